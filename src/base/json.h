@@ -1,0 +1,11 @@
+/* Jansson, for strings that may hold any bytes. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/pool.h"
+
+json_t *json_text(const char *text); /* null for NULL; bytes that are not UTF-8 become \xNN */
+json_t *json_texts(const strings *list);
+/* Writes a value and a newline in one write, and releases the value. */
+int json_write(int fd, json_t *value, size_t flags);

@@ -1,0 +1,117 @@
+/* Messages and events. Their settings are the one piece of global state. */
+#include "base/report.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/text.h"
+
+static struct {
+    enum verbosity verbosity;
+    int status_fd;
+    long long progress_at; /* tenths of a second; 0 before any work */
+    bool progress_shown;
+} settings = {.status_fd = -1};
+
+void report_setup(enum verbosity verbosity, int status_fd)
+{
+    settings.verbosity = verbosity;
+    settings.status_fd = status_fd;
+}
+
+int report_status_fd(void)
+{
+    return settings.status_fd;
+}
+
+static void put(const char *text)
+{
+    (void)fd_write_all(STDERR_FILENO, text, strlen(text));
+}
+
+PRINTF(4, 0)
+static void say(enum verbosity least, const char *label, const char *event, const char *format,
+                va_list args)
+{
+    if (settings.verbosity < least && !event)
+        return;
+    int saved = errno;
+    AUTO_POOL struct pool pool = {0};
+    const char *message = pool_vprintf(&pool, format, args);
+    if (settings.verbosity >= least) {
+        report_progress(NULL, 0);
+        put(pool_printf(&pool, "crewrt: %s%s\n", label, text_printable(&pool, message)));
+    }
+    if (event)
+        report_event(event, json_pack("{so}", "message", json_text(message)));
+    errno = saved;
+}
+
+#define SAY(least, label, event)                  \
+    va_list args;                                 \
+    va_start(args, format);                       \
+    say((least), (label), (event), format, args); \
+    va_end(args)
+
+void report_error(const char *format, ...)
+{
+    SAY(VERBOSITY_QUIET, "", NULL);
+}
+
+void report_warning(const char *format, ...)
+{
+    SAY(VERBOSITY_NORMAL, "warning: ", "warning");
+}
+
+void report_note(const char *format, ...)
+{
+    SAY(VERBOSITY_NORMAL, "", NULL);
+}
+
+void report_step(const char *format, ...)
+{
+    SAY(VERBOSITY_STEPS, "", NULL);
+}
+
+void report_progress(const char *doing, size_t files)
+{
+    if (!doing) {
+        if (settings.progress_shown)
+            put("\r\033[K");
+        settings.progress_shown = false;
+        return;
+    }
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    long long tenths = now.tv_sec * 10LL + now.tv_nsec / 100000000;
+    bool due = settings.progress_at && settings.progress_at != tenths;
+    settings.progress_at = tenths;
+    if (due && settings.verbosity != VERBOSITY_QUIET && isatty(STDERR_FILENO)) {
+        AUTO_POOL struct pool pool = {0};
+        put(pool_printf(&pool, "\rcrewrt: %s: %zu files\033[K", doing, files));
+        settings.progress_shown = true;
+    }
+}
+
+void report_event(const char *event, json_t *fields)
+{
+    if (settings.status_fd >= 0) {
+        json_t *line = allocated(json_pack("{ss}", "event", event));
+        json_object_update(line, fields);
+        (void)json_write(settings.status_fd, line, JSON_COMPACT);
+    }
+    json_decref(fields);
+}
+
+void print_line(const char *format, ...)
+{
+    AUTO_POOL struct pool pool = {0};
+    va_list args;
+    va_start(args, format);
+    const char *line = pool_vprintf(&pool, format, args);
+    va_end(args);
+    report_progress(NULL, 0);
+    (void)puts(text_printable(&pool, line));
+}

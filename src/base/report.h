@@ -1,0 +1,25 @@
+/* All that crewrt says: messages on stderr, lines on stdout, and events on --status-fd.
+ * Control characters in the text are escaped. */
+#pragma once
+
+#include "base/json.h"
+
+enum verbosity {
+    VERBOSITY_QUIET = -1,
+    VERBOSITY_NORMAL,
+    VERBOSITY_STEPS,
+};
+
+void report_setup(enum verbosity verbosity, int status_fd);
+int report_status_fd(void); /* or -1 */
+
+void report_error(const char *format, ...) PRINTF(1, 2);
+void report_warning(const char *format, ...) PRINTF(1, 2); /* also a "warning" event */
+void report_note(const char *format, ...) PRINTF(1, 2);    /* unless quiet */
+void report_step(const char *format, ...) PRINTF(1, 2);    /* with -v */
+/* Rewrites one line, on a terminal only, and at most ten times a second. NULL clears it. */
+void report_progress(const char *doing, size_t files);
+/* Writes the fields, which it releases, after "event". */
+void report_event(const char *event, json_t *fields);
+
+void print_line(const char *format, ...) PRINTF(1, 2);

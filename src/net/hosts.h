@@ -1,0 +1,57 @@
+/* Host names, addresses and the allow and deny entries of a policy: what may be reached.
+ * Shared by the launcher and the network helper; nothing here touches the network. */
+#pragma once
+
+#include <netinet/in.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+enum network_mode { /* from closed to open */
+    NETWORK_NONE,
+    NETWORK_ALLOWLIST,
+    NETWORK_PUBLIC,
+    NETWORK_HOST,
+};
+
+enum host_kind {
+    HOST_NAME,
+    HOST_ADDRESS,
+    HOST_SUFFIX, /* *.name */
+    HOST_ANY,    /* * */
+};
+
+struct host {
+    enum host_kind kind;
+    const char *name;        /* normalised: lower case, no last dot, no "*.", no brackets */
+    struct in6_addr address; /* of a HOST_ADDRESS; IPv4 is held as ::ffff:a.b.c.d */
+    uint16_t port;           /* 0 if none was given */
+};
+
+typedef VEC(struct host) hosts;
+
+struct host_rules {
+    enum network_mode mode;
+    hosts allow, deny;
+};
+
+/* Parses name, *.name, * or an address, each with an optional port. */
+int host_parse(struct pool *pool, const char *text, struct host *out, struct error *err);
+/* The text that host_parse turns into the same host. */
+const char *host_format(struct pool *pool, const struct host *host);
+/* Whether it is a name that needs looking up: not an address, and not localhost. */
+bool host_needs_lookup(const struct host *host);
+
+struct host_verdict {
+    bool allowed;
+    const char *reason;       /* a short phrase for people; static */
+    const struct host *entry; /* the item of `allow` or `deny` that decided, or NULL */
+};
+
+/* Judges a name or an address, with its port, before any lookup. For a name that it allows, the
+ * addresses are still to be judged. */
+struct host_verdict host_judge(const struct host_rules *rules, const struct host *target);
+
+/* Checks the URL of a credential (http or https) or of an upstream proxy. A message never repeats
+ * a password. `server` gets its host and its port, the scheme's if it names none. */
+int host_of_url(struct pool *pool, const char *url, struct host *server, struct error *err);

@@ -1,0 +1,44 @@
+/* What the launcher and the network helper say to each other.
+ *
+ * At the first connection the launcher runs the helper in a process group of its own, outside the
+ * sandbox, with no arguments, no signal blocked, SIGKILL as its parent-death signal, and only the
+ * caller's SSL_CERT_FILE and SSL_CERT_DIR in its environment. Standard output and error are
+ * /dev/null. Standard input is a file in memory that holds one JSON object:
+ *
+ *   mode         a number: enum network_mode
+ *   allow, deny  entries, as host_parse reads them
+ *   upstream     {"http": URL, "https": URL, "no_proxy": LIST}, each of which may be null
+ *   log          descriptor of the run's log, empty and open for appending, or -1
+ *   reports      descriptor of a SOCK_SEQPACKET socket that takes struct helper_report
+ *   sockets      descriptor of a SOCK_SEQPACKET socket, or -1 if nothing is published. Each byte
+ *                sent on it is answered by one byte and a new, non-blocking TCP socket of the
+ *                sandbox's network: IPv4 for '4', IPv6 for '6'. None is attached if that failed.
+ *   listeners    [{"kind": enum listener_kind, "fd": N, "port": N}], all IPv4 and non-blocking;
+ *                a LISTEN_CREDENTIAL also has "name", "url", "header", "value" and "prefix"
+ *
+ * The launcher then closes its own copies, so the network closes if the helper dies. When the
+ * command has ended it shuts down its side of `reports` for writing. The helper finishes its log,
+ * sends what it still has to report, and exits. */
+#pragma once
+
+#include <stdint.h>
+
+enum listener_kind {
+    LISTEN_PROXY,      /* the HTTP proxy, on 127.0.0.1 inside */
+    LISTEN_RESOLVER,   /* UDP, on 127.0.0.1:53 inside */
+    LISTEN_BY_NAME,    /* `port` on every address inside; the local address tells the name */
+    LISTEN_FORWARD,    /* on 127.0.0.1 inside; leads to `port` on the host's loopback */
+    LISTEN_PUBLISH,    /* on the host's 127.0.0.1; leads to `port` on the sandbox's loopback */
+    LISTEN_CREDENTIAL, /* on 127.0.0.1. A path must start with `prefix`, which is then cut off: it
+                        * is empty but in host mode, where it keeps other local users out. */
+};
+
+enum helper_event {
+    HELPER_DENIED,  /* `host` and `port` (0 for a lookup) were refused; `text` is the reason */
+    HELPER_WARNING, /* `text` is for the caller; also sent before the helper exits on an error */
+};
+
+struct helper_report {
+    uint16_t event, port;
+    char host[256], text[512]; /* NUL-terminated */
+};
