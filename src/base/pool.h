@@ -45,8 +45,8 @@ NEVER_NULL void *allocated(void *memory);
 
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 
-#define vec_each(item, vec)                            \
-    for (__typeof__((vec)->items) item = (vec)->items; \
+#define vec_each(item, vec)                                \
+    for (__typeof__(&(vec)->items[0]) item = (vec)->items; \
          (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 #define vec_sort(vec, compare) \
