@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "net/address.h"
 
 enum network_mode { /* from closed to open */
     NETWORK_NONE,
@@ -51,7 +52,27 @@ struct host_verdict {
 /* Judges a name or an address, with its port, before any lookup. For a name that it allows, the
  * addresses are still to be judged. */
 struct host_verdict host_judge(const struct host_rules *rules, const struct host *target);
+/* Judges an address, of the given class, that an allowed `target` turned out to have. */
+struct host_verdict host_judge_address(const struct host_rules *rules, const struct host *target,
+                                       const struct in6_addr *address, enum address_class class);
+/* Whether a name may be reached on any port at all. */
+struct host_verdict host_judge_lookup(const struct host_rules *rules, const struct host *name);
+/* The `allow` entry that would admit `target`, given the address that was refused, or NULL. */
+const char *host_remedy(struct pool *pool, const struct host *target,
+                        const struct in6_addr *address);
 
 /* Checks the URL of a credential (http or https) or of an upstream proxy. A message never repeats
  * a password. `server` gets its host and its port, the scheme's if it names none. */
 int host_of_url(struct pool *pool, const char *url, struct host *server, struct error *err);
+
+struct url {
+    bool tls;
+    struct host server;
+    const char *login; /* user:password as written, or NULL */
+    const char *path;  /* with its query; it may be empty */
+};
+
+/* As host_of_url, with every part. */
+int url_parse(struct pool *pool, const char *text, struct url *out, struct error *err);
+/* The same for an upstream proxy, where http:// may be left out and is the only scheme. */
+int url_parse_upstream(struct pool *pool, const char *text, struct url *out, struct error *err);

@@ -1,0 +1,27 @@
+/* What kind of place an IP address is. IPv4 is held as ::ffff:a.b.c.d throughout. */
+#pragma once
+
+#include <netinet/in.h>
+#include <stdbool.h>
+
+#include "base/pool.h"
+
+enum address_class {
+    ADDRESS_PUBLIC,
+    ADDRESS_PRIVATE,
+    ADDRESS_OWN, /* this host's. Only the kernel knows, so address_classify never says so. */
+    ADDRESS_LOOPBACK,
+    ADDRESS_LINK_LOCAL,
+    ADDRESS_METADATA,
+    ADDRESS_RESERVED,
+};
+
+bool address_parse(const char *text, struct in6_addr *out);
+const char *address_format(struct pool *pool, const struct in6_addr *address);
+struct in6_addr address_from_ipv4(const void *four_bytes);
+
+/* The IPv4 address that a NAT64, 6to4 or Teredo address leads to. Any other comes back as it is. */
+struct in6_addr address_unwrap(const struct in6_addr *address);
+enum address_class address_classify(const struct in6_addr *address);
+/* Whether it lies in a range written ADDRESS or ADDRESS/BITS. Other text holds nothing. */
+bool address_within(const struct in6_addr *address, const char *range);
