@@ -10,7 +10,7 @@
 #define NEVER_NULL __attribute__((returns_nonnull))
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define array_each(item, array) \
-    for (__typeof__(&(array)[0]) item = (array); (item) < (array) + LENGTH(array); (item)++)
+    for (__auto_type(item) = (array); (item) < (array) + LENGTH(array); (item)++)
 
 struct pool {
     struct pool_block *blocks;
@@ -45,9 +45,8 @@ NEVER_NULL void *allocated(void *memory);
 
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 
-#define vec_each(item, vec)                                \
-    for (__typeof__(&(vec)->items[0]) item = (vec)->items; \
-         (item) && (item) < (vec)->items + (vec)->count; (item)++)
+#define vec_each(item, vec) \
+    for (__auto_type(item) = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 #define vec_sort(vec, compare) \
     sort_items((vec)->items, (vec)->count, sizeof(__typeof__(*(vec)->items)), (compare))
