@@ -1,0 +1,197 @@
+/* Streams one request to its server and the response back, or answers in the server's place. */
+#include "proxy/exchange.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "proxy/request.h"
+#include "proxy/sockets.h"
+
+void exchange_drop_server(struct session *session)
+{
+    if (session->server.link)
+        bufferevent_free(session->server.link);
+    free(session->origin);
+    session->server = (struct side){0};
+    session->origin = NULL;
+    session->problem = NULL;
+    session->reused = session->deaf = session->secured = false;
+}
+
+static void wind_up(struct session *session)
+{
+    exchange_drop_server(session);
+    evtimer_del(session->timer);
+    session->state = FLUSHING;
+}
+
+void exchange_break_off(struct session *session)
+{
+    socket_spoil(bufferevent_getfd(session->client.link));
+    session->state = CLOSED;
+}
+
+static void answer(struct session *session, unsigned status, const char *text)
+{
+    const char *response = refusal_format(&session->pool, status, text);
+    evbuffer_add(output(&session->client), response, strlen(response));
+    wind_up(session);
+}
+
+void exchange_refuse(struct session *session, unsigned status, const char *reason)
+{
+    struct record record = record_for(session->listener, VERDICT_DENIED, reason);
+    journal_record(session->proxy->journal, &record);
+    answer(session, status, reason);
+}
+
+void exchange_explain(struct session *session, const struct record *record)
+{
+    struct pool *pool = &session->pool;
+    const char *target = host_format(pool, record->target), *why = record->reason;
+    if (record->verdict == VERDICT_FAILED) {
+        answer(session, STATUS_BAD_GATEWAY, pool_printf(pool, "cannot reach %s: %s", target, why));
+        return;
+    }
+    const char *remedy =
+        record->remedy
+            ? pool_printf(pool, "To reach it, add to [network]: allow = %s", record->remedy)
+            : pool_printf(pool, "It is this line of [network]: deny = %s",
+                          host_format(pool, record->entry));
+    answer(session, STATUS_FORBIDDEN,
+           pool_printf(pool, "%s is refused: %s. %s", target, why, remedy));
+}
+
+void exchange_fail(struct session *session, const char *reason)
+{
+    struct record record = record_for(session->listener, VERDICT_FAILED, reason);
+    record.target = &session->url.server;
+    journal_record(session->proxy->journal, &record);
+    exchange_explain(session, &record);
+}
+
+static void await_response(struct session *session)
+{
+    message_begin(&session->response, HTTP_RESPONSE);
+    session->response.bodiless = session->request.parser.method == HTTP_HEAD;
+    session->answering = false;
+}
+
+void exchange_begin(struct session *session)
+{
+    request_write_head(&session->request, session->listener, &session->url, session->upstream,
+                       output(&session->server));
+    await_response(session);
+    session->state = EXCHANGING;
+}
+
+static void pass_request_body(struct session *session)
+{
+    struct message *request = &session->request;
+    if (session->deaf || has_room(output(&session->server)))
+        message_pass_body(request, input(&session->client),
+                          session->deaf ? NULL : output(&session->server));
+    if (request->stage == MESSAGE_BAD && !session->answering)
+        exchange_refuse(session, STATUS_BAD_REQUEST, request->problem);
+    else if (request->stage == MESSAGE_BAD ||
+             (request->stage == MESSAGE_BODY && is_spent(&session->client)))
+        exchange_break_off(session);
+}
+
+static void write_response_head(struct session *session)
+{
+    struct message *response = &session->response;
+    unsigned status = response->parser.status_code;
+    bool old_client = session->request.parser.http_minor == 0, interim = status / 100 == 1;
+    bool framed =
+        response->stage == MESSAGE_DONE || response->chunked || response->length != UINT64_MAX;
+    session->last = old_client || !framed || !session->request.keep_alive;
+    response->chunk_output &= !old_client;
+    if (!interim || !old_client) {
+        evbuffer_add_printf(output(&session->client), "HTTP/1.1 %03u %s\r\n", status,
+                            buffer_text(&response->target));
+        message_write_headers(response, (const char *[]){NULL}, session->last && !interim,
+                              output(&session->client));
+    }
+    if (status == STATUS_SWITCHING)
+        session->state = UPGRADED;
+    else if (interim)
+        await_response(session);
+    else
+        session->answering = true;
+}
+
+/* Returns whether it got a head, after which another may be waiting. */
+static bool read_response_head(struct session *session)
+{
+    struct message *response = &session->response;
+    message_read_head(response, input(&session->server));
+    unsigned status = response->parser.status_code;
+    if (response->stage == MESSAGE_HEAD) {
+        /* An idle connection may close just as it is used. Passing that on lets the client retry.
+         */
+        if (session->server.ended && session->reused && !response->head_size)
+            wind_up(session);
+        else if (session->server.ended)
+            exchange_fail(session,
+                          session->problem ? session->problem : "it closed the connection");
+        return false;
+    }
+    if (response->stage == MESSAGE_BAD)
+        exchange_fail(session, response->problem);
+    else if (status == STATUS_PROXY_LOGIN && session->upstream)
+        exchange_fail(session, "upstream proxy: it answered with status 407");
+    else if (status == STATUS_SWITCHING && !(session->request.websocket && response->websocket))
+        exchange_fail(session, "it switched protocols unasked");
+    else
+        write_response_head(session);
+    return true;
+}
+
+static void pass_response_body(struct session *session)
+{
+    struct message *response = &session->response;
+    if (has_room(output(&session->client)))
+        message_pass_body(response, input(&session->server), output(&session->client));
+    if (response->stage == MESSAGE_BODY && is_spent(&session->server) && !session->problem)
+        message_pass_end(response, output(&session->client));
+    if (response->stage == MESSAGE_BODY && !is_spent(&session->server))
+        return;
+    if (response->stage != MESSAGE_DONE && session->last) {
+        exchange_break_off(session); /* a plain close could pass for the body's end */
+    } else if (response->stage != MESSAGE_DONE || session->last ||
+               session->request.stage != MESSAGE_DONE) {
+        wind_up(session);
+    } else {
+        if (!response->keep_alive)
+            exchange_drop_server(session);
+        message_release(response);
+        message_begin(&session->request, HTTP_REQUEST);
+        evtimer_del(session->timer);
+        session->state = AWAITING_REQUEST;
+    }
+}
+
+void exchange_continue(struct session *session)
+{
+    /* A client that has stopped sending has mostly left, so a silent server is not waited for. */
+    if (session->client.ended)
+        set_timer(session, HEAD_SECONDS);
+    pass_request_body(session);
+    while (session->state == EXCHANGING && !session->answering)
+        if (!has_room(output(&session->client)) || !read_response_head(session))
+            return;
+    if (session->state == EXCHANGING)
+        pass_response_body(session);
+}
+
+void exchange_relay(struct session *session)
+{
+    if (has_room(output(&session->server)))
+        evbuffer_add_buffer(output(&session->server), input(&session->client));
+    if (has_room(output(&session->client)))
+        evbuffer_add_buffer(output(&session->client), input(&session->server));
+    if (is_spent(&session->server) ||
+        (is_spent(&session->client) && !evbuffer_get_length(output(&session->server))))
+        wind_up(session);
+}

@@ -1,0 +1,83 @@
+/* The inside of a session, which session.c drives and exchange.c moves one request through. */
+#pragma once
+
+#include <event2/bufferevent.h>
+
+#include "proxy/dial.h"
+#include "proxy/message.h"
+
+enum {
+    WINDOW = 32 * 1024 /* a buffer that holds this much gets no more */
+};
+
+enum state {
+    AWAITING_REQUEST,
+    DIALLING,
+    EXCHANGING,
+    UPGRADED,  /* a WebSocket */
+    FLUSHING,  /* the last bytes are on their way to the client */
+    LINGERING, /* closing with input unread would be a reset, which can overtake the answer */
+    CLOSED,
+};
+
+struct side {
+    struct bufferevent *link;
+    bool ended; /* it will send no more */
+};
+
+struct session {
+    struct proxy *proxy;
+    const struct listener *listener;
+    struct pool pool;
+    struct host named;
+    enum state state;
+    struct event *timer;
+    struct side client, server;
+    struct message request, response;
+    struct url url; /* of the request */
+    struct dial *dial;
+
+    /* Of the server's connection, which outlasts a request. */
+    char *origin;
+    const struct upstream *upstream;
+    const char *problem; /* why it broke */
+    bool reused, deaf, secured;
+    bool answering, last; /* the response has begun; no request will follow it */
+};
+
+static inline struct evbuffer *input(const struct side *side)
+{
+    return bufferevent_get_input(side->link);
+}
+
+static inline struct evbuffer *output(const struct side *side)
+{
+    return bufferevent_get_output(side->link);
+}
+
+static inline bool has_room(const struct evbuffer *bytes)
+{
+    return evbuffer_get_length(bytes) < WINDOW;
+}
+
+static inline bool is_spent(const struct side *side)
+{
+    return side->ended && !evbuffer_get_length(input(side));
+}
+
+static inline void set_timer(struct session *session, time_t seconds)
+{
+    evtimer_add(session->timer, &(struct timeval){.tv_sec = seconds});
+}
+
+/* Sends the request's head to the connected server; moves what can be moved; the same after 101. */
+void exchange_begin(struct session *session);
+void exchange_continue(struct session *session);
+void exchange_relay(struct session *session);
+void exchange_drop_server(struct session *session);
+
+/* Ways to end the session: with a bad request, a dial's record, a server's failure, or a reset. */
+void exchange_refuse(struct session *session, unsigned status, const char *reason);
+void exchange_explain(struct session *session, const struct record *record);
+void exchange_fail(struct session *session, const char *reason);
+void exchange_break_off(struct session *session);

@@ -1,0 +1,134 @@
+/* Writes the log and the reports. A line is written at once, so a killed helper loses none. */
+#include "proxy/journal.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "proxy/proxy.h"
+
+enum {
+    WARNING_LIMIT = 16,
+    LINE_LIMIT = 8192,
+    /* The log fills in three steps, so that noise cannot push out what matters. */
+    REPEATS_UNTIL = LOG_LIMIT / 2,
+    ALLOWED_UNTIL = LOG_LIMIT / 4 * 3,
+    DENIED_UNTIL = LOG_LIMIT - LINE_LIMIT,
+};
+
+struct journal {
+    int log, reports;
+    off_t size;
+    json_int_t omitted;
+    json_t *logged, *warned; /* sets */
+};
+
+static const char *const verdict_names[] = {"allowed", "denied", "failed"};
+
+struct journal *journal_new(struct pool *pool, const struct config *config)
+{
+    struct journal *journal = pool_alloc(pool, sizeof(*journal));
+    journal->log = config->log;
+    journal->reports = config->reports;
+    journal->logged = allocated(json_object());
+    journal->warned = allocated(json_object());
+    return journal;
+}
+
+static void send_report(const struct journal *journal, enum helper_event event,
+                        const struct host *target, const char *text)
+{
+    struct helper_report report = {.event = (uint16_t)event, .port = target ? target->port : 0};
+    (void)snprintf(report.host, sizeof(report.host), "%s", target ? target->name : "");
+    (void)snprintf(report.text, sizeof(report.text), "%s", text);
+    (void)fd_send(journal->reports, &report, sizeof(report), -1);
+}
+
+static bool add_if_new(json_t *set, const char *text)
+{
+    return !json_object_get(set, text) && json_object_set_new_nocheck(set, text, json_null()) == 0;
+}
+
+void journal_warn(struct journal *journal, const char *format, ...)
+{
+    AUTO_POOL struct pool pool = {0};
+    va_list args;
+    va_start(args, format);
+    const char *text = pool_vprintf(&pool, format, args);
+    va_end(args);
+    if (json_object_size(journal->warned) < WARNING_LIMIT && add_if_new(journal->warned, text))
+        send_report(journal, HELPER_WARNING, NULL, text);
+}
+
+static void set_text(json_t *line, const char *key, const char *text)
+{
+    if (text)
+        json_object_set_new(line, key, json_text(text));
+}
+
+static json_t *begin_line(struct pool *pool, const char *verdict)
+{
+    json_t *line = allocated(json_object());
+    set_text(line, "time", format_time(pool, time(NULL)));
+    set_text(line, "verdict", verdict);
+    return line;
+}
+
+static void write_line(struct journal *journal, json_t *line)
+{
+    if (json_write(journal->log, line, JSON_COMPACT) < 0) {
+        journal_warn(journal, "the network log is incomplete: %m");
+        journal->log = -1;
+        return;
+    }
+    journal->size = lseek(journal->log, 0, SEEK_CUR);
+}
+
+static bool has_room(struct journal *journal, struct pool *pool, const struct record *record)
+{
+    if (journal->size >= (record->verdict == VERDICT_DENIED ? DENIED_UNTIL : ALLOWED_UNTIL))
+        return false;
+    const char *key = pool_printf(pool, "%s %s", verdict_names[record->verdict],
+                                  record->target ? host_format(pool, record->target) : "");
+    return add_if_new(journal->logged, key) || journal->size < REPEATS_UNTIL;
+}
+
+void journal_record(struct journal *journal, const struct record *record)
+{
+    AUTO_POOL struct pool pool = {0};
+    if (record->verdict == VERDICT_DENIED && record->target)
+        send_report(journal, HELPER_DENIED, record->target, record->reason);
+    if (journal->log < 0)
+        return;
+    if (!has_room(journal, &pool, record)) {
+        journal->omitted++;
+        return;
+    }
+    json_t *line = begin_line(&pool, verdict_names[record->verdict]);
+    set_text(line, "via", record->via);
+    if (record->target) {
+        set_text(line, "host", record->target->name);
+        json_object_set_new(line, "port", json_integer(record->target->port));
+    }
+    set_text(line, "address", record->address ? address_format(&pool, record->address) : NULL);
+    set_text(line, "reason", record->reason);
+    set_text(line, "entry", record->entry ? host_format(&pool, record->entry) : NULL);
+    set_text(line, "suggest", record->remedy);
+    set_text(line, "credential", record->credential);
+    if (record->upstream)
+        json_object_set_new(line, "upstream", json_true());
+    write_line(journal, line);
+}
+
+void journal_finish(struct journal *journal)
+{
+    AUTO_POOL struct pool pool = {0};
+    if (journal->log < 0 || !journal->omitted)
+        return;
+    json_t *line = begin_line(&pool, "omitted");
+    set_text(line, "reason", "the log is full");
+    json_object_set_new(line, "count", json_integer(journal->omitted));
+    write_line(journal, line);
+}

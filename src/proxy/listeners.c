@@ -1,0 +1,120 @@
+/* The listening sockets. */
+#include "proxy/listeners.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/fd.h"
+#include "proxy/dial.h"
+#include "proxy/names.h"
+#include "proxy/request.h"
+#include "proxy/session.h"
+#include "proxy/sockets.h"
+#include "proxy/tunnel.h"
+#include "proxy/upstream.h"
+
+enum {
+    ACCEPT_BATCH = 32,
+    REST_MICROSECONDS = 100000,
+};
+
+struct door {
+    struct proxy *proxy;
+    const struct listener *listener;
+    struct event *ready, *rested;
+};
+
+static void turn_away(const struct door *door, int fd)
+{
+    AUTO_POOL struct pool pool = {0};
+    const char *reason =
+        pool_printf(&pool, "the limit of %zu open connections", door->proxy->connection_limit);
+    struct record record = record_for(door->listener, VERDICT_DENIED, reason);
+    journal_record(door->proxy->journal, &record);
+    journal_warn(door->proxy->journal, "connections were refused at %s", reason);
+    if (door->listener->kind == LISTEN_PROXY || door->listener->kind == LISTEN_CREDENTIAL) {
+        const char *response = refusal_format(&pool, STATUS_BUSY, reason);
+        (void)send(fd, response, strlen(response), 0);
+    } else {
+        socket_spoil(fd);
+    }
+}
+
+static const char *name_dialled(const struct proxy *proxy, int fd)
+{
+    struct sockaddr_in local = {0};
+    if (getsockname(fd, (struct sockaddr *)&local, &(socklen_t){sizeof(local)}) < 0)
+        return NULL;
+    return names_find(proxy->names, local.sin_addr);
+}
+
+static void admit(const struct door *door, int accepted)
+{
+    AUTO_FD int fd = accepted;
+    struct proxy *proxy = door->proxy;
+    const struct listener *listener = door->listener;
+    bool by_name = listener->kind == LISTEN_BY_NAME;
+    struct host target = {.kind = HOST_NAME, .port = listener->port};
+    target.name = by_name ? name_dialled(proxy, fd) : "localhost";
+    /* Without a name it was meant for the sandbox's own loopback, where nothing listens. */
+    if (!target.name) {
+        socket_spoil(fd);
+        return;
+    }
+    if (proxy->connections >= proxy->connection_limit) {
+        turn_away(door, fd);
+        return;
+    }
+    proxy->connections++;
+    socket_tune(fd);
+    if (listener->kind == LISTEN_PROXY || listener->kind == LISTEN_CREDENTIAL)
+        session_start(proxy, listener, fd_take(&fd), NULL);
+    /* Company proxies take plain requests for port 80, but seldom a tunnel to it. */
+    else if (by_name && target.port == 80 && upstream_choose(&proxy->config, &target, true))
+        session_start(proxy, listener, fd_take(&fd), &target);
+    else
+        tunnel_dial(proxy, listener, fd_take(&fd), &target);
+}
+
+static void on_ready(int listening, short what, void *context)
+{
+    (void)what;
+    struct door *door = context;
+    for (int i = 0; i < ACCEPT_BATCH; i++) {
+        int fd = accept4(listening, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (fd >= 0) {
+            admit(door, fd);
+            continue;
+        }
+        /* Out of descriptors or memory, the socket stays ready and the loop would spin. */
+        if (errno != EAGAIN && errno != ECONNABORTED) {
+            event_del(door->ready);
+            evtimer_add(door->rested, &(struct timeval){.tv_usec = REST_MICROSECONDS});
+        }
+        return;
+    }
+}
+
+static void on_rested(int unused, short what, void *context)
+{
+    (void)unused, (void)what;
+    event_add(((struct door *)context)->ready, NULL);
+}
+
+void listeners_start(struct proxy *proxy)
+{
+    vec_each (listener, &proxy->config.listeners) {
+        if (listener->kind == LISTEN_RESOLVER) {
+            proxy->names = names_serve(proxy, listener);
+            continue;
+        }
+        struct door *door = pool_alloc(&proxy->pool, sizeof(*door));
+        door->proxy = proxy;
+        door->listener = listener;
+        door->ready =
+            allocated(event_new(proxy->base, listener->fd, EV_READ | EV_PERSIST, on_ready, door));
+        door->rested = allocated(evtimer_new(proxy->base, on_rested, door));
+        event_add(door->ready, NULL);
+    }
+}

@@ -1,0 +1,96 @@
+/* crewrt-proxy, the network helper: see net/protocol.h for how it is started and stopped. */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "proxy/confine.h"
+#include "proxy/dial.h"
+#include "proxy/listeners.h"
+#include "proxy/resolver.h"
+#include "proxy/sockets.h"
+#include "proxy/tls.h"
+#include "proxy/tunnel.h"
+
+enum {
+    SPARE_DESCRIPTORS = 64,
+    GRACE_SECONDS = 1,
+    LAST_ROUNDS = 3, /* enough to accept a connection, read its request and judge it */
+};
+
+/* A connection takes two descriptors. */
+static size_t connection_limit(const struct config *config)
+{
+    struct rlimit files;
+    rlim_t spare = SPARE_DESCRIPTORS + config->listeners.count;
+    fd_raise_limit();
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0 || files.rlim_cur / 2 >= CONNECTION_LIMIT + spare)
+        return CONNECTION_LIMIT;
+    rlim_t pairs = files.rlim_cur > spare + 2 ? (files.rlim_cur - spare) / 2 : 1;
+    return pairs < CONNECTION_LIMIT ? (size_t)pairs : CONNECTION_LIMIT;
+}
+
+/* Everything that opens a file happens here, before the first byte from inside is read. */
+static int prepare(struct proxy *proxy, struct error *err)
+{
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    tzset();
+    proxy->connection_limit = connection_limit(&proxy->config);
+    proxy->base = event_base_new();
+    if (!proxy->base)
+        return fail(err, "cannot start its event loop: %m");
+    proxy->routes = routes_open();
+    if (proxy->routes < 0)
+        return fail(err, "cannot ask for the host's routes: %m");
+    proxy->resolver = resolver_new(&proxy->pool, proxy->base);
+    proxy->pipes = pipes_new(&proxy->pool);
+    proxy->tls = tls_new(&proxy->pool);
+    listeners_start(proxy);
+    return confine(err);
+}
+
+static void set_flag(int fd, short what, void *flag)
+{
+    (void)fd, (void)what;
+    *(bool *)flag = true;
+}
+
+/* What the command sent just before it ended is still passed on, and what it asked for logged. */
+static int serve(struct proxy *proxy, struct error *err)
+{
+    bool ended = false, late = false;
+    int result =
+        event_base_once(proxy->base, proxy->config.reports, EV_READ, set_flag, &ended, NULL);
+    while (result == 0 && !ended)
+        result = event_base_loop(proxy->base, EVLOOP_ONCE);
+    if (result != 0)
+        return fail(err, "its event loop failed: %m");
+    for (int round = 0; round < LAST_ROUNDS; round++)
+        event_base_loop(proxy->base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
+    result = event_base_once(proxy->base, -1, EV_TIMEOUT, set_flag, &late,
+                             &(struct timeval){.tv_sec = GRACE_SECONDS});
+    while (result == 0 && proxy->sending && !late)
+        result = event_base_loop(proxy->base, EVLOOP_ONCE);
+    return 0;
+}
+
+int main(void)
+{
+    struct proxy proxy = {0};
+    struct error err;
+    int result = config_read(&proxy.pool, &proxy.config, &err);
+    proxy.journal = journal_new(&proxy.pool, &proxy.config);
+    if (result < 0 || prepare(&proxy, &err) < 0 || serve(&proxy, &err) < 0) {
+        (void)fprintf(stderr, "crewrt-proxy: %s\n", err.text);
+        journal_warn(proxy.journal, "the network helper stopped: %s", err.text);
+        _exit(EXIT_REFUSED);
+    }
+    dials_record_unfinished(&proxy);
+    journal_finish(proxy.journal);
+    /* Exit handlers would make system calls that the filter refuses. */
+    _exit(EXIT_SUCCESS);
+}

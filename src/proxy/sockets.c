@@ -1,0 +1,109 @@
+/* Socket calls. */
+#include "proxy/sockets.h"
+
+#include <errno.h>
+#include <linux/rtnetlink.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+
+void socket_tune(int fd)
+{
+    (void)setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    (void)setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+}
+
+void socket_spoil(int fd)
+{
+    (void)setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+}
+
+static int start_connecting(int socket, const struct in6_addr *address, uint16_t port)
+{
+    AUTO_FD int fd = socket;
+    if (fd < 0)
+        return -1;
+    socket_tune(fd);
+    struct sockaddr_in ipv4 = {.sin_family = AF_INET, .sin_port = htons(port)};
+    struct sockaddr_in6 ipv6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
+    ipv4.sin_addr.s_addr = address->s6_addr32[3];
+    ipv6.sin6_addr = *address;
+    int result = IN6_IS_ADDR_V4MAPPED(address)
+                     ? connect(fd, (struct sockaddr *)&ipv4, sizeof(ipv4))
+                     : connect(fd, (struct sockaddr *)&ipv6, sizeof(ipv6));
+    return result < 0 && errno != EINPROGRESS ? -1 : fd_take(&fd);
+}
+
+int socket_connect_outside(const struct in6_addr *address, uint16_t port)
+{
+    int family = IN6_IS_ADDR_V4MAPPED(address) ? AF_INET : AF_INET6;
+    return start_connecting(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), address,
+                            port);
+}
+
+/* The launcher answers at once, unless the run is over, which shows on `reports`. */
+static int ask_launcher(const struct config *config, char family)
+{
+    struct pollfd waits[] = {{config->sockets, POLLIN, 0}, {config->reports, POLLIN, 0}};
+    int fd = -1;
+    if (fd_send(config->sockets, &family, 1, -1) < 0 ||
+        TEMP_FAILURE_RETRY(poll(waits, LENGTH(waits), -1)) < 0)
+        return -1;
+    if (waits[0].revents)
+        (void)fd_receive(config->sockets, &family, 1, &fd, 0);
+    errno = ENETDOWN;
+    return fd;
+}
+
+int socket_connect_inside(const struct config *config, const struct in6_addr *address,
+                          uint16_t port)
+{
+    return start_connecting(ask_launcher(config, IN6_IS_ADDR_V4MAPPED(address) ? '4' : '6'),
+                            address, port);
+}
+
+int routes_open(void)
+{
+    return socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE);
+}
+
+/* Asking for the route, unlike listing the interfaces once, also finds an address that came later
+ * and a whole range that is routed to the host. The kernel answers within the write. */
+int routes_lead_home(int routes, const struct in6_addr *address)
+{
+    size_t size = IN6_IS_ADDR_V4MAPPED(address) ? 4 : 16;
+    struct {
+        struct nlmsghdr header;
+        struct rtmsg route;
+        struct rtattr attribute;
+        unsigned char bytes[16];
+    } query = {
+        .header = {.nlmsg_len = (uint32_t)(sizeof(query) - 16 + size),
+                   .nlmsg_type = RTM_GETROUTE,
+                   .nlmsg_flags = NLM_F_REQUEST},
+        .route = {.rtm_family = size == 4 ? AF_INET : AF_INET6, .rtm_dst_len = (uint8_t)(8 * size)},
+        .attribute = {.rta_len = (uint16_t)RTA_LENGTH(size), .rta_type = RTA_DST},
+    };
+    struct {
+        struct nlmsghdr header;
+        union {
+            struct rtmsg route;
+            struct nlmsgerr failure;
+        };
+    } answer = {0};
+    memcpy(query.bytes, address->s6_addr + 16 - size, size);
+    if (write(routes, &query, query.header.nlmsg_len) < 0 ||
+        read(routes, &answer, sizeof(answer)) < 0)
+        return -1;
+    if (answer.header.nlmsg_type == RTM_NEWROUTE)
+        return answer.route.rtm_type == RTN_LOCAL || answer.route.rtm_type == RTN_ANYCAST;
+    errno = -answer.failure.error;
+    /* The errors of no route, and of unreachable, prohibit and blackhole routes; of no IPv6. */
+    bool nowhere = errno == ENETUNREACH || errno == EHOSTUNREACH || errno == EACCES ||
+                   errno == EINVAL || errno == EOPNOTSUPP;
+    return nowhere ? 0 : -1;
+}

@@ -1,0 +1,17 @@
+/* TCP sockets on either side of the sandbox, and the host's routes. -1 comes with errno. */
+#pragma once
+
+#include "proxy/config.h"
+
+/* Both start connecting, and return a non-blocking socket. */
+int socket_connect_outside(const struct in6_addr *address, uint16_t port);
+int socket_connect_inside(const struct config *config, const struct in6_addr *address,
+                          uint16_t port);
+/* Sets what a relay wants: no delay for small writes, and notice of a peer that has vanished. */
+void socket_tune(int fd);
+/* Makes closing it a reset, so that the peer cannot take a failure for the end of the data. */
+void socket_spoil(int fd);
+
+int routes_open(void);
+/* 1 if the host would deliver to itself what is sent to the address, else 0, or -1. */
+int routes_lead_home(int routes, const struct in6_addr *address);

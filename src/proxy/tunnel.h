@@ -1,0 +1,16 @@
+/* Relays bytes both ways between two sockets, keeping none in the helper's memory. */
+#pragma once
+
+#include <event2/buffer.h>
+
+#include "proxy/proxy.h"
+
+/* Opens the pipes that all tunnels share. With fewer, or none, tunnels are only slower. */
+struct pipes *pipes_new(struct pool *pool);
+
+/* Takes over both sockets and the client's place among `connections`. `early`, which may be NULL,
+ * holds bytes that were already read from the client. */
+void tunnel_start(struct proxy *proxy, int client, int server, struct evbuffer *early);
+/* The same for a client whose target is known without asking it. A refusal is a reset. */
+void tunnel_dial(struct proxy *proxy, const struct listener *listener, int client,
+                 const struct host *target);
