@@ -109,6 +109,7 @@ void listeners_start(struct proxy *proxy)
             proxy->names = names_serve(proxy, listener);
             continue;
         }
+        socket_unpace(listener->fd);
         struct door *door = pool_alloc(&proxy->pool, sizeof(*door));
         door->proxy = proxy;
         door->listener = listener;

@@ -17,6 +17,11 @@ void socket_tune(int fd)
     (void)setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
 }
 
+void socket_unpace(int fd)
+{
+    (void)setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof("reno"));
+}
+
 void socket_spoil(int fd)
 {
     (void)setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
@@ -28,6 +33,8 @@ static int start_connecting(int socket, const struct in6_addr *address, uint16_t
     if (fd < 0)
         return -1;
     socket_tune(fd);
+    if (address_classify(address) == ADDRESS_LOOPBACK)
+        socket_unpace(fd);
     struct sockaddr_in ipv4 = {.sin_family = AF_INET, .sin_port = htons(port)};
     struct sockaddr_in6 ipv6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
     ipv4.sin_addr.s_addr = address->s6_addr32[3];

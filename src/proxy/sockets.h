@@ -9,6 +9,9 @@ int socket_connect_inside(const struct config *config, const struct in6_addr *ad
                           uint16_t port);
 /* Sets what a relay wants: no delay for small writes, and notice of a peer that has vanished. */
 void socket_tune(int fd);
+/* For a socket on loopback, before it connects or accepts: where the host's default is BBR, its
+ * pacing only leaves the processors idle. */
+void socket_unpace(int fd);
 /* Makes closing it a reset, so that the peer cannot take a failure for the end of the data. */
 void socket_spoil(int fd);
 

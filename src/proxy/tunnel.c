@@ -15,14 +15,16 @@
 #include "proxy/sockets.h"
 
 enum {
-    PIPE_COUNT = 8,
-    PIPE_SIZE = 256 * 1024,
+    PIPE_COUNT = 4,
+    PIPE_SIZE = 512 * 1024, /* once it has carried a burst */
+    BURST_SIZE = 32 * 1024,
     PEEK_SIZE = 64 * 1024,
 };
 
 struct pipe {
     int ends[2];
     size_t held;
+    bool grown;
 };
 
 struct pipes {
@@ -59,7 +61,6 @@ struct pipes *pipes_new(struct pool *pool)
     array_each (pipe, pipes->all) {
         if (pipe2(pipe->ends, O_NONBLOCK | O_CLOEXEC) < 0)
             break;
-        (void)fcntl(pipe->ends[0], F_SETPIPE_SZ, PIPE_SIZE);
         pipes->spare[pipes->spares++] = pipe;
     }
     return pipes;
@@ -117,6 +118,10 @@ static enum progress move_by_splicing(struct flow *flow)
         if (got < 0)
             return FLOW_SOURCE_FAILED;
         pipe->held = (size_t)got;
+        if (got >= BURST_SIZE && !pipe->grown) {
+            (void)fcntl(pipe->ends[0], F_SETPIPE_SZ, PIPE_SIZE);
+            pipe->grown = true;
+        }
     }
     ssize_t put = splice(pipe->ends[0], NULL, flow->to, NULL, pipe->held, SPLICE_F_NONBLOCK);
     if (put < 0)
