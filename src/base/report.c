@@ -42,7 +42,7 @@ static void say(enum verbosity least, const char *label, const char *event, cons
     const char *message = pool_vprintf(&pool, format, args);
     if (settings.verbosity >= least) {
         report_progress(NULL, 0);
-        put(pool_printf(&pool, "crewrt: %s%s\n", label, text_printable(&pool, message)));
+        put(pool_printf(&pool, "%s%s\n", label, text_printable(&pool, message)));
     }
     if (event)
         report_event(event, json_pack("{so}", "message", json_text(message)));
@@ -55,24 +55,30 @@ static void say(enum verbosity least, const char *label, const char *event, cons
     say((least), (label), (event), format, args); \
     va_end(args)
 
-void report_error(const char *format, ...)
+void report_finding(const char *format, ...)
 {
     SAY(VERBOSITY_QUIET, "", NULL);
 }
 
+void report_failure(int status, const char *message)
+{
+    report_finding("crewrt: %s", message);
+    report_event("failed", json_pack("{si so}", "status", status, "message", json_text(message)));
+}
+
 void report_warning(const char *format, ...)
 {
-    SAY(VERBOSITY_NORMAL, "warning: ", "warning");
+    SAY(VERBOSITY_NORMAL, "crewrt: warning: ", "warning");
 }
 
 void report_note(const char *format, ...)
 {
-    SAY(VERBOSITY_NORMAL, "", NULL);
+    SAY(VERBOSITY_NORMAL, "crewrt: ", NULL);
 }
 
 void report_step(const char *format, ...)
 {
-    SAY(VERBOSITY_STEPS, "", NULL);
+    SAY(VERBOSITY_STEPS, "crewrt: ", NULL);
 }
 
 void report_progress(const char *doing, size_t files)
@@ -114,4 +120,12 @@ void print_line(const char *format, ...)
     va_end(args);
     report_progress(NULL, 0);
     (void)puts(text_printable(&pool, line));
+}
+
+int print_json(json_t *value, struct error *err)
+{
+    report_progress(NULL, 0);
+    if (json_write(STDOUT_FILENO, value, JSON_INDENT(2)) < 0)
+        return fail(err, "cannot write the output: %m");
+    return 0;
 }

@@ -2,6 +2,7 @@
  * Control characters in the text are escaped. */
 #pragma once
 
+#include "base/error.h"
 #include "base/json.h"
 
 enum verbosity {
@@ -13,7 +14,8 @@ enum verbosity {
 void report_setup(enum verbosity verbosity, int status_fd);
 int report_status_fd(void); /* or -1 */
 
-void report_error(const char *format, ...) PRINTF(1, 2);
+void report_failure(int status, const char *message);      /* also the "failed" event */
+void report_finding(const char *format, ...) PRINTF(1, 2); /* a compiler's line: no "crewrt: " */
 void report_warning(const char *format, ...) PRINTF(1, 2); /* also a "warning" event */
 void report_note(const char *format, ...) PRINTF(1, 2);    /* unless quiet */
 void report_step(const char *format, ...) PRINTF(1, 2);    /* with -v */
@@ -23,3 +25,4 @@ void report_progress(const char *doing, size_t files);
 void report_event(const char *event, json_t *fields);
 
 void print_line(const char *format, ...) PRINTF(1, 2);
+int print_json(json_t *value, struct error *err); /* releases it */

@@ -8,7 +8,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/random.h>
+#include <unistd.h>
 #include <wchar.h>
+
+#include "base/error.h"
 
 const char *after_prefix(const char *text, const char *prefix)
 {
@@ -163,12 +167,22 @@ const char *text_nearest(const char *word, const strings *candidates)
     return best;
 }
 
-uint64_t text_hash(const char *text)
+const char *text_hash(struct pool *pool, const char *text)
 {
     uint64_t hash = 0xcbf29ce484222325;
     for (; *text; text++)
         hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
-    return hash;
+    return pool_printf(pool, "%016" PRIx64, hash);
+}
+
+const char *random_word(struct pool *pool)
+{
+    uint64_t bits;
+    if (TEMP_FAILURE_RETRY(getrandom(&bits, sizeof(bits), 0)) != sizeof(bits)) {
+        perror("crewrt: getrandom");
+        _exit(EXIT_REFUSED);
+    }
+    return pool_printf(pool, "%016" PRIx64, bits);
 }
 
 struct unit {

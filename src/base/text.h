@@ -32,8 +32,10 @@ const char *text_as_utf8(struct pool *pool, const char *text);
 
 /* The candidate that `word` is most likely a slip for, or NULL. */
 const char *text_nearest(const char *word, const strings *candidates);
-/* 64-bit FNV-1a. It names things on disk, so it can never change. */
-uint64_t text_hash(const char *text);
+/* 64-bit FNV-1a, in hexadecimal. It names things on disk, so it can never change. */
+const char *text_hash(struct pool *pool, const char *text);
+/* 16 hexadecimal digits from the kernel's generator. Without it, the process exits. */
+const char *random_word(struct pool *pool);
 
 bool parse_count(const char *text, uint64_t *out);
 bool parse_duration(const char *text, uint64_t *seconds);
