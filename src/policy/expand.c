@@ -1,0 +1,205 @@
+/* Expansion. It builds the value twice, as text and as a glob, so that what a variable brought in
+ * can be escaped in the second. */
+#include "policy/expand.h"
+
+#include <stddef.h>
+#include <stdlib.h>
+
+#include "base/json.h"
+#include "base/text.h"
+
+/* Stands in for the caller while a value is only checked. */
+static const struct caller anyone = {.home = "/home", .user = "user"};
+
+struct expansion {
+    struct pool *pool;
+    const struct variables *variables;
+    enum stage stage;
+    buffer text, pattern;
+    bool globs;   /* the typed part has a wildcard */
+    bool unknown; /* a check met ${env:NAME}, or ${inside:NAME} is not set */
+};
+
+static void add_typed(struct expansion *x, const char *bytes, size_t length)
+{
+    buffer_add(x->pool, &x->text, bytes, length);
+    buffer_add(x->pool, &x->pattern, bytes, length);
+    x->globs |= strcspn(bytes, "*?[") < length;
+}
+
+static void add_brought(struct expansion *x, const char *value)
+{
+    buffer_add(x->pool, &x->text, value, strlen(value));
+    for (size_t plain; *value; value += plain) {
+        if (strchr("*?[\\", *value))
+            buffer_add(x->pool, &x->pattern, "\\", 1);
+        plain = 1 + strcspn(value + 1, "*?[\\");
+        buffer_add(x->pool, &x->pattern, value, plain);
+    }
+}
+
+static const char *from_environment(struct expansion *x, const strings *environment, bool required,
+                                    const char *name, struct error *err)
+{
+    const char *value = environment_get(environment, name);
+    if (!*name || name[strspn(name, LETTERS DIGITS "_")]) {
+        error_set(err, "'%s' is no variable's name; write ${env:NAME}", name);
+        return NULL;
+    }
+    if (value && *value)
+        return value;
+    if (required) {
+        error_set(err, "%s is %s in the environment; set it, or remove this line", name,
+                  value ? "empty" : "not set");
+        return NULL;
+    }
+    x->unknown = true;
+    return "";
+}
+
+static const char *look_up(struct expansion *x, const char *name, struct error *err)
+{
+    const struct variables *v = x->variables;
+    const struct {
+        const char *name, *value;
+        enum stage from;
+    } known[] = {
+        {"home", v->caller->home, STAGE_MATCH},    {"user", v->caller->user, STAGE_MATCH},
+        {"repo", v->repo, STAGE_DATA_ROOT},        {"agent", v->agent, STAGE_DATA_ROOT},
+        {"data_root", v->data_root, STAGE_PLACES}, {"workspace", v->workspace, STAGE_RULES},
+        {"cache", v->cache, STAGE_RULES},
+    };
+    if (strncasecmp(name, "env:", 4) == 0)
+        return from_environment(x, &v->caller->environment, v->caller != &anyone, name + 4, err);
+    if (strncasecmp(name, "inside:", 7) == 0 && x->stage == STAGE_FILES)
+        return from_environment(x, &v->inside, false, name + 7, err);
+    strings names = {0};
+    array_each (variable, known) {
+        if (strcasecmp(name, variable->name) == 0 && x->stage >= variable->from)
+            return variable->value;
+        if (strcasecmp(name, variable->name) == 0) {
+            error_set(err, "${%s} is worked out after this key, so it cannot be used here", name);
+            return NULL;
+        }
+        vec_push(x->pool, &names, variable->name);
+    }
+    const char *nearest = text_nearest(name, &names);
+    if (nearest)
+        error_set(err, "unknown variable ${%s}; did you mean ${%s}?", name, nearest);
+    else
+        error_set(err, "unknown variable ${%s}; for the environment's, write ${env:%s}", name,
+                  name);
+    return NULL;
+}
+
+/* A quoted string, which suits TOML too. */
+static const char *as_json(struct pool *pool, const char *value)
+{
+    json_auto_t *string = json_text(value);
+    char *text = allocated(json_dumps(string, JSON_ENCODE_ANY));
+    const char *copy = pool_strdup(pool, text);
+    free(text);
+    return copy;
+}
+
+static const char *as_shell_word(struct pool *pool, const char *value)
+{
+    buffer word = {0};
+    for (; *value; value++)
+        buffer_add(pool, &word, *value == '\'' ? "'\\''" : value, *value == '\'' ? 4 : 1);
+    return pool_printf(pool, "'%s'", buffer_text(&word));
+}
+
+static const char *as_nothing(struct pool *pool, const char *value)
+{
+    return "";
+}
+
+static int add_variable(struct expansion *x, const char *name, struct error *err)
+{
+    static const struct form {
+        const char *prefix;
+        const char *(*apply)(struct pool *pool, const char *value);
+    } forms[] = {{"json:", as_json}, {"shell:", as_shell_word}, {"if:", as_nothing}};
+    const struct form *chosen = NULL;
+    array_each (form, forms)
+        if (after_prefix(name, form->prefix))
+            chosen = form;
+    const char *value = look_up(x, name + (chosen ? strlen(chosen->prefix) : 0), err);
+    if (!value)
+        return -1;
+    add_brought(x, chosen ? chosen->apply(x->pool, value) : value);
+    return 0;
+}
+
+static int expand(struct expansion *x, const char *raw, unsigned flags, struct error *err)
+{
+    size_t name = strspn(raw, LETTERS DIGITS "_");
+    if ((flags & KEY_ASSIGNS) && raw[name] == '=') {
+        add_typed(x, raw, name + 1);
+        raw += name + 1;
+    }
+    if (!(flags & KEY_VERBATIM) && raw[0] == '~' && (!raw[1] || raw[1] == '/')) {
+        add_brought(x, x->variables->caller->home);
+        raw++;
+    }
+    for (const char *dollar; (dollar = strchr(raw, '$'));) {
+        add_typed(x, raw, (size_t)(dollar - raw));
+        const char *end = dollar[1] == '{' ? strchr(dollar, '}') : NULL;
+        if (dollar[1] == '$')
+            add_typed(x, "$", 1);
+        else if (!end)
+            return fail(err, "a $ starts no variable; write ${NAME}, or $$ for a dollar");
+        else if (add_variable(x, pool_strndup(x->pool, dollar + 2, (size_t)(end - dollar - 2)),
+                              err))
+            return -1;
+        raw = end ? end + 1 : dollar + 2;
+    }
+    add_typed(x, raw, strlen(raw));
+    return 0;
+}
+
+static int resolve(struct pool *pool, struct setting *setting, const struct variables *variables,
+                   struct error *err)
+{
+    const struct key_info *key = &key_table[setting->key];
+    const char *raw = setting->raw;
+    setting->optional = !setting->literal && (key->flags & KEY_OPTIONAL) && *raw == '-';
+    setting->text = raw += setting->optional ? 1 : 0;
+    setting->pattern = NULL;
+    if (!*raw)
+        return fail(err, "the value is empty; give one, or remove the line");
+    if (!setting->literal && strpbrk(raw, "~$*?[")) {
+        AUTO_POOL struct pool scratch = {0};
+        struct expansion x = {.pool = &scratch, .variables = variables, .stage = key->stage};
+        if (expand(&x, raw, key->flags, err) < 0)
+            return -1;
+        setting->text = x.unknown ? NULL : pool_strdup(pool, buffer_text(&x.text));
+        if (x.unknown)
+            return 0;
+        if (x.globs && (key->flags & KEY_GLOBS))
+            setting->pattern = pool_strdup(pool, buffer_text(&x.pattern));
+    }
+    return key->parse(pool, setting, err);
+}
+
+int setting_resolve(struct pool *pool, struct setting *setting, const struct variables *variables,
+                    struct error *err)
+{
+    if (resolve(pool, setting, variables, err) == 0)
+        return 0;
+    const struct key_info *key = &key_table[setting->key];
+    const char *origin = origin_text(pool, &setting->origin);
+    if ((key->flags & KEY_SECRET) || !*setting->raw)
+        return fail_within(err, "%s: %s: ", origin, key->name);
+    return fail_within(err, "%s: %s = %.200s: ", origin, key->name, setting->raw);
+}
+
+int setting_check(const struct setting *setting, struct error *err)
+{
+    static const struct variables samples = {&anyone, "repo",       "agent",
+                                             "/data", "/workspace", "/cache"};
+    AUTO_POOL struct pool scratch = {0};
+    struct setting copy = *setting;
+    return setting_resolve(&scratch, &copy, &samples, err);
+}

@@ -1,0 +1,148 @@
+/* The table of keys, and finding names in it. */
+#include "policy/keys.h"
+
+#include <ctype.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/values.h"
+
+#define LIST KEY_REPEATS
+#define RULE (KEY_REPEATS | KEY_GLOBS)
+
+/* clang-format off */
+const struct key_info key_table[KEY_COUNT] = {
+    [KEY_MATCH_REPO]         = {"match", "repo", parse_text, STAGE_MATCH, LIST},
+    [KEY_MATCH_AGENT]        = {"match", "agent", parse_text, STAGE_MATCH, LIST},
+    [KEY_MATCH_COMMAND]      = {"match", "command", parse_text, STAGE_MATCH, LIST},
+    [KEY_MATCH_USER]         = {"match", "user", parse_text, STAGE_MATCH, LIST},
+    [KEY_LOCKED]             = {"policy", "locked", parse_switch, STAGE_MATCH, 0, NARROW_ALWAYS},
+    [KEY_DATA_ROOT]          = {"paths", "data-root", parse_path, STAGE_DATA_ROOT},
+    [KEY_CACHE_ROOT]         = {"paths", "cache-root", parse_path, STAGE_PLACES},
+    [KEY_WORKSPACE]          = {"paths", "workspace", parse_path, STAGE_PLACES},
+    [KEY_DENY]               = {"filesystem", "deny", parse_path, STAGE_RULES, RULE | KEY_OPTIONAL, NARROW_ALWAYS},
+    [KEY_READ]               = {"filesystem", "read", parse_path, STAGE_RULES, RULE | KEY_OPTIONAL},
+    [KEY_WRITE]              = {"filesystem", "write", parse_path, STAGE_RULES, RULE | KEY_OPTIONAL},
+    [KEY_PROTECT]            = {"filesystem", "protect", parse_path, STAGE_RULES, RULE | KEY_OPTIONAL, NARROW_ALWAYS},
+    [KEY_DEVICE]             = {"filesystem", "device", parse_device, STAGE_RULES, RULE | KEY_OPTIONAL},
+    [KEY_COPY]               = {"filesystem", "copy", parse_path, STAGE_RULES, RULE | KEY_OPTIONAL},
+    [KEY_TMP_SIZE]           = {"filesystem", "tmp-size", parse_room, STAGE_RULES, 0, NARROW_DOWN, "off"},
+    [KEY_FILE_LINE]          = {"file", "line", parse_text, STAGE_FILES, LIST | KEY_GROUPED | KEY_VERBATIM},
+    [KEY_CACHE_MODE]         = {"cache", "mode", parse_keyword, STAGE_PLACES, 0, NARROW_NEVER, "keep", "keep|throwaway"},
+    [KEY_CACHE_SCOPE]        = {"cache", "scope", parse_keyword, STAGE_PLACES, 0, NARROW_NEVER, "repo", "repo|agent"},
+    [KEY_CACHE_FALLBACK]     = {"cache", "fallback", parse_switch, STAGE_PLACES, 0, NARROW_DOWN, "yes"},
+    [KEY_CACHE_ENV]          = {"cache", "env", parse_cache_variable, STAGE_PLACES, LIST | KEY_ASSIGNS},
+    [KEY_CACHE_OVERRIDE]     = {"cache", "override", parse_variable, STAGE_PLACES, LIST},
+    [KEY_CACHE_PATH]         = {"cache", "path", parse_subfolder, STAGE_PLACES, LIST},
+    [KEY_CACHE_TEMP]         = {"cache", "temp", parse_subfolder, STAGE_PLACES, LIST},
+    [KEY_CACHE_MAX_IDLE]     = {"cache", "max-idle", parse_age, STAGE_PLACES, 0, NARROW_DOWN, "30d"},
+    [KEY_CACHE_MAX_TEMP_AGE] = {"cache", "max-temp-age", parse_age, STAGE_PLACES, 0, NARROW_DOWN, "7d"},
+    [KEY_CACHE_MAX_SIZE]     = {"cache", "max-size", parse_room, STAGE_PLACES, 0, NARROW_DOWN, "off"},
+    [KEY_HOME_SCOPE]         = {"home", "scope", parse_keyword, STAGE_PLACES, 0, NARROW_NEVER, "repo", "repo|agent|run"},
+    [KEY_HOME_SKELETON]      = {"home", "skeleton", parse_path, STAGE_RULES},
+    [KEY_GIT_PROTECT]        = {"git", "protect", parse_switch, STAGE_RULES, 0, NARROW_UP, "yes"},
+    [KEY_ENV_KEEP]           = {"environment", "keep", parse_variable_pattern, STAGE_RULES, LIST, NARROW_ALWAYS},
+    [KEY_ENV_SET]            = {"environment", "set", parse_assignment, STAGE_RULES, LIST | KEY_ASSIGNS | KEY_SECRET, NARROW_ALWAYS},
+    [KEY_ENV_UNSET]          = {"environment", "unset", parse_variable_pattern, STAGE_RULES, LIST, NARROW_ALWAYS},
+    [KEY_NET_MODE]           = {"network", "mode", parse_keyword, STAGE_RULES, 0, NARROW_DOWN, NULL, "none|allowlist|public|host"},
+    [KEY_NET_ALLOW]          = {"network", "allow", parse_host, STAGE_RULES, LIST},
+    [KEY_NET_DENY]           = {"network", "deny", parse_host, STAGE_RULES, LIST, NARROW_ALWAYS},
+    [KEY_NET_FORWARD]        = {"network", "forward", parse_port, STAGE_RULES, LIST},
+    [KEY_NET_PUBLISH]        = {"network", "publish", parse_port_pair, STAGE_RULES, LIST},
+    [KEY_NET_UPSTREAM]       = {"network", "upstream", parse_upstream, STAGE_RULES, KEY_SECRET},
+    [KEY_FROM_ENV]           = {"credential", "from-env", parse_variable, STAGE_RULES, KEY_GROUPED},
+    [KEY_FROM_FILE]          = {"credential", "from-file", parse_path, STAGE_RULES, KEY_GROUPED},
+    [KEY_URL]                = {"credential", "url", parse_url, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
+    [KEY_HEADER]             = {"credential", "header", parse_header, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
+    [KEY_BASE_URL_ENV]       = {"credential", "base-url-env", parse_variable, STAGE_RULES, KEY_GROUPED},
+    [KEY_PLACEHOLDER_ENV]    = {"credential", "placeholder-env", parse_variable, STAGE_RULES, KEY_GROUPED},
+    [KEY_NESTING]            = {"process", "nesting", parse_switch, STAGE_RULES, 0, NARROW_DOWN, "no"},
+    [KEY_TIMEOUT]            = {"process", "timeout", parse_timeout, STAGE_RULES, 0, NARROW_DOWN, "off"},
+    [KEY_MAX_PROCESSES]      = {"process", "max-processes", parse_amount, STAGE_RULES, 0, NARROW_DOWN, "off"},
+    [KEY_MAX_OPEN_FILES]     = {"process", "max-open-files", parse_amount, STAGE_RULES, 0, NARROW_DOWN, "off"},
+    [KEY_ALLOW_SYSCALL]      = {"process", "allow-syscall", parse_syscall, STAGE_RULES, LIST},
+    [KEY_DENY_SYSCALL]       = {"process", "deny-syscall", parse_syscall, STAGE_RULES, LIST, NARROW_ALWAYS},
+};
+/* clang-format on */
+
+static char *plain_spelling(struct pool *pool, const char *name, size_t length)
+{
+    char *plain = pool_strndup(pool, name, length);
+    for (char *c = plain; *c; c++)
+        *c = (char)(*c == '_' ? '-' : tolower((unsigned char)*c));
+    return plain;
+}
+
+static const char *suggestion(struct pool *pool, const char *word, const strings *names)
+{
+    const char *nearest = text_nearest(word, names);
+    return nearest ? pool_printf(pool, "did you mean '%s'?", nearest)
+                   : pool_printf(pool, "choose from %s", text_join(pool, names, ", "));
+}
+
+static int parse_group(struct pool *pool, const struct key_info *key, char *group,
+                       struct section *out, struct error *err)
+{
+    size_t length = strlen(group);
+    if (length >= 2 && *group == '"' && group[length - 1] == '"') {
+        group[length - 1] = '\0';
+        group++;
+    }
+    bool is_file = key == &key_table[KEY_FILE_LINE];
+    if (!(key->flags & KEY_GROUPED) && *group)
+        return fail(err, "[%s] takes no name; remove '%s'", key->section, group);
+    if (is_file && (*group != '/' || !path_stays_below(group + 1)))
+        return fail(err, "write [file PATH], with an absolute path");
+    if ((key->flags & KEY_GROUPED) && !is_file && !name_is_valid(group))
+        return fail(err, "write [%s NAME], with letters, digits, '.', '_' and '-'", key->section);
+    *out = (struct section){key->section, is_file  ? path_clean(pool, group)
+                                          : *group ? group
+                                                   : NULL};
+    return 0;
+}
+
+int section_find(struct pool *pool, const char *header, struct section *out, struct error *err)
+{
+    header += strspn(header, " \t");
+    size_t length = strcspn(header, " \t.");
+    const char *name = plain_spelling(pool, header, length);
+    char *group = text_trim(pool_strdup(pool, header + length + (header[length] ? 1 : 0)));
+    array_each (key, key_table)
+        if (same(key->section, name))
+            return parse_group(pool, key, group, out, err);
+
+    strings names = {0};
+    array_each (key, key_table)
+        if (!strings_contain(&names, key->section))
+            vec_push(pool, &names, key->section);
+    return fail(err, "unknown section [%s]; %s", header, suggestion(pool, name, &names));
+}
+
+int key_find(struct pool *pool, const char *section, const char *name, enum key *out,
+             struct error *err)
+{
+    AUTO_POOL struct pool scratch = {0};
+    const char *plain = plain_spelling(&scratch, name, strlen(name)), *elsewhere = NULL;
+    array_each (key, key_table) {
+        if (!same(key->name, plain))
+            continue;
+        if (same(key->section, section)) {
+            *out = (enum key)(key - key_table);
+            return 0;
+        }
+        elsewhere = elsewhere ? elsewhere : key->section;
+    }
+    if (elsewhere)
+        return fail(err, "unknown key '%s' in [%s]; it belongs in [%s]", name, section, elsewhere);
+    strings names = {0};
+    array_each (key, key_table)
+        if (same(key->section, section))
+            vec_push(pool, &names, key->name);
+    return fail(err, "unknown key '%s' in [%s]; %s", name, section,
+                suggestion(pool, plain, &names));
+}
+
+const char *origin_text(struct pool *pool, const struct origin *origin)
+{
+    return origin->line ? pool_printf(pool, "%s:%u", origin->file, origin->line) : origin->file;
+}

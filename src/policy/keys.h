@@ -1,0 +1,158 @@
+/* The one table of policy keys, and a setting: one value given to one key. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+enum key {
+    KEY_MATCH_REPO,
+    KEY_MATCH_AGENT,
+    KEY_MATCH_COMMAND,
+    KEY_MATCH_USER,
+    KEY_LOCKED,
+    KEY_DATA_ROOT,
+    KEY_CACHE_ROOT,
+    KEY_WORKSPACE,
+    KEY_DENY,
+    KEY_READ,
+    KEY_WRITE,
+    KEY_PROTECT,
+    KEY_DEVICE,
+    KEY_COPY,
+    KEY_TMP_SIZE,
+    KEY_FILE_LINE,
+    KEY_CACHE_MODE,
+    KEY_CACHE_SCOPE,
+    KEY_CACHE_FALLBACK,
+    KEY_CACHE_ENV,
+    KEY_CACHE_OVERRIDE,
+    KEY_CACHE_PATH,
+    KEY_CACHE_TEMP,
+    KEY_CACHE_MAX_IDLE,
+    KEY_CACHE_MAX_TEMP_AGE,
+    KEY_CACHE_MAX_SIZE,
+    KEY_HOME_SCOPE,
+    KEY_HOME_SKELETON,
+    KEY_GIT_PROTECT,
+    KEY_ENV_KEEP,
+    KEY_ENV_SET,
+    KEY_ENV_UNSET,
+    KEY_NET_MODE,
+    KEY_NET_ALLOW,
+    KEY_NET_DENY,
+    KEY_NET_FORWARD,
+    KEY_NET_PUBLISH,
+    KEY_NET_UPSTREAM,
+    KEY_FROM_ENV,
+    KEY_FROM_FILE,
+    KEY_URL,
+    KEY_HEADER,
+    KEY_BASE_URL_ENV,
+    KEY_PLACEHOLDER_ENV,
+    KEY_NESTING,
+    KEY_TIMEOUT,
+    KEY_MAX_PROCESSES,
+    KEY_MAX_OPEN_FILES,
+    KEY_ALLOW_SYSCALL,
+    KEY_DENY_SYSCALL,
+    KEY_COUNT,
+};
+
+/* The numbers of keywords. network.mode's are enum network_mode. */
+enum {
+    CACHE_KEEP,
+    CACHE_THROWAWAY,
+};
+enum {
+    SCOPE_REPO,
+    SCOPE_AGENT,
+    SCOPE_RUN,
+};
+#define NO_LIMIT UINT64_MAX
+
+/* Values are worked out in this order, and each may use only the variables of earlier stages. */
+enum stage {
+    STAGE_MATCH,
+    STAGE_DATA_ROOT,
+    STAGE_PLACES,
+    STAGE_RULES,
+    STAGE_FILES,
+};
+
+/* What a later layer may do with a key under a lock, beyond restating its value. */
+enum narrowing {
+    NARROW_NEVER,
+    NARROW_ALWAYS,
+    NARROW_DOWN,
+    NARROW_UP,
+};
+
+enum layer {
+    LAYER_BUILT_IN,
+    LAYER_ADMIN,
+    LAYER_USER,
+    LAYER_OPTION, /* --policy */
+    LAYER_FLAG,
+};
+
+struct origin {
+    enum layer layer;
+    const char *file; /* or the flag */
+    unsigned line;    /* 0 for a flag or a default */
+};
+
+#define BUILT_IN(what) ((struct origin){LAYER_BUILT_IN, (what), 0})
+#define BY_DEFAULT BUILT_IN("default")
+
+struct setting {
+    enum key key;
+    const char *group; /* NAME of [credential NAME], PATH of [file PATH] */
+    const char *raw;
+    bool literal; /* a flag's value: no variables, no pattern */
+    struct origin origin;
+
+    /* Filled in when its stage comes. */
+    const char *text;    /* NULL for a line that is left out */
+    const char *pattern; /* a path rule as a glob, if it is one */
+    uint64_t number;     /* a keyword, limit or port; publish has the host's port << 16 */
+    bool optional;       /* written -PATH */
+};
+
+typedef VEC(struct setting) settings;
+
+/* Checks `text`, may tidy it, and fills in `number`. */
+typedef int value_parser(struct pool *pool, struct setting *setting, struct error *err);
+
+enum {
+    KEY_REPEATS = 1 << 0,
+    KEY_GROUPED = 1 << 1,  /* its section takes an argument */
+    KEY_ASSIGNS = 1 << 2,  /* NAME=VALUE */
+    KEY_OPTIONAL = 1 << 3, /* takes -PATH */
+    KEY_GLOBS = 1 << 4,
+    KEY_SECRET = 1 << 5,   /* no message repeats the value */
+    KEY_VERBATIM = 1 << 6, /* no ~ */
+};
+
+struct key_info {
+    const char *section, *name;
+    value_parser *parse;
+    enum stage stage;
+    unsigned flags;
+    enum narrowing narrowing;
+    const char *preset;   /* the default, if there is a fixed one */
+    const char *keywords; /* joined by | */
+};
+
+extern const struct key_info key_table[KEY_COUNT];
+
+struct section {
+    const char *name, *group;
+};
+
+/* Both take any letter case and _ for -, and suggest the nearest name. */
+int section_find(struct pool *pool, const char *header, struct section *out, struct error *err);
+int key_find(struct pool *pool, const char *section, const char *name, enum key *out,
+             struct error *err);
+
+const char *origin_text(struct pool *pool, const struct origin *origin);

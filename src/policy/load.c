@@ -1,0 +1,184 @@
+/* Reading policy files, and deciding whether to trust them. */
+#include "policy/load.h"
+
+#include <errno.h>
+#include <sys/sysmacros.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/expand.h"
+
+enum {
+    FILE_LIMIT = 1 << 20,
+    RULE_LIMIT = 10000,
+};
+
+struct loader {
+    struct pool *pool;
+    const struct caller *caller;
+    struct policy_files files;
+    size_t rules;
+};
+
+static int read_trusted(struct pool *pool, const struct caller *caller, const char *path,
+                        buffer *text, struct error *err)
+{
+    AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat st;
+    if (fd < 0 || fstat(fd, &st) < 0)
+        return fail(err, "cannot read the policy: %m; check its name and its permissions");
+    if (S_ISCHR(st.st_mode) && st.st_rdev == makedev(1, 3))
+        return 0;
+    if (!S_ISREG(st.st_mode))
+        return fail(err, "the policy is not a regular file; give a file, or a link to /dev/null");
+    if (st.st_mode & S_IWOTH)
+        return fail(err, "the policy is world-writable; run chmod o-w on it");
+    if (st.st_uid != 0 && st.st_uid != caller->uid)
+        return fail(err, "the policy belongs to uid %u; its owner must be root or you", st.st_uid);
+    if (fd_read_all(pool, fd, FILE_LIMIT, text) == 0)
+        return 0;
+    return errno == EFBIG ? fail(err, "the policy is larger than 1 MiB; split it, or use globs")
+                          : fail(err, "cannot read the policy: %m");
+}
+
+struct policy_file policy_read(struct pool *pool, const struct caller *caller, const char *path,
+                               enum layer layer)
+{
+    struct policy_file file = {.path = path, .layer = layer};
+    struct error err;
+    buffer text = {0};
+    if (read_trusted(pool, caller, path, &text, &err) < 0)
+        vec_push(pool, &file.errors, pool_printf(pool, "%s:1: %s", path, err.text));
+    else
+        policy_parse(pool, &file, buffer_text(&text), text.count);
+
+    size_t rules = 0;
+    vec_each (setting, &file.settings)
+        if ((key_table[setting->key].flags & KEY_REPEATS) && ++rules == RULE_LIMIT + 1)
+            vec_push(pool, &file.errors,
+                     pool_printf(pool,
+                                 "%s: more than 10,000 rules; use globs, or name the folder "
+                                 "above them",
+                                 origin_text(pool, &setting->origin)));
+    return file;
+}
+
+const struct setting *policy_file_lock(const struct policy_file *file)
+{
+    AUTO_POOL struct pool scratch = {0};
+    struct error err;
+    const struct setting *lock = NULL;
+    vec_each (setting, &file->settings) {
+        if (setting->key != KEY_LOCKED)
+            continue;
+        /* A value that a variable decides is not one the caller may switch off. */
+        struct setting value = {.key = KEY_LOCKED, .text = setting->raw};
+        bool off = key_table[KEY_LOCKED].parse(&scratch, &value, &err) == 0 && !value.number;
+        lock = off ? NULL : setting;
+    }
+    return lock;
+}
+
+PRINTF(2, 3) static void refuse(struct loader *l, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vec_push(l->pool, &l->files.errors, pool_vprintf(l->pool, format, args));
+    va_end(args);
+}
+
+static void add_errors(struct loader *l, const struct policy_file *file)
+{
+    vec_each (error, &file->errors)
+        vec_push(l->pool, &l->files.errors, *error);
+}
+
+static void add_file(struct loader *l, struct policy_file file)
+{
+    add_errors(l, &file);
+    vec_each (earlier, &l->files.list) {
+        if (earlier->layer != LAYER_BUILT_IN || file.layer == LAYER_BUILT_IN)
+            break;
+        earlier->replaced |= same(path_name(earlier->path), path_name(file.path));
+    }
+    vec_each (setting, &file.settings) {
+        /* Passing a variable by flag is no rule, so a policy of exactly 10,000 still runs. */
+        bool counts =
+            (key_table[setting->key].flags & KEY_REPEATS) && !file.errors.count &&
+            file.layer != LAYER_BUILT_IN &&
+            !(file.layer == LAYER_FLAG && same(key_table[setting->key].section, "environment"));
+        if (counts && ++l->rules == RULE_LIMIT + 1)
+            refuse(l, "%s: more than 10,000 rules in all; use globs, or name the folder above them",
+                   origin_text(l->pool, &setting->origin));
+    }
+    vec_push(l->pool, &l->files.list, file);
+}
+
+static strings list_folder(struct loader *l, const char *folder, bool required)
+{
+    strings names = {0}, paths = {0};
+    struct stat st;
+    vec_push(l->pool, &l->files.folders, folder);
+    if (dir_list(l->pool, AT_FDCWD, folder, &names) < 0 || stat(folder, &st) < 0) {
+        if (required || errno != ENOENT)
+            refuse(l, "%s: cannot read the policy folder: %m; check its name and its permissions",
+                   folder);
+    } else if ((st.st_mode & (S_IWOTH | S_ISVTX)) == S_IWOTH) {
+        refuse(l, "%s: the policy folder is world-writable; run chmod o-w on it", folder);
+    }
+    vec_each (name, &names) {
+        const char *path = path_join(l->pool, folder, *name);
+        if (**name == '.')
+            continue; /* editors keep their locks and swap files there */
+        if (has_suffix(*name, ".ini"))
+            vec_push(l->pool, &paths, path);
+        else
+            vec_push(l->pool, &l->files.strays, path);
+    }
+    return paths;
+}
+
+static void add_folder(struct loader *l, const char *folder, enum layer layer, bool required)
+{
+    strings paths = list_folder(l, folder, required);
+    vec_each (path, &paths)
+        add_file(l, policy_read(l->pool, l->caller, *path, layer));
+}
+
+/* A file with an error is refused here too, since it may have been meant as a lock. */
+static void set_aside(struct loader *l, const char *folder)
+{
+    strings paths = list_folder(l, folder, false);
+    vec_each (path, &paths) {
+        struct policy_file file = policy_read(l->pool, l->caller, *path, LAYER_ADMIN);
+        add_errors(l, &file);
+        if (policy_file_lock(&file))
+            refuse(l, "--config-dir: refused, because %s is locked; use --policy to narrow it",
+                   *path);
+        vec_push(l->pool, &l->files.set_aside, file);
+    }
+}
+
+struct policy_files policy_load(struct pool *pool, const struct caller *caller,
+                                const struct policy_sources *sources)
+{
+    struct loader l = {.pool = pool, .caller = caller};
+    for (const struct built_in_policy *policy = built_in_policies; policy->name; policy++) {
+        struct policy_file file = {.path = pool_printf(pool, "<built-in>/%s", policy->name)};
+        policy_parse(pool, &file, policy->text, strlen(policy->text));
+        add_file(&l, file);
+    }
+    if (sources->config_dir)
+        set_aside(&l, sources->system_dir);
+    const char *admin = sources->config_dir ? sources->config_dir : sources->system_dir;
+    const char *user = caller_folder(pool, caller, "XDG_CONFIG_HOME", ".config");
+    add_folder(&l, admin, LAYER_ADMIN, sources->config_dir != NULL);
+    if (!same(user, admin))
+        add_folder(&l, user, LAYER_USER, false);
+    vec_each (path, &sources->files)
+        add_file(&l, policy_read(pool, caller, *path, LAYER_OPTION));
+    add_file(
+        &l, (struct policy_file){.path = "flags", .layer = LAYER_FLAG, .settings = sources->flags});
+    return l.files;
+}

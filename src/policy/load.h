@@ -1,0 +1,34 @@
+/* Finds and reads the policy files, layer by layer. */
+#pragma once
+
+#include "base/caller.h"
+#include "policy/parse.h"
+
+struct built_in_policy {
+    const char *name, *text;
+};
+/* The files under policy/, by name, up to an entry of NULLs. The build generates it. */
+extern const struct built_in_policy built_in_policies[];
+
+struct policy_sources {
+    const char *system_dir;
+    const char *config_dir; /* in place of system_dir, or NULL */
+    strings files;          /* --policy */
+    settings flags;
+};
+
+struct policy_files {
+    VEC(struct policy_file) list;      /* first layer first; the last holds the flags */
+    VEC(struct policy_file) set_aside; /* system_dir's, when config_dir stands in for it */
+    strings folders;                   /* each that was looked in, even if missing */
+    strings strays;                    /* files in them that are not *.ini */
+    strings errors;                    /* every one; nothing may run unless there is none */
+};
+
+struct policy_files policy_load(struct pool *pool, const struct caller *caller,
+                                const struct policy_sources *sources);
+/* One file, with its errors inside. */
+struct policy_file policy_read(struct pool *pool, const struct caller *caller, const char *path,
+                               enum layer layer);
+/* Whether the file says locked = yes, and where. */
+const struct setting *policy_file_lock(const struct policy_file *file);

@@ -1,0 +1,8 @@
+/* Locked policies. */
+#pragma once
+
+#include "policy/policy.h"
+
+/* Refuses what the layers after a lock do, with the keys of one stage, that is not narrowing. */
+int policy_check_lock(struct pool *pool, const struct policy *policy, enum stage stage,
+                      struct error *err);

@@ -1,0 +1,245 @@
+/* inih splits the lines into keys and values, and a reader of our own keeps it from its traps.
+ * The reader hands over only whole lines that fit, without indentation, so nothing is split or
+ * taken for a continuation. It keeps comments and sections to itself, because inih cuts long
+ * section names and is silent about empty sections. A value is read from the reader's copy of the
+ * line, because inih would cut it at a " ;" inside quotes. */
+#include "policy/parse.h"
+
+#include <ini.h>
+
+#include "base/text.h"
+#include "policy/expand.h"
+
+enum {
+    LINE_LIMIT = 8192
+};
+
+struct parser {
+    struct pool *pool;
+    struct policy_file *file;
+    const char *next, *end;
+    unsigned number;
+    char *line;         /* the current one, trimmed */
+    const char *handed; /* inih's copy of it */
+    bool unanswered;    /* inih got a line and has not called back */
+    struct section section;
+    bool section_bad;
+    struct error err;
+};
+
+static void complain(struct parser *p, const char *message)
+{
+    vec_push(p->pool, &p->file->errors,
+             pool_printf(p->pool, "%s:%u: %s", p->file->path, p->number, message));
+}
+
+static bool is_comment(const char *text)
+{
+    return *text == ';' || *text == '#';
+}
+
+static bool ends_line(const char *rest)
+{
+    rest += strspn(rest, " \t");
+    return !*rest || is_comment(rest);
+}
+
+/* Takes off quotes or a trailing comment, in place. `after_space`: a comment may start at once. */
+static char *unwrap(char *value, bool after_space, struct error *err)
+{
+    if (*value == '"' || *value == '\'') {
+        char *close = strchr(value + 1, *value);
+        while (close && !ends_line(close + 1))
+            close = strchr(close + 1, *value);
+        if (!close) {
+            error_set(err, "the quote does not close at the end of the value; write one value a "
+                           "line, in quotes or without");
+            return NULL;
+        }
+        *close = '\0';
+        return value + 1;
+    }
+    for (char *c = value; *c; c++)
+        if (is_comment(c) && (c == value ? after_space : c[-1] == ' ' || c[-1] == '\t')) {
+            *c = '\0';
+            break;
+        }
+    return text_trim(value);
+}
+
+/* NAME = "a value" is what people type for NAME=a value. */
+static const char *unwrap_assignment(struct pool *pool, char *value, struct error *err)
+{
+    size_t name = strspn(value, LETTERS DIGITS "_"), gap = strspn(value + name, " \t");
+    if (!name || value[name + gap] != '=')
+        return unwrap(value, true, err);
+    char *rest = value + name + gap + 1;
+    size_t space = strspn(rest, " \t");
+    rest = unwrap(rest + space, space > 0, err);
+    return rest ? pool_printf(pool, "%.*s=%s", (int)name, value, rest) : NULL;
+}
+
+/* What a word processor or a web page slips in would make a deny rule name nothing. */
+static const char *lookalike_in(const char *text)
+{
+    static const char *const marks[][2] = {
+        {"\u00a0", "a no-break space"},  {"\u200b", "a zero-width space"},
+        {"\ufeff", "a byte order mark"}, {"\u201c", "a curly quote"},
+        {"\u201d", "a curly quote"},     {"\u2018", "a curly quote"},
+    };
+    array_each (mark, marks) {
+        const char *at = strstr(text, (*mark)[0]);
+        if (at &&
+            (at == text || has_suffix(text, (*mark)[0]) || is_comment(at + strlen((*mark)[0]))))
+            return (*mark)[1];
+    }
+    return NULL;
+}
+
+static int read_setting(struct parser *p, const char *name, char *value, struct setting *out)
+{
+    struct error *err = &p->err;
+    *out = (struct setting){
+        .group = p->section.group,
+        .origin = {p->file->layer, p->file->path, p->number},
+    };
+    if (!p->section.name)
+        return fail(err, "'%s' comes before any section; put a line such as [filesystem] above it",
+                    name);
+    if (key_find(p->pool, p->section.name, name, &out->key, err) < 0)
+        return -1;
+    out->raw = key_table[out->key].flags & KEY_ASSIGNS ? unwrap_assignment(p->pool, value, err)
+                                                       : unwrap(value, true, err);
+    if (!out->raw)
+        return -1;
+    if (!text_is_utf8(out->raw))
+        return fail(err, "the value is not UTF-8; save the file as UTF-8");
+    const char *lookalike = lookalike_in(out->raw);
+    return lookalike ? fail(err, "the value has %s at its edge; retype it", lookalike) : 0;
+}
+
+static int on_setting(void *context, const char *section, const char *name, const char *value)
+{
+    struct parser *p = context;
+    struct setting setting;
+    p->unanswered = false;
+    if (p->section_bad)
+        return 1;
+    char *typed = p->line + (name - p->handed) + strlen(name);
+    typed += strcspn(typed, "=:") + 1;
+    if (read_setting(p, name, typed + strspn(typed, " \t"), &setting) < 0)
+        complain(p, p->err.text);
+    else if (p->file->layer != LAYER_BUILT_IN && setting_check(&setting, &p->err) < 0)
+        vec_push(p->pool, &p->file->errors, pool_strdup(p->pool, p->err.text));
+    else
+        vec_push(p->pool, &p->file->settings, setting);
+    return 1;
+}
+
+static void read_section(struct parser *p)
+{
+    char *close = strchr(p->line, ']');
+    p->section_bad = true;
+    if (!close || !ends_line(close + 1)) {
+        complain(p, "write a section as [name], alone on its line");
+        return;
+    }
+    *close = '\0';
+    if (section_find(p->pool, p->line + 1, &p->section, &p->err) < 0)
+        complain(p, p->err.text);
+    else
+        p->section_bad = false;
+}
+
+/* The next line, or "" if it is a comment or has been complained of. */
+static char *take_line(struct parser *p)
+{
+    const char *start = p->next, *newline = memchr(start, '\n', (size_t)(p->end - start));
+    const char *stop = newline ? newline : p->end;
+    p->next = newline ? newline + 1 : p->end;
+    p->number++;
+    if (stop - start >= 3 && memcmp(start, "\ufeff", 3) == 0)
+        start += 3;
+    while (start < stop && (*start == ' ' || *start == '\t'))
+        start++;
+    while (start < stop && (stop[-1] == '\r' || stop[-1] == ' ' || stop[-1] == '\t'))
+        stop--;
+
+    size_t length = (size_t)(stop - start);
+    if (memchr(start, '\0', length))
+        complain(p, "the line holds a NUL byte; save the file as plain UTF-8 text");
+    else if (memchr(start, '\r', length))
+        complain(p, "a carriage return stands alone; save the file with LF or CRLF line ends");
+    else if (length && !is_comment(start))
+        return pool_strndup(p->pool, start, length);
+    return NULL;
+}
+
+static char *next_line(char *into, int room, void *context)
+{
+    struct parser *p = context;
+    if (p->unanswered)
+        complain(p, "expected KEY = VALUE, a [section] or a comment; a list takes one KEY = VALUE "
+                    "a line");
+    p->unanswered = false;
+    while (p->next < p->end) {
+        if (!(p->line = take_line(p)))
+            continue;
+        size_t length = strlen(p->line), limit = (size_t)room - 3;
+        if (*p->line == '[') {
+            read_section(p);
+        } else if (length > limit) {
+            complain(p,
+                     pool_printf(p->pool, "the line is longer than %zu bytes; shorten it", limit));
+        } else {
+            p->unanswered = true;
+            p->handed = into;
+            return memcpy(into, p->line, length + 1);
+        }
+    }
+    return NULL;
+}
+
+static bool is_utf16(const char *text, size_t length)
+{
+    return length >= 2 &&
+           (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0 ||
+            (length >= 4 && !text[0] == !text[2] && !text[1] == !text[3] && !text[0] != !text[1]));
+}
+
+void policy_parse(struct pool *pool, struct policy_file *file, const char *text, size_t length)
+{
+    struct parser p = {.pool = pool, .file = file, .next = text, .end = text + length};
+#ifdef HAVE_INI_MAX_LINE
+    ini_max_line = LINE_LIMIT + 3;
+#endif
+    if (is_utf16(text, length)) {
+        p.number = 1;
+        complain(&p, "the file is UTF-16; save it as UTF-8");
+    } else if (ini_parse_stream(next_line, &p, on_setting, &p) != 0 && !file->errors.count) {
+        complain(&p, "inih could not read the file");
+    }
+}
+
+int policy_parse_option(struct pool *pool, const char *option, struct setting *out,
+                        struct error *err)
+{
+    char *value = pool_strdup(pool, option), *name = strsep(&value, "=");
+    char *dot = strrchr(name, '.');
+    struct setting setting = {.origin = {LAYER_FLAG, pool_printf(pool, "-o %s", name), 0}};
+    struct section section;
+    if (!value || !dot)
+        return fail(err, "%s: write -o SECTION.KEY=VALUE", setting.origin.file);
+    *dot = '\0';
+    if (section_find(pool, name, &section, err) < 0 ||
+        key_find(pool, section.name, text_trim(dot + 1), &setting.key, err) < 0)
+        return fail_within(err, "%s: ", setting.origin.file);
+    if (setting.key <= KEY_MATCH_USER)
+        return fail(err, "%s: flags always apply; put [match] in a file", setting.origin.file);
+    setting.group = section.group;
+    setting.raw = value + strspn(value, " \t");
+    if (setting_check(&setting, err) < 0)
+        return -1;
+    *out = setting;
+    return 0;
+}

@@ -1,0 +1,119 @@
+/* Matching and merging. */
+#include "policy/policy.h"
+
+#include <fnmatch.h>
+
+#include "base/text.h"
+#include "policy/lock.h"
+
+static bool value_matches(const struct setting *setting, const struct variables *variables,
+                          const char *command)
+{
+    const char *pattern = setting->text;
+    switch (setting->key) {
+    case KEY_MATCH_REPO:
+        return fnmatch(pattern, variables->repo, 0) == 0;
+    case KEY_MATCH_USER:
+        return fnmatch(pattern, variables->caller->user, 0) == 0;
+    case KEY_MATCH_COMMAND:
+        return (command && fnmatch(pattern, command, 0) == 0) ||
+               fnmatch(pattern, variables->agent, 0) == 0;
+    default:
+        return fnmatch(pattern, variables->agent, 0) == 0;
+    }
+}
+
+static int match_file(struct pool *pool, struct policy_file *file,
+                      const struct variables *variables, const char *command, struct error *err)
+{
+    unsigned given = 0, matched = 0;
+    vec_each (setting, &file->settings) {
+        if (setting->key > KEY_MATCH_USER)
+            continue;
+        if (setting_resolve(pool, setting, variables, err) < 0)
+            return -1;
+        given |= 1U << setting->key;
+        matched |= value_matches(setting, variables, command) ? 1U << setting->key : 0;
+    }
+    file->applies = !file->replaced && given == matched;
+    return 0;
+}
+
+static void merge_file(struct pool *pool, struct policy *policy, const struct policy_file *file)
+{
+    vec_each (setting, &file->settings)
+        vec_push(pool, &policy->values[setting->key], *setting);
+    const struct setting *lock = policy_file_lock(file);
+    if (lock && file->layer != LAYER_ADMIN)
+        vec_push(pool, &policy->warnings,
+                 pool_printf(pool, "%s: locked counts only in the admin's folder; move it there",
+                             origin_text(pool, &lock->origin)));
+    else if (lock && !policy->lock)
+        policy->lock = lock;
+}
+
+int policy_select(struct pool *pool, const struct policy_files *files,
+                  const struct variables *variables, const char *command, struct policy *out,
+                  struct error *err)
+{
+    struct policy policy = {.files = *files, .variables = *variables};
+    for (enum key key = 0; key < KEY_COUNT; key++)
+        if (key_table[key].preset)
+            vec_push(
+                pool, &policy.values[key],
+                (struct setting){.key = key, .raw = key_table[key].preset, .origin = BY_DEFAULT});
+    vec_each (file, &policy.files.list) {
+        if (match_file(pool, file, variables, command, err) < 0)
+            return -1;
+        if (file->applies)
+            merge_file(pool, &policy, file);
+    }
+    *out = policy;
+    return 0;
+}
+
+int policy_resolve(struct pool *pool, struct policy *policy, enum stage stage, struct error *err)
+{
+    for (enum key key = 0; key < KEY_COUNT; key++)
+        setting_each (setting, policy, key)
+            if (key_table[key].stage == stage &&
+                setting_resolve(pool, setting, &policy->variables, err) < 0)
+                return -1;
+    return policy_check_lock(pool, policy, stage, err);
+}
+
+const struct setting *policy_find(const struct policy *policy, enum key key, const char *group,
+                                  enum layer last)
+{
+    for (size_t i = policy->values[key].count; i-- > 0;) {
+        const struct setting *setting = &policy->values[key].items[i];
+        if (setting->origin.layer <= last && (!group || same(setting->group, group)))
+            return setting;
+    }
+    return NULL;
+}
+
+const struct setting *policy_get(const struct policy *policy, enum key key)
+{
+    return policy_find(policy, key, NULL, LAYER_FLAG);
+}
+
+uint64_t policy_number(const struct policy *policy, enum key key)
+{
+    const struct setting *setting = policy_get(policy, key);
+    return setting ? setting->number : 0;
+}
+
+enum network_mode policy_network_mode(const struct policy *policy, enum layer last,
+                                      const struct setting **decided_by)
+{
+    const struct setting *mode = policy_find(policy, KEY_NET_MODE, NULL, last);
+    const struct setting *allow = policy_find(policy, KEY_NET_ALLOW, NULL, last);
+    if (allow && allow->origin.layer == LAYER_BUILT_IN)
+        allow = NULL;
+    if (decided_by)
+        *decided_by = mode ? mode : allow;
+    if (mode)
+        return (enum network_mode)mode->number;
+    return allow ? NETWORK_ALLOWLIST : NETWORK_PUBLIC;
+}

@@ -1,0 +1,35 @@
+/* The merged policy: the settings of every file that matches this run, by key. */
+#pragma once
+
+#include "net/hosts.h"
+#include "policy/expand.h"
+#include "policy/load.h"
+
+struct policy {
+    struct policy_files files;
+    settings values[KEY_COUNT]; /* first layer first, after the key's default */
+    struct variables variables;
+    const struct setting *lock; /* or NULL */
+    strings warnings;
+};
+
+/* Chooses the files that match `variables`, which hold the caller, the repo and the agent, and
+ * `command`, a base name or NULL. */
+int policy_select(struct pool *pool, const struct policy_files *files,
+                  const struct variables *variables, const char *command, struct policy *out,
+                  struct error *err);
+/* Works out the values of one stage, whose variables must be set. It can be done again. Under a
+ * lock, it refuses what the later layers may not do. */
+int policy_resolve(struct pool *pool, struct policy *policy, enum stage stage, struct error *err);
+
+#define setting_each(setting, policy, key) vec_each (setting, &(policy)->values[key])
+
+/* The last setting of a key, or NULL. A key with a default always has one. */
+const struct setting *policy_get(const struct policy *policy, enum key key);
+/* The same, among the layers up to `last` and for one group, which may be NULL. */
+const struct setting *policy_find(const struct policy *policy, enum key key, const char *group,
+                                  enum layer last);
+uint64_t policy_number(const struct policy *policy, enum key key);
+/* As the layers up to `last` have it. `decided_by` may be NULL, and gets NULL for the default. */
+enum network_mode policy_network_mode(const struct policy *policy, enum layer last,
+                                      const struct setting **decided_by);

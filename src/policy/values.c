@@ -1,0 +1,260 @@
+/* One parser for each form of value. A message says what to write; the caller adds where. */
+#include "policy/values.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <seccomp.h>
+#include <sys/param.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "net/hosts.h"
+
+#define NAME_BYTES LETTERS DIGITS "._-"
+#define VARIABLE_BYTES LETTERS DIGITS "_"
+
+static bool made_of(const char *text, const char *bytes)
+{
+    return *text && !text[strspn(text, bytes)];
+}
+
+bool id_is_valid(const char *id)
+{
+    return strlen(id) <= ID_MAX && made_of(id, NAME_BYTES "/") && *id != '-' &&
+           path_stays_below(id) && !strstr(id, "//") && !has_suffix(id, "/");
+}
+
+bool name_is_valid(const char *name)
+{
+    return id_is_valid(name) && !strchr(name, '/');
+}
+
+const char *name_from(struct pool *pool, const char *text, size_t limit)
+{
+    char *name = pool_strndup(pool, text, MIN(strlen(text), limit));
+    for (char *c = name; *c; c++)
+        if (!strchr(NAME_BYTES, *c) || (c == name && *c == '-'))
+            *c = '_';
+    return name_is_valid(name) ? name : "_";
+}
+
+int parse_text(struct pool *pool, struct setting *setting, struct error *err)
+{
+    return 0;
+}
+
+/* Which of the words joined by | the text is, in any letter case, or -1. */
+static int keyword_index(const char *keywords, const char *text)
+{
+    for (int index = 0; *keywords; index++) {
+        size_t length = strcspn(keywords, "|");
+        if (length == strlen(text) && strncasecmp(keywords, text, length) == 0)
+            return index;
+        keywords += length + (keywords[length] ? 1 : 0);
+    }
+    return -1;
+}
+
+int parse_switch(struct pool *pool, struct setting *setting, struct error *err)
+{
+    int index = keyword_index("no|yes|false|true|off|on|0|1", setting->text);
+    if (index < 0)
+        return fail(err, "write yes or no");
+    setting->number = (uint64_t)index % 2;
+    setting->text = setting->number ? "yes" : "no";
+    return 0;
+}
+
+int parse_keyword(struct pool *pool, struct setting *setting, struct error *err)
+{
+    const char *keywords = key_table[setting->key].keywords;
+    strings words = text_split(pool, keywords, '|');
+    int index = keyword_index(keywords, setting->text);
+    if (index < 0)
+        return fail(err, "choose from %s", text_join(pool, &words, ", "));
+    setting->number = (uint64_t)index;
+    setting->text = words.items[index];
+    return 0;
+}
+
+int parse_path(struct pool *pool, struct setting *setting, struct error *err)
+{
+    if (*setting->text != '/')
+        return fail(err, "the path is not absolute; start it with /, ~/ or a variable such as "
+                         "${workspace}");
+    setting->text = path_clean(pool, setting->text);
+    return 0;
+}
+
+int parse_device(struct pool *pool, struct setting *setting, struct error *err)
+{
+    if (parse_path(pool, setting, err) < 0)
+        return -1;
+    const char *name = path_below(setting->text, "/dev");
+    return name && path_stays_below(name) ? 0 : fail(err, "name a device or a folder under /dev");
+}
+
+static const char *as_subfolder(struct pool *pool, const char *text)
+{
+    return path_stays_below(text) ? path_clean(pool, text) + 1 : NULL;
+}
+
+int parse_subfolder(struct pool *pool, struct setting *setting, struct error *err)
+{
+    const char *folder = as_subfolder(pool, setting->text);
+    if (!folder)
+        return fail(err, "name a folder relative to the cache, without . or ..");
+    setting->text = folder;
+    return 0;
+}
+
+static bool parse_limit(struct setting *setting, bool (*parse)(const char *, uint64_t *))
+{
+    setting->number = NO_LIMIT;
+    return keyword_index("off|no|false|none", setting->text) >= 0 ||
+           parse(setting->text, &setting->number);
+}
+
+/* A bare "30" is refused: it could mean days, and would be taken for seconds. */
+int parse_age(struct pool *pool, struct setting *setting, struct error *err)
+{
+    if (made_of(setting->text, DIGITS) || !parse_limit(setting, parse_duration))
+        return fail(err, "write a duration such as 90s, 15m, 2h or 30d, or off");
+    return 0;
+}
+
+/* As for timeout(1), a bare number is seconds and 0 is off. */
+int parse_timeout(struct pool *pool, struct setting *setting, struct error *err)
+{
+    if (!parse_limit(setting, parse_duration))
+        return fail(err, "write a duration such as 90s, 15m or 2h, or off");
+    if (!setting->number)
+        setting->number = NO_LIMIT;
+    return 0;
+}
+
+int parse_room(struct pool *pool, struct setting *setting, struct error *err)
+{
+    if (!parse_limit(setting, parse_size) || !setting->number)
+        return fail(err, "write a size above zero, such as 512M or 10G, or off");
+    return 0;
+}
+
+int parse_amount(struct pool *pool, struct setting *setting, struct error *err)
+{
+    if (!parse_limit(setting, parse_count) || !setting->number)
+        return fail(err, "write a whole number above zero, or off");
+    return 0;
+}
+
+/* The length of the variable's name that starts the text. */
+static size_t variable_length(const char *text)
+{
+    return isdigit((unsigned char)*text) ? 0 : strspn(text, VARIABLE_BYTES);
+}
+
+int parse_variable(struct pool *pool, struct setting *setting, struct error *err)
+{
+    if (setting->text[variable_length(setting->text)])
+        return fail(err, "write the name of one variable: letters, digits and _");
+    return 0;
+}
+
+int parse_variable_pattern(struct pool *pool, struct setting *setting, struct error *err)
+{
+    if (!made_of(setting->text, VARIABLE_BYTES "*?[]!-"))
+        return fail(err, "write one variable's name a line, or a pattern such as LC_*");
+    return 0;
+}
+
+int parse_assignment(struct pool *pool, struct setting *setting, struct error *err)
+{
+    size_t length = variable_length(setting->text);
+    if (!length || setting->text[length] != '=')
+        return fail(err, "write NAME=VALUE, with letters, digits and _ in the name");
+    return 0;
+}
+
+int parse_cache_variable(struct pool *pool, struct setting *setting, struct error *err)
+{
+    const char *text = setting->text;
+    size_t length = variable_length(text);
+    const char *folder =
+        length && text[length] == '=' ? as_subfolder(pool, text + length + 1) : NULL;
+    if (!folder)
+        return fail(err, "write NAME=SUBDIR, with a folder relative to the cache, without . or ..");
+    setting->text = pool_printf(pool, "%.*s=%s", (int)length, text, folder);
+    return 0;
+}
+
+int parse_host(struct pool *pool, struct setting *setting, struct error *err)
+{
+    struct host host;
+    if (host_parse(pool, setting->text, &host, err) < 0)
+        return -1;
+    setting->text = host_format(pool, &host);
+    return 0;
+}
+
+static bool as_port(const char *text, uint64_t *port)
+{
+    return parse_count(text, port) && *port >= 1 && *port <= UINT16_MAX;
+}
+
+int parse_port(struct pool *pool, struct setting *setting, struct error *err)
+{
+    return as_port(setting->text, &setting->number) ? 0 : fail(err, "write a port from 1 to 65535");
+}
+
+int parse_port_pair(struct pool *pool, struct setting *setting, struct error *err)
+{
+    const char *text = setting->text, *colon = strchr(text, ':');
+    uint64_t outer, inner;
+    if (!as_port(pool_strndup(pool, text, strcspn(text, ":")), &outer) ||
+        !as_port(colon ? colon + 1 : text, &inner))
+        return fail(err, "write PORT or HOSTPORT:PORT, each from 1 to 65535");
+    setting->number = outer << 16 | inner;
+    setting->text = pool_printf(pool, "%u:%u", (unsigned)outer, (unsigned)inner);
+    return 0;
+}
+
+int parse_url(struct pool *pool, struct setting *setting, struct error *err)
+{
+    struct url url;
+    if (url_parse(pool, setting->text, &url, err) < 0)
+        return -1;
+    if (url.login || strchr(url.path, '?'))
+        return fail(err, "write the URL without a login or a query");
+    return 0;
+}
+
+/* `number` is 0 for "none". */
+int parse_upstream(struct pool *pool, struct setting *setting, struct error *err)
+{
+    setting->number = keyword_index("none|off|no|false", setting->text) < 0;
+    struct url url;
+    return setting->number ? url_parse_upstream(pool, setting->text, &url, err) : 0;
+}
+
+int parse_header(struct pool *pool, struct setting *setting, struct error *err)
+{
+    char *rest = pool_strdup(pool, setting->text);
+    const char *name = text_trim(strsep(&rest, ":")), *scheme = rest ? text_trim(rest) : "";
+    if (!made_of(name, NAME_BYTES) || (*scheme && !made_of(scheme, NAME_BYTES)))
+        return fail(err, "write a header's name, such as x-api-key, or a name and a scheme, such "
+                         "as Authorization: Bearer");
+    setting->text = *scheme ? pool_printf(pool, "%s: %s", name, scheme) : name;
+    return 0;
+}
+
+int parse_syscall(struct pool *pool, struct setting *setting, struct error *err)
+{
+    char *name = pool_strdup(pool, setting->text);
+    for (char *c = name; *c; c++)
+        *c = (char)(*c == '-' ? '_' : tolower((unsigned char)*c));
+    if (seccomp_syscall_resolve_name(name) == __NR_SCMP_ERROR)
+        return fail(err, "libseccomp knows no such system call; write one name a line, as in "
+                         "syscalls(2)");
+    setting->text = name;
+    return 0;
+}
