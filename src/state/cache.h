@@ -1,0 +1,63 @@
+/* The store of package caches:
+ *
+ *   KEY/record        whose cache it is. Its time is the last use. Byte 0 is locked, shared, by
+ *                     each run, and byte 1+N by the users of layer N.
+ *   KEY/files/        the cache, which is all that a command sees. Over a base it is layer 0.
+ *   KEY/layer-N/      the upper layer of a run that found layers 0 to N-1 taken
+ *   KEY/work-N/       overlayfs's work folder for layer N
+ *   +base-WORD/       a generation of the shared base, with a record and files like a cache
+ *   +base             a link to the current generation
+ *   +trash/           what is being removed
+ *   +lock             byte 0: a warm is under way; byte 1: an eviction
+ *   +evicted          its time is that of the last whole eviction
+ *
+ * A KEY is the repo's ID with + for /, then @AGENT if the scope is agent. None starts with +. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "state/folders.h"
+
+#define CACHE_BASE "+base"
+#define CACHE_RECORD "record"
+#define CACHE_FILES "files"
+
+struct cache_id {
+    const char *store;        /* its path */
+    const char *repo, *agent; /* no agent unless the scope is agent; neither for a base */
+    const char *key;
+};
+
+struct cache_id cache_identify(struct pool *pool, const char *cache_root, const char *repo,
+                               const char *agent);
+const char *cache_path(struct pool *pool, const struct cache_id *id);
+/* Whether cache_acquire can be expected to work. It changes nothing. */
+int cache_inspect(struct pool *pool, const struct cache_id *id, struct error *err);
+
+/* While it is held, nothing in it is evicted. */
+struct cache_lease {
+    int record, base_record;
+    struct folder store, files;
+    const char *base, *work; /* NULL unless `files` is to be laid over a base */
+};
+
+#define NO_LEASE ((struct cache_lease){-1, -1, NO_FOLDER, NO_FOLDER, NULL, NULL})
+#define AUTO_LEASE __attribute__((cleanup(cache_release)))
+
+int cache_acquire(struct pool *pool, const struct cache_id *id, struct cache_lease *out,
+                  struct error *err);
+void cache_release(struct cache_lease *lease);
+
+/* For the other files that keep the store. */
+enum store_job {
+    JOB_WARM,
+    JOB_EVICT,
+};
+int store_lock(const struct folder *store, enum store_job job, bool wait, struct error *err);
+/* Makes an entry if need be, and returns its record, locked. */
+int entry_hold(struct pool *pool, const struct folder *store, const struct cache_id *id,
+               struct folder *entry, struct error *err);
+/* Holds the current base in the lease, if there is one. */
+int base_hold(struct pool *pool, struct cache_lease *lease, struct error *err);
+/* Fills in the repo and the agent. False if it is not a record of crewrt's. */
+bool record_read(struct pool *pool, int record, struct cache_id *id);

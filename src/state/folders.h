@@ -1,0 +1,42 @@
+/* Folders that crewrt can trust, and the two in which it keeps all that lasts:
+ *
+ *   DATA_ROOT/state-v1-UID/     homes/, logs/, guards/, quarantine/, writable/
+ *   CACHE_ROOT/caches-v1-UID/   see cache.h
+ *
+ * The name carries the format's version, so no release misreads another's, and the uid, so users
+ * can share a root. crewrt removes nothing outside these two. */
+#pragma once
+
+#include "base/error.h"
+
+struct folder {
+    int fd;
+    const char *path;
+};
+
+#define AUTO_FOLDER __attribute__((cleanup(folder_close)))
+#define NO_FOLDER ((struct folder){-1, ""})
+
+void folder_close(struct folder *folder);
+
+const char *state_path(struct pool *pool, const char *data_root);
+const char *store_path(struct pool *pool, const char *cache_root);
+/* Whether a path relative to a root lies in one of the two, of any version and user. */
+bool is_bookkeeping(const char *relative);
+/* A repo's ID as one file name, so that the state of acme never holds that of acme/api. */
+const char *repo_key(struct pool *pool, const char *repo);
+
+/* Opens an absolute path that has no links, making what is missing with mode 0700. */
+int folder_make_path(struct pool *pool, const char *path, struct folder *out, struct error *err);
+
+/* Opens a folder that must be the caller's own, writable and no link. With `make` it is made if
+ * missing and tightened to 0700; without, nothing changes, and a missing one gives ENOENT. */
+int folder_enter(struct pool *pool, const struct folder *parent, const char *name, bool make,
+                 struct folder *out, struct error *err);
+/* The same by path, for one of the two folders. Its root may be anyone's. */
+int folder_open(struct pool *pool, const char *path, bool make, struct folder *out,
+                struct error *err);
+
+/* Locks one byte for as long as the open file lasts. `type` is F_RDLCK or F_WRLCK. */
+int byte_lock(int fd, short type, int byte, bool wait);
+bool byte_is_locked(int fd, int byte);

@@ -1,0 +1,49 @@
+/* Reads the store without changing it. */
+#include "state/survey.h"
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "base/tree.h"
+
+int entry_record(const struct folder *store, const char *key, int flags)
+{
+    AUTO_POOL struct pool pool = {0};
+    return open_beneath(store->fd, pool_printf(&pool, "%s/" CACHE_RECORD, key), flags | O_NONBLOCK);
+}
+
+int store_survey(struct pool *pool, const struct folder *store, cache_entries *out,
+                 struct error *err)
+{
+    strings keys;
+    cache_entries entries = {0};
+    if (dir_list(pool, store->fd, ".", &keys) < 0)
+        return fail(err, "cannot list %s: %m", store->path);
+    const char *base = read_link(pool, store->fd, CACHE_BASE);
+    vec_each (key, &keys) {
+        AUTO_FD int record = entry_record(store, *key, O_RDONLY);
+        struct cache_entry entry = {.id = {.store = store->path, .key = *key}};
+        struct stat st;
+        if (record < 0 || fstat(record, &st) < 0 || !record_read(pool, record, &entry.id))
+            continue;
+        entry.used = st.st_mtim;
+        entry.in_use = byte_is_locked(record, 0);
+        entry.current = base && same(base, *key);
+        vec_push(pool, &entries, entry);
+    }
+    *out = entries;
+    return 0;
+}
+
+void entry_measure(const struct folder *store, struct cache_entry *entry)
+{
+    entry->bytes = 0;
+    (void)tree_measure(store->fd, entry->id.key, &entry->bytes, "measuring");
+}
+
+const char *entry_name(struct pool *pool, const struct cache_entry *entry)
+{
+    if (!entry->id.repo)
+        return entry->current ? "the shared base" : "an old base";
+    return entry->id.agent ? pool_printf(pool, "%s@%s", entry->id.repo, entry->id.agent)
+                           : entry->id.repo;
+}
