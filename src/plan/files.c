@@ -1,0 +1,187 @@
+/* Files that exist only inside: the resolver's, copies that belong to the caller, and [file PATH].
+ * A new file needs a place to be mounted on. Where the host's read-only tree has none, the nearest
+ * folder is mirrored: emptied, and given each of its entries back. */
+#include "plan/planner.h"
+
+#include <errno.h>
+#include <sys/utsname.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+
+enum {
+    COPY_LIMIT = 1 << 20,
+    FILE_LIMIT = 64,
+};
+
+struct additions {
+    struct planner *p;
+    VEC(struct rule) files;
+    strings mirrors;
+};
+
+static const struct mount *mount_at(const struct additions *a, const char *path)
+{
+    return layout_mount_at(&a->p->plan->layout, path);
+}
+
+/* Asks for the nearest folder to be mirrored, if `path` could not be made otherwise. */
+static void make_room(struct additions *a, const char *path)
+{
+    struct stat st;
+    enum mount_kind in = mount_at(a, path_parent(a->p->pool, path))->kind;
+    if (in != MOUNT_READ && in != MOUNT_PROTECT)
+        return;
+    do
+        path = path_parent(a->p->pool, path);
+    while (stat(path, &st) < 0 && !same(path, "/"));
+    if (!strings_contain(&a->mirrors, path))
+        vec_push(a->p->pool, &a->mirrors, path);
+}
+
+static void add_text(struct additions *a, struct resolved at, const char *text,
+                     struct origin origin)
+{
+    at.mode = S_IFREG;
+    vec_push(a->p->pool, &a->files, (struct rule){MOUNT_TEXT, 0, at, text, origin});
+}
+
+/* Names must be asked of the helper. Without these files, the C library asks 127.0.0.1 anyway. */
+static int add_resolver(struct additions *a)
+{
+    struct planner *p = a->p;
+    struct utsname machine = {0};
+    enum network_mode mode = p->plan->network.rules.mode;
+    if (mode != NETWORK_ALLOWLIST && mode != NETWORK_PUBLIC)
+        return 0;
+    (void)uname(&machine);
+    const struct link files[] = {
+        {"/etc/resolv.conf", "nameserver 127.0.0.1\n"},
+        {"/etc/hosts",
+         pool_printf(p->pool, "127.0.0.1 localhost %s\n::1 localhost\n", machine.nodename)},
+    };
+    array_each (file, files) {
+        struct resolved at;
+        if (path_resolve(p->pool, file->path, &at, p->err) < 0)
+            return -1;
+        if (S_ISREG(at.mode))
+            add_text(a, at, file->target, BY_DEFAULT);
+    }
+    return 0;
+}
+
+/* A copy shows nothing that could not be read anyway. */
+static int add_copies(struct additions *a, const struct setting *setting)
+{
+    struct planner *p = a->p;
+    strings paths;
+    if (setting_paths(p, setting, false, &paths) < 0)
+        return -1;
+    vec_each (path, &paths) {
+        struct resolved at;
+        if (path_resolve(p->pool, *path, &at, p->err) < 0)
+            return -1;
+        if (!S_ISREG(at.mode) || layout_access(&p->plan->layout, &at, NULL) != ACCESS_READ)
+            continue;
+        AUTO_FD int fd = open_direct(AT_FDCWD, at.path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+        buffer text;
+        if (fd >= 0 && fd_read_all(p->pool, fd, COPY_LIMIT, &text) == 0 &&
+            strlen(text.items) == text.count)
+            add_text(a, at, text.items, setting->origin);
+        else if (fd >= 0 || errno != EACCES)
+            return fail(p->err, "%s: cannot copy %s; it must be text, of at most 1 MiB",
+                        origin_text(p->pool, &setting->origin), at.path);
+    }
+    return 0;
+}
+
+static int add_new_file(struct additions *a, const struct setting *first)
+{
+    struct planner *p = a->p;
+    const char *origin = origin_text(p->pool, &first->origin);
+    struct resolved at;
+    buffer text = {0};
+    setting_each (line, p->policy, KEY_FILE_LINE)
+        if (line->text && same(line->group, first->group)) {
+            buffer_add(p->pool, &text, line->text, strlen(line->text));
+            buffer_add(p->pool, &text, "\n", 1);
+        }
+    if (path_resolve(p->pool, first->group, &at, p->err) < 0)
+        return -1;
+    enum access access = layout_access(&p->plan->layout, &at, NULL);
+    if (access == ACCESS_WRITE) {
+        planner_warn(p, "%s: [file %s] is left out, because a write rule covers it", origin,
+                     at.path);
+    } else if (access == ACCESS_READ && at.presence != PATH_MISSING) {
+        planner_warn(p,
+                     "%s: [file %s] is left out, because the host has its own; to use this one, "
+                     "deny its folder",
+                     origin, at.path);
+    } else {
+        add_text(a, at, buffer_text(&text), first->origin);
+        make_room(a, at.path);
+    }
+    return 0;
+}
+
+static int mirror(struct planner *p, const char *folder)
+{
+    const unsigned flags = RULE_PLUMBING | RULE_YIELDS;
+    AUTO_DIR DIR *dir = opendir(folder);
+    struct dirent *entry;
+    rule_add(p, MOUNT_MIRROR, flags, &(struct resolved){folder, .mode = S_IFDIR}, BY_DEFAULT);
+    while (dir && (entry = dir_next(dir))) {
+        struct stat st = {.st_mode = (mode_t)DTTOIF(entry->d_type)};
+        if (entry->d_type == DT_UNKNOWN &&
+            fstatat(dirfd(dir), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+            continue;
+        struct resolved at = {path_join(p->pool, folder, entry->d_name), .mode = st.st_mode};
+        const char *target =
+            S_ISLNK(st.st_mode) ? read_link(p->pool, dirfd(dir), entry->d_name) : NULL;
+        rule_add(p, target ? MOUNT_LINK : MOUNT_READ, flags, &at, BY_DEFAULT)->text = target;
+    }
+    return errno ? fail(p->err, "cannot list %s: %m", folder) : 0;
+}
+
+static int add_new_files(struct additions *a)
+{
+    struct planner *p = a->p;
+    strings done = {0};
+    p->policy->variables.inside = p->plan->environment;
+    if (policy_resolve(p->pool, p->policy, STAGE_FILES, p->err) < 0)
+        return -1;
+    setting_each (line, p->policy, KEY_FILE_LINE) {
+        if (strings_contain(&done, line->group))
+            continue;
+        vec_push(p->pool, &done, line->group);
+        if (done.count > FILE_LIMIT)
+            return fail(p->err, "%s: more than %d [file] sections; remove some",
+                        origin_text(p->pool, &line->origin), FILE_LIMIT);
+        if (add_new_file(a, line) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int plan_files(struct planner *p)
+{
+    struct additions a = {p};
+    if (add_resolver(&a) < 0 || add_new_files(&a) < 0)
+        return -1;
+    setting_each (setting, p->policy, KEY_COPY)
+        if (add_copies(&a, setting) < 0)
+            return -1;
+    if (p->site->home.presence == PATH_MISSING &&
+        !path_below(p->site->data_root.path, p->site->home.path))
+        make_room(&a, p->site->home.path);
+
+    vec_each (file, &a.files)
+        rule_add(p, MOUNT_TEXT, 0, &file->at, file->origin)->text = file->text;
+    vec_each (folder, &a.mirrors)
+        if (mirror(p, *folder) < 0)
+            return -1;
+    if (a.files.count || a.mirrors.count)
+        layout_decide(p->pool, &p->plan->layout);
+    return 0;
+}

@@ -1,0 +1,93 @@
+/* Warns where the plan would make git misbehave inside, and names the rule to add. */
+#include "plan/planner.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+
+enum {
+    INDEX_LIMIT = 64 << 20
+};
+
+static bool is_hidden(const struct planner *p, const char *path)
+{
+    enum access access = mount_access(layout_mount_at(&p->plan->layout, path));
+    return access == ACCESS_NONE || access == ACCESS_PRIVATE;
+}
+
+/* The file may be forged, so it is never followed, only reported. */
+static void warn_of_alternates(struct planner *p)
+{
+    const char *objects = path_join(p->pool, p->site->git.common, "objects");
+    const char *text =
+        read_file(p->pool, AT_FDCWD, path_join(p->pool, objects, "info/alternates"), 1 << 16);
+    strings lines = text_split(p->pool, text ? text : "", '\n');
+    vec_each (line, &lines) {
+        const char *other = path_real(p->pool, path_join(p->pool, objects, *line));
+        if (**line != '#' && is_hidden(p, other)) {
+            planner_warn(p,
+                         "the repository borrows objects from %s, which is hidden; if you made "
+                         "it a shared clone, add --read %s (read = PATH in a policy)",
+                         other, other);
+            return;
+        }
+    }
+}
+
+static strings tracked_paths(const struct repository *repo, struct pool *pool)
+{
+    AUTO_FD int fd =
+        open(path_join(pool, repo->dir, "index"), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    git_entries config = {0};
+    struct stat st;
+    buffer index;
+    if (fd < 0 || fstat(fd, &st) < 0 || !S_ISREG(st.st_mode) || st.st_size > INDEX_LIMIT ||
+        fd_read_all(pool, fd, INDEX_LIMIT, &index) < 0)
+        return (strings){0};
+    (void)git_config_read(pool, path_join(pool, repo->common, "config"), &config);
+    const char *format = git_config_get(&config, "extensions", "objectformat");
+    return git_index_parse(pool, (const unsigned char *)index.items, index.count,
+                           format && same(format, "sha256") ? 32 : 20);
+}
+
+static void warn_of_tracked(struct planner *p, struct pool *scratch)
+{
+    const char *workspace = p->site->workspace.path;
+    const struct mount *last = NULL;
+    vec_each (mount, &p->plan->layout.mounts)
+        if (mount->kind == MOUNT_HIDE && path_below(mount->path, workspace))
+            last = mount;
+    if (!last)
+        return;
+    last = NULL;
+    strings tracked = tracked_paths(&p->site->git, scratch);
+    vec_each (name, &tracked) {
+        const struct mount *mount =
+            layout_mount_at(&p->plan->layout, path_join(scratch, workspace, *name));
+        if (mount->kind != MOUNT_HIDE || mount == last)
+            continue;
+        last = mount;
+        planner_warn(p,
+                     "%s: git tracks %s, and with it denied will see a deletion or a change; "
+                     "write protect = %s instead, or run git update-index --skip-worktree on it",
+                     origin_text(p->pool, &mount->rule->origin), *name, mount->path);
+    }
+}
+
+int plan_git_warnings(struct planner *p)
+{
+    const struct repository *repo = &p->site->git;
+    AUTO_POOL struct pool scratch = {0};
+    if (!repo->dir)
+        return 0;
+    if (is_hidden(p, repo->dir) && !path_below(repo->dir, p->site->workspace.path)) {
+        planner_warn(p,
+                     "%s/.git points to %s, which has no record of this workspace and stays "
+                     "hidden; if you moved the worktree, run git worktree repair in it",
+                     p->site->workspace.path, repo->dir);
+    } else if (!is_hidden(p, repo->dir)) {
+        warn_of_alternates(p);
+        warn_of_tracked(p, &scratch);
+    }
+    return 0;
+}

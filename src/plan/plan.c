@@ -1,0 +1,128 @@
+/* Makes a plan, step by step. */
+#include "plan/planner.h"
+
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "state/homes.h"
+
+void planner_warn(struct planner *p, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vec_push(p->pool, &p->plan->warnings, pool_vprintf(p->pool, format, args));
+    va_end(args);
+}
+
+static int choose_cache(struct planner *p, const struct plan_request *request)
+{
+    struct plan *plan = p->plan;
+    const char *problem = request->cache_problem;
+    plan->cache_is_kept =
+        request->warming || policy_number(p->policy, KEY_CACHE_MODE) == CACHE_KEEP;
+    if (plan->cache_is_kept && !request->warming && !problem &&
+        cache_inspect(p->pool, &p->site->cache, p->err) < 0)
+        problem = pool_strdup(p->pool, p->err->text);
+    if (problem && !policy_number(p->policy, KEY_CACHE_FALLBACK))
+        return fail(p->err,
+                    "the cache cannot be used, and cache.fallback is off: %s; mend or "
+                    "remove that, or set paths.cache-root",
+                    problem);
+    if (problem) {
+        planner_warn(p, "using a throwaway cache: %s; mend or remove that, or set paths.cache-root",
+                     problem);
+        plan->cache_is_kept = false;
+    }
+    plan->cache = plan->cache_is_kept
+                      ? cache_path(p->pool, &p->site->cache)
+                      : path_join(p->pool, path_real(p->pool, "/tmp"), "crewrt-cache");
+    p->policy->variables.cache = plan->cache;
+    return policy_resolve(p->pool, p->policy, STAGE_RULES, p->err);
+}
+
+/* A repo's home is hostile, and what a warm installs reaches every repo. */
+static int choose_home(struct planner *p, const struct plan_request *request)
+{
+    const struct site *site = p->site;
+    const struct setting *skeleton = policy_get(p->policy, KEY_HOME_SKELETON);
+    uint64_t scope =
+        request->warming || request->probing ? SCOPE_RUN : policy_number(p->policy, KEY_HOME_SCOPE);
+    struct resolved at;
+    p->plan->home = site->caller->home;
+    if (scope != SCOPE_RUN)
+        p->plan->home_source =
+            home_path(p->pool, site->state, scope == SCOPE_REPO ? site->repo : NULL, site->agent);
+    if (!skeleton)
+        return 0;
+    if (path_resolve(p->pool, skeleton->text, &at, p->err) < 0)
+        return -1;
+    if (!S_ISDIR(at.mode))
+        return fail(p->err, "%s: the skeleton %s is not a folder; make it, or remove this line",
+                    origin_text(p->pool, &skeleton->origin), skeleton->text);
+    p->plan->skeleton = at.path;
+    return 0;
+}
+
+static int plan_process(struct planner *p)
+{
+    struct plan *plan = p->plan;
+    const char *cwd = p->site->caller->cwd, *workspace = p->site->workspace.path;
+    plan->cwd = cwd && path_below(cwd, workspace) &&
+                        mount_access(layout_mount_at(&plan->layout, cwd)) != ACCESS_NONE
+                    ? cwd
+                    : workspace;
+    plan->nesting = policy_number(p->policy, KEY_NESTING);
+    plan->timeout = policy_number(p->policy, KEY_TIMEOUT);
+    plan->max_processes = policy_number(p->policy, KEY_MAX_PROCESSES);
+    plan->max_open_files = policy_number(p->policy, KEY_MAX_OPEN_FILES);
+    plan->tmp_size = policy_number(p->policy, KEY_TMP_SIZE);
+    setting_each (setting, p->policy, KEY_ALLOW_SYSCALL)
+        vec_push(p->pool, &plan->allowed_syscalls, setting->text);
+    setting_each (setting, p->policy, KEY_DENY_SYSCALL)
+        vec_push(p->pool, &plan->denied_syscalls, setting->text);
+    if (plan->max_processes != NO_LIMIT && p->site->caller->uid == 0)
+        return fail(p->err,
+                    "%s: the kernel does not hold root to max-processes; run as a plain "
+                    "user, or use systemd's TasksMax instead",
+                    origin_text(p->pool, &policy_get(p->policy, KEY_MAX_PROCESSES)->origin));
+    return 0;
+}
+
+/* It must not land in the host's /tmp. */
+static int check_throwaway(struct planner *p)
+{
+    const struct mount *tmp =
+        layout_mount_at(&p->plan->layout, path_parent(p->pool, p->plan->cache));
+    if (p->plan->cache_is_kept || tmp->kind == MOUNT_TEMP)
+        return 0;
+    return fail(p->err,
+                "a throwaway cache needs the private /tmp, which %s replaces; remove that "
+                "rule, or use a lasting cache",
+                origin_text(p->pool, &tmp->rule->origin));
+}
+
+int plan_make(struct pool *pool, struct site *site, const struct plan_request *request,
+              struct plan *out, struct error *err)
+{
+    static int (*const steps[])(struct planner *) = {
+        plan_network,     plan_defaults, plan_rules,        plan_credentials,
+        plan_git,         plan_layout,   check_throwaway,   plan_process,
+        plan_environment, plan_files,    plan_git_warnings,
+    };
+    struct plan plan = {.site = site, .command = request->command};
+    struct planner p = {pool, site, &site->policy, &plan, err};
+    plan.run = pool_printf(pool, "%llx-%.8s", (unsigned long long)time(NULL), random_word(pool));
+    vec_each (warning, &site->policy.warnings)
+        vec_push(pool, &plan.warnings, *warning);
+    if (site_check_workspace(site, err) < 0 || choose_cache(&p, request) < 0 ||
+        choose_home(&p, request) < 0)
+        return -1;
+    if (request->probing && rule_add_path(&p, MOUNT_READ, 0, plan.command.items[0], BY_DEFAULT) < 0)
+        return -1;
+    array_each (step, steps)
+        if ((*step)(&p) < 0)
+            return -1;
+    *out = plan;
+    return 0;
+}

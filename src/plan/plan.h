@@ -1,0 +1,152 @@
+/* The plan: all that a run will do, as plain data. `explain` prints it and the sandbox carries it
+ * out. Making one looks at the host, and changes nothing. */
+#pragma once
+
+#include "net/protocol.h"
+#include "plan/site.h"
+
+/* On one path the first of these wins, but see layout.c. */
+enum mount_kind {
+    MOUNT_PROC,
+    MOUNT_DEV, /* an empty folder, like MOUNT_HIDE */
+    MOUNT_PTS,
+    MOUNT_HIDE, /* an empty, read-only folder, or an unreadable file */
+    MOUNT_TEXT, /* a read-only file that holds `text` */
+    MOUNT_CACHE,
+    MOUNT_WRITE,
+    MOUNT_DEVICE,
+    MOUNT_MIRROR, /* an empty folder that later rows refill, to make room for a new file */
+    MOUNT_READ,
+    MOUNT_HOME, /* `source` if it has one, else an empty, writable folder */
+    MOUNT_TEMP, /* an empty, writable folder */
+    MOUNT_PROTECT,
+    MOUNT_LINK,   /* not a mount: a link to `text`, in a folder that hides the host's */
+    MOUNT_FOLDER, /* not a mount: a folder of mode 0700 in the cache */
+    MOUNT_PIN,    /* not a mount: the path cannot be renamed or removed */
+};
+
+enum rule_flag {
+    RULE_ROOT = 1 << 0,      /* a data or cache root */
+    RULE_MADE = 1 << 1,      /* `run` makes it if it is missing */
+    RULE_YIELDS = 1 << 2,    /* built in */
+    RULE_ABSENT = 1 << 3,    /* if it is missing, it must stay so */
+    RULE_PLUMBING = 1 << 4,  /* of no interest to explain's reader */
+    RULE_WITHHELD = 1 << 5,  /* left out before the layout, for the reason in `skipped` */
+    RULE_HOST_ONLY = 1 << 6, /* about the host's file, not the private home's at that path */
+};
+
+/* What one line, or one default, asks for one path. */
+struct rule {
+    enum mount_kind kind;
+    unsigned flags;
+    struct resolved at;
+    const char *text;
+    struct origin origin;
+    const char *skipped; /* why it changes nothing, or NULL */
+    size_t order;
+};
+
+struct pin {
+    const char *path; /* below the mount */
+    bool is_folder;
+    bool optional;
+};
+
+struct mount {
+    enum mount_kind kind;
+    const char *path;
+    const char *source; /* on the host; NULL for a MOUNT_PROTECT of what is already there */
+    const char *text;
+    bool is_folder;
+    bool optional; /* left out if it is not there when the time comes */
+    bool guarded;  /* the host could drop it by replacing the file */
+    dev_t device;  /* with `inode`, what `source` must still be; 0 for anything */
+    ino_t inode;
+    size_t parent;        /* the index of the mount that it lies in */
+    VEC(struct pin) pins; /* parents first */
+    const struct rule *rule;
+};
+
+enum access {
+    ACCESS_NONE,
+    ACCESS_READ,
+    ACCESS_PRIVATE, /* writable, but not the host's path */
+    ACCESS_WRITE,
+};
+
+struct layout {
+    VEC(struct rule) rules;
+    VEC(struct mount) mounts; /* parents first; the first is "/" */
+    strings absent;           /* missing paths in writable places that must stay missing */
+};
+
+struct variable {
+    const char *name, *value;
+    struct origin origin;
+    bool confidential; /* the value came from the caller, and is not to be shown */
+};
+
+struct credential {
+    const char *name, *url, *header, *value;
+    const char *from_env, *from_file, *base_url_env, *placeholder_env;
+    const char *prefix; /* see LISTEN_CREDENTIAL */
+    struct origin origin;
+};
+
+struct listener {
+    enum listener_kind kind;
+    bool inside;
+    uint16_t port, leads_to;
+    const struct credential *credential;
+    struct origin origin;
+};
+
+struct network {
+    struct host_rules rules;
+    struct origin mode_from;
+    VEC(struct listener) listeners;
+    VEC(struct credential) credentials;
+    const char *upstream_http, *upstream_https, *no_proxy;
+    strings helper_environment;
+};
+
+struct plan {
+    const struct site *site;
+    const char *run; /* its ID */
+    strings command;
+    const char *cwd;
+    struct layout layout;
+
+    const char *cache;                   /* $CREWRT_CACHE */
+    bool cache_is_kept;                  /* and not thrown away */
+    const char *cache_base, *cache_work; /* set, like the mount's source, once it is leased */
+    const char *home;                    /* $HOME */
+    const char *home_source, *skeleton;  /* each may be NULL */
+
+    VEC(struct variable) variables; /* by name */
+    strings environment;            /* the same, as NAME=VALUE */
+    struct network network;
+
+    bool nesting;
+    uint64_t timeout, max_processes, max_open_files, tmp_size; /* or NO_LIMIT */
+    strings allowed_syscalls, denied_syscalls;
+    strings warnings;
+};
+
+struct plan_request {
+    strings command;
+    bool warming; /* the cache is a new base, and the home lasts for the run */
+    bool probing; /* the command is crewrt itself, to be shown, and the home lasts for the run */
+    const char *cache_problem; /* why the cache could not be leased after all, or NULL */
+};
+
+int plan_make(struct pool *pool, struct site *site, const struct plan_request *request,
+              struct plan *out, struct error *err);
+
+/* The deepest mount at or above a real path. */
+const struct mount *layout_mount_at(const struct layout *layout, const char *path);
+const char *mount_kind_name(enum mount_kind kind);
+enum access mount_access(const struct mount *mount);
+/* What the command can do with a path as someone typed it, and the mount that decides. */
+enum access layout_access(const struct layout *layout, const struct resolved *path,
+                          const struct mount **decided_by);

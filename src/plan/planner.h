@@ -1,0 +1,38 @@
+/* What the files that make a plan share. The steps are in the order of plan_make. */
+#pragma once
+
+#include "plan/plan.h"
+
+struct planner {
+    struct pool *pool;
+    struct site *site;
+    struct policy *policy;
+    struct plan *plan;
+    struct error *err;
+};
+
+PRINTF(2, 3) void planner_warn(struct planner *p, const char *format, ...);
+
+/* rules.c. Adds a rule for a resolved path, and the rules that keep its links in place. */
+struct rule *rule_add(struct planner *p, enum mount_kind kind, unsigned flags,
+                      const struct resolved *at, struct origin origin);
+int rule_add_path(struct planner *p, enum mount_kind kind, unsigned flags, const char *path,
+                  struct origin origin);
+/* The literal path and the glob's matches. `covers`: also the folders that could hide a match. */
+int setting_paths(struct planner *p, const struct setting *setting, bool covers, strings *out);
+
+int plan_network(struct planner *p);
+int plan_credentials(struct planner *p);
+int plan_defaults(struct planner *p);
+int plan_rules(struct planner *p);
+int plan_git(struct planner *p);
+/* grants.c. Lays the rules out, and refuses those that a planted link would widen. */
+int plan_layout(struct planner *p);
+int plan_environment(struct planner *p);
+int plan_files(struct planner *p);
+int plan_git_warnings(struct planner *p);
+
+/* layout.c. Turns the rules into mounts, and needs nothing but the rules. It can be done again. */
+void layout_decide(struct pool *pool, struct layout *layout);
+/* network.c. Adds a listener on a port that no other has. */
+int listener_add_free(struct planner *p, enum listener_kind kind, struct origin origin);

@@ -1,0 +1,88 @@
+/* Most paths have no link, and take one call. The rest are walked a component at a time. */
+#include "plan/resolve.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+
+enum {
+    LINK_LIMIT = 40 /* the kernel's */
+};
+
+static void note_stat(struct resolved *out, const struct stat *st)
+{
+    out->mode = st->st_mode;
+    out->device = st->st_dev;
+    out->inode = st->st_ino;
+}
+
+/* Looks at out->path. Returns 1 and the target for a link. */
+static int look(struct pool *pool, struct resolved *out, const char **target)
+{
+    struct stat st;
+    if (lstat(out->path, &st) == 0) {
+        out->presence = PATH_FOUND;
+        note_stat(out, &st);
+        if (!S_ISLNK(st.st_mode))
+            return 0;
+        if (out->links.count < LINK_LIMIT)
+            return (*target = read_link(pool, AT_FDCWD, out->path)) ? 1 : -1;
+        errno = ENOENT; /* a loop leads nowhere */
+    }
+    if (errno == EACCES && out->presence == PATH_FOUND) {
+        const char *parent = path_parent(pool, out->path);
+        out->presence = PATH_BLOCKED;
+        out->blocker = lstat(parent, &st) == 0 && st.st_uid == geteuid() ? parent : NULL;
+    } else if (errno == ENOENT || errno == ENOTDIR) {
+        out->presence = PATH_MISSING;
+    } else if (errno != EACCES) {
+        return -1;
+    }
+    out->mode = 0;
+    return 0;
+}
+
+static int walk(struct pool *pool, const char *rest, struct resolved *out)
+{
+    const char *target = NULL;
+    out->path = "/";
+    int result = look(pool, out, &target);
+    while (result >= 0 && *(rest += strspn(rest, "/"))) {
+        const char *name = pool_strndup(pool, rest, strcspn(rest, "/")), *folder = out->path;
+        rest += strlen(name);
+        out->path = same(name, "..") ? path_parent(pool, folder) : path_join(pool, folder, name);
+        if ((result = look(pool, out, &target)) > 0) {
+            vec_push(pool, &out->links, (struct link){out->path, target});
+            out->path = *target == '/' ? "/" : folder;
+            rest = pool_printf(pool, "%s/%s", target, rest);
+            result = look(pool, out, &target);
+        }
+    }
+    return result;
+}
+
+int path_resolve(struct pool *pool, const char *path, struct resolved *out, struct error *err)
+{
+    struct resolved result = {.path = path};
+    AUTO_FD int fd = -1;
+    struct stat st;
+    bool plain = !strstr(path, "/..");
+    if (plain && (fd = open_direct(AT_FDCWD, path, O_PATH)) >= 0 && fstat(fd, &st) == 0)
+        note_stat(&result, &st);
+    else if (plain && errno == ENOENT)
+        result.presence = PATH_MISSING;
+    else if (walk(pool, path, &result) < 0)
+        return fail(err, "cannot follow %.4000s: %m", path);
+    *out = result;
+    return 0;
+}
+
+const char *path_real(struct pool *pool, const char *path)
+{
+    struct resolved resolved;
+    struct error err;
+    return path_resolve(pool, path, &resolved, &err) < 0 ? path : resolved.path;
+}

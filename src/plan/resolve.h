@@ -1,0 +1,31 @@
+/* Follows a path's links once, and keeps them, so that everything after works on real paths. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+enum presence {
+    PATH_FOUND,
+    PATH_MISSING,
+    PATH_BLOCKED, /* by a folder that cannot be searched */
+};
+
+struct link {
+    const char *path, *target;
+};
+
+struct resolved {
+    const char *path; /* without links; what is missing or blocked is taken as written */
+    enum presence presence;
+    mode_t mode; /* these three if found */
+    dev_t device;
+    ino_t inode;
+    const char *blocker; /* the closed folder, if it is the caller's and so could be opened */
+    VEC(struct link) links;
+};
+
+/* `path` is clean. */
+int path_resolve(struct pool *pool, const char *path, struct resolved *out, struct error *err);
+/* Just the real path, or `path` if it cannot be followed. */
+const char *path_real(struct pool *pool, const char *path);

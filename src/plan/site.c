@@ -1,0 +1,171 @@
+/* The default ID comes from the workspace, a policy is chosen by the ID, and a policy may set the
+ * workspace. So the ID is first taken from the current folder's repository, and if the workspace
+ * then turns out to be another that does not depend on the ID, everything is worked out again. */
+#include "plan/site.h"
+
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/values.h"
+
+static const char *default_id(struct pool *pool, const char *folder)
+{
+    return pool_printf(pool, "%s-%.12s", name_from(pool, path_name(folder), 64),
+                       text_hash(pool, folder));
+}
+
+/* The git work tree around the current folder, below the home and the roots known so far. */
+static const char *default_workspace(struct pool *pool, const struct site *site)
+{
+    const char *cwd = site->caller->cwd;
+    const char *limits[] = {site->home.path, site->data_root.path, site->cache_root.path};
+    for (const char *top = cwd; top; top = path_parent(pool, top)) {
+        struct stat st;
+        array_each (limit, limits)
+            if (*limit && path_below(*limit, top))
+                return cwd;
+        /* Anyone can put a .git in /tmp. */
+        if (lstat(path_join(pool, top, ".git"), &st) == 0)
+            return stat(top, &st) == 0 && (st.st_mode & S_ISVTX) ? cwd : top;
+    }
+    return cwd;
+}
+
+static int place(struct pool *pool, const struct setting *setting, const char *otherwise,
+                 struct resolved *out, struct origin *from, struct error *err)
+{
+    *from = setting ? setting->origin : BY_DEFAULT;
+    if (path_resolve(pool, setting ? setting->text : otherwise, out, err) < 0)
+        return fail_within(err, "%s: ", origin_text(pool, from));
+    return 0;
+}
+
+static int locate_roots(struct pool *pool, struct site *site, struct error *err)
+{
+    struct policy *policy = &site->policy;
+    if (policy_resolve(pool, policy, STAGE_DATA_ROOT, err) < 0)
+        return -1;
+    const struct setting *data_root = policy_get(policy, KEY_DATA_ROOT);
+    if (place(pool, data_root, caller_folder(pool, site->caller, "XDG_DATA_HOME", ".local/share"),
+              &site->data_root, &site->data_root_from, err) < 0)
+        return -1;
+    policy->variables.data_root = site->data_root.path;
+    if (policy_resolve(pool, policy, STAGE_PLACES, err) < 0)
+        return -1;
+    const char *cache_root = data_root
+                                 ? path_join(pool, site->data_root.path, "cache")
+                                 : caller_folder(pool, site->caller, "XDG_CACHE_HOME", ".cache");
+    if (place(pool, policy_get(policy, KEY_CACHE_ROOT), cache_root, &site->cache_root,
+              &site->cache_root_from, err) < 0)
+        return -1;
+    if (same(site->data_root.path, "/") || same(site->cache_root.path, "/"))
+        return fail(err, "neither the data root nor the cache root can be /; name a folder");
+    site->state = state_path(pool, site->data_root.path);
+    bool per_agent = policy_number(policy, KEY_CACHE_SCOPE) == SCOPE_AGENT;
+    site->cache =
+        cache_identify(pool, site->cache_root.path, site->repo, per_agent ? site->agent : NULL);
+    return 0;
+}
+
+static int locate_workspace(struct pool *pool, struct site *site, struct error *err)
+{
+    const struct setting *setting = policy_get(&site->policy, KEY_WORKSPACE);
+    const char *found = setting ? NULL : default_workspace(pool, site);
+    if (!setting && !found)
+        return fail(err, "the current folder no longer exists; change to one, or give --workspace");
+    if (place(pool, setting, found, &site->workspace, &site->workspace_from, err) < 0)
+        return -1;
+    site->git = repository_find(pool, site->workspace.path);
+    site->policy.variables.workspace = site->workspace.path;
+    return 0;
+}
+
+static int locate_for(struct pool *pool, struct site *site, const struct policy_files *files,
+                      const char *command, struct error *err)
+{
+    struct variables variables = {site->caller, site->repo, site->agent};
+    if (policy_select(pool, files, &variables, command, &site->policy, err) < 0 ||
+        locate_roots(pool, site, err) < 0)
+        return -1;
+    return locate_workspace(pool, site, err);
+}
+
+static int check_names(const struct request *request, struct error *err)
+{
+    if (request->repo && !id_is_valid(request->repo))
+        return fail(err,
+                    "--repo '%.200s' is not a valid ID; use segments of letters, digits, '.', "
+                    "'_' and '-' joined by '/', at most %d bytes, with no '.' or '..' segment "
+                    "and no leading '-'",
+                    request->repo, ID_MAX);
+    if (request->agent && !name_is_valid(request->agent))
+        return fail(err,
+                    "--agent '%.200s' is not a valid name; use at most %d letters, digits, "
+                    "'.', '_' and '-', not '.' or '..', and no leading '-'",
+                    request->agent, ID_MAX);
+    return 0;
+}
+
+int site_locate(struct pool *pool, const struct caller *caller, const struct request *request,
+                struct site *out, struct error *err)
+{
+    const char *command = request->command.count ? path_name(request->command.items[0]) : NULL;
+    struct site site = {.caller = caller, .repo = request->repo, .agent = request->agent};
+    if (check_names(request, err) < 0 || path_resolve(pool, caller->home, &site.home, err) < 0)
+        return -1;
+    struct policy_files files = policy_load(pool, caller, &request->sources);
+    if (files.errors.count > 1)
+        return fail(err, "%s (crewrt check lists all %zu errors)", files.errors.items[0],
+                    files.errors.count);
+    if (files.errors.count)
+        return fail(err, "%s", files.errors.items[0]);
+
+    if (!site.agent)
+        site.agent = command ? name_from(pool, command, ID_MAX) : "default";
+    if (!site.repo) {
+        const char *here = default_workspace(pool, &site);
+        site.repo = default_id(pool, here ? repository_find(pool, here).main : "/");
+    }
+    if (locate_for(pool, &site, &files, command, err) < 0)
+        return -1;
+
+    const struct setting *chosen = policy_get(&site.policy, KEY_WORKSPACE);
+    bool from_id = chosen && !chosen->literal && strcasestr(chosen->raw, "${repo}");
+    const char *id = request->repo || from_id ? site.repo : default_id(pool, site.git.main);
+    if (!same(id, site.repo)) {
+        site.repo = id;
+        if (locate_for(pool, &site, &files, command, err) < 0)
+            return -1;
+    }
+    *out = site;
+    return 0;
+}
+
+int site_check_workspace(const struct site *site, struct error *err)
+{
+    const char *path = site->workspace.path;
+    const struct {
+        const char *name, *path;
+    } outside[] = {{"the home", site->home.path},
+                   {"the data root", site->data_root.path},
+                   {"the cache root", site->cache_root.path}};
+    if (site->workspace.presence == PATH_MISSING)
+        return fail(err,
+                    "the workspace %s does not exist; make it, or name another with --workspace",
+                    path);
+    if (!S_ISDIR(site->workspace.mode))
+        return fail(err,
+                    "the workspace %s is not a folder that you can enter; name another with "
+                    "--workspace",
+                    path);
+    array_each (place, outside) {
+        const char *below = path_below(place->path, path);
+        if (below)
+            return fail(err,
+                        "the workspace %s %s %s, %s; start in the project's own folder, or "
+                        "name it with --workspace",
+                        path, *below ? "contains" : "is", place->name, place->path);
+    }
+    return 0;
+}
