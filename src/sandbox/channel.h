@@ -1,0 +1,48 @@
+/* The socket between the launcher and init. Init ends when it closes. */
+#pragma once
+
+#include "base/error.h"
+
+enum message_kind {
+    /* To init. The first thing sent is no message, but the seccomp filter: the word to go. */
+    MESSAGE_SIGNAL,     /* send `value` to the command */
+    MESSAGE_SIGNAL_JOB, /* and to its process group, as a terminal would */
+
+    /* To the launcher. */
+    MESSAGE_WARNING,
+    MESSAGE_FAILED,   /* `value` is an enum step, and `detail` errno */
+    MESSAGE_LISTENER, /* the socket of the plan's listener number `value` */
+    MESSAGE_VIEW,     /* the descriptor of enum view_part `value` */
+    MESSAGE_STARTED,
+    MESSAGE_KEYBOARD, /* the terminal sent signal `value` to the sandbox */
+    MESSAGE_STOPPED,  /* by signal `value` */
+    MESSAGE_EXITED,   /* `value` is the wait status, and `detail` whether time ran out */
+};
+
+/* Where setting up failed, as far as the diagnosis needs to know. */
+enum step {
+    STEP_NAMESPACES,
+    STEP_FIRST_PRIVILEGE, /* the first uses of the new user namespace */
+    STEP_PROC,
+    STEP_OTHER,
+    STEP_EXEC,
+};
+
+enum view_part {
+    VIEW_NAMESPACE,
+    VIEW_ROOT,
+    VIEW_SCRATCH,
+    VIEW_PARTS,
+};
+
+struct message {
+    enum message_kind kind;
+    int value, detail;
+    char text[sizeof(((struct error *)0)->text)];
+};
+
+/* `text` may be NULL and `fd` -1. */
+int channel_send(int channel, enum message_kind kind, int value, int detail, const char *text,
+                 int fd);
+/* Returns 1, or 0 once the other side has gone. `fd` may be NULL. */
+int channel_receive(int channel, struct message *message, int *fd);

@@ -1,0 +1,102 @@
+/* The same errno has different causes on different hosts, so each is told apart by a fact. */
+#include "sandbox/diagnose.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "sandbox/command.h"
+
+static const char *sysctl(struct pool *pool, const char *name)
+{
+    char *text = read_file(pool, AT_FDCWD, path_join(pool, "/proc/sys", name), 64);
+    return text ? text_trim(text) : NULL;
+}
+
+static bool is(const char *value, const char *expected)
+{
+    return value && same(value, expected);
+}
+
+struct host_facts host_facts_gather(struct pool *pool)
+{
+    static const char *const kinds[] = {"cgroup", "uts", "ipc", "net", "pid", "mnt", "user"};
+    struct utsname machine = {0};
+    (void)uname(&machine);
+    struct host_facts facts = {
+        .release = pool_strdup(pool, machine.release),
+        .has_mount_calls =
+            syscall(SYS_mount_setattr, -1, "", 0, NULL, (size_t)0) == 0 || errno != ENOSYS,
+        .seccomp_filtered = prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0,
+        .userns_clone = sysctl(pool, "kernel/unprivileged_userns_clone"),
+        .apparmor_restricts = sysctl(pool, "kernel/apparmor_restrict_unprivileged_userns"),
+    };
+    array_each (kind, kinds)
+        if (is(sysctl(pool, pool_printf(pool, "user/max_%s_namespaces", *kind)), "0"))
+            facts.zero_limit = pool_printf(pool, "user.max_%s_namespaces", *kind);
+    return facts;
+}
+
+const char *diagnose(struct pool *pool, const struct host_facts *facts, enum step step, int code)
+{
+    bool refused = code == EPERM || code == EACCES;
+    bool early = step == STEP_NAMESPACES || step == STEP_FIRST_PRIVILEGE;
+    if (code == ENOSYS && !facts->has_mount_calls)
+        return pool_printf(
+            pool, "this kernel (%s) lacks the mount calls of Linux 5.12%s; upgrade it",
+            facts->release, facts->seccomp_filtered ? ", or a seccomp filter hides them" : "");
+    if (step == STEP_NAMESPACES && code == ENOSPC && facts->zero_limit)
+        return pool_printf(pool,
+                           "these namespaces are switched off, as %s is 0 (user namespaces and "
+                           "six other kinds are needed); as root, run sysctl -w %s=15000",
+                           facts->zero_limit, facts->zero_limit);
+    if (step == STEP_NAMESPACES && code == ENOSPC)
+        return "the limit on user namespaces or another kind is reached, here or in an outer "
+               "container; as root, raise user.max_user_namespaces and its kin with sysctl";
+    if (step == STEP_NAMESPACES && code == EINVAL)
+        return "this kernel was built without user namespaces or another kind; use one with "
+               "CONFIG_USER_NS";
+    if (step == STEP_NAMESPACES && refused && is(facts->userns_clone, "0"))
+        return "user namespaces are switched off; as root, run sysctl -w "
+               "kernel.unprivileged_userns_clone=1";
+    if (early && refused && is(facts->apparmor_restricts, "1"))
+        return "AppArmor restricts user namespaces (kernel.apparmor_restrict_unprivileged_userns); "
+               "install crewrt's AppArmor profile, as crewrt-deploy(7) describes";
+    if (step == STEP_PROC && refused)
+        return "parts of /proc are masked, as in a container; start it with --security-opt "
+               "systempaths=unconfined, or in Kubernetes with procMount: Unmasked";
+    if (early && (refused || code == ENOSYS) && facts->seccomp_filtered)
+        return "a seccomp filter forbids user namespaces or mounts; for a container use "
+               "--security-opt "
+               "seccomp=unconfined, under systemd drop RestrictNamespaces, and inside crewrt set "
+               "process.nesting = yes";
+    if (early && refused)
+        return "user namespaces are forbidden here, by a chroot or a security module; for a "
+               "container use --security-opt apparmor=unconfined, and see crewrt-deploy(7)";
+    return NULL;
+}
+
+const char *diagnose_command(struct pool *pool, const struct plan *plan)
+{
+    const char *file =
+        command_find(pool, plan->command.items[0], environment_get(&plan->environment, "PATH"));
+    const struct mount *hider;
+    struct resolved at;
+    struct error ignored;
+    if (!file || path_resolve(pool, path_join(pool, plan->cwd, file), &at, &ignored) < 0 ||
+        at.presence != PATH_FOUND)
+        return NULL;
+    enum access access = layout_access(&plan->layout, &at, &hider);
+    if (access == ACCESS_READ || access == ACCESS_WRITE)
+        return NULL;
+    const char *flags = pool_printf(pool, "--read %s", path_parent(pool, at.path));
+    if (at.links.count && *file == '/')
+        flags = pool_printf(pool, "%s --read %s", flags, file);
+    return pool_printf(pool, "it is at %s, which is hidden with %s (%s); add %s", at.path,
+                       hider->path, origin_text(pool, &hider->rule->origin), flags);
+}

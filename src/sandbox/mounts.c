@@ -1,0 +1,327 @@
+/* The new tree is built over the old root, which stays the root until the end, so a source is
+ * always opened in the host's tree and a target in the new one. Paths in the plan have no links,
+ * none is followed here, and each mount goes from one descriptor to another.
+ *
+ * One tmpfs, the scratch, stands behind every hidden, private and generated path: row N of the plan
+ * owns the entry named N. It stays attached underneath /proc, out of the command's reach. */
+#include "sandbox/mounts.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/tree.h"
+#include "sandbox/attach.h"
+#include "sandbox/places.h"
+
+#define BLANK "blank" /* a file that nobody can read */
+#define EMPTY "empty"
+
+struct builder {
+    struct pool *pool;
+    const struct plan *plan;
+    struct view *view;
+    struct error *err;
+};
+
+struct entry_name {
+    char text[24];
+};
+
+static const struct mount *parent_of(const struct builder *b, const struct mount *mount)
+{
+    return &b->plan->layout.mounts.items[mount->parent];
+}
+
+static struct entry_name entry_of(const struct builder *b, const struct mount *mount)
+{
+    struct entry_name name;
+    (void)snprintf(name.text, sizeof(name.text), "%td", mount - b->plan->layout.mounts.items);
+    return name;
+}
+
+static int open_inside(const struct builder *b, const char *path, int flags)
+{
+    return open_direct(b->view->root, path[1] ? path + 1 : ".", O_PATH | flags);
+}
+
+static int open_source(const struct mount *mount)
+{
+    AUTO_FD int fd = open_direct(AT_FDCWD, mount->source, O_PATH);
+    struct stat st;
+    if (fd < 0 || !mount->inode)
+        return fd_take(&fd);
+    if (fstat(fd, &st) < 0)
+        return -1;
+    errno = ESTALE;
+    return st.st_dev == mount->device && st.st_ino == mount->inode ? fd_take(&fd) : -1;
+}
+
+static int bind_source(const struct mount *mount, unsigned flags)
+{
+    AUTO_FD int source = open_source(mount);
+    return source < 0 ? -1 : mount_clone(source, "", flags);
+}
+
+static int scratch_folder(const struct builder *b, const struct mount *mount, mode_t mode,
+                          unsigned flags)
+{
+    struct entry_name name = entry_of(b, mount);
+    if (mkdirat(b->view->scratch, name.text, mode) < 0 && errno != EEXIST)
+        return -1;
+    return mount_clone(b->view->scratch, name.text, flags);
+}
+
+static int scratch_file(const struct builder *b, const struct mount *mount)
+{
+    struct entry_name name = entry_of(b, mount);
+    AUTO_FD int fd = openat(b->view->scratch, name.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+    if (fd < 0 || fd_write_all(fd, mount->text, strlen(mount->text)) < 0)
+        return -1;
+    return mount_clone(fd, "", 0);
+}
+
+/* Volatile, or each exit would sync the whole disk. */
+static int overlay(const struct builder *b, int upper)
+{
+    AUTO_FD int lower = open_direct(AT_FDCWD, b->plan->cache_base, O_PATH | O_DIRECTORY);
+    AUTO_FD int work = open_direct(AT_FDCWD, b->plan->cache_work, O_PATH | O_DIRECTORY);
+    struct fd_path paths[] = {fd_path(lower), fd_path(upper), fd_path(work)};
+    const char *options[] = {"lowerdir", paths[0].text, "upperdir",  paths[1].text,
+                             "workdir",  paths[2].text, "userxattr", NULL,
+                             "volatile", NULL,          NULL};
+    AUTO_FD int tree = mount_create("overlay", options, BIND_WRITABLE);
+    struct statvfs st;
+    if (tree < 0 || fstatvfs(tree, &st) < 0)
+        return -1;
+    errno = EROFS; /* which is how overlayfs takes a work folder that it cannot use */
+    return st.f_flag & ST_RDONLY ? -1 : fd_take(&tree);
+}
+
+static int cache_tree(const struct builder *b, const struct mount *mount)
+{
+    AUTO_FD int source = open_source(mount);
+    if (source < 0)
+        return -1;
+    int tree = b->plan->cache_base ? overlay(b, source) : -1;
+    if (tree < 0 && b->plan->cache_base)
+        vec_push(b->pool, &b->view->warnings,
+                 pool_printf(b->pool,
+                             "the cache runs without the shared base, because overlayfs "
+                             "refused %s: %m; put the cache root on ext4, XFS or Btrfs",
+                             mount->source));
+    return tree < 0 ? mount_clone(source, "", BIND_WRITABLE) : tree;
+}
+
+static int fresh_proc(const struct builder *b)
+{
+    int tree = mount_create("proc", (const char *[]){NULL}, BIND_WRITABLE);
+    if (tree < 0)
+        b->view->step = STEP_PROC;
+    return tree;
+}
+
+static bool is_folder(int fd)
+{
+    struct stat st;
+    return fstat(fd, &st) == 0 && S_ISDIR(st.st_mode);
+}
+
+static int tree_for(const struct builder *b, const struct mount *mount, int target)
+{
+    switch (mount->kind) {
+    case MOUNT_PROC:
+        return fresh_proc(b);
+    case MOUNT_PTS:
+        return mount_create("devpts", (const char *[]){"ptmxmode", "0666", "mode", "0620", NULL},
+                            BIND_WRITABLE | BIND_DEVICES);
+    case MOUNT_HIDE:
+        return is_folder(target) ? scratch_folder(b, mount, 0755, 0)
+                                 : mount_clone(b->view->scratch, BLANK, 0);
+    case MOUNT_DEV:
+    case MOUNT_MIRROR:
+        return scratch_folder(b, mount, 0755, 0);
+    case MOUNT_TEMP:
+        return scratch_folder(b, mount, 01777, BIND_WRITABLE);
+    case MOUNT_HOME:
+        return mount->source ? bind_source(mount, BIND_WRITABLE)
+                             : scratch_folder(b, mount, 0700, BIND_WRITABLE);
+    case MOUNT_TEXT:
+        return scratch_file(b, mount);
+    case MOUNT_CACHE:
+        return cache_tree(b, mount);
+    case MOUNT_WRITE:
+        return bind_source(mount, BIND_WRITABLE);
+    case MOUNT_DEVICE: /* read-only stops chmod, not writing to the device */
+        return bind_source(mount, BIND_DEVICES);
+    default: /* from the host's tree if it can be, where the cost does not grow with our mounts */
+        return mount->source ? bind_source(mount, 0) : mount_clone(target, "", 0);
+    }
+}
+
+/* Makes the row's path, if the mount around it is one of ours. A read-only one is reached through
+ * the scratch. */
+static int make_place(const struct builder *b, const struct mount *mount)
+{
+    const struct mount *in = parent_of(b, mount);
+    const char *below = path_below(mount->path, in->path);
+    bool ours = in->kind == MOUNT_HIDE || in->kind == MOUNT_DEV || in->kind == MOUNT_MIRROR;
+    bool covers = mount->kind == MOUNT_HIDE || mount->kind == MOUNT_PROTECT;
+    if (!*below || (covers && mount->optional) ||
+        (!ours && in->kind != MOUNT_HOME && in->kind != MOUNT_TEMP && in->kind != MOUNT_CACHE))
+        return 0;
+    struct place place = {mount->kind == MOUNT_LINK ? S_IFLNK
+                          : mount->is_folder        ? S_IFDIR
+                                                    : S_IFREG,
+                          mount->text, ours ? 0755 : 0700};
+    AUTO_POOL struct pool pool = {0};
+    AUTO_FD int dir = ours ? -1 : open_inside(b, in->path, O_DIRECTORY);
+    struct entry_name entry = entry_of(b, in);
+    if (ours ? place_make(&pool, b->view->scratch, pool_printf(&pool, "%s/%s", entry.text, below),
+                          &place)
+             : dir < 0 || place_make(&pool, dir, below, &place))
+        return -1;
+    if (place.displaced)
+        vec_push(b->pool, &b->view->warnings,
+                 pool_printf(b->pool, "something else stood in the way of %s, and is now named %s",
+                             mount->path, place.displaced));
+    return 0;
+}
+
+/* The kernel refuses to rename or remove what is a mount point anywhere in the namespace. So the
+ * pins go on a second bind that nobody sees, and moving files across them gives no EXDEV. */
+static int add_pins(const struct builder *b, const struct mount *mount, int tree)
+{
+    int scratch = b->view->scratch;
+    const char *name = pool_printf(b->pool, "pins-%s", entry_of(b, mount).text);
+    if (mkdirat(scratch, name, 0) < 0)
+        return -1;
+    AUTO_FD int alias = mount_clone(tree, "", 0), at = open_direct(scratch, name, O_PATH);
+    if (alias < 0 || at < 0 || mount_attach(alias, at) < 0)
+        return -1;
+    for (size_t i = mount->pins.count; i-- > 0;) { /* children first, or they would be covered */
+        const struct pin *pin = &mount->pins.items[i];
+        AUTO_FD int target = open_direct(alias, pin->path, O_PATH | O_NOFOLLOW);
+        if (target < 0 && pin->optional && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP))
+            continue;
+        AUTO_FD int cap =
+            target < 0 ? -1 : mount_clone(scratch, is_folder(target) ? EMPTY : BLANK, 0);
+        if (cap < 0 || mount_attach(cap, target) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int attach_row(const struct builder *b, const struct mount *mount)
+{
+    AUTO_FD int target = open_inside(b, mount->path, 0);
+    AUTO_FD int tree = target < 0 ? -1 : tree_for(b, mount, target);
+    if (tree < 0 && mount->optional && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP))
+        return 0;
+    if (tree < 0 || mount_attach(tree, target) < 0)
+        return -1;
+    if (mount->kind == MOUNT_HOME && b->plan->skeleton) {
+        AUTO_FD int skeleton = open_direct(AT_FDCWD, b->plan->skeleton, O_PATH | O_DIRECTORY);
+        if (skeleton < 0 || tree_copy(skeleton, ".", tree, NULL) < 0)
+            return -1;
+    }
+    return mount->pins.count ? add_pins(b, mount, tree) : 0;
+}
+
+static int make_folder(const struct builder *b, const struct mount *mount)
+{
+    AUTO_FD int fd = open_inside(b, mount->path, O_DIRECTORY);
+    struct stat st;
+    if (fd < 0)
+        return make_place(b, mount);
+    return fstat(fd, &st) < 0 ? -1 : (st.st_mode & 0777) == 0700 ? 0 : fd_chmod(fd, 0700);
+}
+
+static int apply_row(const struct builder *b, const struct mount *mount)
+{
+    if (mount->kind == MOUNT_FOLDER)
+        return make_folder(b, mount);
+    if (make_place(b, mount) < 0)
+        return -1;
+    if (mount->kind == MOUNT_LINK || attach_row(b, mount) == 0)
+        return 0;
+    /* Git on the host may have just renamed a new file over the one that was opened. */
+    return errno == ENOENT && mount->guarded ? attach_row(b, mount) : -1;
+}
+
+/* A tmpfs must be attached before it can be bound, so it waits on the host's /proc/sys. */
+static int make_scratch(const struct builder *b)
+{
+    const char *size = pool_printf(b->pool, "%" PRIu64, b->plan->tmp_size);
+    const char *options[] = {"mode", "0700", b->plan->tmp_size == NO_LIMIT ? NULL : "size", size,
+                             NULL};
+    int scratch = b->view->scratch = mount_create("tmpfs", options, BIND_WRITABLE);
+    AUTO_FD int stage = scratch < 0 ? -1 : open("/proc/sys", O_PATH | O_CLOEXEC);
+    if (stage < 0 || mount_attach(scratch, stage) < 0)
+        return -1;
+    return mknodat(scratch, BLANK, S_IFREG, 0) < 0 ? -1 : mkdirat(scratch, EMPTY, 0755);
+}
+
+static int make_root(const struct builder *b, const struct mount *mount)
+{
+    AUTO_FD int host = open("/", O_PATH | O_CLOEXEC);
+    struct view *view = b->view;
+    if (host < 0 || (view->root = tree_for(b, mount, host)) < 0 ||
+        mount_attach(view->root, host) < 0)
+        return -1;
+    if (!mount->source &&
+        mkdirat(view->scratch, pool_printf(b->pool, "%s/proc", entry_of(b, mount).text), 0755) < 0)
+        return -1;
+    AUTO_FD int proc = open_inside(b, "/proc", O_DIRECTORY);
+    if (proc < 0 || mount_attach(view->scratch, proc) < 0)
+        return -1;
+    return mount->pins.count ? add_pins(b, mount, view->root) : 0;
+}
+
+static int fail_row(const struct builder *b, const struct mount *mount)
+{
+    const char *hint =
+        errno == ELOOP || errno == ESTALE ? "; it changed during the start, so try again"
+        : errno == EACCES ? "; inside, even root can enter only what its permissions allow"
+                          : "";
+    return fail(b->err, "cannot set up %s (%s): %m%s", mount->path,
+                origin_text(b->pool, &mount->rule->origin), hint);
+}
+
+int mounts_build(struct pool *pool, const struct plan *plan, struct view *view, struct error *err)
+{
+    struct builder b = {pool, plan, view, err};
+    const struct mount *root = layout_mount_at(&plan->layout, "/");
+    view->step = STEP_FIRST_PRIVILEGE;
+    if (make_scratch(&b) < 0)
+        return fail(err, "cannot mount a tmpfs: %m");
+    if (make_root(&b, root) < 0)
+        return fail_row(&b, root);
+    view->step = STEP_OTHER;
+    vec_each (mount, &plan->layout.mounts)
+        if (mount > root && apply_row(&b, mount) < 0)
+            return fail_row(&b, mount);
+    /* The old root ends up on top of the new, from where it can be detached. */
+    if (fchdir(view->root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
+        umount2(".", MNT_DETACH) < 0)
+        return fail(err, "cannot change to the new root: %m");
+    return 0;
+}
+
+int mounts_cover_again(const struct mount *mount, int scratch)
+{
+    AUTO_FD int target = open_direct(AT_FDCWD, mount->path, O_PATH | O_NOFOLLOW);
+    if (target < 0)
+        return -1;
+    AUTO_FD int tree = mount->kind == MOUNT_HIDE
+                           ? mount_clone(scratch, is_folder(target) ? EMPTY : BLANK, 0)
+                           : mount_clone(target, "", 0);
+    return tree < 0 ? -1 : mount_attach(tree, target);
+}

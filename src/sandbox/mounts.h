@@ -1,0 +1,17 @@
+/* Builds the plan's mounts, in a new mount namespace. */
+#pragma once
+
+#include "plan/plan.h"
+#include "sandbox/channel.h"
+
+struct view {
+    int root;
+    int scratch;    /* the tmpfs behind everything that is empty, private or generated */
+    enum step step; /* of a failure */
+    strings warnings;
+};
+
+/* On success the new tree is the root, and the host's is gone. */
+int mounts_build(struct pool *pool, const struct plan *plan, struct view *view, struct error *err);
+/* Puts back a guarded mount that the host dropped. For a process that has joined the namespace. */
+int mounts_cover_again(const struct mount *mount, int scratch);

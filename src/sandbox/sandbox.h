@@ -1,0 +1,27 @@
+/* Carries out a plan. Three processes take part:
+ *
+ *   the launcher  stays outside, with the caller's rights. It passes on signals, shares the
+ *                 terminal, starts the network helper, and guards the protected files.
+ *   init          is pid 1 of the new namespaces. It builds the mounts, drops every capability,
+ *                 reaps orphans, keeps the time-out, and ends everything when the command ends.
+ *   the command   gets Landlock and the seccomp filter on top, which also keep it from init. */
+#pragma once
+
+#include "plan/plan.h"
+
+struct sandbox_context {
+    const struct folder *state;
+    /* Housekeeping, or NULL. It runs in a process of its own once the command has lasted a
+     * moment, and is killed when the command ends. */
+    void (*chore)(const struct plan *plan);
+};
+
+struct outcome {
+    int status; /* for crewrt to exit with */
+    int signal; /* that ended the command, or 0 */
+    bool timed_out;
+};
+
+/* Fills in the outcome either way; -1 means that the command did not run. Signals stay blocked. */
+int sandbox_run(struct pool *pool, const struct plan *plan, const struct sandbox_context *context,
+                struct outcome *outcome, struct error *err);
