@@ -1,0 +1,105 @@
+AM_CPPFLAGS = -include config.h -I$(srcdir)/src \
+	-DPOLICY_DIR='"$(policydir)"' -DHELPER_DIR='"$(pkglibexecdir)"'
+AM_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) $(HARDENING_CFLAGS) $(LAUNCHER_CFLAGS) $(PROXY_CFLAGS)
+AM_LDFLAGS = $(HARDENING_LDFLAGS)
+ARFLAGS = cr
+
+# Programs
+
+bin_PROGRAMS = crewrt
+pkglibexec_PROGRAMS = crewrt-proxy
+noinst_LIBRARIES = libshared.a liblauncher.a
+
+libshared_a_SOURCES = \
+	src/base/caller.c src/base/caller.h src/base/copy.c src/base/error.c src/base/error.h \
+	src/base/fd.c src/base/fd.h src/base/json.c src/base/json.h src/base/landlock.c \
+	src/base/landlock.h src/base/path.c src/base/path.h src/base/pool.c src/base/pool.h \
+	src/base/report.c src/base/report.h src/base/text.c src/base/text.h src/base/tree.c \
+	src/base/tree.h \
+	src/net/address.c src/net/address.h src/net/hosts.c src/net/hosts.h src/net/protocol.h
+
+liblauncher_a_SOURCES = \
+	src/policy/expand.c src/policy/expand.h src/policy/keys.c src/policy/keys.h \
+	src/policy/load.c src/policy/load.h src/policy/lock.c src/policy/lock.h src/policy/parse.c \
+	src/policy/parse.h src/policy/policy.c src/policy/policy.h src/policy/values.c \
+	src/policy/values.h \
+	src/state/base.c src/state/base.h src/state/cache.c src/state/cache.h src/state/evict.c \
+	src/state/evict.h src/state/folders.c src/state/folders.h src/state/homes.c \
+	src/state/homes.h src/state/logs.c src/state/logs.h src/state/quarantine.c \
+	src/state/quarantine.h src/state/survey.c src/state/survey.h src/state/writable.c \
+	src/state/writable.h \
+	src/plan/credentials.c src/plan/defaults.c src/plan/environment.c src/plan/files.c \
+	src/plan/git.c src/plan/gitconfig.c src/plan/gitconfig.h src/plan/gitwarnings.c \
+	src/plan/glob.c src/plan/glob.h src/plan/grants.c src/plan/layout.c src/plan/network.c \
+	src/plan/plan.c src/plan/plan.h src/plan/planner.h src/plan/repository.c \
+	src/plan/repository.h src/plan/resolve.c src/plan/resolve.h src/plan/rules.c \
+	src/plan/site.c src/plan/site.h \
+	src/sandbox/attach.c src/sandbox/attach.h src/sandbox/channel.c src/sandbox/channel.h \
+	src/sandbox/child.c src/sandbox/child.h src/sandbox/command.c src/sandbox/command.h \
+	src/sandbox/diagnose.c src/sandbox/diagnose.h src/sandbox/filter.c src/sandbox/filter.h \
+	src/sandbox/guard.c src/sandbox/guard.h src/sandbox/helper.c src/sandbox/helper.h \
+	src/sandbox/init.c src/sandbox/init.h src/sandbox/listeners.c src/sandbox/listeners.h \
+	src/sandbox/mounts.c src/sandbox/mounts.h src/sandbox/places.c src/sandbox/places.h \
+	src/sandbox/sandbox.c src/sandbox/sandbox.h src/sandbox/terminal.c src/sandbox/terminal.h
+nodist_liblauncher_a_SOURCES = builtin-policies.c
+
+crewrt_SOURCES = \
+	src/cli/answers.c src/cli/cache.c src/cli/check.c src/cli/describe.c src/cli/doctor.c \
+	src/cli/explain.c src/cli/explain.h src/cli/launch.c src/cli/launch.h src/cli/main.c \
+	src/cli/options.c src/cli/options.h src/cli/probe.c src/cli/probe.h src/cli/run.c \
+	src/cli/verbs.h
+crewrt_LDADD = liblauncher.a libshared.a $(LAUNCHER_LIBS)
+
+crewrt_proxy_SOURCES = \
+	src/proxy/config.c src/proxy/config.h src/proxy/confine.c src/proxy/confine.h \
+	src/proxy/dial.c src/proxy/dial.h src/proxy/exchange.c src/proxy/exchange.h \
+	src/proxy/journal.c src/proxy/journal.h src/proxy/listeners.c src/proxy/listeners.h \
+	src/proxy/main.c src/proxy/message.c src/proxy/message.h src/proxy/names.c \
+	src/proxy/names.h src/proxy/proxy.h src/proxy/request.c src/proxy/request.h \
+	src/proxy/resolver.c src/proxy/resolver.h src/proxy/session.c src/proxy/session.h \
+	src/proxy/sockets.c src/proxy/sockets.h src/proxy/tls.c src/proxy/tls.h src/proxy/tunnel.c \
+	src/proxy/tunnel.h src/proxy/upstream.c src/proxy/upstream.h
+crewrt_proxy_LDADD = libshared.a $(PROXY_LIBS)
+
+# Policies and manuals
+
+built_in_policies = \
+	policy/10-base.ini policy/20-git.ini policy/20-tools.ini policy/30-caches.ini \
+	policy/40-agents.ini policy/50-claude.ini policy/50-codex.ini
+
+builtin-policies.c: $(built_in_policies) src/policy/embed.sh
+	$(AM_V_GEN)(cd $(srcdir) && $(SHELL) src/policy/embed.sh $(built_in_policies)) >$@.tmp
+	$(AM_V_at)mv $@.tmp $@
+
+# Copies to read, or to start a replacement from. crewrt itself never opens them.
+builtindir = $(docdir)/built-in
+dist_builtin_DATA = $(built_in_policies)
+
+examplesdir = $(docdir)/examples
+dist_examples_DATA =
+
+dist_man_MANS = \
+	man/crewrt-network.7
+
+CLEANFILES = builtin-policies.c
+EXTRA_DIST = LICENSE src/policy/embed.sh $(test_files)
+
+# Tests
+
+test_files = \
+	tests/e2e/netclient.py tests/e2e/netlab.py tests/e2e/netservers.py \
+	tests/e2e/test_credentials.py tests/e2e/test_network.py tests/e2e/test_network_http.py \
+	tests/e2e/test_network_tools.py \
+	tests/bench/network.py
+
+TESTS =
+check_PROGRAMS =
+
+if HAVE_CRITERION
+TESTS += tests/unit-tests
+check_PROGRAMS += tests/unit-tests
+tests_unit_tests_SOURCES = \
+	tests/unit/hosts.c tests/unit/net_address.c
+tests_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
+tests_unit_tests_LDADD = liblauncher.a libshared.a $(LAUNCHER_LIBS) $(CRITERION_LIBS)
+endif

@@ -1,0 +1,68 @@
+AC_PREREQ([2.69])
+AC_INIT([crewrt], [0.1.0])
+AC_CONFIG_SRCDIR([src/cli/main.c])
+AC_CONFIG_AUX_DIR([.build-aux])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Werror])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+AM_PROG_AR
+AC_PROG_RANLIB
+PKG_PROG_PKG_CONFIG
+
+# Policies belong in /etc/crewrt whatever the prefix, unless the builder says otherwise.
+AS_IF([test "x$sysconfdir" = 'x${prefix}/etc'], [policydir=/etc/crewrt],
+      [policydir='${sysconfdir}/crewrt'])
+AC_SUBST([policydir])
+
+PKG_CHECK_MODULES([LAUNCHER], [libcap-ng libseccomp >= 2.5.2 inih jansson >= 2.13])
+PKG_CHECK_MODULES([PROXY], [libcap-ng libseccomp >= 2.5.2 jansson >= 2.13 openssl
+                            libevent_core >= 2.1 libevent_extra libevent_openssl])
+# http-parser has no pkg-config file.
+AC_CHECK_LIB([http_parser], [http_parser_execute], [PROXY_LIBS="$PROXY_LIBS -lhttp_parser"],
+             [AC_MSG_ERROR([http-parser is needed (libhttp-parser-dev or http-parser-devel)])])
+PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes], [have_criterion=no])
+AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])
+
+# Debian's inih lets a program raise the limit of 200 bytes a line.
+saved_CFLAGS=$CFLAGS saved_LIBS=$LIBS
+CFLAGS="$CFLAGS $LAUNCHER_CFLAGS" LIBS="$LIBS $LAUNCHER_LIBS"
+AC_MSG_CHECKING([whether inih's line limit can be raised])
+AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <ini.h>]], [[ini_max_line = 1;]])],
+  [AC_MSG_RESULT([yes])
+   AC_DEFINE([HAVE_INI_MAX_LINE], [1], [Define if inih has the variable ini_max_line.])],
+  [AC_MSG_RESULT([no])])
+CFLAGS=$saved_CFLAGS LIBS=$saved_LIBS
+
+# CREWRT_TRY(VARIABLE, FLAGS): adds each flag that the compiler takes, beside the builder's own,
+# without a warning. The builder's flags come later on the command line, and so win.
+AC_DEFUN([CREWRT_TRY], [for flag in $2; do
+  AC_MSG_CHECKING([whether $CC takes $flag])
+  saved_CFLAGS=$CFLAGS
+  CFLAGS="-Werror $$1 $flag $CFLAGS"
+  AC_LINK_IFELSE([AC_LANG_SOURCE([[#include <stdio.h>
+                                   int main(void) { return puts(""); }]])],
+                 [AC_MSG_RESULT([yes]); $1="$$1 $flag"], [AC_MSG_RESULT([no])])
+  CFLAGS=$saved_CFLAGS
+done])
+
+CREWRT_TRY([WARNING_CFLAGS], [-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla \
+  -Wstrict-prototypes -Wmissing-prototypes -Wno-unused-parameter -Wno-missing-field-initializers])
+CREWRT_TRY([HARDENING_CFLAGS], [-fPIE -fstack-protector-strong -fstack-clash-protection \
+  -fcf-protection -mbranch-protection=standard])
+AS_CASE(["$CFLAGS $CPPFLAGS"], [*_FORTIFY_SOURCE*|*-fsanitize*], [],
+        [CREWRT_TRY([HARDENING_CFLAGS], [-D_FORTIFY_SOURCE=2])])
+HARDENING_LDFLAGS=$HARDENING_CFLAGS
+CREWRT_TRY([HARDENING_LDFLAGS], [-pie -Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack -Wl,--as-needed])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors, as CI does])])
+AS_IF([test "x$enable_werror" = xyes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
+AC_SUBST([WARNING_CFLAGS])
+AC_SUBST([HARDENING_CFLAGS])
+AC_SUBST([HARDENING_LDFLAGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,138 @@
+/* crewrt cache path, list, clean, gc and warm */
+#include <errno.h>
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "cli/launch.h"
+#include "cli/verbs.h"
+#include "state/base.h"
+
+int verb_cache_path(const struct invocation *in, struct error *err)
+{
+    struct site site;
+    if (site_locate(in->pool, in->caller, &in->request, &site, err) < 0)
+        return -1;
+    if (policy_number(&site.policy, KEY_CACHE_MODE) == CACHE_THROWAWAY)
+        report_warning("cache.mode is throwaway, so runs do not use this folder");
+    else if (cache_inspect(in->pool, &site.cache, err) < 0)
+        report_warning("runs cannot use this cache: %s", err->text);
+    print_line("%s", cache_path(in->pool, &site.cache));
+    return 0;
+}
+
+static json_t *entry_json(struct pool *pool, const struct cache_entry *entry)
+{
+    return json_pack("{so so sb so sI ss sb}", "repo", json_text(entry->id.repo), "agent",
+                     json_text(entry->id.agent), "base", !entry->id.repo, "path",
+                     json_text(cache_path(pool, &entry->id)), "size", (json_int_t)entry->bytes,
+                     "last_use", format_time(pool, entry->used.tv_sec), "in_use", entry->in_use);
+}
+
+static void print_table(struct pool *pool, const cache_entries *entries)
+{
+    int width = 4;
+    vec_each (entry, entries)
+        width = MAX(width, (int)strlen(entry_name(pool, entry)));
+    print_line("%-*s  %7s  %-20s  %s", width, "REPO", "SIZE", "LAST USE", "IN USE");
+    vec_each (entry, entries)
+        print_line("%-*s  %7s  %-20s  %s", width, entry_name(pool, entry),
+                   format_size(pool, entry->bytes), format_time(pool, entry->used.tv_sec),
+                   entry->in_use ? "yes" : "no");
+}
+
+int verb_cache_list(const struct invocation *in, struct error *err)
+{
+    AUTO_FOLDER struct folder store = NO_FOLDER;
+    cache_entries entries = {0};
+    struct site site;
+    if (site_locate(in->pool, in->caller, &in->request, &site, err) < 0 ||
+        (folder_open(in->pool, site.cache.store, false, &store, err) < 0 && err->code != ENOENT) ||
+        (store.fd >= 0 && store_survey(in->pool, &store, &entries, err) < 0))
+        return -1;
+    vec_each (entry, &entries)
+        entry_measure(&store, entry);
+    if (!in->json) {
+        print_table(in->pool, &entries);
+        return 0;
+    }
+    json_t *list = allocated(json_array());
+    vec_each (entry, &entries)
+        json_array_append_new(list, entry_json(in->pool, entry));
+    return print_json(list, err);
+}
+
+static int evict_and_tell(struct pool *pool, const struct site *site, struct eviction *job,
+                          struct error *err)
+{
+    int result = evict(pool, site->cache.store, job, err);
+    uint64_t total = 0;
+    vec_each (item, &job->removed) {
+        print_line("%s %s (%s, %s)", job->dry_run ? "would remove" : "removed", item->what,
+                   item->why, format_size(pool, item->bytes));
+        total += item->bytes;
+    }
+    vec_each (name, &job->in_use)
+        print_line("kept %s (in use)", *name);
+    vec_each (warning, &job->warnings)
+        report_warning("%s", *warning);
+    print_line("%s %s", job->dry_run ? "would free" : "freed", format_size(pool, total));
+    return result;
+}
+
+int verb_cache_clean(const struct invocation *in, struct error *err)
+{
+    struct site site;
+    if (site_locate(in->pool, in->caller, &in->request, &site, err) < 0)
+        return -1;
+    struct eviction job = {.all = in->all, .repo = site.repo};
+    job.agent = in->request.agent ? site.cache.agent : NULL;
+    return evict_and_tell(in->pool, &site, &job, err);
+}
+
+int verb_cache_gc(const struct invocation *in, struct error *err)
+{
+    struct site site;
+    if (site_locate(in->pool, in->caller, &in->request, &site, err) < 0)
+        return -1;
+    struct eviction job = eviction_by_policy(in->pool, &site.policy);
+    job.dry_run = in->dry_run;
+    if (!in->dry_run)
+        state_tidy(in->pool, &site);
+    return evict_and_tell(in->pool, &site, &job, err);
+}
+
+static bool names_workspace(const struct invocation *in)
+{
+    vec_each (flag, &in->request.sources.flags)
+        if (flag->key == KEY_WORKSPACE)
+            return true;
+    return false;
+}
+
+int verb_cache_warm(const struct invocation *in, struct error *err)
+{
+    AUTO_LAUNCH struct launch launch = NO_LAUNCH;
+    struct plan_request request = {in->request.command, .warming = true};
+    struct site site;
+    if (!names_workspace(in))
+        return fail(err,
+                    "cache warm needs --workspace DIR: what it installs reaches every repo, so "
+                    "name a folder that you trust");
+    if (!request.command.count)
+        return fail(
+            err,
+            "cache warm needs a command, as in crewrt cache warm --workspace DIR -- bun install");
+    if (site_locate(in->pool, in->caller, &in->request, &site, err) < 0)
+        return -1;
+    int status = launch_prepare(in->pool, &site, &request, &launch, err) < 0
+                     ? -1
+                     : launch_run(in->pool, &launch);
+    strings temp = eviction_by_policy(in->pool, &site.policy).temp;
+    if (status == 0)
+        status = base_publish(in->pool, &launch.lease, launch.plan.cache, &temp, err);
+    else if (status > 0)
+        report_note("the command failed, so the shared base is unchanged");
+    if (status != 0 && launch.lease.record >= 0)
+        base_discard(in->pool, &launch.lease);
+    return status;
+}

@@ -1,0 +1,175 @@
+/* A plan as JSON. crewrt(1) documents the fields, and they only ever grow in number. */
+#include "base/text.h"
+#include "cli/explain.h"
+
+const char *access_name(enum access access)
+{
+    static const char *const names[] = {"none", "read", "private", "write"};
+    return names[access];
+}
+
+json_t *origin_json(struct pool *pool, const struct origin *origin)
+{
+    return json_text(origin_text(pool, origin));
+}
+
+static json_t *describe_policies(const struct plan *plan)
+{
+    static const char *const layers[] = {"built-in", "admin", "user", "option"};
+    json_t *list = allocated(json_array());
+    vec_each (file, &plan->site->policy.files.list)
+        if (file->applies && file->layer != LAYER_FLAG)
+            json_array_append_new(list,
+                                  json_pack("{so ss sb}", "file", json_text(file->path), "layer",
+                                            layers[file->layer], "locked",
+                                            file->layer == LAYER_ADMIN && policy_file_lock(file)));
+    return list;
+}
+
+static json_t *describe_mounts(struct pool *pool, const struct layout *layout, bool everything)
+{
+    json_t *list = allocated(json_array());
+    vec_each (mount, &layout->mounts) {
+        bool plumbing = (mount->rule->flags & RULE_PLUMBING) && !mount->guarded;
+        if (plumbing && !everything)
+            continue;
+        const struct mount *in =
+            mount->kind < MOUNT_LINK ? mount : &layout->mounts.items[mount->parent];
+        json_array_append_new(list, json_pack("{so ss ss so}", "path", json_text(mount->path),
+                                              "access", access_name(mount_access(in)), "kind",
+                                              mount_kind_name(mount->kind), "origin",
+                                              origin_json(pool, &mount->rule->origin)));
+    }
+    return list;
+}
+
+static json_t *describe_skipped(struct pool *pool, const struct layout *layout, bool everything)
+{
+    json_t *list = allocated(json_array());
+    vec_each (rule, &layout->rules) {
+        bool idle = rule->origin.layer == LAYER_BUILT_IN &&
+                    (rule->at.presence != PATH_FOUND || !rule->origin.line);
+        if (rule->skipped && !(rule->flags & RULE_PLUMBING) && (everything || !idle) &&
+            (everything || !(rule->flags & RULE_ROOT)))
+            json_array_append_new(list, json_pack("{so ss so so}", "path", json_text(rule->at.path),
+                                                  "kind", mount_kind_name(rule->kind), "origin",
+                                                  origin_json(pool, &rule->origin), "reason",
+                                                  json_text(rule->skipped)));
+    }
+    return list;
+}
+
+/* A policy file may hold a key in the clear, too. */
+static bool looks_secret(const struct variable *variable)
+{
+    static const char *const words[] = {"KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL"};
+    if (variable->origin.layer == LAYER_BUILT_IN)
+        return false;
+    array_each (word, words)
+        if (strcasestr(variable->name, *word))
+            return true;
+    return strstr(variable->value, "://") && strchr(variable->value, '@');
+}
+
+static json_t *describe_environment(struct pool *pool, const struct plan *plan)
+{
+    json_t *list = allocated(json_array());
+    vec_each (variable, &plan->variables) {
+        bool shown = !variable->confidential && !looks_secret(variable) &&
+                     !same(variable->name, "CREWRT_RUN");
+        json_array_append_new(list, json_pack("{so so so}", "name", json_text(variable->name),
+                                              "value", json_text(shown ? variable->value : NULL),
+                                              "origin", origin_json(pool, &variable->origin)));
+    }
+    return list;
+}
+
+static json_t *describe_settings(struct pool *pool, const struct plan *plan, enum key key,
+                                 bool in_force)
+{
+    json_t *list = allocated(json_array());
+    setting_each (setting, &plan->site->policy, key)
+        if (in_force)
+            json_array_append_new(list, json_pack("{so so}", "value", json_text(setting->text),
+                                                  "origin", origin_json(pool, &setting->origin)));
+    return list;
+}
+
+/* Only the server, since the URL may hold a password. */
+static json_t *describe_proxy(struct pool *pool, const char *text)
+{
+    struct url url;
+    struct error ignored;
+    if (!text)
+        return json_null();
+    return json_text(url_parse_upstream(pool, text, &url, &ignored) < 0
+                         ? "invalid"
+                         : host_format(pool, &url.server));
+}
+
+static json_t *describe_network(struct pool *pool, const struct plan *plan)
+{
+    static const char *const modes[] = {"none", "allowlist", "public", "host"};
+    const struct network *net = &plan->network;
+    bool proxied = net->rules.mode == NETWORK_ALLOWLIST || net->rules.mode == NETWORK_PUBLIC;
+    json_t *credentials = allocated(json_array());
+    vec_each (c, &net->credentials)
+        if (c->value)
+            json_array_append_new(credentials, json_pack("{ss so ss ss so}", "name", c->name, "url",
+                                                         json_text(c->url), "header", c->header,
+                                                         "base_url_env", c->base_url_env, "origin",
+                                                         origin_json(pool, &c->origin)));
+    return json_pack("{ss so so so so so s{so so} so}", "mode", modes[net->rules.mode], "origin",
+                     origin_json(pool, &net->mode_from), "allow",
+                     describe_settings(pool, plan, KEY_NET_ALLOW, proxied), "deny",
+                     describe_settings(pool, plan, KEY_NET_DENY, proxied), "forward",
+                     describe_settings(pool, plan, KEY_NET_FORWARD, proxied), "publish",
+                     describe_settings(pool, plan, KEY_NET_PUBLISH, proxied), "upstream", "http",
+                     describe_proxy(pool, net->upstream_http), "https",
+                     describe_proxy(pool, net->upstream_https), "credentials", credentials);
+}
+
+static json_t *limit_json(uint64_t limit)
+{
+    return limit == NO_LIMIT ? json_null() : json_integer((json_int_t)limit);
+}
+
+static json_t *describe_process(const struct plan *plan)
+{
+    return json_pack(
+        "{sb so so so so so so}", "nesting", plan->nesting, "timeout", limit_json(plan->timeout),
+        "max_processes", limit_json(plan->max_processes), "max_open_files",
+        limit_json(plan->max_open_files), "tmp_size", limit_json(plan->tmp_size), "allow_syscall",
+        json_texts(&plan->allowed_syscalls), "deny_syscall", json_texts(&plan->denied_syscalls));
+}
+
+json_t *describe_plan(struct pool *pool, const struct plan *plan, bool everything)
+{
+    const struct site *site = plan->site;
+    const struct {
+        const char *name;
+        json_t *value;
+    } fields[] = {
+        {"repo", json_text(site->repo)},
+        {"agent", json_text(site->agent)},
+        {"command", json_text(plan->command.count ? plan->command.items[0] : NULL)},
+        {"workspace", json_text(site->workspace.path)},
+        {"cwd", json_text(plan->cwd)},
+        {"data_root", json_text(site->data_root.path)},
+        {"cache_root", json_text(site->cache_root.path)},
+        {"cache", json_text(plan->cache)},
+        {"home", json_text(plan->home_source)},
+        {"policies", describe_policies(plan)},
+        {"mounts", describe_mounts(pool, &plan->layout, everything)},
+        {"skipped", describe_skipped(pool, &plan->layout, everything)},
+        {"kept_missing", json_texts(&plan->layout.absent)},
+        {"environment", describe_environment(pool, plan)},
+        {"network", describe_network(pool, plan)},
+        {"process", describe_process(plan)},
+        {"warnings", json_texts(&plan->warnings)},
+    };
+    json_t *object = allocated(json_object());
+    array_each (field, fields)
+        json_object_set_new(object, field->name, allocated(field->value));
+    return object;
+}

@@ -1,0 +1,163 @@
+/* crewrt doctor */
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/landlock.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/tree.h"
+#include "cli/launch.h"
+#include "cli/probe.h"
+#include "cli/verbs.h"
+#include "sandbox/diagnose.h"
+#include "sandbox/helper.h"
+#include "state/logs.h"
+
+struct doctor {
+    struct pool *pool;
+    json_t *features;
+    bool failed;
+};
+
+/* `otherwise` is "failed" for what runs need, and "limited" for what they can do without. */
+static bool note(struct doctor *d, const char *name, bool works, const char *detail,
+                 const char *otherwise, const char *problem)
+{
+    d->failed |= !works && same(otherwise, "failed");
+    json_array_append_new(d->features,
+                          json_pack("{ss ss so}", "name", name, "status", works ? "ok" : otherwise,
+                                    "detail", json_text(works ? detail : problem)));
+    return works;
+}
+
+static void check_kernel(struct doctor *d)
+{
+    struct host_facts facts = host_facts_gather(d->pool);
+    int abi = landlock_abi();
+    note(d, "kernel", facts.has_mount_calls, facts.release, "failed",
+         diagnose(d->pool, &facts, STEP_OTHER, ENOSYS));
+    note(d, "landlock", abi >= LANDLOCK_ABI_SCOPES, pool_printf(d->pool, "ABI %d", abi), "limited",
+         abi >= LANDLOCK_ABI_REFER
+             ? pool_printf(
+                   d->pool,
+                   "ABI %d: in host mode, abstract sockets stay open; Linux 6.12 closes them", abi)
+             : "no second layer behind the mounts; boot Linux 5.19 or later with landlock in lsm=");
+}
+
+static void note_probe(struct doctor *d, const struct launch *launch, int works)
+{
+    const struct plan *plan = &launch->plan;
+    enum network_mode mode = plan->network.rules.mode;
+    note(d, "privileges", works & PROBE_UNPRIVILEGED, "no capabilities, no new privileges",
+         "failed", "the command kept a privilege; report this as a bug");
+    note(d, "seccomp", works & PROBE_SECCOMP, "the filter is loaded", "failed",
+         "no filter; report this as a bug");
+    note(d, "cache", (works & PROBE_CACHE) && (plan->cache_is_kept || !plan->warnings.count),
+         pool_printf(d->pool, "written, in %s",
+                     plan->cache_is_kept ? plan->site->cache_root.path : "the private /tmp"),
+         works & PROBE_CACHE ? "limited" : "failed",
+         plan->warnings.count ? plan->warnings.items[0]
+                              : "it cannot be written; check the disk's free space");
+    if (plan->cache_is_kept)
+        note(d, "overlayfs", works & PROBE_OVERLAY, "caches can share a base", "limited",
+             "the cache root cannot hold an overlay, so cache warm has no effect; put it on ext4, "
+             "XFS or Btrfs");
+    if (mode == NETWORK_NONE || mode == NETWORK_HOST)
+        note(d, "network", helper_find(d->pool),
+             "the helper is installed; this mode does not use it", "limited",
+             "the helper crewrt-proxy is missing; install it for the other modes");
+    else
+        note(d, "network", works & PROBE_NETWORK, "the helper answers", "failed",
+             "the helper crewrt-proxy does not answer; check its libraries with ldd, or use "
+             "--network none");
+}
+
+/* Any folder will do as a base. The cache is doctor's own, so nobody else has its work folder. */
+static int add_base(struct pool *pool, struct launch *launch, struct error *err)
+{
+    AUTO_FOLDER struct folder base = NO_FOLDER, work = NO_FOLDER;
+    const char *entry = path_parent(pool, launch->plan.cache);
+    if (!launch->plan.cache_is_kept || launch->plan.cache_base)
+        return 0;
+    if (folder_make_path(pool, path_join(pool, entry, "base"), &base, err) < 0 ||
+        folder_make_path(pool, path_join(pool, entry, "work-0"), &work, err) < 0)
+        return -1;
+    launch->plan.cache_base = base.path;
+    launch->plan.cache_work = work.path;
+    return 0;
+}
+
+static int try_sandbox(struct doctor *d, struct site *site, struct error *err)
+{
+    AUTO_LAUNCH struct launch launch = NO_LAUNCH;
+    struct plan_request request = {.probing = true};
+    struct outcome outcome;
+    const char *words[] = {read_link(d->pool, AT_FDCWD, "/proc/self/exe"), "doctor", "--probe"};
+    if (!words[0])
+        return fail(err, "cannot read /proc/self/exe: %m; mount /proc");
+    array_each (word, words)
+        vec_push(d->pool, &request.command, *word);
+    if (launch_prepare(d->pool, site, &request, &launch, err) < 0 ||
+        add_base(d->pool, &launch, err) < 0)
+        return -1;
+    vec_push(d->pool, &launch.plan.network.rules.deny, (struct host){HOST_ANY, ""});
+    launch.plan.timeout = 10;
+    int result =
+        sandbox_run(d->pool, &launch.plan, &(struct sandbox_context){&launch.state}, &outcome, err);
+    log_remove(d->pool, &launch.state, site->repo, launch.plan.run);
+    if (result < 0)
+        return -1;
+    if (outcome.status >= PROBE_LIMIT || !(outcome.status & PROBE_RAN))
+        return fail(err,
+                    "the sandbox started, but its probe ended with status %d; check the policy's "
+                    "deny and deny-syscall lines",
+                    outcome.status);
+    note(d, "sandbox", true, "namespaces and mounts work", "failed", NULL);
+    note_probe(d, &launch, outcome.status);
+    return 0;
+}
+
+/* The real roots and policy, with a workspace and a cache that are removed afterwards. */
+static void check_sandbox(struct doctor *d, struct site *site)
+{
+    struct error err;
+    const char *name = pool_printf(d->pool, "crewrt-doctor-%s", random_word(d->pool));
+    const char *workspace = path_join(d->pool, "/tmp", name);
+    int result = mkdir(workspace, 0700) < 0
+                     ? fail(&err, "cannot make %s: %m", workspace)
+                     : path_resolve(d->pool, workspace, &site->workspace, &err);
+    site->git = (struct repository){0};
+    site->policy.variables.workspace = site->workspace.path;
+    site->cache = cache_identify(d->pool, site->cache_root.path, name, NULL);
+    if (result < 0 || try_sandbox(d, site, &err) < 0)
+        note(d, "sandbox", false, NULL, "failed", err.text);
+    (void)tree_remove(AT_FDCWD, workspace, &(uint64_t){0}, NULL);
+    (void)evict(d->pool, site->cache.store, &(struct eviction){.repo = name}, &err);
+}
+
+int verb_doctor(const struct invocation *in, struct error *err)
+{
+    if (in->probe)
+        return probe_sandbox(in->pool, in->caller);
+    json_auto_t *features = allocated(json_array());
+    struct doctor d = {in->pool, features};
+    struct site site;
+    json_t *feature;
+    size_t i;
+    if (in->verbosity != VERBOSITY_STEPS)
+        report_setup(VERBOSITY_QUIET, -1);
+    check_kernel(&d);
+    bool located = site_locate(in->pool, in->caller, &in->request, &site, err) == 0;
+    if (note(&d, "policy", located, "no errors", "failed", located ? NULL : err->text))
+        check_sandbox(&d, &site);
+    if (in->json &&
+        print_json(json_pack("{sb sO}", "ok", !d.failed, "features", features), err) < 0)
+        return -1;
+    if (!in->json)
+        json_array_foreach (features, i, feature)
+            print_line("%-8s %-11s %s", json_string_value(json_object_get(feature, "status")),
+                       json_string_value(json_object_get(feature, "name")),
+                       json_string_value(json_object_get(feature, "detail")));
+    return d.failed ? EXIT_REFUSED : 0;
+}

@@ -1,0 +1,27 @@
+/* From a site to a finished run: what run, cache warm and doctor share. */
+#pragma once
+
+#include "plan/plan.h"
+#include "sandbox/sandbox.h"
+#include "state/evict.h"
+
+struct launch {
+    struct plan plan;
+    struct folder state;
+    struct cache_lease lease;
+};
+
+#define AUTO_LAUNCH __attribute__((cleanup(launch_close)))
+#define NO_LAUNCH ((struct launch){.state = NO_FOLDER, .lease = NO_LEASE})
+
+/* Makes the plan, and then what it needs on disk. */
+int launch_prepare(struct pool *pool, struct site *site, const struct plan_request *request,
+                   struct launch *launch, struct error *err);
+/* Runs it, with the daily housekeeping, and reports how it ended. Returns the exit status. */
+int launch_run(struct pool *pool, const struct launch *launch);
+void launch_close(struct launch *launch);
+
+/* An eviction by the policy's limits. */
+struct eviction eviction_by_policy(struct pool *pool, const struct policy *policy);
+/* Evicts old logs and records. */
+void state_tidy(struct pool *pool, const struct site *site);

@@ -1,0 +1,206 @@
+/* Parsing options. Most are a policy key by another name, and become settings of the last layer. */
+#include "cli/options.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <limits.h>
+
+#include "base/path.h"
+#include "base/text.h"
+
+enum action {
+    SET_KEY,
+    SET_PATH_KEY,
+    SET_ANY_KEY,
+    SET_ENV,
+    SET_TEXT, /* `where` is an offset into struct invocation */
+    ADD_TEXT,
+    SET_SWITCH,
+    SET_VERBOSITY,
+    SET_STATUS_FD,
+};
+
+#define AT(field) offsetof(struct invocation, field)
+#define ANY_VERB (~0U)
+
+/* clang-format off */
+static const struct flag {
+    const char *name;
+    char letter;
+    const char *argument;
+    unsigned taken_by;
+    enum action action;
+    size_t where; /* a key or an offset */
+    const char *help;
+} flags[] = {
+    {"repo", 0, "ID", TAKES_POLICY, SET_TEXT, AT(request.repo), "whose cache and home; default: from the workspace"},
+    {"agent", 0, "NAME", TAKES_POLICY, SET_TEXT, AT(request.agent), "whose home; default: the command's name"},
+    {"data-root", 0, "DIR", TAKES_POLICY, SET_PATH_KEY, KEY_DATA_ROOT, "the hidden folder that holds repos and state"},
+    {"config-dir", 0, "DIR", TAKES_POLICY, SET_TEXT, AT(request.sources.config_dir), "the admin's policies, in place of " POLICY_DIR},
+    {"policy", 0, "FILE", TAKES_POLICY, ADD_TEXT, AT(request.sources.files), "one more policy"},
+    {"option", 'o', "SECTION.KEY=VALUE", TAKES_POLICY, SET_ANY_KEY, 0, "any policy key"},
+    {"workspace", 0, "DIR", TAKES_RUN, SET_PATH_KEY, KEY_WORKSPACE, "default: the git work tree, or this folder"},
+    {"write", 0, "PATH", TAKES_RUN, SET_PATH_KEY, KEY_WRITE, "make a path writable"},
+    {"read", 0, "PATH", TAKES_RUN, SET_PATH_KEY, KEY_READ, "show a hidden path, read-only"},
+    {"deny", 0, "PATH", TAKES_RUN, SET_PATH_KEY, KEY_DENY, "hide a path"},
+    {"protect", 0, "PATH", TAKES_RUN, SET_PATH_KEY, KEY_PROTECT, "keep a writable path read-only"},
+    {"env", 0, "NAME[=VALUE]", TAKES_RUN, SET_ENV, 0, "pass or set a variable"},
+    {"network", 0, "MODE", TAKES_RUN, SET_KEY, KEY_NET_MODE, "public, allowlist, none or host"},
+    {"allow-host", 0, "HOST[:PORT]", TAKES_RUN, SET_KEY, KEY_NET_ALLOW, "allow a host; makes allowlist the default"},
+    {"forward", 0, "PORT", TAKES_RUN, SET_KEY, KEY_NET_FORWARD, "show a port of the host's loopback inside"},
+    {"publish", 0, "[HOSTPORT:]PORT", TAKES_RUN, SET_KEY, KEY_NET_PUBLISH, "show an inner port on the host's loopback"},
+    {"timeout", 0, "DURATION", TAKES_RUN, SET_KEY, KEY_TIMEOUT, "end the run after 90s, 15m, 2h..."},
+    {"status-fd", 0, "N", TAKES_RUN, SET_STATUS_FD, 0, "write events there, as JSON lines"},
+    {"path", 0, "PATH", TAKES_QUESTIONS, ADD_TEXT, AT(paths), "say what the command can do with a path"},
+    {"host", 0, "HOST:PORT", TAKES_QUESTIONS, ADD_TEXT, AT(hosts), "say whether it can reach a host"},
+    {"json", 0, NULL, TAKES_JSON, SET_SWITCH, AT(json), "print JSON"},
+    {"all", 0, NULL, TAKES_ALL, SET_SWITCH, AT(all), "clean every cache, and the shared base"},
+    {"dry-run", 0, NULL, TAKES_DRY_RUN, SET_SWITCH, AT(dry_run), "only say what gc would remove"},
+    {"suggest", 0, NULL, TAKES_SUGGEST, SET_SWITCH, AT(suggest), "print a policy that allows what was refused"},
+    {"probe", 0, NULL, TAKES_PROBE, SET_SWITCH, AT(probe), NULL},
+    {"quiet", 'q', NULL, ANY_VERB, SET_VERBOSITY, 0, "print no warnings"},
+    {"verbose", 'v', NULL, ANY_VERB, SET_VERBOSITY, 1, "print each step"},
+    {"help", 'h', NULL, ANY_VERB, SET_SWITCH, AT(help), "print this help"},
+};
+/* clang-format on */
+
+void options_print(unsigned takes)
+{
+    AUTO_POOL struct pool pool = {0};
+    array_each (flag, flags) {
+        if (!(flag->taken_by & takes) || !flag->help)
+            continue;
+        const char *letter = flag->letter ? pool_printf(&pool, "-%c,", flag->letter) : "";
+        print_line(" %-3s --%-25s %s", letter,
+                   pool_printf(&pool, "%s %s", flag->name, flag->argument ? flag->argument : ""),
+                   flag->help);
+    }
+}
+
+static int add_setting(struct invocation *in, const struct flag *flag, enum key key,
+                       const char *value, struct error *err)
+{
+    struct setting setting = {key, .raw = value, .literal = true,
+                              .origin = {LAYER_FLAG, pool_printf(in->pool, "--%s", flag->name), 0}};
+    if (flag->action == SET_PATH_KEY && *value != '/' && !in->caller->cwd)
+        return fail(err, "--%s %s: the current folder no longer exists; give an absolute path",
+                    flag->name, value);
+    if (flag->action == SET_PATH_KEY)
+        setting.raw = path_join(in->pool, in->caller->cwd, value);
+    if (flag->action == SET_ANY_KEY ? policy_parse_option(in->pool, value, &setting, err)
+                                    : setting_check(&setting, err))
+        return -1;
+    vec_push(in->pool, &in->request.sources.flags, setting);
+    return 0;
+}
+
+static int set_status_fd(const struct invocation *in, const char *value, struct error *err)
+{
+    uint64_t number;
+    int mode = parse_count(value, &number) && number <= INT_MAX ? fcntl((int)number, F_GETFL) : -1;
+    if (mode < 0 || (mode & O_ACCMODE) == O_RDONLY)
+        return fail(err,
+                    "--status-fd %s is not a descriptor open for writing; open one, as in "
+                    "--status-fd 3 3>FILE",
+                    value);
+    report_setup(in->verbosity, (int)number);
+    return 0;
+}
+
+static int apply(struct invocation *in, const struct flag *flag, const char *value,
+                 struct error *err)
+{
+    void *field = (char *)in + flag->where;
+    if (flag->argument && !*value)
+        return fail(err, "--%s is empty; give it %s", flag->name, flag->argument);
+    switch (flag->action) {
+    case SET_TEXT:
+        *(const char **)field = value;
+        return 0;
+    case ADD_TEXT:
+        vec_push(in->pool, (strings *)field, value);
+        return 0;
+    case SET_SWITCH:
+        *(bool *)field = true;
+        return 0;
+    case SET_VERBOSITY:
+        in->verbosity = flag->where ? VERBOSITY_STEPS : VERBOSITY_QUIET;
+        report_setup(in->verbosity, report_status_fd());
+        return 0;
+    case SET_STATUS_FD:
+        return set_status_fd(in, value, err);
+    case SET_ENV:
+        return add_setting(in, flag, strchr(value, '=') ? KEY_ENV_SET : KEY_ENV_KEEP, value, err);
+    default:
+        return add_setting(in, flag, (enum key)flag->where, value, err);
+    }
+}
+
+enum {
+    FIRST_CODE = 256
+};
+
+static int code_of(const struct flag *flag)
+{
+    return flag->letter ? flag->letter : FIRST_CODE + (int)(flag - flags);
+}
+
+static int fail_unknown(struct pool *pool, const char *verb_name, const char *word,
+                        struct error *err)
+{
+    strings names = {0};
+    array_each (flag, flags)
+        vec_push(pool, &names, pool_printf(pool, "--%s", flag->name));
+    const char *typed = optopt && optopt < FIRST_CODE
+                            ? pool_printf(pool, "-%c", optopt)
+                            : pool_strndup(pool, word, strcspn(word, "="));
+    const char *nearest = typed[1] == '-' ? text_nearest(typed, &names) : NULL;
+    if (nearest && same(nearest, typed))
+        return fail(err, "%s takes no value", typed);
+    if (nearest)
+        return fail(err, "unknown option %s; did you mean %s?", typed, nearest);
+    return fail(err, "unknown option %s; see crewrt %s --help", typed, verb_name);
+}
+
+static int take_option(struct invocation *in, const char *verb_name, unsigned takes, int code,
+                       const char *word, struct error *err)
+{
+    if (code == ':')
+        return fail(err, "%s needs a value; see crewrt %s --help", word, verb_name);
+    array_each (flag, flags) {
+        if (code_of(flag) != code)
+            continue;
+        if (!(flag->taken_by & takes))
+            return fail(err, "%s does not take --%s; see crewrt %s --help", verb_name, flag->name,
+                        verb_name);
+        return apply(in, flag, optarg ? optarg : "", err);
+    }
+    return fail_unknown(in->pool, verb_name, word, err);
+}
+
+int options_parse(struct invocation *in, const char *verb_name, unsigned takes, strings words,
+                  struct error *err)
+{
+    struct option options[LENGTH(flags) + 1] = {{0}};
+    array_each (flag, flags)
+        options[flag - flags] =
+            (struct option){flag->name, flag->argument != NULL, NULL, code_of(flag)};
+
+    /* Options end where a command begins. After a bad one the rest are still read, so that a
+     * later --status-fd hears of the failure. */
+    const char *letters = takes & TAKES_RUN ? "+:o:qvh" : ":o:qvh";
+    struct error later;
+    int result = 0;
+    optind = 0;
+    for (int code; (code = getopt_long((int)words.count, (char *const *)words.items, letters,
+                                       options, NULL)) != -1;)
+        result |=
+            take_option(in, verb_name, takes, code, words.items[optind - 1], result ? &later : err);
+    for (size_t i = (size_t)optind; i < words.count; i++)
+        vec_push(in->pool, takes & TAKES_RUN ? &in->request.command : &in->operands,
+                 words.items[i]);
+    if (!result && in->operands.count && !(takes & TAKES_OPERANDS))
+        return fail(err, "%s takes no argument, but got '%s'; see crewrt %s --help", verb_name,
+                    in->operands.items[0], verb_name);
+    return result;
+}

@@ -1,0 +1,21 @@
+/* The command line, parsed, and the verbs that act on it. */
+#pragma once
+
+#include "base/report.h"
+#include "plan/site.h"
+
+struct invocation {
+    struct pool *pool;
+    const struct caller *caller;
+    struct request request; /* its command is empty unless the verb takes one */
+    strings operands;       /* of check and log */
+    strings paths, hosts;   /* explain's questions */
+    enum verbosity verbosity;
+    bool json, all, dry_run, suggest, probe, help;
+};
+
+/* Returns the exit status, or -1 and an error, which main prints before it exits with 125. */
+typedef int verb(const struct invocation *in, struct error *err);
+
+verb verb_run, verb_explain, verb_check, verb_doctor, verb_log;
+verb verb_cache_path, verb_cache_list, verb_cache_clean, verb_cache_gc, verb_cache_warm;
