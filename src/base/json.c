@@ -20,6 +20,11 @@ json_t *json_texts(const strings *list)
     return array;
 }
 
+const char *json_field(const json_t *object, const char *name)
+{
+    return json_string_value(json_object_get(object, name));
+}
+
 int json_write(int fd, json_t *value, size_t flags)
 {
     /* Pure ASCII, so that no control character reaches a terminal. */

@@ -101,7 +101,7 @@ static int try_sandbox(struct doctor *d, struct site *site, struct error *err)
     if (launch_prepare(d->pool, site, &request, &launch, err) < 0 ||
         add_base(d->pool, &launch, err) < 0)
         return -1;
-    vec_push(d->pool, &launch.plan.network.rules.deny, (struct host){HOST_ANY, ""});
+    vec_push(d->pool, &launch.plan.network.rules.deny, (struct host){HOST_ANY, "*"});
     launch.plan.timeout = 10;
     int result =
         sandbox_run(d->pool, &launch.plan, &(struct sandbox_context){&launch.state}, &outcome, err);
@@ -156,8 +156,7 @@ int verb_doctor(const struct invocation *in, struct error *err)
         return -1;
     if (!in->json)
         json_array_foreach (features, i, feature)
-            print_line("%-8s %-11s %s", json_string_value(json_object_get(feature, "status")),
-                       json_string_value(json_object_get(feature, "name")),
-                       json_string_value(json_object_get(feature, "detail")));
+            print_line("%-8s %-11s %s", json_field(feature, "status"), json_field(feature, "name"),
+                       json_field(feature, "detail"));
     return d.failed ? EXIT_REFUSED : 0;
 }

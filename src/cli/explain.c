@@ -32,15 +32,10 @@ PRINTF(3, 4) static void put(const struct printer *p, const char *style, const c
         (void)fputs(text, stdout);
 }
 
-static const char *field(const json_t *object, const char *name)
-{
-    return json_string_value(json_object_get(object, name));
-}
-
 static void end_line(const struct printer *p, const json_t *item)
 {
-    if (field(item, "origin"))
-        put(p, DIM, "  (%s)", field(item, "origin"));
+    if (json_field(item, "origin"))
+        put(p, DIM, "  (%s)", json_field(item, "origin"));
     (void)putchar('\n');
 }
 
@@ -61,12 +56,12 @@ static void print_site(const struct printer *p, const json_t *plan)
     static const char *const names[] = {"repo", "agent", "workspace", "data_root", "cache", "home"};
     array_each (name, names)
         print_line("%-10s %s", *name,
-                   field(plan, *name) ? field(plan, *name) : "for this run only");
+                   json_field(plan, *name) ? json_field(plan, *name) : "for this run only");
     heading(p, "Policies");
     json_t *policy;
     size_t i;
     json_array_foreach (json_object_get(plan, "policies"), i, policy)
-        print_line("  %s%s", field(policy, "file"),
+        print_line("  %s%s", json_field(policy, "file"),
                    json_is_true(json_object_get(policy, "locked")) ? " (locked)" : "");
 }
 
@@ -77,10 +72,10 @@ static void print_filesystem(const struct printer *p, const json_t *plan)
     size_t i;
     heading(p, "Filesystem");
     json_array_foreach (json_object_get(plan, "mounts"), i, item) {
-        const char *path = field(item, "path");
+        const char *path = json_field(item, "path");
         while (above.count && !path_below(path, *vec_last(&above)))
             above.count--;
-        put(p, style_of(field(item, "access")), "  %-8s", field(item, "kind"));
+        put(p, style_of(json_field(item, "access")), "  %-8s", json_field(item, "kind"));
         put(p, NULL, " %*s%s", (int)above.count * 2, "", path);
         end_line(p, item);
         vec_push(p->pool, &above, path);
@@ -90,8 +85,8 @@ static void print_filesystem(const struct printer *p, const json_t *plan)
     json_array_foreach (json_object_get(plan, "skipped"), i, item) {
         if (!i)
             heading(p, "Skipped");
-        put(p, NULL, "  %-8s %s: %s", field(item, "kind"), field(item, "path"),
-            field(item, "reason"));
+        put(p, NULL, "  %-8s %s: %s", json_field(item, "kind"), json_field(item, "path"),
+            json_field(item, "reason"));
         end_line(p, item);
     }
 }
@@ -102,8 +97,8 @@ static void print_environment(const struct printer *p, const json_t *plan)
     size_t i;
     heading(p, "Environment");
     json_array_foreach (json_object_get(plan, "environment"), i, item) {
-        put(p, NULL, "  %s=%s", field(item, "name"),
-            field(item, "value") ? field(item, "value") : "<not shown>");
+        put(p, NULL, "  %s=%s", json_field(item, "name"),
+            json_field(item, "value") ? json_field(item, "value") : "<not shown>");
         end_line(p, item);
     }
 }
@@ -115,18 +110,19 @@ static void print_network(const struct printer *p, json_t *network)
     json_t *item;
     size_t i;
     heading(p, "Network");
-    put(p, NULL, "  %-10s %s", "mode", field(network, "mode"));
+    put(p, NULL, "  %-10s %s", "mode", json_field(network, "mode"));
     end_line(p, network);
     array_each (list, lists)
         json_array_foreach (json_object_get(network, *list), i, item) {
-            put(p, NULL, "  %-10s %s", *list, field(item, "value"));
+            put(p, NULL, "  %-10s %s", *list, json_field(item, "value"));
             end_line(p, item);
         }
     json_object_foreach (json_object_get(network, "upstream"), scheme, item)
         if (json_is_string(item))
             print_line("  %-10s %s, for %s", "upstream", json_string_value(item), scheme);
     json_array_foreach (json_object_get(network, "credentials"), i, item) {
-        put(p, NULL, "  %-10s %s, for %s", "credential", field(item, "name"), field(item, "url"));
+        put(p, NULL, "  %-10s %s, for %s", "credential", json_field(item, "name"),
+            json_field(item, "url"));
         end_line(p, item);
     }
 }
@@ -150,9 +146,9 @@ static void print_process(const struct printer *p, const struct policy *policy)
 static void print_change(const struct printer *p, const json_t *answer, bool locked)
 {
     end_line(p, answer);
-    if (field(answer, "change"))
+    if (json_field(answer, "change"))
         print_line("  to change that%s: %s", locked ? " (the policy is locked)" : "",
-                   field(answer, "change"));
+                   json_field(answer, "change"));
     else
         print_line("  no rule changes that");
 }
@@ -167,18 +163,18 @@ static void print_answers(const struct printer *p, const json_t *described, bool
     json_t *answer;
     size_t i;
     json_array_foreach (json_object_get(described, "paths"), i, answer) {
-        put(p, NULL, "%s: ", field(answer, "path"));
+        put(p, NULL, "%s: ", json_field(answer, "path"));
         array_each (word, words)
-            if (same((*word)[0], field(answer, "access")))
+            if (same((*word)[0], json_field(answer, "access")))
                 put(p, style_of((*word)[0]), "%s", (*word)[1]);
-        put(p, NULL, ", by %s %s", field(answer, "kind"), field(answer, "rule_path"));
+        put(p, NULL, ", by %s %s", json_field(answer, "kind"), json_field(answer, "rule_path"));
         print_change(p, answer, locked);
     }
     json_array_foreach (json_object_get(described, "hosts"), i, answer) {
         bool allowed = json_is_true(json_object_get(answer, "allowed"));
-        put(p, NULL, "%s: ", field(answer, "host"));
+        put(p, NULL, "%s: ", json_field(answer, "host"));
         put(p, allowed ? GREEN : RED, "%s", allowed ? "allowed" : "denied");
-        put(p, NULL, ": %s", field(answer, "reason"));
+        put(p, NULL, ": %s", json_field(answer, "reason"));
         print_change(p, answer, locked);
     }
 }

@@ -337,12 +337,3 @@ int url_parse_upstream(struct pool *pool, const char *text, struct url *out, str
     *out = url;
     return 0;
 }
-
-int host_of_url(struct pool *pool, const char *url, struct host *server, struct error *err)
-{
-    struct url parts;
-    if (url_parse(pool, url, &parts, err) < 0)
-        return -1;
-    *server = parts.server;
-    return 0;
-}

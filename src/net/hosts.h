@@ -61,10 +61,6 @@ struct host_verdict host_judge_lookup(const struct host_rules *rules, const stru
 const char *host_remedy(struct pool *pool, const struct host *target,
                         const struct in6_addr *address);
 
-/* Checks the URL of a credential (http or https) or of an upstream proxy. A message never repeats
- * a password. `server` gets its host and its port, the scheme's if it names none. */
-int host_of_url(struct pool *pool, const char *url, struct host *server, struct error *err);
-
 struct url {
     bool tls;
     struct host server;
@@ -72,7 +68,8 @@ struct url {
     const char *path;  /* with its query; it may be empty */
 };
 
-/* As host_of_url, with every part. */
+/* Checks the URL of a credential (http or https). A message never repeats a password. `server`
+ * gets the scheme's port if it names none. */
 int url_parse(struct pool *pool, const char *text, struct url *out, struct error *err);
 /* The same for an upstream proxy, where http:// may be left out and is the only scheme. */
 int url_parse_upstream(struct pool *pool, const char *text, struct url *out, struct error *err);

@@ -8,11 +8,6 @@
 #include "proxy/message.h"
 #include "proxy/upstream.h"
 
-static const char *text_at(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
 static int read_entries(struct pool *pool, const json_t *list, hosts *out, struct error *err)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -76,9 +71,9 @@ static int read_object(struct pool *pool, json_t *root, struct config *config, s
         read_entries(pool, deny, &config->rules.deny, err) < 0)
         return -1;
     const json_t *upstream = json_object_get(root, "upstream");
-    config->http = upstream_parse(pool, text_at(upstream, "http"));
-    config->https = upstream_parse(pool, text_at(upstream, "https"));
-    config->no_proxy = upstream_parse_exceptions(pool, text_at(upstream, "no_proxy"));
+    config->http = upstream_parse(pool, json_field(upstream, "http"));
+    config->https = upstream_parse(pool, json_field(upstream, "https"));
+    config->no_proxy = upstream_parse_exceptions(pool, json_field(upstream, "no_proxy"));
     for (size_t i = 0; i < json_array_size(listeners); i++)
         if (read_listener(pool, json_array_get(listeners, i), config, err) < 0)
             return -1;

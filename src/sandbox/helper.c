@@ -155,10 +155,8 @@ void helper_start(struct helper *helper)
 static void note_refusal(struct helper *helper, const struct helper_report *report)
 {
     AUTO_POOL struct pool scratch = {0};
-    const char *format = strchr(report->host, ':') ? "[" : "";
-    const char *target = report->port ? pool_printf(&scratch, "%s%s%s:%u", format, report->host,
-                                                    *format ? "]" : "", report->port)
-                                      : report->host;
+    const char *target =
+        host_format(&scratch, &(struct host){HOST_NAME, report->host, .port = report->port});
     helper->refusals++;
     if (helper->refused.count == REFUSED_LIMIT || strings_contain(&helper->refused, target))
         return;
