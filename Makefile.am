@@ -45,9 +45,9 @@ nodist_liblauncher_a_SOURCES = builtin-policies.c
 
 crewrt_SOURCES = \
 	src/cli/answers.c src/cli/cache.c src/cli/check.c src/cli/describe.c src/cli/doctor.c \
-	src/cli/explain.c src/cli/explain.h src/cli/launch.c src/cli/launch.h src/cli/main.c \
-	src/cli/options.c src/cli/options.h src/cli/probe.c src/cli/probe.h src/cli/run.c \
-	src/cli/verbs.h
+	src/cli/explain.c src/cli/explain.h src/cli/launch.c src/cli/launch.h src/cli/log.c \
+	src/cli/main.c src/cli/options.c src/cli/options.h src/cli/probe.c src/cli/probe.h \
+	src/cli/run.c src/cli/verbs.h
 crewrt_LDADD = liblauncher.a libshared.a $(LAUNCHER_LIBS)
 
 crewrt_proxy_SOURCES = \
@@ -82,17 +82,24 @@ dist_man_MANS = \
 	man/crewrt-network.7
 
 CLEANFILES = builtin-policies.c
-EXTRA_DIST = LICENSE src/policy/embed.sh $(test_files)
+EXTRA_DIST = LICENSE src/policy/embed.sh contrib tests/bench tests/e2e tests/fixtures
 
-# Tests
+dist-hook:
+	rm -rf $(distdir)/tests/*/__pycache__
 
-test_files = \
-	tests/e2e/netclient.py tests/e2e/netlab.py tests/e2e/netservers.py \
+# Tests. Each prints TAP, so the summary counts cases.
+
+TEST_EXTENSIONS = .py
+LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/.build-aux/tap-driver.sh
+PY_LOG_DRIVER = $(LOG_DRIVER) --ignore-exit
+PY_LOG_COMPILER = $(srcdir)/tests/e2e/run
+AM_TESTS_ENVIRONMENT = export CRITERION_OUTPUTS=tap:-;
+
+end_to_end_tests = \
 	tests/e2e/test_credentials.py tests/e2e/test_network.py tests/e2e/test_network_http.py \
-	tests/e2e/test_network_tools.py \
-	tests/bench/network.py
+	tests/e2e/test_network_tools.py
 
-TESTS =
+TESTS = $(end_to_end_tests)
 check_PROGRAMS =
 
 if HAVE_CRITERION
@@ -103,3 +110,6 @@ tests_unit_tests_SOURCES = \
 tests_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
 tests_unit_tests_LDADD = liblauncher.a libshared.a $(LAUNCHER_LIBS) $(CRITERION_LIBS)
 endif
+
+include $(srcdir)/contrib/local.mk
+include $(srcdir)/tests/proof.mk

@@ -1,0 +1,78 @@
+"""What the network tests' scripts use inside the sandbox, to send bytes that no real tool would."""
+import contextlib
+import http.client
+import os
+import resource
+import select
+import socket
+from urllib.parse import urlsplit
+
+
+def dial(variable="http_proxy"):
+    url = urlsplit(os.environ[variable])
+    return socket.create_connection((url.hostname, url.port))
+
+
+def rest(peer):
+    """All that is still to come, with <reset> after it if the end is one."""
+    data = b""
+    try:
+        while piece := peer.recv(65536):
+            data += piece
+    except ConnectionResetError:
+        data += b"<reset>"
+    return data
+
+
+def ask(request, variable="http_proxy"):
+    with dial(variable) as peer:
+        peer.sendall(request)
+        peer.shutdown(socket.SHUT_WR)
+        return rest(peer)
+
+
+def head(peer):
+    data = b""
+    while not data.endswith(b"\r\n\r\n") and (byte := peer.recv(1)):
+        data += byte
+    return data
+
+
+def status(response):
+    return int(response.split()[1])
+
+
+def tunnel(target):
+    peer = dial()
+    peer.sendall(b"CONNECT %s HTTP/1.1\r\n\r\n" % target.encode())
+    assert status(head(peer)) == 200
+    return peer
+
+
+def kept_alive(*urls):
+    """The statuses of requests on one connection to the proxy."""
+    connection = http.client.HTTPConnection("unused")
+    connection.sock, connection.auto_open = dial(), False
+    for url in urls:
+        connection.request("GET", url)
+        response = connection.getresponse()
+        response.read()
+        yield response.status
+
+
+def fill(peer, most=1 << 28):
+    """Sends until nothing more is taken, and returns how much was."""
+    sent = 0
+    while sent < most and select.select([], [peer], [], 0.3)[1]:
+        with contextlib.suppress(BlockingIOError):
+            sent += peer.send(bytes(65536), socket.MSG_DONTWAIT)
+    return sent
+
+
+def pause():
+    """Lets the test look at the helper."""
+    print("paused", flush=True)
+    input()
+
+
+resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)

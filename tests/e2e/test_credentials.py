@@ -1,0 +1,120 @@
+"""Credentials: the real value reaches its URL, and nothing else."""
+import hashlib
+import json
+import shutil
+import subprocess
+
+import netservers
+from netlab import FAR, NetLab, python
+
+SECRET = "invented-secret"
+KEYED = {"network": "allowlist"}
+
+
+class Credentials(NetLab):
+    def setUp(self):
+        super().setUp()
+        self.api = self.far(443, certificate="right")
+        self.env.update(REAL_KEY=SECRET, SSL_CERT_FILE=self.ca)
+        self.credential()
+
+    def credential(self, url="https://api.example.com/v1/", header="x-api-key", source="from-env = REAL_KEY"):
+        self.policy(f"[credential model]\n{source}\nurl = {url}\nheader = {header}\n"
+                    "base-url-env = URL\nplaceholder-env = KEY\n")
+
+    def sent(self, name):
+        return [value for request in self.api.seen for key, value in request["headers"] if key == name]
+
+    def test_the_value_replaces_the_placeholder(self):
+        out = self.can('curl -fsS -H "X-API-KEY: $KEY" -H "x-api-key: 2" -H "Connection: x-api-key" '
+                       '-H "Host: example.org" "$URL/messages?a=b"', **KEYED)
+        self.assertEqual(json.loads(out)["path"], "/v1/messages?a=b")
+        self.assertEqual((self.sent("x-api-key"), self.sent("host")), ([SECRET], ["api.example.com"]))
+
+    def test_a_scheme_and_a_file_which_is_hidden(self):
+        (self.ws / "key").write_text(SECRET + "\n")
+        self.can("cat key", **KEYED)
+        self.credential(header="Authorization: Bearer", source=f"from-file = {self.ws}/key")
+        self.can('curl -fsS -H "Authorization: Bearer $KEY" $URL/hello', **KEYED)
+        self.assertEqual(self.sent("authorization"), ["Bearer " + SECRET])
+        self.cannot("cat key", **KEYED)
+
+    def test_the_value_shows_nowhere_inside_nor_in_the_log(self):
+        seen = self.can("curl -fsSi $URL/hello; curl -si -X TRACE $URL/; "
+                        "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>&1 || true", **KEYED)
+        self.assertIn("KEY=", seen)
+        self.assertNotIn(SECRET, seen + str(self.log()))
+        self.assertEqual(self.logged("verdict", "credential", "host"),
+                         [("allowed", "model", "api.example.com"), ("denied", "model", None)])
+
+    def test_it_opens_no_other_way_to_the_host(self):
+        self.can("curl -fsS $URL/hello", "-o", "network.deny=*", **KEYED)
+        self.cannot("curl -fsS --cacert ca.pem https://api.example.com/v1/hello", **KEYED)
+
+    def test_a_request_cannot_leave_the_url(self):
+        out = self.can(python(r"""
+            for line in ("GET /a..b/..c?../..", "GET /../admin", "GET /%2e%2E/admin", "GET /a/..%2f..%2fadmin",
+                         "GET /..;/admin", "GET /..\\admin", "GET /%252e%252e/", "GET http://example.org/",
+                         "CONNECT example.org:443", "OPTIONS *"):
+                print(status(ask(line.encode() + b" HTTP/1.1\r\n\r\n", "URL")))"""), **KEYED)
+        self.assertEqual(out.split(), ["200"] + ["403"] * 6 + ["400", "405", "400"])
+        self.assertEqual(len(self.api.seen), 1)
+
+    def test_a_redirect_does_not_carry_it(self):
+        other = self.far(80)
+        get = 'curl -fsSL -H "x-api-key: $KEY" "$URL/redirect?to=http://example.org/hello"'
+        self.assertEqual(self.can(get, network="public"), "hello")
+        self.assertEqual(self.sent("x-api-key"), [SECRET])
+        self.assertNotIn(SECRET, str(other.seen))
+
+    def test_a_wrong_certificate_gets_nothing(self):
+        for port, certificate, host, cause in ((1, "misnamed", "api.example.com", "(?i)hostname mismatch"),
+                                               (2, "misnamed", FAR, "IP address mismatch"),
+                                               (3, "untrusted", "api.example.com", "self.signed"),
+                                               (4, None, "api.example.com", "")):
+            server = self.far(port, certificate=certificate)
+            self.credential(url=f"https://{host}:{port}")
+            result = self.sandbox("curl -si $URL/hello", **KEYED)
+            self.assertRegex(result.stdout, "^HTTP/1.1 502 ")
+            self.assertRegex(result.stdout, cause)
+            self.assertIn("credential model was not sent", result.stderr)
+            self.assertEqual(server.seen, [])
+        self.credential(url=f"https://{FAR}")
+        self.can("curl -fsS $URL/hello", **KEYED)
+
+    def test_the_authority_may_come_from_a_folder(self):
+        del self.env["SSL_CERT_FILE"]
+        folder = self.root / "authorities"
+        folder.mkdir(0o755)
+        shutil.copy(self.ca, folder)
+        self.cannot("curl -fsS $URL/hello", env={"SSL_CERT_DIR": str(folder)}, **KEYED)
+        subprocess.run(["openssl", "rehash", folder], check=True)
+        self.can("curl -fsS $URL/hello", env={"SSL_CERT_DIR": str(folder)}, **KEYED)
+
+    def test_events_stream(self):
+        script = 'curl -fsSN $URL/events | { read -r first; echo "$first"; curl -fsS $URL/go; cat; }'
+        self.assertEqual(self.can(script, **KEYED), "data: one\n\ndata: two")
+
+    def test_large_bodies_pass_both_ways_on_one_connection(self):
+        body = netservers.BLOCK * 1000
+        (self.ws / "body").write_bytes(body)
+        out = self.can('curl -fsS -T body $URL/put --next -o back "$URL/blocks?count=1000"; cmp body back',
+                       **KEYED)
+        self.assertEqual(json.loads(out)["sha256"], hashlib.sha256(body).hexdigest())
+        self.assertEqual(len(self.log()), 1)
+
+    def test_a_server_that_closes_after_each_answer(self):
+        get = 'curl -fsS "$URL/raw?bytes=HTTP/1.0+200+OK%0d%0a%0d%0aab" $URL/hello'
+        self.assertEqual(self.can(get, **KEYED), "abhello")
+
+    def test_it_passes_a_company_proxy_inside_tls(self):
+        proxy = self.near(netservers.CompanyProxy)
+        proxy.authorization, proxy.far_end, proxy.greeting = None, (FAR, 443), b""
+        self.can("curl -fsS $URL/hello", env={"https_proxy": f"http://127.0.0.1:{proxy.port}"}, **KEYED)
+        self.assertEqual(proxy.seen, [{"method": "CONNECT", "path": "api.example.com:443"}])
+        self.assertEqual(self.sent("x-api-key"), [SECRET])
+
+    def test_in_host_mode_others_cannot_use_it(self):
+        script = 'for url in $URL ${URL%/*} ${URL%?} ${URL}x; do curl -so /dev/null -w "%{http_code} " $url/a; done'
+        self.assertEqual(self.can(script, network="host"), "200 404 404 404")
+        self.assertEqual([request["path"] for request in self.api.seen], ["/v1/a"])

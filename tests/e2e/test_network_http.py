@@ -1,0 +1,213 @@
+"""HTTP and tunnels through the helper: framing, bad input, limits and back-pressure."""
+import ast
+import hashlib
+import json
+from urllib.parse import quote
+
+import netservers
+from netlab import NetLab, python, status_of
+
+PUBLIC = {"network": "public"}
+GET = b"GET http://example.org/hello HTTP/1.1\r\n"
+POST = b"POST http://example.org/ HTTP/1.1\r\n"
+
+
+class HttpLab(NetLab):
+    def setUp(self):
+        super().setUp()
+        self.web = self.far(80)
+
+    def ask(self, *requests):
+        """Sends each on a connection of its own, and returns what came back."""
+        (self.ws / "requests").write_text(repr(requests))
+        code = 'print([ask(request) for request in eval(open("requests").read())])'
+        return ast.literal_eval(self.can(python(code), **PUBLIC))
+
+    def statuses(self, *requests):
+        return [int(response.split()[1]) for response in self.ask(*requests)]
+
+    def relayed(self, response, method="GET", version="1.1"):
+        """What the client gets when the server sends these bytes."""
+        request = f"{method} http://example.org/raw?bytes={quote(response)} HTTP/{version}\r\n\r\n"
+        return self.ask(request.encode())[0].decode()
+
+
+class Framing(HttpLab):
+    def test_bodies_arrive_whole(self):
+        body = netservers.BLOCK * 300
+        (self.ws / "body").write_bytes(body)
+        for how in ("-T body", "-T - <body", "-p -T body"):
+            got = json.loads(self.can(f"curl -fsS {how} example.org/put", **PUBLIC))
+            self.assertEqual(got["sha256"], hashlib.sha256(body).hexdigest())
+        for how in ("", "-p"):
+            self.can(f"curl -fsS {how} example.org/blocks?count=300 | cmp - body", **PUBLIC)
+
+    def test_only_the_far_ends_headers_reach_it(self):
+        self.ask(GET + b"Host: api.example.com\r\nProxy-Authorization: x\r\nConnection: close, X-Hop\r\n"
+                 b"X-Hop: 1\r\nUpgrade: h2c\r\nX-Empty:\r\nX-End: a b\r\n\r\n")
+        self.assertEqual(self.web.seen[0]["headers"],
+                         [("host", "example.org"), ("x-empty", ""), ("x-end", "a b"), ("connection", "close")])
+
+    def test_pipelined_requests_are_answered_in_turn(self):
+        answer, = self.ask(GET + b"\r\n" + GET.replace(b"GET", b"HEAD") + b"\r\n" + GET + b"\r\n")
+        self.assertEqual((answer.count(b"200 OK"), answer.count(b"hello")), (3, 2))
+
+    def test_a_request_may_come_byte_by_byte(self):
+        request = POST + b"Transfer-Encoding: chunked\r\nConnection: close\r\n\r\n2;x\r\nab\r\n0\r\nT: 1\r\n\r\n"
+        out = self.can(python(f"""
+            import time
+            peer = dial()
+            peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            for byte in {request}:
+                peer.send(bytes([byte]))
+                time.sleep(0.001)
+            print(rest(peer))"""), **PUBLIC)
+        self.assertIn('"size": 2,', out)
+
+    def test_each_kind_of_response_ends_where_it_should(self):
+        ok, chunked = "HTTP/1.1 200 OK\r\n", "Transfer-Encoding: chunked\r\n\r\n"
+        for response in (ok + chunked + "2\r\nab\r\n0\r\n\r\n", "HTTP/1.1 304 X\r\nContent-Length: 9\r\n\r\n",
+                         "HTTP/1.1 103 Early\r\n\r\n" + ok + "Content-Length: 0\r\n\r\n"):
+            self.assertEqual(self.relayed(response), response)
+        self.assertEqual(self.relayed(ok + chunked, method="HEAD"), ok + chunked)
+        closing = ok + "Connection: close\r\n\r\nab"
+        self.assertEqual(self.relayed("HTTP/1.0 200 OK\r\n\r\nab"), closing)
+        self.assertEqual(self.relayed(ok + chunked + "2\r\nab\r\n0\r\n\r\n", version="1.0"), closing)
+
+    def test_a_broken_response_never_passes_for_a_whole_one(self):
+        cut = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n"
+        self.assertEqual(self.relayed(cut), cut)
+        self.assertRegex(self.relayed(cut, version="1.0"), "<reset>$")
+        for response in ("nonsense\r\n\r\n", "HTTP/1.1 200", "HTTP/1.1 101 Unasked\r\n\r\n"):
+            self.assertRegex(self.relayed(response), "^HTTP/1.1 502 ")
+
+    def test_an_answer_that_comes_before_the_bodys_end_is_heard(self):
+        refusal = quote("HTTP/1.1 413 No\r\nContent-Length: 0\r\n\r\n")
+        self.assertEqual(self.statuses(f"PUT http://example.org/raw?bytes={refusal} HTTP/1.1\r\n"
+                                       "Content-Length: 4000000\r\n\r\n".encode() + b"x" * 4000000), [413])
+
+    def test_a_websocket(self):
+        answer, = self.ask(b"GET http://example.org/socket HTTP/1.1\r\nConnection: Upgrade\r\n"
+                           b"Upgrade: websocket\r\n\r\n" + b"ping\n")
+        self.assertRegex(answer, b"(?s)^HTTP/1.1 101 .*Upgrade: websocket\r\n\r\nPING\n$")
+
+    def test_an_https_url_is_fetched_over_verified_tls(self):
+        self.far(443, certificate="right")
+        code = python('print(*kept_alive("https://example.org/"))')
+        self.assertEqual(self.can(code, env={"SSL_CERT_FILE": self.ca}, **PUBLIC), "200")
+        self.assertEqual(self.can(code, **PUBLIC), "502")
+
+    def test_a_tunnel_keeps_early_bytes_and_a_half_close(self):
+        self.far(7, netservers.Echo)
+        answer, = self.ask(b"CONNECT example.org:7 HTTP/1.1\r\n\r\nearly ")
+        self.assertRegex(answer, b"^HTTP/1.1 200 .*\r\n\r\nearly bye$")
+
+    def test_a_tunnel_outlives_an_urgent_byte(self):
+        self.far(7, netservers.Echo)
+        self.assertEqual(self.can(python("""
+            peer = tunnel("example.org:7")
+            peer.send(b"a!", socket.MSG_OOB)
+            peer.send(b"b ")
+            peer.shutdown(socket.SHUT_WR)
+            print(rest(peer).decode())"""), **PUBLIC), "ab bye")
+
+
+class BadInput(HttpLab):
+    def test_malformed_requests_go_nowhere(self):
+        targets = [b"example.org\0.a:80", b"example.org\n.a:80", b"example.org%0a:80", b"example.org", b"*:80",
+                   b"example.org:65616", b"a@example.org:80", b"3405803786:80", b"a" * 300 + b":80"]
+        bad = [b"CONNECT %s HTTP/1.1\r\n\r\n" % target for target in targets] + [
+            b"\x16\x03\x01\x02\0", b"GET /hello HTTP/1.1\r\n\r\n", b"GET http://example.org/\r\n\r\n",
+            b"GET ftp://example.org/ HTTP/1.1\r\n\r\n", GET + b"A: \0b\r\n\r\n", GET + b"A : b\r\n\r\n",
+            POST + b"Content-Length: 1\r\nContent-Length: 2\r\n\r\nab",
+            POST + b"Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+            POST + b"Transfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n"]
+        self.assertEqual(self.statuses(*bad, GET + b"\r\n"), [400] * len(bad) + [200])
+        self.assertEqual((len(self.web.seen), self.dns.seen), (1, ["example.org"]))
+
+    def test_a_head_has_a_limit(self):
+        def sized(size):
+            return GET + b"A: " + b"a" * (size - len(GET) - 7) + b"\r\n\r\n"
+        self.assertEqual(self.statuses(sized(65536), sized(65537), sized(5000000)), [200, 431, 431])
+        many, too_many = self.ask(*(GET + b"A: a\r\n" * count + b"\r\n" for count in (90, 257)))
+        self.assertRegex(many, b"hello$")
+        self.assertRegex(too_many, b"^HTTP/1.1 431 .*256 headers")
+
+    def test_a_client_that_never_finishes_is_sent_away(self):
+        self.assertEqual(self.can(python(f"""
+            silent, slow = dial(), dial()
+            slow.sendall({GET} + b"A: ")
+            while not select.select([slow], [], [], 1)[0]:
+                slow.send(b"a")
+            print(status(head(slow)), rest(silent), *kept_alive("http://example.org/"))"""),
+            timeout=120, **PUBLIC), "408 b'' 200")
+
+    def test_junk_does_not_stop_the_name_server(self):
+        self.assertRegex(self.can(python(r"""
+            start, end = bytes.fromhex("000101000001000000000000"), b"\0\0\1\0\1"
+            peer = socket.socket(type=socket.SOCK_DGRAM)
+            for query in (b"", b"x", start, start + b"\xc0\x0c" + end, start + b"\3a\nb" + end,
+                          start + b"\3\0\x1b[" + end, start + (b"\x3f" + b"a" * 63) * 9 + end, bytes(12)):
+                peer.sendto(query, ("127.0.0.1", 53))
+            print(socket.gethostbyname("example.org"))"""), **PUBLIC), r"^127\.64\.")
+
+    def test_a_forgotten_address_leads_to_no_other_host(self):
+        self.assertEqual(self.can(python(r"""
+            first = socket.gethostbyname("www.example.com")
+            others = {socket.gethostbyname(f"n{i}.example.com") for i in range(8191)}
+            last = socket.gethostbyname("example.org")
+            print(len(others | {first, last}), end="")
+            for address in (first, last):
+                with contextlib.suppress(ConnectionError), socket.create_connection((address, 80)) as peer:
+                    peer.sendall(b"GET /hello HTTP/1.0\r\n\r\n")
+                    print("", rest(peer).endswith(b"hello") and address == last or "", end="")"""),
+            **PUBLIC).split(), ["8193", "True"])
+        self.assertEqual(self.dns.seen, ["example.org"])
+
+
+class Load(HttpLab):
+    def test_connections_have_a_limit(self):
+        run, _ = self.paused("""
+            held = [dial() for _ in range(2048)]
+            answers = set()
+            for _ in range(10000 - len(held)):
+                with dial() as peer:
+                    answers.add(head(peer).splitlines()[0].decode())
+            pause()
+            for peer in held:
+                peer.shutdown(socket.SHUT_WR)
+                rest(peer)
+            print(*answers, *kept_alive("http://example.org/"))""", **PUBLIC)
+        out, err = self.resume(run)
+        self.assertRegex(out, r"^HTTP/1.1 503 .*limit of 2048 open connections\) 200$")
+        self.assertEqual(err.count("limit of 2048"), 1)
+
+    def test_a_server_that_does_not_read_holds_the_client_back(self):
+        request = b"PUT http://example.org/stall HTTP/1.1\r\nContent-Length: 9999999999\r\n\r\n"
+        out = self.can(python(f"""
+            for peer in (dial(), tunnel("example.org:80")):
+                peer.sendall({request})
+                print(fill(peer) < 1 << 27)"""), **PUBLIC)
+        self.assertEqual(out.split(), ["True", "True"])
+
+    def test_clients_that_do_not_read_cost_little_and_lose_nothing(self):
+        """More tunnels are stuck than the helper has pipes."""
+        run, helper = self.paused(r"""
+            import time
+            list(kept_alive("http://example.org/"))
+            pause()
+            peers = [tunnel("example.org:80") for _ in range(8)] + [dial() for _ in range(4)]
+            for peer in peers:
+                peer.sendall(b"GET http://example.org/blocks?count=400 HTTP/1.0\r\n\r\n")
+            time.sleep(1)
+            pause()
+            for peer in reversed(peers):
+                head(peer)
+                print(peer.makefile("rb").read() == bytes(range(256)) * 256 * 400)""", **PUBLIC)
+        before = int(status_of(helper)["VmRSS"].split()[0])
+        print(file=run.stdin, flush=True)
+        self.assertEqual(run.stdout.readline(), "paused\n")
+        growth = int(status_of(helper)["VmRSS"].split()[0]) - before
+        self.assertEqual(self.resume(run)[0].split(), ["True"] * 12)
+        if "libasan" not in (helper.parent / str(run.pid) / "maps").read_text():  # it keeps what is freed
+            self.assertLess(growth, 10000)
