@@ -2,7 +2,9 @@
 #include "base/tree.h"
 
 #include <errno.h>
+#include <linux/fs.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -14,7 +16,8 @@ static int copy_bytes(const struct tree_entry *entry, int out)
 {
     const struct statx *st = &entry->stat;
     AUTO_FD int in = open_beneath(entry->dir, entry->name, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-    ssize_t sent = in < 0 ? -1 : 1;
+    /* On Btrfs and XFS the two can share their blocks. */
+    ssize_t sent = in < 0 ? -1 : ioctl(out, FICLONE, in) < 0;
     while (sent > 0)
         sent = sendfile(out, in, NULL, 1 << 30);
     struct timespec times[] = {{0, UTIME_OMIT}, {st->stx_mtime.tv_sec, st->stx_mtime.tv_nsec}};

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
 
@@ -23,7 +24,7 @@ struct walker {
     VEC(struct level) levels;
     buffer path;
     int top, dir; /* `dir` is the last level's */
-    size_t seen;
+    size_t seen, mounts;
 };
 
 static int visit(struct walker *w, struct tree_entry *entry)
@@ -36,16 +37,31 @@ static int visit(struct walker *w, struct tree_entry *entry)
     return w->walk->visit(entry, w->walk->context);
 }
 
+/* The index of the first of a folder's names that the walk has not passed. */
+static size_t first_ahead(const struct walker *w, const strings *names)
+{
+    const char *rest = w->walk->from;
+    if (rest && w->path.count)
+        rest = path_below(rest, buffer_text(&w->path));
+    size_t first = 0, length = rest ? strcspn(rest, "/") : 0;
+    while (length && first < names->count && strncmp(names->items[first], rest, length) < 0)
+        first++;
+    return first;
+}
+
 static int descend(struct walker *w, const struct tree_entry *entry)
 {
     struct level level = {.folder = *entry, .path_length = w->path.count};
     mode_t mode = entry->stat.stx_mode & 07777;
     AUTO_FD int fd = open_beneath(entry->dir, entry->name, O_PATH | O_DIRECTORY);
-    if (fd < 0 || (w->walk->unlock && (mode & 0700) != 0700 && fd_chmod(fd, mode | 0700) < 0) ||
-        dir_list(&level.pool, fd, ".", &level.names) < 0) {
+    if (fd >= 0 && w->walk->unlock && (mode & 0700) != 0700)
+        (void)fd_chmod(fd, mode | 0700);
+    if (fd < 0 || dir_list(&level.pool, fd, ".", &level.names) < 0) {
         pool_release(&level.pool);
-        return errno == ENOENT || (errno == EACCES && !w->walk->unlock) ? 0 : -1;
+        /* It is closed, or something else has just taken its place. */
+        return errno == EACCES || errno == ENOENT || errno == ENOTDIR || errno == ELOOP ? 0 : -1;
     }
+    level.next = first_ahead(w, &level.names);
     fd_replace(&w->dir, fd_take(&fd));
     vec_push(&w->pool, &w->levels, level);
     return 0;
@@ -57,8 +73,10 @@ static int enter(struct walker *w, const char *name)
     if (statx(w->levels.count ? w->dir : w->top, name, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
               STATX_BASIC_STATS, &entry.stat) < 0)
         return errno == ENOENT ? 0 : -1;
-    if (entry.stat.stx_attributes & STATX_ATTR_MOUNT_ROOT && !same(name, "."))
+    if (entry.stat.stx_attributes & STATX_ATTR_MOUNT_ROOT && !same(name, ".")) {
+        w->mounts++;
         return 0;
+    }
     int answer = visit(w, &entry);
     if (answer == 0 && S_ISDIR(entry.stat.stx_mode))
         return descend(w, &entry);
@@ -98,7 +116,7 @@ static int step(struct walker *w)
     return enter(w, name);
 }
 
-int tree_walk(int dir, const char *name, const struct tree_walk *walk)
+static int walk_tree(int dir, const char *name, const struct tree_walk *walk, size_t *mounts)
 {
     struct walker w = {.walk = walk, .top = dir, .dir = -1};
     int result = enter(&w, name);
@@ -109,17 +127,26 @@ int tree_walk(int dir, const char *name, const struct tree_walk *walk)
         pool_release(&level->pool);
     pool_release(&w.pool);
     fd_close(&w.dir);
+    *mounts = w.mounts;
     errno = saved;
     return result;
 }
 
-/* Each name of a hard-linked file bears its share. */
-static int measure(const struct tree_entry *entry, void *context)
+int tree_walk(int dir, const char *name, const struct tree_walk *walk)
+{
+    return walk_tree(dir, name, walk, &(size_t){0});
+}
+
+uint64_t tree_entry_bytes(const struct tree_entry *entry)
 {
     const struct statx *st = &entry->stat;
+    return st->stx_blocks * 512 / (S_ISDIR(st->stx_mode) || !st->stx_nlink ? 1 : st->stx_nlink);
+}
+
+static int measure(const struct tree_entry *entry, void *context)
+{
     if (!entry->leaving)
-        *(uint64_t *)context +=
-            st->stx_blocks * 512 / (S_ISDIR(st->stx_mode) || !st->stx_nlink ? 1 : st->stx_nlink);
+        *(uint64_t *)context += tree_entry_bytes(entry);
     return 0;
 }
 
@@ -128,20 +155,41 @@ int tree_measure(int dir, const char *name, uint64_t *bytes, const char *doing)
     return tree_walk(dir, name, &(struct tree_walk){measure, bytes, false, doing});
 }
 
-/* A folder that holds a mount stays, and the walk goes on. */
+struct removal {
+    uint64_t bytes;
+    int problem; /* the first, as those above it follow from it */
+};
+
+/* A folder is tried at once, since an empty one can go even if it cannot be entered. */
 static int remove_entry(const struct tree_entry *entry, void *context)
 {
+    struct removal *removal = context;
     bool folder = S_ISDIR(entry->stat.stx_mode);
-    if (folder && !entry->leaving)
-        return 0;
-    if (unlinkat(entry->dir, entry->name, folder ? AT_REMOVEDIR : 0) < 0)
-        return errno == ENOENT || (errno == ENOTEMPTY && entry->depth) ? 0 : -1;
-    if (folder || entry->stat.stx_nlink == 1)
-        *(uint64_t *)context += entry->stat.stx_blocks * 512;
+    if (unlinkat(entry->dir, entry->name, folder ? AT_REMOVEDIR : 0) == 0) {
+        if (folder || entry->stat.stx_nlink == 1)
+            removal->bytes += entry->stat.stx_blocks * 512;
+        return TREE_SKIP;
+    }
+    if (errno != ENOENT && !removal->problem && (!folder || entry->leaving))
+        removal->problem = errno;
     return 0;
 }
 
 int tree_remove(int dir, const char *name, uint64_t *bytes, const char *doing)
 {
-    return tree_walk(dir, name, &(struct tree_walk){remove_entry, bytes, true, doing});
+    struct removal removal = {0};
+    struct stat st;
+    size_t mounts;
+    int result =
+        walk_tree(dir, name, &(struct tree_walk){remove_entry, &removal, true, doing}, &mounts);
+    *bytes += removal.bytes;
+    if (result < 0)
+        return -1;
+    if (mounts || removal.problem) {
+        errno = mounts ? EBUSY : removal.problem;
+        return -1;
+    }
+    /* The top itself may have been closed to us. */
+    errno = EACCES;
+    return fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) == 0 ? -1 : 0;
 }

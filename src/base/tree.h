@@ -13,7 +13,7 @@ struct tree_entry {
     const char *path; /* from the top, which is "" */
     size_t depth;
     struct statx stat;
-    bool leaving; /* a folder is visited before its contents, and after them */
+    bool leaving; /* a folder is visited before its contents, and after them if it was entered */
 };
 
 enum {
@@ -23,13 +23,17 @@ enum {
 struct tree_walk {
     int (*visit)(const struct tree_entry *entry, void *context);
     void *context;
-    bool unlock;       /* give the owner rwx on each folder; otherwise skip the closed ones */
+    bool unlock;       /* give the owner rwx on each folder; those still closed are skipped */
     const char *doing; /* for a progress line, or NULL */
+    const char *from; /* a path, or NULL: skip what sorts before it, but for the folders above it */
 };
 
 int tree_walk(int dir, const char *name, const struct tree_walk *walk);
-/* Both add to `bytes` the disk space of what they met. */
+/* Its disk space. Each name of a hard-linked file bears its share. */
+uint64_t tree_entry_bytes(const struct tree_entry *entry);
+/* Adds the disk space of what can be read to `bytes`. */
 int tree_measure(int dir, const char *name, uint64_t *bytes, const char *doing);
+/* Removes all that it can, and adds what that freed to `bytes`. EBUSY: a mount was left. */
 int tree_remove(int dir, const char *name, uint64_t *bytes, const char *doing);
 /* Copies what the folder `into` lacks: a folder's contents, or else the file itself. Folders,
  * files and links are copied, and nothing else. */
