@@ -37,11 +37,7 @@ int base_begin(struct pool *pool, const char *store, struct cache_lease *out, st
     struct cache_id id = {.key = pool_printf(pool, CACHE_BASE "-%s", random_word(pool))};
     if (folder_open(pool, store, true, &lease.store, err) < 0)
         return -1;
-    AUTO_FD int turn = store_lock(&lease.store, JOB_WARM, false, err);
-    if (turn < 0 && err->code == EAGAIN) {
-        report_note("waiting for another cache warm to end");
-        turn = store_lock(&lease.store, JOB_WARM, true, err);
-    }
+    AUTO_FD int turn = store_lock(&lease.store, JOB_WARM, true, err);
     if (turn < 0 || (lease.record = entry_hold(pool, &lease.store, &id, &entry, err)) < 0 ||
         folder_enter(pool, &entry, CACHE_FILES, true, &lease.files, err) < 0)
         return -1;

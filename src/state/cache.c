@@ -6,6 +6,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/report.h"
 #include "base/text.h"
 #include "base/tree.h"
 
@@ -134,6 +135,7 @@ static int take_layer(struct pool *pool, const struct folder *entry, struct cach
         if (errno != EAGAIN || ++layer == LAYER_LIMIT)
             return fail(err, "cannot lock a layer of %s: %m", entry->path);
     if (layer) {
+        report_step("another run has the repo's own cache, so this one gets layer %d", layer);
         folder_close(&lease->files);
         if (folder_enter(pool, entry, pool_printf(pool, "layer-%d", layer), true, &lease->files,
                          err))
@@ -179,7 +181,10 @@ void cache_release(struct cache_lease *lease)
 int store_lock(const struct folder *store, enum store_job job, bool wait, struct error *err)
 {
     AUTO_FD int fd = open_direct(store->fd, "+lock", O_RDWR | O_CREAT | O_NONBLOCK);
-    if (fd < 0 || byte_lock(fd, F_WRLCK, (int)job, wait) < 0)
-        return fail(err, "cannot lock %s/+lock: %m", store->path);
-    return fd_take(&fd);
+    int result = fd < 0 ? -1 : byte_lock(fd, F_WRLCK, (int)job, false);
+    if (result < 0 && errno == EAGAIN && wait) {
+        report_note("waiting for another %s to end", job == JOB_WARM ? "cache warm" : "eviction");
+        result = byte_lock(fd, F_WRLCK, (int)job, true);
+    }
+    return result < 0 ? fail(err, "cannot lock %s/+lock: %m", store->path) : fd_take(&fd);
 }

@@ -16,7 +16,8 @@ struct eviction {
     strings temp; /* patterns for the folders whose entries are temporary */
 
     bool dry_run;
-    bool daily; /* do nothing if another eviction is under way, or one ended within a day */
+    /* Go on from the bookmark, unless another eviction is under way or one ended within a day. */
+    bool daily;
 
     /* Results. */
     VEC(struct evicted) removed;
@@ -24,6 +25,9 @@ struct eviction {
 };
 
 int evict(struct pool *pool, const char *store_at, struct eviction *job, struct error *err);
+/* Whether the daily eviction has been due for an hour, which means that runs are too short for it.
+ * In a store that has seen none, it falls due now. */
+bool eviction_is_late(const struct folder *store);
 /* Removes every temporary entry of a leased folder. */
 int evict_temporary(struct pool *pool, const struct cache_lease *lease, const strings *temp,
                     struct error *err);
