@@ -45,11 +45,23 @@ static void keep_callers(struct planner *p)
     }
 }
 
+/* Asking for a variable by its name, as --env NAME does, beats a built-in value for it. */
+static bool is_asked_for(struct planner *p, const char *name)
+{
+    setting_each (keep, p->policy, KEY_ENV_KEEP)
+        if (keep->origin.layer != LAYER_BUILT_IN && same(keep->text, name))
+            return environment_get(&p->site->caller->environment, name) != NULL;
+    return false;
+}
+
 static void apply_sets(struct planner *p)
 {
-    setting_each (set, p->policy, KEY_ENV_SET)
-        put(p, name_of(p->pool, set->text), strchr(set->text, '=') + 1, set->origin)->confidential =
-            set->origin.layer == LAYER_FLAG || strcasestr(set->raw, "${env:");
+    setting_each (set, p->policy, KEY_ENV_SET) {
+        const char *name = name_of(p->pool, set->text);
+        if (set->origin.layer != LAYER_BUILT_IN || !is_asked_for(p, name))
+            put(p, name, strchr(set->text, '=') + 1, set->origin)->confidential =
+                set->origin.layer == LAYER_FLAG || strcasestr(set->raw, "${env:");
+    }
 }
 
 /* The value that the caller gave a cache variable, if the command can write there. */
@@ -71,15 +83,14 @@ static const char *writable_choice(struct planner *p, const char *name)
             return at.path;
     }
     if (given && given->origin.layer != LAYER_BUILT_IN)
-        planner_warn(p,
-                     "%s: %s=%s is not used, because no write rule covers it; add one, or leave "
-                     "it to the cache",
-                     origin_text(p->pool, &given->origin), name, value);
+        planner_warn(p, "%s: %s=%s is not used, because %s, or leave it to the cache",
+                     origin_text(p->pool, &given->origin), name, value,
+                     *value == '/' ? "it is no folder that a write rule covers; add one"
+                                   : "it is no absolute path; give one");
     return NULL;
 }
 
-/* Tools such as npm read a variable in either letter case, so ours must not outrank the caller's.
- */
+/* npm reads a variable in either letter case, so ours must not outrank the caller's. */
 static const char *chosen_for(struct planner *p, const char *name)
 {
     const char *chosen = writable_choice(p, name);
@@ -104,15 +115,27 @@ static void point_at_cache(struct planner *p)
         put(p, variable->name, variable->value, variable->origin);
 }
 
-/* A bin folder moves with the variable whose folder holds it. */
-static const char *bin_folder(struct planner *p, const char *subfolder)
+/* A colon would split it, and leave a piece that is relative to the workspace. */
+static void add_to_path(struct planner *p, strings *folders, const char *folder)
 {
+    if (!strchr(folder, ':') && !strings_contain(folders, folder))
+        vec_push(p->pool, folders, folder);
+}
+
+/* A bin folder moves with each variable whose folder holds it. */
+static void add_bin_folder(struct planner *p, strings *folders, const char *subfolder)
+{
+    bool held = false;
     setting_each (setting, p->policy, KEY_CACHE_ENV) {
         const char *below = path_below(subfolder, strchr(setting->text, '=') + 1);
         if (below)
-            return path_join(p->pool, current(p, name_of(p->pool, setting->text))->value, below);
+            add_to_path(
+                p, folders,
+                path_join(p->pool, current(p, name_of(p->pool, setting->text))->value, below));
+        held |= below != NULL;
     }
-    return path_join(p->pool, p->plan->cache, subfolder);
+    if (!held)
+        add_to_path(p, folders, path_join(p->pool, p->plan->cache, subfolder));
 }
 
 /* Last, so that what a run installs never stands in for a system tool. */
@@ -121,11 +144,8 @@ static void extend_path(struct planner *p)
     const struct variable *path = current(p, "PATH");
     strings folders = {0};
     vec_push(p->pool, &folders, path && path->value && *path->value ? path->value : DEFAULT_PATH);
-    setting_each (setting, p->policy, KEY_CACHE_PATH) {
-        const char *folder = bin_folder(p, setting->text);
-        if (!strchr(folder, ':'))
-            vec_push(p->pool, &folders, folder);
-    }
+    setting_each (setting, p->policy, KEY_CACHE_PATH)
+        add_bin_folder(p, &folders, setting->text);
     put(p, "PATH", text_join(p->pool, &folders, ":"), path ? path->origin : BY_DEFAULT);
 }
 
