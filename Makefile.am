@@ -96,8 +96,9 @@ PY_LOG_COMPILER = $(srcdir)/tests/e2e/run
 AM_TESTS_ENVIRONMENT = export CRITERION_OUTPUTS=tap:-;
 
 end_to_end_tests = \
-	tests/e2e/test_credentials.py tests/e2e/test_network.py tests/e2e/test_network_http.py \
-	tests/e2e/test_network_tools.py
+	tests/e2e/test_credentials.py tests/e2e/test_filesystem.py tests/e2e/test_network.py \
+	tests/e2e/test_network_http.py tests/e2e/test_network_tools.py tests/e2e/test_process.py \
+	tests/e2e/test_terminal.py
 
 TESTS = $(end_to_end_tests)
 check_PROGRAMS =
