@@ -23,17 +23,17 @@ liblauncher_a_SOURCES = \
 	src/policy/load.c src/policy/load.h src/policy/lock.c src/policy/lock.h src/policy/parse.c \
 	src/policy/parse.h src/policy/policy.c src/policy/policy.h src/policy/values.c \
 	src/policy/values.h \
-	src/state/base.c src/state/base.h src/state/cache.c src/state/cache.h src/state/evict.c \
-	src/state/evict.h src/state/folders.c src/state/folders.h src/state/homes.c \
-	src/state/homes.h src/state/logs.c src/state/logs.h src/state/quarantine.c \
-	src/state/quarantine.h src/state/survey.c src/state/survey.h src/state/writable.c \
-	src/state/writable.h \
+	src/state/base.c src/state/base.h src/state/bookmark.c src/state/bookmark.h \
+	src/state/cache.c src/state/cache.h src/state/evict.c src/state/evict.h \
+	src/state/folders.c src/state/folders.h src/state/homes.c src/state/homes.h \
+	src/state/logs.c src/state/logs.h src/state/quarantine.c src/state/quarantine.h \
+	src/state/survey.c src/state/survey.h src/state/writable.c src/state/writable.h \
 	src/plan/credentials.c src/plan/defaults.c src/plan/environment.c src/plan/files.c \
 	src/plan/git.c src/plan/gitconfig.c src/plan/gitconfig.h src/plan/gitwarnings.c \
-	src/plan/glob.c src/plan/glob.h src/plan/grants.c src/plan/layout.c src/plan/network.c \
-	src/plan/plan.c src/plan/plan.h src/plan/planner.h src/plan/repository.c \
-	src/plan/repository.h src/plan/resolve.c src/plan/resolve.h src/plan/rules.c \
-	src/plan/site.c src/plan/site.h \
+	src/plan/glob.c src/plan/glob.h src/plan/grants.c src/plan/layout.c src/plan/lock.c \
+	src/plan/lock.h src/plan/network.c src/plan/plan.c src/plan/plan.h src/plan/planner.h \
+	src/plan/repository.c src/plan/repository.h src/plan/resolve.c src/plan/resolve.h \
+	src/plan/rules.c src/plan/site.c src/plan/site.h \
 	src/sandbox/attach.c src/sandbox/attach.h src/sandbox/channel.c src/sandbox/channel.h \
 	src/sandbox/child.c src/sandbox/child.h src/sandbox/command.c src/sandbox/command.h \
 	src/sandbox/diagnose.c src/sandbox/diagnose.h src/sandbox/filter.c src/sandbox/filter.h \
@@ -96,9 +96,9 @@ PY_LOG_COMPILER = $(srcdir)/tests/e2e/run
 AM_TESTS_ENVIRONMENT = export CRITERION_OUTPUTS=tap:-;
 
 end_to_end_tests = \
-	tests/e2e/test_credentials.py tests/e2e/test_filesystem.py tests/e2e/test_network.py \
-	tests/e2e/test_network_http.py tests/e2e/test_network_tools.py tests/e2e/test_process.py \
-	tests/e2e/test_terminal.py
+	tests/e2e/test_contrib.py tests/e2e/test_credentials.py tests/e2e/test_filesystem.py \
+	tests/e2e/test_network.py tests/e2e/test_network_http.py tests/e2e/test_network_tools.py \
+	tests/e2e/test_process.py tests/e2e/test_runner.py tests/e2e/test_terminal.py
 
 TESTS = $(end_to_end_tests)
 check_PROGRAMS =

@@ -39,8 +39,8 @@ static void housekeeping(const struct plan *plan)
     struct eviction job = eviction_by_policy(&pool, &plan->site->policy);
     struct error ignored;
     job.daily = true;
-    state_tidy(&pool, plan->site);
     (void)evict(&pool, plan->site->cache.store, &job, &ignored);
+    state_tidy(&pool, plan->site); /* last, since it cannot go on from where it was killed */
 }
 
 /* Through a folder, the command would reach the host's whole tree. */
@@ -137,7 +137,8 @@ int launch_prepare(struct pool *pool, struct site *site, const struct plan_reque
 
 int launch_run(struct pool *pool, const struct launch *launch)
 {
-    const struct sandbox_context context = {&launch->state, housekeeping};
+    const struct sandbox_context context = {&launch->state, housekeeping,
+                                            eviction_is_late(&launch->lease.store)};
     struct outcome outcome;
     struct error err;
     if (sandbox_run(pool, &launch->plan, &context, &outcome, &err) < 0) {

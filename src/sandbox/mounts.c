@@ -12,6 +12,7 @@
 #include <sys/mount.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -88,15 +89,19 @@ static int scratch_file(const struct builder *b, const struct mount *mount)
     return mount_clone(fd, "", 0);
 }
 
-/* Volatile, or each exit would sync the whole disk. */
+/* Volatile, or each exit would sync the whole disk. Some kernels turn index or xino on by default,
+ * and then a folder that a run made would hide what a later base has in it. Without extended
+ * attributes the mount succeeds, but a folder of the base cannot be removed and made again. */
 static int overlay(const struct builder *b, int upper)
 {
     AUTO_FD int lower = open_direct(AT_FDCWD, b->plan->cache_base, O_PATH | O_DIRECTORY);
     AUTO_FD int work = open_direct(AT_FDCWD, b->plan->cache_work, O_PATH | O_DIRECTORY);
     struct fd_path paths[] = {fd_path(lower), fd_path(upper), fd_path(work)};
-    const char *options[] = {"lowerdir", paths[0].text, "upperdir",  paths[1].text,
-                             "workdir",  paths[2].text, "userxattr", NULL,
-                             "volatile", NULL,          NULL};
+    const char *options[] = {"lowerdir",    paths[0].text, "upperdir", paths[1].text, "workdir",
+                             paths[2].text, "userxattr",   NULL,       "volatile",    NULL,
+                             "index",       "off",         "xino",     "off",         NULL};
+    if (getxattr(paths[1].text, "user.overlay.opaque", NULL, 0) < 0 && errno == ENOTSUP)
+        return -1;
     AUTO_FD int tree = mount_create("overlay", options, BIND_WRITABLE);
     struct statvfs st;
     if (tree < 0 || fstatvfs(tree, &st) < 0)

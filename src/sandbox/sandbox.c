@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -142,7 +141,8 @@ static void on_started(struct launcher *l)
 {
     const struct site *site = l->plan->site;
     l->started = true;
-    l->chore_at = l->context->chore ? now_ms() + CHORE_DELAY_MS : 0;
+    if (l->context->chore)
+        l->chore_at = now_ms() + (l->context->chore_is_late ? 0 : CHORE_DELAY_MS);
     report_step("started %s", l->plan->command.items[0]);
     if (report_status_fd() >= 0)
         report_event("started",
@@ -222,13 +222,13 @@ static void on_signal(struct launcher *l)
     }
 }
 
+/* It is not made nice: on a busy host it would get nowhere, and be slow to die at the exit. */
 static void start_chore(struct launcher *l)
 {
     l->chore_at = 0;
     if ((l->chore = child_fork()) != 0)
         return;
     report_setup(VERBOSITY_QUIET, -1);
-    (void)setpriority(PRIO_PROCESS, 0, 19);
     if (fd_close_others(NULL, 0) == 0)
         l->context->chore(l->plan);
     _exit(0);

@@ -14,6 +14,7 @@ struct sandbox_context {
     /* Housekeeping, or NULL. It runs in a process of its own once the command has lasted a
      * moment, and is killed when the command ends. */
     void (*chore)(const struct plan *plan);
+    bool chore_is_late; /* commands do not last that long, so it starts with the command */
 };
 
 struct outcome {
