@@ -47,5 +47,5 @@ arch: dist
 # The package's own make is not to inherit this one's options.
 afresh = env -u MAKEFLAGS -u MFLAGS -u MAKELEVEL
 
-clean-local:
+distclean-local:
 	rm -rf packages
