@@ -1,8 +1,9 @@
-/* Answers DNS queries from the sandbox, through evdns. */
+/* Answers DNS queries from the sandbox. The C library reads the name, and the reply is the query
+ * itself with its flags changed and at most one record added. libevent's name server is not used:
+ * in 2.1.12 a datagram of a few bytes crashes it. */
 #include "proxy/names.h"
 
-#include <event2/dns.h>
-#include <event2/dns_struct.h>
+#include <resolv.h>
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -12,6 +13,11 @@ enum {
     FIRST_ADDRESS = 0x7f400001, /* in 127.64.0.0/10 */
     ADDRESS_COUNT = (1 << 22) - NAME_TABLE_SIZE,
     TTL_SECONDS = 60,
+};
+
+struct packet {
+    HEADER header;
+    unsigned char body[NS_PACKETSZ - NS_HFIXEDSZ];
 };
 
 /* The table forgets its oldest name, but addresses go on counting: a client that kept a forgotten
@@ -30,12 +36,12 @@ static uint32_t address_for(struct names *names, const char *name)
 {
     for (size_t i = 0; i < NAME_TABLE_SIZE && names->slots[i].name; i++)
         if (same(names->slots[i].name, name))
-            return htonl(FIRST_ADDRESS + names->slots[i].serial);
+            return FIRST_ADDRESS + names->slots[i].serial;
     struct slot *slot = &names->slots[names->next % NAME_TABLE_SIZE];
     free(slot->name);
     *slot = (struct slot){allocated(strdup(name)), names->next};
     names->next = (names->next + 1) % ADDRESS_COUNT;
-    return htonl(FIRST_ADDRESS + slot->serial);
+    return FIRST_ADDRESS + slot->serial;
 }
 
 const char *names_find(const struct names *names, struct in_addr address)
@@ -56,38 +62,81 @@ static void record_refusal(const struct names *names, const struct host *host,
 }
 
 /* Returns the reply's code. A name that may be reached has an IPv4 address and no other record. */
-static int answer(struct names *names, struct evdns_server_request *request,
-                  const struct evdns_server_question *question)
+static ns_rcode answer(struct names *names, const char *name, bool wants_address, uint32_t *address)
 {
     AUTO_POOL struct pool pool = {0};
     struct host host;
     struct error err;
-    if (host_parse(&pool, question->name, &host, &err) < 0 || host.kind != HOST_NAME || host.port ||
+    if (host_parse(&pool, name, &host, &err) < 0 || host.kind != HOST_NAME || host.port ||
         !host_needs_lookup(&host))
-        return DNS_ERR_NOTEXIST;
+        return ns_r_nxdomain;
     struct host_verdict verdict = host_judge_lookup(&names->proxy->config.rules, &host);
-    bool wants_address = question->type == EVDNS_TYPE_A;
-    if (!verdict.allowed) {
-        if (wants_address)
-            record_refusal(names, &host, verdict);
-        return DNS_ERR_NOTEXIST;
-    }
-    if (!wants_address)
-        return DNS_ERR_NONE;
-    uint32_t address = address_for(names, host.name);
-    return evdns_server_request_add_a_reply(request, question->name, 1, &address, TTL_SECONDS) < 0
-               ? DNS_ERR_SERVERFAILED
-               : DNS_ERR_NONE;
+    if (wants_address && verdict.allowed)
+        *address = address_for(names, host.name);
+    else if (wants_address)
+        record_refusal(names, &host, verdict);
+    return verdict.allowed ? ns_r_noerror : ns_r_nxdomain;
 }
 
-static void on_query(struct evdns_server_request *request, void *context)
+static unsigned char *add_record(unsigned char *at, uint32_t address)
 {
-    /* libc takes an empty answer without these flags for a referral, and tries again. */
-    evdns_server_request_set_flags(request, EVDNS_FLAGS_AA | EVDNS_FLAGS_RD);
-    int code =
-        request->nquestions == 1 ? answer(context, request, request->questions[0]) : DNS_ERR_FORMAT;
-    if (evdns_server_request_respond(request, code) < 0)
-        evdns_server_request_drop(request);
+    const struct __attribute__((packed)) {
+        uint16_t name, type, class;
+        uint32_t ttl;
+        uint16_t length;
+        uint32_t address;
+    } record = {.name = htons(NS_CMPRSFLGS << 8 | NS_HFIXEDSZ), /* points at the question's */
+                .type = htons(ns_t_a),
+                .class = htons(ns_c_in),
+                .ttl = htonl(TTL_SECONDS),
+                .length = htons(sizeof(address)),
+                .address = htonl(address)};
+    return mempcpy(at, &record, sizeof(record));
+}
+
+/* Turns a query into its reply, and returns that one's size, or 0 if it is no query. */
+static size_t reply_to(struct names *names, struct packet *packet, size_t size)
+{
+    unsigned char *start = (unsigned char *)packet, *at = packet->body;
+    char name[NS_MAXDNAME];
+    if (size < NS_HFIXEDSZ || packet->header.qr || packet->header.opcode != ns_o_query ||
+        ntohs(packet->header.qdcount) != 1)
+        return 0;
+    int length = dn_expand(start, start + size, at, name, sizeof(name));
+    /* The first bound leaves room for the record. */
+    if (length < 0 || length > NS_MAXCDNAME || size < NS_HFIXEDSZ + (size_t)length + NS_QFIXEDSZ)
+        return 0;
+    struct {
+        uint16_t type, class;
+    } asked;
+    uint32_t address = 0;
+    memcpy(&asked, at + length, NS_QFIXEDSZ);
+    at += length + NS_QFIXEDSZ;
+    bool wants_address = ntohs(asked.type) == ns_t_a && ntohs(asked.class) == ns_c_in;
+    ns_rcode code = answer(names, name, wants_address, &address);
+    packet->header = (HEADER){.id = packet->header.id,
+                              .qr = 1,
+                              .aa = 1,
+                              .rd = packet->header.rd,
+                              .ra = 1,
+                              .rcode = code & 0xf,
+                              .qdcount = htons(1),
+                              .ancount = htons(address != 0)};
+    if (address)
+        at = add_record(at, address);
+    return (size_t)(at - start);
+}
+
+static void on_query(int fd, short what, void *context)
+{
+    (void)what;
+    struct packet packet;
+    struct sockaddr_in client;
+    socklen_t length = sizeof(client);
+    ssize_t got = recvfrom(fd, &packet, sizeof(packet), 0, (struct sockaddr *)&client, &length);
+    size_t size = got < 0 ? 0 : reply_to(context, &packet, (size_t)got);
+    if (size)
+        (void)sendto(fd, &packet, size, 0, (struct sockaddr *)&client, length);
 }
 
 struct names *names_serve(struct proxy *proxy, const struct listener *listener)
@@ -95,6 +144,8 @@ struct names *names_serve(struct proxy *proxy, const struct listener *listener)
     struct names *names = pool_alloc(&proxy->pool, sizeof(*names));
     names->proxy = proxy;
     names->listener = listener;
-    allocated(evdns_add_server_port_with_base(proxy->base, listener->fd, 0, on_query, names));
+    event_add(
+        allocated(event_new(proxy->base, listener->fd, EV_READ | EV_PERSIST, on_query, names)),
+        NULL);
     return names;
 }
