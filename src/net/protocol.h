@@ -18,7 +18,7 @@
  *
  * The launcher then closes its own copies, so the network closes if the helper dies. When the
  * command has ended it shuts down its side of `reports` for writing. The helper finishes its log,
- * sends what it still has to report, and exits. */
+ * sends what it still has to report, and exits, which is the only time that its status is 0. */
 #pragma once
 
 #include <stdint.h>

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -20,7 +21,7 @@
 enum {
     REFUSED_LIMIT = 100, /* so that the events fit in a pipe that nobody reads yet */
     NAMED_IN_SUMMARY = 3,
-    PATIENCE_MS = 3000,
+    PATIENCE_MS = 10000,
 };
 
 const char *helper_find(struct pool *pool)
@@ -110,7 +111,7 @@ static _Noreturn void become_helper(const struct helper *helper, int input, int 
     char *const *environment = (char *const *)net->helper_environment.items;
     if (dup2(input, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
         dup2(null, STDERR_FILENO) >= 0 && fd_close_others(kept.items, kept.count) == 0 &&
-        chdir("/") == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0)
+        sigprocmask(SIG_SETMASK, &none, NULL) == 0)
         execve(helper->program, (char *const[]){HELPER, NULL},
                environment ? environment : (char *const[]){NULL});
     _exit(EXIT_REFUSED);
@@ -118,8 +119,9 @@ static _Noreturn void become_helper(const struct helper *helper, int input, int 
 
 static int launch(struct helper *helper, struct error *err)
 {
-    const struct plan *plan = helper->plan;
-    AUTO_FD int log = log_create(helper->pool, helper->state, plan->site->repo, plan->run, err);
+    const struct site *site = helper->plan->site;
+    const struct log_name name = {site->repo, site->agent, helper->plan->run};
+    AUTO_FD int log = log_create(helper->pool, helper->state, &name, err);
     AUTO_FD int input = memfd_create(HELPER, MFD_CLOEXEC);
     int pair[2];
     if (log < 0)
@@ -178,14 +180,27 @@ static bool read_report(struct helper *helper)
     return true;
 }
 
+/* A helper that is already exiting keeps its own status. */
+static void reap(struct helper *helper)
+{
+    int status = 0;
+    fd_close(&helper->reports);
+    if (helper->pid <= 0)
+        return;
+    (void)kill(helper->pid, SIGKILL);
+    (void)waitpid(helper->pid, &status, 0);
+    helper->pid = 0;
+    if (status)
+        report_warning("the network helper died (%s %d), which closed the network for the rest of "
+                       "this run; start the command again",
+                       WIFSIGNALED(status) ? "signal" : "status",
+                       WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+}
+
 void helper_read(struct helper *helper)
 {
-    if (read_report(helper))
-        return;
-    report_warning(
-        "the network helper has died, so the network is closed for the rest of this run");
-    fd_close(&helper->reports);
-    child_end(&helper->pid);
+    if (!read_report(helper))
+        reap(helper);
 }
 
 /* What the command sent just before it ended is still to be passed on and logged. */
@@ -207,8 +222,7 @@ void helper_end(struct helper *helper, bool command_ran)
         while (poll(&(struct pollfd){helper->reports, POLLIN}, 1, PATIENCE_MS) > 0 &&
                read_report(helper))
             continue;
-    fd_close(&helper->reports);
-    child_end(&helper->pid);
+    reap(helper);
     if (!helper->refusals)
         return;
     strings named = helper->refused;

@@ -1,6 +1,8 @@
 /* Making, finding and evicting logs. */
 #include "state/logs.h"
 
+#include <errno.h>
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -15,22 +17,16 @@ enum {
     MAX_AGE = 30 * 86400
 };
 
-int log_create(struct pool *pool, const struct folder *state, const char *repo, const char *run,
+int log_create(struct pool *pool, const struct folder *state, const struct log_name *name,
                struct error *err)
 {
     AUTO_FOLDER struct folder folder = NO_FOLDER;
-    const char *path = pool_printf(pool, "%s/" LOGS "/%s", state->path, repo_key(pool, repo));
+    const char *path = pool_printf(pool, "%s/" LOGS "/%s", state->path, repo_key(pool, name->repo));
     if (folder_make_path(pool, path, &folder, err) < 0)
         return -1;
-    int fd = open_direct(folder.fd, pool_printf(pool, "%s" SUFFIX, run),
+    int fd = open_direct(folder.fd, pool_printf(pool, "%s+%s" SUFFIX, name->run, name->agent),
                          O_WRONLY | O_CREAT | O_EXCL | O_APPEND);
     return fd < 0 ? fail(err, "cannot make a log in %s: %m", path) : fd;
-}
-
-void log_remove(struct pool *pool, const struct folder *state, const char *repo, const char *run)
-{
-    (void)unlinkat(state->fd, pool_printf(pool, LOGS "/%s/%s" SUFFIX, repo_key(pool, repo), run),
-                   0);
 }
 
 static bool is_log(const struct tree_entry *entry)
@@ -40,7 +36,7 @@ static bool is_log(const struct tree_entry *entry)
 
 struct search {
     struct pool *pool;
-    const char *key, *name; /* each NULL for any */
+    const char *key, *pattern;
     const char *found;
     double written;
 };
@@ -51,7 +47,7 @@ static int consider(const struct tree_entry *entry, void *context)
     if (entry->depth == 1 && search->key && !same(entry->name, search->key))
         return TREE_SKIP;
     double written = (double)entry->stat.stx_mtime.tv_sec + entry->stat.stx_mtime.tv_nsec / 1e9;
-    if (is_log(entry) && (!search->name || same(entry->name, search->name)) &&
+    if (is_log(entry) && fnmatch(search->pattern, entry->name, 0) == 0 &&
         written >= search->written) {
         search->found = pool_strdup(search->pool, entry->path);
         search->written = written;
@@ -59,31 +55,38 @@ static int consider(const struct tree_entry *entry, void *context)
     return 0;
 }
 
-int log_open(struct pool *pool, const char *state, const char *repo, const char *run,
-             const char **path, struct error *err)
+static struct log_name name_of(struct pool *pool, const char *found)
+{
+    char *rest = pool_strndup(pool, found, strlen(found) - strlen(SUFFIX));
+    char *repo = strsep(&rest, "/"), *run = strsep(&rest, "+");
+    for (char *plus = repo; (plus = strchr(plus, '+'));)
+        *plus = '/';
+    return (struct log_name){repo, rest, run};
+}
+
+int log_find(struct pool *pool, const char *state, struct log_name *name, const char **path,
+             struct error *err)
 {
     const char *logs = path_join(pool, state, LOGS);
-    struct search search = {.pool = pool};
-    if (run)
-        search.name = pool_printf(pool, "%s" SUFFIX, run);
-    else if (repo)
-        search.key = repo_key(pool, repo);
+    struct search search = {pool, name->repo ? repo_key(pool, name->repo) : NULL,
+                            pool_printf(pool, "%s+%s" SUFFIX, name->run ? name->run : "*",
+                                        name->agent ? name->agent : "*")};
     AUTO_FD int dir = open_direct(AT_FDCWD, logs, O_PATH | O_DIRECTORY);
-    if (dir >= 0 && tree_walk(dir, ".", &(struct tree_walk){consider, &search}) < 0)
+    if (dir < 0 ? errno != ENOENT : tree_walk(dir, ".", &(struct tree_walk){consider, &search}) < 0)
         return fail(err, "cannot read %s: %m", logs);
-    if (!search.found)
-        return fail(err,
-                    "no log of %s in %s; only a run that uses the network has one, and "
-                    "--repo and --data-root must be the run's",
-                    run    ? run
-                    : repo ? repo
-                           : "any run",
-                    logs);
-    int fd = open_beneath(dir, search.found, O_RDONLY);
-    if (fd < 0)
-        return fail(err, "cannot read %s/%s: %m", logs, search.found);
-    *path = path_join(pool, logs, search.found);
-    return fd;
+    *path = search.found ? path_join(pool, logs, search.found) : NULL;
+    if (search.found)
+        *name = name_of(pool, search.found);
+    return 0;
+}
+
+void log_remove(struct pool *pool, const struct folder *state, const char *repo, const char *run)
+{
+    const char *path;
+    struct error ignored;
+    if (log_find(pool, state->path, &(struct log_name){repo, NULL, run}, &path, &ignored) == 0 &&
+        path)
+        (void)unlink(path);
 }
 
 static int expire(const struct tree_entry *entry, void *context)

@@ -1,15 +1,20 @@
-/* The network logs: logs/KEY/RUN.jsonl in the state folder, for each run that used the network. */
+/* The network logs: logs/KEY/RUN+AGENT.jsonl in the state folder, one for each run that used the
+ * network. */
 #pragma once
 
 #include "state/folders.h"
 
+struct log_name {
+    const char *repo, *agent, *run;
+};
+
 /* Returns a new log, open for appending. */
-int log_create(struct pool *pool, const struct folder *state, const char *repo, const char *run,
+int log_create(struct pool *pool, const struct folder *state, const struct log_name *name,
                struct error *err);
-/* Returns a log, open for reading, and its path. With no `run` it is the repo's latest, or with no
- * `repo` either, anyone's. */
-int log_open(struct pool *pool, const char *state, const char *repo, const char *run,
-             const char **path, struct error *err);
+/* Finds the latest log that fits `name`, in which NULL fits any, and fills in the rest. `path` gets
+ * NULL if there is none. */
+int log_find(struct pool *pool, const char *state, struct log_name *name, const char **path,
+             struct error *err);
 void log_remove(struct pool *pool, const struct folder *state, const char *repo, const char *run);
 /* Removes the logs last written more than 30 days ago. */
 void logs_tidy(const struct folder *state);

@@ -102,6 +102,12 @@ class NetLab(Lab):
         family = socket.AF_INET6 if ":" in address else socket.AF_INET
         return self.server(socket.create_server((address, 0), family=family, backlog=4096), handler)
 
+    def call(self, *args, **more):
+        """A helper that crashes, or that a sanitizer stops, must not pass for a refusal."""
+        result = super().call(*args, **more)
+        self.assertNotIn("helper died", result.stderr or "")
+        return result
+
     def log(self):
         """The latest run's log."""
         result = self.call(self.argv("--json", verb="log"))
@@ -119,9 +125,10 @@ class NetLab(Lab):
             self.fail(run.communicate()[1])
         return run, helper_of(run.pid)
 
-    def resume(self, run):
+    def resume(self, run, helper_dies=False):
         out, err = run.communicate("\n", timeout=120)
         self.assertEqual(run.returncode, 0, err)
+        self.assertEqual("helper died" in err, helper_dies, err)
         return out.strip(), err
 
 
