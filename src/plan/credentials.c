@@ -56,32 +56,38 @@ static int gather(struct planner *p, struct draft *draft)
     return 0;
 }
 
+static bool is_ascii_line(const char *text)
+{
+    for (const char *byte = text; *byte; byte++)
+        if (*byte < ' ' || *byte > '~')
+            return false;
+    return strlen(text) <= VALUE_LIMIT;
+}
+
 /* Leaves the value NULL for a built-in credential that the caller does not have. */
 static int read_value(struct planner *p, struct draft *draft)
 {
-    struct credential *c = &draft->credential;
-    const char *origin = origin_text(p->pool, &draft->source->origin),
-               *source = draft->source->text;
-    const char *value = draft->source->key == KEY_FROM_ENV
-                            ? environment_get(&p->site->caller->environment, source)
-                            : read_file(p->pool, AT_FDCWD, source, VALUE_LIMIT);
-    if (!value && draft->source->key == KEY_FROM_FILE)
+    const char *origin = origin_text(p->pool, &draft->source->origin);
+    const char *source = draft->source->text;
+    bool in_file = draft->source->key == KEY_FROM_FILE;
+    const char *value = in_file ? read_file(p->pool, AT_FDCWD, source, VALUE_LIMIT)
+                                : environment_get(&p->site->caller->environment, source);
+    if (!value && in_file)
         return fail(p->err,
                     "%s: cannot read the credential in %s: %m; it must be a file of at most 8 KiB",
                     origin, source);
-    value = value ? text_trim(pool_strdup(p->pool, value)) : "";
-    value += after_prefix(value, "\ufeff") ? 3 : 0;
-    if (!*value)
-        return draft->built_in
-                   ? 0
-                   : fail(p->err, "%s: %s is empty or not set; put the credential in it", origin,
-                          source);
-    for (const char *byte = value; *byte; byte++)
-        if (*byte < ' ' || *byte > '~' || byte - value >= VALUE_LIMIT)
-            return fail(p->err,
-                        "%s: %s must hold the credential alone: one line of ASCII, at most 8 KiB",
-                        origin, source);
-    c->value = value;
+    /* A NUL, as in UTF-16, would cut it short. */
+    struct stat st;
+    bool cut = in_file && stat(source, &st) == 0 && st.st_size > (off_t)strlen(value);
+    value = value ? value : "";
+    value = text_trim(pool_strdup(p->pool, after_prefix(value, "\ufeff") ? value + 3 : value));
+    if (cut || !is_ascii_line(value))
+        return fail(p->err,
+                    "%s: %s must hold the credential alone: one line of ASCII, at most 8 KiB",
+                    origin, source);
+    if (!*value && !draft->built_in)
+        return fail(p->err, "%s: %s is empty or not set; put the credential in it", origin, source);
+    draft->credential.value = *value ? value : NULL;
     return 0;
 }
 

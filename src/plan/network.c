@@ -145,9 +145,23 @@ static void choose_upstream(struct planner *p)
     if (!upstream || !p->policy->lock)
         net->no_proxy = first_set(environment, "no_proxy", "NO_PROXY");
     array_each (name, passed)
-        if (environment_get(environment, *name))
+        if (first_set(environment, *name, *name))
             vec_push(p->pool, &net->helper_environment,
                      pool_printf(p->pool, "%s=%s", *name, environment_get(environment, *name)));
+}
+
+/* The two would hand every connection back and forth. */
+static int refuse_circles(struct planner *p)
+{
+    const struct network *net = &p->plan->network;
+    vec_each (published, &net->listeners) {
+        const struct listener *forward = listener_on(net, true, published->port, false);
+        if (published->kind == LISTEN_PUBLISH && published->leads_to == published->port && forward)
+            return fail(p->err, "%s: port %u is both published and, by %s, forwarded; keep one",
+                        origin_text(p->pool, &published->origin), published->port,
+                        origin_text(p->pool, &forward->origin));
+    }
+    return 0;
 }
 
 int plan_network(struct planner *p)
@@ -160,7 +174,7 @@ int plan_network(struct planner *p)
     if (add_entries(p, KEY_NET_ALLOW, &net->rules.allow) < 0 ||
         add_entries(p, KEY_NET_DENY, &net->rules.deny) < 0 ||
         add_grants(p, KEY_NET_FORWARD, LISTEN_FORWARD) < 0 ||
-        add_grants(p, KEY_NET_PUBLISH, LISTEN_PUBLISH) < 0)
+        add_grants(p, KEY_NET_PUBLISH, LISTEN_PUBLISH) < 0 || refuse_circles(p) < 0)
         return -1;
     const struct setting *deny = policy_get(p->policy, KEY_NET_DENY);
     if (net->rules.mode == NETWORK_HOST && deny && deny->origin.layer != LAYER_BUILT_IN)

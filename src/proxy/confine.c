@@ -25,6 +25,9 @@ static const char *const calls[] = {
     "brk", "munmap", "mremap", "madvise", "futex", "futex_time64", "sched_yield",
     "clock_gettime", "clock_gettime64", "gettimeofday", "time", "getrandom", "getpid", "gettid",
     "rt_sigprocmask", "rt_sigreturn", "sigaltstack", "restart_syscall", "exit", "exit_group",
+#ifdef __s390__
+    "mmap", "mmap2", /* their arguments lie in memory there */
+#endif
     /* clang-format on */
 };
 

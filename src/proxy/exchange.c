@@ -27,7 +27,7 @@ static void wind_up(struct session *session)
 
 void exchange_break_off(struct session *session)
 {
-    socket_spoil(bufferevent_getfd(session->client.link));
+    socket_spoil(bufferevent_getfd(session->client.link), true);
     session->state = CLOSED;
 }
 
@@ -50,7 +50,8 @@ void exchange_explain(struct session *session, const struct record *record)
     struct pool *pool = &session->pool;
     const char *target = host_format(pool, record->target), *why = record->reason;
     if (record->verdict == VERDICT_FAILED) {
-        answer(session, STATUS_BAD_GATEWAY, pool_printf(pool, "cannot reach %s: %s", target, why));
+        answer(session, HTTP_STATUS_BAD_GATEWAY,
+               pool_printf(pool, "cannot reach %s: %s", target, why));
         return;
     }
     const char *remedy =
@@ -58,7 +59,7 @@ void exchange_explain(struct session *session, const struct record *record)
             ? pool_printf(pool, "To reach it, add to [network]: allow = %s", record->remedy)
             : pool_printf(pool, "It is this line of [network]: deny = %s",
                           host_format(pool, record->entry));
-    answer(session, STATUS_FORBIDDEN,
+    answer(session, HTTP_STATUS_FORBIDDEN,
            pool_printf(pool, "%s is refused: %s. %s", target, why, remedy));
 }
 
@@ -92,7 +93,7 @@ static void pass_request_body(struct session *session)
         message_pass_body(request, input(&session->client),
                           session->deaf ? NULL : output(&session->server));
     if (request->stage == MESSAGE_BAD && !session->answering)
-        exchange_refuse(session, STATUS_BAD_REQUEST, request->problem);
+        exchange_refuse(session, HTTP_STATUS_BAD_REQUEST, request->problem);
     else if (request->stage == MESSAGE_BAD ||
              (request->stage == MESSAGE_BODY && is_spent(&session->client)))
         exchange_break_off(session);
@@ -113,12 +114,21 @@ static void write_response_head(struct session *session)
         message_write_headers(response, (const char *[]){NULL}, session->last && !interim,
                               output(&session->client));
     }
-    if (status == STATUS_SWITCHING)
+    if (status == HTTP_STATUS_SWITCHING_PROTOCOLS)
         session->state = UPGRADED;
     else if (interim)
         await_response(session);
     else
         session->answering = true;
+}
+
+/* Squid's error pages can quote the request, and with it the proxy's password. */
+static bool is_upstreams_own(const struct message *response)
+{
+    vec_each (header, &response->headers)
+        if (strcasecmp(buffer_text(&header->name), "X-Squid-Error") == 0)
+            return true;
+    return response->parser.status_code == HTTP_STATUS_PROXY_AUTHENTICATION_REQUIRED;
 }
 
 /* Returns whether it got a head, after which another may be waiting. */
@@ -128,8 +138,7 @@ static bool read_response_head(struct session *session)
     message_read_head(response, input(&session->server));
     unsigned status = response->parser.status_code;
     if (response->stage == MESSAGE_HEAD) {
-        /* An idle connection may close just as it is used. Passing that on lets the client retry.
-         */
+        /* An idle connection may close just as it is used. The client sees that, and retries. */
         if (session->server.ended && session->reused && !response->head_size)
             wind_up(session);
         else if (session->server.ended)
@@ -139,9 +148,11 @@ static bool read_response_head(struct session *session)
     }
     if (response->stage == MESSAGE_BAD)
         exchange_fail(session, response->problem);
-    else if (status == STATUS_PROXY_LOGIN && session->upstream)
-        exchange_fail(session, "upstream proxy: it answered with status 407");
-    else if (status == STATUS_SWITCHING && !(session->request.websocket && response->websocket))
+    else if (session->upstream && is_upstreams_own(response))
+        exchange_fail(session, pool_printf(&session->pool,
+                                           "upstream proxy: it answered with status %u", status));
+    else if (status == HTTP_STATUS_SWITCHING_PROTOCOLS &&
+             !(session->request.websocket && response->websocket))
         exchange_fail(session, "it switched protocols unasked");
     else
         write_response_head(session);
@@ -191,7 +202,10 @@ void exchange_relay(struct session *session)
         evbuffer_add_buffer(output(&session->server), input(&session->client));
     if (has_room(output(&session->client)))
         evbuffer_add_buffer(output(&session->client), input(&session->server));
-    if (is_spent(&session->server) ||
-        (is_spent(&session->client) && !evbuffer_get_length(output(&session->server))))
+    if (is_spent(&session->server)) {
         wind_up(session);
+    } else if (is_spent(&session->client) && !evbuffer_get_length(output(&session->server))) {
+        (void)shutdown(bufferevent_getfd(session->server.link), SHUT_WR);
+        set_timer(session, HEAD_SECONDS);
+    }
 }

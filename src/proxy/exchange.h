@@ -36,6 +36,7 @@ struct session {
     struct message request, response;
     struct url url; /* of the request */
     struct dial *dial;
+    bool sending; /* it counts among the proxy's */
 
     /* Of the server's connection, which outlasts a request. */
     char *origin;

@@ -34,10 +34,10 @@ static void turn_away(const struct door *door, int fd)
     journal_record(door->proxy->journal, &record);
     journal_warn(door->proxy->journal, "connections were refused at %s", reason);
     if (door->listener->kind == LISTEN_PROXY || door->listener->kind == LISTEN_CREDENTIAL) {
-        const char *response = refusal_format(&pool, STATUS_BUSY, reason);
+        const char *response = refusal_format(&pool, HTTP_STATUS_SERVICE_UNAVAILABLE, reason);
         (void)send(fd, response, strlen(response), 0);
     } else {
-        socket_spoil(fd);
+        socket_spoil(fd, true);
     }
 }
 
@@ -59,7 +59,7 @@ static void admit(const struct door *door, int accepted)
     target.name = by_name ? name_dialled(proxy, fd) : "localhost";
     /* Without a name it was meant for the sandbox's own loopback, where nothing listens. */
     if (!target.name) {
-        socket_spoil(fd);
+        socket_spoil(fd, true);
         return;
     }
     if (proxy->connections >= proxy->connection_limit) {
@@ -67,7 +67,6 @@ static void admit(const struct door *door, int accepted)
         return;
     }
     proxy->connections++;
-    socket_tune(fd);
     if (listener->kind == LISTEN_PROXY || listener->kind == LISTEN_CREDENTIAL)
         session_start(proxy, listener, fd_take(&fd), NULL);
     /* Company proxies take plain requests for port 80, but seldom a tunnel to it. */
@@ -109,6 +108,7 @@ void listeners_start(struct proxy *proxy)
             proxy->names = names_serve(proxy, listener);
             continue;
         }
+        socket_tune(listener->fd);
         socket_unpace(listener->fd);
         struct door *door = pool_alloc(&proxy->pool, sizeof(*door));
         door->proxy = proxy;

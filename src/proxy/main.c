@@ -27,7 +27,7 @@ static size_t connection_limit(const struct config *config)
     struct rlimit files;
     rlim_t spare = SPARE_DESCRIPTORS + config->listeners.count;
     fd_raise_limit();
-    if (getrlimit(RLIMIT_NOFILE, &files) < 0 || files.rlim_cur / 2 >= CONNECTION_LIMIT + spare)
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0)
         return CONNECTION_LIMIT;
     rlim_t pairs = files.rlim_cur > spare + 2 ? (files.rlim_cur - spare) / 2 : 1;
     return pairs < CONNECTION_LIMIT ? (size_t)pairs : CONNECTION_LIMIT;

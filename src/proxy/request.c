@@ -34,12 +34,13 @@ static unsigned route_credential(struct pool *pool, const struct credential *cre
 {
     size_t length = strlen(credential->prefix);
     if (*target != '/')
-        return refuse(err, STATUS_BAD_REQUEST, "this is a credential's address, not a proxy");
+        return refuse(err, HTTP_STATUS_BAD_REQUEST, "this is a credential's address, not a proxy");
     if (strlen(target) < length || CRYPTO_memcmp(target, credential->prefix, length) != 0 ||
         !strchr("/?", target[length]))
-        return refuse(err, STATUS_NOT_FOUND, "the path is not under the credential's base URL");
+        return refuse(err, HTTP_STATUS_NOT_FOUND,
+                      "the path is not under the credential's base URL");
     if (*credential->url.path && climbs(pool, target))
-        return refuse(err, STATUS_FORBIDDEN, "the path leads out of the credential's URL");
+        return refuse(err, HTTP_STATUS_FORBIDDEN, "the path leads out of the credential's URL");
     *out = credential->url;
     out->path = pool_printf(pool, "%s%s", credential->url.path, target + length);
     return 0;
@@ -51,7 +52,7 @@ static unsigned route_tunnel(struct pool *pool, const char *target, struct url *
     *out = (struct url){.path = ""};
     if (host_parse(pool, target, &out->server, err) < 0 || !out->server.port ||
         (out->server.kind != HOST_NAME && out->server.kind != HOST_ADDRESS))
-        return refuse(err, STATUS_BAD_REQUEST, "CONNECT takes a valid HOST:PORT");
+        return refuse(err, HTTP_STATUS_BAD_REQUEST, "CONNECT takes a valid HOST:PORT");
     return 0;
 }
 
@@ -62,18 +63,18 @@ unsigned request_route(struct message *request, const struct listener *listener,
     unsigned method = request->parser.method;
     /* The answer to TRACE repeats the request, with the secrets that were added to it. */
     if (method == HTTP_TRACE || (method == HTTP_CONNECT && listener->kind != LISTEN_PROXY))
-        return refuse(err, STATUS_BAD_METHOD, "%s is not passed on",
+        return refuse(err, HTTP_STATUS_METHOD_NOT_ALLOWED, "%s is not passed on",
                       http_method_str((enum http_method)method));
     if (strchr(target, '\t'))
-        return refuse(err, STATUS_BAD_REQUEST, "the URL holds a control character");
+        return refuse(err, HTTP_STATUS_BAD_REQUEST, "the URL holds a control character");
     if (method == HTTP_CONNECT)
         return route_tunnel(&request->pool, target, out, err);
     if (listener->kind == LISTEN_CREDENTIAL)
         return route_credential(&request->pool, &listener->credential, target, out, err);
     if (listener->kind == LISTEN_PROXY)
-        return url_parse(&request->pool, target, out, err) < 0 ? STATUS_BAD_REQUEST : 0;
+        return url_parse(&request->pool, target, out, err) < 0 ? HTTP_STATUS_BAD_REQUEST : 0;
     *out = (struct url){.server = *named, .path = target};
-    return *target == '/' ? 0 : refuse(err, STATUS_BAD_REQUEST, "this address is not a proxy");
+    return *target == '/' ? 0 : refuse(err, HTTP_STATUS_BAD_REQUEST, "this address is not a proxy");
 }
 
 void request_write_head(const struct message *request, const struct listener *listener,

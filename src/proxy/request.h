@@ -4,19 +4,6 @@
 #include "proxy/config.h"
 #include "proxy/message.h"
 
-enum {
-    STATUS_SWITCHING = 101,
-    STATUS_BAD_REQUEST = 400,
-    STATUS_FORBIDDEN = 403,
-    STATUS_NOT_FOUND = 404,
-    STATUS_BAD_METHOD = 405,
-    STATUS_PROXY_LOGIN = 407,
-    STATUS_TOO_SLOW = 408,
-    STATUS_TOO_LARGE = 431,
-    STATUS_BAD_GATEWAY = 502,
-    STATUS_BUSY = 503,
-};
-
 /* Finds the URL, in the request's pool. `named` is the host that a LISTEN_BY_NAME client dialled.
  * Returns 0, or the status to refuse it with. */
 unsigned request_route(struct message *request, const struct listener *listener,

@@ -1,6 +1,5 @@
 /* Serves one request after another. Every event ends in `advance`, which takes whatever steps the
- * buffers allow and then says which side to read: one whose bytes have nowhere to go is not read.
- */
+ * buffers allow, and stops reading a side whose bytes have nowhere to go. */
 #include "proxy/session.h"
 
 #include <errno.h>
@@ -65,10 +64,12 @@ static void on_server_event(struct bufferevent *link, short what, void *context)
                      session->listener->credential.name, session->origin, problem);
     if (what & BEV_EVENT_ERROR)
         session->problem = problem ? problem : strerror(code);
-    /* A server that refuses a body may stop reading it, and its answer is still to be read. */
+    /* A server that refuses a body may stop reading it, and its answer is still to be read. Under
+     * TLS, libevent has then stopped reading without saying so; `regulate` starts it again. */
     if (what & (BEV_EVENT_ERROR | BEV_EVENT_EOF)) {
-        session->server.ended |= !(what & BEV_EVENT_WRITING) || session->secured || problem;
+        session->server.ended |= (what & BEV_EVENT_READING) || !(what & BEV_EVENT_WRITING);
         session->deaf = true;
+        bufferevent_disable(link, EV_READ | EV_WRITE);
     }
     advance(session);
 }
@@ -155,7 +156,9 @@ static void read_request(struct session *session)
     }
     evtimer_del(session->timer);
     if (request->stage == MESSAGE_BAD) {
-        exchange_refuse(session, request->too_large ? STATUS_TOO_LARGE : STATUS_BAD_REQUEST,
+        exchange_refuse(session,
+                        request->too_large ? HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE
+                                           : HTTP_STATUS_BAD_REQUEST,
                         request->problem);
         return;
     }
@@ -194,6 +197,13 @@ static void regulate(const struct side *side)
         bufferevent_disable(side->link, EV_READ);
 }
 
+static bool is_sending(const struct session *session)
+{
+    if (session->state != EXCHANGING && session->state != UPGRADED)
+        return session->state == DIALLING;
+    return session->request.stage == MESSAGE_BODY || evbuffer_get_length(output(&session->server));
+}
+
 static void advance(struct session *session)
 {
     enum state before;
@@ -208,6 +218,9 @@ static void advance(struct session *session)
         else if (before == FLUSHING || before == LINGERING)
             close_gently(session);
     } while (session->state != before);
+    session->proxy->sending -= session->sending;
+    session->sending = is_sending(session);
+    session->proxy->sending += session->sending;
     if (session->state == CLOSED) {
         release(session);
         return;
@@ -221,7 +234,7 @@ static void on_timeout(int unused, short what, void *context)
     (void)unused, (void)what;
     struct session *session = context;
     if (session->state == AWAITING_REQUEST && session->request.head_size)
-        exchange_refuse(session, STATUS_TOO_SLOW,
+        exchange_refuse(session, HTTP_STATUS_REQUEST_TIMEOUT,
                         "the head took longer than the limit of 30 seconds");
     else if (session->state == EXCHANGING && !session->answering)
         exchange_fail(session, strerror(ETIMEDOUT));

@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -22,9 +23,9 @@ void socket_unpace(int fd)
     (void)setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof("reno"));
 }
 
-void socket_spoil(int fd)
+void socket_spoil(int fd, bool spoilt)
 {
-    (void)setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+    (void)setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){spoilt, 0}, sizeof(struct linger));
 }
 
 static int start_connecting(int socket, const struct in6_addr *address, uint16_t port)
@@ -47,9 +48,10 @@ static int start_connecting(int socket, const struct in6_addr *address, uint16_t
 
 int socket_connect_outside(const struct in6_addr *address, uint16_t port)
 {
-    int family = IN6_IS_ADDR_V4MAPPED(address) ? AF_INET : AF_INET6;
-    return start_connecting(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), address,
-                            port);
+    long family = IN6_IS_ADDR_V4MAPPED(address) ? AF_INET : AF_INET6;
+    /* On i386 and s390, socket() goes through socketcall, whose arguments no filter can see. */
+    long fd = syscall(SYS_socket, family, (long)(SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC), 0L);
+    return start_connecting((int)fd, address, port);
 }
 
 /* The launcher answers at once, unless the run is over, which shows on `reports`. */

@@ -7,13 +7,14 @@
 int socket_connect_outside(const struct in6_addr *address, uint16_t port);
 int socket_connect_inside(const struct config *config, const struct in6_addr *address,
                           uint16_t port);
-/* Sets what a relay wants: no delay for small writes, and notice of a peer that has vanished. */
+/* Sets what a relay wants: no delay for small writes, and notice of a peer that has vanished.
+ * Accepted sockets inherit it. */
 void socket_tune(int fd);
 /* For a socket on loopback, before it connects or accepts: where the host's default is BBR, its
  * pacing only leaves the processors idle. */
 void socket_unpace(int fd);
-/* Makes closing it a reset, so that the peer cannot take a failure for the end of the data. */
-void socket_spoil(int fd);
+/* Closing a spoilt socket is a reset, which the peer cannot take for the end of the data. */
+void socket_spoil(int fd, bool spoilt);
 
 int routes_open(void);
 /* 1 if the host would deliver to itself what is sent to the address, else 0, or -1. */

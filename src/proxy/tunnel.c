@@ -2,7 +2,10 @@
  *
  * Splicing through a pipe copies nothing. But a flow whose destination is full has to keep its
  * pipe, and pipes count against a limit that all of the user's processes share. So there are few,
- * and a flow that finds none peeks, sends, and then consumes as much as was taken. */
+ * and a flow that finds none peeks, sends, and then consumes as much as was taken.
+ *
+ * A socket is spoilt until all that was meant for it is written, so that whatever cuts a tunnel
+ * short, the helper's death included, shows as a reset. */
 #include "proxy/tunnel.h"
 
 #include <errno.h>
@@ -44,7 +47,7 @@ struct flow {
 
 struct tunnel {
     struct proxy *proxy;
-    struct flow out, back;
+    struct flow out, back; /* from the sandbox, and into it */
 };
 
 enum progress {
@@ -77,6 +80,11 @@ static void return_pipe(struct pipes *pipes, struct flow *flow)
     pipes->spare[pipes->spares++] = pipe;
 }
 
+static enum progress after_no_input(void)
+{
+    return errno == EAGAIN ? FLOW_WANTS_INPUT : FLOW_SOURCE_FAILED;
+}
+
 static enum progress after_no_output(void)
 {
     return errno == EAGAIN ? FLOW_WANTS_ROOM : FLOW_DESTINATION_FAILED;
@@ -98,7 +106,7 @@ static enum progress move_by_peeking(struct flow *flow)
     char *scratch = flow->tunnel->proxy->pipes->scratch;
     ssize_t got = recv(flow->from, scratch, PEEK_SIZE, MSG_PEEK);
     if (got <= 0)
-        return got == 0 ? FLOW_ENDED : errno == EAGAIN ? FLOW_WANTS_INPUT : FLOW_SOURCE_FAILED;
+        return got == 0 ? FLOW_ENDED : after_no_input();
     ssize_t put = send(flow->to, scratch, (size_t)got, 0);
     if (put < 0)
         return after_no_output();
@@ -161,14 +169,10 @@ static void end_flow(struct flow *flow)
         proxy->sending--;
 }
 
-static void close_tunnel(struct tunnel *tunnel, bool broken)
+static void close_tunnel(struct tunnel *tunnel)
 {
     end_flow(&tunnel->out);
     end_flow(&tunnel->back);
-    if (broken) {
-        socket_spoil(tunnel->out.from);
-        socket_spoil(tunnel->out.to);
-    }
     close(tunnel->out.from);
     close(tunnel->out.to);
     tunnel->proxy->connections--;
@@ -193,6 +197,8 @@ static void on_ready(int fd, short what, void *context)
     (void)fd;
     struct flow *flow = context, *other = opposite(flow);
     enum progress progress = what & (EV_READ | EV_WRITE) ? move(flow) : FLOW_SOURCE_FAILED;
+    if (progress == FLOW_ENDED)
+        socket_spoil(flow->to, false);
     if (progress == FLOW_WANTS_INPUT) {
         if (what & EV_WRITE)
             wait_for_input(flow);
@@ -200,7 +206,7 @@ static void on_ready(int fd, short what, void *context)
         event_del(flow->readable);
         event_add(flow->writable, NULL);
     } else if (progress == FLOW_SOURCE_FAILED || other->ended) {
-        close_tunnel(flow->tunnel, progress != FLOW_ENDED);
+        close_tunnel(flow->tunnel);
     } else {
         /* A destination that takes no more may have sent last words, which the other flow reads. */
         (void)shutdown(flow->to, SHUT_WR);
@@ -214,17 +220,18 @@ static void start_flow(struct tunnel *tunnel, struct flow *flow, int from, int t
 {
     struct event_base *base = tunnel->proxy->base;
     *flow = (struct flow){.tunnel = tunnel, .from = from, .to = to};
+    socket_spoil(to, true);
     flow->readable = allocated(event_new(base, from, EV_READ | EV_PERSIST, on_ready, flow));
     flow->writable = allocated(event_new(base, to, EV_WRITE, on_ready, flow));
 }
 
-void tunnel_start(struct proxy *proxy, int client, int server, struct evbuffer *early)
+void tunnel_start(struct proxy *proxy, int inner, int outer, struct evbuffer *early)
 {
     struct tunnel *tunnel = allocated(calloc(1, sizeof(*tunnel)));
     tunnel->proxy = proxy;
     proxy->sending++;
-    start_flow(tunnel, &tunnel->out, client, server);
-    start_flow(tunnel, &tunnel->back, server, client);
+    start_flow(tunnel, &tunnel->out, inner, outer);
+    start_flow(tunnel, &tunnel->back, outer, inner);
     if (early && evbuffer_get_length(early)) {
         tunnel->out.early = allocated(evbuffer_new());
         evbuffer_add_buffer(tunnel->out.early, early);
@@ -236,6 +243,7 @@ void tunnel_start(struct proxy *proxy, int client, int server, struct evbuffer *
 struct waiting_client {
     struct proxy *proxy;
     int fd;
+    bool outside;
 };
 
 static void on_dialled(void *context, const struct dial_outcome *outcome)
@@ -243,20 +251,22 @@ static void on_dialled(void *context, const struct dial_outcome *outcome)
     struct waiting_client client = *(struct waiting_client *)context;
     free(context);
     client.proxy->sending--;
-    if (outcome->fd >= 0) {
+    if (outcome->fd < 0) {
+        socket_spoil(client.fd, true);
+        close(client.fd);
+        client.proxy->connections--;
+    } else if (client.outside) {
+        tunnel_start(client.proxy, outcome->fd, client.fd, NULL);
+    } else {
         tunnel_start(client.proxy, client.fd, outcome->fd, NULL);
-        return;
     }
-    socket_spoil(client.fd);
-    close(client.fd);
-    client.proxy->connections--;
 }
 
 void tunnel_dial(struct proxy *proxy, const struct listener *listener, int client,
                  const struct host *target)
 {
     struct waiting_client *waiting = allocated(malloc(sizeof(*waiting)));
-    *waiting = (struct waiting_client){proxy, client};
+    *waiting = (struct waiting_client){proxy, client, listener->kind == LISTEN_PUBLISH};
     proxy->sending++;
     dial_start(proxy, listener, target, DIAL_STREAM, on_dialled, waiting);
 }

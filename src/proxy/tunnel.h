@@ -9,8 +9,8 @@
 struct pipes *pipes_new(struct pool *pool);
 
 /* Takes over both sockets and the client's place among `connections`. `early`, which may be NULL,
- * holds bytes that were already read from the client. */
-void tunnel_start(struct proxy *proxy, int client, int server, struct evbuffer *early);
+ * holds bytes that were already read from the sandbox's side. */
+void tunnel_start(struct proxy *proxy, int inner, int outer, struct evbuffer *early);
 /* The same for a client whose target is known without asking it. A refusal is a reset. */
 void tunnel_dial(struct proxy *proxy, const struct listener *listener, int client,
                  const struct host *target);

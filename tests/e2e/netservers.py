@@ -52,6 +52,7 @@ class Web(BaseHTTPRequestHandler):
     """The last segment of the path picks an `on_` method. Any other describes the request."""
 
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True  # or a close could discard an answer that is still held back
 
     def log_message(self, *_):
         pass

@@ -47,6 +47,35 @@ class Credentials(NetLab):
         self.assertEqual(self.logged("verdict", "credential", "host"),
                          [("allowed", "model", "api.example.com"), ("denied", "model", None)])
 
+    def test_no_process_inside_gives_up_its_memory(self):
+        """Init is a copy of the launcher, which has read the value."""
+        self.can("exec 3</proc/self/mem", **KEYED)
+        self.cannot("exec 3</proc/1/mem", **KEYED)
+
+    def test_a_file_as_editors_save_it(self):
+        self.credential(source=f"from-file = {self.root}/key")
+        for text in (SECRET, f"\ufeff {SECRET} \r\n\r\n"):
+            (self.root / "key").write_bytes(text.encode())
+            self.can("curl -fsS $URL/hello", **KEYED)
+        self.assertEqual(self.sent("x-api-key"), [SECRET] * 2)
+
+    def test_a_value_that_is_no_line_of_text_is_refused_unseen(self):
+        self.credential(source=f"from-file = {self.root}/key")
+        self.refused(naming="No such file", **KEYED)
+        for content, cause in ((b"\n", "is empty"), (b"a" * 8193, "8 KiB"),
+                               (SECRET.encode() + b"\r\nHost: a", "one line"),
+                               *((SECRET.encode(f"utf-16{end}"), "one line") for end in ("", "le", "be"))):
+            (self.root / "key").write_bytes(content)
+            self.assertNotIn(SECRET, self.refused(naming=cause, **KEYED))
+        self.credential(source="from-env = ABSENT")
+        self.refused(naming="ABSENT is empty or not set", **KEYED)
+
+    def test_a_refusal_before_the_bodys_end_is_heard(self):
+        (self.ws / "body").write_bytes(bytes(1 << 24))
+        refusal = "HTTP/1.1+413+No%0d%0aContent-Length:+0%0d%0a%0d%0a"
+        put = f'curl -s -H Expect: -T body -w "%{{http_code}} " "$URL/raw?bytes={refusal}" || true;'
+        self.assertEqual(self.can(put * 10, **KEYED).split(), ["413"] * 10)
+
     def test_it_opens_no_other_way_to_the_host(self):
         self.can("curl -fsS $URL/hello", "-o", "network.deny=*", **KEYED)
         self.cannot("curl -fsS --cacert ca.pem https://api.example.com/v1/hello", **KEYED)
@@ -71,7 +100,7 @@ class Credentials(NetLab):
         for port, certificate, host, cause in ((1, "misnamed", "api.example.com", "(?i)hostname mismatch"),
                                                (2, "misnamed", FAR, "IP address mismatch"),
                                                (3, "untrusted", "api.example.com", "self.signed"),
-                                               (4, None, "api.example.com", "")):
+                                               (4, None, "api.example.com", "cannot reach")):
             server = self.far(port, certificate=certificate)
             self.credential(url=f"https://{host}:{port}")
             result = self.sandbox("curl -si $URL/hello", **KEYED)
@@ -90,6 +119,9 @@ class Credentials(NetLab):
         self.cannot("curl -fsS $URL/hello", env={"SSL_CERT_DIR": str(folder)}, **KEYED)
         subprocess.run(["openssl", "rehash", folder], check=True)
         self.can("curl -fsS $URL/hello", env={"SSL_CERT_DIR": str(folder)}, **KEYED)
+
+    def test_the_authoritys_path_may_be_relative(self):
+        self.can("curl -fsS $URL/hello", env={"SSL_CERT_FILE": "ca.pem"}, **KEYED)
 
     def test_events_stream(self):
         script = 'curl -fsSN $URL/events | { read -r first; echo "$first"; curl -fsS $URL/go; cat; }'

@@ -1,12 +1,14 @@
 """What may be reached: modes, entries, addresses, forward, publish and a company proxy."""
 import base64
 import os
+import shutil
 import signal
 import socket
 import urllib.request
+from urllib.parse import quote
 
 import netservers
-from lab import wait_for
+from lab import CREWRT, SOURCE, Lab, needs_root, wait_for
 from netlab import FAR, FAR6, NEAR, NetLab, allow, python, status_of
 
 PUBLIC, LIST = {"network": "public"}, {"network": "allowlist"}
@@ -111,6 +113,19 @@ class Grants(NetLab):
         wait_for(lambda: sink.seen)
         self.assertEqual(sink.seen, [b"last\n"])
 
+    def test_so_does_a_request_whose_answer_nobody_waits_for(self):
+        web = self.far(80)
+        self.can(python(r'dial().send(b"GET http://example.org/ HTTP/1.1\r\n\r\n"); os._exit(0)'), **PUBLIC)
+        self.assertEqual(wait_for(lambda: web.seen)[0]["path"], "/")
+
+    def test_a_port_cannot_be_both_published_and_forwarded(self):
+        self.can("true", "--publish", "4000", "--forward", "4001", **LIST)
+        self.refused("--publish", "4000", "--forward", "4000", naming="both published and", **LIST)
+
+    def test_a_host_port_that_is_taken_is_refused(self):
+        port = self.near().port
+        self.refused("--publish", port, naming=f"port {port}: Address already in use", **LIST)
+
     def test_publish_shows_an_inner_port_on_loopback_only(self):
         for family, address in (("AF_INET", "127.0.0.1"), ("AF_INET6", "::1")):
             run, _ = self.paused(f"""
@@ -177,6 +192,14 @@ class Upstream(NetLab):
         self.assertIn("HTTP/1.1 405", seen)
         self.assertNotIn("hunter", seen + str(self.log()))
 
+    def test_its_error_page_which_may_quote_the_password_stays_outside(self):
+        page = "HTTP/1.1 503 No\r\n{}: 1\r\n\r\nhunter"
+        get = "curl -si example.org/raw?bytes="
+        self.assertIn("hunter", self.can(get + quote(page.format("X-Other")), **PUBLIC))
+        out = self.can(get + quote(page.format("X-Squid-Error")), **PUBLIC)
+        self.assertRegex(out, "^HTTP/1.1 502 .*status 503")
+        self.assertNotIn("hunter", out)
+
     def test_one_that_cannot_be_used_is_not_gone_round(self):
         for url, cause in ((f"localhost:{self.proxy.port}", "status 407"), ("localhost:1", "refused"),
                            ("socks5://localhost:1", "must start with http://")):
@@ -207,12 +230,38 @@ class Helper(NetLab):
         run, helper = self.paused("""
             peer = tunnel("example.org:80")
             pause()
-            rest(peer)
+            print(rest(peer).decode())
             try:
                 tunnel("example.org:80")
             except ConnectionError:
                 print("closed")""", **PUBLIC)
         os.kill(int(helper.name), signal.SIGKILL)
-        out, err = self.resume(run)
-        self.assertEqual(out, "closed")
-        self.assertRegex(err, "^crewrt: .*network")
+        wait_for(lambda: not helper.exists())
+        out, err = self.resume(run, helper_dies=True)
+        self.assertEqual(out.split(), ["<reset>", "closed"])
+        self.assertRegex(err, r"^crewrt: warning: .*\(signal 9\), which closed the network.*\n$")
+
+    def test_one_that_cannot_start_closes_the_network(self):
+        self.far(80)
+        self.host(f"mkdir $L/bin; cp {CREWRT} $L/bin; printf '#!/bin/false\\n' >$L/bin/crewrt-proxy;"
+                  "chmod +x $L/bin/*")
+        get = [*self.argv(**PUBLIC)[1:], "--", "curl", "-fsS", "example.org/hello"]
+        self.ok(self.call([CREWRT, *get]))
+        result = Lab.call(self, [self.root / "bin/crewrt", *get])
+        self.assertNotEqual(result.returncode, 0)
+        self.assertIn("helper died (status 1)", result.stderr)
+
+    @needs_root
+    def test_it_serves_root_without_roots_powers(self):
+        self.as_user = []
+        self.far(80)
+        self.host("rm -r $D; mkdir -p $W", cwd=self.root)
+        shutil.copy(SOURCE / "tests/e2e/netclient.py", self.ws)
+        entry = allow("www.example.com")
+        for curl in (PROXIED, BY_NAME):
+            self.assertEqual(self.can(curl + "www.example.com/hello", *entry, **LIST), "hello")
+            self.cannot(curl + "example.org/hello", *entry, **LIST)
+        run, helper = self.paused('tunnel("example.org:80"); pause()', **PUBLIC)
+        status = status_of(helper)
+        self.assertEqual((status["Uid"].split()[0], int(status["CapPrm"], 16)), ("0", 0))
+        self.resume(run)

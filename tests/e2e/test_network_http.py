@@ -2,9 +2,11 @@
 import ast
 import hashlib
 import json
+from pathlib import Path
 from urllib.parse import quote
 
 import netservers
+from lab import CREWRT
 from netlab import NetLab, python, status_of
 
 PUBLIC = {"network": "public"}
@@ -142,28 +144,6 @@ class BadInput(HttpLab):
             print(status(head(slow)), rest(silent), *kept_alive("http://example.org/"))"""),
             timeout=120, **PUBLIC), "408 b'' 200")
 
-    def test_junk_does_not_stop_the_name_server(self):
-        self.assertRegex(self.can(python(r"""
-            start, end = bytes.fromhex("000101000001000000000000"), b"\0\0\1\0\1"
-            peer = socket.socket(type=socket.SOCK_DGRAM)
-            for query in (b"", b"x", start, start + b"\xc0\x0c" + end, start + b"\3a\nb" + end,
-                          start + b"\3\0\x1b[" + end, start + (b"\x3f" + b"a" * 63) * 9 + end, bytes(12)):
-                peer.sendto(query, ("127.0.0.1", 53))
-            print(socket.gethostbyname("example.org"))"""), **PUBLIC), r"^127\.64\.")
-
-    def test_a_forgotten_address_leads_to_no_other_host(self):
-        self.assertEqual(self.can(python(r"""
-            first = socket.gethostbyname("www.example.com")
-            others = {socket.gethostbyname(f"n{i}.example.com") for i in range(8191)}
-            last = socket.gethostbyname("example.org")
-            print(len(others | {first, last}), end="")
-            for address in (first, last):
-                with contextlib.suppress(ConnectionError), socket.create_connection((address, 80)) as peer:
-                    peer.sendall(b"GET /hello HTTP/1.0\r\n\r\n")
-                    print("", rest(peer).endswith(b"hello") and address == last or "", end="")"""),
-            **PUBLIC).split(), ["8193", "True"])
-        self.assertEqual(self.dns.seen, ["example.org"])
-
 
 class Load(HttpLab):
     def test_connections_have_a_limit(self):
@@ -209,5 +189,5 @@ class Load(HttpLab):
         self.assertEqual(run.stdout.readline(), "paused\n")
         growth = int(status_of(helper)["VmRSS"].split()[0]) - before
         self.assertEqual(self.resume(run)[0].split(), ["True"] * 12)
-        if "libasan" not in (helper.parent / str(run.pid) / "maps").read_text():  # it keeps what is freed
+        if b"__asan_init" not in Path(CREWRT).read_bytes():  # which keeps what is freed
             self.assertLess(growth, 10000)

@@ -72,6 +72,14 @@ class Tools(NetLab):
         self.only_with("www.example.com", self.registry() + "npm install --no-audit --fetch-retries=0 tool")
         self.assertTrue((self.ws / "node_modules/left/index.js").exists())
 
+    @needs("java")
+    def test_java_which_ignores_the_proxy_variables(self):
+        self.far(80)
+        (self.ws / "Get.java").write_text("""class Get { public static void main(String[] a) throws Exception {
+            java.net.URI.create(a[0]).toURL().openStream().transferTo(System.out); } }""")
+        self.assertEqual(self.only_with("www.example.com", "java Get.java http://www.example.com/hello"), "hello")
+        self.assertEqual(self.logged("via"), [("name",)])
+
     def test_git_over_https(self):
         self.repository()
         self.far(443, functools.partial(Files, directory=self.ws), "right")
