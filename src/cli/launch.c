@@ -135,10 +135,10 @@ int launch_prepare(struct pool *pool, struct site *site, const struct plan_reque
     return prepare_mounts(pool, launch, err);
 }
 
-int launch_run(struct pool *pool, const struct launch *launch)
+int launch_run(struct pool *pool, struct launch *launch)
 {
     const struct sandbox_context context = {&launch->state, housekeeping,
-                                            eviction_is_late(&launch->lease.store)};
+                                            eviction_is_late(&launch->lease.store), &launch->init};
     struct outcome outcome;
     struct error err;
     if (sandbox_run(pool, &launch->plan, &context, &outcome, &err) < 0) {
@@ -158,6 +158,7 @@ int launch_run(struct pool *pool, const struct launch *launch)
 
 void launch_close(struct launch *launch)
 {
+    init_end(&launch->init);
     cache_release(&launch->lease);
     folder_close(&launch->state);
 }

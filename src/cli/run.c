@@ -9,6 +9,8 @@ int verb_run(const struct invocation *in, struct error *err)
     struct site site;
     if (!request.command.count)
         return fail(err, "run needs a command, as in crewrt run -- bash");
+    /* A head start. If it fails, it is tried again once the plan is known to be good. */
+    (void)init_spawn(in->caller, true, &launch.init);
     if (site_locate(in->pool, in->caller, &in->request, &site, err) < 0 ||
         launch_prepare(in->pool, &site, &request, &launch, err) < 0)
         return -1;

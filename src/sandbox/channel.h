@@ -1,16 +1,17 @@
-/* The socket between the launcher and init. Init ends when it closes. */
+/* The socket between the launcher and the sandbox. Init ends when it closes. */
 #pragma once
 
 #include "base/error.h"
 
 enum message_kind {
-    /* To init. The first thing sent is no message, but the seccomp filter: the word to go. */
+    /* To init. */
+    MESSAGE_ORDERS,     /* they are written; it comes first, with the "sockets" of net/protocol.h */
     MESSAGE_SIGNAL,     /* send `value` to the command */
     MESSAGE_SIGNAL_JOB, /* and to its process group, as a terminal would */
 
     /* To the launcher. */
     MESSAGE_WARNING,
-    MESSAGE_FAILED,   /* `value` is an enum step, and `detail` errno */
+    MESSAGE_FAILED,   /* `value` is errno */
     MESSAGE_LISTENER, /* the socket of the plan's listener number `value` */
     MESSAGE_VIEW,     /* the descriptor of enum view_part `value` */
     MESSAGE_STARTED,
@@ -28,6 +29,11 @@ enum step {
     STEP_EXEC,
 };
 
+struct failure {
+    enum step step;
+    size_t row; /* of the plan's mounts, or 0 */
+};
+
 enum view_part {
     VIEW_NAMESPACE,
     VIEW_ROOT,
@@ -38,11 +44,18 @@ enum view_part {
 struct message {
     enum message_kind kind;
     int value, detail;
+    struct failure failure;
     char text[sizeof(((struct error *)0)->text)];
 };
+
+int failure_status(struct failure failure, int code); /* for crewrt to exit with */
 
 /* `text` may be NULL and `fd` -1. */
 int channel_send(int channel, enum message_kind kind, int value, int detail, const char *text,
                  int fd);
+/* Sends a descriptor, which may be -1 with errno set. */
+int channel_hand_over(int channel, enum message_kind kind, int value, int fd, struct error *err);
+/* Reports the error to the launcher, and exits. */
+_Noreturn void channel_fail(int channel, struct failure failure, const struct error *err);
 /* Returns 1, or 0 once the other side has gone. `fd` may be NULL. */
 int channel_receive(int channel, struct message *message, int *fd);

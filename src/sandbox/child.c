@@ -1,6 +1,7 @@
 /* Starting and ending children. */
 #include "sandbox/child.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -20,9 +21,11 @@ pid_t child_fork(void)
 
 void child_end(pid_t *pid)
 {
+    int saved = errno;
     if (*pid > 0) {
         (void)kill(*pid, SIGKILL);
         (void)waitpid(*pid, NULL, 0);
     }
     *pid = 0;
+    errno = saved;
 }

@@ -1,34 +1,24 @@
-/* The layers go on in this order: capabilities and no-new-privs, which init shares; then, in the
- * command alone, limits, Landlock, and seccomp last, since it may refuse the calls before it. */
+/* The steps of the process that becomes the command. Each that fails is reported to the launcher,
+ * and ends the process. */
 #include "sandbox/command.h"
 
-#include <cap-ng.h>
 #include <errno.h>
-#include <sys/param.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/landlock.h"
-#include "base/path.h"
 #include "base/text.h"
+#include "sandbox/confine.h"
 #include "sandbox/filter.h"
+#include "sandbox/listeners.h"
+#include "sandbox/orders.h"
 
-enum {
-    WRITE_CONTENTS = LANDLOCK_WRITE_FILE | LANDLOCK_TRUNCATE,
-    WRITE_ANYTHING = WRITE_CONTENTS | LANDLOCK_MAKE_AND_REMOVE | LANDLOCK_REFER,
-};
-
-struct launch {
-    const struct plan *plan;
-    const struct sock_fprog *filter;
-    const sigset_t *mask;
-    struct landlock landlock;
-    const char *program;
-    strings by_shell;   /* the arguments for a script with no #! line */
-    const char *failed; /* what the child could not do */
-    int error;
+struct command {
+    struct pool pool;
+    const struct command_start *start;
+    struct plan plan;
+    struct failure failure;
+    struct error err;
 };
 
 const char *command_find(struct pool *pool, const char *name, const char *path)
@@ -49,140 +39,120 @@ const char *command_find(struct pool *pool, const char *name, const char *path)
     return second_best;
 }
 
-/* libcap-ng does not report every failure to empty the bounding set, so the result is checked. */
-static int drop_privileges(struct error *err)
+static int make_namespaces(struct command *c)
 {
-    capng_clear(CAPNG_SELECT_ALL);
-    if (capng_apply(CAPNG_SELECT_BOTH) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
-        return fail(err, "cannot drop privileges: %m");
-    int held = 0;
-    for (unsigned long capability = 0; held == 0; capability++)
-        held = prctl(PR_CAPBSET_READ, capability, 0, 0, 0);
-    return held < 0 && errno == EINVAL ? 0 : fail(err, "cannot empty the capability bounding set");
+    c->failure.step = STEP_NAMESPACES;
+    if (unshare(c->start->namespaces) < 0)
+        return fail(&c->err, "cannot create the namespaces: %m");
+    c->failure.step = STEP_FIRST_PRIVILEGE;
+    if ((c->start->namespaces & CLONE_NEWNET) && loopback_up(&c->err) < 0)
+        return -1;
+    c->failure.step = STEP_OTHER;
+    return confine_future(&c->err);
 }
 
-/* /dev/stdout reopens the file, wherever it lies. One given only for reading gets no rule. */
-static int allow_outputs(const struct landlock *rules)
+/* If init has gone, it has said why. */
+static void wait_for_init(const struct command *c, int *fd)
 {
-    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-        int flags = fcntl(fd, F_GETFL);
-        if (flags < 0 ||
-            ((flags & O_ACCMODE) != O_RDONLY && landlock_allow(rules, fd, WRITE_CONTENTS) < 0 &&
-             errno != EBADFD)) /* a pipe or a socket */
+    if (fd_receive(c->start->init, &(char){0}, 1, fd, 0) != 1)
+        _exit(EXIT_REFUSED);
+}
+
+static int take_orders(struct command *c)
+{
+    if (fd_send(c->start->init, "", 1, -1) < 0)
+        return fail(&c->err, "cannot reach the sandbox's init: %m");
+    wait_for_init(c, NULL);
+    if (orders_read(&c->pool, c->start->orders, &c->plan) < 0)
+        return fail(&c->err, "cannot read the plan: %m");
+    return 0;
+}
+
+static int open_listeners(struct command *c)
+{
+    vec_each (listener, &c->plan.network.listeners) {
+        if (!listener->inside)
+            continue;
+        AUTO_FD int fd = listener_open(listener, &c->err);
+        int number = (int)(listener - c->plan.network.listeners.items);
+        if (fd < 0 ||
+            channel_hand_over(c->start->channel, MESSAGE_LISTENER, number, fd, &c->err) < 0)
             return -1;
     }
     return 0;
 }
 
-/* The mounts decide what can be read. This second layer stops writes that get round them, through
- * /proc/self/fd for one. It would forbid the mounts of an inner sandbox. */
-static int prepare_landlock(const struct plan *plan, struct landlock *rules)
+static int load_filter(struct command *c)
 {
-    int abi = landlock_abi();
-    bool files = abi >= LANDLOCK_ABI_REFER && !plan->nesting;
-    if (abi < 0 || landlock_begin(rules, abi, files ? WRITE_ANYTHING : 0) < 0)
+    return filter_load_refusals(&c->plan, &c->err);
+}
+
+/* Until now, this process's current folder has been the host's. */
+static int enter_root(struct command *c)
+{
+    AUTO_FD int root = -1;
+    wait_for_init(c, &root);
+    if (fchdir(root) < 0 || chroot(".") < 0)
+        return fail(&c->err, "cannot enter the new root: %m");
+    return 0;
+}
+
+static int confine(struct command *c)
+{
+    if (confine_writes(&c->plan, &c->err) < 0 || confine_capabilities(&c->err) < 0)
         return -1;
-    vec_each (mount, &plan->layout.mounts) {
-        bool system = mount->kind == MOUNT_PROC || mount->kind == MOUNT_DEV;
-        if (!files || mount->kind == MOUNT_DEVICE || mount->kind == MOUNT_PTS ||
-            (!system && mount_access(mount) < ACCESS_PRIVATE))
-            continue;
-        AUTO_FD int fd = open_direct(AT_FDCWD, mount->path, O_PATH);
-        if (fd < 0 || landlock_allow(rules, fd, system ? WRITE_CONTENTS : WRITE_ANYTHING) < 0)
-            return -1;
-    }
-    return allow_outputs(rules);
+    if (chdir(c->plan.cwd) < 0)
+        return fail(&c->err, "cannot enter %s: %m; check its permissions", c->plan.cwd);
+    return confine_resources(&c->plan, &c->err);
 }
 
-static int lower_limit(int resource, uint64_t to)
+static int fail_exec(struct command *c, const char *program)
 {
-    struct rlimit limit;
-    if (to == NO_LIMIT)
-        return 0;
-    if (getrlimit((unsigned)resource, &limit) < 0)
-        return -1;
-    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, (rlim_t)to);
-    return setrlimit((unsigned)resource, &limit);
-}
-
-/* Runs in init's memory, so it only makes system calls. Returns what it could not do. */
-static const char *become_command(struct launch *l)
-{
-    const struct plan *plan = l->plan;
-    char *const *environment = (char *const *)plan->environment.items;
-    struct landlock rules = l->landlock;
-    /* Init counts as a process too. */
-    if (lower_limit(RLIMIT_NPROC, plan->max_processes + (plan->max_processes != NO_LIMIT)) < 0 ||
-        lower_limit(RLIMIT_NOFILE, plan->max_open_files) < 0)
-        return "set the limits";
-    if (landlock_enforce(&rules) < 0)
-        return "enforce Landlock";
-    if (sigprocmask(SIG_SETMASK, l->mask, NULL) < 0 || filter_load(l->filter) < 0)
-        return "load the seccomp filter";
-    execve(l->program, (char *const *)plan->command.items, environment);
-    if (errno == ENOEXEC)
-        execve(l->by_shell.items[0], (char *const *)l->by_shell.items, environment);
-    return "";
-}
-
-/* NOLINTBEGIN(clang-analyzer-*vfork,clang-analyzer-unix.Vfork): posix_spawn has no hook for these
- * steps, and fork would copy init's page tables for nothing. */
-static pid_t spawn(struct launch *l)
-{
-    pid_t pid = vfork();
-    if (pid == 0) {
-        l->failed = become_command(l);
-        l->error = errno;
-        _exit(EXIT_REFUSED);
-    }
-    __asm__ volatile("" : : "r"(l) : "memory"); /* the child wrote to it */
-    return pid;
-}
-/* NOLINTEND(clang-analyzer-*vfork,clang-analyzer-unix.Vfork) */
-
-static int fail_exec(const struct launch *l, struct error *err)
-{
-    const char *name = l->plan->command.items[0];
-    errno = l->program ? l->error : ENOENT;
+    c->failure.step = STEP_EXEC;
     if (errno != ENOENT)
-        return fail(err, "cannot run %s: %m; it must be an executable file", l->program);
-    bool there = l->program && access(l->program, F_OK) == 0;
+        return fail(&c->err, "cannot run %s: %m; it must be an executable file", program);
+    bool there = program && access(program, F_OK) == 0;
     errno = ENOENT;
     if (there)
-        return fail(err,
+        return fail(&c->err,
                     "cannot run %s: its interpreter is missing or hidden; add --read for the "
                     "interpreter's folder",
-                    l->program);
-    return fail(err, "%s: command not found", name);
+                    program);
+    return fail(&c->err, "%s: command not found", c->plan.command.items[0]);
 }
 
-pid_t command_start(struct pool *pool, const struct plan *plan, const struct sock_fprog *filter,
-                    const sigset_t *mask, enum step *step, struct error *err)
+/* The policy's deny-syscall comes last, since it may name any call that comes before. As for
+ * execvp, a file with no #! line is a shell script. */
+static int execute(struct command *c)
 {
-    struct launch l = {plan, filter, mask};
-    *step = STEP_OTHER;
-    if (prepare_landlock(plan, &l.landlock) < 0)
-        return fail(err, "cannot set up Landlock: %m");
-    AUTO_FD int ruleset = l.landlock.fd;
-    if (drop_privileges(err) < 0)
+    const strings *words = &c->plan.command;
+    char *const *environment = (char *const *)c->plan.environment.items;
+    const char *program =
+        command_find(&c->pool, words->items[0], environment_get(&c->plan.environment, "PATH"));
+    strings by_shell = {0};
+    errno = ENOENT;
+    if (!program)
+        return fail_exec(c, NULL);
+    vec_push(&c->pool, &by_shell, "/bin/sh");
+    vec_each (word, words)
+        vec_push(&c->pool, &by_shell, word == words->items ? program : *word);
+    if (sigprocmask(SIG_SETMASK, &c->start->mask, NULL) < 0)
+        return fail(&c->err, "cannot unblock the signals: %m");
+    if (filter_load_denials(&c->plan, &c->err) < 0)
         return -1;
-    if (chdir(plan->cwd) < 0)
-        return fail(err, "cannot enter %s: %m; check its permissions", plan->cwd);
+    execve(program, (char *const *)words->items, environment);
+    if (errno == ENOEXEC)
+        execve(by_shell.items[0], (char *const *)by_shell.items, environment);
+    return fail_exec(c, program);
+}
 
-    l.program =
-        command_find(pool, plan->command.items[0], environment_get(&plan->environment, "PATH"));
-    vec_push(pool, &l.by_shell, "/bin/sh");
-    vec_each (word, &plan->command)
-        vec_push(pool, &l.by_shell, word == plan->command.items ? l.program : *word);
-    pid_t pid = l.program ? spawn(&l) : 0;
-    if (pid < 0)
-        return fail(err, "cannot start a process: %m");
-    if (l.program && !l.failed)
-        return pid;
-    errno = l.error;
-    if (l.program && *l.failed)
-        return fail(err, "cannot %s: %m", l.failed);
-    *step = STEP_EXEC;
-    return fail_exec(&l, err);
+void command_become(const struct command_start *start)
+{
+    static int (*const steps[])(struct command *) = {
+        make_namespaces, take_orders, open_listeners, load_filter, enter_root, confine, execute};
+    struct command c = {.start = start};
+    array_each (step, steps)
+        if ((*step)(&c) < 0)
+            break;
+    channel_fail(start->channel, c.failure, &c.err);
 }

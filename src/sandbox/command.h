@@ -1,14 +1,21 @@
-/* Starts the command, confined. For init, once the mounts are in place. */
+/* Pid 2 of the sandbox. It makes the network and confines itself while init makes the mounts, and
+ * then becomes the command. */
 #pragma once
 
-#include <linux/filter.h>
 #include <signal.h>
 
 #include "plan/plan.h"
 #include "sandbox/channel.h"
 
-/* Drops init's own privileges first. Returns the pid, or -1 and the step that failed. */
-pid_t command_start(struct pool *pool, const struct plan *plan, const struct sock_fprog *filter,
-                    const sigset_t *mask, enum step *step, struct error *err);
+struct command_start {
+    int channel, orders;
+    /* A socket. The command sends a byte once it has made `namespaces`. Init sends one when the
+     * orders are written, and another, with the new root, when all else is ready. */
+    int init;
+    int namespaces;
+    sigset_t mask; /* the caller's; until the exec, every signal is blocked */
+};
+
+_Noreturn void command_become(const struct command_start *start);
 /* Where execvp would find `name` with this PATH, or NULL. One that cannot be run counts last. */
 const char *command_find(struct pool *pool, const char *name, const char *path);

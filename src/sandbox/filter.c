@@ -4,15 +4,12 @@
 #include "sandbox/filter.h"
 
 #include <errno.h>
-#include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
-#include "base/fd.h"
 #include "base/text.h"
 
 #define CALL(name) #name, SCMP_SYS(name)
@@ -97,21 +94,27 @@ static int add_architectures(scmp_filter_ctx filter)
 
 static bool applies(const struct plan *plan, const struct refusal *refusal)
 {
-    if (strings_contain(&plan->denied_syscalls, refusal->name))
-        return false; /* it is refused whole */
     return refusal->when == ALWAYS || !(strings_contain(&plan->allowed_syscalls, refusal->name) ||
                                         (refusal->when == UNLESS_NESTING && plan->nesting));
 }
 
-static int build(const struct plan *plan, scmp_filter_ctx filter)
+/* These return a negative errno, as libseccomp does. */
+typedef int rule_adder(const struct plan *plan, scmp_filter_ctx filter);
+
+static int add_refusals(const struct plan *plan, scmp_filter_ctx filter)
 {
-    int result = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
-    result = result < 0 ? result : add_architectures(filter);
+    int result = 0;
     array_each (refusal, refusals)
         if (result == 0 && applies(plan, refusal))
             result = seccomp_rule_add_array(filter, SCMP_ACT_ERRNO((unsigned)refusal->error),
                                             refusal->number, refusal->only_if.op ? 1 : 0,
                                             &refusal->only_if);
+    return result;
+}
+
+static int add_denials(const struct plan *plan, scmp_filter_ctx filter)
+{
+    int result = 0;
     vec_each (name, &plan->denied_syscalls)
         if (result == 0)
             result =
@@ -120,30 +123,38 @@ static int build(const struct plan *plan, scmp_filter_ctx filter)
     return result;
 }
 
-int filter_write(const struct plan *plan, int fd, struct error *err)
+/* CTL_SSB: kernels before 5.16 would otherwise slow the command down for having a filter. */
+static int configure(scmp_filter_ctx filter)
 {
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    int result = filter ? build(plan, filter) : -ENOMEM;
-    result = result < 0 ? result : seccomp_export_bpf(filter, fd);
-    if (filter)
-        seccomp_release(filter);
+    static const uint32_t attributes[][2] = {{SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS},
+                                             {SCMP_FLTATR_API_SYSRAWRC, 1},
+                                             {SCMP_FLTATR_CTL_SSB, 1}};
+    int result = 0;
+    array_each (attribute, attributes)
+        if (result == 0)
+            result = seccomp_attr_set(filter, (*attribute)[0], (*attribute)[1]);
+    return result < 0 ? result : add_architectures(filter);
+}
+
+static int load(const struct plan *plan, rule_adder *add_rules, struct error *err)
+{
+    scmp_filter_ctx filter = allocated(seccomp_init(SCMP_ACT_ALLOW));
+    int result = configure(filter);
+    if (result == 0)
+        result = add_rules(plan, filter);
+    if (result == 0)
+        result = seccomp_load(filter);
+    seccomp_release(filter);
     errno = -result;
-    return result < 0 ? fail(err, "cannot build the seccomp filter: %m") : 0;
+    return result == 0 ? 0 : fail(err, "cannot load the seccomp filter: %m");
 }
 
-int filter_receive(struct pool *pool, int channel, struct sock_fprog *out, struct error *err)
+int filter_load_refusals(const struct plan *plan, struct error *err)
 {
-    ssize_t size = recv(channel, NULL, 0, MSG_PEEK | MSG_TRUNC);
-    struct sock_filter *code = pool_alloc(pool, size > 0 ? (size_t)size : 0);
-    if (size <= 0 || fd_receive(channel, code, (size_t)size, NULL, 0) != size)
-        return fail(err, "cannot get the seccomp filter from the launcher");
-    *out = (struct sock_fprog){(unsigned short)((size_t)size / sizeof(*code)), code};
-    return 0;
+    return load(plan, add_refusals, err);
 }
 
-/* SPEC_ALLOW: kernels before 5.16 would otherwise slow the command down for having a filter. */
-int filter_load(const struct sock_fprog *program)
+int filter_load_denials(const struct plan *plan, struct error *err)
 {
-    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW,
-                        program);
+    return plan->denied_syscalls.count ? load(plan, add_denials, err) : 0;
 }

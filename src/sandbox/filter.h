@@ -1,13 +1,9 @@
-/* The seccomp filter. The launcher builds it while init sets up the namespaces. */
+/* The seccomp filters. Both need no-new-privs. */
 #pragma once
-
-#include <linux/filter.h>
 
 #include "plan/plan.h"
 
-/* Writes the program to `fd`, in one write. */
-int filter_write(const struct plan *plan, int fd, struct error *err);
-/* Reads it from the channel. */
-int filter_receive(struct pool *pool, int channel, struct sock_fprog *out, struct error *err);
-/* Needs no-new-privs. Returns -1 with errno set. */
-int filter_load(const struct sock_fprog *program);
+/* What every sandbox refuses, less what the plan allows. */
+int filter_load_refusals(const struct plan *plan, struct error *err);
+/* The plan's deny-syscall, if it has any. */
+int filter_load_denials(const struct plan *plan, struct error *err);

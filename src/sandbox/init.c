@@ -1,56 +1,46 @@
-/* Sets the sandbox up, starts the command, and stays until it ends. Nothing here recovers: a step
- * that fails is reported to the launcher, and init exits, which kills whatever is inside. */
+/* Init's steps, up to the start of the command. Nothing here recovers: a step that fails is
+ * reported to the launcher, and init exits, which kills whatever is inside. */
 #include "sandbox/init.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/timerfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "sandbox/child.h"
 #include "sandbox/command.h"
-#include "sandbox/filter.h"
-#include "sandbox/listeners.h"
+#include "sandbox/confine.h"
 #include "sandbox/mounts.h"
-
-enum {
-    GRACE_SECONDS = 3 /* from TERM to KILL */
-};
+#include "sandbox/orders.h"
+#include "sandbox/reaper.h"
 
 struct init {
     struct pool pool;
-    const struct init_start *start;
+    const struct caller *caller;
+    struct command_start start;
+    struct plan plan;
     struct view view;
+    struct reaper reaper;
     struct error err;
-    int signals, timer;
-    pid_t command;
-    bool timed_out;
 };
-
-static void tell(const struct init *init, enum message_kind kind, int value, int detail)
-{
-    (void)channel_send(init->start->channel, kind, value, detail, NULL, -1);
-}
-
-static int hand_over(struct init *init, enum message_kind kind, int value, int fd)
-{
-    if (fd < 0 || channel_send(init->start->channel, kind, value, 0, NULL, fd) < 0)
-        return fail(&init->err, "cannot pass a descriptor to the launcher: %m");
-    return 0;
-}
 
 /* The launcher may have died before the first call; then the channel is closed, and we find out. */
 static int detach(struct init *init)
 {
-    int keep[] = {init->start->channel, init->start->sockets};
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || fd_close_others(keep, LENGTH(keep)) < 0)
-        return fail(&init->err, "cannot close the caller's descriptors: %m");
+    int keep[] = {init->start.channel, init->start.orders};
+    sigset_t all;
+    sigfillset(&all);
+    /* Anyone inside can read /proc/1/cmdline, and a flag may hold a password. */
+    caller_forget_arguments(init->caller);
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || setpgid(0, 0) < 0 ||
+        sigprocmask(SIG_SETMASK, &all, &init->start.mask) < 0 ||
+        fd_close_others(keep, LENGTH(keep)) < 0)
+        return fail(&init->err, "cannot part from the caller: %m");
     return 0;
 }
 
@@ -63,37 +53,64 @@ static int write_own(struct init *init, const char *name, const char *text)
     return 0;
 }
 
-static int map_ids(struct init *init)
+static int map_id(struct init *init, const char *name, unsigned id)
 {
-    const struct caller *caller = init->start->plan->site->caller;
-    init->view.step = STEP_FIRST_PRIVILEGE;
-    if (write_own(init, "setgroups", "deny") < 0 ||
-        write_own(init, "uid_map", pool_printf(&init->pool, "%u %u 1", caller->uid, caller->uid)) <
-            0)
-        return -1;
-    return write_own(init, "gid_map",
-                     pool_printf(&init->pool, "%u %u 1", caller->gid, caller->gid));
+    return write_own(init, name, pool_printf(&init->pool, "%u %u 1", id, id));
 }
 
-static int set_up_network(struct init *init)
+static int map_ids(struct init *init)
 {
-    const struct network *network = &init->start->plan->network;
-    init->view.step = STEP_NAMESPACES;
-    if (network->rules.mode == NETWORK_HOST)
-        return 0;
-    if (unshare(CLONE_NEWNET) < 0)
-        return fail(&init->err, "cannot create a network namespace: %m");
-    init->view.step = STEP_FIRST_PRIVILEGE;
-    if (loopback_up(&init->err) < 0)
+    init->view.failure.step = STEP_FIRST_PRIVILEGE;
+    if (write_own(init, "setgroups", "deny") < 0 ||
+        map_id(init, "uid_map", init->caller->uid) < 0 ||
+        map_id(init, "gid_map", init->caller->gid) < 0)
         return -1;
-    init->view.step = STEP_OTHER;
-    vec_each (listener, &network->listeners) {
-        AUTO_FD int fd = listener->inside ? listener_open(listener, &init->err) : -1;
-        if (listener->inside &&
-            (fd < 0 ||
-             hand_over(init, MESSAGE_LISTENER, (int)(listener - network->listeners.items), fd) < 0))
-            return -1;
+    init->view.failure.step = STEP_OTHER;
+    return 0;
+}
+
+static int fork_command(struct init *init)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0 ||
+        (init->reaper.command = fork()) < 0)
+        return fail(&init->err, "cannot start a process: %m");
+    init->reaper.starting = pair[0];
+    init->start.init = pair[1];
+    if (init->reaper.command == 0) {
+        fd_close(&init->reaper.starting);
+        command_become(&init->start);
     }
+    fd_close(&init->start.init);
+    return 0;
+}
+
+/* If that process has failed, the launcher has its message first, and reads no further. */
+static int fail_command(struct init *init)
+{
+    return fail(&init->err, "the command's process died while it was being set up");
+}
+
+static int take_orders(struct init *init)
+{
+    struct message message;
+    AUTO_FD int orders = init->start.orders;
+    if (!channel_receive(init->start.channel, &message, &init->reaper.sockets))
+        _exit(EXIT_REFUSED);
+    if (fd_send(init->reaper.starting, "", 1, -1) < 0)
+        return fail_command(init);
+    if (orders_read(&init->pool, orders, &init->plan) < 0)
+        return fail(&init->err, "cannot read the plan: %m");
+    return 0;
+}
+
+static int set_up_mounts(struct init *init)
+{
+    umask(0);
+    if (mounts_build(&init->pool, &init->plan, &init->view, &init->err) < 0)
+        return -1;
+    vec_each (warning, &init->view.warnings)
+        (void)channel_send(init->start.channel, MESSAGE_WARNING, 0, 0, *warning, -1);
     return 0;
 }
 
@@ -105,148 +122,110 @@ static bool has_guarded_mounts(const struct plan *plan)
     return false;
 }
 
-static int set_up_mounts(struct init *init)
+static int share_view(struct init *init)
 {
-    const struct plan *plan = init->start->plan;
-    mode_t callers = umask(0);
-    if (mounts_build(&init->pool, plan, &init->view, &init->err) < 0)
-        return -1;
-    umask(callers);
-    vec_each (warning, &init->view.warnings)
-        (void)channel_send(init->start->channel, MESSAGE_WARNING, 0, 0, *warning, -1);
-    AUTO_FD int root = init->view.root, scratch = init->view.scratch;
-    if (!has_guarded_mounts(plan))
+    AUTO_FD int scratch = init->view.scratch;
+    if (!has_guarded_mounts(&init->plan))
         return 0;
     AUTO_FD int namespace = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
-    if (hand_over(init, MESSAGE_VIEW, VIEW_NAMESPACE, namespace) < 0 ||
-        hand_over(init, MESSAGE_VIEW, VIEW_ROOT, root) < 0)
-        return -1;
-    return hand_over(init, MESSAGE_VIEW, VIEW_SCRATCH, scratch);
-}
-
-static int set_up_waiting(struct init *init)
-{
-    uint64_t timeout = init->start->plan->timeout;
-    struct itimerspec when = {{GRACE_SECONDS, 0}, {(time_t)timeout, 0}};
-    sigset_t all;
-    sigfillset(&all);
-    if ((init->signals = signalfd(-1, &all, SFD_CLOEXEC)) < 0 ||
-        (timeout != NO_LIMIT && ((init->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0 ||
-                                 timerfd_settime(init->timer, 0, &when, NULL) < 0)))
-        return fail(&init->err, "cannot wait for signals: %m");
+    const int parts[VIEW_PARTS] = {
+        [VIEW_NAMESPACE] = namespace, [VIEW_ROOT] = init->view.root, [VIEW_SCRATCH] = scratch};
+    for (int part = 0; part < VIEW_PARTS; part++)
+        if (channel_hand_over(init->start.channel, MESSAGE_VIEW, part, parts[part], &init->err) < 0)
+            return -1;
     return 0;
 }
 
-static int start_command(struct init *init)
+/* Or /proc/1/net would show the host's network. */
+static int join_command(struct init *init)
 {
-    struct sock_fprog filter;
-    if (filter_receive(&init->pool, init->start->channel, &filter, &init->err) < 0)
+    if (fd_receive(init->reaper.starting, &(char){0}, 1, NULL, 0) != 1)
+        return fail_command(init);
+    AUTO_FD int process = (int)syscall(SYS_pidfd_open, init->reaper.command, 0);
+    if (process < 0 || setns(process, init->start.namespaces) < 0)
+        return fail(&init->err, "cannot join the command's namespaces: %m");
+    return 0;
+}
+
+/* Init's memory holds the caller's environment, so it must not be open to a debugger. */
+static int drop_privileges(struct init *init)
+{
+    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return fail(&init->err, "cannot protect init: %m");
+    return confine_capabilities(&init->err);
+}
+
+static int release_command(struct init *init)
+{
+    AUTO_FD int root = init->view.root;
+    if (reaper_prepare(&init->reaper, init->plan.timeout, &init->err) < 0)
         return -1;
-    init->command = command_start(&init->pool, init->start->plan, &filter, &init->start->mask,
-                                  &init->view.step, &init->err);
-    return init->command < 0 ? -1 : 0;
+    return fd_send(init->reaper.starting, "", 1, root) < 0 ? fail_command(init) : 0;
 }
 
-/* Everything is dead before the launcher hears of it, so its last look at the files is final. */
-static _Noreturn void finish(const struct init *init, int status)
+static _Noreturn void run(const struct caller *caller, const struct init_process *process)
 {
-    (void)kill(-1, SIGKILL);
-    while (waitpid(-1, NULL, __WALL) > 0)
-        continue;
-    tell(init, MESSAGE_EXITED, status, init->timed_out);
-    _exit(0);
-}
-
-/* Only the kernel can give SI_KERNEL, so nothing inside can pass for the terminal. */
-static void on_signal(const struct init *init)
-{
-    struct signalfd_siginfo info;
-    int status;
-    if (read(init->signals, &info, sizeof(info)) != sizeof(info))
-        return;
-    if (info.ssi_code == SI_KERNEL &&
-        (info.ssi_signo == SIGINT || info.ssi_signo == SIGQUIT || info.ssi_signo == SIGTSTP))
-        tell(init, MESSAGE_KEYBOARD, (int)info.ssi_signo, 0);
-    if (info.ssi_signo != SIGCHLD)
-        return;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
-        if (pid == init->command && WIFSTOPPED(status))
-            tell(init, MESSAGE_STOPPED, WSTOPSIG(status), 0);
-        else if (pid == init->command)
-            finish(init, status);
-    }
-}
-
-static void on_message(const struct init *init)
-{
-    struct message message;
-    if (!channel_receive(init->start->channel, &message, NULL))
-        _exit(EXIT_REFUSED);
-    /* A shell inside may have left init's process group for one of its own. */
-    pid_t group = getpgid(init->command);
-    (void)kill(message.kind == MESSAGE_SIGNAL || group < 0 ? init->command
-               : group <= 1                                ? 0
-                                                           : -group,
-               message.value);
-}
-
-static void on_timer(struct init *init)
-{
-    uint64_t expirations;
-    if (read(init->timer, &expirations, sizeof(expirations)) < 0)
-        return;
-    (void)kill(-1, init->timed_out ? SIGKILL : SIGTERM);
-    (void)kill(-1, SIGCONT);
-    init->timed_out = true;
-}
-
-static _Noreturn void serve(struct init *init)
-{
-    struct pollfd ready[] = {{init->signals, POLLIN},
-                             {init->start->channel, POLLIN},
-                             {init->timer, POLLIN},
-                             {init->start->sockets, POLLIN}};
-    while (TEMP_FAILURE_RETRY(poll(ready, LENGTH(ready), -1)) > 0) {
-        if (ready[0].revents)
-            on_signal(init);
-        if (ready[1].revents)
-            on_message(init);
-        if (ready[2].revents)
-            on_timer(init);
-        if (ready[3].revents && !serve_socket(ready[3].fd))
-            ready[3].fd = -1;
-    }
-    _exit(EXIT_REFUSED);
-}
-
-static _Noreturn void run(const struct init_start *start)
-{
-    static int (*const steps[])(struct init *) = {detach,        map_ids,        set_up_network,
-                                                  set_up_mounts, set_up_waiting, start_command};
-    struct init init = {.start = start, .view = {.step = STEP_OTHER}, .timer = -1};
-    /* Anyone inside can read /proc/1/cmdline, and a flag may hold a password. */
-    caller_forget_arguments(start->plan->site->caller);
+    static int (*const steps[])(struct init *) = {detach,       map_ids,         fork_command,
+                                                  take_orders,  set_up_mounts,   share_view,
+                                                  join_command, drop_privileges, release_command};
+    struct init init = {
+        .caller = caller,
+        .start = {process->channel, process->orders,
+                  .namespaces = CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP |
+                                (process->own_network ? CLONE_NEWNET : 0)},
+        .view.failure.step = STEP_OTHER,
+        .reaper.channel = process->channel,
+    };
     array_each (step, steps)
-        if ((*step)(&init) < 0) {
-            (void)channel_send(start->channel, MESSAGE_FAILED, (int)init.view.step, init.err.code,
-                               init.err.text, -1);
-            _exit(EXIT_REFUSED);
-        }
-    tell(&init, MESSAGE_STARTED, 0, 0);
-    serve(&init);
+        if ((*step)(&init) < 0)
+            channel_fail(process->channel, init.view.failure, &init.err);
+    pool_release(&init.pool);
+    reaper_serve(&init.reaper);
 }
 
-/* Init makes the slow namespaces itself, while the launcher builds the filter. */
-pid_t init_spawn(const struct init_start *start)
+static pid_t fork_into_namespaces(void)
 {
-    const unsigned long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC |
-                                CLONE_NEWUTS | CLONE_NEWCGROUP | SIGCHLD;
+    const unsigned long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | SIGCHLD;
 #ifdef __s390__
-    pid_t pid = (pid_t)syscall(SYS_clone, NULL, flags, NULL, NULL, NULL);
+    return (pid_t)syscall(SYS_clone, NULL, flags, NULL, NULL, NULL);
 #else
-    pid_t pid = (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
+    return (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
 #endif
-    if (pid == 0)
-        run(start);
-    return pid;
+}
+
+int init_spawn(const struct caller *caller, bool own_network, struct init_process *out)
+{
+    AUTO_INIT struct init_process init = {0, -1, memfd_create("orders", MFD_CLOEXEC), own_network};
+    int pair[2];
+    if (init.orders < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return -1;
+    AUTO_FD int theirs = pair[1];
+    init.channel = pair[0];
+    if ((init.pid = fork_into_namespaces()) == 0)
+        run(caller, &(struct init_process){0, theirs, init.orders, own_network});
+    /* On both sides, so that neither can be late. */
+    if (init.pid < 0 || setpgid(init.pid, init.pid) < 0)
+        return -1;
+    *out = init;
+    init = NO_INIT;
+    return 0;
+}
+
+int init_order(struct init_process *init, const struct plan *plan, int sockets, struct error *err)
+{
+    AUTO_FD int orders = fd_take(&init->orders);
+    if (orders_write(plan, orders) < 0)
+        return fail(err, "cannot write down the plan: %m");
+    /* If init has failed already, its own message says why. */
+    if (channel_send(init->channel, MESSAGE_ORDERS, 0, 0, NULL, sockets) < 0 && errno != EPIPE)
+        return fail(err, "cannot reach the sandbox's init: %m");
+    return 0;
+}
+
+void init_end(struct init_process *init)
+{
+    child_end(&init->pid);
+    fd_close(&init->channel);
+    fd_close(&init->orders);
 }

@@ -1,16 +1,21 @@
-/* Pid 1 of the sandbox. */
+/* Pid 1 of the sandbox, as the launcher holds it. */
 #pragma once
-
-#include <signal.h>
 
 #include "plan/plan.h"
 
-struct init_start {
-    const struct plan *plan;
-    int channel;
-    int sockets;   /* see net/protocol.h; or -1 */
-    sigset_t mask; /* the caller's, for the command. Init starts with every signal blocked. */
+struct init_process {
+    pid_t pid;
+    int channel, orders;
+    bool own_network;
 };
 
-/* Creates the namespaces and init in them. Returns its pid, or -1 with errno set. */
-pid_t init_spawn(const struct init_start *start);
+#define NO_INIT ((struct init_process){0, -1, -1})
+#define AUTO_INIT __attribute__((cleanup(init_end)))
+
+/* Creates init, which makes the namespaces and waits for its orders. That takes about as long as
+ * making the plan, and needs nothing from it. Returns -1 with errno set. */
+int init_spawn(const struct caller *caller, bool own_network, struct init_process *out);
+/* `sockets` is init's end of the one in net/protocol.h, or -1. */
+int init_order(struct init_process *init, const struct plan *plan, int sockets, struct error *err);
+/* Returns once nothing is left of the sandbox. */
+void init_end(struct init_process *init);

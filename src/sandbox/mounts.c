@@ -129,7 +129,7 @@ static int fresh_proc(const struct builder *b)
 {
     int tree = mount_create("proc", (const char *[]){NULL}, BIND_WRITABLE);
     if (tree < 0)
-        b->view->step = STEP_PROC;
+        b->view->failure.step = STEP_PROC;
     return tree;
 }
 
@@ -296,20 +296,20 @@ static int fail_row(const struct builder *b, const struct mount *mount)
         errno == ELOOP || errno == ESTALE ? "; it changed during the start, so try again"
         : errno == EACCES ? "; inside, even root can enter only what its permissions allow"
                           : "";
-    return fail(b->err, "cannot set up %s (%s): %m%s", mount->path,
-                origin_text(b->pool, &mount->rule->origin), hint);
+    b->view->failure.row = (size_t)(mount - b->plan->layout.mounts.items);
+    return fail(b->err, "cannot set up %s: %m%s", mount->path, hint);
 }
 
 int mounts_build(struct pool *pool, const struct plan *plan, struct view *view, struct error *err)
 {
     struct builder b = {pool, plan, view, err};
     const struct mount *root = layout_mount_at(&plan->layout, "/");
-    view->step = STEP_FIRST_PRIVILEGE;
+    view->failure.step = STEP_FIRST_PRIVILEGE;
     if (make_scratch(&b) < 0)
         return fail(err, "cannot mount a tmpfs: %m");
     if (make_root(&b, root) < 0)
         return fail_row(&b, root);
-    view->step = STEP_OTHER;
+    view->failure.step = STEP_OTHER;
     vec_each (mount, &plan->layout.mounts)
         if (mount > root && apply_row(&b, mount) < 0)
             return fail_row(&b, mount);

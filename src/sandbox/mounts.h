@@ -6,8 +6,8 @@
 
 struct view {
     int root;
-    int scratch;    /* the tmpfs behind everything that is empty, private or generated */
-    enum step step; /* of a failure */
+    int scratch; /* the tmpfs behind everything that is empty, private or generated */
+    struct failure failure;
     strings warnings;
 };
 

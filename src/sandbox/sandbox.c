@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -13,10 +12,8 @@
 #include "base/report.h"
 #include "sandbox/child.h"
 #include "sandbox/diagnose.h"
-#include "sandbox/filter.h"
 #include "sandbox/guard.h"
 #include "sandbox/helper.h"
-#include "sandbox/init.h"
 #include "sandbox/terminal.h"
 #include "state/quarantine.h"
 
@@ -30,8 +27,9 @@ struct launcher {
     const struct sandbox_context *context;
     struct outcome *outcome;
     struct error *err;
-    int channel, signals;
-    pid_t init, chore;
+    struct init_process init;
+    int signals;
+    pid_t chore;
     struct terminal terminal;
     struct guard guard;
     struct helper helper;
@@ -49,75 +47,77 @@ static long long now_ms(void)
 
 static void tell(const struct launcher *l, enum message_kind kind, int signal)
 {
-    (void)channel_send(l->channel, kind, signal, 0, NULL, -1);
+    (void)channel_send(l->init.channel, kind, signal, 0, NULL, -1);
 }
 
-/* Adds the cause and the fix to the error. */
-static int explain_failure(struct launcher *l, enum step step)
+/* Adds the rule behind it, the cause and the fix to the error. */
+static int explain_failure(struct launcher *l, struct failure failure)
 {
     int code = l->err->code;
     const char *more;
-    if (step == STEP_EXEC) {
-        l->outcome->status = code == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
+    l->outcome->status = failure_status(failure, code);
+    if (failure.row)
+        error_prefix(l->err, "%s: ",
+                     origin_text(l->pool, &l->plan->layout.mounts.items[failure.row].rule->origin));
+    if (failure.step == STEP_EXEC) {
         more = diagnose_command(l->pool, l->plan);
     } else {
         struct host_facts facts = host_facts_gather(l->pool);
-        more = diagnose(l->pool, &facts, step, code);
+        more = diagnose(l->pool, &facts, failure.step, code);
     }
     return more ? fail(l->err, "%s; %s", pool_strdup(l->pool, l->err->text), more) : -1;
 }
 
 /* Signals are only ever read, so none can end the launcher halfway. */
-static int take_signals(struct launcher *l, sigset_t *callers)
+static int take_signals(struct launcher *l)
 {
     static const int handled[] = {SIGTERM, SIGINT,  SIGHUP,   SIGQUIT, SIGUSR1,
                                   SIGUSR2, SIGTSTP, SIGWINCH, SIGCONT, SIGIO};
-    sigset_t set;
-    sigfillset(&set);
-    if (signal(SIGCHLD, SIG_DFL) == SIG_ERR || sigprocmask(SIG_SETMASK, &set, callers) < 0)
-        return -1;
+    sigset_t all, set;
+    sigfillset(&all);
     sigemptyset(&set);
     array_each (number, handled)
         sigaddset(&set, *number);
-    return l->signals = signalfd(-1, &set, SFD_CLOEXEC);
+    if (sigprocmask(SIG_SETMASK, &all, NULL) < 0 ||
+        (l->signals = signalfd(-1, &set, SFD_CLOEXEC)) < 0)
+        return fail(l->err, "cannot wait for signals: %m");
+    return 0;
 }
 
-static bool has_hung_up(int channel)
+/* One that was spawned early has a network of its own, and cannot go back to the host's. */
+static int take_init(struct launcher *l)
 {
-    return poll(&(struct pollfd){channel, 0}, 1, 0) > 0;
+    bool own_network = l->plan->network.rules.mode != NETWORK_HOST;
+    struct init_process *early = l->context->early;
+    if (early) {
+        l->init = *early;
+        *early = NO_INIT;
+    }
+    if (l->init.pid && l->init.own_network == own_network)
+        return 0;
+    init_end(&l->init);
+    if (init_spawn(l->plan->site->caller, own_network, &l->init) == 0)
+        return 0;
+    error_set(l->err, "cannot create the namespaces: %m");
+    return explain_failure(l, (struct failure){STEP_NAMESPACES});
 }
 
 static int start(struct launcher *l)
 {
-    struct init_start start = {l->plan, .sockets = -1};
-    int pair[2];
-    if (helper_prepare(&l->helper, &start.sockets, l->err) < 0)
+    AUTO_FD int sockets = -1;
+    if (helper_prepare(&l->helper, &sockets, l->err) < 0 || take_init(l) < 0 || take_signals(l) < 0)
         return -1;
-    AUTO_FD int sockets = start.sockets;
-    if (take_signals(l, &start.mask) < 0 ||
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-        return fail(l->err, "cannot prepare the launcher: %m");
-    l->channel = pair[0];
-    AUTO_FD int channel = start.channel = pair[1];
-    if ((l->init = init_spawn(&start)) < 0) {
-        error_set(l->err, "cannot create the namespaces: %m");
-        return explain_failure(l, STEP_NAMESPACES);
-    }
-    if (setpgid(l->init, l->init) < 0)
-        return fail(l->err, "cannot make a process group: %m");
     fd_raise_limit();
-    l->terminal = terminal_open(l->init);
+    l->terminal = terminal_open(l->init.pid);
     terminal_lend(&l->terminal);
-    /* If init has failed already, its own message says why. */
-    fd_close(&channel);
-    return filter_write(l->plan, l->channel, l->err) == 0 || has_hung_up(l->channel) ? 0 : -1;
+    return init_order(&l->init, l->plan, sockets, l->err);
 }
 
 /* The caller's shell is to see the job stop. The sandbox goes on when the launcher does. */
 static void suspend(struct launcher *l, int signal)
 {
     terminal_reclaim(&l->terminal);
-    pid_t stand_in = guard_stand_in(&l->guard, l->channel);
+    pid_t stand_in = guard_stand_in(&l->guard, l->init.channel);
     bool stopped = stand_in > 0 && job_stop(signal, l->stop_from_keyboard);
     child_end(&stand_in);
     l->stop_asked = l->stop_from_keyboard = false;
@@ -166,18 +166,18 @@ static int on_message(struct launcher *l)
 {
     struct message message;
     int fd;
-    if (!channel_receive(l->channel, &message, &fd)) {
+    if (!channel_receive(l->init.channel, &message, &fd)) {
         if (!l->started)
             return fail(l->err, "the sandbox died while it was being set up");
         on_exited(l, SIGKILL, false); /* init was killed, and the command with it */
-        child_end(&l->init);
+        child_end(&l->init.pid);
         return 0;
     }
     switch (message.kind) {
     case MESSAGE_FAILED:
-        errno = message.detail;
+        errno = message.value;
         error_set(l->err, "%s", message.text);
-        return explain_failure(l, (enum step)message.value);
+        return explain_failure(l, message.failure);
     case MESSAGE_WARNING:
         report_warning("%s", message.text);
         break;
@@ -253,12 +253,12 @@ static int supervise(struct launcher *l)
     size_t count = LISTENERS + l->plan->network.listeners.count;
     struct pollfd *ready = pool_alloc(l->pool, count * sizeof(*ready));
     while (!l->ended) {
-        const int fixed[] = {l->channel, l->signals, l->helper.reports};
+        const int fixed[] = {l->init.channel, l->signals, l->helper.reports};
         for (size_t i = 0; i < count; i++)
             ready[i] = (struct pollfd){
                 i < LISTENERS ? fixed[i] : l->helper.listeners[i - LISTENERS], POLLIN};
-        /* Until the command runs, signals and connections wait. */
-        int events = poll(ready, l->started ? count : 1, wait_ms(l));
+        /* Until the command runs, connections wait. */
+        int events = poll(ready, l->started ? count : LISTENERS, wait_ms(l));
         if (events < 0 && errno != EINTR)
             return fail(l->err, "cannot wait for the sandbox: %m");
         if (events == 0 && l->started)
@@ -286,7 +286,7 @@ int sandbox_run(struct pool *pool, const struct plan *plan, const struct sandbox
                          context,
                          outcome,
                          err,
-                         .channel = -1,
+                         .init = NO_INIT,
                          .signals = -1,
                          .terminal = {-1},
                          .guard = {plan, context->state, {-1, -1, -1}},
@@ -301,12 +301,11 @@ int sandbox_run(struct pool *pool, const struct plan *plan, const struct sandbox
     child_end(&l.chore);
     guard_end(&l.guard);
     if (result < 0)
-        child_end(&l.init);
+        init_end(&l.init);
     if (list >= 0)
         guard_list_finish(context->state, plan->run, &plan->layout.absent);
     helper_end(&l.helper, l.started);
-    child_end(&l.init);
-    fd_close(&l.channel);
+    init_end(&l.init);
     fd_close(&l.signals);
     fd_close(&l.terminal.fd);
     return result;

@@ -4,17 +4,22 @@
  *                 terminal, starts the network helper, and guards the protected files.
  *   init          is pid 1 of the new namespaces. It builds the mounts, drops every capability,
  *                 reaps orphans, keeps the time-out, and ends everything when the command ends.
- *   the command   gets Landlock and the seccomp filter on top, which also keep it from init. */
+ *   the command   makes the network, and takes on Landlock and the seccomp filter before its exec.
+ *
+ * They work side by side: the network is made while the launcher plans, and the filter while init
+ * mounts. */
 #pragma once
 
 #include "plan/plan.h"
+#include "sandbox/init.h"
 
 struct sandbox_context {
     const struct folder *state;
     /* Housekeeping, or NULL. It runs in a process of its own once the command has lasted a
      * moment, and is killed when the command ends. */
     void (*chore)(const struct plan *plan);
-    bool chore_is_late; /* commands do not last that long, so it starts with the command */
+    bool chore_is_late;         /* commands do not last that long, so it starts with the command */
+    struct init_process *early; /* spawned ahead of the plan, to be taken over; or NULL */
 };
 
 struct outcome {

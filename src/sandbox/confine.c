@@ -1,0 +1,97 @@
+/* Capabilities, Landlock and limits. */
+#include "sandbox/confine.h"
+
+#include <cap-ng.h>
+#include <errno.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/landlock.h"
+
+enum {
+    WRITE_CONTENTS = LANDLOCK_WRITE_FILE | LANDLOCK_TRUNCATE,
+    WRITE_ANYTHING = WRITE_CONTENTS | LANDLOCK_MAKE_AND_REMOVE | LANDLOCK_REFER,
+};
+
+/* Not with libcap-ng, which reads /proc three times for the bounding set and does not report every
+ * failure. The kernel answers EINVAL after the last capability. */
+int confine_future(struct error *err)
+{
+    unsigned long capability = 0;
+    while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
+        capability++;
+    if (errno != EINVAL || capability <= CAP_AUDIT_READ ||
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return fail(err, "cannot give up future privileges: %m");
+    return 0;
+}
+
+int confine_capabilities(struct error *err)
+{
+    capng_clear(CAPNG_SELECT_CAPS);
+    return capng_apply(CAPNG_SELECT_CAPS) < 0 ? fail(err, "cannot drop the capabilities: %m") : 0;
+}
+
+/* /dev/stdout reopens the file, wherever it lies. One given only for reading gets no rule. */
+static int allow_outputs(const struct landlock *rules)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        int flags = fcntl(fd, F_GETFL);
+        if (flags < 0 ||
+            ((flags & O_ACCMODE) != O_RDONLY && landlock_allow(rules, fd, WRITE_CONTENTS) < 0 &&
+             errno != EBADFD)) /* a pipe or a socket */
+            return -1;
+    }
+    return 0;
+}
+
+/* The mounts decide what can be read. This second layer stops writes that get round them, through
+ * /proc/self/fd for one. It would forbid the mounts of an inner sandbox. */
+static int prepare_landlock(const struct plan *plan, struct landlock *rules)
+{
+    int abi = landlock_abi();
+    bool files = abi >= LANDLOCK_ABI_REFER && !plan->nesting;
+    if (abi < 0 || landlock_begin(rules, abi, files ? WRITE_ANYTHING : 0) < 0)
+        return -1;
+    vec_each (mount, &plan->layout.mounts) {
+        bool system = mount->kind == MOUNT_PROC || mount->kind == MOUNT_DEV;
+        if (!files || mount->kind == MOUNT_DEVICE || mount->kind == MOUNT_PTS ||
+            (!system && mount_access(mount) < ACCESS_PRIVATE))
+            continue;
+        AUTO_FD int fd = open_direct(AT_FDCWD, mount->path, O_PATH);
+        if (fd < 0 || landlock_allow(rules, fd, system ? WRITE_CONTENTS : WRITE_ANYTHING) < 0)
+            return -1;
+    }
+    return allow_outputs(rules);
+}
+
+int confine_writes(const struct plan *plan, struct error *err)
+{
+    struct landlock rules;
+    if (prepare_landlock(plan, &rules) < 0 || landlock_enforce(&rules) < 0)
+        return fail(err, "cannot set up Landlock: %m");
+    return 0;
+}
+
+static int lower_limit(int resource, uint64_t to)
+{
+    struct rlimit limit;
+    if (to == NO_LIMIT)
+        return 0;
+    if (getrlimit((unsigned)resource, &limit) < 0)
+        return -1;
+    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, (rlim_t)to);
+    return setrlimit((unsigned)resource, &limit);
+}
+
+int confine_resources(const struct plan *plan, struct error *err)
+{
+    /* Init counts as a process too. */
+    if (lower_limit(RLIMIT_NPROC, plan->max_processes + (plan->max_processes != NO_LIMIT)) < 0 ||
+        lower_limit(RLIMIT_NOFILE, plan->max_open_files) < 0)
+        return fail(err, "cannot set the limits: %m");
+    return 0;
+}

@@ -1,0 +1,21 @@
+/* Init's life once the sandbox stands: it reaps orphans, passes on signals and keeps the time. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct reaper {
+    int channel;
+    int sockets; /* see net/protocol.h; or -1 */
+    pid_t command;
+    int starting; /* closes when the command's process has done its exec, or has ended */
+    int signals, timer;
+    bool timed_out;
+};
+
+/* Opens `signals` and `timer`. Every signal must be blocked. */
+int reaper_prepare(struct reaper *reaper, uint64_t timeout, struct error *err);
+/* Until the command ends or the channel closes. Init's exit then kills whatever is inside. */
+_Noreturn void reaper_serve(struct reaper *reaper);
