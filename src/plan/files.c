@@ -115,9 +115,9 @@ static int add_new_file(struct additions *a, const struct setting *first)
                      at.path);
     } else if (access == ACCESS_READ && at.presence != PATH_MISSING) {
         planner_warn(p,
-                     "%s: [file %s] is left out, because the host has its own; to use this one, "
-                     "deny its folder",
-                     origin, at.path);
+                     "%s: [file %s] is left out, because the host has its own; if this run "
+                     "can do without all that the host keeps there, add deny = %s",
+                     origin, at.path, path_parent(p->pool, at.path));
     } else {
         add_text(a, at, buffer_text(&text), first->origin);
         make_room(a, at.path);

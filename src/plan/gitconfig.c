@@ -44,7 +44,11 @@ static bool take_header(struct pool *pool, const char **at, struct git_entry *en
 
 static char unescape(char c)
 {
-    return (char)(c == 'n' ? '\n' : c == 't' ? '\t' : c == 'b' ? '\b' : c);
+    static const char letters[] = "ntb", meanings[] = "\n\t\b";
+    const char *letter = strchr(letters, c);
+    if (letter)
+        return meanings[letter - letters];
+    return c;
 }
 
 static const char *take_value(struct pool *pool, const char **at)
@@ -72,9 +76,20 @@ static const char *take_value(struct pool *pool, const char **at)
     return pool_strndup(pool, buffer_text(&value), solid);
 }
 
-git_entries git_config_parse(struct pool *pool, const char *text)
+static bool take_entry(struct pool *pool, const char **at, struct git_entry *entry)
 {
-    git_entries entries = {0};
+    entry->key = take_lower(pool, at, WORD);
+    entry->value = "";
+    *at += strspn(*at, " \t");
+    if (**at == '=') {
+        ++*at;
+        entry->value = take_value(pool, at);
+    }
+    return *entry->key;
+}
+
+bool git_config_parse_all(struct pool *pool, const char *text, git_entries *out)
+{
     struct git_entry entry = {.section = ""};
     const char *at = after_prefix(text, "\ufeff") ? text + 3 : text;
     while (*(at += strspn(at, " \t\r\n"))) {
@@ -82,18 +97,30 @@ git_entries git_config_parse(struct pool *pool, const char *text)
             at += strcspn(at, "\n");
         } else if (*at == '[') {
             if (!take_header(pool, &at, &entry))
-                break;
-        } else if (*(entry.key = take_lower(pool, &at, WORD))) {
-            if (*(at += strspn(at, " \t")) != '=')
-                continue;
-            at++;
-            entry.value = take_value(pool, &at);
-            vec_push(pool, &entries, entry);
+                return false;
         } else {
-            break;
+            if (!take_entry(pool, &at, &entry))
+                return false;
+            vec_push(pool, out, entry);
         }
     }
+    return true;
+}
+
+git_entries git_config_parse(struct pool *pool, const char *text)
+{
+    git_entries entries = {0};
+    (void)git_config_parse_all(pool, text, &entries);
     return entries;
+}
+
+const char *git_config_get(const git_entries *entries, const char *section, const char *key)
+{
+    const char *value = NULL;
+    vec_each (entry, entries)
+        if (!entry->subsection && same(entry->section, section) && same(entry->key, key))
+            value = entry->value;
+    return value;
 }
 
 const char *git_pointer_parse(struct pool *pool, const char *text, const char *prefix)

@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/gitfiles.h"
 
 enum {
     INDEX_LIMIT = 64 << 20
@@ -36,30 +37,30 @@ static void warn_of_alternates(struct planner *p)
 
 static strings tracked_paths(const struct repository *repo, struct pool *pool)
 {
-    AUTO_FD int fd =
-        open(path_join(pool, repo->dir, "index"), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    git_entries config = {0};
-    struct stat st;
     buffer index;
-    if (fd < 0 || fstat(fd, &st) < 0 || !S_ISREG(st.st_mode) || st.st_size > INDEX_LIMIT ||
-        fd_read_all(pool, fd, INDEX_LIMIT, &index) < 0)
+    if (git_file_load(pool, path_join(pool, repo->dir, "index"), INDEX_LIMIT, &index) < 0)
         return (strings){0};
-    (void)git_config_read(pool, path_join(pool, repo->common, "config"), &config);
+    git_entries config = git_config_read(pool, path_join(pool, repo->common, "config"));
     const char *format = git_config_get(&config, "extensions", "objectformat");
     return git_index_parse(pool, (const unsigned char *)index.items, index.count,
                            format && same(format, "sha256") ? 32 : 20);
 }
 
+static bool hides_part_of_workspace(const struct planner *p)
+{
+    vec_each (mount, &p->plan->layout.mounts)
+        if (mount->kind == MOUNT_HIDE && path_below(mount->path, p->site->workspace.path))
+            return true;
+    return false;
+}
+
+/* Once for each rule's path. The index is sorted, so the files under one lie together. */
 static void warn_of_tracked(struct planner *p, struct pool *scratch)
 {
     const char *workspace = p->site->workspace.path;
     const struct mount *last = NULL;
-    vec_each (mount, &p->plan->layout.mounts)
-        if (mount->kind == MOUNT_HIDE && path_below(mount->path, workspace))
-            last = mount;
-    if (!last)
+    if (!hides_part_of_workspace(p))
         return;
-    last = NULL;
     strings tracked = tracked_paths(&p->site->git, scratch);
     vec_each (name, &tracked) {
         const struct mount *mount =

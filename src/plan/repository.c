@@ -8,30 +8,8 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/gitfiles.h"
 #include "plan/resolve.h"
-
-enum {
-    CONFIG_LIMIT = 16 << 20
-};
-
-int git_config_read(struct pool *pool, const char *path, git_entries *out)
-{
-    const char *text = read_file(pool, AT_FDCWD, path, CONFIG_LIMIT);
-    if (!text && errno != ENOENT && errno != ENOTDIR && errno != EACCES && errno != EISDIR &&
-        errno != EINVAL && errno != ELOOP && errno != ENXIO && errno != ENAMETOOLONG)
-        return -1;
-    *out = git_config_parse(pool, text ? text : "");
-    return 0;
-}
-
-const char *git_config_get(const git_entries *entries, const char *section, const char *key)
-{
-    const char *value = NULL;
-    vec_each (entry, entries)
-        if (!entry->subsection && same(entry->section, section) && same(entry->key, key))
-            value = entry->value;
-    return value;
-}
 
 const char *git_pointer_read(struct pool *pool, const char *folder, const char *name,
                              const char *prefix)
@@ -65,40 +43,42 @@ static bool is_worktree_record(struct pool *pool, const char *dir, const char *w
 
 static bool is_submodule_record(struct pool *pool, const char *dir, const char *workspace)
 {
-    git_entries config = {0};
-    (void)git_config_read(pool, path_join(pool, dir, "config"), &config);
+    git_entries config = git_config_read(pool, path_join(pool, dir, "config"));
     const char *back = git_config_get(&config, "core", "worktree");
     return back && same(path_real(pool, path_join(pool, dir, back)), workspace) &&
            is_git_folder(pool, dir);
 }
 
-struct repository repository_find(struct pool *pool, const char *workspace)
+/* `dir` is where a .git file points. */
+static struct repository from_pointer(struct pool *pool, const char *dir, const char *workspace)
 {
-    struct repository repo = {.main = workspace};
-    const char *entry = path_join(pool, workspace, ".git");
-    struct stat st;
-    if (lstat(entry, &st) < 0) {
-        repo.dir = repo.common = errno != ENOENT                  ? entry
-                                 : is_git_folder(pool, workspace) ? workspace
-                                                                  : NULL;
+    struct repository repo = {dir, dir, workspace};
+    bool outside = !path_below(dir, workspace);
+    if (!is_worktree_record(pool, dir, workspace)) {
+        repo.vouched = outside && is_submodule_record(pool, dir, workspace);
         return repo;
     }
-    const char *pointed =
-        S_ISDIR(st.st_mode) ? NULL : git_pointer_read(pool, workspace, ".git", "gitdir: ");
-    repo.dir = repo.common =
-        S_ISDIR(st.st_mode) ? entry : path_real(pool, pointed ? pointed : entry);
-    if (!pointed)
-        return repo;
-
-    if (is_worktree_record(pool, repo.dir, workspace)) {
-        repo.common = path_parent(pool, path_parent(pool, repo.dir));
-        repo.vouched = !path_below(repo.dir, workspace);
-        if (repo.vouched)
-            repo.main =
-                same(path_name(repo.common), ".git") ? path_parent(pool, repo.common) : repo.common;
-    } else {
-        repo.vouched =
-            !path_below(repo.dir, workspace) && is_submodule_record(pool, repo.dir, workspace);
+    repo.common = path_parent(pool, path_parent(pool, dir));
+    repo.vouched = outside;
+    if (outside) {
+        bool bare = !same(path_name(repo.common), ".git");
+        repo.main = bare ? repo.common : path_parent(pool, repo.common);
     }
     return repo;
+}
+
+struct repository repository_find(struct pool *pool, const char *workspace)
+{
+    const char *dir = path_join(pool, workspace, ".git");
+    struct stat st;
+    if (lstat(dir, &st) < 0) {
+        if (errno == ENOENT)
+            dir = is_git_folder(pool, workspace) ? workspace : NULL;
+    } else if (!S_ISDIR(st.st_mode)) {
+        const char *pointed = git_pointer_read(pool, workspace, ".git", "gitdir: ");
+        if (pointed)
+            return from_pointer(pool, path_real(pool, pointed), workspace);
+        dir = path_real(pool, dir);
+    }
+    return (struct repository){dir, dir, workspace};
 }

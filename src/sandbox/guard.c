@@ -16,6 +16,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "plan/repository.h"
 #include "sandbox/child.h"
 #include "sandbox/mounts.h"
 #include "state/quarantine.h"
@@ -23,6 +24,12 @@
 enum {
     UNSAID_LIMIT = 100
 };
+
+int guard_begin(struct guard *guard, struct error *err)
+{
+    guard->begun = true;
+    return seals_open(&guard->seals, guard->plan, err);
+}
 
 bool guard_is_needed(const struct guard *guard)
 {
@@ -38,11 +45,12 @@ static void stop_watching(struct guard *guard)
 }
 
 /* Paths come sorted, so those of one folder share a watch. */
-static void watch(struct guard *guard, const char *path, int events, const char **last)
+static void watch(struct guard *guard, const char *path, const char **last)
 {
     const char *folder = path_parent(&guard->pool, path);
+    int events = DN_CREATE | (quarantine_spares_empty(path) ? DN_MODIFY : 0);
     struct reach at;
-    if (same(folder, *last) || path_reach(&guard->pool, path, &at) < 0)
+    if ((same(folder, *last) && events == DN_CREATE) || path_reach(&guard->pool, path, &at) < 0)
         return;
     AUTO_FD int dir = at.dir;
     int fd = open_direct(dir, ".", O_RDONLY | O_DIRECTORY);
@@ -65,11 +73,10 @@ static void say(struct guard *guard, const char *notice, bool wait)
     }
 }
 
-static bool is_uncovered(const struct guard *guard, const struct mount *mount)
+static bool is_uncovered(const struct guard *guard, const char *path)
 {
     struct statx st;
-    return mount->guarded &&
-           statx(guard->view[VIEW_ROOT], mount->path + 1, AT_SYMLINK_NOFOLLOW, 0, &st) == 0 &&
+    return statx(guard->view[VIEW_ROOT], path + 1, AT_SYMLINK_NOFOLLOW, 0, &st) == 0 &&
            !(st.stx_attributes & STATX_ATTR_MOUNT_ROOT);
 }
 
@@ -85,22 +92,58 @@ static bool cover_again(const struct guard *guard, const struct mount *mount)
     return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0;
 }
 
+/* Whether a record leads to a work tree that the host has and the sandbox does not. */
+static bool has_outside_worktree(struct guard *guard, const char *records)
+{
+    struct pool *pool = &guard->pool;
+    strings names = {0};
+    (void)dir_list(pool, AT_FDCWD, records, &names);
+    vec_each (name, &names) {
+        const char *entry = git_pointer_read(pool, path_join(pool, records, *name), "gitdir", "");
+        if (entry && access(entry, F_OK) == 0 &&
+            mount_access(layout_mount_at(&guard->plan->layout, entry)) != ACCESS_WRITE)
+            return true;
+    }
+    return false;
+}
+
+/* A repository's first linked worktree brings a folder that could not be covered at the start. One
+ * that the command adds is the command's own affair. */
+static void cover_first_worktree(struct guard *guard)
+{
+    const char *records = guard->plan->site->git.late_records;
+    if (records && is_uncovered(guard, records) && has_outside_worktree(guard, records) &&
+        cover_again(guard, &(struct mount){MOUNT_PROTECT, records}))
+        report_step("%s appeared, and is covered", records);
+}
+
+static void check_seals(struct guard *guard)
+{
+    vec_each (seal, &guard->seals.list)
+        say(guard, seal_check(&guard->pool, seal, guard->state, guard->plan->run), false);
+}
+
+/* The watches come first, so that no change falls between a look and the next signal. */
 void guard_look(struct guard *guard)
 {
     const struct plan *plan = guard->plan;
     const char *last = "";
+    if (!guard->begun)
+        (void)guard_begin(guard, &(struct error){0});
     stop_watching(guard);
     vec_each (path, &plan->layout.absent)
-        watch(guard, *path, DN_CREATE | DN_MODIFY, &last);
+        watch(guard, *path, &last);
     vec_each (mount, &plan->layout.mounts)
         if (mount->guarded)
-            watch(guard, mount->path, DN_CREATE, &last);
+            watch(guard, mount->path, &last);
 
+    check_seals(guard);
     vec_each (path, &plan->layout.absent)
         say(guard, quarantine_sweep(&guard->pool, guard->state, plan->run, *path), false);
     vec_each (mount, &plan->layout.mounts)
-        if (is_uncovered(guard, mount) && cover_again(guard, mount))
+        if (mount->guarded && is_uncovered(guard, mount->path) && cover_again(guard, mount))
             report_step("%s was replaced, and is covered again", mount->path);
+    cover_first_worktree(guard);
 }
 
 pid_t guard_stand_in(struct guard *guard, int channel)
@@ -125,6 +168,10 @@ pid_t guard_stand_in(struct guard *guard, int channel)
 
 void guard_end(struct guard *guard)
 {
+    check_seals(guard);
+    vec_each (mount, &guard->plan->layout.mounts)
+        say(guard, seal_report(&guard->pool, guard->plan, mount), false);
+    seals_close(&guard->seals);
     stop_watching(guard);
     array_each (fd, guard->view)
         fd_close(fd);

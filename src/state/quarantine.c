@@ -74,6 +74,24 @@ static const char *move_away(struct pool *pool, const struct folder *state, cons
     return path_join(pool, path_parent(pool, at->path), aside);
 }
 
+bool quarantine_spares_empty(const char *path)
+{
+    return same(path_name(path), "config.worktree");
+}
+
+const char *quarantine_take(struct pool *pool, const struct folder *state, const char *run,
+                            const char *path)
+{
+    struct reach at;
+    struct stat st;
+    if (path_reach(pool, path, &at) < 0)
+        return NULL;
+    AUTO_FD int dir = at.dir;
+    if (fstatat(dir, at.name, &st, AT_SYMLINK_NOFOLLOW) < 0 || (!at.last && !S_ISLNK(st.st_mode)))
+        return NULL;
+    return move_away(pool, state, run, &at);
+}
+
 /* Returns whether the path is clear now. */
 static bool sweep(struct pool *pool, const struct folder *state, const char *run, const char *path,
                   bool final, const char **notice)
@@ -91,7 +109,7 @@ static bool sweep(struct pool *pool, const struct folder *state, const char *run
     if (!at.last && !S_ISLNK(st.st_mode))
         return !S_ISDIR(st.st_mode);
     if (!final && S_ISREG(st.st_mode) && !st.st_size && st.st_nlink == 1 &&
-        same(at.name, "config.worktree"))
+        quarantine_spares_empty(at.path))
         return false;
 
     const char *place = move_away(pool, state, run, &at);

@@ -16,11 +16,17 @@ struct reach {
 /* Gives the caller's own folders on the way their rwx back, which the command may have taken. */
 int path_reach(struct pool *pool, const char *path, struct reach *out);
 
+/* Whether an empty file there is left for the end of the run: it does nothing, and an inner sandbox
+ * mounts over it. */
+bool quarantine_spares_empty(const char *path);
 /* Quarantines what stands at the path, or a link that leads to it, and returns what to tell the
- * caller, or NULL. It leaves an empty config.worktree for the end of the run: that does nothing,
- * and an inner sandbox mounts over it. */
+ * caller, or NULL. */
 const char *quarantine_sweep(struct pool *pool, const struct folder *state, const char *run,
                              const char *path);
+
+/* The same, whatever it is, and returns where it is now; or NULL. */
+const char *quarantine_take(struct pool *pool, const struct folder *state, const char *run,
+                            const char *path);
 
 /* Returns the locked list. */
 int guard_list_write(struct pool *pool, const struct folder *state, const char *run,

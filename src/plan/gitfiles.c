@@ -1,0 +1,91 @@
+/* Any of these files may be hostile: huge, a FIFO, or one that includes itself. */
+#include "plan/gitfiles.h"
+
+#include <errno.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+
+enum {
+    DEPTH_LIMIT = 10, /* as in git */
+    FILE_LIMIT = 10000,
+    BYTE_LIMIT = 16 << 20,
+};
+
+int git_file_load(struct pool *pool, const char *path, size_t limit, buffer *out)
+{
+    AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat st;
+    if (fd < 0 || fstat(fd, &st) < 0)
+        return -1;
+    errno = S_ISREG(st.st_mode) ? EFBIG : EINVAL;
+    if (!S_ISREG(st.st_mode) || (size_t)st.st_size > limit)
+        return -1;
+    return fd_read_all(pool, fd, limit, out);
+}
+
+git_entries git_config_read(struct pool *pool, const char *path)
+{
+    const char *text = read_file(pool, AT_FDCWD, path, BYTE_LIMIT);
+    return git_config_parse(pool, text ? text : "");
+}
+
+const char *git_entry_path(const struct git_reader *reader, const struct git_entry *entry,
+                           const char *section, const char *key)
+{
+    if (!same(entry->section, section) || !same(entry->key, key) || !*entry->value)
+        return NULL;
+    const char *rest = after_prefix(entry->value, "~/");
+    return rest ? path_join(reader->pool, reader->home, rest + strspn(rest, "/")) : entry->value;
+}
+
+/* Whether git, too, would get nothing out of a file that failed in this way. */
+static bool is_no_file(int error)
+{
+    return error == ENOENT || error == ENOTDIR || error == EACCES || error == EINVAL ||
+           error == ELOOP || error == ENXIO || error == ENAMETOOLONG;
+}
+
+static int read_entries(struct git_reader *r, struct git_file *file)
+{
+    buffer text = {0};
+    bool failed = git_file_load(r->pool, file->path, BYTE_LIMIT - r->bytes, &text) < 0;
+    if (++r->files > FILE_LIMIT || (failed && errno == EFBIG))
+        return fail(r->err,
+                    "%s: git's configuration has more than 10,000 files or 16 MiB; remove some, "
+                    "and look for a file that includes itself",
+                    file->path);
+    if (failed && !is_no_file(errno))
+        return fail(r->err, "cannot read %s: %m; mend or remove it", file->path);
+    /* Git reads on past a NUL, and what follows would go unprotected. */
+    if (strlen(buffer_text(&text)) != text.count)
+        return fail(r->err, "%s holds a NUL, so it is no git configuration; mend or remove it",
+                    file->path);
+    r->bytes += text.count;
+    file->entries = git_config_parse(r->pool, buffer_text(&text));
+    return 0;
+}
+
+static int follow(struct git_reader *r, struct git_file file, git_files *out)
+{
+    if (file.depth <= DEPTH_LIMIT && read_entries(r, &file) < 0)
+        return -1;
+    vec_push(r->pool, out, file);
+    vec_each (entry, &file.entries) {
+        const char *section = entry->subsection ? "includeif" : "include";
+        const char *named = git_entry_path(r, entry, section, "path");
+        if (!named)
+            continue;
+        struct git_file included = {path_join(r->pool, path_parent(r->pool, file.path), named),
+                                    .depth = file.depth + 1, .only_if = entry->subsection};
+        if (follow(r, included, out) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int git_files_read(struct git_reader *reader, const char *path, git_files *out)
+{
+    return follow(reader, (struct git_file){path}, out);
+}
