@@ -122,6 +122,12 @@ void print_line(const char *format, ...)
     (void)puts(text_printable(&pool, line));
 }
 
+void print_paragraph(const char *text)
+{
+    print_line("%s", "");
+    print_line("%s", text);
+}
+
 int print_json(json_t *value, struct error *err)
 {
     report_progress(NULL, 0);

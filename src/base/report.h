@@ -25,4 +25,5 @@ void report_progress(const char *doing, size_t files);
 void report_event(const char *event, json_t *fields);
 
 void print_line(const char *format, ...) PRINTF(1, 2);
+void print_paragraph(const char *text);           /* after an empty line */
 int print_json(json_t *value, struct error *err); /* releases it */

@@ -4,13 +4,12 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <locale.h>
+#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/random.h>
 #include <unistd.h>
-#include <wchar.h>
 
 #include "base/error.h"
 
@@ -69,45 +68,50 @@ char *text_trim(char *text)
     return text + strspn(text, " \t\r\n");
 }
 
-/* The length of the UTF-8 character at `text`, or 0 if there is none. */
-static size_t decode(const char *text, wchar_t *character)
+static bool is_utf8(const char *bytes, size_t length)
 {
-    *character = (unsigned char)*text;
-    if (*character < 0x80)
-        return 1;
-    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-    if (!utf8)
-        return 0;
-    locale_t before = uselocale(utf8);
-    size_t length = mbrtowc(character, text, strnlen(text, 4), &(mbstate_t){0});
-    uselocale(before);
-    freelocale(utf8);
-    return length <= 4 && *character <= 0x10ffff ? length : 0;
+    json_auto_t *string = json_stringn(bytes, length);
+    return string != NULL;
 }
 
 bool text_is_utf8(const char *text)
 {
-    wchar_t character;
-    for (size_t length; *text; text += length)
-        if ((length = decode(text, &character)) == 0)
-            return false;
-    return true;
+    return is_utf8(text, strlen(text));
+}
+
+/* The length of the UTF-8 character at `text`, or 0 if there is none. */
+static size_t character_length(const char *text)
+{
+    if ((unsigned char)*text < 0x80)
+        return 1;
+    for (size_t length = 2; length <= strnlen(text, 4); length++)
+        if (is_utf8(text, length))
+            return length;
+    return 0;
 }
 
 /* C0 and C1 controls, and the marks that break a line or turn its direction. */
-static bool is_control(wchar_t c)
+static bool is_control(const char *character, size_t length)
 {
-    return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
-           (c >= 0x2066 && c <= 0x2069);
+    static const char *const ranges[][2] = {
+        {"\x01", "\x1f"},
+        {"\x7f", "\xc2\x9f"},
+        {"\xe2\x80\xa8", "\xe2\x80\xae"}, /* NOLINT(misc-misleading-bidirectional) */
+        {"\xe2\x81\xa6", "\xe2\x81\xa9"},
+    };
+    array_each (range, ranges)
+        if (strncmp(character, (*range)[0], length) >= 0 &&
+            strncmp(character, (*range)[1], length) <= 0)
+            return true;
+    return false;
 }
 
 static const char *escape(struct pool *pool, const char *text, bool controls)
 {
     buffer out = {0};
     while (*text) {
-        wchar_t character;
-        size_t length = decode(text, &character);
-        if (length && !(controls && is_control(character))) {
+        size_t length = character_length(text);
+        if (length && !(controls && is_control(text, length))) {
             buffer_add(pool, &out, text, length);
             text += length;
         } else {
