@@ -8,13 +8,16 @@
 #include "base/json.h"
 #include "base/text.h"
 
-/* Stands in for the caller while a value is only checked. */
+/* These stand in for a run while a value is only checked. */
 static const struct caller anyone = {.home = "/home", .user = "user"};
+static const struct variables samples = {&anyone, "repo", "agent", "/data", "/workspace", "/cache"};
 
 struct expansion {
     struct pool *pool;
     const struct variables *variables;
+    const char *home;
     enum stage stage;
+    unsigned uses;
     buffer text, pattern;
     bool globs;   /* the typed part has a wildcard */
     bool unknown; /* a check met ${env:NAME}, or ${inside:NAME} is not set */
@@ -57,24 +60,25 @@ static const char *from_environment(struct expansion *x, const strings *environm
     return "";
 }
 
-static const char *look_up(struct expansion *x, const char *name, struct error *err)
+static const char *from_policy(struct expansion *x, const char *name, struct error *err)
 {
     const struct variables *v = x->variables;
     const struct {
         const char *name, *value;
         enum stage from;
+        unsigned kind;
     } known[] = {
-        {"home", v->caller->home, STAGE_MATCH},    {"user", v->caller->user, STAGE_MATCH},
-        {"repo", v->repo, STAGE_DATA_ROOT},        {"agent", v->agent, STAGE_DATA_ROOT},
-        {"data_root", v->data_root, STAGE_PLACES}, {"workspace", v->workspace, STAGE_RULES},
-        {"cache", v->cache, STAGE_RULES},
+        {"home", x->home, STAGE_MATCH, USES_HOME},
+        {"user", v->caller->user, STAGE_MATCH},
+        {"repo", v->repo, STAGE_DATA_ROOT, USES_RUN},
+        {"agent", v->agent, STAGE_DATA_ROOT, USES_RUN},
+        {"data_root", v->data_root, STAGE_PLACES, USES_DATA_ROOT},
+        {"workspace", v->workspace, STAGE_RULES, USES_RUN},
+        {"cache", v->cache, STAGE_RULES, USES_RUN},
     };
-    if (strncasecmp(name, "env:", 4) == 0)
-        return from_environment(x, &v->caller->environment, v->caller != &anyone, name + 4, err);
-    if (strncasecmp(name, "inside:", 7) == 0 && x->stage == STAGE_FILES)
-        return from_environment(x, &v->inside, false, name + 7, err);
     strings names = {0};
     array_each (variable, known) {
+        x->uses |= strcasecmp(name, variable->name) == 0 ? variable->kind : 0;
         if (strcasecmp(name, variable->name) == 0 && x->stage >= variable->from)
             return variable->value;
         if (strcasecmp(name, variable->name) == 0) {
@@ -89,6 +93,21 @@ static const char *look_up(struct expansion *x, const char *name, struct error *
     else
         error_set(err, "unknown variable ${%s}; for the environment's, write ${env:%s}", name,
                   name);
+    return NULL;
+}
+
+static const char *look_up(struct expansion *x, const char *name, struct error *err)
+{
+    const struct variables *v = x->variables;
+    if (strncasecmp(name, "env:", 4) == 0) {
+        x->uses |= USES_ENV;
+        return from_environment(x, &v->caller->environment, v->caller != &anyone, name + 4, err);
+    }
+    if (strncasecmp(name, "inside:", 7) != 0)
+        return from_policy(x, name, err);
+    if (x->stage == STAGE_FILES)
+        return from_environment(x, &v->inside, false, name + 7, err);
+    error_set(err, "${inside:NAME} works only in [file PATH]; for the caller's, write ${env:NAME}");
     return NULL;
 }
 
@@ -123,7 +142,7 @@ static int add_variable(struct expansion *x, const char *name, struct error *err
     } forms[] = {{"json:", as_json}, {"shell:", as_shell_word}, {"if:", as_nothing}};
     const struct form *chosen = NULL;
     array_each (form, forms)
-        if (after_prefix(name, form->prefix))
+        if (strncasecmp(name, form->prefix, strlen(form->prefix)) == 0)
             chosen = form;
     const char *value = look_up(x, name + (chosen ? strlen(chosen->prefix) : 0), err);
     if (!value)
@@ -140,7 +159,8 @@ static int expand(struct expansion *x, const char *raw, unsigned flags, struct e
         raw += name + 1;
     }
     if (!(flags & KEY_VERBATIM) && raw[0] == '~' && (!raw[1] || raw[1] == '/')) {
-        add_brought(x, x->variables->caller->home);
+        add_brought(x, x->home);
+        x->uses |= USES_HOME;
         raw++;
     }
     for (const char *dollar; (dollar = strchr(raw, '$'));) {
@@ -171,12 +191,17 @@ static int resolve(struct pool *pool, struct setting *setting, const struct vari
         return fail(err, "the value is empty; give one, or remove the line");
     if (!setting->literal && strpbrk(raw, "~$*?[")) {
         AUTO_POOL struct pool scratch = {0};
-        struct expansion x = {.pool = &scratch, .variables = variables, .stage = key->stage};
+        const struct caller *caller = variables->caller;
+        struct expansion x = {&scratch, variables,
+                              setting->account_home ? caller->passwd_home : caller->home,
+                              key->stage};
         if (expand(&x, raw, key->flags, err) < 0)
             return -1;
         setting->text = x.unknown ? NULL : pool_strdup(pool, buffer_text(&x.text));
         if (x.unknown)
             return 0;
+        if (!*setting->text && key->stage != STAGE_FILES)
+            return fail(err, "the value expands to nothing; give one, or remove the line");
         if (x.globs && (key->flags & KEY_GLOBS))
             setting->pattern = pool_strdup(pool, buffer_text(&x.pattern));
     }
@@ -195,10 +220,20 @@ int setting_resolve(struct pool *pool, struct setting *setting, const struct var
     return fail_within(err, "%s: %s = %.200s: ", origin, key->name, setting->raw);
 }
 
+bool setting_uses(const struct setting *setting, unsigned kinds)
+{
+    const struct key_info *key = &key_table[setting->key];
+    AUTO_POOL struct pool scratch = {0};
+    struct expansion x = {&scratch, &samples, anyone.home, key->stage};
+    struct error ignored;
+    bool optional = (key->flags & KEY_OPTIONAL) && *setting->raw == '-';
+    if (!setting->literal)
+        (void)expand(&x, setting->raw + optional, key->flags, &ignored);
+    return x.uses & kinds;
+}
+
 int setting_check(const struct setting *setting, struct error *err)
 {
-    static const struct variables samples = {&anyone, "repo",       "agent",
-                                             "/data", "/workspace", "/cache"};
     AUTO_POOL struct pool scratch = {0};
     struct setting copy = *setting;
     return setting_resolve(&scratch, &copy, &samples, err);

@@ -10,6 +10,15 @@ struct variables {
     strings inside;                                           /* the command's environment */
 };
 
+enum {
+    USES_HOME = 1 << 0,
+    USES_ENV = 1 << 1,
+    USES_DATA_ROOT = 1 << 2,
+    USES_RUN = 1 << 3, /* the repo, the agent, the workspace or the cache */
+};
+
+/* Whether the value, as typed, has a variable of one of these kinds. */
+bool setting_uses(const struct setting *setting, unsigned kinds);
 /* Errors start with FILE:LINE. */
 int setting_resolve(struct pool *pool, struct setting *setting, const struct variables *variables,
                     struct error *err);

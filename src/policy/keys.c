@@ -12,11 +12,11 @@
 
 /* clang-format off */
 const struct key_info key_table[KEY_COUNT] = {
-    [KEY_MATCH_REPO]         = {"match", "repo", parse_text, STAGE_MATCH, LIST},
-    [KEY_MATCH_AGENT]        = {"match", "agent", parse_text, STAGE_MATCH, LIST},
-    [KEY_MATCH_COMMAND]      = {"match", "command", parse_text, STAGE_MATCH, LIST},
-    [KEY_MATCH_USER]         = {"match", "user", parse_text, STAGE_MATCH, LIST},
-    [KEY_LOCKED]             = {"policy", "locked", parse_switch, STAGE_MATCH, 0, NARROW_ALWAYS},
+    [KEY_MATCH_REPO]         = {"match", "repo", parse_name_pattern, STAGE_MATCH, LIST},
+    [KEY_MATCH_AGENT]        = {"match", "agent", parse_name_pattern, STAGE_MATCH, LIST},
+    [KEY_MATCH_COMMAND]      = {"match", "command", parse_name_pattern, STAGE_MATCH, LIST},
+    [KEY_MATCH_USER]         = {"match", "user", parse_name_pattern, STAGE_MATCH, LIST},
+    [KEY_LOCKED]             = {"policy", "locked", parse_switch, STAGE_DATA_ROOT, 0, NARROW_UP},
     [KEY_DATA_ROOT]          = {"paths", "data-root", parse_path, STAGE_DATA_ROOT},
     [KEY_CACHE_ROOT]         = {"paths", "cache-root", parse_path, STAGE_PLACES},
     [KEY_WORKSPACE]          = {"paths", "workspace", parse_path, STAGE_PLACES},
@@ -41,7 +41,7 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_HOME_SCOPE]         = {"home", "scope", parse_keyword, STAGE_PLACES, 0, NARROW_NEVER, "repo", "repo|agent|run"},
     [KEY_HOME_SKELETON]      = {"home", "skeleton", parse_path, STAGE_RULES},
     [KEY_GIT_PROTECT]        = {"git", "protect", parse_switch, STAGE_RULES, 0, NARROW_UP, "yes"},
-    [KEY_ENV_KEEP]           = {"environment", "keep", parse_variable_pattern, STAGE_RULES, LIST, NARROW_ALWAYS},
+    [KEY_ENV_KEEP]           = {"environment", "keep", parse_variable_pattern, STAGE_RULES, LIST | KEY_SECRET, NARROW_ALWAYS},
     [KEY_ENV_SET]            = {"environment", "set", parse_assignment, STAGE_RULES, LIST | KEY_ASSIGNS | KEY_SECRET, NARROW_ALWAYS},
     [KEY_ENV_UNSET]          = {"environment", "unset", parse_variable_pattern, STAGE_RULES, LIST, NARROW_ALWAYS},
     [KEY_NET_MODE]           = {"network", "mode", parse_keyword, STAGE_RULES, 0, NARROW_DOWN, NULL, "none|allowlist|public|host"},
@@ -50,8 +50,8 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_NET_FORWARD]        = {"network", "forward", parse_port, STAGE_RULES, LIST},
     [KEY_NET_PUBLISH]        = {"network", "publish", parse_port_pair, STAGE_RULES, LIST},
     [KEY_NET_UPSTREAM]       = {"network", "upstream", parse_upstream, STAGE_RULES, KEY_SECRET},
-    [KEY_FROM_ENV]           = {"credential", "from-env", parse_variable, STAGE_RULES, KEY_GROUPED},
-    [KEY_FROM_FILE]          = {"credential", "from-file", parse_path, STAGE_RULES, KEY_GROUPED},
+    [KEY_FROM_ENV]           = {"credential", "from-env", parse_variable, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
+    [KEY_FROM_FILE]          = {"credential", "from-file", parse_path, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
     [KEY_URL]                = {"credential", "url", parse_url, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
     [KEY_HEADER]             = {"credential", "header", parse_header, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
     [KEY_BASE_URL_ENV]       = {"credential", "base-url-env", parse_variable, STAGE_RULES, KEY_GROUPED},
@@ -95,9 +95,9 @@ static int parse_group(struct pool *pool, const struct key_info *key, char *grou
         return fail(err, "write [file PATH], with an absolute path");
     if ((key->flags & KEY_GROUPED) && !is_file && !name_is_valid(group))
         return fail(err, "write [%s NAME], with letters, digits, '.', '_' and '-'", key->section);
-    *out = (struct section){key->section, is_file  ? path_clean(pool, group)
-                                          : *group ? group
-                                                   : NULL};
+    *out = (struct section){key->section, *group ? group : NULL};
+    if (is_file)
+        out->group = path_clean(pool, group);
     return 0;
 }
 
@@ -115,31 +115,30 @@ int section_find(struct pool *pool, const char *header, struct section *out, str
     array_each (key, key_table)
         if (!strings_contain(&names, key->section))
             vec_push(pool, &names, key->section);
-    return fail(err, "unknown section [%s]; %s", header, suggestion(pool, name, &names));
+    return fail(err, "unknown section [%.200s]; %s", header, suggestion(pool, name, &names));
 }
 
-int key_find(struct pool *pool, const char *section, const char *name, enum key *out,
-             struct error *err)
+int key_find(const char *section, const char *name, enum key *out, struct error *err)
 {
     AUTO_POOL struct pool scratch = {0};
-    const char *plain = plain_spelling(&scratch, name, strlen(name)), *elsewhere = NULL;
-    array_each (key, key_table) {
-        if (!same(key->name, plain))
-            continue;
-        if (same(key->section, section)) {
+    const char *plain = plain_spelling(&scratch, name, strlen(name));
+    strings names = {0}, elsewhere = {0};
+    array_each (key, key_table)
+        if (same(key->name, plain) && same(key->section, section)) {
             *out = (enum key)(key - key_table);
             return 0;
         }
-        elsewhere = elsewhere ? elsewhere : key->section;
-    }
-    if (elsewhere)
-        return fail(err, "unknown key '%s' in [%s]; it belongs in [%s]", name, section, elsewhere);
-    strings names = {0};
-    array_each (key, key_table)
+    array_each (key, key_table) {
         if (same(key->section, section))
-            vec_push(pool, &names, key->name);
-    return fail(err, "unknown key '%s' in [%s]; %s", name, section,
-                suggestion(pool, plain, &names));
+            vec_push(&scratch, &names, key->name);
+        if (same(key->name, plain))
+            vec_push(&scratch, &elsewhere, key->section);
+    }
+    if (elsewhere.count)
+        return fail(err, "unknown key '%.200s' in [%s]; it belongs in [%s]", name, section,
+                    text_join(&scratch, &elsewhere, "] or ["));
+    return fail(err, "unknown key '%.200s' in [%s]; %s", name, section,
+                suggestion(&scratch, plain, &names));
 }
 
 const char *origin_text(struct pool *pool, const struct origin *origin)

@@ -111,6 +111,7 @@ struct setting {
     const char *raw;
     bool literal; /* a flag's value: no variables, no pattern */
     struct origin origin;
+    bool account_home; /* ~ is the home in passwd, whatever HOME says */
 
     /* Filled in when its stage comes. */
     const char *text;    /* NULL for a line that is left out */
@@ -152,7 +153,6 @@ struct section {
 
 /* Both take any letter case and _ for -, and suggest the nearest name. */
 int section_find(struct pool *pool, const char *header, struct section *out, struct error *err);
-int key_find(struct pool *pool, const char *section, const char *name, enum key *out,
-             struct error *err);
+int key_find(const char *section, const char *name, enum key *out, struct error *err);
 
 const char *origin_text(struct pool *pool, const struct origin *origin);

@@ -30,6 +30,9 @@ static int read_trusted(struct pool *pool, const struct caller *caller, const ch
         return fail(err, "cannot read the policy: %m; check its name and its permissions");
     if (S_ISCHR(st.st_mode) && st.st_rdev == makedev(1, 3))
         return 0;
+    if (S_ISDIR(st.st_mode))
+        return fail(err, "the policy is a folder, not a regular file; name a file, or use "
+                         "--config-dir");
     if (!S_ISREG(st.st_mode))
         return fail(err, "the policy is not a regular file; give a file, or a link to /dev/null");
     if (st.st_mode & S_IWOTH)
@@ -42,6 +45,26 @@ static int read_trusted(struct pool *pool, const struct caller *caller, const ch
                           : fail(err, "cannot read the policy: %m");
 }
 
+/* What picks the file is no rule, and neither is a variable passed by flag. */
+static bool is_rule(const struct setting *setting)
+{
+    const struct key_info *key = &key_table[setting->key];
+    return (key->flags & (KEY_REPEATS | KEY_GROUPED)) && key->stage != STAGE_MATCH &&
+           setting->origin.layer != LAYER_BUILT_IN &&
+           !(setting->origin.layer == LAYER_FLAG && same(key->section, "environment"));
+}
+
+static void count_rules(struct pool *pool, struct policy_file *file, size_t *count)
+{
+    vec_each (setting, &file->settings)
+        if (is_rule(setting) && ++*count == RULE_LIMIT + 1)
+            vec_push(pool, &file->errors,
+                     pool_printf(pool,
+                                 "%s: more than 10,000 rules in all; use globs, or name the "
+                                 "folder above them",
+                                 origin_text(pool, &setting->origin)));
+}
+
 struct policy_file policy_read(struct pool *pool, const struct caller *caller, const char *path,
                                enum layer layer)
 {
@@ -52,15 +75,7 @@ struct policy_file policy_read(struct pool *pool, const struct caller *caller, c
         vec_push(pool, &file.errors, pool_printf(pool, "%s:1: %s", path, err.text));
     else
         policy_parse(pool, &file, buffer_text(&text), text.count);
-
-    size_t rules = 0;
-    vec_each (setting, &file.settings)
-        if ((key_table[setting->key].flags & KEY_REPEATS) && ++rules == RULE_LIMIT + 1)
-            vec_push(pool, &file.errors,
-                     pool_printf(pool,
-                                 "%s: more than 10,000 rules; use globs, or name the folder "
-                                 "above them",
-                                 origin_text(pool, &setting->origin)));
+    count_rules(pool, &file, &(size_t){0});
     return file;
 }
 
@@ -96,21 +111,13 @@ static void add_errors(struct loader *l, const struct policy_file *file)
 
 static void add_file(struct loader *l, struct policy_file file)
 {
+    if (!file.errors.count)
+        count_rules(l->pool, &file, &l->rules);
     add_errors(l, &file);
     vec_each (earlier, &l->files.list) {
         if (earlier->layer != LAYER_BUILT_IN || file.layer == LAYER_BUILT_IN)
             break;
         earlier->replaced |= same(path_name(earlier->path), path_name(file.path));
-    }
-    vec_each (setting, &file.settings) {
-        /* Passing a variable by flag is no rule, so a policy of exactly 10,000 still runs. */
-        bool counts =
-            (key_table[setting->key].flags & KEY_REPEATS) && !file.errors.count &&
-            file.layer != LAYER_BUILT_IN &&
-            !(file.layer == LAYER_FLAG && same(key_table[setting->key].section, "environment"));
-        if (counts && ++l->rules == RULE_LIMIT + 1)
-            refuse(l, "%s: more than 10,000 rules in all; use globs, or name the folder above them",
-                   origin_text(l->pool, &setting->origin));
     }
     vec_push(l->pool, &l->files.list, file);
 }
@@ -123,6 +130,9 @@ static strings list_folder(struct loader *l, const char *folder, bool required)
     if (dir_list(l->pool, AT_FDCWD, folder, &names) < 0 || stat(folder, &st) < 0) {
         if (required || errno != ENOENT)
             refuse(l, "%s: cannot read the policy folder: %m; check its name and its permissions",
+                   folder);
+        else if (lstat(folder, &st) == 0)
+            refuse(l, "%s: the policy folder is a link that leads nowhere; mend or remove it",
                    folder);
     } else if ((st.st_mode & (S_IWOTH | S_ISVTX)) == S_IWOTH) {
         refuse(l, "%s: the policy folder is world-writable; run chmod o-w on it", folder);
@@ -163,7 +173,7 @@ static void set_aside(struct loader *l, const char *folder)
 struct policy_files policy_load(struct pool *pool, const struct caller *caller,
                                 const struct policy_sources *sources)
 {
-    struct loader l = {.pool = pool, .caller = caller};
+    struct loader l = {pool, caller, .files.lock_errors = sources->lock_errors};
     for (const struct built_in_policy *policy = built_in_policies; policy->name; policy++) {
         struct policy_file file = {.path = pool_printf(pool, "<built-in>/%s", policy->name)};
         policy_parse(pool, &file, policy->text, strlen(policy->text));

@@ -1,46 +1,79 @@
-/* What `locked = yes` leaves to the layers after the admin's. The planner checks where the
- * workspace lies, since that takes resolved paths. */
+/* What `locked = yes` leaves to the layers after the admin's. What depends on the layout of paths,
+ * such as where the workspace lies, is the planner's to check. */
 #include "policy/lock.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/values.h"
+
+/* A value that stands after the admin's layer, and so may be restated. */
+struct standing {
+    const char *identity;
+    const struct setting *setting;
+};
+
+typedef VEC(struct standing) standings;
 
 static const char *identity(struct pool *pool, const struct setting *setting)
 {
-    return pool_printf(pool, "%s\n%s\n%s", setting->group ? setting->group : "",
-                       setting->text ? setting->text : "",
-                       setting->pattern ? setting->pattern : "");
+    char real[PATH_MAX];
+    const char *text = setting->pattern ? setting->pattern : setting->text;
+    if (text && !setting->pattern && key_table[setting->key].parse == parse_path &&
+        realpath(text, real))
+        text = real;
+    return pool_printf(pool, "%s\n%d%s", setting->group ? setting->group : "",
+                       setting->pattern != NULL, text ? text : "");
 }
 
-/* The values that a later layer may restate, sorted. */
-static strings standing_values(struct pool *pool, const struct policy *policy, enum key key)
+static int by_identity(const void *a, const void *b)
 {
-    strings values = {0};
-    setting_each (setting, policy, key)
-        if (setting->origin.layer <= LAYER_ADMIN &&
-            ((key_table[key].flags & KEY_REPEATS) ||
-             setting == policy_find(policy, key, setting->group, LAYER_ADMIN)))
-            vec_push(pool, &values, identity(pool, setting));
-    vec_sort(&values, compare_strings);
-    return values;
+    return strcmp(((const struct standing *)a)->identity, ((const struct standing *)b)->identity);
 }
 
-static bool workspace_is_fixed(const struct policy *policy)
+/* `known` is filled in at the first call, which most runs never make. */
+static const struct setting *restated_by(struct pool *pool, const struct policy *policy,
+                                         const struct setting *later, standings *known)
 {
-    vec_each (file, &policy->files.list)
-        if (file->applies && file->layer == LAYER_ADMIN && policy_file_lock(file))
-            vec_each (setting, &file->settings)
-                if (setting->key == KEY_WORKSPACE)
-                    return true;
-    return false;
+    struct standing wanted = {identity(pool, later)};
+    if (!(key_table[later->key].flags & KEY_REPEATS)) {
+        const struct setting *last = policy_find(policy, later->key, later->group, LAYER_ADMIN);
+        return last && same(identity(pool, last), wanted.identity) ? last : NULL;
+    }
+    if (!known->count) {
+        setting_each (setting, policy, later->key)
+            if (setting->origin.layer <= LAYER_ADMIN)
+                vec_push(pool, known, (struct standing){identity(pool, setting), setting});
+        vec_sort(known, by_identity);
+    }
+    const struct standing *found =
+        known->count ? bsearch(&wanted, known->items, known->count, sizeof(wanted), by_identity)
+                     : NULL;
+    return found ? found->setting : NULL;
+}
+
+/* The lock of the last locked file that sets the key, or NULL. */
+static const struct setting *lock_on(const struct policy *policy, enum key key)
+{
+    const struct setting *found = NULL;
+    vec_each (file, &policy->files.list) {
+        const struct setting *lock =
+            file->applies && file->layer == LAYER_ADMIN ? policy_file_lock(file) : NULL;
+        vec_each (setting, &file->settings)
+            if (lock && setting->key == key)
+                found = lock;
+    }
+    return found;
 }
 
 static bool narrows(const struct policy *policy, const struct setting *setting)
 {
     if (setting->key == KEY_WORKSPACE)
-        return !workspace_is_fixed(policy);
+        return !lock_on(policy, KEY_WORKSPACE);
+    if (setting->key == KEY_LOCKED)
+        return setting->number;
     if (setting->key == KEY_NET_MODE)
         return setting->number <= policy_network_mode(policy, LAYER_ADMIN, NULL);
     enum narrowing way = key_table[setting->key].narrowing;
@@ -50,44 +83,83 @@ static bool narrows(const struct policy *policy, const struct setting *setting)
     return way == NARROW_DOWN ? setting->number <= locked : setting->number >= locked;
 }
 
-static int check_key(struct pool *pool, const struct policy *policy, enum key key,
-                     struct error *err)
+/* Fails with the error that is set, unless the caller collects such errors and goes on. */
+static int refuse(struct pool *pool, const struct policy *policy, const struct error *err)
 {
-    strings standing = standing_values(pool, policy, key);
+    if (!policy->files.lock_errors)
+        return -1;
+    vec_push(pool, policy->files.lock_errors, pool_strdup(pool, err->text));
+    return 0;
+}
+
+/* A restated value gives way to the admin's own, so that it gains nothing from its layer, nor from
+ * a link that changes later. */
+static int check_key(struct pool *pool, struct policy *policy, enum key key, struct error *err)
+{
+    const struct setting *lock = NULL, *restated;
+    standings known = {0};
+    settings kept = {0};
     setting_each (setting, policy, key) {
-        if (setting->origin.layer <= LAYER_ADMIN || narrows(policy, setting))
-            continue;
-        const char *value = identity(pool, setting);
-        if (!standing.count ||
-            !bsearch(&value, standing.items, standing.count, sizeof(value), compare_strings))
-            return fail(err,
-                        "%s: %s.%s is locked by %s, and may only be narrowed or restated; "
-                        "remove this, or ask the admin",
-                        origin_text(pool, &setting->origin), key_table[key].section,
-                        key_table[key].name, origin_text(pool, &policy->lock->origin));
+        if (setting->origin.layer <= LAYER_ADMIN || narrows(policy, setting)) {
+            vec_push(pool, &kept, *setting);
+        } else if ((restated = restated_by(pool, policy, setting, &known))) {
+            if (!(key_table[key].flags & KEY_REPEATS))
+                vec_push(pool, &kept, *restated);
+        } else {
+            lock = lock ? lock : lock_on(policy, key);
+            lock = lock ? lock : policy->lock;
+            error_set(err,
+                      "%s: %s.%s is locked by %s, and may only be narrowed or restated; remove "
+                      "this, or ask the admin",
+                      origin_text(pool, &setting->origin), key_table[key].section,
+                      key_table[key].name, origin_text(pool, &lock->origin));
+            if (refuse(pool, policy, err) < 0)
+                return -1;
+        }
     }
+    policy->values[key] = kept;
     return 0;
 }
 
 static int check_replacements(struct pool *pool, const struct policy *policy, struct error *err)
 {
     for (const struct built_in_policy *built_in = built_in_policies; built_in->name; built_in++)
-        vec_each (file, &policy->files.list)
-            if (file->layer > LAYER_ADMIN && same(path_name(file->path), built_in->name))
-                return fail(err,
-                            "%s: the built-in policy of this name is locked by %s and cannot "
-                            "be replaced; rename the file",
-                            file->path, origin_text(pool, &policy->lock->origin));
+        vec_each (file, &policy->files.list) {
+            if (file->layer <= LAYER_ADMIN || !same(path_name(file->path), built_in->name))
+                continue;
+            error_set(err,
+                      "%s:1: the built-in policy of this name is locked by %s and cannot be "
+                      "replaced; rename the file",
+                      file->path, origin_text(pool, &policy->lock->origin));
+            if (refuse(pool, policy, err) < 0)
+                return -1;
+        }
     return 0;
 }
 
-int policy_check_lock(struct pool *pool, const struct policy *policy, enum stage stage,
-                      struct error *err)
+int policy_check_lock(struct pool *pool, struct policy *policy, enum stage stage, struct error *err)
 {
     if (!policy->lock)
         return 0;
-    for (enum key key = KEY_DATA_ROOT; key < KEY_COUNT; key++)
+    for (enum key key = KEY_LOCKED; key < KEY_COUNT; key++)
         if (key_table[key].stage == stage && check_key(pool, policy, key, err) < 0)
             return -1;
     return stage == STAGE_DATA_ROOT ? check_replacements(pool, policy, err) : 0;
+}
+
+void policy_extend_lock(struct pool *pool, struct policy *policy)
+{
+    static const enum key keys[] = {KEY_DENY, KEY_PROTECT};
+    const struct caller *caller = policy->variables.caller;
+    if (!policy->lock || !caller->passwd_home || same(caller->passwd_home, caller->home))
+        return;
+    array_each (key, keys) {
+        settings stated = policy->values[*key];
+        vec_each (setting, &stated) {
+            struct setting twin = *setting;
+            twin.account_home = true;
+            if (setting->origin.layer == LAYER_ADMIN && setting_uses(setting, USES_HOME))
+                vec_push(pool, &policy->values[*key], twin);
+        }
+    }
 }

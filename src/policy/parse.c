@@ -5,6 +5,7 @@
  * line, because inih would cut it at a " ;" inside quotes. */
 #include "policy/parse.h"
 
+#include <ctype.h>
 #include <ini.h>
 
 #include "base/text.h"
@@ -49,11 +50,9 @@ static char *unwrap(char *value, bool after_space, struct error *err)
 {
     if (*value == '"' || *value == '\'') {
         char *close = strchr(value + 1, *value);
-        while (close && !ends_line(close + 1))
-            close = strchr(close + 1, *value);
-        if (!close) {
+        if (!close || !ends_line(close + 1)) {
             error_set(err, "the quote does not close at the end of the value; write one value a "
-                           "line, in quotes or without");
+                           "line, and put the other kind of quotes around one that holds quotes");
             return NULL;
         }
         *close = '\0';
@@ -96,6 +95,20 @@ static const char *lookalike_in(const char *text)
     return NULL;
 }
 
+/* Taken as one path, "/a, /b" would name nothing, and a deny would be skipped. */
+static bool is_path_list(const char *value)
+{
+    static const char *const starts[] = {"/",       "~/", "${home}", "${workspace}", "${data_root}",
+                                         "${cache}"};
+    while (*(value += strcspn(value, " \t,"))) {
+        value++;
+        array_each (start, starts)
+            if (after_prefix(value, *start))
+                return true;
+    }
+    return false;
+}
+
 static int read_setting(struct parser *p, const char *name, char *value, struct setting *out)
 {
     struct error *err = &p->err;
@@ -106,14 +119,19 @@ static int read_setting(struct parser *p, const char *name, char *value, struct 
     if (!p->section.name)
         return fail(err, "'%s' comes before any section; put a line such as [filesystem] above it",
                     name);
-    if (key_find(p->pool, p->section.name, name, &out->key, err) < 0)
+    if (lookalike_in(name))
+        return fail(err, "the key has %s at its edge; retype it", lookalike_in(name));
+    if (key_find(p->section.name, name, &out->key, err) < 0)
         return -1;
+    bool quoted = *value == '"' || *value == '\'';
     out->raw = key_table[out->key].flags & KEY_ASSIGNS ? unwrap_assignment(p->pool, value, err)
                                                        : unwrap(value, true, err);
     if (!out->raw)
         return -1;
     if (!text_is_utf8(out->raw))
         return fail(err, "the value is not UTF-8; save the file as UTF-8");
+    if (!quoted && (key_table[out->key].flags & KEY_GLOBS) && is_path_list(out->raw))
+        return fail(err, "write one path a line; if this is one path, put it in quotes");
     const char *lookalike = lookalike_in(out->raw);
     return lookalike ? fail(err, "the value has %s at its edge; retype it", lookalike) : 0;
 }
@@ -151,18 +169,30 @@ static void read_section(struct parser *p)
         p->section_bad = false;
 }
 
-/* The next line, or "" if it is a comment or has been complained of. */
+/* At least all that inih would skip, or it would take the line for a continuation. */
+static const char *skip_indentation(const char *start, const char *stop)
+{
+    for (;;) {
+        if (stop - start >= 3 && memcmp(start, "\ufeff", 3) == 0)
+            start += 3;
+        else if (stop - start >= 2 && memcmp(start, "\u00a0", 2) == 0)
+            start += 2;
+        else if (start < stop && isspace((unsigned char)*start))
+            start++;
+        else
+            return start;
+    }
+}
+
+/* The next line, or NULL if it is a comment or has been complained of. */
 static char *take_line(struct parser *p)
 {
     const char *start = p->next, *newline = memchr(start, '\n', (size_t)(p->end - start));
     const char *stop = newline ? newline : p->end;
     p->next = newline ? newline + 1 : p->end;
     p->number++;
-    if (stop - start >= 3 && memcmp(start, "\ufeff", 3) == 0)
-        start += 3;
-    while (start < stop && (*start == ' ' || *start == '\t'))
-        start++;
-    while (start < stop && (stop[-1] == '\r' || stop[-1] == ' ' || stop[-1] == '\t'))
+    start = skip_indentation(start, stop);
+    while (start < stop && isspace((unsigned char)stop[-1]))
         stop--;
 
     size_t length = (size_t)(stop - start);
@@ -232,7 +262,7 @@ int policy_parse_option(struct pool *pool, const char *option, struct setting *o
         return fail(err, "%s: write -o SECTION.KEY=VALUE", setting.origin.file);
     *dot = '\0';
     if (section_find(pool, name, &section, err) < 0 ||
-        key_find(pool, section.name, text_trim(dot + 1), &setting.key, err) < 0)
+        key_find(section.name, text_trim(dot + 1), &setting.key, err) < 0)
         return fail_within(err, "%s: ", setting.origin.file);
     if (setting.key <= KEY_MATCH_USER)
         return fail(err, "%s: flags always apply; put [match] in a file", setting.origin.file);

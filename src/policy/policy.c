@@ -68,6 +68,7 @@ int policy_select(struct pool *pool, const struct policy_files *files,
         if (file->applies)
             merge_file(pool, &policy, file);
     }
+    policy_extend_lock(pool, &policy);
     *out = policy;
     return 0;
 }

@@ -43,6 +43,20 @@ int parse_text(struct pool *pool, struct setting *setting, struct error *err)
     return 0;
 }
 
+/* A pattern that can never match would switch its file off without a word. */
+int parse_name_pattern(struct pool *pool, struct setting *setting, struct error *err)
+{
+    bool is_id = setting->key == KEY_MATCH_REPO || setting->key == KEY_MATCH_AGENT;
+    if (strpbrk(setting->text, ", \t|"))
+        return fail(err, "write one pattern a line, and ? for a space in a name");
+    if (setting->key != KEY_MATCH_REPO && strchr(setting->text, '/'))
+        return fail(err, "a name has no /; for a command, write its base name");
+    if (is_id && (!made_of(setting->text, NAME_BYTES "/*?[]!^:") || has_suffix(setting->text, "/")))
+        return fail(err, "no ID can match; write letters, digits, '.', '_', '-' and wildcards, as "
+                         "in acme/*");
+    return 0;
+}
+
 /* Which of the words joined by | the text is, in any letter case, or -1. */
 static int keyword_index(const char *keywords, const char *text)
 {
