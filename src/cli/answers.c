@@ -6,32 +6,54 @@
 /* As a policy's value: nothing in it is taken for a variable, a pattern or a comment. */
 static const char *as_value(struct pool *pool, const char *path)
 {
+    bool globs = strpbrk(path, "*?[");
     buffer value = {0};
-    for (const char *c = path; *c; c++)
-        buffer_add(pool, &value, *c == '$' ? "$$" : c, *c == '$' ? 2 : 1);
-    return strpbrk(path, ";#") || has_suffix(path, " ")
-               ? pool_printf(pool, "\"%s\"", buffer_text(&value))
-               : buffer_text(&value);
+    for (const char *c = path; *c; c++) {
+        if (*c == '$' || (globs && strchr("*?[\\", *c)))
+            buffer_add(pool, &value, *c == '$' ? "$" : "\\", 1);
+        buffer_add(pool, &value, c, 1);
+    }
+    if (!strpbrk(path, " ,"))
+        return buffer_text(&value);
+    char quote = strchr(path, '"') ? '\'' : '"';
+    return pool_printf(pool, "%c%s%c", quote, buffer_text(&value), quote);
+}
+
+static bool is_fixed(const struct mount *mount, const char *path)
+{
+    const struct rule *rule = mount->rule;
+    const char *below = path_below(path, mount->path);
+    if (rule->flags & RULE_ROOT)
+        return below && (!*below || is_bookkeeping(below));
+    return mount->kind == MOUNT_PROC || mount->kind == MOUNT_PTS || same(path, "/dev") ||
+           (mount->kind == MOUNT_TEXT && !rule->origin.line) ||
+           (mount->kind == MOUNT_PROTECT && (rule->flags & RULE_PLUMBING));
+}
+
+static const char *key_to_change(const struct mount *mount, enum access access)
+{
+    if (mount->kind == MOUNT_DEV)
+        return "device";
+    if (mount->kind == MOUNT_DEVICE || mount->kind == MOUNT_TEXT)
+        return "deny";
+    if (access == ACCESS_WRITE)
+        return "protect";
+    return access == ACCESS_READ ? "write" : "read";
 }
 
 static const char *path_change(struct pool *pool, const struct mount *mount, enum access access,
                                const char *path)
 {
-    const struct rule *rule = mount->rule;
-    bool here = same(mount->path, path), theirs = rule->origin.layer != LAYER_BUILT_IN;
-    const char *below = path_below(path, mount->path);
-    if (mount->kind == MOUNT_PROC || mount->kind == MOUNT_PTS ||
-        ((rule->flags & RULE_ROOT) && (here || (below && is_bookkeeping(below)))))
-        return NULL;
-    if (mount->kind == MOUNT_DEV)
-        return here ? NULL : pool_printf(pool, "[filesystem] device = %s", as_value(pool, path));
-    if (access == ACCESS_WRITE)
-        return pool_printf(pool, "[filesystem] protect = %s", as_value(pool, path));
-    if (mount->kind == MOUNT_PROTECT && same(rule->origin.file, "git.protect"))
+    const struct origin *origin = &mount->rule->origin;
+    bool here = same(mount->path, path), theirs = origin->layer != LAYER_BUILT_IN;
+    if (mount->kind == MOUNT_PROTECT && same(origin->file, "git.protect"))
         return "[git] protect = no";
+    if (is_fixed(mount, path))
+        return NULL;
+    /* On its own path, no other rule beats these. */
     if (here && (mount->kind == MOUNT_PROTECT || (mount->kind == MOUNT_HIDE && theirs)))
-        return theirs ? pool_printf(pool, "remove %s", origin_text(pool, &rule->origin)) : NULL;
-    return pool_printf(pool, "[filesystem] %s = %s", access == ACCESS_READ ? "write" : "read",
+        return theirs ? pool_printf(pool, "remove %s", origin_text(pool, origin)) : NULL;
+    return pool_printf(pool, "[filesystem] %s = %s", key_to_change(mount, access),
                        as_value(pool, path));
 }
 
@@ -80,10 +102,25 @@ static const struct listener *forward_to(const struct plan *plan, const struct h
     return NULL;
 }
 
+static const char *host_change(struct pool *pool, const struct plan *plan, bool allowed,
+                               const char *target)
+{
+    enum network_mode mode = plan->network.rules.mode;
+    if (mode == NETWORK_HOST)
+        return pool_printf(pool, "[network] deny = %s, and mode = public", target);
+    if (allowed)
+        return pool_printf(pool, "[network] deny = %s", target);
+    if (mode == NETWORK_NONE)
+        return pool_printf(pool, "[network] allow = %s, and mode = allowlist", target);
+    /* The entry alone would turn the default mode into allowlist. */
+    bool by_default = mode == NETWORK_PUBLIC && !policy_get(&plan->site->policy, KEY_NET_MODE);
+    return pool_printf(pool, "[network] allow = %s%s", target,
+                       by_default ? ", and mode = public" : "");
+}
+
 int describe_host(struct pool *pool, const struct plan *plan, const char *text, json_t *answers,
                   struct error *err)
 {
-    enum network_mode mode = plan->network.rules.mode;
     struct host host;
     bool denies;
     if (host_parse(pool, text, &host, err) < 0)
@@ -96,18 +133,13 @@ int describe_host(struct pool *pool, const struct plan *plan, const char *text, 
     const struct listener *forward = forward_to(plan, &host);
     struct host_verdict verdict = host_judge(&plan->network.rules, &host);
     const struct origin *origin = entry_origin(plan, verdict.entry, &denies);
-    const char *change =
-        pool_printf(pool, "[network] %s = %s", verdict.allowed ? "deny" : "allow", target);
     if (forward) {
         verdict = (struct host_verdict){true, "the port is forwarded"};
         origin = &forward->origin;
     }
-    if (forward || denies)
-        change = pool_printf(pool, "remove %s", origin_text(pool, origin));
-    if (mode == NETWORK_NONE || mode == NETWORK_HOST)
-        change =
-            pool_printf(pool, "[network] mode = allowlist%s%s",
-                        verdict.allowed ? "" : ", and allow = ", verdict.allowed ? "" : target);
+    const char *change = forward || denies
+                             ? pool_printf(pool, "remove %s", origin_text(pool, origin))
+                             : host_change(pool, plan, verdict.allowed, target);
     json_array_append_new(answers,
                           json_pack("{so sb ss so so}", "host", json_text(target), "allowed",
                                     verdict.allowed, "reason", verdict.reason, "origin",

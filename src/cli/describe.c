@@ -26,6 +26,18 @@ static json_t *describe_policies(const struct plan *plan)
     return list;
 }
 
+static json_t *describe_unused(const struct plan *plan, bool everything)
+{
+    json_t *list = allocated(json_array());
+    vec_each (file, &plan->site->policy.files.list)
+        if (everything && !file->applies)
+            json_array_append_new(list,
+                                  json_pack("{so ss}", "file", json_text(file->path), "reason",
+                                            file->replaced ? "a later file has its name"
+                                                           : "its [match] does not fit"));
+    return list;
+}
+
 static json_t *describe_mounts(struct pool *pool, const struct layout *layout, bool everything)
 {
     json_t *list = allocated(json_array());
@@ -43,14 +55,20 @@ static json_t *describe_mounts(struct pool *pool, const struct layout *layout, b
     return list;
 }
 
+/* A built-in rule that names nothing here, or whose path has a row of its own anyway. */
+static bool is_idle(const struct layout *layout, const struct rule *rule)
+{
+    return rule->origin.layer == LAYER_BUILT_IN &&
+           (rule->at.presence != PATH_FOUND || !rule->origin.line ||
+            same(layout_mount_at(layout, rule->at.path)->path, rule->at.path));
+}
+
 static json_t *describe_skipped(struct pool *pool, const struct layout *layout, bool everything)
 {
     json_t *list = allocated(json_array());
     vec_each (rule, &layout->rules) {
-        bool idle = rule->origin.layer == LAYER_BUILT_IN &&
-                    (rule->at.presence != PATH_FOUND || !rule->origin.line);
-        if (rule->skipped && !(rule->flags & RULE_PLUMBING) && (everything || !idle) &&
-            (everything || !(rule->flags & RULE_ROOT)))
+        if (rule->skipped && !(rule->flags & RULE_PLUMBING) &&
+            (everything || !((rule->flags & RULE_ROOT) || is_idle(layout, rule))))
             json_array_append_new(list, json_pack("{so ss so so}", "path", json_text(rule->at.path),
                                                   "kind", mount_kind_name(rule->kind), "origin",
                                                   origin_json(pool, &rule->origin), "reason",
@@ -59,16 +77,18 @@ static json_t *describe_skipped(struct pool *pool, const struct layout *layout, 
     return list;
 }
 
-/* A policy file may hold a key in the clear, too. */
+/* A policy file may hold a key in the clear, and any URL a login or a token. */
 static bool looks_secret(const struct variable *variable)
 {
-    static const char *const words[] = {"KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL"};
-    if (variable->origin.layer == LAYER_BUILT_IN)
-        return false;
+    static const char *const words[] = {"KEY",  "TOKEN",  "SECRET",  "PASS",    "PWD",
+                                        "AUTH", "COOKIE", "SESSION", "PRIVATE", "CREDENTIAL"};
+    const char *url = strstr(variable->value, "://");
+    if (url && strpbrk(url, "@?"))
+        return true;
     array_each (word, words)
-        if (strcasestr(variable->name, *word))
+        if (variable->origin.layer != LAYER_BUILT_IN && strcasestr(variable->name, *word))
             return true;
-    return strstr(variable->value, "://") && strchr(variable->value, '@');
+    return false;
 }
 
 static json_t *describe_environment(struct pool *pool, const struct plan *plan)
@@ -84,8 +104,8 @@ static json_t *describe_environment(struct pool *pool, const struct plan *plan)
     return list;
 }
 
-static json_t *describe_settings(struct pool *pool, const struct plan *plan, enum key key,
-                                 bool in_force)
+static json_t *describe_entries(struct pool *pool, const struct plan *plan, enum key key,
+                                bool in_force)
 {
     json_t *list = allocated(json_array());
     setting_each (setting, &plan->site->policy, key)
@@ -121,10 +141,10 @@ static json_t *describe_network(struct pool *pool, const struct plan *plan)
                                                          origin_json(pool, &c->origin)));
     return json_pack("{ss so so so so so s{so so} so}", "mode", modes[net->rules.mode], "origin",
                      origin_json(pool, &net->mode_from), "allow",
-                     describe_settings(pool, plan, KEY_NET_ALLOW, proxied), "deny",
-                     describe_settings(pool, plan, KEY_NET_DENY, proxied), "forward",
-                     describe_settings(pool, plan, KEY_NET_FORWARD, proxied), "publish",
-                     describe_settings(pool, plan, KEY_NET_PUBLISH, proxied), "upstream", "http",
+                     describe_entries(pool, plan, KEY_NET_ALLOW, proxied), "deny",
+                     describe_entries(pool, plan, KEY_NET_DENY, proxied), "forward",
+                     describe_entries(pool, plan, KEY_NET_FORWARD, proxied), "publish",
+                     describe_entries(pool, plan, KEY_NET_PUBLISH, proxied), "upstream", "http",
                      describe_proxy(pool, net->upstream_http), "https",
                      describe_proxy(pool, net->upstream_https), "credentials", credentials);
 }
@@ -141,6 +161,24 @@ static json_t *describe_process(const struct plan *plan)
         "max_processes", limit_json(plan->max_processes), "max_open_files",
         limit_json(plan->max_open_files), "tmp_size", limit_json(plan->tmp_size), "allow_syscall",
         json_texts(&plan->allowed_syscalls), "deny_syscall", json_texts(&plan->denied_syscalls));
+}
+
+/* The keys that no other part shows with their origin. */
+static json_t *describe_settings(struct pool *pool, const struct policy *policy)
+{
+    json_t *list = allocated(json_array());
+    for (enum key key = 0; key < KEY_COUNT; key++) {
+        const struct key_info *info = &key_table[key];
+        if (!info->preset && key != KEY_HOME_SKELETON && !same(info->section, "process"))
+            continue;
+        const char *name = pool_printf(pool, "%s.%s", info->section, info->name);
+        setting_each (setting, policy, key)
+            if ((info->flags & KEY_REPEATS) || setting == policy_get(policy, key))
+                json_array_append_new(list, json_pack("{ss so so}", "key", name, "value",
+                                                      json_text(setting->text), "origin",
+                                                      origin_json(pool, &setting->origin)));
+    }
+    return list;
 }
 
 json_t *describe_plan(struct pool *pool, const struct plan *plan, bool everything)
@@ -160,12 +198,14 @@ json_t *describe_plan(struct pool *pool, const struct plan *plan, bool everythin
         {"cache", json_text(plan->cache)},
         {"home", json_text(plan->home_source)},
         {"policies", describe_policies(plan)},
+        {"unused_policies", describe_unused(plan, everything)},
         {"mounts", describe_mounts(pool, &plan->layout, everything)},
         {"skipped", describe_skipped(pool, &plan->layout, everything)},
         {"kept_missing", json_texts(&plan->layout.absent)},
         {"environment", describe_environment(pool, plan)},
         {"network", describe_network(pool, plan)},
         {"process", describe_process(plan)},
+        {"settings", describe_settings(pool, &site->policy)},
         {"warnings", json_texts(&plan->warnings)},
     };
     json_t *object = allocated(json_object());

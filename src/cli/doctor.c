@@ -45,6 +45,23 @@ static void check_kernel(struct doctor *d)
              : "no second layer behind the mounts; boot Linux 5.19 or later with landlock in lsm=");
 }
 
+static void note_cache(struct doctor *d, const struct plan *plan, int works)
+{
+    bool wanted = policy_number(&plan->site->policy, KEY_CACHE_MODE) == CACHE_KEEP;
+    const char *problem = "it cannot be written; check the disk's free space";
+    vec_each (warning, &plan->warnings)
+        if ((works & PROBE_CACHE) && strstr(*warning, "throwaway cache"))
+            problem = *warning;
+    note(d, "cache", (works & PROBE_CACHE) && plan->cache_is_kept == wanted,
+         pool_printf(d->pool, "written, in %s",
+                     plan->cache_is_kept ? plan->site->cache_root.path : "the private /tmp"),
+         works & PROBE_CACHE ? "limited" : "failed", problem);
+    if (plan->cache_is_kept)
+        note(d, "overlayfs", works & PROBE_OVERLAY, "caches can share a base", "limited",
+             "the cache root cannot hold an overlay, so cache warm has no effect; put it on ext4, "
+             "XFS or Btrfs");
+}
+
 static void note_probe(struct doctor *d, const struct launch *launch, int works)
 {
     const struct plan *plan = &launch->plan;
@@ -53,16 +70,7 @@ static void note_probe(struct doctor *d, const struct launch *launch, int works)
          "failed", "the command kept a privilege; report this as a bug");
     note(d, "seccomp", works & PROBE_SECCOMP, "the filter is loaded", "failed",
          "no filter; report this as a bug");
-    note(d, "cache", (works & PROBE_CACHE) && (plan->cache_is_kept || !plan->warnings.count),
-         pool_printf(d->pool, "written, in %s",
-                     plan->cache_is_kept ? plan->site->cache_root.path : "the private /tmp"),
-         works & PROBE_CACHE ? "limited" : "failed",
-         plan->warnings.count ? plan->warnings.items[0]
-                              : "it cannot be written; check the disk's free space");
-    if (plan->cache_is_kept)
-        note(d, "overlayfs", works & PROBE_OVERLAY, "caches can share a base", "limited",
-             "the cache root cannot hold an overlay, so cache warm has no effect; put it on ext4, "
-             "XFS or Btrfs");
+    note_cache(d, plan, works);
     if (mode == NETWORK_NONE || mode == NETWORK_HOST)
         note(d, "network", helper_find(d->pool),
              "the helper is installed; this mode does not use it", "limited",
@@ -118,6 +126,16 @@ static int try_sandbox(struct doctor *d, struct site *site, struct error *err)
     return 0;
 }
 
+/* What a real repo has, doctor's has not. */
+static void drop_writes_of_the_run(struct pool *pool, struct policy *policy)
+{
+    settings kept = {0};
+    setting_each (setting, policy, KEY_WRITE)
+        if (!setting_uses(setting, USES_RUN))
+            vec_push(pool, &kept, *setting);
+    policy->values[KEY_WRITE] = kept;
+}
+
 /* The real roots and policy, with a workspace and a cache that are removed afterwards. */
 static void check_sandbox(struct doctor *d, struct site *site)
 {
@@ -127,6 +145,7 @@ static void check_sandbox(struct doctor *d, struct site *site)
     int result = mkdir(workspace, 0700) < 0
                      ? fail(&err, "cannot make %s: %m", workspace)
                      : path_resolve(d->pool, workspace, &site->workspace, &err);
+    drop_writes_of_the_run(d->pool, &site->policy);
     site->git = (struct repository){0};
     site->policy.variables.workspace = site->workspace.path;
     site->cache = cache_identify(d->pool, site->cache_root.path, name, NULL);

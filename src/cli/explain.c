@@ -2,70 +2,124 @@
 #include "cli/explain.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/verbs.h"
+#include "sandbox/diagnose.h"
 
 #define BOLD "1"
 #define DIM "2"
 #define RED "31"
 #define GREEN "32"
 #define YELLOW "33"
+#define BLUE "34"
+
+enum {
+    ORIGIN_COLUMN = 56
+};
 
 struct printer {
     struct pool *pool;
     bool colour;
+    int column, origin_column;
 };
 
 /* One piece of a line. `style` may be NULL. */
-PRINTF(3, 4) static void put(const struct printer *p, const char *style, const char *format, ...)
+PRINTF(3, 4) static void put(struct printer *p, const char *style, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     const char *text = text_printable(p->pool, pool_vprintf(p->pool, format, args));
     va_end(args);
-    if (p->colour && style)
+    p->column += (int)strlen(text);
+    if (p->colour && style && *text)
         (void)printf("\033[%sm%s\033[0m", style, text);
     else
         (void)fputs(text, stdout);
 }
 
-static void end_line(const struct printer *p, const json_t *item)
+static void end_line(struct printer *p, const json_t *item)
 {
-    if (json_field(item, "origin"))
-        put(p, DIM, "  (%s)", json_field(item, "origin"));
+    if (json_field(item, "origin")) {
+        (void)printf("%*s", MAX(p->origin_column - p->column, 0) + 2, "");
+        put(p, DIM, "(%s)", json_field(item, "origin"));
+    }
     (void)putchar('\n');
+    p->column = 0;
 }
 
-static void heading(const struct printer *p, const char *title)
+static void heading(struct printer *p, const char *title)
 {
-    (void)putchar('\n');
+    end_line(p, NULL);
     put(p, BOLD, "%s", title);
-    (void)putchar('\n');
+    end_line(p, NULL);
 }
 
-static const char *style_of(const char *access)
+struct access_word {
+    const char *access, *word, *style;
+};
+
+static const struct access_word *word_for(const json_t *item)
 {
-    return same(access, "none") ? RED : same(access, "read") ? YELLOW : GREEN;
+    static const struct access_word words[] = {
+        {"none", "denied", RED},
+        {"read", "read-only", YELLOW},
+        {"private", "private", BLUE},
+        {"write", "writable", GREEN},
+    };
+    const struct access_word *word = words;
+    while (!same(word->access, json_field(item, "access")))
+        word++;
+    return word;
 }
 
-static void print_site(const struct printer *p, const json_t *plan)
+/* What the access alone does not say, or "". */
+static const char *remark_on(const json_t *item)
 {
-    static const char *const names[] = {"repo", "agent", "workspace", "data_root", "cache", "home"};
-    array_each (name, names)
-        print_line("%-10s %s", *name,
-                   json_field(plan, *name) ? json_field(plan, *name) : "for this run only");
-    heading(p, "Policies");
+    static const char *const remarks[][2] = {
+        {"protect", ", protected"},
+        {"file", ", made by crewrt"},
+        {"dev", ", but for the usual devices"},
+    };
+    array_each (remark, remarks)
+        if (same((*remark)[0], json_field(item, "kind")))
+            return (*remark)[1];
+    return "";
+}
+
+static void print_site(struct printer *p, const json_t *plan)
+{
+    static const char *const rows[][2] = {
+        {"repo", "Repo"},           {"agent", "Agent"}, {"workspace", "Workspace"},
+        {"data_root", "Data root"}, {"cache", "Cache"}, {"home", "Home"},
+    };
+    array_each (row, rows) {
+        const char *value = json_field(plan, (*row)[0]);
+        put(p, BOLD, "%-10s", (*row)[1]);
+        put(p, NULL, " %s", value ? value : "for this run only");
+        end_line(p, NULL);
+    }
+}
+
+static void print_policies(struct printer *p, const json_t *plan)
+{
     json_t *policy;
     size_t i;
+    heading(p, "Policies");
     json_array_foreach (json_object_get(plan, "policies"), i, policy)
         print_line("  %s%s", json_field(policy, "file"),
                    json_is_true(json_object_get(policy, "locked")) ? " (locked)" : "");
+    json_array_foreach (json_object_get(plan, "unused_policies"), i, policy) {
+        put(p, DIM, "  %s (not used: %s)", json_field(policy, "file"),
+            json_field(policy, "reason"));
+        end_line(p, NULL);
+    }
 }
 
-static void print_filesystem(const struct printer *p, const json_t *plan)
+static void print_filesystem(struct printer *p, const json_t *plan)
 {
     strings above = {0};
     json_t *item;
@@ -75,35 +129,51 @@ static void print_filesystem(const struct printer *p, const json_t *plan)
         const char *path = json_field(item, "path");
         while (above.count && !path_below(path, *vec_last(&above)))
             above.count--;
-        put(p, style_of(json_field(item, "access")), "  %-8s", json_field(item, "kind"));
+        put(p, word_for(item)->style, "  %-10s", word_for(item)->word);
         put(p, NULL, " %*s%s", (int)above.count * 2, "", path);
+        put(p, DIM, "%s", remark_on(item));
         end_line(p, item);
         vec_push(p->pool, &above, path);
     }
-    json_array_foreach (json_object_get(plan, "kept_missing"), i, item)
-        print_line("  %-8s %s  (quarantined if it appears)", "missing", json_string_value(item));
+    json_array_foreach (json_object_get(plan, "kept_missing"), i, item) {
+        if (!i)
+            heading(p, "Missing, and quarantined if they appear");
+        print_line("  %s", json_string_value(item));
+    }
     json_array_foreach (json_object_get(plan, "skipped"), i, item) {
         if (!i)
             heading(p, "Skipped");
-        put(p, NULL, "  %-8s %s: %s", json_field(item, "kind"), json_field(item, "path"),
+        put(p, NULL, "  %-10s %s: %s", json_field(item, "kind"), json_field(item, "path"),
             json_field(item, "reason"));
         end_line(p, item);
     }
 }
 
-static void print_environment(const struct printer *p, const json_t *plan)
+/* The cache's long path would bury the rest. */
+static void put_value(struct printer *p, const char *value, const char *cache)
+{
+    for (const char *at; cache && (at = strstr(value, cache)); value = at + strlen(cache))
+        put(p, NULL, "%.*s$CREWRT_CACHE", (int)(at - value), value);
+    put(p, NULL, "%s", value);
+}
+
+static void print_environment(struct printer *p, const json_t *plan)
 {
     json_t *item;
     size_t i;
     heading(p, "Environment");
     json_array_foreach (json_object_get(plan, "environment"), i, item) {
-        put(p, NULL, "  %s=%s", json_field(item, "name"),
-            json_field(item, "value") ? json_field(item, "value") : "<not shown>");
+        const char *name = json_field(item, "name"), *value = json_field(item, "value");
+        put(p, NULL, "  %s=", name);
+        if (value)
+            put_value(p, value, same(name, "CREWRT_CACHE") ? NULL : json_field(plan, "cache"));
+        else
+            put(p, DIM, "<not shown>");
         end_line(p, item);
     }
 }
 
-static void print_network(const struct printer *p, json_t *network)
+static void print_network(struct printer *p, json_t *network)
 {
     static const char *const lists[] = {"allow", "deny", "forward", "publish"};
     const char *scheme;
@@ -127,23 +197,18 @@ static void print_network(const struct printer *p, json_t *network)
     }
 }
 
-static void print_process(const struct printer *p, const struct policy *policy)
+static void print_settings(struct printer *p, const json_t *plan)
 {
-    static const enum key keys[] = {KEY_NESTING,        KEY_TIMEOUT,  KEY_MAX_PROCESSES,
-                                    KEY_MAX_OPEN_FILES, KEY_TMP_SIZE, KEY_ALLOW_SYSCALL,
-                                    KEY_DENY_SYSCALL};
-    heading(p, "Process");
-    array_each (key, keys)
-        setting_each (setting, policy, *key) {
-            if (!(key_table[*key].flags & KEY_REPEATS) && setting != policy_get(policy, *key))
-                continue;
-            put(p, NULL, "  %-14s %s", key_table[*key].name, setting->text);
-            put(p, DIM, "  (%s)", origin_text(p->pool, &setting->origin));
-            (void)putchar('\n');
-        }
+    json_t *item;
+    size_t i;
+    heading(p, "Settings");
+    json_array_foreach (json_object_get(plan, "settings"), i, item) {
+        put(p, NULL, "  %-22s %s", json_field(item, "key"), json_field(item, "value"));
+        end_line(p, item);
+    }
 }
 
-static void print_change(const struct printer *p, const json_t *answer, bool locked)
+static void print_change(struct printer *p, const json_t *answer, bool locked)
 {
     end_line(p, answer);
     if (json_field(answer, "change"))
@@ -153,28 +218,26 @@ static void print_change(const struct printer *p, const json_t *answer, bool loc
         print_line("  no rule changes that");
 }
 
-static void print_answers(const struct printer *p, const json_t *described, bool locked)
+static void print_answers(struct printer *p, const json_t *described, bool locked)
 {
-    static const char *const words[][2] = {
-        {"none", "denied"},
-        {"read", "read-only"},
-        {"write", "writable"},
-        {"private", "private: the host's is hidden, and the sandbox has its own"}};
     json_t *answer;
     size_t i;
     json_array_foreach (json_object_get(described, "paths"), i, answer) {
-        put(p, NULL, "%s: ", json_field(answer, "path"));
-        array_each (word, words)
-            if (same((*word)[0], json_field(answer, "access")))
-                put(p, style_of((*word)[0]), "%s", (*word)[1]);
-        put(p, NULL, ", by %s %s", json_field(answer, "kind"), json_field(answer, "rule_path"));
+        const char *path = json_field(answer, "path"), *real = json_field(answer, "real_path");
+        put(p, NULL, "%s: ", path);
+        put(p, word_for(answer)->style, "%s", word_for(answer)->word);
+        put(p, NULL, "%s", same(json_field(answer, "kind"), "dev") ? "" : remark_on(answer));
+        if (same(word_for(answer)->access, "private"))
+            put(p, NULL, ", not the host's");
+        if (!same(real, json_field(answer, "rule_path")))
+            put(p, NULL, ", by the rule for %s", json_field(answer, "rule_path"));
         print_change(p, answer, locked);
     }
     json_array_foreach (json_object_get(described, "hosts"), i, answer) {
         bool allowed = json_is_true(json_object_get(answer, "allowed"));
         put(p, NULL, "%s: ", json_field(answer, "host"));
         put(p, allowed ? GREEN : RED, "%s", allowed ? "allowed" : "denied");
-        put(p, NULL, ": %s", json_field(answer, "reason"));
+        put(p, NULL, ", because %s", json_field(answer, "reason"));
         print_change(p, answer, locked);
     }
 }
@@ -191,11 +254,13 @@ static void print_text(const struct invocation *in, const struct plan *plan, jso
         print_answers(&p, described, plan->site->policy.lock);
         return;
     }
+    p.origin_column = ORIGIN_COLUMN;
     print_site(&p, described);
+    print_policies(&p, described);
     print_filesystem(&p, described);
     print_environment(&p, described);
     print_network(&p, json_object_get(described, "network"));
-    print_process(&p, &plan->site->policy);
+    print_settings(&p, described);
 }
 
 int verb_explain(const struct invocation *in, struct error *err)
@@ -205,6 +270,10 @@ int verb_explain(const struct invocation *in, struct error *err)
     if (site_locate(in->pool, in->caller, &in->request, &site, err) < 0 ||
         plan_make(in->pool, &site, &(struct plan_request){in->request.command}, &plan, err) < 0)
         return -1;
+    const char *hidden = plan.command.count ? diagnose_command(in->pool, &plan) : NULL;
+    if (hidden)
+        vec_push(in->pool, &plan.warnings,
+                 pool_printf(in->pool, "%s would not be found: %s", plan.command.items[0], hidden));
     json_auto_t *described = describe_plan(in->pool, &plan, in->verbosity == VERBOSITY_STEPS);
     json_object_update_new(described, json_pack("{s[] s[]}", "paths", "hosts"));
     vec_each (path, &in->paths)

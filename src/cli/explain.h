@@ -4,7 +4,8 @@
 #include "base/json.h"
 #include "plan/plan.h"
 
-/* With `everything`, also the built-in rules that name nothing, and the plumbing. */
+/* With `everything`, also the built-in rules that name nothing, the plumbing, and the
+ * policies that do not apply. */
 json_t *describe_plan(struct pool *pool, const struct plan *plan, bool everything);
 int describe_path(struct pool *pool, const struct plan *plan, const char *path, json_t *answers,
                   struct error *err);

@@ -1,4 +1,5 @@
 /* Finds the verb, and turns its result into an exit status. */
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -6,6 +7,9 @@
 
 #include "base/text.h"
 #include "cli/options.h"
+#include "sandbox/diagnose.h"
+
+#define SEE_ALSO "For more details see crewrt(1) and crewrt-policy(5)."
 
 /* clang-format off */
 static const struct verb_info {
@@ -16,8 +20,8 @@ static const struct verb_info {
 } verbs[] = {
     {"run", "[--] COMMAND [ARG...]", verb_run, TAKES_RUN, "run a command in a sandbox"},
     {"explain", "[-- COMMAND]", verb_explain, TAKES_RUN | TAKES_JSON | TAKES_QUESTIONS, "print what run would do, and why"},
-    {"check", "[FILE...]", verb_check, TAKES_OPERANDS, "report the errors in policy files"},
-    {"doctor", "", verb_doctor, TAKES_JSON | TAKES_PROBE, "try a sandbox on this host"},
+    {"check", "[FILE...]", verb_check, TAKES_OPERANDS, "report errors and likely mistakes in policy files"},
+    {"doctor", "", verb_doctor, TAKES_JSON | TAKES_PROBE, "try a sandbox, and say what this host lacks"},
     {"cache path", "", verb_cache_path, 0, "print where a repo's package cache is"},
     {"cache list", "", verb_cache_list, TAKES_JSON, "list the caches"},
     {"cache clean", "", verb_cache_clean, TAKES_ALL, "remove a repo's cache"},
@@ -27,31 +31,58 @@ static const struct verb_info {
 };
 /* clang-format on */
 
-static int print_help(const struct verb_info *only)
+static int print_help(void)
 {
-    unsigned takes = TAKES_POLICY;
     print_line("Usage:");
     array_each (info, verbs)
-        if (!only || info == only) {
-            print_line(" crewrt %s [OPTIONS]%s%s", info->name, *info->synopsis ? " " : "",
-                       info->synopsis);
-            takes |= info->takes;
-        }
-    print_line("%s", "");
-    print_line("Run a coding agent in a sandbox, with its own workspace, package cache and home.");
-    print_line("%s", "");
-    print_line("Commands:");
+        print_line(" crewrt %s [OPTIONS]%s%s", info->name, *info->synopsis ? " " : "",
+                   info->synopsis);
+    print_paragraph("Run a coding agent in a sandbox, with its own workspace, cache and home.");
+    print_paragraph("Commands:");
     array_each (info, verbs)
-        if (!only || info == only)
-            print_line(" %-12s %s", info->name, info->help);
-    print_line("%s", "");
-    print_line("Options:");
-    options_print(takes);
-    if (!only)
-        print_line(" -V, --%-25s %s", "version", "print the version");
-    print_line("%s", "");
-    print_line("For more details see crewrt(1) and crewrt-policy(5).");
+        print_line(" %-12s %s", info->name, info->help);
+    options_print(~0U);
+    print_line(" -V, --%-25s%s", "version", "print the version");
+    print_paragraph("Examples:");
+    print_line(" crewrt run -- claude");
+    print_line(" crewrt run --repo acme/api --allow-host '*.example.com' -- bun install");
+    print_line(" crewrt explain --path ~/.ssh");
+    print_paragraph("Exit status: the command's own, or 128+N for signal N; 124 time-out;");
+    print_line("125 crewrt refused or failed; 126 not runnable; 127 not found.");
+    print_paragraph(SEE_ALSO);
     return 0;
+}
+
+static int print_verb_help(struct pool *pool, const struct verb_info *info)
+{
+    print_line("Usage:");
+    print_line(" crewrt %s [OPTIONS]%s%s", info->name, *info->synopsis ? " " : "", info->synopsis);
+    print_paragraph(
+        pool_printf(pool, "%c%s.", toupper((unsigned char)*info->help), info->help + 1));
+    options_print(info->takes | TAKES_POLICY);
+    print_paragraph(SEE_ALSO);
+    return 0;
+}
+
+static int fail_unknown(struct pool *pool, const char *name, struct error *err)
+{
+    bool in_cache = same(name, "cache") || after_prefix(name, "cache ");
+    strings names = {0};
+    array_each (info, verbs)
+        if (!in_cache || after_prefix(info->name, "cache "))
+            vec_push(pool, &names, info->name + (in_cache ? strlen("cache ") : 0));
+    if (in_cache)
+        return fail(err, "unknown command '%s'; after cache comes one of %s", name,
+                    text_join(pool, &names, ", "));
+    if (*name == '-')
+        return fail(err, "options come after the command, as in crewrt run %.*s ...",
+                    (int)strcspn(name, "="), name);
+    const char *nearest = text_nearest(name, &names);
+    if (nearest)
+        return fail(err, "unknown command '%s'; did you mean '%s'?", name, nearest);
+    return fail(err,
+                "unknown command '%s'; to run it, write crewrt run -- %s, or see crewrt --help",
+                name, name);
 }
 
 static bool is_one_of(const char *word, const char *a, const char *b)
@@ -61,33 +92,28 @@ static bool is_one_of(const char *word, const char *a, const char *b)
 
 static int dispatch(struct invocation *in, struct error *err)
 {
-    strings words = in->caller->arguments, names = {0};
+    strings words = in->caller->arguments;
     if (words.count < 2)
         return fail(err, "no command given; try crewrt run -- COMMAND, or see crewrt --help");
     size_t length = same(words.items[1], "cache") && words.count > 2 ? 2 : 1;
     const char *last = words.items[length];
     const char *name = length == 2 ? pool_printf(in->pool, "cache %s", last) : last;
     if (is_one_of(last, "--help", "-h") || same(last, "help"))
-        return print_help(NULL);
+        return print_help();
     if (is_one_of(name, "--version", "-V")) {
         print_line("crewrt %s", PACKAGE_VERSION);
         return 0;
     }
     array_each (info, verbs) {
-        vec_push(in->pool, &names, info->name);
         if (!same(info->name, name))
             continue;
         words.items += length;
         words.count -= length;
         if (options_parse(in, name, info->takes | TAKES_POLICY, words, err) < 0)
             return -1;
-        return in->help ? print_help(info) : info->act(in, err);
+        return in->help ? print_verb_help(in->pool, info) : info->act(in, err);
     }
-    const char *nearest = text_nearest(name, &names);
-    if (nearest)
-        return fail(err, "unknown command '%s'; did you mean '%s'?", name, nearest);
-    return fail(err, "unknown command '%s'; the command comes first, and is one of %s", name,
-                text_join(in->pool, &names, ", "));
+    return fail_unknown(in->pool, name, err);
 }
 
 /* A closed one would be taken by the next file that we open, and passed to the command. */
@@ -97,6 +123,15 @@ static int fill_standard_descriptors(struct error *err)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
             return fail(err, "cannot open /dev/null: %m");
     return 0;
+}
+
+/* An old kernel shows itself at whichever new call comes first, long before the sandbox. */
+static void add_kernel_diagnosis(struct pool *pool, struct error *err)
+{
+    struct host_facts facts = host_facts_gather(pool);
+    const char *more = diagnose(pool, &facts, STEP_OTHER, err->code);
+    if (more)
+        error_set(err, "%s; %s", pool_strdup(pool, err->text), more);
 }
 
 int main(int argc, char **argv)
@@ -112,6 +147,8 @@ int main(int argc, char **argv)
     report_progress(NULL, 0);
     if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
         status = fail(&err, "cannot write the output: %m");
+    if (status < 0 && err.code == ENOSYS)
+        add_kernel_diagnosis(&pool, &err);
     if (status < 0)
         report_failure(status = EXIT_REFUSED, err.text);
     return status;

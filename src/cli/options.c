@@ -33,13 +33,13 @@ static const struct flag {
     size_t where; /* a key or an offset */
     const char *help;
 } flags[] = {
-    {"repo", 0, "ID", TAKES_POLICY, SET_TEXT, AT(request.repo), "whose cache and home; default: from the workspace"},
+    {"repo", 0, "ID", TAKES_POLICY, SET_TEXT, AT(request.repo), "whose cache and home; default: by the workspace"},
     {"agent", 0, "NAME", TAKES_POLICY, SET_TEXT, AT(request.agent), "whose home; default: the command's name"},
     {"data-root", 0, "DIR", TAKES_POLICY, SET_PATH_KEY, KEY_DATA_ROOT, "the hidden folder that holds repos and state"},
-    {"config-dir", 0, "DIR", TAKES_POLICY, SET_TEXT, AT(request.sources.config_dir), "the admin's policies, in place of " POLICY_DIR},
-    {"policy", 0, "FILE", TAKES_POLICY, ADD_TEXT, AT(request.sources.files), "one more policy"},
-    {"option", 'o', "SECTION.KEY=VALUE", TAKES_POLICY, SET_ANY_KEY, 0, "any policy key"},
-    {"workspace", 0, "DIR", TAKES_RUN, SET_PATH_KEY, KEY_WORKSPACE, "default: the git work tree, or this folder"},
+    {"config-dir", 0, "DIR", TAKES_POLICY, SET_TEXT, AT(request.sources.config_dir), "the admin's policies, instead of " POLICY_DIR},
+    {"policy", 0, "FILE", TAKES_POLICY, ADD_TEXT, AT(request.sources.files), "add a policy file"},
+    {"option", 'o', "SECTION.KEY=VALUE", TAKES_POLICY, SET_ANY_KEY, 0, "set any policy key"},
+    {"workspace", 0, "DIR", TAKES_RUN, SET_PATH_KEY, KEY_WORKSPACE, "where to work; default: this work tree or folder"},
     {"write", 0, "PATH", TAKES_RUN, SET_PATH_KEY, KEY_WRITE, "make a path writable"},
     {"read", 0, "PATH", TAKES_RUN, SET_PATH_KEY, KEY_READ, "show a hidden path, read-only"},
     {"deny", 0, "PATH", TAKES_RUN, SET_PATH_KEY, KEY_DENY, "hide a path"},
@@ -51,27 +51,38 @@ static const struct flag {
     {"publish", 0, "[HOSTPORT:]PORT", TAKES_RUN, SET_KEY, KEY_NET_PUBLISH, "show an inner port on the host's loopback"},
     {"timeout", 0, "DURATION", TAKES_RUN, SET_KEY, KEY_TIMEOUT, "end the run after 90s, 15m, 2h..."},
     {"status-fd", 0, "N", TAKES_RUN, SET_STATUS_FD, 0, "write events there, as JSON lines"},
-    {"path", 0, "PATH", TAKES_QUESTIONS, ADD_TEXT, AT(paths), "say what the command can do with a path"},
-    {"host", 0, "HOST:PORT", TAKES_QUESTIONS, ADD_TEXT, AT(hosts), "say whether it can reach a host"},
-    {"json", 0, NULL, TAKES_JSON, SET_SWITCH, AT(json), "print JSON"},
-    {"all", 0, NULL, TAKES_ALL, SET_SWITCH, AT(all), "clean every cache, and the shared base"},
-    {"dry-run", 0, NULL, TAKES_DRY_RUN, SET_SWITCH, AT(dry_run), "only say what gc would remove"},
-    {"suggest", 0, NULL, TAKES_SUGGEST, SET_SWITCH, AT(suggest), "print a policy that allows what was refused"},
+    {"path", 0, "PATH", TAKES_QUESTIONS, ADD_TEXT, AT(paths), "explain: what can be done with this path?"},
+    {"host", 0, "HOST:PORT", TAKES_QUESTIONS, ADD_TEXT, AT(hosts), "explain: can this host be reached?"},
+    {"json", 0, NULL, TAKES_JSON, SET_SWITCH, AT(json), "explain, doctor, cache list, log: print JSON"},
+    {"all", 0, NULL, TAKES_ALL, SET_SWITCH, AT(all), "cache clean: every cache, and the shared base"},
+    {"dry-run", 0, NULL, TAKES_DRY_RUN, SET_SWITCH, AT(dry_run), "cache gc: only say what would be removed"},
+    {"suggest", 0, NULL, TAKES_SUGGEST, SET_SWITCH, AT(suggest), "log: print a policy that allows what was refused"},
     {"probe", 0, NULL, TAKES_PROBE, SET_SWITCH, AT(probe), NULL},
     {"quiet", 'q', NULL, ANY_VERB, SET_VERBOSITY, 0, "print no warnings"},
-    {"verbose", 'v', NULL, ANY_VERB, SET_VERBOSITY, 1, "print each step"},
+    {"verbose", 'v', NULL, ANY_VERB, SET_VERBOSITY, 1, "print each step; explain: leave nothing out"},
     {"help", 'h', NULL, ANY_VERB, SET_SWITCH, AT(help), "print this help"},
 };
 /* clang-format on */
 
+static const char *heading_of(const struct flag *flag)
+{
+    if (flag->taken_by == TAKES_POLICY)
+        return "Policy and state:";
+    return flag->taken_by == TAKES_RUN ? "The sandbox (run, explain, cache warm):"
+                                       : "Other options:";
+}
+
 void options_print(unsigned takes)
 {
     AUTO_POOL struct pool pool = {0};
+    const char *heading = "";
     array_each (flag, flags) {
         if (!(flag->taken_by & takes) || !flag->help)
             continue;
+        if (!same(heading, heading_of(flag)))
+            print_paragraph(heading = heading_of(flag));
         const char *letter = flag->letter ? pool_printf(&pool, "-%c,", flag->letter) : "";
-        print_line(" %-3s --%-25s %s", letter,
+        print_line(" %-3s --%-25s%s", letter,
                    pool_printf(&pool, "%s %s", flag->name, flag->argument ? flag->argument : ""),
                    flag->help);
     }

@@ -64,17 +64,19 @@ const char *diagnose(struct pool *pool, const struct host_facts *facts, enum ste
     if (step == STEP_NAMESPACES && refused && is(facts->userns_clone, "0"))
         return "user namespaces are switched off; as root, run sysctl -w "
                "kernel.unprivileged_userns_clone=1";
-    if (early && refused && is(facts->apparmor_restricts, "1"))
+    /* AppArmor lets the namespace be made and refuses its first use, so a filter comes first. */
+    bool filtered = (refused || code == ENOSYS) && facts->seccomp_filtered;
+    if (early && refused && is(facts->apparmor_restricts, "1") &&
+        !(filtered && step == STEP_NAMESPACES))
         return "AppArmor restricts user namespaces (kernel.apparmor_restrict_unprivileged_userns); "
                "install crewrt's AppArmor profile, as crewrt-deploy(7) describes";
     if (step == STEP_PROC && refused)
         return "parts of /proc are masked, as in a container; start it with --security-opt "
                "systempaths=unconfined, or in Kubernetes with procMount: Unmasked";
-    if (early && (refused || code == ENOSYS) && facts->seccomp_filtered)
+    if (early && filtered)
         return "a seccomp filter forbids user namespaces or mounts; for a container use "
-               "--security-opt "
-               "seccomp=unconfined, under systemd drop RestrictNamespaces, and inside crewrt set "
-               "process.nesting = yes";
+               "--security-opt seccomp=unconfined, under systemd drop RestrictNamespaces, and "
+               "inside crewrt set process.nesting = yes";
     if (early && refused)
         return "user namespaces are forbidden here, by a chroot or a security module; for a "
                "container use --security-opt apparmor=unconfined, and see crewrt-deploy(7)";
