@@ -2,6 +2,7 @@
 #include "base/report.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -101,12 +102,25 @@ void report_progress(const char *doing, size_t files)
     }
 }
 
+/* A runner that has stopped reading must not end the run, and the command must inherit SIGPIPE as
+ * the caller had it. */
+static void write_event(json_t *line)
+{
+    sigset_t broken_pipe, before;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    (void)sigprocmask(SIG_BLOCK, &broken_pipe, &before);
+    if (json_write(settings.status_fd, line, JSON_COMPACT) < 0)
+        (void)sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
+    (void)sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
 void report_event(const char *event, json_t *fields)
 {
     if (settings.status_fd >= 0) {
         json_t *line = allocated(json_pack("{ss}", "event", event));
         json_object_update(line, fields);
-        (void)json_write(settings.status_fd, line, JSON_COMPACT);
+        write_event(line);
     }
     json_decref(fields);
 }

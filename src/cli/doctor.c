@@ -149,8 +149,10 @@ static void check_sandbox(struct doctor *d, struct site *site)
     site->git = (struct repository){0};
     site->policy.variables.workspace = site->workspace.path;
     site->cache = cache_identify(d->pool, site->cache_root.path, name, NULL);
-    if (result < 0 || try_sandbox(d, site, &err) < 0)
+    if (result < 0 || try_sandbox(d, site, &err) < 0) {
+        diagnose_kernel(d->pool, &err);
         note(d, "sandbox", false, NULL, "failed", err.text);
+    }
     (void)tree_remove(AT_FDCWD, workspace, &(uint64_t){0}, NULL);
     (void)evict(d->pool, site->cache.store, &(struct eviction){.repo = name}, &err);
 }

@@ -1,6 +1,5 @@
 /* Finds the verb, and turns its result into an exit status. */
 #include <ctype.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -125,15 +124,6 @@ static int fill_standard_descriptors(struct error *err)
     return 0;
 }
 
-/* An old kernel shows itself at whichever new call comes first, long before the sandbox. */
-static void add_kernel_diagnosis(struct pool *pool, struct error *err)
-{
-    struct host_facts facts = host_facts_gather(pool);
-    const char *more = diagnose(pool, &facts, STEP_OTHER, err->code);
-    if (more)
-        error_set(err, "%s; %s", pool_strdup(pool, err->text), more);
-}
-
 int main(int argc, char **argv)
 {
     AUTO_POOL struct pool pool = {0};
@@ -147,9 +137,9 @@ int main(int argc, char **argv)
     report_progress(NULL, 0);
     if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
         status = fail(&err, "cannot write the output: %m");
-    if (status < 0 && err.code == ENOSYS)
-        add_kernel_diagnosis(&pool, &err);
-    if (status < 0)
-        report_failure(status = EXIT_REFUSED, err.text);
-    return status;
+    if (status >= 0)
+        return status;
+    diagnose_kernel(&pool, &err);
+    report_failure(EXIT_REFUSED, err.text);
+    return EXIT_REFUSED;
 }

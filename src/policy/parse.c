@@ -20,9 +20,8 @@ struct parser {
     struct policy_file *file;
     const char *next, *end;
     unsigned number;
-    char *line;         /* the current one, trimmed */
-    const char *handed; /* inih's copy of it */
-    bool unanswered;    /* inih got a line and has not called back */
+    char *line;      /* the current one, trimmed */
+    bool unanswered; /* inih got a line and has not called back */
     struct section section;
     bool section_bad;
     struct error err;
@@ -143,8 +142,8 @@ static int on_setting(void *context, const char *section, const char *name, cons
     p->unanswered = false;
     if (p->section_bad)
         return 1;
-    char *typed = p->line + (name - p->handed) + strlen(name);
-    typed += strcspn(typed, "=:") + 1;
+    char *typed = p->line + strcspn(p->line, "=:");
+    typed += *typed ? 1 : 0;
     if (read_setting(p, name, typed + strspn(typed, " \t"), &setting) < 0)
         complain(p, p->err.text);
     else if (p->file->layer != LAYER_BUILT_IN && setting_check(&setting, &p->err) < 0)
@@ -223,7 +222,6 @@ static char *next_line(char *into, int room, void *context)
                      pool_printf(p->pool, "the line is longer than %zu bytes; shorten it", limit));
         } else {
             p->unanswered = true;
-            p->handed = into;
             return memcpy(into, p->line, length + 1);
         }
     }

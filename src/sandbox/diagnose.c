@@ -83,6 +83,16 @@ const char *diagnose(struct pool *pool, const struct host_facts *facts, enum ste
     return NULL;
 }
 
+void diagnose_kernel(struct pool *pool, struct error *err)
+{
+    if (err->code != ENOSYS)
+        return;
+    struct host_facts facts = host_facts_gather(pool);
+    const char *more = diagnose(pool, &facts, STEP_OTHER, ENOSYS);
+    if (more && !strstr(err->text, more))
+        error_prefix(err, "%s. It showed as: ", more);
+}
+
 const char *diagnose_command(struct pool *pool, const struct plan *plan)
 {
     const char *file =

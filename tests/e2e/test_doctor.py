@@ -1,0 +1,124 @@
+"""crewrt doctor, on hosts that are broken in each way that can be staged; run must say the same."""
+import errno
+import json
+
+from lab import CREWRT, Lab, needs
+
+# Arguments: an errno, the system calls that get it, and a command.
+FILTER = """
+import ctypes, os, sys
+seccomp = ctypes.CDLL("libseccomp.so.2")
+seccomp.seccomp_init.restype = ctypes.c_void_p
+rules = ctypes.c_void_p(seccomp.seccomp_init(0x7fff0000))
+for name in sys.argv[2].split():
+    call = seccomp.seccomp_syscall_resolve_name(name.encode())
+    assert seccomp.seccomp_rule_add(rules, 0x50000 | int(sys.argv[1]), call, 0) == 0
+assert seccomp.seccomp_load(rules) == 0
+os.execv(sys.argv[3], sys.argv[3:])
+"""
+
+
+def filtered(code, calls):
+    return ["python3", "-c", FILTER, code, calls]
+
+
+def in_container(script, then=""):
+    """As root of new user and mount namespaces, so that the change stays in them."""
+    return ["unshare", "--map-root-user", "--mount", "sh", "-ec", f'{script}; exec {then} "$@"', "sh"]
+
+
+class Doctor(Lab):
+    def features(self, *options, host=(), status=0, program=CREWRT):
+        result = self.call([*host, program, *self.argv("--json", *options, verb="doctor")[1:]])
+        self.assertEqual((result.returncode, result.stderr), (status, ""), result.stdout)
+        report = json.loads(result.stdout)
+        self.assertEqual(report["ok"], status == 0)
+        return {feature["name"]: f"{feature['status']}: {feature['detail']}" for feature in report["features"]}
+
+    def diagnosed(self, host, cause):
+        self.assertRegex(self.features(host=host, status=125)["sandbox"], f"^failed: .*{cause}")
+        result = self.call([*host, *self.argv("echo", "started")])
+        self.assertEqual((result.returncode, result.stdout), (125, ""))
+        self.assertRegex(result.stderr, f"^crewrt: .*{cause}")
+
+    def test_a_sound_host(self):
+        features = self.features()
+        self.assertEqual(list(features), ["kernel", "landlock", "policy", "sandbox", "privileges", "seccomp",
+                                          "cache", "overlayfs", "network"])
+        for name in set(features) - {"landlock", "overlayfs"}:
+            self.assertRegex(features[name], "^ok: ")
+        self.assertIn(f"{self.data}/cache", features["cache"])
+        self.assertRegex(self.ok(self.crewrt("doctor")), "(?m)^ok +sandbox +namespaces")
+        self.assertEqual(self.features(host=in_container("true")), features)
+
+    def test_it_works_from_anywhere_and_leaves_no_cache_or_workspace(self):
+        for cwd in ("/", self.home):
+            self.ok(self.call([CREWRT, "doctor"], cwd=cwd))
+        self.assertEqual(json.loads(self.ok(self.call([CREWRT, "cache", "list", "--json"]))), [])
+        self.assertEqual(self.host("find /tmp -maxdepth 1 -user tester -name 'crewrt-doctor*';"
+                                   "find ~ -name '*doctor*'"), "")
+
+    def test_a_runner_s_locked_policy_is_no_obstacle(self):
+        self.policy(f"[policy]\nlocked = yes\n[paths]\ndata-root = {self.data}\n"
+                    "workspace = ${data_root}/repos/${repo}/tree\n[filesystem]\nwrite = ${workspace}/out\n"
+                    "write = ${data_root}/notes/${repo}\n[network]\nmode = none\n")
+        self.assertRegex(self.features()["network"], "^ok: .*does not use it")
+        self.assertFalse((self.data / "notes").exists())
+
+    def test_a_bad_policy(self):
+        self.policy("[x]\n")
+        self.assertRegex(self.features(status=125)["policy"], "^failed: .*50-test.ini:1: ")
+
+    def test_a_cache_root_that_cannot_be_used(self):
+        self.host("touch $D/cache")
+        self.assertRegex(self.features()["cache"], f"^limited: .*throwaway.*{self.data}/cache")
+        self.assertIn("cache.fallback", self.features("-o", "cache.fallback=no", status=125)["sandbox"])
+        self.assertRegex(self.features("-o", "cache.mode=throwaway", "-o", "policy.locked=yes")["cache"], "^ok: ")
+
+    def test_a_cache_root_that_cannot_hold_an_overlay(self):
+        host = in_container("mkdir $D/cache; mount -t ramfs none $D/cache")
+        self.assertRegex(self.features(host=host)["overlayfs"], "^limited: ")
+
+    def test_a_helper_that_does_not_start(self):
+        self.host(f"cp {CREWRT} $L; cp /bin/false $L/crewrt-proxy")
+        self.assertRegex(self.features(program=self.root / "crewrt", status=125)["network"],
+                         "^failed: .*crewrt-proxy")
+
+    def test_no_landlock(self):
+        host = filtered(errno.ENOSYS, "landlock_create_ruleset")
+        self.assertRegex(self.features(host=host)["landlock"], "^limited: .*lsm=")
+
+    def test_namespaces_switched_off(self):
+        for kind in ("user", "mnt", "net", "pid"):
+            with self.subTest(kind):
+                self.diagnosed(in_container(f"echo 0 >/proc/sys/user/max_{kind}_namespaces"),
+                               f"sysctl -w user.max_{kind}_namespaces=")
+
+    def test_namespaces_used_up(self):
+        self.diagnosed(in_container("echo 1 >/proc/sys/user/max_user_namespaces", "unshare --map-root-user"),
+                       "limit on user namespaces")
+
+    def test_a_masked_proc(self):
+        self.diagnosed(in_container("mount --bind /dev/null /proc/uptime"), "/proc are masked.*systempaths")
+
+    def test_a_container_s_seccomp_profile(self):
+        for calls in ("clone clone3 unshare", "mount fsopen open_tree move_mount mount_setattr"):
+            with self.subTest(calls):
+                self.diagnosed(filtered(errno.EPERM, calls), "seccomp filter.*seccomp=unconfined")
+
+    def test_inside_crewrt(self):
+        result = self.crewrt("run", CREWRT, "run", "true")
+        self.assertEqual(result.returncode, 125)
+        self.assertIn("process.nesting = yes", result.stderr)
+
+    def test_an_old_kernel(self):
+        for calls in ("mount_setattr", "mount_setattr openat2 close_range fsopen open_tree move_mount"):
+            with self.subTest(calls):
+                host = filtered(errno.ENOSYS, calls)
+                self.assertRegex(self.features(host=host, status=125)["kernel"], "^failed: .*Linux 5.12")
+                self.diagnosed(host, "Linux 5.12")
+
+    @needs("chroot")
+    def test_a_chroot(self):
+        self.diagnosed(in_container("mkdir -p $L/jail; mount --rbind / $L/jail",
+                                    "/usr/sbin/chroot $L/jail env -C $W"), "chroot")
