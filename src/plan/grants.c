@@ -10,7 +10,7 @@
 
 struct vetting {
     struct planner *p;
-    strings roots, written; /* the second is sorted */
+    strings roots, written; /* both sorted */
 };
 
 struct planted {
@@ -23,31 +23,43 @@ static bool is_grant(const struct rule *rule)
     return rule->kind == MOUNT_READ || rule->kind == MOUNT_WRITE || rule->kind == MOUNT_DEVICE;
 }
 
+static bool is_listed(const strings *sorted, const char *path)
+{
+    return sorted->count &&
+           bsearch(&path, sorted->items, sorted->count, sizeof(path), compare_strings);
+}
+
 static bool in_bookkeeping(const struct vetting *v, const char *path)
 {
-    vec_each (root, &v->roots) {
-        const char *below = path_below(path, *root);
-        if (below && is_bookkeeping(below))
+    AUTO_POOL struct pool scratch = {0};
+    for (const char *slash = path; (slash = strchr(slash + 1, '/'));)
+        if (is_bookkeeping(slash + 1) &&
+            is_listed(&v->roots, pool_strndup(&scratch, path, (size_t)(slash - path))))
             return true;
-    }
     return false;
+}
+
+/* The nearest folder above the path that this run or an earlier one can write, or NULL. */
+static const char *writable_place(const struct vetting *v, const char *path)
+{
+    struct planner *p = v->p;
+    AUTO_POOL struct pool scratch = {0};
+    if (in_bookkeeping(v, path)) /* a cache or a private home */
+        return path_below(path, p->plan->cache) ? p->plan->cache : path_parent(p->pool, path);
+    while (!same(path, "/")) {
+        path = path_parent(&scratch, path);
+        if (is_listed(&v->written, path) || writable_find(&scratch, p->site->state, path))
+            return pool_strdup(p->pool, path);
+    }
+    return NULL;
 }
 
 static struct planted find_planted(const struct vetting *v, const struct resolved *at)
 {
-    struct planner *p = v->p;
     vec_each (link, &at->links) {
-        if (in_bookkeeping(v, link->path))
-            return (struct planted){link, path_below(link->path, p->plan->cache)
-                                              ? p->plan->cache
-                                              : path_parent(p->pool, link->path)};
-        for (const char *place = link->path; !same(place, "/");) {
-            place = path_parent(p->pool, place);
-            if (bsearch(&place, v->written.items, v->written.count, sizeof(place),
-                        compare_strings) ||
-                writable_find(p->pool, p->site->state, place))
-                return (struct planted){link, place};
-        }
+        const char *place = writable_place(v, link->path);
+        if (place)
+            return (struct planted){link, place};
     }
     return (struct planted){0};
 }
@@ -63,11 +75,29 @@ static const char *describe(struct pool *pool, const struct planted *planted, co
 static int refuse_if_planted(const struct vetting *v, const struct resolved *at, const char *what)
 {
     struct planted planted = find_planted(v, at);
-    return planted.link ? fail(v->p->err, "%s: %s", what, describe(v->p->pool, &planted, at->path))
-                        : 0;
+    if (!planted.link)
+        return 0;
+    return fail(v->p->err, "%s: %s", what, describe(v->p->pool, &planted, at->path));
 }
 
-static void withhold(struct vetting *v, struct rule *rule)
+/* The folders that crewrt itself uses. The workspace is judged with the other grants. */
+static int check_own_folders(const struct vetting *v)
+{
+    struct planner *p = v->p;
+    const struct setting *skeleton = policy_get(p->policy, KEY_HOME_SKELETON);
+    struct resolved at;
+    if (refuse_if_planted(v, &p->site->data_root, "the data root") < 0 ||
+        refuse_if_planted(v, &p->site->cache_root, "the cache root") < 0)
+        return -1;
+    if (!skeleton)
+        return 0;
+    if (path_resolve(p->pool, skeleton->text, &at, p->err) < 0)
+        return -1;
+    return refuse_if_planted(v, &at, "home.skeleton");
+}
+
+/* Takes a suspect grant out of the layout. */
+static void withhold(const struct vetting *v, struct rule *rule)
 {
     struct planner *p = v->p;
     if (find_planted(v, &rule->at).link) {
@@ -90,20 +120,21 @@ static int judge_withheld(const struct vetting *v, struct rule *rule)
     if (!planted.link)
         return 0;
     enum access has = mount_access(layout_mount_at(&p->plan->layout, rule->at.path));
-    if (path_below(rule->at.path, planted.place) &&
-        (has == ACCESS_WRITE || (rule->kind == MOUNT_READ && has == ACCESS_READ)))
+    bool adds_nothing = has == ACCESS_WRITE || (has == ACCESS_READ && rule->kind == MOUNT_READ);
+    if (adds_nothing && path_below(rule->at.path, planted.place))
         return 0;
     const char *origin = origin_text(p->pool, &rule->origin);
     rule->skipped = describe(p->pool, &planted, rule->at.path);
     if (!(rule->flags & RULE_YIELDS))
         return fail(p->err, "%s: %s", origin, rule->skipped);
+    /* A built-in rule is passed over instead: the user did not write it, and cannot mend it. */
     if (rule->at.presence == PATH_FOUND && has != ACCESS_READ && has != ACCESS_WRITE)
         planner_warn(p, "%s: skipped: %s", origin, rule->skipped);
     return 0;
 }
 
-/* Only the admin's own grant can lift the admin's deny. */
-static int check_lock(struct planner *p, const char *path, const char *what)
+/* Only the admin's own, deeper grant can lift the admin's deny. The rules are sorted by now. */
+static int refuse_if_denied(struct planner *p, const char *path, const char *what)
 {
     const struct rule *deny = NULL;
     vec_each (rule, &p->plan->layout.rules) {
@@ -121,41 +152,58 @@ static int check_lock(struct planner *p, const char *path, const char *what)
                 origin_text(p->pool, &p->policy->lock->origin));
 }
 
-static int check_workspace(struct vetting *v)
+static int check_lock(struct planner *p)
 {
-    struct planner *p = v->p;
     const struct site *site = p->site;
-    const struct mount *mount = layout_mount_at(&p->plan->layout, site->workspace.path);
-    if (p->policy->lock && (check_lock(p, site->workspace.path, "the workspace") < 0 ||
-                            (site->git.vouched && site->workspace_from.layer != LAYER_ADMIN &&
-                             check_lock(p, site->git.common, "the git folder") < 0)))
+    if (!p->policy->lock)
+        return 0;
+    if (refuse_if_denied(p, site->workspace.path, "the workspace") < 0)
         return -1;
-    if (mount_access(mount) != ACCESS_WRITE && mount->kind != MOUNT_PROTECT)
-        return fail(p->err, "the workspace %s is hidden by %s; choose another, or change that rule",
-                    site->workspace.path, origin_text(p->pool, &mount->rule->origin));
-    return 0;
+    if (!site->git.vouched || site->workspace_from.layer == LAYER_ADMIN)
+        return 0;
+    return refuse_if_denied(p, site->git.common, "the git folder");
 }
 
-int plan_layout(struct planner *p)
+/* A deny in a folder that is hidden already gets no mount, yet it is the line to change. */
+static const struct rule *hider_of(const struct layout *layout, const char *path)
 {
-    struct layout *layout = &p->plan->layout;
+    vec_each (rule, &layout->rules)
+        if (rule->kind == MOUNT_HIDE && !(rule->flags & RULE_YIELDS) && same(rule->at.path, path))
+            return rule;
+    return layout_mount_at(layout, path)->rule;
+}
+
+static int check_workspace(struct planner *p)
+{
+    const struct layout *layout = &p->plan->layout;
+    const char *path = p->site->workspace.path;
+    const struct mount *mount = layout_mount_at(layout, path);
+    if (mount_access(mount) == ACCESS_WRITE || mount->kind == MOUNT_PROTECT)
+        return 0;
+    return fail(p->err, "the workspace %s is hidden by %s; choose another, or change that rule",
+                path, origin_text(p->pool, &hider_of(layout, path)->origin));
+}
+
+static struct vetting begin_vetting(struct planner *p)
+{
     struct vetting v = {p};
-    struct resolved skeleton;
-    vec_each (rule, &layout->rules) {
+    vec_each (rule, &p->plan->layout.rules) {
         if (rule->flags & RULE_ROOT)
             vec_push(p->pool, &v.roots, rule->at.path);
         if (rule->kind == MOUNT_WRITE)
             vec_push(p->pool, &v.written, rule->at.path);
     }
+    vec_sort(&v.roots, compare_strings);
     vec_sort(&v.written, compare_strings);
-    if (refuse_if_planted(&v, &p->site->data_root, "the data root") < 0 ||
-        refuse_if_planted(&v, &p->site->cache_root, "the cache root") < 0)
-        return -1;
-    const struct setting *setting = policy_get(p->policy, KEY_HOME_SKELETON);
-    if (setting && (path_resolve(p->pool, setting->text, &skeleton, p->err) < 0 ||
-                    refuse_if_planted(&v, &skeleton, "home.skeleton") < 0))
-        return -1;
+    return v;
+}
 
+int plan_layout(struct planner *p)
+{
+    struct layout *layout = &p->plan->layout;
+    struct vetting v = begin_vetting(p);
+    if (check_own_folders(&v) < 0)
+        return -1;
     vec_each (rule, &layout->rules)
         if (is_grant(rule))
             withhold(&v, rule);
@@ -163,5 +211,5 @@ int plan_layout(struct planner *p)
     vec_each (rule, &layout->rules)
         if ((rule->flags & RULE_WITHHELD) && judge_withheld(&v, rule) < 0)
             return -1;
-    return check_workspace(&v);
+    return check_lock(p) < 0 ? -1 : check_workspace(p);
 }

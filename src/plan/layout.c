@@ -1,78 +1,331 @@
-/* From rules to mounts: sort parents first, let the rules on each path settle on one, and drop it
- * if it changes nothing in the mount that it lies in. So a re-allow under a write path is dropped,
- * and never makes the cache read-only again. */
-#include "plan/planner.h"
+/* From rules to mounts. The rules are sorted, parents first, and taken one path at a time:
+ *
+ *  1. The rules on the path settle on one winner.
+ *  2. It is dropped if it would change nothing in the mount that it lies in. So a re-allow under a
+ *     write path is dropped, and never makes the cache read-only again.
+ *  3. A protect is no rival. It makes read-only whatever the first two steps left there.
+ *  4. The folders above whatever takes access away are pinned, so that no rename can free it. */
+#include "plan/layout.h"
 
 #include <sys/stat.h>
 
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/planner.h"
 
-#define UNDER_WRITE "it lies in a write path, which stays writable"
 #define NOT_THERE "it does not exist"
 
 struct decider {
     struct pool *pool;
     struct layout *layout;
-    size_t top; /* the mount that the current path lies in */
+    size_t top;               /* the mount that the current path lies in */
+    struct rule *first, *end; /* the rules on the current path */
+    bool made;                /* `run` makes the path, or something under it */
 };
 
-/* The rules on one path. */
-struct group {
-    struct rule *first, *end;
-    bool made; /* missing now, but `run` makes it or something under it */
-};
-
-const char *mount_kind_name(enum mount_kind kind)
+static struct mount *top_of(const struct decider *d)
 {
-    static const char *const names[] = {
-        [MOUNT_PROC] = "proc",       [MOUNT_DEV] = "dev",       [MOUNT_PTS] = "pts",
-        [MOUNT_HIDE] = "deny",       [MOUNT_TEXT] = "file",     [MOUNT_CACHE] = "cache",
-        [MOUNT_WRITE] = "write",     [MOUNT_DEVICE] = "device", [MOUNT_MIRROR] = "mirror",
-        [MOUNT_READ] = "read",       [MOUNT_HOME] = "home",     [MOUNT_TEMP] = "tmp",
-        [MOUNT_PROTECT] = "protect", [MOUNT_LINK] = "link",     [MOUNT_FOLDER] = "folder",
-        [MOUNT_PIN] = "pin",
-    };
-    return names[kind];
+    return &d->layout->mounts.items[d->top];
 }
 
-enum access mount_access(const struct mount *mount)
+static enum mount_kind ground_of(const struct decider *d)
 {
-    switch (mount->kind) {
-    case MOUNT_CACHE:
-    case MOUNT_WRITE:
-    case MOUNT_DEVICE:
-        return ACCESS_WRITE;
-    case MOUNT_HOME:
-    case MOUNT_TEMP:
-    case MOUNT_PROC:
-    case MOUNT_PTS:
-        return ACCESS_PRIVATE;
+    return mount_ground(d->layout, top_of(d))->kind;
+}
+
+static bool exists(const struct decider *d, const struct rule *rule)
+{
+    return rule->at.presence == PATH_FOUND || d->made;
+}
+
+static bool is_read_or_write(enum mount_kind kind)
+{
+    return kind == MOUNT_READ || kind == MOUNT_WRITE;
+}
+
+static bool is_private(enum mount_kind kind)
+{
+    return kind == MOUNT_HOME || kind == MOUNT_TEMP;
+}
+
+/* Whether such a mount has files that the planner cannot see. */
+static bool has_own_files(enum mount_kind kind)
+{
+    return kind == MOUNT_CACHE || kind == MOUNT_HOME || kind == MOUNT_PROC;
+}
+
+/* Step 1 */
+
+/* The first rule of each sort on a path. */
+struct rivals {
+    struct rule *deny, *grant; /* not built in */
+    struct rule *root, *private;
+};
+
+static struct rivals find_rivals(const struct decider *d)
+{
+    struct rivals found = {0};
+    for (struct rule *rule = d->end; rule-- > d->first;) {
+        bool firm = !(rule->flags & (RULE_YIELDS | RULE_WITHHELD));
+        if (rule->flags & RULE_ROOT)
+            found.root = rule;
+        else if (is_private(rule->kind))
+            found.private = rule;
+        else if (firm && rule->kind == MOUNT_HIDE)
+            found.deny = rule;
+        else if (firm && is_read_or_write(rule->kind) && exists(d, rule))
+            found.grant = rule;
+    }
+    return found;
+}
+
+static bool steps_aside(const struct decider *d, const struct rule *rule,
+                        const struct rivals *rivals)
+{
+    if (rule->kind == MOUNT_PROTECT || rule->kind == MOUNT_PIN || (rule->flags & RULE_WITHHELD))
+        return true;
+    if (rule->kind == MOUNT_HIDE) /* by now, a built-in one */
+        return rivals->grant || rivals->private;
+    if (is_read_or_write(rule->kind))
+        return !exists(d, rule) || (rivals->private && (rule->flags & RULE_YIELDS));
+    return false;
+}
+
+/* A private folder hides a root as well as a deny does. Among the rest, the kinds' order decides.
+ */
+static struct rule *winner(const struct decider *d)
+{
+    struct rivals rivals = find_rivals(d);
+    if (rivals.deny)
+        return rivals.deny;
+    if (rivals.root)
+        return rivals.private ? rivals.private : rivals.root;
+    for (struct rule *rule = d->first; rule < d->end; rule++)
+        if (!steps_aside(d, rule, &rivals))
+            return rule;
+    return NULL;
+}
+
+/* Step 2. Each of these says why a rule would change nothing, or gives NULL. */
+
+/* Someone's own deny or protect also holds for the sandbox's file at that path, if there is one. */
+static bool covers_own_file(const struct decider *d, const struct rule *rule)
+{
+    return has_own_files(ground_of(d)) &&
+           !(rule->flags & (RULE_YIELDS | RULE_ROOT | RULE_HOST_ONLY));
+}
+
+static const char *needless_deny(const struct decider *d, const struct rule *rule)
+{
+    if (mount_access(top_of(d)) == ACCESS_NONE)
+        return "it is already hidden";
+    return exists(d, rule) || covers_own_file(d, rule) ? NULL : NOT_THERE;
+}
+
+static const char *needless_protect(const struct decider *d, const struct rule *rule)
+{
+    enum mount_kind in = top_of(d)->kind;
+    if (in == MOUNT_WRITE)
+        return exists(d, rule) ? NULL : NOT_THERE;
+    if (in != MOUNT_PROTECT && covers_own_file(d, rule))
+        return NULL;
+    return "it is not writable on the host anyway";
+}
+
+static bool is_visible(const struct decider *d)
+{
+    return mount_shows_host(top_of(d)) || ground_of(d) == MOUNT_CACHE;
+}
+
+/* Such a read stands where a default would hide the path. Dropped, it would leave it writable. */
+static bool lifts_default(const struct decider *d, const struct rule *read)
+{
+    if (read->kind != MOUNT_READ)
+        return false;
+    for (const struct rule *rule = d->first; rule < d->end; rule++)
+        if (rule->kind == MOUNT_HIDE || is_private(rule->kind))
+            return true;
+    return false;
+}
+
+static const char *needless_grant(const struct decider *d, const struct rule *rule)
+{
+    enum mount_kind in = top_of(d)->kind, ground = ground_of(d);
+    if (in == MOUNT_WRITE && lifts_default(d, rule))
+        return NULL;
+    if (in == MOUNT_WRITE || in == MOUNT_CACHE)
+        return rule->kind == MOUNT_READ ? "it lies in a write path, which stays writable"
+                                        : "it is already writable";
+    if (ground == MOUNT_PROC || ground == MOUNT_DEV || ground == MOUNT_PTS)
+        return "/proc and /dev are the sandbox's own; for a device, write device = PATH";
+    return rule->kind == MOUNT_READ && is_visible(d) ? "it is already readable" : NULL;
+}
+
+static const char *needless(const struct decider *d, const struct rule *rule)
+{
+    switch (rule->kind) {
     case MOUNT_HIDE:
-    case MOUNT_DEV:
-        return ACCESS_NONE;
+        return needless_deny(d, rule);
+    case MOUNT_READ:
+    case MOUNT_WRITE:
+        return needless_grant(d, rule);
+    case MOUNT_LINK:
+        return is_visible(d) || ground_of(d) == MOUNT_PROC ? "it is already there" : NULL;
+    case MOUNT_FOLDER:
+        return mount_access(top_of(d)) < ACCESS_PRIVATE ? "it is not writable" : NULL;
     default:
-        return ACCESS_READ;
+        return NULL;
     }
 }
 
-static bool is_mounted(enum mount_kind kind)
+/* Step 4 */
+
+/* Paths come sorted, so a folder that is pinned already lies at or above the last pin. */
+static void add_pin(struct decider *d, const char *below, size_t length, bool is_folder)
 {
-    return kind < MOUNT_LINK;
+    struct mount *in = top_of(d);
+    const char *last = in->pins.count ? vec_last(&in->pins)->path : "";
+    if (strncmp(last, below, length) == 0 && (last[length] == '/' || !last[length]))
+        return;
+    struct pin pin = {pool_strndup(d->pool, below, length), is_folder, has_own_files(in->kind)};
+    vec_push(d->pool, &in->pins, pin);
 }
 
-/* Whether the host's files at the same paths are what is seen in it. */
-static bool shows_host(const struct mount *mount)
+/* Pins the folders between the top mount and `path`. */
+static void pin_above(struct decider *d, const char *path)
 {
-    return mount->kind == MOUNT_READ || mount->kind == MOUNT_WRITE || mount->kind == MOUNT_DEVICE ||
-           (mount->kind == MOUNT_PROTECT && mount->source);
+    const char *below = path_below(path, top_of(d)->path);
+    for (const char *slash = below; (slash = strchr(slash, '/')); slash++)
+        add_pin(d, below, (size_t)(slash - below), true);
 }
 
-/* Whether it has contents of its own, which only the sandbox can see. */
-static bool has_own_files(const struct mount *mount)
+static void pin_itself(struct decider *d, const struct rule *rule)
 {
-    return mount->kind == MOUNT_CACHE || mount->kind == MOUNT_HOME || mount->kind == MOUNT_PROC ||
-           (mount->kind == MOUNT_PROTECT && !mount->source);
+    const char *below = path_below(rule->at.path, top_of(d)->path);
+    pin_above(d, rule->at.path);
+    if (*below && rule->at.mode)
+        add_pin(d, below, strlen(below), S_ISDIR(rule->at.mode));
+}
+
+/* A private folder hides the host's, which a rename would carry out from under the next run's. */
+static bool needs_pins(const struct decider *d, const struct rule *rule)
+{
+    switch (top_of(d)->kind) {
+    case MOUNT_WRITE:
+    case MOUNT_CACHE:
+        return kind_covers(rule->kind) || is_private(rule->kind) || lifts_default(d, rule);
+    case MOUNT_HOME:
+        return kind_covers(rule->kind) && !(rule->flags & (RULE_YIELDS | RULE_ROOT));
+    default:
+        return false;
+    }
+}
+
+/* The rows */
+
+static const char *source_for(const struct decider *d, const struct rule *rule)
+{
+    switch (rule->kind) {
+    case MOUNT_HOME:
+        return rule->text;
+    case MOUNT_PROTECT:
+        return top_of(d)->kind == MOUNT_WRITE ? rule->at.path : NULL;
+    case MOUNT_CACHE:
+    case MOUNT_WRITE:
+    case MOUNT_DEVICE:
+    case MOUNT_READ:
+        return rule->text ? rule->text : rule->at.path;
+    default:
+        return NULL;
+    }
+}
+
+static bool is_optional(const struct decider *d, const struct rule *rule)
+{
+    enum mount_kind ground = ground_of(d);
+    if (rule->kind == MOUNT_PROTECT)
+        return has_own_files(ground);
+    if (rule->kind == MOUNT_HIDE)
+        return ground == MOUNT_PROC || (has_own_files(ground) && !exists(d, rule));
+    /* An entry of a mirrored folder may be gone by then. */
+    return ground == MOUNT_MIRROR && is_read_or_write(rule->kind) && (rule->flags & RULE_PLUMBING);
+}
+
+static void add_row(struct decider *d, const struct rule *rule)
+{
+    const struct mount *in = top_of(d);
+    struct mount row = {
+        .kind = rule->kind,
+        .path = rule->at.path,
+        .source = source_for(d, rule),
+        .text = rule->text,
+        .is_folder = rule->at.mode ? S_ISDIR(rule->at.mode) : rule->kind != MOUNT_TEXT,
+        .optional = is_optional(d, rule),
+        .parent = d->top,
+        .rule = rule,
+    };
+    if (kind_covers(row.kind))
+        row.guarded = row.is_folder ? in->kind == MOUNT_WRITE : mount_shows_host(in);
+    if (is_read_or_write(row.kind) && row.is_folder) {
+        row.device = rule->at.device;
+        row.inode = rule->at.inode;
+    }
+    if (needs_pins(d, rule))
+        pin_above(d, row.path);
+    vec_push(d->pool, &d->layout->mounts, row);
+    if (kind_is_mounted(row.kind))
+        d->top = d->layout->mounts.count - 1;
+}
+
+/* Step 3. On its own path it turns a write into a read-only bind, with nothing writable beneath. */
+static void apply_protect(struct decider *d, struct rule *rule)
+{
+    struct mount *top = top_of(d);
+    if (top->kind == MOUNT_WRITE && same(top->path, rule->at.path)) {
+        top->kind = MOUNT_PROTECT;
+        top->guarded = mount_shows_host(&d->layout->mounts.items[top->parent]);
+        top->rule = rule;
+        return;
+    }
+    rule->skipped = needless_protect(d, rule);
+    if (!rule->skipped)
+        add_row(d, rule);
+}
+
+static void note_if_absent(struct decider *d, const struct rule *rule)
+{
+    strings *absent = &d->layout->absent;
+    if (!(rule->flags & RULE_ABSENT) || exists(d, rule) || top_of(d)->kind != MOUNT_WRITE)
+        return;
+    if (!absent->count || !path_below(rule->at.path, *vec_last(absent)))
+        vec_push(d->pool, absent, rule->at.path);
+}
+
+static void apply_other(struct decider *d, struct rule *rule)
+{
+    rule->skipped = NULL;
+    if (rule->kind == MOUNT_PROTECT)
+        apply_protect(d, rule);
+    else if (rule->kind == MOUNT_PIN && top_of(d)->kind == MOUNT_WRITE)
+        pin_itself(d, rule);
+    else
+        rule->skipped = exists(d, rule) ? "another rule on this path wins" : NOT_THERE;
+    note_if_absent(d, rule);
+}
+
+static void decide_path(struct decider *d)
+{
+    while (!path_below(d->first->at.path, top_of(d)->path))
+        d->top = top_of(d)->parent;
+    struct rule *best = winner(d);
+    if (best) {
+        best->skipped = needless(d, best);
+        if (!best->skipped)
+            add_row(d, best);
+    }
+    for (struct rule *rule = d->first; rule < d->end; rule++)
+        if (rule != best && !(rule->flags & RULE_WITHHELD))
+            apply_other(d, rule);
 }
 
 static int by_path(const void *a, const void *b)
@@ -86,227 +339,30 @@ static int by_path(const void *a, const void *b)
     return x->order < y->order ? 1 : -1; /* the later line is the one to name */
 }
 
-static bool is_grant(const struct rule *rule)
+static bool is_made(const struct rule *rule)
 {
-    return rule->kind == MOUNT_READ || rule->kind == MOUNT_WRITE;
-}
-
-static bool exists(const struct rule *rule, const struct group *group)
-{
-    return rule->at.presence == PATH_FOUND || group->made;
-}
-
-/* A root stays hidden unless the private home hides it. Anyone else's grant lifts a default. */
-static struct rule *winner(const struct group *group)
-{
-    struct rule *own = NULL, *best = NULL;
-    bool granted = false;
-    for (struct rule *rule = group->first; rule < group->end; rule++) {
-        granted |=
-            is_grant(rule) && !(rule->flags & (RULE_YIELDS | RULE_WITHHELD)) && exists(rule, group);
-        if (!own && (rule->kind == MOUNT_HOME || rule->kind == MOUNT_TEMP))
-            own = rule;
-    }
-    for (struct rule *rule = group->first; rule < group->end; rule++) {
-        bool weak = rule->kind == MOUNT_HIDE && (rule->flags & RULE_YIELDS);
-        if (rule->kind == MOUNT_PROTECT || rule->kind == MOUNT_PIN || (rule->flags & RULE_WITHHELD))
-            continue;
-        if (rule->kind == MOUNT_HIDE && !weak && !(rule->flags & RULE_ROOT))
-            return rule;
-        if (!best && (rule->flags & RULE_ROOT))
-            best = own ? own : rule;
-        bool yields =
-            weak ? granted || own
-                 : is_grant(rule) && (!exists(rule, group) || (own && (rule->flags & RULE_YIELDS)));
-        if (!best && !yields)
-            best = rule;
-    }
-    return best;
-}
-
-/* Why the rule would change nothing inside `in`, or NULL. */
-static const char *needless(const struct rule *rule, const struct group *group,
-                            const struct mount *in)
-{
-    bool writable = in->kind == MOUNT_WRITE || in->kind == MOUNT_CACHE;
-    bool late = has_own_files(in) && !(rule->flags & (RULE_YIELDS | RULE_ROOT | RULE_HOST_ONLY));
-    switch (rule->kind) {
-    case MOUNT_HIDE:
-        if (mount_access(in) == ACCESS_NONE)
-            return "it is already hidden";
-        return exists(rule, group) || late ? NULL : NOT_THERE;
-    case MOUNT_PROTECT:
-        if (in->kind == MOUNT_WRITE)
-            return exists(rule, group) ? NULL : NOT_THERE;
-        return late && in->kind != MOUNT_PROTECT ? NULL : "it is not writable on the host anyway";
-    case MOUNT_READ:
-    case MOUNT_WRITE:
-        if (writable)
-            return rule->kind == MOUNT_READ ? UNDER_WRITE : "it is already writable";
-        if (in->kind == MOUNT_PROC || in->kind == MOUNT_DEV || in->kind == MOUNT_PTS)
-            return "/proc and /dev are the sandbox's own; for a device, write device = PATH";
-        return rule->kind == MOUNT_READ && (shows_host(in) || in->kind == MOUNT_PROTECT)
-                   ? "it is already readable"
-                   : NULL;
-    case MOUNT_LINK:
-        return shows_host(in) || writable || in->kind == MOUNT_PROC ? "it is already there" : NULL;
-    case MOUNT_FOLDER:
-        return mount_access(in) < ACCESS_PRIVATE ? "it is not writable" : NULL;
-    default:
-        return NULL;
-    }
-}
-
-static struct mount *top_of(struct decider *d)
-{
-    return &d->layout->mounts.items[d->top];
-}
-
-/* Pins the folders from the top mount down to `path`, and `path` itself if `mode` is given. Paths
- * come sorted, so a folder that is pinned already lies above the last pin. */
-static void pin(struct decider *d, const char *path, mode_t mode)
-{
-    struct mount *in = top_of(d);
-    const char *below = path_below(path, in->path);
-    if (in->kind != MOUNT_WRITE && in->kind != MOUNT_CACHE && in->kind != MOUNT_HOME)
-        return;
-    for (const char *end = below; *end;) {
-        end = strchrnul(end + 1, '/');
-        if (!*end && !mode)
-            break;
-        const char *part = pool_strndup(d->pool, below, (size_t)(end - below));
-        if (!in->pins.count || !path_below(vec_last(&in->pins)->path, part))
-            vec_push(d->pool, &in->pins,
-                     (struct pin){part, *end || S_ISDIR(mode), in->kind != MOUNT_WRITE});
-    }
-}
-
-static void add_mount(struct decider *d, const struct rule *rule, const struct group *group)
-{
-    const struct mount *in = top_of(d);
-    bool covers = rule->kind == MOUNT_HIDE || rule->kind == MOUNT_PROTECT;
-    bool is_folder = S_ISDIR(rule->at.mode) || (!rule->at.mode && rule->kind != MOUNT_TEXT);
-    struct mount mount = {rule->kind,         rule->at.path,
-                          .text = rule->text, .is_folder = is_folder,
-                          .parent = d->top,   .rule = rule};
-    if (rule->kind == MOUNT_HOME)
-        mount.source = rule->text;
-    else if (rule->kind == MOUNT_PROTECT ? in->kind == MOUNT_WRITE
-                                         : rule->kind >= MOUNT_CACHE && rule->kind <= MOUNT_READ &&
-                                               rule->kind != MOUNT_MIRROR)
-        mount.source = rule->text ? rule->text : rule->at.path;
-    if (is_grant(rule) && is_folder) {
-        mount.device = rule->at.device;
-        mount.inode = rule->at.inode;
-    }
-    mount.optional =
-        covers ? has_own_files(in) &&
-                     (rule->kind == MOUNT_PROTECT || !exists(rule, group) || in->kind == MOUNT_PROC)
-               : in->kind == MOUNT_MIRROR && (rule->flags & RULE_PLUMBING) && is_grant(rule);
-    mount.guarded = covers && (is_folder ? in->kind == MOUNT_WRITE : shows_host(in));
-    if (covers && (in->kind != MOUNT_HOME || !(rule->flags & (RULE_YIELDS | RULE_ROOT))))
-        pin(d, mount.path, 0);
-    vec_push(d->pool, &d->layout->mounts, mount);
-    if (is_mounted(mount.kind))
-        d->top = d->layout->mounts.count - 1;
-}
-
-/* On its own path a protect turns a write into a read-only bind, with nothing writable beneath. */
-static void protect_top(struct decider *d, struct rule *rule, const struct group *group)
-{
-    struct mount *top = top_of(d);
-    if (top->kind == MOUNT_WRITE && same(top->path, rule->at.path)) {
-        top->kind = MOUNT_PROTECT;
-        top->guarded = shows_host(&d->layout->mounts.items[top->parent]);
-        top->rule = rule;
-    } else if (!(rule->skipped = needless(rule, group, top))) {
-        add_mount(d, rule, group);
-    }
-}
-
-static void decide_group(struct decider *d, const struct group *group)
-{
-    const char *path = group->first->at.path;
-    while (!path_below(path, top_of(d)->path))
-        d->top = top_of(d)->parent;
-
-    struct rule *best = winner(group);
-    if (best && !(best->skipped = needless(best, group, top_of(d))))
-        add_mount(d, best, group);
-    for (struct rule *rule = group->first; rule < group->end; rule++) {
-        if (rule == best || (rule->flags & RULE_WITHHELD))
-            continue;
-        rule->skipped = NULL;
-        if (rule->kind == MOUNT_PROTECT)
-            protect_top(d, rule, group);
-        else if (rule->kind == MOUNT_PIN && top_of(d)->kind == MOUNT_WRITE)
-            pin(d, path, rule->at.mode);
-        else
-            rule->skipped = exists(rule, group) ? "another rule on this path wins" : NOT_THERE;
-        if ((rule->flags & RULE_ABSENT) && !exists(rule, group) && top_of(d)->kind == MOUNT_WRITE &&
-            (!d->layout->absent.count || !path_below(path, *vec_last(&d->layout->absent))))
-            vec_push(d->pool, &d->layout->absent, path);
-    }
+    return (rule->flags & RULE_MADE) && !(rule->flags & RULE_WITHHELD);
 }
 
 void layout_decide(struct pool *pool, struct layout *layout)
 {
     static const struct rule host = {MOUNT_READ, .at = {"/"},
                                      .origin = {LAYER_BUILT_IN, "default", 0}};
-    struct decider d = {pool, layout, 0};
-    layout->mounts = (__typeof__(layout->mounts)){0};
-    layout->absent = (strings){0};
+    *layout = (struct layout){.rules = layout->rules};
     vec_push(pool, &layout->mounts,
              (struct mount){MOUNT_READ, "/", "/", .is_folder = true, .rule = &host});
     vec_sort(&layout->rules, by_path);
 
-    struct rule *end = layout->rules.items + layout->rules.count, *made = layout->rules.items;
-    for (struct group group = {.end = layout->rules.items}; group.end < end;) {
-        group.first = group.end;
-        while (group.end < end && same(group.end->at.path, group.first->at.path))
-            group.end++;
-        while (made < end &&
-               (made < group.first || (made->flags & (RULE_MADE | RULE_WITHHELD)) != RULE_MADE))
-            made++;
-        group.made = made < end && path_below(made->at.path, group.first->at.path);
-        decide_group(&d, &group);
+    struct decider d = {pool, layout, .end = layout->rules.items};
+    const struct rule *end = d.end + layout->rules.count, *next_made = d.end;
+    while (d.end < end) {
+        d.first = d.end;
+        while (d.end < end && same(d.end->at.path, d.first->at.path))
+            d.end++;
+        /* What lies under a path sorts directly after it. */
+        while (next_made < end && (next_made < d.first || !is_made(next_made)))
+            next_made++;
+        d.made = next_made < end && path_below(next_made->at.path, d.first->at.path);
+        decide_path(&d);
     }
-}
-
-/* The index of the last row that sorts at or before the path. */
-static size_t row_before(const struct layout *layout, const char *path)
-{
-    size_t low = 0, high = layout->mounts.count;
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        *(path_compare(layout->mounts.items[middle].path, path) <= 0 ? &low : &high) = middle;
-    }
-    return low;
-}
-
-const struct mount *layout_mount_at(const struct layout *layout, const char *path)
-{
-    const struct mount *mount = &layout->mounts.items[row_before(layout, path)];
-    while (!is_mounted(mount->kind) || !path_below(path, mount->path))
-        mount = &layout->mounts.items[mount->parent];
-    return mount;
-}
-
-enum access layout_access(const struct layout *layout, const struct resolved *path,
-                          const struct mount **decided_by)
-{
-    const char *reached = path->path;
-    vec_each (link, &path->links) {
-        const struct mount *row = &layout->mounts.items[row_before(layout, link->path)];
-        const struct mount *in = layout_mount_at(layout, link->path);
-        if (!shows_host(in) && in->kind != MOUNT_CACHE &&
-            !(row->kind == MOUNT_LINK && same(row->path, link->path))) {
-            reached = link->path; /* the link is not there inside */
-            break;
-        }
-    }
-    const struct mount *mount = layout_mount_at(layout, reached);
-    if (decided_by)
-        *decided_by = mount;
-    return mount_access(mount);
 }

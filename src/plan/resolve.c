@@ -19,47 +19,57 @@ static void note_stat(struct resolved *out, const struct stat *st)
     out->inode = st->st_ino;
 }
 
-/* Looks at out->path. Returns 1 and the target for a link. */
-static int look(struct pool *pool, struct resolved *out, const char **target)
+/* Takes the reason from errno, and gives -1 for one that says nothing about the path. */
+static int note_unreached(struct pool *pool, struct resolved *out)
 {
-    struct stat st;
-    if (lstat(out->path, &st) == 0) {
-        out->presence = PATH_FOUND;
-        note_stat(out, &st);
-        if (!S_ISLNK(st.st_mode))
-            return 0;
-        if (out->links.count < LINK_LIMIT)
-            return (*target = read_link(pool, AT_FDCWD, out->path)) ? 1 : -1;
-        errno = ENOENT; /* a loop leads nowhere */
-    }
-    if (errno == EACCES && out->presence == PATH_FOUND) {
+    struct stat st = {0};
+    note_stat(out, &st);
+    if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP) {
+        out->presence = PATH_MISSING;
+        out->blocker = NULL;
+        out->dead_end = errno != ENOENT;
+    } else if (errno != EACCES) {
+        return -1;
+    } else if (out->presence == PATH_FOUND) {
         const char *parent = path_parent(pool, out->path);
         out->presence = PATH_BLOCKED;
         out->blocker = lstat(parent, &st) == 0 && st.st_uid == geteuid() ? parent : NULL;
-    } else if (errno == ENOENT || errno == ENOTDIR) {
-        out->presence = PATH_MISSING;
-    } else if (errno != EACCES) {
-        return -1;
     }
-    out->mode = 0;
     return 0;
+}
+
+/* Looks at out->path. Returns 1 for a link that is to be followed. */
+static int look(struct pool *pool, struct resolved *out)
+{
+    struct stat st;
+    if (lstat(out->path, &st) < 0)
+        return note_unreached(pool, out);
+    if (S_ISLNK(st.st_mode) && out->links.count == LINK_LIMIT) {
+        errno = ELOOP;
+        return note_unreached(pool, out);
+    }
+    *out = (struct resolved){out->path, PATH_FOUND, .links = out->links};
+    note_stat(out, &st);
+    return S_ISLNK(st.st_mode) ? 1 : 0;
 }
 
 static int walk(struct pool *pool, const char *rest, struct resolved *out)
 {
-    const char *target = NULL;
     out->path = "/";
-    int result = look(pool, out, &target);
+    int result = look(pool, out);
     while (result >= 0 && *(rest += strspn(rest, "/"))) {
         const char *name = pool_strndup(pool, rest, strcspn(rest, "/")), *folder = out->path;
         rest += strlen(name);
         out->path = same(name, "..") ? path_parent(pool, folder) : path_join(pool, folder, name);
-        if ((result = look(pool, out, &target)) > 0) {
-            vec_push(pool, &out->links, (struct link){out->path, target});
-            out->path = *target == '/' ? "/" : folder;
-            rest = pool_printf(pool, "%s/%s", target, rest);
-            result = look(pool, out, &target);
-        }
+        if (out->dead_end || (result = look(pool, out)) <= 0)
+            continue;
+        const char *target = read_link(pool, AT_FDCWD, out->path);
+        if (!target)
+            return -1;
+        vec_push(pool, &out->links, (struct link){out->path, target});
+        out->path = *target == '/' ? "/" : folder;
+        rest = pool_printf(pool, "%s/%s", target, rest);
+        result = look(pool, out);
     }
     return result;
 }

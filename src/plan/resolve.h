@@ -22,6 +22,7 @@ struct resolved {
     dev_t device;
     ino_t inode;
     const char *blocker; /* the closed folder, if it is the caller's and so could be opened */
+    bool dead_end;       /* missing, and a file or a loop of links is in the way of making it */
     VEC(struct link) links;
 };
 
