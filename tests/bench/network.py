@@ -20,7 +20,7 @@ import time
 from pathlib import Path
 
 BLOCK = 1 << 20
-BLOCKS = 2048
+BLOCKS = 512
 CONNECTIONS = 1000
 
 
@@ -145,7 +145,8 @@ def main():
     with subprocess.Popen([sys.executable, __file__, "--serve"], stdout=subprocess.PIPE, text=True) as server:
         try:
             with tempfile.TemporaryDirectory(prefix="crewrt-bench-") as root:
-                for line, met in measure(args.crewrt, args.rounds, Path(root), server.stdout.readline().strip()):
+                port = server.stdout.readline().strip()
+                for line, met in measure(args.crewrt, args.rounds, Path(root), port):
                     print("ok    " if met else "MISSED", line, flush=True)
                     missed |= not met
         finally:

@@ -125,6 +125,12 @@ class NetLab(Lab):
             self.fail(run.communicate()[1])
         return run, helper_of(run.pid)
 
+    def step(self, run):
+        """Lets it go on to its next pause()."""
+        print(file=run.stdin, flush=True)
+        if run.stdout.readline() != "paused\n":
+            self.fail(run.communicate()[1])
+
     def resume(self, run, helper_dies=False):
         out, err = run.communicate("\n", timeout=120)
         self.assertEqual(run.returncode, 0, err)

@@ -7,7 +7,7 @@ import socketserver
 import struct
 import threading
 from http.server import BaseHTTPRequestHandler
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote_to_bytes, urlsplit
 
 BLOCK = bytes(range(256)) * 256
 
@@ -46,6 +46,14 @@ class Echo(socketserver.BaseRequestHandler):
 class Sink(socketserver.StreamRequestHandler):
     def handle(self):
         self.server.seen.append(self.rfile.read())
+
+
+class Parrot(socketserver.BaseRequestHandler):
+    """Answers once, with the bytes that the request's path spells."""
+
+    def handle(self):
+        path = self.request.recv(65536).partition(b"/")[2].partition(b" ")[0]
+        self.request.sendall(unquote_to_bytes(path))
 
 
 class Web(BaseHTTPRequestHandler):

@@ -82,9 +82,9 @@ class Credentials(NetLab):
 
     def test_a_request_cannot_leave_the_url(self):
         out = self.can(python(r"""
-            for line in ("GET /a..b/..c?../..", "GET /../admin", "GET /%2e%2E/admin", "GET /a/..%2f..%2fadmin",
-                         "GET /..;/admin", "GET /..\\admin", "GET /%252e%252e/", "GET http://example.org/",
-                         "CONNECT example.org:443", "OPTIONS *"):
+            for line in ("GET /a..b/..c?../..", "GET /../admin", "GET /%2e%2E/admin", "GET /%252e%252e/",
+                         "GET /a/..%2f..%2fadmin", "GET /..;/admin", "GET /..\\admin",
+                         "GET http://example.org/", "CONNECT example.org:443", "OPTIONS *"):
                 print(status(ask(line.encode() + b" HTTP/1.1\r\n\r\n", "URL")))"""), **KEYED)
         self.assertEqual(out.split(), ["200"] + ["403"] * 6 + ["400", "405", "400"])
         self.assertEqual(len(self.api.seen), 1)
@@ -147,6 +147,6 @@ class Credentials(NetLab):
         self.assertEqual(self.sent("x-api-key"), [SECRET])
 
     def test_in_host_mode_others_cannot_use_it(self):
-        script = 'for url in $URL ${URL%/*} ${URL%?} ${URL}x; do curl -so /dev/null -w "%{http_code} " $url/a; done'
+        script = 'curl -sw "%{stderr}%{http_code} " $URL/a ${URL%/*}/a ${URL%?}/a ${URL}x/a 2>&1 >/dev/null'
         self.assertEqual(self.can(script, network="host"), "200 404 404 404")
         self.assertEqual([request["path"] for request in self.api.seen], ["/v1/a"])

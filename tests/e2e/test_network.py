@@ -158,7 +158,8 @@ class Upstream(NetLab):
     def test_plain_requests_and_tunnels_go_through_it(self):
         for curl in (PROXIED, BY_NAME):
             self.can(curl + "--cacert ca.pem unknown.example.com/hello https://example.org/hello", **PUBLIC)
-        self.assertEqual(self.asked(), ["GET http://unknown.example.com/hello", "CONNECT example.org:443"] * 2)
+        self.assertEqual(self.asked(),
+                         ["GET http://unknown.example.com/hello", "CONNECT example.org:443"] * 2)
         self.assertEqual(self.web.seen, [])
 
     def test_the_policy_can_name_it(self):
@@ -185,6 +186,14 @@ class Upstream(NetLab):
         self.assertEqual(self.asked(), ["GET http://example.org/hello"])
         self.assertNotIn("proxy-authorization", str(self.web.seen))
 
+    def test_no_proxy_does_not_step_round_a_locked_one(self):
+        self.env["no_proxy"] = "*"
+        for lock, asked in (("no", 0), ("yes", 1)):
+            self.policy(f"[policy]\nlocked = {lock}\n[paths]\ndata-root = {self.data}\n"
+                        f"[network]\nupstream = {self.url}\n")
+            self.can(PROXIED + "example.org/hello", **PUBLIC)
+            self.assertEqual(len(self.asked()), asked)
+
     def test_its_password_stays_outside(self):
         seen = self.can("curl -fsSi example.org/hello; curl -si -X TRACE example.org; "
                         "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>&1 || true", **PUBLIC)
@@ -204,7 +213,8 @@ class Upstream(NetLab):
         for url, cause in ((f"localhost:{self.proxy.port}", "status 407"), ("localhost:1", "refused"),
                            ("socks5://localhost:1", "must start with http://")):
             for tunnel in ("", "-p"):
-                out = self.can(f"curl -si {tunnel} example.org/hello || true", env={"http_proxy": url}, **PUBLIC)
+                out = self.can(f"curl -si {tunnel} example.org/hello || true", env={"http_proxy": url},
+                               **PUBLIC)
                 self.assertRegex(out, f"^HTTP/1.1 502 .*upstream proxy: .*{cause}")
         self.assertEqual(self.web.seen, [])
 
@@ -229,6 +239,8 @@ class Helper(NetLab):
         self.far(80)
         run, helper = self.paused("""
             peer = tunnel("example.org:80")
+            peer.sendall(b"HEAD / HTTP/1.1\\r\\n\\r\\n")
+            head(peer)
             pause()
             print(rest(peer).decode())
             try:

@@ -47,15 +47,16 @@ class Framing(HttpLab):
     def test_only_the_far_ends_headers_reach_it(self):
         self.ask(GET + b"Host: api.example.com\r\nProxy-Authorization: x\r\nConnection: close, X-Hop\r\n"
                  b"X-Hop: 1\r\nUpgrade: h2c\r\nX-Empty:\r\nX-End: a b\r\n\r\n")
-        self.assertEqual(self.web.seen[0]["headers"],
-                         [("host", "example.org"), ("x-empty", ""), ("x-end", "a b"), ("connection", "close")])
+        self.assertEqual(self.web.seen[0]["headers"], [("host", "example.org"), ("x-empty", ""),
+                                                       ("x-end", "a b"), ("connection", "close")])
 
     def test_pipelined_requests_are_answered_in_turn(self):
         answer, = self.ask(GET + b"\r\n" + GET.replace(b"GET", b"HEAD") + b"\r\n" + GET + b"\r\n")
         self.assertEqual((answer.count(b"200 OK"), answer.count(b"hello")), (3, 2))
 
     def test_a_request_may_come_byte_by_byte(self):
-        request = POST + b"Transfer-Encoding: chunked\r\nConnection: close\r\n\r\n2;x\r\nab\r\n0\r\nT: 1\r\n\r\n"
+        request = POST + b"Transfer-Encoding: chunked\r\nConnection: close\r\n\r\n"
+        request += b"2;x\r\nab\r\n0\r\nT: 1\r\n\r\n"
         out = self.can(python(f"""
             import time
             peer = dial()
@@ -116,8 +117,8 @@ class Framing(HttpLab):
 
 class BadInput(HttpLab):
     def test_malformed_requests_go_nowhere(self):
-        targets = [b"example.org\0.a:80", b"example.org\n.a:80", b"example.org%0a:80", b"example.org", b"*:80",
-                   b"example.org:65616", b"a@example.org:80", b"3405803786:80", b"a" * 300 + b":80"]
+        targets = [b"example.org\0.a:80", b"example.org\n.a:80", b"example.org%0a:80", b"example.org",
+                   b"*:80", b"example.org:65616", b"a@example.org:80", b"3405803786:80", b"a" * 300 + b":80"]
         bad = [b"CONNECT %s HTTP/1.1\r\n\r\n" % target for target in targets] + [
             b"\x16\x03\x01\x02\0", b"GET /hello HTTP/1.1\r\n\r\n", b"GET http://example.org/\r\n\r\n",
             b"GET ftp://example.org/ HTTP/1.1\r\n\r\n", GET + b"A: \0b\r\n\r\n", GET + b"A : b\r\n\r\n",
@@ -136,13 +137,45 @@ class BadInput(HttpLab):
         self.assertRegex(too_many, b"^HTTP/1.1 431 .*256 headers")
 
     def test_a_client_that_never_finishes_is_sent_away(self):
-        self.assertEqual(self.can(python(f"""
+        code = python(f"""
             silent, slow = dial(), dial()
             slow.sendall({GET} + b"A: ")
             while not select.select([slow], [], [], 1)[0]:
                 slow.send(b"a")
-            print(status(head(slow)), rest(silent), *kept_alive("http://example.org/"))"""),
-            timeout=120, **PUBLIC), "408 b'' 200")
+            print(status(head(slow)), rest(silent), *kept_alive("http://example.org/"))""")
+        self.assertEqual(self.can(code, **PUBLIC), "408 b'' 200")
+
+    def test_damaged_messages_and_sudden_ends_leave_nothing_open(self):
+        self.far(81, netservers.Parrot)
+        run, helper = self.paused(r"""
+            import random, struct
+            from urllib.parse import quote
+            random.seed(1)
+            BODIES = (b"Content-Length: 2\r\n\r\nab", b"A: b\r\n c\r\n\r\n",
+                      b"Connection: Upgrade\r\nUpgrade: websocket\r\n\r\nab",
+                      b"Transfer-Encoding: chunked\r\n\r\n2\r\nab\r\n0\r\nT: 1\r\n\r\n")
+            def damaged(text):
+                at, cut = random.randrange(len(text)), random.choice((0, 0, 1, 999))
+                return text[:at] + random.choice((b"", b"", b"", b"\0", b"\n", b" ", b"9")) + text[at + cut:]
+            def request():
+                reply = b"HTTP/1.1 %d X\r\n" % random.choice((100, 101, 200, 204)) + random.choice(BODIES)
+                url = b" http://example.org:81/" + quote(damaged(reply)).encode()
+                start = random.choice((b"PUT" + url, b"GET" + url, b"HEAD" + url, b"CONNECT example.org:81"))
+                return damaged(start + b" HTTP/1.1\r\n" + random.choice(BODIES))
+            ask(b"nonsense\r\n\r\n")
+            pause()
+            for _ in range(2000):
+                with contextlib.suppress(OSError), dial() as peer:
+                    peer.sendall(request() + request())
+                    peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                    peer.shutdown(socket.SHUT_WR)
+                    if random.randrange(3):
+                        peer.recv(random.choice((1, 999)), random.choice((0, socket.MSG_WAITALL)))
+            pause()""", "--allow-host", "example.org:81", network="allowlist")
+        self.step(run)
+        self.assertLess(int(status_of(helper)["FDSize"]), 500)  # the most that were ever open
+        self.resume(run)
+        self.assertGreater(self.logged("verdict").count(("allowed",)), 500)
 
 
 class Load(HttpLab):
@@ -161,6 +194,19 @@ class Load(HttpLab):
         out, err = self.resume(run)
         self.assertRegex(out, r"^HTTP/1.1 503 .*limit of 2048 open connections\) 200$")
         self.assertEqual(err.count("limit of 2048"), 1)
+
+    def test_few_open_files_lower_the_limit_and_no_tunnel_breaks(self):
+        self.far(7, netservers.Echo)
+        self.as_user = ["prlimit", "--nofile=256", *self.as_user]
+        result = self.sandbox(python(r"""
+            held = []
+            with contextlib.suppress(AssertionError, ConnectionError):
+                while True:
+                    held.append(tunnel("example.org:7"))
+            print(len(held), {peer.send(b"a") and peer.recv(1) for peer in held})"""), **PUBLIC)
+        count, answers = self.ok(result).split()
+        self.assertEqual(answers, "{b'a'}")
+        self.assertIn(f"limit of {count} open connections", result.stderr)
 
     def test_a_server_that_does_not_read_holds_the_client_back(self):
         request = b"PUT http://example.org/stall HTTP/1.1\r\nContent-Length: 9999999999\r\n\r\n"
@@ -185,8 +231,7 @@ class Load(HttpLab):
                 head(peer)
                 print(peer.makefile("rb").read() == bytes(range(256)) * 256 * 400)""", **PUBLIC)
         before = int(status_of(helper)["VmRSS"].split()[0])
-        print(file=run.stdin, flush=True)
-        self.assertEqual(run.stdout.readline(), "paused\n")
+        self.step(run)
         growth = int(status_of(helper)["VmRSS"].split()[0]) - before
         self.assertEqual(self.resume(run)[0].split(), ["True"] * 12)
         if b"__asan_init" not in Path(CREWRT).read_bytes():  # which keeps what is freed

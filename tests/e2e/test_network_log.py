@@ -51,7 +51,9 @@ class Log(LogLab):
                  entry="www.example.com:81"),
             dict(verdict="denied", via="proxy", host="api.example.com", port=80,
                  reason="a deny entry covers it", entry="api.example.com"),
-            dict(denied, via="proxy", port=80), dict(allowed, via="name"), dict(denied, via="lookup", port=0)])
+            dict(denied, via="proxy", port=80),
+            dict(allowed, via="name"),
+            dict(denied, via="lookup", port=0)])
 
     def test_the_table(self):
         run = self.visit("example.org:81", repo="acme/api")

@@ -64,7 +64,7 @@ class Names(NetLab):
 
     def test_a_forgotten_address_leads_to_no_other_host(self):
         self.far(80)
-        self.assertEqual(self.can(python(r"""
+        code = python(r"""
             def leads_somewhere(address):
                 with contextlib.suppress(ConnectionError), socket.create_connection((address, 80)) as peer:
                     peer.sendall(b"GET /hello HTTP/1.0\r\n\r\n")
@@ -72,6 +72,6 @@ class Names(NetLab):
             first = socket.gethostbyname("www.example.com")
             others = {socket.gethostbyname(f"n{i}.example.com") for i in range(8191)}
             last = socket.gethostbyname("example.org")
-            print(len(others | {first, last}), bool(leads_somewhere(first)), leads_somewhere(last))"""),
-            **PUBLIC), "8193 False True")
+            print(len(others | {first, last}), bool(leads_somewhere(first)), leads_somewhere(last))""")
+        self.assertEqual(self.can(code, **PUBLIC), "8193 False True")
         self.assertEqual(self.dns.seen, ["example.org"])

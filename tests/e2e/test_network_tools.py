@@ -59,8 +59,8 @@ class Tools(NetLab):
         self.far(80), self.far(443, certificate="right")
         for scheme in ("http", "https"):
             code = f"fetch('{scheme}://www.example.com/hello').then(r => r.text()).then(console.log)"
-            out = self.only_with("www.example.com", f'NODE_EXTRA_CA_CERTS=ca.pem node -e "{code}" | grep hello')
-            self.assertEqual(out, "hello")
+            script = f'NODE_EXTRA_CA_CERTS=ca.pem node -e "{code}" | grep hello'
+            self.assertEqual(self.only_with("www.example.com", script), "hello")
 
     @needs("bun")
     def test_bun(self):
@@ -75,16 +75,18 @@ class Tools(NetLab):
     @needs("java")
     def test_java_which_ignores_the_proxy_variables(self):
         self.far(80)
-        (self.ws / "Get.java").write_text("""class Get { public static void main(String[] a) throws Exception {
+        (self.ws / "Get.java").write_text("""class Get {
+            public static void main(String[] a) throws Exception {
             java.net.URI.create(a[0]).toURL().openStream().transferTo(System.out); } }""")
-        self.assertEqual(self.only_with("www.example.com", "java Get.java http://www.example.com/hello"), "hello")
+        script = "java Get.java http://www.example.com/hello"
+        self.assertEqual(self.only_with("www.example.com", script), "hello")
         self.assertEqual(self.logged("via"), [("name",)])
 
     def test_git_over_https(self):
         self.repository()
         self.far(443, functools.partial(Files, directory=self.ws), "right")
-        clone = "GIT_SSL_CAINFO=$PWD/ca.pem git clone -q https://www.example.com/origin/.git copy; cat copy/file"
-        self.assertEqual(self.only_with("www.example.com", clone), "text")
+        clone = "GIT_SSL_CAINFO=$PWD/ca.pem git clone -q https://www.example.com/origin/.git copy"
+        self.assertEqual(self.only_with("www.example.com", clone + "; cat copy/file"), "text")
 
     @needs("ssh", "/usr/sbin/sshd")
     def test_ssh_and_git_over_it(self):
