@@ -99,8 +99,9 @@ AM_TESTS_ENVIRONMENT = export CRITERION_OUTPUTS=tap:-;
 
 end_to_end_tests = \
 	tests/e2e/test_contrib.py tests/e2e/test_credentials.py tests/e2e/test_filesystem.py \
-	tests/e2e/test_network.py tests/e2e/test_network_http.py tests/e2e/test_network_tools.py \
-	tests/e2e/test_process.py tests/e2e/test_runner.py tests/e2e/test_terminal.py
+	tests/e2e/test_network.py tests/e2e/test_network_http.py tests/e2e/test_network_log.py \
+	tests/e2e/test_network_names.py tests/e2e/test_network_tools.py tests/e2e/test_process.py \
+	tests/e2e/test_runner.py tests/e2e/test_terminal.py
 
 TESTS = $(end_to_end_tests)
 check_PROGRAMS =
@@ -113,6 +114,23 @@ tests_unit_tests_SOURCES = \
 tests_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
 tests_unit_tests_LDADD = liblauncher.a libshared.a $(LAUNCHER_LIBS) $(CRITERION_LIBS)
 endif
+
+bench: all
+	$(srcdir)/tests/bench/run $(BENCH)
+
+# The linters, on what git knows of. The compiler's part is configure's --enable-werror.
+lint_files = cd $(srcdir) && git ls-files -z
+with_shebang = cd $(srcdir) && git grep -zlE
+
+lint: all
+	$(lint_files) '*.[ch]' | xargs -0 clang-format --dry-run -Werror
+	$(with_shebang) '^#!/bin/(ba)?sh|^# shellcheck shell' | xargs -0 shellcheck
+	$(lint_files) '*.py' | xargs -0 flake8
+	$(lint_files) man | xargs -0 mandoc -T lint -W warning
+	$(lint_files) '*.c' | xargs -0 -n 8 -P "$$(nproc)" sh -c 'exec clang-tidy --quiet "$$@" -- \
+		-std=gnu11 -include "$$0/config.h" -Isrc -DPOLICY_DIR=\"\" -DHELPER_DIR=\"\"' $(abs_builddir)
+
+.PHONY: bench lint
 
 include $(srcdir)/contrib/local.mk
 include $(srcdir)/tests/proof.mk

@@ -1,0 +1,186 @@
+#!/usr/bin/env python3
+"""Measures start-up, scale, memory and overhead against their targets. Run it as a plain user:
+
+    tests/bench/runtime.py PATH/TO/crewrt [start|peers|rules|repos|memory|overhead...]
+
+The commands that are compared take turns, in a shuffled order, and each figure is a median.
+Exits 1 if a target is missed.
+"""
+import os
+import random
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+TIMER = """import subprocess, sys, time
+for line in sys.stdin:
+    start = time.perf_counter()
+    subprocess.run(line.split(), check=True, stdout=subprocess.DEVNULL)
+    print(time.perf_counter() - start, flush=True)
+"""
+
+
+def in_turns(rounds, measures):
+    """The median of each measure, in milliseconds. The first round only warms up."""
+    order, samples = list(measures), {name: [] for name in measures}
+    shuffler = random.Random(1)
+    for _ in range(rounds + 1):
+        shuffler.shuffle(order)
+        for name in order:
+            samples[name].append(measures[name]())
+    return {name: 1000 * statistics.median(times[1:]) for name, times in samples.items()}
+
+
+class Host:
+    """A home, and a data root with two repos, of which the first is a git workspace."""
+
+    def __init__(self, crewrt, root):
+        self.program, self.root = crewrt, root
+        self.home, self.data = root / "home", root / "data"
+        self.ws = self.data / "repos/0"
+        self.env = {"HOME": str(self.home), "PATH": f"{os.defpath}:{os.environ['PATH']}"}
+        for folder in (self.home, root / "etc", self.ws, self.data / "repos/1", self.data / "cache"):
+            folder.mkdir(parents=True)
+        self.shell("git init -q")
+
+    def shell(self, script):
+        subprocess.run(["sh", "-ec", script], cwd=self.ws, env=self.env, check=True)
+
+    def crewrt(self, *options, repo="0"):
+        return [self.program, "run", "--config-dir", self.root / "etc", "--data-root", self.data,
+                "--workspace", self.ws, "--repo", repo, *options, "--"]
+
+    def bwrap(self, *options):
+        words = "bwrap --unshare-all --die-with-parent --ro-bind / / --dev /dev --proc /proc".split()
+        for path in ("/tmp", "/var/tmp", "/run", "/home", "/root", "/mnt", "/media", self.data):
+            words += ["--tmpfs", path] if os.path.isdir(path) else []
+        for path in (self.ws, self.data / "cache", self.home):
+            words += ["--bind", path, path]
+        return [*words, *options]
+
+    def timer(self, prefix):
+        """A measure of `true` behind the prefix, from its start to its exit."""
+        argv = [str(word) for word in (*prefix, "true")]
+        program = shutil.which(argv[0], path=self.env["PATH"])
+
+        def measure():
+            start = time.perf_counter()
+            status = os.waitpid(os.posix_spawn(program, argv, self.env), 0)[1]
+            taken = time.perf_counter() - start
+            assert status == 0, f"{argv[0]} failed"
+            return taken
+        return measure
+
+    def compare(self, rounds, **prefixes):
+        os.chdir(self.ws)
+        return in_turns(rounds, {name: self.timer(prefix) for name, prefix in prefixes.items()})
+
+
+def start(host):
+    ms = host.compare(1000, crewrt=host.crewrt(), bwrap=host.bwrap(),
+                      floor="unshare -Ucmnpiuf --mount-proc".split())
+    ratio = ms["crewrt"] / ms["bwrap"]
+    yield (f"start to exit: {ms['crewrt']:.2f} ms against bwrap's {ms['bwrap']:.2f} and a floor of "
+           f"{ms['floor']:.2f}, {ratio:.2f} of bwrap (target: 0.65 or less)"), ratio <= 0.65
+
+
+def peers(host):
+    known = {"firejail": ["firejail", "--quiet", "--noprofile"], "codex": ["codex", "sandbox"], "srt": ["srt"]}
+    for name, prefix in known.items():
+        if shutil.which(name):
+            ms = host.compare(20, crewrt=host.crewrt(), peer=prefix)
+            yield f"start to exit: {ms['crewrt'] / ms['peer']:.3f} of {name}'s {ms['peer']:.0f} ms", True
+
+
+def rules(host):
+    paths = [host.data / f"shared/{number}" for number in range(10000)]
+    for path in paths:
+        path.mkdir(parents=True)
+    for count in (1000, 10000):
+        (host.root / f"{count}.ini").write_text("[filesystem]\n" + "".join(f"read = {p}\n" for p in paths[:count]))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    ms = host.compare(9, none=host.crewrt(), some=host.crewrt("--policy", host.root / "1000.ini"),
+                      many=host.crewrt("--policy", host.root / "10000.ini"),
+                      bwrap=host.bwrap(*(word for path in paths[:1000] for word in ("--ro-bind", path, path))))
+    ratio, growth = ms["some"] / ms["bwrap"], ms["many"] / ms["some"]
+    yield (f"1,000 read rules: {ms['some']:.1f} ms against bwrap's {ms['bwrap']:.0f}, {ratio:.3f} of it"
+           " (target: 0.03 or less)"), ratio <= 0.03
+    yield f"10,000 read rules: {ms['many']:.0f} ms, {growth:.1f} times 1,000 (target: about 10)", growth <= 12
+
+
+def repos(host):
+    crowded = Host(host.program, host.root / "crowded")
+    for each, count in ((host, 2), (crowded, 10000)):
+        for number in range(count):
+            (each.data / f"repos/{number}").mkdir(exist_ok=True)
+            each.timer(each.crewrt(repo=str(number)))()
+    os.sync()
+    ms = host.compare(1000, few=host.crewrt(), many=crowded.crewrt())
+    ratio = ms["many"] / ms["few"]
+    yield f"10,000 repos and caches: {ratio:.2f} of the time with 2 (target: 1.10 or less)", ratio <= 1.1
+
+
+def pss_of_tree(pid, name):
+    """In kB, of the processes with that name."""
+    process = Path(f"/proc/{pid}")
+    children = (process / f"task/{pid}/children").read_text().split()
+    own = 0
+    if (process / "comm").read_text().strip() == name:
+        own = int((process / "smaps_rollup").read_text().partition("\nPss:")[2].split()[0])
+    return own + sum(pss_of_tree(child, name) for child in children)
+
+
+def memory(host):
+    sizes = {}
+    for name, prefix in (("crewrt", host.crewrt()), ("bwrap", host.bwrap())):
+        with subprocess.Popen([*prefix, "cat"], cwd=host.ws, env=host.env, stdin=subprocess.PIPE) as run:
+            time.sleep(2)
+            sizes[name] = pss_of_tree(run.pid, name) * 1024 / 1e6
+    yield (f"an idle sandbox: {sizes['crewrt']:.2f} MB PSS against bwrap's {sizes['bwrap']:.2f}"
+           " (target: 1 or less)"), sizes["crewrt"] <= 1
+
+
+def overhead(host):
+    for number in range(20000):
+        (host.ws / str(number % 200)).mkdir(exist_ok=True)
+        (host.ws / f"{number % 200}/{number}").write_text(f"{number}\n")
+    (host.ws / "main.c").write_text("#include <stdio.h>\n#include <stdlib.h>\n" + "".join(
+        f'void f{n}(int x) {{ while (x--) printf("%d", x * {n} + rand()); }}\n' for n in range(50)))
+    host.shell("sleep 1; git add -A; git -c user.name=b -c user.email=b@example.com -c gc.auto=0 commit -qm all")
+    timers = {place: subprocess.Popen([*prefix, "python3", "-c", TIMER], cwd=host.ws, env=host.env, text=True,
+                                      stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+              for place, prefix in (("inside", host.crewrt()), ("outside", []))}
+
+    def ask(timer, line):
+        print(line, file=timer.stdin, flush=True)
+        return float(timer.stdout.readline())
+
+    for name, line in (("git status", "git status"), ("a compile", "cc -O2 -pipe -c main.c -o /dev/null")):
+        ms = in_turns(200, {place: lambda t=timer: ask(t, line) for place, timer in timers.items()})
+        ratio = ms["inside"] / ms["outside"]
+        yield (f"{name}: {ms['inside']:.1f} ms against {ms['outside']:.1f} outside, {ratio:.3f} of it"
+               " (target: 1.03 or less)"), ratio <= 1.03
+    for timer in timers.values():
+        timer.communicate()
+
+
+def main(crewrt, *names):
+    crewrt, missed = os.path.abspath(crewrt), False
+    for benchmark in (start, peers, rules, memory, overhead, repos):
+        if names and benchmark.__name__ not in names:
+            continue
+        with tempfile.TemporaryDirectory(prefix="crewrt-bench-", dir="/var/tmp") as root:
+            for line, met in benchmark(Host(crewrt, Path(root))):
+                print("ok    " if met else "MISSED", line, flush=True)
+                missed |= not met
+            os.chdir("/")
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]) if sys.argv[1:] else __doc__)
