@@ -29,11 +29,13 @@ liblauncher_a_SOURCES = \
 	src/state/logs.c src/state/logs.h src/state/quarantine.c src/state/quarantine.h \
 	src/state/survey.c src/state/survey.h src/state/writable.c src/state/writable.h \
 	src/plan/credentials.c src/plan/defaults.c src/plan/environment.c src/plan/files.c \
-	src/plan/git.c src/plan/gitconfig.c src/plan/gitconfig.h src/plan/gitwarnings.c \
-	src/plan/glob.c src/plan/glob.h src/plan/grants.c src/plan/layout.c src/plan/lock.c \
-	src/plan/lock.h src/plan/network.c src/plan/plan.c src/plan/plan.h src/plan/planner.h \
-	src/plan/repository.c src/plan/repository.h src/plan/resolve.c src/plan/resolve.h \
-	src/plan/rules.c src/plan/site.c src/plan/site.h \
+	src/plan/git.c src/plan/git.h src/plan/gitchange.c src/plan/gitchange.h \
+	src/plan/gitconfig.c src/plan/gitconfig.h src/plan/gitfiles.c src/plan/gitfiles.h \
+	src/plan/gitprotect.c src/plan/gituser.c src/plan/gitwarnings.c src/plan/glob.c \
+	src/plan/glob.h src/plan/grants.c src/plan/layout.c src/plan/layout.h src/plan/lock.c \
+	src/plan/lock.h src/plan/lookup.c src/plan/network.c src/plan/plan.c src/plan/plan.h \
+	src/plan/planner.h src/plan/repository.c src/plan/repository.h src/plan/resolve.c \
+	src/plan/resolve.h src/plan/rules.c src/plan/site.c src/plan/site.h \
 	src/sandbox/attach.c src/sandbox/attach.h src/sandbox/channel.c src/sandbox/channel.h \
 	src/sandbox/child.c src/sandbox/child.h src/sandbox/command.c src/sandbox/command.h \
 	src/sandbox/confine.c src/sandbox/confine.h src/sandbox/diagnose.c src/sandbox/diagnose.h \
@@ -42,7 +44,7 @@ liblauncher_a_SOURCES = \
 	src/sandbox/listeners.c src/sandbox/listeners.h src/sandbox/mounts.c src/sandbox/mounts.h \
 	src/sandbox/orders.c src/sandbox/orders.h src/sandbox/places.c src/sandbox/places.h \
 	src/sandbox/reaper.c src/sandbox/reaper.h src/sandbox/sandbox.c src/sandbox/sandbox.h \
-	src/sandbox/terminal.c src/sandbox/terminal.h
+	src/sandbox/seals.c src/sandbox/seals.h src/sandbox/terminal.c src/sandbox/terminal.h
 nodist_liblauncher_a_SOURCES = builtin-policies.c
 
 crewrt_SOURCES = \
@@ -98,10 +100,14 @@ PY_LOG_COMPILER = $(srcdir)/tests/e2e/run
 AM_TESTS_ENVIRONMENT = export CRITERION_OUTPUTS=tap:-;
 
 end_to_end_tests = \
-	tests/e2e/test_contrib.py tests/e2e/test_credentials.py tests/e2e/test_filesystem.py \
+	tests/e2e/test_check.py tests/e2e/test_cli.py tests/e2e/test_contrib.py \
+	tests/e2e/test_credentials.py tests/e2e/test_doctor.py tests/e2e/test_explain.py \
+	tests/e2e/test_filesystem.py tests/e2e/test_git.py tests/e2e/test_git_nesting.py \
+	tests/e2e/test_git_protect.py tests/e2e/test_git_worktrees.py tests/e2e/test_lock.py \
 	tests/e2e/test_network.py tests/e2e/test_network_http.py tests/e2e/test_network_log.py \
-	tests/e2e/test_network_names.py tests/e2e/test_network_tools.py tests/e2e/test_process.py \
-	tests/e2e/test_runner.py tests/e2e/test_terminal.py
+	tests/e2e/test_network_names.py tests/e2e/test_network_tools.py tests/e2e/test_policy.py \
+	tests/e2e/test_process.py tests/e2e/test_runner.py tests/e2e/test_status.py \
+	tests/e2e/test_terminal.py
 
 TESTS = $(end_to_end_tests)
 check_PROGRAMS =
@@ -110,7 +116,8 @@ if HAVE_CRITERION
 TESTS += tests/unit-tests
 check_PROGRAMS += tests/unit-tests
 tests_unit_tests_SOURCES = \
-	tests/unit/hosts.c tests/unit/net_address.c
+	tests/unit/base_text.c tests/unit/diagnose.c tests/unit/hosts.c tests/unit/net_address.c \
+	tests/unit/policy_layers.c tests/unit/policy_parse.c tests/unit/policy_values.c
 tests_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
 tests_unit_tests_LDADD = liblauncher.a libshared.a $(LAUNCHER_LIBS) $(CRITERION_LIBS)
 endif
