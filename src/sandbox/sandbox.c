@@ -108,6 +108,8 @@ static int start(struct launcher *l)
     if (helper_prepare(&l->helper, &sockets, l->err) < 0 || take_init(l) < 0 || take_signals(l) < 0)
         return -1;
     fd_raise_limit();
+    if (guard_begin(&l->guard, l->err) < 0)
+        return -1;
     l->terminal = terminal_open(l->init.pid);
     terminal_lend(&l->terminal);
     return init_order(&l->init, l->plan, sockets, l->err);
