@@ -30,17 +30,29 @@ static int copy_current(struct pool *pool, struct cache_lease *lease, struct err
     return 0;
 }
 
+/* gc knows a generation by its record, so it gets its name only once it has one. */
+static int make_generation(struct pool *pool, struct cache_lease *lease, struct error *err)
+{
+    AUTO_FOLDER struct folder entry = NO_FOLDER;
+    struct cache_id id = {.key = "+new"};
+    const char *name = pool_printf(pool, CACHE_BASE "-%s", random_word(pool));
+    if ((lease->record = entry_hold(pool, &lease->store, &id, &entry, err)) < 0)
+        return -1;
+    if (renameat(lease->store.fd, id.key, lease->store.fd, name) < 0)
+        return fail(err, "cannot make %s/%s: %m", lease->store.path, name);
+    entry.path = path_join(pool, lease->store.path, name);
+    return folder_enter(pool, &entry, CACHE_FILES, true, &lease->files, err);
+}
+
 int base_begin(struct pool *pool, const char *store, struct cache_lease *out, struct error *err)
 {
     AUTO_LEASE struct cache_lease lease = NO_LEASE;
-    AUTO_FOLDER struct folder entry = NO_FOLDER;
-    struct cache_id id = {.key = pool_printf(pool, CACHE_BASE "-%s", random_word(pool))};
-    if (folder_open(pool, store, true, &lease.store, err) < 0)
-        return -1;
-    AUTO_FD int turn = store_lock(&lease.store, JOB_WARM, true, err);
-    if (turn < 0 || (lease.record = entry_hold(pool, &lease.store, &id, &entry, err)) < 0 ||
-        folder_enter(pool, &entry, CACHE_FILES, true, &lease.files, err) < 0)
-        return -1;
+    AUTO_FD int turn = -1;
+    if (folder_open(pool, store, true, &lease.store, err) < 0 ||
+        (turn = store_lock(&lease.store, JOB_WARM, true, err)) < 0 ||
+        make_generation(pool, &lease, err) < 0)
+        return fail(err, "there is nowhere to put the base: %s; mend that, or set paths.cache-root",
+                    pool_strdup(pool, err->text));
     if (copy_current(pool, &lease, err) < 0) {
         base_discard(pool, &lease);
         return -1;

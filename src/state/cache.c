@@ -126,6 +126,13 @@ int base_hold(struct pool *pool, struct cache_lease *lease, struct error *err)
     return 0;
 }
 
+/* overlayfs leaves a folder of mode 0, which would trip the caller's du and rm -r, and in it a mark
+ * that would stop the next mount. */
+static int empty_work_folder(int work)
+{
+    return tree_remove(work, "work", &(uint64_t){0}, NULL);
+}
+
 /* Two overlays must never share an upper or a work folder, nor an overlay and a plain bind. */
 static int take_layer(struct pool *pool, const struct folder *entry, struct cache_lease *lease,
                       struct error *err)
@@ -143,13 +150,13 @@ static int take_layer(struct pool *pool, const struct folder *entry, struct cach
     }
     if (!lease->base)
         return 0;
-    /* A volatile overlay leaves a mark in its work folder that would stop the next mount. */
     AUTO_FOLDER struct folder work = NO_FOLDER;
     if (folder_enter(pool, entry, pool_printf(pool, "work-%d", layer), true, &work, err) < 0)
         return -1;
-    if (tree_remove(work.fd, "work", &(uint64_t){0}, NULL) < 0)
+    if (empty_work_folder(work.fd) < 0)
         return fail(err, "cannot empty %s: %m", work.path);
     lease->work = work.path;
+    lease->work_folder = fd_take(&work.fd);
     return 0;
 }
 
@@ -170,8 +177,11 @@ int cache_acquire(struct pool *pool, const struct cache_id *id, struct cache_lea
 
 void cache_release(struct cache_lease *lease)
 {
+    if (lease->work_folder >= 0)
+        (void)empty_work_folder(lease->work_folder);
     if (lease->record >= 0)
         (void)futimens(lease->record, NULL);
+    fd_close(&lease->work_folder);
     fd_close(&lease->record);
     fd_close(&lease->base_record);
     folder_close(&lease->store);

@@ -7,6 +7,7 @@
  *   KEY/work-N/       overlayfs's work folder for layer N
  *   +base-WORD/       a generation of the shared base, with a record and files like a cache
  *   +base             a link to the current generation
+ *   +new/             a generation that is getting its record
  *   +trash/           what is being removed
  *   +lock             byte 0: a warm is under way; byte 1: an eviction
  *   +evicted          its time is that of the last whole eviction
@@ -37,12 +38,12 @@ int cache_inspect(struct pool *pool, const struct cache_id *id, struct error *er
 
 /* While it is held, nothing in it is evicted. */
 struct cache_lease {
-    int record, base_record;
+    int record, base_record, work_folder;
     struct folder store, files;
     const char *base, *work; /* NULL unless `files` is to be laid over a base */
 };
 
-#define NO_LEASE ((struct cache_lease){-1, -1, NO_FOLDER, NO_FOLDER, NULL, NULL})
+#define NO_LEASE ((struct cache_lease){-1, -1, -1, NO_FOLDER, NO_FOLDER, NULL, NULL})
 #define AUTO_LEASE __attribute__((cleanup(cache_release)))
 
 int cache_acquire(struct pool *pool, const struct cache_id *id, struct cache_lease *out,
