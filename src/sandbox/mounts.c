@@ -71,6 +71,14 @@ static int bind_source(const struct mount *mount, unsigned flags)
     return source < 0 ? -1 : mount_clone(source, "", flags);
 }
 
+static int new_tmpfs(const struct builder *b, const char *mode)
+{
+    const char *size = pool_printf(b->pool, "%" PRIu64, b->plan->tmp_size);
+    const char *options[] = {"mode", mode, b->plan->tmp_size == NO_LIMIT ? NULL : "size", size,
+                             NULL};
+    return mount_create("tmpfs", options, BIND_WRITABLE);
+}
+
 static int scratch_folder(const struct builder *b, const struct mount *mount, mode_t mode,
                           unsigned flags)
 {
@@ -154,7 +162,10 @@ static int tree_for(const struct builder *b, const struct mount *mount, int targ
     case MOUNT_MIRROR:
         return scratch_folder(b, mount, 0755, 0);
     case MOUNT_TEMP:
-        return scratch_folder(b, mount, 01777, BIND_WRITABLE);
+        /* An inner sandbox, such as codex's, may look in mountinfo for other ways into /tmp, and
+         * fail on the covered scratch. With nesting, a command can mount more room anyway. */
+        return b->plan->nesting ? new_tmpfs(b, "1777")
+                                : scratch_folder(b, mount, 01777, BIND_WRITABLE);
     case MOUNT_HOME:
         return mount->source ? bind_source(mount, BIND_WRITABLE)
                              : scratch_folder(b, mount, 0700, BIND_WRITABLE);
@@ -264,10 +275,7 @@ static int apply_row(const struct builder *b, const struct mount *mount)
 /* A tmpfs must be attached before it can be bound, so it waits on the host's /proc/sys. */
 static int make_scratch(const struct builder *b)
 {
-    const char *size = pool_printf(b->pool, "%" PRIu64, b->plan->tmp_size);
-    const char *options[] = {"mode", "0700", b->plan->tmp_size == NO_LIMIT ? NULL : "size", size,
-                             NULL};
-    int scratch = b->view->scratch = mount_create("tmpfs", options, BIND_WRITABLE);
+    int scratch = b->view->scratch = new_tmpfs(b, "0700");
     AUTO_FD int stage = scratch < 0 ? -1 : open("/proc/sys", O_PATH | O_CLOEXEC);
     if (stage < 0 || mount_attach(scratch, stage) < 0)
         return -1;
