@@ -26,7 +26,6 @@ PKG_CHECK_MODULES([PROXY], [libcap-ng libseccomp >= 2.5.2 jansson >= 2.13 openss
 # http-parser has no pkg-config file.
 AC_CHECK_LIB([http_parser], [http_parser_execute], [PROXY_LIBS="$PROXY_LIBS -lhttp_parser"],
              [AC_MSG_ERROR([http-parser is needed (libhttp-parser-dev or http-parser-devel)])])
-# Before glibc 2.34, dn_expand is there. Where it is not, --as-needed drops the library again.
 AC_CHECK_LIB([resolv], [ns_initparse], [PROXY_LIBS="$PROXY_LIBS -lresolv"])
 PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes], [have_criterion=no])
 AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])

@@ -1,4 +1,4 @@
-/* Answers DNS queries from the sandbox. The C library reads the name, and the reply is the query
+/* Answers DNS queries from the sandbox. libresolv parses the query, and the reply is the query
  * itself with its flags changed and at most one record added. libevent's name server is not used:
  * in 2.1.12 a datagram of a few bytes crashes it. */
 #include "proxy/names.h"
@@ -98,22 +98,19 @@ static unsigned char *add_record(unsigned char *at, uint32_t address)
 static size_t reply_to(struct names *names, struct packet *packet, size_t size)
 {
     unsigned char *start = (unsigned char *)packet, *at = packet->body;
-    char name[NS_MAXDNAME];
-    if (size < NS_HFIXEDSZ || packet->header.qr || packet->header.opcode != ns_o_query ||
-        ntohs(packet->header.qdcount) != 1)
+    ns_msg query;
+    ns_rr question;
+    if (ns_initparse(start, (int)size, &query) < 0 || packet->header.qr ||
+        packet->header.opcode != ns_o_query || ns_msg_count(query, ns_s_qd) != 1 ||
+        ns_parserr(&query, ns_s_qd, 0, &question) < 0)
         return 0;
-    int length = dn_expand(start, start + size, at, name, sizeof(name));
-    /* The first bound leaves room for the record. */
-    if (length < 0 || length > NS_MAXCDNAME || size < NS_HFIXEDSZ + (size_t)length + NS_QFIXEDSZ)
+    int length = ns_skiprr(at, start + size, ns_s_qd, 1);
+    if (length < 0 || length > NS_MAXCDNAME + NS_QFIXEDSZ) /* which leaves room for the record */
         return 0;
-    struct {
-        uint16_t type, class;
-    } asked;
+    at += length;
     uint32_t address = 0;
-    memcpy(&asked, at + length, NS_QFIXEDSZ);
-    at += length + NS_QFIXEDSZ;
-    bool wants_address = ntohs(asked.type) == ns_t_a && ntohs(asked.class) == ns_c_in;
-    ns_rcode code = answer(names, name, wants_address, &address);
+    bool wants_address = ns_rr_type(question) == ns_t_a && ns_rr_class(question) == ns_c_in;
+    ns_rcode code = answer(names, ns_rr_name(question), wants_address, &address);
     packet->header = (HEADER){.id = packet->header.id,
                               .qr = 1,
                               .aa = 1,
