@@ -23,6 +23,8 @@
 
 #include <stdint.h>
 
+#define HELPER "crewrt-proxy"
+
 enum listener_kind {
     LISTEN_PROXY,      /* the HTTP proxy, on 127.0.0.1 inside */
     LISTEN_RESOLVER,   /* UDP, on 127.0.0.1:53 inside */

@@ -128,7 +128,6 @@ static const char *first_set(const strings *environment, const char *lower, cons
 
 static void choose_upstream(struct planner *p)
 {
-    static const char *const passed[] = {"SSL_CERT_FILE", "SSL_CERT_DIR"};
     struct network *net = &p->plan->network;
     const strings *environment = &p->site->caller->environment;
     const struct setting *upstream = policy_get(p->policy, KEY_NET_UPSTREAM);
@@ -144,10 +143,6 @@ static void choose_upstream(struct planner *p)
     /* The caller must not step round a proxy that the admin locked. */
     if (!upstream || !p->policy->lock)
         net->no_proxy = first_set(environment, "no_proxy", "NO_PROXY");
-    array_each (name, passed)
-        if (first_set(environment, *name, *name))
-            vec_push(p->pool, &net->helper_environment,
-                     pool_printf(p->pool, "%s=%s", *name, environment_get(environment, *name)));
 }
 
 /* The two would hand every connection back and forth. */

@@ -107,6 +107,7 @@ struct network {
     VEC(struct listener) listeners;
     VEC(struct credential) credentials;
     const char *upstream_http, *upstream_https, *no_proxy;
+    const char *helper; /* its path, or NULL if it is not installed */
     strings helper_environment;
 };
 

@@ -22,6 +22,7 @@ int rule_add_path(struct planner *p, enum mount_kind kind, unsigned flags, const
 int setting_paths(struct planner *p, const struct setting *setting, bool covers, strings *out);
 
 int plan_network(struct planner *p);
+int plan_helper(struct planner *p);
 int plan_credentials(struct planner *p);
 int plan_defaults(struct planner *p);
 int plan_rules(struct planner *p);

@@ -16,26 +16,11 @@
 #include "sandbox/listeners.h"
 #include "state/logs.h"
 
-#define HELPER "crewrt-proxy"
-
 enum {
     REFUSED_LIMIT = 100, /* so that the events fit in a pipe that nobody reads yet */
     NAMED_IN_SUMMARY = 3,
     PATIENCE_MS = 10000,
 };
-
-const char *helper_find(struct pool *pool)
-{
-    const char *self = read_link(pool, AT_FDCWD, "/proc/self/exe");
-    const char *bin = path_parent(pool, self ? self : HELPER_DIR "/");
-    /* The second is for an installation that was staged or moved. */
-    const char *places[] = {bin, path_join(pool, path_parent(pool, bin), "libexec/crewrt"),
-                            HELPER_DIR};
-    array_each (place, places)
-        if (access(path_join(pool, *place, HELPER), X_OK) == 0)
-            return path_join(pool, *place, HELPER);
-    return NULL;
-}
 
 int helper_prepare(struct helper *helper, int *init_sockets, struct error *err)
 {
@@ -44,7 +29,7 @@ int helper_prepare(struct helper *helper, int *init_sockets, struct error *err)
     helper->sockets = helper->reports = -1;
     helper->listeners = pool_alloc(helper->pool, network->listeners.count * sizeof(int));
     memset(helper->listeners, -1, network->listeners.count * sizeof(int));
-    if (network->listeners.count && !(helper->program = helper_find(helper->pool)))
+    if (network->listeners.count && !network->helper)
         return fail(err, "the network helper " HELPER_DIR "/" HELPER " is missing; install it, or "
                          "use --network none");
     vec_each (listener, &network->listeners) {
@@ -112,7 +97,7 @@ static _Noreturn void become_helper(const struct helper *helper, int input, int 
     if (dup2(input, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
         dup2(null, STDERR_FILENO) >= 0 && fd_close_others(kept.items, kept.count) == 0 &&
         sigprocmask(SIG_SETMASK, &none, NULL) == 0)
-        execve(helper->program, (char *const[]){HELPER, NULL},
+        execve(net->helper, (char *const[]){HELPER, NULL},
                environment ? environment : (char *const[]){NULL});
     _exit(EXIT_REFUSED);
 }
@@ -231,4 +216,17 @@ void helper_end(struct helper *helper, bool command_ran)
                 helper->refusals, helper->refusals == 1 ? "" : "s",
                 text_join(helper->pool, &named, ", "),
                 helper->refused.count > named.count ? " and others" : "", helper->plan->run);
+}
+
+const char *helper_find(struct pool *pool)
+{
+    const char *self = read_link(pool, AT_FDCWD, "/proc/self/exe");
+    const char *bin = path_parent(pool, self ? self : HELPER_DIR "/");
+    /* The second is for an installation that was staged or moved. */
+    const char *places[] = {bin, path_join(pool, path_parent(pool, bin), "libexec/crewrt"),
+                            HELPER_DIR};
+    array_each (place, places)
+        if (access(path_join(pool, *place, HELPER), X_OK) == 0)
+            return path_join(pool, *place, HELPER);
+    return NULL;
 }

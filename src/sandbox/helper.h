@@ -10,7 +10,6 @@ struct helper {
     int *listeners; /* as the plan's; each -1 until it is opened, and once the helper has it */
     int sockets, reports;
     pid_t pid;
-    const char *program;
     size_t refusals;
     strings refused; /* the first different HOST:PORTs */
 };
@@ -23,5 +22,4 @@ void helper_start(struct helper *helper);
 void helper_read(struct helper *helper);
 /* Lets it finish, and sums up what it refused. */
 void helper_end(struct helper *helper, bool command_ran);
-/* Its path: beside crewrt in a build tree, else in libexec. NULL if it is in neither. */
 const char *helper_find(struct pool *pool);

@@ -71,6 +71,13 @@ class Defaults(Lab):
         for script in ("echo >>own.ini", "rm own.ini", "echo >>$L/etc/a.ini", "touch $L/etc/b.ini"):
             self.cannot(script, *options)
 
+    def test_crewrt_and_what_it_trusts_are_never_writable(self):
+        self.host("mkdir bin; cp /srv/.bin/crewrt /srv/.bin/crewrt-proxy bin; touch ca.pem")
+        own = self.line().replace(CREWRT, "SSL_CERT_FILE=$W/ca.pem bin/crewrt")
+        self.host(own + "touch bin/other")
+        for path in ("bin/crewrt", "bin/crewrt-proxy", "ca.pem"):
+            self.assertIn("busy", self.host(own + f"mv {path} moved 2>&1 || :"))
+
     def test_every_root_that_a_policy_names_is_hidden(self):
         self.host("mkdir $L/second; echo x >$L/second/f")
         self.can("cat $L/second/f")

@@ -1,0 +1,55 @@
+/* Where the network helper is. It starts late and outside the sandbox, so the command must not be
+ * able to replace it, the authorities that it trusts, or crewrt itself. */
+#include "plan/planner.h"
+
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+
+/* Beside crewrt in a build tree; else in libexec, also of an installation that was moved. */
+static const char *find_helper(struct pool *pool, const char *self)
+{
+    const char *bin = path_parent(pool, self);
+    const char *places[] = {bin, path_join(pool, path_parent(pool, bin), "libexec/crewrt"),
+                            HELPER_DIR};
+    array_each (place, places) {
+        const char *path = path_join(pool, *place, HELPER);
+        if (access(path, X_OK) == 0)
+            return path;
+    }
+    return NULL;
+}
+
+static int protect(struct planner *p, const char *path, const char *what)
+{
+    return rule_add_path(p, MOUNT_PROTECT, RULE_HOST_ONLY | RULE_PLUMBING,
+                         path_join(p->pool, "/", path), BUILT_IN(what));
+}
+
+static int pass_authorities(struct planner *p, const char *name)
+{
+    const char *value = environment_get(&p->site->caller->environment, name);
+    if (!value || !*value)
+        return 0;
+    vec_push(p->pool, &p->plan->network.helper_environment,
+             pool_printf(p->pool, "%s=%s", name, value));
+    strings paths = text_split(p->pool, value, ':');
+    vec_each (path, &paths)
+        if (protect(p, *path, name) < 0)
+            return -1;
+    return 0;
+}
+
+int plan_helper(struct planner *p)
+{
+    const char *self = read_link(p->pool, AT_FDCWD, "/proc/self/exe");
+    if (!self)
+        return fail(p->err, "cannot read /proc/self/exe: %m; mount /proc");
+    const char *helper = p->plan->network.helper = find_helper(p->pool, self);
+    if (protect(p, self, "crewrt itself") < 0 ||
+        (helper && protect(p, helper, "crewrt itself") < 0))
+        return -1;
+    return pass_authorities(p, "SSL_CERT_FILE") < 0 ? -1 : pass_authorities(p, "SSL_CERT_DIR");
+}
