@@ -80,11 +80,19 @@ class Runner(Lab):
             self.assertEqual(self.events(output, "exited", "signal"), {"one": 15, "two": 15})
             self.assertEqual(runner.returncode, 1)
 
+    def test_a_second_signal_kills_an_agent_that_stays(self):
+        work = self.folder / "work/one"
+        script = 'trap "touch asked" TERM; touch up; while sleep 0.1; do :; done'
+        runner, _ = self.started(f"one=sh -c '{script}'")
+        for sign in "up", "asked":
+            wait_for((work / sign).exists)
+            runner.terminate()
+        self.assertEqual(runner.wait(60), 1)
+
     def test_a_killed_crewrt_is_a_failure(self):
         runner, events = self.started("one=sleep 600")
         self.host(f"kill -KILL {events[0]['pid']}")
-        wait_for(lambda: runner.poll() is not None)
-        self.assertEqual(runner.returncode, 1)
+        self.assertEqual(runner.wait(60), 1)
         self.assertIn("one failed", runner.stderr.read())
 
     def test_bad_input_creates_nothing(self):
