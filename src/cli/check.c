@@ -6,6 +6,10 @@
 #include "cli/verbs.h"
 #include "plan/glob.h"
 
+enum {
+    URL_LIMIT = 64 /* each costs a search of its file, and no run takes more credentials */
+};
+
 struct checker {
     const struct invocation *in;
     struct pool *pool;
@@ -104,7 +108,7 @@ static void check_credential(struct checker *c, const struct policy_file *file,
 static void check_settings(struct checker *c, const struct policy_file *file)
 {
     const char *data_root = data_root_of(c, file);
-    unsigned seen_at[KEY_COUNT] = {0};
+    unsigned seen_at[KEY_COUNT] = {0}, urls = 0;
     vec_each (setting, &file->settings) {
         const struct key_info *key = &key_table[setting->key];
         if (seen_at[setting->key] && !(key->flags & (KEY_REPEATS | KEY_GROUPED)))
@@ -113,7 +117,7 @@ static void check_settings(struct checker *c, const struct policy_file *file)
         seen_at[setting->key] = setting->origin.line;
         if (setting->key == KEY_DENY || setting->key == KEY_PROTECT || setting->key == KEY_WRITE)
             check_path(c, *setting, data_root);
-        if (setting->key == KEY_URL)
+        if (setting->key == KEY_URL && ++urls <= URL_LIMIT)
             check_credential(c, file, setting);
     }
 }
@@ -130,7 +134,8 @@ static void check_lock(struct checker *c, const struct policy_file *file)
              "the caller can dodge this lock by moving the data root, which it leaves unset; set "
              "data-root in [paths]");
     vec_each (setting, &file->settings) {
-        bool is_place = setting->key >= KEY_DATA_ROOT && setting->key <= KEY_WORKSPACE;
+        bool is_place =
+            setting->key == KEY_HOME_SKELETON || same(key_table[setting->key].section, "paths");
         if (setting->key <= KEY_MATCH_COMMAND)
             warn(c, setting,
                  "the caller can dodge this lock by choosing another %s; match on user, or on "

@@ -32,7 +32,7 @@ int plan_lock(struct planner *p)
         !(account && same(path_real(p->pool, account), home)) && is_hidden_by_admin(layout, home);
     vec_each (rule, &layout->rules) {
         if ((rule->kind != MOUNT_READ && rule->kind != MOUNT_WRITE) || !rule->origin.line ||
-            rule->at.presence != PATH_FOUND)
+            (rule->at.presence != PATH_FOUND && !(rule->flags & RULE_MADE)))
             continue;
         if (has_link_in(&rule->at, home) ? !is_hidden_by_admin(layout, rule->at.path)
                                          : !(home_is_steered && path_below(rule->at.path, home)))

@@ -68,10 +68,20 @@ static const struct setting *lock_on(const struct policy *policy, enum key key)
     return found;
 }
 
-static bool narrows(const struct policy *policy, const struct setting *setting)
+/* The policy without what the later layers added. */
+static struct policy as_the_admin_left_it(const struct policy *policy)
+{
+    struct policy admin = *policy;
+    array_each (values, admin.values)
+        while (values->count && vec_last(values)->origin.layer > LAYER_ADMIN)
+            values->count--;
+    return admin;
+}
+
+static bool narrows(const struct policy *policy, const struct setting *setting, bool set_by_lock)
 {
     if (setting->key == KEY_WORKSPACE)
-        return !lock_on(policy, KEY_WORKSPACE);
+        return !set_by_lock;
     if (setting->key == KEY_LOCKED)
         return setting->number;
     if (setting->key == KEY_NET_MODE)
@@ -81,6 +91,14 @@ static bool narrows(const struct policy *policy, const struct setting *setting)
         return way == NARROW_ALWAYS;
     uint64_t locked = policy_find(policy, setting->key, NULL, LAYER_ADMIN)->number;
     return way == NARROW_DOWN ? setting->number <= locked : setting->number >= locked;
+}
+
+static bool has_later_values(const struct policy *policy, enum key key)
+{
+    setting_each (setting, policy, key)
+        if (setting->origin.layer > LAYER_ADMIN)
+            return true;
+    return false;
 }
 
 /* Fails with the error that is set, unless the caller collects such errors and goes on. */
@@ -94,25 +112,25 @@ static int refuse(struct pool *pool, const struct policy *policy, const struct e
 
 /* A restated value gives way to the admin's own, so that it gains nothing from its layer, nor from
  * a link that changes later. */
-static int check_key(struct pool *pool, struct policy *policy, enum key key, struct error *err)
+static int check_key(struct pool *pool, struct policy *policy, const struct policy *admin,
+                     enum key key, struct error *err)
 {
-    const struct setting *lock = NULL, *restated;
+    const struct setting *lock = lock_on(policy, key), *restated;
     standings known = {0};
     settings kept = {0};
     setting_each (setting, policy, key) {
-        if (setting->origin.layer <= LAYER_ADMIN || narrows(policy, setting)) {
+        if (setting->origin.layer <= LAYER_ADMIN || narrows(admin, setting, lock)) {
             vec_push(pool, &kept, *setting);
-        } else if ((restated = restated_by(pool, policy, setting, &known))) {
+        } else if ((restated = restated_by(pool, admin, setting, &known))) {
             if (!(key_table[key].flags & KEY_REPEATS))
                 vec_push(pool, &kept, *restated);
         } else {
-            lock = lock ? lock : lock_on(policy, key);
-            lock = lock ? lock : policy->lock;
             error_set(err,
                       "%s: %s.%s is locked by %s, and may only be narrowed or restated; remove "
                       "this, or ask the admin",
                       origin_text(pool, &setting->origin), key_table[key].section,
-                      key_table[key].name, origin_text(pool, &lock->origin));
+                      key_table[key].name,
+                      origin_text(pool, &(lock ? lock : policy->lock)->origin));
             if (refuse(pool, policy, err) < 0)
                 return -1;
         }
@@ -141,8 +159,10 @@ int policy_check_lock(struct pool *pool, struct policy *policy, enum stage stage
 {
     if (!policy->lock)
         return 0;
+    struct policy admin = as_the_admin_left_it(policy);
     for (enum key key = KEY_LOCKED; key < KEY_COUNT; key++)
-        if (key_table[key].stage == stage && check_key(pool, policy, key, err) < 0)
+        if (key_table[key].stage == stage && has_later_values(policy, key) &&
+            check_key(pool, policy, &admin, key, err) < 0)
             return -1;
     return stage == STAGE_DATA_ROOT ? check_replacements(pool, policy, err) : 0;
 }

@@ -109,11 +109,13 @@ class Names(Lab):
 
     def test_the_longest_ones_work(self):
         for repo in ("a" * 128, "a/" * 63 + "ab"):
-            self.assertEqual(self.can("touch ~/x $CREWRT_CACHE/x; echo $CREWRT_REPO", "-o", "cache.scope=agent",
-                                      "-o", "cache.fallback=no", repo=repo, agent="b" * 128), repo)
+            said = self.can("touch ~/x $CREWRT_CACHE/x; echo $CREWRT_REPO", "-o", "cache.scope=agent",
+                            "-o", "cache.fallback=no", repo=repo, agent="b" * 128)
+            self.assertEqual(said, repo)
 
     def test_one_id_s_state_never_contains_another_s(self):
-        plans = [self.explain(repo=repo) for repo in ("acme", "acme/api", "acme/dev", "acme/files", "acme_api")]
+        repos = ("acme", "acme/api", "acme/dev", "acme/files", "acme_api")
+        plans = [self.explain(repo=repo) for repo in repos]
         folders = [plan[name] + "/" for plan in plans for name in ("cache", "home")]
         self.assertEqual([sum(other.startswith(folder) for other in folders) for folder in folders], [1] * 10)
 

@@ -33,7 +33,7 @@ class Doctor(Lab):
         self.assertEqual((result.returncode, result.stderr), (status, ""), result.stdout)
         report = json.loads(result.stdout)
         self.assertEqual(report["ok"], status == 0)
-        return {feature["name"]: f"{feature['status']}: {feature['detail']}" for feature in report["features"]}
+        return {item["name"]: f"{item['status']}: {item['detail']}" for item in report["features"]}
 
     def diagnosed(self, host, cause):
         self.assertRegex(self.features(host=host, status=125)["sandbox"], f"^failed: .*{cause}")
@@ -73,7 +73,8 @@ class Doctor(Lab):
         self.host("touch $D/cache")
         self.assertRegex(self.features()["cache"], f"^limited: .*throwaway.*{self.data}/cache")
         self.assertIn("cache.fallback", self.features("-o", "cache.fallback=no", status=125)["sandbox"])
-        self.assertRegex(self.features("-o", "cache.mode=throwaway", "-o", "policy.locked=yes")["cache"], "^ok: ")
+        unrelated_warning = ("-o", "policy.locked=yes")
+        self.assertRegex(self.features("-o", "cache.mode=throwaway", *unrelated_warning)["cache"], "^ok: ")
 
     def test_a_cache_root_that_cannot_hold_an_overlay(self):
         host = in_container("mkdir $D/cache; mount -t ramfs none $D/cache")

@@ -14,7 +14,7 @@ protect = ${workspace}/docs
 read = ${workspace}/file
 deny = /gone
 """
-PROBE = 'for p; do if ! test -r "$p"; then echo none; elif test -w "$p"; then echo write; else echo read; fi; done'
+PROBE = 'for p; do test -w "$p" && echo write || { test -r "$p" && echo read || echo none; }; done'
 
 
 class Explain(Lab):
@@ -61,9 +61,11 @@ class Explain(Lab):
         plan = self.explain("--", "env", network="public")
         lines = self.ok(self.crewrt("run", "env", network="public")).splitlines()
         real = dict(line.split("=", 1) for line in lines)
-        self.assertEqual({item["name"]: item["value"] or real[item["name"]] for item in plan["environment"]}, real)
+        planned = {item["name"]: item["value"] or real[item["name"]] for item in plan["environment"]}
+        self.assertEqual(planned, real)
         points = self.can("cut -d' ' -f5 /proc/self/mountinfo", network="public").split()
-        self.assertLessEqual({mount["path"] for mount in plan["mounts"] if mount["kind"] != "link"}, set(points))
+        paths = {mount["path"] for mount in plan["mounts"] if mount["kind"] != "link"}
+        self.assertLessEqual(paths, set(points))
 
     def test_path_answers_agree_with_the_kernel(self):
         self.host("ln -s ../b/file link")
@@ -86,10 +88,11 @@ class Explain(Lab):
         for path in odd:
             path.touch()
         self.host("touch ~/f $L/f")
-        for path in ("file", "secret/f", "docs/f", "../b", self.home / "f", self.root / "f", "/dev/zero", *odd):
+        for path in ("file", "secret/f", "docs/f", "../b", self.home / "f", "../../../f", "/dev/zero", *odd):
             with self.subTest(path):
                 before, = self.explain("--path", path)["paths"]
-                after, bystander = self.with_change(before["change"], "--path", path, "--path", "../../x")["paths"]
+                question = ("--path", path, "--path", odd[-1])
+                after, bystander = self.with_change(before["change"], *question)["paths"]
                 self.assertNotEqual(after["access"], before["access"])
                 self.assertEqual(bystander["access"], "read" if path == odd[-1] else "none")
 
@@ -132,7 +135,7 @@ class Explain(Lab):
         for network, more in (("public", {}), ("host", {}),
                               ("none", {"ANTHROPIC_BASE_URL": "https://u:hunter2@example.com"})):
             for form in ("-v", "--json"):
-                result = self.crewrt("explain", form, "--env", "A=hunter2-flag", "--env", "OTHER", "--", "claude",
+                result = self.crewrt("explain", form, "--env", "A=hunter2-flag", "--env", "OTHER", "claude",
                                      network=network, env={**env, **more})
                 self.assertRegex(self.ok(result), "(?s)KEPT.*MY_TOKEN.*visible")
                 self.assertNotIn("hunter2", result.stdout + result.stderr)

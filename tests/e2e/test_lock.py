@@ -27,9 +27,10 @@ class Layers(LockedLab):
         self.lock("tmp-size = 1G\n[process]\ntimeout = 1h\n[network]\nallow = example.com")
         self.can("true", network=None)
         keys = ("policy.locked=no", "paths.cache-root=/tmp/c", "filesystem.device=/dev/zero",
-                "filesystem.copy=/etc/passwd", "filesystem.tmp-size=2G", "file /etc/x.line=y", "cache.env=A=b",
-                "home.scope=agent", "home.skeleton=/etc", "git.protect=no", "network.upstream=localhost:81",
-                "credential c.url=http://localhost:81", "process.nesting=yes", "process.allow-syscall=bpf")
+                "filesystem.copy=/etc/passwd", "filesystem.tmp-size=2G", "file /etc/x.line=y",
+                "cache.env=A=b", "home.scope=agent", "home.skeleton=/etc", "git.protect=no",
+                "network.upstream=localhost:81", "credential c.url=http://localhost:81",
+                "process.nesting=yes", "process.allow-syscall=bpf")
         for options in (("--write", self.other), ("--read", self.other), ("--data-root", self.root / "free"),
                         ("--network", "public"), ("--network", "host"), ("--allow-host", "example.org"),
                         ("--forward", "81"), ("--publish", "8081"), ("--timeout", "2h"), ("--timeout", "0"),
@@ -37,10 +38,11 @@ class Layers(LockedLab):
             with self.subTest(options):
                 self.forbidden(*options, network=None)
                 self.assertEqual(self.crewrt("explain", *options, network=None).returncode, 125)
-        self.assertEqual(self.crewrt("cache warm", "--workspace", ".", "--read", "../b", "true").returncode, 125)
+        warmed = self.crewrt("cache warm", "--workspace", ".", "--read", "../b", "true")
+        self.assertIn(str(self.locked), warmed.stderr)
 
     def test_no_file_widens(self):
-        for name, options in (("home/.config/crewrt/a.ini", ()), ("a.ini", ("--policy", self.root / "a.ini"))):
+        for name, options in (("home/.config/crewrt/a.ini", ()), ("a.ini", ("--policy", "../../../a.ini"))):
             path = self.policy(f"[filesystem]\nread = {self.other}\n", f"../{name}")
             self.assertIn("a.ini:2: filesystem.read", self.forbidden(*options))
             self.locked.rename(self.etc / "off")
@@ -136,6 +138,9 @@ class Environment(LockedLab):
         self.can("touch ~/out/f")
         self.host("ln -sfn $L/vault/bin ~/out")
         self.cannot("cat $L/vault/bin/f")
+        self.host("ln -sfn $D/repos/b/new ~/out")
+        self.cannot("touch ../b/new/f")
+        self.assertFalse((self.other / "new").exists())
 
     def test_home_cannot_point_into_what_is_hidden(self):
         self.host("cp -r $L/vault/bin $D/repos/b; cp -r $L/vault/bin $L/free")
@@ -146,7 +151,7 @@ class Environment(LockedLab):
     def test_moving_home_does_not_lift_a_deny_in_it(self):
         passwd = Path("/etc/passwd")
         self.addCleanup(passwd.write_text, passwd.read_text())
-        passwd.write_text(passwd.read_text().replace(f"::{USER.pw_dir}:/bin/bash", f"::{self.home}:/bin/bash"))
+        passwd.write_text(passwd.read_text().replace(f":{USER.pw_dir}:/bin/bash", f":{self.home}:/bin/bash"))
         self.lock("deny = ~/keys")
         self.host("mkdir ~/keys ~/work")
         env = {"HOME": f"{self.root}/free"}

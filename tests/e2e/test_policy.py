@@ -78,8 +78,8 @@ class Layers(Lab):
         self.user_policy("".join(setting(name, "user") for name in "CEF"), "00-user.ini")
         one = self.policy(setting("E", "one") + setting("F", "one") + setting("G", "one"), "../z.ini")
         two = self.policy(setting("F", "two") + setting("G", "two"), "../a.conf")
-        self.assertEqual(self.can("echo $A $B $C $E $F $G", "--env", "G=flag", "--policy", one, "--policy", two),
-                         "first admin user one two flag")
+        options = ("--env", "G=flag", "--policy", one, "--policy", two)
+        self.assertEqual(self.can("echo $A $B $C $E $F $G", *options), "first admin user one two flag")
 
     def test_lists_add_up(self):
         self.host("mkdir $D/1 $D/2 $D/3 $D/4 $D/5")
