@@ -97,7 +97,7 @@ static bool is_control(const char *character, size_t length)
         {"\x01", "\x1f"},
         {"\x7f", "\xc2\x9f"},
         {"\xe2\x80\xa8", "\xe2\x80\xae"}, /* NOLINT(misc-misleading-bidirectional) */
-        {"\xe2\x81\xa6", "\xe2\x81\xa9"},
+        {"\xe2\x81\xa6", "\xe2\x81\xa9"}, /* NOLINT(misc-misleading-bidirectional) */
     };
     array_each (range, ranges)
         if (strncmp(character, (*range)[0], length) >= 0 &&

@@ -11,7 +11,6 @@
 #include "cli/probe.h"
 #include "cli/verbs.h"
 #include "sandbox/diagnose.h"
-#include "sandbox/helper.h"
 #include "state/logs.h"
 
 struct doctor {
@@ -35,7 +34,7 @@ static void check_kernel(struct doctor *d)
 {
     struct host_facts facts = host_facts_gather(d->pool);
     int abi = landlock_abi();
-    note(d, "kernel", facts.has_mount_calls, facts.release, "failed",
+    note(d, "kernel", facts.has_mount_calls && !facts.lacks_openat2, facts.release, "failed",
          diagnose(d->pool, &facts, STEP_OTHER, ENOSYS));
     note(d, "landlock", abi >= LANDLOCK_ABI_SCOPES, pool_printf(d->pool, "ABI %d", abi), "limited",
          abi >= LANDLOCK_ABI_REFER
@@ -59,7 +58,7 @@ static void note_cache(struct doctor *d, const struct plan *plan, int works)
     if (plan->cache_is_kept)
         note(d, "overlayfs", works & PROBE_OVERLAY, "caches can share a base", "limited",
              "the cache root cannot hold an overlay, so cache warm has no effect; put it on ext4, "
-             "XFS or Btrfs");
+             "XFS or Btrfs, which in a container takes a volume");
 }
 
 static void note_probe(struct doctor *d, const struct launch *launch, int works)
@@ -72,7 +71,7 @@ static void note_probe(struct doctor *d, const struct launch *launch, int works)
          "no filter; report this as a bug");
     note_cache(d, plan, works);
     if (mode == NETWORK_NONE || mode == NETWORK_HOST)
-        note(d, "network", helper_find(d->pool),
+        note(d, "network", plan->network.helper,
              "the helper is installed; this mode does not use it", "limited",
              "the helper crewrt-proxy is missing; install it for the other modes");
     else
@@ -81,17 +80,17 @@ static void note_probe(struct doctor *d, const struct launch *launch, int works)
              "--network none");
 }
 
-/* Any folder will do as a base. The cache is doctor's own, so nobody else has its work folder. */
+/* A base with a mark for the probe to find. Nobody else has the work folder of doctor's cache. */
 static int add_base(struct pool *pool, struct launch *launch, struct error *err)
 {
-    AUTO_FOLDER struct folder base = NO_FOLDER, work = NO_FOLDER;
+    AUTO_FOLDER struct folder mark = NO_FOLDER, work = NO_FOLDER;
     const char *entry = path_parent(pool, launch->plan.cache);
-    if (!launch->plan.cache_is_kept || launch->plan.cache_base)
+    if (!launch->plan.cache_is_kept)
         return 0;
-    if (folder_make_path(pool, path_join(pool, entry, "base"), &base, err) < 0 ||
+    if (folder_make_path(pool, path_join(pool, entry, "base/" PROBE_MARK), &mark, err) < 0 ||
         folder_make_path(pool, path_join(pool, entry, "work-0"), &work, err) < 0)
         return -1;
-    launch->plan.cache_base = base.path;
+    launch->plan.cache_base = path_parent(pool, mark.path);
     launch->plan.cache_work = work.path;
     return 0;
 }

@@ -3,10 +3,9 @@
 
 #include <arpa/inet.h>
 #include <cap-ng.h>
-#include <linux/magic.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/vfs.h>
+#include <unistd.h>
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -15,10 +14,10 @@
 static int probe_cache(struct pool *pool, const char *cache)
 {
     AUTO_FD int fd = open(path_join(pool, cache, "doctor"), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    struct statfs st;
-    if (fd < 0 || fd_write_all(fd, "ok\n", 3) < 0 || statfs(cache, &st) < 0)
+    if (fd < 0 || fd_write_all(fd, "ok\n", 3) < 0)
         return 0;
-    return PROBE_CACHE | (st.f_type == OVERLAYFS_SUPER_MAGIC ? PROBE_OVERLAY : 0);
+    bool has_base = access(path_join(pool, cache, PROBE_MARK), F_OK) == 0;
+    return PROBE_CACHE | (has_base ? PROBE_OVERLAY : 0);
 }
 
 /* Doctor's plan denies every host, so the helper refuses this and looks nothing up. */

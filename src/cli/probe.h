@@ -14,4 +14,6 @@ enum {
     PROBE_LIMIT = 1 << 6,
 };
 
+#define PROBE_MARK "from-the-base"
+
 int probe_sandbox(struct pool *pool, const struct caller *caller);

@@ -35,6 +35,8 @@ struct host_facts host_facts_gather(struct pool *pool)
         .seccomp_filtered = prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0,
         .userns_clone = sysctl(pool, "kernel/unprivileged_userns_clone"),
         .apparmor_restricts = sysctl(pool, "kernel/apparmor_restrict_unprivileged_userns"),
+        .lacks_openat2 = syscall(SYS_openat2, -1, "", NULL, (size_t)0) < 0 && errno == ENOSYS,
+        .lacks_proc_sys = access("/proc/sys", F_OK) < 0,
     };
     array_each (kind, kinds)
         if (is(sysctl(pool, pool_printf(pool, "user/max_%s_namespaces", *kind)), "0"))
@@ -42,44 +44,66 @@ struct host_facts host_facts_gather(struct pool *pool)
     return facts;
 }
 
-const char *diagnose(struct pool *pool, const struct host_facts *facts, enum step step, int code)
+static const char *missing_call(struct pool *pool, const struct host_facts *facts)
 {
-    bool refused = code == EPERM || code == EACCES;
-    bool early = step == STEP_NAMESPACES || step == STEP_FIRST_PRIVILEGE;
-    if (code == ENOSYS && !facts->has_mount_calls)
+    if (!facts->has_mount_calls)
         return pool_printf(
             pool, "this kernel (%s) lacks the mount calls of Linux 5.12%s; upgrade it",
             facts->release, facts->seccomp_filtered ? ", or a seccomp filter hides them" : "");
-    if (step == STEP_NAMESPACES && code == ENOSPC && facts->zero_limit)
+    return "a seccomp filter hides openat2; under systemd, drop RestrictSUIDSGID and DynamicUser";
+}
+
+static const char *reached_limit(struct pool *pool, const struct host_facts *facts)
+{
+    if (facts->zero_limit)
         return pool_printf(pool,
                            "these namespaces are switched off, as %s is 0 (user namespaces and "
                            "six other kinds are needed); as root, run sysctl -w %s=15000",
                            facts->zero_limit, facts->zero_limit);
-    if (step == STEP_NAMESPACES && code == ENOSPC)
-        return "the limit on user namespaces or another kind is reached, here or in an outer "
-               "container; as root, raise user.max_user_namespaces and its kin with sysctl";
-    if (step == STEP_NAMESPACES && code == EINVAL)
-        return "this kernel was built without user namespaces or another kind; use one with "
-               "CONFIG_USER_NS";
-    if (step == STEP_NAMESPACES && refused && is(facts->userns_clone, "0"))
+    return "the limit on user namespaces or another kind is reached, here or in an outer "
+           "container; as root, raise user.max_user_namespaces and its kin with sysctl";
+}
+
+/* A filter answers EPERM or ENOSYS, never EACCES. Ubuntu's AppArmor lets the namespace be made, and
+ * refuses its first use. */
+static const char *early_refusal(const struct host_facts *facts, enum step step, int code)
+{
+    bool filtered = code != EACCES && facts->seccomp_filtered;
+    if (step == STEP_NAMESPACES && code == EPERM && is(facts->userns_clone, "0"))
         return "user namespaces are switched off; as root, run sysctl -w "
                "kernel.unprivileged_userns_clone=1";
-    /* AppArmor lets the namespace be made and refuses its first use, so a filter comes first. */
-    bool filtered = (refused || code == ENOSYS) && facts->seccomp_filtered;
-    if (early && refused && is(facts->apparmor_restricts, "1") &&
+    if (code != ENOSYS && is(facts->apparmor_restricts, "1") &&
         !(filtered && step == STEP_NAMESPACES))
         return "AppArmor restricts user namespaces (kernel.apparmor_restrict_unprivileged_userns); "
                "install crewrt's AppArmor profile, as crewrt-deploy(7) describes";
-    if (step == STEP_PROC && refused)
-        return "parts of /proc are masked, as in a container; start it with --security-opt "
-               "systempaths=unconfined, or in Kubernetes with procMount: Unmasked";
-    if (early && filtered)
+    if (filtered)
         return "a seccomp filter forbids user namespaces or mounts; for a container use "
-               "--security-opt seccomp=unconfined, under systemd drop RestrictNamespaces, and "
-               "inside crewrt set process.nesting = yes";
-    if (early && refused)
-        return "user namespaces are forbidden here, by a chroot or a security module; for a "
-               "container use --security-opt apparmor=unconfined, and see crewrt-deploy(7)";
+               "--security-opt seccomp=unconfined, under systemd drop RestrictNamespaces and "
+               "SystemCallFilter, and inside crewrt set process.nesting = yes";
+    if (code == ENOSYS)
+        return NULL;
+    return "user namespaces are forbidden here, by a chroot or a security module; for a "
+           "container use --security-opt apparmor=unconfined, and see crewrt-deploy(7)";
+}
+
+const char *diagnose(struct pool *pool, const struct host_facts *facts, enum step step, int code)
+{
+    bool refused = code == EPERM || code == EACCES;
+    if (code == ENOSYS && (!facts->has_mount_calls || facts->lacks_openat2))
+        return missing_call(pool, facts);
+    if (code == ENOENT && facts->lacks_proc_sys)
+        return "/proc/sys is missing; mount the whole of /proc, and under systemd drop ProcSubset";
+    if (step == STEP_NAMESPACES && code == ENOSPC)
+        return reached_limit(pool, facts);
+    if (step == STEP_NAMESPACES && code == EINVAL)
+        return "this kernel was built without user namespaces or another kind; use one with "
+               "CONFIG_USER_NS";
+    if (step == STEP_PROC && refused)
+        return "parts of /proc are masked; for Docker use --security-opt systempaths=unconfined, "
+               "for Podman --security-opt unmask=ALL, in Kubernetes procMount: Unmasked, and under "
+               "systemd drop ProtectKernelTunables and ProtectKernelLogs";
+    if ((step == STEP_NAMESPACES || step == STEP_FIRST_PRIVILEGE) && (refused || code == ENOSYS))
+        return early_refusal(facts, step, code);
     return NULL;
 }
 

@@ -11,12 +11,13 @@ struct host_facts {
     bool seccomp_filtered;
     const char *userns_clone, *apparmor_restricts;
     const char *zero_limit; /* the name of a user.max_*_namespaces that is 0 */
+    bool lacks_openat2, lacks_proc_sys;
 };
 
 struct host_facts host_facts_gather(struct pool *pool);
 /* The cause and the fix for a step that failed with this errno, or NULL if none is known. */
 const char *diagnose(struct pool *pool, const struct host_facts *facts, enum step step, int code);
-/* An old kernel shows at whichever new call comes first. If it did, this adds to the error. */
+/* A missing system call shows wherever it is first used. If it did, this adds to the error. */
 void diagnose_kernel(struct pool *pool, struct error *err);
 /* For a command that was not found inside: where it is hidden on the host, or NULL. */
 const char *diagnose_command(struct pool *pool, const struct plan *plan);

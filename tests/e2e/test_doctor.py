@@ -80,6 +80,15 @@ class Doctor(Lab):
         host = in_container("mkdir $D/cache; mount -t ramfs none $D/cache")
         self.assertRegex(self.features(host=host)["overlayfs"], "^limited: ")
 
+    def test_a_cache_root_that_is_itself_an_overlay(self):
+        host = in_container("mkdir $D/cache $L/l $L/u $L/w; mount -t overlay none $D/cache "
+                            "-o userxattr,lowerdir=$L/l,upperdir=$L/u,workdir=$L/w")
+        if self.features()["overlayfs"].startswith("ok"):
+            self.host("rm -r $D/cache")
+            self.assertRegex(self.features(host=host)["overlayfs"], "^limited: .*volume")
+        else:
+            self.skipTest("overlayfs cannot be used here")
+
     def test_a_helper_that_does_not_start(self):
         self.host(f"cp {CREWRT} $L; cp /bin/false $L/crewrt-proxy")
         self.assertRegex(self.features(program=self.root / "crewrt", status=125)["network"],
@@ -118,6 +127,16 @@ class Doctor(Lab):
                 host = filtered(errno.ENOSYS, calls)
                 self.assertRegex(self.features(host=host, status=125)["kernel"], "^failed: .*Linux 5.12")
                 self.diagnosed(host, "Linux 5.12")
+
+    def test_systemd_s_restrict_suid_sgid(self):
+        self.diagnosed(filtered(errno.ENOSYS, "openat2"), "hides openat2.*RestrictSUIDSGID")
+        self.can("true")
+        self.diagnosed(filtered(errno.ENOSYS, "openat2"), "hides openat2.*RestrictSUIDSGID")
+
+    def test_systemd_s_proc_subset(self):
+        host = ["unshare", "--map-root-user", "--mount", "--pid", "--fork", "sh", "-ec",
+                'mount -t proc -o subset=pid none /proc; exec "$@"', "sh"]
+        self.diagnosed(host, "ProcSubset")
 
     @needs("chroot")
     def test_a_chroot(self):
