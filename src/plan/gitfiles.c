@@ -13,22 +13,28 @@ enum {
     BYTE_LIMIT = 16 << 20,
 };
 
+/* It looks first, since even to open a device can have an effect. */
 int git_file_load(struct pool *pool, const char *path, size_t limit, buffer *out)
 {
-    AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     struct stat st;
-    if (fd < 0 || fstat(fd, &st) < 0)
+    if (stat(path, &st) < 0)
         return -1;
     errno = S_ISREG(st.st_mode) ? EFBIG : EINVAL;
     if (!S_ISREG(st.st_mode) || (size_t)st.st_size > limit)
         return -1;
-    return fd_read_all(pool, fd, limit, out);
+    AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    return fd < 0 ? -1 : fd_read_all(pool, fd, limit, out);
+}
+
+const char *git_file_text(struct pool *pool, const char *path, size_t limit)
+{
+    buffer text;
+    return git_file_load(pool, path, limit, &text) < 0 ? "" : text.items;
 }
 
 git_entries git_config_read(struct pool *pool, const char *path)
 {
-    const char *text = read_file(pool, AT_FDCWD, path, BYTE_LIMIT);
-    return git_config_parse(pool, text ? text : "");
+    return git_config_parse(pool, git_file_text(pool, path, BYTE_LIMIT));
 }
 
 const char *git_entry_path(const struct git_reader *reader, const struct git_entry *entry,
@@ -47,39 +53,40 @@ static bool is_no_file(int error)
            error == ELOOP || error == ENXIO || error == ENAMETOOLONG;
 }
 
-static int read_entries(struct git_reader *r, struct git_file *file)
+int git_file_read(struct git_reader *reader, struct git_file *file)
 {
     buffer text = {0};
-    bool failed = git_file_load(r->pool, file->path, BYTE_LIMIT - r->bytes, &text) < 0;
-    if (++r->files > FILE_LIMIT || (failed && errno == EFBIG))
-        return fail(r->err,
+    bool failed = git_file_load(reader->pool, file->path, BYTE_LIMIT - reader->bytes, &text) < 0;
+    if (++reader->files > FILE_LIMIT || (failed && errno == EFBIG))
+        return fail(reader->err,
                     "%s: git's configuration has more than 10,000 files or 16 MiB; remove some, "
                     "and look for a file that includes itself",
                     file->path);
     if (failed && !is_no_file(errno))
-        return fail(r->err, "cannot read %s: %m; mend or remove it", file->path);
+        return fail(reader->err, "cannot read %s: %m; mend or remove it", file->path);
     /* Git reads on past a NUL, and what follows would go unprotected. */
     if (strlen(buffer_text(&text)) != text.count)
-        return fail(r->err, "%s holds a NUL, so it is no git configuration; mend or remove it",
+        return fail(reader->err, "%s holds a NUL, so it is no git configuration; mend or remove it",
                     file->path);
-    r->bytes += text.count;
-    file->entries = git_config_parse(r->pool, buffer_text(&text));
+    reader->bytes += text.count;
+    file->entries = git_config_parse(reader->pool, buffer_text(&text));
     return 0;
 }
 
-static int follow(struct git_reader *r, struct git_file file, git_files *out)
+static int follow(struct git_reader *reader, struct git_file file, git_files *out)
 {
-    if (file.depth <= DEPTH_LIMIT && read_entries(r, &file) < 0)
+    if (file.depth <= DEPTH_LIMIT && git_file_read(reader, &file) < 0)
         return -1;
-    vec_push(r->pool, out, file);
+    vec_push(reader->pool, out, file);
     vec_each (entry, &file.entries) {
         const char *section = entry->subsection ? "includeif" : "include";
-        const char *named = git_entry_path(r, entry, section, "path");
+        const char *named = git_entry_path(reader, entry, section, "path");
         if (!named)
             continue;
-        struct git_file included = {path_join(r->pool, path_parent(r->pool, file.path), named),
-                                    .depth = file.depth + 1, .only_if = entry->subsection};
-        if (follow(r, included, out) < 0)
+        struct git_file included = {
+            path_join(reader->pool, path_parent(reader->pool, file.path), named),
+            .depth = file.depth + 1, .only_if = entry->subsection};
+        if (follow(reader, included, out) < 0)
             return -1;
     }
     return 0;

@@ -23,8 +23,12 @@ struct git_reader {
 
 /* The bytes of a regular file. Returns -1 with errno set. */
 int git_file_load(struct pool *pool, const char *path, size_t limit, buffer *out);
+/* The same as text, which is empty if it cannot be read. */
+const char *git_file_text(struct pool *pool, const char *path, size_t limit);
 /* The entries of one config file; none if it cannot be read. */
 git_entries git_config_read(struct pool *pool, const char *path);
+/* Fills in the entries of `file->path`, or fails rather than miss one. */
+int git_file_read(struct git_reader *reader, struct git_file *file);
 /* Adds the file and its includes, whatever their conditions. */
 int git_files_read(struct git_reader *reader, const char *path, git_files *out);
 /* The path that an entry gives, with ~/ expanded; or NULL if it is another key, or empty. */

@@ -126,10 +126,10 @@ static int protect_entry(struct walk *w, const char *tree)
 /* A submodule's git folder. Its work tree need not be in .gitmodules, which anyone can edit. */
 static int protect_module(struct walk *w, const char *dir)
 {
-    git_files configs = {0};
-    if (git_files_read(w->reader, path_join(w->pool, dir, "config"), &configs) < 0)
+    struct git_file config = {path_join(w->pool, dir, "config")};
+    if (git_file_read(w->reader, &config) < 0)
         return -1;
-    const char *named = git_config_get(&configs.items[0].entries, "core", "worktree");
+    const char *named = git_config_get(&config.entries, "core", "worktree");
     const char *tree = named ? path_real(w->pool, path_join(w->pool, dir, named)) : dir;
     if (named && protect_entry(w, tree) < 0)
         return -1;
@@ -177,10 +177,10 @@ static int protect_submodule(struct walk *w, const char *tree, const char *store
 
 static int protect_declared(struct walk *w, const char *tree, const char *dir, int depth)
 {
-    git_files files = {0};
-    if (git_files_read(w->reader, path_join(w->pool, tree, ".gitmodules"), &files) < 0)
+    struct git_file declared = {path_join(w->pool, tree, ".gitmodules")};
+    if (git_file_read(w->reader, &declared) < 0)
         return -1;
-    vec_each (entry, &files.items[0].entries) {
+    vec_each (entry, &declared.entries) {
         const char *name = entry->subsection;
         if (!same(entry->section, "submodule") || !same(entry->key, "path") || !name ||
             !path_stays_below(name) || !path_stays_below(entry->value))

@@ -1,7 +1,6 @@
 /* Warns where the plan would make git misbehave inside, and names the rule to add. */
 #include "plan/planner.h"
 
-#include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/gitfiles.h"
@@ -21,8 +20,8 @@ static void warn_of_alternates(struct planner *p)
 {
     const char *objects = path_join(p->pool, p->site->git.common, "objects");
     const char *text =
-        read_file(p->pool, AT_FDCWD, path_join(p->pool, objects, "info/alternates"), 1 << 16);
-    strings lines = text_split(p->pool, text ? text : "", '\n');
+        git_file_text(p->pool, path_join(p->pool, objects, "info/alternates"), 1 << 16);
+    strings lines = text_split(p->pool, text, '\n');
     vec_each (line, &lines) {
         const char *other = path_real(p->pool, path_join(p->pool, objects, *line));
         if (**line != '#' && is_hidden(p, other)) {

@@ -4,8 +4,8 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <sys/stat.h>
 
-#include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/gitfiles.h"
@@ -14,8 +14,8 @@
 const char *git_pointer_read(struct pool *pool, const char *folder, const char *name,
                              const char *prefix)
 {
-    const char *text = read_file(pool, AT_FDCWD, path_join(pool, folder, name), PATH_MAX);
-    const char *path = text ? git_pointer_parse(pool, text, prefix) : NULL;
+    const char *text = git_file_text(pool, path_join(pool, folder, name), PATH_MAX);
+    const char *path = git_pointer_parse(pool, text, prefix);
     return path ? path_join(pool, folder, path) : NULL;
 }
 

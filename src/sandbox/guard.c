@@ -166,11 +166,20 @@ pid_t guard_stand_in(struct guard *guard, int channel)
     _exit(0);
 }
 
+/* An inner sandbox leaves these behind on every run, so they are not worth a warning. */
+static void remove_mount_points(struct guard *guard)
+{
+    vec_each (path, &guard->plan->layout.absent)
+        if (guard->plan->nesting)
+            quarantine_remove_empty(&guard->pool, *path);
+}
+
 void guard_end(struct guard *guard)
 {
     check_seals(guard);
     vec_each (mount, &guard->plan->layout.mounts)
         say(guard, seal_report(&guard->pool, guard->plan, mount), false);
+    remove_mount_points(guard);
     seals_close(&guard->seals);
     stop_watching(guard);
     array_each (fd, guard->view)

@@ -90,7 +90,7 @@ static bool may_stand(struct pool *pool, struct seal *seal, int found)
     if (before.count == after.count && memcmp(before.items, after.items, after.count) == 0)
         return true;
     const char *name = path_name(seal->path);
-    bool is_config = (same(name, "config") || same(name, "config.worktree")) &&
+    bool is_config = (has_suffix(name, "config") || same(name, "config.worktree")) &&
                      !after_prefix(before.items, "#!");
     if (!is_config || strlen(after.items) != after.count ||
         !git_change_is_harmless(before.items, after.items))

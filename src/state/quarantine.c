@@ -79,6 +79,21 @@ bool quarantine_spares_empty(const char *path)
     return same(path_name(path), "config.worktree");
 }
 
+static bool is_spared(const char *path, const struct stat *st)
+{
+    return S_ISREG(st->st_mode) && !st->st_size && st->st_nlink == 1 &&
+           quarantine_spares_empty(path);
+}
+
+void quarantine_remove_empty(struct pool *pool, const char *path)
+{
+    AUTO_FD int dir = open_direct(AT_FDCWD, path_parent(pool, path), O_PATH | O_DIRECTORY);
+    struct stat st;
+    if (dir >= 0 && fstatat(dir, path_name(path), &st, AT_SYMLINK_NOFOLLOW) == 0 &&
+        is_spared(path, &st))
+        (void)unlinkat(dir, path_name(path), 0);
+}
+
 const char *quarantine_take(struct pool *pool, const struct folder *state, const char *run,
                             const char *path)
 {
@@ -108,8 +123,7 @@ static bool sweep(struct pool *pool, const struct folder *state, const char *run
         return errno == ENOENT;
     if (!at.last && !S_ISLNK(st.st_mode))
         return !S_ISDIR(st.st_mode);
-    if (!final && S_ISREG(st.st_mode) && !st.st_size && st.st_nlink == 1 &&
-        quarantine_spares_empty(at.path))
+    if (!final && is_spared(at.path, &st))
         return false;
 
     const char *place = move_away(pool, state, run, &at);

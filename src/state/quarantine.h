@@ -19,6 +19,8 @@ int path_reach(struct pool *pool, const char *path, struct reach *out);
 /* Whether an empty file there is left for the end of the run: it does nothing, and an inner sandbox
  * mounts over it. */
 bool quarantine_spares_empty(const char *path);
+/* Removes such a file, and nothing else. */
+void quarantine_remove_empty(struct pool *pool, const char *path);
 /* Quarantines what stands at the path, or a link that leads to it, and returns what to tell the
  * caller, or NULL. */
 const char *quarantine_sweep(struct pool *pool, const struct folder *state, const char *run,

@@ -1,0 +1,113 @@
+"""The private home: its scopes, its skeleton, and that what a run left in it leads crewrt nowhere."""
+import subprocess
+
+from lab import Lab
+
+
+class Scopes(Lab):
+    def sharers(self, *options):
+        """Who finds what agent dev left in repo a."""
+        self.can("echo 1 >~/.state.tmp; mv ~/.state.tmp ~/.state", *options)
+        self.assertEqual(self.host("ls -A ~"), "")
+        runs = [("a", "dev"), ("a", "other"), ("b", "dev"), ("a/dev", "dev")]
+        return [f"{repo} {agent}" for repo, agent in runs
+                if self.can("cat ~/.state || :", *options, repo=repo, agent=agent)]
+
+    def test_one_for_each_repo_and_agent(self):
+        self.assertEqual(self.sharers(), ["a dev"])
+
+    def test_one_for_each_agent(self):
+        self.assertEqual(self.sharers("-o", "home.scope=agent"), ["a dev", "b dev", "a/dev dev"])
+        self.cannot("cat ~/.state")
+
+    def test_one_for_each_run(self):
+        self.assertEqual(self.sharers("-o", "home.scope=run"), [])
+        self.assertEqual(self.host("find $D -name .state"), "")
+
+    def test_it_keeps_its_path_and_is_closed_to_others(self):
+        self.host("mkdir ~/.ssh; touch ~/.ssh/id ~/.netrc")
+        self.assertEqual(self.can("echo $HOME; stat -c %a ~; ls -A ~").split(), [str(self.home), "700"])
+
+    def test_the_default_data_root_lies_in_the_home_and_is_hidden(self):
+        self.host("mkdir ~/project; cd ~/project; c='crewrt run --network none'; $c --agent one touch ~/one;"
+                  "test -n \"$(find ~/.local/share/crewrt -name one -type f)\";"
+                  "$c --agent two sh -ec 'test -z \"$(find ~ -name one)\"; mkdir -p ~/.local/share/x ~/.cache/x; touch f'")
+
+    def test_many_first_runs_at_once(self):
+        self.host("mkdir -p ~/.local/bin $L/skeleton/deep; seq 9999 >$L/skeleton/deep/file; touch ~/.gitconfig")
+        argv = [*self.argv("-o", f"home.skeleton={self.root}/skeleton"), "--", "sh", "-c", "wc -l <~/deep/file"]
+        runs = [self.spawn(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) for _ in range(20)]
+        self.assertEqual({run.communicate()[0] for run in runs}, {b"9999\n"})
+
+
+class Skeleton(Lab):
+    def setUp(self):
+        super().setUp()
+        self.host("mkdir -p skeleton/.config/tool; cd skeleton; echo first >.config/tool/settings;"
+                  "echo echo ran >script; chmod +x script; ln -s script link", cwd=self.root)
+        self.policy(f"[home]\nskeleton = {self.root}/skeleton\n")
+
+    def test_it_is_copied_in_every_scope(self):
+        for scope in ("repo", "agent", "run"):
+            out = self.can("cat ~/.config/tool/settings; ~/link; echo >>~/script", "-o", f"home.scope={scope}")
+            self.assertEqual(out.split(), ["first", "ran"])
+
+    def test_only_what_is_missing_is_copied(self):
+        self.can("echo mine >~/.config/tool/settings; rm ~/script")
+        self.host("echo new >$L/skeleton/.config/tool/more")
+        self.assertEqual(self.can("cat ~/.config/tool/*; ~/script").split(), ["new", "mine", "ran"])
+        self.assertEqual(self.host("cat $L/skeleton/.config/tool/settings"), "first")
+
+    def test_a_missing_one_is_refused(self):
+        self.refused("-o", "home.skeleton=/no/such", naming="/no/such")
+
+    def test_it_is_not_copied_through_a_planted_link(self):
+        self.can("rm -r ~/.config ~/script; ln -s $D/repos/b ~/.config; ln -s $D/repos/b/made ~/script")
+        self.can("true")
+        self.assertEqual(self.host("ls $D/repos/b"), "file")
+
+    def test_a_folder_that_a_run_closed_does_not_stop_the_next(self):
+        for mode in ("500", "0"):
+            self.can(f"chmod 700 ~/.config; rm -rf ~/.config/tool; chmod {mode} ~/.config")
+            self.can("true")
+
+    def test_the_hosts_file_covers_it_where_a_rule_shows_that(self):
+        self.host("echo '[user] name = skeleton' >$L/skeleton/.gitconfig")
+        self.host("echo '[user] name = host' >~/.gitconfig")
+        self.can("grep host ~/.gitconfig")
+        self.host("rm ~/.gitconfig")
+        self.can("grep skeleton ~/.gitconfig")
+
+
+class Hostile(Lab):
+    def install_tools(self):
+        self.host("mkdir -p ~/.local/bin; echo tool >~/.local/bin/tool; echo '# git' >~/.gitconfig")
+
+    def test_a_mount_point_is_never_made_through_a_link(self):
+        self.can("ln -s $D/repos/b ~/.local; ln -s $D/repos/b/made ~/.gitconfig")
+        self.install_tools()
+        result = self.sandbox("cat ~/.local/bin/tool ~/.gitconfig")
+        self.assertEqual(self.ok(result), "tool\n# git")
+        self.assertIn(".local.displaced-", result.stderr)
+        self.assertEqual(self.host("ls $D/repos/b"), "file")
+
+    def test_what_is_in_the_way_is_kept(self):
+        self.can("echo precious >~/.local; mkdir ~/.gitconfig; echo too >~/.gitconfig/file")
+        self.install_tools()
+        self.assertEqual(self.can("cat ~/.local.displaced-* ~/.gitconfig.displaced-*/file").split(), ["precious", "too"])
+
+    def test_closed_folders_do_not_stop_the_next_run(self):
+        self.can("mkdir ~/.local; chmod 0 ~/.local ~")
+        self.install_tools()
+        self.assertEqual(self.can("chmod 700 ~/.local; cat ~/.local/bin/tool; touch ~/new"), "tool")
+
+    def test_tools_stay_read_only_and_their_neighbours_writable(self):
+        self.install_tools()
+        self.can("mkdir ~/.local/state")
+        self.cannot("touch ~/.local/bin/new")
+        self.can("mv ~/.local ~/moved; mkdir -p ~/.local/bin; echo planted >~/.local/bin/tool")
+        self.assertEqual(self.can("cat ~/.local/bin/tool"), "tool")
+
+    def test_a_policy_left_in_it_counts_for_nothing(self):
+        self.can("mkdir -p ~/.config/crewrt; printf '[filesystem]\\nread = %s' $D/repos/b >~/.config/crewrt/x.ini")
+        self.cannot("cat $D/repos/b/file")
