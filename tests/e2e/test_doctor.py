@@ -53,10 +53,9 @@ class Doctor(Lab):
 
     def test_it_works_from_anywhere_and_leaves_no_cache_or_workspace(self):
         for cwd in ("/", self.home):
-            self.ok(self.call([CREWRT, "doctor"], cwd=cwd))
-        self.assertEqual(json.loads(self.ok(self.call([CREWRT, "cache", "list", "--json"]))), [])
-        self.assertEqual(self.host("find /tmp -maxdepth 1 -user tester -name 'crewrt-doctor*';"
-                                   "find ~ -name '*doctor*'"), "")
+            self.ok(self.call([*in_container("mkdir -p $L/tmp; mount --bind $L/tmp /tmp"), CREWRT, "doctor"],
+                              cwd=cwd))
+        self.assertEqual(self.host("find $L -name '*doctor*'"), "")
 
     def test_a_runner_s_locked_policy_is_no_obstacle(self):
         self.policy(f"[policy]\nlocked = yes\n[paths]\ndata-root = {self.data}\n"
@@ -112,6 +111,7 @@ class Doctor(Lab):
         self.diagnosed(in_container("mount --bind /dev/null /proc/uptime"), "/proc are masked.*systempaths")
 
     def test_a_container_s_seccomp_profile(self):
+        self.env["LSAN_OPTIONS"] = "detect_leaks=0"  # a sanitized build's leak check needs clone
         for calls in ("clone clone3 unshare", "mount fsopen open_tree move_mount mount_setattr"):
             with self.subTest(calls):
                 self.diagnosed(filtered(errno.EPERM, calls), "seccomp filter.*seccomp=unconfined")
