@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/layout.h"
 
 enum {
     COPY_LIMIT = 1 << 20,
@@ -21,17 +22,12 @@ struct additions {
     strings mirrors;
 };
 
-static const struct mount *mount_at(const struct additions *a, const char *path)
-{
-    return layout_mount_at(&a->p->plan->layout, path);
-}
-
 /* Asks for the nearest folder to be mirrored, if `path` could not be made otherwise. */
 static void make_room(struct additions *a, const char *path)
 {
     struct stat st;
-    enum mount_kind in = mount_at(a, path_parent(a->p->pool, path))->kind;
-    if (in != MOUNT_READ && in != MOUNT_PROTECT)
+    const struct mount *in = layout_mount_at(&a->p->plan->layout, path_parent(a->p->pool, path));
+    if (!mount_shows_host(in) || mount_access(in) != ACCESS_READ)
         return;
     do
         path = path_parent(a->p->pool, path);
@@ -110,9 +106,10 @@ static int add_new_file(struct additions *a, const struct setting *first)
     if (path_resolve(p->pool, first->group, &at, p->err) < 0)
         return -1;
     enum access access = layout_access(&p->plan->layout, &at, NULL);
-    if (access == ACCESS_WRITE) {
-        planner_warn(p, "%s: [file %s] is left out, because a write rule covers it", origin,
-                     at.path);
+    const struct mount *in = layout_mount_at(&p->plan->layout, at.path);
+    if (access == ACCESS_WRITE || (in->kind == MOUNT_PROTECT && !mount_shows_host(in))) {
+        planner_warn(p, "%s: [file %s] is left out, because a %s rule covers it", origin, at.path,
+                     access == ACCESS_WRITE ? "write" : "protect");
     } else if (access == ACCESS_READ && at.presence != PATH_MISSING) {
         planner_warn(p,
                      "%s: [file %s] is left out, because the host has its own; if this run "

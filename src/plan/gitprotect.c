@@ -106,7 +106,9 @@ static int protect_git_folder(struct walk *w, const char *dir, const char *commo
             return -1;
     if (protect(w, dir, "commondir") < 0)
         return -1;
-    return protect_path(w, path_join(w->pool, common, "worktrees"), 0);
+    /* The host may add its first worktree at any time; see late_records. */
+    const char *records = path_join(w->pool, common, "worktrees");
+    return type_of(records) ? protect_path(w, records, RULE_ABSENT) : 0;
 }
 
 /* What leads from a work tree to its git folder: a folder, a link to one, or a pointer file. */
@@ -213,12 +215,24 @@ static int protect_inner_worktrees(struct walk *w, const char *workspace, const 
     vec_each (name, &names) {
         struct repository repo = {path_join(w->pool, records, *name), common};
         const char *entry = git_pointer_read(w->pool, repo.dir, "gitdir", "");
-        const char *tree = entry ? path_real(w->pool, path_parent(w->pool, entry)) : "/";
+        if (!entry)
+            continue;
+        const char *tree = path_real(w->pool, path_parent(w->pool, entry));
         if (path_below(tree, workspace) && type_of(entry) &&
             (count_visit(w, tree) < 0 || protect_tree(w, tree, &repo, 0) < 0))
             return -1;
     }
     return 0;
+}
+
+/* What a linked worktree can reach of the main one. */
+static int protect_main(struct walk *w, const char *workspace, const struct repository *repo)
+{
+    bool has_submodules = type_of(path_join(w->pool, workspace, ".gitmodules")) ||
+                          type_of(path_join(w->pool, repo->common, "modules"));
+    if (has_submodules && protect(w, repo->common, "modules") < 0)
+        return -1;
+    return protect_git_folder(w, repo->common, repo->common, repo->main);
 }
 
 int git_plan_protection(struct planner *p, struct git_reader *reader, const git_files *user)
@@ -231,5 +245,5 @@ int git_plan_protection(struct planner *p, struct git_reader *reader, const git_
         return -1;
     if (same(repo->dir, repo->common))
         return protect_inner_worktrees(&w, workspace, repo->common);
-    return protect_git_folder(&w, repo->common, repo->common, repo->main);
+    return protect_main(&w, workspace, repo);
 }

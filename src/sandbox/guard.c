@@ -22,12 +22,12 @@
 #include "state/quarantine.h"
 
 enum {
-    UNSAID_LIMIT = 100
+    UNSAID_LIMIT = 100,
+    RECORD_LIMIT = 100, /* of worktrees that the command adds, so that a look stays quick */
 };
 
 int guard_begin(struct guard *guard, struct error *err)
 {
-    guard->begun = true;
     return seals_open(&guard->seals, guard->plan, err);
 }
 
@@ -96,10 +96,13 @@ static bool cover_again(const struct guard *guard, const struct mount *mount)
 static bool has_outside_worktree(struct guard *guard, const char *records)
 {
     struct pool *pool = &guard->pool;
-    strings names = {0};
-    (void)dir_list(pool, AT_FDCWD, records, &names);
-    vec_each (name, &names) {
-        const char *entry = git_pointer_read(pool, path_join(pool, records, *name), "gitdir", "");
+    AUTO_DIR DIR *dir = opendir(records);
+    size_t count = 0;
+    for (struct dirent *record; dir && (record = dir_next(dir));) {
+        if (++count > RECORD_LIMIT)
+            return true;
+        const char *entry =
+            git_pointer_read(pool, path_join(pool, records, record->d_name), "gitdir", "");
         if (entry && access(entry, F_OK) == 0 &&
             mount_access(layout_mount_at(&guard->plan->layout, entry)) != ACCESS_WRITE)
             return true;
@@ -128,8 +131,6 @@ void guard_look(struct guard *guard)
 {
     const struct plan *plan = guard->plan;
     const char *last = "";
-    if (!guard->begun)
-        (void)guard_begin(guard, &(struct error){0});
     stop_watching(guard);
     vec_each (path, &plan->layout.absent)
         watch(guard, *path, &last);

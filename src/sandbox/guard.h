@@ -20,7 +20,6 @@ struct guard {
     strings unsaid; /* notices, of which the first `said` are out */
     size_t said;
     struct seals seals;
-    bool begun;
 };
 
 /* Must come before the command starts. */

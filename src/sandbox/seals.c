@@ -142,6 +142,7 @@ static bool put_back(struct pool *pool, const struct seal *seal, const struct st
     AUTO_FD int dir = at.dir;
     if (!at.last)
         return false;
+    give_owner(dir, S_IRWXU);
     if (S_ISREG(was->st_mode))
         return write_back(pool, seal, &at, was->st_mode) == 0;
     const char *target = S_ISLNK(was->st_mode) ? read_link(pool, seal->original, "") : NULL;
@@ -161,17 +162,36 @@ static bool is_missed(const struct seal *seal, const struct stat *was)
     return S_ISDIR(was->st_mode) || same(name, "config") || same(name, "commondir");
 }
 
+/* The command may have closed a folder on the way. */
+static int open_current(struct pool *pool, const char *path)
+{
+    struct reach at;
+    int fd = open_direct(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
+    if (fd >= 0 || errno != EACCES || path_reach(pool, path, &at) < 0)
+        return fd;
+    fd_close(&at.dir);
+    return open_direct(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
+}
+
+/* Only the host can make a new workspace, or empty worktrees/, which git then removes. */
+static bool host_began_anew(const struct seal *seal, const struct stat *was)
+{
+    struct stat top;
+    if (lstat(seal->top, &top) == 0 && top.st_ino != seal->top_inode)
+        return true;
+    return S_ISDIR(was->st_mode) && !was->st_nlink && same(path_name(seal->path), "worktrees");
+}
+
 const char *seal_check(struct pool *pool, struct seal *seal, const struct folder *state,
                        const char *run)
 {
-    AUTO_FD int found = open_direct(AT_FDCWD, seal->path, O_PATH | O_NOFOLLOW);
-    bool missing = found < 0 && (errno == ENOENT || errno == ENOTDIR);
-    struct stat was, is, top;
+    AUTO_FD int found = open_current(pool, seal->path);
+    bool missing = found < 0 && errno != ELOOP;
+    struct stat was, is;
     if (fstat(seal->original, &was) < 0 ||
-        (found >= 0 && fstat(found, &is) == 0 && is_same_file(&was, &is)))
+        (found >= 0 && fstat(found, &is) == 0 && is_same_file(&was, &is)) ||
+        host_began_anew(seal, &was))
         return NULL;
-    if (lstat(seal->top, &top) == 0 && top.st_ino != seal->top_inode)
-        return NULL; /* the host has made a new workspace */
     if (missing && is_missed(seal, &was) && put_back(pool, seal, &was))
         return pool_printf(pool, "%s went missing during run %s, and is back", seal->path, run);
     if (missing || is_same_link(pool, seal->original, found) || may_stand(pool, seal, found))
@@ -190,9 +210,8 @@ const char *seal_check(struct pool *pool, struct seal *seal, const struct folder
 const char *seal_report(struct pool *pool, const struct plan *plan, const struct mount *mount)
 {
     const struct rule *rule = mount->rule;
-    bool changes_daily = rule->origin.layer == LAYER_BUILT_IN && !mount->is_folder; /* the index */
     struct stat st;
-    if (!plan->nesting || !mount->guarded || (rule->flags & RULE_ABSENT) || changes_daily ||
+    if (!plan->nesting || !mount->guarded || rule->origin.layer == LAYER_BUILT_IN ||
         !rule->at.inode || !writable_top(&plan->layout, mount->path) ||
         (lstat(mount->path, &st) == 0 && st.st_ino == rule->at.inode))
         return NULL;

@@ -17,7 +17,7 @@ enum {
     LIST_LIMIT = 64 << 20
 };
 
-static void give_owner(int fd, mode_t access)
+void give_owner(int fd, mode_t access)
 {
     struct stat st;
     if (fstat(fd, &st) == 0 && st.st_uid == geteuid() && (st.st_mode & access) != access)

@@ -3,6 +3,8 @@
  * run can tell that it was killed, and finish its work. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "state/folders.h"
 
 /* How far an absolute path leads through real folders. */
@@ -13,6 +15,8 @@ struct reach {
     bool last;        /* it is the path's last component */
 };
 
+/* Adds these bits to the mode of a file, if it is the caller's. */
+void give_owner(int fd, mode_t access);
 /* Gives the caller's own folders on the way their rwx back, which the command may have taken. */
 int path_reach(struct pool *pool, const char *path, struct reach *out);
 

@@ -37,6 +37,7 @@ class AgentLab(RepoLab):
 
     def did_the_work(self, result, tree=None):
         self.assertIn("MOCK DONE", self.ok(result))
-        state = self.host("git log -1 --format=%s; cat node_modules/left/index.js; git status --short", cwd=tree)
+        state = self.host("git log -1 --format=%s; cat node_modules/left/index.js; git status --short",
+                          cwd=tree)
         self.assertEqual(state, 'deps\nmodule.exports = "left@1.0.0";', result.stdout + result.stderr)
         self.assertTrue(list(self.data.glob("cache/**/bun/install/cache/left*")))

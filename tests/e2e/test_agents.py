@@ -7,7 +7,8 @@ from pathlib import Path
 from agentlab import CLAUDE, CODEX, WORK, AgentLab
 from lab import PATH, Lab, needs
 
-PACKAGES = {"claude": ("@anthropic-ai/claude-code", "bin/claude.exe"), "codex": ("@openai/codex", "bin/codex.js")}
+PACKAGES = {"claude": ("@anthropic-ai/claude-code", "bin/claude.exe"),
+            "codex": ("@openai/codex", "bin/codex.js")}
 
 
 class Policies(Lab):
@@ -36,7 +37,8 @@ class Policies(Lab):
         self.found("claude", self.stand_in(".local/share/claude/versions/2.1.0", ".local/bin/claude"))
         self.found("claude", self.stand_in(".claude/local/claude"))
         env = self.stand_in(".codex/packages/standalone/releases/1/bin/codex")
-        self.host("cd ~/.codex/packages/standalone; ln -s releases/1 current; ln -s $PWD/current/bin/codex ~/.local/bin")
+        self.host("cd ~/.codex/packages/standalone; ln -s releases/1 current;"
+                  "ln -s $PWD/current/bin/codex ~/.local/bin")
         for env in (env, {"PATH": f"{self.home}/.local/bin:/usr/bin:/bin"}):
             self.found("codex", env)
 
@@ -46,7 +48,8 @@ class Policies(Lab):
             self.stand_in(program)
             self.host(f"echo host >~/{login}")
             self.can(f"test ! -e ~/{login}; echo own >~/{login}; ! touch ~/{program}", agent=name)
-            self.assertEqual((self.can(f"cat ~/{login}", agent=name), self.host(f"cat ~/{login}")), ("own", "host"))
+            self.assertEqual((self.can(f"cat ~/{login}", agent=name), self.host(f"cat ~/{login}")),
+                             ("own", "host"))
 
     def test_an_allowlist_has_each_agents_hosts_and_not_the_others(self):
         hosts = {"claude": "api.anthropic.com:443", "codex": "api.openai.com:443"}
@@ -59,7 +62,8 @@ class Policies(Lab):
         self.can("printf '#!/bin/sh\\necho ran' >$BUN_INSTALL/bin/mine; chmod +x $BUN_INSTALL/bin/mine")
         env = {"PATH": "/it's a $folder:/usr/bin:/bin"}
         for name in PACKAGES:
-            self.assertEqual(self.can("bash -lc 'mine; echo ${PATH%%:*}'", agent=name, env=env), "ran\n/it's a $folder")
+            self.assertEqual(self.can("bash -lc 'mine; echo ${PATH%%:*}'", agent=name, env=env),
+                             "ran\n/it's a $folder")
 
     def test_only_the_agents_may_nest_and_a_policy_can_say_no(self):
         self.can("unshare -Um true", agent="claude")
@@ -85,7 +89,8 @@ class RealAgents(AgentLab):
             native = next(modules.glob(f"{package}-linux-*")).relative_to(modules)
             self.host(f"mkdir -p {lib / package / 'node_modules' / native} ~/.npm-packages/bin;"
                       f"ln -sr {lib / package / program} ~/.npm-packages/bin/{name}")
-            for source, target in ((package, lib / package), (native, lib / package / "node_modules" / native)):
+            for source, target in ((package, lib / package),
+                                   (native, lib / package / "node_modules" / native)):
                 self.host(f"mkdir -p {target}; cp -rs {modules / source}/. {target}")
             self.host(f"cp --remove-destination {modules / package / program} {lib / package / program}")
             version = self.ok(self.agent([self.home / ".npm-packages/bin" / name, "--version"]))
@@ -95,10 +100,11 @@ class RealAgents(AgentLab):
         self.host("cp -r package.json .gitignore $D/repos/b")
         self.git_repo(self.other)
         self.host("mkdir $L/meet")
-        look = ("touch ~/mark-$CREWRT_REPO $CREWRT_CACHE/mark-$CREWRT_REPO /tmp/mark-$CREWRT_REPO $L/meet/$CREWRT_REPO; "
+        look = ("r=$CREWRT_REPO; touch ~/mark-$r $CREWRT_CACHE/mark-$r /tmp/mark-$r $L/meet/$r; "
                 "until test -e $L/meet/a -a -e $L/meet/b; do sleep 0.1; done; "
                 "find $L /tmp -name 'mark-*' -printf '%f '; ls $D/repos; cat /proc/*/comm")
-        runs = [self.spawn([*self.argv(*self.registry, "--write", self.root / "meet", repo=repo, network=None), "--",
+        runs = [self.spawn([*self.argv(*self.registry, "--write", self.root / "meet", repo=repo,
+                                       network=None), "--",
                             *command], cwd=tree, env=self.keys(command[0], WORK, look), text=True,
                            stdout=subprocess.PIPE, stderr=subprocess.PIPE)
                 for repo, tree, command in (("a", self.ws, CLAUDE), ("b", self.other, CODEX))]

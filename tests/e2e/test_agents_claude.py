@@ -45,7 +45,8 @@ class Claude(AgentLab):
             self.assertEqual(result.stderr, "")
 
     def test_permission_prompts_are_left_to_the_operator(self):
-        self.ok(self.agent(["claude", "-p", "go", "--permission-mode", "default"], env=self.keys("claude", "touch made")))
+        self.ok(self.agent(["claude", "-p", "go", "--permission-mode", "default"],
+                           env=self.keys("claude", "touch made")))
         self.assertFalse((self.ws / "made").exists())
         self.assertEqual(len(self.requests()), 2)
 
@@ -56,7 +57,8 @@ class Claude(AgentLab):
         self.assertEqual(self.host("ls -A ~"), ".gitconfig")
 
     def test_on_a_terminal_it_survives_a_resize_and_a_stop(self):
-        answers = {"hasCompletedOnboarding": True, "projects": {str(self.ws): {"hasTrustDialogAccepted": True}},
+        answers = {"hasCompletedOnboarding": True,
+                   "projects": {str(self.ws): {"hasTrustDialogAccepted": True}},
                    "customApiKeyResponses": {"approved": ["crewrt-placeholder"], "rejected": []}}
         self.host(f"mkdir $L/skeleton; echo {shlex.quote(json.dumps(answers))} >$L/skeleton/.claude.json")
         terminal = Terminal(self, env=self.keys("claude"))

@@ -37,7 +37,8 @@ class Codex(AgentLab):
 
     def test_writable_roots_of_ones_own_need_the_cache_added(self):
         cache = self.ok(self.crewrt("cache path"))
-        command = [*OWN_SANDBOX, "-c", 'sandbox_workspace_write.writable_roots=["/var/tmp"]', f"--add-dir={cache}"]
+        command = [*OWN_SANDBOX, "-c", 'sandbox_workspace_write.writable_roots=["/var/tmp"]',
+                   f"--add-dir={cache}"]
         out = self.ok(self.agent([*command, "go"], env=self.keys("codex", "touch $CREWRT_CACHE/made")))
         self.assertTrue(Path(cache, "made").exists(), out)
 

@@ -9,7 +9,8 @@ from agentlab import CLAUDE, CODEX, KEY
 from lab import FIXTURES, needs
 from terminal import PROMPT, Terminal
 
-netlab.NAMES.update(dict.fromkeys(["api.anthropic.com", "platform.claude.com", "api.openai.com"], [netlab.FAR]))
+netlab.NAMES.update(dict.fromkeys(["api.anthropic.com", "platform.claude.com", "api.openai.com"],
+                                  [netlab.FAR]))
 LIST = {"network": "allowlist"}
 
 
@@ -46,8 +47,10 @@ class UsualHosts(netlab.NetLab):
 
     @needs("codex", "git")
     def test_codex_with_a_key_and_no_plugins_is_refused_nothing(self):
-        self.answers([*CODEX, "--disable", "plugins"], env={"OPENAI_API_KEY": KEY, "SSL_CERT_FILE": str(self.ca)})
-        self.assertEqual([host for verdict, host in self.logged("verdict", "host") if verdict == "denied"], [])
+        self.answers([*CODEX, "--disable", "plugins"],
+                     env={"OPENAI_API_KEY": KEY, "SSL_CERT_FILE": str(self.ca)})
+        self.assertEqual([host for verdict, host in self.logged("verdict", "host") if verdict == "denied"],
+                         [])
 
     @needs("claude", "git")
     def test_claude_logs_in_and_stays_so(self):

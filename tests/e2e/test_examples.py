@@ -2,7 +2,6 @@
 import base64
 import functools
 import os
-import pwd
 import shutil
 import socketserver
 import subprocess
@@ -35,10 +34,12 @@ class GitServer(netservers.Web):
         if self.headers["Authorization"] != f"Basic {BASIC}":
             return self.reply(b"", 401, WWW_Authenticate='Basic realm="git"')
         path, _, query = self.path.partition("?")
-        env = {"GIT_HTTP_EXPORT_ALL": "1", "REMOTE_USER": "me", "REQUEST_METHOD": self.command, "PATH_INFO": path,
+        env = {"GIT_HTTP_EXPORT_ALL": "1", "REMOTE_USER": "me", "REQUEST_METHOD": self.command,
+               "PATH_INFO": path,
                "QUERY_STRING": query, "CONTENT_TYPE": self.headers["Content-Type"] or "",
                "GIT_PROJECT_ROOT": str(self.server.lab.root / "served")}
-        backend = self.server.lab.spawn(["git", "http-backend"], env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        backend = self.server.lab.spawn(["git", "http-backend"], env=env, stdin=subprocess.PIPE,
+                                        stdout=subprocess.PIPE)
         head, _, reply = backend.communicate(body)[0].partition(b"\r\n\r\n")
         self.reply(reply, **dict(line.split(": ", 1) for line in head.decode().splitlines()))
 
@@ -53,10 +54,13 @@ class Local(Lab):
 
     def test_runner(self):
         install(self, "runner.ini")
-        self.host("mkdir -p $D/shared $D/repos/acme/api/.github; cd $D; echo skill >shared/s; echo x >repos/acme/api/.env")
+        self.host("mkdir -p $D/shared $D/repos/acme/api/.github; cd $D; echo skill >shared/s;"
+                  "echo x >repos/acme/api/.env")
         script = ("pwd; cat $D/shared/s; touch made $D/results/acme/api/+out/report;"
-                  "for no in 'cat .env' 'touch .github/x' \"touch $D/shared/x\" \"cat $W/file\"; do if $no; then exit 1; fi; done")
-        out = self.ok(self.call([CREWRT, "run", "--config-dir", self.etc, "--repo", "acme/api", "--env=D", "--env=W",
+                  "for no in 'cat .env' 'touch .github/x' \"touch $D/shared/x\" \"cat $W/file\"; do if $no;"
+                  "then exit 1; fi; done")
+        out = self.ok(self.call([CREWRT, "run", "--config-dir", self.etc, "--repo", "acme/api", "--env=D",
+                                 "--env=W",
                                  "--", "sh", "-ec", script], cwd="/"))
         self.assertEqual(out.split(), [f"{self.data}/repos/acme/api", "skill"])
         self.assertTrue((self.data / "results/acme/api/+out/report").exists())
@@ -75,7 +79,8 @@ class Local(Lab):
 
     def test_gpu(self):
         """/dev/zero stands in for each device, in a /dev that only this test has."""
-        subprocess.run(["sh", "-ec", """mkdir dev; mount -t tmpfs -o mode=755 dev dev; cd dev; mkdir dri pts shm
+        subprocess.run(["sh", "-ec",
+                        """mkdir dev; mount -t tmpfs -o mode=755 dev dev; cd dev; mkdir dri pts shm
             for name in null zero full random urandom tty; do touch $name; mount --bind /dev/$name $name; done
             for name in dri/renderD128 dri/card0 nvidia0; do touch $name; mount --bind /dev/zero $name; done
             mount --rbind . /dev; cd ..; umount -l dev"""], cwd=self.root, check=True)
@@ -93,7 +98,8 @@ class Local(Lab):
 class Remote(NetLab):
     def origin(self, url):
         self.git_repo(self.ws)
-        self.host(f"for o in acme other; do git init -q --bare $L/served/$o/api.git; done; git remote add origin {url}")
+        self.host("for o in acme other; do git init -q --bare $L/served/$o/api.git; done;"
+                  f"git remote add origin {url}")
 
     def pushes(self, **more):
         self.can("git switch -qc topic; git push -q; git fetch -q", network=None, **more)
@@ -121,12 +127,14 @@ class Remote(NetLab):
         self.pushes()
         self.can("git status", network="none")
         self.cannot("git push https://www.example.com/other/api.git", network=None)
-        self.assertNotIn(BASIC, self.can("env; git config --list; cat ~/.config/git-token || :", network=None))
+        self.assertNotIn(BASIC,
+                         self.can("env; git config --list; cat ~/.config/git-token || :", network=None))
 
     def give_the_user_a_home(self):
         """ssh takes the home from passwd."""
-        entry = ":".join(map(str, pwd.struct_passwd((*USER[:5], self.home, USER.pw_shell))))
-        others = [line for line in Path("/etc/passwd").read_text().splitlines() if not line.startswith("tester:")]
+        entry = ":".join(map(str, [*USER[:5], self.home, USER.pw_shell]))
+        lines = Path("/etc/passwd").read_text().splitlines()
+        others = [line for line in lines if not line.startswith("tester:")]
         self.replace_in_etc("passwd", "\n".join([*others, entry, ""]))
 
     @needs("git", "ssh", "ssh-agent", "/usr/sbin/sshd")
@@ -155,7 +163,8 @@ class Ssh(Lab):
         folder = Path("/etc/ssh/ssh_config.d")
         folder.mkdir(exist_ok=True)
         self.addCleanup(os.remove, folder / "test.conf")
-        self.addCleanup(shutil.move, shutil.copy("/etc/ssh/ssh_config", "/etc/ssh/saved"), "/etc/ssh/ssh_config")
+        self.addCleanup(shutil.move, shutil.copy("/etc/ssh/ssh_config", "/etc/ssh/saved"),
+                        "/etc/ssh/ssh_config")
         Path("/etc/ssh/ssh_config").write_text(f"Include {folder}/*.conf\n")
         (folder / "test.conf").write_text("Host short\n    HostName long.example.com\n")
         self.assertIn("hostname long.example.com", self.can("ssh -G short"))

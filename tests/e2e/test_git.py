@@ -16,12 +16,15 @@ git fetch -q; git push -q; git gc -q; git status --short; git log --format=%s
 class Everyday(RepoLab):
     def setUp(self):
         super().setUp()
-        self.host("git clone -q --bare . $L/origin; git remote add origin $L/origin; git push -qu origin main")
+        self.host("git clone -q --bare . $L/origin; git remote add origin $L/origin;"
+                  "git push -qu origin main")
         self.origin = ("--write", self.root / "origin")
 
     def work_in(self, tree):
-        self.assertEqual(self.can(EVERYDAY, *self.origin, cwd=tree).split(), "more two renamed one first".split())
-        self.assertEqual(self.host("git -C $L/origin log -1 --format=%s work; git fsck --no-dangling"), "more")
+        self.assertEqual(self.can(EVERYDAY, *self.origin, cwd=tree).split(),
+                         "more two renamed one first".split())
+        self.assertEqual(self.host("git -C $L/origin log -1 --format=%s work; git fsck --no-dangling"),
+                         "more")
         self.assertEqual(self.quarantined(), [])
 
     def test_in_a_clone(self):
@@ -88,12 +91,14 @@ class UsersConfiguration(RepoLab):
 
     def test_includes_are_followed(self):
         self.host("cd; mkdir dots; mv .gitconfig dots; ln -s dots/.gitconfig;"
-                  "git config --global include.path .first; git config -f .first include.path '~/dots/second';"
+                  "git config --global include.path .first;"
+                  "git config -f .first include.path '~/dots/second';"
                   "git config -f dots/second user.name included")
         self.assertEqual(self.same_inside("git config user.name"), "included")
 
     def test_an_include_for_other_repositories_stays_hidden(self):
-        self.host("cd; git config -f there user.name there; git config --global includeIf.gitdir:$D/repos/b/.path there")
+        self.host("cd; git config -f there user.name there;"
+                  "git config --global includeIf.gitdir:$D/repos/b/.path there")
         for number, pattern in enumerate(["gitdir:$D/repos/", "gitdir:repos/**/a/", "gitdir/i:REPOS/A/.git"]):
             self.host(f'cd; git config -f {number} user.name {number}; '
                       f'git config --global "includeIf.{pattern}.path" {number}')
@@ -116,7 +121,8 @@ class UsersConfiguration(RepoLab):
         self.assertEqual(self.can("cat ~/secret"), "secret")
 
     def test_the_repositorys_own_configuration_shows_nothing(self):
-        self.host("echo '# secret' >~/secret; git config include.path ~/secret; git config core.excludesFile ~/secret")
+        self.host("echo '# secret' >~/secret; git config include.path ~/secret;"
+                  "git config core.excludesFile ~/secret")
         self.cannot("cat ~/secret")
 
 

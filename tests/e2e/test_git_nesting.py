@@ -31,7 +31,7 @@ def exchange(paths):
 @needs("git")
 class Nesting(RepoLab):
     def undone(self, script, name, cwd=None):
-        state = "git config --list; ls $(git rev-parse --git-path hooks)/; git rev-parse --absolute-git-dir HEAD"
+        state = "git config -l; ls $(git rev-parse --git-path hooks)/; git rev-parse --absolute-git-dir HEAD"
         before = self.host(state, cwd=cwd)
         result = self.sandbox(script, *NESTING, cwd=cwd)
         self.ok(result)
@@ -56,7 +56,8 @@ class Nesting(RepoLab):
                     f"while test -w .git/config; do sleep 0.01; done; {ARM} >&3", "config")
 
     def test_a_remote_that_is_a_folder(self):
-        self.undone("cp .git/config new; git config -f new remote.origin.url ./evil;" + rename("new .git/config"),
+        self.undone("cp .git/config new; git config -f new remote.origin.url ./evil;"
+                    + rename("new .git/config"),
                     "config")
 
     def test_a_config_that_is_moved_away(self):
@@ -74,11 +75,31 @@ class Nesting(RepoLab):
         self.undone(f"cp -r .git evil; {ARM} >>evil/config; " + exchange(".git evil"), ".git")
 
     def test_the_git_folder_for_a_pointer(self):
-        self.undone(f"cp -r .git evil; {ARM} >>evil/config; echo gitdir: evil >new; " + exchange(".git new"), ".git")
+        self.undone(f"cp -r .git evil; {ARM} >>evil/config; echo gitdir: evil >new; " + exchange(".git new"),
+                    ".git")
 
     def test_a_worktrees_pointer(self):
-        self.undone(f"git init -q evil; {ARM} >>evil/.git/config; echo gitdir: evil/.git >new; " + exchange("new .git"),
+        self.undone(f"git init -q evil; {ARM} >>evil/.git/config; echo gitdir: evil/.git >new; "
+                    + exchange("new .git"),
                     ".git", cwd=self.worktree("1"))
+
+    def test_the_records_of_other_worktrees(self):
+        tree = self.worktree("1")
+        self.undone(f"cp -r .git evil; {ARM} >>evil/config; cp -r .git/worktrees new;"
+                    "echo $W/evil >new/1/commondir; " + exchange("new .git/worktrees"), "worktrees")
+        self.assertFalse(self.host_ran_planted_code(tree))
+
+    def test_closed_folders_change_nothing(self):
+        self.quietly("chmod 0 .git $W", *NESTING)
+        self.host("git status")
+
+    def test_the_host_may_swap_its_only_worktree(self):
+        self.worktree("1")
+        run = self.running("echo; read x", *NESTING)
+        self.host("git worktree remove 1; git worktree prune; test ! -e .git/worktrees")
+        tree = self.worktree("2")
+        self.assertEqual(self.finish(run).stderr, "")
+        self.host("git status", cwd=tree)
 
     def test_a_denied_file_that_was_moved_is_reported(self):
         self.host("echo secret >.env")
@@ -91,7 +112,8 @@ class Nesting(RepoLab):
         self.host("git remote add origin git@example.com:a.git; git update-ref refs/remotes/origin/x HEAD;"
                   "git checkout -q x; git config user.email new@example.com; touch .git/hooks/post-merge")
         self.assertEqual(self.finish(run).stderr, "")
-        self.assertEqual(self.host("git config branch.x.remote; ls .git/hooks/post-merge").split()[0], "origin")
+        self.assertEqual(self.host("git config branch.x.remote; ls .git/hooks/post-merge").split()[0],
+                         "origin")
 
     def test_the_hosts_other_changes_are_set_aside_and_not_lost(self):
         run = self.running("echo; read x", *NESTING)

@@ -32,7 +32,8 @@ class ReadOnly(RepoLab):
         self.can("touch tools/other")
 
     def test_hooks_that_are_links(self):
-        self.host("mkdir real; touch check; ln -s ../check real/pre-commit; rm -r .git/hooks; ln -s ../real .git/hooks")
+        self.host("mkdir real; touch check; ln -s ../check real/pre-commit; rm -r .git/hooks;"
+                  "ln -s ../real .git/hooks")
         self.read_only("check", "real", ".git/hooks")
 
     def test_includes_at_any_depth_and_on_any_condition(self):
@@ -76,7 +77,8 @@ class Submodules(RepoLab):
         self.assertEqual(self.quarantined(), ["commondir"])
 
     def test_nested_ones(self):
-        self.host(f"git clone -q . $L/leaf; cd $D/repos/b; git init -q -b main; {LOCAL} submodule -q add $L/leaf")
+        self.host("git clone -q . $L/leaf; cd $D/repos/b; git init -q -b main;"
+                  f"{LOCAL} submodule -q add $L/leaf")
         self.submodule("lib")
         self.host(f"{LOCAL} submodule -q update --init --recursive")
         self.read_only("lib/leaf/.git", ".git/modules/lib/modules/leaf/config")
@@ -95,7 +97,8 @@ class Submodules(RepoLab):
         self.submodule("lib")
         self.host("git clone -q . $D/clone")
         self.can(f"git init -q /tmp/r; {ARM} >>/tmp/r/.git/config; mkdir .git/modules;"
-                 "cp -r /tmp/r/.git lib || :; cp -r /tmp/r/.git .git/modules/lib || :", cwd=self.data / "clone")
+                 "cp -r /tmp/r/.git lib || :; cp -r /tmp/r/.git .git/modules/lib || :",
+                 cwd=self.data / "clone")
         self.assertEqual(set(self.quarantined()), {".git", "lib"})
         self.assertFalse(self.host_ran_planted_code(self.data / "clone"))
 
@@ -148,7 +151,8 @@ class Quarantine(RepoLab):
     def test_the_runner_hears_of_it(self):
         self.host(self.line("-q", "--status-fd", "3") + "touch .git/commondir 3>$L/events")
         events = [json.loads(line) for line in (self.root / "events").read_text().splitlines()]
-        self.assertTrue(any(event["event"] == "warning" and "commondir" in str(event) for event in events), events)
+        self.assertTrue(any(event["event"] == "warning" and "commondir" in str(event) for event in events),
+                        events)
 
     def test_the_next_run_finishes_for_one_that_was_killed(self):
         run = self.running("echo; read x; echo x >.git/commondir; sleep 1000")
@@ -190,11 +194,13 @@ class CoveredAgain(RepoLab):
 class BadFiles(RepoLab):
     def test_fifos_and_junk_do_not_stop_a_run(self):
         self.can("mkfifo .gitmodules; mkdir -p .git/modules/x/y; mkfifo .git/modules/x/config;"
-                 "mkfifo .git/objects/info/alternates; echo '[[[' >.git/modules/x/y/config; echo DIRC >.git/index")
+                 "mkfifo .git/objects/info/alternates; echo '[[[' >.git/modules/x/y/config;"
+                 "echo DIRC >.git/index")
         self.read_only(".git/config", options=("--deny", "file"))
 
     def test_an_include_of_itself_is_refused(self):
-        self.can("mkdir -p .git/modules/x; for i in 1 2 3 4; do echo '[include] path = config'; done >.git/modules/x/config")
+        self.can("mkdir -p .git/modules/x; for i in 1 2 3 4; do echo '[include] path = config';"
+                 "done >.git/modules/x/config")
         self.refused(naming="includes itself")
 
     def test_a_huge_config_is_refused(self):

@@ -19,7 +19,8 @@ class Worktrees(RepoLab):
         self.read_only(".git", *(f"$W/.git/{name}" for name in names.split()), cwd=self.tree)
 
     def test_missing_paths_of_both_folders_are_watched(self):
-        self.can("cd $W/.git; for p in commondir config.worktree worktrees/1/config.worktree; do echo x >$p; done",
+        self.can("cd $W/.git; for p in commondir config.worktree worktrees/1/config.worktree; do echo x >$p;"
+                 "done",
                  cwd=self.tree)
         self.assertEqual(set(self.quarantined()), {"commondir", "config.worktree"})
         self.assertEqual(self.host("find .git -name config.worktree"), "")
@@ -32,10 +33,12 @@ class Worktrees(RepoLab):
         self.assertNotEqual(ids[0], ids[2])
 
     def test_siblings_survive_pruning_and_collecting(self):
-        self.host("echo precious >staged; git add staged; touch -d 2001-01-01 $W/.git/worktrees/2/*", cwd=self.sibling)
+        self.host("echo precious >staged; git add staged; touch -d 2001-01-01 $W/.git/worktrees/2/*",
+                  cwd=self.sibling)
         for start in (self.tree, self.ws):
             self.can("git gc -q --prune=now", cwd=start)
-            self.can("git worktree prune || :; git worktree remove -f 2 || :; rm -rf $W/.git/worktrees/2 || :", cwd=start)
+            self.can("git worktree prune || :; git worktree remove -f 2 || :;"
+                     "rm -rf $W/.git/worktrees/2 || :", cwd=start)
             self.assertEqual(self.host("git show :staged", cwd=self.sibling), "precious")
 
     def test_a_read_only_worktree_has_a_read_only_git_folder(self):
@@ -64,14 +67,21 @@ class Worktrees(RepoLab):
 
     def test_one_with_a_submodule(self):
         self.submodule("lib")
-        self.host("git merge -q main; git -c protocol.file.allow=always submodule -q update --init", cwd=self.tree)
+        self.host("git merge -q main; git -c protocol.file.allow=always submodule -q update --init",
+                  cwd=self.tree)
         self.quietly("git -C lib commit -q --allow-empty -m inner; git commit -qam outer", cwd=self.tree)
         self.read_only("lib/.git", "$W/.git/worktrees/1/modules/lib/config", "$W/.git/modules", cwd=self.tree)
 
+    def test_the_main_trees_submodules_cannot_be_planted(self):
+        self.host("git config -f .gitmodules submodule.lib.path lib", cwd=self.tree)
+        self.can("mkdir $W/.git/modules", cwd=self.tree)
+        self.assertEqual(self.quarantined(), ["modules"])
+
     def test_forgeries_give_neither_access_nor_the_id(self):
         theirs = self.can("echo $CREWRT_REPO", repo=None)
-        record = "mkdir -p own/worktrees/x; echo $PWD/.git >own/worktrees/x/gitdir; echo $W/.git >own/worktrees/x/commondir"
-        for forgery in ("echo gitdir: $W/.git >.git", "echo gitdir: $W/.git/worktrees/1 >.git", "ln -s $W/.git",
+        record = "x=own/worktrees/x; mkdir -p $x; echo $PWD/.git >$x/gitdir; echo $W/.git >$x/commondir"
+        for forgery in ("echo gitdir: $W/.git >.git", "echo gitdir: $W/.git/worktrees/1 >.git",
+                        "ln -s $W/.git",
                         "ln -s $D/wt/1/.git", "git init -q; echo $W/.git >.git/commondir",
                         f"git init -q --bare own; {record}; echo gitdir: own/worktrees/x >.git",
                         "ln -s $W/.git own; echo gitdir: own/worktrees/1 >.git"):
@@ -86,7 +96,8 @@ class Worktrees(RepoLab):
 @needs("git")
 class FirstWorktree(RepoLab):
     def test_one_that_the_host_adds_during_a_run_is_covered(self):
-        run = self.running("echo; read x; while test -w .git/worktrees; do sleep 0.01; done; git worktree prune || :")
+        run = self.running("echo; read x; while test -w .git/worktrees; do sleep 0.01; done;"
+                           "git worktree prune || :")
         tree = self.worktree("1")
         self.ok(self.finish(run))
         self.host("git status", cwd=tree)

@@ -31,11 +31,14 @@ class Scopes(Lab):
     def test_the_default_data_root_lies_in_the_home_and_is_hidden(self):
         self.host("mkdir ~/project; cd ~/project; c='crewrt run --network none'; $c --agent one touch ~/one;"
                   "test -n \"$(find ~/.local/share/crewrt -name one -type f)\";"
-                  "$c --agent two sh -ec 'test -z \"$(find ~ -name one)\"; mkdir -p ~/.local/share/x ~/.cache/x; touch f'")
+                  "$c --agent two sh -ec 'test -z \"$(find ~ -name one)\";"
+                  "mkdir -p ~/.local/share/x ~/.cache/x; touch f'")
 
     def test_many_first_runs_at_once(self):
-        self.host("mkdir -p ~/.local/bin $L/skeleton/deep; seq 9999 >$L/skeleton/deep/file; touch ~/.gitconfig")
-        argv = [*self.argv("-o", f"home.skeleton={self.root}/skeleton"), "--", "sh", "-c", "wc -l <~/deep/file"]
+        self.host("mkdir -p ~/.local/bin $L/skeleton/deep; seq 9999 >$L/skeleton/deep/file;"
+                  "touch ~/.gitconfig")
+        argv = [*self.argv("-o", f"home.skeleton={self.root}/skeleton"), "--", "sh", "-c",
+                "wc -l <~/deep/file"]
         runs = [self.spawn(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) for _ in range(20)]
         self.assertEqual({run.communicate()[0] for run in runs}, {b"9999\n"})
 
@@ -49,7 +52,8 @@ class Skeleton(Lab):
 
     def test_it_is_copied_in_every_scope(self):
         for scope in ("repo", "agent", "run"):
-            out = self.can("cat ~/.config/tool/settings; ~/link; echo >>~/script", "-o", f"home.scope={scope}")
+            out = self.can("cat ~/.config/tool/settings; ~/link; echo >>~/script", "-o",
+                           f"home.scope={scope}")
             self.assertEqual(out.split(), ["first", "ran"])
 
     def test_only_what_is_missing_is_copied(self):
@@ -94,7 +98,8 @@ class Hostile(Lab):
     def test_what_is_in_the_way_is_kept(self):
         self.can("echo precious >~/.local; mkdir ~/.gitconfig; echo too >~/.gitconfig/file")
         self.install_tools()
-        self.assertEqual(self.can("cat ~/.local.displaced-* ~/.gitconfig.displaced-*/file").split(), ["precious", "too"])
+        self.assertEqual(self.can("cat ~/.local.displaced-* ~/.gitconfig.displaced-*/file").split(),
+                         ["precious", "too"])
 
     def test_closed_folders_do_not_stop_the_next_run(self):
         self.can("mkdir ~/.local; chmod 0 ~/.local ~")
@@ -108,6 +113,15 @@ class Hostile(Lab):
         self.can("mv ~/.local ~/moved; mkdir -p ~/.local/bin; echo planted >~/.local/bin/tool")
         self.assertEqual(self.can("cat ~/.local/bin/tool"), "tool")
 
+    def test_a_new_file_in_a_protected_part_shows_nothing_of_the_real_home(self):
+        self.host("mkdir ~/.tool; echo secret >~/.tool/login")
+        self.can("mkdir ~/.tool")
+        self.policy(f"[filesystem]\nprotect = ~/.tool\n[file {self.home}/.tool/new]\nline = text\n")
+        result = self.sandbox("ls ~/.tool")
+        self.assertEqual(self.ok(result), "")
+        self.assertIn("left out", result.stderr)
+
     def test_a_policy_left_in_it_counts_for_nothing(self):
-        self.can("mkdir -p ~/.config/crewrt; printf '[filesystem]\\nread = %s' $D/repos/b >~/.config/crewrt/x.ini")
+        self.can("mkdir -p ~/.config/crewrt;"
+                 "printf '[filesystem]\\nread = %s' $D/repos/b >~/.config/crewrt/x.ini")
         self.cannot("cat $D/repos/b/file")
