@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
+#define BLANKS " \t\n"
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 #define PLACEHOLDER "crewrt-placeholder" /* the same on every run, as agents remember it */
 
@@ -54,13 +55,21 @@ static bool is_asked_for(struct planner *p, const char *name)
     return false;
 }
 
+/* Tools split a NAME_OPTS at every space and know no quotes, so a path with one would stop them. */
+static bool would_split(const struct setting *set, const char *name)
+{
+    return has_suffix(name, "_OPTS") && strpbrk(set->text, BLANKS) && !strpbrk(set->raw, BLANKS);
+}
+
 static void apply_sets(struct planner *p)
 {
     setting_each (set, p->policy, KEY_ENV_SET) {
         const char *name = name_of(p->pool, set->text);
-        if (set->origin.layer != LAYER_BUILT_IN || !is_asked_for(p, name))
-            put(p, name, strchr(set->text, '=') + 1, set->origin)->confidential =
-                set->origin.layer == LAYER_FLAG || strcasestr(set->raw, "${env:");
+        if (set->origin.layer == LAYER_BUILT_IN &&
+            (is_asked_for(p, name) || would_split(set, name)))
+            continue;
+        put(p, name, strchr(set->text, '=') + 1, set->origin)->confidential =
+            set->origin.layer == LAYER_FLAG || strcasestr(set->raw, "${env:");
     }
 }
 

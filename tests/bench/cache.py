@@ -60,7 +60,7 @@ def warm(host, inside):
             host.env["npm_config_registry"] = f"http://127.0.0.1:{port.read_text().strip()}"
             (host.root / "warm/package.json").write_text("{}")
             host.crewrt("cache warm", "--workspace", host.root / "warm", "--network", "host", *inside,
-                        "bun", "add", *names)
+                        "bun", "add", "--network-concurrency", "4", *names)  # the registry's backlog is 5
         finally:
             registry.kill()
 

@@ -253,6 +253,14 @@ class Variables(CacheLab):
         self.assertEqual(self.can(show, "--env", "NO_UPDATE_NOTIFIER"), "1")
         self.assertEqual(self.can(show, "-o", "environment.keep=NO_*", env=mine), "1")
 
+    def test_self_updaters_are_off(self):
+        self.assertEqual(self.can("echo $NO_UPDATE_NOTIFIER $DENO_NO_UPDATE_CHECK $PIP_DISABLE_PIP_VERSION_CHECK"
+                                  " $npm_config_update_notifier $pnpm_config_update_notifier"),
+                         "1 1 1 false false")
+
+    def test_yarn_gets_no_variable_that_its_later_versions_refuse(self):
+        self.assertEqual(self.can("env | grep -io '^yarn_[^=]*'"), "YARN_GLOBAL_FOLDER")
+
     def test_a_new_tool_needs_only_a_policy(self):
         self.policy("[cache]\nenv = ZIG_CACHE=zig/global\npath = zig/bin\n")
         self.assertEqual(self.can("stat -c '%n %a' $ZIG_CACHE ${PATH##*:}").splitlines(),

@@ -68,6 +68,12 @@ class Bun(Installs):
         self.assertEqual(self.last_line("bun add left; bun install -g tool; tool; bunx once", *self.online),
                          "once ran")
 
+    def test_a_cache_path_as_people_name_folders(self):
+        self.policy(f"[paths]\ncache-root = {self.root}/dé jà, 'vu'\n")
+        self.ok(self.warm("bun add left", *self.online))
+        result = self.sandbox("bun install -g tool >/dev/null 2>&1; tool", *self.online)
+        self.assertEqual((self.ok(result), result.stderr), ("tool ran", ""))
+
     def test_a_kept_value_takes_effect(self):
         for name in ("BUN_INSTALL", "BUN_INSTALL_CACHE_DIR"):
             self.can("rm -rf node_modules; bun add left", *self.online, env={name: f"{self.ws}/new/{name}"})
@@ -164,6 +170,10 @@ class Asked(CacheLab):
     @needs("mvn")
     def test_maven(self):
         self.answers("mvn --offline -X validate | grep -m1 'Using local repository'", "maven")
+
+    @needs("mvn")
+    def test_maven_starts_with_a_space_in_the_cache_path(self):
+        self.assertIn("Apache Maven", self.can("mvn --version", "-o", f"paths.cache-root={self.root}/a b"))
 
     @needs("gradle")
     def test_gradle(self):
