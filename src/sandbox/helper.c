@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
 #include "sandbox/child.h"
@@ -216,17 +215,4 @@ void helper_end(struct helper *helper, bool command_ran)
                 helper->refusals, helper->refusals == 1 ? "" : "s",
                 text_join(helper->pool, &named, ", "),
                 helper->refused.count > named.count ? " and others" : "", helper->plan->run);
-}
-
-const char *helper_find(struct pool *pool)
-{
-    const char *self = read_link(pool, AT_FDCWD, "/proc/self/exe");
-    const char *bin = path_parent(pool, self ? self : HELPER_DIR "/");
-    /* The second is for an installation that was staged or moved. */
-    const char *places[] = {bin, path_join(pool, path_parent(pool, bin), "libexec/crewrt"),
-                            HELPER_DIR};
-    array_each (place, places)
-        if (access(path_join(pool, *place, HELPER), X_OK) == 0)
-            return path_join(pool, *place, HELPER);
-    return NULL;
 }

@@ -22,4 +22,3 @@ void helper_start(struct helper *helper);
 void helper_read(struct helper *helper);
 /* Lets it finish, and sums up what it refused. */
 void helper_end(struct helper *helper, bool command_ran);
-const char *helper_find(struct pool *pool);
