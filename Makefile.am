@@ -80,10 +80,13 @@ builtindir = $(docdir)/built-in
 dist_builtin_DATA = $(built_in_policies)
 
 examplesdir = $(docdir)/examples
-dist_examples_DATA =
+dist_examples_DATA = \
+	policy/examples/git-https.ini policy/examples/gpu.ini policy/examples/locked.ini \
+	policy/examples/reviewer.ini policy/examples/runner.ini policy/examples/ssh-agent.ini
 
 dist_man_MANS = \
-	man/crewrt-network.7
+	man/crewrt-agents.7 man/crewrt-cache.7 man/crewrt-deploy.7 man/crewrt-network.7 \
+	man/crewrt-policy.5 man/crewrt-security.7 man/crewrt.1
 
 CLEANFILES = builtin-policies.c
 EXTRA_DIST = LICENSE src/policy/embed.sh contrib tests/bench tests/e2e tests/fixtures
@@ -91,53 +94,5 @@ EXTRA_DIST = LICENSE src/policy/embed.sh contrib tests/bench tests/e2e tests/fix
 dist-hook:
 	rm -rf $(distdir)/tests/*/__pycache__
 
-# Tests. Each prints TAP, so the summary counts cases.
-
-TEST_EXTENSIONS = .py
-LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/.build-aux/tap-driver.sh
-PY_LOG_DRIVER = $(LOG_DRIVER) --ignore-exit
-PY_LOG_COMPILER = $(srcdir)/tests/e2e/run
-AM_TESTS_ENVIRONMENT = export CRITERION_OUTPUTS=tap:-;
-
-end_to_end_tests = \
-	tests/e2e/test_check.py tests/e2e/test_cli.py tests/e2e/test_contrib.py \
-	tests/e2e/test_credentials.py tests/e2e/test_doctor.py tests/e2e/test_explain.py \
-	tests/e2e/test_filesystem.py tests/e2e/test_git.py tests/e2e/test_git_nesting.py \
-	tests/e2e/test_git_protect.py tests/e2e/test_git_worktrees.py tests/e2e/test_lock.py \
-	tests/e2e/test_network.py tests/e2e/test_network_http.py tests/e2e/test_network_log.py \
-	tests/e2e/test_network_names.py tests/e2e/test_network_tools.py tests/e2e/test_policy.py \
-	tests/e2e/test_process.py tests/e2e/test_runner.py tests/e2e/test_status.py \
-	tests/e2e/test_terminal.py
-
-TESTS = $(end_to_end_tests)
-check_PROGRAMS =
-
-if HAVE_CRITERION
-TESTS += tests/unit-tests
-check_PROGRAMS += tests/unit-tests
-tests_unit_tests_SOURCES = \
-	tests/unit/base_text.c tests/unit/diagnose.c tests/unit/hosts.c tests/unit/net_address.c \
-	tests/unit/policy_layers.c tests/unit/policy_parse.c tests/unit/policy_values.c
-tests_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
-tests_unit_tests_LDADD = liblauncher.a libshared.a $(LAUNCHER_LIBS) $(CRITERION_LIBS)
-endif
-
-bench: all
-	$(srcdir)/tests/bench/run $(BENCH)
-
-# The linters, on what git knows of. The compiler's part is configure's --enable-werror.
-lint_files = cd $(srcdir) && git ls-files -z
-with_shebang = cd $(srcdir) && git grep -zlE
-
-lint: all
-	$(lint_files) '*.[ch]' | xargs -0 clang-format --dry-run -Werror
-	$(with_shebang) '^#!/bin/(ba)?sh|^# shellcheck shell' | xargs -0 shellcheck
-	$(lint_files) '*.py' | xargs -0 flake8
-	$(lint_files) man | xargs -0 mandoc -T lint -W warning
-	$(lint_files) '*.c' | xargs -0 -n 8 -P "$$(nproc)" sh -c 'exec clang-tidy --quiet "$$@" -- \
-		-std=gnu11 -include "$$0/config.h" -Isrc -DPOLICY_DIR=\"\" -DHELPER_DIR=\"\"' $(abs_builddir)
-
-.PHONY: bench lint
-
 include $(srcdir)/contrib/local.mk
-include $(srcdir)/tests/proof.mk
+include $(srcdir)/tests/local.mk

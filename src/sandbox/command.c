@@ -51,18 +51,20 @@ static int make_namespaces(struct command *c)
     return confine_future(&c->err);
 }
 
-/* If init has gone, it has said why. */
-static void wait_for_init(const struct command *c, int *fd)
+/* If init has gone, the launcher has its message first, and reads no further. */
+static int wait_for_init(struct command *c, int *fd)
 {
     if (fd_receive(c->start->init, &(char){0}, 1, fd, 0) != 1)
-        _exit(EXIT_REFUSED);
+        return fail(&c->err, "the sandbox's init died while it was being set up");
+    return 0;
 }
 
 static int take_orders(struct command *c)
 {
     if (fd_send(c->start->init, "", 1, -1) < 0)
         return fail(&c->err, "cannot reach the sandbox's init: %m");
-    wait_for_init(c, NULL);
+    if (wait_for_init(c, NULL) < 0)
+        return -1;
     if (orders_read(&c->pool, c->start->orders, &c->plan) < 0)
         return fail(&c->err, "cannot read the plan: %m");
     return 0;
@@ -91,7 +93,8 @@ static int load_filter(struct command *c)
 static int enter_root(struct command *c)
 {
     AUTO_FD int root = -1;
-    wait_for_init(c, &root);
+    if (wait_for_init(c, &root) < 0)
+        return -1;
     if (fchdir(root) < 0 || chroot(".") < 0)
         return fail(&c->err, "cannot enter the new root: %m");
     return 0;

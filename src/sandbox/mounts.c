@@ -182,11 +182,10 @@ static int tree_for(const struct builder *b, const struct mount *mount, int targ
     }
 }
 
-/* Makes the row's path, if the mount around it is one of ours. A read-only one is reached through
- * the scratch. */
-static int make_place(const struct builder *b, const struct mount *mount)
+/* Makes the row's path in the mount `in`, if that is one of ours. A read-only one is reached
+ * through the scratch. */
+static int make_place(const struct builder *b, const struct mount *mount, const struct mount *in)
 {
-    const struct mount *in = parent_of(b, mount);
     const char *below = path_below(mount->path, in->path);
     bool ours = in->kind == MOUNT_HIDE || in->kind == MOUNT_DEV || in->kind == MOUNT_MIRROR;
     bool covers = mount->kind == MOUNT_HIDE || mount->kind == MOUNT_PROTECT;
@@ -256,15 +255,28 @@ static int make_folder(const struct builder *b, const struct mount *mount)
     AUTO_FD int fd = open_inside(b, mount->path, O_DIRECTORY);
     struct stat st;
     if (fd < 0)
-        return make_place(b, mount);
+        return make_place(b, mount, parent_of(b, mount));
     return fstat(fd, &st) < 0 ? -1 : (st.st_mode & 0777) == 0700 ? 0 : fd_chmod(fd, 0700);
+}
+
+/* A protect with no source freezes a part of the private home, so its rows' places come first. */
+static int make_places_within(const struct builder *b, const struct mount *mount)
+{
+    const struct mount *end = b->plan->layout.mounts.items + b->plan->layout.mounts.count;
+    if (mount->kind != MOUNT_PROTECT || mount->source)
+        return 0;
+    for (const struct mount *row = mount + 1; row < end && path_below(row->path, mount->path);
+         row++)
+        if (parent_of(b, row) == mount && make_place(b, row, parent_of(b, mount)) < 0)
+            return -1;
+    return 0;
 }
 
 static int apply_row(const struct builder *b, const struct mount *mount)
 {
     if (mount->kind == MOUNT_FOLDER)
         return make_folder(b, mount);
-    if (make_place(b, mount) < 0)
+    if (make_place(b, mount, parent_of(b, mount)) < 0 || make_places_within(b, mount) < 0)
         return -1;
     if (mount->kind == MOUNT_LINK || attach_row(b, mount) == 0)
         return 0;

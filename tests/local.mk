@@ -1,0 +1,123 @@
+# The tests, the benchmarks and the linters. `make check` runs the short form of every test.
+#
+#     make proof             100,000 random paths, every fault, and the full load
+#     make fuzz              each libFuzzer target for FUZZ_SECONDS, under ASan and UBSan; needs clang
+#     make check-old-kernel  the core tests on Debian 12's kernel, under qemu; see tests/old-kernel
+
+# Each test prints TAP, so the summary counts cases.
+
+TEST_EXTENSIONS = .py
+LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/.build-aux/tap-driver.sh
+PY_LOG_DRIVER = $(LOG_DRIVER) --ignore-exit
+PY_LOG_COMPILER = $(srcdir)/tests/e2e/run
+AM_TESTS_ENVIRONMENT = export CRITERION_OUTPUTS=tap:-;
+
+end_to_end_tests = \
+	tests/e2e/test_agents.py tests/e2e/test_agents_claude.py tests/e2e/test_agents_codex.py \
+	tests/e2e/test_agents_login.py tests/e2e/test_cache.py tests/e2e/test_cache_daily.py \
+	tests/e2e/test_cache_evict.py tests/e2e/test_cache_format.py tests/e2e/test_cache_tools.py \
+	tests/e2e/test_cache_warm.py tests/e2e/test_check.py tests/e2e/test_cli.py \
+	tests/e2e/test_contrib.py tests/e2e/test_credentials.py tests/e2e/test_doctor.py \
+	tests/e2e/test_examples.py tests/e2e/test_explain.py tests/e2e/test_faults.py \
+	tests/e2e/test_filesystem.py tests/e2e/test_git.py tests/e2e/test_git_nesting.py \
+	tests/e2e/test_git_protect.py tests/e2e/test_git_worktrees.py tests/e2e/test_home.py \
+	tests/e2e/test_load.py tests/e2e/test_lock.py tests/e2e/test_manuals.py \
+	tests/e2e/test_network.py tests/e2e/test_network_http.py tests/e2e/test_network_log.py \
+	tests/e2e/test_network_names.py tests/e2e/test_network_tools.py tests/e2e/test_policy.py \
+	tests/e2e/test_process.py tests/e2e/test_property.py tests/e2e/test_runner.py \
+	tests/e2e/test_status.py tests/e2e/test_terminal.py
+
+TESTS = $(end_to_end_tests)
+check_PROGRAMS =
+
+if HAVE_CRITERION
+TESTS += tests/unit-tests
+check_PROGRAMS += tests/unit-tests
+tests_unit_tests_SOURCES = \
+	tests/unit/base_text.c tests/unit/diagnose.c tests/unit/gitconfig.c tests/unit/hosts.c \
+	tests/unit/net_address.c tests/unit/plan_disk.h tests/unit/plan_layout.c \
+	tests/unit/plan_paths.c tests/unit/plan_rules.c tests/unit/policy_layers.c \
+	tests/unit/policy_parse.c tests/unit/policy_values.c
+tests_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
+tests_unit_tests_LDADD = liblauncher.a libshared.a $(LAUNCHER_LIBS) $(CRITERION_LIBS)
+endif
+
+bench: all
+	$(srcdir)/tests/bench/run $(BENCH)
+
+# The linters, on what git knows of. The compiler's part is configure's --enable-werror.
+lint_files = cd $(srcdir) && git ls-files -z
+with_shebang = cd $(srcdir) && git grep -zlE
+
+lint: all
+	$(lint_files) '*.[ch]' | xargs -0 clang-format --dry-run -Werror
+	$(with_shebang) '^#!/bin/(ba)?sh|^# shellcheck shell' | xargs -0 shellcheck
+	$(lint_files) '*.py' | xargs -0 flake8
+	$(lint_files) man | xargs -0 mandoc -T lint -W warning
+	$(lint_files) '*.c' | xargs -0 -n 8 -P "$$(nproc)" sh -c 'exec clang-tidy --quiet "$$@" -- \
+		-std=gnu11 -include "$$0/config.h" -Isrc -DPOLICY_DIR=\"\" -DHELPER_DIR=\"\"' $(abs_builddir)
+
+.PHONY: bench lint
+
+# The long forms
+
+EXTRA_DIST += tests/old-kernel tests/fuzz/run \
+	tests/fuzz/expand.corpus tests/fuzz/git.corpus tests/fuzz/host.corpus tests/fuzz/id.corpus \
+	tests/fuzz/policy.corpus
+
+proof: all
+	CREWRT_CASES=100000 $(PY_LOG_COMPILER) test_property.py
+	CREWRT_FULL=1 $(PY_LOG_COMPILER) test_faults.py
+	CREWRT_FULL=1 $(PY_LOG_COMPILER) test_load.py
+
+check-old-kernel: all
+	$(srcdir)/tests/old-kernel test_filesystem.py test_process.py test_terminal.py
+
+# Replaying
+
+replays = \
+	tests/replay-expand tests/replay-git tests/replay-host tests/replay-id tests/replay-policy
+TESTS += $(replays)
+check_PROGRAMS += $(replays)
+
+check_LIBRARIES = tests/libreplay.a
+tests_libreplay_a_SOURCES = tests/fuzz/replay.c tests/fuzz/fuzz.h
+tests_libreplay_a_CPPFLAGS = $(AM_CPPFLAGS) -DCORPUS_DIR='"$(abs_srcdir)/tests/fuzz"'
+replay_libraries = tests/libreplay.a liblauncher.a libshared.a $(LAUNCHER_LIBS)
+
+tests_replay_expand_SOURCES = tests/fuzz/expand.c
+tests_replay_expand_LDADD = $(replay_libraries)
+tests_replay_git_SOURCES = tests/fuzz/git.c
+tests_replay_git_LDADD = $(replay_libraries)
+tests_replay_host_SOURCES = tests/fuzz/host.c
+tests_replay_host_LDADD = $(replay_libraries)
+tests_replay_id_SOURCES = tests/fuzz/id.c
+tests_replay_id_LDADD = $(replay_libraries)
+tests_replay_policy_SOURCES = tests/fuzz/policy.c
+tests_replay_policy_LDADD = $(replay_libraries)
+
+# Fuzzing
+
+FUZZ_CC = clang
+FUZZ_SECONDS = 600
+fuzz_compile = $(FUZZ_CC) -std=gnu11 -g -O1 -fsanitize=fuzzer,address,undefined \
+	-fno-sanitize-recover=all -include $(abs_builddir)/config.h -I$(abs_srcdir)/src \
+	-DPOLICY_DIR='""' $(LAUNCHER_CFLAGS)
+fuzz_runs = fuzz-expand fuzz-git fuzz-host fuzz-id fuzz-policy
+
+.fuzz/parsers.a: $(libshared_a_SOURCES) $(liblauncher_a_SOURCES) config.h
+	$(AM_V_GEN)$(MKDIR_P) .fuzz && cd .fuzz && rm -f *.o *.a && src='$(abs_srcdir)/src' && \
+	$(fuzz_compile) -c "$$src"/base/*.c "$$src"/net/*.c "$$src"/policy/*.c \
+		"$$src/plan/gitconfig.c" && \
+	$(AR) $(ARFLAGS) parsers.a *.o
+
+fuzz: $(fuzz_runs)
+$(fuzz_runs): .fuzz/parsers.a
+	$(AM_V_GEN)name=`echo $@ | sed 's/fuzz-//'` && \
+	$(fuzz_compile) -o .fuzz/$$name $(srcdir)/tests/fuzz/$$name.c .fuzz/parsers.a $(LAUNCHER_LIBS) && \
+	$(srcdir)/tests/fuzz/run .fuzz/$$name $(FUZZ_SECONDS)
+
+clean-local:
+	rm -rf .fuzz .old-kernel
+
+.PHONY: proof check-old-kernel fuzz $(fuzz_runs)
