@@ -254,8 +254,9 @@ class Variables(CacheLab):
         self.assertEqual(self.can(show, "-o", "environment.keep=NO_*", env=mine), "1")
 
     def test_self_updaters_are_off(self):
-        self.assertEqual(self.can("echo $NO_UPDATE_NOTIFIER $DENO_NO_UPDATE_CHECK $PIP_DISABLE_PIP_VERSION_CHECK"
-                                  " $npm_config_update_notifier $pnpm_config_update_notifier"),
+        self.assertEqual(self.can("echo $NO_UPDATE_NOTIFIER $DENO_NO_UPDATE_CHECK"
+                                  " $PIP_DISABLE_PIP_VERSION_CHECK $npm_config_update_notifier"
+                                  " $pnpm_config_update_notifier"),
                          "1 1 1 false false")
 
     def test_yarn_gets_no_variable_that_its_later_versions_refuse(self):

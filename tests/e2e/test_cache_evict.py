@@ -255,7 +255,7 @@ class Gc(Evict):
         cleaner = self.spawn(["sh", "-ec", f"while test ! -e stop; do {self.line(verb='cache clean')}; done"],
                              stdout=subprocess.DEVNULL)
         script = "'echo 1 >$BUN_TMPDIR/x; cat $BUN_TMPDIR/x'"
-        self.assertEqual(self.host(f"for n in $(seq 200); do {self.line()} sh -ec {script} 2>&1; done").split(),
-                         ["1"] * 200)
+        output = self.host(f"for n in $(seq 200); do {self.line()} sh -ec {script} 2>&1; done")
+        self.assertEqual(output.split(), ["1"] * 200)
         self.host("touch stop")
         self.assertEqual(cleaner.wait(60), 0)

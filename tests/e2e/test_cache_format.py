@@ -61,7 +61,8 @@ class Version1(CacheLab):
 
     def test_gc_knows_what_is_stale(self):
         self.cache("gc")
-        self.assertEqual(self.host("cd $S; ls -d */record acme+api/layer-1; ls +trash", env={"LANG": "C"}).split(), [
+        left = self.host("cd $S; ls -d */record acme+api/layer-1; ls +trash", env={"LANG": "C"})
+        self.assertEqual(left.split(), [
             f"{BASE}/record", "+base/record", "acme+api/layer-1", "acme+api/record", f"{LONG_KEY}/record"])
 
     def test_the_locks_mean_the_same(self):

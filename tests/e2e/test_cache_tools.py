@@ -160,8 +160,8 @@ class Asked(CacheLab):
 
     @needs("cargo", "cc")
     def test_cargo(self):
-        self.answers("cargo new -q --vcs none hello; cargo install -q --offline --path hello; command -v hello",
-                     "cargo/bin/hello")
+        self.answers("cargo new -q --vcs none hello; cargo install -q --offline --path hello;"
+                     " command -v hello", "cargo/bin/hello")
 
     @needs("go")
     def test_go(self):
@@ -186,8 +186,8 @@ class Asked(CacheLab):
 
     @needs("deno")
     def test_deno(self):
-        self.answers("deno info | grep DENO_DIR; touch hello.js; deno install -q -g hello.js; command -v hello",
-                     "xdg/deno", "deno/bin/hello")
+        self.answers("deno info | grep DENO_DIR; touch hello.js; deno install -q -g hello.js;"
+                     " command -v hello", "xdg/deno", "deno/bin/hello")
 
     @needs("go", "ccache", "pip")
     def test_variables_that_outrank_xdg_cache_home(self):

@@ -117,7 +117,8 @@ class Base(Warm):
         self.mount("-t", "tmpfs", "tmpfs", self.root / "disk")
         self.host("mkdir $L/disk/upper $L/disk/work")
         self.mount("-t", "overlay", "overlay", self.root / "over", "-o",
-                   f"lowerdir={self.root}/lower,upperdir={self.root}/disk/upper,workdir={self.root}/disk/work")
+                   f"lowerdir={self.root}/lower,upperdir={self.root}/disk/upper,"
+                   f"workdir={self.root}/disk/work")
         self.mount("-t", "ramfs", "-o", "mode=777", "ramfs", self.root / "ram")
         for root in ("over", "ram"):
             with self.subTest(root=root):

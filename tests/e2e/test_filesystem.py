@@ -218,5 +218,5 @@ class AsRoot(Lab):
 
     def test_root_cannot_write_the_kernels_settings(self):
         self.can("test -w /proc/self/comm; cat /proc/sys/kernel/core_pattern")
-        self.assertEqual(self.can("find /proc/sys /proc/sysrq-trigger /proc/irq /sys/kernel -type f -writable "
-                                  "2>/dev/null || :"), "")
+        self.assertEqual(self.can("find /proc/sys /proc/sysrq-trigger /proc/irq /sys/kernel -type f "
+                                  "-writable 2>/dev/null || :"), "")

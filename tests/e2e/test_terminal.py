@@ -26,8 +26,8 @@ class OnATerminal(Lab):
         wait_for(lambda: os.tcgetpgrp(self.terminal.master) != self.terminal.shell.pid)
 
     def test_it_is_a_terminal_with_a_name(self):
-        self.assertEqual(self.terminal.command("$L/box sh -c 'tty; stty size </dev/tty; echo x >$(tty)'").split(),
-                         ["/dev/console", "24", "80", "x"])
+        output = self.terminal.command("$L/box sh -c 'tty; stty size </dev/tty; echo x >$(tty)'")
+        self.assertEqual(output.split(), ["/dev/console", "24", "80", "x"])
 
     def test_ctrl_c_ends_the_command_and_the_callers_loop(self):
         self.start("sh -c \"for i in 1 2; do $L/box sh -c 'echo re\\$0; exec sleep 60' ady; done\"")
@@ -77,7 +77,8 @@ class OnATerminal(Lab):
         self.assertEqual(self.terminal.command("echo $?"), "4")
 
     def test_a_later_stage_of_a_pipeline_keeps_the_terminal(self):
-        self.start("$L/box sh -c 'echo re$0; exec yes' ady | sh -c 'head -1; read x </dev/tty; echo \"<$x>\"'")
+        self.start("$L/box sh -c 'echo re$0; exec yes' ady |"
+                   " sh -c 'head -1; read x </dev/tty; echo \"<$x>\"'")
         self.press("one\n", "<one>")
 
     def test_a_command_in_a_pipeline_can_still_read_it(self):
