@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
-"""Measures start-up, scale, memory and overhead against their targets. Run it as a plain user:
+"""Measures start-up, scale, memory and overhead against their targets:
 
     tests/bench/runtime.py PATH/TO/crewrt [start|peers|rules|repos|memory|overhead...]
 
 The commands that are compared take turns, in a shuffled order, and each figure is a median.
-Exits 1 if a target is missed.
+Exits 1 if a target is missed. Root measures as nobody, and only root can read init's memory.
 """
 import os
 import random
@@ -17,6 +17,7 @@ import tempfile
 import time
 from pathlib import Path
 
+NOBODY = 65534
 TIMER = """import subprocess, sys, time
 for line in sys.stdin:
     start = time.perf_counter()
@@ -90,7 +91,8 @@ def start(host):
 
 
 def peers(host):
-    known = {"firejail": ["firejail", "--quiet", "--noprofile"], "codex": ["codex", "sandbox"], "srt": ["srt"]}
+    known = {"firejail": ["firejail", "--quiet", "--noprofile"], "codex": ["codex", "sandbox"],
+             "srt": ["srt"]}
     for name, prefix in known.items():
         if shutil.which(name):
             ms = host.compare(20, crewrt=host.crewrt(), peer=prefix)
@@ -102,11 +104,12 @@ def rules(host):
     for path in paths:
         path.mkdir(parents=True)
     for count in (1000, 10000):
-        (host.root / f"{count}.ini").write_text("[filesystem]\n" + "".join(f"read = {p}\n" for p in paths[:count]))
+        lines = "".join(f"read = {path}\n" for path in paths[:count])
+        (host.root / f"{count}.ini").write_text(f"[filesystem]\n{lines}")
+    binds = [word for path in paths[:1000] for word in ("--ro-bind", path, path)]
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
     ms = host.compare(9, none=host.crewrt(), some=host.crewrt("--policy", host.root / "1000.ini"),
-                      many=host.crewrt("--policy", host.root / "10000.ini"),
-                      bwrap=host.bwrap(*(word for path in paths[:1000] for word in ("--ro-bind", path, path))))
+                      many=host.crewrt("--policy", host.root / "10000.ini"), bwrap=host.bwrap(*binds))
     ratio, growth = ms["some"] / ms["bwrap"], ms["many"] / ms["some"]
     yield (f"1,000 read rules: {ms['some']:.1f} ms against bwrap's {ms['bwrap']:.0f}, {ratio:.3f} of it"
            " (target: 0.03 or less)"), ratio <= 0.03
@@ -136,11 +139,16 @@ def pss_of_tree(pid, name):
 
 
 def memory(host):
+    if os.getresuid()[2]:
+        yield "an idle sandbox: not measured, because only root can read init's memory", True
+        return
     sizes = {}
     for name, prefix in (("crewrt", host.crewrt()), ("bwrap", host.bwrap())):
         with subprocess.Popen([*prefix, "cat"], cwd=host.ws, env=host.env, stdin=subprocess.PIPE) as run:
             time.sleep(2)
+            os.seteuid(0)
             sizes[name] = pss_of_tree(run.pid, name) * 1024 / 1e6
+            os.seteuid(NOBODY)
     yield (f"an idle sandbox: {sizes['crewrt']:.2f} MB PSS against bwrap's {sizes['bwrap']:.2f}"
            " (target: 1 or less)"), sizes["crewrt"] <= 1
 
@@ -151,7 +159,8 @@ def overhead(host):
         (host.ws / f"{number % 200}/{number}").write_text(f"{number}\n")
     (host.ws / "main.c").write_text("#include <stdio.h>\n#include <stdlib.h>\n" + "".join(
         f'void f{n}(int x) {{ while (x--) printf("%d", x * {n} + rand()); }}\n' for n in range(50)))
-    host.shell("sleep 1; git add -A; git -c user.name=b -c user.email=b@example.com -c gc.auto=0 commit -qm all")
+    host.shell("sleep 1; git add -A;"
+               " git -c user.name=b -c user.email=b@example.com -c gc.auto=0 commit -qm all")
     timers = {place: subprocess.Popen([*prefix, "python3", "-c", TIMER], cwd=host.ws, env=host.env, text=True,
                                       stdin=subprocess.PIPE, stdout=subprocess.PIPE)
               for place, prefix in (("inside", host.crewrt()), ("outside", []))}
@@ -171,6 +180,10 @@ def overhead(host):
 
 def main(crewrt, *names):
     crewrt, missed = os.path.abspath(crewrt), False
+    if os.getuid() == 0:
+        os.setgroups([])
+        os.setgid(NOBODY)
+        os.setresuid(NOBODY, NOBODY, 0)  # an exec loses the last
     for benchmark in (start, peers, rules, memory, overhead, repos):
         if names and benchmark.__name__ not in names:
             continue
