@@ -38,13 +38,14 @@ liblauncher_a_SOURCES = \
 	src/plan/resolve.c src/plan/resolve.h src/plan/rules.c src/plan/site.c src/plan/site.h \
 	src/sandbox/attach.c src/sandbox/attach.h src/sandbox/channel.c src/sandbox/channel.h \
 	src/sandbox/child.c src/sandbox/child.h src/sandbox/command.c src/sandbox/command.h \
-	src/sandbox/confine.c src/sandbox/confine.h src/sandbox/diagnose.c src/sandbox/diagnose.h \
-	src/sandbox/filter.c src/sandbox/filter.h src/sandbox/guard.c src/sandbox/guard.h \
-	src/sandbox/helper.c src/sandbox/helper.h src/sandbox/init.c src/sandbox/init.h \
-	src/sandbox/listeners.c src/sandbox/listeners.h src/sandbox/mounts.c src/sandbox/mounts.h \
-	src/sandbox/orders.c src/sandbox/orders.h src/sandbox/places.c src/sandbox/places.h \
-	src/sandbox/reaper.c src/sandbox/reaper.h src/sandbox/sandbox.c src/sandbox/sandbox.h \
-	src/sandbox/seals.c src/sandbox/seals.h src/sandbox/terminal.c src/sandbox/terminal.h
+	src/sandbox/confine.c src/sandbox/confine.h src/sandbox/cpus.c src/sandbox/cpus.h \
+	src/sandbox/diagnose.c src/sandbox/diagnose.h src/sandbox/filter.c src/sandbox/filter.h \
+	src/sandbox/guard.c src/sandbox/guard.h src/sandbox/helper.c src/sandbox/helper.h \
+	src/sandbox/init.c src/sandbox/init.h src/sandbox/listeners.c src/sandbox/listeners.h \
+	src/sandbox/mounts.c src/sandbox/mounts.h src/sandbox/orders.c src/sandbox/orders.h \
+	src/sandbox/places.c src/sandbox/places.h src/sandbox/reaper.c src/sandbox/reaper.h \
+	src/sandbox/sandbox.c src/sandbox/sandbox.h src/sandbox/seals.c src/sandbox/seals.h \
+	src/sandbox/terminal.c src/sandbox/terminal.h
 nodist_liblauncher_a_SOURCES = builtin-policies.c
 
 crewrt_SOURCES = \

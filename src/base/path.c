@@ -3,26 +3,31 @@
 
 #include "base/text.h"
 
-const char *path_clean(struct pool *pool, const char *path)
+static char *add_components(char *end, const char *path)
 {
-    char *clean = pool_alloc(pool, strlen(path) + 2), *end = clean;
-    while (*(path += strspn(path, "/"))) {
-        size_t length = strcspn(path, "/");
-        if (length != 1 || *path != '.') {
+    while (*path) {
+        size_t length = (size_t)(strchrnul(path, '/') - path);
+        if (length > (*path == '.')) {
             *end++ = '/';
             end = mempcpy(end, path, length);
         }
-        path += length;
+        path += length + (path[length] == '/');
     }
-    return *clean ? clean : "/";
+    return end;
 }
 
 const char *path_join(struct pool *pool, const char *folder, const char *path)
 {
     if (*path == '/')
-        return path_clean(pool, path);
-    AUTO_POOL struct pool scratch = {0};
-    return path_clean(pool, pool_printf(&scratch, "%s/%s", folder, path));
+        folder = "";
+    char *clean = pool_alloc(pool, strlen(folder) + strlen(path) + 3);
+    add_components(add_components(clean, folder), path);
+    return *clean ? clean : "/";
+}
+
+const char *path_clean(struct pool *pool, const char *path)
+{
+    return path_join(pool, "", path);
 }
 
 const char *path_parent(struct pool *pool, const char *path)

@@ -1,16 +1,30 @@
-/* A pool is a list of malloc blocks, one an allocation, so that sanitizers see every overrun. */
+/* A pool is a list of malloc blocks, which are handed out piece by piece. */
 #include "base/pool.h"
 
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/error.h"
 
+#ifndef __has_feature
+#define __has_feature(name) 0 /* NOLINT(bugprone-reserved-identifier) */
+#endif
+
+enum {
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+    BLOCK_SIZE = 0, /* a block for each allocation, so that every overrun is seen */
+#else
+    BLOCK_SIZE = 4000,
+#endif
+};
+
 struct pool_block {
     struct pool_block *next;
+    size_t used;
     max_align_t data[];
 };
 
@@ -32,13 +46,33 @@ void pool_release(struct pool *pool)
     }
 }
 
+static struct pool_block *add_block(struct pool_block **link, void *memory)
+{
+    struct pool_block *block = allocated(memory);
+    *block = (struct pool_block){*link};
+    return *link = block;
+}
+
+/* The first block is the one with room, so a piece that has a block to itself goes behind it. */
+static void *take(struct pool *pool, size_t size)
+{
+    struct pool_block *block = pool->blocks;
+    if (size >= BLOCK_SIZE / 4) {
+        block = add_block(block ? &block->next : &pool->blocks,
+                          size < SIZE_MAX / 2 ? malloc(sizeof(*block) + size) : NULL);
+        block->used = BLOCK_SIZE;
+        return block->data;
+    }
+    if (!block || block->used + size > BLOCK_SIZE)
+        block = add_block(&pool->blocks, malloc(sizeof(*block) + BLOCK_SIZE));
+    void *piece = (char *)block->data + block->used;
+    block->used += roundup(size, _Alignof(max_align_t));
+    return piece;
+}
+
 void *pool_alloc(struct pool *pool, size_t size)
 {
-    struct pool_block *block =
-        allocated(size < SIZE_MAX / 2 ? calloc(1, sizeof(*block) + size) : NULL);
-    block->next = pool->blocks;
-    pool->blocks = block;
-    return block->data;
+    return memset(take(pool, size), 0, size);
 }
 
 char *pool_strndup(struct pool *pool, const char *text, size_t length)
@@ -53,12 +87,17 @@ char *pool_strdup(struct pool *pool, const char *text)
 
 char *pool_vprintf(struct pool *pool, const char *format, va_list args)
 {
-    char *text = NULL;
-    if (vasprintf(&text, format, args) < 0)
-        text = NULL;
-    char *copy = pool_strdup(pool, allocated(text));
-    free(text);
-    return copy;
+    char first_try[256];
+    va_list again;
+    va_copy(again, args);
+    size_t size = (size_t)vsnprintf(first_try, sizeof(first_try), format, args) + 1;
+    char *text = allocated(size ? pool_alloc(pool, size) : NULL);
+    if (size <= sizeof(first_try))
+        memcpy(text, first_try, size);
+    else
+        (void)vsnprintf(text, size, format, again);
+    va_end(again);
+    return text;
 }
 
 char *pool_printf(struct pool *pool, const char *format, ...)
@@ -70,16 +109,17 @@ char *pool_printf(struct pool *pool, const char *format, ...)
     return text;
 }
 
+/* The spare room is left untouched, so that its pages cost nothing. */
 void *vec_reserve(struct pool *pool, void *items, size_t wanted, size_t *capacity, size_t item_size)
 {
-    if (items && wanted <= *capacity)
-        return items;
-    size_t grown = wanted > 2 * *capacity + 7 ? wanted : 2 * *capacity + 7;
-    void *moved = pool_alloc(pool, (grown + 1) * item_size);
-    if (items)
-        memcpy(moved, items, *capacity * item_size);
-    *capacity = grown;
-    return moved;
+    if (!items || wanted > *capacity) {
+        size_t grown = MAX(wanted, 4 * *capacity + 7);
+        void *moved = take(pool, (grown + 1) * item_size);
+        items = items ? memcpy(moved, items, *capacity * item_size) : moved;
+        *capacity = grown;
+    }
+    memset((char *)items + wanted * item_size, 0, item_size);
+    return items;
 }
 
 void sort_items(void *items, size_t count, size_t item_size,

@@ -15,8 +15,10 @@
 
 const char *after_prefix(const char *text, const char *prefix)
 {
-    size_t length = strlen(prefix);
-    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+    for (; *prefix; prefix++)
+        if (*text++ != *prefix)
+            return NULL;
+    return text;
 }
 
 bool has_suffix(const char *text, const char *suffix)
@@ -74,9 +76,16 @@ static bool is_utf8(const char *bytes, size_t length)
     return string != NULL;
 }
 
+bool text_is_ascii(const char *text)
+{
+    while (*text && isascii((unsigned char)*text))
+        text++;
+    return !*text;
+}
+
 bool text_is_utf8(const char *text)
 {
-    return is_utf8(text, strlen(text));
+    return text_is_ascii(text) || is_utf8(text, strlen(text));
 }
 
 /* The length of the UTF-8 character at `text`, or 0 if there is none. */

@@ -12,7 +12,7 @@
 
 static inline bool same(const char *a, const char *b)
 {
-    return strcmp(a, b) == 0;
+    return *a == *b && strcmp(a, b) == 0;
 }
 
 /* What follows the prefix, or NULL if the text does not start with it. */
@@ -24,6 +24,7 @@ strings text_split(struct pool *pool, const char *text, char separator); /* drop
 const char *text_join(struct pool *pool, const strings *list, const char *separator);
 char *text_trim(char *text); /* in place */
 
+bool text_is_ascii(const char *text);
 bool text_is_utf8(const char *text);
 /* Control characters and bytes that are not UTF-8 become \xNN. */
 const char *text_printable(struct pool *pool, const char *text);

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -126,7 +127,7 @@ static int fill_standard_descriptors(struct error *err)
 
 int main(int argc, char **argv)
 {
-    AUTO_POOL struct pool pool = {0};
+    struct pool pool = {0}; /* kept until the exit, which releases it faster than free would */
     struct error err;
     int status = fill_standard_descriptors(&err);
     if (status == 0) {
@@ -138,8 +139,8 @@ int main(int argc, char **argv)
     if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
         status = fail(&err, "cannot write the output: %m");
     if (status >= 0)
-        return status;
+        exit(status);
     diagnose_kernel(&pool, &err);
     report_failure(EXIT_REFUSED, err.text);
-    return EXIT_REFUSED;
+    exit(EXIT_REFUSED);
 }

@@ -44,9 +44,8 @@ static void add_text(struct additions *a, struct resolved at, const char *text,
 }
 
 /* Names must be asked of the helper. Without these files, the C library asks 127.0.0.1 anyway. */
-static int add_resolver(struct additions *a)
+int plan_resolver(struct planner *p)
 {
-    struct planner *p = a->p;
     struct utsname machine = {0};
     enum network_mode mode = p->plan->network.rules.mode;
     if (mode != NETWORK_ALLOWLIST && mode != NETWORK_PUBLIC)
@@ -62,7 +61,7 @@ static int add_resolver(struct additions *a)
         if (path_resolve(p->pool, file->path, &at, p->err) < 0)
             return -1;
         if (S_ISREG(at.mode))
-            add_text(a, at, file->target, BY_DEFAULT);
+            rule_add(p, MOUNT_TEXT, 0, &at, BY_DEFAULT)->text = file->target;
     }
     return 0;
 }
@@ -164,7 +163,7 @@ static int add_new_files(struct additions *a)
 int plan_files(struct planner *p)
 {
     struct additions a = {p};
-    if (add_resolver(&a) < 0 || add_new_files(&a) < 0)
+    if (add_new_files(&a) < 0)
         return -1;
     setting_each (setting, p->policy, KEY_COPY)
         if (add_copies(&a, setting) < 0)

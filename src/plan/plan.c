@@ -107,9 +107,9 @@ int plan_make(struct pool *pool, struct site *site, const struct plan_request *r
               struct plan *out, struct error *err)
 {
     static int (*const steps[])(struct planner *) = {
-        plan_network,     plan_helper, plan_defaults,     plan_rules,      plan_credentials,
-        plan_git,         plan_lock,   plan_layout,       check_throwaway, plan_process,
-        plan_environment, plan_files,  plan_git_warnings,
+        plan_network,     plan_helper,      plan_resolver, plan_defaults,     plan_rules,
+        plan_credentials, plan_git,         plan_lock,     plan_layout,       check_throwaway,
+        plan_process,     plan_environment, plan_files,    plan_git_warnings,
     };
     struct plan plan = {.site = site, .command = request->command};
     struct planner p = {pool, site, &site->policy, &plan, err};

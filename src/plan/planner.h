@@ -24,6 +24,7 @@ int setting_paths(struct planner *p, const struct setting *setting, bool covers,
 int plan_network(struct planner *p);
 int plan_helper(struct planner *p);
 int plan_credentials(struct planner *p);
+int plan_resolver(struct planner *p);
 int plan_defaults(struct planner *p);
 int plan_rules(struct planner *p);
 int plan_git(struct planner *p);

@@ -85,6 +85,8 @@ static const char *lookalike_in(const char *text)
         {"\ufeff", "a byte order mark"}, {"\u201c", "a curly quote"},
         {"\u201d", "a curly quote"},     {"\u2018", "a curly quote"},
     };
+    if (text_is_ascii(text))
+        return NULL;
     array_each (mark, marks) {
         const char *at = strstr(text, (*mark)[0]);
         if (at &&

@@ -97,7 +97,7 @@ static int enter_root(struct command *c)
         return -1;
     if (fchdir(root) < 0 || chroot(".") < 0)
         return fail(&c->err, "cannot enter the new root: %m");
-    return 0;
+    return cpus_restore(&c->start->cpus, &c->err);
 }
 
 static int confine(struct command *c)

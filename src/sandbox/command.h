@@ -6,6 +6,7 @@
 
 #include "plan/plan.h"
 #include "sandbox/channel.h"
+#include "sandbox/cpus.h"
 
 struct command_start {
     int channel, orders;
@@ -13,7 +14,8 @@ struct command_start {
      * orders are written, and another, with the new root, when all else is ready. */
     int init;
     int namespaces;
-    sigset_t mask; /* the caller's; until the exec, every signal is blocked */
+    cpu_set_t cpus; /* the caller's */
+    sigset_t mask;  /* the caller's; until the exec, every signal is blocked */
 };
 
 _Noreturn void command_become(const struct command_start *start);

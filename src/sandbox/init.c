@@ -25,6 +25,7 @@ struct init {
     struct command_start start;
     struct plan plan;
     struct view view;
+    int namespace; /* of the mounts, opened while there is time to spare */
     struct reaper reaper;
     struct error err;
 };
@@ -67,6 +68,17 @@ static int map_ids(struct init *init)
         return -1;
     init->view.failure.step = STEP_OTHER;
     return 0;
+}
+
+/* Not in the clone, which the launcher waits for. */
+static int make_mount_namespace(struct init *init)
+{
+    init->view.failure.step = STEP_NAMESPACES;
+    if (unshare(CLONE_NEWNS) < 0)
+        return fail(&init->err, "cannot create the namespaces: %m");
+    init->view.failure.step = STEP_OTHER;
+    init->namespace = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+    return init->namespace < 0 ? fail(&init->err, "cannot open /proc/self/ns/mnt: %m") : 0;
 }
 
 static int fork_command(struct init *init)
@@ -124,10 +136,9 @@ static bool has_guarded_mounts(const struct plan *plan)
 
 static int share_view(struct init *init)
 {
-    AUTO_FD int scratch = init->view.scratch;
+    AUTO_FD int scratch = init->view.scratch, namespace = init->namespace;
     if (!has_guarded_mounts(&init->plan))
         return 0;
-    AUTO_FD int namespace = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
     const int parts[VIEW_PARTS] = {
         [VIEW_NAMESPACE] = namespace, [VIEW_ROOT] = init->view.root, [VIEW_SCRATCH] = scratch};
     for (int part = 0; part < VIEW_PARTS; part++)
@@ -158,19 +169,20 @@ static int drop_privileges(struct init *init)
 static int release_command(struct init *init)
 {
     AUTO_FD int root = init->view.root;
-    if (reaper_prepare(&init->reaper, init->plan.timeout, &init->err) < 0)
+    if (reaper_prepare(&init->reaper, init->plan.timeout, &init->err) < 0 ||
+        cpus_restore(&init->start.cpus, &init->err) < 0)
         return -1;
     return fd_send(init->reaper.starting, "", 1, root) < 0 ? fail_command(init) : 0;
 }
 
 static _Noreturn void run(const struct caller *caller, const struct init_process *process)
 {
-    static int (*const steps[])(struct init *) = {detach,       map_ids,         fork_command,
-                                                  take_orders,  set_up_mounts,   share_view,
-                                                  join_command, drop_privileges, release_command};
+    static int (*const steps[])(struct init *) = {
+        detach,        map_ids,    make_mount_namespace, fork_command,    take_orders,
+        set_up_mounts, share_view, join_command,         drop_privileges, release_command};
     struct init init = {
         .caller = caller,
-        .start = {process->channel, process->orders,
+        .start = {process->channel, process->orders, .cpus = process->cpus,
                   .namespaces = CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP |
                                 (process->own_network ? CLONE_NEWNET : 0)},
         .view.failure.step = STEP_OTHER,
@@ -185,7 +197,7 @@ static _Noreturn void run(const struct caller *caller, const struct init_process
 
 static pid_t fork_into_namespaces(void)
 {
-    const unsigned long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | SIGCHLD;
+    const unsigned long flags = CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD;
 #ifdef __s390__
     return (pid_t)syscall(SYS_clone, NULL, flags, NULL, NULL, NULL);
 #else
@@ -195,7 +207,8 @@ static pid_t fork_into_namespaces(void)
 
 int init_spawn(const struct caller *caller, bool own_network, struct init_process *out)
 {
-    AUTO_INIT struct init_process init = {0, -1, memfd_create("orders", MFD_CLOEXEC), own_network};
+    AUTO_INIT struct init_process init = {0, -1, memfd_create("orders", MFD_CLOEXEC), own_network,
+                                          cpus_allowed()};
     int pair[2];
     if (init.orders < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
@@ -203,10 +216,11 @@ int init_spawn(const struct caller *caller, bool own_network, struct init_proces
     AUTO_FD int theirs = pair[1];
     init.channel = pair[0];
     if ((init.pid = fork_into_namespaces()) == 0)
-        run(caller, &(struct init_process){0, theirs, init.orders, own_network});
+        run(caller, &(struct init_process){0, theirs, init.orders, own_network, init.cpus});
     /* On both sides, so that neither can be late. */
     if (init.pid < 0 || setpgid(init.pid, init.pid) < 0)
         return -1;
+    cpus_place_beside(&init.cpus, init.pid);
     *out = init;
     init = NO_INIT;
     return 0;
@@ -217,6 +231,7 @@ int init_order(struct init_process *init, const struct plan *plan, int sockets, 
     AUTO_FD int orders = fd_take(&init->orders);
     if (orders_write(plan, orders) < 0)
         return fail(err, "cannot write down the plan: %m");
+    cpus_place_here(&init->cpus, init->pid);
     /* If init has failed already, its own message says why. */
     if (channel_send(init->channel, MESSAGE_ORDERS, 0, 0, NULL, sockets) < 0 && errno != EPIPE)
         return fail(err, "cannot reach the sandbox's init: %m");

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "sandbox/cpus.h"
 
 struct init_process {
     pid_t pid;
     int channel, orders;
     bool own_network;
+    cpu_set_t cpus; /* the caller's */
 };
 
 #define NO_INIT ((struct init_process){0, -1, -1})

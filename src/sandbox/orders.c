@@ -27,12 +27,12 @@ static void carry_bytes(struct wire *w, void *field, size_t size)
 #define carry(w, field) carry_bytes((w), &(field), sizeof(field))
 
 /* Its length, and room for the items, which are to be carried next. */
-#define carry_vec(w, vec)                                                               \
-    do {                                                                                \
-        carry((w), (vec)->count);                                                       \
-        if ((w)->unread)                                                                \
-            (vec)->items = vec_reserve((w)->pool, NULL, (vec)->count, &(vec)->capacity, \
-                                       sizeof(__typeof__(*(vec)->items)));              \
+#define carry_vec(w, vec)                                                                      \
+    do {                                                                                       \
+        carry((w), (vec)->count);                                                              \
+        if ((w)->unread)                                                                       \
+            (vec)->items =                                                                     \
+                pool_alloc((w)->pool, ((vec)->count + 1) * sizeof(__typeof__(*(vec)->items))); \
     } while (0)
 
 static void carry_text(struct wire *w, const char **text)

@@ -35,9 +35,9 @@ class Start(Lab):
 
     def test_exit_statuses(self):
         self.host("printf '#!/no/such\n' >orphan; echo 'exit 5' >plain; chmod +x orphan plain")
-        for status, words in ((7, ["sh", "-c", "exit 7"]), (137, ["sh", "-c", "kill -9 $$"]), (5, ["./plain"]),
-                              (127, ["no-such-command"]), (127, ["./orphan"]), (126, ["./file"]),
-                              (126, ["/usr"])):
+        for status, words in ((7, ["sh", "-c", "exit 7"]), (137, ["sh", "-c", "kill -9 $$"]),
+                              (5, ["./plain"]), (127, ["no-such-command"]), (127, ["./orphan"]),
+                              (126, ["./file"]), (126, ["/usr"])):
             result = self.crewrt("run", "--", *words)
             self.assertEqual(result.returncode, status, words)
             self.assertEqual(words[0] in result.stderr, status in (126, 127), result.stderr)
@@ -65,6 +65,14 @@ class Start(Lab):
                     env={"TOKEN": "hunter2"})
         for script in ("cat /proc/1/environ", "cat /proc/1/mem", "ls /proc/1/fd/", "cat /proc/1/exe"):
             self.cannot(script)
+
+    def test_the_command_and_init_get_the_callers_cpus(self):
+        cpus = sorted(os.sched_getaffinity(0))
+        for chosen in (cpus, cpus[:2], cpus[-1:]):
+            taskset = f"taskset -c {','.join(map(str, chosen))} "
+            show = "grep -h Cpus_allowed_list /proc/self/status"
+            self.assertEqual(self.host(f"{taskset}{self.line()}{show} /proc/1/status").splitlines(),
+                             [self.host(taskset + show)] * 2)
 
     def test_only_the_standard_descriptors_pass(self):
         listing = self.line("--status-fd", "9") + "sh -c 'ls /proc/$$/fd' 7<$D/repos/b/file 9>/dev/null"
@@ -198,7 +206,8 @@ class End(Lab):
         self.assertEqual(run.wait(30), 128 + signal.SIGTERM)
 
     def test_no_signal_leaves(self):
-        script = "trap 'echo hit' USR1; " + self.line() + "sh -c 'trap \"echo in\" USR1; kill -USR1 0 -1'; echo on"
+        inside = "sh -c 'trap \"echo in\" USR1; kill -USR1 0 -1'"
+        script = f"trap 'echo hit' USR1; {self.line()}{inside}; echo on"
         self.assertEqual(self.call(["sh", "-c", script]).stdout.split(), ["in", "on"])
 
     def test_init_cannot_be_killed_or_stopped(self):
