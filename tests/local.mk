@@ -55,7 +55,8 @@ lint: all
 	$(lint_files) '*.py' | xargs -0 flake8
 	$(lint_files) man | xargs -0 mandoc -T lint -W warning
 	$(lint_files) '*.c' | xargs -0 -n 8 -P "$$(nproc)" sh -c 'exec clang-tidy --quiet "$$@" -- \
-		-std=gnu11 -include "$$0/config.h" -Isrc -DPOLICY_DIR=\"\" -DHELPER_DIR=\"\"' $(abs_builddir)
+		-std=gnu11 -include "$$0/config.h" -Isrc -DPOLICY_DIR=\"\" -DHELPER_DIR=\"\" \
+		-DCORPUS_DIR=\"\"' $(abs_builddir)
 
 .PHONY: bench lint
 

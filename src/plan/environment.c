@@ -222,7 +222,8 @@ static void settle(struct planner *p)
     vec_sort(&sorted, by_name_then_place);
     plan->variables = (__typeof__(plan->variables)){0};
     vec_each (entry, &sorted) {
-        if ((entry[1] && same(entry[1]->name, (*entry)->name)) || is_unset(p, *entry))
+        if ((entry < vec_last(&sorted) && same(entry[1]->name, (*entry)->name)) ||
+            is_unset(p, *entry))
             continue;
         vec_push(p->pool, &plan->variables, **entry);
         vec_push(p->pool, &plan->environment,

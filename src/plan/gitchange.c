@@ -86,7 +86,8 @@ static git_entries suspects(struct pool *pool, const git_entries *entries, const
 
 static bool is_equal(const struct git_entry *a, const struct git_entry *b)
 {
-    if (!a->subsection != !b->subsection || (a->subsection && !same(a->subsection, b->subsection)))
+    if (a->subsection && b->subsection ? !same(a->subsection, b->subsection)
+                                       : a->subsection != b->subsection)
         return false;
     return same(a->section, b->section) && same(a->key, b->key) && same(a->value, b->value);
 }

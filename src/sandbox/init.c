@@ -222,7 +222,7 @@ int init_spawn(const struct caller *caller, bool own_network, struct init_proces
         return -1;
     cpus_place_beside(&init.cpus, init.pid);
     *out = init;
-    init = NO_INIT;
+    init = NO_INIT; /* NOLINT(clang-analyzer-deadcode.DeadStores): the cleanup reads it */
     return 0;
 }
 
