@@ -80,7 +80,6 @@ static int add_homes(struct planner *p)
     const struct caller *caller = p->site->caller;
     struct resolved at = p->site->home;
     struct origin origin = BUILT_IN("the private home");
-    struct stat st;
     if (at.presence == PATH_FOUND && !S_ISDIR(at.mode))
         return fail(p->err, "the home %s is not a folder; set HOME to one", caller->home);
     rule_add(p, MOUNT_HOME, RULE_YIELDS, &at, origin)->text = p->plan->home_source;
@@ -88,7 +87,7 @@ static int add_homes(struct planner *p)
         return 0;
     if (path_resolve(p->pool, caller->passwd_home, &at, p->err) < 0)
         return -1;
-    if (S_ISDIR(at.mode) && stat(at.path, &st) == 0 && st.st_uid == caller->uid &&
+    if (S_ISDIR(at.mode) && at.owner == caller->uid &&
         !path_below(at.path, p->site->workspace.path))
         rule_add(p, MOUNT_HOME, RULE_YIELDS, &at, origin)->text = p->plan->home_source;
     return 0;

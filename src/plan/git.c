@@ -55,5 +55,7 @@ int plan_git(struct planner *p)
         grant(p, repo->common);
     if (!same(repo->dir, repo->common) && plan_linked(p, repo) < 0)
         return -1;
-    return policy_number(p->policy, KEY_GIT_PROTECT) ? git_plan_protection(p, &reader, &user) : 0;
+    if (policy_number(p->policy, KEY_GIT_PROTECT) && git_plan_protection(p, &reader, &user) < 0)
+        return -1;
+    return reader.faulty ? -1 : 0;
 }

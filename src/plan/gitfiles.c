@@ -2,10 +2,12 @@
 #include "plan/gitfiles.h"
 
 #include <errno.h>
+#include <limits.h>
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/resolve.h"
 
 enum {
     DEPTH_LIMIT = 10, /* as in git */
@@ -26,15 +28,56 @@ int git_file_load(struct pool *pool, const char *path, size_t limit, buffer *out
     return fd < 0 ? -1 : fd_read_all(pool, fd, limit, out);
 }
 
-const char *git_file_text(struct pool *pool, const char *path, size_t limit)
+/* Whether git, too, would get nothing out of a file that failed in this way. */
+static bool is_no_file(int error)
 {
-    buffer text;
-    return git_file_load(pool, path, limit, &text) < 0 ? "" : text.items;
+    return !is_fault(error) || error == EINVAL || error == ENXIO;
 }
 
-git_entries git_config_read(struct pool *pool, const char *path)
+static void note_failure(struct git_reader *reader, const char *path)
 {
-    return git_config_parse(pool, git_file_text(pool, path, BYTE_LIMIT));
+    if (is_no_file(errno) || errno == EFBIG)
+        return;
+    reader->faulty = true;
+    error_set(reader->err, "cannot read %.4000s: %m", path);
+}
+
+mode_t git_mode(struct git_reader *reader, const char *path, int flags)
+{
+    struct stat st = {0};
+    if (fstatat(AT_FDCWD, path, &st, flags) < 0)
+        note_failure(reader, path);
+    return st.st_mode;
+}
+
+const char *git_real(struct git_reader *reader, const char *path)
+{
+    struct resolved at = {path};
+    struct error err;
+    if (path_resolve(reader->pool, path, &at, &err) < 0)
+        note_failure(reader, path);
+    return at.path;
+}
+
+const char *git_file_text(struct git_reader *reader, const char *path, size_t limit)
+{
+    buffer text = {0};
+    if (git_file_load(reader->pool, path, limit, &text) < 0)
+        note_failure(reader, path);
+    return buffer_text(&text);
+}
+
+git_entries git_config_read(struct git_reader *reader, const char *path)
+{
+    return git_config_parse(reader->pool, git_file_text(reader, path, BYTE_LIMIT));
+}
+
+const char *git_pointer_read(struct git_reader *reader, const char *folder, const char *name,
+                             const char *prefix)
+{
+    const char *text = git_file_text(reader, path_join(reader->pool, folder, name), PATH_MAX);
+    const char *path = git_pointer_parse(reader->pool, text, prefix);
+    return path ? path_join(reader->pool, folder, path) : NULL;
 }
 
 const char *git_entry_path(const struct git_reader *reader, const struct git_entry *entry,
@@ -44,13 +87,6 @@ const char *git_entry_path(const struct git_reader *reader, const struct git_ent
         return NULL;
     const char *rest = after_prefix(entry->value, "~/");
     return rest ? path_join(reader->pool, reader->home, rest + strspn(rest, "/")) : entry->value;
-}
-
-/* Whether git, too, would get nothing out of a file that failed in this way. */
-static bool is_no_file(int error)
-{
-    return error == ENOENT || error == ENOTDIR || error == EACCES || error == EINVAL ||
-           error == ELOOP || error == ENXIO || error == ENAMETOOLONG;
 }
 
 int git_file_read(struct git_reader *reader, struct git_file *file)

@@ -1,6 +1,8 @@
 /* Reading git's files from disk, and following a config file's includes. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/error.h"
 #include "plan/gitconfig.h"
 
@@ -19,14 +21,23 @@ struct git_reader {
     const char *home;
     struct error *err;
     size_t files, bytes;
+    bool faulty; /* see below */
 };
+
+/* These five answer "nothing" if they fail. After a fault (see is_fault) they also fill in `err`
+ * and set `faulty`, which whoever relies on the answers must check at the end, as with ferror. */
+
+/* The st_mode of a path, or 0. The flags are fstatat's. */
+mode_t git_mode(struct git_reader *reader, const char *path, int flags);
+const char *git_real(struct git_reader *reader, const char *path);
+const char *git_file_text(struct git_reader *reader, const char *path, size_t limit);
+git_entries git_config_read(struct git_reader *reader, const char *path);
+/* The path that the file `name` in `folder` holds, joined to the folder; or NULL. */
+const char *git_pointer_read(struct git_reader *reader, const char *folder, const char *name,
+                             const char *prefix);
 
 /* The bytes of a regular file. Returns -1 with errno set. */
 int git_file_load(struct pool *pool, const char *path, size_t limit, buffer *out);
-/* The same as text, which is empty if it cannot be read. */
-const char *git_file_text(struct pool *pool, const char *path, size_t limit);
-/* The entries of one config file; none if it cannot be read. */
-git_entries git_config_read(struct pool *pool, const char *path);
 /* Fills in the entries of `file->path`, or fails rather than miss one. */
 int git_file_read(struct git_reader *reader, struct git_file *file);
 /* Adds the file and its includes, whatever their conditions. */

@@ -29,10 +29,9 @@ struct walk {
 static int protect_tree(struct walk *w, const char *tree, const struct repository *repo, int depth);
 
 /* The S_IFMT of the entry itself, or 0 if there is none. */
-static mode_t type_of(const char *path)
+static mode_t type_of(struct walk *w, const char *path)
 {
-    struct stat st;
-    return lstat(path, &st) == 0 ? st.st_mode & S_IFMT : 0;
+    return git_mode(w->reader, path, AT_SYMLINK_NOFOLLOW) & S_IFMT;
 }
 
 static int count_visit(struct walk *w, const char *path)
@@ -72,7 +71,7 @@ static int protect_hooks(struct walk *w, const char *hooks)
         if (may_be_link && (count_visit(w, hooks) < 0 || protect(w, hooks, entry->d_name) < 0))
             return -1;
     }
-    return 0;
+    return errno && is_fault(errno) ? fail(w->p->err, "cannot list %s: %m", hooks) : 0;
 }
 
 /* Adds each core.hooksPath in them to `hooks`. */
@@ -108,20 +107,19 @@ static int protect_git_folder(struct walk *w, const char *dir, const char *commo
         return -1;
     /* The host may add its first worktree at any time; see late_records. */
     const char *records = path_join(w->pool, common, "worktrees");
-    return type_of(records) ? protect_path(w, records, RULE_ABSENT) : 0;
+    return type_of(w, records) ? protect_path(w, records, RULE_ABSENT) : 0;
 }
 
 /* What leads from a work tree to its git folder: a folder, a link to one, or a pointer file. */
 static int protect_entry(struct walk *w, const char *tree)
 {
     const char *entry = path_join(w->pool, tree, ".git");
-    struct stat st;
     /* With .git spoilt, git would try the tree itself as a git folder, which takes a HEAD. */
     if (protect_path(w, path_join(w->pool, tree, "HEAD"), RULE_ABSENT | RULE_PLUMBING) < 0)
         return -1;
-    if (stat(entry, &st) == 0 && S_ISDIR(st.st_mode))
+    if (S_ISDIR(git_mode(w->reader, entry, 0)))
         return pin(w, entry);
-    const char *pointed = git_pointer_read(w->pool, tree, ".git", "gitdir: ");
+    const char *pointed = git_pointer_read(w->reader, tree, ".git", "gitdir: ");
     return pointed && pin(w, pointed) < 0 ? -1 : protect(w, tree, ".git");
 }
 
@@ -132,7 +130,7 @@ static int protect_module(struct walk *w, const char *dir)
     if (git_file_read(w->reader, &config) < 0)
         return -1;
     const char *named = git_config_get(&config.entries, "core", "worktree");
-    const char *tree = named ? path_real(w->pool, path_join(w->pool, dir, named)) : dir;
+    const char *tree = named ? git_real(w->reader, path_join(w->pool, dir, named)) : dir;
     if (named && protect_entry(w, tree) < 0)
         return -1;
     return protect_git_folder(w, dir, dir, tree);
@@ -151,14 +149,17 @@ static int protect_modules(struct walk *w, const char *folder, int depth)
     strings names = {0};
     if (depth > FOLDER_DEPTH)
         return protect_path(w, folder, 0);
-    if (dir_list(w->pool, AT_FDCWD, folder, &names) < 0)
+    if (dir_list(w->pool, AT_FDCWD, folder, &names) < 0) {
+        if (is_fault(errno))
+            return fail(w->p->err, "cannot list %s: %m", folder);
         return errno == ENOENT || errno == ENOTDIR ? 0 : protect_path(w, folder, 0);
+    }
     bool is_module = depth > 0 && strings_contain(&names, "config");
     if (is_module && protect_module(w, folder) < 0)
         return -1;
     vec_each (name, &names) {
         const char *path = path_join(w->pool, folder, *name);
-        if ((is_module && is_bulky(*name)) || type_of(path) != S_IFDIR)
+        if ((is_module && is_bulky(*name)) || type_of(w, path) != S_IFDIR)
             continue;
         if (count_visit(w, path) < 0 || protect_modules(w, path, depth + 1) < 0)
             return -1;
@@ -169,11 +170,12 @@ static int protect_modules(struct walk *w, const char *folder, int depth)
 /* A submodule that is not checked out has nothing to protect, but could be given something. */
 static int protect_submodule(struct walk *w, const char *tree, const char *stored, int depth)
 {
-    if (count_visit(w, tree) < 0 || (!type_of(stored) && protect_path(w, stored, RULE_ABSENT) < 0))
+    if (count_visit(w, tree) < 0 ||
+        (!type_of(w, stored) && protect_path(w, stored, RULE_ABSENT) < 0))
         return -1;
-    if (!type_of(path_join(w->pool, tree, ".git")))
+    if (!type_of(w, path_join(w->pool, tree, ".git")))
         return protect(w, tree, ".git");
-    struct repository repo = repository_find(w->pool, path_real(w->pool, tree));
+    struct repository repo = repository_find(w->reader, git_real(w->reader, tree));
     return depth < SUBMODULE_DEPTH && repo.dir ? protect_tree(w, tree, &repo, depth + 1) : 0;
 }
 
@@ -210,15 +212,18 @@ static int protect_inner_worktrees(struct walk *w, const char *workspace, const 
 {
     const char *records = path_join(w->pool, common, "worktrees");
     strings names = {0};
-    if (dir_list(w->pool, AT_FDCWD, records, &names) < 0)
+    if (dir_list(w->pool, AT_FDCWD, records, &names) < 0) {
+        if (is_fault(errno))
+            return fail(w->p->err, "cannot list %s: %m", records);
         w->p->site->git.late_records = records;
+    }
     vec_each (name, &names) {
         struct repository repo = {path_join(w->pool, records, *name), common};
-        const char *entry = git_pointer_read(w->pool, repo.dir, "gitdir", "");
+        const char *entry = git_pointer_read(w->reader, repo.dir, "gitdir", "");
         if (!entry)
             continue;
-        const char *tree = path_real(w->pool, path_parent(w->pool, entry));
-        if (path_below(tree, workspace) && type_of(entry) &&
+        const char *tree = git_real(w->reader, path_parent(w->pool, entry));
+        if (path_below(tree, workspace) && type_of(w, entry) &&
             (count_visit(w, tree) < 0 || protect_tree(w, tree, &repo, 0) < 0))
             return -1;
     }
@@ -228,8 +233,8 @@ static int protect_inner_worktrees(struct walk *w, const char *workspace, const 
 /* What a linked worktree can reach of the main one. */
 static int protect_main(struct walk *w, const char *workspace, const struct repository *repo)
 {
-    bool has_submodules = type_of(path_join(w->pool, workspace, ".gitmodules")) ||
-                          type_of(path_join(w->pool, repo->common, "modules"));
+    bool has_submodules = type_of(w, path_join(w->pool, workspace, ".gitmodules")) ||
+                          type_of(w, path_join(w->pool, repo->common, "modules"));
     if (has_submodules && protect(w, repo->common, "modules") < 0)
         return -1;
     return protect_git_folder(w, repo->common, repo->common, repo->main);

@@ -16,11 +16,11 @@ static bool is_hidden(const struct planner *p, const char *path)
 }
 
 /* The file may be forged, so it is never followed, only reported. */
-static void warn_of_alternates(struct planner *p)
+static void warn_of_alternates(struct planner *p, struct git_reader *reader)
 {
     const char *objects = path_join(p->pool, p->site->git.common, "objects");
     const char *text =
-        git_file_text(p->pool, path_join(p->pool, objects, "info/alternates"), 1 << 16);
+        git_file_text(reader, path_join(p->pool, objects, "info/alternates"), 1 << 16);
     strings lines = text_split(p->pool, text, '\n');
     vec_each (line, &lines) {
         const char *other = path_real(p->pool, path_join(p->pool, objects, *line));
@@ -34,12 +34,13 @@ static void warn_of_alternates(struct planner *p)
     }
 }
 
-static strings tracked_paths(const struct repository *repo, struct pool *pool)
+static strings tracked_paths(const struct repository *repo, struct git_reader *reader)
 {
+    struct pool *pool = reader->pool;
     buffer index;
     if (git_file_load(pool, path_join(pool, repo->dir, "index"), INDEX_LIMIT, &index) < 0)
         return (strings){0};
-    git_entries config = git_config_read(pool, path_join(pool, repo->common, "config"));
+    git_entries config = git_config_read(reader, path_join(pool, repo->common, "config"));
     const char *format = git_config_get(&config, "extensions", "objectformat");
     return git_index_parse(pool, (const unsigned char *)index.items, index.count,
                            format && same(format, "sha256") ? 32 : 20);
@@ -54,16 +55,16 @@ static bool hides_part_of_workspace(const struct planner *p)
 }
 
 /* Once for each rule's path. The index is sorted, so the files under one lie together. */
-static void warn_of_tracked(struct planner *p, struct pool *scratch)
+static void warn_of_tracked(struct planner *p, struct git_reader *reader)
 {
     const char *workspace = p->site->workspace.path;
     const struct mount *last = NULL;
     if (!hides_part_of_workspace(p))
         return;
-    strings tracked = tracked_paths(&p->site->git, scratch);
+    strings tracked = tracked_paths(&p->site->git, reader);
     vec_each (name, &tracked) {
         const struct mount *mount =
-            layout_mount_at(&p->plan->layout, path_join(scratch, workspace, *name));
+            layout_mount_at(&p->plan->layout, path_join(reader->pool, workspace, *name));
         if (mount->kind != MOUNT_HIDE || mount == last)
             continue;
         last = mount;
@@ -78,6 +79,7 @@ int plan_git_warnings(struct planner *p)
 {
     const struct repository *repo = &p->site->git;
     AUTO_POOL struct pool scratch = {0};
+    struct git_reader reader = {&scratch, .err = p->err}; /* a fault only loses a warning */
     if (!repo->dir)
         return 0;
     if (is_hidden(p, repo->dir) && !path_below(repo->dir, p->site->workspace.path)) {
@@ -86,8 +88,8 @@ int plan_git_warnings(struct planner *p)
                      "hidden; if you moved the worktree, run git worktree repair in it",
                      p->site->workspace.path, repo->dir);
     } else if (!is_hidden(p, repo->dir)) {
-        warn_of_alternates(p);
-        warn_of_tracked(p, &scratch);
+        warn_of_alternates(p, &reader);
+        warn_of_tracked(p, &reader);
     }
     return 0;
 }

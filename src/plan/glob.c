@@ -10,6 +10,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/resolve.h"
 
 enum {
     PART_LIMIT = 62,
@@ -65,9 +66,9 @@ static int note_closed(struct globber *g, const char *folder)
     struct stat st;
     if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP)
         return 0;
-    if (errno != EACCES && errno != ENAMETOOLONG)
-        return fail(g->err, "cannot list %s: %m", folder);
-    if (stat(folder, &st) == 0 && st.st_uid == geteuid())
+    if (is_fault(errno) || stat(folder, &st) < 0)
+        return is_fault(errno) ? fail(g->err, "cannot list %s: %m", folder) : 0;
+    if (st.st_uid == geteuid())
         vec_push(g->pool, &g->found.closed, pool_strdup(g->pool, folder));
     return 0;
 }

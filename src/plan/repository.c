@@ -3,82 +3,70 @@
 #include "plan/repository.h"
 
 #include <errno.h>
-#include <limits.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/gitfiles.h"
-#include "plan/resolve.h"
 
-const char *git_pointer_read(struct pool *pool, const char *folder, const char *name,
-                             const char *prefix)
+static bool holds(struct git_reader *r, const char *folder, const char *name, mode_t type)
 {
-    const char *text = git_file_text(pool, path_join(pool, folder, name), PATH_MAX);
-    const char *path = git_pointer_parse(pool, text, prefix);
-    return path ? path_join(pool, folder, path) : NULL;
+    return (git_mode(r, path_join(r->pool, folder, name), 0) & S_IFMT) == type;
 }
 
-static bool holds(struct pool *pool, const char *folder, const char *name, mode_t type)
+static bool is_git_folder(struct git_reader *r, const char *folder)
 {
-    struct stat st;
-    return stat(path_join(pool, folder, name), &st) == 0 && (st.st_mode & S_IFMT) == type;
-}
-
-static bool is_git_folder(struct pool *pool, const char *folder)
-{
-    return holds(pool, folder, "HEAD", S_IFREG) && holds(pool, folder, "objects", S_IFDIR) &&
-           holds(pool, folder, "refs", S_IFDIR);
+    return holds(r, folder, "HEAD", S_IFREG) && holds(r, folder, "objects", S_IFDIR) &&
+           holds(r, folder, "refs", S_IFDIR);
 }
 
 /* The recorded path may use links, as on a host where /home is one, but none that a run in the
  * recorded work tree could have put there: only the folder itself is resolved. */
-static bool is_worktree_record(struct pool *pool, const char *dir, const char *workspace)
+static bool is_worktree_record(struct git_reader *r, const char *dir, const char *workspace)
 {
-    const char *records = path_parent(pool, dir), *back = git_pointer_read(pool, dir, "gitdir", "");
+    const char *records = path_parent(r->pool, dir), *back = git_pointer_read(r, dir, "gitdir", "");
     return back && same(path_name(records), "worktrees") && same(path_name(back), ".git") &&
-           same(path_real(pool, path_parent(pool, back)), workspace) &&
-           is_git_folder(pool, path_parent(pool, records));
+           same(git_real(r, path_parent(r->pool, back)), workspace) &&
+           is_git_folder(r, path_parent(r->pool, records));
 }
 
-static bool is_submodule_record(struct pool *pool, const char *dir, const char *workspace)
+static bool is_submodule_record(struct git_reader *r, const char *dir, const char *workspace)
 {
-    git_entries config = git_config_read(pool, path_join(pool, dir, "config"));
+    git_entries config = git_config_read(r, path_join(r->pool, dir, "config"));
     const char *back = git_config_get(&config, "core", "worktree");
-    return back && same(path_real(pool, path_join(pool, dir, back)), workspace) &&
-           is_git_folder(pool, dir);
+    return back && same(git_real(r, path_join(r->pool, dir, back)), workspace) &&
+           is_git_folder(r, dir);
 }
 
 /* `dir` is where a .git file points. */
-static struct repository from_pointer(struct pool *pool, const char *dir, const char *workspace)
+static struct repository from_pointer(struct git_reader *r, const char *dir, const char *workspace)
 {
     struct repository repo = {dir, dir, workspace};
     bool outside = !path_below(dir, workspace);
-    if (!is_worktree_record(pool, dir, workspace)) {
-        repo.vouched = outside && is_submodule_record(pool, dir, workspace);
+    if (!is_worktree_record(r, dir, workspace)) {
+        repo.vouched = outside && is_submodule_record(r, dir, workspace);
         return repo;
     }
-    repo.common = path_parent(pool, path_parent(pool, dir));
+    repo.common = path_parent(r->pool, path_parent(r->pool, dir));
     repo.vouched = outside;
     if (outside) {
         bool bare = !same(path_name(repo.common), ".git");
-        repo.main = bare ? repo.common : path_parent(pool, repo.common);
+        repo.main = bare ? repo.common : path_parent(r->pool, repo.common);
     }
     return repo;
 }
 
-struct repository repository_find(struct pool *pool, const char *workspace)
+struct repository repository_find(struct git_reader *r, const char *workspace)
 {
-    const char *dir = path_join(pool, workspace, ".git");
-    struct stat st;
-    if (lstat(dir, &st) < 0) {
-        if (errno == ENOENT)
-            dir = is_git_folder(pool, workspace) ? workspace : NULL;
-    } else if (!S_ISDIR(st.st_mode)) {
-        const char *pointed = git_pointer_read(pool, workspace, ".git", "gitdir: ");
+    const char *dir = path_join(r->pool, workspace, ".git");
+    mode_t mode = git_mode(r, dir, AT_SYMLINK_NOFOLLOW);
+    if (!mode && errno == ENOENT) {
+        dir = is_git_folder(r, workspace) ? workspace : NULL;
+    } else if (mode && !S_ISDIR(mode)) {
+        const char *pointed = git_pointer_read(r, workspace, ".git", "gitdir: ");
         if (pointed)
-            return from_pointer(pool, path_real(pool, pointed), workspace);
-        dir = path_real(pool, dir);
+            return from_pointer(r, git_real(r, pointed), workspace);
+        dir = git_real(r, dir);
     }
     return (struct repository){dir, dir, workspace};
 }

@@ -1,7 +1,7 @@
 /* Where a workspace's git folders are, and whether they can be believed. */
 #pragma once
 
-#include "base/pool.h"
+#include "plan/gitfiles.h"
 
 struct repository {
     const char *dir;    /* the git folder, a real path; NULL if this is no repository */
@@ -11,7 +11,5 @@ struct repository {
     const char *late_records; /* set by the plan: worktrees/, to be covered if the host makes it */
 };
 
-struct repository repository_find(struct pool *pool, const char *workspace);
-/* The path that the file `name` in `folder` holds, joined to the folder; or NULL. */
-const char *git_pointer_read(struct pool *pool, const char *folder, const char *name,
-                             const char *prefix);
+/* The answer holds unless the reader is faulty afterwards. */
+struct repository repository_find(struct git_reader *r, const char *workspace);

@@ -12,9 +12,16 @@ enum {
     LINK_LIMIT = 40 /* the kernel's */
 };
 
+bool is_fault(int error)
+{
+    return error != ENOENT && error != ENOTDIR && error != EACCES && error != ELOOP &&
+           error != ENAMETOOLONG;
+}
+
 static void note_stat(struct resolved *out, const struct stat *st)
 {
     out->mode = st->st_mode;
+    out->owner = st->st_uid;
     out->device = st->st_dev;
     out->inode = st->st_ino;
 }
@@ -32,8 +39,10 @@ static int note_unreached(struct pool *pool, struct resolved *out)
         return -1;
     } else if (out->presence == PATH_FOUND) {
         const char *parent = path_parent(pool, out->path);
+        if (lstat(parent, &st) < 0)
+            return -1;
         out->presence = PATH_BLOCKED;
-        out->blocker = lstat(parent, &st) == 0 && st.st_uid == geteuid() ? parent : NULL;
+        out->blocker = st.st_uid == geteuid() ? parent : NULL;
     }
     return 0;
 }

@@ -18,7 +18,8 @@ struct link {
 struct resolved {
     const char *path; /* without links; what is missing or blocked is taken as written */
     enum presence presence;
-    mode_t mode; /* these three if found */
+    mode_t mode; /* these four if found */
+    uid_t owner;
     dev_t device;
     ino_t inode;
     const char *blocker; /* the closed folder, if it is the caller's and so could be opened */
@@ -26,6 +27,9 @@ struct resolved {
     VEC(struct link) links;
 };
 
+/* Whether an errno says nothing about the path, as an I/O error does. Such a failure must never be
+ * taken to mean that nothing is there. */
+bool is_fault(int error);
 /* `path` is clean. */
 int path_resolve(struct pool *pool, const char *path, struct resolved *out, struct error *err);
 /* Just the real path, or `path` if it cannot be followed. */

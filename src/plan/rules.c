@@ -1,6 +1,7 @@
 /* The [filesystem] lines of the policy, as rules on real paths. */
 #include "plan/planner.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
@@ -81,7 +82,7 @@ int setting_paths(struct planner *p, const struct setting *setting, bool covers,
     if (covers)
         vec_each (folder, &found.closed)
             vec_push(p->pool, &found.matches, *folder);
-    if (!found.matches.count || lstat(setting->text, &st) == 0)
+    if (!found.matches.count || lstat(setting->text, &st) == 0 || is_fault(errno))
         vec_push(p->pool, &found.matches, setting->text);
     *out = found.matches;
     return 0;

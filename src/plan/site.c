@@ -3,6 +3,7 @@
  * then turns out to be another that does not depend on the ID, everything is worked out again. */
 #include "plan/site.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
@@ -16,18 +17,17 @@ static const char *default_id(struct pool *pool, const char *folder)
 }
 
 /* The git work tree around the current folder, below the home and the roots known so far. */
-static const char *default_workspace(struct pool *pool, const struct site *site)
+static const char *default_workspace(struct git_reader *reader, const struct site *site)
 {
     const char *cwd = site->caller->cwd;
     const char *limits[] = {site->home.path, site->data_root.path, site->cache_root.path};
-    for (const char *top = cwd; top; top = path_parent(pool, top)) {
-        struct stat st;
+    for (const char *top = cwd; top; top = path_parent(reader->pool, top)) {
         array_each (limit, limits)
             if (*limit && path_below(*limit, top))
                 return cwd;
         /* Anyone can put a .git in /tmp. */
-        if (lstat(path_join(pool, top, ".git"), &st) == 0)
-            return stat(top, &st) == 0 && (st.st_mode & S_ISVTX) ? cwd : top;
+        if (git_mode(reader, path_join(reader->pool, top, ".git"), AT_SYMLINK_NOFOLLOW))
+            return git_mode(reader, top, 0) & S_ISVTX ? cwd : top;
     }
     return cwd;
 }
@@ -71,14 +71,15 @@ static int locate_roots(struct pool *pool, struct site *site, struct error *err)
 static int locate_workspace(struct pool *pool, struct site *site, struct error *err)
 {
     const struct setting *setting = policy_get(&site->policy, KEY_WORKSPACE);
-    const char *found = setting ? NULL : default_workspace(pool, site);
+    struct git_reader reader = {pool, .err = err};
+    const char *found = setting ? NULL : default_workspace(&reader, site);
     if (!setting && !found)
         return fail(err, "the current folder no longer exists; change to one, or give --workspace");
     if (place(pool, setting, found, &site->workspace, &site->workspace_from, err) < 0)
         return -1;
-    site->git = repository_find(pool, site->workspace.path);
+    site->git = repository_find(&reader, site->workspace.path);
     site->policy.variables.workspace = site->workspace.path;
-    return 0;
+    return reader.faulty ? -1 : 0;
 }
 
 static int locate_for(struct pool *pool, struct site *site, const struct policy_files *files,
@@ -124,8 +125,11 @@ int site_locate(struct pool *pool, const struct caller *caller, const struct req
     if (!site.agent)
         site.agent = command ? name_from(pool, command, ID_MAX) : "default";
     if (!site.repo) {
-        const char *here = default_workspace(pool, &site);
-        site.repo = default_id(pool, here ? repository_find(pool, here).main : "/");
+        struct git_reader reader = {pool, .err = err};
+        const char *here = default_workspace(&reader, &site);
+        site.repo = default_id(pool, here ? repository_find(&reader, here).main : "/");
+        if (reader.faulty)
+            return -1;
     }
     if (locate_for(pool, &site, &files, command, err) < 0)
         return -1;

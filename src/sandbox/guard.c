@@ -16,7 +16,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "plan/repository.h"
+#include "plan/gitfiles.h"
 #include "sandbox/child.h"
 #include "sandbox/mounts.h"
 #include "state/quarantine.h"
@@ -96,18 +96,20 @@ static bool cover_again(const struct guard *guard, const struct mount *mount)
 static bool has_outside_worktree(struct guard *guard, const char *records)
 {
     struct pool *pool = &guard->pool;
+    struct error err;
+    struct git_reader reader = {pool, .err = &err};
     AUTO_DIR DIR *dir = opendir(records);
     size_t count = 0;
     for (struct dirent *record; dir && (record = dir_next(dir));) {
         if (++count > RECORD_LIMIT)
             return true;
         const char *entry =
-            git_pointer_read(pool, path_join(pool, records, record->d_name), "gitdir", "");
+            git_pointer_read(&reader, path_join(pool, records, record->d_name), "gitdir", "");
         if (entry && access(entry, F_OK) == 0 &&
             mount_access(layout_mount_at(&guard->plan->layout, entry)) != ACCESS_WRITE)
             return true;
     }
-    return false;
+    return reader.faulty;
 }
 
 /* A repository's first linked worktree brings a folder that could not be covered at the start. One

@@ -10,6 +10,7 @@ import subprocess
 from pathlib import Path
 
 from lab import FIXTURES, SANITIZERS, USER, Lab, needs, wait_for
+from repolab import RepoLab
 
 FULL = bool(os.environ.get("CREWRT_FULL"))
 NAMESPACES = [os.readlink(f"/proc/self/ns/{name}") for name in "user mnt pid ipc uts cgroup net".split()]
@@ -176,6 +177,36 @@ class SystemCalls(Confined):
             with self.subTest(abi=abi):
                 self.works(*self.strace("-f", f"--inject=landlock_create_ruleset:retval={abi}:when=1"),
                            allowed=["input"] if abi == 1 else [])
+
+
+@needs("strace", "git")
+class GitFolders(RepoLab):
+    def test_a_look_that_fails_is_never_taken_for_an_empty_place(self):
+        """Inside a larger repository, which a missed .git would make the workspace."""
+        self.submodule("lib")
+        self.host("git init -q ..; touch ../outer hook lib/hook; git worktree add -q inner;"
+                  "git mv .gitmodules undeclared; ln -s ../../hook .git/hooks/pre-commit;"
+                  "ln -s $W/lib/hook .git/modules/lib/hooks/pre-commit")
+        files = "../outer hook lib/hook lib/.git inner/.git .git/modules/lib/config .git/worktrees"
+        probe = ["sh", "-c", f"for f in {files}; do test ! -w $f || echo $f; done; echo started"]
+        self.assertEqual(self.call(probe).stdout.split(), [*files.split(), "started"])
+        argv = self.argv("--data-root", self.root / "state", "--", *probe, repo=None)
+
+        def run(*options):
+            return self.call(["strace", "-yo", self.root / "trace", *options, *argv],
+                             env={"ASAN_OPTIONS": "detect_leaks=0"})
+
+        for _ in range(2):  # the first makes the state
+            self.assertEqual(run().stdout, "started\n")
+        seen, statuses = collections.Counter(), set()
+        for name, rest in re.findall(r"(?m)^(\w+)\((.*)", (self.root / "trace").read_text()):
+            seen[name] += 1
+            if str(self.ws) in re.sub("AT_FDCWD<.*?>", "", rest) and name not in ("execve", "close"):
+                result = run(f"--inject={name}:error=EIO:when={seen[name]}")
+                statuses.add(result.returncode)
+                with self.subTest(call=name, arguments=rest):
+                    self.assertIn((result.returncode, result.stdout), ((0, "started\n"), (125, "")))
+        self.assertEqual(statuses, {0, 125})
 
 
 def status_field(pid, name):
