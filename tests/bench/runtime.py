@@ -94,7 +94,11 @@ def peers(host):
     known = {"firejail": ["firejail", "--quiet", "--noprofile"], "codex": ["codex", "sandbox"],
              "srt": ["srt"]}
     for name, prefix in known.items():
-        if shutil.which(name):
+        if not shutil.which(name):
+            continue
+        if subprocess.run([*prefix, "true"], cwd=host.ws, env=host.env).returncode:
+            yield f"start to exit: {name} is not measured, because it did not start", True
+        else:
             ms = host.compare(20, crewrt=host.crewrt(), peer=prefix)
             yield f"start to exit: {ms['crewrt'] / ms['peer']:.3f} of {name}'s {ms['peer']:.0f} ms", True
 
