@@ -97,10 +97,10 @@ def peers(host):
         if not shutil.which(name):
             continue
         if subprocess.run([*prefix, "true"], cwd=host.ws, env=host.env).returncode:
-            yield f"start to exit: {name} is not measured, because it did not start", True
+            yield f"start to exit: {name} is not measured, because it did not start", None
         else:
             ms = host.compare(20, crewrt=host.crewrt(), peer=prefix)
-            yield f"start to exit: {ms['crewrt'] / ms['peer']:.3f} of {name}'s {ms['peer']:.0f} ms", True
+            yield f"start to exit: {ms['crewrt'] / ms['peer']:.3f} of {name}'s {ms['peer']:.0f} ms", None
 
 
 def rules(host):
@@ -144,7 +144,7 @@ def pss_of_tree(pid, name):
 
 def memory(host):
     if os.getresuid()[2]:
-        yield "an idle sandbox: not measured, because only root can read init's memory", True
+        yield "an idle sandbox: not measured, because only root can read init's memory", None
         return
     sizes = {}
     for name, prefix in (("crewrt", host.crewrt()), ("bwrap", host.bwrap())):
@@ -193,8 +193,8 @@ def main(crewrt, *names):
             continue
         with tempfile.TemporaryDirectory(prefix="crewrt-bench-", dir="/var/tmp") as root:
             for line, met in benchmark(Host(crewrt, Path(root))):
-                print("ok    " if met else "MISSED", line, flush=True)
-                missed |= not met
+                print({True: "ok    ", False: "MISSED", None: "      "}[met], line, flush=True)
+                missed |= met is False
             os.chdir("/")
     return int(missed)
 
