@@ -71,8 +71,8 @@ static int explain_failure(struct launcher *l, struct failure failure)
 /* Signals are only ever read, so none can end the launcher halfway. */
 static int take_signals(struct launcher *l)
 {
-    static const int handled[] = {SIGTERM, SIGINT,  SIGHUP,   SIGQUIT, SIGUSR1,
-                                  SIGUSR2, SIGTSTP, SIGWINCH, SIGCONT, SIGIO};
+    static const int handled[] = {SIGTERM, SIGINT,   SIGHUP,  SIGQUIT, SIGUSR1, SIGUSR2,
+                                  SIGTSTP, SIGWINCH, SIGCONT, SIGIO,   SIGCHLD};
     sigset_t all, set;
     sigfillset(&all);
     sigemptyset(&set);
@@ -214,6 +214,9 @@ static void on_signal(struct launcher *l)
     int signal = (int)info.ssi_signo;
     if (signal == SIGIO) {
         guard_look(&l->guard);
+    } else if (signal == SIGCHLD) {
+        if (l->chore > 0 && waitpid(l->chore, NULL, WNOHANG) > 0)
+            l->chore = 0;
     } else if (signal == SIGCONT || signal == SIGTSTP || signal == SIGWINCH) {
         l->stop_asked |= signal == SIGTSTP;
         if (signal == SIGCONT)

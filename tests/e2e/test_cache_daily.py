@@ -42,6 +42,13 @@ class Daily(CacheLab):
         self.assertEqual(self.repos(), ["a", "stays"])
         self.assertEqual(self.host("ls $S/stays/files/bun-tmp"), "")
 
+    def test_the_housekeeping_leaves_no_zombie_during_the_run(self):
+        self.stamp.unlink()
+        run = self.running(WAIT)
+        wait_for(self.is_done)
+        wait_for(lambda: len(self.host(f"pgrep -P {run.pid}").split()) == 1)
+        self.ok(self.finish(run))
+
     def test_at_most_daily(self):
         self.idle("old", 40)
         self.age("+evicted", 0.9)
