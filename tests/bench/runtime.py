@@ -142,19 +142,28 @@ def pss_of_tree(pid, name):
     return own + sum(pss_of_tree(child, name) for child in children)
 
 
+def idle_megabytes(host, name, prefix, count):
+    """The mean over `count` sandboxes that are idle at once."""
+    runs = [subprocess.Popen([*prefix, "cat"], cwd=host.ws, env=host.env, stdin=subprocess.PIPE)
+            for _ in range(count)]
+    time.sleep(2)
+    os.seteuid(0)
+    size = statistics.mean(pss_of_tree(run.pid, name) for run in runs) * 1024 / 1e6
+    os.seteuid(NOBODY)
+    for run in runs:
+        run.communicate()
+    return size
+
+
 def memory(host):
     if os.getresuid()[2]:
         yield "an idle sandbox: not measured, because only root can read init's memory", None
         return
-    sizes = {}
-    for name, prefix in (("crewrt", host.crewrt()), ("bwrap", host.bwrap())):
-        with subprocess.Popen([*prefix, "cat"], cwd=host.ws, env=host.env, stdin=subprocess.PIPE) as run:
-            time.sleep(2)
-            os.seteuid(0)
-            sizes[name] = pss_of_tree(run.pid, name) * 1024 / 1e6
-            os.seteuid(NOBODY)
-    yield (f"an idle sandbox: {sizes['crewrt']:.2f} MB PSS against bwrap's {sizes['bwrap']:.2f}"
-           " (target: 1 or less)"), sizes["crewrt"] <= 1
+    (alone, among), theirs = ([idle_megabytes(host, name, prefix, count) for count in (1, 10)]
+                              for name, prefix in (("crewrt", host.crewrt()), ("bwrap", host.bwrap())))
+    yield (f"an idle sandbox: {alone:.2f} MB PSS against bwrap's {theirs[0]:.2f}"
+           " (target: 1 or less)"), alone <= 1
+    yield f"each of 10 idle sandboxes: {among:.2f} MB PSS against bwrap's {theirs[1]:.2f}", None
 
 
 def overhead(host):
