@@ -87,7 +87,7 @@ dist_examples_DATA = \
 
 dist_man_MANS = \
 	man/crewrt-agents.7 man/crewrt-cache.7 man/crewrt-deploy.7 man/crewrt-network.7 \
-	man/crewrt-policy.5 man/crewrt-security.7 man/crewrt.1
+	man/crewrt-performance.7 man/crewrt-policy.5 man/crewrt-security.7 man/crewrt.1
 
 CLEANFILES = builtin-policies.c
 EXTRA_DIST = LICENSE src/policy/embed.sh contrib tests/bench tests/e2e tests/fixtures
