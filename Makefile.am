@@ -33,7 +33,7 @@ liblauncher_a_SOURCES = \
 	src/plan/gitconfig.c src/plan/gitconfig.h src/plan/gitfiles.c src/plan/gitfiles.h \
 	src/plan/gitprotect.c src/plan/gituser.c src/plan/gitwarnings.c src/plan/glob.c \
 	src/plan/glob.h src/plan/grants.c src/plan/helper.c src/plan/layout.c src/plan/layout.h \
-	src/plan/lock.c src/plan/lock.h src/plan/lookup.c src/plan/network.c src/plan/plan.c \
+	src/plan/lock.c src/plan/lookup.c src/plan/network.c src/plan/plan.c \
 	src/plan/plan.h src/plan/planner.h src/plan/repository.c src/plan/repository.h \
 	src/plan/resolve.c src/plan/resolve.h src/plan/rules.c src/plan/site.c src/plan/site.h \
 	src/sandbox/attach.c src/sandbox/attach.h src/sandbox/channel.c src/sandbox/channel.h \

@@ -76,6 +76,13 @@ int fd_chmod(int fd, mode_t mode)
     return chmod(path.text, mode);
 }
 
+void fd_give_owner(int fd, mode_t access)
+{
+    struct stat st;
+    if (fstat(fd, &st) == 0 && st.st_uid == geteuid() && (st.st_mode & access) != access)
+        (void)fd_chmod(fd, (st.st_mode & 07777) | access);
+}
+
 int fd_read_all(struct pool *pool, int fd, size_t limit, buffer *out)
 {
     buffer all = {0};

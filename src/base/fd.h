@@ -24,6 +24,8 @@ int open_direct(int dir, const char *path, int flags);
 int open_beneath(int dir, const char *path, int flags);
 /* chmod for any descriptor, O_PATH ones included. */
 int fd_chmod(int fd, mode_t mode);
+/* Adds these bits to the mode of a file, if it is the caller's. */
+void fd_give_owner(int fd, mode_t access);
 
 struct fd_path {
     char text[32];

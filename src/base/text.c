@@ -40,6 +40,12 @@ bool strings_contain(const strings *list, const char *text)
     return false;
 }
 
+bool sorted_contain(const strings *sorted, const char *text)
+{
+    return sorted->count &&
+           bsearch(&text, sorted->items, sorted->count, sizeof(text), compare_strings);
+}
+
 strings text_split(struct pool *pool, const char *text, char separator)
 {
     strings pieces = {0};

@@ -20,6 +20,7 @@ const char *after_prefix(const char *text, const char *prefix);
 bool has_suffix(const char *text, const char *suffix);
 int compare_strings(const void *a, const void *b); /* for vec_sort */
 bool strings_contain(const strings *list, const char *text);
+bool sorted_contain(const strings *sorted, const char *text);
 strings text_split(struct pool *pool, const char *text, char separator); /* drops empty pieces */
 const char *text_join(struct pool *pool, const strings *list, const char *separator);
 char *text_trim(char *text); /* in place */

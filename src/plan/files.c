@@ -51,7 +51,9 @@ int plan_resolver(struct planner *p)
     if (mode != NETWORK_ALLOWLIST && mode != NETWORK_PUBLIC)
         return 0;
     (void)uname(&machine);
-    const struct link files[] = {
+    const struct {
+        const char *path, *text;
+    } files[] = {
         {"/etc/resolv.conf", "nameserver 127.0.0.1\n"},
         {"/etc/hosts",
          pool_printf(p->pool, "127.0.0.1 localhost %s\n::1 localhost\n", machine.nodename)},
@@ -61,7 +63,7 @@ int plan_resolver(struct planner *p)
         if (path_resolve(p->pool, file->path, &at, p->err) < 0)
             return -1;
         if (S_ISREG(at.mode))
-            rule_add(p, MOUNT_TEXT, 0, &at, BY_DEFAULT)->text = file->target;
+            rule_add(p, MOUNT_TEXT, 0, &at, BY_DEFAULT)->text = file->text;
     }
     return 0;
 }

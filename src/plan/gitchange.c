@@ -2,7 +2,6 @@
 #include "plan/gitchange.h"
 
 #include <fnmatch.h>
-#include <stdlib.h>
 
 #include "base/text.h"
 #include "plan/gitconfig.h"
@@ -57,18 +56,12 @@ static strings remotes_of(struct pool *pool, const git_entries *entries)
     return names;
 }
 
-static bool is_among(const strings *sorted, const char *name)
-{
-    return sorted->count &&
-           bsearch(&name, sorted->items, sorted->count, sizeof(name), compare_strings);
-}
-
 static bool is_harmless(const struct git_entry *entry, const strings *remotes)
 {
     if (is_key(entry, "remote", "url") || is_key(entry, "remote", "pushurl"))
         return is_remote_url(entry->value);
     if (is_key(entry, "branch", "remote") || is_key(entry, "branch", "pushremote"))
-        return same(entry->value, ".") || is_among(remotes, entry->value);
+        return same(entry->value, ".") || sorted_contain(remotes, entry->value);
     array_each (key, harmless)
         if (is_key(entry, (*key)[0], (*key)[1]))
             return true;
@@ -100,7 +93,7 @@ bool git_change_is_harmless(const char *before, const char *after)
         return false;
     strings old_remotes = remotes_of(&pool, &old), remotes = remotes_of(&pool, &new);
     vec_each (name, &old_remotes)
-        if (!is_among(&remotes, *name))
+        if (!sorted_contain(&remotes, *name))
             return false;
     old = suspects(&pool, &old, &remotes);
     new = suspects(&pool, &new, &remotes);

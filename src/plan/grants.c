@@ -2,8 +2,6 @@
  * could have planted, and under a lock, a workspace that the admin denied. */
 #include "plan/planner.h"
 
-#include <stdlib.h>
-
 #include "base/path.h"
 #include "base/text.h"
 #include "state/writable.h"
@@ -23,18 +21,12 @@ static bool is_grant(const struct rule *rule)
     return rule->kind == MOUNT_READ || rule->kind == MOUNT_WRITE || rule->kind == MOUNT_DEVICE;
 }
 
-static bool is_listed(const strings *sorted, const char *path)
-{
-    return sorted->count &&
-           bsearch(&path, sorted->items, sorted->count, sizeof(path), compare_strings);
-}
-
 static bool in_bookkeeping(const struct vetting *v, const char *path)
 {
     AUTO_POOL struct pool scratch = {0};
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));)
         if (is_bookkeeping(slash + 1) &&
-            is_listed(&v->roots, pool_strndup(&scratch, path, (size_t)(slash - path))))
+            sorted_contain(&v->roots, pool_strndup(&scratch, path, (size_t)(slash - path))))
             return true;
     return false;
 }
@@ -48,7 +40,7 @@ static const char *writable_place(const struct vetting *v, const char *path)
         return path_below(path, p->plan->cache) ? p->plan->cache : path_parent(p->pool, path);
     while (!same(path, "/")) {
         path = path_parent(&scratch, path);
-        if (is_listed(&v->written, path) || writable_find(&scratch, p->site->state, path))
+        if (sorted_contain(&v->written, path) || writable_find(&scratch, p->site->state, path))
             return pool_strdup(p->pool, path);
     }
     return NULL;

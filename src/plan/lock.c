@@ -1,6 +1,6 @@
 /* The caller chooses HOME, and the links in it. Under a lock neither may steer a rule such as the
  * built-in `read = ~/bin` into what the admin hid. */
-#include "plan/lock.h"
+#include "plan/planner.h"
 
 #include "base/path.h"
 #include "base/text.h"

@@ -5,7 +5,6 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/lock.h"
 #include "state/homes.h"
 
 void planner_warn(struct planner *p, const char *format, ...)

@@ -142,7 +142,7 @@ static bool put_back(struct pool *pool, const struct seal *seal, const struct st
     AUTO_FD int dir = at.dir;
     if (!at.last)
         return false;
-    give_owner(dir, S_IRWXU);
+    fd_give_owner(dir, S_IRWXU);
     if (S_ISREG(was->st_mode))
         return write_back(pool, seal, &at, was->st_mode) == 0;
     const char *target = S_ISLNK(was->st_mode) ? read_link(pool, seal->original, "") : NULL;

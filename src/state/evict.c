@@ -87,9 +87,7 @@ bool eviction_is_late(const struct folder *store)
 static void make_writable(int dir, const char *name)
 {
     AUTO_FD int fd = open_beneath(dir, name, O_PATH | O_DIRECTORY);
-    struct stat st;
-    if (fd >= 0 && fstat(fd, &st) == 0 && !(st.st_mode & S_IWUSR))
-        (void)fd_chmod(fd, (st.st_mode & 07777) | S_IWUSR);
+    fd_give_owner(fd, S_IWUSR);
 }
 
 /* What cannot be removed is reported, and holds up nothing else. */

@@ -91,7 +91,6 @@ void log_remove(struct pool *pool, const struct folder *state, const char *repo,
 
 static int expire(const struct tree_entry *entry, void *context)
 {
-    (void)context;
     if (is_log(entry) && time(NULL) - entry->stat.stx_mtime.tv_sec > MAX_AGE)
         (void)unlinkat(entry->dir, entry->name, 0);
     return 0;

@@ -17,13 +17,6 @@ enum {
     LIST_LIMIT = 64 << 20
 };
 
-void give_owner(int fd, mode_t access)
-{
-    struct stat st;
-    if (fstat(fd, &st) == 0 && st.st_uid == geteuid() && (st.st_mode & access) != access)
-        (void)fd_chmod(fd, (st.st_mode & 07777) | access);
-}
-
 int path_reach(struct pool *pool, const char *path, struct reach *out)
 {
     const char *name = path_name(path);
@@ -31,7 +24,7 @@ int path_reach(struct pool *pool, const char *path, struct reach *out)
     if (dir < 0) {
         dir = open_direct(AT_FDCWD, "/", O_PATH | O_DIRECTORY);
         for (name = path + 1; dir >= 0 && strchr(name, '/'); name = strchr(name, '/') + 1) {
-            give_owner(dir, S_IRUSR | S_IXUSR);
+            fd_give_owner(dir, S_IRUSR | S_IXUSR);
             int next = open_direct(dir, pool_strndup(pool, name, strcspn(name, "/")),
                                    O_PATH | O_DIRECTORY);
             if (next < 0)
@@ -41,7 +34,7 @@ int path_reach(struct pool *pool, const char *path, struct reach *out)
     }
     if (dir < 0)
         return -1;
-    give_owner(dir, S_IRUSR | S_IXUSR);
+    fd_give_owner(dir, S_IRUSR | S_IXUSR);
     size_t length = strcspn(name, "/");
     *out = (struct reach){fd_take(&dir), pool_strndup(pool, name, length),
                           pool_strndup(pool, path, (size_t)(name - path) + length), !name[length]};
@@ -55,12 +48,12 @@ static const char *move_away(struct pool *pool, const struct folder *state, cons
     const char *word = pool_printf(pool, "%s-%.6s", run, random_word(pool));
     const char *place = pool_printf(pool, "%s/quarantine/%s", state->path, word);
     const char *aside = pool_printf(pool, "%.100s.quarantined-%s", at->name, word);
-    give_owner(at->dir, S_IRWXU);
+    fd_give_owner(at->dir, S_IRWXU);
     /* A rename in place disarms it at once, whatever then happens to the move. */
     if (renameat(at->dir, at->name, at->dir, aside) < 0)
         return NULL;
     AUTO_FD int as_folder = open_beneath(at->dir, aside, O_PATH | O_DIRECTORY);
-    give_owner(as_folder, S_IRWXU);
+    fd_give_owner(as_folder, S_IRWXU);
 
     AUTO_FOLDER struct folder into = NO_FOLDER;
     struct error err;

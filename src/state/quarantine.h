@@ -15,8 +15,6 @@ struct reach {
     bool last;        /* it is the path's last component */
 };
 
-/* Adds these bits to the mode of a file, if it is the caller's. */
-void give_owner(int fd, mode_t access);
 /* Gives the caller's own folders on the way their rwx back, which the command may have taken. */
 int path_reach(struct pool *pool, const char *path, struct reach *out);
 
