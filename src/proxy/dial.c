@@ -143,7 +143,6 @@ static void succeed(struct attempt *attempt)
 /* Takes from the socket only the reply's own bytes: what follows is the tunnel's. */
 static void on_upstream_reply(int fd, short what, void *context)
 {
-    (void)what;
     struct attempt *attempt = context;
     struct dial *dial = attempt->dial;
     char bytes[4096];
@@ -213,7 +212,6 @@ static void on_connected(int fd, short what, void *context)
 
 static void try_next(int unused, short what, void *context)
 {
-    (void)unused, (void)what;
     struct dial *dial = context;
     uint16_t port = dial->upstream ? dial->upstream->server.port : dial->target.port;
     while (dial->started < dial->addresses.count) {
@@ -256,7 +254,6 @@ static void look_up(struct dial *dial, const struct host *host, lookup_done *ste
 
 static void connect_to_upstream(int unused, short what, void *context)
 {
-    (void)unused, (void)what;
     struct dial *dial = context;
     drop_lookup(dial);
     drop_event(&dial->timer);
@@ -337,7 +334,6 @@ static void begin(int unused, short what, void *context)
 
 static void on_deadline(int unused, short what, void *context)
 {
-    (void)unused, (void)what;
     give_up(context, strerror(ETIMEDOUT));
 }
 

@@ -78,7 +78,6 @@ static void admit(const struct door *door, int accepted)
 
 static void on_ready(int listening, short what, void *context)
 {
-    (void)what;
     struct door *door = context;
     for (int i = 0; i < ACCEPT_BATCH; i++) {
         int fd = accept4(listening, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
@@ -97,7 +96,6 @@ static void on_ready(int listening, short what, void *context)
 
 static void on_rested(int unused, short what, void *context)
 {
-    (void)unused, (void)what;
     event_add(((struct door *)context)->ready, NULL);
 }
 

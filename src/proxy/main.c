@@ -55,7 +55,6 @@ static int prepare(struct proxy *proxy, struct error *err)
 
 static void set_flag(int fd, short what, void *flag)
 {
-    (void)fd, (void)what;
     *(bool *)flag = true;
 }
 

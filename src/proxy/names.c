@@ -126,7 +126,6 @@ static size_t reply_to(struct names *names, struct packet *packet, size_t size)
 
 static void on_query(int fd, short what, void *context)
 {
-    (void)what;
     struct packet packet;
     struct sockaddr_in client;
     socklen_t length = sizeof(client);

@@ -36,13 +36,11 @@ static void release(struct session *session)
 
 static void on_bytes(struct bufferevent *link, void *context)
 {
-    (void)link;
     advance(context);
 }
 
 static void on_client_event(struct bufferevent *link, short what, void *context)
 {
-    (void)link;
     struct session *session = context;
     session->client.ended = true;
     if (what & BEV_EVENT_ERROR)
@@ -231,7 +229,6 @@ static void advance(struct session *session)
 
 static void on_timeout(int unused, short what, void *context)
 {
-    (void)unused, (void)what;
     struct session *session = context;
     if (session->state == AWAITING_REQUEST && session->request.head_size)
         exchange_refuse(session, HTTP_STATUS_REQUEST_TIMEOUT,

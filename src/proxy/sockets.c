@@ -54,8 +54,8 @@ int socket_connect_outside(const struct in6_addr *address, uint16_t port)
     return start_connecting((int)fd, address, port);
 }
 
-/* The launcher answers at once, unless the run is over, which shows on `reports`. */
-static int ask_launcher(const struct config *config, char family)
+/* Init answers at once, unless the run is over, which shows on `reports`. */
+static int ask_init(const struct config *config, char family)
 {
     struct pollfd waits[] = {{config->sockets, POLLIN, 0}, {config->reports, POLLIN, 0}};
     int fd = -1;
@@ -71,8 +71,8 @@ static int ask_launcher(const struct config *config, char family)
 int socket_connect_inside(const struct config *config, const struct in6_addr *address,
                           uint16_t port)
 {
-    return start_connecting(ask_launcher(config, IN6_IS_ADDR_V4MAPPED(address) ? '4' : '6'),
-                            address, port);
+    return start_connecting(ask_init(config, IN6_IS_ADDR_V4MAPPED(address) ? '4' : '6'), address,
+                            port);
 }
 
 int routes_open(void)

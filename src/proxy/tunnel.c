@@ -194,7 +194,6 @@ static void wait_for_input(struct flow *flow)
 
 static void on_ready(int fd, short what, void *context)
 {
-    (void)fd;
     struct flow *flow = context, *other = opposite(flow);
     enum progress progress = what & (EV_READ | EV_WRITE) ? move(flow) : FLOW_SOURCE_FAILED;
     if (progress == FLOW_ENDED)
