@@ -6,6 +6,7 @@ The host has only a loopback, a copy of /etc without crewrt's policies, and a fo
 import importlib
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import unittest
@@ -88,6 +89,9 @@ def main(folder, file, *patterns):
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     tests = os.fork()
     if not tests:
+        # Under & or nohup these are ignored, which every command would inherit.
+        for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
         return run_tests(Path(file).stem, patterns)
     while (ended := os.wait())[0] != tests:
         continue
