@@ -35,7 +35,7 @@ TESTS += tests/unit-tests
 check_PROGRAMS += tests/unit-tests
 tests_unit_tests_SOURCES = \
 	tests/unit/base_pool.c tests/unit/base_text.c tests/unit/diagnose.c tests/unit/gitconfig.c \
-	tests/unit/hosts.c tests/unit/net_address.c tests/unit/plan_disk.h \
+	tests/unit/hosts.c tests/unit/leaks.c tests/unit/net_address.c tests/unit/plan_disk.h \
 	tests/unit/plan_layout.c tests/unit/plan_paths.c tests/unit/plan_rules.c \
 	tests/unit/policy_layers.c tests/unit/policy_parse.c tests/unit/policy_values.c
 tests_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)

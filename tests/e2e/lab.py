@@ -23,6 +23,7 @@ IS_ROOT = os.getuid() == 0
 AS_USER = (["setpriv", f"--reuid={USER.pw_uid}", f"--regid={USER.pw_gid}", "--clear-groups"] if IS_ROOT
            else ["setpriv", "--ambient-caps=-all", "--inh-caps=-all"])
 SANITIZERS = {name: os.environ[name] for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS") if name in os.environ}
+NO_LEAK_CHECK = {"LSAN_OPTIONS": "detect_leaks=0"}  # at the exit it clones a child, which traces crewrt
 
 needs_root = unittest.skipUnless(IS_ROOT, "it needs root")
 
@@ -67,8 +68,9 @@ class Lab(unittest.TestCase):
         """Starts a command on the host. It is killed when the test ends."""
         argv = [*(self.as_user if as_user is None else as_user), *argv]
         more = {"stdin": subprocess.DEVNULL, "start_new_session": True, **more}
-        child = subprocess.Popen([str(word) for word in argv], cwd=cwd or self.ws,
-                                 env={**self.env, **(env or {})}, **more)
+        argv = [str(word) for word in argv]
+        env = {**self.env, **(NO_LEAK_CHECK if "strace" in " ".join(argv) else {}), **(env or {})}
+        child = subprocess.Popen(argv, cwd=cwd or self.ws, env=env, **more)
         self.addCleanup(end, child)
         return child
 

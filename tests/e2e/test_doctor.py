@@ -2,7 +2,7 @@
 import errno
 import json
 
-from lab import CREWRT, Lab, needs
+from lab import CREWRT, NO_LEAK_CHECK, Lab, needs
 
 # Arguments: an errno, the system calls that get it, and a command.
 FILTER = """
@@ -111,7 +111,7 @@ class Doctor(Lab):
         self.diagnosed(in_container("mount --bind /dev/null /proc/uptime"), "/proc are masked.*systempaths")
 
     def test_a_container_s_seccomp_profile(self):
-        self.env["LSAN_OPTIONS"] = "detect_leaks=0"  # a sanitized build's leak check needs clone
+        self.env.update(NO_LEAK_CHECK)
         for calls in ("clone clone3 unshare", "mount fsopen open_tree move_mount mount_setattr"):
             with self.subTest(calls):
                 self.diagnosed(filtered(errno.EPERM, calls), "seccomp filter.*seccomp=unconfined")

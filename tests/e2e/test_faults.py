@@ -9,7 +9,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from lab import FIXTURES, SANITIZERS, USER, Lab, needs, wait_for
+from lab import FIXTURES, USER, Lab, needs, wait_for
 from repolab import RepoLab
 
 FULL = bool(os.environ.get("CREWRT_FULL"))
@@ -44,8 +44,6 @@ class Confined(Lab):
                   "git config include.path ../included")
         self.policy(POLICY)
         self.env["SECRET"] = "invented"
-        if SANITIZERS:  # the leak check is a debugger too
-            self.env["ASAN_OPTIONS"] = SANITIZERS.get("ASAN_OPTIONS", "") + ":detect_leaks=0"
 
     def start(self, *prefix, argv=None):
         with open(self.root / "input") as given, open(self.root / "input") as stray:
@@ -193,8 +191,7 @@ class GitFolders(RepoLab):
         argv = self.argv("--data-root", self.root / "state", "--", *probe, repo=None)
 
         def run(*options):
-            return self.call(["strace", "-yo", self.root / "trace", *options, *argv],
-                             env={"ASAN_OPTIONS": "detect_leaks=0"})
+            return self.call(["strace", "-yo", self.root / "trace", *options, *argv])
 
         for _ in range(2):  # the first makes the state
             self.assertEqual(run().stdout, "started\n")

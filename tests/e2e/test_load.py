@@ -12,7 +12,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from lab import Lab, needs, wait_for
+from lab import NO_LEAK_CHECK, Lab, needs, wait_for
 
 FULL = bool(os.environ.get("CREWRT_FULL"))
 AT_ONCE, KILLED = (500, 2000) if FULL else (60, 200)
@@ -104,7 +104,7 @@ class Load(Lab):
         self.next_runs_work()
         lifetime = (time.monotonic() - began) / 2
         for number in range(KILLED):
-            run = self.spawn(self.command(number, WORK), stderr=subprocess.DEVNULL)
+            run = self.spawn(self.command(number, WORK), env=NO_LEAK_CHECK, stderr=subprocess.DEVNULL)
             time.sleep(chance.uniform(0, lifetime))
             victim = chance.choice([run.pid, run.pid, chance.choice([run.pid, *descendants(run.pid)])])
             try:
