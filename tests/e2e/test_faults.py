@@ -26,8 +26,9 @@ timeout = 10m
 max-open-files = 100
 deny-syscall = sched_yield
 """
-# These cannot fail, or fail only along with malloc.
-UNFAILING = re.compile(r"get(e?[ug]id|p?pid|tid)|umask|exit.*|brk|m(un|re)?map|mprotect|madvise|wait4")
+# These cannot fail, or fail only along with malloc. The last is a sanitizer's, and not crewrt's.
+UNFAILING = re.compile(r"get(e?[ug]id|p?pid|tid)|umask|exit.*|brk|m(un|re)?map|mprotect|madvise|wait4"
+                       r"|sigaltstack")
 SWAPPER = """
 import ctypes, sys, time
 while ctypes.CDLL(None).renameat2(-100, sys.argv[1].encode(), -100, sys.argv[2].encode(), 2) == 0:
@@ -136,7 +137,8 @@ class SystemCalls(Confined):
         self.host("mkfifo $L/pipe")
         self.works()
         first, *calls = self.calls(depth)
-        self.outcome(self.start(*self.strace("-f", f"--inject={first}:error=ENOMEM:when=1")))
+        if not UNFAILING.fullmatch(first):
+            self.outcome(self.start(*self.strace("-f", f"--inject={first}:error=ENOMEM:when=1")))
         self.try_each(self.faults(calls), start)
 
     def test_the_probe_sees_every_breach_without_a_sandbox(self):
