@@ -53,12 +53,15 @@ def matches(tree, pattern):
 
 
 class Model:
-    def __init__(self, tree, rules, workspace, data_root, private):
+    def __init__(self, tree, rules, workspace, data_root, private, through_links=True):
+        """A missing write path need not be made if a link that could be planted leads to it."""
         self.tree, self.workspace, self.data_root, self.private = dict(tree), workspace, data_root, private
         self.named = [(Rule("write", workspace), walk(tree, workspace))]
         self.named += [(rule._replace(path=path), walk(tree, path))
                        for rule in rules for path in matches(tree, rule.path)]
+        self.live = [(rule, way) for rule, way in self.named if way.exists]
         self.made = {folder for rule, way in self.named if self.is_made(rule, way)
+                     and (through_links or not any(map(self.could_be_planted, way.links)))
                      for folder in from_the_top(way.real) if folder not in tree}
         self.tree.update(dict.fromkeys(self.made, FOLDER))
         self.live = [(rule, way) for rule, way in self.named if way.real in self.tree]

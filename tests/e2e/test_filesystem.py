@@ -161,6 +161,13 @@ class Rules(Lab):
         self.refused("-o", "filesystem.read=${cache}/out/b", naming="out")
         self.refused("--workspace", self.ws / "out", naming="out", repo="b")
 
+    def test_a_planted_link_makes_no_folder(self):
+        self.can("ln -s $W/new near; ln -s $D/repos/b/new far")
+        self.can("true", "--write", "near", "--write", "plain")
+        self.refused("--write", "far", naming="planted")
+        self.assertEqual([path.exists() for path in (self.ws / "plain", self.ws / "new", self.other / "new")],
+                         [True, False, False])
+
     def test_globs_and_literal_flags(self):
         self.host("mkdir -p a/b; touch a/b/k.pem a/k.txt '[x]' x")
         self.policy("[filesystem]\ndeny = ${workspace}/**/*.pem\n")
