@@ -11,11 +11,11 @@ pkglibexec_PROGRAMS = crewrt-proxy
 noinst_LIBRARIES = libshared.a liblauncher.a
 
 libshared_a_SOURCES = \
-	src/base/caller.c src/base/caller.h src/base/copy.c src/base/error.c src/base/error.h \
-	src/base/fd.c src/base/fd.h src/base/json.c src/base/json.h src/base/landlock.c \
-	src/base/landlock.h src/base/path.c src/base/path.h src/base/pool.c src/base/pool.h \
-	src/base/report.c src/base/report.h src/base/text.c src/base/text.h src/base/tree.c \
-	src/base/tree.h \
+	src/base/caller.c src/base/caller.h src/base/child.c src/base/child.h src/base/copy.c \
+	src/base/error.c src/base/error.h src/base/fd.c src/base/fd.h src/base/json.c \
+	src/base/json.h src/base/landlock.c src/base/landlock.h src/base/path.c src/base/path.h \
+	src/base/pool.c src/base/pool.h src/base/report.c src/base/report.h src/base/resolve.c \
+	src/base/resolve.h src/base/text.c src/base/text.h src/base/tree.c src/base/tree.h \
 	src/net/address.c src/net/address.h src/net/hosts.c src/net/hosts.h src/net/protocol.h
 
 liblauncher_a_SOURCES = \
@@ -23,36 +23,38 @@ liblauncher_a_SOURCES = \
 	src/policy/load.c src/policy/load.h src/policy/lock.c src/policy/lock.h src/policy/parse.c \
 	src/policy/parse.h src/policy/policy.c src/policy/policy.h src/policy/values.c \
 	src/policy/values.h \
-	src/state/base.c src/state/base.h src/state/bookmark.c src/state/bookmark.h \
-	src/state/cache.c src/state/cache.h src/state/evict.c src/state/evict.h \
+	src/git/config.c src/git/config.h src/git/files.c src/git/files.h src/git/harmless.c \
+	src/git/harmless.h src/git/protect.c src/git/repository.c src/git/repository.h \
+	src/git/rules.c src/git/rules.h src/git/user.c src/git/warnings.c \
+	src/cache/base.c src/cache/base.h src/cache/evict.c src/cache/evict.h src/cache/list.c \
+	src/cache/list.h src/cache/scan_cursor.c src/cache/scan_cursor.h src/cache/store.c \
+	src/cache/store.h \
 	src/state/folders.c src/state/folders.h src/state/homes.c src/state/homes.h \
 	src/state/logs.c src/state/logs.h src/state/quarantine.c src/state/quarantine.h \
-	src/state/survey.c src/state/survey.h src/state/writable.c src/state/writable.h \
+	src/state/writable.c src/state/writable.h \
 	src/plan/credentials.c src/plan/defaults.c src/plan/environment.c src/plan/files.c \
-	src/plan/git.c src/plan/git.h src/plan/gitchange.c src/plan/gitchange.h \
-	src/plan/gitconfig.c src/plan/gitconfig.h src/plan/gitfiles.c src/plan/gitfiles.h \
-	src/plan/gitprotect.c src/plan/gituser.c src/plan/gitwarnings.c src/plan/glob.c \
-	src/plan/glob.h src/plan/grants.c src/plan/helper.c src/plan/layout.c src/plan/layout.h \
-	src/plan/lock.c src/plan/lookup.c src/plan/network.c src/plan/plan.c \
-	src/plan/plan.h src/plan/planner.h src/plan/repository.c src/plan/repository.h \
-	src/plan/resolve.c src/plan/resolve.h src/plan/rules.c src/plan/site.c src/plan/site.h \
+	src/plan/glob.c src/plan/glob.h src/plan/helper.c src/plan/host_facts.c \
+	src/plan/host_facts.h src/plan/layout.c src/plan/layout.h src/plan/lock.c \
+	src/plan/lookup.c src/plan/network.c src/plan/plan.c src/plan/plan.h src/plan/planner.h \
+	src/plan/rules.c src/plan/symlink_check.c \
 	src/sandbox/attach.c src/sandbox/attach.h src/sandbox/channel.c src/sandbox/channel.h \
-	src/sandbox/child.c src/sandbox/child.h src/sandbox/command.c src/sandbox/command.h \
-	src/sandbox/confine.c src/sandbox/confine.h src/sandbox/cpus.c src/sandbox/cpus.h \
-	src/sandbox/diagnose.c src/sandbox/diagnose.h src/sandbox/filter.c src/sandbox/filter.h \
-	src/sandbox/guard.c src/sandbox/guard.h src/sandbox/helper.c src/sandbox/helper.h \
-	src/sandbox/init.c src/sandbox/init.h src/sandbox/listeners.c src/sandbox/listeners.h \
-	src/sandbox/mounts.c src/sandbox/mounts.h src/sandbox/orders.c src/sandbox/orders.h \
-	src/sandbox/places.c src/sandbox/places.h src/sandbox/reaper.c src/sandbox/reaper.h \
-	src/sandbox/sandbox.c src/sandbox/sandbox.h src/sandbox/seals.c src/sandbox/seals.h \
-	src/sandbox/terminal.c src/sandbox/terminal.h
+	src/sandbox/command.c src/sandbox/command.h src/sandbox/confine.c src/sandbox/confine.h \
+	src/sandbox/cpus.c src/sandbox/cpus.h src/sandbox/init.c src/sandbox/init.h \
+	src/sandbox/listeners.c src/sandbox/listeners.h src/sandbox/mountpoint.c \
+	src/sandbox/mountpoint.h src/sandbox/mounts.c src/sandbox/mounts.h src/sandbox/plan_wire.c \
+	src/sandbox/plan_wire.h src/sandbox/reaper.c src/sandbox/reaper.h src/sandbox/seccomp.c \
+	src/sandbox/seccomp.h \
+	src/supervise/diagnose.c src/supervise/diagnose.h src/supervise/guard.c \
+	src/supervise/guard.h src/supervise/helper.c src/supervise/helper.h src/supervise/launch.c \
+	src/supervise/launch.h src/supervise/seals.c src/supervise/seals.h \
+	src/supervise/supervise.c src/supervise/supervise.h src/supervise/terminal.c \
+	src/supervise/terminal.h
 nodist_liblauncher_a_SOURCES = builtin-policies.c
 
 crewrt_SOURCES = \
-	src/cli/answers.c src/cli/cache.c src/cli/check.c src/cli/describe.c src/cli/doctor.c \
-	src/cli/explain.c src/cli/explain.h src/cli/launch.c src/cli/launch.h src/cli/log.c \
-	src/cli/main.c src/cli/options.c src/cli/options.h src/cli/probe.c src/cli/probe.h \
-	src/cli/run.c src/cli/verbs.h
+	src/cli/cache.c src/cli/check.c src/cli/describe.c src/cli/doctor.c src/cli/explain.c \
+	src/cli/explain.h src/cli/log.c src/cli/main.c src/cli/options.c src/cli/options.h \
+	src/cli/probe.c src/cli/probe.h src/cli/query.c src/cli/run.c src/cli/verbs.h
 crewrt_LDADD = liblauncher.a libshared.a $(LAUNCHER_LIBS)
 
 crewrt_proxy_SOURCES = \

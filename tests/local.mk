@@ -34,10 +34,11 @@ if HAVE_CRITERION
 TESTS += tests/unit-tests
 check_PROGRAMS += tests/unit-tests
 tests_unit_tests_SOURCES = \
-	tests/unit/base_pool.c tests/unit/base_text.c tests/unit/diagnose.c tests/unit/gitconfig.c \
-	tests/unit/hosts.c tests/unit/leaks.c tests/unit/net_address.c tests/unit/plan_disk.h \
-	tests/unit/plan_layout.c tests/unit/plan_paths.c tests/unit/plan_rules.c \
-	tests/unit/policy_layers.c tests/unit/policy_parse.c tests/unit/policy_values.c
+	tests/unit/base_pool.c tests/unit/base_text.c tests/unit/diagnose.c \
+	tests/unit/git_config.c tests/unit/hosts.c tests/unit/leaks.c tests/unit/net_address.c \
+	tests/unit/plan_disk.h tests/unit/plan_layout.c tests/unit/plan_paths.c \
+	tests/unit/plan_rules.c tests/unit/policy_layers.c tests/unit/policy_parse.c \
+	tests/unit/policy_values.c
 tests_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
 tests_unit_tests_LDADD = liblauncher.a libshared.a $(LAUNCHER_LIBS) $(CRITERION_LIBS)
 endif
@@ -109,7 +110,7 @@ fuzz_runs = fuzz-expand fuzz-git fuzz-host fuzz-id fuzz-policy
 .fuzz/parsers.a: $(libshared_a_SOURCES) $(liblauncher_a_SOURCES) config.h
 	$(AM_V_GEN)$(MKDIR_P) .fuzz && cd .fuzz && rm -f *.o *.a && src='$(abs_srcdir)/src' && \
 	$(fuzz_compile) -c "$$src"/base/*.c "$$src"/net/*.c "$$src"/policy/*.c \
-		"$$src/plan/gitconfig.c" && \
+		"$$src/git/config.c" && \
 	$(AR) $(ARFLAGS) parsers.a *.o
 
 fuzz: $(fuzz_runs)

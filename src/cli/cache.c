@@ -3,20 +3,20 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "cli/launch.h"
+#include "cache/base.h"
 #include "cli/verbs.h"
-#include "state/base.h"
+#include "supervise/launch.h"
 
 int verb_cache_path(const struct invocation *in, struct error *err)
 {
-    struct site site;
-    if (site_locate(in->pool, in->caller, &in->request, &site, err) < 0)
+    struct host_facts facts;
+    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0)
         return -1;
-    if (policy_number(&site.policy, KEY_CACHE_MODE) == CACHE_THROWAWAY)
+    if (policy_number(&facts.policy, KEY_CACHE_MODE) == CACHE_THROWAWAY)
         report_warning("cache.mode is throwaway, so runs do not use this folder");
-    else if (cache_inspect(in->pool, &site.cache, err) < 0)
+    else if (cache_inspect(in->pool, &facts.cache, err) < 0)
         report_warning("runs cannot use this cache: %s", err->text);
-    print_line("%s", cache_path(in->pool, &site.cache));
+    print_line("%s", cache_path(in->pool, &facts.cache));
     return 0;
 }
 
@@ -44,10 +44,10 @@ int verb_cache_list(const struct invocation *in, struct error *err)
 {
     AUTO_FOLDER struct folder store = NO_FOLDER;
     cache_entries entries = {0};
-    struct site site;
-    if (site_locate(in->pool, in->caller, &in->request, &site, err) < 0 ||
-        (folder_open(in->pool, site.cache.store, false, &store, err) < 0 && err->code != ENOENT) ||
-        (store.fd >= 0 && store_survey(in->pool, &store, &entries, err) < 0))
+    struct host_facts facts;
+    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0 ||
+        (folder_open(in->pool, facts.cache.store, false, &store, err) < 0 && err->code != ENOENT) ||
+        (store.fd >= 0 && store_list(in->pool, &store, &entries, err) < 0))
         return -1;
     vec_each (entry, &entries)
         entry_measure(&store, entry);
@@ -61,10 +61,10 @@ int verb_cache_list(const struct invocation *in, struct error *err)
     return print_json(list, err);
 }
 
-static int evict_and_tell(struct pool *pool, const struct site *site, struct eviction *job,
+static int evict_and_tell(struct pool *pool, const struct host_facts *facts, struct eviction *job,
                           struct error *err)
 {
-    int result = evict(pool, site->cache.store, job, err);
+    int result = evict(pool, facts->cache.store, job, err);
     uint64_t total = 0;
     vec_each (item, &job->removed) {
         print_line("%s %s (%s, %s)", job->dry_run ? "would remove" : "removed", item->what,
@@ -81,24 +81,24 @@ static int evict_and_tell(struct pool *pool, const struct site *site, struct evi
 
 int verb_cache_clean(const struct invocation *in, struct error *err)
 {
-    struct site site;
-    if (site_locate(in->pool, in->caller, &in->request, &site, err) < 0)
+    struct host_facts facts;
+    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0)
         return -1;
-    struct eviction job = {.all = in->all, .repo = site.repo};
-    job.agent = in->request.agent ? site.cache.agent : NULL;
-    return evict_and_tell(in->pool, &site, &job, err);
+    struct eviction job = {.all = in->all, .repo = facts.repo};
+    job.agent = in->request.agent ? facts.cache.agent : NULL;
+    return evict_and_tell(in->pool, &facts, &job, err);
 }
 
 int verb_cache_gc(const struct invocation *in, struct error *err)
 {
-    struct site site;
-    if (site_locate(in->pool, in->caller, &in->request, &site, err) < 0)
+    struct host_facts facts;
+    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0)
         return -1;
-    struct eviction job = eviction_by_policy(in->pool, &site.policy);
+    struct eviction job = eviction_by_policy(in->pool, &facts.policy);
     job.dry_run = in->dry_run;
     if (!in->dry_run)
-        state_tidy(in->pool, &site);
-    return evict_and_tell(in->pool, &site, &job, err);
+        state_tidy(in->pool, &facts);
+    return evict_and_tell(in->pool, &facts, &job, err);
 }
 
 static bool names_workspace(const struct invocation *in)
@@ -113,7 +113,7 @@ int verb_cache_warm(const struct invocation *in, struct error *err)
 {
     AUTO_LAUNCH struct launch launch = NO_LAUNCH;
     struct plan_request request = {in->request.command, .warming = true};
-    struct site site;
+    struct host_facts facts;
     if (!names_workspace(in))
         return fail(err,
                     "cache warm needs --workspace DIR: what it installs reaches every repo, so "
@@ -122,12 +122,12 @@ int verb_cache_warm(const struct invocation *in, struct error *err)
         return fail(
             err,
             "cache warm needs a command, as in crewrt cache warm --workspace DIR -- bun install");
-    if (site_locate(in->pool, in->caller, &in->request, &site, err) < 0)
+    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0)
         return -1;
-    int status = launch_prepare(in->pool, &site, &request, &launch, err) < 0
+    int status = launch_prepare(in->pool, &facts, &request, &launch, err) < 0
                      ? -1
                      : launch_run(in->pool, &launch);
-    strings temp = eviction_by_policy(in->pool, &site.policy).temp;
+    strings temp = eviction_by_policy(in->pool, &facts.policy).temp;
     if (status == 0)
         status = base_publish(in->pool, &launch.lease, launch.plan.cache, &temp, err);
     else if (status > 0)

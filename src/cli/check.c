@@ -175,14 +175,14 @@ static void check_layers(struct checker *c)
 {
     struct request request = c->in->request;
     strings forbidden = {0};
-    struct site site;
+    struct host_facts facts;
     struct error err;
     request.sources.lock_errors = &forbidden;
-    int result = site_locate(c->pool, c->in->caller, &request, &site, &err);
+    int result = host_facts_gather(c->pool, c->in->caller, &request, &facts, &err);
     if (result == 0) {
-        site.policy.variables.cache = cache_path(c->pool, &site.cache);
+        facts.policy.variables.cache = cache_path(c->pool, &facts.cache);
         for (enum stage stage = STAGE_RULES; stage <= STAGE_FILES && result == 0; stage++)
-            result = policy_resolve(c->pool, &site.policy, stage, &err);
+            result = policy_resolve(c->pool, &facts.policy, stage, &err);
     }
     vec_sort(&forbidden, compare_strings);
     vec_each (error, &forbidden)

@@ -17,7 +17,7 @@ static json_t *describe_policies(const struct plan *plan)
 {
     static const char *const layers[] = {"built-in", "admin", "user", "option"};
     json_t *list = allocated(json_array());
-    vec_each (file, &plan->site->policy.files.list)
+    vec_each (file, &plan->facts->policy.files.list)
         if (file->applies && file->layer != LAYER_FLAG)
             json_array_append_new(list,
                                   json_pack("{so ss sb}", "file", json_text(file->path), "layer",
@@ -29,7 +29,7 @@ static json_t *describe_policies(const struct plan *plan)
 static json_t *describe_unused(const struct plan *plan, bool everything)
 {
     json_t *list = allocated(json_array());
-    vec_each (file, &plan->site->policy.files.list)
+    vec_each (file, &plan->facts->policy.files.list)
         if (everything && !file->applies)
             json_array_append_new(list,
                                   json_pack("{so ss}", "file", json_text(file->path), "reason",
@@ -108,7 +108,7 @@ static json_t *describe_entries(struct pool *pool, const struct plan *plan, enum
                                 bool in_force)
 {
     json_t *list = allocated(json_array());
-    setting_each (setting, &plan->site->policy, key)
+    setting_each (setting, &plan->facts->policy, key)
         if (in_force)
             json_array_append_new(list, json_pack("{so so}", "value", json_text(setting->text),
                                                   "origin", origin_json(pool, &setting->origin)));
@@ -183,18 +183,18 @@ static json_t *describe_settings(struct pool *pool, const struct policy *policy)
 
 json_t *describe_plan(struct pool *pool, const struct plan *plan, bool everything)
 {
-    const struct site *site = plan->site;
+    const struct host_facts *facts = plan->facts;
     const struct {
         const char *name;
         json_t *value;
     } fields[] = {
-        {"repo", json_text(site->repo)},
-        {"agent", json_text(site->agent)},
+        {"repo", json_text(facts->repo)},
+        {"agent", json_text(facts->agent)},
         {"command", json_text(plan->command.count ? plan->command.items[0] : NULL)},
-        {"workspace", json_text(site->workspace.path)},
+        {"workspace", json_text(facts->workspace.path)},
         {"cwd", json_text(plan->cwd)},
-        {"data_root", json_text(site->data_root.path)},
-        {"cache_root", json_text(site->cache_root.path)},
+        {"data_root", json_text(facts->data_root.path)},
+        {"cache_root", json_text(facts->cache_root.path)},
         {"cache", json_text(plan->cache)},
         {"home", json_text(plan->home_source)},
         {"policies", describe_policies(plan)},
@@ -205,7 +205,7 @@ json_t *describe_plan(struct pool *pool, const struct plan *plan, bool everythin
         {"environment", describe_environment(pool, plan)},
         {"network", describe_network(pool, plan)},
         {"process", describe_process(plan)},
-        {"settings", describe_settings(pool, &site->policy)},
+        {"settings", describe_settings(pool, &facts->policy)},
         {"warnings", json_texts(&plan->warnings)},
     };
     json_t *object = allocated(json_object());

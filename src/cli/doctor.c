@@ -7,11 +7,11 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "cli/launch.h"
 #include "cli/probe.h"
 #include "cli/verbs.h"
-#include "sandbox/diagnose.h"
 #include "state/logs.h"
+#include "supervise/diagnose.h"
+#include "supervise/launch.h"
 
 struct doctor {
     struct pool *pool;
@@ -32,7 +32,7 @@ static bool note(struct doctor *d, const char *name, bool works, const char *det
 
 static void check_kernel(struct doctor *d)
 {
-    struct host_facts facts = host_facts_gather(d->pool);
+    struct kernel_facts facts = kernel_facts_gather(d->pool);
     int abi = landlock_abi();
     note(d, "kernel", facts.has_mount_calls && !facts.lacks_openat2, facts.release, "failed",
          diagnose(d->pool, &facts, STEP_OTHER, ENOSYS));
@@ -46,14 +46,14 @@ static void check_kernel(struct doctor *d)
 
 static void note_cache(struct doctor *d, const struct plan *plan, int works)
 {
-    bool wanted = policy_number(&plan->site->policy, KEY_CACHE_MODE) == CACHE_KEEP;
+    bool wanted = policy_number(&plan->facts->policy, KEY_CACHE_MODE) == CACHE_KEEP;
     const char *problem = "it cannot be written; check the disk's free space";
     vec_each (warning, &plan->warnings)
         if ((works & PROBE_CACHE) && strstr(*warning, "throwaway cache"))
             problem = *warning;
     note(d, "cache", (works & PROBE_CACHE) && plan->cache_is_kept == wanted,
          pool_printf(d->pool, "written, in %s",
-                     plan->cache_is_kept ? plan->site->cache_root.path : "the private /tmp"),
+                     plan->cache_is_kept ? plan->facts->cache_root.path : "the private /tmp"),
          works & PROBE_CACHE ? "limited" : "failed", problem);
     if (plan->cache_is_kept)
         note(d, "overlayfs", works & PROBE_OVERLAY, "caches can share a base", "limited",
@@ -95,7 +95,7 @@ static int add_base(struct pool *pool, struct launch *launch, struct error *err)
     return 0;
 }
 
-static int try_sandbox(struct doctor *d, struct site *site, struct error *err)
+static int try_sandbox(struct doctor *d, struct host_facts *facts, struct error *err)
 {
     AUTO_LAUNCH struct launch launch = NO_LAUNCH;
     struct plan_request request = {.probing = true};
@@ -105,14 +105,14 @@ static int try_sandbox(struct doctor *d, struct site *site, struct error *err)
         return fail(err, "cannot read /proc/self/exe: %m; mount /proc");
     array_each (word, words)
         vec_push(d->pool, &request.command, *word);
-    if (launch_prepare(d->pool, site, &request, &launch, err) < 0 ||
+    if (launch_prepare(d->pool, facts, &request, &launch, err) < 0 ||
         add_base(d->pool, &launch, err) < 0)
         return -1;
     vec_push(d->pool, &launch.plan.network.rules.deny, (struct host){HOST_ANY, "*"});
     launch.plan.timeout = 10;
     int result =
-        sandbox_run(d->pool, &launch.plan, &(struct sandbox_context){&launch.state}, &outcome, err);
-    log_remove(d->pool, &launch.state, site->repo, launch.plan.run);
+        supervise_run(d->pool, &launch.plan, &(struct run_context){&launch.state}, &outcome, err);
+    log_remove(d->pool, &launch.state, facts->repo, launch.plan.run);
     if (result < 0)
         return -1;
     if (outcome.status >= PROBE_LIMIT || !(outcome.status & PROBE_RAN))
@@ -136,24 +136,24 @@ static void drop_writes_of_the_run(struct pool *pool, struct policy *policy)
 }
 
 /* The real roots and policy, with a workspace and a cache that are removed afterwards. */
-static void check_sandbox(struct doctor *d, struct site *site)
+static void check_sandbox(struct doctor *d, struct host_facts *facts)
 {
     struct error err;
     const char *name = pool_printf(d->pool, "crewrt-doctor-%s", random_word(d->pool));
     const char *workspace = path_join(d->pool, "/tmp", name);
     int result = mkdir(workspace, 0700) < 0
                      ? fail(&err, "cannot make %s: %m", workspace)
-                     : path_resolve(d->pool, workspace, &site->workspace, &err);
-    drop_writes_of_the_run(d->pool, &site->policy);
-    site->git = (struct repository){0};
-    site->policy.variables.workspace = site->workspace.path;
-    site->cache = cache_identify(d->pool, site->cache_root.path, name, NULL);
-    if (result < 0 || try_sandbox(d, site, &err) < 0) {
+                     : path_resolve(d->pool, workspace, &facts->workspace, &err);
+    drop_writes_of_the_run(d->pool, &facts->policy);
+    facts->git = (struct repository){0};
+    facts->policy.variables.workspace = facts->workspace.path;
+    facts->cache = cache_identify(d->pool, facts->cache_root.path, name, NULL);
+    if (result < 0 || try_sandbox(d, facts, &err) < 0) {
         diagnose_kernel(d->pool, &err);
         note(d, "sandbox", false, NULL, "failed", err.text);
     }
     (void)tree_remove(AT_FDCWD, workspace, &(uint64_t){0}, NULL);
-    (void)evict(d->pool, site->cache.store, &(struct eviction){.repo = name}, &err);
+    (void)evict(d->pool, facts->cache.store, &(struct eviction){.repo = name}, &err);
 }
 
 int verb_doctor(const struct invocation *in, struct error *err)
@@ -162,15 +162,15 @@ int verb_doctor(const struct invocation *in, struct error *err)
         return probe_sandbox(in->pool, in->caller);
     json_auto_t *features = allocated(json_array());
     struct doctor d = {in->pool, features};
-    struct site site;
+    struct host_facts facts;
     json_t *feature;
     size_t i;
     if (in->verbosity != VERBOSITY_STEPS)
         report_setup(VERBOSITY_QUIET, -1);
     check_kernel(&d);
-    bool located = site_locate(in->pool, in->caller, &in->request, &site, err) == 0;
+    bool located = host_facts_gather(in->pool, in->caller, &in->request, &facts, err) == 0;
     if (note(&d, "policy", located, "no errors", "failed", located ? NULL : err->text))
-        check_sandbox(&d, &site);
+        check_sandbox(&d, &facts);
     if (in->json &&
         print_json(json_pack("{sb sO}", "ok", !d.failed, "features", features), err) < 0)
         return -1;

@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/verbs.h"
-#include "sandbox/diagnose.h"
+#include "supervise/diagnose.h"
 
 #define BOLD "1"
 #define DIM "2"
@@ -90,7 +90,7 @@ static const char *remark_on(const json_t *item)
     return "";
 }
 
-static void print_site(struct printer *p, const json_t *plan)
+static void print_places(struct printer *p, const json_t *plan)
 {
     static const char *const rows[][2] = {
         {"repo", "Repo"},           {"agent", "Agent"}, {"workspace", "Workspace"},
@@ -251,11 +251,11 @@ static void print_text(const struct invocation *in, const struct plan *plan, jso
     vec_each (warning, &plan->warnings)
         report_warning("%s", *warning);
     if (in->paths.count || in->hosts.count) {
-        print_answers(&p, described, plan->site->policy.lock);
+        print_answers(&p, described, plan->facts->policy.lock);
         return;
     }
     p.origin_column = ORIGIN_COLUMN;
-    print_site(&p, described);
+    print_places(&p, described);
     print_policies(&p, described);
     print_filesystem(&p, described);
     print_environment(&p, described);
@@ -265,10 +265,10 @@ static void print_text(const struct invocation *in, const struct plan *plan, jso
 
 int verb_explain(const struct invocation *in, struct error *err)
 {
-    struct site site;
+    struct host_facts facts;
     struct plan plan;
-    if (site_locate(in->pool, in->caller, &in->request, &site, err) < 0 ||
-        plan_make(in->pool, &site, &(struct plan_request){in->request.command}, &plan, err) < 0)
+    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0 ||
+        plan_make(in->pool, &facts, &(struct plan_request){in->request.command}, &plan, err) < 0)
         return -1;
     const char *hidden = plan.command.count ? diagnose_command(in->pool, &plan) : NULL;
     if (hidden)

@@ -101,19 +101,19 @@ static void print_suggestions(struct pool *pool, const json_t *lines)
 static int choose_log(const struct invocation *in, struct log_name *name, const char **path,
                       struct error *err)
 {
-    struct site site;
+    struct host_facts facts;
     const char *run = in->operands.count ? in->operands.items[0] : NULL;
     if (run && run[strspn(run, LETTERS DIGITS "-")])
         return fail(err, "'%s' is not a run's ID; give its $CREWRT_RUN, or none for the latest",
                     run);
-    if (site_locate(in->pool, in->caller, &in->request, &site, err) < 0)
+    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0)
         return -1;
-    *name = run ? (struct log_name){.run = run} : (struct log_name){site.repo, in->request.agent};
-    if (log_find(in->pool, site.state, name, path, err) < 0)
+    *name = run ? (struct log_name){.run = run} : (struct log_name){facts.repo, in->request.agent};
+    if (log_find(in->pool, facts.state, name, path, err) < 0)
         return -1;
     if (!*path && name->repo && !in->request.repo) {
         name->repo = NULL;
-        if (log_find(in->pool, site.state, name, path, err) < 0)
+        if (log_find(in->pool, facts.state, name, path, err) < 0)
             return -1;
     }
     if (*path)
@@ -121,7 +121,7 @@ static int choose_log(const struct invocation *in, struct log_name *name, const 
     return fail(err,
                 "no log of %s in %s; only a run that uses the network has one, and --repo, "
                 "--agent and --data-root must be the run's",
-                run ? run : "such a run", site.data_root.path);
+                run ? run : "such a run", facts.data_root.path);
 }
 
 static int print_lines(const json_t *lines, bool as_json, struct error *err)

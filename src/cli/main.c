@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "cli/options.h"
-#include "sandbox/diagnose.h"
+#include "supervise/diagnose.h"
 
 #define SEE_ALSO "For more details see crewrt(1) and crewrt-policy(5)."
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/report.h"
-#include "plan/site.h"
+#include "plan/host_facts.h"
 
 struct invocation {
     struct pool *pool;

@@ -71,7 +71,7 @@ static int read_value(struct planner *p, struct draft *draft)
     const char *source = draft->source->text;
     bool in_file = draft->source->key == KEY_FROM_FILE;
     const char *value = in_file ? read_file(p->pool, AT_FDCWD, source, VALUE_LIMIT)
-                                : environment_get(&p->site->caller->environment, source);
+                                : environment_get(&p->facts->caller->environment, source);
     if (!value && in_file)
         return fail(p->err,
                     "%s: cannot read the credential in %s: %m; it must be a file of at most 8 KiB",
@@ -94,7 +94,7 @@ static int read_value(struct planner *p, struct draft *draft)
 /* A built-in URL is only a default: the caller's own base URL comes first. */
 static int honour_base_url(struct planner *p, struct credential *c)
 {
-    struct setting own = {.text = environment_get(&p->site->caller->environment, c->base_url_env)};
+    struct setting own = {.text = environment_get(&p->facts->caller->environment, c->base_url_env)};
     setting_each (setting, p->policy, KEY_ENV_SET) {
         const char *rest = after_prefix(setting->text, c->base_url_env);
         own.text = rest && *rest == '=' ? rest + 1 : own.text;

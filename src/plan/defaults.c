@@ -77,8 +77,8 @@ static int add_temporary(struct planner *p)
 /* ssh and maven take the home from passwd, so a home there gets the private one as well. */
 static int add_homes(struct planner *p)
 {
-    const struct caller *caller = p->site->caller;
-    struct resolved at = p->site->home;
+    const struct caller *caller = p->facts->caller;
+    struct resolved at = p->facts->home;
     struct origin origin = BUILT_IN("the private home");
     if (at.presence == PATH_FOUND && !S_ISDIR(at.mode))
         return fail(p->err, "the home %s is not a folder; set HOME to one", caller->home);
@@ -88,7 +88,7 @@ static int add_homes(struct planner *p)
     if (path_resolve(p->pool, caller->passwd_home, &at, p->err) < 0)
         return -1;
     if (S_ISDIR(at.mode) && at.owner == caller->uid &&
-        !path_below(at.path, p->site->workspace.path))
+        !path_below(at.path, p->facts->workspace.path))
         rule_add(p, MOUNT_HOME, RULE_YIELDS, &at, origin)->text = p->plan->home_source;
     return 0;
 }
@@ -118,12 +118,12 @@ static int add_named_roots(struct planner *p, const struct policy_file *file)
 
 static int add_roots(struct planner *p)
 {
-    const struct site *site = p->site;
+    const struct host_facts *facts = p->facts;
     const char *usual[] = {
-        caller_folder(p->pool, site->caller, "XDG_DATA_HOME", ".local/share"),
-        caller_folder(p->pool, site->caller, "XDG_CACHE_HOME", ".cache"),
-        path_join(p->pool, site->caller->home, ".local/share/crewrt"),
-        path_join(p->pool, site->caller->home, ".cache/crewrt"),
+        caller_folder(p->pool, facts->caller, "XDG_DATA_HOME", ".local/share"),
+        caller_folder(p->pool, facts->caller, "XDG_CACHE_HOME", ".cache"),
+        path_join(p->pool, facts->caller->home, ".local/share/crewrt"),
+        path_join(p->pool, facts->caller->home, ".cache/crewrt"),
     };
     array_each (root, usual)
         if ((root < usual + 2 || !same(*root, root[-2])) &&
@@ -136,18 +136,18 @@ static int add_roots(struct planner *p)
     vec_each (file, &p->policy->files.set_aside)
         if (add_named_roots(p, file) < 0)
             return -1;
-    rule_add(p, MOUNT_HIDE, RULE_ROOT, &site->cache_root,
-             policy_get(p->policy, KEY_CACHE_ROOT) ? site->cache_root_from
+    rule_add(p, MOUNT_HIDE, RULE_ROOT, &facts->cache_root,
+             policy_get(p->policy, KEY_CACHE_ROOT) ? facts->cache_root_from
                                                    : BUILT_IN("the cache root"));
-    rule_add(p, MOUNT_HIDE, RULE_ROOT | RULE_MADE, &site->data_root,
-             policy_get(p->policy, KEY_DATA_ROOT) ? site->data_root_from
+    rule_add(p, MOUNT_HIDE, RULE_ROOT | RULE_MADE, &facts->data_root,
+             policy_get(p->policy, KEY_DATA_ROOT) ? facts->data_root_from
                                                   : BUILT_IN("the data root"));
     return 0;
 }
 
 static int protect_policy(struct planner *p, const char *path, unsigned flags)
 {
-    const char *cwd = p->site->caller->cwd;
+    const char *cwd = p->facts->caller->cwd;
     return rule_add_path(p, MOUNT_PROTECT, flags | RULE_HOST_ONLY | RULE_PLUMBING,
                          path_join(p->pool, cwd ? cwd : "/", path), BUILT_IN("a policy file"));
 }
@@ -185,13 +185,13 @@ static void add_cache(struct planner *p)
 
 int plan_defaults(struct planner *p)
 {
-    const struct site *site = p->site;
+    const struct host_facts *facts = p->facts;
     add_system(p);
     add_cache(p);
-    rule_add(p, MOUNT_WRITE, 0, &site->workspace,
-             policy_get(p->policy, KEY_WORKSPACE) ? site->workspace_from
+    rule_add(p, MOUNT_WRITE, 0, &facts->workspace,
+             policy_get(p->policy, KEY_WORKSPACE) ? facts->workspace_from
                                                   : BUILT_IN("the workspace"));
-    if (site->caller->uid == 0 && protect_proc(p) < 0)
+    if (facts->caller->uid == 0 && protect_proc(p) < 0)
         return -1;
     return add_temporary(p) < 0 || add_homes(p) < 0 || add_roots(p) < 0 ? -1 : protect_policies(p);
 }

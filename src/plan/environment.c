@@ -33,7 +33,7 @@ static struct variable *current(const struct planner *p, const char *name)
 
 static void keep_callers(struct planner *p)
 {
-    const strings *environment = &p->site->caller->environment;
+    const strings *environment = &p->facts->caller->environment;
     setting_each (keep, p->policy, KEY_ENV_KEEP) {
         size_t fixed = strcspn(keep->text, "*?[");
         vec_each (entry, environment) {
@@ -51,7 +51,7 @@ static bool is_asked_for(struct planner *p, const char *name)
 {
     setting_each (keep, p->policy, KEY_ENV_KEEP)
         if (keep->origin.layer != LAYER_BUILT_IN && same(keep->text, name))
-            return environment_get(&p->site->caller->environment, name) != NULL;
+            return environment_get(&p->facts->caller->environment, name) != NULL;
     return false;
 }
 
@@ -77,7 +77,8 @@ static void apply_sets(struct planner *p)
 static const char *writable_choice(struct planner *p, const char *name)
 {
     const struct variable *given = current(p, name);
-    const char *value = given ? given->value : environment_get(&p->site->caller->environment, name);
+    const char *value =
+        given ? given->value : environment_get(&p->facts->caller->environment, name);
     struct resolved at;
     struct error ignored;
     if (!value || !*value)
@@ -176,7 +177,7 @@ static void hold_credentials(struct planner *p)
 {
     const struct network *net = &p->plan->network;
     vec_each (credential, &net->credentials) {
-        const char *real = credential->from_env ? environment_get(&p->site->caller->environment,
+        const char *real = credential->from_env ? environment_get(&p->facts->caller->environment,
                                                                   credential->from_env)
                                                 : NULL;
         const struct variable *passed = real ? current(p, credential->from_env) : NULL;
@@ -233,19 +234,19 @@ static void settle(struct planner *p)
 
 int plan_environment(struct planner *p)
 {
-    const struct site *site = p->site;
+    const struct host_facts *facts = p->facts;
     keep_callers(p);
     put(p, "HOME", p->plan->home, BY_DEFAULT);
-    put(p, "USER", site->caller->user, BY_DEFAULT);
-    put(p, "LOGNAME", site->caller->user, BY_DEFAULT);
+    put(p, "USER", facts->caller->user, BY_DEFAULT);
+    put(p, "LOGNAME", facts->caller->user, BY_DEFAULT);
     put(p, "PWD", p->plan->cwd, BY_DEFAULT);
     point_at_proxy(p);
     apply_sets(p);
     point_at_cache(p);
     extend_path(p);
     hold_credentials(p);
-    put(p, "CREWRT_REPO", site->repo, BY_DEFAULT);
-    put(p, "CREWRT_AGENT", site->agent, BY_DEFAULT);
+    put(p, "CREWRT_REPO", facts->repo, BY_DEFAULT);
+    put(p, "CREWRT_AGENT", facts->agent, BY_DEFAULT);
     put(p, "CREWRT_CACHE", p->plan->cache, BY_DEFAULT);
     put(p, "CREWRT_RUN", p->plan->run, BY_DEFAULT);
     settle(p);

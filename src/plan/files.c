@@ -170,9 +170,9 @@ int plan_files(struct planner *p)
     setting_each (setting, p->policy, KEY_COPY)
         if (add_copies(&a, setting) < 0)
             return -1;
-    if (p->site->home.presence == PATH_MISSING &&
-        !path_below(p->site->data_root.path, p->site->home.path))
-        make_room(&a, p->site->home.path);
+    if (p->facts->home.presence == PATH_MISSING &&
+        !path_below(p->facts->data_root.path, p->facts->home.path))
+        make_room(&a, p->facts->home.path);
 
     vec_each (file, &a.files)
         rule_add(p, MOUNT_TEXT, 0, &file->at, file->origin)->text = file->text;

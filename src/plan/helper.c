@@ -30,7 +30,7 @@ static int protect(struct planner *p, const char *path, const char *what)
 
 static int pass_authorities(struct planner *p, const char *name)
 {
-    const char *value = environment_get(&p->site->caller->environment, name);
+    const char *value = environment_get(&p->facts->caller->environment, name);
     if (!value || !*value)
         return 0;
     vec_push(p->pool, &p->plan->network.helper_environment,

@@ -27,7 +27,7 @@ int plan_lock(struct planner *p)
     if (!p->policy->lock)
         return 0;
     struct layout *layout = &p->plan->layout;
-    const char *home = p->site->home.path, *account = p->site->caller->passwd_home;
+    const char *home = p->facts->home.path, *account = p->facts->caller->passwd_home;
     bool home_is_steered =
         !(account && same(path_real(p->pool, account), home)) && is_hidden_by_admin(layout, home);
     vec_each (rule, &layout->rules) {

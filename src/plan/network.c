@@ -129,7 +129,7 @@ static const char *first_set(const strings *environment, const char *lower, cons
 static void choose_upstream(struct planner *p)
 {
     struct network *net = &p->plan->network;
-    const strings *environment = &p->site->caller->environment;
+    const strings *environment = &p->facts->caller->environment;
     const struct setting *upstream = policy_get(p->policy, KEY_NET_UPSTREAM);
     const char *any = first_set(environment, "all_proxy", "ALL_PROXY");
     if (upstream) {

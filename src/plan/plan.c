@@ -22,7 +22,7 @@ static int choose_cache(struct planner *p, const struct plan_request *request)
     plan->cache_is_kept =
         request->warming || policy_number(p->policy, KEY_CACHE_MODE) == CACHE_KEEP;
     if (plan->cache_is_kept && !request->warming && !problem &&
-        cache_inspect(p->pool, &p->site->cache, p->err) < 0)
+        cache_inspect(p->pool, &p->facts->cache, p->err) < 0)
         problem = pool_strdup(p->pool, p->err->text);
     if (problem && !policy_number(p->policy, KEY_CACHE_FALLBACK))
         return fail(p->err,
@@ -35,7 +35,7 @@ static int choose_cache(struct planner *p, const struct plan_request *request)
         plan->cache_is_kept = false;
     }
     plan->cache = plan->cache_is_kept
-                      ? cache_path(p->pool, &p->site->cache)
+                      ? cache_path(p->pool, &p->facts->cache)
                       : path_join(p->pool, path_real(p->pool, "/tmp"), "crewrt-cache");
     p->policy->variables.cache = plan->cache;
     return policy_resolve(p->pool, p->policy, STAGE_RULES, p->err);
@@ -44,15 +44,15 @@ static int choose_cache(struct planner *p, const struct plan_request *request)
 /* A repo's home is hostile, and what a warm installs reaches every repo. */
 static int choose_home(struct planner *p, const struct plan_request *request)
 {
-    const struct site *site = p->site;
+    const struct host_facts *facts = p->facts;
     const struct setting *skeleton = policy_get(p->policy, KEY_HOME_SKELETON);
     uint64_t scope =
         request->warming || request->probing ? SCOPE_RUN : policy_number(p->policy, KEY_HOME_SCOPE);
     struct resolved at;
-    p->plan->home = site->caller->home;
+    p->plan->home = facts->caller->home;
     if (scope != SCOPE_RUN)
-        p->plan->home_source =
-            home_path(p->pool, site->state, scope == SCOPE_REPO ? site->repo : NULL, site->agent);
+        p->plan->home_source = home_path(p->pool, facts->state,
+                                         scope == SCOPE_REPO ? facts->repo : NULL, facts->agent);
     if (!skeleton)
         return 0;
     if (path_resolve(p->pool, skeleton->text, &at, p->err) < 0)
@@ -67,7 +67,7 @@ static int choose_home(struct planner *p, const struct plan_request *request)
 static int plan_process(struct planner *p)
 {
     struct plan *plan = p->plan;
-    const char *cwd = p->site->caller->cwd, *workspace = p->site->workspace.path;
+    const char *cwd = p->facts->caller->cwd, *workspace = p->facts->workspace.path;
     plan->cwd = cwd && path_below(cwd, workspace) &&
                         mount_access(layout_mount_at(&plan->layout, cwd)) != ACCESS_NONE
                     ? cwd
@@ -81,7 +81,7 @@ static int plan_process(struct planner *p)
         vec_push(p->pool, &plan->allowed_syscalls, setting->text);
     setting_each (setting, p->policy, KEY_DENY_SYSCALL)
         vec_push(p->pool, &plan->denied_syscalls, setting->text);
-    if (plan->max_processes != NO_LIMIT && p->site->caller->uid == 0)
+    if (plan->max_processes != NO_LIMIT && p->facts->caller->uid == 0)
         return fail(p->err,
                     "%s: the kernel does not hold root to max-processes; run as a plain "
                     "user, or use systemd's TasksMax instead",
@@ -102,7 +102,7 @@ static int check_throwaway(struct planner *p)
                 origin_text(p->pool, &tmp->rule->origin));
 }
 
-int plan_make(struct pool *pool, struct site *site, const struct plan_request *request,
+int plan_make(struct pool *pool, struct host_facts *facts, const struct plan_request *request,
               struct plan *out, struct error *err)
 {
     static int (*const steps[])(struct planner *) = {
@@ -110,12 +110,12 @@ int plan_make(struct pool *pool, struct site *site, const struct plan_request *r
         plan_credentials, plan_git,         plan_lock,     plan_layout,       check_throwaway,
         plan_process,     plan_environment, plan_files,    plan_git_warnings,
     };
-    struct plan plan = {.site = site, .command = request->command};
-    struct planner p = {pool, site, &site->policy, &plan, err};
+    struct plan plan = {.facts = facts, .command = request->command};
+    struct planner p = {pool, facts, &facts->policy, &plan, err};
     plan.run = pool_printf(pool, "%llx-%.8s", (unsigned long long)time(NULL), random_word(pool));
-    vec_each (warning, &site->policy.warnings)
+    vec_each (warning, &facts->policy.warnings)
         vec_push(pool, &plan.warnings, *warning);
-    if (site_check_workspace(site, err) < 0 || choose_cache(&p, request) < 0 ||
+    if (check_workspace(facts, err) < 0 || choose_cache(&p, request) < 0 ||
         choose_home(&p, request) < 0)
         return -1;
     if (request->probing && rule_add_path(&p, MOUNT_READ, 0, plan.command.items[0], BY_DEFAULT) < 0)

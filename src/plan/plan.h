@@ -3,7 +3,7 @@
 #pragma once
 
 #include "net/protocol.h"
-#include "plan/site.h"
+#include "plan/host_facts.h"
 
 /* On one path the first of these wins, but see layout.c. */
 enum mount_kind {
@@ -112,7 +112,7 @@ struct network {
 };
 
 struct plan {
-    const struct site *site;
+    const struct host_facts *facts;
     const char *run; /* its ID */
     strings command;
     const char *cwd;
@@ -141,7 +141,7 @@ struct plan_request {
     const char *cache_problem; /* why the cache could not be leased after all, or NULL */
 };
 
-int plan_make(struct pool *pool, struct site *site, const struct plan_request *request,
+int plan_make(struct pool *pool, struct host_facts *facts, const struct plan_request *request,
               struct plan *out, struct error *err);
 
 /* The deepest mount at or above a real path. */

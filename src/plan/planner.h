@@ -5,7 +5,7 @@
 
 struct planner {
     struct pool *pool;
-    struct site *site;
+    struct host_facts *facts;
     struct policy *policy;
     struct plan *plan;
     struct error *err;
@@ -29,7 +29,7 @@ int plan_defaults(struct planner *p);
 int plan_rules(struct planner *p);
 int plan_git(struct planner *p);
 int plan_lock(struct planner *p); /* the part that takes real paths; policy/lock.c has the rest */
-/* grants.c. Lays the rules out, and refuses those that a planted link would widen. */
+/* symlink_check.c. Lays the rules out, and refuses those that a planted link would widen. */
 int plan_layout(struct planner *p);
 int plan_environment(struct planner *p);
 int plan_files(struct planner *p);

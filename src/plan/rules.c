@@ -102,7 +102,7 @@ static int add_write(struct planner *p, const struct setting *setting, const cha
                      const struct resolved *at)
 {
     bool makeable = at->presence == PATH_MISSING && !at->dead_end && !setting->pattern;
-    bool in_data_root = path_below(at->path, p->site->data_root.path) != NULL;
+    bool in_data_root = path_below(at->path, p->facts->data_root.path) != NULL;
     bool may_be_missing = setting->optional || (setting->pattern && in_data_root);
     if (path_below(at->path, "/proc") || same(at->path, "/dev"))
         return fail(p->err, "%s cannot be written: /proc and /dev are the sandbox's own", path);

@@ -20,7 +20,7 @@ static int read_entries(struct pool *pool, const json_t *list, hosts *out, struc
     return 0;
 }
 
-static int read_credential(struct pool *pool, json_t *object, struct credential *out,
+static int read_credential(struct pool *pool, json_t *object, struct lent_key *out,
                            struct error *err)
 {
     const char *name, *url, *header, *value, *prefix;
@@ -50,7 +50,7 @@ static int read_listener(struct pool *pool, json_t *object, struct config *confi
     if (json_unpack(object, "{si si s?i}", "kind", &kind, "fd", &fd, "port", &port) < 0 ||
         kind < LISTEN_PROXY || kind > LISTEN_CREDENTIAL || port < 0 || port > UINT16_MAX)
         return fail(err, "a listener is malformed");
-    struct listener listener = {.kind = (enum listener_kind)kind, .fd = fd, .port = (uint16_t)port};
+    struct service listener = {.kind = (enum listener_kind)kind, .fd = fd, .port = (uint16_t)port};
     if (kind == LISTEN_CREDENTIAL && read_credential(pool, object, &listener.credential, err) < 0)
         return -1;
     vec_push(pool, &config->listeners, listener);

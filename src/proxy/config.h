@@ -4,17 +4,17 @@
 #include "net/hosts.h"
 #include "net/protocol.h"
 
-struct credential {
+struct lent_key {
     const char *name, *prefix;
     struct url url;             /* its path has no last slash */
     const char *header, *value; /* the value includes the scheme */
 };
 
-struct listener {
+struct service {
     enum listener_kind kind;
     int fd;
     uint16_t port;
-    struct credential credential;
+    struct lent_key credential;
 };
 
 struct upstream {
@@ -28,7 +28,7 @@ struct config {
     const struct upstream *http, *https;
     strings no_proxy;
     int log, reports, sockets;
-    VEC(struct listener) listeners;
+    VEC(struct service) listeners;
 };
 
 /* Reads standard input. Sets `reports` as early as it can, so that a failure can be reported. */

@@ -26,7 +26,7 @@ struct dial {
     LIST_ENTRY(dial) link;
     struct pool pool;
     struct proxy *proxy;
-    const struct listener *listener;
+    const struct service *listener;
     struct host target;
     enum dial_style style;
     dial_done *done;
@@ -41,10 +41,10 @@ struct dial {
     struct attempt attempts[ADDRESS_LIMIT];
     size_t started, running;
     int last_error;
-    struct message reply; /* to CONNECT */
+    struct http_message reply; /* to CONNECT */
 };
 
-struct record record_for(const struct listener *listener, enum verdict verdict, const char *reason)
+struct record record_for(const struct service *listener, enum verdict verdict, const char *reason)
 {
     static const char *const ways[] = {
         [LISTEN_PROXY] = "proxy",     [LISTEN_RESOLVER] = "lookup",
@@ -337,7 +337,7 @@ static void on_deadline(int unused, short what, void *context)
     give_up(context, strerror(ETIMEDOUT));
 }
 
-struct dial *dial_start(struct proxy *proxy, const struct listener *listener,
+struct dial *dial_start(struct proxy *proxy, const struct service *listener,
                         const struct host *target, enum dial_style style, dial_done *done,
                         void *context)
 {

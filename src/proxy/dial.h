@@ -20,7 +20,7 @@ typedef void dial_done(void *context, const struct dial_outcome *outcome);
 
 /* The listener's kind tells whether the rules apply, and on which side the target lies. `done` is
  * called once, from the event loop, and the dial is then gone. */
-struct dial *dial_start(struct proxy *proxy, const struct listener *listener,
+struct dial *dial_start(struct proxy *proxy, const struct service *listener,
                         const struct host *target, enum dial_style style, dial_done *done,
                         void *context);
 void dial_cancel(struct dial *dial);
@@ -28,4 +28,4 @@ void dial_cancel(struct dial *dial);
 void dials_record_unfinished(struct proxy *proxy);
 
 /* A record of something that came in on this listener. */
-struct record record_for(const struct listener *listener, enum verdict verdict, const char *reason);
+struct record record_for(const struct service *listener, enum verdict verdict, const char *reason);

@@ -88,7 +88,7 @@ void exchange_begin(struct session *session)
 
 static void pass_request_body(struct session *session)
 {
-    struct message *request = &session->request;
+    struct http_message *request = &session->request;
     if (session->deaf || has_room(output(&session->server)))
         message_pass_body(request, input(&session->client),
                           session->deaf ? NULL : output(&session->server));
@@ -101,7 +101,7 @@ static void pass_request_body(struct session *session)
 
 static void write_response_head(struct session *session)
 {
-    struct message *response = &session->response;
+    struct http_message *response = &session->response;
     unsigned status = response->parser.status_code;
     bool old_client = session->request.parser.http_minor == 0, interim = status / 100 == 1;
     bool framed =
@@ -123,7 +123,7 @@ static void write_response_head(struct session *session)
 }
 
 /* Squid's error pages can quote the request, and with it the proxy's password. */
-static bool is_upstreams_own(const struct message *response)
+static bool is_upstreams_own(const struct http_message *response)
 {
     vec_each (header, &response->headers)
         if (strcasecmp(buffer_text(&header->name), "X-Squid-Error") == 0)
@@ -134,7 +134,7 @@ static bool is_upstreams_own(const struct message *response)
 /* Returns whether it got a head, after which another may be waiting. */
 static bool read_response_head(struct session *session)
 {
-    struct message *response = &session->response;
+    struct http_message *response = &session->response;
     message_read_head(response, input(&session->server));
     unsigned status = response->parser.status_code;
     if (response->stage == MESSAGE_HEAD) {
@@ -161,7 +161,7 @@ static bool read_response_head(struct session *session)
 
 static void pass_response_body(struct session *session)
 {
-    struct message *response = &session->response;
+    struct http_message *response = &session->response;
     if (has_room(output(&session->client)))
         message_pass_body(response, input(&session->server), output(&session->client));
     if (response->stage == MESSAGE_BODY && is_spent(&session->server) && !session->problem)

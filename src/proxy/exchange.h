@@ -27,13 +27,13 @@ struct side {
 
 struct session {
     struct proxy *proxy;
-    const struct listener *listener;
+    const struct service *listener;
     struct pool pool;
     struct host named;
     enum state state;
     struct event *timer;
     struct side client, server;
-    struct message request, response;
+    struct http_message request, response;
     struct url url; /* of the request */
     struct dial *dial;
     bool sending; /* it counts among the proxy's */

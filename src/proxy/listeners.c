@@ -21,7 +21,7 @@ enum {
 
 struct door {
     struct proxy *proxy;
-    const struct listener *listener;
+    const struct service *listener;
     struct event *ready, *rested;
 };
 
@@ -53,7 +53,7 @@ static void admit(const struct door *door, int accepted)
 {
     AUTO_FD int fd = accepted;
     struct proxy *proxy = door->proxy;
-    const struct listener *listener = door->listener;
+    const struct service *listener = door->listener;
     bool by_name = listener->kind == LISTEN_BY_NAME;
     struct host target = {.kind = HOST_NAME, .port = listener->port};
     target.name = by_name ? name_dialled(proxy, fd) : "localhost";

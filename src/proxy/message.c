@@ -27,20 +27,20 @@ bool header_is_valid(const char *name, const char *value)
            !has_control(value, strlen(value));
 }
 
-static int reject(struct message *message, const char *problem)
+static int reject(struct http_message *message, const char *problem)
 {
     message->problem = problem;
     message->stage = MESSAGE_BAD;
     return -1;
 }
 
-static int reject_size(struct message *message)
+static int reject_size(struct http_message *message)
 {
     message->too_large = true;
     return reject(message, "the head is over the limit of 64 KiB and 256 headers");
 }
 
-static int collect(struct message *message, buffer *text, const char *bytes, size_t length)
+static int collect(struct http_message *message, buffer *text, const char *bytes, size_t length)
 {
     if (has_control(bytes, length))
         return reject(message, "the head holds a control character");
@@ -50,14 +50,14 @@ static int collect(struct message *message, buffer *text, const char *bytes, siz
 
 static int on_target(http_parser *parser, const char *bytes, size_t length)
 {
-    struct message *message = parser->data;
+    struct http_message *message = parser->data;
     return collect(message, &message->target, bytes, length);
 }
 
 /* Names and values come in pieces. After the head they are trailers, which are dropped. */
 static int on_name(http_parser *parser, const char *bytes, size_t length)
 {
-    struct message *message = parser->data;
+    struct http_message *message = parser->data;
     if (message->stage != MESSAGE_HEAD)
         return 0;
     if (message->in_value || !message->headers.count) {
@@ -71,14 +71,14 @@ static int on_name(http_parser *parser, const char *bytes, size_t length)
 
 static int on_value(http_parser *parser, const char *bytes, size_t length)
 {
-    struct message *message = parser->data;
+    struct http_message *message = parser->data;
     if (message->stage != MESSAGE_HEAD || !message->headers.count)
         return 0;
     message->in_value = true;
     return collect(message, &vec_last(&message->headers)->value, bytes, length);
 }
 
-static int check_header(struct message *message, struct header *header)
+static int check_header(struct http_message *message, struct header *header)
 {
     const char *name = buffer_text(&header->name);
     const char *value = header->value.items ? text_trim(header->value.items) : "";
@@ -94,7 +94,7 @@ static int check_header(struct message *message, struct header *header)
 
 static int on_head(http_parser *parser)
 {
-    struct message *message = parser->data;
+    struct http_message *message = parser->data;
     unsigned status = parser->status_code;
     message->bodiless |= status / 100 == 1 || status == 204 || status == 304;
     message->chunked = parser->flags & F_CHUNKED;
@@ -112,7 +112,7 @@ static int on_head(http_parser *parser)
 
 static int on_body(http_parser *parser, const char *bytes, size_t length)
 {
-    struct message *message = parser->data;
+    struct http_message *message = parser->data;
     if (!message->body || !length)
         return 0;
     if (message->chunk_output)
@@ -124,7 +124,7 @@ static int on_body(http_parser *parser, const char *bytes, size_t length)
 
 static int on_end(http_parser *parser)
 {
-    struct message *message = parser->data;
+    struct http_message *message = parser->data;
     if (message->body && message->chunk_output)
         evbuffer_add_printf(message->body, "0\r\n\r\n");
     message->stage = MESSAGE_DONE;
@@ -132,7 +132,7 @@ static int on_end(http_parser *parser)
     return 0;
 }
 
-static size_t parse(struct message *message, const void *bytes, size_t length)
+static size_t parse(struct http_message *message, const void *bytes, size_t length)
 {
     static const http_parser_settings settings = {
         .on_url = on_target,
@@ -153,7 +153,7 @@ static size_t parse(struct message *message, const void *bytes, size_t length)
 }
 
 /* Parses from the front of `in`, which is not empty. */
-static size_t parse_some(struct message *message, struct evbuffer *in, size_t most)
+static size_t parse_some(struct http_message *message, struct evbuffer *in, size_t most)
 {
     size_t length = evbuffer_get_contiguous_space(in);
     length = length == 0 ? 1 : length < most ? length : most;
@@ -162,20 +162,20 @@ static size_t parse_some(struct message *message, struct evbuffer *in, size_t mo
     return used;
 }
 
-void message_release(struct message *message)
+void message_release(struct http_message *message)
 {
     pool_release(&message->pool);
-    *message = (struct message){0};
+    *message = (struct http_message){0};
 }
 
-void message_begin(struct message *message, enum http_parser_type type)
+void message_begin(struct http_message *message, enum http_parser_type type)
 {
     message_release(message);
     http_parser_init(&message->parser, type);
     message->parser.data = message;
 }
 
-void message_read_head(struct message *message, struct evbuffer *in)
+void message_read_head(struct http_message *message, struct evbuffer *in)
 {
     while (message->stage == MESSAGE_HEAD && evbuffer_get_length(in)) {
         if (message->head_size == HEAD_LIMIT)
@@ -190,14 +190,14 @@ void message_read_head(struct message *message, struct evbuffer *in)
     }
 }
 
-void message_pass_body(struct message *message, struct evbuffer *in, struct evbuffer *out)
+void message_pass_body(struct http_message *message, struct evbuffer *in, struct evbuffer *out)
 {
     message->body = out;
     while (message->stage == MESSAGE_BODY && evbuffer_get_length(in))
         parse_some(message, in, SIZE_MAX);
 }
 
-void message_pass_end(struct message *message, struct evbuffer *out)
+void message_pass_end(struct http_message *message, struct evbuffer *out)
 {
     message->body = out;
     parse(message, "", 0);
@@ -214,7 +214,7 @@ static bool is_among(const char *name, const char *const *names)
 }
 
 /* The headers that Connection declares to be for this hop alone. */
-static const char *const *connection_options(struct pool *pool, const struct message *message)
+static const char *const *connection_options(struct pool *pool, const struct http_message *message)
 {
     strings options = {0};
     vec_push(pool, &options, "Connection");
@@ -228,7 +228,7 @@ static const char *const *connection_options(struct pool *pool, const struct mes
     return options.items;
 }
 
-void message_write_headers(const struct message *message, const char *const *drop, bool close,
+void message_write_headers(const struct http_message *message, const char *const *drop, bool close,
                            struct evbuffer *out)
 {
     AUTO_POOL struct pool pool = {0};

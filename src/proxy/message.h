@@ -18,7 +18,7 @@ enum message_stage {
     MESSAGE_BAD,
 };
 
-struct message {
+struct http_message {
     http_parser parser;
     struct pool pool;
     enum message_stage stage;
@@ -40,18 +40,18 @@ struct message {
 };
 
 /* Starts a new message in a zeroed or a used struct. */
-void message_begin(struct message *message, enum http_parser_type type);
-void message_release(struct message *message);
+void message_begin(struct http_message *message, enum http_parser_type type);
+void message_release(struct http_message *message);
 
 /* Each consumes what belongs to its part and advances `stage`. With no `out` the body is lost. */
-void message_read_head(struct message *message, struct evbuffer *in);
-void message_pass_body(struct message *message, struct evbuffer *in, struct evbuffer *out);
+void message_read_head(struct http_message *message, struct evbuffer *in);
+void message_pass_body(struct http_message *message, struct evbuffer *in, struct evbuffer *out);
 /* Tells it that no more bytes will come, which ends some bodies and breaks the others. */
-void message_pass_end(struct message *message, struct evbuffer *out);
+void message_pass_end(struct http_message *message, struct evbuffer *out);
 
 /* Writes the headers that are meant for the far end, but for those in the NULL-terminated `drop`,
  * then those that frame the body, and the empty line. */
-void message_write_headers(const struct message *message, const char *const *drop, bool close,
+void message_write_headers(const struct http_message *message, const char *const *drop, bool close,
                            struct evbuffer *out);
 
 bool header_is_valid(const char *name, const char *value);

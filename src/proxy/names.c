@@ -24,7 +24,7 @@ struct packet {
  * one is refused, where it would otherwise reach another host. */
 struct names {
     struct proxy *proxy;
-    const struct listener *listener;
+    const struct service *listener;
     uint32_t next;
     struct slot {
         char *name;
@@ -135,7 +135,7 @@ static void on_query(int fd, short what, void *context)
         (void)sendto(fd, &packet, size, 0, (struct sockaddr *)&client, length);
 }
 
-struct names *names_serve(struct proxy *proxy, const struct listener *listener)
+struct names *names_serve(struct proxy *proxy, const struct service *listener)
 {
     struct names *names = pool_alloc(&proxy->pool, sizeof(*names));
     names->proxy = proxy;

@@ -4,6 +4,6 @@
 
 #include "proxy/proxy.h"
 
-struct names *names_serve(struct proxy *proxy, const struct listener *listener);
+struct names *names_serve(struct proxy *proxy, const struct service *listener);
 /* The name that was given this address, or NULL. `names` may be NULL. */
 const char *names_find(const struct names *names, struct in_addr address);

@@ -29,7 +29,7 @@ static bool climbs(struct pool *pool, const char *target)
     return false;
 }
 
-static unsigned route_credential(struct pool *pool, const struct credential *credential,
+static unsigned route_credential(struct pool *pool, const struct lent_key *credential,
                                  const char *target, struct url *out, struct error *err)
 {
     size_t length = strlen(credential->prefix);
@@ -56,7 +56,7 @@ static unsigned route_tunnel(struct pool *pool, const char *target, struct url *
     return 0;
 }
 
-unsigned request_route(struct message *request, const struct listener *listener,
+unsigned request_route(struct http_message *request, const struct service *listener,
                        const struct host *named, struct url *out, struct error *err)
 {
     const char *target = buffer_text(&request->target);
@@ -77,12 +77,12 @@ unsigned request_route(struct message *request, const struct listener *listener,
     return *target == '/' ? 0 : refuse(err, HTTP_STATUS_BAD_REQUEST, "this address is not a proxy");
 }
 
-void request_write_head(const struct message *request, const struct listener *listener,
+void request_write_head(const struct http_message *request, const struct service *listener,
                         const struct url *url, const struct upstream *upstream,
                         struct evbuffer *out)
 {
     AUTO_POOL struct pool pool = {0};
-    const struct credential *credential = &listener->credential;
+    const struct lent_key *credential = &listener->credential;
     struct host server = url->server;
     if (server.port == (url->tls ? 443 : 80))
         server.port = 0;

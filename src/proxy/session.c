@@ -138,7 +138,7 @@ static void find_server(struct session *session)
 
 static void read_request(struct session *session)
 {
-    struct message *request = &session->request;
+    struct http_message *request = &session->request;
     struct error err;
     if (session->server.link && (session->deaf || evbuffer_get_length(input(&session->server))))
         exchange_drop_server(session);
@@ -242,7 +242,7 @@ static void on_timeout(int unused, short what, void *context)
     advance(session);
 }
 
-void session_start(struct proxy *proxy, const struct listener *listener, int client,
+void session_start(struct proxy *proxy, const struct service *listener, int client,
                    const struct host *named)
 {
     struct session *session = allocated(calloc(1, sizeof(*session)));

@@ -4,5 +4,5 @@
 #include "proxy/proxy.h"
 
 /* Takes over the socket and its place among `connections`. `named` is NULL but for the last. */
-void session_start(struct proxy *proxy, const struct listener *listener, int client,
+void session_start(struct proxy *proxy, const struct service *listener, int client,
                    const struct host *named);

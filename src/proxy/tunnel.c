@@ -261,7 +261,7 @@ static void on_dialled(void *context, const struct dial_outcome *outcome)
     }
 }
 
-void tunnel_dial(struct proxy *proxy, const struct listener *listener, int client,
+void tunnel_dial(struct proxy *proxy, const struct service *listener, int client,
                  const struct host *target)
 {
     struct waiting_client *waiting = allocated(malloc(sizeof(*waiting)));

@@ -12,5 +12,5 @@ struct pipes *pipes_new(struct pool *pool);
  * holds bytes that were already read from the sandbox's side. */
 void tunnel_start(struct proxy *proxy, int inner, int outer, struct evbuffer *early);
 /* The same for a client whose target is known without asking it. A refusal is a reset. */
-void tunnel_dial(struct proxy *proxy, const struct listener *listener, int client,
+void tunnel_dial(struct proxy *proxy, const struct service *listener, int client,
                  const struct host *target);

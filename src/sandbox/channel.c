@@ -14,17 +14,18 @@ int failure_status(struct failure failure, int code)
     return code == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
 }
 
-static int send_with_text(int channel, struct message *message, const char *text, int fd)
+static int send_with_text(int channel, struct channel_message *message, const char *text, int fd)
 {
     size_t length = strnlen(text, sizeof(message->text) - 1);
     memcpy(message->text, text, length);
-    return fd_send(channel, message, offsetof(struct message, text) + length + 1, fd);
+    return fd_send(channel, message, offsetof(struct channel_message, text) + length + 1, fd);
 }
 
 int channel_send(int channel, enum message_kind kind, int value, int detail, const char *text,
                  int fd)
 {
-    return send_with_text(channel, &(struct message){kind, value, detail}, text ? text : "", fd);
+    return send_with_text(channel, &(struct channel_message){kind, value, detail}, text ? text : "",
+                          fd);
 }
 
 int channel_hand_over(int channel, enum message_kind kind, int value, int fd, struct error *err)
@@ -36,16 +37,17 @@ int channel_hand_over(int channel, enum message_kind kind, int value, int fd, st
 
 void channel_fail(int channel, struct failure failure, const struct error *err)
 {
-    (void)send_with_text(channel, &(struct message){MESSAGE_FAILED, err->code, .failure = failure},
+    (void)send_with_text(channel,
+                         &(struct channel_message){MESSAGE_FAILED, err->code, .failure = failure},
                          err->text, -1);
     _exit(failure_status(failure, err->code));
 }
 
-int channel_receive(int channel, struct message *message, int *fd)
+int channel_receive(int channel, struct channel_message *message, int *fd)
 {
     ssize_t got = fd_receive(channel, message, sizeof(*message), fd, 0);
     /* A side that ends with messages unread resets the other once, ahead of its own last words. */
     if (got < 0 && errno == ECONNRESET)
         got = fd_receive(channel, message, sizeof(*message), fd, 0);
-    return got > (ssize_t)offsetof(struct message, text);
+    return got > (ssize_t)offsetof(struct channel_message, text);
 }

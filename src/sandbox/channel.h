@@ -5,8 +5,8 @@
 
 enum message_kind {
     /* To init. */
-    MESSAGE_ORDERS,     /* they are written; it comes first, with the "sockets" of net/protocol.h */
-    MESSAGE_SIGNAL,     /* send `value` to the command */
+    MESSAGE_PLAN,   /* the plan is written; it comes first, with the "sockets" of net/protocol.h */
+    MESSAGE_SIGNAL, /* send `value` to the command */
     MESSAGE_SIGNAL_JOB, /* and to its process group, as a terminal would */
 
     /* To the launcher. */
@@ -41,7 +41,7 @@ enum view_part {
     VIEW_PARTS,
 };
 
-struct message {
+struct channel_message {
     enum message_kind kind;
     int value, detail;
     struct failure failure;
@@ -58,4 +58,4 @@ int channel_hand_over(int channel, enum message_kind kind, int value, int fd, st
 /* Reports the error to the launcher, and exits. */
 _Noreturn void channel_fail(int channel, struct failure failure, const struct error *err);
 /* Returns 1, or 0 once the other side has gone. `fd` may be NULL. */
-int channel_receive(int channel, struct message *message, int *fd);
+int channel_receive(int channel, struct channel_message *message, int *fd);

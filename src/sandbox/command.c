@@ -9,9 +9,9 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "sandbox/confine.h"
-#include "sandbox/filter.h"
 #include "sandbox/listeners.h"
-#include "sandbox/orders.h"
+#include "sandbox/plan_wire.h"
+#include "sandbox/seccomp.h"
 
 struct command {
     struct pool pool;
@@ -59,13 +59,13 @@ static int wait_for_init(struct command *c, int *fd)
     return 0;
 }
 
-static int take_orders(struct command *c)
+static int receive_plan(struct command *c)
 {
     if (fd_send(c->start->init, "", 1, -1) < 0)
         return fail(&c->err, "cannot reach the sandbox's init: %m");
     if (wait_for_init(c, NULL) < 0)
         return -1;
-    if (orders_read(&c->pool, c->start->orders, &c->plan) < 0)
+    if (plan_wire_read(&c->pool, c->start->plan_file, &c->plan) < 0)
         return fail(&c->err, "cannot read the plan: %m");
     return 0;
 }
@@ -152,7 +152,7 @@ static int execute(struct command *c)
 void command_become(const struct command_start *start)
 {
     static int (*const steps[])(struct command *) = {
-        make_namespaces, take_orders, open_listeners, load_filter, enter_root, confine, execute};
+        make_namespaces, receive_plan, open_listeners, load_filter, enter_root, confine, execute};
     struct command c = {.start = start};
     array_each (step, steps)
         if ((*step)(&c) < 0)

@@ -9,9 +9,9 @@
 #include "sandbox/cpus.h"
 
 struct command_start {
-    int channel, orders;
+    int channel, plan_file;
     /* A socket. The command sends a byte once it has made `namespaces`. Init sends one when the
-     * orders are written, and another, with the new root, when all else is ready. */
+     * plan_file are written, and another, with the new root, when all else is ready. */
     int init;
     int namespaces;
     cpu_set_t cpus; /* the caller's */

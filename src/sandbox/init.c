@@ -10,13 +10,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "sandbox/child.h"
 #include "sandbox/command.h"
 #include "sandbox/confine.h"
 #include "sandbox/mounts.h"
-#include "sandbox/orders.h"
+#include "sandbox/plan_wire.h"
 #include "sandbox/reaper.h"
 
 struct init {
@@ -33,7 +33,7 @@ struct init {
 /* The launcher may have died before the first call; then the channel is closed, and we find out. */
 static int detach(struct init *init)
 {
-    int keep[] = {init->start.channel, init->start.orders};
+    int keep[] = {init->start.channel, init->start.plan_file};
     sigset_t all;
     sigfillset(&all);
     /* Anyone inside can read /proc/1/cmdline, and a flag may hold a password. */
@@ -103,15 +103,15 @@ static int fail_command(struct init *init)
     return fail(&init->err, "the command's process died while it was being set up");
 }
 
-static int take_orders(struct init *init)
+static int receive_plan(struct init *init)
 {
-    struct message message;
-    AUTO_FD int orders = init->start.orders;
+    struct channel_message message;
+    AUTO_FD int plan_file = init->start.plan_file;
     if (!channel_receive(init->start.channel, &message, &init->reaper.sockets))
         _exit(EXIT_REFUSED);
     if (fd_send(init->reaper.starting, "", 1, -1) < 0)
         return fail_command(init);
-    if (orders_read(&init->pool, orders, &init->plan) < 0)
+    if (plan_wire_read(&init->pool, plan_file, &init->plan) < 0)
         return fail(&init->err, "cannot read the plan: %m");
     return 0;
 }
@@ -178,11 +178,11 @@ static int release_command(struct init *init)
 static _Noreturn void run(const struct caller *caller, const struct init_process *process)
 {
     static int (*const steps[])(struct init *) = {
-        detach,        map_ids,    make_mount_namespace, fork_command,    take_orders,
+        detach,        map_ids,    make_mount_namespace, fork_command,    receive_plan,
         set_up_mounts, share_view, join_command,         drop_privileges, release_command};
     struct init init = {
         .caller = caller,
-        .start = {process->channel, process->orders, .cpus = process->cpus,
+        .start = {process->channel, process->plan_file, .cpus = process->cpus,
                   .namespaces = CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP |
                                 (process->own_network ? CLONE_NEWNET : 0)},
         .view.failure.step = STEP_OTHER,
@@ -207,16 +207,16 @@ static pid_t fork_into_namespaces(void)
 
 int init_spawn(const struct caller *caller, bool own_network, struct init_process *out)
 {
-    AUTO_INIT struct init_process init = {0, -1, memfd_create("orders", MFD_CLOEXEC), own_network,
+    AUTO_INIT struct init_process init = {0, -1, memfd_create("plan", MFD_CLOEXEC), own_network,
                                           cpus_allowed()};
     int pair[2];
-    if (init.orders < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR ||
+    if (init.plan_file < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return -1;
     AUTO_FD int theirs = pair[1];
     init.channel = pair[0];
     if ((init.pid = fork_into_namespaces()) == 0)
-        run(caller, &(struct init_process){0, theirs, init.orders, own_network, init.cpus});
+        run(caller, &(struct init_process){0, theirs, init.plan_file, own_network, init.cpus});
     /* On both sides, so that neither can be late. */
     if (init.pid < 0 || setpgid(init.pid, init.pid) < 0)
         return -1;
@@ -226,14 +226,15 @@ int init_spawn(const struct caller *caller, bool own_network, struct init_proces
     return 0;
 }
 
-int init_order(struct init_process *init, const struct plan *plan, int sockets, struct error *err)
+int init_send_plan(struct init_process *init, const struct plan *plan, int sockets,
+                   struct error *err)
 {
-    AUTO_FD int orders = fd_take(&init->orders);
-    if (orders_write(plan, orders) < 0)
+    AUTO_FD int plan_file = fd_take(&init->plan_file);
+    if (plan_wire_write(plan, plan_file) < 0)
         return fail(err, "cannot write down the plan: %m");
     cpus_place_here(&init->cpus, init->pid);
     /* If init has failed already, its own message says why. */
-    if (channel_send(init->channel, MESSAGE_ORDERS, 0, 0, NULL, sockets) < 0 && errno != EPIPE)
+    if (channel_send(init->channel, MESSAGE_PLAN, 0, 0, NULL, sockets) < 0 && errno != EPIPE)
         return fail(err, "cannot reach the sandbox's init: %m");
     return 0;
 }
@@ -242,5 +243,5 @@ void init_end(struct init_process *init)
 {
     child_end(&init->pid);
     fd_close(&init->channel);
-    fd_close(&init->orders);
+    fd_close(&init->plan_file);
 }

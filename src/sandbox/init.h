@@ -6,7 +6,7 @@
 
 struct init_process {
     pid_t pid;
-    int channel, orders;
+    int channel, plan_file;
     bool own_network;
     cpu_set_t cpus; /* the caller's */
 };
@@ -14,10 +14,11 @@ struct init_process {
 #define NO_INIT ((struct init_process){0, -1, -1})
 #define AUTO_INIT __attribute__((cleanup(init_end)))
 
-/* Creates init, which makes the namespaces and waits for its orders. That takes about as long as
+/* Creates init, which makes the namespaces and waits for the plan. That takes about as long as
  * making the plan, and needs nothing from it. Returns -1 with errno set. */
 int init_spawn(const struct caller *caller, bool own_network, struct init_process *out);
 /* `sockets` is init's end of the one in net/protocol.h, or -1. */
-int init_order(struct init_process *init, const struct plan *plan, int sockets, struct error *err);
+int init_send_plan(struct init_process *init, const struct plan *plan, int sockets,
+                   struct error *err);
 /* Returns once nothing is left of the sandbox. */
 void init_end(struct init_process *init);

@@ -20,7 +20,7 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "sandbox/attach.h"
-#include "sandbox/places.h"
+#include "sandbox/mountpoint.h"
 
 #define BLANK "blank" /* a file that nobody can read */
 #define EMPTY "empty"
@@ -184,7 +184,8 @@ static int tree_for(const struct builder *b, const struct mount *mount, int targ
 
 /* Makes the row's path in the mount `in`, if that is one of ours. A read-only one is reached
  * through the scratch. */
-static int make_place(const struct builder *b, const struct mount *mount, const struct mount *in)
+static int make_mountpoint(const struct builder *b, const struct mount *mount,
+                           const struct mount *in)
 {
     const char *below = path_below(mount->path, in->path);
     bool ours = in->kind == MOUNT_HIDE || in->kind == MOUNT_DEV || in->kind == MOUNT_MIRROR;
@@ -192,16 +193,16 @@ static int make_place(const struct builder *b, const struct mount *mount, const 
     if (!*below || (covers && mount->optional) ||
         (!ours && in->kind != MOUNT_HOME && in->kind != MOUNT_TEMP && in->kind != MOUNT_CACHE))
         return 0;
-    struct place place = {mount->kind == MOUNT_LINK ? S_IFLNK
-                          : mount->is_folder        ? S_IFDIR
-                                                    : S_IFREG,
-                          mount->text, ours ? 0755 : 0700};
+    struct mountpoint place = {mount->kind == MOUNT_LINK ? S_IFLNK
+                               : mount->is_folder        ? S_IFDIR
+                                                         : S_IFREG,
+                               mount->text, ours ? 0755 : 0700};
     AUTO_POOL struct pool pool = {0};
     AUTO_FD int dir = ours ? -1 : open_inside(b, in->path, O_DIRECTORY);
     struct entry_name entry = entry_of(b, in);
-    if (ours ? place_make(&pool, b->view->scratch, pool_printf(&pool, "%s/%s", entry.text, below),
-                          &place)
-             : dir < 0 || place_make(&pool, dir, below, &place))
+    if (ours ? mountpoint_make(&pool, b->view->scratch,
+                               pool_printf(&pool, "%s/%s", entry.text, below), &place)
+             : dir < 0 || mountpoint_make(&pool, dir, below, &place))
         return -1;
     if (place.displaced)
         vec_push(b->pool, &b->view->warnings,
@@ -255,19 +256,19 @@ static int make_folder(const struct builder *b, const struct mount *mount)
     AUTO_FD int fd = open_inside(b, mount->path, O_DIRECTORY);
     struct stat st;
     if (fd < 0)
-        return make_place(b, mount, parent_of(b, mount));
+        return make_mountpoint(b, mount, parent_of(b, mount));
     return fstat(fd, &st) < 0 ? -1 : (st.st_mode & 0777) == 0700 ? 0 : fd_chmod(fd, 0700);
 }
 
 /* A protect with no source freezes a part of the private home, so its rows' places come first. */
-static int make_places_within(const struct builder *b, const struct mount *mount)
+static int make_mountpoints_within(const struct builder *b, const struct mount *mount)
 {
     const struct mount *end = b->plan->layout.mounts.items + b->plan->layout.mounts.count;
     if (mount->kind != MOUNT_PROTECT || mount->source)
         return 0;
     for (const struct mount *row = mount + 1; row < end && path_below(row->path, mount->path);
          row++)
-        if (parent_of(b, row) == mount && make_place(b, row, parent_of(b, mount)) < 0)
+        if (parent_of(b, row) == mount && make_mountpoint(b, row, parent_of(b, mount)) < 0)
             return -1;
     return 0;
 }
@@ -276,7 +277,7 @@ static int apply_row(const struct builder *b, const struct mount *mount)
 {
     if (mount->kind == MOUNT_FOLDER)
         return make_folder(b, mount);
-    if (make_place(b, mount, parent_of(b, mount)) < 0 || make_places_within(b, mount) < 0)
+    if (make_mountpoint(b, mount, parent_of(b, mount)) < 0 || make_mountpoints_within(b, mount) < 0)
         return -1;
     if (mount->kind == MOUNT_LINK || attach_row(b, mount) == 0)
         return 0;

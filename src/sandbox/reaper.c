@@ -78,7 +78,7 @@ static void on_signal(struct reaper *r)
 
 static void on_message(const struct reaper *r)
 {
-    struct message message;
+    struct channel_message message;
     if (!channel_receive(r->channel, &message, NULL))
         _exit(EXIT_REFUSED);
     /* A shell inside may have left init's process group for one of its own. */

@@ -1,7 +1,7 @@
 /* Folders that crewrt can trust, and the two in which it keeps all that lasts:
  *
  *   DATA_ROOT/state-v1-UID/     homes/, logs/, guards/, quarantine/, writable/
- *   CACHE_ROOT/caches-v1-UID/   see cache.h
+ *   CACHE_ROOT/caches-v1-UID/   see cache/store.h
  *
  * The name carries the format's version, so no release misreads another's, and the uid, so users
  * can share a root. crewrt removes nothing outside these two. */

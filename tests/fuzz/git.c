@@ -2,7 +2,7 @@
 #include <limits.h>
 
 #include "fuzz.h"
-#include "plan/gitconfig.h"
+#include "git/config.h"
 
 static void add_quoted(struct pool *pool, buffer *out, const char *text)
 {

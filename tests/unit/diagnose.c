@@ -3,14 +3,14 @@
 #include <errno.h>
 #include <string.h>
 
-#include "sandbox/diagnose.h"
+#include "supervise/diagnose.h"
 
 #define NEW .release = "6.8.0", .has_mount_calls = true
 
 Test(diagnose, tells_causes_apart)
 {
     static const struct {
-        struct host_facts facts;
+        struct kernel_facts facts;
         enum step step;
         int code;
         const char *words;
@@ -44,7 +44,7 @@ Test(diagnose, tells_causes_apart)
 Test(diagnose, does_not_guess)
 {
     AUTO_POOL struct pool pool = {0};
-    struct host_facts strict = {NEW, true, "0", "1", "user.x"};
+    struct kernel_facts strict = {NEW, true, "0", "1", "user.x"};
     cr_expect_null(diagnose(&pool, &strict, STEP_OTHER, EACCES));
     cr_expect_null(diagnose(&pool, &strict, STEP_OTHER, ENOSPC));
     cr_expect_null(diagnose(&pool, &strict, STEP_NAMESPACES, ENOMEM));

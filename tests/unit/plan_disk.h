@@ -9,8 +9,8 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
-#include "plan/resolve.h"
 
 static struct pool pool;
 static struct error err;

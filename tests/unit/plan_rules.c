@@ -4,7 +4,7 @@
 #include "state/writable.h"
 
 static struct caller caller;
-static struct site site;
+static struct host_facts facts;
 static struct plan plan;
 
 static void begin(void)
@@ -24,9 +24,9 @@ static int plan_for(const char *lines)
     AUTO_FD int fd = open(on_disk("@/etc/p.ini"), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     cr_assert_eq(fd_write_all(fd, text, strlen(text)), 0);
     struct request request = {"repo", "agent", {.system_dir = on_disk("@/etc")}};
-    if (site_locate(&pool, &caller, &request, &site, &err) < 0)
+    if (host_facts_gather(&pool, &caller, &request, &facts, &err) < 0)
         return -1;
-    return plan_make(&pool, &site, &(struct plan_request){0}, &plan, &err);
+    return plan_make(&pool, &facts, &(struct plan_request){0}, &plan, &err);
 }
 
 static void accepted(const char *lines)
@@ -121,22 +121,22 @@ Test(rules, a_place_that_an_earlier_run_could_write_counts_until_it_is_gone)
     AUTO_FOLDER struct folder state = NO_FOLDER;
     make("out/link=../data/other");
     accepted("read = @/out/link");
-    cr_assert_eq(folder_open(&pool, site.state, true, &state, &err), 0);
+    cr_assert_eq(folder_open(&pool, facts.state, true, &state, &err), 0);
     cr_assert_eq(writable_record(&pool, &state, on_disk("@/out"), &err), 0);
     cr_assert_eq(writable_record(&pool, &state, on_disk("@/gone"), &err), 0);
     writable_tidy(&pool, &state);
     refused("read = @/out/link", "lies in @/out, where a run can write");
-    cr_expect_null(writable_find(&pool, site.state, on_disk("@/gone")));
+    cr_expect_null(writable_find(&pool, facts.state, on_disk("@/gone")));
 }
 
 Test(rules, crewrts_own_folders_stay_hidden)
 {
     AUTO_FOLDER struct folder state = NO_FOLDER;
     accepted("");
-    cr_assert_eq(folder_open(&pool, site.state, true, &state, &err), 0);
+    cr_assert_eq(folder_open(&pool, facts.state, true, &state, &err), 0);
     accepted("write = @/data/*");
     cr_expect_eq(access_to("@/data/other"), ACCESS_WRITE);
-    cr_expect_eq(access_to(site.state), ACCESS_NONE);
+    cr_expect_eq(access_to(facts.state), ACCESS_NONE);
     cr_expect(strstr(text_join(&pool, &plan.warnings, "\n"), "crewrt's own folders"));
 }
 

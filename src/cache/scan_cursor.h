@@ -1,0 +1,32 @@
+/* How far the daily eviction has come. It is killed when its run ends, however short that is, and
+ * the next run's goes on from here. */
+#pragma once
+
+#include "cache/list.h"
+
+/* A place in the store: "KEY" once that entry is done, "KEY/PATH" while it is being measured. */
+struct mark {
+    int64_t used_seconds, used_nanoseconds;
+    uint64_t bytes;
+    char place[488];
+};
+
+struct scan_cursor {
+    int fd;               /* with -1, nothing is remembered */
+    size_t earlier, done; /* the entries that were done when it was opened, and by now */
+    struct mark last;     /* when it was opened */
+};
+
+#define NO_SCAN_CURSOR ((struct scan_cursor){.fd = -1})
+
+struct scan_cursor scan_cursor_open(const struct folder *store);
+/* Keys are taken in sorted order. */
+bool scan_cursor_has_passed(const struct scan_cursor *cursor, const char *key);
+/* As entry_measure, from where an earlier run stopped. */
+void scan_cursor_measure(const struct scan_cursor *cursor, const struct folder *store,
+                         struct cache_entry *entry);
+void scan_cursor_pass(struct scan_cursor *cursor, const struct cache_entry *entry);
+/* Adds the entries that earlier runs passed, with their keys in place of their repos. */
+void scan_cursor_recall(struct pool *pool, const struct scan_cursor *cursor,
+                        cache_entries *entries);
+void scan_cursor_remove(const struct folder *store);

@@ -1,0 +1,200 @@
+/* Finding a repo's cache, and holding it for a run. */
+#include "cache/store.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/text.h"
+#include "base/tree.h"
+
+#define RECORD_HEAD "crewrt cache 1"
+
+enum {
+    ATTEMPTS = 100, /* each one lost to an eviction */
+    LAYER_LIMIT = 4096,
+    KEY_LIMIT = 200,
+};
+
+struct cache_id cache_identify(struct pool *pool, const char *cache_root, const char *repo,
+                               const char *agent)
+{
+    const char *key = repo_key(pool, repo);
+    if (agent)
+        key = pool_printf(pool, "%s@%s", key, agent);
+    if (strlen(key) > KEY_LIMIT)
+        key = pool_printf(pool, "%.*s@%s", KEY_LIMIT, key, text_hash(pool, key));
+    return (struct cache_id){store_path(pool, cache_root), repo, agent, key};
+}
+
+const char *cache_path(struct pool *pool, const struct cache_id *id)
+{
+    return pool_printf(pool, "%s/%s/" CACHE_FILES, id->store, id->key);
+}
+
+int cache_inspect(struct pool *pool, const struct cache_id *id, struct error *err)
+{
+    AUTO_FOLDER struct folder store = NO_FOLDER, entry = NO_FOLDER, files = NO_FOLDER;
+    if (folder_open(pool, id->store, false, &store, err) == 0 &&
+        folder_enter(pool, &store, id->key, false, &entry, err) == 0 &&
+        folder_enter(pool, &entry, CACHE_FILES, false, &files, err) == 0)
+        return 0;
+    if (err->code != ENOENT)
+        return -1;
+    const char *folder = id->store;
+    while (access(folder, W_OK | X_OK) < 0) {
+        if (errno != ENOENT || same(folder, "/"))
+            return fail(err, "cannot make a folder in %s: %m", folder);
+        folder = path_parent(pool, folder);
+    }
+    return 0;
+}
+
+bool record_read(struct pool *pool, int record, struct cache_id *id)
+{
+    buffer text;
+    if (fd_read_all(pool, record, 1024, &text) < 0)
+        return false;
+    strings lines = text_split(pool, buffer_text(&text), '\n');
+    if (!lines.count || !same(lines.items[0], RECORD_HEAD))
+        return false;
+    id->repo = lines.count > 1 ? lines.items[1] : NULL;
+    id->agent = lines.count > 2 ? lines.items[2] : NULL;
+    return true;
+}
+
+/* An eviction moves the entry away while it holds the lock, so the path is checked once we have
+ * ours. ENOENT means that it has gone. */
+static int lock_record(struct pool *pool, const struct folder *store, const char *key, int flags,
+                       struct stat *held)
+{
+    const char *path = pool_printf(pool, "%s/" CACHE_RECORD, key);
+    AUTO_FD int fd = open_direct(store->fd, path, flags | O_NONBLOCK);
+    struct stat named;
+    if (fd < 0 || byte_lock(fd, F_RDLCK, 0, true) < 0 || fstat(fd, held) < 0 ||
+        fstatat(store->fd, path, &named, AT_SYMLINK_NOFOLLOW) < 0)
+        return -1;
+    errno = ENOENT;
+    return named.st_ino == held->st_ino ? fd_take(&fd) : -1;
+}
+
+static int stamp_record(struct pool *pool, int record, const struct stat *st,
+                        const struct cache_id *id)
+{
+    if (st->st_size)
+        return futimens(record, NULL);
+    const char *text = pool_printf(pool, RECORD_HEAD "\n%s\n%s\n", id->repo ? id->repo : "",
+                                   id->agent ? id->agent : "");
+    return fd_write_all(record, text, strlen(text));
+}
+
+int entry_hold(struct pool *pool, const struct folder *store, const struct cache_id *id,
+               struct folder *entry, struct error *err)
+{
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        AUTO_FOLDER struct folder made = NO_FOLDER;
+        struct stat st;
+        if (folder_enter(pool, store, id->key, true, &made, err) < 0 && err->code != ENOENT)
+            return -1;
+        AUTO_FD int record = lock_record(pool, store, id->key, O_RDWR | O_CREAT, &st);
+        if (record < 0 && errno == ENOENT)
+            continue;
+        if (record < 0 || stamp_record(pool, record, &st, id) < 0)
+            break;
+        /* Opened again, because only now can it not be evicted. */
+        return folder_enter(pool, store, id->key, true, entry, err) < 0 ? -1 : fd_take(&record);
+    }
+    return fail(err, "cannot write %s/%s/" CACHE_RECORD ": %m", store->path, id->key);
+}
+
+int base_hold(struct pool *pool, struct cache_lease *lease, struct error *err)
+{
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        const char *name = read_link(pool, lease->store.fd, CACHE_BASE);
+        struct stat st;
+        if (name)
+            lease->base_record = lock_record(pool, &lease->store, name, O_RDONLY, &st);
+        if (lease->base_record >= 0)
+            lease->base = pool_printf(pool, "%s/%s/" CACHE_FILES, lease->store.path, name);
+        else if (errno != ENOENT)
+            return fail(err, "cannot open the shared base in %s: %m", lease->store.path);
+        if (lease->base || !name)
+            break;
+    }
+    return 0;
+}
+
+/* overlayfs leaves a folder of mode 0, which would trip the caller's du and rm -r, and in it a mark
+ * that would stop the next mount. */
+static int empty_work_folder(int work)
+{
+    return tree_remove(work, "work", &(uint64_t){0}, NULL);
+}
+
+/* Two overlays must never share an upper or a work folder, nor an overlay and a plain bind. */
+static int take_layer(struct pool *pool, const struct folder *entry, struct cache_lease *lease,
+                      struct error *err)
+{
+    int layer = 0;
+    while (byte_lock(lease->record, lease->base ? F_WRLCK : F_RDLCK, 1 + layer, false) < 0)
+        if (errno != EAGAIN || ++layer == LAYER_LIMIT)
+            return fail(err, "cannot lock a layer of %s: %m", entry->path);
+    if (layer) {
+        report_step("another run has the repo's own cache, so this one gets layer %d", layer);
+        folder_close(&lease->files);
+        if (folder_enter(pool, entry, pool_printf(pool, "layer-%d", layer), true, &lease->files,
+                         err))
+            return -1;
+    }
+    if (!lease->base)
+        return 0;
+    AUTO_FOLDER struct folder work = NO_FOLDER;
+    if (folder_enter(pool, entry, pool_printf(pool, "work-%d", layer), true, &work, err) < 0)
+        return -1;
+    if (empty_work_folder(work.fd) < 0)
+        return fail(err, "cannot empty %s: %m", work.path);
+    lease->work = work.path;
+    lease->work_folder = fd_take(&work.fd);
+    return 0;
+}
+
+int cache_acquire(struct pool *pool, const struct cache_id *id, struct cache_lease *out,
+                  struct error *err)
+{
+    AUTO_LEASE struct cache_lease lease = NO_LEASE;
+    AUTO_FOLDER struct folder entry = NO_FOLDER;
+    if (folder_open(pool, id->store, true, &lease.store, err) < 0 ||
+        (lease.record = entry_hold(pool, &lease.store, id, &entry, err)) < 0 ||
+        folder_enter(pool, &entry, CACHE_FILES, true, &lease.files, err) < 0 ||
+        base_hold(pool, &lease, err) < 0 || take_layer(pool, &entry, &lease, err) < 0)
+        return -1;
+    *out = lease;
+    lease = NO_LEASE;
+    return 0;
+}
+
+void cache_release(struct cache_lease *lease)
+{
+    if (lease->work_folder >= 0)
+        (void)empty_work_folder(lease->work_folder);
+    if (lease->record >= 0)
+        (void)futimens(lease->record, NULL);
+    fd_close(&lease->work_folder);
+    fd_close(&lease->record);
+    fd_close(&lease->base_record);
+    folder_close(&lease->store);
+    folder_close(&lease->files);
+}
+
+int store_lock(const struct folder *store, enum store_job job, bool wait, struct error *err)
+{
+    AUTO_FD int fd = open_direct(store->fd, "+lock", O_RDWR | O_CREAT | O_NONBLOCK);
+    int result = fd < 0 ? -1 : byte_lock(fd, F_WRLCK, (int)job, false);
+    if (result < 0 && errno == EAGAIN && wait) {
+        report_note("waiting for another %s to end", job == JOB_WARM ? "cache warm" : "eviction");
+        result = byte_lock(fd, F_WRLCK, (int)job, true);
+    }
+    return result < 0 ? fail(err, "cannot lock %s/+lock: %m", store->path) : fd_take(&fd);
+}

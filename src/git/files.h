@@ -1,0 +1,47 @@
+/* Reading git's files from disk, and following a config file's includes. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "git/config.h"
+
+struct git_file {
+    const char *path;    /* as it was named; it need not exist */
+    git_entries entries; /* none if it is missing or cannot be read */
+    size_t depth;        /* 0 unless it is included; it then follows its includer in the list */
+    const char *only_if; /* the condition of an includeIf, or NULL */
+};
+
+typedef VEC(struct git_file) git_files;
+
+/* One run's reading, which is bounded however many files a command has planted. */
+struct git_reader {
+    struct pool *pool;
+    const char *home;
+    struct error *err;
+    size_t files, bytes;
+    bool faulty; /* see below */
+};
+
+/* These five answer "nothing" if they fail. After a fault (see is_fault) they also fill in `err`
+ * and set `faulty`, which whoever relies on the answers must check at the end, as with ferror. */
+
+/* The st_mode of a path, or 0. The flags are fstatat's. */
+mode_t git_mode(struct git_reader *reader, const char *path, int flags);
+const char *git_real(struct git_reader *reader, const char *path);
+const char *git_file_text(struct git_reader *reader, const char *path, size_t limit);
+git_entries git_config_read(struct git_reader *reader, const char *path);
+/* The path that the file `name` in `folder` holds, joined to the folder; or NULL. */
+const char *git_pointer_read(struct git_reader *reader, const char *folder, const char *name,
+                             const char *prefix);
+
+/* The bytes of a regular file. Returns -1 with errno set. */
+int git_file_load(struct pool *pool, const char *path, size_t limit, buffer *out);
+/* Fills in the entries of `file->path`, or fails rather than miss one. */
+int git_file_read(struct git_reader *reader, struct git_file *file);
+/* Adds the file and its includes, whatever their conditions. */
+int git_files_read(struct git_reader *reader, const char *path, git_files *out);
+/* The path that an entry gives, with ~/ expanded; or NULL if it is another key, or empty. */
+const char *git_entry_path(const struct git_reader *reader, const struct git_entry *entry,
+                           const char *section, const char *key);

@@ -1,0 +1,61 @@
+/* Rules for git: the user's configuration, the git folder if that lies outside the workspace, and
+ * git.protect. */
+#include "git/rules.h"
+
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "base/text.h"
+
+#define GIT_FOLDER BUILT_IN("the workspace's git folder")
+
+/* A workspace that is read-only has a read-only git folder too. */
+static enum mount_kind workspace_access(const struct planner *p)
+{
+    vec_each (rule, &p->plan->layout.rules)
+        if (rule->kind == MOUNT_PROTECT && same(rule->at.path, p->facts->workspace.path))
+            return MOUNT_READ;
+    return MOUNT_WRITE;
+}
+
+/* The path is a real one. If it has become a link since, the sandbox refuses to follow it. */
+static void grant(struct planner *p, const char *folder)
+{
+    rule_add(p, workspace_access(p), 0, &(struct resolved){folder, .mode = S_IFDIR}, GIT_FOLDER);
+}
+
+static int withhold(struct planner *p, const char *folder, const char *name, unsigned flags)
+{
+    return rule_add_path(p, MOUNT_PROTECT, flags | RULE_HOST_ONLY, path_join(p->pool, folder, name),
+                         BUILT_IN("shared with other worktrees"));
+}
+
+/* A linked worktree writes its own record, but for the file that vouches for it, and nothing that
+ * belongs to the main work tree or to another. */
+static int plan_linked(struct planner *p, const struct repository *repo)
+{
+    static const char *const theirs[] = {"HEAD", "index", "modules", "worktrees"};
+    grant(p, repo->dir);
+    array_each (name, theirs)
+        if (withhold(p, repo->common, *name, 0) < 0)
+            return -1;
+    return withhold(p, repo->dir, "gitdir", RULE_ABSENT);
+}
+
+int plan_git(struct planner *p)
+{
+    const struct repository *repo = &p->facts->git;
+    struct git_reader reader = {p->pool, p->facts->caller->home, p->err};
+    git_files user = {0};
+    if (git_plan_user(p, &reader, &user) < 0)
+        return -1;
+    if (!repo->dir)
+        return 0;
+    if (repo->vouched)
+        grant(p, repo->common);
+    if (!same(repo->dir, repo->common) && plan_linked(p, repo) < 0)
+        return -1;
+    if (policy_number(p->policy, KEY_GIT_PROTECT) && git_plan_protection(p, &reader, &user) < 0)
+        return -1;
+    return reader.faulty ? -1 : 0;
+}

@@ -1,0 +1,175 @@
+/* The default ID comes from the workspace, a policy is chosen by the ID, and a policy may set the
+ * workspace. So the ID is first taken from the current folder's repository, and if the workspace
+ * then turns out to be another that does not depend on the ID, everything is worked out again. */
+#include "plan/host_facts.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/values.h"
+
+static const char *default_id(struct pool *pool, const char *folder)
+{
+    return pool_printf(pool, "%s-%.12s", name_from(pool, path_name(folder), 64),
+                       text_hash(pool, folder));
+}
+
+/* The git work tree around the current folder, below the home and the roots known so far. */
+static const char *default_workspace(struct git_reader *reader, const struct host_facts *facts)
+{
+    const char *cwd = facts->caller->cwd;
+    const char *limits[] = {facts->home.path, facts->data_root.path, facts->cache_root.path};
+    for (const char *top = cwd; top; top = path_parent(reader->pool, top)) {
+        array_each (limit, limits)
+            if (*limit && path_below(*limit, top))
+                return cwd;
+        /* Anyone can put a .git in /tmp. */
+        if (git_mode(reader, path_join(reader->pool, top, ".git"), AT_SYMLINK_NOFOLLOW))
+            return git_mode(reader, top, 0) & S_ISVTX ? cwd : top;
+    }
+    return cwd;
+}
+
+static int place(struct pool *pool, const struct setting *setting, const char *otherwise,
+                 struct resolved *out, struct origin *from, struct error *err)
+{
+    *from = setting ? setting->origin : BY_DEFAULT;
+    if (path_resolve(pool, setting ? setting->text : otherwise, out, err) < 0)
+        return fail_within(err, "%s: ", origin_text(pool, from));
+    return 0;
+}
+
+static int locate_roots(struct pool *pool, struct host_facts *facts, struct error *err)
+{
+    struct policy *policy = &facts->policy;
+    if (policy_resolve(pool, policy, STAGE_DATA_ROOT, err) < 0)
+        return -1;
+    const struct setting *data_root = policy_get(policy, KEY_DATA_ROOT);
+    if (place(pool, data_root, caller_folder(pool, facts->caller, "XDG_DATA_HOME", ".local/share"),
+              &facts->data_root, &facts->data_root_from, err) < 0)
+        return -1;
+    policy->variables.data_root = facts->data_root.path;
+    if (policy_resolve(pool, policy, STAGE_PLACES, err) < 0)
+        return -1;
+    const char *cache_root = data_root
+                                 ? path_join(pool, facts->data_root.path, "cache")
+                                 : caller_folder(pool, facts->caller, "XDG_CACHE_HOME", ".cache");
+    if (place(pool, policy_get(policy, KEY_CACHE_ROOT), cache_root, &facts->cache_root,
+              &facts->cache_root_from, err) < 0)
+        return -1;
+    if (same(facts->data_root.path, "/") || same(facts->cache_root.path, "/"))
+        return fail(err, "neither the data root nor the cache root can be /; name a folder");
+    facts->state = state_path(pool, facts->data_root.path);
+    bool per_agent = policy_number(policy, KEY_CACHE_SCOPE) == SCOPE_AGENT;
+    facts->cache =
+        cache_identify(pool, facts->cache_root.path, facts->repo, per_agent ? facts->agent : NULL);
+    return 0;
+}
+
+static int locate_workspace(struct pool *pool, struct host_facts *facts, struct error *err)
+{
+    const struct setting *setting = policy_get(&facts->policy, KEY_WORKSPACE);
+    struct git_reader reader = {pool, .err = err};
+    const char *found = setting ? NULL : default_workspace(&reader, facts);
+    if (!setting && !found)
+        return fail(err, "the current folder no longer exists; change to one, or give --workspace");
+    if (place(pool, setting, found, &facts->workspace, &facts->workspace_from, err) < 0)
+        return -1;
+    facts->git = repository_find(&reader, facts->workspace.path);
+    facts->policy.variables.workspace = facts->workspace.path;
+    return reader.faulty ? -1 : 0;
+}
+
+static int locate_for(struct pool *pool, struct host_facts *facts, const struct policy_files *files,
+                      const char *command, struct error *err)
+{
+    struct variables variables = {facts->caller, facts->repo, facts->agent};
+    if (policy_select(pool, files, &variables, command, &facts->policy, err) < 0 ||
+        locate_roots(pool, facts, err) < 0)
+        return -1;
+    return locate_workspace(pool, facts, err);
+}
+
+static int check_names(const struct request *request, struct error *err)
+{
+    if (request->repo && !id_is_valid(request->repo))
+        return fail(err,
+                    "--repo '%.200s' is not a valid ID; use segments of letters, digits, '.', "
+                    "'_' and '-' joined by '/', at most %d bytes, with no '.' or '..' segment "
+                    "and no leading '-'",
+                    request->repo, ID_MAX);
+    if (request->agent && !name_is_valid(request->agent))
+        return fail(err,
+                    "--agent '%.200s' is not a valid name; use at most %d letters, digits, "
+                    "'.', '_' and '-', not '.' or '..', and no leading '-'",
+                    request->agent, ID_MAX);
+    return 0;
+}
+
+int host_facts_gather(struct pool *pool, const struct caller *caller, const struct request *request,
+                      struct host_facts *out, struct error *err)
+{
+    const char *command = request->command.count ? path_name(request->command.items[0]) : NULL;
+    struct host_facts facts = {.caller = caller, .repo = request->repo, .agent = request->agent};
+    if (check_names(request, err) < 0 || path_resolve(pool, caller->home, &facts.home, err) < 0)
+        return -1;
+    struct policy_files files = policy_load(pool, caller, &request->sources);
+    if (files.errors.count > 1)
+        return fail(err, "%s (crewrt check lists all %zu errors)", files.errors.items[0],
+                    files.errors.count);
+    if (files.errors.count)
+        return fail(err, "%s", files.errors.items[0]);
+
+    if (!facts.agent)
+        facts.agent = command ? name_from(pool, command, ID_MAX) : "default";
+    if (!facts.repo) {
+        struct git_reader reader = {pool, .err = err};
+        const char *here = default_workspace(&reader, &facts);
+        facts.repo = default_id(pool, here ? repository_find(&reader, here).main : "/");
+        if (reader.faulty)
+            return -1;
+    }
+    if (locate_for(pool, &facts, &files, command, err) < 0)
+        return -1;
+
+    const struct setting *chosen = policy_get(&facts.policy, KEY_WORKSPACE);
+    bool from_id = chosen && !chosen->literal && strcasestr(chosen->raw, "${repo}");
+    const char *id = request->repo || from_id ? facts.repo : default_id(pool, facts.git.main);
+    if (!same(id, facts.repo)) {
+        facts.repo = id;
+        if (locate_for(pool, &facts, &files, command, err) < 0)
+            return -1;
+    }
+    *out = facts;
+    return 0;
+}
+
+int check_workspace(const struct host_facts *facts, struct error *err)
+{
+    const char *path = facts->workspace.path;
+    const struct {
+        const char *name, *path;
+    } outside[] = {{"the home", facts->home.path},
+                   {"the data root", facts->data_root.path},
+                   {"the cache root", facts->cache_root.path}};
+    if (facts->workspace.presence == PATH_MISSING)
+        return fail(err,
+                    "the workspace %s does not exist; make it, or name another with --workspace",
+                    path);
+    if (!S_ISDIR(facts->workspace.mode))
+        return fail(err,
+                    "the workspace %s is not a folder that you can enter; name another with "
+                    "--workspace",
+                    path);
+    array_each (place, outside) {
+        const char *below = path_below(place->path, path);
+        if (below)
+            return fail(err,
+                        "the workspace %s %s %s, %s; start in the project's own folder, or "
+                        "name it with --workspace",
+                        path, *below ? "contains" : "is", place->name, place->path);
+    }
+    return 0;
+}

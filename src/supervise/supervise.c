@@ -1,0 +1,318 @@
+/* The launcher: starts init, and then waits on it, on signals and on the network. */
+#include "supervise/supervise.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/child.h"
+#include "base/fd.h"
+#include "base/report.h"
+#include "state/quarantine.h"
+#include "supervise/diagnose.h"
+#include "supervise/guard.h"
+#include "supervise/helper.h"
+#include "supervise/terminal.h"
+
+enum {
+    HOUSEKEEPING_DELAY_MS = 200
+};
+
+struct launcher {
+    struct pool *pool;
+    const struct plan *plan;
+    const struct run_context *context;
+    struct outcome *outcome;
+    struct error *err;
+    struct init_process init;
+    int signals;
+    pid_t housekeeping;
+    struct terminal terminal;
+    struct guard guard;
+    struct helper helper;
+    long long housekeeping_at; /* or 0 */
+    bool started, ended;
+    bool stop_asked, stop_from_keyboard;
+};
+
+static long long now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+}
+
+static void tell(const struct launcher *l, enum message_kind kind, int signal)
+{
+    (void)channel_send(l->init.channel, kind, signal, 0, NULL, -1);
+}
+
+/* Adds the rule behind it, the cause and the fix to the error. */
+static int explain_failure(struct launcher *l, struct failure failure)
+{
+    int code = l->err->code;
+    const char *more;
+    l->outcome->status = failure_status(failure, code);
+    if (failure.row)
+        error_prefix(l->err, "%s: ",
+                     origin_text(l->pool, &l->plan->layout.mounts.items[failure.row].rule->origin));
+    if (failure.step == STEP_EXEC) {
+        more = diagnose_command(l->pool, l->plan);
+    } else {
+        struct kernel_facts facts = kernel_facts_gather(l->pool);
+        more = diagnose(l->pool, &facts, failure.step, code);
+    }
+    return more ? fail(l->err, "%s; %s", pool_strdup(l->pool, l->err->text), more) : -1;
+}
+
+/* Signals are only ever read, so none can end the launcher halfway. */
+static int take_signals(struct launcher *l)
+{
+    static const int handled[] = {SIGTERM, SIGINT,   SIGHUP,  SIGQUIT, SIGUSR1, SIGUSR2,
+                                  SIGTSTP, SIGWINCH, SIGCONT, SIGIO,   SIGCHLD};
+    sigset_t all, set;
+    sigfillset(&all);
+    sigemptyset(&set);
+    array_each (number, handled)
+        sigaddset(&set, *number);
+    if (sigprocmask(SIG_SETMASK, &all, NULL) < 0 ||
+        (l->signals = signalfd(-1, &set, SFD_CLOEXEC)) < 0)
+        return fail(l->err, "cannot wait for signals: %m");
+    return 0;
+}
+
+/* One that was spawned early has a network of its own, and cannot go back to the host's. */
+static int take_init(struct launcher *l)
+{
+    bool own_network = l->plan->network.rules.mode != NETWORK_HOST;
+    struct init_process *early = l->context->early;
+    if (early) {
+        l->init = *early;
+        *early = NO_INIT;
+    }
+    if (l->init.pid && l->init.own_network == own_network)
+        return 0;
+    init_end(&l->init);
+    if (init_spawn(l->plan->facts->caller, own_network, &l->init) == 0)
+        return 0;
+    error_set(l->err, "cannot create the namespaces: %m");
+    return explain_failure(l, (struct failure){STEP_NAMESPACES});
+}
+
+static int start(struct launcher *l)
+{
+    AUTO_FD int sockets = -1;
+    if (helper_prepare(&l->helper, &sockets, l->err) < 0 || take_init(l) < 0 || take_signals(l) < 0)
+        return -1;
+    fd_raise_limit();
+    if (guard_begin(&l->guard, l->err) < 0)
+        return -1;
+    l->terminal = terminal_open(l->init.pid);
+    terminal_lend(&l->terminal);
+    return init_send_plan(&l->init, l->plan, sockets, l->err);
+}
+
+/* The caller's shell is to see the job stop. The sandbox goes on when the launcher does. */
+static void suspend(struct launcher *l, int signal)
+{
+    terminal_reclaim(&l->terminal);
+    pid_t stand_in = guard_stand_in(&l->guard, l->init.channel);
+    bool stopped = stand_in > 0 && job_stop(signal, l->stop_from_keyboard);
+    child_end(&stand_in);
+    l->stop_asked = l->stop_from_keyboard = false;
+    if (!stopped && signal != SIGTSTP)
+        tell(l, MESSAGE_SIGNAL_JOB, SIGHUP); /* it would only stop again */
+    if (!stopped)
+        (void)raise(SIGCONT);
+}
+
+static void on_stopped(struct launcher *l, int signal)
+{
+    bool for_terminal = (signal == SIGTTIN || signal == SIGTTOU) && l->terminal.fd >= 0;
+    l->terminal.wanted |= for_terminal;
+    if (for_terminal && terminal_lend(&l->terminal))
+        tell(l, MESSAGE_SIGNAL_JOB, SIGCONT);
+    else if (for_terminal || l->terminal.lent || l->stop_asked)
+        suspend(l, for_terminal ? signal : SIGTSTP);
+}
+
+static void on_started(struct launcher *l)
+{
+    const struct host_facts *facts = l->plan->facts;
+    l->started = true;
+    if (l->context->housekeeping)
+        l->housekeeping_at =
+            now_ms() + (l->context->housekeeping_is_overdue ? 0 : HOUSEKEEPING_DELAY_MS);
+    report_step("started %s", l->plan->command.items[0]);
+    if (report_status_fd() >= 0)
+        report_event("started",
+                     json_pack("{ss ss ss so so si}", "run", l->plan->run, "repo", facts->repo,
+                               "agent", facts->agent, "workspace", json_text(facts->workspace.path),
+                               "cache", json_text(l->plan->cache), "pid", (int)getpid()));
+    guard_look(&l->guard);
+}
+
+static void on_exited(struct launcher *l, int status, bool timed_out)
+{
+    l->ended = true;
+    l->outcome->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    l->outcome->timed_out = timed_out;
+    l->outcome->status = timed_out             ? EXIT_TIMED_OUT
+                         : WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status)
+                                               : WEXITSTATUS(status);
+}
+
+static int on_message(struct launcher *l)
+{
+    struct channel_message message;
+    int fd;
+    if (!channel_receive(l->init.channel, &message, &fd)) {
+        if (!l->started)
+            return fail(l->err, "the sandbox died while it was being set up");
+        on_exited(l, SIGKILL, false); /* init was killed, and the command with it */
+        child_end(&l->init.pid);
+        return 0;
+    }
+    switch (message.kind) {
+    case MESSAGE_FAILED:
+        errno = message.value;
+        error_set(l->err, "%s", message.text);
+        return explain_failure(l, message.failure);
+    case MESSAGE_WARNING:
+        report_warning("%s", message.text);
+        break;
+    case MESSAGE_LISTENER:
+    case MESSAGE_VIEW:
+        if (fd < 0)
+            return fail(l->err, "too many open files; raise ulimit -n");
+        (message.kind == MESSAGE_VIEW ? l->guard.view : l->helper.listeners)[message.value] = fd;
+        break;
+    case MESSAGE_STARTED:
+        on_started(l);
+        break;
+    case MESSAGE_KEYBOARD: /* without crewrt, the caller's job would have had it too */
+        l->stop_from_keyboard |= message.value == SIGTSTP;
+        if (message.value != SIGTSTP && l->terminal.lent)
+            (void)kill(0, message.value);
+        break;
+    case MESSAGE_STOPPED:
+        on_stopped(l, message.value);
+        break;
+    default:
+        on_exited(l, message.value, message.detail);
+    }
+    return 0;
+}
+
+static void on_signal(struct launcher *l)
+{
+    struct signalfd_siginfo info;
+    if (read(l->signals, &info, sizeof(info)) != sizeof(info))
+        return;
+    int signal = (int)info.ssi_signo;
+    if (signal == SIGIO) {
+        guard_look(&l->guard);
+    } else if (signal == SIGCHLD) {
+        if (l->housekeeping > 0 && waitpid(l->housekeeping, NULL, WNOHANG) > 0)
+            l->housekeeping = 0;
+    } else if (signal == SIGCONT || signal == SIGTSTP || signal == SIGWINCH) {
+        l->stop_asked |= signal == SIGTSTP;
+        if (signal == SIGCONT)
+            terminal_lend(&l->terminal);
+        tell(l, MESSAGE_SIGNAL_JOB, signal);
+    } else if (info.ssi_pid != (uint32_t)getpid()) {
+        tell(l, info.ssi_code == SI_KERNEL ? MESSAGE_SIGNAL_JOB : MESSAGE_SIGNAL, signal);
+    }
+}
+
+/* It is not made nice: on a busy host it would get nowhere, and be slow to die at the exit. */
+static void start_housekeeping(struct launcher *l)
+{
+    l->housekeeping_at = 0;
+    if ((l->housekeeping = child_fork()) != 0)
+        return;
+    report_setup(VERBOSITY_QUIET, -1);
+    if (fd_close_others(NULL, 0) == 0)
+        l->context->housekeeping(l->plan);
+    _exit(0);
+}
+
+static int wait_ms(const struct launcher *l)
+{
+    if (!l->housekeeping_at)
+        return l->started && guard_is_needed(&l->guard) ? GUARD_INTERVAL_MS : -1;
+    long long left = l->housekeeping_at - now_ms();
+    return left > 0 ? (int)left : 0;
+}
+
+static int supervise(struct launcher *l)
+{
+    enum {
+        CHANNEL,
+        SIGNALS,
+        REPORTS,
+        LISTENERS
+    };
+    size_t count = LISTENERS + l->plan->network.listeners.count;
+    struct pollfd *ready = pool_alloc(l->pool, count * sizeof(*ready));
+    while (!l->ended) {
+        const int fixed[] = {l->init.channel, l->signals, l->helper.reports};
+        for (size_t i = 0; i < count; i++)
+            ready[i] = (struct pollfd){
+                i < LISTENERS ? fixed[i] : l->helper.listeners[i - LISTENERS], POLLIN};
+        /* Until the command runs, connections wait. */
+        int events = poll(ready, l->started ? count : LISTENERS, wait_ms(l));
+        if (events < 0 && errno != EINTR)
+            return fail(l->err, "cannot wait for the sandbox: %m");
+        if (events == 0 && l->started)
+            guard_look(&l->guard);
+        if (l->housekeeping_at && now_ms() >= l->housekeeping_at)
+            start_housekeeping(l);
+        if (ready[SIGNALS].revents)
+            on_signal(l);
+        if (ready[REPORTS].revents)
+            helper_read(&l->helper);
+        for (size_t i = LISTENERS; i < count; i++)
+            if (ready[i].revents && l->helper.listeners[i - LISTENERS] >= 0)
+                helper_start(&l->helper);
+        if (ready[CHANNEL].revents && on_message(l) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int supervise_run(struct pool *pool, const struct plan *plan, const struct run_context *context,
+                  struct outcome *outcome, struct error *err)
+{
+    struct launcher l = {pool,
+                         plan,
+                         context,
+                         outcome,
+                         err,
+                         .init = NO_INIT,
+                         .signals = -1,
+                         .terminal = {-1},
+                         .guard = {plan, context->state, {-1, -1, -1}},
+                         .helper = {pool, plan, context->state}};
+    *outcome = (struct outcome){EXIT_REFUSED};
+    AUTO_FD int list = -1;
+    if (plan->layout.absent.count &&
+        (list = guard_list_write(pool, context->state, plan->run, &plan->layout.absent, err)) < 0)
+        return -1;
+    int result = start(&l) < 0 ? -1 : supervise(&l);
+    terminal_reclaim(&l.terminal);
+    child_end(&l.housekeeping);
+    guard_end(&l.guard);
+    if (result < 0)
+        init_end(&l.init);
+    if (list >= 0)
+        guard_list_finish(context->state, plan->run, &plan->layout.absent);
+    helper_end(&l.helper, l.started);
+    init_end(&l.init);
+    fd_close(&l.signals);
+    fd_close(&l.terminal.fd);
+    return result;
+}

@@ -1,0 +1,34 @@
+/* Carries out a plan. Three processes take part:
+ *
+ *   the launcher  stays outside, with the caller's rights. It passes on signals, shares the
+ *                 terminal, starts the network helper, and guards the protected files.
+ *   init          is pid 1 of the new namespaces. It builds the mounts, drops every capability,
+ *                 reaps orphans, keeps the time-out, and ends everything when the command ends.
+ *   the command   makes the network, and takes on Landlock and the seccomp filter before its exec.
+ *
+ * They work side by side: the network is made while the launcher plans, and the filter while init
+ * mounts. */
+#pragma once
+
+#include "plan/plan.h"
+#include "sandbox/init.h"
+
+struct run_context {
+    const struct folder *state;
+    /* Housekeeping, or NULL. It runs in a process of its own once the command has lasted a
+     * moment, and is killed when the command ends. */
+    void (*housekeeping)(const struct plan *plan);
+    bool
+        housekeeping_is_overdue; /* commands do not last that long, so it starts with the command */
+    struct init_process *early;  /* spawned ahead of the plan, to be taken over; or NULL */
+};
+
+struct outcome {
+    int status; /* for crewrt to exit with */
+    int signal; /* that ended the command, or 0 */
+    bool timed_out;
+};
+
+/* Fills in the outcome either way; -1 means that the command did not run. Signals stay blocked. */
+int supervise_run(struct pool *pool, const struct plan *plan, const struct run_context *context,
+                  struct outcome *outcome, struct error *err);

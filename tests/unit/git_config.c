@@ -1,0 +1,137 @@
+/* Git's formats, and the judging of a changed config. */
+#include <criterion/criterion.h>
+
+#include "base/text.h"
+#include "git/config.h"
+#include "git/harmless.h"
+
+/* `listing` is as `git config --list` gives it, with | for a line break. */
+static void expect_entries(const char *text, const char *listing)
+{
+    AUTO_POOL struct pool pool = {0};
+    git_entries entries = git_config_parse(&pool, text);
+    strings lines = {0};
+    vec_each (e, &entries)
+        vec_push(&pool, &lines,
+                 pool_printf(&pool, "%s.%s%s%s=%s", e->section, e->subsection ? e->subsection : "",
+                             e->subsection ? "." : "", e->key, e->value));
+    cr_expect_str_eq(text_join(&pool, &lines, "|"), listing, "%s", text);
+}
+
+Test(git_config, names_fold_but_quoted_subsections)
+{
+    expect_entries("[Core]\nHooksPath = A", "core.hookspath=A");
+    expect_entries("[includeIf \"gitdir:~/A]\"]path=x", "includeif.gitdir:~/A].path=x");
+    expect_entries("[a \"q\\\"\\\\\\z\"]k=v", "a.q\"\\z.k=v");
+    expect_entries("[A.B.c]k=v", "a.b.c.k=v");
+    expect_entries("[a][b] k=1\n[c]flag\nk-2=", "b.k=1|c.flag=|c.k-2=");
+}
+
+Test(git_config, files_as_editors_save_them)
+{
+    expect_entries("\ufeff[a]\r\n\tk = v\r\n; k = no\r\n# [b]\r\n  l\t=\tw", "a.k=v|a.l=w");
+    expect_entries("", "");
+}
+
+Test(git_config, values)
+{
+    expect_entries("[a]k = one two  # comment \\\nl = 2;x", "a.k=one two|a.l=2");
+    expect_entries("[a]k = \" #;\"x\" \" ", "a.k= #;x ");
+    expect_entries("[a]k = \\t\\n\\b\\\\\\\"", "a.k=\t\n\b\\\"");
+    expect_entries("[a]k = one\\\n two\\\r\n[b]\nl=1", "a.k=one two[b]|a.l=1");
+    expect_entries("[a]k = end\\", "a.k=end");
+}
+
+Test(git_config, reading_stops_where_git_would)
+{
+    static const char *const broken[] = {"[a]k=v\n[", "[a]k=v\n[b \"c\n\"]l=w", "[a]k=v\n=\nl=w",
+                                         "[a]k=v\n[b \"\\"};
+    array_each (text, broken) {
+        AUTO_POOL struct pool pool = {0};
+        expect_entries(*text, "a.k=v");
+        cr_expect_not(git_config_parse_all(&pool, *text, &(git_entries){0}), "%s", *text);
+    }
+}
+
+Test(git_config, the_last_value_counts)
+{
+    AUTO_POOL struct pool pool = {0};
+    git_entries entries = git_config_parse(&pool, "[a]k=1\nk=2\n[a \"s\"]k=3\nl=4");
+    cr_expect_str_eq(git_config_get(&entries, "a", "k"), "2");
+    cr_expect_null(git_config_get(&entries, "a", "l"));
+}
+
+Test(git_pointer, loses_only_its_line_end)
+{
+    AUTO_POOL struct pool pool = {0};
+    cr_expect_str_eq(git_pointer_parse(&pool, "gitdir: ../a b \r\n\n", "gitdir: "), "../a b ");
+    cr_expect_str_eq(git_pointer_parse(&pool, "../..", ""), "../..");
+    cr_expect_null(git_pointer_parse(&pool, "gitdir: \n", "gitdir: "));
+    cr_expect_null(git_pointer_parse(&pool, " gitdir: x", "gitdir: "));
+}
+
+/* An entry of version 2 or 3: stat data and a SHA-1, flags, the path, and padding to 8 bytes. */
+static void add_entry(struct pool *pool, buffer *index, const char *flags, size_t flag_size,
+                      const char *path)
+{
+    static const char zeros[60];
+    buffer_add(pool, index, zeros, sizeof(zeros));
+    buffer_add(pool, index, flags, flag_size);
+    buffer_add(pool, index, path, strlen(path));
+    buffer_add(pool, index, zeros, 8 - (sizeof(zeros) + flag_size + strlen(path)) % 8);
+}
+
+Test(git_index, gives_what_git_compares_however_it_is_cut)
+{
+    AUTO_POOL struct pool pool = {0};
+    buffer index = {0};
+    buffer_add(&pool, &index, "DIRC\0\0\0\3\0\0\0\4", 12);
+    add_entry(&pool, &index, "\0\2", 2, "ab");
+    add_entry(&pool, &index, "\x80\7", 2, "assumed");
+    add_entry(&pool, &index, "\x40\7\x40\0", 4, "skipped");
+    add_entry(&pool, &index, "\0\5", 2, "z/end");
+    const unsigned char *bytes = (const unsigned char *)index.items;
+    strings paths = git_index_parse(&pool, bytes, index.count, 20);
+    cr_expect_str_eq(text_join(&pool, &paths, " "), "ab z/end");
+    for (size_t length = 0; length < index.count; length++)
+        cr_expect_leq(git_index_parse(&pool, bytes, length, 20).count, 2);
+}
+
+#define BASE "[core]\nbare = false\nhooksPath = h\n[remote \"origin\"]\nurl = /srv/origin\n"
+
+Test(git_change, everyday_ones_are_harmless)
+{
+    static const char *const texts[] = {
+        BASE "# a comment",
+        "[user]email = a@example.com\n" BASE,
+        BASE "[branch \"x\"]remote = origin\nmerge = refs/heads/x\nvscode-merge-base = origin/main",
+        BASE "[remote \"b\"]url = git@example.com:b\nfetch = +a:b\n[branch \"x\"]pushRemote = b",
+        BASE "[remote \"b\"]url = https://example.com/b\npushurl = ssh://example.com/b",
+    };
+    array_each (text, texts)
+        cr_expect(git_change_is_harmless(BASE, *text), "%s", *text);
+}
+
+Test(git_change, all_others_are_not)
+{
+    static const char *const texts[] = {
+        BASE "[core]fsmonitor = x",
+        BASE "[core]fsmonitor",
+        BASE "[include]path = x",
+        BASE "[unknown]key = x",
+        BASE "[user]name = x\n[alias]st = !x",
+        BASE "[user]name = x\n?",
+        BASE "[branch \"x\"]remote = folder",
+        BASE "[branch \"x\"]mergeOptions = -s x",
+        BASE "[remote \"b\"]url = ./a:b",
+        BASE "[remote \"b\"]url = ext::x",
+        BASE "[remote \"b\"]url = file:///x",
+        BASE "[remote \"b\"]url = git@folder",
+        BASE "[remote \"origin\"]receivepack = x",
+        "[core]\nbare = false\nhooksPath = other\n[remote \"origin\"]\nurl = /srv/origin\n",
+        "",
+    };
+    array_each (text, texts)
+        cr_expect_not(git_change_is_harmless(BASE, *text), "%s", *text);
+    cr_expect_not(git_change_is_harmless("[remote \"origin\"]url = https://example.com", ""));
+}
