@@ -26,9 +26,9 @@ liblauncher_a_SOURCES = \
 	src/git/config.c src/git/config.h src/git/files.c src/git/files.h src/git/harmless.c \
 	src/git/harmless.h src/git/protect.c src/git/repository.c src/git/repository.h \
 	src/git/rules.c src/git/rules.h src/git/user.c src/git/warnings.c \
-	src/cache/base.c src/cache/base.h src/cache/evict.c src/cache/evict.h src/cache/list.c \
-	src/cache/list.h src/cache/scan_cursor.c src/cache/scan_cursor.h src/cache/store.c \
-	src/cache/store.h \
+	src/cache/base.c src/cache/base.h src/cache/choose.c src/cache/choose.h src/cache/evict.c \
+	src/cache/evict.h src/cache/list.c src/cache/list.h src/cache/scan_cursor.c \
+	src/cache/scan_cursor.h src/cache/store.c src/cache/store.h \
 	src/state/folders.c src/state/folders.h src/state/homes.c src/state/homes.h \
 	src/state/logs.c src/state/logs.h src/state/quarantine.c src/state/quarantine.h \
 	src/state/writable.c src/state/writable.h \
@@ -36,7 +36,7 @@ liblauncher_a_SOURCES = \
 	src/plan/glob.c src/plan/glob.h src/plan/helper.c src/plan/host_facts.c \
 	src/plan/host_facts.h src/plan/layout.c src/plan/layout.h src/plan/lock.c \
 	src/plan/lookup.c src/plan/network.c src/plan/plan.c src/plan/plan.h src/plan/planner.h \
-	src/plan/rules.c src/plan/symlink_check.c \
+	src/plan/rules.c src/plan/run_facts.c src/plan/symlink_check.c \
 	src/sandbox/attach.c src/sandbox/attach.h src/sandbox/channel.c src/sandbox/channel.h \
 	src/sandbox/command.c src/sandbox/command.h src/sandbox/confine.c src/sandbox/confine.h \
 	src/sandbox/cpus.c src/sandbox/cpus.h src/sandbox/init.c src/sandbox/init.h \
@@ -45,7 +45,8 @@ liblauncher_a_SOURCES = \
 	src/sandbox/plan_wire.h src/sandbox/reaper.c src/sandbox/reaper.h src/sandbox/seccomp.c \
 	src/sandbox/seccomp.h \
 	src/supervise/diagnose.c src/supervise/diagnose.h src/supervise/guard.c \
-	src/supervise/guard.h src/supervise/helper.c src/supervise/helper.h src/supervise/launch.c \
+	src/supervise/guard.h src/supervise/helper.c src/supervise/helper.h \
+	src/supervise/housekeeping.c src/supervise/housekeeping.h src/supervise/launch.c \
 	src/supervise/launch.h src/supervise/seals.c src/supervise/seals.h \
 	src/supervise/supervise.c src/supervise/supervise.h src/supervise/terminal.c \
 	src/supervise/terminal.h
@@ -72,7 +73,8 @@ crewrt_proxy_LDADD = libshared.a $(PROXY_LIBS)
 
 built_in_policies = \
 	policy/10-base.ini policy/20-git.ini policy/20-tools.ini policy/30-caches.ini \
-	policy/40-agents.ini policy/50-claude.ini policy/50-codex.ini
+	policy/40-agents.ini policy/40-agents.claude.ini policy/40-agents.codex.ini \
+	policy/50-claude.ini policy/50-codex.ini
 
 builtin-policies.c: $(built_in_policies) src/policy/embed.sh
 	$(AM_V_GEN)(cd $(srcdir) && $(SHELL) src/policy/embed.sh $(built_in_policies)) >$@.tmp

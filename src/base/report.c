@@ -72,6 +72,11 @@ void report_warning(const char *format, ...)
     SAY(VERBOSITY_NORMAL, "crewrt: warning: ", "warning");
 }
 
+void report_notice(const char *format, ...)
+{
+    SAY(VERBOSITY_QUIET, "crewrt: warning: ", "warning");
+}
+
 void report_note(const char *format, ...)
 {
     SAY(VERBOSITY_NORMAL, "crewrt: ", NULL);

@@ -17,6 +17,7 @@ int report_status_fd(void); /* or -1 */
 void report_failure(int status, const char *message);      /* also the "failed" event */
 void report_finding(const char *format, ...) PRINTF(1, 2); /* a compiler's line: no "crewrt: " */
 void report_warning(const char *format, ...) PRINTF(1, 2); /* also a "warning" event */
+void report_notice(const char *format, ...) PRINTF(1, 2);  /* the same, even when quiet */
 void report_note(const char *format, ...) PRINTF(1, 2);    /* unless quiet */
 void report_step(const char *format, ...) PRINTF(1, 2);    /* with -v */
 /* Rewrites one line, on a terminal only, and at most ten times a second. NULL clears it. */

@@ -2,6 +2,7 @@
 #include "cache/store.h"
 
 #include <errno.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -49,7 +50,12 @@ int cache_inspect(struct pool *pool, const struct cache_id *id, struct error *er
             return fail(err, "cannot make a folder in %s: %m", folder);
         folder = path_parent(pool, folder);
     }
-    return 0;
+    struct statvfs disk;
+    bool full = statvfs(folder, &disk) == 0 &&
+                ((disk.f_blocks && !(geteuid() ? disk.f_bavail : disk.f_bfree)) ||
+                 (disk.f_files && !disk.f_ffree));
+    errno = ENOSPC;
+    return full ? fail(err, "cannot make a folder in %s: %m", folder) : 0;
 }
 
 bool record_read(struct pool *pool, int record, struct cache_id *id)

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cache/base.h"
 #include "cli/verbs.h"
+#include "supervise/housekeeping.h"
 #include "supervise/launch.h"
 
 int verb_cache_path(const struct invocation *in, struct error *err)
@@ -111,25 +112,26 @@ static bool names_workspace(const struct invocation *in)
 
 int verb_cache_warm(const struct invocation *in, struct error *err)
 {
-    AUTO_LAUNCH struct launch launch = NO_LAUNCH;
-    struct plan_request request = {in->request.command, .warming = true};
     struct host_facts facts;
+    struct plan plan;
+    AUTO_LAUNCH struct launch launch = NO_LAUNCH;
     if (!names_workspace(in))
         return fail(err,
                     "cache warm needs --workspace DIR: what it installs reaches every repo, so "
                     "name a folder that you trust");
-    if (!request.command.count)
+    if (!in->request.command.count)
         return fail(
             err,
             "cache warm needs a command, as in crewrt cache warm --workspace DIR -- bun install");
-    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0)
+    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0 ||
+        host_facts_complete(in->pool, &facts, PURPOSE_WARM, err) < 0 ||
+        plan_make(in->pool, &facts, &plan, err) < 0)
         return -1;
-    int status = launch_prepare(in->pool, &facts, &request, &launch, err) < 0
-                     ? -1
-                     : launch_run(in->pool, &launch);
+    int status =
+        launch_prepare(in->pool, &plan, &launch, err) < 0 ? -1 : launch_run(in->pool, &launch);
     strings temp = eviction_by_policy(in->pool, &facts.policy).temp;
     if (status == 0)
-        status = base_publish(in->pool, &launch.lease, launch.plan.cache, &temp, err);
+        status = base_publish(in->pool, &launch.lease, plan.cache, &temp, err);
     else if (status > 0)
         report_note("the command failed, so the shared base is unchanged");
     if (status != 0 && launch.lease.record >= 0)

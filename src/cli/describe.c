@@ -156,11 +156,12 @@ static json_t *limit_json(uint64_t limit)
 
 static json_t *describe_process(const struct plan *plan)
 {
-    return json_pack(
-        "{sb so so so so so so}", "nesting", plan->nesting, "timeout", limit_json(plan->timeout),
-        "max_processes", limit_json(plan->max_processes), "max_open_files",
-        limit_json(plan->max_open_files), "tmp_size", limit_json(plan->tmp_size), "allow_syscall",
-        json_texts(&plan->allowed_syscalls), "deny_syscall", json_texts(&plan->denied_syscalls));
+    return json_pack("{sb so so so so so so}", "nesting", plan->nesting == NESTING_YES, "timeout",
+                     limit_json(plan->timeout), "max_processes", limit_json(plan->max_processes),
+                     "max_open_files", limit_json(plan->max_open_files), "tmp_size",
+                     limit_json(plan->tmp_size), "allow_syscall",
+                     json_texts(&plan->allowed_syscalls), "deny_syscall",
+                     json_texts(&plan->denied_syscalls));
 }
 
 /* The keys that no other part shows with their origin. */

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "cache/evict.h"
 #include "cli/probe.h"
 #include "cli/verbs.h"
 #include "state/logs.h"
@@ -44,18 +45,19 @@ static void check_kernel(struct doctor *d)
              : "no second layer behind the mounts; boot Linux 5.19 or later with landlock in lsm=");
 }
 
-static void note_cache(struct doctor *d, const struct plan *plan, int works)
+static void note_cache(struct doctor *d, const struct launch *launch, int works)
 {
-    bool wanted = policy_number(&plan->facts->policy, KEY_CACHE_MODE) == CACHE_KEEP;
-    const char *problem = "it cannot be written; check the disk's free space";
-    vec_each (warning, &plan->warnings)
-        if ((works & PROBE_CACHE) && strstr(*warning, "throwaway cache"))
-            problem = *warning;
-    note(d, "cache", (works & PROBE_CACHE) && plan->cache_is_kept == wanted,
+    const struct plan *plan = launch->plan;
+    const char *warning =
+        launch->cache_warning ? launch->cache_warning : plan->facts->cache_choice.warning;
+
+    const char *problem =
+        works & PROBE_CACHE ? warning : "it cannot be written; check the disk's free space";
+    note(d, "cache", (works & PROBE_CACHE) && !warning,
          pool_printf(d->pool, "written, in %s",
                      plan->cache_is_kept ? plan->facts->cache_root.path : "the private /tmp"),
          works & PROBE_CACHE ? "limited" : "failed", problem);
-    if (plan->cache_is_kept)
+    if (launch->lease.record >= 0)
         note(d, "overlayfs", works & PROBE_OVERLAY, "caches can share a base", "limited",
              "the cache root cannot hold an overlay, so cache warm has no effect; put it on ext4, "
              "XFS or Btrfs, which in a container takes a volume");
@@ -63,13 +65,13 @@ static void note_cache(struct doctor *d, const struct plan *plan, int works)
 
 static void note_probe(struct doctor *d, const struct launch *launch, int works)
 {
-    const struct plan *plan = &launch->plan;
+    const struct plan *plan = launch->plan;
     enum network_mode mode = plan->network.rules.mode;
     note(d, "privileges", works & PROBE_UNPRIVILEGED, "no capabilities, no new privileges",
          "failed", "the command kept a privilege; report this as a bug");
     note(d, "seccomp", works & PROBE_SECCOMP, "the filter is loaded", "failed",
          "no filter; report this as a bug");
-    note_cache(d, plan, works);
+    note_cache(d, launch, works);
     if (mode == NETWORK_NONE || mode == NETWORK_HOST)
         note(d, "network", plan->network.helper,
              "the helper is installed; this mode does not use it", "limited",
@@ -84,35 +86,37 @@ static void note_probe(struct doctor *d, const struct launch *launch, int works)
 static int add_base(struct pool *pool, struct launch *launch, struct error *err)
 {
     AUTO_FOLDER struct folder mark = NO_FOLDER, work = NO_FOLDER;
-    const char *entry = path_parent(pool, launch->plan.cache);
-    if (!launch->plan.cache_is_kept)
+    const char *entry = path_parent(pool, launch->plan->cache);
+    if (launch->lease.record < 0)
         return 0;
     if (folder_make_path(pool, path_join(pool, entry, "base/" PROBE_MARK), &mark, err) < 0 ||
         folder_make_path(pool, path_join(pool, entry, "work-0"), &work, err) < 0)
         return -1;
-    launch->plan.cache_base = path_parent(pool, mark.path);
-    launch->plan.cache_work = work.path;
+    const struct layout *layout = &launch->plan->layout;
+    struct mount_source *cache =
+        &launch->sources[layout_mount_at(layout, launch->plan->cache) - layout->mounts.items];
+    cache->lower = path_parent(pool, mark.path);
+    cache->work = work.path;
     return 0;
 }
 
 static int try_sandbox(struct doctor *d, struct host_facts *facts, struct error *err)
 {
+    struct plan plan;
     AUTO_LAUNCH struct launch launch = NO_LAUNCH;
-    struct plan_request request = {.probing = true};
     struct outcome outcome;
     const char *words[] = {read_link(d->pool, AT_FDCWD, "/proc/self/exe"), "doctor", "--probe"};
     if (!words[0])
         return fail(err, "cannot read /proc/self/exe: %m; mount /proc");
     array_each (word, words)
-        vec_push(d->pool, &request.command, *word);
-    if (launch_prepare(d->pool, facts, &request, &launch, err) < 0 ||
-        add_base(d->pool, &launch, err) < 0)
+        vec_push(d->pool, &facts->command, *word);
+    if (host_facts_complete(d->pool, facts, PURPOSE_PROBE, err) < 0 ||
+        plan_make(d->pool, facts, &plan, err) < 0 ||
+        launch_prepare(d->pool, &plan, &launch, err) < 0 || add_base(d->pool, &launch, err) < 0)
         return -1;
-    vec_push(d->pool, &launch.plan.network.rules.deny, (struct host){HOST_ANY, "*"});
-    launch.plan.timeout = 10;
-    int result =
-        supervise_run(d->pool, &launch.plan, &(struct run_context){&launch.state}, &outcome, err);
-    log_remove(d->pool, &launch.state, facts->repo, launch.plan.run);
+    int result = supervise_run(d->pool, &plan, &(struct run_context){&launch.state, launch.sources},
+                               &outcome, err);
+    log_remove(d->pool, &launch.state, facts->repo, plan.run);
     if (result < 0)
         return -1;
     if (outcome.status >= PROBE_LIMIT || !(outcome.status & PROBE_RAN))

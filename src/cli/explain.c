@@ -248,8 +248,10 @@ static void print_text(const struct invocation *in, const struct plan *plan, jso
     const char *terminal = environment_get(&in->caller->environment, "TERM");
     struct printer p = {in->pool, isatty(STDOUT_FILENO) && !(no_colour && *no_colour) &&
                                       !(terminal && same(terminal, "dumb"))};
-    vec_each (warning, &plan->warnings)
-        report_warning("%s", *warning);
+    json_t *warning;
+    size_t i;
+    json_array_foreach (json_object_get(described, "warnings"), i, warning)
+        report_warning("%s", json_string_value(warning));
     if (in->paths.count || in->hosts.count) {
         print_answers(&p, described, plan->facts->policy.lock);
         return;
@@ -268,13 +270,15 @@ int verb_explain(const struct invocation *in, struct error *err)
     struct host_facts facts;
     struct plan plan;
     if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0 ||
-        plan_make(in->pool, &facts, &(struct plan_request){in->request.command}, &plan, err) < 0)
+        host_facts_complete(in->pool, &facts, PURPOSE_RUN, err) < 0 ||
+        plan_make(in->pool, &facts, &plan, err) < 0)
         return -1;
     const char *hidden = plan.command.count ? diagnose_command(in->pool, &plan) : NULL;
-    if (hidden)
-        vec_push(in->pool, &plan.warnings,
-                 pool_printf(in->pool, "%s would not be found: %s", plan.command.items[0], hidden));
     json_auto_t *described = describe_plan(in->pool, &plan, in->verbosity == VERBOSITY_STEPS);
+    if (hidden)
+        json_array_append_new(json_object_get(described, "warnings"),
+                              json_text(pool_printf(in->pool, "%s would not be found: %s",
+                                                    plan.command.items[0], hidden)));
     json_object_update_new(described, json_pack("{s[] s[]}", "paths", "hosts"));
     vec_each (path, &in->paths)
         if (describe_path(in->pool, &plan, *path, json_object_get(described, "paths"), err) < 0)

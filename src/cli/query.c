@@ -46,7 +46,7 @@ static const char *path_change(struct pool *pool, const struct mount *mount, enu
 {
     const struct origin *origin = &mount->rule->origin;
     bool here = same(mount->path, path), theirs = origin->layer != LAYER_BUILT_IN;
-    if (mount->kind == MOUNT_PROTECT && same(origin->file, "git.protect"))
+    if (mount->kind == MOUNT_PROTECT && (mount->rule->flags & RULE_GIT))
         return "[git] protect = no";
     if (is_fixed(mount, path))
         return NULL;

@@ -52,7 +52,7 @@ static int pin(struct walk *w, const char *path)
 
 static int protect_path(struct walk *w, const char *path, unsigned flags)
 {
-    return rule_add_path(w->p, MOUNT_PROTECT, flags | RULE_HOST_ONLY, path, ORIGIN);
+    return rule_add_path(w->p, MOUNT_PROTECT, flags | RULE_HOST_ONLY | RULE_GIT, path, ORIGIN);
 }
 
 static int protect(struct walk *w, const char *folder, const char *name)
@@ -215,7 +215,7 @@ static int protect_inner_worktrees(struct walk *w, const char *workspace, const 
     if (dir_list(w->pool, AT_FDCWD, records, &names) < 0) {
         if (is_fault(errno))
             return fail(w->p->err, "cannot list %s: %m", records);
-        w->p->facts->git.late_records = records;
+        w->p->plan->late_records = records;
     }
     vec_each (name, &names) {
         struct repository repo = {path_join(w->pool, records, *name), common};

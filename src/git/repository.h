@@ -8,7 +8,6 @@ struct repository {
     const char *common; /* the one that worktrees share; `dir` unless this is a linked worktree */
     const char *main;   /* the folder that gives the default ID */
     bool vouched;       /* `common` lies outside, and its own record points back at the workspace */
-    const char *late_records; /* set by the plan: worktrees/, to be covered if the host makes it */
 };
 
 /* The answer holds unless the reader is faulty afterwards. */

@@ -7,7 +7,6 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "state/writable.h"
 
 /* Git's pattern as one for fnmatch, whose * also matches a slash. */
 static bool is_in_gitdir(const struct planner *p, const char *pattern, int flags)
@@ -54,24 +53,12 @@ static bool holds_secret(const git_entries *entries)
     return false;
 }
 
-/* What a run could have written must not widen access, be it the file or a link to it. */
-static bool is_vouched_for(struct planner *p, const char *path)
-{
-    const char *names[] = {path, path_real(p->pool, path)};
-    array_each (name, names)
-        for (const char *place = *name; !same(place, "/"); place = path_parent(p->pool, place))
-            if (same(place, p->facts->workspace.path) ||
-                writable_find(p->pool, p->facts->state, place))
-                return false;
-    return true;
-}
-
 static void show(struct planner *p, const struct git_file *named_in, const char *path)
 {
     struct resolved at;
     struct error ignored;
     if (*path == '/' && path_resolve(p->pool, path, &at, &ignored) == 0 && S_ISREG(at.mode) &&
-        is_vouched_for(p, named_in->path))
+        !run_could_write(p->pool, p->facts, named_in->path))
         rule_add(p, MOUNT_READ, RULE_YIELDS, &at, BUILT_IN("git's configuration"));
 }
 
@@ -91,7 +78,7 @@ static const struct git_file *show_named(struct planner *p, const struct git_rea
     while (next < end && next->depth > file->depth) {
         bool wanted = next->depth == file->depth + 1 && !holds_secret(&next->entries) &&
                       (!next->only_if || may_hold(p, next->only_if)) &&
-                      is_vouched_for(p, file->path);
+                      !run_could_write(p->pool, p->facts, file->path);
         if (wanted)
             show(p, file, next->path);
         next = wanted ? show_named(p, reader, next, end) : next + 1;

@@ -20,6 +20,7 @@ struct additions {
     struct planner *p;
     VEC(struct rule) files;
     strings mirrors;
+    settings lines; /* of [file PATH], with their variables filled in */
 };
 
 /* Asks for the nearest folder to be mirrored, if `path` could not be made otherwise. */
@@ -99,7 +100,7 @@ static int add_new_file(struct additions *a, const struct setting *first)
     const char *origin = origin_text(p->pool, &first->origin);
     struct resolved at;
     buffer text = {0};
-    setting_each (line, p->policy, KEY_FILE_LINE)
+    vec_each (line, &a->lines)
         if (line->text && same(line->group, first->group)) {
             buffer_add(p->pool, &text, line->text, strlen(line->text));
             buffer_add(p->pool, &text, "\n", 1);
@@ -146,10 +147,15 @@ static int add_new_files(struct additions *a)
 {
     struct planner *p = a->p;
     strings done = {0};
-    p->policy->variables.inside = p->plan->environment;
-    if (policy_resolve(p->pool, p->policy, STAGE_FILES, p->err) < 0)
+    struct policy policy = *p->policy;
+    setting_each (line, p->policy, KEY_FILE_LINE)
+        vec_push(p->pool, &a->lines, *line);
+    policy.values[KEY_FILE_LINE] = a->lines;
+    policy.variables.inside = p->plan->environment;
+    if (policy_resolve(p->pool, &policy, STAGE_FILES, p->err) < 0)
         return -1;
-    setting_each (line, p->policy, KEY_FILE_LINE) {
+    a->lines = policy.values[KEY_FILE_LINE];
+    vec_each (line, &a->lines) {
         if (strings_contain(&done, line->group))
             continue;
         vec_push(p->pool, &done, line->group);

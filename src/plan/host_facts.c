@@ -112,7 +112,10 @@ int host_facts_gather(struct pool *pool, const struct caller *caller, const stru
                       struct host_facts *out, struct error *err)
 {
     const char *command = request->command.count ? path_name(request->command.items[0]) : NULL;
-    struct host_facts facts = {.caller = caller, .repo = request->repo, .agent = request->agent};
+    struct host_facts facts = {.caller = caller,
+                               .repo = request->repo,
+                               .agent = request->agent,
+                               .command = request->command};
     if (check_names(request, err) < 0 || path_resolve(pool, caller->home, &facts.home, err) < 0)
         return -1;
     struct policy_files files = policy_load(pool, caller, &request->sources);
@@ -143,33 +146,5 @@ int host_facts_gather(struct pool *pool, const struct caller *caller, const stru
             return -1;
     }
     *out = facts;
-    return 0;
-}
-
-int check_workspace(const struct host_facts *facts, struct error *err)
-{
-    const char *path = facts->workspace.path;
-    const struct {
-        const char *name, *path;
-    } outside[] = {{"the home", facts->home.path},
-                   {"the data root", facts->data_root.path},
-                   {"the cache root", facts->cache_root.path}};
-    if (facts->workspace.presence == PATH_MISSING)
-        return fail(err,
-                    "the workspace %s does not exist; make it, or name another with --workspace",
-                    path);
-    if (!S_ISDIR(facts->workspace.mode))
-        return fail(err,
-                    "the workspace %s is not a folder that you can enter; name another with "
-                    "--workspace",
-                    path);
-    array_each (place, outside) {
-        const char *below = path_below(place->path, path);
-        if (below)
-            return fail(err,
-                        "the workspace %s %s %s, %s; start in the project's own folder, or "
-                        "name it with --workspace",
-                        path, *below ? "contains" : "is", place->name, place->path);
-    }
     return 0;
 }

@@ -3,9 +3,15 @@
 #pragma once
 
 #include "base/resolve.h"
-#include "cache/store.h"
+#include "cache/choose.h"
 #include "git/repository.h"
 #include "policy/policy.h"
+
+enum purpose {
+    PURPOSE_RUN,
+    PURPOSE_WARM,  /* the cache is a new base */
+    PURPOSE_PROBE, /* the command is crewrt itself, sent by doctor */
+};
 
 struct request {
     const char *repo, *agent; /* NULL for the default */
@@ -22,9 +28,22 @@ struct host_facts {
     struct repository git;
     const char *state;
     struct cache_id cache;
+    strings command;
+
+    /* host_facts_complete adds these, and resolves the policy as far as STAGE_RULES. */
+    enum purpose purpose;
+    const char *run; /* its ID */
+    struct cache_choice cache_choice;
+    VEC(uint16_t) spare_ports; /* free on the host's loopback, for host mode's credentials */
 };
 
 int host_facts_gather(struct pool *pool, const struct caller *caller, const struct request *request,
                       struct host_facts *out, struct error *err);
-/* Refuses a workspace that is missing, or that is or contains the home or a root. */
-int check_workspace(const struct host_facts *facts, struct error *err);
+
+/* Adds what only a run needs. It refuses a workspace that is missing, or that is or contains the
+ * home or a root. */
+int host_facts_complete(struct pool *pool, struct host_facts *facts, enum purpose purpose,
+                        struct error *err);
+
+/* Whether this run or an earlier one could have written the file, or a link on the way to it. */
+bool run_could_write(struct pool *pool, const struct host_facts *facts, const char *path);

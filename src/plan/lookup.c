@@ -6,12 +6,12 @@
 const char *mount_kind_name(enum mount_kind kind)
 {
     static const char *const names[] = {
-        [MOUNT_PROC] = "proc",       [MOUNT_DEV] = "dev",       [MOUNT_PTS] = "pts",
-        [MOUNT_HIDE] = "deny",       [MOUNT_TEXT] = "file",     [MOUNT_CACHE] = "cache",
-        [MOUNT_WRITE] = "write",     [MOUNT_DEVICE] = "device", [MOUNT_MIRROR] = "mirror",
-        [MOUNT_READ] = "read",       [MOUNT_HOME] = "home",     [MOUNT_TEMP] = "tmp",
-        [MOUNT_PROTECT] = "protect", [MOUNT_LINK] = "link",     [MOUNT_FOLDER] = "folder",
-        [MOUNT_PIN] = "pin",
+        [MOUNT_PROC] = "proc",       [MOUNT_DEV] = "dev",         [MOUNT_PTS] = "pts",
+        [MOUNT_HIDE] = "deny",       [MOUNT_TEXT] = "file",       [MOUNT_CACHE] = "cache",
+        [MOUNT_WRITE] = "write",     [MOUNT_DEVICE] = "device",   [MOUNT_MIRROR] = "mirror",
+        [MOUNT_READ] = "read",       [MOUNT_HOME] = "home",       [MOUNT_TEMP] = "tmp",
+        [MOUNT_PROTECT] = "protect", [MOUNT_LINK] = "link",       [MOUNT_FOLDER] = "folder",
+        [MOUNT_PIN] = "pin",         [MOUNT_PRIVATE] = "private", [MOUNT_REDIRECT] = "private",
     };
     return names[kind];
 }
@@ -23,6 +23,8 @@ enum access mount_access(const struct mount *mount)
     case MOUNT_WRITE:
     case MOUNT_DEVICE:
         return ACCESS_WRITE;
+    case MOUNT_PRIVATE:
+    case MOUNT_REDIRECT:
     case MOUNT_HOME:
     case MOUNT_TEMP:
     case MOUNT_PROC:

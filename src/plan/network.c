@@ -3,7 +3,6 @@
 
 #include <sys/socket.h>
 
-#include "base/fd.h"
 #include "base/text.h"
 
 enum {
@@ -38,18 +37,6 @@ static int listener_add(struct planner *p, struct listener listener)
     return 0;
 }
 
-/* If another program takes it before the run does, the run is refused. */
-static uint16_t free_host_port(void)
-{
-    AUTO_FD int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof(address);
-    if (fd < 0 || bind(fd, (struct sockaddr *)&address, size) < 0 ||
-        getsockname(fd, (struct sockaddr *)&address, &size) < 0)
-        return 0;
-    return ntohs(address.sin_port);
-}
-
 static bool is_taken(const struct network *net, uint16_t port)
 {
     vec_each (listener, &net->listeners)
@@ -64,10 +51,10 @@ int listener_add_free(struct planner *p, enum listener_kind kind, struct origin 
     bool inside = net->rules.mode != NETWORK_HOST;
     uint16_t port = FIRST_FREE_PORT;
     do
-        port = inside ? port + 1 : free_host_port();
-    while (port && is_taken(net, port));
-    if (!port)
-        return fail(p->err, "cannot find a free port on the loopback: %m");
+        port++;
+    while (is_taken(net, port));
+    if (!inside)
+        port = p->facts->spare_ports.items[net->listeners.count];
     return listener_add(p, (struct listener){kind, inside, port, .origin = origin});
 }
 
@@ -171,6 +158,8 @@ int plan_network(struct planner *p)
         add_grants(p, KEY_NET_FORWARD, LISTEN_FORWARD) < 0 ||
         add_grants(p, KEY_NET_PUBLISH, LISTEN_PUBLISH) < 0 || refuse_circles(p) < 0)
         return -1;
+    if (p->facts->purpose == PURPOSE_PROBE)
+        vec_push(p->pool, &net->rules.deny, (struct host){HOST_ANY, "*"});
     const struct setting *deny = policy_get(p->policy, KEY_NET_DENY);
     if (net->rules.mode == NETWORK_HOST && deny && deny->origin.layer != LAYER_BUILT_IN)
         planner_warn(p, "%s: network.deny has no effect in host mode; use public",

@@ -7,6 +7,10 @@
 #include "base/text.h"
 #include "state/homes.h"
 
+enum {
+    PROBE_SECONDS = 10
+};
+
 void planner_warn(struct planner *p, const char *format, ...)
 {
     va_list args;
@@ -15,44 +19,23 @@ void planner_warn(struct planner *p, const char *format, ...)
     va_end(args);
 }
 
-static int choose_cache(struct planner *p, const struct plan_request *request)
-{
-    struct plan *plan = p->plan;
-    const char *problem = request->cache_problem;
-    plan->cache_is_kept =
-        request->warming || policy_number(p->policy, KEY_CACHE_MODE) == CACHE_KEEP;
-    if (plan->cache_is_kept && !request->warming && !problem &&
-        cache_inspect(p->pool, &p->facts->cache, p->err) < 0)
-        problem = pool_strdup(p->pool, p->err->text);
-    if (problem && !policy_number(p->policy, KEY_CACHE_FALLBACK))
-        return fail(p->err,
-                    "the cache cannot be used, and cache.fallback is off: %s; mend or "
-                    "remove that, or set paths.cache-root",
-                    problem);
-    if (problem) {
-        planner_warn(p, "using a throwaway cache: %s; mend or remove that, or set paths.cache-root",
-                     problem);
-        plan->cache_is_kept = false;
-    }
-    plan->cache = plan->cache_is_kept
-                      ? cache_path(p->pool, &p->facts->cache)
-                      : path_join(p->pool, path_real(p->pool, "/tmp"), "crewrt-cache");
-    p->policy->variables.cache = plan->cache;
-    return policy_resolve(p->pool, p->policy, STAGE_RULES, p->err);
-}
-
 /* A repo's home is hostile, and what a warm installs reaches every repo. */
-static int choose_home(struct planner *p, const struct plan_request *request)
+static int choose_home(struct planner *p)
 {
     const struct host_facts *facts = p->facts;
     const struct setting *skeleton = policy_get(p->policy, KEY_HOME_SKELETON);
     uint64_t scope =
-        request->warming || request->probing ? SCOPE_RUN : policy_number(p->policy, KEY_HOME_SCOPE);
+        facts->purpose == PURPOSE_RUN ? policy_number(p->policy, KEY_HOME_SCOPE) : SCOPE_RUN;
     struct resolved at;
     p->plan->home = facts->caller->home;
     if (scope != SCOPE_RUN)
         p->plan->home_source = home_path(p->pool, facts->state,
                                          scope == SCOPE_REPO ? facts->repo : NULL, facts->agent);
+    p->plan->private_for_run = private_path_for_run(p->pool, facts->state, facts->run);
+    p->plan->private = scope == SCOPE_RUN
+                           ? p->plan->private_for_run
+                           : private_path(p->pool, facts->state,
+                                          scope == SCOPE_REPO ? facts->repo : NULL, facts->agent);
     if (!skeleton)
         return 0;
     if (path_resolve(p->pool, skeleton->text, &at, p->err) < 0)
@@ -72,8 +55,9 @@ static int plan_process(struct planner *p)
                         mount_access(layout_mount_at(&plan->layout, cwd)) != ACCESS_NONE
                     ? cwd
                     : workspace;
-    plan->nesting = policy_number(p->policy, KEY_NESTING);
-    plan->timeout = policy_number(p->policy, KEY_TIMEOUT);
+    plan->nesting = policy_number(p->policy, KEY_NESTING) ? NESTING_YES : NESTING_NO;
+    plan->timeout =
+        p->facts->purpose == PURPOSE_PROBE ? PROBE_SECONDS : policy_number(p->policy, KEY_TIMEOUT);
     plan->max_processes = policy_number(p->policy, KEY_MAX_PROCESSES);
     plan->max_open_files = policy_number(p->policy, KEY_MAX_OPEN_FILES);
     plan->tmp_size = policy_number(p->policy, KEY_TMP_SIZE);
@@ -102,23 +86,25 @@ static int check_throwaway(struct planner *p)
                 origin_text(p->pool, &tmp->rule->origin));
 }
 
-int plan_make(struct pool *pool, struct host_facts *facts, const struct plan_request *request,
-              struct plan *out, struct error *err)
+int plan_make(struct pool *pool, const struct host_facts *facts, struct plan *out,
+              struct error *err)
 {
     static int (*const steps[])(struct planner *) = {
-        plan_network,     plan_helper,      plan_resolver, plan_defaults,     plan_rules,
-        plan_credentials, plan_git,         plan_lock,     plan_layout,       check_throwaway,
-        plan_process,     plan_environment, plan_files,    plan_git_warnings,
+        choose_home,     plan_network,     plan_helper,      plan_resolver, plan_defaults,
+        plan_rules,      plan_credentials, plan_git,         plan_lock,     plan_layout,
+        check_throwaway, plan_process,     plan_environment, plan_files,    plan_git_warnings,
     };
-    struct plan plan = {.facts = facts, .command = request->command};
+    const struct cache_choice *cache = &facts->cache_choice;
+    struct plan plan = {facts, facts->run, facts->command, .cache = cache->path,
+                        .cache_is_kept = cache->is_kept};
     struct planner p = {pool, facts, &facts->policy, &plan, err};
-    plan.run = pool_printf(pool, "%llx-%.8s", (unsigned long long)time(NULL), random_word(pool));
+
     vec_each (warning, &facts->policy.warnings)
         vec_push(pool, &plan.warnings, *warning);
-    if (check_workspace(facts, err) < 0 || choose_cache(&p, request) < 0 ||
-        choose_home(&p, request) < 0)
-        return -1;
-    if (request->probing && rule_add_path(&p, MOUNT_READ, 0, plan.command.items[0], BY_DEFAULT) < 0)
+    if (cache->warning)
+        vec_push(pool, &plan.warnings, cache->warning);
+    if (facts->purpose == PURPOSE_PROBE &&
+        rule_add_path(&p, MOUNT_READ, 0, plan.command.items[0], BY_DEFAULT) < 0)
         return -1;
     array_each (step, steps)
         if ((*step)(&p) < 0)

@@ -17,8 +17,10 @@ enum mount_kind {
     MOUNT_DEVICE,
     MOUNT_MIRROR, /* an empty folder that later rows refill, to make room for a new file */
     MOUNT_READ,
-    MOUNT_HOME, /* `source` if it has one, else an empty, writable folder */
-    MOUNT_TEMP, /* an empty, writable folder */
+    MOUNT_PRIVATE,  /* a writable copy at `source`, laid over `lower` if there is one */
+    MOUNT_REDIRECT, /* a link to `text`, mounted over a file; the copy lies at its end */
+    MOUNT_HOME,     /* `source` if it has one, else an empty, writable folder */
+    MOUNT_TEMP,     /* an empty, writable folder */
     MOUNT_PROTECT,
     MOUNT_LINK,   /* not a mount: a link to `text`, in a folder that hides the host's */
     MOUNT_FOLDER, /* not a mount: a folder of mode 0700 in the cache */
@@ -33,6 +35,7 @@ enum rule_flag {
     RULE_PLUMBING = 1 << 4,  /* of no interest to explain's reader */
     RULE_WITHHELD = 1 << 5,  /* left out before the layout, for the reason in `skipped` */
     RULE_HOST_ONLY = 1 << 6, /* about the host's file, not the private home's at that path */
+    RULE_GIT = 1 << 7,       /* made by git.protect */
 };
 
 /* What one line, or one default, asks for one path. */
@@ -55,7 +58,8 @@ struct pin {
 struct mount {
     enum mount_kind kind;
     const char *path;
-    const char *source; /* on the host; NULL for a MOUNT_PROTECT of what is already there */
+    const char *source;       /* on the host; NULL for a MOUNT_PROTECT of what is already there */
+    const char *lower, *work; /* overlayfs's other two folders, if `source` is an upper layer */
     const char *text;
     bool is_folder;
     bool optional; /* left out if it is not there when the time comes */
@@ -65,6 +69,15 @@ struct mount {
     size_t parent;        /* the index of the mount that it lies in */
     VEC(struct pin) pins; /* parents first */
     const struct rule *rule;
+};
+
+/* What a row is really made of. Some sources are known only once they are leased or made, so
+ * preparing a run gives one of these for each row, and leaves the plan as it is. */
+struct mount_source {
+    const char *path; /* NULL gives the cache an empty folder */
+    const char *lower, *work;
+    dev_t device;
+    ino_t inode;
 };
 
 enum access {
@@ -117,32 +130,29 @@ struct plan {
     strings command;
     const char *cwd;
     struct layout layout;
+    const char *late_records; /* worktrees/, to be covered if the host makes it */
 
-    const char *cache;                   /* $CREWRT_CACHE */
-    bool cache_is_kept;                  /* and not thrown away */
-    const char *cache_base, *cache_work; /* set, like the mount's source, once it is leased */
-    const char *home;                    /* $HOME */
-    const char *home_source, *skeleton;  /* each may be NULL */
+    const char *cache;  /* $CREWRT_CACHE */
+    bool cache_is_kept; /* and not thrown away */
+
+    const char *home;                   /* $HOME */
+    const char *home_source, *skeleton; /* each may be NULL */
+    const char *private;         /* the folder of private copies, which lasts like the home */
+    const char *private_for_run; /* another, which goes when the run ends */
 
     VEC(struct variable) variables; /* by name */
     strings environment;            /* the same, as NAME=VALUE */
     struct network network;
 
-    bool nesting;
+    enum nesting nesting;
     uint64_t timeout, max_processes, max_open_files, tmp_size; /* or NO_LIMIT */
     strings allowed_syscalls, denied_syscalls;
     strings warnings;
 };
 
-struct plan_request {
-    strings command;
-    bool warming; /* the cache is a new base, and the home lasts for the run */
-    bool probing; /* the command is crewrt itself, to be shown, and the home lasts for the run */
-    const char *cache_problem; /* why the cache could not be leased after all, or NULL */
-};
-
-int plan_make(struct pool *pool, struct host_facts *facts, const struct plan_request *request,
-              struct plan *out, struct error *err);
+/* The facts must be complete. Nothing changes the plan afterwards. */
+int plan_make(struct pool *pool, const struct host_facts *facts, struct plan *out,
+              struct error *err);
 
 /* The deepest mount at or above a real path. */
 const struct mount *layout_mount_at(const struct layout *layout, const char *path);

@@ -5,8 +5,8 @@
 
 struct planner {
     struct pool *pool;
-    struct host_facts *facts;
-    struct policy *policy;
+    const struct host_facts *facts;
+    const struct policy *policy;
     struct plan *plan;
     struct error *err;
 };

@@ -69,6 +69,12 @@ enum {
     SCOPE_AGENT,
     SCOPE_RUN,
 };
+enum nesting {
+    NESTING_NO,
+    NESTING_USER, /* user namespaces, but no mount namespace */
+    NESTING_YES,
+};
+
 #define NO_LIMIT UINT64_MAX
 
 /* Values are worked out in this order, and each may use only the variables of earlier stages. */

@@ -109,6 +109,14 @@ static void add_errors(struct loader *l, const struct policy_file *file)
         vec_push(l->pool, &l->files.errors, *error);
 }
 
+/* The built-in NAME.PART.ini is a part of NAME.ini, and is replaced with it. */
+static bool replaces(const char *path, const char *built_in)
+{
+    const char *name = path_name(path), *own = path_name(built_in);
+    size_t stem = strcspn(own, ".");
+    return same(name, own) || (strncmp(name, own, stem) == 0 && same(name + stem, ".ini"));
+}
+
 static void add_file(struct loader *l, struct policy_file file)
 {
     if (!file.errors.count)
@@ -117,7 +125,7 @@ static void add_file(struct loader *l, struct policy_file file)
     vec_each (earlier, &l->files.list) {
         if (earlier->layer != LAYER_BUILT_IN || file.layer == LAYER_BUILT_IN)
             break;
-        earlier->replaced |= same(path_name(earlier->path), path_name(file.path));
+        earlier->replaced |= replaces(file.path, earlier->path);
     }
     vec_push(l->pool, &l->files.list, file);
 }

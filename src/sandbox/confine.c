@@ -53,7 +53,7 @@ static int allow_outputs(const struct landlock *rules)
 static int prepare_landlock(const struct plan *plan, struct landlock *rules)
 {
     int abi = landlock_abi();
-    bool files = abi >= LANDLOCK_ABI_REFER && !plan->nesting;
+    bool files = abi >= LANDLOCK_ABI_REFER && plan->nesting != NESTING_YES;
     if (abi < 0 || landlock_begin(rules, abi, files ? WRITE_ANYTHING : 0) < 0)
         return -1;
     vec_each (mount, &plan->layout.mounts) {

@@ -226,11 +226,11 @@ int init_spawn(const struct caller *caller, bool own_network, struct init_proces
     return 0;
 }
 
-int init_send_plan(struct init_process *init, const struct plan *plan, int sockets,
-                   struct error *err)
+int init_send_plan(struct init_process *init, const struct plan *plan,
+                   const struct mount_source *sources, int sockets, struct error *err)
 {
     AUTO_FD int plan_file = fd_take(&init->plan_file);
-    if (plan_wire_write(plan, plan_file) < 0)
+    if (plan_wire_write(plan, sources, plan_file) < 0)
         return fail(err, "cannot write down the plan: %m");
     cpus_place_here(&init->cpus, init->pid);
     /* If init has failed already, its own message says why. */

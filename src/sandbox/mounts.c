@@ -100,10 +100,10 @@ static int scratch_file(const struct builder *b, const struct mount *mount)
 /* Volatile, or each exit would sync the whole disk. Some kernels turn index or xino on by default,
  * and then a folder that a run made would hide what a later base has in it. Without extended
  * attributes the mount succeeds, but a folder of the base cannot be removed and made again. */
-static int overlay(const struct builder *b, int upper)
+static int overlay(const struct mount *mount, int upper)
 {
-    AUTO_FD int lower = open_direct(AT_FDCWD, b->plan->cache_base, O_PATH | O_DIRECTORY);
-    AUTO_FD int work = open_direct(AT_FDCWD, b->plan->cache_work, O_PATH | O_DIRECTORY);
+    AUTO_FD int lower = open_direct(AT_FDCWD, mount->lower, O_PATH | O_DIRECTORY);
+    AUTO_FD int work = open_direct(AT_FDCWD, mount->work, O_PATH | O_DIRECTORY);
     struct fd_path paths[] = {fd_path(lower), fd_path(upper), fd_path(work)};
     const char *options[] = {"lowerdir",    paths[0].text, "upperdir", paths[1].text, "workdir",
                              paths[2].text, "userxattr",   NULL,       "volatile",    NULL,
@@ -118,13 +118,23 @@ static int overlay(const struct builder *b, int upper)
     return st.f_flag & ST_RDONLY ? -1 : fd_take(&tree);
 }
 
-static int cache_tree(const struct builder *b, const struct mount *mount)
+static int private_tree(const struct mount *mount)
 {
     AUTO_FD int source = open_source(mount);
     if (source < 0)
         return -1;
-    int tree = b->plan->cache_base ? overlay(b, source) : -1;
-    if (tree < 0 && b->plan->cache_base)
+    return mount->lower ? overlay(mount, source) : mount_clone(source, "", BIND_WRITABLE);
+}
+
+static int cache_tree(const struct builder *b, const struct mount *mount)
+{
+    if (!mount->source)
+        return scratch_folder(b, mount, 0700, BIND_WRITABLE);
+    AUTO_FD int source = open_source(mount);
+    if (source < 0)
+        return -1;
+    int tree = mount->lower ? overlay(mount, source) : -1;
+    if (tree < 0 && mount->lower)
         vec_push(b->pool, &b->view->warnings,
                  pool_printf(b->pool,
                              "the cache runs without the shared base, because overlayfs "
@@ -164,8 +174,8 @@ static int tree_for(const struct builder *b, const struct mount *mount, int targ
     case MOUNT_TEMP:
         /* An inner sandbox, such as codex's, may look in mountinfo for other ways into /tmp, and
          * fail on the covered scratch. With nesting, a command can mount more room anyway. */
-        return b->plan->nesting ? new_tmpfs(b, "1777")
-                                : scratch_folder(b, mount, 01777, BIND_WRITABLE);
+        return b->plan->nesting == NESTING_YES ? new_tmpfs(b, "1777")
+                                               : scratch_folder(b, mount, 01777, BIND_WRITABLE);
     case MOUNT_HOME:
         return mount->source ? bind_source(mount, BIND_WRITABLE)
                              : scratch_folder(b, mount, 0700, BIND_WRITABLE);
@@ -173,6 +183,8 @@ static int tree_for(const struct builder *b, const struct mount *mount, int targ
         return scratch_file(b, mount);
     case MOUNT_CACHE:
         return cache_tree(b, mount);
+    case MOUNT_PRIVATE:
+        return private_tree(mount);
     case MOUNT_WRITE:
         return bind_source(mount, BIND_WRITABLE);
     case MOUNT_DEVICE: /* read-only stops chmod, not writing to the device */

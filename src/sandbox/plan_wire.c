@@ -59,6 +59,8 @@ static void carry_mount(struct wire *w, struct mount *mount)
     carry(w, mount->kind);
     carry_text(w, &mount->path);
     carry_text(w, &mount->source);
+    carry_text(w, &mount->lower);
+    carry_text(w, &mount->work);
     carry_text(w, &mount->text);
     carry(w, mount->is_folder);
     carry(w, mount->optional);
@@ -83,8 +85,7 @@ static void carry_plan(struct wire *w, struct plan *plan)
     carry_vec(w, &plan->layout.mounts);
     vec_each (mount, &plan->layout.mounts)
         carry_mount(w, mount);
-    carry_text(w, &plan->cache_base);
-    carry_text(w, &plan->cache_work);
+
     carry_text(w, &plan->skeleton);
     carry(w, plan->tmp_size);
 
@@ -103,12 +104,23 @@ static void carry_plan(struct wire *w, struct plan *plan)
     carry_strings(w, &plan->denied_syscalls);
 }
 
-int plan_wire_write(const struct plan *plan, int fd)
+int plan_wire_write(const struct plan *plan, const struct mount_source *sources, int fd)
 {
     AUTO_POOL struct pool pool = {0};
     struct wire w = {&pool};
-    struct plan unchanged = *plan;
-    carry_plan(&w, &unchanged);
+    struct plan sent = *plan;
+    sent.layout = (struct layout){0};
+    vec_each (row, &plan->layout.mounts) {
+        const struct mount_source *source = &sources[sent.layout.mounts.count];
+        struct mount mount = *row;
+        mount.source = source->path;
+        mount.lower = source->lower;
+        mount.work = source->work;
+        mount.device = source->device;
+        mount.inode = source->inode;
+        vec_push(&pool, &sent.layout.mounts, mount);
+    }
+    carry_plan(&w, &sent);
     return fd_write_all(fd, w.written.items, w.written.count);
 }
 

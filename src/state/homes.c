@@ -12,6 +12,17 @@ const char *home_path(struct pool *pool, const char *state, const char *repo, co
     return pool_printf(pool, "%s/homes/%s/%s", state, repo ? repo_key(pool, repo) : "+all", agent);
 }
 
+const char *private_path(struct pool *pool, const char *state, const char *repo, const char *agent)
+{
+    return pool_printf(pool, "%s/private/%s/%s", state, repo ? repo_key(pool, repo) : "+all",
+                       agent);
+}
+
+const char *private_path_for_run(struct pool *pool, const char *state, const char *run)
+{
+    return pool_printf(pool, "%s/private/+run/%s", state, run);
+}
+
 int home_make(struct pool *pool, const char *path, struct error *err)
 {
     AUTO_FOLDER struct folder parent = NO_FOLDER, home = NO_FOLDER;

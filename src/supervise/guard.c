@@ -116,7 +116,7 @@ static bool has_outside_worktree(struct guard *guard, const char *records)
  * that the command adds is the command's own affair. */
 static void cover_first_worktree(struct guard *guard)
 {
-    const char *records = guard->plan->facts->git.late_records;
+    const char *records = guard->plan->late_records;
     if (records && is_uncovered(guard, records) && has_outside_worktree(guard, records) &&
         cover_again(guard, &(struct mount){MOUNT_PROTECT, records}))
         report_step("%s appeared, and is covered", records);

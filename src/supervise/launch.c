@@ -5,43 +5,12 @@
 
 #include "base/fd.h"
 #include "base/report.h"
+#include "base/tree.h"
 #include "cache/base.h"
 #include "state/homes.h"
-#include "state/logs.h"
 #include "state/quarantine.h"
 #include "state/writable.h"
-
-struct eviction eviction_by_policy(struct pool *pool, const struct policy *policy)
-{
-    struct eviction job = {
-        .max_idle = policy_number(policy, KEY_CACHE_MAX_IDLE),
-        .max_temp_age = policy_number(policy, KEY_CACHE_MAX_TEMP_AGE),
-        .max_size = policy_number(policy, KEY_CACHE_MAX_SIZE),
-    };
-    setting_each (setting, policy, KEY_CACHE_TEMP)
-        vec_push(pool, &job.temp, setting->text);
-    return job;
-}
-
-void state_tidy(struct pool *pool, const struct host_facts *facts)
-{
-    AUTO_FOLDER struct folder state = NO_FOLDER;
-    struct error ignored;
-    if (folder_open(pool, facts->state, false, &state, &ignored) == 0) {
-        logs_tidy(&state);
-        writable_tidy(pool, &state);
-    }
-}
-
-static void housekeeping(const struct plan *plan)
-{
-    AUTO_POOL struct pool pool = {0};
-    struct eviction job = eviction_by_policy(&pool, &plan->facts->policy);
-    struct error ignored;
-    job.daily = true;
-    (void)evict(&pool, plan->facts->cache.store, &job, &ignored);
-    state_tidy(&pool, plan->facts); /* last, since it cannot go on from where it was killed */
-}
+#include "supervise/housekeeping.h"
 
 /* Through a folder, the command would reach the host's whole tree. */
 static int check_standard_descriptors(struct error *err)
@@ -58,38 +27,44 @@ static int check_standard_descriptors(struct error *err)
     return 0;
 }
 
-static int lease_cache(struct pool *pool, struct host_facts *facts,
-                       const struct plan_request *request, struct launch *launch, struct error *err)
+/* A cache that fails only now is replaced by an empty folder at the same path. */
+static int lease_cache(struct pool *pool, struct launch *launch, struct error *err)
 {
-    if (request->warming)
+    const struct host_facts *facts = launch->plan->facts;
+    if (facts->purpose == PURPOSE_WARM)
         return base_begin(pool, facts->cache.store, &launch->lease, err);
-    if (!launch->plan.cache_is_kept || cache_acquire(pool, &facts->cache, &launch->lease, err) == 0)
+    if (!launch->plan->cache_is_kept ||
+        cache_acquire(pool, &facts->cache, &launch->lease, err) == 0)
         return 0;
-    struct plan_request again = *request;
-    again.cache_problem = pool_strdup(pool, err->text);
-    return plan_make(pool, facts, &again, &launch->plan, err);
-}
-
-/* The sandbox opens the folder again in its own namespace, and must find the very same one. */
-static int bind_to(struct mount *mount, const struct folder *folder, struct error *err)
-{
-    struct stat st;
-    if (fstat(folder->fd, &st) < 0)
-        return fail(err, "cannot examine %s: %m", folder->path);
-    mount->source = folder->path;
-    mount->device = st.st_dev;
-    mount->inode = st.st_ino;
+    if (!(launch->cache_warning = cache_fall_back(pool, &facts->policy, err)))
+        return -1;
+    report_warning("%s", launch->cache_warning);
     return 0;
 }
 
-static int prepare_mount(struct pool *pool, struct launch *launch, struct mount *mount,
+/* The sandbox opens the folder again in its own namespace, and must find the very same one. */
+static int use_lease(const struct cache_lease *lease, struct mount_source *source,
+                     struct error *err)
+{
+    struct stat st;
+    *source = (struct mount_source){0};
+    if (lease->files.fd < 0)
+        return 0;
+    if (fstat(lease->files.fd, &st) < 0)
+        return fail(err, "cannot examine %s: %m", lease->files.path);
+    *source =
+        (struct mount_source){lease->files.path, lease->base, lease->work, st.st_dev, st.st_ino};
+    return 0;
+}
+
+static int prepare_mount(struct pool *pool, struct launch *launch, const struct mount *mount,
                          struct error *err)
 {
-    if (mount->kind == MOUNT_CACHE) {
-        launch->plan.cache_base = launch->lease.base;
-        launch->plan.cache_work = launch->lease.work;
-        return bind_to(mount, &launch->lease.files, err);
-    }
+    struct mount_source *source = &launch->sources[mount - launch->plan->layout.mounts.items];
+    *source = (struct mount_source){mount->source, mount->lower, mount->work, mount->device,
+                                    mount->inode};
+    if (mount->kind == MOUNT_CACHE)
+        return use_lease(&launch->lease, source, err);
     if (mount->kind == MOUNT_HOME && mount->source)
         return home_make(pool, mount->source, err);
     if (mount->kind == MOUNT_WRITE && mount->is_folder)
@@ -99,13 +74,15 @@ static int prepare_mount(struct pool *pool, struct launch *launch, struct mount 
 
 static int prepare_mounts(struct pool *pool, struct launch *launch, struct error *err)
 {
-    vec_each (rule, &launch->plan.layout.rules) {
+    vec_each (rule, &launch->plan->layout.rules) {
         AUTO_FOLDER struct folder made = NO_FOLDER;
         if (rule->kind == MOUNT_WRITE && (rule->flags & (RULE_MADE | RULE_WITHHELD)) == RULE_MADE &&
             folder_make_path(pool, rule->at.path, &made, err) < 0)
             return fail_within(err, "%s: ", origin_text(pool, &rule->origin));
     }
-    vec_each (mount, &launch->plan.layout.mounts) {
+    launch->sources =
+        pool_alloc(pool, launch->plan->layout.mounts.count * sizeof(*launch->sources));
+    vec_each (mount, &launch->plan->layout.mounts) {
         report_step("%s %s", mount_kind_name(mount->kind), mount->path);
         if (prepare_mount(pool, launch, mount, err) < 0)
             return -1;
@@ -113,41 +90,39 @@ static int prepare_mounts(struct pool *pool, struct launch *launch, struct error
     return 0;
 }
 
-int launch_prepare(struct pool *pool, struct host_facts *facts, const struct plan_request *request,
-                   struct launch *launch, struct error *err)
+int launch_prepare(struct pool *pool, const struct plan *plan, struct launch *launch,
+                   struct error *err)
 {
+    const struct host_facts *facts = plan->facts;
+    launch->plan = plan;
     if (check_standard_descriptors(err) < 0)
         return -1;
-    /* First, or the plan would protect what a killed run left behind. */
-    if (folder_open(pool, facts->state, false, &launch->state, err) == 0)
-        guard_lists_recover(pool, &launch->state);
-    if (plan_make(pool, facts, request, &launch->plan, err) < 0)
-        return -1;
-    if (launch->state.fd < 0 && folder_open(pool, facts->state, true, &launch->state, err) < 0)
+    if (folder_open(pool, facts->state, true, &launch->state, err) < 0)
         return fail(err,
                     "the data root cannot be used: %s; mend that, or name another with --data-root",
                     pool_strdup(pool, err->text));
-    report_step("run %s: repo %s, agent %s", launch->plan.run, facts->repo, facts->agent);
-    if (lease_cache(pool, facts, request, launch, err) < 0)
+    report_step("run %s: repo %s, agent %s", launch->plan->run, facts->repo, facts->agent);
+    guard_lists_recover(pool, &launch->state);
+    if (lease_cache(pool, launch, err) < 0)
         return -1;
-    vec_each (warning, &launch->plan.warnings)
+    vec_each (warning, &launch->plan->warnings)
         report_warning("%s", *warning);
     return prepare_mounts(pool, launch, err);
 }
 
 int launch_run(struct pool *pool, struct launch *launch)
 {
-    const struct run_context context = {&launch->state, housekeeping,
+    const struct run_context context = {&launch->state, launch->sources, housekeeping,
                                         eviction_is_late(&launch->lease.store), &launch->init};
     struct outcome outcome;
     struct error err;
-    if (supervise_run(pool, &launch->plan, &context, &outcome, &err) < 0) {
+    if (supervise_run(pool, launch->plan, &context, &outcome, &err) < 0) {
         report_failure(outcome.status, err.text);
         return outcome.status;
     }
     if (outcome.timed_out)
         report_note("the command ran out of time (%s); raise --timeout if it needs more",
-                    policy_get(&launch->plan.facts->policy, KEY_TIMEOUT)->text);
+                    policy_get(&launch->plan->facts->policy, KEY_TIMEOUT)->text);
     if (report_status_fd() >= 0)
         report_event("exited",
                      json_pack("{si so sb}", "status", outcome.status, "signal",
@@ -160,5 +135,7 @@ void launch_close(struct launch *launch)
 {
     init_end(&launch->init);
     cache_release(&launch->lease);
+    if (launch->state.fd >= 0)
+        (void)tree_remove(AT_FDCWD, launch->plan->private_for_run, &(uint64_t){0}, NULL);
     folder_close(&launch->state);
 }

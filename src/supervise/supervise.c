@@ -112,7 +112,7 @@ static int start(struct launcher *l)
         return -1;
     l->terminal = terminal_open(l->init.pid);
     terminal_lend(&l->terminal);
-    return init_send_plan(&l->init, l->plan, sockets, l->err);
+    return init_send_plan(&l->init, l->plan, l->context->sources, sockets, l->err);
 }
 
 /* The caller's shell is to see the job stop. The sandbox goes on when the launcher does. */

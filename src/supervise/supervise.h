@@ -15,12 +15,13 @@
 
 struct run_context {
     const struct folder *state;
+    const struct mount_source *sources; /* one for each of the plan's mounts */
     /* Housekeeping, or NULL. It runs in a process of its own once the command has lasted a
      * moment, and is killed when the command ends. */
     void (*housekeeping)(const struct plan *plan);
-    bool
-        housekeeping_is_overdue; /* commands do not last that long, so it starts with the command */
-    struct init_process *early;  /* spawned ahead of the plan, to be taken over; or NULL */
+    /* Recent commands were too short for the housekeeping, so it starts with this one. */
+    bool housekeeping_is_overdue;
+    struct init_process *early; /* spawned ahead of the plan, to be taken over; or NULL */
 };
 
 struct outcome {
