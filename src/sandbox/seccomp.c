@@ -32,7 +32,8 @@
 enum when {
     ALWAYS, /* allow-syscall cannot lift it */
     UNLESS_ALLOWED,
-    UNLESS_NESTING, /* or allowed */
+    UNLESS_NESTING,      /* or allowed */
+    UNLESS_FULL_NESTING, /* or allowed; with nesting = user no mount can be made or left behind */
 };
 
 /* ENOSYS where programs then fall back on an older call. */
@@ -64,19 +65,21 @@ static const struct refusal {
     {CALL(syslog), UNLESS_ALLOWED, EPERM},
     {CALL(clone), UNLESS_NESTING, EPERM, HAS_BIT(CLONE_FLAGS, CLONE_NEWUSER)},
     {CALL(unshare), UNLESS_NESTING, EPERM, HAS_BIT(0, CLONE_NEWUSER)},
-    {CALL(clone3), UNLESS_NESTING, ENOSYS}, /* its flags lie where a filter cannot read */
-    {CALL(setns), UNLESS_NESTING, EPERM},
-    {CALL(mount), UNLESS_NESTING, EPERM},
-    {CALL(umount), UNLESS_NESTING, EPERM},
-    {CALL(umount2), UNLESS_NESTING, EPERM},
-    {CALL(pivot_root), UNLESS_NESTING, EPERM},
-    {CALL(open_tree), UNLESS_NESTING, EPERM},
-    {CALL(move_mount), UNLESS_NESTING, EPERM},
-    {CALL(fsopen), UNLESS_NESTING, EPERM},
-    {CALL(fsconfig), UNLESS_NESTING, EPERM},
-    {CALL(fsmount), UNLESS_NESTING, EPERM},
-    {CALL(fspick), UNLESS_NESTING, EPERM},
-    {CALL(mount_setattr), UNLESS_NESTING, EPERM},
+    {CALL(clone), UNLESS_FULL_NESTING, EPERM, HAS_BIT(CLONE_FLAGS, CLONE_NEWNS)},
+    {CALL(unshare), UNLESS_FULL_NESTING, EPERM, HAS_BIT(0, CLONE_NEWNS)},
+    {CALL(clone3), UNLESS_FULL_NESTING, ENOSYS}, /* its flags lie where a filter cannot read */
+    {CALL(setns), UNLESS_FULL_NESTING, EPERM},
+    {CALL(mount), UNLESS_FULL_NESTING, EPERM},
+    {CALL(umount), UNLESS_FULL_NESTING, EPERM},
+    {CALL(umount2), UNLESS_FULL_NESTING, EPERM},
+    {CALL(pivot_root), UNLESS_FULL_NESTING, EPERM},
+    {CALL(open_tree), UNLESS_FULL_NESTING, EPERM},
+    {CALL(move_mount), UNLESS_FULL_NESTING, EPERM},
+    {CALL(fsopen), UNLESS_FULL_NESTING, EPERM},
+    {CALL(fsconfig), UNLESS_FULL_NESTING, EPERM},
+    {CALL(fsmount), UNLESS_FULL_NESTING, EPERM},
+    {CALL(fspick), UNLESS_FULL_NESTING, EPERM},
+    {CALL(mount_setattr), UNLESS_FULL_NESTING, EPERM},
 };
 
 /* The 32-bit programs that a 64-bit kernel also runs. Any other kind of caller is killed. */
@@ -94,8 +97,10 @@ static int add_architectures(scmp_filter_ctx filter)
 
 static bool applies(const struct plan *plan, const struct refusal *refusal)
 {
-    return refusal->when == ALWAYS || !(strings_contain(&plan->allowed_syscalls, refusal->name) ||
-                                        (refusal->when == UNLESS_NESTING && plan->nesting));
+    if ((refusal->when == UNLESS_NESTING && plan->nesting != NESTING_NO) ||
+        (refusal->when == UNLESS_FULL_NESTING && plan->nesting == NESTING_YES))
+        return false;
+    return refusal->when == ALWAYS || !strings_contain(&plan->allowed_syscalls, refusal->name);
 }
 
 /* These return a negative errno, as libseccomp does. */

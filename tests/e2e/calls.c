@@ -34,6 +34,8 @@ static const struct call {
     {CALL(clone3)},
     {CALL(clone), CLONE_NEWUSER | CLONE_FS},
     {CALL(unshare), CLONE_NEWUSER | 1},
+    {"clone-mounts", SYS_clone, CLONE_NEWNS | CLONE_FS},
+    {"unshare-mounts", SYS_unshare, CLONE_NEWNS | 1},
     {"vsock", SYS_socket, AF_VSOCK, ~0UL},
     {"vsock-high", SYS_socket, AF_VSOCK | HIGH_BITS, ~0UL},
     {"tiocsti", SYS_ioctl, ~0UL, TIOCSTI},

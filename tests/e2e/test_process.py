@@ -177,6 +177,18 @@ class Privileges(Lab):
                        "mount --bind /srv /mnt; ls /mnt/*/data/repos/b", "umount -l /proc"):
             self.cannot(f"unshare -Urm sh -ec '{script}'", *nesting)
 
+    @needs("cc")
+    def test_user_nesting_allows_every_namespace_but_that_of_mounts(self):
+        user = ("-o", "process.nesting=user")
+        self.can("unshare -Urpn --fork --root=/ true", *user)
+        self.cannot("unshare -Urm --propagation unchanged true", *user)
+        self.cannot("unshare -Ur unshare -m --propagation unchanged true", *user)
+        self.can("unshare -Ur unshare -m --propagation unchanged true", "-o", "process.nesting=TRUE")
+        shutil.copy(SOURCE / "tests/e2e/calls.c", self.ws)
+        self.assertEqual(self.calls(*user), {**self.calls(), "clone": errno.EINVAL, "unshare": errno.EINVAL})
+        self.assertIs(self.explain(*user)["process"]["nesting"], False)
+        self.refused("-o", "process.nesting=some", naming="choose from no, user, yes")
+
     @needs("gdb", "strace")
     def test_debuggers_work(self):
         self.assertIn("exit_group", self.can("strace -f true 2>&1"))
