@@ -55,7 +55,7 @@ static int plan_process(struct planner *p)
                         mount_access(layout_mount_at(&plan->layout, cwd)) != ACCESS_NONE
                     ? cwd
                     : workspace;
-    plan->nesting = policy_number(p->policy, KEY_NESTING) ? NESTING_YES : NESTING_NO;
+    plan->nesting = (enum nesting)policy_number(p->policy, KEY_NESTING);
     plan->timeout =
         p->facts->purpose == PURPOSE_PROBE ? PROBE_SECONDS : policy_number(p->policy, KEY_TIMEOUT);
     plan->max_processes = policy_number(p->policy, KEY_MAX_PROCESSES);

@@ -91,6 +91,13 @@ int parse_keyword(struct pool *pool, struct setting *setting, struct error *err)
     return 0;
 }
 
+/* It takes every spelling of a switch, too. */
+int parse_nesting(struct pool *pool, struct setting *setting, struct error *err)
+{
+    (void)parse_switch(pool, setting, err);
+    return parse_keyword(pool, setting, err);
+}
+
 int parse_path(struct pool *pool, struct setting *setting, struct error *err)
 {
     if (*setting->text != '/')
