@@ -8,7 +8,7 @@ ARFLAGS = cr
 
 bin_PROGRAMS = crewrt
 pkglibexec_PROGRAMS = crewrt-proxy
-noinst_LIBRARIES = libshared.a liblauncher.a
+noinst_LIBRARIES = libshared.a liblauncher.a libproxy.a
 
 libshared_a_SOURCES = \
 	src/base/caller.c src/base/caller.h src/base/child.c src/base/child.h src/base/copy.c \
@@ -58,16 +58,18 @@ crewrt_SOURCES = \
 	src/cli/probe.c src/cli/probe.h src/cli/query.c src/cli/run.c src/cli/verbs.h
 crewrt_LDADD = liblauncher.a libshared.a $(LAUNCHER_LIBS)
 
-crewrt_proxy_SOURCES = \
+libproxy_a_SOURCES = \
 	src/proxy/config.c src/proxy/config.h src/proxy/confine.c src/proxy/confine.h \
 	src/proxy/dial.c src/proxy/dial.h src/proxy/exchange.c src/proxy/exchange.h \
 	src/proxy/journal.c src/proxy/journal.h src/proxy/listeners.c src/proxy/listeners.h \
-	src/proxy/main.c src/proxy/message.c src/proxy/message.h src/proxy/names.c \
-	src/proxy/names.h src/proxy/proxy.h src/proxy/request.c src/proxy/request.h \
-	src/proxy/resolver.c src/proxy/resolver.h src/proxy/session.c src/proxy/session.h \
-	src/proxy/sockets.c src/proxy/sockets.h src/proxy/tls.c src/proxy/tls.h src/proxy/tunnel.c \
-	src/proxy/tunnel.h src/proxy/upstream.c src/proxy/upstream.h
-crewrt_proxy_LDADD = libshared.a $(PROXY_LIBS)
+	src/proxy/message.c src/proxy/message.h src/proxy/names.c src/proxy/names.h \
+	src/proxy/proxy.h src/proxy/request.c src/proxy/request.h src/proxy/resolver.c \
+	src/proxy/resolver.h src/proxy/session.c src/proxy/session.h src/proxy/sockets.c \
+	src/proxy/sockets.h src/proxy/tls.c src/proxy/tls.h src/proxy/tunnel.c src/proxy/tunnel.h \
+	src/proxy/upstream.c src/proxy/upstream.h
+
+crewrt_proxy_SOURCES = src/proxy/main.c
+crewrt_proxy_LDADD = libproxy.a libshared.a $(PROXY_LIBS)
 
 # Policies and manuals
 

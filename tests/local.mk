@@ -40,7 +40,8 @@ tests_unit_tests_SOURCES = \
 	tests/unit/plan_rules.c tests/unit/policy_layers.c tests/unit/policy_parse.c \
 	tests/unit/policy_values.c
 tests_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
-tests_unit_tests_LDADD = liblauncher.a libshared.a $(LAUNCHER_LIBS) $(CRITERION_LIBS)
+tests_unit_tests_LDADD = liblauncher.a libproxy.a libshared.a $(LAUNCHER_LIBS) $(PROXY_LIBS) \
+	$(CRITERION_LIBS)
 endif
 
 bench: all
@@ -85,7 +86,8 @@ check_PROGRAMS += $(replays)
 check_LIBRARIES = tests/libreplay.a
 tests_libreplay_a_SOURCES = tests/fuzz/replay.c tests/fuzz/fuzz.h
 tests_libreplay_a_CPPFLAGS = $(AM_CPPFLAGS) -DCORPUS_DIR='"$(abs_srcdir)/tests/fuzz"'
-replay_libraries = tests/libreplay.a liblauncher.a libshared.a $(LAUNCHER_LIBS)
+replay_libraries = tests/libreplay.a liblauncher.a libproxy.a libshared.a $(LAUNCHER_LIBS) \
+	$(PROXY_LIBS)
 
 tests_replay_expand_SOURCES = tests/fuzz/expand.c
 tests_replay_expand_LDADD = $(replay_libraries)
@@ -104,19 +106,25 @@ FUZZ_CC = clang
 FUZZ_SECONDS = 600
 fuzz_compile = $(FUZZ_CC) -std=gnu11 -g -O1 -fsanitize=fuzzer,address,undefined \
 	-fno-sanitize-recover=all -include $(abs_builddir)/config.h -I$(abs_srcdir)/src \
-	-DPOLICY_DIR='""' $(LAUNCHER_CFLAGS)
+	-DPOLICY_DIR='""' $(LAUNCHER_CFLAGS) $(PROXY_CFLAGS)
 fuzz_runs = fuzz-expand fuzz-git fuzz-host fuzz-id fuzz-policy
 
 .fuzz/parsers.a: $(libshared_a_SOURCES) $(liblauncher_a_SOURCES) config.h
-	$(AM_V_GEN)$(MKDIR_P) .fuzz && cd .fuzz && rm -f *.o *.a && src='$(abs_srcdir)/src' && \
+	$(AM_V_GEN)$(MKDIR_P) .fuzz && cd .fuzz && rm -f *.o parsers.a && src='$(abs_srcdir)/src' && \
 	$(fuzz_compile) -c "$$src"/base/*.c "$$src"/net/*.c "$$src"/policy/*.c \
 		"$$src/git/config.c" && \
 	$(AR) $(ARFLAGS) parsers.a *.o
 
+.fuzz/proxy.a: $(libproxy_a_SOURCES) config.h
+	$(AM_V_GEN)$(MKDIR_P) .fuzz/proxy && cd .fuzz/proxy && rm -f *.o ../proxy.a && \
+	$(fuzz_compile) -c '$(abs_srcdir)'/src/proxy/*.c && rm main.o && \
+	$(AR) $(ARFLAGS) ../proxy.a *.o
+
 fuzz: $(fuzz_runs)
-$(fuzz_runs): .fuzz/parsers.a
+$(fuzz_runs): .fuzz/parsers.a .fuzz/proxy.a
 	$(AM_V_GEN)name=`echo $@ | sed 's/fuzz-//'` && \
-	$(fuzz_compile) -o .fuzz/$$name $(srcdir)/tests/fuzz/$$name.c .fuzz/parsers.a $(LAUNCHER_LIBS) && \
+	$(fuzz_compile) -o .fuzz/$$name $(srcdir)/tests/fuzz/$$name.c .fuzz/proxy.a .fuzz/parsers.a \
+		$(LAUNCHER_LIBS) $(PROXY_LIBS) && \
 	$(srcdir)/tests/fuzz/run .fuzz/$$name $(FUZZ_SECONDS)
 
 clean-local:
