@@ -35,8 +35,9 @@ liblauncher_a_SOURCES = \
 	src/plan/credentials.c src/plan/defaults.c src/plan/environment.c src/plan/files.c \
 	src/plan/glob.c src/plan/glob.h src/plan/helper.c src/plan/host_facts.c \
 	src/plan/host_facts.h src/plan/layout.c src/plan/layout.h src/plan/lock.c \
-	src/plan/lookup.c src/plan/network.c src/plan/plan.c src/plan/plan.h src/plan/planner.h \
-	src/plan/rules.c src/plan/run_facts.c src/plan/symlink_check.c \
+	src/plan/lookup.c src/plan/nesting.c src/plan/network.c src/plan/plan.c src/plan/plan.h \
+	src/plan/planner.h src/plan/rules.c src/plan/run_facts.c src/plan/sockets.c \
+	src/plan/symlink_check.c src/plan/watched.c \
 	src/sandbox/attach.c src/sandbox/attach.h src/sandbox/channel.c src/sandbox/channel.h \
 	src/sandbox/command.c src/sandbox/command.h src/sandbox/confine.c src/sandbox/confine.h \
 	src/sandbox/cpus.c src/sandbox/cpus.h src/sandbox/init.c src/sandbox/init.h \
@@ -74,9 +75,10 @@ crewrt_proxy_LDADD = libproxy.a libshared.a $(PROXY_LIBS)
 # Policies and manuals
 
 built_in_policies = \
-	policy/10-base.ini policy/20-git.ini policy/20-tools.ini policy/30-caches.ini \
-	policy/40-agents.ini policy/40-agents.claude.ini policy/40-agents.codex.ini \
-	policy/50-claude.ini policy/50-codex.ini
+	policy/10-base.ini policy/10-watch.ini policy/20-git.ini policy/20-tools.ini \
+	policy/30-caches.ini policy/40-agents.ini policy/40-agents.claude.ini \
+	policy/40-agents.codex.ini policy/40-agents.codex-full-access.ini \
+	policy/40-agents.codex-restricted.ini policy/50-claude.ini policy/50-codex.ini
 
 builtin-policies.c: $(built_in_policies) src/policy/embed.sh
 	$(AM_V_GEN)(cd $(srcdir) && $(SHELL) src/policy/embed.sh $(built_in_policies)) >$@.tmp

@@ -17,7 +17,8 @@ enum {
     ASK_VERSION = 1,
     RULE_PATH_BENEATH = 1,
     SCOPE_SOCKETS_AND_SIGNALS = 3,
-    FILE_ACCESS = LANDLOCK_EXECUTE | LANDLOCK_WRITE_FILE | LANDLOCK_READ_FILE | LANDLOCK_TRUNCATE,
+    FILE_ACCESS = LANDLOCK_EXECUTE | LANDLOCK_WRITE_FILE | LANDLOCK_READ_FILE | LANDLOCK_TRUNCATE |
+                  LANDLOCK_RESOLVE_UNIX,
 };
 
 int landlock_abi(void)
@@ -28,6 +29,8 @@ int landlock_abi(void)
 
 int landlock_begin(struct landlock *rules, int abi, uint64_t access)
 {
+    if (abi < LANDLOCK_ABI_RESOLVE_UNIX)
+        access &= ~(uint64_t)LANDLOCK_RESOLVE_UNIX;
     if (abi < LANDLOCK_ABI_TRUNCATE)
         access &= ~(uint64_t)LANDLOCK_TRUNCATE;
     if (abi < LANDLOCK_ABI_REFER)

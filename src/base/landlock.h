@@ -10,14 +10,16 @@ enum {
     LANDLOCK_READ_FILE = 1 << 2,
     LANDLOCK_READ_DIR = 1 << 3,
     LANDLOCK_MAKE_AND_REMOVE = 0x1ff << 4,
-    LANDLOCK_REFER = 1 << 13,    /* ABI 2 */
-    LANDLOCK_TRUNCATE = 1 << 14, /* ABI 3 */
+    LANDLOCK_REFER = 1 << 13,        /* ABI 2 */
+    LANDLOCK_TRUNCATE = 1 << 14,     /* ABI 3 */
+    LANDLOCK_RESOLVE_UNIX = 1 << 16, /* ABI 9; it concerns sockets made outside the domain */
 };
 
 enum {
     LANDLOCK_ABI_REFER = 2,
     LANDLOCK_ABI_TRUNCATE = 3,
     LANDLOCK_ABI_SCOPES = 6,
+    LANDLOCK_ABI_RESOLVE_UNIX = 9,
 };
 
 struct landlock {

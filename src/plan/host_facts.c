@@ -85,7 +85,8 @@ static int locate_workspace(struct pool *pool, struct host_facts *facts, struct 
 static int locate_for(struct pool *pool, struct host_facts *facts, const struct policy_files *files,
                       const char *command, struct error *err)
 {
-    struct variables variables = {facts->caller, facts->repo, facts->agent};
+    struct variables variables = {facts->caller, facts->repo, facts->agent,
+                                  .command = facts->command};
     if (policy_select(pool, files, &variables, command, &facts->policy, err) < 0 ||
         locate_roots(pool, facts, err) < 0)
         return -1;

@@ -55,7 +55,6 @@ static int plan_process(struct planner *p)
                         mount_access(layout_mount_at(&plan->layout, cwd)) != ACCESS_NONE
                     ? cwd
                     : workspace;
-    plan->nesting = (enum nesting)policy_number(p->policy, KEY_NESTING);
     plan->timeout =
         p->facts->purpose == PURPOSE_PROBE ? PROBE_SECONDS : policy_number(p->policy, KEY_TIMEOUT);
     plan->max_processes = policy_number(p->policy, KEY_MAX_PROCESSES);
@@ -90,9 +89,10 @@ int plan_make(struct pool *pool, const struct host_facts *facts, struct plan *ou
               struct error *err)
 {
     static int (*const steps[])(struct planner *) = {
-        choose_home,     plan_network,     plan_helper,      plan_resolver, plan_defaults,
-        plan_rules,      plan_credentials, plan_git,         plan_lock,     plan_layout,
-        check_throwaway, plan_process,     plan_environment, plan_files,    plan_git_warnings,
+        choose_home,     plan_network,     plan_helper,       plan_resolver, plan_defaults,
+        plan_rules,      plan_credentials, plan_git,          plan_lock,     plan_layout,
+        check_throwaway, plan_process,     plan_environment,  plan_nesting,  plan_files,
+        plan_watched,    plan_sockets,     plan_git_warnings,
     };
     const struct cache_choice *cache = &facts->cache_choice;
     struct plan plan = {facts, facts->run, facts->command, .cache = cache->path,

@@ -145,6 +145,10 @@ struct plan {
     struct network network;
 
     enum nesting nesting;
+    struct origin nesting_from;
+    bool nesting_refused; /* only a file that a run could have written asked for it */
+    strings socket_paths; /* under which the host's Unix sockets can be reached */
+    strings watched;      /* changes at or under these are listed at the end */
     uint64_t timeout, max_processes, max_open_files, tmp_size; /* or NO_LIMIT */
     strings allowed_syscalls, denied_syscalls;
     strings warnings;
@@ -153,6 +157,9 @@ struct plan {
 /* The facts must be complete. Nothing changes the plan afterwards. */
 int plan_make(struct pool *pool, const struct host_facts *facts, struct plan *out,
               struct error *err);
+
+/* Whether it is a protect or a deny that names something missing, in a writable place. */
+bool rule_awaits_cover(const struct plan *plan, const struct rule *rule);
 
 /* The deepest mount at or above a real path. */
 const struct mount *layout_mount_at(const struct layout *layout, const char *path);

@@ -32,7 +32,10 @@ int plan_lock(struct planner *p); /* the part that takes real paths; policy/lock
 /* symlink_check.c. Lays the rules out, and refuses those that a planted link would widen. */
 int plan_layout(struct planner *p);
 int plan_environment(struct planner *p);
+int plan_nesting(struct planner *p);
 int plan_files(struct planner *p);
+int plan_watched(struct planner *p);
+int plan_sockets(struct planner *p);
 int plan_git_warnings(struct planner *p);
 
 /* layout.c. Turns the rules into mounts, and needs nothing but the rules. It can be done again. */

@@ -96,6 +96,16 @@ static const char *from_policy(struct expansion *x, const char *name, struct err
     return NULL;
 }
 
+/* Each is "yes", or else leaves its line out. */
+static const char *from_nesting(struct expansion *x, const char *name, struct error *err)
+{
+    bool granted = same(name, "nesting_granted");
+    if (!granted && !same(name, "nesting_refused"))
+        return from_policy(x, name, err);
+    x->unknown |= !(granted ? x->variables->nesting_granted : x->variables->nesting_refused);
+    return "yes";
+}
+
 static const char *look_up(struct expansion *x, const char *name, struct error *err)
 {
     const struct variables *v = x->variables;
@@ -103,6 +113,8 @@ static const char *look_up(struct expansion *x, const char *name, struct error *
         x->uses |= USES_ENV;
         return from_environment(x, &v->caller->environment, v->caller != &anyone, name + 4, err);
     }
+    if (x->stage == STAGE_FILES && after_prefix(name, "nesting_"))
+        return from_nesting(x, name, err);
     if (strncasecmp(name, "inside:", 7) != 0)
         return from_policy(x, name, err);
     if (x->stage == STAGE_FILES)
@@ -153,7 +165,7 @@ static int add_variable(struct expansion *x, const char *name, struct error *err
 
 static int expand(struct expansion *x, const char *raw, unsigned flags, struct error *err)
 {
-    size_t name = strspn(raw, LETTERS DIGITS "_");
+    size_t name = strspn(raw, LETTERS DIGITS "_.");
     if ((flags & KEY_ASSIGNS) && raw[name] == '=') {
         add_typed(x, raw, name + 1);
         raw += name + 1;

@@ -8,6 +8,8 @@ struct variables {
     const struct caller *caller;
     const char *repo, *agent, *data_root, *workspace, *cache; /* known from their stages on */
     strings inside;                                           /* the command's environment */
+    strings command;                                          /* with its arguments */
+    bool nesting_granted, nesting_refused;                    /* see struct plan */
 };
 
 enum {

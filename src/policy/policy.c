@@ -6,6 +6,22 @@
 #include "base/text.h"
 #include "policy/lock.h"
 
+/* Each word of the pattern stands for one argument, and the arguments must be neighbours. Those
+ * after a -- are no options, so they do not count. */
+static bool arguments_match(const char *pattern, const strings *command)
+{
+    AUTO_POOL struct pool pool = {0};
+    strings words = text_split(&pool, pattern, ' ');
+    for (size_t i = 1; i + words.count <= command->count && !same(command->items[i], "--"); i++) {
+        size_t fit = 0;
+        while (fit < words.count && fnmatch(words.items[fit], command->items[i + fit], 0) == 0)
+            fit++;
+        if (fit == words.count)
+            return true;
+    }
+    return false;
+}
+
 static bool value_matches(const struct setting *setting, const struct variables *variables,
                           const char *command)
 {
@@ -13,6 +29,8 @@ static bool value_matches(const struct setting *setting, const struct variables 
     switch (setting->key) {
     case KEY_MATCH_REPO:
         return fnmatch(pattern, variables->repo, 0) == 0;
+    case KEY_MATCH_ARGUMENT:
+        return arguments_match(pattern, &variables->command);
     case KEY_MATCH_USER:
         return fnmatch(pattern, variables->caller->user, 0) == 0;
     case KEY_MATCH_COMMAND:

@@ -48,13 +48,26 @@ static int allow_outputs(const struct landlock *rules)
     return 0;
 }
 
+/* A path that another rule hides is not there, or is empty. */
+static int allow_sockets(const struct plan *plan, const struct landlock *rules)
+{
+    vec_each (path, &plan->socket_paths) {
+        AUTO_FD int fd =
+            rules->handled & LANDLOCK_RESOLVE_UNIX ? open_direct(AT_FDCWD, *path, O_PATH) : -1;
+        if (fd >= 0 && landlock_allow(rules, fd, LANDLOCK_RESOLVE_UNIX) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 /* The mounts decide what can be read. This second layer stops writes that get round them, through
  * /proc/self/fd for one. It would forbid the mounts of an inner sandbox. */
 static int prepare_landlock(const struct plan *plan, struct landlock *rules)
 {
     int abi = landlock_abi();
     bool files = abi >= LANDLOCK_ABI_REFER && plan->nesting != NESTING_YES;
-    if (abi < 0 || landlock_begin(rules, abi, files ? WRITE_ANYTHING : 0) < 0)
+    if (abi < 0 ||
+        landlock_begin(rules, abi, files ? WRITE_ANYTHING | LANDLOCK_RESOLVE_UNIX : 0) < 0)
         return -1;
     vec_each (mount, &plan->layout.mounts) {
         bool system = mount->kind == MOUNT_PROC || mount->kind == MOUNT_DEV;
@@ -65,7 +78,7 @@ static int prepare_landlock(const struct plan *plan, struct landlock *rules)
         if (fd < 0 || landlock_allow(rules, fd, system ? WRITE_CONTENTS : WRITE_ANYTHING) < 0)
             return -1;
     }
-    return allow_outputs(rules);
+    return allow_sockets(plan, rules) < 0 ? -1 : allow_outputs(rules);
 }
 
 int confine_writes(const struct plan *plan, struct error *err)
