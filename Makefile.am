@@ -11,18 +11,19 @@ pkglibexec_PROGRAMS = crewrt-proxy
 noinst_LIBRARIES = libshared.a liblauncher.a libproxy.a
 
 libshared_a_SOURCES = \
-	src/base/caller.c src/base/caller.h src/base/child.c src/base/child.h src/base/copy.c \
-	src/base/error.c src/base/error.h src/base/fd.c src/base/fd.h src/base/json.c \
-	src/base/json.h src/base/landlock.c src/base/landlock.h src/base/path.c src/base/path.h \
-	src/base/pool.c src/base/pool.h src/base/report.c src/base/report.h src/base/resolve.c \
-	src/base/resolve.h src/base/text.c src/base/text.h src/base/tree.c src/base/tree.h \
+	src/base/account.c src/base/account.h src/base/caller.c src/base/caller.h src/base/child.c \
+	src/base/child.h src/base/copy.c src/base/error.c src/base/error.h src/base/fd.c \
+	src/base/fd.h src/base/json.c src/base/json.h src/base/landlock.c src/base/landlock.h \
+	src/base/path.c src/base/path.h src/base/pool.c src/base/pool.h src/base/report.c \
+	src/base/report.h src/base/resolve.c src/base/resolve.h src/base/text.c src/base/text.h \
+	src/base/tree.c src/base/tree.h \
 	src/net/address.c src/net/address.h src/net/hosts.c src/net/hosts.h src/net/protocol.h
 
 liblauncher_a_SOURCES = \
-	src/policy/expand.c src/policy/expand.h src/policy/keys.c src/policy/keys.h \
-	src/policy/load.c src/policy/load.h src/policy/lock.c src/policy/lock.h src/policy/parse.c \
-	src/policy/parse.h src/policy/policy.c src/policy/policy.h src/policy/values.c \
-	src/policy/values.h \
+	src/policy/detours.c src/policy/detours.h src/policy/expand.c src/policy/expand.h \
+	src/policy/keys.c src/policy/keys.h src/policy/load.c src/policy/load.h src/policy/lock.c \
+	src/policy/lock.h src/policy/parse.c src/policy/parse.h src/policy/policy.c \
+	src/policy/policy.h src/policy/values.c src/policy/values.h \
 	src/git/config.c src/git/config.h src/git/files.c src/git/files.h src/git/harmless.c \
 	src/git/harmless.h src/git/protect.c src/git/repository.c src/git/repository.h \
 	src/git/rules.c src/git/rules.h src/git/user.c src/git/warnings.c \

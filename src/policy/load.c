@@ -83,8 +83,10 @@ const struct setting *policy_file_lock(const struct policy_file *file)
 {
     AUTO_POOL struct pool scratch = {0};
     struct error err;
-    const struct setting *lock = NULL;
+    const struct setting *lock = NULL, *of_a_key = NULL;
     vec_each (setting, &file->settings) {
+        if (setting->key == KEY_LOCK && !of_a_key)
+            of_a_key = setting;
         if (setting->key != KEY_LOCKED)
             continue;
         /* A value that a variable decides is not one the caller may switch off. */
@@ -92,7 +94,7 @@ const struct setting *policy_file_lock(const struct policy_file *file)
         bool off = key_table[KEY_LOCKED].parse(&scratch, &value, &err) == 0 && !value.number;
         lock = off ? NULL : setting;
     }
-    return lock;
+    return lock ? lock : of_a_key;
 }
 
 PRINTF(2, 3) static void refuse(struct loader *l, const char *format, ...)
@@ -125,7 +127,10 @@ static void add_file(struct loader *l, struct policy_file file)
     vec_each (earlier, &l->files.list) {
         if (earlier->layer != LAYER_BUILT_IN || file.layer == LAYER_BUILT_IN)
             break;
-        earlier->replaced |= replaces(file.path, earlier->path);
+        if (!replaces(file.path, earlier->path))
+            continue;
+        earlier->replaced = true;
+        earlier->replaced_late = file.layer > LAYER_ADMIN ? file.path : NULL;
     }
     vec_push(l->pool, &l->files.list, file);
 }

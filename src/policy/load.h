@@ -32,5 +32,5 @@ struct policy_files policy_load(struct pool *pool, const struct caller *caller,
 /* One file, with its errors inside. */
 struct policy_file policy_read(struct pool *pool, const struct caller *caller, const char *path,
                                enum layer layer);
-/* Whether the file says locked = yes, and where. */
+/* The file's locked = yes, or else its first lock = KEY, or NULL. */
 const struct setting *policy_file_lock(const struct policy_file *file);

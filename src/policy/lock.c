@@ -1,12 +1,14 @@
-/* What `locked = yes` leaves to the layers after the admin's. What depends on the layout of paths,
+/* What a lock leaves to the layers after the admin's. What depends on the layout of paths,
  * such as where the workspace lies, is the planner's to check. */
 #include "policy/lock.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <stdlib.h>
 
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/detours.h"
 #include "policy/values.h"
 
 /* A value that stands after the admin's layer, and so may be restated. */
@@ -54,20 +56,6 @@ static const struct setting *restated_by(struct pool *pool, const struct policy 
     return found ? found->setting : NULL;
 }
 
-/* The lock of the last locked file that sets the key, or NULL. */
-static const struct setting *lock_on(const struct policy *policy, enum key key)
-{
-    const struct setting *found = NULL;
-    vec_each (file, &policy->files.list) {
-        const struct setting *lock =
-            file->applies && file->layer == LAYER_ADMIN ? policy_file_lock(file) : NULL;
-        vec_each (setting, &file->settings)
-            if (lock && setting->key == key)
-                found = lock;
-    }
-    return found;
-}
-
 /* The policy without what the later layers added. */
 static struct policy as_the_admin_left_it(const struct policy *policy)
 {
@@ -78,19 +66,64 @@ static struct policy as_the_admin_left_it(const struct policy *policy)
     return admin;
 }
 
-static bool narrows(const struct policy *policy, const struct setting *setting, bool set_by_lock)
+/* A home for each agent is shared by all repos, so it is wider than one for each repo. */
+static uint64_t rank(const struct setting *setting)
 {
-    if (setting->key == KEY_WORKSPACE)
-        return !set_by_lock;
+    static const uint64_t homes[] = {[SCOPE_AGENT] = 0, [SCOPE_REPO] = 1, [SCOPE_RUN] = 2};
+    if (!setting)
+        return 0;
+    return setting->key == KEY_HOME_SCOPE ? homes[setting->number] : setting->number;
+}
+
+static bool is_stricter(const struct policy *admin, const struct setting *setting)
+{
+    enum narrowing way = key_table[setting->key].narrowing;
+    uint64_t standing = setting->key == KEY_NET_MODE ? policy_network_mode(admin, LAYER_ADMIN, NULL)
+                                                     : rank(policy_get(admin, setting->key));
+    if (!setting->text)
+        return false;
     if (setting->key == KEY_LOCKED)
         return setting->number;
-    if (setting->key == KEY_NET_MODE)
-        return setting->number <= policy_network_mode(policy, LAYER_ADMIN, NULL);
-    enum narrowing way = key_table[setting->key].narrowing;
-    if (way == NARROW_ALWAYS || way == NARROW_NEVER)
-        return way == NARROW_ALWAYS;
-    uint64_t locked = policy_find(policy, setting->key, NULL, LAYER_ADMIN)->number;
-    return way == NARROW_DOWN ? setting->number <= locked : setting->number >= locked;
+    return way == NARROW_DOWN ? rank(setting) <= standing
+                              : way == NARROW_UP && rank(setting) >= standing;
+}
+
+static bool sets(const struct policy_file *file, enum key key)
+{
+    vec_each (setting, &file->settings)
+        if (setting->key == key)
+            return true;
+    return false;
+}
+
+/* `locked = yes` leaves the user the environment, and the workspace unless a locked file sets it.
+ */
+static bool is_free(const struct policy *admin, enum key key)
+{
+    if (key_table[key].narrowing == NARROW_ALWAYS)
+        return admin->locks[key]->key == KEY_LOCKED || (key != KEY_ENV_KEEP && key != KEY_ENV_SET);
+    if (key != KEY_WORKSPACE || admin->locks[key]->key == KEY_LOCK)
+        return false;
+    vec_each (file, &admin->files.list)
+        if (file->applies && file->layer == LAYER_ADMIN && policy_file_lock(file) &&
+            sets(file, key))
+            return false;
+    return true;
+}
+
+/* The locked key that a later setting offends against, unless it restates, or KEY_COUNT. */
+static enum key offended_key(const struct policy *admin, const struct setting *setting)
+{
+    if (is_stricter(admin, setting))
+        return KEY_COUNT;
+    if (admin->locks[setting->key] && !is_free(admin, setting->key))
+        return setting->key;
+    return detour_round(admin, setting);
+}
+
+static const char *full_name(struct pool *pool, enum key key)
+{
+    return pool_printf(pool, "%s.%s", key_table[key].section, key_table[key].name);
 }
 
 static bool has_later_values(const struct policy *policy, enum key key)
@@ -110,27 +143,37 @@ static int refuse(struct pool *pool, const struct policy *policy, const struct e
     return 0;
 }
 
+static void describe_offence(struct pool *pool, const struct policy *admin,
+                             const struct setting *setting, enum key offended, struct error *err)
+{
+    const char *detour = offended == setting->key ? ""
+                                                  : pool_printf(pool, " would get round %s, which",
+                                                                full_name(pool, offended));
+    error_set(err,
+              "%s: %s%s is locked by %s, and may only be narrowed or restated; remove this, or ask "
+              "the admin",
+              origin_text(pool, &setting->origin), full_name(pool, setting->key), detour,
+              origin_text(pool, &admin->locks[offended]->origin));
+}
+
 /* A restated value gives way to the admin's own, so that it gains nothing from its layer, nor from
  * a link that changes later. */
 static int check_key(struct pool *pool, struct policy *policy, const struct policy *admin,
                      enum key key, struct error *err)
 {
-    const struct setting *lock = lock_on(policy, key), *restated;
+    const struct setting *restated;
     standings known = {0};
     settings kept = {0};
     setting_each (setting, policy, key) {
-        if (setting->origin.layer <= LAYER_ADMIN || narrows(admin, setting, lock)) {
+        enum key offended =
+            setting->origin.layer <= LAYER_ADMIN ? KEY_COUNT : offended_key(admin, setting);
+        if (offended == KEY_COUNT) {
             vec_push(pool, &kept, *setting);
         } else if ((restated = restated_by(pool, admin, setting, &known))) {
             if (!(key_table[key].flags & KEY_REPEATS))
                 vec_push(pool, &kept, *restated);
         } else {
-            error_set(err,
-                      "%s: %s.%s is locked by %s, and may only be narrowed or restated; remove "
-                      "this, or ask the admin",
-                      origin_text(pool, &setting->origin), key_table[key].section,
-                      key_table[key].name,
-                      origin_text(pool, &(lock ? lock : policy->lock)->origin));
+            describe_offence(pool, admin, setting, offended, err);
             if (refuse(pool, policy, err) < 0)
                 return -1;
         }
@@ -139,25 +182,42 @@ static int check_key(struct pool *pool, struct policy *policy, const struct poli
     return 0;
 }
 
+static const struct setting *lock_on_file(const struct policy *policy,
+                                          const struct policy_file *file)
+{
+    vec_each (setting, &file->settings)
+        if (policy->locks[setting->key] && key_table[setting->key].stage != STAGE_MATCH)
+            return policy->locks[setting->key];
+    return policy->lock;
+}
+
 static int check_replacements(struct pool *pool, const struct policy *policy, struct error *err)
 {
-    for (const struct built_in_policy *built_in = built_in_policies; built_in->name; built_in++)
-        vec_each (file, &policy->files.list) {
-            if (file->layer <= LAYER_ADMIN || !same(path_name(file->path), built_in->name))
-                continue;
-            error_set(err,
-                      "%s:1: the built-in policy of this name is locked by %s and cannot be "
-                      "replaced; rename the file",
-                      file->path, origin_text(pool, &policy->lock->origin));
-            if (refuse(pool, policy, err) < 0)
-                return -1;
-        }
+    vec_each (file, &policy->files.list) {
+        const struct setting *lock = file->replaced_late ? lock_on_file(policy, file) : NULL;
+        if (!lock)
+            continue;
+        error_set(err,
+                  "%s:1: the built-in policy of this name is locked by %s and cannot be replaced; "
+                  "rename the file",
+                  file->replaced_late, origin_text(pool, &lock->origin));
+        if (refuse(pool, policy, err) < 0)
+            return -1;
+    }
     return 0;
+}
+
+static bool has_locks(const struct policy *policy)
+{
+    array_each (lock, policy->locks)
+        if (*lock)
+            return true;
+    return false;
 }
 
 int policy_check_lock(struct pool *pool, struct policy *policy, enum stage stage, struct error *err)
 {
-    if (!policy->lock)
+    if (!has_locks(policy))
         return 0;
     struct policy admin = as_the_admin_left_it(policy);
     for (enum key key = KEY_LOCKED; key < KEY_COUNT; key++)
@@ -167,19 +227,114 @@ int policy_check_lock(struct pool *pool, struct policy *policy, enum stage stage
     return stage == STAGE_DATA_ROOT ? check_replacements(pool, policy, err) : 0;
 }
 
-void policy_extend_lock(struct pool *pool, struct policy *policy)
+/* Verbs that plan no run have not worked out every stage. */
+static void resolve_copies(struct pool *pool, struct policy *policy)
 {
-    static const enum key keys[] = {KEY_DENY, KEY_PROTECT};
-    const struct caller *caller = policy->variables.caller;
-    if (!policy->lock || !caller->passwd_home || same(caller->passwd_home, caller->home))
-        return;
-    array_each (key, keys) {
-        settings stated = policy->values[*key];
-        vec_each (setting, &stated) {
-            struct setting twin = *setting;
-            twin.account_home = true;
-            if (setting->origin.layer == LAYER_ADMIN && setting_uses(setting, USES_HOME))
-                vec_push(pool, &policy->values[*key], twin);
+    struct error ignored;
+    array_each (values, policy->values) {
+        settings copies = {0};
+        vec_each (setting, values) {
+            vec_push(pool, &copies, *setting);
+            if (!setting->text && key_table[setting->key].stage <= STAGE_RULES)
+                (void)setting_resolve(pool, vec_last(&copies), &policy->variables, &ignored);
         }
+        *values = copies;
     }
+}
+
+const struct setting *policy_forbids(const struct policy *policy, enum key key, const char *value)
+{
+    if (!has_locks(policy))
+        return NULL;
+    AUTO_POOL struct pool scratch = {0};
+    struct policy admin = as_the_admin_left_it(policy);
+    struct setting setting = {key, .raw = value, .literal = true, .origin = {LAYER_FLAG, "", 0}};
+    struct error ignored;
+    resolve_copies(&scratch, &admin);
+    if (value && setting_resolve(&scratch, &setting, &admin.variables, &ignored) < 0)
+        setting.text = NULL;
+    enum key offended = offended_key(&admin, &setting);
+    if (offended == KEY_COUNT ||
+        (setting.text && restated_by(&scratch, &admin, &setting, &(standings){0})))
+        return NULL;
+    return policy->locks[offended];
+}
+
+const char *lock_advice(struct pool *pool, const struct setting *lock, enum key key)
+{
+    return pool_printf(pool, "ask the admin, since %s locks %s", origin_text(pool, &lock->origin),
+                       full_name(pool, key));
+}
+
+const char *policy_advice(struct pool *pool, const struct policy *policy, enum key key,
+                          const char *value, const char *remedy)
+{
+    const struct setting *lock = policy_forbids(policy, key, value);
+    return lock ? lock_advice(pool, lock, key) : remedy;
+}
+
+static const char *lock_pattern(struct pool *pool, const char *typed)
+{
+    char *pattern = pool_strdup(pool, typed);
+    for (char *c = pattern; *c; c++)
+        *c = (char)(*c == '_' ? '-' : tolower((unsigned char)*c));
+    return pattern;
+}
+
+/* It reads what was typed, since the caller could steer a variable. A lock that named no key would
+ * leave open what the admin takes for closed. */
+int parse_lock(struct pool *pool, struct setting *setting, struct error *err)
+{
+    strings names = {0};
+    setting->text = lock_pattern(pool, setting->raw);
+    for (enum key key = KEY_LOCKED; key < KEY_COUNT; key++) {
+        if (key_is_named(key, setting->text))
+            return 0;
+        vec_push(pool, &names, full_name(pool, key));
+        vec_push(pool, &names, pool_printf(pool, "%s.*", key_table[key].section));
+    }
+    const char *nearest = text_nearest(setting->text, &names);
+    if (nearest)
+        return fail(err, "it names no key; did you mean %s?", nearest);
+    return fail(err, "it names no key; write one SECTION.KEY a line, or a pattern such as "
+                     "network.*");
+}
+
+/* Messages name the line that names the key, or else the last locked file that sets it. */
+static void take_locks(struct pool *pool, struct policy *policy, const struct policy_file *file)
+{
+    const struct setting *whole = policy_file_lock(file);
+    if (whole && whole->key == KEY_LOCKED) {
+        policy->lock = policy->lock ? policy->lock : whole;
+        for (enum key key = 0; key < KEY_COUNT; key++)
+            if (!policy->locks[key] || (policy->locks[key]->key == KEY_LOCKED && sets(file, key)))
+                policy->locks[key] = whole;
+    }
+    vec_each (setting, &file->settings)
+        for (enum key key = 0; setting->key == KEY_LOCK && key < KEY_COUNT; key++)
+            if (key_is_named(key, lock_pattern(pool, setting->raw)))
+                policy->locks[key] = setting;
+}
+
+static void cover_account_home(struct pool *pool, struct policy *policy, enum key key)
+{
+    const struct caller *caller = policy->variables.caller;
+    if (!policy->locks[key] || !caller->passwd_home || same(caller->passwd_home, caller->home))
+        return;
+    settings stated = policy->values[key];
+    vec_each (setting, &stated) {
+        struct setting twin = *setting;
+        twin.account_home = true;
+        if (setting->origin.layer == LAYER_ADMIN && setting_uses(setting, USES_HOME))
+            vec_push(pool, &policy->values[key], twin);
+    }
+}
+
+void policy_find_locks(struct pool *pool, struct policy *policy)
+{
+    vec_each (file, &policy->files.list)
+        if (file->applies && file->layer == LAYER_ADMIN)
+            take_locks(pool, policy, file);
+    cover_account_home(pool, policy, KEY_DENY);
+    cover_account_home(pool, policy, KEY_PROTECT);
 }

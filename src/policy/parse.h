@@ -7,8 +7,9 @@ struct policy_file {
     const char *path;
     enum layer layer;
     settings settings;
-    strings errors; /* every one, each starting with FILE:LINE */
-    bool replaced;  /* built in, and a later file has its name */
+    strings errors;            /* every one, each starting with FILE:LINE */
+    bool replaced;             /* built in, and a later file has its name */
+    const char *replaced_late; /* that file, if it comes after the admin's */
     bool applies;
 };
 

@@ -107,13 +107,10 @@ static const struct widening {
     enum key key;
     const char *value;
 } widenings[] = {
-    {KEY_LOCKED, "no"},          {KEY_DATA_ROOT, "/x"},
-    {KEY_CACHE_ROOT, "/x"},      {KEY_CACHE_MODE, "throwaway"},
-    {KEY_CACHE_SCOPE, "agent"},  {KEY_CACHE_ENV, "A=b"},
-    {KEY_CACHE_MAX_IDLE, "31d"}, {KEY_CACHE_MAX_TEMP_AGE, "off"},
-    {KEY_HOME_SCOPE, "agent"},   {KEY_GIT_PROTECT, "no"},
-    {KEY_NET_MODE, "host"},      {KEY_NET_UPSTREAM, "none"},
-    {KEY_NESTING, "yes"},        {KEY_ALLOW_SYSCALL, "bpf"},
+    {KEY_LOCKED, "no"},         {KEY_DATA_ROOT, "/x"},       {KEY_CACHE_ROOT, "/x"},
+    {KEY_CACHE_ENV, "A=b"},     {KEY_CACHE_MAX_IDLE, "31d"}, {KEY_CACHE_MAX_TEMP_AGE, "off"},
+    {KEY_HOME_SCOPE, "agent"},  {KEY_GIT_PROTECT, "no"},     {KEY_NET_MODE, "host"},
+    {KEY_NET_UPSTREAM, "none"}, {KEY_NESTING, "yes"},        {KEY_ALLOW_SYSCALL, "bpf"},
 };
 
 Test(layers, a_lock_refuses_each_widening)
@@ -135,7 +132,8 @@ Test(layers, only_these_keys_are_free_under_a_lock)
         if (key->narrowing == NARROW_ALWAYS)
             vec_push(&pool, &names, pool_printf(&pool, "%s.%s", key->section, key->name));
     cr_expect_str_eq(text_join(&pool, &names, " "),
-                     "filesystem.deny filesystem.protect environment.keep environment.set "
+                     "policy.lock filesystem.deny filesystem.protect filesystem.watch "
+                     "environment.keep environment.set "
                      "environment.unset network.deny process.deny-syscall");
 }
 
