@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/lock.h"
 #include "policy/values.h"
 
 #define LIST KEY_REPEATS
@@ -16,8 +17,10 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_MATCH_AGENT]        = {"match", "agent", parse_name_pattern, STAGE_MATCH, LIST},
     [KEY_MATCH_ARGUMENT]     = {"match", "argument", parse_text, STAGE_MATCH, LIST | KEY_VERBATIM},
     [KEY_MATCH_COMMAND]      = {"match", "command", parse_name_pattern, STAGE_MATCH, LIST},
+    [KEY_MATCH_GROUP]        = {"match", "group", parse_name_pattern, STAGE_MATCH, LIST},
     [KEY_MATCH_USER]         = {"match", "user", parse_name_pattern, STAGE_MATCH, LIST},
     [KEY_LOCKED]             = {"policy", "locked", parse_switch, STAGE_DATA_ROOT, 0, NARROW_UP},
+    [KEY_LOCK]               = {"policy", "lock", parse_lock, STAGE_DATA_ROOT, LIST, NARROW_ALWAYS},
     [KEY_DATA_ROOT]          = {"paths", "data-root", parse_path, STAGE_DATA_ROOT},
     [KEY_CACHE_ROOT]         = {"paths", "cache-root", parse_path, STAGE_PLACES},
     [KEY_WORKSPACE]          = {"paths", "workspace", parse_path, STAGE_PLACES},
@@ -30,8 +33,8 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_COPY]               = {"filesystem", "copy", parse_path, STAGE_RULES, RULE | KEY_OPTIONAL},
     [KEY_TMP_SIZE]           = {"filesystem", "tmp-size", parse_room, STAGE_RULES, 0, NARROW_DOWN, "off"},
     [KEY_FILE_LINE]          = {"file", "line", parse_text, STAGE_FILES, LIST | KEY_GROUPED | KEY_VERBATIM},
-    [KEY_CACHE_MODE]         = {"cache", "mode", parse_keyword, STAGE_PLACES, 0, NARROW_NEVER, "keep", "keep|throwaway"},
-    [KEY_CACHE_SCOPE]        = {"cache", "scope", parse_keyword, STAGE_PLACES, 0, NARROW_NEVER, "repo", "repo|agent"},
+    [KEY_CACHE_MODE]         = {"cache", "mode", parse_keyword, STAGE_PLACES, 0, NARROW_UP, "keep", "keep|throwaway"},
+    [KEY_CACHE_SCOPE]        = {"cache", "scope", parse_keyword, STAGE_PLACES, 0, NARROW_UP, "repo", "repo|agent"},
     [KEY_CACHE_FALLBACK]     = {"cache", "fallback", parse_switch, STAGE_PLACES, 0, NARROW_DOWN, "yes"},
     [KEY_CACHE_ENV]          = {"cache", "env", parse_cache_variable, STAGE_PLACES, LIST | KEY_ASSIGNS},
     [KEY_CACHE_OVERRIDE]     = {"cache", "override", parse_variable, STAGE_PLACES, LIST},
@@ -40,7 +43,7 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_CACHE_MAX_IDLE]     = {"cache", "max-idle", parse_age, STAGE_PLACES, 0, NARROW_DOWN, "30d"},
     [KEY_CACHE_MAX_TEMP_AGE] = {"cache", "max-temp-age", parse_age, STAGE_PLACES, 0, NARROW_DOWN, "7d"},
     [KEY_CACHE_MAX_SIZE]     = {"cache", "max-size", parse_room, STAGE_PLACES, 0, NARROW_DOWN, "off"},
-    [KEY_HOME_SCOPE]         = {"home", "scope", parse_keyword, STAGE_PLACES, 0, NARROW_NEVER, "repo", "repo|agent|run"},
+    [KEY_HOME_SCOPE]         = {"home", "scope", parse_keyword, STAGE_PLACES, 0, NARROW_UP, "repo", "repo|agent|run"},
     [KEY_HOME_SKELETON]      = {"home", "skeleton", parse_path, STAGE_RULES},
     [KEY_GIT_PROTECT]        = {"git", "protect", parse_switch, STAGE_RULES, 0, NARROW_UP, "yes"},
     [KEY_ENV_KEEP]           = {"environment", "keep", parse_variable_pattern, STAGE_RULES, LIST | KEY_SECRET, NARROW_ALWAYS},
@@ -65,6 +68,7 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_MAX_OPEN_FILES]     = {"process", "max-open-files", parse_amount, STAGE_RULES, 0, NARROW_DOWN, "off"},
     [KEY_ALLOW_SYSCALL]      = {"process", "allow-syscall", parse_syscall, STAGE_RULES, LIST},
     [KEY_DENY_SYSCALL]       = {"process", "deny-syscall", parse_syscall, STAGE_RULES, LIST, NARROW_ALWAYS},
+    [KEY_AUDIT_SYSLOG]       = {"audit", "syslog", parse_switch, STAGE_RULES, 0, NARROW_UP, "no"},
 };
 /* clang-format on */
 

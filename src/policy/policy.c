@@ -3,6 +3,7 @@
 
 #include <fnmatch.h>
 
+#include "base/account.h"
 #include "base/text.h"
 #include "policy/lock.h"
 
@@ -31,6 +32,8 @@ static bool value_matches(const struct setting *setting, const struct variables 
         return fnmatch(pattern, variables->repo, 0) == 0;
     case KEY_MATCH_ARGUMENT:
         return arguments_match(pattern, &variables->command);
+    case KEY_MATCH_GROUP:
+        return account_is_in_group(variables->caller, pattern);
     case KEY_MATCH_USER:
         return fnmatch(pattern, variables->caller->user, 0) == 0;
     case KEY_MATCH_COMMAND:
@@ -64,10 +67,8 @@ static void merge_file(struct pool *pool, struct policy *policy, const struct po
     const struct setting *lock = policy_file_lock(file);
     if (lock && file->layer != LAYER_ADMIN)
         vec_push(pool, &policy->warnings,
-                 pool_printf(pool, "%s: locked counts only in the admin's folder; move it there",
-                             origin_text(pool, &lock->origin)));
-    else if (lock && !policy->lock)
-        policy->lock = lock;
+                 pool_printf(pool, "%s: %s counts only in the admin's folder; move it there",
+                             origin_text(pool, &lock->origin), key_table[lock->key].name));
 }
 
 int policy_select(struct pool *pool, const struct policy_files *files,
@@ -86,7 +87,7 @@ int policy_select(struct pool *pool, const struct policy_files *files,
         if (file->applies)
             merge_file(pool, &policy, file);
     }
-    policy_extend_lock(pool, &policy);
+    policy_find_locks(pool, &policy);
     *out = policy;
     return 0;
 }

@@ -9,7 +9,8 @@ struct policy {
     struct policy_files files;
     settings values[KEY_COUNT]; /* first layer first, after the key's default */
     struct variables variables;
-    const struct setting *lock; /* or NULL */
+    const struct setting *lock;             /* locked = yes, or NULL */
+    const struct setting *locks[KEY_COUNT]; /* that, or the lock line that names the key */
     strings warnings;
 };
 
