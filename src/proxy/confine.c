@@ -52,11 +52,11 @@ static int allow(scmp_filter_ctx filter, const char *name, unsigned count,
     return seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, number, count, conditions);
 }
 
-static int allow_tcp(scmp_filter_ctx filter, uint32_t family)
+static int allow_sockets(scmp_filter_ctx filter, uint32_t family, uint32_t type)
 {
     const struct scmp_arg_cmp conditions[] = {
         {0, SCMP_CMP_EQ, family, 0},
-        {1, SCMP_CMP_EQ, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0},
+        {1, SCMP_CMP_EQ, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0},
         {2, SCMP_CMP_EQ, 0, 0},
     };
     return allow(filter, "socket", LENGTH(conditions), conditions);
@@ -67,8 +67,12 @@ static int allow_tcp(scmp_filter_ctx filter, uint32_t family)
 static int filter_calls(void)
 {
     scmp_filter_ctx filter = allocated(seccomp_init(SCMP_ACT_ERRNO(EPERM)));
-    int result = allow_tcp(filter, AF_INET);
-    result = result ? result : allow_tcp(filter, AF_INET6);
+    static const uint32_t types[] = {SOCK_STREAM, SOCK_DGRAM}; /* the second is for DNS */
+    int result = 0;
+    array_each (type, types) {
+        result = result ? result : allow_sockets(filter, AF_INET, *type);
+        result = result ? result : allow_sockets(filter, AF_INET6, *type);
+    }
     array_each (name, calls)
         result = result ? result : allow(filter, *name, 0, NULL);
     array_each (call, conditional_calls) {
