@@ -21,24 +21,18 @@ AS_IF([test "x$sysconfdir" = 'x${prefix}/etc'], [policydir=/etc/crewrt],
 AC_SUBST([policydir])
 
 PKG_CHECK_MODULES([LAUNCHER], [libcap-ng libseccomp >= 2.5.2 inih jansson >= 2.13])
-PKG_CHECK_MODULES([PROXY], [libcap-ng libseccomp >= 2.5.2 jansson >= 2.13 openssl
+PKG_CHECK_MODULES([PROXY], [libcap-ng libseccomp >= 2.5.2 jansson >= 2.13 openssl libcares
                             libevent_core >= 2.1 libevent_extra libevent_openssl])
-# http-parser has no pkg-config file.
-AC_CHECK_LIB([http_parser], [http_parser_execute], [PROXY_LIBS="$PROXY_LIBS -lhttp_parser"],
-             [AC_MSG_ERROR([http-parser is needed (libhttp-parser-dev or http-parser-devel)])])
+# Debian 12 has no llhttp library, only its sources, which are then compiled where they lie.
+PKG_CHECK_MODULES([LLHTTP], [libllhttp >= 8.1], [llhttp=library], [llhttp=sources
+  AS_IF([test -f /usr/share/llhttp/llhttp.c], [],
+        [AC_MSG_ERROR([llhttp is needed (libllhttp-dev, llhttp-devel, or else node-llhttp)])])
+  LLHTTP_CFLAGS='-isystem /usr/share/include/llhttp -isystem /usr/share/llhttp' LLHTTP_LIBS=])
+AM_CONDITIONAL([LLHTTP_SOURCES], [test "$llhttp" = sources])
+PROXY_CFLAGS="$PROXY_CFLAGS $LLHTTP_CFLAGS" PROXY_LIBS="$PROXY_LIBS $LLHTTP_LIBS"
 AC_CHECK_LIB([resolv], [ns_initparse], [PROXY_LIBS="$PROXY_LIBS -lresolv"])
 PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes], [have_criterion=no])
 AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])
-
-# Debian's inih lets a program raise the limit of 200 bytes a line.
-saved_CFLAGS=$CFLAGS saved_LIBS=$LIBS
-CFLAGS="$CFLAGS $LAUNCHER_CFLAGS" LIBS="$LIBS $LAUNCHER_LIBS"
-AC_MSG_CHECKING([whether inih's line limit can be raised])
-AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <ini.h>]], [[ini_max_line = 1;]])],
-  [AC_MSG_RESULT([yes])
-   AC_DEFINE([HAVE_INI_MAX_LINE], [1], [Define if inih has the variable ini_max_line.])],
-  [AC_MSG_RESULT([no])])
-CFLAGS=$saved_CFLAGS LIBS=$saved_LIBS
 
 # CREWRT_TRY(VARIABLE, FLAGS): adds each flag that the compiler takes, beside the builder's own,
 # without a warning. The builder's flags come later on the command line, and so win.

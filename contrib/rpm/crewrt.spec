@@ -8,11 +8,12 @@ Source0:        %{url}/%{name}-%{version}.tar.gz
 
 BuildRequires:  gcc
 BuildRequires:  make
-BuildRequires:  http-parser-devel
 BuildRequires:  pkgconfig(inih)
 BuildRequires:  pkgconfig(jansson) >= 2.13
 BuildRequires:  pkgconfig(libcap-ng)
+BuildRequires:  pkgconfig(libcares)
 BuildRequires:  pkgconfig(libevent_openssl) >= 2.1
+BuildRequires:  pkgconfig(libllhttp) >= 8.1
 BuildRequires:  pkgconfig(libseccomp) >= 2.5.2
 BuildRequires:  pkgconfig(openssl)
 # For the tests

@@ -110,7 +110,7 @@ static void write_response_head(struct session *session)
     response->chunk_output &= !old_client;
     if (!interim || !old_client) {
         evbuffer_add_printf(output(&session->client), "HTTP/1.1 %03u %s\r\n", status,
-                            buffer_text(&response->target));
+                            response->target);
         message_write_headers(response, (const char *[]){NULL}, session->last && !interim,
                               output(&session->client));
     }
@@ -126,7 +126,7 @@ static void write_response_head(struct session *session)
 static bool is_upstreams_own(const struct http_message *response)
 {
     vec_each (header, &response->headers)
-        if (strcasecmp(buffer_text(&header->name), "X-Squid-Error") == 0)
+        if (header_is(header, "X-Squid-Error"))
             return true;
     return response->parser.status_code == HTTP_STATUS_PROXY_AUTHENTICATION_REQUIRED;
 }

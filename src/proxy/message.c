@@ -1,4 +1,4 @@
-/* Adapts http-parser's callbacks to buffers. */
+/* Adapts llhttp's callbacks to buffers. */
 #include "proxy/message.h"
 
 #include <inttypes.h>
@@ -40,77 +40,93 @@ static int reject_size(struct http_message *message)
     return reject(message, "the head is over the limit of 64 KiB and 256 headers");
 }
 
-static int collect(struct http_message *message, buffer *text, const char *bytes, size_t length)
-{
-    if (has_control(bytes, length))
-        return reject(message, "the head holds a control character");
-    buffer_add(&message->pool, text, bytes, length);
-    return 0;
-}
-
-static int on_target(http_parser *parser, const char *bytes, size_t length)
-{
-    struct http_message *message = parser->data;
-    return collect(message, &message->target, bytes, length);
-}
-
-/* Names and values come in pieces. After the head they are trailers, which are dropped. */
-static int on_name(http_parser *parser, const char *bytes, size_t length)
+/* The head's parts come in pieces. What comes after the head is a trailer, which is dropped. */
+static int on_piece(llhttp_t *parser, const char *bytes, size_t length)
 {
     struct http_message *message = parser->data;
     if (message->stage != MESSAGE_HEAD)
         return 0;
-    if (message->in_value || !message->headers.count) {
-        if (message->headers.count == HEADER_LIMIT)
-            return reject_size(message);
-        vec_push(&message->pool, &message->headers, (struct header){0});
-    }
-    message->in_value = false;
-    return collect(message, &vec_last(&message->headers)->name, bytes, length);
+    if (has_control(bytes, length))
+        return reject(message, "the head holds a control character");
+    return evbuffer_add(message->parts, bytes, length);
 }
 
-static int on_value(http_parser *parser, const char *bytes, size_t length)
+static int on_part_end(llhttp_t *parser)
 {
     struct http_message *message = parser->data;
-    if (message->stage != MESSAGE_HEAD || !message->headers.count)
+    if (message->stage != MESSAGE_HEAD)
         return 0;
-    message->in_value = true;
-    return collect(message, &vec_last(&message->headers)->value, bytes, length);
+    if (++message->part_count > 1 + 2 * HEADER_LIMIT)
+        return reject_size(message);
+    return evbuffer_add(message->parts, "", 1);
 }
 
-static int check_header(struct http_message *message, struct header *header)
+/* A response with no reason phrase reports no end of one, so the first name stands in for it. */
+static int on_name(llhttp_t *parser, const char *bytes, size_t length)
 {
-    const char *name = buffer_text(&header->name);
-    const char *value = header->value.items ? text_trim(header->value.items) : "";
-    if (!header_is_valid(name, value))
+    struct http_message *message = parser->data;
+    if (!message->part_count && on_part_end(parser) < 0)
+        return -1;
+    return on_piece(parser, bytes, length);
+}
+
+static char *next_part(char **rest)
+{
+    char *part = *rest;
+    *rest += strlen(part) + 1;
+    return part;
+}
+
+static void take_parts(struct http_message *message)
+{
+    size_t size = evbuffer_get_length(message->parts);
+    char *rest = pool_alloc(&message->pool, size + 1);
+    evbuffer_remove(message->parts, rest, size);
+    message->target = next_part(&rest);
+    for (size_t taken = 1; taken + 2 <= message->part_count; taken += 2) {
+        struct header header = {next_part(&rest)};
+        header.value = text_trim(next_part(&rest));
+        vec_push(&message->pool, &message->headers, header);
+    }
+}
+
+static int check_header(struct http_message *message, const struct header *header)
+{
+    if (!header_is_valid(header->name, header->value))
         return reject(message, "a header's name is not valid");
-    if (strcasecmp(name, "Transfer-Encoding") == 0 &&
-        (strcasecmp(value, "chunked") != 0 || !message->chunked))
+    if (header_is(header, "Transfer-Encoding") &&
+        (strcasecmp(header->value, "chunked") != 0 || !message->chunked))
         return reject(message, "the only transfer encoding is chunked");
-    if (strcasecmp(name, "Upgrade") == 0 && strcasecmp(value, "websocket") == 0)
+    if (header_is(header, "Upgrade") && strcasecmp(header->value, "websocket") == 0)
         message->websocket = message->parser.upgrade;
     return 0;
 }
 
-static int on_head(http_parser *parser)
+static int on_head(llhttp_t *parser)
 {
     struct http_message *message = parser->data;
     unsigned status = parser->status_code;
-    message->bodiless |= status / 100 == 1 || status == 204 || status == 304;
+    bool has_length = parser->flags & F_CONTENT_LENGTH;
+    take_parts(message);
     message->chunked = parser->flags & F_CHUNKED;
     message->chunk_output = message->chunked;
-    message->length = message->chunked ? UINT64_MAX : parser->content_length;
+    message->length = has_length ? parser->content_length : UINT64_MAX;
     if (parser->http_major != 1)
         return reject(message, "the protocol is not HTTP/1");
+    if (has_length && (message->chunked || message->length == UINT64_MAX))
+        return reject(message, "the body's length is not valid");
     vec_each (header, &message->headers)
         if (check_header(message, header) < 0)
             return -1;
+    /* Returning 1 would say the same, but a callback cannot both do that and pause. */
+    if (message->bodiless || status / 100 == 1 || status == 204 || status == 304)
+        parser->flags |= F_SKIPBODY;
+    message->keep_alive = llhttp_should_keep_alive(parser);
     message->stage = MESSAGE_BODY;
-    http_parser_pause(parser, 1);
-    return message->bodiless; /* 1 tells the parser to expect no body */
+    return HPE_PAUSED;
 }
 
-static int on_body(http_parser *parser, const char *bytes, size_t length)
+static int on_body(llhttp_t *parser, const char *bytes, size_t length)
 {
     struct http_message *message = parser->data;
     if (!message->body || !length)
@@ -122,34 +138,42 @@ static int on_body(http_parser *parser, const char *bytes, size_t length)
     return message->chunk_output ? evbuffer_add(message->body, "\r\n", 2) : 0;
 }
 
-static int on_end(http_parser *parser)
+static int on_end(llhttp_t *parser)
 {
     struct http_message *message = parser->data;
     if (message->body && message->chunk_output)
         evbuffer_add_printf(message->body, "0\r\n\r\n");
     message->stage = MESSAGE_DONE;
-    http_parser_pause(parser, 1);
-    return 0;
+    return HPE_PAUSED;
 }
 
-static size_t parse(struct http_message *message, const void *bytes, size_t length)
+static const llhttp_settings_t settings = {
+    .on_url = on_piece,
+    .on_url_complete = on_part_end,
+    .on_status = on_piece,
+    .on_status_complete = on_part_end,
+    .on_header_field = on_name,
+    .on_header_field_complete = on_part_end,
+    .on_header_value = on_piece,
+    .on_header_value_complete = on_part_end,
+    .on_headers_complete = on_head,
+    .on_body = on_body,
+    .on_message_complete = on_end,
+};
+
+/* Returns how many bytes it used. */
+static size_t parse(struct http_message *message, const char *bytes, size_t length)
 {
-    static const http_parser_settings settings = {
-        .on_url = on_target,
-        .on_status = on_target,
-        .on_header_field = on_name,
-        .on_header_value = on_value,
-        .on_headers_complete = on_head,
-        .on_body = on_body,
-        .on_message_complete = on_end,
-    };
-    size_t used = http_parser_execute(&message->parser, &settings, bytes, length);
-    enum http_errno code = HTTP_PARSER_ERRNO(&message->parser);
-    if (code == HPE_PAUSED)
-        http_parser_pause(&message->parser, 0);
-    else if (code != HPE_OK && message->stage != MESSAGE_BAD)
-        reject(message, http_errno_description(code));
-    return used;
+    llhttp_t *parser = &message->parser;
+    llhttp_errno_t code = llhttp_execute(parser, bytes, length);
+    if (code == HPE_PAUSED) {
+        llhttp_resume(parser);
+        return (size_t)(llhttp_get_error_pos(parser) - bytes);
+    }
+    if (code != HPE_OK && message->stage != MESSAGE_BAD)
+        reject(message, code == HPE_PAUSED_H2_UPGRADE ? "HTTP/2 is not spoken here; use HTTP/1.1"
+                                                      : llhttp_get_error_reason(parser));
+    return length;
 }
 
 /* Parses from the front of `in`, which is not empty. */
@@ -157,21 +181,24 @@ static size_t parse_some(struct http_message *message, struct evbuffer *in, size
 {
     size_t length = evbuffer_get_contiguous_space(in);
     length = length == 0 ? 1 : length < most ? length : most;
-    size_t used = parse(message, evbuffer_pullup(in, (ssize_t)length), length);
+    size_t used = parse(message, (const char *)evbuffer_pullup(in, (ssize_t)length), length);
     evbuffer_drain(in, used);
     return used;
 }
 
 void message_release(struct http_message *message)
 {
+    if (message->parts)
+        evbuffer_free(message->parts);
     pool_release(&message->pool);
     *message = (struct http_message){0};
 }
 
-void message_begin(struct http_message *message, enum http_parser_type type)
+void message_begin(struct http_message *message, llhttp_type_t type)
 {
     message_release(message);
-    http_parser_init(&message->parser, type);
+    llhttp_init(&message->parser, type, &settings);
+    message->parts = allocated(evbuffer_new());
     message->parser.data = message;
 }
 
@@ -183,11 +210,9 @@ void message_read_head(struct http_message *message, struct evbuffer *in)
         else
             message->head_size += parse_some(message, in, HEAD_LIMIT - message->head_size);
     }
-    /* The parser paused before the head's last byte. With it, it says whether a body follows. */
-    if (message->stage == MESSAGE_BODY) {
-        parse_some(message, in, 1);
-        message->keep_alive = http_should_keep_alive(&message->parser);
-    }
+    /* Once it goes on from its pause, the parser ends a message that has no body. */
+    if (message->stage == MESSAGE_BODY)
+        parse(message, "", 0);
 }
 
 void message_pass_body(struct http_message *message, struct evbuffer *in, struct evbuffer *out)
@@ -200,7 +225,7 @@ void message_pass_body(struct http_message *message, struct evbuffer *in, struct
 void message_pass_end(struct http_message *message, struct evbuffer *out)
 {
     message->body = out;
-    parse(message, "", 0);
+    (void)llhttp_finish(&message->parser);
     if (message->stage != MESSAGE_DONE)
         reject(message, "the connection closed early");
 }
@@ -219,9 +244,9 @@ static const char *const *connection_options(struct pool *pool, const struct htt
     strings options = {0};
     vec_push(pool, &options, "Connection");
     vec_each (header, &message->headers) {
-        if (strcasecmp(buffer_text(&header->name), "Connection") != 0)
+        if (!header_is(header, "Connection"))
             continue;
-        char *rest = pool_strdup(pool, buffer_text(&header->value));
+        char *rest = pool_strdup(pool, header->value);
         while (rest && options.count < HEADER_LIMIT)
             vec_push(pool, &options, text_trim(strsep(&rest, ",")));
     }
@@ -234,9 +259,9 @@ void message_write_headers(const struct http_message *message, const char *const
     AUTO_POOL struct pool pool = {0};
     const char *const *options = connection_options(&pool, message);
     vec_each (header, &message->headers) {
-        const char *name = buffer_text(&header->name);
+        const char *name = header->name;
         if (!is_among(name, hop_by_hop) && !is_among(name, options) && !is_among(name, drop))
-            evbuffer_add_printf(out, "%s: %s\r\n", name, buffer_text(&header->value));
+            evbuffer_add_printf(out, "%s: %s\r\n", name, header->value);
     }
     if (message->chunk_output)
         evbuffer_add_printf(out, "Transfer-Encoding: chunked\r\n");

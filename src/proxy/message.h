@@ -1,14 +1,15 @@
-/* One HTTP message passing through, read by http-parser. Nothing is copied as it came: the head is
+/* One HTTP message passing through, read by llhttp. Nothing is copied as it came: the head is
  * written anew and the body framed anew, so that the two ends cannot disagree on where it stops. */
 #pragma once
 
 #include <event2/buffer.h>
-#include <http_parser.h>
+#include <llhttp.h>
+#include <strings.h>
 
 #include "base/pool.h"
 
 struct header {
-    buffer name, value;
+    const char *name, *value;
 };
 
 enum message_stage {
@@ -19,14 +20,14 @@ enum message_stage {
 };
 
 struct http_message {
-    http_parser parser;
+    llhttp_t parser;
     struct pool pool;
     enum message_stage stage;
     bool bodiless; /* set by the caller, for the answer to HEAD or CONNECT */
     bool chunk_output;
 
     /* Known once the head is read. */
-    buffer target; /* of a request; a response's reason phrase */
+    const char *target; /* of a request; a response's reason phrase */
     VEC(struct header) headers;
     uint64_t length; /* UINT64_MAX if none was given */
     bool chunked, keep_alive, websocket;
@@ -35,12 +36,13 @@ struct http_message {
     bool too_large;
 
     size_t head_size;
-    bool in_value;
+    struct evbuffer *parts; /* the target, the names and the values so far, each ended by a NUL */
+    size_t part_count;
     struct evbuffer *body;
 };
 
 /* Starts a new message in a zeroed or a used struct. */
-void message_begin(struct http_message *message, enum http_parser_type type);
+void message_begin(struct http_message *message, llhttp_type_t type);
 void message_release(struct http_message *message);
 
 /* Each consumes what belongs to its part and advances `stage`. With no `out` the body is lost. */
@@ -55,3 +57,8 @@ void message_write_headers(const struct http_message *message, const char *const
                            struct evbuffer *out);
 
 bool header_is_valid(const char *name, const char *value);
+
+static inline bool header_is(const struct header *header, const char *name)
+{
+    return strcasecmp(header->name, name) == 0;
+}

@@ -1,6 +1,7 @@
 /* Routes and rewrites requests. This is the one place where a credential's value is written. */
 #include "proxy/request.h"
 
+#include <ctype.h>
 #include <event2/http.h>
 #include <openssl/crypto.h>
 #include <stdlib.h>
@@ -59,12 +60,12 @@ static unsigned route_tunnel(struct pool *pool, const char *target, struct url *
 unsigned request_route(struct http_message *request, const struct service *listener,
                        const struct host *named, struct url *out, struct error *err)
 {
-    const char *target = buffer_text(&request->target);
+    const char *target = request->target;
     unsigned method = request->parser.method;
     /* The answer to TRACE repeats the request, with the secrets that were added to it. */
     if (method == HTTP_TRACE || (method == HTTP_CONNECT && listener->kind != LISTEN_PROXY))
         return refuse(err, HTTP_STATUS_METHOD_NOT_ALLOWED, "%s is not passed on",
-                      http_method_str((enum http_method)method));
+                      llhttp_method_name((llhttp_method_t)method));
     if (strchr(target, '\t'))
         return refuse(err, HTTP_STATUS_BAD_REQUEST, "the URL holds a control character");
     if (method == HTTP_CONNECT)
@@ -89,7 +90,7 @@ void request_write_head(const struct http_message *request, const struct service
     const char *authority = host_format(&pool, &server);
     /* Host names the server that was judged, whatever the client wrote there. */
     evbuffer_add_printf(out, "%s %s%s%s%s HTTP/1.1\r\nHost: %s\r\n",
-                        http_method_str((enum http_method)request->parser.method),
+                        llhttp_method_name((llhttp_method_t)request->parser.method),
                         upstream ? "http://" : "", upstream ? authority : "",
                         *url->path == '/' ? "" : "/", url->path, authority);
     if (upstream)
@@ -100,6 +101,18 @@ void request_write_head(const struct http_message *request, const struct service
                           !request->keep_alive, out);
 }
 
+/* llhttp's own names are those of its constants, such as BAD_REQUEST. */
+static const char *status_name(struct pool *pool, unsigned status)
+{
+    char *name = pool_strdup(pool, llhttp_status_name((llhttp_status_t)status));
+    for (size_t i = 1; name[i]; i++)
+        if (name[i] == '_')
+            name[i] = ' ';
+        else if (name[i - 1] != ' ')
+            name[i] = (char)tolower(name[i]);
+    return name;
+}
+
 const char *refusal_format(struct pool *pool, unsigned status, const char *text)
 {
     const char *body = pool_printf(pool, "crewrt: %s\n", text);
@@ -107,6 +120,6 @@ const char *refusal_format(struct pool *pool, unsigned status, const char *text)
     return pool_printf(pool,
                        "HTTP/1.1 %u %s (crewrt: %s)\r\nContent-Type: text/plain; charset=utf-8\r\n"
                        "Content-Length: %zu\r\nConnection: close\r\n\r\n%s",
-                       status, http_status_str((enum http_status)status),
-                       text_printable(pool, text), strlen(body), body);
+                       status, status_name(pool, status), text_printable(pool, text), strlen(body),
+                       body);
 }
