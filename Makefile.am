@@ -70,6 +70,14 @@ libproxy_a_SOURCES = \
 	src/proxy/sockets.h src/proxy/tls.c src/proxy/tls.h src/proxy/tunnel.c src/proxy/tunnel.h \
 	src/proxy/upstream.c src/proxy/upstream.h
 
+# Each is one line, which includes the system's file of that name.
+if LLHTTP_SOURCES
+llhttp_sources = llhttp-api.c llhttp-http.c llhttp-llhttp.c
+$(llhttp_sources):
+	$(AM_V_GEN)echo '#include <$@>' | sed 's/llhttp-//' >$@
+endif
+nodist_libproxy_a_SOURCES = $(llhttp_sources)
+
 crewrt_proxy_SOURCES = src/proxy/main.c
 crewrt_proxy_LDADD = libproxy.a libshared.a $(PROXY_LIBS)
 
@@ -98,7 +106,7 @@ dist_man_MANS = \
 	man/crewrt-agents.7 man/crewrt-cache.7 man/crewrt-deploy.7 man/crewrt-network.7 \
 	man/crewrt-performance.7 man/crewrt-policy.5 man/crewrt-security.7 man/crewrt.1
 
-CLEANFILES = builtin-policies.c
+CLEANFILES = builtin-policies.c $(llhttp_sources)
 EXTRA_DIST = LICENSE src/policy/embed.sh contrib tests/bench tests/e2e tests/fixtures
 
 dist-hook:

@@ -58,7 +58,7 @@ lint: all
 	$(lint_files) man | xargs -0 mandoc -T lint -W warning
 	$(lint_files) '*.c' | xargs -0 -n 8 -P "$$(nproc)" sh -c 'exec clang-tidy --quiet "$$@" -- \
 		-std=gnu11 -include "$$0/config.h" -Isrc -DPOLICY_DIR=\"\" -DHELPER_DIR=\"\" \
-		-DCORPUS_DIR=\"\"' $(abs_builddir)
+		-DCORPUS_DIR=\"\" $(PROXY_CFLAGS)' $(abs_builddir)
 
 .PHONY: bench lint
 
@@ -115,9 +115,9 @@ fuzz_runs = fuzz-expand fuzz-git fuzz-host fuzz-id fuzz-policy
 		"$$src/git/config.c" && \
 	$(AR) $(ARFLAGS) parsers.a *.o
 
-.fuzz/proxy.a: $(libproxy_a_SOURCES) config.h
+.fuzz/proxy.a: $(libproxy_a_SOURCES) $(llhttp_sources) config.h
 	$(AM_V_GEN)$(MKDIR_P) .fuzz/proxy && cd .fuzz/proxy && rm -f *.o ../proxy.a && \
-	$(fuzz_compile) -c '$(abs_srcdir)'/src/proxy/*.c && rm main.o && \
+	$(fuzz_compile) -c '$(abs_srcdir)'/src/proxy/*.c $(llhttp_sources:%=../../%) && rm main.o && \
 	$(AR) $(ARFLAGS) ../proxy.a *.o
 
 fuzz: $(fuzz_runs)
