@@ -3,6 +3,7 @@ import json
 
 from repolab import RepoLab
 
+AGENTS = ("aider", "amp", "claude", "codex", "copilot", "gemini", "goose", "opencode")
 KEY = "sk-invented-key"
 WORK = "bun add left && git add package.json bun.lock && git commit -m deps"
 CLAUDE = ["claude", "-p", "go", "--dangerously-skip-permissions"]

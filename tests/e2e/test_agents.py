@@ -4,7 +4,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from agentlab import CLAUDE, CODEX, WORK, AgentLab
+from agentlab import AGENTS, CLAUDE, CODEX, WORK, AgentLab
 from lab import PATH, Lab, needs
 
 PACKAGES = {"claude": ("@anthropic-ai/claude-code", "bin/claude.exe"),
@@ -47,7 +47,8 @@ class Policies(Lab):
                                      ("codex", ".codex/auth.json", ".codex/packages/standalone/codex")):
             self.stand_in(program)
             self.host(f"echo host >~/{login}")
-            self.can(f"test ! -e ~/{login}; echo own >~/{login}; ! touch ~/{program}", agent=name)
+            self.can(f"test ! -e ~/{login}; echo own >~/{login}", agent=name)
+            self.cannot(f"touch ~/{program}", agent=name)
             self.assertEqual((self.can(f"cat ~/{login}", agent=name), self.host(f"cat ~/{login}")),
                              ("own", "host"))
 
@@ -65,10 +66,22 @@ class Policies(Lab):
             self.assertEqual(self.can("bash -lc 'mine; echo ${PATH%%:*}'", agent=name, env=env),
                              "ran\n/it's a $folder")
 
-    def test_only_the_agents_may_nest_and_a_policy_can_say_no(self):
-        self.can("unshare -Um true", agent="claude")
-        self.cannot("unshare -Um true")
-        self.cannot("unshare -Um true", "-o", "process.nesting=no", agent="claude")
+    def test_a_login_shell_keeps_what_the_agent_added(self):
+        path = self.can("echo $PATH", agent="claude").split(":")
+        for shell in ("bash", "sh"):
+            for start, first in (('env "X=\nPATH=/no" PATH="/my env/bin:$PATH"', ["/my env/bin"]),
+                                 ("env -i", []), ("env PATH=/opt/*:", ["/opt/*"])):
+                after = self.can(f"{start} /bin/{shell} -lc 'echo \"$PATH\"'", agent="codex").split(":")
+                self.assertEqual(after[:len(first + path)], first + path)
+                self.assertEqual(len(set(after)), len(after))
+                self.assertNotIn("", after)
+
+    def test_only_the_agents_may_make_user_namespaces_and_a_policy_can_say_no(self):
+        for name in AGENTS:
+            self.can("unshare -U true", agent=name)
+        self.cannot("unshare -Um true", agent="gemini")
+        self.cannot("unshare -U true")
+        self.cannot("unshare -U true", "-o", "process.nesting=no", agent="claude")
 
     def test_an_agent_is_added_in_ini_alone(self):
         env = self.stand_in(".mine/bin/mine")
