@@ -20,10 +20,11 @@ libshared_a_SOURCES = \
 	src/net/address.c src/net/address.h src/net/hosts.c src/net/hosts.h src/net/protocol.h
 
 liblauncher_a_SOURCES = \
-	src/policy/detours.c src/policy/detours.h src/policy/expand.c src/policy/expand.h \
-	src/policy/keys.c src/policy/keys.h src/policy/load.c src/policy/load.h src/policy/lock.c \
-	src/policy/lock.h src/policy/parse.c src/policy/parse.h src/policy/policy.c \
-	src/policy/policy.h src/policy/values.c src/policy/values.h \
+	src/policy/agents.c src/policy/agents.h src/policy/detours.c src/policy/detours.h \
+	src/policy/expand.c src/policy/expand.h src/policy/keys.c src/policy/keys.h \
+	src/policy/load.c src/policy/load.h src/policy/lock.c src/policy/lock.h src/policy/parse.c \
+	src/policy/parse.h src/policy/policy.c src/policy/policy.h src/policy/values.c \
+	src/policy/values.h \
 	src/git/config.c src/git/config.h src/git/files.c src/git/files.h src/git/harmless.c \
 	src/git/harmless.h src/git/protect.c src/git/repository.c src/git/repository.h \
 	src/git/rules.c src/git/rules.h src/git/user.c src/git/warnings.c \
@@ -87,7 +88,8 @@ built_in_policies = \
 	policy/10-base.ini policy/10-watch.ini policy/20-git.ini policy/20-tools.ini \
 	policy/30-caches.ini policy/40-agents.ini policy/40-agents.claude.ini \
 	policy/40-agents.codex.ini policy/40-agents.codex-full-access.ini \
-	policy/40-agents.codex-restricted.ini policy/50-claude.ini policy/50-codex.ini
+	policy/40-agents.codex-restricted.ini policy/40-agents.names.ini policy/50-claude.ini \
+	policy/50-codex.ini
 
 builtin-policies.c: $(built_in_policies) src/policy/embed.sh
 	$(AM_V_GEN)(cd $(srcdir) && $(SHELL) src/policy/embed.sh $(built_in_policies)) >$@.tmp

@@ -1,0 +1,12 @@
+/* [agent NAME]: the packages that count as an agent, and the model keys that it takes. These
+ * sections count whatever their file's [match] says, because matching depends on them. */
+#pragma once
+
+#include "policy/policy.h"
+
+/* The agent whose package a command such as `npx PACKAGE` runs, or NULL. */
+const char *agent_fetched_by(const struct policy_files *files, const strings *command);
+/* For a command that is no known agent, and that lacks a model key which the caller has: a
+ * sentence that says so, with the remedy. Otherwise NULL. */
+const char *agent_dropped_key(struct pool *pool, const struct policy *policy,
+                              const strings *inside);
