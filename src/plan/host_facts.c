@@ -8,6 +8,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/agents.h"
 #include "policy/values.h"
 
 static const char *default_id(struct pool *pool, const char *folder)
@@ -86,7 +87,8 @@ static int locate_for(struct pool *pool, struct host_facts *facts, const struct 
                       const char *command, struct error *err)
 {
     struct variables variables = {facts->caller, facts->repo, facts->agent,
-                                  .command = facts->command};
+                                  .command = facts->command,
+                                  .fetched = agent_fetched_by(files, &facts->command)};
     if (policy_select(pool, files, &variables, command, &facts->policy, err) < 0 ||
         locate_roots(pool, facts, err) < 0)
         return -1;
@@ -126,6 +128,8 @@ int host_facts_gather(struct pool *pool, const struct caller *caller, const stru
     if (files.errors.count)
         return fail(err, "%s", files.errors.items[0]);
 
+    if (!facts.agent)
+        facts.agent = agent_fetched_by(&files, &facts.command);
     if (!facts.agent)
         facts.agent = command ? name_from(pool, command, ID_MAX) : "default";
     if (!facts.repo) {

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/json.h"
+#include "base/path.h"
 #include "base/text.h"
 
 /* These stand in for a run while a value is only checked. */
@@ -60,6 +61,21 @@ static const char *from_environment(struct expansion *x, const strings *environm
     return "";
 }
 
+/* NAME:-DEFAULT, as in a shell. If the default is a path, so is the value, and a relative one is
+ * taken from the current folder. An empty default leaves the line out. */
+static const char *with_default(struct expansion *x, const char *name, const char *otherwise)
+{
+    const struct caller *caller = x->variables->caller;
+    const char *value = environment_get(&caller->environment, name);
+    bool in_home = after_prefix(otherwise, "~/") || same(otherwise, "~");
+    x->uses |= in_home ? USES_HOME : 0;
+    x->unknown |= (!value || !*value) && !*otherwise && x->stage >= STAGE_RULES;
+    if (!value || !*value)
+        return in_home ? pool_printf(x->pool, "%s%s", x->home, otherwise + 1) : otherwise;
+    return in_home || *otherwise == '/' ? path_join(x->pool, caller->cwd ? caller->cwd : "/", value)
+                                        : value;
+}
+
 static const char *from_policy(struct expansion *x, const char *name, struct error *err)
 {
     const struct variables *v = x->variables;
@@ -110,7 +126,11 @@ static const char *look_up(struct expansion *x, const char *name, struct error *
 {
     const struct variables *v = x->variables;
     if (strncasecmp(name, "env:", 4) == 0) {
+        size_t length = strspn(name + 4, LETTERS DIGITS "_");
+        const char *otherwise = after_prefix(name + 4 + length, ":-");
         x->uses |= USES_ENV;
+        if (length && otherwise)
+            return with_default(x, pool_strndup(x->pool, name + 4, length), otherwise);
         return from_environment(x, &v->caller->environment, v->caller != &anyone, name + 4, err);
     }
     if (x->stage == STAGE_FILES && after_prefix(name, "nesting_"))

@@ -9,7 +9,8 @@ struct variables {
     const char *repo, *agent, *data_root, *workspace, *cache; /* known from their stages on */
     strings inside;                                           /* the command's environment */
     strings command;                                          /* with its arguments */
-    bool nesting_granted, nesting_refused;                    /* see struct plan */
+    const char *fetched;                   /* the agent whose package the command runs, or NULL */
+    bool nesting_granted, nesting_refused; /* see struct plan */
 };
 
 enum {

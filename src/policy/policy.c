@@ -34,10 +34,16 @@ static bool value_matches(const struct setting *setting, const struct variables 
         return arguments_match(pattern, &variables->command);
     case KEY_MATCH_GROUP:
         return account_is_in_group(variables->caller, pattern);
+    case KEY_MATCH_ENVIRONMENT:
+        vec_each (entry, &variables->caller->environment)
+            if (fnmatch(pattern, *entry, 0) == 0)
+                return true;
+        return false;
     case KEY_MATCH_USER:
         return fnmatch(pattern, variables->caller->user, 0) == 0;
     case KEY_MATCH_COMMAND:
         return (command && fnmatch(pattern, command, 0) == 0) ||
+               (variables->fetched && fnmatch(pattern, variables->fetched, 0) == 0) ||
                fnmatch(pattern, variables->agent, 0) == 0;
     default:
         return fnmatch(pattern, variables->agent, 0) == 0;
@@ -92,13 +98,29 @@ int policy_select(struct pool *pool, const struct policy_files *files,
     return 0;
 }
 
+/* Lines that are left out are removed. So is a built-in one that the caller's environment spoils,
+ * as the caller cannot mend it. The lines of a [file] stay, with no text. */
+static int resolve_key(struct pool *pool, struct policy *policy, enum key key, struct error *err)
+{
+    settings *values = &policy->values[key];
+    size_t kept = 0;
+    vec_each (setting, values) {
+        if (setting_resolve(pool, setting, &policy->variables, err) < 0) {
+            if (setting->origin.layer != LAYER_BUILT_IN || !setting_uses(setting, USES_ENV))
+                return -1;
+        } else if (setting->text || key_table[key].stage == STAGE_FILES) {
+            values->items[kept++] = *setting;
+        }
+    }
+    values->count = kept;
+    return 0;
+}
+
 int policy_resolve(struct pool *pool, struct policy *policy, enum stage stage, struct error *err)
 {
     for (enum key key = 0; key < KEY_COUNT; key++)
-        setting_each (setting, policy, key)
-            if (key_table[key].stage == stage &&
-                setting_resolve(pool, setting, &policy->variables, err) < 0)
-                return -1;
+        if (key_table[key].stage == stage && resolve_key(pool, policy, key, err) < 0)
+            return -1;
     return policy_check_lock(pool, policy, stage, err);
 }
 

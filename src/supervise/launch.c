@@ -7,6 +7,7 @@
 #include "base/report.h"
 #include "base/tree.h"
 #include "cache/base.h"
+#include "policy/agents.h"
 #include "state/homes.h"
 #include "state/quarantine.h"
 #include "state/writable.h"
@@ -110,6 +111,13 @@ int launch_prepare(struct pool *pool, const struct plan *plan, struct launch *la
     return prepare_mounts(pool, launch, err);
 }
 
+static void note_dropped_key(struct pool *pool, const struct plan *plan)
+{
+    const char *note = agent_dropped_key(pool, &plan->facts->policy, &plan->environment);
+    if (note)
+        report_note("%s", note);
+}
+
 int launch_run(struct pool *pool, struct launch *launch)
 {
     const struct run_context context = {&launch->state, launch->sources, housekeeping,
@@ -123,6 +131,9 @@ int launch_run(struct pool *pool, struct launch *launch)
     if (outcome.timed_out)
         report_note("the command ran out of time (%s); raise --timeout if it needs more",
                     policy_get(&launch->plan->facts->policy, KEY_TIMEOUT)->text);
+    else if (outcome.status && outcome.status < EXIT_NOT_RUNNABLE &&
+             launch->plan->facts->purpose == PURPOSE_RUN)
+        note_dropped_key(pool, launch->plan);
     if (report_status_fd() >= 0)
         report_event("exited",
                      json_pack("{si so sb}", "status", outcome.status, "signal",
