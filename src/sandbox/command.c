@@ -39,14 +39,24 @@ const char *command_find(struct pool *pool, const char *name, const char *path)
     return second_best;
 }
 
+/* Servers inside may listen on any port. A container may have the setting read-only. */
+static void open_low_ports(int sysctl)
+{
+    AUTO_FD int fd = openat(sysctl, "net/ipv4/ip_unprivileged_port_start", O_WRONLY | O_CLOEXEC);
+    (void)fd_write_all(fd, "0", 1);
+}
+
 static int make_namespaces(struct command *c)
 {
+    AUTO_FD int sysctl = c->start->sysctl;
     c->failure.step = STEP_NAMESPACES;
     if (unshare(c->start->namespaces) < 0)
         return fail(&c->err, "cannot create the namespaces: %m");
     c->failure.step = STEP_FIRST_PRIVILEGE;
     if ((c->start->namespaces & CLONE_NEWNET) && loopback_up(&c->err) < 0)
         return -1;
+    if (c->start->namespaces & CLONE_NEWNET)
+        open_low_ports(sysctl);
     c->failure.step = STEP_OTHER;
     return confine_future(&c->err);
 }

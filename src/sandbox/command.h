@@ -14,6 +14,7 @@ struct command_start {
      * plan_file are written, and another, with the new root, when all else is ready. */
     int init;
     int namespaces;
+    int sysctl;     /* /proc/sys, which init is about to cover; or -1 */
     cpu_set_t cpus; /* the caller's */
     sigset_t mask;  /* the caller's; until the exec, every signal is blocked */
 };

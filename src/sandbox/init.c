@@ -8,9 +8,9 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/child.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "sandbox/command.h"
@@ -83,6 +83,7 @@ static int make_mount_namespace(struct init *init)
 
 static int fork_command(struct init *init)
 {
+    AUTO_FD int sysctl = init->start.sysctl = open("/proc/sys", O_PATH | O_CLOEXEC);
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0 ||
         (init->reaper.command = fork()) < 0)
@@ -169,6 +170,7 @@ static int drop_privileges(struct init *init)
 static int release_command(struct init *init)
 {
     AUTO_FD int root = init->view.root;
+    init->reaper.grace = init->plan.kill_after;
     if (reaper_prepare(&init->reaper, init->plan.timeout, &init->err) < 0 ||
         cpus_restore(&init->start.cpus, &init->err) < 0)
         return -1;
@@ -241,7 +243,11 @@ int init_send_plan(struct init_process *init, const struct plan *plan,
 
 void init_end(struct init_process *init)
 {
-    child_end(&init->pid);
+    int saved = errno;
+    if (init->pid > 0 && kill(init->pid, SIGKILL) == 0)
+        (void)wait4(init->pid, NULL, 0, &init->usage);
+    init->pid = 0;
+    errno = saved;
     fd_close(&init->channel);
     fd_close(&init->plan_file);
 }

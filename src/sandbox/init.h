@@ -1,6 +1,8 @@
 /* Pid 1 of the sandbox, as the launcher holds it. */
 #pragma once
 
+#include <sys/resource.h>
+
 #include "plan/plan.h"
 #include "sandbox/cpus.h"
 
@@ -8,7 +10,8 @@ struct init_process {
     pid_t pid;
     int channel, plan_file;
     bool own_network;
-    cpu_set_t cpus; /* the caller's */
+    cpu_set_t cpus;      /* the caller's */
+    struct rusage usage; /* of all that ran inside, once init_end has returned */
 };
 
 #define NO_INIT ((struct init_process){0, -1, -1})

@@ -17,16 +17,21 @@ enum {
     MAX_AGE = 30 * 86400
 };
 
+const char *log_path(struct pool *pool, const char *state, const struct log_name *name)
+{
+    return pool_printf(pool, "%s/" LOGS "/%s/%s+%s" SUFFIX, state, repo_key(pool, name->repo),
+                       name->run, name->agent);
+}
+
 int log_create(struct pool *pool, const struct folder *state, const struct log_name *name,
                struct error *err)
 {
     AUTO_FOLDER struct folder folder = NO_FOLDER;
-    const char *path = pool_printf(pool, "%s/" LOGS "/%s", state->path, repo_key(pool, name->repo));
-    if (folder_make_path(pool, path, &folder, err) < 0)
+    const char *path = log_path(pool, state->path, name);
+    if (folder_make_path(pool, path_parent(pool, path), &folder, err) < 0)
         return -1;
-    int fd = open_direct(folder.fd, pool_printf(pool, "%s+%s" SUFFIX, name->run, name->agent),
-                         O_WRONLY | O_CREAT | O_EXCL | O_APPEND);
-    return fd < 0 ? fail(err, "cannot make a log in %s: %m", path) : fd;
+    int fd = open_direct(folder.fd, path_name(path), O_WRONLY | O_CREAT | O_APPEND);
+    return fd < 0 ? fail(err, "cannot make a log in %s: %m", folder.path) : fd;
 }
 
 static bool is_log(const struct tree_entry *entry)

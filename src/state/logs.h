@@ -8,7 +8,8 @@ struct log_name {
     const char *repo, *agent, *run;
 };
 
-/* Returns a new log, open for appending. */
+const char *log_path(struct pool *pool, const char *state, const struct log_name *name);
+/* Returns the run's log, made if need be, and open for appending. */
 int log_create(struct pool *pool, const struct folder *state, const struct log_name *name,
                struct error *err);
 /* Finds the latest log that fits `name`, in which NULL fits any, and fills in the rest. `path` gets

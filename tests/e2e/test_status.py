@@ -3,8 +3,14 @@ import json
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 from lab import Lab, needs
+
+
+def fixed(event):
+    varying = ("run", "time", "seconds", "cpu_seconds", "max_rss", "ports")
+    return {name: value for name, value in event.items() if name not in varying}
 
 
 class Status(Lab):
@@ -22,25 +28,39 @@ class Status(Lab):
         run, stream = self.start(*words, **names)
         events = [json.loads(line) for line in stream]
         self.assertEqual(run.wait(), status)
+        for event in events:
+            self.assertRegex(event["time"], r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$")
+            self.assertTrue(event["run"] or event["event"] == "failed")
         return events
 
     def test_started_and_exited(self):
-        started, exited = self.events("sh", "-c", "echo $CREWRT_RUN $CREWRT_CACHE >said; exit 3", status=3)
+        started, exited = self.events("sh", "-c", "echo $CREWRT_RUN $CREWRT_CACHE >said; >~/mark; exit 3",
+                                      status=3)
         run, cache = (self.ws / "said").read_text().split()
         self.assertIsInstance(started.pop("pid"), int)
-        self.assertEqual(started, {"event": "started", "run": run, "repo": "a", "agent": "dev",
-                                   "workspace": str(self.ws), "cache": cache})
-        self.assertEqual(exited, {"event": "exited", "status": 3, "signal": None, "timed_out": False})
+        self.assertTrue((Path(started.pop("home")) / "mark").exists())
+        self.assertEqual(Path(started.pop("log")).read_text(), "")
+        self.assertEqual(fixed(started), {"event": "started", "repo": "a", "agent": "dev",
+                                          "workspace": str(self.ws), "cache": cache})
+        self.assertEqual(fixed(exited), {"event": "exited", "status": 3, "signal": None, "timed_out": False})
+        self.assertEqual((started["run"], exited["run"]), (run, run))
+
+    def test_exited_tells_what_was_used_by_orphans_too(self):
+        orphan = "import time; big = b'x' * (64 << 20)\nwhile time.process_time() < .2: pass\nprint()"
+        exited = self.events("sh", "-c", '(python3 -c "$0" &) | cat >/dev/null; sleep .1', orphan)[-1]
+        self.assertTrue(0.2 <= exited["cpu_seconds"] < exited["seconds"] * os.cpu_count() + 1, exited)
+        self.assertGreaterEqual(exited["seconds"], 0.3)
+        self.assertTrue(64 << 20 < exited["max_rss"] < 1 << 30, exited)
 
     def test_started_comes_at_once_and_its_pid_takes_signals(self):
         run, stream = self.start("sleep", "600")
         os.kill(json.loads(stream.readline())["pid"], signal.SIGTERM)
-        self.assertEqual(json.loads(stream.read()),
+        self.assertEqual(fixed(json.loads(stream.read())),
                          {"event": "exited", "status": 143, "signal": 15, "timed_out": False})
         self.assertEqual(run.wait(), 143)
 
     def test_a_time_out(self):
-        self.assertEqual(self.events("--timeout", "1s", "sleep", "600", status=124)[-1],
+        self.assertEqual(fixed(self.events("--timeout", "1s", "sleep", "600", status=124)[-1]),
                          {"event": "exited", "status": 124, "signal": 15, "timed_out": True})
 
     def test_the_command_s_125_is_told_from_crewrt_s(self):
