@@ -36,6 +36,9 @@ static const char *cell(struct pool *pool, const json_t *value, const char *sepa
         return pool_printf(pool, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
     if (json_is_string(value))
         return text_printable(pool, json_string_value(value));
+    if (json_is_object(value)) /* a published port */
+        return pool_printf(pool, "%s->%s", cell(pool, json_object_get(value, "address"), ""),
+                           cell(pool, json_object_get(value, "port"), ""));
     json_array_foreach (value, i, item)
         vec_push(pool, &words, cell(pool, item, separator));
     return words.count ? text_join(pool, &words, separator) : "-";

@@ -18,19 +18,19 @@ enum {
 
 static int choose_runs(const struct invocation *in, const char *state, runs *out, struct error *err)
 {
-    runs live = {0};
+    runs running = {0};
     if (!in->operands.count == !in->request.repo)
         return fail(err, "stop takes either runs or --repo ID; crewrt ps lists both");
-    if (in->request.repo && runs_list_live(in->pool, state, &live, err) < 0)
+    if (runs_list_running(in->pool, state, &running, err) < 0)
         return -1;
-    vec_each (run, &live)
-        if (run->launcher && run_is_of(run, in->request.repo, in->request.agent))
+    vec_each (run, &running)
+        if (in->request.repo && run_is_of(run, in->request.repo, in->request.agent))
             vec_push(in->pool, out, *run);
     int result = 0;
     vec_each (word, &in->operands) {
         struct run run, *again;
         struct error later;
-        if (run_find_running(in->pool, state, *word, &run, result ? &later : err) < 0)
+        if (runs_pick_running(in->pool, state, &running, *word, &run, result ? &later : err) < 0)
             result = -1;
         else if (runs_pick(out, run.id, &again, &later) == 0 && !again)
             vec_push(in->pool, out, run);

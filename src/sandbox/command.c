@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "sandbox/confine.h"
+#include "sandbox/guest_order.h"
 #include "sandbox/listeners.h"
 #include "sandbox/plan_wire.h"
 #include "sandbox/seccomp.h"
@@ -17,8 +18,14 @@ struct command {
     struct pool pool;
     const struct command_start *start;
     struct plan plan;
+    struct landlock rules;
+    sigset_t mask;
+    const char *cwd; /* tried before the plan's, unless it is NULL */
     struct failure failure;
     struct error err;
+    int client; /* hears of a failure */
+    int order;  /* these two for a later command */
+    const int *streams;
 };
 
 const char *command_find(struct pool *pool, const char *name, const char *path)
@@ -58,7 +65,7 @@ static int make_namespaces(struct command *c)
     if (c->start->namespaces & CLONE_NEWNET)
         open_low_ports(sysctl);
     c->failure.step = STEP_OTHER;
-    return confine_future(&c->err);
+    return 0;
 }
 
 /* If init has gone, the launcher has its message first, and reads no further. */
@@ -69,15 +76,18 @@ static int wait_for_init(struct command *c, int *fd)
     return 0;
 }
 
+static int read_plan(struct command *c)
+{
+    if (plan_wire_read(&c->pool, c->start->plan_file, &c->plan) < 0)
+        return fail(&c->err, "cannot read the plan: %m");
+    return 0;
+}
+
 static int receive_plan(struct command *c)
 {
     if (fd_send(c->start->init, "", 1, -1) < 0)
         return fail(&c->err, "cannot reach the sandbox's init: %m");
-    if (wait_for_init(c, NULL) < 0)
-        return -1;
-    if (plan_wire_read(&c->pool, c->start->plan_file, &c->plan) < 0)
-        return fail(&c->err, "cannot read the plan: %m");
-    return 0;
+    return wait_for_init(c, NULL) < 0 ? -1 : read_plan(c);
 }
 
 static int open_listeners(struct command *c)
@@ -110,11 +120,39 @@ static int enter_root(struct command *c)
     return cpus_restore(&c->start->cpus, &c->err);
 }
 
+static int receive_rules(struct command *c)
+{
+    struct landlock sent;
+    if (fd_receive(c->start->init, &sent, sizeof(sent), &c->rules.fd, 0) != sizeof(sent) ||
+        (sent.fd >= 0 && c->rules.fd < 0))
+        return fail(&c->err, "cannot get the Landlock rules from the sandbox's init");
+    c->rules.handled = sent.handled;
+    return 0;
+}
+
+/* The run's caller may have ignored signals that the keys of this command's terminal send. */
+static int take_order(struct command *c)
+{
+    struct guest_order order;
+    AUTO_FD int master = -1;
+    if (guest_order_read(&c->pool, c->order, &order) < 0)
+        return fail(&c->err, "cannot read the command: %m");
+    if (guest_take_streams(&order, c->streams, &master) < 0)
+        return fail(&c->err, "cannot give the command its input and output: %m");
+    c->plan.command = order.command;
+    c->cwd = order.cwd;
+    umask(c->start->umask);
+    sigemptyset(&c->mask);
+    for (int number = 1; number < NSIG; number++)
+        (void)signal(number, SIG_DFL);
+    return master < 0 ? 0 : channel_hand_over(c->client, MESSAGE_TERMINAL, 0, master, &c->err);
+}
+
 static int confine(struct command *c)
 {
-    if (confine_writes(&c->plan, &c->err) < 0 || confine_capabilities(&c->err) < 0)
+    if (confine_writes(&c->rules, &c->err) < 0 || confine_capabilities(&c->err) < 0)
         return -1;
-    if (chdir(c->plan.cwd) < 0)
+    if ((!c->cwd || chdir(c->cwd) < 0) && chdir(c->plan.cwd) < 0)
         return fail(&c->err, "cannot enter %s: %m; check its permissions", c->plan.cwd);
     return confine_resources(&c->plan, &c->err);
 }
@@ -149,7 +187,7 @@ static int execute(struct command *c)
     vec_push(&c->pool, &by_shell, "/bin/sh");
     vec_each (word, words)
         vec_push(&c->pool, &by_shell, word == words->items ? program : *word);
-    if (sigprocmask(SIG_SETMASK, &c->start->mask, NULL) < 0)
+    if (sigprocmask(SIG_SETMASK, &c->mask, NULL) < 0)
         return fail(&c->err, "cannot unblock the signals: %m");
     if (filter_load_denials(&c->plan, &c->err) < 0)
         return -1;
@@ -159,13 +197,46 @@ static int execute(struct command *c)
     return fail_exec(c, program);
 }
 
+/* Every command goes this way, the first and each later one. They differ only in how they come to
+ * be in the sandbox with the plan, which `arrive` sees to, and `enter` finishes. */
+static _Noreturn void run(struct command *c, int (*arrive)(struct command *),
+                          int (*enter)(struct command *))
+{
+    int (*const steps[])(struct command *) = {arrive, load_filter, enter, confine, execute};
+    array_each (step, steps)
+        if (*step && (*step)(c) < 0)
+            break;
+    channel_fail(c->client, c->failure, &c->err);
+}
+
+static int arrive_first(struct command *c)
+{
+    return make_namespaces(c) < 0 || receive_plan(c) < 0 ? -1 : open_listeners(c);
+}
+
+static int enter_first(struct command *c)
+{
+    return enter_root(c) < 0 ? -1 : receive_rules(c);
+}
+
+static int arrive_later(struct command *c)
+{
+    return read_plan(c) < 0 ? -1 : take_order(c);
+}
+
 void command_become(const struct command_start *start)
 {
-    static int (*const steps[])(struct command *) = {
-        make_namespaces, receive_plan, open_listeners, load_filter, enter_root, confine, execute};
-    struct command c = {.start = start};
-    array_each (step, steps)
-        if ((*step)(&c) < 0)
-            break;
-    channel_fail(start->channel, c.failure, &c.err);
+    run(&(struct command){.start = start, .mask = start->mask, .client = start->channel},
+        arrive_first, enter_first);
+}
+
+void command_join(const struct command_start *start, int client, int order, const int *streams)
+{
+    struct command c = {.start = start,
+                        .rules = start->rules,
+                        .failure.step = STEP_OTHER,
+                        .client = client,
+                        .order = order,
+                        .streams = streams};
+    run(&c, arrive_later, NULL);
 }

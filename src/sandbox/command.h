@@ -4,6 +4,7 @@
 
 #include <signal.h>
 
+#include "base/landlock.h"
 #include "plan/plan.h"
 #include "sandbox/channel.h"
 #include "sandbox/cpus.h"
@@ -11,14 +12,19 @@
 struct command_start {
     int channel, plan_file;
     /* A socket. The command sends a byte once it has made `namespaces`. Init sends one when the
-     * plan_file are written, and another, with the new root, when all else is ready. */
+     * plan is written, and then, when all else is ready, the new root and the Landlock rules. */
     int init;
     int namespaces;
-    int sysctl;     /* /proc/sys, which init is about to cover; or -1 */
-    cpu_set_t cpus; /* the caller's */
-    sigset_t mask;  /* the caller's; until the exec, every signal is blocked */
+    int sysctl;            /* /proc/sys, which init is about to cover; or -1 */
+    cpu_set_t cpus;        /* the caller's */
+    sigset_t mask;         /* the caller's; until the exec, every signal is blocked */
+    mode_t umask;          /* the caller's */
+    struct landlock rules; /* init fills these in once the mounts stand */
 };
 
 _Noreturn void command_become(const struct command_start *start);
+/* The same for a later command, in a child of init; see guests.h. It reports to `client`. */
+_Noreturn void command_join(const struct command_start *start, int client, int order,
+                            const int *streams);
 /* Where execvp would find `name` with this PATH, or NULL. One that cannot be run counts last. */
 const char *command_find(struct pool *pool, const char *name, const char *path);

@@ -81,6 +81,12 @@ static int make_mount_namespace(struct init *init)
     return init->namespace < 0 ? fail(&init->err, "cannot open /proc/self/ns/mnt: %m") : 0;
 }
 
+/* What every command inherits, whenever it is forked. */
+static int confine_descendants(struct init *init)
+{
+    return confine_future(&init->err) < 0 ? -1 : confine_scopes(&init->err);
+}
+
 static int fork_command(struct init *init)
 {
     AUTO_FD int sysctl = init->start.sysctl = open("/proc/sys", O_PATH | O_CLOEXEC);
@@ -107,24 +113,29 @@ static int fail_command(struct init *init)
 static int receive_plan(struct init *init)
 {
     struct channel_message message;
-    AUTO_FD int plan_file = init->start.plan_file;
     if (!channel_receive(init->start.channel, &message, &init->reaper.sockets))
         _exit(EXIT_REFUSED);
     if (fd_send(init->reaper.starting, "", 1, -1) < 0)
         return fail_command(init);
-    if (plan_wire_read(&init->pool, plan_file, &init->plan) < 0)
+    if (plan_wire_read(&init->pool, init->start.plan_file, &init->plan) < 0)
         return fail(&init->err, "cannot read the plan: %m");
     return 0;
 }
 
 static int set_up_mounts(struct init *init)
 {
-    umask(0);
+    init->start.umask = umask(0);
     if (mounts_build(&init->pool, &init->plan, &init->view, &init->err) < 0)
         return -1;
     vec_each (warning, &init->view.warnings)
         (void)channel_send(init->start.channel, MESSAGE_WARNING, 0, 0, *warning, -1);
     return 0;
+}
+
+/* The rules are made once, while every path is still what the plan meant by it. */
+static int prepare_rules(struct init *init)
+{
+    return confine_prepare_writes(&init->plan, &init->start.rules, &init->err);
 }
 
 static bool has_guarded_mounts(const struct plan *plan)
@@ -162,7 +173,7 @@ static int join_command(struct init *init)
 /* Init's memory holds the caller's environment, so it must not be open to a debugger. */
 static int drop_privileges(struct init *init)
 {
-    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
         return fail(&init->err, "cannot protect init: %m");
     return confine_capabilities(&init->err);
 }
@@ -174,14 +185,19 @@ static int release_command(struct init *init)
     if (reaper_prepare(&init->reaper, init->plan.timeout, &init->err) < 0 ||
         cpus_restore(&init->start.cpus, &init->err) < 0)
         return -1;
-    return fd_send(init->reaper.starting, "", 1, root) < 0 ? fail_command(init) : 0;
+    const struct landlock *rules = &init->start.rules;
+    if (fd_send(init->reaper.starting, "", 1, root) < 0 ||
+        fd_send(init->reaper.starting, rules, sizeof(*rules), rules->fd) < 0)
+        return fail_command(init);
+    return 0;
 }
 
 static _Noreturn void run(const struct caller *caller, const struct init_process *process)
 {
     static int (*const steps[])(struct init *) = {
-        detach,        map_ids,    make_mount_namespace, fork_command,    receive_plan,
-        set_up_mounts, share_view, join_command,         drop_privileges, release_command};
+        detach,       map_ids,      make_mount_namespace, confine_descendants,
+        fork_command, receive_plan, set_up_mounts,        prepare_rules,
+        share_view,   join_command, drop_privileges,      release_command};
     struct init init = {
         .caller = caller,
         .start = {process->channel, process->plan_file, .cpus = process->cpus,
@@ -189,6 +205,7 @@ static _Noreturn void run(const struct caller *caller, const struct init_process
                                 (process->own_network ? CLONE_NEWNET : 0)},
         .view.failure.step = STEP_OTHER,
         .reaper.channel = process->channel,
+        .reaper.guests = {-1, &init.start},
     };
     array_each (step, steps)
         if ((*step)(&init) < 0)

@@ -172,25 +172,41 @@ int runs_pick(runs *list, const char *word, struct run **out, struct error *err)
     return 0;
 }
 
-int run_find_running(struct pool *pool, const char *state, const char *word, struct run *out,
-                     struct error *err)
+int runs_list_running(struct pool *pool, const char *state, runs *out, struct error *err)
 {
-    runs all = {0}, running = {0};
-    struct run *found;
-    if (runs_list_live(pool, state, &all, err) < 0)
+    runs live = {0};
+    if (runs_list_live(pool, state, &live, err) < 0)
         return -1;
-    vec_each (run, &all)
+    vec_each (run, &live)
         if (run->launcher)
-            vec_push(pool, &running, *run);
-    if (runs_pick(&running, word, &found, err) < 0)
+            vec_push(pool, out, *run);
+    return 0;
+}
+
+int runs_pick_running(struct pool *pool, const char *state, runs *running, const char *word,
+                      struct run *out, struct error *err)
+{
+    runs all = {0};
+    struct run *found;
+    if (runs_pick(running, word, &found, err) < 0)
         return -1;
     if (found) {
         *out = *found;
         return 0;
     }
-    if (runs_list_ended(pool, state, NULL, &all, err) == 0 &&
+    if (runs_list_live(pool, state, &all, err) == 0 &&
+        runs_list_ended(pool, state, NULL, &all, err) == 0 &&
         runs_pick(&all, word, &found, err) == 0 && found)
         return fail(err, "run %s has ended; crewrt ps lists those that are running", found->id);
     return fail(err, "no run '%.200s' is running under the data root %s; see crewrt ps", word,
                 path_parent(pool, state));
+}
+
+int run_find_running(struct pool *pool, const char *state, const char *word, struct run *out,
+                     struct error *err)
+{
+    runs running = {0};
+    if (runs_list_running(pool, state, &running, err) < 0)
+        return -1;
+    return runs_pick_running(pool, state, &running, word, out, err);
 }

@@ -18,6 +18,7 @@ typedef VEC(struct run) runs;
 /* Adds the runs that have not been ended, which includes killed ones. `state` is the state
  * folder's path, and need not exist. */
 int runs_list_live(struct pool *pool, const char *state, runs *out, struct error *err);
+int runs_list_running(struct pool *pool, const char *state, runs *out, struct error *err);
 /* Adds the ended ones. Their records are not read yet. `repo` may be NULL for all. */
 int runs_list_ended(struct pool *pool, const char *state, const char *repo, runs *out,
                     struct error *err);
@@ -38,5 +39,8 @@ int runs_compare(const void *a, const void *b);
  * `out` gets NULL if none fits. */
 int runs_pick(runs *list, const char *word, struct run **out, struct error *err);
 /* The same among the running ones, where it is an error if none fits. */
+int runs_pick_running(struct pool *pool, const char *state, runs *running, const char *word,
+                      struct run *out, struct error *err);
+/* Lists the running ones, and picks. */
 int run_find_running(struct pool *pool, const char *state, const char *word, struct run *out,
                      struct error *err);

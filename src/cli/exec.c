@@ -1,0 +1,87 @@
+/* crewrt exec */
+#include "supervise/exec.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/verbs.h"
+#include "supervise/launch.h"
+
+#define USAGE "as in crewrt exec RUN -- bash"
+
+static bool lies_in_workspace(struct pool *pool, const char *path, const struct run *run)
+{
+    const char *workspace = json_field(run->members, "workspace");
+    return path && workspace && path_below(text_as_utf8(pool, path), workspace);
+}
+
+/* With no `--`, the first word is a run if it means one, or was surely meant to. */
+static bool starts_with_run(const struct invocation *in, runs *running)
+{
+    const strings *words = &in->operands, *all = &in->caller->arguments;
+    const char *first = words->items[0];
+    struct run *found;
+    struct error ambiguous;
+    if (same(all->items[all->count - words->count - 1], "--"))
+        return false;
+    return (words->count > 1 && same(words->items[1], "--")) ||
+           strspn(first, DIGITS "abcdef") >= 8 ||
+           runs_pick(running, first, &found, &ambiguous) < 0 || found;
+}
+
+static int find_only_run(const struct invocation *in, const struct host_facts *facts,
+                         const runs *running, struct run *out, struct error *err)
+{
+    const char *repo = in->request.repo;
+    strings ids = {0};
+    size_t best = 0;
+    vec_each (run, running) {
+        /* The workspace that lies closest around the caller counts. A named repo needs none. */
+        size_t fit = lies_in_workspace(in->pool, facts->workspace.path, run)
+                         ? strlen(json_field(run->members, "workspace"))
+                         : 0;
+        if (!run_is_of(run, repo, in->request.agent) || (!fit && !repo) || fit < best)
+            continue;
+        if (fit > best)
+            ids = (strings){0};
+        best = fit;
+        vec_push(in->pool, &ids, run->id);
+        *out = *run;
+    }
+    if (ids.count == 1)
+        return 0;
+    const char *where = repo ? pool_printf(in->pool, "for %s", repo)
+                             : pool_printf(in->pool, "in %s", facts->workspace.path);
+    if (!ids.count)
+        return fail(err, "no sandbox is running %s; name one that crewrt ps lists, " USAGE, where);
+    return fail(err, "%zu sandboxes are running %s (%.500s); name one, " USAGE, ids.count, where,
+                text_join(in->pool, &ids, ", "));
+}
+
+int verb_exec(const struct invocation *in, struct error *err)
+{
+    struct host_facts facts;
+    struct run run;
+    runs running = {0};
+    strings words = in->operands;
+    if (!words.count)
+        return fail(err, "exec needs a command, " USAGE);
+    if (check_standard_descriptors(err) < 0 ||
+        host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0 ||
+        runs_list_running(in->pool, facts.state, &running, err) < 0)
+        return -1;
+    if (starts_with_run(in, &running)) {
+        bool has_dashes = words.count > 1 && same(words.items[1], "--");
+        if (words.count == 1U + has_dashes)
+            return fail(err, "exec needs a command after the run, " USAGE);
+        if (!has_dashes && *words.items[1] == '-')
+            return fail(err,
+                        "'%s' is taken for a run; put options before it, or -- before a command",
+                        words.items[0]);
+        if (runs_pick_running(in->pool, facts.state, &running, words.items[0], &run, err) < 0)
+            return -1;
+        words = (strings){words.items + 1 + has_dashes, words.count - 1 - has_dashes};
+    } else if (find_only_run(in, &facts, &running, &run, err) < 0) {
+        return -1;
+    }
+    const char *cwd = in->caller->cwd;
+    return exec_in_run(&run, lies_in_workspace(in->pool, cwd, &run) ? cwd : "", &words, err);
+}
