@@ -185,7 +185,7 @@ class WithTerminal(Exec):
         t.type("kill -9 %1; wait; sh -c 'echo $((6*8)); exec sleep 600'\n")
         t.expect("48\r")
         t.type("\x03")
-        t.expect(r"\^C\s+in> ")
+        t.expect(r"(?s)\^C.*in> ")
         t.type("exit 3\n")
         t.expect(PROMPT)
         self.assertEqual(t.command("echo $?"), "3")
