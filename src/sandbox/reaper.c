@@ -2,8 +2,10 @@
 #include "sandbox/reaper.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/timerfd.h>
 #include <sys/wait.h>
@@ -14,18 +16,16 @@
 #include "sandbox/channel.h"
 #include "sandbox/listeners.h"
 
-enum {
-    GRACE_SECONDS = 3 /* from TERM to KILL */
-};
-
 int reaper_prepare(struct reaper *r, uint64_t timeout, struct error *err)
 {
-    struct itimerspec when = {{GRACE_SECONDS, 0}, {(time_t)timeout, 0}};
+    struct itimerspec when = {.it_value.tv_sec = (time_t)timeout};
     sigset_t all;
     sigfillset(&all);
     r->timer = -1;
     if ((r->signals = signalfd(-1, &all, SFD_CLOEXEC)) < 0)
         return fail(err, "cannot wait for signals: %m");
+    if ((r->grace_timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0)
+        return fail(err, "cannot set the timer: %m");
     if (timeout != NO_LIMIT && ((r->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0 ||
                                 timerfd_settime(r->timer, 0, &when, NULL) < 0))
         return fail(err, "cannot set the timer: %m");
@@ -46,14 +46,28 @@ static void note_started(struct reaper *r)
 }
 
 /* Everything is dead before the launcher hears of it, so its last look at the files is final. */
-static _Noreturn void finish(struct reaper *r, int status)
+static _Noreturn void finish(struct reaper *r)
 {
     note_started(r);
     (void)kill(-1, SIGKILL);
     while (waitpid(-1, NULL, __WALL) > 0)
         continue;
-    tell(r, MESSAGE_EXITED, status, r->timed_out);
+    tell(r, MESSAGE_EXITED, r->status, r->timed_out);
     _exit(0);
+}
+
+/* Everything gets TERM once, and KILL when the earliest grace that was given is over. */
+static void stop_all(struct reaper *r, uint64_t grace)
+{
+    struct itimerspec left, when = {.it_value = {(time_t)MIN(grace, INT_MAX), 1}};
+    if (!r->stopping) {
+        (void)kill(-1, SIGTERM);
+        (void)kill(-1, SIGCONT);
+    }
+    if (!r->stopping || (timerfd_gettime(r->grace_timer, &left) == 0 &&
+                         left.it_value.tv_sec >= when.it_value.tv_sec))
+        (void)timerfd_settime(r->grace_timer, 0, &when, NULL);
+    r->stopping = r->guests.closed = true;
 }
 
 /* Only the kernel can give SI_KERNEL, so nothing inside can pass for the terminal. */
@@ -68,19 +82,35 @@ static void on_signal(struct reaper *r)
         tell(r, MESSAGE_KEYBOARD, (int)info.ssi_signo, 0);
     if (info.ssi_signo != SIGCHLD)
         return;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
-        if (pid == r->command && WIFSTOPPED(status))
+    pid_t pid;
+    while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
+        guests_reaped(&r->guests, pid, status);
+        if (pid == r->command && !WIFSTOPPED(status)) {
+            r->status = status;
+            r->command = -1;
+        } else if (pid == r->command && !r->stopping) {
             tell(r, MESSAGE_STOPPED, WSTOPSIG(status), 0);
-        else if (pid == r->command)
-            finish(r, status);
+        }
     }
+    /* While it is stopping, the command's children have the grace too. */
+    if (r->command < 0 && (!r->stopping || pid < 0))
+        finish(r);
 }
 
-static void on_message(const struct reaper *r)
+static void on_message(struct reaper *r)
 {
     struct channel_message message;
-    if (!channel_receive(r->channel, &message, NULL))
+    int fd;
+    if (!channel_receive(r->channel, &message, &fd))
         _exit(EXIT_REFUSED);
+    if (message.kind == MESSAGE_GUEST) {
+        guests_admit(&r->guests, fd);
+        return;
+    }
+    if (message.kind == MESSAGE_STOP) {
+        stop_all(r, message.value < 0 ? r->grace : (uint64_t)message.value);
+        return;
+    }
     /* A shell inside may have left init's process group for one of its own. */
     pid_t group = message.kind == MESSAGE_SIGNAL_JOB ? getpgid(r->command) : -1;
     if (group < 0)
@@ -91,22 +121,24 @@ static void on_message(const struct reaper *r)
 
 static void on_timer(struct reaper *r)
 {
-    uint64_t expirations;
-    if (read(r->timer, &expirations, sizeof(expirations)) < 0)
-        return;
-    (void)kill(-1, r->timed_out ? SIGKILL : SIGTERM);
-    (void)kill(-1, SIGCONT);
-    r->timed_out = true;
+    fd_close(&r->timer);
+    r->timed_out = !r->stopping;
+    stop_all(r, r->grace);
+}
+
+static void on_grace_over(struct reaper *r)
+{
+    fd_close(&r->grace_timer);
+    (void)kill(-1, SIGKILL);
 }
 
 void reaper_serve(struct reaper *r)
 {
     for (;;) {
-        struct pollfd ready[] = {{r->starting, POLLIN},
-                                 {r->signals, POLLIN},
-                                 {r->channel, POLLIN},
-                                 {r->timer, POLLIN},
-                                 {r->sockets, POLLIN}};
+        struct pollfd ready[] = {{r->starting, POLLIN},    {r->signals, POLLIN},
+                                 {r->channel, POLLIN},     {r->timer, POLLIN},
+                                 {r->sockets, POLLIN},     {r->grace_timer, POLLIN},
+                                 {r->guests.ready, POLLIN}};
         if (TEMP_FAILURE_RETRY(poll(ready, LENGTH(ready), -1)) < 0)
             _exit(EXIT_REFUSED);
         if (ready[0].revents)
@@ -119,5 +151,9 @@ void reaper_serve(struct reaper *r)
             on_timer(r);
         if (ready[4].revents && !serve_socket(r->sockets))
             fd_close(&r->sockets);
+        if (ready[5].revents)
+            on_grace_over(r);
+        if (ready[6].revents)
+            guests_serve(&r->guests);
     }
 }

@@ -4,18 +4,21 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "sandbox/guests.h"
 
 struct reaper {
     int channel;
-    int sockets; /* see net/protocol.h; or -1 */
-    pid_t command;
+    int sockets;   /* see net/protocol.h; or -1 */
+    pid_t command; /* -1 once it has ended, with `status` */
+    int status;
     int starting; /* closes when the command's process has done its exec, or has ended */
-    int signals, timer;
-    bool timed_out;
+    int signals, timer, grace_timer;
+    uint64_t grace; /* seconds from TERM to KILL */
+    struct guests guests;
+    bool stopping, timed_out;
 };
 
-/* Opens `signals` and `timer`. Every signal must be blocked. */
+/* Opens `signals` and the timers. Every signal must be blocked. */
 int reaper_prepare(struct reaper *reaper, uint64_t timeout, struct error *err);
 /* Until the command ends or the channel closes. Init's exit then kills whatever is inside. */
 _Noreturn void reaper_serve(struct reaper *reaper);
