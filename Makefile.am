@@ -33,6 +33,7 @@ liblauncher_a_SOURCES = \
 	src/cache/scan_cursor.h src/cache/store.c src/cache/store.h \
 	src/state/folders.c src/state/folders.h src/state/homes.c src/state/homes.h \
 	src/state/logs.c src/state/logs.h src/state/quarantine.c src/state/quarantine.h \
+	src/state/records.c src/state/records.h src/state/runs.c src/state/runs.h \
 	src/state/writable.c src/state/writable.h \
 	src/plan/credentials.c src/plan/defaults.c src/plan/environment.c src/plan/files.c \
 	src/plan/glob.c src/plan/glob.h src/plan/helper.c src/plan/host_facts.c \
@@ -42,23 +43,27 @@ liblauncher_a_SOURCES = \
 	src/plan/symlink_check.c src/plan/watched.c \
 	src/sandbox/attach.c src/sandbox/attach.h src/sandbox/channel.c src/sandbox/channel.h \
 	src/sandbox/command.c src/sandbox/command.h src/sandbox/confine.c src/sandbox/confine.h \
-	src/sandbox/cpus.c src/sandbox/cpus.h src/sandbox/init.c src/sandbox/init.h \
+	src/sandbox/cpus.c src/sandbox/cpus.h src/sandbox/guest_order.c src/sandbox/guest_order.h \
+	src/sandbox/guests.c src/sandbox/guests.h src/sandbox/init.c src/sandbox/init.h \
 	src/sandbox/listeners.c src/sandbox/listeners.h src/sandbox/mountpoint.c \
 	src/sandbox/mountpoint.h src/sandbox/mounts.c src/sandbox/mounts.h src/sandbox/plan_wire.c \
 	src/sandbox/plan_wire.h src/sandbox/reaper.c src/sandbox/reaper.h src/sandbox/seccomp.c \
 	src/sandbox/seccomp.h \
-	src/supervise/diagnose.c src/supervise/diagnose.h src/supervise/guard.c \
+	src/supervise/control.c src/supervise/control.h src/supervise/diagnose.c \
+	src/supervise/diagnose.h src/supervise/exec.c src/supervise/exec.h src/supervise/guard.c \
 	src/supervise/guard.h src/supervise/helper.c src/supervise/helper.h \
 	src/supervise/housekeeping.c src/supervise/housekeeping.h src/supervise/launch.c \
-	src/supervise/launch.h src/supervise/seals.c src/supervise/seals.h \
+	src/supervise/launch.h src/supervise/listing.c src/supervise/listing.h \
+	src/supervise/relay.c src/supervise/relay.h src/supervise/seals.c src/supervise/seals.h \
 	src/supervise/supervise.c src/supervise/supervise.h src/supervise/terminal.c \
 	src/supervise/terminal.h
 nodist_liblauncher_a_SOURCES = builtin-policies.c
 
 crewrt_SOURCES = \
-	src/cli/cache.c src/cli/check.c src/cli/describe.c src/cli/doctor.c src/cli/explain.c \
-	src/cli/explain.h src/cli/log.c src/cli/main.c src/cli/options.c src/cli/options.h \
-	src/cli/probe.c src/cli/probe.h src/cli/query.c src/cli/run.c src/cli/verbs.h
+	src/cli/cache.c src/cli/check.c src/cli/describe.c src/cli/doctor.c src/cli/exec.c \
+	src/cli/explain.c src/cli/explain.h src/cli/log.c src/cli/main.c src/cli/options.c \
+	src/cli/options.h src/cli/probe.c src/cli/probe.h src/cli/ps.c src/cli/query.c \
+	src/cli/run.c src/cli/stop.c src/cli/verbs.h
 crewrt_LDADD = liblauncher.a libshared.a $(LAUNCHER_LIBS)
 
 libproxy_a_SOURCES = \

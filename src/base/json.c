@@ -28,7 +28,7 @@ const char *json_field(const json_t *object, const char *name)
 int json_write(int fd, json_t *value, size_t flags)
 {
     /* Pure ASCII, so that no control character reaches a terminal. */
-    char *text = allocated(json_dumps(value, flags | JSON_ENSURE_ASCII));
+    char *text = allocated(json_dumps(value, flags | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12)));
     size_t length = strlen(text);
     text[length] = '\n';
     int result = fd_write_all(fd, text, length + 1);

@@ -12,6 +12,7 @@
 static struct {
     enum verbosity verbosity;
     int status_fd;
+    const char *run;
     long long progress_at; /* tenths of a second; 0 before any work */
     bool progress_shown;
 } settings = {.status_fd = -1};
@@ -20,6 +21,11 @@ void report_setup(enum verbosity verbosity, int status_fd)
 {
     settings.verbosity = verbosity;
     settings.status_fd = status_fd;
+}
+
+void report_set_run(const char *run)
+{
+    settings.run = run;
 }
 
 int report_status_fd(void)
@@ -123,7 +129,9 @@ static void write_event(json_t *line)
 void report_event(const char *event, json_t *fields)
 {
     if (settings.status_fd >= 0) {
-        json_t *line = allocated(json_pack("{ss}", "event", event));
+        AUTO_POOL struct pool pool = {0};
+        json_t *line = allocated(json_pack("{ss ss? ss}", "event", event, "run", settings.run,
+                                           "time", format_time(&pool, time(NULL))));
         json_object_update(line, fields);
         write_event(line);
     }

@@ -12,7 +12,8 @@ enum verbosity {
 };
 
 void report_setup(enum verbosity verbosity, int status_fd);
-int report_status_fd(void); /* or -1 */
+void report_set_run(const char *run); /* for the events; until then, their `run` is null */
+int report_status_fd(void);           /* or -1 */
 
 void report_failure(int status, const char *message);      /* also the "failed" event */
 void report_finding(const char *format, ...) PRINTF(1, 2); /* a compiler's line: no "crewrt: " */

@@ -19,6 +19,9 @@ static const struct verb_info {
     const char *help;
 } verbs[] = {
     {"run", "[--] COMMAND [ARG...]", verb_run, TAKES_RUN, "run a command in a sandbox"},
+    {"ps", "", verb_ps, TAKES_JSON | TAKES_ALL, "list the running sandboxes"},
+    {"exec", "[RUN] [--] COMMAND [ARG...]", verb_exec, TAKES_COMMAND | TAKES_OPERANDS, "run another command in a running sandbox"},
+    {"stop", "RUN... | --repo ID", verb_stop, TAKES_JSON | TAKES_GRACE | TAKES_OPERANDS, "end running sandboxes"},
     {"explain", "[-- COMMAND]", verb_explain, TAKES_RUN | TAKES_JSON | TAKES_QUESTIONS, "print what run would do, and why"},
     {"check", "[FILE...]", verb_check, TAKES_OPERANDS, "report errors and likely mistakes in policy files"},
     {"doctor", "", verb_doctor, TAKES_JSON | TAKES_PROBE, "try a sandbox, and say what this host lacks"},

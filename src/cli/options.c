@@ -50,11 +50,14 @@ static const struct flag {
     {"forward", 0, "PORT", TAKES_RUN, SET_KEY, KEY_NET_FORWARD, "show a port of the host's loopback inside"},
     {"publish", 0, "[HOSTPORT:]PORT", TAKES_RUN, SET_KEY, KEY_NET_PUBLISH, "show an inner port on the host's loopback"},
     {"timeout", 0, "DURATION", TAKES_RUN, SET_KEY, KEY_TIMEOUT, "end the run after 90s, 15m, 2h..."},
+    {"kill-after", 0, "DURATION", TAKES_RUN | TAKES_GRACE, SET_KEY, KEY_KILL_AFTER, "the grace from TERM to KILL, also for stop; default: 3s"},
+    {"die-with-parent", 0, NULL, TAKES_RUN, SET_SWITCH, AT(request.die_with_parent), "stop the run when its caller ends"},
+    {"name", 0, "NAME", TAKES_RUN, SET_TEXT, AT(request.name), "name the run, for exec, stop, grant and log"},
     {"status-fd", 0, "N", TAKES_RUN, SET_STATUS_FD, 0, "write events there, as JSON lines"},
     {"path", 0, "PATH", TAKES_QUESTIONS, ADD_TEXT, AT(paths), "explain: what can be done with this path?"},
     {"host", 0, "HOST:PORT", TAKES_QUESTIONS, ADD_TEXT, AT(hosts), "explain: can this host be reached?"},
-    {"json", 0, NULL, TAKES_JSON, SET_SWITCH, AT(json), "explain, doctor, cache list, log: print JSON"},
-    {"all", 0, NULL, TAKES_ALL, SET_SWITCH, AT(all), "cache clean: every cache, and the shared base"},
+    {"json", 0, NULL, TAKES_JSON, SET_SWITCH, AT(json), "print JSON"},
+    {"all", 0, NULL, TAKES_ALL, SET_SWITCH, AT(all), "ps: ended runs too; cache clean: every cache, and the base"},
     {"dry-run", 0, NULL, TAKES_DRY_RUN, SET_SWITCH, AT(dry_run), "cache gc: only say what would be removed"},
     {"suggest", 0, NULL, TAKES_SUGGEST, SET_SWITCH, AT(suggest), "log: print a policy that allows what was refused"},
     {"probe", 0, NULL, TAKES_PROBE, SET_SWITCH, AT(probe), NULL},
@@ -68,8 +71,9 @@ static const char *heading_of(const struct flag *flag)
 {
     if (flag->taken_by == TAKES_POLICY)
         return "Policy and state:";
-    return flag->taken_by == TAKES_RUN ? "The sandbox (run, explain, cache warm):"
-                                       : "Other options:";
+    return flag->taken_by & TAKES_RUN && flag->taken_by != ANY_VERB
+               ? "The sandbox (run, explain, cache warm):"
+               : "Other options:";
 }
 
 void options_print(unsigned takes)
@@ -199,7 +203,7 @@ int options_parse(struct invocation *in, const char *verb_name, unsigned takes, 
 
     /* Options end where a command begins. After a bad one the rest are still read, so that a
      * later --status-fd hears of the failure. */
-    const char *letters = takes & TAKES_RUN ? "+:o:qvh" : ":o:qvh";
+    const char *letters = takes & (TAKES_RUN | TAKES_COMMAND) ? "+:o:qvh" : ":o:qvh";
     struct error later;
     int result = 0;
     optind = 0;

@@ -18,4 +18,5 @@ struct invocation {
 typedef int verb(const struct invocation *in, struct error *err);
 
 verb verb_run, verb_explain, verb_check, verb_doctor, verb_log;
+verb verb_ps, verb_exec, verb_stop;
 verb verb_cache_path, verb_cache_list, verb_cache_clean, verb_cache_gc, verb_cache_warm;

@@ -108,6 +108,11 @@ static int check_names(const struct request *request, struct error *err)
                     "--agent '%.200s' is not a valid name; use at most %d letters, digits, "
                     "'.', '_' and '-', not '.' or '..', and no leading '-'",
                     request->agent, ID_MAX);
+    if (request->name && !name_is_valid(request->name))
+        return fail(err,
+                    "--name '%.200s' is not a valid name; use at most %d letters, digits, "
+                    "'.', '_' and '-', not '.' or '..', and no leading '-'",
+                    request->name, ID_MAX);
     return 0;
 }
 
@@ -118,6 +123,8 @@ int host_facts_gather(struct pool *pool, const struct caller *caller, const stru
     struct host_facts facts = {.caller = caller,
                                .repo = request->repo,
                                .agent = request->agent,
+                               .name = request->name,
+                               .die_with_parent = request->die_with_parent,
                                .command = request->command};
     if (check_names(request, err) < 0 || path_resolve(pool, caller->home, &facts.home, err) < 0)
         return -1;

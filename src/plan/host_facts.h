@@ -15,6 +15,8 @@ enum purpose {
 
 struct request {
     const char *repo, *agent; /* NULL for the default */
+    const char *name;         /* of the run, or NULL */
+    bool die_with_parent;
     struct policy_sources sources;
     strings command;
 };
@@ -23,6 +25,8 @@ struct host_facts {
     const struct caller *caller;
     struct policy policy; /* resolved as far as STAGE_PLACES */
     const char *repo, *agent;
+    const char *name; /* these two as in the request */
+    bool die_with_parent;
     struct resolved home, data_root, cache_root, workspace; /* the last is not yet checked */
     struct origin data_root_from, cache_root_from, workspace_from;
     struct repository git;

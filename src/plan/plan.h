@@ -150,6 +150,7 @@ struct plan {
     strings socket_paths; /* under which the host's Unix sockets can be reached */
     strings watched;      /* changes at or under these are listed at the end */
     uint64_t timeout, max_processes, max_open_files, tmp_size; /* or NO_LIMIT */
+    uint64_t kill_after;                                       /* seconds from TERM to KILL */
     strings allowed_syscalls, denied_syscalls;
     strings warnings;
 };

@@ -67,6 +67,7 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_NESTING]            = {"process", "nesting", parse_nesting, STAGE_RULES, 0, NARROW_DOWN, "no", "no|user|yes"},
     [KEY_NESTING_IF]         = {"process", "nesting-if", parse_condition, STAGE_RULES, LIST | KEY_ASSIGNS},
     [KEY_TIMEOUT]            = {"process", "timeout", parse_timeout, STAGE_RULES, 0, NARROW_DOWN, "off"},
+    [KEY_KILL_AFTER]         = {"process", "kill-after", parse_grace, STAGE_RULES, 0, NARROW_DOWN, "3s"},
     [KEY_MAX_PROCESSES]      = {"process", "max-processes", parse_amount, STAGE_RULES, 0, NARROW_DOWN, "off"},
     [KEY_MAX_OPEN_FILES]     = {"process", "max-open-files", parse_amount, STAGE_RULES, 0, NARROW_DOWN, "off"},
     [KEY_ALLOW_SYSCALL]      = {"process", "allow-syscall", parse_syscall, STAGE_RULES, LIST},

@@ -154,6 +154,13 @@ int parse_timeout(struct pool *pool, struct setting *setting, struct error *err)
     return 0;
 }
 
+int parse_grace(struct pool *pool, struct setting *setting, struct error *err)
+{
+    if (!parse_duration(setting->text, &setting->number))
+        return fail(err, "write a duration such as 0s, 20s or 2m");
+    return 0;
+}
+
 int parse_room(struct pool *pool, struct setting *setting, struct error *err)
 {
     if (!parse_limit(setting, parse_size) || !setting->number)

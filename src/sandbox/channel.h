@@ -8,6 +8,13 @@ enum message_kind {
     MESSAGE_PLAN,   /* the plan is written; it comes first, with the "sockets" of net/protocol.h */
     MESSAGE_SIGNAL, /* send `value` to the command */
     MESSAGE_SIGNAL_JOB, /* and to its process group, as a terminal would */
+    MESSAGE_STOP,       /* end everything, with `value` seconds of grace, or -1 for the plan's */
+    MESSAGE_GUEST,      /* the channel of a `crewrt exec` */
+
+    /* On that channel, besides the signals, FAILED and EXITED. */
+    MESSAGE_STREAM,   /* to init: standard stream number `value` */
+    MESSAGE_EXEC,     /* to init: the order; see guest_order.h */
+    MESSAGE_TERMINAL, /* from the command: the other end of its terminal */
 
     /* To the launcher. */
     MESSAGE_WARNING,

@@ -14,6 +14,9 @@
 enum {
     WRITE_CONTENTS = LANDLOCK_WRITE_FILE | LANDLOCK_TRUNCATE,
     WRITE_ANYTHING = WRITE_CONTENTS | LANDLOCK_MAKE_AND_REMOVE | LANDLOCK_REFER,
+    /* Before this version, a layer of scopes alone could forbid renames across folders once a
+     * layer of file rules lay on it. There each command gets its scopes with its file rules. */
+    ABI_SHARED_SCOPES = 7,
 };
 
 /* Not with libcap-ng, which reads /proc three times for the bounding set and does not report every
@@ -66,8 +69,8 @@ static int prepare_landlock(const struct plan *plan, struct landlock *rules)
 {
     int abi = landlock_abi();
     bool files = abi >= LANDLOCK_ABI_REFER && plan->nesting != NESTING_YES;
-    if (abi < 0 ||
-        landlock_begin(rules, abi, files ? WRITE_ANYTHING | LANDLOCK_RESOLVE_UNIX : 0) < 0)
+    uint64_t access = files ? WRITE_ANYTHING | LANDLOCK_RESOLVE_UNIX : 0;
+    if (abi < 0 || landlock_begin_as(rules, abi, access, abi < ABI_SHARED_SCOPES) < 0)
         return -1;
     vec_each (mount, &plan->layout.mounts) {
         bool system = mount->kind == MOUNT_PROC || mount->kind == MOUNT_DEV;
@@ -78,13 +81,27 @@ static int prepare_landlock(const struct plan *plan, struct landlock *rules)
         if (fd < 0 || landlock_allow(rules, fd, system ? WRITE_CONTENTS : WRITE_ANYTHING) < 0)
             return -1;
     }
-    return allow_sockets(plan, rules) < 0 ? -1 : allow_outputs(rules);
+    return allow_sockets(plan, rules);
 }
 
-int confine_writes(const struct plan *plan, struct error *err)
+int confine_scopes(struct error *err)
 {
     struct landlock rules;
-    if (prepare_landlock(plan, &rules) < 0 || landlock_enforce(&rules) < 0)
+    int abi = landlock_abi();
+    if (abi < 0 || (abi >= ABI_SHARED_SCOPES &&
+                    (landlock_begin(&rules, abi, 0) < 0 || landlock_enforce(&rules) < 0)))
+        return fail(err, "cannot set up Landlock: %m");
+    return 0;
+}
+
+int confine_prepare_writes(const struct plan *plan, struct landlock *rules, struct error *err)
+{
+    return prepare_landlock(plan, rules) < 0 ? fail(err, "cannot set up Landlock: %m") : 0;
+}
+
+int confine_writes(struct landlock *rules, struct error *err)
+{
+    if (allow_outputs(rules) < 0 || landlock_enforce(rules) < 0)
         return fail(err, "cannot set up Landlock: %m");
     return 0;
 }

@@ -1,11 +1,16 @@
 /* What a process inside gives up, besides system calls. */
 #pragma once
 
+#include "base/landlock.h"
 #include "plan/plan.h"
 
 /* For good: no exec can bring a privilege back. What the process holds now, it keeps. */
 int confine_future(struct error *err);
 int confine_capabilities(struct error *err);
-/* Landlock, for a process whose root is the sandbox's. */
-int confine_writes(const struct plan *plan, struct error *err);
+/* Landlock's scopes, for init, so that all the commands share them and can signal each other. */
+int confine_scopes(struct error *err);
+/* Landlock's file rules. Init prepares them in the sandbox's root, and each command enforces them.
+ */
+int confine_prepare_writes(const struct plan *plan, struct landlock *rules, struct error *err);
+int confine_writes(struct landlock *rules, struct error *err);
 int confine_resources(const struct plan *plan, struct error *err);

@@ -99,6 +99,7 @@ static void carry_plan(struct wire *w, struct plan *plan)
     carry(w, plan->nesting);
     carry_strings(w, &plan->socket_paths);
     carry(w, plan->timeout);
+    carry(w, plan->kill_after);
     carry(w, plan->max_processes);
     carry(w, plan->max_open_files);
     carry_strings(w, &plan->allowed_syscalls);

@@ -14,7 +14,7 @@
 #include "supervise/housekeeping.h"
 
 /* Through a folder, the command would reach the host's whole tree. */
-static int check_standard_descriptors(struct error *err)
+int check_standard_descriptors(struct error *err)
 {
     static const char *const names[] = {"input", "output", "error"};
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
@@ -96,6 +96,7 @@ int launch_prepare(struct pool *pool, const struct plan *plan, struct launch *la
 {
     const struct host_facts *facts = plan->facts;
     launch->plan = plan;
+    report_set_run(plan->run);
     if (check_standard_descriptors(err) < 0)
         return -1;
     if (folder_open(pool, facts->state, true, &launch->state, err) < 0)
@@ -103,6 +104,8 @@ int launch_prepare(struct pool *pool, const struct plan *plan, struct launch *la
                     "the data root cannot be used: %s; mend that, or name another with --data-root",
                     pool_strdup(pool, err->text));
     report_step("run %s: repo %s, agent %s", launch->plan->run, facts->repo, facts->agent);
+    if (listing_begin(pool, plan, &launch->state, &launch->listing, err) < 0)
+        return -1;
     guard_lists_recover(pool, &launch->state);
     if (lease_cache(pool, launch, err) < 0)
         return -1;
@@ -120,11 +123,15 @@ static void note_dropped_key(struct pool *pool, const struct plan *plan)
 
 int launch_run(struct pool *pool, struct launch *launch)
 {
-    const struct run_context context = {&launch->state, launch->sources, housekeeping,
-                                        eviction_is_late(&launch->lease.store), &launch->init};
+    const struct run_context context = {&launch->state, launch->sources,
+                                        housekeeping,   eviction_is_late(&launch->lease.store),
+                                        &launch->init,  &launch->listing};
     struct outcome outcome;
     struct error err;
-    if (supervise_run(pool, launch->plan, &context, &outcome, &err) < 0) {
+    int result = supervise_run(pool, launch->plan, &context, &outcome, &err);
+    listing_conclude(&launch->listing, outcome.status, outcome.refusals);
+    if (result < 0) {
+        listing_withdraw(&launch->listing, launch->plan);
         report_failure(outcome.status, err.text);
         return outcome.status;
     }
@@ -136,9 +143,11 @@ int launch_run(struct pool *pool, struct launch *launch)
         note_dropped_key(pool, launch->plan);
     if (report_status_fd() >= 0)
         report_event("exited",
-                     json_pack("{si so sb}", "status", outcome.status, "signal",
+                     json_pack("{si so sb sf sf sI}", "status", outcome.status, "signal",
                                outcome.signal ? json_integer(outcome.signal) : json_null(),
-                               "timed_out", outcome.timed_out));
+                               "timed_out", outcome.timed_out, "seconds", outcome.seconds,
+                               "cpu_seconds", outcome.cpu_seconds, "max_rss",
+                               (json_int_t)outcome.max_rss));
     return outcome.status;
 }
 
@@ -148,5 +157,6 @@ void launch_close(struct launch *launch)
     cache_release(&launch->lease);
     if (launch->state.fd >= 0)
         (void)tree_remove(AT_FDCWD, launch->plan->private_for_run, &(uint64_t){0}, NULL);
+    listing_end(&launch->listing);
     folder_close(&launch->state);
 }

@@ -11,11 +11,15 @@ struct launch {
     struct folder state;
     struct cache_lease lease;
     struct init_process init;
+    struct listing listing;
 };
 
 #define AUTO_LAUNCH __attribute__((cleanup(launch_close)))
-#define NO_LAUNCH ((struct launch){.state = NO_FOLDER, .lease = NO_LEASE, .init = NO_INIT})
+#define NO_LAUNCH \
+    ((struct launch){.state = NO_FOLDER, .lease = NO_LEASE, .init = NO_INIT, .listing = NO_LISTING})
 
+/* Refuses a standard stream that is a folder. */
+int check_standard_descriptors(struct error *err);
 /* Makes what the plan needs on disk. */
 int launch_prepare(struct pool *pool, const struct plan *plan, struct launch *launch,
                    struct error *err);

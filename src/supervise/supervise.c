@@ -11,6 +11,7 @@
 #include "base/child.h"
 #include "base/fd.h"
 #include "base/report.h"
+#include "base/text.h"
 #include "state/quarantine.h"
 #include "supervise/diagnose.h"
 #include "supervise/guard.h"
@@ -147,11 +148,15 @@ static void on_started(struct launcher *l)
         l->housekeeping_at =
             now_ms() + (l->context->housekeeping_is_overdue ? 0 : HOUSEKEEPING_DELAY_MS);
     report_step("started %s", l->plan->command.items[0]);
-    if (report_status_fd() >= 0)
-        report_event("started",
-                     json_pack("{ss ss ss so so si}", "run", l->plan->run, "repo", facts->repo,
-                               "agent", facts->agent, "workspace", json_text(facts->workspace.path),
-                               "cache", json_text(l->plan->cache), "pid", (int)getpid()));
+    json_t *event =
+        report_status_fd() < 0
+            ? NULL
+            : json_pack("{ss ss ss so so si}", "run", l->plan->run, "repo", facts->repo, "agent",
+                        facts->agent, "workspace", json_text(facts->workspace.path), "cache",
+                        json_text(l->plan->cache), "pid", (int)getpid());
+    if (l->context->listing)
+        listing_started(l->context->listing, l->plan, event);
+    report_event("started", event);
     guard_look(&l->guard);
 }
 
@@ -173,7 +178,7 @@ static int on_message(struct launcher *l)
         if (!l->started)
             return fail(l->err, "the sandbox died while it was being set up");
         on_exited(l, SIGKILL, false); /* init was killed, and the command with it */
-        child_end(&l->init.pid);
+        init_end(&l->init);
         return 0;
     }
     switch (message.kind) {
@@ -228,6 +233,22 @@ static void on_signal(struct launcher *l)
     }
 }
 
+static void on_request(struct launcher *l)
+{
+    AUTO_REQUEST struct control_request request = NO_REQUEST;
+    if (!control_receive(&l->context->listing->control, &request))
+        return;
+    if (same(request.name, "stop")) {
+        json_t *grace = json_object_get(request.body, "grace");
+        tell(l, MESSAGE_STOP, grace ? (int)json_integer_value(grace) : -1);
+    } else if (same(request.name, "exec")) {
+        control_reply(request.connection, NULL);
+        (void)channel_send(l->init.channel, MESSAGE_GUEST, 0, 0, NULL, request.connection);
+    } else {
+        control_refuse(request.connection, "the run's crewrt is too old for that; start it again");
+    }
+}
+
 /* It is not made nice: on a busy host it would get nowhere, and be slow to die at the exit. */
 static void start_housekeeping(struct launcher *l)
 {
@@ -254,12 +275,15 @@ static int supervise(struct launcher *l)
         CHANNEL,
         SIGNALS,
         REPORTS,
+        REQUESTS,
         LISTENERS
     };
     size_t count = LISTENERS + l->plan->network.listeners.count;
     struct pollfd *ready = pool_alloc(l->pool, count * sizeof(*ready));
     while (!l->ended) {
-        const int fixed[] = {l->init.channel, l->signals, l->helper.reports};
+        const int fixed[] = {l->init.channel, l->signals, l->helper.reports,
+                             l->started && l->context->listing ? l->context->listing->control.ready
+                                                               : -1};
         for (size_t i = 0; i < count; i++)
             ready[i] = (struct pollfd){
                 i < LISTENERS ? fixed[i] : l->helper.listeners[i - LISTENERS], POLLIN};
@@ -273,6 +297,8 @@ static int supervise(struct launcher *l)
             start_housekeeping(l);
         if (ready[SIGNALS].revents)
             on_signal(l);
+        if (ready[REQUESTS].revents)
+            on_request(l);
         if (ready[REPORTS].revents)
             helper_read(&l->helper);
         for (size_t i = LISTENERS; i < count; i++)
@@ -302,7 +328,9 @@ int supervise_run(struct pool *pool, const struct plan *plan, const struct run_c
     if (plan->layout.absent.count &&
         (list = guard_list_write(pool, context->state, plan->run, &plan->layout.absent, err)) < 0)
         return -1;
+    long long began = now_ms();
     int result = start(&l) < 0 ? -1 : supervise(&l);
+    outcome->seconds = (double)(now_ms() - began) / 1000;
     terminal_reclaim(&l.terminal);
     child_end(&l.housekeeping);
     guard_end(&l.guard);
@@ -312,6 +340,11 @@ int supervise_run(struct pool *pool, const struct plan *plan, const struct run_c
         guard_list_finish(context->state, plan->run, &plan->layout.absent);
     helper_end(&l.helper, l.started);
     init_end(&l.init);
+    const struct rusage *used = &l.init.usage;
+    outcome->cpu_seconds = (double)(used->ru_utime.tv_sec + used->ru_stime.tv_sec) +
+                           (double)(used->ru_utime.tv_usec + used->ru_stime.tv_usec) / 1e6;
+    outcome->max_rss = (uint64_t)used->ru_maxrss * 1024;
+    outcome->refusals = l.helper.refusals;
     fd_close(&l.signals);
     fd_close(&l.terminal.fd);
     return result;

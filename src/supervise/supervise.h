@@ -12,6 +12,7 @@
 
 #include "plan/plan.h"
 #include "sandbox/init.h"
+#include "supervise/listing.h"
 
 struct run_context {
     const struct folder *state;
@@ -22,12 +23,16 @@ struct run_context {
     /* Recent commands were too short for the housekeeping, so it starts with this one. */
     bool housekeeping_is_overdue;
     struct init_process *early; /* spawned ahead of the plan, to be taken over; or NULL */
+    struct listing *listing;    /* or NULL */
 };
 
 struct outcome {
     int status; /* for crewrt to exit with */
     int signal; /* that ended the command, or 0 */
     bool timed_out;
+    double seconds, cpu_seconds;
+    uint64_t max_rss; /* bytes, of the largest process */
+    size_t refusals;  /* by the network */
 };
 
 /* Fills in the outcome either way; -1 means that the command did not run. Signals stay blocked. */
