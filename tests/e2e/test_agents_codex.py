@@ -31,7 +31,8 @@ class Codex(AgentLab):
         git = self.ws / ".git"
         for tree, folders in ((self.worktree("1"), [git, git / "worktrees/1"]), (self.ws, [git])):
             command = [*OWN_SANDBOX, *(f"--add-dir={folder}" for folder in folders), "go"]
-            result = self.agent(command, env=self.keys("codex", f"! touch ~/outside && {WORK}"), cwd=tree)
+            env = self.keys("codex", f"touch ~/outside || {{ {WORK}; }}")
+            result = self.agent(command, env=env, cwd=tree)
             self.did_the_work(result, tree)
             self.assertNotIn("crewrt: ", result.stderr)
 
