@@ -50,7 +50,9 @@ class CacheLab(Lab):
         self.host("mkdir -p $S; touch $S/+evicted")
 
     def snapshot(self, path):
-        return self.host(f"find {path} -printf '%p %y %m %s %T@ %l\\n' | sort")
+        listing = self.host(f"find {path} -printf '%p %y %m %s %T@ %l\\n' | sort")
+        self.assertTrue(listing, "the pipe hides that find failed")
+        return listing
 
     def mount(self, *arguments):
         """Mounts on the tests' own host. It is undone even if a folder above has been renamed."""

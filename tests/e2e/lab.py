@@ -6,6 +6,7 @@ data root in $D and repo a's workspace in $W.
 import json
 import os
 import pwd
+import re
 import shlex
 import shutil
 import subprocess
@@ -25,12 +26,20 @@ AS_USER = (["setpriv", f"--reuid={USER.pw_uid}", f"--regid={USER.pw_gid}", "--cl
 SANITIZERS = {name: os.environ[name] for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS") if name in os.environ}
 NO_LEAK_CHECK = {"LSAN_OPTIONS": "detect_leaks=0"}  # at the exit it clones a child, which traces crewrt
 
+# Under sh -e, a command that begins with ! never stops the script, unless || follows it.
+NEGATED = re.compile(r"(^|[;\n({]|\b(then|do|else) | -ec )[ ']*! (?![^;\n]*\|\|)")
+
 needs_root = unittest.skipUnless(IS_ROOT, "it needs root")
 
 
 def needs(*programs):
     missing = [program for program in programs if not shutil.which(program, path=PATH + ":/usr/sbin")]
     return unittest.skipIf(missing, f"not installed: {' '.join(missing)}")
+
+
+def fails(command):
+    """A step for a script, which ends it unless the command is found and fails."""
+    return f"if {command}; then exit 1; else test $? != 127; fi"
 
 
 def wait_for(condition, seconds=30):
@@ -69,6 +78,8 @@ class Lab(unittest.TestCase):
         argv = [*(self.as_user if as_user is None else as_user), *argv]
         more = {"stdin": subprocess.DEVNULL, "start_new_session": True, **more}
         argv = [str(word) for word in argv]
+        if "-ec" in argv:
+            self.assertNotRegex(argv[argv.index("-ec") + 1], NEGATED, "! cannot fail; use fails()")
         env = {**self.env, **(NO_LEAK_CHECK if "strace" in " ".join(argv) else {}), **(env or {})}
         child = subprocess.Popen(argv, cwd=cwd or self.ws, env=env, **more)
         self.addCleanup(end, child)
@@ -113,8 +124,10 @@ class Lab(unittest.TestCase):
         return self.ok(self.sandbox(script, *options, **more))
 
     def cannot(self, script, *options, **more):
-        """The sandbox starts, and the script's programs are found, and it fails."""
-        status = self.can(f"sh -ec {shlex.quote(script)} >/dev/null && echo 0 || echo $?", *options, **more)
+        """The sandbox starts, the script is well formed, its programs are found, and it fails."""
+        self.assertNotRegex(script, NEGATED, "! cannot fail; use fails()")
+        word = shlex.quote(script)
+        status = self.can(f"sh -nc {word}; sh -ec {word} >/dev/null && echo 0 || echo $?", *options, **more)
         self.assertNotIn(int(status), (0, 127), f"should have failed: {script}")
 
     def refused(self, *options, naming, **more):

@@ -82,7 +82,9 @@ class Place(CacheLab):
         self.assertEqual(self.can("ls $CREWRT_CACHE/..; ls $CREWRT_CACHE/../.."), "files\na")
         for script in ("touch $CREWRT_CACHE/../record", "mv $CREWRT_CACHE $CREWRT_CACHE.old"):
             self.cannot(script)
-        self.assertNotIn("record", self.can("ls -l /proc/[0-9]*/fd/ 2>&1 || :"))
+        descriptors = self.can("ls -l /proc/[0-9]*/fd/ 2>&1 || :")
+        self.assertIn("/dev/null", descriptors)
+        self.assertNotIn("record", descriptors)
 
     def test_forty_first_runs_at_once(self):
         seen = self.all_at_once(40, "touch $BUN_TMPDIR/$N; echo; read x; ls $BUN_TMPDIR | wc -l")
