@@ -10,6 +10,10 @@ CLAUDE = ["claude", "-p", "go", "--dangerously-skip-permissions"]
 CODEX = ["codex", "exec", "-m", "mock", "--dangerously-bypass-approvals-and-sandbox", "go"]
 
 
+def skill(name):
+    return f"---\nname: {name}\ndescription: mark-{name}\n---\nDo it.\n"
+
+
 class AgentLab(RepoLab):
     def setUp(self):
         super().setUp()
@@ -28,6 +32,16 @@ class AgentLab(RepoLab):
         if agent == "claude":
             return {"ANTHROPIC_BASE_URL": self.model(*commands), "ANTHROPIC_API_KEY": KEY}
         return {"OPENAI_BASE_URL": self.model(*commands) + "/v1", "OPENAI_API_KEY": KEY}
+
+    def put(self, folder, files):
+        """Writes the user's files: text as it is, and anything else as JSON."""
+        for name, content in files.items():
+            self.host(f"mkdir -p $(dirname {folder}/{name}); cat >{folder}/{name}",
+                      input=content if isinstance(content, str) else json.dumps(content))
+
+    def marks(self):
+        """The words such as mark-abc that reached the model."""
+        return {mark for request in self.requests() for mark in request["marks"]}
 
     def requests(self):
         lines = map(json.loads, self.log.read_text().splitlines())
