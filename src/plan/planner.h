@@ -40,5 +40,8 @@ int plan_git_warnings(struct planner *p);
 
 /* layout.c. Turns the rules into mounts, and needs nothing but the rules. It can be done again. */
 void layout_decide(struct pool *pool, struct layout *layout);
+/* excerpt.c. Cuts down the contents of the file at a real path, if an [excerpt] names it. Returns
+ * NULL, or why the file must stay hidden. */
+const char *excerpt_apply(struct planner *p, const char *path, buffer *file);
 /* network.c. Adds a listener on a port that no other has. */
 int listener_add_free(struct planner *p, enum listener_kind kind, struct origin origin);
