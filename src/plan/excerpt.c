@@ -30,8 +30,8 @@ static bool is_own_folder(const struct planner *p, const char *folder)
 static bool ends_a_key(const struct planner *p, const char *text)
 {
     vec_each (credential, &p->plan->network.credentials)
-        if (credential->value && text && strlen(text) >= SHORTEST_KEY_END &&
-            has_suffix(credential->value, text))
+        if (credential->value && text && has_suffix(credential->value, text) &&
+            (strlen(text) >= SHORTEST_KEY_END || same(credential->value, text)))
             return true;
     return false;
 }

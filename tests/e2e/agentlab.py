@@ -11,7 +11,7 @@ CODEX = ["codex", "exec", "-m", "mock", "--dangerously-bypass-approvals-and-sand
 
 
 def skill(name):
-    return f"---\nname: {name}\ndescription: mark-{name}\n---\nDo it.\n"
+    return f"---\nname: mark-{name}\ndescription: mark-{name}\n---\nDo it.\n"
 
 
 class AgentLab(RepoLab):
