@@ -35,8 +35,8 @@ liblauncher_a_SOURCES = \
 	src/state/logs.c src/state/logs.h src/state/quarantine.c src/state/quarantine.h \
 	src/state/records.c src/state/records.h src/state/runs.c src/state/runs.h \
 	src/state/writable.c src/state/writable.h \
-	src/plan/credentials.c src/plan/defaults.c src/plan/environment.c src/plan/files.c \
-	src/plan/glob.c src/plan/glob.h src/plan/helper.c src/plan/host_facts.c \
+	src/plan/credentials.c src/plan/defaults.c src/plan/environment.c src/plan/excerpt.c \
+	src/plan/files.c src/plan/glob.c src/plan/glob.h src/plan/helper.c src/plan/host_facts.c \
 	src/plan/host_facts.h src/plan/layout.c src/plan/layout.h src/plan/lock.c \
 	src/plan/lookup.c src/plan/nesting.c src/plan/network.c src/plan/plan.c src/plan/plan.h \
 	src/plan/planner.h src/plan/rules.c src/plan/run_facts.c src/plan/sockets.c \

@@ -21,9 +21,9 @@ end_to_end_tests = \
 	tests/e2e/test_doctor.py tests/e2e/test_examples.py tests/e2e/test_exec.py \
 	tests/e2e/test_explain.py tests/e2e/test_faults.py tests/e2e/test_filesystem.py \
 	tests/e2e/test_git.py tests/e2e/test_git_nesting.py tests/e2e/test_git_protect.py \
-	tests/e2e/test_git_worktrees.py tests/e2e/test_home.py tests/e2e/test_load.py \
-	tests/e2e/test_lock.py tests/e2e/test_manuals.py tests/e2e/test_network.py \
-	tests/e2e/test_network_http.py tests/e2e/test_network_log.py \
+	tests/e2e/test_git_worktrees.py tests/e2e/test_home.py tests/e2e/test_lab.py \
+	tests/e2e/test_load.py tests/e2e/test_lock.py tests/e2e/test_manuals.py \
+	tests/e2e/test_network.py tests/e2e/test_network_http.py tests/e2e/test_network_log.py \
 	tests/e2e/test_network_names.py tests/e2e/test_network_tools.py tests/e2e/test_policy.py \
 	tests/e2e/test_process.py tests/e2e/test_property.py tests/e2e/test_runner.py \
 	tests/e2e/test_runs.py tests/e2e/test_status.py tests/e2e/test_terminal.py
