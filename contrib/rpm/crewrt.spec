@@ -21,7 +21,9 @@ BuildRequires:  git-core
 BuildRequires:  iproute
 BuildRequires:  python3
 BuildRequires:  util-linux
+Requires:       diffutils
 Recommends:     ca-certificates
+Suggests:       git-core
 
 %description
 crewrt runs a command with its own workspace, package cache and home. The
@@ -49,7 +51,7 @@ install -d %{buildroot}%{_sysconfdir}/%{name}
 %license LICENSE
 %doc %{_docdir}/%{name}
 %dir %{_sysconfdir}/%{name}
-%{_bindir}/%{name}
+%{_bindir}/*%{name}
 %{_libexecdir}/%{name}
 %{_datadir}/%{name}
 %{_datadir}/bash-completion

@@ -2,8 +2,9 @@
 #include "proxy/exchange.h"
 
 #include <stdlib.h>
-#include <string.h>
 
+#include "base/text.h"
+#include "proxy/lent_keys.h"
 #include "proxy/request.h"
 #include "proxy/sockets.h"
 
@@ -45,6 +46,25 @@ void exchange_refuse(struct session *session, unsigned status, const char *reaso
     answer(session, status, reason);
 }
 
+void exchange_note_handshake(struct session *session, const char *problem)
+{
+    struct record record = record_for(session->listener, VERDICT_FAILED, problem);
+    record.target = &session->named.server;
+    journal_record(session->proxy->journal, &record);
+    journal_warn(session->proxy->journal,
+                 "TLS from a tool inside to %s failed: %s; see crewrt-keys(7)",
+                 session->named.server.name, problem);
+}
+
+static const char *why_no_key(struct pool *pool, const struct lent_key *key)
+{
+    if (!key)
+        return "";
+    return pool_printf(pool, "[credential %s] is only for %s under %s/. ", key->name,
+                       key->methods.count ? text_join(pool, &key->methods, " and ") : "requests",
+                       key->url.path);
+}
+
 void exchange_explain(struct session *session, const struct record *record)
 {
     struct pool *pool = &session->pool;
@@ -60,13 +80,14 @@ void exchange_explain(struct session *session, const struct record *record)
             : pool_printf(pool, "It is this line of [network]: deny = %s",
                           host_format(pool, record->entry));
     answer(session, HTTP_STATUS_FORBIDDEN,
-           pool_printf(pool, "%s is refused: %s. %s", target, why, remedy));
+           pool_printf(pool, "%s is refused: %s. %s%s", target, why,
+                       why_no_key(pool, session->route.missed), remedy));
 }
 
 void exchange_fail(struct session *session, const char *reason)
 {
-    struct record record = record_for(session->listener, VERDICT_FAILED, reason);
-    record.target = &session->url.server;
+    struct record record = record_for(session->route.by, VERDICT_FAILED, reason);
+    record.target = &session->route.url.server;
     journal_record(session->proxy->journal, &record);
     exchange_explain(session, &record);
 }
@@ -80,7 +101,7 @@ static void await_response(struct session *session)
 
 void exchange_begin(struct session *session)
 {
-    request_write_head(&session->request, session->listener, &session->url, session->upstream,
+    request_write_head(&session->request, &session->route, session->upstream,
                        output(&session->server));
     await_response(session);
     session->state = EXCHANGING;
@@ -108,6 +129,9 @@ static void write_response_head(struct session *session)
         response->stage == MESSAGE_DONE || response->chunked || response->length != UINT64_MAX;
     session->last = old_client || !framed || !session->request.keep_alive;
     response->chunk_output &= !old_client;
+    if ((status == HTTP_STATUS_UNAUTHORIZED || status == HTTP_STATUS_FORBIDDEN) &&
+        session->route.by->kind != LISTEN_CREDENTIAL)
+        report_tokenless(session->proxy, &session->route.url, status);
     if (!interim || !old_client) {
         evbuffer_add_printf(output(&session->client), "HTTP/1.1 %03u %s\r\n", status,
                             response->target);

@@ -4,7 +4,8 @@
 #include <event2/bufferevent.h>
 
 #include "proxy/dial.h"
-#include "proxy/message.h"
+#include "proxy/request.h"
+#include "proxy/tls.h"
 
 enum {
     WINDOW = 32 * 1024 /* a buffer that holds this much gets no more */
@@ -26,20 +27,24 @@ struct side {
 };
 
 struct session {
+    LIST_ENTRY(session) link;
     struct proxy *proxy;
     const struct service *listener;
     struct pool pool;
-    struct host named;
+    struct url named; /* what the client believes it is talking to; its path is NULL if nothing */
+    struct handshake handshake;
     enum state state;
     struct event *timer;
     struct side client, server;
     struct http_message request, response;
-    struct url url; /* of the request */
+    struct route route; /* of the request */
     struct dial *dial;
-    bool sending; /* it counts among the proxy's */
+    bool sending;         /* it counts among the proxy's */
+    bool has_turn, waits; /* to send a large head */
 
     /* Of the server's connection, which outlasts a request. */
     char *origin;
+    const struct service *granted_by;
     const struct upstream *upstream;
     const char *problem; /* why it broke */
     bool reused, deaf, secured;
@@ -76,6 +81,9 @@ void exchange_begin(struct session *session);
 void exchange_continue(struct session *session);
 void exchange_relay(struct session *session);
 void exchange_drop_server(struct session *session);
+
+/* Logs, and tells the caller, that TLS with the client failed. The client cannot be told why. */
+void exchange_note_handshake(struct session *session, const char *problem);
 
 /* Ways to end the session: with a bad request, a dial's record, a server's failure, or a reset. */
 void exchange_refuse(struct session *session, unsigned status, const char *reason);

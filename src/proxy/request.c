@@ -1,4 +1,4 @@
-/* Routes and rewrites requests. This is the one place where a credential's value is written. */
+/* Routes and rewrites requests. */
 #include "proxy/request.h"
 
 #include <ctype.h>
@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "proxy/lent_keys.h"
 #include "proxy/upstream.h"
 
 #define refuse(err, status, ...) (error_set((err), __VA_ARGS__), (unsigned)(status))
@@ -30,20 +31,79 @@ static bool climbs(struct pool *pool, const char *target)
     return false;
 }
 
-static unsigned route_credential(struct pool *pool, const struct lent_key *credential,
-                                 const char *target, struct url *out, struct error *err)
+static const char *method_of(const struct http_message *request)
 {
-    size_t length = strlen(credential->prefix);
+    return llhttp_method_name((llhttp_method_t)request->parser.method);
+}
+
+/* For a request to a credential's own address. */
+static unsigned route_base_url(struct http_message *request, const struct lent_key *key,
+                               struct url *out, struct error *err)
+{
+    const char *target = request->target;
+    size_t length = strlen(key->prefix);
     if (*target != '/')
         return refuse(err, HTTP_STATUS_BAD_REQUEST, "this is a credential's address, not a proxy");
-    if (strlen(target) < length || CRYPTO_memcmp(target, credential->prefix, length) != 0 ||
+    if (strlen(target) < length || CRYPTO_memcmp(target, key->prefix, length) != 0 ||
         !strchr("/?", target[length]))
         return refuse(err, HTTP_STATUS_NOT_FOUND,
                       "the path is not under the credential's base URL");
-    if (*credential->url.path && climbs(pool, target))
+    if (*key->url.path && climbs(&request->pool, target))
         return refuse(err, HTTP_STATUS_FORBIDDEN, "the path leads out of the credential's URL");
-    *out = credential->url;
-    out->path = pool_printf(pool, "%s%s", credential->url.path, target + length);
+    if (!lent_key_takes(key, method_of(request)))
+        return refuse(err, HTTP_STATUS_FORBIDDEN,
+                      "%s is refused. To permit it, add to [credential %s]: method = %s",
+                      method_of(request), key->name, method_of(request));
+    *out = key->url;
+    out->path = pool_printf(&request->pool, "%s%s", key->url.path, target + length);
+    return 0;
+}
+
+/* Of the credentials for this URL and method, the one with the longest path is taken. */
+static unsigned choose_key(struct http_message *request, const struct config *config,
+                           struct route *route, struct error *err)
+{
+    const struct service *chosen = NULL;
+    route->missed = lent_key_on(config, &route->url.server);
+    vec_each (service, &config->keys) {
+        const struct lent_key *key = &service->credential;
+        if (!lent_key_covers(key, &route->url))
+            continue;
+        if (*key->url.path && climbs(&request->pool, route->url.path))
+            return refuse(err, HTTP_STATUS_FORBIDDEN, "the path leads out of the credential's URL");
+        if (!lent_key_takes(key, method_of(request)))
+            route->missed = key;
+        else if (!chosen || strlen(key->url.path) >= strlen(chosen->credential.url.path))
+            chosen = service;
+    }
+    if (chosen)
+        *route = (struct route){route->url, chosen};
+    return 0;
+}
+
+static bool names_another_host(struct http_message *request, const struct host *server)
+{
+    struct error ignored;
+    struct host given;
+    vec_each (header, &request->headers)
+        if (header_is(header, "Host") &&
+            (host_parse(&request->pool, header->value, &given, &ignored) < 0 ||
+             given.kind != server->kind || !same(given.name, server->name) ||
+             (given.port && given.port != server->port)))
+            return true;
+    return false;
+}
+
+static unsigned route_named(struct http_message *request, const struct config *config,
+                            const struct url *named, struct url *out, struct error *err)
+{
+    if (*request->target != '/')
+        return refuse(err, HTTP_STATUS_BAD_REQUEST, "this address is not a proxy");
+    if (lent_key_on(config, &named->server) && names_another_host(request, &named->server))
+        return refuse(err, HTTP_STATUS_MISDIRECTED_REQUEST,
+                      "this connection is to %s, and the Host header names another",
+                      host_format(&request->pool, &named->server));
+    *out = (struct url){.tls = named->tls, .server = named->server, .path = request->target};
     return 0;
 }
 
@@ -57,47 +117,71 @@ static unsigned route_tunnel(struct pool *pool, const char *target, struct url *
     return 0;
 }
 
-unsigned request_route(struct http_message *request, const struct service *listener,
-                       const struct host *named, struct url *out, struct error *err)
+unsigned request_route(struct http_message *request, const struct config *config,
+                       const struct service *listener, const struct url *named, struct route *out,
+                       struct error *err)
 {
-    const char *target = request->target;
-    unsigned method = request->parser.method;
+    unsigned method = request->parser.method, status;
+    *out = (struct route){.by = listener};
     /* The answer to TRACE repeats the request, with the secrets that were added to it. */
-    if (method == HTTP_TRACE || (method == HTTP_CONNECT && listener->kind != LISTEN_PROXY))
+    if (method == HTTP_TRACE ||
+        (method == HTTP_CONNECT && (named || listener->kind != LISTEN_PROXY)))
         return refuse(err, HTTP_STATUS_METHOD_NOT_ALLOWED, "%s is not passed on",
-                      llhttp_method_name((llhttp_method_t)method));
-    if (strchr(target, '\t'))
+                      method_of(request));
+    if (strchr(request->target, '\t'))
         return refuse(err, HTTP_STATUS_BAD_REQUEST, "the URL holds a control character");
     if (method == HTTP_CONNECT)
-        return route_tunnel(&request->pool, target, out, err);
+        return route_tunnel(&request->pool, request->target, &out->url, err);
     if (listener->kind == LISTEN_CREDENTIAL)
-        return route_credential(&request->pool, &listener->credential, target, out, err);
-    if (listener->kind == LISTEN_PROXY)
-        return url_parse(&request->pool, target, out, err) < 0 ? HTTP_STATUS_BAD_REQUEST : 0;
-    *out = (struct url){.server = *named, .path = target};
-    return *target == '/' ? 0 : refuse(err, HTTP_STATUS_BAD_REQUEST, "this address is not a proxy");
+        return route_base_url(request, &listener->credential, &out->url, err);
+    if (named)
+        status = route_named(request, config, named, &out->url, err);
+    else
+        status = url_parse(&request->pool, request->target, &out->url, err) < 0
+                     ? HTTP_STATUS_BAD_REQUEST
+                     : 0;
+    return status ? status : choose_key(request, config, out, err);
 }
 
-void request_write_head(const struct http_message *request, const struct service *listener,
-                        const struct url *url, const struct upstream *upstream,
-                        struct evbuffer *out)
+static strings headers_to_drop(struct pool *pool, const struct http_message *request,
+                               const struct route *route)
+{
+    /* Many servers let these stand for the method. */
+    static const char *const overrides[] = {"X-HTTP-Method-Override", "X-HTTP-Method",
+                                            "X-Method-Override"};
+    const struct lent_key *key = &route->by->credential, *missed = route->missed;
+    strings drop = {0};
+    vec_push(pool, &drop, "Host");
+    if (key->header)
+        vec_push(pool, &drop, key->header);
+    if (key->methods.count)
+        array_each (name, overrides)
+            vec_push(pool, &drop, *name);
+    /* A server would take the placeholder for a wrong key, and refuse even what is public. */
+    vec_each (header, &request->headers)
+        if (missed && strstr(header->value, missed->placeholder))
+            vec_push(pool, &drop, header->name);
+    return drop;
+}
+
+void request_write_head(const struct http_message *request, const struct route *route,
+                        const struct upstream *upstream, struct evbuffer *out)
 {
     AUTO_POOL struct pool pool = {0};
-    const struct lent_key *credential = &listener->credential;
+    const struct url *url = &route->url;
     struct host server = url->server;
     if (server.port == (url->tls ? 443 : 80))
         server.port = 0;
     const char *authority = host_format(&pool, &server);
     /* Host names the server that was judged, whatever the client wrote there. */
-    evbuffer_add_printf(out, "%s %s%s%s%s HTTP/1.1\r\nHost: %s\r\n",
-                        llhttp_method_name((llhttp_method_t)request->parser.method),
+    evbuffer_add_printf(out, "%s %s%s%s%s HTTP/1.1\r\nHost: %s\r\n", method_of(request),
                         upstream ? "http://" : "", upstream ? authority : "",
                         *url->path == '/' ? "" : "/", url->path, authority);
     if (upstream)
         upstream_add_authorization(upstream, out);
-    if (credential->header)
-        evbuffer_add_printf(out, "%s: %s\r\n", credential->header, credential->value);
-    message_write_headers(request, (const char *[]){"Host", credential->header, NULL},
+    if (route->by->kind == LISTEN_CREDENTIAL)
+        lent_key_write(&route->by->credential, out);
+    message_write_headers(request, headers_to_drop(&pool, request, route).items,
                           !request->keep_alive, out);
 }
 

@@ -10,18 +10,58 @@
 #include "base/text.h"
 #include "proxy/dial.h"
 #include "proxy/exchange.h"
-#include "proxy/request.h"
-#include "proxy/tls.h"
+#include "proxy/lent_keys.h"
 #include "proxy/tunnel.h"
+#include "proxy/upstream.h"
 
 enum {
     LINGER_SECONDS = 5,
+    SMALL_HEAD = 4096,
+    LARGE_HEAD_TURNS = 256,
 };
 
 static void advance(struct session *session);
 
+/* Unfinished heads would fill the memory, so only a few large ones are read at a time. The others
+ * wait in their sockets. */
+static void ask_for_turn(struct session *session)
+{
+    if (session->has_turn || session->request.head_size < SMALL_HEAD)
+        return;
+    session->has_turn = session->proxy->large_heads < LARGE_HEAD_TURNS;
+    session->waits = !session->has_turn;
+    session->proxy->large_heads += session->has_turn;
+}
+
+static struct session *oldest(struct proxy *proxy, bool (*fits)(const struct session *))
+{
+    struct session *found = NULL;
+    for (struct session *each = LIST_FIRST(&proxy->sessions); each; each = LIST_NEXT(each, link))
+        found = fits(each) ? each : found;
+    return found;
+}
+
+static bool waits(const struct session *session)
+{
+    return session->waits;
+}
+
+static void end_turn(struct session *session)
+{
+    struct proxy *proxy = session->proxy;
+    bool were_full = session->has_turn && proxy->large_heads == LARGE_HEAD_TURNS;
+    proxy->large_heads -= session->has_turn;
+    session->has_turn = session->waits = false;
+    struct session *next = were_full ? oldest(proxy, waits) : NULL;
+    if (next) {
+        ask_for_turn(next);
+        bufferevent_enable(next->client.link, EV_READ);
+    }
+}
+
 static void release(struct session *session)
 {
+    LIST_REMOVE(session, link);
     if (session->dial)
         dial_cancel(session->dial);
     exchange_drop_server(session);
@@ -42,6 +82,11 @@ static void on_bytes(struct bufferevent *link, void *context)
 static void on_client_event(struct bufferevent *link, short what, void *context)
 {
     struct session *session = context;
+    const char *problem = session->handshake.problem;
+    if (!problem && (what & BEV_EVENT_ERROR))
+        problem = tls_problem(link);
+    if (problem)
+        exchange_note_handshake(session, problem);
     session->client.ended = true;
     if (what & BEV_EVENT_ERROR)
         session->state = CLOSED;
@@ -57,9 +102,9 @@ static void on_server_event(struct bufferevent *link, short what, void *context)
         session->secured = true;
         evtimer_del(session->timer);
     }
-    if (problem && !session->secured && session->listener->kind == LISTEN_CREDENTIAL)
+    if (problem && !session->secured && session->granted_by->kind == LISTEN_CREDENTIAL)
         journal_warn(session->proxy->journal, "credential %s was not sent: TLS to %s failed: %s",
-                     session->listener->credential.name, session->origin, problem);
+                     session->granted_by->credential.name, session->origin, problem);
     if (what & BEV_EVENT_ERROR)
         session->problem = problem ? problem : strerror(code);
     /* A server that refuses a body may stop reading it, and its answer is still to be read. Under
@@ -72,7 +117,8 @@ static void on_server_event(struct bufferevent *link, short what, void *context)
     advance(session);
 }
 
-static void become_tunnel(struct session *session, int server)
+/* Answers a CONNECT, and takes the socket from its buffers, which keep what came early. */
+static int establish(struct session *session)
 {
     static const char established[] = "HTTP/1.1 200 Connection established\r\n\r\n";
     int client = bufferevent_getfd(session->client.link);
@@ -81,9 +127,39 @@ static void become_tunnel(struct session *session, int server)
     /* The socket is full only if the client has left earlier answers unread. */
     if (send(client, established, strlen(established), 0) != (ssize_t)strlen(established))
         (void)shutdown(client, SHUT_RDWR);
+    return client;
+}
+
+static void become_tunnel(struct session *session, int server)
+{
+    struct url url = {.tls = session->route.url.server.port != 80, session->route.url.server};
+    report_tokenless(session->proxy, &url, 0);
     session->proxy->connections++;
-    tunnel_start(session->proxy, client, server, input(&session->client));
+    tunnel_start(session->proxy, establish(session), server, input(&session->client));
     session->state = CLOSED;
+}
+
+static void link_client(struct session *session, int client, struct evbuffer *early)
+{
+    struct proxy *proxy = session->proxy;
+    session->handshake.name = session->named.server.name;
+    session->client.link =
+        session->named.tls
+            ? tls_accept(proxy, client, early, &session->handshake)
+            : allocated(bufferevent_socket_new(proxy->base, client, BEV_OPT_CLOSE_ON_FREE));
+    if (early && !session->named.tls)
+        evbuffer_prepend_buffer(input(&session->client), early);
+    bufferevent_setcb(session->client.link, on_bytes, on_bytes, on_client_event, session);
+    message_begin(&session->request, HTTP_REQUEST);
+}
+
+/* A tunnel to a credential's host ends here, and the requests in it are served one by one. */
+static void stand_in_for(struct session *session, const struct lent_key *key)
+{
+    struct bufferevent *before = session->client.link;
+    session->named = key->url;
+    link_client(session, establish(session), bufferevent_get_input(before));
+    bufferevent_free(before);
 }
 
 static void use_server(struct session *session, const struct dial_outcome *outcome)
@@ -91,14 +167,15 @@ static void use_server(struct session *session, const struct dial_outcome *outco
     struct proxy *proxy = session->proxy;
     session->upstream = outcome->upstream;
     session->server.link =
-        session->url.tls ? tls_connect(proxy->tls, proxy->base, outcome->fd, &session->url.server)
-                         : bufferevent_socket_new(proxy->base, outcome->fd, BEV_OPT_CLOSE_ON_FREE);
+        session->route.url.tls
+            ? tls_connect(proxy->tls, proxy->base, outcome->fd, &session->route.url.server)
+            : bufferevent_socket_new(proxy->base, outcome->fd, BEV_OPT_CLOSE_ON_FREE);
     if (!session->server.link) {
         exchange_fail(session, "the connection could not be set up");
         return;
     }
     bufferevent_setcb(session->server.link, on_bytes, on_bytes, on_server_event, session);
-    if (session->url.tls)
+    if (session->route.url.tls)
         set_timer(session, DIAL_SECONDS);
     exchange_begin(session);
 }
@@ -116,36 +193,59 @@ static void on_dialled(void *context, const struct dial_outcome *outcome)
     advance(session);
 }
 
-/* Only a request for the very same origin shares a connection, and with it a verdict. */
+/* Only a request for the very same origin, by the same grant, shares a connection, and with it a
+ * verdict. */
 static void find_server(struct session *session)
 {
     struct pool *pool = &session->request.pool;
     bool tunnel = session->request.parser.method == HTTP_CONNECT;
-    const char *origin = pool_printf(pool, "%s://%s", session->url.tls ? "https" : "http",
-                                     host_format(pool, &session->url.server));
-    if (!tunnel && session->origin && same(session->origin, origin)) {
+    const char *origin = pool_printf(pool, "%s://%s", session->route.url.tls ? "https" : "http",
+                                     host_format(pool, &session->route.url.server));
+    if (!tunnel && session->origin && same(session->origin, origin) &&
+        session->granted_by == session->route.by) {
         session->reused = true;
         exchange_begin(session);
         return;
     }
     exchange_drop_server(session);
     session->origin = allocated(strdup(origin));
+    session->granted_by = session->route.by;
     session->state = DIALLING;
     session->dial =
-        dial_start(session->proxy, session->listener, &session->url.server,
-                   tunnel || session->url.tls ? DIAL_STREAM : DIAL_HTTP, on_dialled, session);
+        dial_start(session->proxy, session->route.by, &session->route.url.server,
+                   tunnel || session->route.url.tls ? DIAL_STREAM : DIAL_HTTP, on_dialled, session);
+}
+
+/* Returns whether another request may be waiting, as one is inside a tunnel that ends here. */
+static bool route_request(struct session *session)
+{
+    const struct config *config = &session->proxy->config;
+    struct error err;
+    unsigned status =
+        request_route(&session->request, config, session->listener,
+                      session->named.path ? &session->named : NULL, &session->route, &err);
+    const struct lent_key *key = !status && session->request.parser.method == HTTP_CONNECT
+                                     ? lent_key_on(config, &session->route.url.server)
+                                     : NULL;
+    if (status)
+        exchange_refuse(session, status, err.text);
+    else if (key)
+        stand_in_for(session, key);
+    else
+        find_server(session);
+    return key;
 }
 
 static void read_request(struct session *session)
 {
     struct http_message *request = &session->request;
-    struct error err;
     if (session->server.link && (session->deaf || evbuffer_get_length(input(&session->server))))
         exchange_drop_server(session);
     if (evbuffer_get_length(output(&session->client)))
         return;
     message_read_head(request, input(&session->client));
     if (request->stage == MESSAGE_HEAD) {
+        ask_for_turn(session);
         if (session->client.ended)
             session->state = CLOSED;
         else if (!evtimer_pending(session->timer, NULL))
@@ -153,19 +253,13 @@ static void read_request(struct session *session)
         return;
     }
     evtimer_del(session->timer);
-    if (request->stage == MESSAGE_BAD) {
+    if (request->stage == MESSAGE_BAD)
         exchange_refuse(session,
                         request->too_large ? HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE
                                            : HTTP_STATUS_BAD_REQUEST,
                         request->problem);
-        return;
-    }
-    unsigned status =
-        request_route(request, session->listener, &session->named, &session->url, &err);
-    if (status)
-        exchange_refuse(session, status, err.text);
-    else
-        find_server(session);
+    else if (route_request(session))
+        read_request(session);
 }
 
 static void close_gently(struct session *session)
@@ -176,6 +270,7 @@ static void close_gently(struct session *session)
     if (session->client.ended) {
         session->state = CLOSED;
     } else if (session->state == FLUSHING) {
+        tls_finish(session->client.link);
         (void)shutdown(bufferevent_getfd(session->client.link), SHUT_WR);
         set_timer(session, LINGER_SECONDS);
         session->state = LINGERING;
@@ -183,11 +278,11 @@ static void close_gently(struct session *session)
 }
 
 /* Not by watermarks: libevent 2.1.12 spins on input that stays above one. */
-static void regulate(const struct side *side)
+static void regulate(const struct side *side, bool held)
 {
     if (!side->link)
         return;
-    bool wanted = !side->ended && has_room(input(side));
+    bool wanted = !held && !side->ended && has_room(input(side));
     bool reading = bufferevent_get_enabled(side->link) & EV_READ;
     if (wanted && !reading)
         bufferevent_enable(side->link, EV_READ);
@@ -216,6 +311,8 @@ static void advance(struct session *session)
         else if (before == FLUSHING || before == LINGERING)
             close_gently(session);
     } while (session->state != before);
+    if (session->state != AWAITING_REQUEST || session->request.head_size < SMALL_HEAD)
+        end_turn(session);
     session->proxy->sending -= session->sending;
     session->sending = is_sending(session);
     session->proxy->sending += session->sending;
@@ -223,8 +320,8 @@ static void advance(struct session *session)
         release(session);
         return;
     }
-    regulate(&session->client);
-    regulate(&session->server);
+    regulate(&session->client, session->waits);
+    regulate(&session->server, false);
 }
 
 static void on_timeout(int unused, short what, void *context)
@@ -242,20 +339,68 @@ static void on_timeout(int unused, short what, void *context)
     advance(session);
 }
 
+/* A forward leads to localhost, which a credential's URL may spell as an address. */
+static const struct lent_key *key_for(const struct proxy *proxy, const struct service *listener,
+                                      const struct host *target)
+{
+    const struct lent_key *key = lent_key_on(&proxy->config, target);
+    struct host address = {.name = "127.0.0.1", .port = target->port};
+    return key || listener->kind != LISTEN_FORWARD ? key : lent_key_on(&proxy->config, &address);
+}
+
+bool session_wants(struct proxy *proxy, const struct service *listener, const struct host *target)
+{
+    bool by_name = listener->kind == LISTEN_BY_NAME;
+    if (!by_name && listener->kind != LISTEN_FORWARD)
+        return false;
+    /* Company proxies take plain requests for port 80, but seldom a tunnel to it. */
+    if (key_for(proxy, listener, target) ||
+        (by_name && target->port == 80 && upstream_choose(&proxy->config, target, true)))
+        return true;
+    struct url url = {.tls = by_name && target->port != 80, *target};
+    report_tokenless(proxy, &url, 0);
+    url.server.name = "127.0.0.1";
+    if (!by_name)
+        report_tokenless(proxy, &url, 0);
+    return false;
+}
+
 void session_start(struct proxy *proxy, const struct service *listener, int client,
                    const struct host *named)
 {
+    static const struct service judged = {.kind = LISTEN_BY_NAME};
     struct session *session = allocated(calloc(1, sizeof(*session)));
+    const struct lent_key *key = named ? key_for(proxy, listener, named) : NULL;
+    /* This one stands on the port of a real URL on the loopback. It grants no more than the key. */
+    if (listener->kind == LISTEN_CREDENTIAL && !listener->credential.prefix) {
+        key = &listener->credential;
+        listener = &judged;
+    }
+    LIST_INSERT_HEAD(&proxy->sessions, session, link);
     session->proxy = proxy;
     session->listener = listener;
-    if (named) {
-        session->named = *named;
-        session->named.name = pool_strdup(&session->pool, named->name);
+    if (key) {
+        session->named = key->url;
+    } else if (named) {
+        session->named = (struct url){.server = *named, .path = ""};
+        session->named.server.name = pool_strdup(&session->pool, named->name);
     }
     session->timer = allocated(evtimer_new(proxy->base, on_timeout, session));
-    session->client.link =
-        allocated(bufferevent_socket_new(proxy->base, client, BEV_OPT_CLOSE_ON_FREE));
-    bufferevent_setcb(session->client.link, on_bytes, on_bytes, on_client_event, session);
-    message_begin(&session->request, HTTP_REQUEST);
+    link_client(session, client, NULL);
     advance(session);
+}
+
+static bool is_abandoned(const struct session *session)
+{
+    return session->client.ended;
+}
+
+bool session_drop_abandoned(struct proxy *proxy)
+{
+    struct session *session = oldest(proxy, is_abandoned);
+    if (!session)
+        return false;
+    exchange_break_off(session);
+    advance(session);
+    return true;
 }

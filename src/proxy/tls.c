@@ -2,11 +2,13 @@
  * tens of milliseconds that most runs never need. So they are read early and parsed late. */
 #include "proxy/tls.h"
 
+#include <event2/buffer.h>
 #include <event2/bufferevent_ssl.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "base/fd.h"
 #include "base/text.h"
@@ -17,7 +19,7 @@ enum {
 
 struct tls {
     strings trusted; /* PEM */
-    SSL_CTX *context;
+    SSL_CTX *context, *accepting;
 };
 
 static void read_certificates(struct pool *pool, struct tls *tls, const char *path)
@@ -48,11 +50,16 @@ static void read_folders(struct pool *pool, struct tls *tls, const char *list)
     }
 }
 
+void tls_initialize(void)
+{
+    OPENSSL_init_ssl(OPENSSL_INIT_LOAD_CONFIG, NULL);
+}
+
 struct tls *tls_new(struct pool *pool)
 {
     struct tls *tls = pool_alloc(pool, sizeof(*tls));
     const char *file = getenv("SSL_CERT_FILE"), *folders = getenv("SSL_CERT_DIR");
-    OPENSSL_init_ssl(OPENSSL_INIT_LOAD_CONFIG, NULL);
+    tls_initialize();
     read_certificates(pool, tls, file ? file : X509_get_default_cert_file());
     /* The system's folder only repeats the system's file. */
     if (file || folders || !tls->trusted.count)
@@ -71,19 +78,37 @@ static void trust(X509_STORE *store, const char *pem)
     ERR_clear_error();
 }
 
-static SSL_CTX *make_context(const struct tls *tls)
+static SSL_CTX *new_context(const SSL_METHOD *method)
 {
-    SSL_CTX *context = SSL_CTX_new(TLS_client_method());
+    SSL_CTX *context = SSL_CTX_new(method);
     if (!context)
         return NULL;
     if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION)
         SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
 #ifdef SSL_OP_IGNORE_UNEXPECTED_EOF
-    /* Many servers close without notice. HTTP's own framing shows whether a body was cut. */
+    /* Many peers close without notice. HTTP's own framing shows whether a body was cut. */
     SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
 #endif
+    return context;
+}
+
+/* Deferred, since OpenSSL's side of libevent goes on using itself after a callback. */
+static struct bufferevent *new_link(struct event_base *base, int fd, SSL *ssl,
+                                    enum bufferevent_ssl_state state)
+{
+    struct bufferevent *link = allocated(bufferevent_openssl_socket_new(
+        base, fd, ssl, state, BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS));
+    bufferevent_openssl_set_allow_dirty_shutdown(link, 1);
+    return link;
+}
+
+static SSL_CTX *make_context(const struct tls *tls)
+{
+    SSL_CTX *context = new_context(TLS_client_method());
+    if (!context)
+        return NULL;
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
     vec_each (pem, &tls->trusted)
         trust(SSL_CTX_get_cert_store(context), *pem);
     return context;
@@ -109,12 +134,79 @@ struct bufferevent *tls_connect(struct tls *tls, struct event_base *base, int fd
         fd_close(&fd);
         return NULL;
     }
-    /* Deferred, since OpenSSL's side of libevent goes on using itself after a callback. */
-    struct bufferevent *connection =
-        allocated(bufferevent_openssl_socket_new(base, fd, ssl, BUFFEREVENT_SSL_CONNECTING,
-                                                 BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS));
-    bufferevent_openssl_set_allow_dirty_shutdown(connection, 1);
-    return connection;
+    return new_link(base, fd, ssl, BUFFEREVENT_SSL_CONNECTING);
+}
+
+static int check_name(SSL *ssl, int *alert, void *unused)
+{
+    struct handshake *handshake = SSL_get_app_data(ssl);
+    const char *name = SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name);
+    if (!name || strcasecmp(name, handshake->name) == 0)
+        return SSL_TLSEXT_ERR_OK;
+    handshake->problem = "its server name differs from the host that it connected to";
+    *alert = SSL_AD_UNRECOGNIZED_NAME;
+    return SSL_TLSEXT_ERR_ALERT_FATAL;
+}
+
+static int choose_protocol(SSL *ssl, const unsigned char **out, unsigned char *length,
+                           const unsigned char *offered, unsigned size, void *unused)
+{
+    static const unsigned char spoken[] = "\x08http/1.1\x08http/1.0";
+    if (SSL_select_next_proto((unsigned char **)out, length, spoken, sizeof(spoken) - 1, offered,
+                              size) == OPENSSL_NPN_NEGOTIATED)
+        return SSL_TLSEXT_ERR_OK;
+    ((struct handshake *)SSL_get_app_data(ssl))->problem =
+        "it does not offer HTTP/1.1, and a credential's host takes no HTTP/2";
+    return SSL_TLSEXT_ERR_ALERT_FATAL;
+}
+
+static SSL_CTX *make_accepting(const char *identity)
+{
+    SSL_CTX *context = allocated(new_context(TLS_server_method()));
+    BIO *text = allocated(BIO_new_mem_buf(identity, -1));
+    X509 *certificate = PEM_read_bio_X509(text, NULL, NULL, "");
+    EVP_PKEY *key = PEM_read_bio_PrivateKey(text, NULL, NULL, "");
+    /* Without them every handshake fails, and says so. */
+    if (certificate && key && SSL_CTX_use_certificate(context, certificate))
+        SSL_CTX_use_PrivateKey(context, key);
+    X509_free(certificate);
+    EVP_PKEY_free(key);
+    BIO_free(text);
+    SSL_CTX_set_tlsext_servername_callback(context, check_name);
+    SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
+    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_num_tickets(context, 0);
+    return context;
+}
+
+struct bufferevent *tls_accept(struct proxy *proxy, int fd, struct evbuffer *early,
+                               struct handshake *handshake)
+{
+    struct tls *tls = proxy->tls;
+    if (!tls->accepting)
+        tls->accepting = make_accepting(proxy->config.identity);
+    SSL *ssl = allocated(SSL_new(tls->accepting));
+    SSL_set_app_data(ssl, handshake);
+    SSL_set_accept_state(ssl);
+    /* A client need not wait for the answer to its CONNECT before it says hello. */
+    if (early && evbuffer_get_length(early)) {
+        BIO *hello = allocated(BIO_new(BIO_s_mem()));
+        BIO_write(hello, evbuffer_pullup(early, -1), (int)evbuffer_get_length(early));
+        SSL_set_bio(ssl, hello, allocated(BIO_new_socket(fd, BIO_NOCLOSE)));
+        (void)SSL_do_handshake(ssl);
+        ERR_clear_error();
+    }
+    SSL_set_fd(ssl, fd);
+    /* The first read carries the handshake on from where it is. libevent's own would start anew. */
+    return new_link(proxy->base, fd, ssl, BUFFEREVENT_SSL_OPEN);
+}
+
+void tls_finish(struct bufferevent *connection)
+{
+    SSL *ssl = bufferevent_openssl_get_ssl(connection);
+    if (ssl && SSL_shutdown(ssl) < 0)
+        ERR_clear_error();
 }
 
 const char *tls_problem(struct bufferevent *connection)

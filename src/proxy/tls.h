@@ -1,15 +1,28 @@
-/* Verified TLS to a server. */
+/* Verified TLS to a server, and TLS from a client that means to reach a credential's host. */
 #pragma once
 
 #include <event2/bufferevent.h>
 
-#include "net/hosts.h"
+#include "proxy/proxy.h"
 
-/* Reads the trusted certificates, so it comes before confinement. */
+struct handshake {
+    const char *name;    /* the only one that the client may ask for */
+    const char *problem; /* why the helper broke it off, or NULL */
+};
+
+/* These read files, so they come before confinement: OpenSSL's configuration, and with it the
+ * trusted certificates. */
+void tls_initialize(void);
 struct tls *tls_new(struct pool *pool);
 /* Takes over a connected socket. Nothing that is written leaves before the server has proved to be
  * `server`. NULL if TLS cannot be set up. */
 struct bufferevent *tls_connect(struct tls *tls, struct event_base *base, int fd,
                                 const struct host *server);
+/* Takes over a client's socket. `early`, which may be NULL, holds what was already read from it.
+ * `handshake` must last as long as the connection. */
+struct bufferevent *tls_accept(struct proxy *proxy, int fd, struct evbuffer *early,
+                               struct handshake *handshake);
+/* If it is under TLS, tells the peer that the data is whole. */
+void tls_finish(struct bufferevent *connection);
 /* Why the connection failed, as static text, or NULL if TLS has nothing to say. */
 const char *tls_problem(struct bufferevent *connection);

@@ -1,0 +1,119 @@
+/* What the command sees of credentials: placeholders, base URLs, and one bundle of authorities. */
+#include "plan/planner.h"
+
+#include <sys/stat.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#define BY_LENDING BUILT_IN("the run's authority")
+
+enum {
+    BUNDLE_LIMIT = 16 << 20
+};
+
+static const char *const system_bundles[] = {
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+};
+
+/* Each names a file of authorities. Most tools then read no other, so it has to hold them all. */
+static const char *const bundle_variables[] = {
+    "SSL_CERT_FILE",     "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",     "NODE_EXTRA_CA_CERTS",
+    "npm_config_cafile", "PIP_CERT",       "REQUESTS_CA_BUNDLE", "CARGO_HTTP_CAINFO",
+    "DENO_CERT",         "AWS_CA_BUNDLE",
+};
+
+/* It covers the system's own, so that a program with a cleared environment finds it too. */
+int bundle_add(struct planner *p)
+{
+    struct lending *lending = &p->plan->network.lending;
+    struct resolved at = {0};
+    if (!lending->tls_hosts.count)
+        return 0;
+    array_each (path, system_bundles)
+        if (!S_ISREG(at.mode) && path_resolve(p->pool, *path, &at, p->err) < 0)
+            return -1;
+    if (!S_ISREG(at.mode))
+        at = (struct resolved){"/run/crewrt/authorities.pem", .mode = S_IFREG};
+    lending->bundle = at.path;
+    rule_add(p, MOUNT_TEXT, 0, &at, BY_LENDING)->text = "";
+    return 0;
+}
+
+static struct variable *put(struct planner *p, const char *name, const char *value,
+                            struct origin origin)
+{
+    vec_push(p->pool, &p->plan->variables, (struct variable){name, value, origin});
+    return vec_last(&p->plan->variables);
+}
+
+static const char *value_so_far(const struct planner *p, const char *name)
+{
+    const char *value = NULL;
+    vec_each (variable, &p->plan->variables)
+        value = same(variable->name, name) ? variable->value : value;
+    return value;
+}
+
+/* Takes only the certificates: such a file may hold a private key too, or be hidden inside. */
+static void add_certificates(struct planner *p, const char *path, strings *seen, buffer *bundle)
+{
+    static const char *const marks[][2] = {
+        {"-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----"},
+        {"-----BEGIN TRUSTED CERTIFICATE-----", "-----END TRUSTED CERTIFICATE-----"},
+    };
+    AUTO_POOL struct pool scratch = {0};
+    if (!path || strings_contain(seen, path))
+        return;
+    vec_push(p->pool, seen, path);
+    const char *text = read_file(&scratch, AT_FDCWD, path, BUNDLE_LIMIT), *end;
+    array_each (mark, marks)
+        for (const char *at = text;
+             at && (at = strstr(at, (*mark)[0])) && (end = strstr(at, (*mark)[1])); at = end) {
+            buffer_add(p->pool, bundle, at, (size_t)(end - at) + strlen((*mark)[1]));
+            buffer_add(p->pool, bundle, "\n", 1);
+        }
+}
+
+static void point_at_bundle(struct planner *p)
+{
+    struct lending *lending = &p->plan->network.lending;
+    strings seen = {0};
+    buffer text = {0};
+    add_certificates(p, lending->bundle, &seen, &text);
+    array_each (name, bundle_variables) {
+        add_certificates(p, environment_get(&p->facts->caller->environment, *name), &seen, &text);
+        add_certificates(p, value_so_far(p, *name), &seen, &text);
+        put(p, *name, lending->bundle, BY_LENDING);
+    }
+    lending->authorities = buffer_text(&text);
+}
+
+/* The real value never goes in, even when a rule would keep it or the credential is off. */
+void credentials_set_variables(struct planner *p)
+{
+    const struct network *net = &p->plan->network;
+    vec_each (c, &net->credentials) {
+        const char *real =
+            c->from_env ? environment_get(&p->facts->caller->environment, c->from_env) : NULL;
+        const char *passed = real ? value_so_far(p, c->from_env) : NULL;
+        if (passed && same(passed, real))
+            put(p, c->from_env, NULL, c->origin);
+    }
+    vec_each (c, &net->credentials)
+        if (c->lent && c->placeholder_env)
+            put(p, c->placeholder_env, c->placeholder, c->origin);
+    vec_each (listener, &net->listeners) {
+        const struct credential *c = listener->credential;
+        if (c && c->base_url_env)
+            put(p, c->base_url_env,
+                pool_printf(p->pool, "http://127.0.0.1:%u%s", listener->port, c->prefix), c->origin)
+                ->confidential = *c->prefix;
+    }
+    if (net->lending.bundle)
+        point_at_bundle(p);
+}

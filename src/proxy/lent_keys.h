@@ -1,0 +1,29 @@
+/* The credentials that the helper holds, and which requests each is for. */
+#pragma once
+
+#include <event2/buffer.h>
+
+#include "base/json.h"
+#include "proxy/proxy.h"
+
+/* Reads the configuration's "lending", which may be NULL. */
+int lent_keys_read(struct pool *pool, json_t *lending, struct config *config, struct error *err);
+/* Gives a LISTEN_CREDENTIAL the credential of this name. */
+int lent_keys_attach(const struct config *config, const char *name, struct service *listener,
+                     struct error *err);
+/* Takes new values from the launcher, from now on. */
+void lent_keys_follow(struct proxy *proxy);
+
+/* Whether a credential applies at a real URL with this host name, on any port. */
+bool lent_keys_have_name(const struct config *config, const char *name);
+/* One that applies at a real URL on this host and port, or NULL. */
+const struct lent_key *lent_key_on(const struct config *config, const struct host *server);
+/* Whether the URL is the key's own or lies under it, by whole segments. */
+bool lent_key_covers(const struct lent_key *key, const struct url *url);
+bool lent_key_takes(const struct lent_key *key, const char *method);
+/* Writes the header's line. This is the one place where a credential's value is written. */
+void lent_key_write(const struct lent_key *key, struct evbuffer *out);
+
+/* Tells the launcher of a server whose token was scrubbed, if this is one. `status` is 401 or 403,
+ * or 0 for a tunnel, in which the answer cannot be seen. */
+void report_tokenless(struct proxy *proxy, const struct url *url, unsigned status);
