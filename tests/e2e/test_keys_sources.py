@@ -186,7 +186,8 @@ class Advice(KeyLab):
     def test_an_agent_with_no_key_and_no_login_is_told_in_one_line(self):
         self.assertRegex(self.said(), r"^crewrt: claude has no key and no login .*crewrt key set .*\n$")
         self.assertEqual(self.said(), "")
-        self.assertIn("crewrt key set", self.said("mkdir -p ~/.claude; touch ~/.claude/.credentials.json; false"))
+        log_in = "mkdir -p ~/.claude; touch ~/.claude/.credentials.json"
+        self.assertIn("crewrt key set", self.said(f"{log_in}; false"))
         self.assertEqual(self.said("false"), "")
         self.assertEqual(self.said("false", agent="dev"), "")
         self.ok(self.key("set", "claude-oauth", input=SECRET))

@@ -102,7 +102,8 @@ class Tools(netlab.NetLab):
     def test_npm_installs_and_cannot_publish(self):
         server = self.registry()
         publish = "npm publish --//npm.example.com/:_authToken=x"
-        out = self.unseen(f"npm install -s --no-audit left; cat node_modules/left/index.js; {publish} 2>&1 || :")
+        out = self.unseen(f"npm install -s --no-audit left; cat node_modules/left/index.js;"
+                          f"{publish} 2>&1 || :")
         self.assertRegex(out, "(?s)left@1.0.0.*403")
         self.assertEqual(set(server.seen), {"GET"})
         self.can(publish, "-o", "credential.npm.method=PUT", **LIST)
@@ -134,7 +135,8 @@ class Tools(netlab.NetLab):
         self.install(example)
         self.host("mkdir $L/bin; cat >$L/bin/pass; chmod +x $L/bin/pass", input="#!/bin/sh\necho $SAFE\n")
         env = {"PATH": f"{self.root}/bin:{self.env['PATH']}", "SAFE": SECRET}
-        self.can(f"curl -fsS {url} -d '{{\"model\": \"m\", \"messages\": [], \"input\": []}}'", env=env, **how)
+        self.can(f"curl -fsS {url} -d '{{\"model\": \"m\", \"messages\": [], \"input\": []}}'",
+                 env=env, **how)
 
     @needs("claude", "git")
     def test_claude(self):

@@ -195,6 +195,35 @@ class Load(HttpLab):
         self.assertRegex(out, r"^HTTP/1.1 503 .*limit of 2048 open connections\) 200$")
         self.assertEqual(err.count("limit of 2048"), 1)
 
+    def test_unfinished_heads_cost_little_and_all_get_their_turn(self):
+        run, helper = self.paused(r"""
+            START = b"TRACE / HTTP/1.1\r\n"
+            heads = (START + b"A: " + b"a" * 65000, START + (b"A: " + b"a" * 240 + b"\r\n") * 255 + b"B: b",
+                     START + b"A: a\r\n" * 255 + b"B: b")
+            peers = [dial() for _ in range(2047)]
+            for number, peer in enumerate(peers):
+                peer.sendall(heads[number % 3])
+            print(status(ask(START + b"\r\n")), end=" ", file=open("small", "w"))
+            pause()
+            for peer in peers:
+                peer.sendall(b"\r\n\r\n")
+            print({status(peer.recv(100)) for peer in peers})""", **PUBLIC)
+        peak = int(status_of(helper)["VmHWM"].split()[0])
+        self.assertEqual((self.ws / "small").read_text() + self.resume(run)[0], "405 {405}")
+        if b"__asan_init" not in Path(CREWRT).read_bytes():
+            self.assertLess(peak, 64e6 / 1024)
+        print("# PEAK", peak)
+
+    def test_requests_that_the_client_has_left_make_room(self):
+        self.far(81, netservers.Sink)
+        self.as_user = ["prlimit", "--nofile=256", *self.as_user]
+        self.assertEqual(self.can(python(r"""
+            for _ in range(300):
+                with dial() as peer:
+                    peer.sendall(b"GET http://example.org:81/ HTTP/1.1\r\n\r\n")
+                    select.select([peer], [], [], 0.002)
+            print(*kept_alive("http://example.org/"))"""), **PUBLIC), "200")
+
     def test_few_open_files_lower_the_limit_and_no_tunnel_breaks(self):
         self.far(7, netservers.Echo)
         self.as_user = ["prlimit", "--nofile=256", *self.as_user]
