@@ -5,7 +5,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "proxy/message.h"
+#include "proxy/lent_keys.h"
 #include "proxy/upstream.h"
 
 static int read_entries(struct pool *pool, const json_t *list, hosts *out, struct error *err)
@@ -20,29 +20,6 @@ static int read_entries(struct pool *pool, const json_t *list, hosts *out, struc
     return 0;
 }
 
-static int read_credential(struct pool *pool, json_t *object, struct lent_key *out,
-                           struct error *err)
-{
-    const char *name, *url, *header, *value, *prefix;
-    if (json_unpack(object, "{ss ss ss ss ss}", "name", &name, "url", &url, "header", &header,
-                    "value", &value, "prefix", &prefix) < 0)
-        return fail(err, "a credential is incomplete");
-    if (url_parse(pool, url, &out->url, err) < 0)
-        return fail_within(err, "credential %s: ", name);
-    while (has_suffix(out->url.path, "/"))
-        out->url.path = pool_strndup(pool, out->url.path, strlen(out->url.path) - 1);
-    char *scheme = pool_strdup(pool, header);
-    out->header = text_trim(strsep(&scheme, ":"));
-    scheme = scheme ? text_trim(scheme) : NULL;
-    out->value =
-        scheme && *scheme ? pool_printf(pool, "%s %s", scheme, value) : pool_strdup(pool, value);
-    out->name = pool_strdup(pool, name);
-    out->prefix = pool_strdup(pool, prefix);
-    if (!header_is_valid(out->header, out->value))
-        return fail(err, "credential %s: its header or its value cannot be sent in HTTP", name);
-    return 0;
-}
-
 static int read_listener(struct pool *pool, json_t *object, struct config *config,
                          struct error *err)
 {
@@ -51,7 +28,8 @@ static int read_listener(struct pool *pool, json_t *object, struct config *confi
         kind < LISTEN_PROXY || kind > LISTEN_CREDENTIAL || port < 0 || port > UINT16_MAX)
         return fail(err, "a listener is malformed");
     struct service listener = {.kind = (enum listener_kind)kind, .fd = fd, .port = (uint16_t)port};
-    if (kind == LISTEN_CREDENTIAL && read_credential(pool, object, &listener.credential, err) < 0)
+    if (kind == LISTEN_CREDENTIAL &&
+        lent_keys_attach(config, json_field(object, "credential"), &listener, err) < 0)
         return -1;
     vec_push(pool, &config->listeners, listener);
     return 0;
@@ -69,6 +47,8 @@ static int read_object(struct pool *pool, json_t *root, struct config *config, s
     config->rules.mode = (enum network_mode)mode;
     if (read_entries(pool, allow, &config->rules.allow, err) < 0 ||
         read_entries(pool, deny, &config->rules.deny, err) < 0)
+        return -1;
+    if (lent_keys_read(pool, json_object_get(root, "lending"), config, err) < 0)
         return -1;
     const json_t *upstream = json_object_get(root, "upstream");
     config->http = upstream_parse(pool, json_field(upstream, "http"));

@@ -5,9 +5,17 @@
 #include "net/protocol.h"
 
 struct lent_key {
-    const char *name, *prefix;
-    struct url url;             /* its path has no last slash */
-    const char *header, *value; /* the value includes the scheme */
+    const char *name;
+    const char *prefix; /* see LISTEN_CREDENTIAL; NULL if it applies at its real URL */
+    struct url url;     /* its path has no last slash */
+    const char *header, *scheme, *user, *placeholder;
+    strings methods; /* none means all */
+    char *value;     /* copies of this struct share it, and a renewal overwrites it */
+};
+
+struct scrubbed_host {
+    struct host server;
+    bool told_refusal, told_tunnel;
 };
 
 struct service {
@@ -29,6 +37,10 @@ struct config {
     strings no_proxy;
     int log, reports, sockets;
     VEC(struct service) listeners;
+    VEC(struct service) keys; /* each a LISTEN_CREDENTIAL with no socket */
+    const char *identity;     /* the certificate for their hosts and its key, as PEM */
+    int renewals;
+    VEC(struct scrubbed_host) scrubbed;
 };
 
 /* Reads standard input. Sets `reports` as early as it can, so that a failure can be reported. */

@@ -14,7 +14,8 @@
 #include "base/text.h"
 
 enum {
-    CERTIFICATE_FILE_LIMIT = 16 * 1024 * 1024
+    CERTIFICATE_FILE_LIMIT = 16 * 1024 * 1024,
+    FAR_WATERMARK = 1024 * 1024,
 };
 
 struct tls {
@@ -100,6 +101,8 @@ static struct bufferevent *new_link(struct event_base *base, int fd, SSL *ssl,
     struct bufferevent *link = allocated(bufferevent_openssl_socket_new(
         base, fd, ssl, state, BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS));
     bufferevent_openssl_set_allow_dirty_shutdown(link, 1);
+    /* Without a watermark libevent reads each record in four pieces. This one is never reached. */
+    bufferevent_setwatermark(link, EV_READ, 0, FAR_WATERMARK);
     return link;
 }
 

@@ -212,7 +212,6 @@ class Load(HttpLab):
         self.assertEqual((self.ws / "small").read_text() + self.resume(run)[0], "405 {405}")
         if b"__asan_init" not in Path(CREWRT).read_bytes():
             self.assertLess(peak, 64e6 / 1024)
-        print("# PEAK", peak)
 
     def test_requests_that_the_client_has_left_make_room(self):
         self.far(81, netservers.Sink)
