@@ -20,7 +20,8 @@ libshared_a_SOURCES = \
 	src/net/address.c src/net/address.h src/net/hosts.c src/net/hosts.h src/net/protocol.h
 
 liblauncher_a_SOURCES = \
-	src/policy/agents.c src/policy/agents.h src/policy/detours.c src/policy/detours.h \
+	src/policy/agents.c src/policy/agents.h src/policy/credential_values.c \
+	src/policy/credential_values.h src/policy/detours.c src/policy/detours.h \
 	src/policy/expand.c src/policy/expand.h src/policy/keys.c src/policy/keys.h \
 	src/policy/load.c src/policy/load.h src/policy/lock.c src/policy/lock.h src/policy/parse.c \
 	src/policy/parse.h src/policy/policy.c src/policy/policy.h src/policy/values.c \
@@ -34,13 +35,14 @@ liblauncher_a_SOURCES = \
 	src/state/folders.c src/state/folders.h src/state/homes.c src/state/homes.h \
 	src/state/logs.c src/state/logs.h src/state/quarantine.c src/state/quarantine.h \
 	src/state/records.c src/state/records.h src/state/runs.c src/state/runs.h \
-	src/state/writable.c src/state/writable.h \
-	src/plan/credentials.c src/plan/defaults.c src/plan/environment.c src/plan/excerpt.c \
-	src/plan/files.c src/plan/glob.c src/plan/glob.h src/plan/helper.c src/plan/host_facts.c \
-	src/plan/host_facts.h src/plan/layout.c src/plan/layout.h src/plan/lock.c \
-	src/plan/lookup.c src/plan/nesting.c src/plan/network.c src/plan/plan.c src/plan/plan.h \
-	src/plan/planner.h src/plan/rules.c src/plan/run_facts.c src/plan/sockets.c \
-	src/plan/symlink_check.c src/plan/watched.c \
+	src/state/stored_keys.c src/state/stored_keys.h src/state/writable.c src/state/writable.h \
+	src/plan/credential.h src/plan/credential_source.c src/plan/credentials.c \
+	src/plan/credentials_inside.c src/plan/defaults.c src/plan/environment.c \
+	src/plan/excerpt.c src/plan/files.c src/plan/glob.c src/plan/glob.h src/plan/helper.c \
+	src/plan/host_facts.c src/plan/host_facts.h src/plan/layout.c src/plan/layout.h \
+	src/plan/lock.c src/plan/logins.c src/plan/lookup.c src/plan/nesting.c src/plan/network.c \
+	src/plan/plan.c src/plan/plan.h src/plan/planner.h src/plan/rules.c src/plan/run_facts.c \
+	src/plan/sockets.c src/plan/symlink_check.c src/plan/watched.c \
 	src/sandbox/attach.c src/sandbox/attach.h src/sandbox/channel.c src/sandbox/channel.h \
 	src/sandbox/command.c src/sandbox/command.h src/sandbox/confine.c src/sandbox/confine.h \
 	src/sandbox/cpus.c src/sandbox/cpus.h src/sandbox/guest_order.c src/sandbox/guest_order.h \
@@ -52,24 +54,26 @@ liblauncher_a_SOURCES = \
 	src/supervise/control.c src/supervise/control.h src/supervise/diagnose.c \
 	src/supervise/diagnose.h src/supervise/exec.c src/supervise/exec.h src/supervise/guard.c \
 	src/supervise/guard.h src/supervise/helper.c src/supervise/helper.h \
-	src/supervise/housekeeping.c src/supervise/housekeeping.h src/supervise/launch.c \
-	src/supervise/launch.h src/supervise/listing.c src/supervise/listing.h \
-	src/supervise/relay.c src/supervise/relay.h src/supervise/seals.c src/supervise/seals.h \
-	src/supervise/supervise.c src/supervise/supervise.h src/supervise/terminal.c \
-	src/supervise/terminal.h
+	src/supervise/housekeeping.c src/supervise/housekeeping.h src/supervise/key_fetch.c \
+	src/supervise/key_fetch.h src/supervise/launch.c src/supervise/launch.h \
+	src/supervise/lender.c src/supervise/lender.h src/supervise/listing.c \
+	src/supervise/listing.h src/supervise/relay.c src/supervise/relay.h src/supervise/seals.c \
+	src/supervise/seals.h src/supervise/supervise.c src/supervise/supervise.h \
+	src/supervise/terminal.c src/supervise/terminal.h
 nodist_liblauncher_a_SOURCES = builtin-policies.c
 
 crewrt_SOURCES = \
 	src/cli/cache.c src/cli/check.c src/cli/describe.c src/cli/doctor.c src/cli/exec.c \
-	src/cli/explain.c src/cli/explain.h src/cli/log.c src/cli/main.c src/cli/options.c \
-	src/cli/options.h src/cli/probe.c src/cli/probe.h src/cli/ps.c src/cli/query.c \
-	src/cli/run.c src/cli/stop.c src/cli/verbs.h
+	src/cli/explain.c src/cli/explain.h src/cli/key.c src/cli/log.c src/cli/main.c \
+	src/cli/options.c src/cli/options.h src/cli/probe.c src/cli/probe.h src/cli/ps.c \
+	src/cli/query.c src/cli/run.c src/cli/stop.c src/cli/verbs.h
 crewrt_LDADD = liblauncher.a libshared.a $(LAUNCHER_LIBS)
 
 libproxy_a_SOURCES = \
-	src/proxy/config.c src/proxy/config.h src/proxy/confine.c src/proxy/confine.h \
-	src/proxy/dial.c src/proxy/dial.h src/proxy/exchange.c src/proxy/exchange.h \
-	src/proxy/journal.c src/proxy/journal.h src/proxy/listeners.c src/proxy/listeners.h \
+	src/proxy/authority.c src/proxy/authority.h src/proxy/config.c src/proxy/config.h \
+	src/proxy/confine.c src/proxy/confine.h src/proxy/dial.c src/proxy/dial.h \
+	src/proxy/exchange.c src/proxy/exchange.h src/proxy/journal.c src/proxy/journal.h \
+	src/proxy/lent_keys.c src/proxy/lent_keys.h src/proxy/listeners.c src/proxy/listeners.h \
 	src/proxy/message.c src/proxy/message.h src/proxy/names.c src/proxy/names.h \
 	src/proxy/proxy.h src/proxy/request.c src/proxy/request.h src/proxy/resolver.c \
 	src/proxy/resolver.h src/proxy/session.c src/proxy/session.h src/proxy/sockets.c \
@@ -90,8 +94,8 @@ crewrt_proxy_LDADD = libproxy.a libshared.a $(PROXY_LIBS)
 # Policies and manuals
 
 built_in_policies = \
-	policy/10-base.ini policy/10-watch.ini policy/20-git.ini policy/20-tools.ini \
-	policy/30-caches.ini policy/40-agents.ini policy/40-agents.claude.ini \
+	policy/10-base.ini policy/10-watch.ini policy/15-logins.ini policy/20-git.ini \
+	policy/20-tools.ini policy/30-caches.ini policy/40-agents.ini policy/40-agents.claude.ini \
 	policy/40-agents.codex.ini policy/40-agents.codex-full-access.ini \
 	policy/40-agents.codex-restricted.ini policy/40-agents.names.ini policy/50-claude.ini \
 	policy/50-codex.ini
@@ -106,7 +110,9 @@ dist_builtin_DATA = $(built_in_policies)
 
 examplesdir = $(docdir)/examples
 dist_examples_DATA = \
+	policy/examples/claude-key.ini policy/examples/codex-key.ini policy/examples/gh.ini \
 	policy/examples/git-https.ini policy/examples/gpu.ini policy/examples/locked.ini \
+	policy/examples/npm-registry.ini policy/examples/pip-index.ini \
 	policy/examples/reviewer.ini policy/examples/runner.ini policy/examples/ssh-agent.ini
 
 dist_man_MANS = \

@@ -21,7 +21,8 @@ end_to_end_tests = \
 	tests/e2e/test_doctor.py tests/e2e/test_examples.py tests/e2e/test_exec.py \
 	tests/e2e/test_explain.py tests/e2e/test_faults.py tests/e2e/test_filesystem.py \
 	tests/e2e/test_git.py tests/e2e/test_git_nesting.py tests/e2e/test_git_protect.py \
-	tests/e2e/test_git_worktrees.py tests/e2e/test_home.py tests/e2e/test_lab.py \
+	tests/e2e/test_git_worktrees.py tests/e2e/test_home.py tests/e2e/test_keys.py \
+	tests/e2e/test_keys_sources.py tests/e2e/test_keys_tools.py tests/e2e/test_lab.py \
 	tests/e2e/test_load.py tests/e2e/test_lock.py tests/e2e/test_manuals.py \
 	tests/e2e/test_network.py tests/e2e/test_network_http.py tests/e2e/test_network_log.py \
 	tests/e2e/test_network_names.py tests/e2e/test_network_tools.py tests/e2e/test_policy.py \
@@ -39,7 +40,7 @@ tests_unit_tests_SOURCES = \
 	tests/unit/git_config.c tests/unit/hosts.c tests/unit/leaks.c tests/unit/net_address.c \
 	tests/unit/plan_disk.h tests/unit/plan_layout.c tests/unit/plan_paths.c \
 	tests/unit/plan_rules.c tests/unit/policy_layers.c tests/unit/policy_parse.c \
-	tests/unit/policy_values.c
+	tests/unit/policy_values.c tests/unit/proxy_http.c
 tests_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
 tests_unit_tests_LDADD = liblauncher.a libproxy.a libshared.a $(LAUNCHER_LIBS) $(PROXY_LIBS) \
 	$(CRITERION_LIBS)
@@ -67,7 +68,7 @@ lint: all
 
 EXTRA_DIST += tests/old-kernel tests/fuzz/run \
 	tests/fuzz/expand.corpus tests/fuzz/git.corpus tests/fuzz/host.corpus tests/fuzz/id.corpus \
-	tests/fuzz/policy.corpus
+	tests/fuzz/policy.corpus tests/fuzz/credential.corpus tests/fuzz/http.corpus
 
 proof: all
 	CREWRT_CASES=100000 $(PY_LOG_COMPILER) test_property.py
@@ -80,7 +81,8 @@ check-old-kernel: all
 # Replaying
 
 replays = \
-	tests/replay-expand tests/replay-git tests/replay-host tests/replay-id tests/replay-policy
+	tests/replay-expand tests/replay-git tests/replay-host tests/replay-id tests/replay-policy \
+	tests/replay-credential tests/replay-http
 TESTS += $(replays)
 check_PROGRAMS += $(replays)
 
@@ -90,12 +92,16 @@ tests_libreplay_a_CPPFLAGS = $(AM_CPPFLAGS) -DCORPUS_DIR='"$(abs_srcdir)/tests/f
 replay_libraries = tests/libreplay.a liblauncher.a libproxy.a libshared.a $(LAUNCHER_LIBS) \
 	$(PROXY_LIBS)
 
+tests_replay_credential_SOURCES = tests/fuzz/credential.c
+tests_replay_credential_LDADD = $(replay_libraries)
 tests_replay_expand_SOURCES = tests/fuzz/expand.c
 tests_replay_expand_LDADD = $(replay_libraries)
 tests_replay_git_SOURCES = tests/fuzz/git.c
 tests_replay_git_LDADD = $(replay_libraries)
 tests_replay_host_SOURCES = tests/fuzz/host.c
 tests_replay_host_LDADD = $(replay_libraries)
+tests_replay_http_SOURCES = tests/fuzz/http.c
+tests_replay_http_LDADD = $(replay_libraries)
 tests_replay_id_SOURCES = tests/fuzz/id.c
 tests_replay_id_LDADD = $(replay_libraries)
 tests_replay_policy_SOURCES = tests/fuzz/policy.c
@@ -108,12 +114,12 @@ FUZZ_SECONDS = 600
 fuzz_compile = $(FUZZ_CC) -std=gnu11 -g -O1 -fsanitize=fuzzer,address,undefined \
 	-fno-sanitize-recover=all -include $(abs_builddir)/config.h -I$(abs_srcdir)/src \
 	-DPOLICY_DIR='""' $(LAUNCHER_CFLAGS) $(PROXY_CFLAGS)
-fuzz_runs = fuzz-expand fuzz-git fuzz-host fuzz-id fuzz-policy
+fuzz_runs = fuzz-credential fuzz-expand fuzz-git fuzz-host fuzz-http fuzz-id fuzz-policy
 
 .fuzz/parsers.a: $(libshared_a_SOURCES) $(liblauncher_a_SOURCES) config.h
 	$(AM_V_GEN)$(MKDIR_P) .fuzz && cd .fuzz && rm -f *.o parsers.a && src='$(abs_srcdir)/src' && \
 	$(fuzz_compile) -c "$$src"/base/*.c "$$src"/net/*.c "$$src"/policy/*.c \
-		"$$src/git/config.c" && \
+		"$$src/git/config.c" "$$src/state/stored_keys.c" "$$src/state/folders.c" && \
 	$(AR) $(ARFLAGS) parsers.a *.o
 
 .fuzz/proxy.a: $(libproxy_a_SOURCES) $(llhttp_sources) config.h

@@ -88,6 +88,11 @@ void report_note(const char *format, ...)
     SAY(VERBOSITY_NORMAL, "crewrt: ", NULL);
 }
 
+void report_detail(const char *format, ...)
+{
+    SAY(VERBOSITY_NORMAL, "", NULL);
+}
+
 void report_step(const char *format, ...)
 {
     SAY(VERBOSITY_STEPS, "crewrt: ", NULL);

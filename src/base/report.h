@@ -20,6 +20,7 @@ void report_finding(const char *format, ...) PRINTF(1, 2); /* a compiler's line:
 void report_warning(const char *format, ...) PRINTF(1, 2); /* also a "warning" event */
 void report_notice(const char *format, ...) PRINTF(1, 2);  /* the same, even when quiet */
 void report_note(const char *format, ...) PRINTF(1, 2);    /* unless quiet */
+void report_detail(const char *format, ...) PRINTF(1, 2);  /* under a note: no "crewrt: " */
 void report_step(const char *format, ...) PRINTF(1, 2);    /* with -v */
 /* Rewrites one line, on a terminal only, and at most ten times a second. NULL clears it. */
 void report_progress(const char *doing, size_t files);

@@ -130,15 +130,18 @@ static json_t *describe_proxy(struct pool *pool, const char *text)
 static json_t *describe_network(struct pool *pool, const struct plan *plan)
 {
     static const char *const modes[] = {"none", "allowlist", "public", "host"};
+    static const char *const sources[] = {"variable", "stored", "file", "pipe", "command"};
     const struct network *net = &plan->network;
     bool proxied = net->rules.mode == NETWORK_ALLOWLIST || net->rules.mode == NETWORK_PUBLIC;
     json_t *credentials = allocated(json_array());
     vec_each (c, &net->credentials)
-        if (c->value)
-            json_array_append_new(credentials, json_pack("{ss so ss ss so}", "name", c->name, "url",
-                                                         json_text(c->url), "header", c->header,
-                                                         "base_url_env", c->base_url_env, "origin",
-                                                         origin_json(pool, &c->origin)));
+        for (size_t i = 0; c->lent && i < c->urls.count; i++)
+            json_array_append_new(credentials,
+                                  json_pack("{ss so ss so so ss}", "name", c->name, "url",
+                                            json_text(c->urls.items[i]), "header", c->header,
+                                            "base_url_env", json_text(c->base_url_env), "origin",
+                                            origin_json(pool, &c->origin), "source",
+                                            sources[c->source]));
     return json_pack("{ss so so so so so s{so so} so}", "mode", modes[net->rules.mode], "origin",
                      origin_json(pool, &net->mode_from), "allow",
                      describe_entries(pool, plan, KEY_NET_ALLOW, proxied), "deny",
@@ -164,6 +167,29 @@ static json_t *describe_process(const struct plan *plan)
                      json_texts(&plan->denied_syscalls));
 }
 
+/* A command's arguments could hold a secret, so only its program is shown. */
+static void describe_credential_settings(struct pool *pool, const struct policy *policy,
+                                         json_t *list)
+{
+    static const enum key keys[] = {KEY_HOME_LOGIN, KEY_FROM_COMMAND, KEY_REFRESH,
+                                    KEY_METHOD,     KEY_USER,         KEY_PLACEHOLDER};
+    array_each (key, keys)
+        setting_each (setting, policy, *key) {
+            const struct key_info *info = &key_table[*key];
+            const char *group = setting->group, *text = setting->text;
+            if (!text || (!(info->flags & KEY_REPEATS) &&
+                          setting != policy_find(policy, *key, group, LAYER_FLAG)))
+                continue;
+            if (*key == KEY_FROM_COMMAND)
+                text = pool_strndup(pool, text, strcspn(text, " \t"));
+            const char *name = pool_printf(pool, "%s.%s%s%s", info->section, group ? group : "",
+                                           group ? "." : "", info->name);
+            json_array_append_new(list,
+                                  json_pack("{ss so so}", "key", name, "value", json_text(text),
+                                            "origin", origin_json(pool, &setting->origin)));
+        }
+}
+
 /* The keys that no other part shows with their origin. */
 static json_t *describe_settings(struct pool *pool, const struct policy *policy)
 {
@@ -179,6 +205,7 @@ static json_t *describe_settings(struct pool *pool, const struct policy *policy)
                                                       json_text(setting->text), "origin",
                                                       origin_json(pool, &setting->origin)));
     }
+    describe_credential_settings(pool, policy, list);
     return list;
 }
 

@@ -30,6 +30,9 @@ static const struct verb_info {
     {"cache clean", "", verb_cache_clean, TAKES_ALL, "remove a repo's cache"},
     {"cache gc", "", verb_cache_gc, TAKES_DRY_RUN, "remove what is idle, stale or over the size limit"},
     {"cache warm", "--workspace DIR -- COMMAND", verb_cache_warm, TAKES_RUN, "fill the base that all caches start from"},
+    {"key set", "NAME", verb_key_set, TAKES_JSON | TAKES_OPERANDS, "store a credential's value, from standard input"},
+    {"key list", "", verb_key_list, TAKES_JSON, "list the stored keys"},
+    {"key remove", "NAME", verb_key_remove, TAKES_JSON | TAKES_OPERANDS, "remove a stored key"},
     {"log", "[RUN]", verb_log, TAKES_JSON | TAKES_SUGGEST | TAKES_OPERANDS, "print a run's network log"},
 };
 /* clang-format on */
@@ -67,16 +70,27 @@ static int print_verb_help(struct pool *pool, const struct verb_info *info)
     return 0;
 }
 
+/* The verbs that follow a first word such as cache; none if it is a verb by itself. */
+static strings verbs_after(struct pool *pool, const char *first)
+{
+    strings names = {0};
+    array_each (info, verbs) {
+        const char *rest = after_prefix(info->name, first);
+        if (rest && *rest == ' ')
+            vec_push(pool, &names, rest + 1);
+    }
+    return names;
+}
+
 static int fail_unknown(struct pool *pool, const char *name, struct error *err)
 {
-    bool in_cache = same(name, "cache") || after_prefix(name, "cache ");
-    strings names = {0};
-    array_each (info, verbs)
-        if (!in_cache || after_prefix(info->name, "cache "))
-            vec_push(pool, &names, info->name + (in_cache ? strlen("cache ") : 0));
-    if (in_cache)
-        return fail(err, "unknown command '%s'; after cache comes one of %s", name,
+    const char *first = pool_strndup(pool, name, strcspn(name, " "));
+    strings names = verbs_after(pool, first);
+    if (names.count)
+        return fail(err, "unknown command '%s'; after %s comes one of %s", name, first,
                     text_join(pool, &names, ", "));
+    array_each (info, verbs)
+        vec_push(pool, &names, info->name);
     if (*name == '-')
         return fail(err, "options come after the command, as in crewrt run %.*s ...",
                     (int)strcspn(name, "="), name);
@@ -98,9 +112,9 @@ static int dispatch(struct invocation *in, struct error *err)
     strings words = in->caller->arguments;
     if (words.count < 2)
         return fail(err, "no command given; try crewrt run -- COMMAND, or see crewrt --help");
-    size_t length = same(words.items[1], "cache") && words.count > 2 ? 2 : 1;
+    size_t length = verbs_after(in->pool, words.items[1]).count && words.count > 2 ? 2 : 1;
     const char *last = words.items[length];
-    const char *name = length == 2 ? pool_printf(in->pool, "cache %s", last) : last;
+    const char *name = length == 2 ? pool_printf(in->pool, "%s %s", words.items[1], last) : last;
     if (is_one_of(last, "--help", "-h") || same(last, "help"))
         return print_help();
     if (is_one_of(name, "--version", "-V")) {

@@ -14,7 +14,16 @@
  *                sent on it is answered by one byte and a new, non-blocking TCP socket of the
  *                sandbox's network: IPv4 for '4', IPv6 for '6'. None is attached if that failed.
  *   listeners    [{"kind": enum listener_kind, "fd": N, "port": N}], all IPv4 and non-blocking;
- *                a LISTEN_CREDENTIAL also has "name", "url", "header", "value" and "prefix"
+ *                a LISTEN_CREDENTIAL also has "credential", a name
+ *   lending      "keys": [{"name", "url", "header", "value", "placeholder", "methods", "user",
+ *                "prefix"}], where a null prefix means that it applies at its real URL;
+ *                "renewals": descriptor of a socket that gives struct key_renewal, or -1;
+ *                "identity": descriptor of the file described next, or -1;
+ *                "scrubbed": the hosts whose tokens were taken out of the caller's settings
+ *
+ * If TLS is to be ended, the launcher first runs it with HELPER_AUTHORITY and the hosts, before the
+ * command starts. It then writes the run's authority (or an error) to standard output, and the
+ * hosts' certificate and key to standard input, a file in memory that the launcher never reads.
  *
  * The launcher then closes its own copies, so the network closes if the helper dies. When the
  * command has ended it shuts down its side of `reports` for writing. The helper finishes its log,
@@ -24,6 +33,7 @@
 #include <stdint.h>
 
 #define HELPER "crewrt-proxy"
+#define HELPER_AUTHORITY "--authority"
 
 enum listener_kind {
     LISTEN_PROXY,      /* the HTTP proxy, on 127.0.0.1 inside */
@@ -38,6 +48,17 @@ enum listener_kind {
 enum helper_event {
     HELPER_DENIED,  /* `host` and `port` (0 for a lookup) were refused; `text` is the reason */
     HELPER_WARNING, /* `text` is for the caller; also sent before the helper exits on an error */
+    /* A scrubbed host answered 401 or 403; or a tunnel went to one. `text` is the URL's scheme. */
+    HELPER_UNAUTHORIZED,
+    HELPER_TUNNELLED,
+};
+
+enum {
+    KEY_VALUE_LIMIT = 8192
+};
+
+struct key_renewal {
+    char name[256], value[KEY_VALUE_LIMIT + 1]; /* NUL-terminated */
 };
 
 struct helper_report {

@@ -9,7 +9,6 @@
 
 #define BLANKS " \t\n"
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
-#define PLACEHOLDER "crewrt-placeholder" /* the same on every run, as agents remember it */
 
 static struct variable *put(struct planner *p, const char *name, const char *value,
                             struct origin origin)
@@ -172,31 +171,6 @@ static void point_at_proxy(struct planner *p)
     }
 }
 
-/* The real value never goes in, even when a rule would keep it or the credential is off. */
-static void hold_credentials(struct planner *p)
-{
-    const struct network *net = &p->plan->network;
-    vec_each (credential, &net->credentials) {
-        const char *real = credential->from_env ? environment_get(&p->facts->caller->environment,
-                                                                  credential->from_env)
-                                                : NULL;
-        const struct variable *passed = real ? current(p, credential->from_env) : NULL;
-        if (passed && passed->value && same(passed->value, real))
-            put(p, passed->name, NULL, credential->origin);
-    }
-    vec_each (listener, &net->listeners) {
-        const struct credential *credential = listener->credential;
-        if (!credential)
-            continue;
-        put(p, credential->base_url_env,
-            pool_printf(p->pool, "http://127.0.0.1:%u%s", listener->port, credential->prefix),
-            credential->origin)
-            ->confidential = *credential->prefix;
-        if (credential->placeholder_env)
-            put(p, credential->placeholder_env, PLACEHOLDER, credential->origin);
-    }
-}
-
 static bool is_unset(const struct planner *p, const struct variable *variable)
 {
     setting_each (unset, p->policy, KEY_ENV_UNSET)
@@ -244,7 +218,7 @@ int plan_environment(struct planner *p)
     apply_sets(p);
     point_at_cache(p);
     extend_path(p);
-    hold_credentials(p);
+    credentials_set_variables(p);
     put(p, "CREWRT_REPO", facts->repo, BY_DEFAULT);
     put(p, "CREWRT_AGENT", facts->agent, BY_DEFAULT);
     put(p, "CREWRT_CACHE", p->plan->cache, BY_DEFAULT);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "net/protocol.h"
+#include "plan/credential.h"
 #include "plan/host_facts.h"
 
 /* On one path the first of these wins, but see layout.c. */
@@ -78,6 +79,7 @@ struct mount_source {
     const char *lower, *work;
     dev_t device;
     ino_t inode;
+    const char *text; /* for a MOUNT_TEXT whose own cannot be planned, or NULL */
 };
 
 enum access {
@@ -99,13 +101,6 @@ struct variable {
     bool confidential; /* the value came from the caller, and is not to be shown */
 };
 
-struct credential {
-    const char *name, *url, *header, *value;
-    const char *from_env, *from_file, *base_url_env, *placeholder_env;
-    const char *prefix; /* see LISTEN_CREDENTIAL */
-    struct origin origin;
-};
-
 struct listener {
     enum listener_kind kind;
     bool inside;
@@ -119,6 +114,7 @@ struct network {
     struct origin mode_from;
     VEC(struct listener) listeners;
     VEC(struct credential) credentials;
+    struct lending lending;
     const char *upstream_http, *upstream_https, *no_proxy;
     const char *helper; /* its path, or NULL if it is not installed */
     strings helper_environment;
@@ -152,6 +148,7 @@ struct plan {
     uint64_t timeout, max_processes, max_open_files, tmp_size; /* or NO_LIMIT */
     uint64_t kill_after;                                       /* seconds from TERM to KILL */
     strings allowed_syscalls, denied_syscalls;
+    strings scrubbed_hosts; /* whose tokens were taken out, as NAME or NAME:PORT */
     strings warnings;
 };
 

@@ -43,5 +43,10 @@ void layout_decide(struct pool *pool, struct layout *layout);
 /* excerpt.c. Cuts down the contents of the file at a real path, if an [excerpt] names it. Returns
  * NULL, or why the file must stay hidden. */
 const char *excerpt_apply(struct planner *p, const char *path, buffer *file);
+/* credentials_inside.c. Adds the file of authorities, if TLS is ended; and sets the variables. */
+int bundle_add(struct planner *p);
+void credentials_set_variables(struct planner *p);
+/* logins.c. Once it is known which credentials are lent. */
+void logins_check(struct planner *p);
 /* network.c. Adds a listener on a port that no other has. */
 int listener_add_free(struct planner *p, enum listener_kind kind, struct origin origin);

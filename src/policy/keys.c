@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/credential_values.h"
 #include "policy/lock.h"
 #include "policy/values.h"
 
@@ -46,6 +47,7 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_CACHE_MAX_SIZE]     = {"cache", "max-size", parse_room, STAGE_PLACES, 0, NARROW_DOWN, "off"},
     [KEY_HOME_SCOPE]         = {"home", "scope", parse_keyword, STAGE_PLACES, 0, NARROW_UP, "repo", "repo|agent|run"},
     [KEY_HOME_SKELETON]      = {"home", "skeleton", parse_path, STAGE_RULES},
+    [KEY_HOME_LOGIN]         = {"home", "login", parse_home_file, STAGE_RULES, LIST | KEY_VERBATIM, NARROW_ALWAYS},
     [KEY_GIT_PROTECT]        = {"git", "protect", parse_switch, STAGE_RULES, 0, NARROW_UP, "yes"},
     [KEY_ENV_KEEP]           = {"environment", "keep", parse_variable_pattern, STAGE_RULES, LIST | KEY_SECRET, NARROW_ALWAYS},
     [KEY_ENV_SET]            = {"environment", "set", parse_assignment, STAGE_RULES, LIST | KEY_ASSIGNS | KEY_SECRET, NARROW_ALWAYS},
@@ -58,9 +60,14 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_NET_UPSTREAM]       = {"network", "upstream", parse_upstream, STAGE_RULES, KEY_SECRET},
     [KEY_FROM_ENV]           = {"credential", "from-env", parse_variable, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
     [KEY_FROM_FILE]          = {"credential", "from-file", parse_path, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
+    [KEY_FROM_COMMAND]       = {"credential", "from-command", parse_command_line, STAGE_RULES, KEY_GROUPED | KEY_SECRET | KEY_VERBATIM},
+    [KEY_REFRESH]            = {"credential", "refresh", parse_age, STAGE_RULES, KEY_GROUPED},
     [KEY_URL]                = {"credential", "url", parse_url, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
+    [KEY_METHOD]             = {"credential", "method", parse_keyword, STAGE_RULES, LIST | KEY_GROUPED, .keywords = "GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS"},
     [KEY_HEADER]             = {"credential", "header", parse_header, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
+    [KEY_USER]               = {"credential", "user", parse_user, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
     [KEY_BASE_URL_ENV]       = {"credential", "base-url-env", parse_variable, STAGE_RULES, KEY_GROUPED},
+    [KEY_PLACEHOLDER]        = {"credential", "placeholder", parse_placeholder, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
     [KEY_PLACEHOLDER_ENV]    = {"credential", "placeholder-env", parse_variable, STAGE_RULES, KEY_GROUPED},
     [KEY_EXCERPT_FILE]       = {"excerpt", "file", parse_path, STAGE_RULES, LIST | KEY_GROUPED},
     [KEY_EXCERPT_KEEP]       = {"excerpt", "keep", parse_text, STAGE_RULES, LIST | KEY_GROUPED},

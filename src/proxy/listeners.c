@@ -12,7 +12,6 @@
 #include "proxy/session.h"
 #include "proxy/sockets.h"
 #include "proxy/tunnel.h"
-#include "proxy/upstream.h"
 
 enum {
     ACCEPT_BATCH = 32,
@@ -69,8 +68,7 @@ static void admit(const struct door *door, int accepted)
     proxy->connections++;
     if (listener->kind == LISTEN_PROXY || listener->kind == LISTEN_CREDENTIAL)
         session_start(proxy, listener, fd_take(&fd), NULL);
-    /* Company proxies take plain requests for port 80, but seldom a tunnel to it. */
-    else if (by_name && target.port == 80 && upstream_choose(&proxy->config, &target, true))
+    else if (session_wants(proxy, listener, &target))
         session_start(proxy, listener, fd_take(&fd), &target);
     else
         tunnel_dial(proxy, listener, fd_take(&fd), &target);

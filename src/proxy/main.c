@@ -7,8 +7,11 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/text.h"
+#include "proxy/authority.h"
 #include "proxy/confine.h"
 #include "proxy/dial.h"
+#include "proxy/lent_keys.h"
 #include "proxy/listeners.h"
 #include "proxy/resolver.h"
 #include "proxy/sockets.h"
@@ -49,6 +52,7 @@ static int prepare(struct proxy *proxy, struct error *err)
     proxy->resolver = resolver_new(&proxy->pool, proxy->base);
     proxy->pipes = pipes_new(&proxy->pool);
     proxy->tls = tls_new(&proxy->pool);
+    lent_keys_follow(proxy);
     listeners_start(proxy);
     return confine(err);
 }
@@ -77,8 +81,20 @@ static int serve(struct proxy *proxy, struct error *err)
     return 0;
 }
 
-int main(void)
+static _Noreturn void make_authority(const strings *names)
 {
+    struct error err;
+    tls_initialize();
+    if (confine(&err) == 0 && authority_make(names, STDOUT_FILENO, STDIN_FILENO, &err) == 0)
+        _exit(EXIT_SUCCESS);
+    (void)dprintf(STDOUT_FILENO, "%s", err.text);
+    _exit(EXIT_REFUSED);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 2 && same(argv[1], HELPER_AUTHORITY))
+        make_authority(&(strings){(const char **)argv + 2, (size_t)argc - 2});
     struct proxy proxy = {0};
     struct error err;
     int result = config_read(&proxy.pool, &proxy.config, &err);

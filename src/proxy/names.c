@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "proxy/dial.h"
+#include "proxy/lent_keys.h"
 
 enum {
     FIRST_ADDRESS = 0x7f400001, /* in 127.64.0.0/10 */
@@ -71,6 +72,7 @@ static ns_rcode answer(struct names *names, const char *name, bool wants_address
         !host_needs_lookup(&host))
         return ns_r_nxdomain;
     struct host_verdict verdict = host_judge_lookup(&names->proxy->config.rules, &host);
+    verdict.allowed |= lent_keys_have_name(&names->proxy->config, host.name);
     if (wants_address && verdict.allowed)
         *address = address_for(names, host.name);
     else if (wants_address)

@@ -27,7 +27,9 @@ struct proxy {
     struct pipes *pipes;
     struct tls *tls;
     LIST_HEAD(, dial) dials;
-    int routes; /* netlink, to ask which addresses are the host's own */
+    LIST_HEAD(, session) sessions; /* the newest first */
+    size_t large_heads;            /* that are being read */
+    int routes;                    /* netlink, to ask which addresses are the host's own */
     size_t connections, connection_limit;
     size_t sending; /* connections that may still hold bytes from inside */
 };

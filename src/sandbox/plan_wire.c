@@ -120,6 +120,7 @@ int plan_wire_write(const struct plan *plan, const struct mount_source *sources,
         mount.work = source->work;
         mount.device = source->device;
         mount.inode = source->inode;
+        mount.text = source->text ? source->text : row->text;
         vec_push(&pool, &sent.layout.mounts, mount);
     }
     carry_plan(&w, &sent);

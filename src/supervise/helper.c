@@ -63,18 +63,16 @@ static json_t *configuration(const struct helper *helper, int log, int reports)
                                 helper->listeners[listener - net->listeners.items], "port",
                                 listener->leads_to ? listener->leads_to : listener->port));
         if (c)
-            json_object_update_new(item, json_pack("{ss so ss ss ss}", "name", c->name, "url",
-                                                   json_text(c->url), "header", c->header, "value",
-                                                   c->value, "prefix", c->prefix));
+            json_object_set_new(item, "credential", json_text(c->name));
         json_array_append_new(listeners, item);
     }
-    return allocated(json_pack("{si so so s{so so so} si si si so}", "mode", (int)net->rules.mode,
-                               "allow", entries_json(helper->pool, &net->rules.allow), "deny",
-                               entries_json(helper->pool, &net->rules.deny), "upstream", "http",
-                               json_text(net->upstream_http), "https",
-                               json_text(net->upstream_https), "no_proxy", json_text(net->no_proxy),
-                               "log", log, "reports", reports, "sockets", helper->sockets,
-                               "listeners", listeners));
+    return allocated(json_pack(
+        "{si so so s{so so so} si si si so so}", "mode", (int)net->rules.mode, "allow",
+        entries_json(helper->pool, &net->rules.allow), "deny",
+        entries_json(helper->pool, &net->rules.deny), "upstream", "http",
+        json_text(net->upstream_http), "https", json_text(net->upstream_https), "no_proxy",
+        json_text(net->no_proxy), "log", log, "reports", reports, "sockets", helper->sockets,
+        "listeners", listeners, "lending", lender_describe(helper->lender)));
 }
 
 static _Noreturn void become_helper(const struct helper *helper, int input, int log, int reports)
@@ -85,6 +83,10 @@ static _Noreturn void become_helper(const struct helper *helper, int input, int 
     vec_push(helper->pool, &kept, reports);
     if (helper->sockets >= 0)
         vec_push(helper->pool, &kept, helper->sockets);
+    if (helper->lender->identity >= 0)
+        vec_push(helper->pool, &kept, helper->lender->identity);
+    if (helper->lender->renewals >= 0)
+        vec_push(helper->pool, &kept, helper->lender->renewals);
     for (size_t i = 0; i < net->listeners.count; i++)
         vec_push(helper->pool, &kept, helper->listeners[i]);
     vec_each (fd, &kept)
@@ -159,8 +161,10 @@ static bool read_report(struct helper *helper)
     report.host[sizeof(report.host) - 1] = report.text[sizeof(report.text) - 1] = '\0';
     if (report.event == HELPER_DENIED)
         note_refusal(helper, &report);
-    else
+    else if (report.event == HELPER_WARNING)
         report_warning("%s", report.text);
+    else
+        lender_note(helper->lender, &report);
     return true;
 }
 

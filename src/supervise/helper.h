@@ -1,7 +1,7 @@
 /* The launcher's side of the network helper; see net/protocol.h. */
 #pragma once
 
-#include "plan/plan.h"
+#include "supervise/lender.h"
 
 struct helper {
     struct pool *pool;
@@ -10,6 +10,7 @@ struct helper {
     int *listeners; /* as the plan's; each -1 until it is opened, and once the helper has it */
     int sockets, reports;
     pid_t pid;
+    struct lender *lender;
     size_t refusals;
     strings refused; /* the first different HOST:PORTs */
 };

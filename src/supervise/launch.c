@@ -111,7 +111,9 @@ int launch_prepare(struct pool *pool, const struct plan *plan, struct launch *la
         return -1;
     vec_each (warning, &launch->plan->warnings)
         report_warning("%s", *warning);
-    return prepare_mounts(pool, launch, err);
+    if (prepare_mounts(pool, launch, err) < 0)
+        return -1;
+    return lender_begin(&launch->lender, pool, plan, launch->sources, err);
 }
 
 static void note_dropped_key(struct pool *pool, const struct plan *plan)
@@ -123,9 +125,9 @@ static void note_dropped_key(struct pool *pool, const struct plan *plan)
 
 int launch_run(struct pool *pool, struct launch *launch)
 {
-    const struct run_context context = {&launch->state, launch->sources,
-                                        housekeeping,   eviction_is_late(&launch->lease.store),
-                                        &launch->init,  &launch->listing};
+    const struct run_context context = {
+        &launch->state, launch->sources,  housekeeping,   eviction_is_late(&launch->lease.store),
+        &launch->init,  &launch->listing, &launch->lender};
     struct outcome outcome;
     struct error err;
     int result = supervise_run(pool, launch->plan, &context, &outcome, &err);
@@ -135,6 +137,8 @@ int launch_run(struct pool *pool, struct launch *launch)
         report_failure(outcome.status, err.text);
         return outcome.status;
     }
+    if (!outcome.timed_out)
+        lender_advise(&launch->lender, outcome.status);
     if (outcome.timed_out)
         report_note("the command ran out of time (%s); raise --timeout if it needs more",
                     policy_get(&launch->plan->facts->policy, KEY_TIMEOUT)->text);
@@ -154,6 +158,7 @@ int launch_run(struct pool *pool, struct launch *launch)
 void launch_close(struct launch *launch)
 {
     init_end(&launch->init);
+    lender_close(&launch->lender);
     cache_release(&launch->lease);
     if (launch->state.fd >= 0)
         (void)tree_remove(AT_FDCWD, launch->plan->private_for_run, &(uint64_t){0}, NULL);

@@ -12,11 +12,16 @@ struct launch {
     struct cache_lease lease;
     struct init_process init;
     struct listing listing;
+    struct lender lender;
 };
 
 #define AUTO_LAUNCH __attribute__((cleanup(launch_close)))
-#define NO_LAUNCH \
-    ((struct launch){.state = NO_FOLDER, .lease = NO_LEASE, .init = NO_INIT, .listing = NO_LISTING})
+#define NO_LAUNCH                           \
+    ((struct launch){.state = NO_FOLDER,    \
+                     .lease = NO_LEASE,     \
+                     .init = NO_INIT,       \
+                     .listing = NO_LISTING, \
+                     .lender = NO_LENDER})
 
 /* Refuses a standard stream that is a folder. */
 int check_standard_descriptors(struct error *err);

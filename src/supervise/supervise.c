@@ -322,7 +322,7 @@ int supervise_run(struct pool *pool, const struct plan *plan, const struct run_c
                          .signals = -1,
                          .terminal = {-1},
                          .guard = {plan, context->state, {-1, -1, -1}},
-                         .helper = {pool, plan, context->state}};
+                         .helper = {pool, plan, context->state, .lender = context->lender}};
     *outcome = (struct outcome){EXIT_REFUSED};
     AUTO_FD int list = -1;
     if (plan->layout.absent.count &&

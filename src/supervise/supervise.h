@@ -12,6 +12,7 @@
 
 #include "plan/plan.h"
 #include "sandbox/init.h"
+#include "supervise/lender.h"
 #include "supervise/listing.h"
 
 struct run_context {
@@ -24,6 +25,7 @@ struct run_context {
     bool housekeeping_is_overdue;
     struct init_process *early; /* spawned ahead of the plan, to be taken over; or NULL */
     struct listing *listing;    /* or NULL */
+    struct lender *lender;
 };
 
 struct outcome {

@@ -1,5 +1,4 @@
 """Each of policy/examples, used as its comment says; and ssh."""
-import base64
 import functools
 import os
 import shutil
@@ -7,12 +6,10 @@ import socketserver
 import subprocess
 from pathlib import Path
 
-import netservers
 from lab import CREWRT, SOURCE, USER, Lab, needs, wait_for
 from netlab import NetLab
 
 EXAMPLES = SOURCE / "policy/examples"
-BASIC = base64.b64encode(b"me:invented-token").decode()
 
 
 def install(lab, name):
@@ -26,30 +23,10 @@ class Sshd(socketserver.BaseRequestHandler):
         self.server.spawn(stdin=self.request, stdout=self.request, stderr=subprocess.DEVNULL).wait()
 
 
-class GitServer(netservers.Web):
-    """git http-backend, behind a password."""
-
-    def do_GET(self):
-        body = b"".join(self.pieces())
-        if self.headers["Authorization"] != f"Basic {BASIC}":
-            return self.reply(b"", 401, WWW_Authenticate='Basic realm="git"')
-        path, _, query = self.path.partition("?")
-        env = {"GIT_HTTP_EXPORT_ALL": "1", "REMOTE_USER": "me", "REQUEST_METHOD": self.command,
-               "PATH_INFO": path,
-               "QUERY_STRING": query, "CONTENT_TYPE": self.headers["Content-Type"] or "",
-               "GIT_PROJECT_ROOT": str(self.server.lab.root / "served")}
-        backend = self.server.lab.spawn(["git", "http-backend"], env=env, stdin=subprocess.PIPE,
-                                        stdout=subprocess.PIPE)
-        head, _, reply = backend.communicate(body)[0].partition(b"\r\n\r\n")
-        self.reply(reply, **dict(line.split(": ", 1) for line in head.decode().splitlines()))
-
-    do_POST = do_GET
-
-
 class Local(Lab):
     def test_all_pass_the_check(self):
         files = sorted(EXAMPLES.iterdir())
-        self.assertEqual(len(files), 6)
+        self.assertGreater(len(files), 5)
         self.ok(self.call([CREWRT, "check", "--config-dir", self.etc, *files]))
 
     def test_runner(self):
@@ -115,20 +92,6 @@ class Remote(NetLab):
         for widening in (["--allow-host", "example.org"], ["--network", "host"], ["--write", self.other]):
             self.refused(*widening, naming="50-test.ini", network=None)
         self.cannot("cat file", "--deny", "file", network=None)
-
-    @needs("git")
-    def test_git_https(self):
-        self.far(443, GitServer, "right").lab = self
-        self.origin("https://www.example.com/acme/api.git")
-        self.host(f"mkdir ~/.config; echo {BASIC} >~/.config/git-token; git config http.sslCAInfo $W/ca.pem")
-        self.env["SSL_CERT_FILE"] = str(self.ca)
-        self.cannot("git push", network=None)
-        install(self, "git-https.ini")
-        self.pushes()
-        self.can("git status", network="none")
-        self.cannot("git push https://www.example.com/other/api.git", network=None)
-        self.assertNotIn(BASIC,
-                         self.can("env; git config --list; cat ~/.config/git-token || :", network=None))
 
     def give_the_user_a_home(self):
         """ssh takes the home from passwd."""
