@@ -191,19 +191,25 @@ static void describe_credential_settings(struct pool *pool, const struct policy 
 }
 
 /* The keys that no other part shows with their origin. */
-static json_t *describe_settings(struct pool *pool, const struct policy *policy)
+static json_t *describe_settings(struct pool *pool, const struct plan *plan)
 {
+    const struct policy *policy = &plan->facts->policy;
+    /* A nesting-if that holds takes the place of the stated value. */
+    const struct setting nested = {.text = "yes", .origin = plan->nesting_from};
     json_t *list = allocated(json_array());
     for (enum key key = 0; key < KEY_COUNT; key++) {
         const struct key_info *info = &key_table[key];
         if (!info->preset && key != KEY_HOME_SKELETON && !same(info->section, "process"))
             continue;
         const char *name = pool_printf(pool, "%s.%s", info->section, info->name);
-        setting_each (setting, policy, key)
+        setting_each (setting, policy, key) {
+            const struct setting *shown =
+                key == KEY_NESTING && plan->nesting == NESTING_YES ? &nested : setting;
             if ((info->flags & KEY_REPEATS) || setting == policy_get(policy, key))
                 json_array_append_new(list, json_pack("{ss so so}", "key", name, "value",
-                                                      json_text(setting->text), "origin",
-                                                      origin_json(pool, &setting->origin)));
+                                                      json_text(shown->text), "origin",
+                                                      origin_json(pool, &shown->origin)));
+        }
     }
     describe_credential_settings(pool, policy, list);
     return list;
@@ -233,7 +239,7 @@ json_t *describe_plan(struct pool *pool, const struct plan *plan, bool everythin
         {"environment", describe_environment(pool, plan)},
         {"network", describe_network(pool, plan)},
         {"process", describe_process(plan)},
-        {"settings", describe_settings(pool, &facts->policy)},
+        {"settings", describe_settings(pool, plan)},
         {"warnings", json_texts(&plan->warnings)},
     };
     json_t *object = allocated(json_object());

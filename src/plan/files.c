@@ -152,11 +152,13 @@ static int add_new_files(struct additions *a)
         vec_push(p->pool, &a->lines, *line);
     policy.values[KEY_FILE_LINE] = a->lines;
     policy.variables.inside = p->plan->environment;
+    policy.variables.nesting_granted = p->plan->nesting == NESTING_YES;
+    policy.variables.nesting_refused = p->plan->nesting_refused;
     if (policy_resolve(p->pool, &policy, STAGE_FILES, p->err) < 0)
         return -1;
     a->lines = policy.values[KEY_FILE_LINE];
     vec_each (line, &a->lines) {
-        if (strings_contain(&done, line->group))
+        if (!line->text || strings_contain(&done, line->group))
             continue;
         vec_push(p->pool, &done, line->group);
         if (done.count > FILE_LIMIT)

@@ -86,8 +86,11 @@ static int locate_workspace(struct pool *pool, struct host_facts *facts, struct 
 static int locate_for(struct pool *pool, struct host_facts *facts, const struct policy_files *files,
                       const char *command, struct error *err)
 {
-    struct variables variables = {facts->caller, facts->repo, facts->agent,
+    struct variables variables = {facts->caller,
+                                  facts->repo,
+                                  facts->agent,
                                   .command = facts->command,
+                                  .arguments = command_options(pool, files, &facts->command),
                                   .fetched = agent_fetched_by(files, &facts->command)};
     if (policy_select(pool, files, &variables, command, &facts->policy, err) < 0 ||
         locate_roots(pool, facts, err) < 0)

@@ -84,6 +84,7 @@ static const struct detour {
     {"filesystem.read", "filesystem.write filesystem.copy filesystem.private filesystem.scrubbed home.skeleton credential.from-file"},
     {"filesystem.write", "filesystem.device"},
     {COVERS " process.allow-syscall", "process.nesting", is_full_nesting},
+    {COVERS " process.allow-syscall process.nesting", "process.nesting-if"},
     {COVERS " process.nesting", "process.allow-syscall"},
     {"process.timeout", "process.kill-after"},
     {"paths.data-root", "paths.cache-root"},

@@ -7,15 +7,14 @@
 #include "base/text.h"
 #include "policy/lock.h"
 
-/* Each word of the pattern stands for one argument, and the arguments must be neighbours. Those
- * after a -- are no options, so they do not count. */
-static bool arguments_match(const char *pattern, const strings *command)
+/* Each word of the pattern stands for one argument, and the arguments must be neighbours. */
+static bool arguments_match(const char *pattern, const strings *arguments)
 {
     AUTO_POOL struct pool pool = {0};
     strings words = text_split(&pool, pattern, ' ');
-    for (size_t i = 1; i + words.count <= command->count && !same(command->items[i], "--"); i++) {
+    for (size_t i = 0; i + words.count <= arguments->count; i++) {
         size_t fit = 0;
-        while (fit < words.count && fnmatch(words.items[fit], command->items[i + fit], 0) == 0)
+        while (fit < words.count && fnmatch(words.items[fit], arguments->items[i + fit], 0) == 0)
             fit++;
         if (fit == words.count)
             return true;
@@ -31,7 +30,7 @@ static bool value_matches(const struct setting *setting, const struct variables 
     case KEY_MATCH_REPO:
         return fnmatch(pattern, variables->repo, 0) == 0;
     case KEY_MATCH_ARGUMENT:
-        return arguments_match(pattern, &variables->command);
+        return arguments_match(pattern, &variables->arguments);
     case KEY_MATCH_GROUP:
         return account_is_in_group(variables->caller, pattern);
     case KEY_MATCH_ENVIRONMENT:

@@ -290,7 +290,8 @@ int parse_syscall(struct pool *pool, struct setting *setting, struct error *err)
 int parse_condition(struct pool *pool, struct setting *setting, struct error *err)
 {
     const char *rest = setting->text + strspn(setting->text, VARIABLE_BYTES ".");
-    if (rest == setting->text || (*rest && !after_prefix(rest, "=/") && !after_prefix(rest, "=-")))
+    if (rest == setting->text || (*rest && !after_prefix(rest, "=/") &&
+                                  !after_prefix(rest, "=./") && !after_prefix(rest, "=-")))
         return fail(err, "write MEMBER=FILE, MEMBER=--OPTION or the name of a variable");
     return 0;
 }
