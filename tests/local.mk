@@ -27,7 +27,8 @@ end_to_end_tests = \
 	tests/e2e/test_network.py tests/e2e/test_network_http.py tests/e2e/test_network_log.py \
 	tests/e2e/test_network_names.py tests/e2e/test_network_tools.py tests/e2e/test_policy.py \
 	tests/e2e/test_process.py tests/e2e/test_property.py tests/e2e/test_runner.py \
-	tests/e2e/test_runs.py tests/e2e/test_status.py tests/e2e/test_terminal.py
+	tests/e2e/test_runs.py tests/e2e/test_status.py tests/e2e/test_terminal.py \
+	tests/e2e/test_x.py
 
 TESTS = $(end_to_end_tests)
 check_PROGRAMS =

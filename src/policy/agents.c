@@ -43,9 +43,9 @@ static const char *agent_of(const struct policy_files *files, const char *word)
 }
 
 /* The first plain word after the verb is the package, or a program in the packages that options
- * have named. */
+ * have named. `at` gets its place. */
 static const char *read_arguments(const struct policy_files *files, const strings *command,
-                                  const char *verb)
+                                  const char *verb, size_t *at)
 {
     AUTO_POOL struct pool pool = {0};
     strings packages = {0};
@@ -63,6 +63,7 @@ static const char *read_arguments(const struct policy_files *files, const string
         } else if (verb) {
             return NULL;
         } else {
+            *at = i;
             vec_each (package, &packages) {
                 const char *agent = agent_of(files, *package);
                 if (agent && same(agent, word))
@@ -74,13 +75,37 @@ static const char *read_arguments(const struct policy_files *files, const string
     return NULL;
 }
 
-const char *agent_fetched_by(const struct policy_files *files, const strings *command)
+static const char *find_agent(const struct policy_files *files, const strings *command, size_t *at)
 {
     const char *agent = NULL;
     array_each (runner, runners)
         if (!agent && command->count && same(path_name(command->items[0]), runner->program))
-            agent = read_arguments(files, command, runner->verb);
+            agent = read_arguments(files, command, runner->verb, at);
     return agent;
+}
+
+const char *agent_fetched_by(const struct policy_files *files, const strings *command)
+{
+    return find_agent(files, command, &(size_t){0});
+}
+
+strings command_options(struct pool *pool, const struct policy_files *files, const strings *command)
+{
+    strings options = {0};
+    size_t agent = 0;
+    if (!find_agent(files, command, &agent))
+        agent = 0;
+    bool npm_reads = agent && same(path_name(command->items[0]), "npm");
+    for (size_t i = 1; i < command->count; i++) {
+        const char *word = command->items[i];
+        if (same(word, "--") && i > agent && !npm_reads)
+            break;
+        if (same(word, "--"))
+            npm_reads = false;
+        else if (i < agent || !npm_reads || *word != '-')
+            vec_push(pool, &options, word);
+    }
+    return options;
 }
 
 static bool is_run_as(const struct variables *run, const char *agent)

@@ -6,6 +6,10 @@
 
 /* The agent whose package a command such as `npx PACKAGE` runs, or NULL. */
 const char *agent_fetched_by(const struct policy_files *files, const strings *command);
+/* The arguments that can be options: those before a --. The -- that npx or npm exec takes for
+ * itself does not end them, and the options that npm keeps from an agent are left out. */
+strings command_options(struct pool *pool, const struct policy_files *files,
+                        const strings *command);
 /* For a command that is no known agent, and that lacks a model key which the caller has: a
  * sentence that says so, with the remedy. Otherwise NULL. */
 const char *agent_dropped_key(struct pool *pool, const struct policy *policy,
