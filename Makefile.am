@@ -97,8 +97,8 @@ built_in_policies = \
 	policy/10-base.ini policy/10-watch.ini policy/15-logins.ini policy/20-git.ini \
 	policy/20-tools.ini policy/30-caches.ini policy/40-agents.ini policy/40-agents.claude.ini \
 	policy/40-agents.codex.ini policy/40-agents.codex-full-access.ini \
-	policy/40-agents.codex-restricted.ini policy/40-agents.names.ini policy/50-claude.ini \
-	policy/50-codex.ini
+	policy/40-agents.codex-restricted.ini policy/40-agents.codex-yolo.ini \
+	policy/40-agents.names.ini policy/50-claude.ini policy/50-codex.ini
 
 builtin-policies.c: $(built_in_policies) src/policy/embed.sh
 	$(AM_V_GEN)(cd $(srcdir) && $(SHELL) src/policy/embed.sh $(built_in_policies)) >$@.tmp

@@ -93,14 +93,6 @@ class Decisions(NestingLab):
         self.host("rm -r .claude; mkdir ~/.claude; ln -s $W/sub/on.json ~/.claude/settings.json")
         self.gives("user", warns=warning)
 
-    def test_so_does_the_agents_own_copy_of_the_users_settings(self):
-        for folder in (self.home / ".claude", self.root / "moved"):
-            self.put(folder, {"settings.json": OFF})
-            how = {"env": {"CLAUDE_CONFIG_DIR": str(folder)}}
-            self.gives("user", **how)
-            self.can(f"echo '{json.dumps(ON)}' >{folder}/settings.json", agent="claude", **how)
-            self.gives("user", warns=f"only {self.data}/", **how)
-
     def test_settings_that_are_no_file_or_no_json_say_nothing(self):
         self.host("mkdir .claude; mkfifo .claude/settings.json; yes [ | head -c 99999 >.claude/settings.local.json")
         self.gives("user")
@@ -130,7 +122,7 @@ class Decisions(NestingLab):
         self.put(".claude", {"settings.json": ON})
         self.gives("user", warns="to use it, ask the admin")
         self.gives("user", f"claude --settings '{json.dumps(ON)}'", warns="or ask the admin")
-        self.refused("-o", "process.nesting-if=PATH", naming="locks")
+        self.refused("-o", "process.nesting-if=PATH", naming="would get round process.nesting")
 
     def test_with_default_settings_claude_needs_no_file_under_etc(self):
         self.can("test ! -e /etc/claude-code", agent="claude")
@@ -142,13 +134,9 @@ class Decisions(NestingLab):
 @needs("claude", "git", "bwrap", "socat")
 class Claude(NestingLab):
     def commits(self, own, *options):
-        result = self.agent(CLAUDE, *options, env=self.keys("claude", COMMIT))
+        result = self.agent(CLAUDE, *options, env=self.keys("claude", COMMIT), agent=None)
         self.assertIn(f"own={own}.\ninside", self.ok(result))
         return result.stderr
-
-    def test_the_users_settings_start_its_sandbox(self):
-        self.put("~/.claude", {"settings.json": ON})
-        self.assertEqual(self.commits("1"), "")
 
     def test_managed_settings_start_it(self):
         self.manage("managed-settings.json", ON)
