@@ -1,0 +1,143 @@
+/* Planning a run in a draft. */
+#include "draft/mounts.h"
+
+#include <sys/stat.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/layout.h"
+
+const char *draft_source(struct pool *pool, const struct draft *draft, const char *path)
+{
+    const char *below = draft ? path_below(path, draft->workspace) : NULL;
+    if (below)
+        return path_join(pool, draft_part(pool, draft, DRAFT_TREE), below);
+    below = draft && draft->git ? path_below(path, draft->git) : NULL;
+    return below ? path_join(pool, draft_part(pool, draft, DRAFT_GIT), below) : NULL;
+}
+
+const char *draft_objects_inside(struct pool *pool, const struct host_facts *facts)
+{
+    return path_join(pool, facts->data_root.path, "draft-objects");
+}
+
+int draft_check_workspace(const struct draft *draft, const char *workspace, struct error *err)
+{
+    if (same(draft->workspace, workspace))
+        return 0;
+    return fail(err,
+                "the draft %s was made from %s, not from %s; run there, or choose another name",
+                draft->name, draft->workspace, workspace);
+}
+
+static struct rule *add_folder(struct planner *p, enum mount_kind kind, unsigned flags,
+                               const char *path, const char *what)
+{
+    return rule_add(p, kind, flags, &(struct resolved){path, .mode = S_IFDIR}, BUILT_IN(what));
+}
+
+static void add_rules(struct planner *p, const struct draft *draft)
+{
+    bool read_only = false;
+    vec_each (rule, &p->plan->layout.rules) {
+        bool on_workspace = same(rule->at.path, draft->workspace);
+        read_only |= on_workspace && rule->kind == MOUNT_PROTECT;
+        if (rule->kind == MOUNT_WRITE &&
+            (on_workspace || (draft->git && same(rule->at.path, draft->git))))
+            rule->flags |= RULE_DRAFT;
+        /* The draft may hold what the checkout lacks, so such a cover gets a row in any case. */
+        if (kind_covers(rule->kind) && rule->at.presence == PATH_MISSING &&
+            draft_source(p->pool, draft, rule->at.path))
+            rule->at.presence = PATH_FOUND;
+    }
+    if (draft->git)
+        add_folder(p, MOUNT_WRITE, RULE_DRAFT, draft->git, "the draft's git folder");
+    if (draft->git && read_only)
+        add_folder(p, MOUNT_PROTECT, 0, draft->git, "the draft's git folder");
+    add_folder(p, MOUNT_READ, RULE_PLUMBING, draft_objects_inside(p->pool, p->facts),
+               "the draft's git objects")
+        ->text = draft_part(p->pool, draft, DRAFT_OBJECTS);
+}
+
+int plan_draft(struct planner *p)
+{
+    const struct host_facts *facts = p->facts;
+    const struct setting *name = policy_get(p->policy, KEY_DRAFT);
+    if (!name || facts->purpose == PURPOSE_PROBE)
+        return 0;
+    struct draft *draft = pool_alloc(p->pool, sizeof(*draft));
+    if (draft_find(p->pool, facts->state, facts->repo, name->text, draft, p->err) < 0)
+        return -1;
+    if (!draft->created) {
+        draft->workspace = facts->workspace.path;
+        draft->git = facts->git.vouched ? facts->git.common : NULL;
+    }
+    if (draft_check_workspace(draft, facts->workspace.path, p->err) < 0)
+        return -1;
+    add_rules(p, draft);
+    p->plan->draft = draft;
+    return 0;
+}
+
+/* Whatever lies below the top may be missing in the draft, or be a link, which is never followed.
+ * The host does not replace a draft's files, so no row needs guarding. */
+static void take_from_draft(struct planner *p, struct mount *mount)
+{
+    const struct draft *draft = p->plan->draft;
+    const char *own = draft_source(p->pool, draft, mount->path);
+    if (!own)
+        return;
+    if (mount->source && same(mount->source, mount->path))
+        mount->source = own;
+    if (mount->lower && same(mount->lower, mount->path))
+        mount->lower = own;
+    mount->optional = !same(path_parent(p->pool, own), draft->path);
+    mount->guarded = false;
+    mount->device = mount->inode = 0;
+    vec_each (pin, &mount->pins)
+        pin->optional = true;
+}
+
+static int check_is_covered(struct planner *p, const char *top)
+{
+    const struct mount *mount = layout_mount_at(&p->plan->layout, top);
+    if (mount->kind != MOUNT_WRITE || same(mount->path, top))
+        return 0;
+    return fail(p->err, "%s would let the command write %s past the draft; remove that rule",
+                origin_text(p->pool, &mount->rule->origin), top);
+}
+
+static void choose_cwd(struct planner *p)
+{
+    struct plan *plan = p->plan;
+    if (!plan->draft->created || same(plan->cwd, plan->draft->workspace))
+        return;
+    AUTO_FD int there =
+        open_direct(AT_FDCWD, draft_source(p->pool, plan->draft, plan->cwd), O_PATH | O_DIRECTORY);
+    if (there >= 0)
+        return;
+    planner_warn(p, "the draft has no folder %s, so the command starts in %s", plan->cwd,
+                 plan->draft->workspace);
+    plan->cwd = plan->draft->workspace;
+}
+
+int plan_draft_mounts(struct planner *p)
+{
+    const struct draft *draft = p->plan->draft;
+    struct layout *layout = &p->plan->layout;
+    strings absent = {0};
+    if (!draft)
+        return 0;
+    if (check_is_covered(p, draft->workspace) < 0 ||
+        (draft->git && check_is_covered(p, draft->git) < 0))
+        return -1;
+    vec_each (mount, &layout->mounts)
+        take_from_draft(p, mount);
+    vec_each (path, &layout->absent)
+        if (!draft_source(p->pool, draft, *path))
+            vec_push(p->pool, &absent, *path);
+    layout->absent = absent;
+    choose_cwd(p);
+    return 0;
+}

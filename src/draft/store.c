@@ -1,0 +1,217 @@
+/* Finding, locking and removing drafts. */
+#include "draft/store.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/tree.h"
+
+#define RECORD "record"
+#define LOCK "lock"
+
+enum {
+    BYTE_CHANGING, /* held alone by whoever makes, applies or drops the draft */
+    BYTE_RUNNING,  /* shared by its runs */
+};
+
+int file_replace(struct pool *pool, const char *path, const buffer *bytes)
+{
+    const char *partial = pool_printf(pool, "%s.new", path);
+    AUTO_FD int fd = open_direct(AT_FDCWD, partial, O_WRONLY | O_CREAT | O_TRUNC);
+    if (fd < 0 || fd_write_all(fd, bytes->items, bytes->count) < 0)
+        return -1;
+    return rename(partial, path);
+}
+
+int file_read_strings(struct pool *pool, const char *path, strings *out)
+{
+    AUTO_FD int fd = open_direct(AT_FDCWD, path, O_RDONLY);
+    buffer bytes;
+    if (fd < 0 || fd_read_all(pool, fd, SIZE_MAX, &bytes) < 0)
+        return -1;
+    for (size_t at = 0; at < bytes.count; at += strlen(bytes.items + at) + 1)
+        vec_push(pool, out, bytes.items + at);
+    return 0;
+}
+
+const char *draft_part(struct pool *pool, const struct draft *draft, const char *part)
+{
+    return path_join(pool, draft->path, part);
+}
+
+static int read_record(struct pool *pool, struct draft *draft, struct error *err)
+{
+    const char *path = draft_part(pool, draft, RECORD);
+    strings fields = {0};
+    struct stat st;
+    draft->created = 0;
+    if (stat(path, &st) < 0 || file_read_strings(pool, path, &fields) < 0)
+        return errno == ENOENT || errno == ENOTDIR ? 0 : fail(err, "cannot read %s: %m", path);
+    if (fields.count != 2 || *fields.items[0] != '/')
+        return fail(err, "%s is damaged; save what you need from %s, and remove %s", path,
+                    draft_part(pool, draft, DRAFT_TREE), draft->path);
+    draft->workspace = fields.items[0];
+    draft->git = *fields.items[1] ? fields.items[1] : NULL;
+    draft->created = st.st_mtime ? st.st_mtime : 1;
+    return 0;
+}
+
+int draft_write_record(struct pool *pool, const struct draft *draft, struct error *err)
+{
+    const char *fields[] = {draft->workspace, draft->git ? draft->git : ""};
+    buffer bytes = {0};
+    array_each (field, fields)
+        buffer_add(pool, &bytes, *field, strlen(*field) + 1);
+    if (file_replace(pool, draft_part(pool, draft, RECORD), &bytes) < 0)
+        return fail(err, "cannot write in %s: %m", draft->path);
+    return 0;
+}
+
+int draft_find(struct pool *pool, const char *state, const char *repo, const char *name,
+               struct draft *out, struct error *err)
+{
+    AUTO_FOLDER struct folder trusted = NO_FOLDER;
+    *out = (struct draft){repo, name,
+                          pool_printf(pool, "%s/drafts/%s/%s", state, repo_key(pool, repo), name)};
+    if (folder_open(pool, state, false, &trusted, err) < 0)
+        return err->code == ENOENT ? 0 : -1;
+    return read_record(pool, out, err);
+}
+
+static int list_names(struct pool *pool, const char *folder, strings *out, struct error *err)
+{
+    if (dir_list(pool, AT_FDCWD, folder, out) < 0 && errno != ENOENT && errno != ENOTDIR)
+        return fail(err, "cannot list %s: %m", folder);
+    return 0;
+}
+
+/* Those that are not made are listed too. */
+static int list_folders(struct pool *pool, const char *state, const char *repo, drafts *out,
+                        struct error *err)
+{
+    const char *top = path_join(pool, state, "drafts");
+    strings keys = {0};
+    if (repo)
+        vec_push(pool, &keys, repo_key(pool, repo));
+    else if (list_names(pool, top, &keys, err) < 0)
+        return -1;
+    vec_each (key, &keys) {
+        strings names = {0}, segments = text_split(pool, *key, '+');
+        if (list_names(pool, path_join(pool, top, *key), &names, err) < 0)
+            return -1;
+        vec_each (name, &names) {
+            struct draft draft;
+            if (draft_find(pool, state, text_join(pool, &segments, "/"), *name, &draft, err) < 0)
+                return -1;
+            vec_push(pool, out, draft);
+        }
+    }
+    return 0;
+}
+
+int drafts_list(struct pool *pool, const char *state, const char *repo, drafts *out,
+                struct error *err)
+{
+    drafts all = {0};
+    if (list_folders(pool, state, repo, &all, err) < 0)
+        return -1;
+    vec_each (draft, &all)
+        if (draft->created)
+            vec_push(pool, out, *draft);
+    return 0;
+}
+
+bool draft_is_running(const struct draft *draft)
+{
+    AUTO_POOL struct pool pool = {0};
+    AUTO_FD int lock = open_direct(AT_FDCWD, draft_part(&pool, draft, LOCK), O_RDWR);
+    return lock >= 0 && byte_is_locked(lock, BYTE_RUNNING);
+}
+
+/* ENOENT means that the draft is gone, perhaps only since the wait began. */
+static int take_lock(struct pool *pool, struct draft *draft, bool wait, struct error *err)
+{
+    AUTO_FD int lock = open_direct(AT_FDCWD, draft_part(pool, draft, LOCK), O_RDWR | O_CREAT);
+    struct stat st;
+    if (lock >= 0 && byte_lock(lock, F_WRLCK, BYTE_CHANGING, wait) == 0 && fstat(lock, &st) == 0) {
+        if (st.st_nlink)
+            return read_record(pool, draft, err) < 0 ? -1 : fd_take(&lock);
+        errno = ENOENT;
+    }
+    return fail(err, "cannot lock %s: %m", draft->path);
+}
+
+int draft_lock_to_run(struct pool *pool, struct draft *draft, struct error *err)
+{
+    int lock = -1;
+    for (int attempt = 0; lock < 0 && attempt < 100; attempt++) {
+        AUTO_FOLDER struct folder made = NO_FOLDER;
+        if (folder_make_path(pool, draft->path, &made, err) == 0)
+            lock = take_lock(pool, draft, true, err);
+        if (lock < 0 && err->code != ENOENT)
+            break;
+    }
+    return lock;
+}
+
+int draft_share(const struct draft *draft, int lock, struct error *err)
+{
+    if (byte_lock(lock, F_RDLCK, BYTE_RUNNING, true) < 0 ||
+        byte_lock(lock, F_UNLCK, BYTE_CHANGING, false) < 0)
+        return fail(err, "cannot lock %s: %m", draft->path);
+    return 0;
+}
+
+int draft_lock_to_change(struct pool *pool, struct draft *draft, struct error *err)
+{
+    AUTO_FD int lock = take_lock(pool, draft, true, err);
+    if (lock < 0 && err->code != ENOENT)
+        return -1;
+    if (lock < 0 || !draft->created)
+        return fail(err, "the draft %s has just been dropped", draft->name);
+    if (byte_is_locked(lock, BYTE_RUNNING))
+        return fail(err, "the draft %s is running; wait for it to end, or end it with crewrt stop",
+                    draft->name);
+    return fd_take(&lock);
+}
+
+int draft_clear(struct pool *pool, const struct draft *draft, struct error *err)
+{
+    strings names = {0};
+    if (unlink(draft_part(pool, draft, RECORD)) < 0 && errno != ENOENT)
+        return fail(err, "cannot remove %s: %m", draft->path);
+    if (list_names(pool, draft->path, &names, err) < 0)
+        return -1;
+    vec_each (name, &names) {
+        const char *path = draft_part(pool, draft, *name);
+        if (!same(*name, LOCK) && tree_remove(AT_FDCWD, path, &(uint64_t){0}, "removing") < 0)
+            return fail(err, "cannot remove %s: %m", path);
+    }
+    return 0;
+}
+
+/* Once the lock has gone, another run may move in, so only empty folders are removed after it. */
+int draft_remove(struct pool *pool, const struct draft *draft, struct error *err)
+{
+    if (draft_clear(pool, draft, err) < 0)
+        return -1;
+    if (unlink(draft_part(pool, draft, LOCK)) == 0 && rmdir(draft->path) == 0)
+        (void)rmdir(path_parent(pool, draft->path));
+    return 0;
+}
+
+void drafts_sweep(struct pool *pool, const char *state, const char *repo)
+{
+    drafts all = {0};
+    struct error ignored;
+    (void)list_folders(pool, state, repo, &all, &ignored);
+    vec_each (draft, &all) {
+        AUTO_FD int lock = draft->created ? -1 : take_lock(pool, draft, false, &ignored);
+        if (lock >= 0 && !draft->created)
+            (void)draft_remove(pool, draft, &ignored);
+    }
+}

@@ -1,0 +1,62 @@
+/* Where drafts are kept. Each is a folder STATE/drafts/KEY/NAME:
+ *
+ *   tree/       what the command sees at the workspace's path
+ *   git/        what it sees at the git folder's, if that lies outside the workspace
+ *   objects/    hard links to git's objects, which it sees read-only
+ *   base/       what the changes are counted from; see manifest.h
+ *   replaced/   what each apply took out of the checkout
+ *   marks       the paths that runs denied, protected or watched; see marks.h
+ *   record      the two paths above. It is written last, so a draft without one is debris.
+ *   lock
+ *
+ * Only the first two can be written by a command, and every byte in them is hostile. */
+#pragma once
+
+#include <time.h>
+
+#include "state/folders.h"
+
+#define DRAFT_TREE "tree"
+#define DRAFT_GIT "git"
+#define DRAFT_OBJECTS "objects"
+#define DRAFT_BASE "base"
+
+struct draft {
+    const char *repo, *name;
+    const char *path;
+    const char *workspace;
+    const char *git; /* the git folder that it stands in for outside the workspace, or NULL */
+    time_t created;  /* 0 if it has not been made */
+};
+
+typedef VEC(struct draft) drafts;
+
+/* Finds a draft, which need not exist, and changes nothing. */
+int draft_find(struct pool *pool, const char *state, const char *repo, const char *name,
+               struct draft *out, struct error *err);
+/* The drafts of one repo, or of all if `repo` is NULL. */
+int drafts_list(struct pool *pool, const char *state, const char *repo, drafts *out,
+                struct error *err);
+const char *draft_part(struct pool *pool, const struct draft *draft, const char *part);
+bool draft_is_running(const struct draft *draft);
+
+/* Both wait until nobody else is making, applying or dropping the draft, read its record again, and
+ * return a descriptor that keeps it so. The first makes its folder if need be. The second fails if
+ * it is missing or running. */
+int draft_lock_to_run(struct pool *pool, struct draft *draft, struct error *err);
+int draft_lock_to_change(struct pool *pool, struct draft *draft, struct error *err);
+/* Turns the first kind of lock into one that other runs can share. */
+int draft_share(const struct draft *draft, int lock, struct error *err);
+
+/* These need a lock. */
+int draft_write_record(struct pool *pool, const struct draft *draft, struct error *err);
+int draft_clear(struct pool *pool, const struct draft *draft, struct error *err);
+int draft_remove(struct pool *pool, const struct draft *draft, struct error *err);
+
+/* Removes what a killed snapshot or drop left behind. */
+void drafts_sweep(struct pool *pool, const char *state, const char *repo);
+
+/* Replaces a small file in one step. Returns -1 with errno set. */
+int file_replace(struct pool *pool, const char *path, const buffer *bytes);
+/* Reads strings that each end with a NUL. Returns -1 with errno set. */
+int file_read_strings(struct pool *pool, const char *path, strings *out);

@@ -1,0 +1,40 @@
+/* Walks a checkout or a draft in the order of path_compare, within the limits of a draft. Unlike
+ * tree_walk, it enters mounts and never passes over a folder in silence. It follows no link. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/error.h"
+
+enum {
+    DRAFT_DEPTH_LIMIT = 200,
+    DRAFT_PATH_LIMIT = 3000, /* bytes, from the top */
+    DRAFT_FILE_LIMIT = 2000000,
+};
+
+struct found {
+    int dir; /* the folder that holds it */
+    const char *name;
+    const char *path; /* from the top, which is ""; it lasts only for the visit */
+    size_t depth;
+    struct stat st;
+};
+
+enum {
+    WALK_SKIP = 1 /* a visitor's answer: do not enter this folder */
+};
+
+struct walk {
+    int (*visit)(const struct found *found, void *context, struct error *err);
+    void *context;
+    const char *shown;  /* the top's path, for messages */
+    const char *remedy; /* for a tree that is past a limit */
+    const char *doing;  /* for a progress line */
+};
+
+int draft_walk(int top, const struct walk *walk, struct error *err);
+
+/* Opens a path that a walk gave, the top included, through no link. */
+int open_below(int top, const char *path, int flags);
+/* The path of the folder that holds it. */
+const char *path_above(struct pool *pool, const char *path);
