@@ -186,11 +186,10 @@ int draft_clear(struct pool *pool, const struct draft *draft, struct error *err)
         return fail(err, "cannot remove %s: %m", draft->path);
     if (list_names(pool, draft->path, &names, err) < 0)
         return -1;
-    vec_each (name, &names) {
-        const char *path = draft_part(pool, draft, *name);
-        if (!same(*name, LOCK) && tree_remove(AT_FDCWD, path, &(uint64_t){0}, "removing") < 0)
-            return fail(err, "cannot remove %s: %m", path);
-    }
+    AUTO_FD int folder = open_direct(AT_FDCWD, draft->path, O_PATH | O_DIRECTORY);
+    vec_each (name, &names)
+        if (!same(*name, LOCK) && tree_remove(folder, *name, &(uint64_t){0}, "removing") < 0)
+            return fail(err, "cannot remove %s/%s: %m", draft->path, *name);
     return 0;
 }
 

@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "base/fd.h"
+#include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
 
@@ -24,6 +25,18 @@ const char *path_above(struct pool *pool, const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? pool_strndup(pool, path, (size_t)(slash - path)) : "";
+}
+
+int folders_make(int top, const char *path)
+{
+    int folder = open_below(top, path, O_PATH | O_DIRECTORY);
+    if (folder >= 0 || errno != ENOENT || !*path)
+        return folder;
+    AUTO_POOL struct pool pool = {0};
+    AUTO_FD int parent = folders_make(top, path_above(&pool, path));
+    if (parent < 0 || mkdirat(parent, path_name(path), 0777) < 0)
+        return -1;
+    return open_direct(parent, path_name(path), O_PATH | O_DIRECTORY);
 }
 
 static int fail_to_read(struct walker *w)

@@ -38,3 +38,5 @@ int draft_walk(int top, const struct walk *walk, struct error *err);
 int open_below(int top, const char *path, int flags);
 /* The path of the folder that holds it. */
 const char *path_above(struct pool *pool, const char *path);
+/* Opens a folder below the top, through no link, and makes what is missing of its path. */
+int folders_make(int top, const char *path);

@@ -1,0 +1,136 @@
+/* Folders and links come first, then the files in batches, and last the folders' times. */
+#include "draft/copy.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/child.h"
+#include "base/fd.h"
+#include "base/report.h"
+#include "draft/walk.h"
+#include "draft/worker.h"
+
+enum {
+    BATCH = 256
+};
+
+/* What the copying processes share. */
+struct board {
+    atomic_size_t next;
+    atomic_bool failed;
+    struct error err; /* of the first that failed */
+    struct item items[];
+};
+
+static int fail_item(const struct copy *copy, const struct item *item, struct error *err)
+{
+    return fail(err, "cannot copy %s/%s: %m", copy->shown, item->entry.path);
+}
+
+static int set_time(int dir, const struct item *item)
+{
+    const struct timespec times[] = {{0, UTIME_OMIT}, item->mtime};
+    return utimensat(dir, item->entry.path, times, AT_SYMLINK_NOFOLLOW);
+}
+
+/* The bytes that are kept come from the copy, which the user cannot be changing meanwhile. */
+static int copy_file(const struct copy *copy, struct item *item, struct pack *pack)
+{
+    struct state *state = &item->entry.state;
+    struct stat st;
+    AUTO_FD int in = file_open(copy->from, item->entry.path, &st);
+    if (in < 0) {
+        state->mode = 0;
+        item->unreadable = errno == EACCES;
+        return errno == ENOENT || errno == EACCES ? 0 : -1;
+    }
+    state->in_checkout = stamp_of(&st);
+    state->mode = mode_kept(st.st_mode);
+    const struct timespec times[] = {{0, UTIME_OMIT}, st.st_mtim};
+    AUTO_FD int out = openat(copy->to, item->entry.path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
+                             state->mode & 0777);
+    int shared = out < 0 ? -1 : file_copy(in, &st, out);
+    if (shared < 0 || futimens(out, times) < 0 || fstat(out, &st) < 0)
+        return -1;
+    /* A default ACL on the data root overrides the mode that was asked for. */
+    if (mode_kept(st.st_mode) != state->mode &&
+        (fchmod(out, state->mode & 0777) < 0 || fstat(out, &st) < 0))
+        return -1;
+    state->in_draft = stamp_of(&st);
+    state->size = st.st_size;
+    return item->in_git ? 0 : pack_add(pack, out, &st, shared, state);
+}
+
+static int copy_batches(const struct copy *copy, struct board *board, uint16_t number,
+                        struct error *err)
+{
+    struct pack pack;
+    if (pack_open(copy->draft, number, &pack) < 0)
+        return fail(err, "cannot write in %s: %m", copy->draft->path);
+    AUTO_FD int held = pack.fd;
+    size_t count = copy->items.count;
+    for (size_t first; !board->failed && (first = atomic_fetch_add(&board->next, BATCH)) < count;)
+        for (size_t i = first; i < MIN(first + BATCH, count); i++) {
+            struct item *item = &board->items[i];
+            if (S_ISREG(item->entry.state.mode) && copy_file(copy, item, &pack) < 0)
+                return fail_item(copy, item, err);
+            if (number == 1)
+                report_progress("making the draft", i);
+        }
+    return 0;
+}
+
+static void take_part(const struct copy *copy, struct board *board, uint16_t number)
+{
+    struct error err;
+    if (copy_batches(copy, board, number, &err) < 0 && !atomic_exchange(&board->failed, true))
+        board->err = err;
+}
+
+/* A helper that cannot be started only leaves more to the others. */
+static int copy_files(struct copy *copy, struct error *err)
+{
+    size_t size = copy->items.count * sizeof(struct item);
+    struct board *board = shared_memory(sizeof(*board) + size);
+    copy->items.items = memcpy(board->items, copy->items.items, size);
+    for (uint16_t number = 2; number <= MIN(PACK_COUNT, copy->items.count / BATCH); number++)
+        if (child_fork() == 0) {
+            take_part(copy, board, number);
+            _exit(0);
+        }
+    take_part(copy, board, 1);
+    bool all_ended_well = true;
+    for (int status; wait(&status) > 0;)
+        all_ended_well &= status == 0;
+    if (board->failed) {
+        *err = board->err;
+        return -1;
+    }
+    return all_ended_well ? 0 : fail(err, "a process that was copying %s died", copy->shown);
+}
+
+int copy_items(struct copy *copy, struct error *err)
+{
+    if (!copy->items.count)
+        return 0;
+    vec_each (item, &copy->items) {
+        const struct entry *entry = &item->entry;
+        if (S_ISDIR(entry->state.mode) && mkdirat(copy->to, entry->path, 0700) < 0)
+            return fail_item(copy, item, err);
+        if (S_ISLNK(entry->state.mode) &&
+            (symlinkat(entry->target, copy->to, entry->path) < 0 || set_time(copy->to, item) < 0))
+            return fail_item(copy, item, err);
+    }
+    if (copy_files(copy, err) < 0)
+        return -1;
+    vec_each (item, &copy->items)
+        if (S_ISDIR(item->entry.state.mode) &&
+            (fchmodat(copy->to, item->entry.path, item->entry.state.mode & 0777, 0) < 0 ||
+             set_time(copy->to, item) < 0))
+            return fail_item(copy, item, err);
+    return 0;
+}

@@ -1,0 +1,22 @@
+/* The copying part of a snapshot. Several processes share it, since making files is slow. */
+#pragma once
+
+#include "draft/manifest.h"
+
+struct item {
+    struct entry entry; /* its mode becomes 0 if it turns out to be gone or unreadable */
+    struct timespec mtime;
+    bool in_git, unreadable;
+};
+
+typedef VEC(struct item) items;
+
+struct copy {
+    const struct draft *draft;
+    const char *shown; /* the path of `from` */
+    int from, to;
+    items items; /* in the order of the walk */
+};
+
+/* Makes the items in the empty folder `to`, and completes their states. */
+int copy_items(struct copy *copy, struct error *err);

@@ -1,0 +1,157 @@
+/* In the file, each path follows a letter that says how it is marked. */
+#include "draft/marks.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "draft/ignore.h"
+#include "draft/mounts.h"
+#include "draft/path_set.h"
+#include "plan/layout.h"
+
+#define MARKS "marks"
+
+enum {
+    BARRED = 'b',
+    WATCHED = 'w',
+};
+
+/* Gives "" for a path above the workspace, and NULL for one beside it. */
+static const char *relative(const char *path, const char *workspace)
+{
+    return path_below(workspace, path) ? "" : path_below(path, workspace);
+}
+
+static int read_marks(struct pool *pool, const struct draft *draft, strings *out, struct error *err)
+{
+    const char *path = draft_part(pool, draft, MARKS);
+    if (file_read_strings(pool, path, out) < 0 && errno != ENOENT)
+        return fail(err, "cannot read %s: %m", path);
+    return 0;
+}
+
+/* A cover whose path is in the draft is kept by its mount. One that is missing there has nothing to
+ * be mounted on, so the command can make the path, and it is apply that keeps the rule. */
+static strings marks_of_run(struct pool *pool, const struct plan *plan)
+{
+    const struct draft *draft = plan->draft;
+    strings marks = {0};
+    vec_each (mount, &plan->layout.mounts) {
+        const char *below = path_below(mount->path, draft->workspace);
+        struct stat st;
+        if (below && kind_covers(mount->kind) &&
+            lstat(draft_source(pool, draft, mount->path), &st) < 0)
+            vec_push(pool, &marks, pool_printf(pool, "%c%s", BARRED, below));
+    }
+    vec_each (path, &plan->watched)
+        if (relative(*path, draft->workspace))
+            vec_push(pool, &marks,
+                     pool_printf(pool, "%c%s", WATCHED, relative(*path, draft->workspace)));
+    return marks;
+}
+
+int marks_record(struct pool *pool, const struct plan *plan, struct error *err)
+{
+    strings known = {0}, all = marks_of_run(pool, plan);
+    buffer bytes = {0};
+    size_t distinct = 0;
+    if (read_marks(pool, plan->draft, &known, err) < 0)
+        return -1;
+    vec_each (mark, &known)
+        vec_push(pool, &all, *mark);
+    vec_sort(&all, compare_strings);
+    vec_each (mark, &all)
+        if (mark == all.items || !same(*mark, mark[-1])) {
+            buffer_add(pool, &bytes, *mark, strlen(*mark) + 1);
+            distinct++;
+        }
+    if (distinct > known.count &&
+        file_replace(pool, draft_part(pool, plan->draft, MARKS), &bytes) < 0)
+        return fail(err, "cannot write in %s: %m", plan->draft->path);
+    return 0;
+}
+
+/* The layout answers for what exists and is covered. These are the other rules that apply keeps. */
+static bool bars(const struct rule *rule)
+{
+    if (rule->kind == MOUNT_PIN)
+        return S_ISLNK(rule->at.mode);
+    return (rule->flags & RULE_GIT) || (kind_covers(rule->kind) && rule->at.presence != PATH_FOUND);
+}
+
+static void add_below(struct pool *pool, strings *set, const char *below)
+{
+    if (below)
+        vec_push(pool, set, below);
+}
+
+static void add_plan(struct pool *pool, const struct plan *plan, struct marks *marks)
+{
+    const struct host_facts *facts = plan->facts;
+    const char *workspace = facts->workspace.path;
+    vec_each (rule, &plan->layout.rules)
+        if (bars(rule))
+            add_below(pool, &marks->barred, path_below(rule->at.path, workspace));
+    /* A git folder need not be named .git. */
+    if (facts->git.dir)
+        add_below(pool, &marks->barred, path_below(facts->git.common, workspace));
+    vec_each (path, &plan->watched) {
+        add_below(pool, &marks->watched, relative(*path, workspace));
+        add_below(pool, &marks->watched, path_below(path_real(pool, *path), workspace));
+    }
+}
+
+int marks_gather(struct pool *pool, const struct draft *draft, const struct plan *plan,
+                 struct marks *out, struct error *err)
+{
+    strings known = {0};
+    *out = (struct marks){plan};
+    if (read_marks(pool, draft, &known, err) < 0)
+        return -1;
+    vec_each (mark, &known)
+        if (**mark)
+            vec_push(pool, **mark == WATCHED ? &out->watched : &out->barred, *mark + 1);
+    if (plan)
+        add_plan(pool, plan, out);
+    vec_sort(&out->barred, compare_paths);
+    vec_sort(&out->watched, compare_paths);
+    return 0;
+}
+
+static bool is_marked(const strings *set, const char *path, bool is_link)
+{
+    return paths_cover(set, path) >= 0 || (is_link && paths_reach_below(set, path));
+}
+
+/* The planner finds only the matches that exist, and apply may be about to make one. */
+static bool matches_pattern(struct pool *pool, const struct policy *policy, const char *path)
+{
+    static const enum key keys[] = {KEY_DENY, KEY_PROTECT};
+    array_each (key, keys)
+        setting_each (setting, policy, *key) {
+            if (!setting->pattern)
+                continue;
+            strings parts = text_split(pool, setting->pattern, '/');
+            vec_push(pool, &parts, "**");
+            if (parts_match(&parts, path + 1))
+                return true;
+        }
+    return false;
+}
+
+bool marks_bar(const struct marks *marks, const char *path, bool is_link)
+{
+    AUTO_POOL struct pool pool = {0};
+    const struct plan *plan = marks->plan;
+    if (is_marked(&marks->barred, path, is_link))
+        return true;
+    const char *full = plan ? path_join(&pool, plan->facts->workspace.path, path) : NULL;
+    return plan && (layout_mount_at(&plan->layout, full)->kind != MOUNT_WRITE ||
+                    matches_pattern(&pool, &plan->facts->policy, full));
+}
+
+bool marks_watch(const struct marks *marks, const char *path, bool is_link)
+{
+    return is_marked(&marks->watched, path, is_link);
+}

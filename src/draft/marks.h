@@ -1,0 +1,38 @@
+/* The paths of a workspace that apply never writes, and those that it writes only after a review.
+ * They come from the policy as it is now, and from what each run in the draft was given. */
+#pragma once
+
+#include <strings.h>
+
+#include "base/text.h"
+#include "draft/store.h"
+#include "plan/plan.h"
+
+/* Where apply lays out its files, at the top of the checkout. A word of the draft's follows. */
+#define STAGING ".crewrt-apply-"
+
+/* These two are no part of a draft's changes at all. Some filesystems ignore letter case. */
+static inline bool is_git_name(const char *name)
+{
+    return strcasecmp(name, ".git") == 0;
+}
+
+static inline bool is_staging(const char *path)
+{
+    return strncasecmp(path, STAGING, strlen(STAGING)) == 0;
+}
+
+struct marks {
+    const struct plan *plan; /* or NULL */
+    strings barred, watched; /* sets of paths, as in path_set.h */
+};
+
+/* Adds the marks of a run to those that plan->draft has. It needs the draft's lock. */
+int marks_record(struct pool *pool, const struct plan *plan, struct error *err);
+/* `plan` is one for the draft's workspace, made without the draft; or NULL. */
+int marks_gather(struct pool *pool, const struct draft *draft, const struct plan *plan,
+                 struct marks *out, struct error *err);
+
+/* A link above a marked path decides what is found there, so it bears the mark too. */
+bool marks_bar(const struct marks *marks, const char *path, bool is_link);
+bool marks_watch(const struct marks *marks, const char *path, bool is_link);

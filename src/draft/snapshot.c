@@ -1,0 +1,210 @@
+/* A tree is listed whole before any of it is copied, so one that is past a limit is refused at
+ * once. Git's objects are taken last, so that they include all that the copied refs name. */
+#include "draft/snapshot.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/text.h"
+#include "draft/copy.h"
+#include "draft/ignore_reader.h"
+#include "draft/marks.h"
+#include "draft/mounts.h"
+#include "draft/objects.h"
+#include "draft/worker.h"
+
+struct snapshot {
+    struct pool *pool;
+    const struct plan *plan;
+    const struct draft *draft;
+    struct ignore_reader ignore;
+    struct copy copy; /* of the tree in hand */
+    size_t git_depth; /* of the git folder that the walk is in, or SIZE_MAX */
+    strings objects;  /* the paths of objects folders, on the host */
+    strings unreadable;
+};
+
+/* A denied folder is still made if a deeper rule shows something in it. */
+static bool is_denied(const struct layout *layout, const char *path)
+{
+    const struct mount *hider = layout_mount_at(layout, path);
+    const struct mount *end = layout->mounts.items + layout->mounts.count;
+    if (hider->kind != MOUNT_HIDE)
+        return false;
+    for (const struct mount *row = hider + 1; row < end && path_below(row->path, hider->path);
+         row++)
+        if (path_below(row->path, path))
+            return false;
+    return true;
+}
+
+static bool is_left_out(struct snapshot *s, const struct found *found, bool in_git)
+{
+    AUTO_POOL struct pool scratch = {0};
+    const char *path = path_join(&scratch, s->copy.shown, found->path);
+    /* A lock belongs to a git that is at work in the checkout, and would never go away. */
+    if (!mode_kept(found->st.st_mode) || is_denied(&s->plan->layout, path) ||
+        (in_git && S_ISREG(found->st.st_mode) && has_suffix(path, ".lock")) ||
+        same(path, s->draft->workspace) || is_staging(found->path))
+        return true;
+    if (!S_ISDIR(found->st.st_mode) ||
+        faccessat(found->dir, found->name, R_OK | X_OK, AT_EACCESS) == 0 || errno != EACCES)
+        return false;
+    vec_push(s->pool, &s->unreadable, pool_strdup(s->pool, path));
+    return true;
+}
+
+static int list_item(const struct found *found, void *context, struct error *err)
+{
+    struct snapshot *s = context;
+    if (s->git_depth && found->depth <= s->git_depth)
+        s->git_depth = is_git_name(found->name) ? found->depth : SIZE_MAX;
+    bool in_git = s->git_depth != SIZE_MAX;
+    if (found->depth && is_left_out(s, found, in_git))
+        return WALK_SKIP;
+    struct item item = {
+        {{.mode = mode_kept(found->st.st_mode)}, pool_strdup(s->pool, found->path), ""},
+        found->st.st_mtim,
+        in_git};
+    if (!in_git)
+        item.entry.state.ignored_at = (uint16_t)ignore_reader_visit(&s->ignore, found);
+    if (S_ISLNK(found->st.st_mode) &&
+        !(item.entry.target = read_link(s->pool, found->dir, found->name)))
+        return errno == ENOENT ? 0 : fail(err, "cannot read %s/%s: %m", s->copy.shown, found->path);
+    if (found->depth)
+        vec_push(s->pool, &s->copy.items, item);
+    if (!in_git || !is_objects_folder(found))
+        return 0;
+    vec_push(s->pool, &s->objects, path_join(s->pool, s->copy.shown, found->path));
+    return WALK_SKIP;
+}
+
+static int copy_tree(struct snapshot *s, const char *top, bool is_git, struct error *err)
+{
+    AUTO_FD int from = open_direct(AT_FDCWD, top, O_PATH | O_DIRECTORY);
+    AUTO_FD int to =
+        open_direct(AT_FDCWD, draft_source(s->pool, s->draft, top), O_PATH | O_DIRECTORY);
+    const struct walk walk = {list_item, s, top, "leave some of it out with --deny PATH",
+                              "listing the workspace"};
+    struct stat st;
+    if (from < 0 || to < 0 || fstat(from, &st) < 0 || fd_chmod(to, (st.st_mode & 0777) | 0700) < 0)
+        return fail(err, "cannot copy %s: %m", top);
+    s->copy = (struct copy){s->draft, top, from, to};
+    s->git_depth = is_git ? 0 : SIZE_MAX;
+    if (draft_walk(from, &walk, err) < 0 || copy_items(&s->copy, err) < 0)
+        return -1;
+    vec_each (item, &s->copy.items)
+        if (item->unreadable)
+            vec_push(s->pool, &s->unreadable, path_join(s->pool, top, item->entry.path));
+    return 0;
+}
+
+static int share_objects(struct snapshot *s, const char *path, size_t number, struct error *err)
+{
+    struct pool *pool = s->pool;
+    const char *name = pool_printf(pool, "%zu", number);
+    AUTO_FD int from = open_direct(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+    AUTO_FD int own = open_direct(AT_FDCWD, draft_source(pool, s->draft, path), O_PATH);
+    AUTO_FD int links =
+        folders_make(AT_FDCWD, path_join(pool, draft_part(pool, s->draft, DRAFT_OBJECTS), name));
+    if (from < 0 || own < 0 || links < 0)
+        return fail(err, "cannot share %s: %m", path);
+    const char *inside = path_join(pool, draft_objects_inside(pool, s->plan->facts), name);
+    return objects_share(&(struct sharing){from, links, own, inside}, path, err);
+}
+
+static int take_snapshot(void *context, struct error *err)
+{
+    struct snapshot *s = context;
+    entries base = {0};
+    mode_t mask = umask(0);
+    if (copy_tree(s, s->draft->workspace, false, err) < 0)
+        return -1;
+    vec_each (item, &s->copy.items)
+        if (!item->in_git)
+            vec_push(s->pool, &base, item->entry);
+    if (s->draft->git && copy_tree(s, s->draft->git, true, err) < 0)
+        return -1;
+    umask(mask);
+    vec_each (path, &s->objects)
+        if (share_objects(s, *path, (size_t)(path - s->objects.items), err) < 0)
+            return -1;
+    if (s->unreadable.count)
+        report_warning("the draft lacks what you cannot read: %s%s", s->unreadable.items[0],
+                       s->unreadable.count > 1
+                           ? pool_printf(s->pool, " and %zu more", s->unreadable.count - 1)
+                           : "");
+    if (ignore_save(&s->ignore.rules, s->draft, err) < 0)
+        return -1;
+    return manifest_write(s->pool, s->draft, &base, err);
+}
+
+static void remove_debris(void *context)
+{
+    struct snapshot *s = context;
+    struct error ignored;
+    (void)draft_remove(s->pool, s->draft, &ignored);
+}
+
+static int make_parts(struct snapshot *s, struct error *err)
+{
+    static const char *const parts[] = {DRAFT_TREE, DRAFT_GIT, DRAFT_OBJECTS, DRAFT_BASE};
+    if (draft_clear(s->pool, s->draft, err) < 0)
+        return -1;
+    array_each (part, parts)
+        if (mkdir(draft_part(s->pool, s->draft, *part), 0700) < 0)
+            return fail(err, "cannot write in %s: %m", s->draft->path);
+    return 0;
+}
+
+static int make_draft(const struct plan *plan, struct error *err)
+{
+    AUTO_POOL struct pool pool = {0};
+    const struct draft *draft = plan->draft;
+    struct snapshot s = {&pool, plan, draft};
+    const struct job job = {take_snapshot,
+                            remove_debris,
+                            &s,
+                            {{draft->workspace, REACH_LINK_FROM},
+                             {draft->git, REACH_LINK_FROM},
+                             {draft_part(&pool, draft, DRAFT_OBJECTS), REACH_LINK_INTO},
+                             {draft_part(&pool, draft, DRAFT_TREE), REACH_WRITE},
+                             {draft_part(&pool, draft, DRAFT_GIT), REACH_WRITE},
+                             {draft_part(&pool, draft, DRAFT_BASE), REACH_WRITE}}};
+    drafts_sweep(&pool, plan->facts->state, draft->repo);
+    if (ignore_reader_begin(&pool, plan->facts, &s.ignore, err) == 0 && make_parts(&s, err) == 0) {
+        if (worker_run(&job, err) < 0)
+            return -1;
+        if (draft_write_record(&pool, draft, err) == 0)
+            return 0;
+    }
+    remove_debris(&s);
+    return -1;
+}
+
+int draft_prepare(struct pool *pool, const struct plan *plan, struct error *err)
+{
+    struct draft now = *plan->draft;
+    AUTO_FD int lock = draft_lock_to_run(pool, &now, err);
+    if (lock < 0 || draft_check_workspace(&now, plan->draft->workspace, err) < 0)
+        return -1;
+    if (!now.created && plan->draft->created) {
+        (void)draft_remove(pool, &now, err);
+        return fail(err, "the draft %s has just been dropped; try again", now.name);
+    }
+    if (!now.created && make_draft(plan, err) < 0) {
+        if (err->code == ENOSPC || err->code == EDQUOT)
+            error_set(err, "%s; make room in %s", pool_strdup(pool, err->text),
+                      plan->facts->data_root.path);
+        return fail_within(err, "the draft %s was not made: ", now.name);
+    }
+    /* The last command may have left the top with any mode. */
+    AUTO_FD int tree = open_direct(AT_FDCWD, draft_part(pool, &now, DRAFT_TREE), O_PATH);
+    fd_give_owner(tree, 0700);
+    if (marks_record(pool, plan, err) < 0 || draft_share(&now, lock, err) < 0)
+        return -1;
+    return fd_take(&lock);
+}
