@@ -1,0 +1,89 @@
+/* git-remote-crewrt: git fetch crewrt::[REPO/]NAME. Git starts it, and speaks the protocol of
+ * gitremote-helpers(7). It runs git upload-pack in a sandbox on the draft, so the host's git reads
+ * only what it would read from any server. The draft's configuration may run anything, so that
+ * sandbox has no network, and nothing that lasts can be written in it. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/draft.h"
+#include "policy/values.h"
+#include "supervise/launch.h"
+
+/* A byte at a time, since what follows is for upload-pack. At the end of the input it gives "". */
+static const char *read_command(struct pool *pool)
+{
+    buffer line = {0};
+    for (char c; line.count < 200 && read(STDIN_FILENO, &c, 1) == 1 && c != '\n';)
+        buffer_add(pool, &line, &c, 1);
+    return buffer_text(&line);
+}
+
+static int answer(const char *text, struct error *err)
+{
+    if (fd_write_all(STDOUT_FILENO, text, strlen(text)) < 0)
+        return fail(err, "cannot answer git: %m");
+    return 0;
+}
+
+static int narrow(struct pool *pool, struct host_facts *facts, struct error *err)
+{
+    static const struct {
+        enum key key;
+        const char *value;
+    } values[] = {{KEY_WRITE},         {KEY_DEVICE},
+                  {KEY_NESTING, "no"}, {KEY_HOME_SCOPE, "run"},
+                  {KEY_HOME_SKELETON}, {KEY_CACHE_MODE, "throwaway"}};
+    array_each (item, values)
+        if (policy_replace(pool, &facts->policy, item->key, item->value, err) < 0)
+            return -1;
+    vec_push(pool, &facts->policy.values[KEY_PROTECT],
+             (struct setting){KEY_PROTECT, .raw = facts->workspace.path, .literal = true,
+                              .origin = BUILT_IN(REMOTE_HELPER)});
+    return 0;
+}
+
+static int serve(struct invocation *in, const char *address, struct error *err)
+{
+    static const char *const command[] = {"git", "upload-pack", "."};
+    const char *name = path_name(address);
+    struct host_facts facts;
+    struct draft draft;
+    struct plan plan;
+    struct caller caller = *in->caller;
+    AUTO_LAUNCH struct launch launch = NO_LAUNCH;
+    if (name != address)
+        in->request.repo = path_parent(in->pool, address);
+    if (in->request.repo && !id_is_valid(in->request.repo))
+        return fail(err, "crewrt::%.200s names no draft; write crewrt::REPO/NAME", address);
+    array_each (word, command)
+        vec_push(in->pool, &in->request.command, *word);
+    if (draft_named(in, name, &facts, &draft, err) < 0)
+        return -1;
+    caller.cwd = draft.workspace;
+    facts.caller = &caller;
+    if (narrow(in->pool, &facts, err) < 0 || complete_offline(in->pool, &facts, name, err) < 0 ||
+        plan_make(in->pool, &facts, &plan, err) < 0 ||
+        launch_prepare(in->pool, &plan, &launch, err) < 0 || answer("\n", err) < 0)
+        return -1;
+    return launch_run(in->pool, &launch);
+}
+
+int remote_helper(struct invocation *in, struct error *err)
+{
+    const strings *words = &in->caller->arguments;
+    if (words->count != 3)
+        return fail(err, "git runs this program; try git fetch crewrt::NAME BRANCH");
+    report_setup(VERBOSITY_QUIET, -1);
+    for (const char *command; *(command = read_command(in->pool));) {
+        if (same(command, "connect git-upload-pack"))
+            return serve(in, words->items[2], err);
+        if (!same(command, "capabilities"))
+            return fail(err, "git can only fetch from a draft");
+        if (answer("connect\n\n", err) < 0)
+            return -1;
+    }
+    return 0;
+}
