@@ -36,6 +36,15 @@ liblauncher_a_SOURCES = \
 	src/state/logs.c src/state/logs.h src/state/quarantine.c src/state/quarantine.h \
 	src/state/records.c src/state/records.h src/state/runs.c src/state/runs.h \
 	src/state/stored_keys.c src/state/stored_keys.h src/state/writable.c src/state/writable.h \
+	src/draft/apply.c src/draft/apply.h src/draft/bytes.c src/draft/bytes.h \
+	src/draft/changes.c src/draft/changes.h src/draft/conflicts.c src/draft/conflicts.h \
+	src/draft/copy.c src/draft/copy.h src/draft/drop.c src/draft/drop.h src/draft/ignore.c \
+	src/draft/ignore.h src/draft/ignore_reader.c src/draft/ignore_reader.h \
+	src/draft/manifest.c src/draft/manifest.h src/draft/marks.c src/draft/marks.h \
+	src/draft/mounts.c src/draft/mounts.h src/draft/objects.c src/draft/objects.h \
+	src/draft/patch.c src/draft/patch.h src/draft/path_set.c src/draft/path_set.h \
+	src/draft/snapshot.c src/draft/snapshot.h src/draft/store.c src/draft/store.h \
+	src/draft/walk.c src/draft/walk.h src/draft/worker.c src/draft/worker.h \
 	src/plan/credential.h src/plan/credential_source.c src/plan/credentials.c \
 	src/plan/credentials_inside.c src/plan/defaults.c src/plan/environment.c \
 	src/plan/excerpt.c src/plan/files.c src/plan/glob.c src/plan/glob.h src/plan/helper.c \
@@ -63,7 +72,8 @@ liblauncher_a_SOURCES = \
 nodist_liblauncher_a_SOURCES = builtin-policies.c
 
 crewrt_SOURCES = \
-	src/cli/cache.c src/cli/check.c src/cli/describe.c src/cli/doctor.c src/cli/exec.c \
+	src/cli/cache.c src/cli/check.c src/cli/describe.c src/cli/doctor.c src/cli/draft.c \
+	src/cli/draft.h src/cli/draft_find.c src/cli/draft_remote.c src/cli/exec.c \
 	src/cli/explain.c src/cli/explain.h src/cli/key.c src/cli/log.c src/cli/main.c \
 	src/cli/options.c src/cli/options.h src/cli/probe.c src/cli/probe.h src/cli/ps.c \
 	src/cli/query.c src/cli/run.c src/cli/stop.c src/cli/verbs.h
@@ -90,6 +100,16 @@ nodist_libproxy_a_SOURCES = $(llhttp_sources)
 
 crewrt_proxy_SOURCES = src/proxy/main.c
 crewrt_proxy_LDADD = libproxy.a libshared.a $(PROXY_LIBS)
+
+# Under this name, crewrt is git's remote helper for drafts.
+all-local:
+	$(AM_V_at)ln -sf crewrt git-remote-crewrt
+
+install-exec-hook:
+	ln -sf crewrt '$(DESTDIR)$(bindir)/git-remote-crewrt'
+
+uninstall-hook:
+	rm -f '$(DESTDIR)$(bindir)/git-remote-crewrt'
 
 # Policies and manuals
 
@@ -120,7 +140,7 @@ dist_man_MANS = \
 	man/crewrt-network.7 man/crewrt-performance.7 man/crewrt-policy.5 man/crewrt-security.7 \
 	man/crewrt.1
 
-CLEANFILES = builtin-policies.c $(llhttp_sources)
+CLEANFILES = builtin-policies.c git-remote-crewrt $(llhttp_sources)
 EXTRA_DIST = LICENSE src/policy/embed.sh contrib tests/bench tests/e2e tests/fixtures
 
 dist-hook:

@@ -19,6 +19,7 @@ end_to_end_tests = \
 	tests/e2e/test_cache_evict.py tests/e2e/test_cache_format.py tests/e2e/test_cache_tools.py \
 	tests/e2e/test_cache_warm.py tests/e2e/test_check.py tests/e2e/test_cli.py \
 	tests/e2e/test_contrib.py tests/e2e/test_credentials.py tests/e2e/test_doctor.py \
+	tests/e2e/test_draft.py tests/e2e/test_draft_apply.py tests/e2e/test_draft_faults.py \
 	tests/e2e/test_examples.py tests/e2e/test_exec.py tests/e2e/test_explain.py \
 	tests/e2e/test_faults.py tests/e2e/test_filesystem.py tests/e2e/test_git.py \
 	tests/e2e/test_git_nesting.py tests/e2e/test_git_protect.py \

@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "base/text.h"
+#include "cli/draft.h"
 #include "cli/options.h"
 #include "supervise/diagnose.h"
 
@@ -33,6 +35,10 @@ static const struct verb_info {
     {"key set", "NAME", verb_key_set, TAKES_JSON | TAKES_OPERANDS, "store a credential's value, from standard input"},
     {"key list", "", verb_key_list, TAKES_JSON, "list the stored keys"},
     {"key remove", "NAME", verb_key_remove, TAKES_JSON | TAKES_OPERANDS, "remove a stored key"},
+    {"draft list", "", verb_draft_list, TAKES_JSON, "list the drafts"},
+    {"draft diff", "NAME [PATH...]", verb_draft_diff, TAKES_JSON | TAKES_PATCH | TAKES_OPERANDS, "list what changed in a draft"},
+    {"draft apply", "NAME [PATH...]", verb_draft_apply, TAKES_JSON | TAKES_REVIEWED | TAKES_OPERANDS, "make a draft's changes in the checkout"},
+    {"draft drop", "NAME...", verb_draft_drop, TAKES_JSON | TAKES_OPERANDS, "remove a draft"},
     {"log", "[RUN]", verb_log, TAKES_JSON | TAKES_SUGGEST | TAKES_OPERANDS, "print a run's network log"},
 };
 /* clang-format on */
@@ -110,6 +116,8 @@ static bool is_one_of(const char *word, const char *a, const char *b)
 static int dispatch(struct invocation *in, struct error *err)
 {
     strings words = in->caller->arguments;
+    if (words.count && same(path_name(words.items[0]), REMOTE_HELPER))
+        return remote_helper(in, err);
     if (words.count < 2)
         return fail(err, "no command given; try crewrt run -- COMMAND, or see crewrt --help");
     size_t length = verbs_after(in->pool, words.items[1]).count && words.count > 2 ? 2 : 1;

@@ -1,4 +1,5 @@
 /* crewrt run */
+#include "cli/draft.h"
 #include "cli/verbs.h"
 #include "supervise/launch.h"
 
@@ -16,5 +17,8 @@ int verb_run(const struct invocation *in, struct error *err)
         plan_make(in->pool, &facts, &plan, err) < 0 ||
         launch_prepare(in->pool, &plan, &launch, err) < 0)
         return -1;
-    return launch_run(in->pool, &launch);
+    int status = launch_run(in->pool, &launch);
+    if (plan.draft)
+        draft_print_summary(in, &plan);
+    return status;
 }

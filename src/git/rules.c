@@ -49,7 +49,7 @@ int plan_git(struct planner *p)
     git_files user = {0};
     if (git_plan_user(p, &reader, &user) < 0)
         return -1;
-    if (!repo->dir)
+    if (!repo->dir || p->plan->draft)
         return 0;
     if (repo->vouched)
         grant(p, repo->common);

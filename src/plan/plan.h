@@ -37,6 +37,7 @@ enum rule_flag {
     RULE_WITHHELD = 1 << 5,  /* left out before the layout, for the reason in `skipped` */
     RULE_HOST_ONLY = 1 << 6, /* about the host's file, not the private home's at that path */
     RULE_GIT = 1 << 7,       /* made by git.protect */
+    RULE_DRAFT = 1 << 15,    /* a write that a draft stands in for, so it always gets a row */
 };
 
 /* What one line, or one default, asks for one path. */
@@ -126,7 +127,8 @@ struct plan {
     strings command;
     const char *cwd;
     struct layout layout;
-    const char *late_records; /* worktrees/, to be covered if the host makes it */
+    const struct draft *draft; /* what stands in for the workspace, or NULL; see draft/mounts.h */
+    const char *late_records;  /* worktrees/, to be covered if the host makes it */
 
     const char *cache;  /* $CREWRT_CACHE */
     bool cache_is_kept; /* and not thrown away */

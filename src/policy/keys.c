@@ -48,6 +48,7 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_HOME_SCOPE]         = {"home", "scope", parse_keyword, STAGE_PLACES, 0, NARROW_UP, "repo", "repo|agent|run"},
     [KEY_HOME_SKELETON]      = {"home", "skeleton", parse_path, STAGE_RULES},
     [KEY_HOME_LOGIN]         = {"home", "login", parse_home_file, STAGE_RULES, LIST | KEY_VERBATIM, NARROW_ALWAYS},
+    [KEY_DRAFT]              = {"draft", "name", parse_draft_name, STAGE_RULES, 0, NARROW_ALWAYS},
     [KEY_GIT_PROTECT]        = {"git", "protect", parse_switch, STAGE_RULES, 0, NARROW_UP, "yes"},
     [KEY_ENV_KEEP]           = {"environment", "keep", parse_variable_pattern, STAGE_RULES, LIST | KEY_SECRET, NARROW_ALWAYS},
     [KEY_ENV_SET]            = {"environment", "set", parse_assignment, STAGE_RULES, LIST | KEY_ASSIGNS | KEY_SECRET, NARROW_ALWAYS},

@@ -40,6 +40,7 @@ enum key {
     KEY_HOME_SCOPE,
     KEY_HOME_SKELETON,
     KEY_HOME_LOGIN,
+    KEY_DRAFT,
     KEY_GIT_PROTECT,
     KEY_ENV_KEEP,
     KEY_ENV_SET,

@@ -43,6 +43,13 @@ int parse_text(struct pool *pool, struct setting *setting, struct error *err)
     return 0;
 }
 
+int parse_draft_name(struct pool *pool, struct setting *setting, struct error *err)
+{
+    if (name_is_valid(setting->text))
+        return 0;
+    return fail(err, "name a draft with at most %d letters, digits, '.', '_' and '-'", ID_MAX);
+}
+
 /* A pattern that can never match would switch its file off without a word. */
 int parse_name_pattern(struct pool *pool, struct setting *setting, struct error *err)
 {

@@ -7,6 +7,7 @@
 #include "base/report.h"
 #include "base/tree.h"
 #include "cache/base.h"
+#include "draft/snapshot.h"
 #include "policy/agents.h"
 #include "state/homes.h"
 #include "state/quarantine.h"
@@ -68,7 +69,7 @@ static int prepare_mount(struct pool *pool, struct launch *launch, const struct 
         return use_lease(&launch->lease, source, err);
     if (mount->kind == MOUNT_HOME && mount->source)
         return home_make(pool, mount->source, err);
-    if (mount->kind == MOUNT_WRITE && mount->is_folder)
+    if (mount->kind == MOUNT_WRITE && mount->is_folder && !(mount->rule->flags & RULE_DRAFT))
         return writable_record(pool, &launch->state, mount->path, err);
     return 0;
 }
@@ -107,6 +108,8 @@ int launch_prepare(struct pool *pool, const struct plan *plan, struct launch *la
     if (listing_begin(pool, plan, &launch->state, &launch->listing, err) < 0)
         return -1;
     guard_lists_recover(pool, &launch->state);
+    if (plan->draft && (launch->draft_lock = draft_prepare(pool, plan, err)) < 0)
+        return -1;
     if (lease_cache(pool, launch, err) < 0)
         return -1;
     vec_each (warning, &launch->plan->warnings)
@@ -160,6 +163,7 @@ void launch_close(struct launch *launch)
     init_end(&launch->init);
     lender_close(&launch->lender);
     cache_release(&launch->lease);
+    fd_close(&launch->draft_lock);
     if (launch->state.fd >= 0)
         (void)tree_remove(AT_FDCWD, launch->plan->private_for_run, &(uint64_t){0}, NULL);
     listing_end(&launch->listing);

@@ -13,6 +13,7 @@ struct launch {
     struct init_process init;
     struct listing listing;
     struct lender lender;
+    int draft_lock;
 };
 
 #define AUTO_LAUNCH __attribute__((cleanup(launch_close)))
@@ -21,6 +22,7 @@ struct launch {
                      .lease = NO_LEASE,     \
                      .init = NO_INIT,       \
                      .listing = NO_LISTING, \
+                     .draft_lock = -1,      \
                      .lender = NO_LENDER})
 
 /* Refuses a standard stream that is a folder. */

@@ -42,6 +42,7 @@ def make_srv(srv):
     (srv / ".bin").mkdir(parents=True)
     for program in ("crewrt", "crewrt-proxy"):
         shutil.copy(build / program, srv / ".bin")
+    (srv / ".bin/git-remote-crewrt").symlink_to("crewrt")
     shutil.copytree(SOURCE / "tests/fixtures", srv / ".fixtures", copy_function=shutil.copyfile)
     bind(SOURCE, srv / ".source")
     bind(build, srv / ".build")
