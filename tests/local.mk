@@ -76,6 +76,7 @@ proof: all
 	CREWRT_CASES=100000 $(PY_LOG_COMPILER) test_property.py
 	CREWRT_FULL=1 $(PY_LOG_COMPILER) test_faults.py
 	CREWRT_FULL=1 $(PY_LOG_COMPILER) test_load.py
+	CREWRT_FULL=1 $(PY_LOG_COMPILER) test_draft_faults.py
 
 check-old-kernel: all
 	$(srcdir)/tests/old-kernel test_filesystem.py test_process.py test_terminal.py

@@ -22,6 +22,7 @@
 
 #define REPLACED "replaced"
 #define UNFINISHED REPLACED "/unfinished"
+#define STAGED "files" /* in the staging folder, beside the .gitignore that hides it */
 
 struct applier {
     struct pool *pool;
@@ -41,7 +42,9 @@ static const char *staging_path(struct pool *pool, const struct draft *draft)
 void staging_remove(const struct draft *draft)
 {
     AUTO_POOL struct pool pool = {0};
-    const char *paths[] = {staging_path(&pool, draft), draft_part(&pool, draft, UNFINISHED)};
+    const char *staging = staging_path(&pool, draft);
+    const char *paths[] = {path_join(&pool, staging, STAGED), staging,
+                           draft_part(&pool, draft, UNFINISHED)};
     array_each (path, paths) {
         AUTO_FD int parent = open_direct(AT_FDCWD, path_parent(&pool, *path), O_PATH);
         if (parent >= 0)
@@ -137,11 +140,12 @@ static int open_folders(struct applier *a, struct error *err)
     a->saved = folders_make(AT_FDCWD, draft_part(a->pool, a->draft, UNFINISHED));
     if (a->saved < 0 || pack_open(a->draft, 1, &a->pack) < 0)
         return fail(err, "cannot write in %s: %m", a->draft->path);
-    if (mkdirat(a->checkout, path_name(staging), 0700) < 0 ||
-        (a->staging = open_direct(a->checkout, path_name(staging), O_PATH | O_DIRECTORY)) < 0)
-        return fail(err, "cannot make %s: %m", staging);
-    AUTO_FD int rules = open_direct(a->staging, ".gitignore", O_WRONLY | O_CREAT | O_EXCL);
-    if (rules < 0 || fd_write_all(rules, "*\n", 2) < 0)
+    AUTO_FD int top = mkdirat(a->checkout, path_name(staging), 0700) < 0
+                          ? -1
+                          : open_direct(a->checkout, path_name(staging), O_PATH | O_DIRECTORY);
+    AUTO_FD int rules = top < 0 ? -1 : open_direct(top, ".gitignore", O_WRONLY | O_CREAT | O_EXCL);
+    if (rules < 0 || fd_write_all(rules, "*\n", 2) < 0 ||
+        (a->staging = folders_make(top, STAGED)) < 0)
         return fail(err, "cannot write in %s: %m", staging);
     return 0;
 }

@@ -2,7 +2,9 @@
 #include "draft/manifest.h"
 
 #include <errno.h>
-#include <sys/param.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -99,22 +101,38 @@ static int open_originals(const struct draft *draft, uint16_t number, int flags)
         AT_FDCWD, pool_printf(&pool, "%s/" DRAFT_BASE "/originals-%u", draft->path, number), flags);
 }
 
-int pack_open(const struct draft *draft, uint16_t number, struct pack *out)
+static int open_clone(const struct draft *draft, struct stamp stamp, int flags)
 {
-    *out = (struct pack){open_originals(draft, number, O_WRONLY | O_CREAT), number};
-    return out->fd < 0 || (out->end = lseek(out->fd, 0, SEEK_END)) < 0 ? -1 : 0;
+    AUTO_POOL struct pool pool = {0};
+    return open_direct(AT_FDCWD,
+                       pool_printf(&pool, "%s/" DRAFT_BASE "/%" PRIx64 "-%" PRIx64, draft->path,
+                                   stamp.inode, (uint64_t)stamp.ctime),
+                       flags);
 }
 
-/* Blocks can be shared only from a block's start. Btrfs keeps a small file in its metadata, and
- * would spend a whole block on it here. */
+/* A clone costs an inode, and Btrfs keeps a file of up to 2 KiB there, unshared. */
+int pack_open(const struct draft *draft, uint16_t number, struct pack *out)
+{
+    struct statfs disk;
+    *out = (struct pack){draft, open_originals(draft, number, O_WRONLY | O_CREAT), number};
+    if (out->fd < 0 || fstatfs(out->fd, &disk) < 0)
+        return -1;
+    out->clone_above = (uint32_t)disk.f_type == BTRFS_SUPER_MAGIC ? 2048 : 512;
+    return (out->end = lseek(out->fd, 0, SEEK_END)) < 0 ? -1 : 0;
+}
+
+/* A pack cannot share the last block of a file, so where blocks are shared a clone is cheaper. */
 int pack_add(struct pack *pack, int file, const struct stat *st, bool shared, struct state *state)
 {
     state->pack = 0;
     state->offset = 0;
     if (state->ignored_at || st->st_size > ORIGINAL_LIMIT)
         return 0;
-    if (shared && st->st_size > 2048)
-        pack->end = roundup(pack->end, st->st_blksize);
+    if (shared && st->st_size > pack->clone_above) {
+        AUTO_FD int clone = open_clone(pack->draft, state->in_draft, O_WRONLY | O_CREAT);
+        state->pack = PACK_CLONE;
+        return clone < 0 || file_copy(file, st, clone) < 0 ? -1 : 0;
+    }
     state->pack = pack->number;
     state->offset = pack->end;
     pack->end += st->st_size;
@@ -124,6 +142,8 @@ int pack_add(struct pack *pack, int file, const struct stat *st, bool shared, st
 
 int original_open(const struct draft *draft, const struct entry *entry)
 {
+    if (entry->state.pack == PACK_CLONE)
+        return open_clone(draft, entry->state.in_draft, O_RDONLY);
     if (entry->state.pack)
         return open_originals(draft, entry->state.pack, O_RDONLY);
     struct stat st;

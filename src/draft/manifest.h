@@ -2,6 +2,7 @@
  *
  *   manifest       a version, and then for each path a struct state, the path and a link's target
  *   originals-N    the bytes of the files, end to end; one file for each process that copied
+ *   INODE-CTIME    where blocks are shared, a clone of the file that had this stamp in the draft
  *   ignore         git's ignore rules; see ignore.h
  *
  * The bytes of a file that is ignored, or larger than ORIGINAL_LIMIT, are not kept. They are taken
@@ -16,6 +17,7 @@
 enum {
     ORIGINAL_LIMIT = 4 << 20,
     PACK_COUNT = 4,
+    PACK_CLONE = UINT16_MAX,
 };
 
 /* Nobody can set a ctime, so a file that still has its stamp has not changed. */
@@ -29,7 +31,7 @@ struct state {
     int64_t size, offset; /* the offset is in the pack */
     uint32_t mode;        /* the type and the nine permission bits; 0 if there is nothing */
     uint16_t ignored_at;  /* the length of the start of its path that git ignored, or 0 */
-    uint16_t pack;        /* from 1; 0 if its bytes are not kept */
+    uint16_t pack;        /* from 1, or PACK_CLONE; 0 if its bytes are not kept */
 };
 
 struct entry {
@@ -50,15 +52,16 @@ int manifest_write(struct pool *pool, const struct draft *draft, const entries *
                    struct error *err);
 
 struct pack {
+    const struct draft *draft;
     int fd;
     uint16_t number;
     off_t end;
+    off_t clone_above; /* a size */
 };
 
 /* These return -1 with errno set. */
 int pack_open(const struct draft *draft, uint16_t number, struct pack *out);
-/* Keeps the file's bytes if they are to be kept, and notes where. `shared` is file_copy's answer.
- */
+/* Keeps the file's bytes if need be, and notes where. `shared` is file_copy's answer. */
 int pack_add(struct pack *pack, int file, const struct stat *st, bool shared, struct state *state);
 /* Opens the entry's bytes, which start at its offset. ENOENT if they are to be had nowhere. */
 int original_open(const struct draft *draft, const struct entry *entry);

@@ -151,7 +151,7 @@ static bool lifts_default(const struct decider *d, const struct rule *read)
 static const char *needless_grant(const struct decider *d, const struct rule *rule)
 {
     enum mount_kind in = top_of(d)->kind, ground = ground_of(d);
-    if (in == MOUNT_WRITE && lifts_default(d, rule))
+    if (in == MOUNT_WRITE && (lifts_default(d, rule) || (rule->flags & RULE_DRAFT)))
         return NULL;
     if (in == MOUNT_WRITE || in == MOUNT_CACHE)
         return rule->kind == MOUNT_READ ? "it lies in a write path, which stays writable"
@@ -213,7 +213,8 @@ static bool needs_pins(const struct decider *d, const struct rule *rule)
     switch (top_of(d)->kind) {
     case MOUNT_WRITE:
     case MOUNT_CACHE:
-        return kind_covers(rule->kind) || is_private(rule->kind) || lifts_default(d, rule);
+        return kind_covers(rule->kind) || is_private(rule->kind) || lifts_default(d, rule) ||
+               (rule->flags & RULE_DRAFT);
     case MOUNT_HOME:
         return kind_covers(rule->kind) && !(rule->flags & (RULE_YIELDS | RULE_ROOT));
     default:

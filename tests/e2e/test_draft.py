@@ -85,7 +85,7 @@ class Runs(DraftLab):
         self.assertIn("the draft has no folder", result.stderr)
 
     def test_a_policy_can_require_it(self):
-        policy = self.policy("[policy]\nlocked = yes\n[draft]\nname = ${agent}\n")
+        policy = self.policy("[policy]\nlock = draft.name\n[draft]\nname = ${agent}\n")
         self.can("echo 1 >made")
         self.assertEqual(self.changes(name="dev"), {"made": "added"})
         self.assertIn({"key": "draft.name", "value": "dev", "origin": f"{policy}:4"},

@@ -41,7 +41,7 @@ class Property(DraftLab):
             return "refused"
         expected, kept = files(before), {}
         for folder in self.drafts.glob("a/d/replaced/*"):
-            kept |= picture(folder)
+            kept |= files(picture(folder))
         for path in files(base) | files(draft):
             was, now = files(base).get(path), files(draft).get(path)
             if was != now and expected.get(path) != now:
