@@ -69,7 +69,7 @@ static int prepare_mount(struct pool *pool, struct launch *launch, const struct 
         return use_lease(&launch->lease, source, err);
     if (mount->kind == MOUNT_HOME && mount->source)
         return home_make(pool, mount->source, err);
-    if (mount->kind == MOUNT_WRITE && mount->is_folder && !(mount->rule->flags & RULE_DRAFT))
+    if (mount->kind == MOUNT_WRITE && mount->is_folder)
         return writable_record(pool, &launch->state, mount->path, err);
     return 0;
 }
