@@ -164,6 +164,8 @@ bool rule_awaits_cover(const struct plan *plan, const struct rule *rule);
 /* As policy_forbids(), and also for a path that leads into what a locked deny or protect covers. */
 const struct setting *plan_forbids(const struct plan *plan, enum key key, const char *value);
 
+/* Whether its mode is allowlist or public. */
+bool network_is_proxied(const struct network *network);
 /* The deepest mount at or above a real path. */
 const struct mount *layout_mount_at(const struct layout *layout, const char *path);
 const char *mount_kind_name(enum mount_kind kind);

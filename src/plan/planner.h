@@ -48,5 +48,8 @@ int bundle_add(struct planner *p);
 void credentials_set_variables(struct planner *p);
 /* logins.c. Once it is known which credentials are lent. */
 void logins_check(struct planner *p);
-/* network.c. Adds a listener on a port that no other has. */
+/* network.c. Adds the listeners of one `forward` or `publish`. */
+int plan_ports(struct planner *p, const struct setting *setting);
+const char *network_no_proxy(const struct network *network); /* for the command */
+/* Adds a listener on a port that no other has. */
 int listener_add_free(struct planner *p, enum listener_kind kind, struct origin origin);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "policy/credential_values.h"
 #include "policy/lock.h"
+#include "policy/network.h"
 #include "policy/values.h"
 
 #define LIST KEY_REPEATS
@@ -56,9 +57,11 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_NET_MODE]           = {"network", "mode", parse_keyword, STAGE_RULES, 0, NARROW_DOWN, NULL, "none|allowlist|public|host"},
     [KEY_NET_ALLOW]          = {"network", "allow", parse_host, STAGE_RULES, LIST},
     [KEY_NET_DENY]           = {"network", "deny", parse_host, STAGE_RULES, LIST, NARROW_ALWAYS},
-    [KEY_NET_FORWARD]        = {"network", "forward", parse_port, STAGE_RULES, LIST},
-    [KEY_NET_PUBLISH]        = {"network", "publish", parse_port_pair, STAGE_RULES, LIST},
+    [KEY_NET_FORWARD]        = {"network", "forward", parse_port_map, STAGE_RULES, LIST},
+    [KEY_NET_PUBLISH]        = {"network", "publish", parse_port_map, STAGE_RULES, LIST},
+    [KEY_NET_AUDIT]          = {"network", "audit", parse_switch, STAGE_RULES, 0, NARROW_DOWN, "no"},
     [KEY_NET_UPSTREAM]       = {"network", "upstream", parse_upstream, STAGE_RULES, KEY_SECRET},
+    [KEY_LIST_HOST]          = {"hosts", "host", parse_host, STAGE_RULES, LIST | KEY_GROUPED, NARROW_ALWAYS},
     [KEY_FROM_ENV]           = {"credential", "from-env", parse_variable, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
     [KEY_FROM_FILE]          = {"credential", "from-file", parse_path, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
     [KEY_FROM_COMMAND]       = {"credential", "from-command", parse_command_line, STAGE_RULES, KEY_GROUPED | KEY_SECRET | KEY_VERBATIM},

@@ -50,7 +50,9 @@ enum key {
     KEY_NET_DENY,
     KEY_NET_FORWARD,
     KEY_NET_PUBLISH,
+    KEY_NET_AUDIT,
     KEY_NET_UPSTREAM,
+    KEY_LIST_HOST,
     KEY_FROM_ENV,
     KEY_FROM_FILE,
     KEY_FROM_COMMAND,
@@ -143,7 +145,7 @@ struct setting {
     /* Filled in when its stage comes. */
     const char *text;    /* NULL for a line that is left out */
     const char *pattern; /* a path rule as a glob, if it is one */
-    uint64_t number;     /* a keyword, limit or port; publish has the host's port << 16 */
+    uint64_t number;     /* a keyword or a limit; for ports, see policy/network.h */
     bool optional;       /* written -PATH */
 };
 

@@ -6,6 +6,7 @@
 #include "base/account.h"
 #include "base/text.h"
 #include "policy/lock.h"
+#include "policy/network.h"
 
 /* Each word of the pattern stands for one argument, and the arguments must be neighbours. */
 static bool arguments_match(const char *pattern, const strings *arguments)
@@ -120,6 +121,8 @@ int policy_resolve(struct pool *pool, struct policy *policy, enum stage stage, s
     for (enum key key = 0; key < KEY_COUNT; key++)
         if (key_table[key].stage == stage && resolve_key(pool, policy, key, err) < 0)
             return -1;
+    if (stage == STAGE_RULES && policy_expand_lists(pool, policy, err) < 0)
+        return -1;
     return policy_check_lock(pool, policy, stage, err);
 }
 

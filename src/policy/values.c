@@ -222,37 +222,6 @@ int parse_cache_variable(struct pool *pool, struct setting *setting, struct erro
     return 0;
 }
 
-int parse_host(struct pool *pool, struct setting *setting, struct error *err)
-{
-    struct host host;
-    if (host_parse(pool, setting->text, &host, err) < 0)
-        return -1;
-    setting->text = host_format(pool, &host);
-    return 0;
-}
-
-static bool as_port(const char *text, uint64_t *port)
-{
-    return parse_count(text, port) && *port >= 1 && *port <= UINT16_MAX;
-}
-
-int parse_port(struct pool *pool, struct setting *setting, struct error *err)
-{
-    return as_port(setting->text, &setting->number) ? 0 : fail(err, "write a port from 1 to 65535");
-}
-
-int parse_port_pair(struct pool *pool, struct setting *setting, struct error *err)
-{
-    const char *text = setting->text, *colon = strchr(text, ':');
-    uint64_t outer, inner;
-    if (!as_port(pool_strndup(pool, text, strcspn(text, ":")), &outer) ||
-        !as_port(colon ? colon + 1 : text, &inner))
-        return fail(err, "write PORT or HOSTPORT:PORT, each from 1 to 65535");
-    setting->number = outer << 16 | inner;
-    setting->text = pool_printf(pool, "%u:%u", (unsigned)outer, (unsigned)inner);
-    return 0;
-}
-
 int parse_url(struct pool *pool, struct setting *setting, struct error *err)
 {
     struct url url;

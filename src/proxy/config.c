@@ -13,7 +13,7 @@ static int read_entries(struct pool *pool, const json_t *list, hosts *out, struc
     for (size_t i = 0; i < json_array_size(list); i++) {
         const char *text = json_string_value(json_array_get(list, i));
         struct host entry;
-        if (host_parse(pool, text ? text : "", &entry, err) < 0)
+        if (host_parse_entry(pool, text ? text : "", &entry, err) < 0)
             return -1;
         vec_push(pool, out, entry);
     }
@@ -50,6 +50,11 @@ static int read_object(struct pool *pool, json_t *root, struct config *config, s
         return -1;
     if (lent_keys_read(pool, json_object_get(root, "lending"), config, err) < 0)
         return -1;
+    const char *run = json_field(root, "run"), *locked = json_field(root, "locked");
+    config->run = pool_strdup(pool, run ? run : "RUN");
+    config->locked = locked ? pool_strdup(pool, locked) : NULL;
+    config->rules.audit = json_is_true(json_object_get(root, "audit"));
+    config->additions = (int)json_integer_value(json_object_get(root, "additions"));
     const json_t *upstream = json_object_get(root, "upstream");
     config->http = upstream_parse(pool, json_field(upstream, "http"));
     config->https = upstream_parse(pool, json_field(upstream, "https"));

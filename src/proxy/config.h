@@ -35,7 +35,8 @@ struct config {
     struct host_rules rules;
     const struct upstream *http, *https;
     strings no_proxy;
-    int log, reports, sockets;
+    const char *run, *locked;
+    int log, reports, sockets, additions;
     VEC(struct service) listeners;
     VEC(struct service) keys; /* each a LISTEN_CREDENTIAL with no socket */
     const char *identity;     /* the certificate for their hosts and its key, as PEM */
