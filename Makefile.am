@@ -17,15 +17,16 @@ libshared_a_SOURCES = \
 	src/base/path.c src/base/path.h src/base/pool.c src/base/pool.h src/base/report.c \
 	src/base/report.h src/base/resolve.c src/base/resolve.h src/base/text.c src/base/text.h \
 	src/base/tree.c src/base/tree.h \
-	src/net/address.c src/net/address.h src/net/hosts.c src/net/hosts.h src/net/protocol.h
+	src/net/address.c src/net/address.h src/net/hosts.c src/net/hosts.h src/net/protocol.h \
+	src/net/verdict.c
 
 liblauncher_a_SOURCES = \
 	src/policy/agents.c src/policy/agents.h src/policy/credential_values.c \
 	src/policy/credential_values.h src/policy/detours.c src/policy/detours.h \
 	src/policy/expand.c src/policy/expand.h src/policy/keys.c src/policy/keys.h \
-	src/policy/load.c src/policy/load.h src/policy/lock.c src/policy/lock.h src/policy/parse.c \
-	src/policy/parse.h src/policy/policy.c src/policy/policy.h src/policy/values.c \
-	src/policy/values.h \
+	src/policy/load.c src/policy/load.h src/policy/lock.c src/policy/lock.h \
+	src/policy/network.c src/policy/network.h src/policy/parse.c src/policy/parse.h \
+	src/policy/policy.c src/policy/policy.h src/policy/values.c src/policy/values.h \
 	src/git/config.c src/git/config.h src/git/files.c src/git/files.h src/git/harmless.c \
 	src/git/harmless.h src/git/protect.c src/git/repository.c src/git/repository.h \
 	src/git/rules.c src/git/rules.h src/git/user.c src/git/warnings.c \
@@ -66,9 +67,11 @@ liblauncher_a_SOURCES = \
 	src/supervise/housekeeping.c src/supervise/housekeeping.h src/supervise/key_fetch.c \
 	src/supervise/key_fetch.h src/supervise/launch.c src/supervise/launch.h \
 	src/supervise/lender.c src/supervise/lender.h src/supervise/listing.c \
-	src/supervise/listing.h src/supervise/relay.c src/supervise/relay.h src/supervise/seals.c \
-	src/supervise/seals.h src/supervise/supervise.c src/supervise/supervise.h \
-	src/supervise/terminal.c src/supervise/terminal.h
+	src/supervise/listing.h src/supervise/ports.c src/supervise/ports.h \
+	src/supervise/redirect.c src/supervise/redirect.h src/supervise/relay.c \
+	src/supervise/relay.h src/supervise/seals.c src/supervise/seals.h \
+	src/supervise/supervise.c src/supervise/supervise.h src/supervise/terminal.c \
+	src/supervise/terminal.h
 nodist_liblauncher_a_SOURCES = builtin-policies.c
 
 crewrt_SOURCES = \
@@ -80,15 +83,16 @@ crewrt_SOURCES = \
 crewrt_LDADD = liblauncher.a libshared.a $(LAUNCHER_LIBS)
 
 libproxy_a_SOURCES = \
-	src/proxy/authority.c src/proxy/authority.h src/proxy/config.c src/proxy/config.h \
-	src/proxy/confine.c src/proxy/confine.h src/proxy/dial.c src/proxy/dial.h \
-	src/proxy/exchange.c src/proxy/exchange.h src/proxy/journal.c src/proxy/journal.h \
-	src/proxy/lent_keys.c src/proxy/lent_keys.h src/proxy/listeners.c src/proxy/listeners.h \
-	src/proxy/message.c src/proxy/message.h src/proxy/names.c src/proxy/names.h \
-	src/proxy/proxy.h src/proxy/request.c src/proxy/request.h src/proxy/resolver.c \
-	src/proxy/resolver.h src/proxy/session.c src/proxy/session.h src/proxy/sockets.c \
-	src/proxy/sockets.h src/proxy/tls.c src/proxy/tls.h src/proxy/tunnel.c src/proxy/tunnel.h \
-	src/proxy/upstream.c src/proxy/upstream.h
+	src/proxy/additions.c src/proxy/additions.h src/proxy/authority.c src/proxy/authority.h \
+	src/proxy/config.c src/proxy/config.h src/proxy/confine.c src/proxy/confine.h \
+	src/proxy/dial.c src/proxy/dial.h src/proxy/exchange.c src/proxy/exchange.h \
+	src/proxy/journal.c src/proxy/journal.h src/proxy/lent_keys.c src/proxy/lent_keys.h \
+	src/proxy/listeners.c src/proxy/listeners.h src/proxy/message.c src/proxy/message.h \
+	src/proxy/names.c src/proxy/names.h src/proxy/proxy.h src/proxy/request.c \
+	src/proxy/request.h src/proxy/resolver.c src/proxy/resolver.h src/proxy/session.c \
+	src/proxy/session.h src/proxy/sockets.c src/proxy/sockets.h src/proxy/tls.c \
+	src/proxy/tls.h src/proxy/tunnel.c src/proxy/tunnel.h src/proxy/upstream.c \
+	src/proxy/upstream.h
 
 # Each is one line, which includes the system's file of that name.
 if LLHTTP_SOURCES
@@ -115,10 +119,11 @@ uninstall-hook:
 
 built_in_policies = \
 	policy/10-base.ini policy/10-watch.ini policy/15-logins.ini policy/20-git.ini \
-	policy/20-tools.ini policy/30-caches.ini policy/40-agents.ini policy/40-agents.claude.ini \
-	policy/40-agents.codex.ini policy/40-agents.codex-full-access.ini \
-	policy/40-agents.codex-restricted.ini policy/40-agents.codex-yolo.ini \
-	policy/40-agents.names.ini policy/50-claude.ini policy/50-codex.ini
+	policy/20-hosts.ini policy/20-tools.ini policy/30-caches.ini policy/40-agents.ini \
+	policy/40-agents.claude.ini policy/40-agents.codex.ini \
+	policy/40-agents.codex-full-access.ini policy/40-agents.codex-restricted.ini \
+	policy/40-agents.codex-yolo.ini policy/40-agents.names.ini policy/50-claude.ini \
+	policy/50-codex.ini
 
 builtin-policies.c: $(built_in_policies) src/policy/embed.sh
 	$(AM_V_GEN)(cd $(srcdir) && $(SHELL) src/policy/embed.sh $(built_in_policies)) >$@.tmp

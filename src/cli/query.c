@@ -2,6 +2,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/explain.h"
+#include "policy/lock.h"
 
 /* As a policy's value: nothing in it is taken for a variable, a pattern or a comment. */
 static const char *as_value(struct pool *pool, const char *path)
@@ -30,31 +31,47 @@ static bool is_fixed(const struct mount *mount, const char *path)
            (mount->kind == MOUNT_PROTECT && (rule->flags & RULE_PLUMBING));
 }
 
-static const char *key_to_change(const struct mount *mount, enum access access)
+static enum key key_to_change(const struct mount *mount, enum access access)
 {
     if (mount->kind == MOUNT_DEV)
-        return "device";
+        return KEY_DEVICE;
     if (mount->kind == MOUNT_DEVICE || mount->kind == MOUNT_TEXT)
-        return "deny";
+        return KEY_DENY;
     if (access == ACCESS_WRITE)
-        return "protect";
-    return access == ACCESS_READ ? "write" : "read";
+        return KEY_PROTECT;
+    return access == ACCESS_READ ? KEY_WRITE : KEY_READ;
 }
 
-static const char *path_change(struct pool *pool, const struct mount *mount, enum access access,
-                               const char *path)
+/* Under a lock on its key, a line of the admin's is not the user's to remove. */
+static const char *removal(struct pool *pool, const struct plan *plan, enum key key,
+                           const struct origin *origin)
+{
+    const struct setting *lock = plan->facts->policy.locks[key];
+    if (origin->layer == LAYER_BUILT_IN)
+        return NULL;
+    return lock && origin->layer == LAYER_ADMIN
+               ? lock_advice(pool, lock, key)
+               : pool_printf(pool, "remove %s", origin_text(pool, origin));
+}
+
+static const char *path_change(struct pool *pool, const struct plan *plan,
+                               const struct mount *mount, enum access access, const char *path)
 {
     const struct origin *origin = &mount->rule->origin;
     bool here = same(mount->path, path), theirs = origin->layer != LAYER_BUILT_IN;
     if (mount->kind == MOUNT_PROTECT && (mount->rule->flags & RULE_GIT))
-        return "[git] protect = no";
+        return policy_advice(pool, &plan->facts->policy, KEY_GIT_PROTECT, "no",
+                             "[git] protect = no");
     if (is_fixed(mount, path))
         return NULL;
     /* On its own path, no other rule beats these. */
     if (here && (mount->kind == MOUNT_PROTECT || (mount->kind == MOUNT_HIDE && theirs)))
-        return theirs ? pool_printf(pool, "remove %s", origin_text(pool, origin)) : NULL;
-    return pool_printf(pool, "[filesystem] %s = %s", key_to_change(mount, access),
-                       as_value(pool, path));
+        return removal(pool, plan, mount->kind == MOUNT_HIDE ? KEY_DENY : KEY_PROTECT, origin);
+    enum key key = key_to_change(mount, access);
+    const struct setting *lock = plan_forbids(plan, key, path);
+    return lock ? lock_advice(pool, lock, key)
+                : pool_printf(pool, "[filesystem] %s = %s", key_table[key].name,
+                              as_value(pool, path));
 }
 
 int describe_path(struct pool *pool, const struct plan *plan, const char *path, json_t *answers,
@@ -74,7 +91,7 @@ int describe_path(struct pool *pool, const struct plan *plan, const char *path, 
                            json_text(at.path), "access", access_name(access), "kind",
                            mount_kind_name(mount->kind), "rule_path", json_text(mount->path),
                            "origin", origin_json(pool, &mount->rule->origin), "change",
-                           json_text(path_change(pool, mount, access, named))));
+                           json_text(path_change(pool, plan, mount, access, named))));
     return 0;
 }
 
@@ -93,29 +110,49 @@ static const struct origin *entry_origin(const struct plan *plan, const struct h
     return &plan->network.mode_from;
 }
 
+/* Tools dial these inside, without asking the proxy. */
+static bool is_own_loopback(const struct plan *plan, const struct host *host)
+{
+    return plan->network.rules.mode != NETWORK_HOST &&
+           (same(host->name, "localhost") || same(host->name, "127.0.0.1") ||
+            same(host->name, "::1") || same(host->name, "0.0.0.0"));
+}
+
 static const struct listener *forward_to(const struct plan *plan, const struct host *host)
 {
     vec_each (listener, &plan->network.listeners)
-        if (listener->kind == LISTEN_FORWARD && listener->port == host->port &&
-            (same(host->name, "localhost") || same(host->name, "127.0.0.1")))
+        if (listener->kind == LISTEN_FORWARD && listener->leads_to == host->port)
             return listener;
     return NULL;
 }
 
-static const char *host_change(struct pool *pool, const struct plan *plan, bool allowed,
-                               const char *target)
+/* A line of [network], and the mode that it needs unless that is NULL. */
+static const char *network_change(struct pool *pool, const struct policy *policy, enum key key,
+                                  const char *value, const char *mode)
 {
+    const char *line = pool_printf(pool, "[network] %s = %s", key_table[key].name, value);
+    if (mode)
+        line = policy_advice(pool, policy, KEY_NET_MODE, mode,
+                             pool_printf(pool, "%s, and mode = %s", line, mode));
+    return policy_advice(pool, policy, key, value, line);
+}
+
+static const char *host_change(struct pool *pool, const struct plan *plan, bool allowed,
+                               const struct host *host)
+{
+    const struct policy *policy = &plan->facts->policy;
+    const char *target = host_format(pool, host);
     enum network_mode mode = plan->network.rules.mode;
-    if (mode == NETWORK_HOST)
-        return pool_printf(pool, "[network] deny = %s, and mode = public", target);
+    const char *opened = mode == NETWORK_NONE ? "allowlist" : NULL;
+    if (is_own_loopback(plan, host))
+        return network_change(pool, policy, KEY_NET_FORWARD, ports_format(pool, host->port, 0),
+                              opened);
     if (allowed)
-        return pool_printf(pool, "[network] deny = %s", target);
-    if (mode == NETWORK_NONE)
-        return pool_printf(pool, "[network] allow = %s, and mode = allowlist", target);
+        return network_change(pool, policy, KEY_NET_DENY, target,
+                              mode == NETWORK_HOST ? "public" : NULL);
     /* The entry alone would turn the default mode into allowlist. */
-    bool by_default = mode == NETWORK_PUBLIC && !policy_get(&plan->facts->policy, KEY_NET_MODE);
-    return pool_printf(pool, "[network] allow = %s%s", target,
-                       by_default ? ", and mode = public" : "");
+    bool by_default = mode == NETWORK_PUBLIC && !policy_get(policy, KEY_NET_MODE);
+    return network_change(pool, policy, KEY_NET_ALLOW, target, by_default ? "public" : opened);
 }
 
 int describe_host(struct pool *pool, const struct plan *plan, const char *text, json_t *answers,
@@ -130,16 +167,21 @@ int describe_host(struct pool *pool, const struct plan *plan, const char *text, 
     host.port = host.port ? host.port : 443;
 
     const char *target = host_format(pool, &host);
-    const struct listener *forward = forward_to(plan, &host);
+    bool loopback = is_own_loopback(plan, &host);
+    const struct listener *forward = loopback ? forward_to(plan, &host) : NULL;
     struct host_verdict verdict = host_judge(&plan->network.rules, &host);
+    if (loopback)
+        verdict = (struct host_verdict){forward, "inside, that is the sandbox's own loopback"};
     const struct origin *origin = entry_origin(plan, verdict.entry, &denies);
     if (forward) {
-        verdict = (struct host_verdict){true, "the port is forwarded"};
+        verdict.reason = forward->port == host.port
+                             ? "the port is forwarded"
+                             : pool_printf(pool, "the port is forwarded, to %u", forward->port);
         origin = &forward->origin;
     }
     const char *change = forward || denies
-                             ? pool_printf(pool, "remove %s", origin_text(pool, origin))
-                             : host_change(pool, plan, verdict.allowed, target);
+                             ? removal(pool, plan, denies ? KEY_NET_DENY : KEY_NET_FORWARD, origin)
+                             : host_change(pool, plan, verdict.allowed, &host);
     json_array_append_new(answers,
                           json_pack("{so sb ss so so}", "host", json_text(target), "allowed",
                                     verdict.allowed, "reason", verdict.reason, "origin",

@@ -66,6 +66,16 @@ const char *address_format(struct pool *pool, const struct in6_addr *address)
     return text;
 }
 
+struct in6_addr address_fill(const struct in6_addr *address, unsigned bits, bool ones)
+{
+    struct in6_addr filled = *address;
+    for (unsigned i = bits / 8; i < sizeof(filled.s6_addr); i++) {
+        unsigned open = i == bits / 8 ? 0xffU >> bits % 8 : 0xff;
+        filled.s6_addr[i] = (uint8_t)(ones ? filled.s6_addr[i] | open : filled.s6_addr[i] & ~open);
+    }
+    return filled;
+}
+
 bool address_within(const struct in6_addr *address, const char *range)
 {
     AUTO_POOL struct pool pool = {0};
@@ -75,11 +85,9 @@ bool address_within(const struct in6_addr *address, const char *range)
     struct in6_addr first;
     if (!address_parse(text, &first) || (length && !parse_count(length, &bits)) || bits > width)
         return false;
-    bits += 128 - width;
-    size_t whole = (size_t)bits / 8;
-    if (memcmp(address->s6_addr, first.s6_addr, whole) != 0)
-        return false;
-    return bits % 8 == 0 || (address->s6_addr[whole] ^ first.s6_addr[whole]) >> (8 - bits % 8) == 0;
+    struct in6_addr start = address_fill(address, (unsigned)(bits + 128 - width), false);
+    first = address_fill(&first, (unsigned)(bits + 128 - width), false);
+    return IN6_ARE_ADDR_EQUAL(&start, &first);
 }
 
 struct in6_addr address_unwrap(const struct in6_addr *address)

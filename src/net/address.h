@@ -23,5 +23,7 @@ struct in6_addr address_from_ipv4(const void *four_bytes);
 /* The IPv4 address that a NAT64, 6to4 or Teredo address leads to. Any other comes back as it is. */
 struct in6_addr address_unwrap(const struct in6_addr *address);
 enum address_class address_classify(const struct in6_addr *address);
+/* The first or, with `ones`, the last address that shares its first `bits` of the 128. */
+struct in6_addr address_fill(const struct in6_addr *address, unsigned bits, bool ones);
 /* Whether it lies in a range written ADDRESS or ADDRESS/BITS. Other text holds nothing. */
 bool address_within(const struct in6_addr *address, const char *range);

@@ -1,4 +1,4 @@
-/* Reads hosts and URLs, and judges hosts against a policy's entries. */
+/* Reads hosts, a policy's entries, and URLs. */
 #include "net/hosts.h"
 
 #include <ctype.h>
@@ -9,8 +9,6 @@
 enum {
     NAME_LIMIT = 253,
     LABEL_LIMIT = 63,
-    HTTP_PORT = 80,
-    HTTPS_PORT = 443,
 };
 
 static bool only(const char *text, const char *characters)
@@ -63,20 +61,69 @@ static const char *read_name(struct pool *pool, char *text, struct host *host)
     return host->kind == HOST_ANY ? NULL : check_name(host->name);
 }
 
-static const char *read_port(const char *text, struct host *host)
+static bool read_port(const char *text, uint16_t *out)
 {
     uint64_t port;
     if (!only(text, DIGITS) || !parse_count(text, &port) || port < 1 || port > UINT16_MAX)
-        return "a port is a number from 1 to 65535";
-    host->port = (uint16_t)port;
-    return NULL;
+        return false;
+    *out = (uint16_t)port;
+    return true;
 }
 
-static const char *read_host(struct pool *pool, char *text, struct host *host)
+bool ports_parse(const char *text, uint16_t *first, uint16_t *more)
+{
+    AUTO_POOL struct pool pool = {0};
+    char *end = pool_strdup(&pool, text);
+    const char *start = strsep(&end, "-");
+    uint16_t last;
+    if (!read_port(start, first) || !read_port(end ? end : start, &last) || last < *first)
+        return false;
+    *more = (uint16_t)(last - *first);
+    return true;
+}
+
+const char *ports_format(struct pool *pool, uint16_t first, uint16_t more)
+{
+    return more ? pool_printf(pool, "%u-%d", first, first + more) : pool_printf(pool, "%u", first);
+}
+
+static const char *read_ports(const char *text, bool is_entry, struct host *host)
+{
+    if (!text || (is_entry ? ports_parse(text, &host->port, &host->more_ports)
+                           : read_port(text, &host->port)))
+        return NULL;
+    return is_entry ? "a port is a number from 1 to 65535, or a range such as 8000-8010"
+                    : "a port is a number from 1 to 65535";
+}
+
+/* ADDRESS/BITS[:PORT]. Brackets may stand round an IPv6 address, or round its whole range. */
+static const char *read_range(struct pool *pool, char *text, struct host *host)
+{
+    char *port = text + (*text == '[');
+    char *address = strsep(&port, "/"), *length = strsep(&port, ":");
+    char *bracketed = has_suffix(address, "]") ? address : length;
+    if (*text == '[' && has_suffix(bracketed, "]"))
+        bracketed[strlen(bracketed) - 1] = '\0';
+    uint64_t width = strchr(address, ':') ? 128 : 32, bits;
+    if (!address_parse(address, &host->address))
+        return "give a host or a range such as 10.0.0.0/8, not a URL";
+    if (!only(length, DIGITS) || !parse_count(length, &bits) || bits > width)
+        return "a range ends in its number of bits, up to /32 for IPv4 and /128 for IPv6";
+    host->bits = (uint8_t)(bits + 128 - width);
+    struct in6_addr first = address_fill(&host->address, host->bits, false);
+    host->kind = host->bits == 128 ? HOST_ADDRESS : HOST_RANGE;
+    host->name = address_format(pool, &first);
+    if (!IN6_ARE_ADDR_EQUAL(&first, &host->address))
+        return pool_printf(pool, "a range starts with its first address; write %s",
+                           host_format(pool, host));
+    return read_ports(port, true, host);
+}
+
+static const char *read_host(struct pool *pool, char *text, bool is_entry, struct host *host)
 {
     char *port = NULL, *colon = strchr(text, ':');
     if (strchr(text, '/'))
-        return "give one host, not a URL or a range";
+        return is_entry ? read_range(pool, text, host) : "give one host, not a URL or a range";
     if (*text == '[') {
         char *end = strchr(++text, ']');
         if (!end || !colon || colon > end || (end[1] && end[1] != ':'))
@@ -88,17 +135,28 @@ static const char *read_host(struct pool *pool, char *text, struct host *host)
         *colon = '\0';
     }
     const char *problem = read_name(pool, text, host);
-    return problem || !port ? problem : read_port(port, host);
+    return problem ? problem : read_ports(port, is_entry, host);
 }
 
-int host_parse(struct pool *pool, const char *text, struct host *out, struct error *err)
+static int parse(struct pool *pool, const char *text, bool is_entry, struct host *out,
+                 struct error *err)
 {
     struct host host = {0};
-    const char *problem = read_host(pool, pool_strdup(pool, text), &host);
+    const char *problem = read_host(pool, pool_strdup(pool, text), is_entry, &host);
     if (problem)
         return fail(err, "'%s' is not a host: %s", text, problem);
     *out = host;
     return 0;
+}
+
+int host_parse(struct pool *pool, const char *text, struct host *out, struct error *err)
+{
+    return parse(pool, text, false, out, err);
+}
+
+int host_parse_entry(struct pool *pool, const char *text, struct host *out, struct error *err)
+{
+    return parse(pool, text, true, out, err);
 }
 
 const char *host_format(struct pool *pool, const struct host *host)
@@ -106,191 +164,13 @@ const char *host_format(struct pool *pool, const struct host *host)
     const char *name = host->name;
     if (host->kind == HOST_SUFFIX)
         name = pool_printf(pool, "*.%s", name);
-    else if (strchr(name, ':'))
+    if (host->kind == HOST_RANGE)
+        name = pool_printf(pool, "%s/%d", name, host->bits - (strchr(name, ':') ? 0 : 96));
+    if (strchr(name, ':') && (host->kind != HOST_RANGE || host->port))
         name = pool_printf(pool, "[%s]", name);
-    return host->port ? pool_printf(pool, "%s:%u", name, host->port) : name;
-}
-
-static bool is_localhost(const struct host *host)
-{
-    return host->kind == HOST_NAME && same(host->name, "localhost");
-}
-
-bool host_needs_lookup(const struct host *host)
-{
-    return host->kind != HOST_ADDRESS && !is_localhost(host);
-}
-
-static bool is_localhost_address(const struct in6_addr *address)
-{
-    return address_within(address, "127.0.0.1") || IN6_IS_ADDR_LOOPBACK(address);
-}
-
-/* Whether the entry names this very address, leaving ports aside. */
-static bool names_address(const struct host *entry, const struct in6_addr *address)
-{
-    if (entry->kind == HOST_ADDRESS)
-        return IN6_ARE_ADDR_EQUAL(&entry->address, address);
-    return is_localhost(entry) && is_localhost_address(address);
-}
-
-static bool names_host(const struct host *entry, const struct host *target)
-{
-    if (entry->kind == HOST_ANY)
-        return true;
-    if (target->kind == HOST_ADDRESS)
-        return names_address(entry, &target->address);
-    if (entry->kind == HOST_ADDRESS)
-        return is_localhost(target) && is_localhost_address(&entry->address);
-    if (entry->kind == HOST_NAME)
-        return same(entry->name, target->name);
-    size_t length = strlen(target->name), tail = strlen(entry->name);
-    return length > tail && has_suffix(target->name, entry->name) &&
-           target->name[length - tail - 1] == '.';
-}
-
-static bool allows_port(const struct host *entry, uint16_t port)
-{
-    return entry->port ? entry->port == port : port == HTTP_PORT || port == HTTPS_PORT;
-}
-
-static bool denies_port(const struct host *entry, uint16_t port)
-{
-    return !entry->port || entry->port == port;
-}
-
-/* A denial also covers the other ways to write an address. */
-static bool denies_address(const struct host *entry, const struct in6_addr *address)
-{
-    struct in6_addr inner = address_unwrap(address);
-    if (is_localhost(entry))
-        return address_classify(address) == ADDRESS_LOOPBACK;
-    return names_address(entry, address) || names_address(entry, &inner);
-}
-
-static const struct host *find_denial(const struct host_rules *rules, const struct host *target,
-                                      const struct in6_addr *address)
-{
-    vec_each (entry, &rules->deny)
-        if (denies_port(entry, target->port) &&
-            (names_host(entry, target) || (address && denies_address(entry, address))))
-            return entry;
-    return NULL;
-}
-
-static struct host_verdict denied_by(const struct host *entry)
-{
-    return (struct host_verdict){false, "a deny entry covers it", entry};
-}
-
-static struct host_verdict allowed_by(const struct host *entry)
-{
-    return (struct host_verdict){true, "an allow entry covers it", entry};
-}
-
-static struct host_verdict verdict_of_mode(enum network_mode mode)
-{
-    static const char *const reasons[] = {
-        [NETWORK_NONE] = "the network mode is none",
-        [NETWORK_ALLOWLIST] = "no allow entry covers it",
-        [NETWORK_PUBLIC] = "the network mode is public",
-        [NETWORK_HOST] = "the network mode is host",
-    };
-    return (struct host_verdict){mode >= NETWORK_PUBLIC, reasons[mode], NULL};
-}
-
-static bool entries_count(const struct host_rules *rules)
-{
-    return rules->mode == NETWORK_ALLOWLIST || rules->mode == NETWORK_PUBLIC;
-}
-
-/* The further an address is from public, the more exactly an entry has to name it. */
-static bool admits(const struct host *entry, const struct host *target,
-                   const struct in6_addr *address, enum address_class class)
-{
-    if (names_address(entry, address))
-        return true;
-    if (class == ADDRESS_PRIVATE || class == ADDRESS_OWN)
-        return entry->kind == HOST_NAME && names_host(entry, target);
-    return class == ADDRESS_PUBLIC && names_host(entry, target);
-}
-
-struct host_verdict host_judge_address(const struct host_rules *rules, const struct host *target,
-                                       const struct in6_addr *address, enum address_class class)
-{
-    static const char *const reasons[] = {
-        [ADDRESS_PRIVATE] = "its address is private",
-        [ADDRESS_OWN] = "its address is this host's own",
-        [ADDRESS_LOOPBACK] = "its address is the host's loopback",
-        [ADDRESS_LINK_LOCAL] = "its address is link-local",
-        [ADDRESS_METADATA] = "its address is a cloud's metadata service",
-        [ADDRESS_RESERVED] = "its address is reserved",
-    };
-    if (!entries_count(rules))
-        return verdict_of_mode(rules->mode);
-    const struct host *denial = find_denial(rules, target, address);
-    if (denial)
-        return denied_by(denial);
-    vec_each (entry, &rules->allow)
-        if (allows_port(entry, target->port) && admits(entry, target, address, class))
-            return allowed_by(entry);
-    if (class == ADDRESS_PUBLIC)
-        return verdict_of_mode(rules->mode);
-    return (struct host_verdict){false, reasons[class], NULL};
-}
-
-static struct host_verdict judge_localhost(const struct host_rules *rules,
-                                           const struct host *target)
-{
-    struct in6_addr ipv4 = address_from_ipv4((uint8_t[]){127, 0, 0, 1});
-    struct host_verdict verdict = host_judge_address(rules, target, &ipv4, ADDRESS_LOOPBACK);
-    if (verdict.allowed)
-        return verdict;
-    return host_judge_address(rules, target, &in6addr_loopback, ADDRESS_LOOPBACK);
-}
-
-struct host_verdict host_judge(const struct host_rules *rules, const struct host *target)
-{
-    if (!entries_count(rules))
-        return verdict_of_mode(rules->mode);
-    if (target->kind == HOST_ADDRESS)
-        return host_judge_address(rules, target, &target->address,
-                                  address_classify(&target->address));
-    if (target->kind != HOST_NAME)
-        return (struct host_verdict){false, "a pattern is not a host", NULL};
-    if (is_localhost(target))
-        return judge_localhost(rules, target);
-    const struct host *denial = find_denial(rules, target, NULL);
-    if (denial)
-        return denied_by(denial);
-    vec_each (entry, &rules->allow)
-        if (allows_port(entry, target->port) && names_host(entry, target))
-            return allowed_by(entry);
-    return verdict_of_mode(rules->mode);
-}
-
-struct host_verdict host_judge_lookup(const struct host_rules *rules, const struct host *name)
-{
-    struct host portless = *name;
-    portless.port = 0;
-    struct host_verdict verdict = host_judge(rules, &portless);
-    if (verdict.allowed || verdict.entry || !entries_count(rules))
-        return verdict;
-    vec_each (entry, &rules->allow)
-        if (names_host(entry, name))
-            return allowed_by(entry);
-    return verdict;
-}
-
-const char *host_remedy(struct pool *pool, const struct host *target,
-                        const struct in6_addr *address)
-{
-    struct host entry = *target;
-    if (address && address_classify(address) > ADDRESS_OWN && !is_localhost(target))
-        entry = (struct host){HOST_ADDRESS, address_format(pool, address), *address, target->port};
-    if (entry.port == HTTP_PORT || entry.port == HTTPS_PORT)
-        entry.port = 0;
-    return host_format(pool, &entry);
+    if (!host->port)
+        return name;
+    return pool_printf(pool, "%s:%s", name, ports_format(pool, host->port, host->more_ports));
 }
 
 int url_parse(struct pool *pool, const char *text, struct url *out, struct error *err)
@@ -311,7 +191,7 @@ int url_parse(struct pool *pool, const char *text, struct url *out, struct error
         server = at + 1;
     }
     /* What looks like the host may be half a password, so it is not repeated. */
-    const char *problem = read_host(pool, server, &url.server);
+    const char *problem = read_host(pool, server, false, &url.server);
     if (!problem && url.server.kind != HOST_NAME && url.server.kind != HOST_ADDRESS)
         problem = "it is a pattern";
     if (problem)

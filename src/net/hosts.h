@@ -15,11 +15,17 @@ enum network_mode { /* from closed to open */
     NETWORK_HOST,
 };
 
+enum {
+    HTTP_PORT = 80,
+    HTTPS_PORT = 443,
+};
+
 enum host_kind {
     HOST_NAME,
     HOST_ADDRESS,
     HOST_SUFFIX, /* *.name */
     HOST_ANY,    /* * */
+    HOST_RANGE,  /* address/bits */
 };
 
 struct host {
@@ -27,6 +33,8 @@ struct host {
     const char *name;        /* normalised: lower case, no last dot, no "*.", no brackets */
     struct in6_addr address; /* of a HOST_ADDRESS; IPv4 is held as ::ffff:a.b.c.d */
     uint16_t port;           /* 0 if none was given */
+    uint16_t more_ports;     /* how many follow `port`, in an entry with a range of them */
+    uint8_t bits;            /* how many of the 128 a HOST_RANGE fixes */
 };
 
 typedef VEC(struct host) hosts;
@@ -34,11 +42,17 @@ typedef VEC(struct host) hosts;
 struct host_rules {
     enum network_mode mode;
     hosts allow, deny;
+    bool audit; /* a public host that no entry covers passes, and is marked */
 };
 
 /* Parses name, *.name, * or an address, each with an optional port. */
 int host_parse(struct pool *pool, const char *text, struct host *out, struct error *err);
-/* The text that host_parse turns into the same host. */
+/* The same for `allow` and `deny`, which also take ranges of addresses and of ports. */
+int host_parse_entry(struct pool *pool, const char *text, struct host *out, struct error *err);
+/* PORT or FIRST-LAST. `more` is the number of ports after the first. */
+bool ports_parse(const char *text, uint16_t *first, uint16_t *more);
+const char *ports_format(struct pool *pool, uint16_t first, uint16_t more);
+/* The text that host_parse_entry turns into the same host. */
 const char *host_format(struct pool *pool, const struct host *host);
 /* Whether it is a name that needs looking up: not an address, and not localhost. */
 bool host_needs_lookup(const struct host *host);
@@ -47,6 +61,7 @@ struct host_verdict {
     bool allowed;
     const char *reason;       /* a short phrase for people; static */
     const struct host *entry; /* the item of `allow` or `deny` that decided, or NULL */
+    bool audited;             /* an allowlist would have refused it */
 };
 
 /* Judges a name or an address, with its port, before any lookup. For a name that it allows, the

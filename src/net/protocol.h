@@ -6,11 +6,15 @@
  * /dev/null. Standard input is a file in memory that holds one JSON object:
  *
  *   mode         a number: enum network_mode
- *   allow, deny  entries, as host_parse reads them
+ *   allow, deny  entries, as host_parse_entry reads them
+ *   audit        true or false
+ *   run          the run's ID
+ *   locked       FILE:LINE of the lock that forbids further allow entries, or null
  *   upstream     {"http": URL, "https": URL, "no_proxy": LIST}, each of which may be null
  *   log          descriptor of the run's log, empty and open for appending, or -1
  *   reports      descriptor of a SOCK_SEQPACKET socket that takes struct helper_report
- *   sockets      descriptor of a SOCK_SEQPACKET socket, or -1 if nothing is published. Each byte
+ *   additions    descriptor of a SOCK_SEQPACKET socket that brings struct helper_addition
+ *   sockets      descriptor of a SOCK_SEQPACKET socket, or -1 in host mode. Each byte
  *                sent on it is answered by one byte and a new, non-blocking TCP socket of the
  *                sandbox's network: IPv4 for '4', IPv6 for '6'. None is attached if that failed.
  *   listeners    [{"kind": enum listener_kind, "fd": N, "port": N}], all IPv4 and non-blocking;
@@ -38,15 +42,32 @@
 enum listener_kind {
     LISTEN_PROXY,      /* the HTTP proxy, on 127.0.0.1 inside */
     LISTEN_RESOLVER,   /* UDP, on 127.0.0.1:53 inside */
-    LISTEN_BY_NAME,    /* `port` on every address inside; the local address tells the name */
+    LISTEN_BY_NAME,    /* for the addresses of names: on `port`, or if that is 0 on any */
     LISTEN_FORWARD,    /* on 127.0.0.1 inside; leads to `port` on the host's loopback */
     LISTEN_PUBLISH,    /* on the host's 127.0.0.1; leads to `port` on the sandbox's loopback */
     LISTEN_CREDENTIAL, /* on 127.0.0.1. A path must start with `prefix`, which is then cut off: it
                         * is empty but in host mode, where it keeps other local users out. */
 };
 
+enum { /* the addresses that the name server inside gives out: 127.64.0.0/10 */
+    NAMES_FIRST = 0x7f400000,
+    NAMES_LAST = 0x7f7fffff,
+};
+
+struct helper_addition {
+    enum {
+        ADD_ENTRY,          /* to `allow` */
+        ADD_LISTENER,       /* of this `kind` and `port`; its socket is attached */
+        ADD_NAMES_ARE_OPEN, /* ends the answer to HELPER_WANTS_NAMES */
+    } what;
+    enum listener_kind kind;
+    uint16_t port;
+    char entry[280];
+};
+
 enum helper_event {
-    HELPER_DENIED,  /* `host` and `port` (0 for a lookup) were refused; `text` is the reason */
+    HELPER_WANTS_NAMES, /* once: it waits for the LISTEN_BY_NAME listeners */
+    HELPER_DENIED,      /* `host` and `port` (0 for a lookup) were refused; `text` is the reason */
     HELPER_WARNING, /* `text` is for the caller; also sent before the helper exits on an error */
     /* A scrubbed host answered 401 or 403; or a tunnel went to one. `text` is the URL's scheme. */
     HELPER_UNAUTHORIZED,

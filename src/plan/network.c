@@ -1,39 +1,76 @@
 /* The network part of the plan: the rules for the helper, and the ports on which it listens. */
 #include "plan/planner.h"
 
-#include <sys/socket.h>
-
 #include "base/text.h"
+#include "policy/lock.h"
+#include "policy/network.h"
 
 enum {
-    FIRST_FREE_PORT = 61080, /* above the range that the kernel hands out */
-    LISTENER_LIMIT = 256,
+    FIRST_FREE_PORT = 61080 /* above the range that the kernel hands out */
 };
 
-static const struct listener *listener_on(const struct network *net, bool inside, uint16_t port,
-                                          bool by_name)
+static const struct listener *listener_on(const struct network *net, enum listener_kind kind,
+                                          uint16_t port)
 {
     vec_each (listener, &net->listeners)
-        if (listener->inside == inside && listener->port == port &&
-            listener->kind != LISTEN_RESOLVER && (listener->kind == LISTEN_BY_NAME) == by_name)
+        if (listener->kind == kind && listener->port == port)
             return listener;
     return NULL;
 }
 
-static int listener_add(struct planner *p, struct listener listener)
+/* The two kinds would hand every connection round and round. There was no circle before this one.
+ */
+static int refuse_circle(struct planner *p, const struct listener *added)
+{
+    const struct listener *next = added, *last;
+    do {
+        last = next;
+        next = listener_on(&p->plan->network, next->inside ? LISTEN_PUBLISH : LISTEN_FORWARD,
+                           next->leads_to);
+    } while (next && next != added);
+    if (!next)
+        return 0;
+    return fail(p->err, "%s: port %u is both published and forwarded, with %s; keep one",
+                origin_text(p->pool, &added->origin), added->port,
+                origin_text(p->pool, &last->origin));
+}
+
+static int add_port(struct planner *p, struct listener listener)
 {
     struct network *net = &p->plan->network;
-    const struct listener *other =
-        listener_on(net, listener.inside, listener.port, listener.kind == LISTEN_BY_NAME);
     const char *origin = origin_text(p->pool, &listener.origin);
-    if (other && other->leads_to != listener.leads_to)
-        return fail(p->err, "%s: the host's port %u is already published by %s; choose another",
-                    origin, listener.port, origin_text(p->pool, &other->origin));
-    if (!other && net->listeners.count == LISTENER_LIMIT)
-        return fail(p->err, "%s: more than %d different ports; remove some", origin,
-                    LISTENER_LIMIT);
-    if (!other)
-        vec_push(p->pool, &net->listeners, listener);
+    size_t count = 0;
+    vec_each (other, &net->listeners) {
+        count += other->kind == LISTEN_FORWARD || other->kind == LISTEN_PUBLISH;
+        if (other->kind != listener.kind || other->port != listener.port)
+            continue;
+        if (other->leads_to == listener.leads_to)
+            return 0;
+        if (listener.port)
+            return fail(p->err, "%s: %s port %u is already %s by %s; choose another", origin,
+                        listener.inside ? "the inner" : "the host's", listener.port,
+                        listener.inside ? "forwarded" : "published",
+                        origin_text(p->pool, &other->origin));
+    }
+    if (count == PORT_LIMIT)
+        return fail(p->err, "%s: more than %d different ports; remove some", origin, PORT_LIMIT);
+    vec_push(p->pool, &net->listeners, listener);
+    return refuse_circle(p, vec_last(&net->listeners));
+}
+
+int plan_ports(struct planner *p, const struct setting *setting)
+{
+    struct port_map map = port_map_of(setting);
+    for (unsigned i = 0; i <= map.more; i++) {
+        uint16_t inner = (uint16_t)(map.inner + i),
+                 outer = map.outer ? (uint16_t)(map.outer + i) : 0;
+        struct listener listener = setting->key == KEY_NET_FORWARD
+                                       ? (struct listener){LISTEN_FORWARD, true, inner, outer}
+                                       : (struct listener){LISTEN_PUBLISH, false, outer, inner};
+        listener.origin = setting->origin;
+        if (add_port(p, listener) < 0)
+            return -1;
+    }
     return 0;
 }
 
@@ -55,54 +92,56 @@ int listener_add_free(struct planner *p, enum listener_kind kind, struct origin 
     while (is_taken(net, port));
     if (!inside)
         port = p->facts->spare_ports.items[net->listeners.count];
-    return listener_add(p, (struct listener){kind, inside, port, .origin = origin});
+    vec_push(p->pool, &net->listeners, (struct listener){kind, inside, port, .origin = origin});
+    return 0;
 }
 
 static int add_entries(struct planner *p, enum key key, hosts *entries)
 {
     setting_each (setting, p->policy, key) {
         struct host host;
-        if (host_parse(p->pool, setting->text, &host, p->err) < 0)
+        if (host_parse_entry(p->pool, setting->text, &host, p->err) < 0)
             return -1;
         vec_push(p->pool, entries, host);
     }
     return 0;
 }
 
-static int add_by_name(struct planner *p)
+static int add_ports(struct planner *p, enum key key)
 {
-    static const uint16_t always[] = {22, 80, 443};
-    const hosts *allow = &p->plan->network.rules.allow;
-    array_each (port, always)
-        (void)listener_add(
-            p, (struct listener){LISTEN_BY_NAME, true, *port, *port, .origin = BY_DEFAULT});
-    for (size_t i = 0; i < allow->count; i++) {
-        const struct host *entry = &allow->items[i];
-        bool named =
-            entry->kind == HOST_SUFFIX || entry->kind == HOST_ANY || host_needs_lookup(entry);
-        if (named && entry->port &&
-            listener_add(
-                p, (struct listener){LISTEN_BY_NAME, true, entry->port, entry->port,
-                                     .origin = p->policy->values[KEY_NET_ALLOW].items[i].origin}))
+    const struct network *net = &p->plan->network;
+    setting_each (setting, p->policy, key) {
+        if (net->rules.mode == NETWORK_NONE && setting->origin.layer == LAYER_FLAG)
+            planner_warn(p, "%s %s is off, because the network mode is none; %s",
+                         setting->origin.file, setting->raw,
+                         policy_advice(p->pool, p->policy, KEY_NET_MODE, "allowlist",
+                                       "use --network allowlist"));
+        struct port_map map = port_map_of(setting);
+        if (net->rules.mode == NETWORK_HOST && setting->origin.layer == LAYER_FLAG &&
+            map.outer != map.inner)
+            planner_warn(p,
+                         "%s %s is off, because in host mode each port is the host's own; use "
+                         "--network public",
+                         setting->origin.file, setting->raw);
+        if (network_is_proxied(net) && plan_ports(p, setting) < 0)
             return -1;
     }
     return 0;
 }
 
-static int add_grants(struct planner *p, enum key key, enum listener_kind kind)
+bool network_is_proxied(const struct network *net)
 {
-    enum network_mode mode = p->plan->network.rules.mode;
-    setting_each (setting, p->policy, key) {
-        uint16_t inner = (uint16_t)setting->number, outer = (uint16_t)(setting->number >> 16);
-        if (mode == NETWORK_NONE && setting->origin.layer == LAYER_FLAG)
-            planner_warn(p, "%s %s is off, because the network mode is none; use allowlist",
-                         setting->origin.file, setting->raw);
-        if ((mode == NETWORK_ALLOWLIST || mode == NETWORK_PUBLIC) &&
-            listener_add(p, (struct listener){kind, kind == LISTEN_FORWARD, outer ? outer : inner,
-                                              inner, .origin = setting->origin}) < 0)
-            return -1;
-    }
-    return 0;
+    return net->rules.mode == NETWORK_ALLOWLIST || net->rules.mode == NETWORK_PUBLIC;
+}
+
+/* An entry such as 127.0.0.2 means the host's, which only the proxy can reach. */
+const char *network_no_proxy(const struct network *net)
+{
+    vec_each (entry, &net->rules.allow)
+        if (address_within(&entry->address, "127.0.0.0/8") &&
+            (entry->kind == HOST_RANGE || !address_within(&entry->address, "127.0.0.1")))
+            return "localhost,127.0.0.1,::1,0.0.0.0,::";
+    return "localhost,127.0.0.1,::1,0.0.0.0,::,127.0.0.0/8";
 }
 
 static const char *first_set(const strings *environment, const char *lower, const char *upper)
@@ -128,22 +167,8 @@ static void choose_upstream(struct planner *p)
         net->upstream_https = https ? https : any;
     }
     /* The caller must not step round a proxy that the admin locked. */
-    if (!upstream || !p->policy->lock)
+    if (!upstream || !policy_forbids(p->policy, KEY_NET_UPSTREAM, NULL))
         net->no_proxy = first_set(environment, "no_proxy", "NO_PROXY");
-}
-
-/* The two would hand every connection back and forth. */
-static int refuse_circles(struct planner *p)
-{
-    const struct network *net = &p->plan->network;
-    vec_each (published, &net->listeners) {
-        const struct listener *forward = listener_on(net, true, published->port, false);
-        if (published->kind == LISTEN_PUBLISH && published->leads_to == published->port && forward)
-            return fail(p->err, "%s: port %u is both published and, by %s, forwarded; keep one",
-                        origin_text(p->pool, &published->origin), published->port,
-                        origin_text(p->pool, &forward->origin));
-    }
-    return 0;
 }
 
 int plan_network(struct planner *p)
@@ -152,21 +177,26 @@ int plan_network(struct planner *p)
     const struct setting *decided_by;
     net->rules.mode = policy_network_mode(p->policy, LAYER_FLAG, &decided_by);
     net->mode_from = decided_by ? decided_by->origin : BY_DEFAULT;
+    net->rules.audit = policy_number(p->policy, KEY_NET_AUDIT);
     choose_upstream(p);
     if (add_entries(p, KEY_NET_ALLOW, &net->rules.allow) < 0 ||
-        add_entries(p, KEY_NET_DENY, &net->rules.deny) < 0 ||
-        add_grants(p, KEY_NET_FORWARD, LISTEN_FORWARD) < 0 ||
-        add_grants(p, KEY_NET_PUBLISH, LISTEN_PUBLISH) < 0 || refuse_circles(p) < 0)
+        add_entries(p, KEY_NET_DENY, &net->rules.deny) < 0 || add_ports(p, KEY_NET_FORWARD) < 0 ||
+        add_ports(p, KEY_NET_PUBLISH) < 0)
         return -1;
     if (p->facts->purpose == PURPOSE_PROBE)
         vec_push(p->pool, &net->rules.deny, (struct host){HOST_ANY, "*"});
     const struct setting *deny = policy_get(p->policy, KEY_NET_DENY);
     if (net->rules.mode == NETWORK_HOST && deny && deny->origin.layer != LAYER_BUILT_IN)
-        planner_warn(p, "%s: network.deny has no effect in host mode; use public",
+        planner_warn(p, "%s: network.deny has no effect in host mode; use --network public",
                      origin_text(p->pool, &deny->origin));
-    if (net->rules.mode == NETWORK_NONE || net->rules.mode == NETWORK_HOST)
+    if (net->rules.audit && !network_is_proxied(net))
+        planner_warn(p, "%s: network.audit has no effect in this mode; %s",
+                     origin_text(p->pool, &policy_get(p->policy, KEY_NET_AUDIT)->origin),
+                     policy_advice(p->pool, p->policy, KEY_NET_MODE, "allowlist",
+                                   "use --network allowlist"));
+    if (!network_is_proxied(net))
         return 0;
-    if (add_by_name(p) < 0 || listener_add_free(p, LISTEN_PROXY, BY_DEFAULT) < 0)
+    if (listener_add_free(p, LISTEN_PROXY, BY_DEFAULT) < 0)
         return -1;
     vec_push(p->pool, &net->listeners,
              (struct listener){LISTEN_RESOLVER, true, 53, .origin = BY_DEFAULT});

@@ -119,6 +119,9 @@ static void note_verdict(struct dial *dial, struct host_verdict verdict)
     dial->record.verdict = verdict.allowed ? VERDICT_ALLOWED : VERDICT_DENIED;
     dial->record.reason = verdict.reason;
     dial->record.entry = verdict.entry;
+    dial->record.audited = verdict.audited;
+    if (verdict.audited)
+        dial->record.remedy = host_remedy(&dial->pool, &dial->target, NULL);
 }
 
 static void note_address(struct dial *dial, const struct in6_addr *address)
@@ -129,8 +132,8 @@ static void note_address(struct dial *dial, const struct in6_addr *address)
 
 static void deny(struct dial *dial)
 {
-    if (!dial->record.entry)
-        dial->record.remedy = host_remedy(&dial->pool, &dial->target, dial->record.address);
+    dial->record.remedy =
+        dial->record.entry ? NULL : host_remedy(&dial->pool, &dial->target, dial->record.address);
     finish(dial, -1);
 }
 

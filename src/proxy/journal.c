@@ -19,6 +19,7 @@ enum {
 };
 
 struct journal {
+    const struct config *config;
     int log, reports;
     off_t size;
     json_int_t omitted;
@@ -30,6 +31,7 @@ static const char *const verdict_names[] = {"allowed", "denied", "failed"};
 struct journal *journal_new(struct pool *pool, const struct config *config)
 {
     struct journal *journal = pool_alloc(pool, sizeof(*journal));
+    journal->config = config;
     journal->log = config->log;
     journal->reports = config->reports;
     journal->logged = allocated(json_object());
@@ -88,7 +90,8 @@ static void write_line(struct journal *journal, json_t *line)
 
 static bool has_room(struct journal *journal, struct pool *pool, const struct record *record)
 {
-    if (journal->size >= (record->verdict == VERDICT_DENIED ? DENIED_UNTIL : ALLOWED_UNTIL))
+    bool matters = record->verdict == VERDICT_DENIED || record->audited;
+    if (journal->size >= (matters ? DENIED_UNTIL : ALLOWED_UNTIL))
         return false;
     const char *key = pool_printf(pool, "%s %s", verdict_names[record->verdict],
                                   record->target ? host_format(pool, record->target) : "");
@@ -115,11 +118,35 @@ void journal_record(struct journal *journal, const struct record *record)
     set_text(line, "address", record->address ? address_format(&pool, record->address) : NULL);
     set_text(line, "reason", record->reason);
     set_text(line, "entry", record->entry ? host_format(&pool, record->entry) : NULL);
-    set_text(line, "suggest", record->remedy);
+    if (record->remedy && journal->config->locked)
+        set_text(line, "locked", journal->config->locked);
+    else
+        set_text(line, "suggest", record->remedy);
+    if (record->audited)
+        json_object_set_new(line, "audit", json_true());
     set_text(line, "credential", record->credential);
     if (record->upstream)
         json_object_set_new(line, "upstream", json_true());
     write_line(journal, line);
+}
+
+const char *journal_advice(const struct journal *journal, struct pool *pool,
+                           const struct record *record)
+{
+    const struct config *config = journal->config;
+    if (!record->remedy)
+        return pool_printf(pool, "It is this line of [network]: deny = %s",
+                           host_format(pool, record->entry));
+    if (config->locked)
+        return pool_printf(pool, "To reach it, ask the admin, since %s locks network.allow",
+                           config->locked);
+    /* A shell would take the brackets of an IPv6 address for a pattern. */
+    const char *quote = *record->remedy == '[' ? "'" : "";
+    return pool_printf(
+        pool,
+        "To reach it, add to [network]: allow = %s or, for this run, type outside the "
+        "sandbox: crewrt grant %s --allow-host %s%s%s",
+        record->remedy, config->run, quote, record->remedy, quote);
 }
 
 void journal_finish(struct journal *journal)

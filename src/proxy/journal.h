@@ -18,11 +18,15 @@ struct record { /* any pointer but `via` and `reason` may be NULL */
     const char *remedy;       /* the allow entry that is missing */
     const char *credential;
     bool upstream;
+    bool audited; /* an allowlist would have refused it */
 };
 
 struct journal *journal_new(struct pool *pool, const struct config *config);
 /* Logs it, and reports a denial. */
 void journal_record(struct journal *journal, const struct record *record);
+/* For a denial: a sentence on what would change it. */
+const char *journal_advice(const struct journal *journal, struct pool *pool,
+                           const struct record *record);
 /* Each text is sent once, and only the first few are. */
 void journal_warn(struct journal *journal, const char *format, ...) PRINTF(2, 3);
 void journal_finish(struct journal *journal);

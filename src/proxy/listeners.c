@@ -5,7 +5,10 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include <linux/netfilter_ipv4.h>
+
 #include "base/fd.h"
+#include "proxy/additions.h"
 #include "proxy/dial.h"
 #include "proxy/names.h"
 #include "proxy/request.h"
@@ -40,12 +43,17 @@ static void turn_away(const struct door *door, int fd)
     }
 }
 
-static const char *name_dialled(const struct proxy *proxy, int fd)
+/* Its name is NULL unless the name server gave out the address. */
+static struct host host_dialled(const struct proxy *proxy, const struct service *listener, int fd)
 {
     struct sockaddr_in local = {0};
-    if (getsockname(fd, (struct sockaddr *)&local, &(socklen_t){sizeof(local)}) < 0)
-        return NULL;
-    return names_find(proxy->names, local.sin_addr);
+    socklen_t size = sizeof(local);
+    if (listener->port)
+        (void)getsockname(fd, (struct sockaddr *)&local, &size);
+    else
+        (void)getsockopt(fd, SOL_IP, SO_ORIGINAL_DST, &local, &size);
+    return (struct host){HOST_NAME, names_find(proxy->names, local.sin_addr),
+                         .port = ntohs(local.sin_port)};
 }
 
 static void admit(const struct door *door, int accepted)
@@ -54,14 +62,14 @@ static void admit(const struct door *door, int accepted)
     struct proxy *proxy = door->proxy;
     const struct service *listener = door->listener;
     bool by_name = listener->kind == LISTEN_BY_NAME;
-    struct host target = {.kind = HOST_NAME, .port = listener->port};
-    target.name = by_name ? name_dialled(proxy, fd) : "localhost";
+    struct host target = by_name ? host_dialled(proxy, listener, fd)
+                                 : (struct host){HOST_NAME, "localhost", .port = listener->port};
     /* Without a name it was meant for the sandbox's own loopback, where nothing listens. */
     if (!target.name) {
         socket_spoil(fd, true);
         return;
     }
-    if (proxy->connections >= proxy->connection_limit) {
+    if (proxy->connections >= proxy->connection_limit && !tunnel_drop_abandoned(proxy)) {
         turn_away(door, fd);
         return;
     }
@@ -97,21 +105,25 @@ static void on_rested(int unused, short what, void *context)
     event_add(((struct door *)context)->ready, NULL);
 }
 
+void listener_start(struct proxy *proxy, const struct service *listener)
+{
+    socket_tune(listener->fd);
+    socket_unpace(listener->fd);
+    struct door *door = pool_alloc(&proxy->pool, sizeof(*door));
+    door->proxy = proxy;
+    door->listener = listener;
+    door->ready =
+        allocated(event_new(proxy->base, listener->fd, EV_READ | EV_PERSIST, on_ready, door));
+    door->rested = allocated(evtimer_new(proxy->base, on_rested, door));
+    event_add(door->ready, NULL);
+}
+
 void listeners_start(struct proxy *proxy)
 {
-    vec_each (listener, &proxy->config.listeners) {
-        if (listener->kind == LISTEN_RESOLVER) {
+    additions_start(proxy);
+    vec_each (listener, &proxy->config.listeners)
+        if (listener->kind == LISTEN_RESOLVER)
             proxy->names = names_serve(proxy, listener);
-            continue;
-        }
-        socket_tune(listener->fd);
-        socket_unpace(listener->fd);
-        struct door *door = pool_alloc(&proxy->pool, sizeof(*door));
-        door->proxy = proxy;
-        door->listener = listener;
-        door->ready =
-            allocated(event_new(proxy->base, listener->fd, EV_READ | EV_PERSIST, on_ready, door));
-        door->rested = allocated(evtimer_new(proxy->base, on_rested, door));
-        event_add(door->ready, NULL);
-    }
+        else
+            listener_start(proxy, listener);
 }

@@ -3,4 +3,6 @@
 
 #include "proxy/proxy.h"
 
+/* Those of the configuration, and those that the launcher adds later. */
 void listeners_start(struct proxy *proxy);
+void listener_start(struct proxy *proxy, const struct service *listener);

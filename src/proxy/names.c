@@ -4,21 +4,17 @@
 #include "proxy/names.h"
 
 #include <resolv.h>
-#include <stdlib.h>
+#include <stdio.h>
 
 #include "base/text.h"
+#include "proxy/additions.h"
 #include "proxy/dial.h"
 #include "proxy/lent_keys.h"
 
 enum {
-    FIRST_ADDRESS = 0x7f400001, /* in 127.64.0.0/10 */
-    ADDRESS_COUNT = (1 << 22) - NAME_TABLE_SIZE,
+    FIRST_ADDRESS = NAMES_FIRST + 1,
+    ADDRESS_COUNT = NAMES_LAST - NAMES_FIRST + 1 - NAME_TABLE_SIZE,
     TTL_SECONDS = 60,
-};
-
-struct packet {
-    HEADER header;
-    unsigned char body[NS_PACKETSZ - NS_HFIXEDSZ];
 };
 
 /* The table forgets its oldest name, but addresses go on counting: a client that kept a forgotten
@@ -26,9 +22,10 @@ struct packet {
 struct names {
     struct proxy *proxy;
     const struct service *listener;
+    bool open; /* whether the addresses lead anywhere yet */
     uint32_t next;
     struct slot {
-        char *name;
+        char *name; /* with room for the longest */
         uint32_t serial;
     } slots[NAME_TABLE_SIZE];
 };
@@ -39,8 +36,10 @@ static uint32_t address_for(struct names *names, const char *name)
         if (same(names->slots[i].name, name))
             return FIRST_ADDRESS + names->slots[i].serial;
     struct slot *slot = &names->slots[names->next % NAME_TABLE_SIZE];
-    free(slot->name);
-    *slot = (struct slot){allocated(strdup(name)), names->next};
+    if (!slot->name)
+        slot->name = pool_alloc(&names->proxy->pool, NS_MAXCDNAME);
+    (void)snprintf(slot->name, NS_MAXCDNAME, "%s", name);
+    slot->serial = names->next;
     names->next = (names->next + 1) % ADDRESS_COUNT;
     return FIRST_ADDRESS + slot->serial;
 }
@@ -96,8 +95,7 @@ static unsigned char *add_record(unsigned char *at, uint32_t address)
     return mempcpy(at, &record, sizeof(record));
 }
 
-/* Turns a query into its reply, and returns that one's size, or 0 if it is no query. */
-static size_t reply_to(struct names *names, struct packet *packet, size_t size)
+size_t names_reply(struct names *names, struct dns_packet *packet, size_t size)
 {
     unsigned char *start = (unsigned char *)packet, *at = packet->body;
     ns_msg query;
@@ -108,6 +106,9 @@ static size_t reply_to(struct names *names, struct packet *packet, size_t size)
         return 0;
     int length = ns_skiprr(at, start + size, ns_s_qd, 1);
     if (length < 0 || length > NS_MAXCDNAME + NS_QFIXEDSZ) /* which leaves room for the record */
+        return 0;
+    /* A compressed name, which this refuses, could point into the header that the reply changes. */
+    if (ns_name_ntop(at, question.name, sizeof(question.name)) < 0)
         return 0;
     at += length;
     uint32_t address = 0;
@@ -128,20 +129,31 @@ static size_t reply_to(struct names *names, struct packet *packet, size_t size)
 
 static void on_query(int fd, short what, void *context)
 {
-    struct packet packet;
+    struct names *names = context;
+    struct dns_packet packet;
     struct sockaddr_in client;
     socklen_t length = sizeof(client);
     ssize_t got = recvfrom(fd, &packet, sizeof(packet), 0, (struct sockaddr *)&client, &length);
-    size_t size = got < 0 ? 0 : reply_to(context, &packet, (size_t)got);
+    size_t size = got < 0 ? 0 : names_reply(names, &packet, (size_t)got);
+    if (names->next && !names->open) {
+        names->open = true;
+        additions_open_names(names->proxy);
+    }
     if (size)
         (void)sendto(fd, &packet, size, 0, (struct sockaddr *)&client, length);
 }
 
-struct names *names_serve(struct proxy *proxy, const struct service *listener)
+struct names *names_new(struct proxy *proxy, const struct service *listener)
 {
     struct names *names = pool_alloc(&proxy->pool, sizeof(*names));
     names->proxy = proxy;
     names->listener = listener;
+    return names;
+}
+
+struct names *names_serve(struct proxy *proxy, const struct service *listener)
+{
+    struct names *names = names_new(proxy, listener);
     event_add(
         allocated(event_new(proxy->base, listener->fd, EV_READ | EV_PERSIST, on_query, names)),
         NULL);

@@ -17,6 +17,9 @@ struct addresses {
 /* `problem` is static, and NULL if there are addresses. */
 typedef void lookup_done(void *context, const struct addresses *found, const char *problem);
 
+/* What the text of a hosts(5) file gives for a name, which is not empty. */
+struct addresses hosts_file_find(const char *text, const char *name);
+
 /* Reads the host's files, so it comes before confinement. */
 struct resolver *resolver_new(struct pool *pool, struct event_base *base);
 /* Returns NULL if it has called `done` already. Addresses and localhost are answered at once. */

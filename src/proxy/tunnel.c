@@ -33,6 +33,7 @@ struct pipe {
 struct pipes {
     struct pipe all[PIPE_COUNT], *spare[PIPE_COUNT];
     size_t spares;
+    TAILQ_HEAD(, tunnel) half_closed; /* those that wait for input, the longest silent first */
     char scratch[PEEK_SIZE];
 };
 
@@ -48,6 +49,8 @@ struct flow {
 struct tunnel {
     struct proxy *proxy;
     struct flow out, back; /* from the sandbox, and into it */
+    TAILQ_ENTRY(tunnel) link;
+    bool listed;
 };
 
 enum progress {
@@ -61,6 +64,7 @@ enum progress {
 struct pipes *pipes_new(struct pool *pool)
 {
     struct pipes *pipes = pool_alloc(pool, sizeof(*pipes));
+    TAILQ_INIT(&pipes->half_closed);
     array_each (pipe, pipes->all) {
         if (pipe2(pipe->ends, O_NONBLOCK | O_CLOEXEC) < 0)
             break;
@@ -169,8 +173,19 @@ static void end_flow(struct flow *flow)
         proxy->sending--;
 }
 
+static void list_half_closed(struct tunnel *tunnel, bool listed)
+{
+    struct pipes *pipes = tunnel->proxy->pipes;
+    if (tunnel->listed)
+        TAILQ_REMOVE(&pipes->half_closed, tunnel, link);
+    if (listed)
+        TAILQ_INSERT_TAIL(&pipes->half_closed, tunnel, link);
+    tunnel->listed = listed;
+}
+
 static void close_tunnel(struct tunnel *tunnel)
 {
+    list_half_closed(tunnel, false);
     end_flow(&tunnel->out);
     end_flow(&tunnel->back);
     close(tunnel->out.from);
@@ -179,17 +194,27 @@ static void close_tunnel(struct tunnel *tunnel)
     free(tunnel);
 }
 
+bool tunnel_drop_abandoned(struct proxy *proxy)
+{
+    struct tunnel *oldest = TAILQ_FIRST(&proxy->pipes->half_closed);
+    if (!oldest)
+        return false;
+    close_tunnel(oldest);
+    return true;
+}
+
 static struct flow *opposite(struct flow *flow)
 {
     return flow == &flow->tunnel->out ? &flow->tunnel->back : &flow->tunnel->out;
 }
 
 /* A peer that has closed for good looks like one that has only stopped sending, until it is written
- * to. So a silent half of a tunnel has a time limit. */
+ * to. So a silent half of a tunnel has a time limit, and gives way to a new connection. */
 static void wait_for_input(struct flow *flow)
 {
     const struct timeval limit = {.tv_sec = HALF_CLOSED_SECONDS};
     event_add(flow->readable, opposite(flow)->ended ? &limit : NULL);
+    list_half_closed(flow->tunnel, opposite(flow)->ended);
 }
 
 static void on_ready(int fd, short what, void *context)
@@ -199,9 +224,10 @@ static void on_ready(int fd, short what, void *context)
     if (progress == FLOW_ENDED)
         socket_spoil(flow->to, false);
     if (progress == FLOW_WANTS_INPUT) {
-        if (what & EV_WRITE)
+        if ((what & EV_WRITE) || other->ended)
             wait_for_input(flow);
     } else if (progress == FLOW_WANTS_ROOM) {
+        list_half_closed(flow->tunnel, false);
         event_del(flow->readable);
         event_add(flow->writable, NULL);
     } else if (progress == FLOW_SOURCE_FAILED || other->ended) {

@@ -11,6 +11,9 @@ struct pipes *pipes_new(struct pool *pool);
 /* Takes over both sockets and the client's place among `connections`. `early`, which may be NULL,
  * holds bytes that were already read from the sandbox's side. */
 void tunnel_start(struct proxy *proxy, int inner, int outer, struct evbuffer *early);
-/* The same for a client whose target is known without asking it. A refusal is a reset. */
+/* Frees a place among `connections`, if any tunnel is closed on one side and silent. */
+bool tunnel_drop_abandoned(struct proxy *proxy);
+/* The same as tunnel_start, for a client whose target is known without asking it. A refusal is a
+ * reset. */
 void tunnel_dial(struct proxy *proxy, const struct service *listener, int client,
                  const struct host *target);

@@ -11,27 +11,33 @@ enum {
     BACKLOG = 4096
 };
 
-int listener_open(const struct listener *listener, struct error *err)
+int listener_bind(int socket, const struct listener *listener, struct error *err)
 {
+    AUTO_FD int fd = socket;
     bool stream = listener->kind != LISTEN_RESOLVER;
+    bool everywhere = listener->kind == LISTEN_BY_NAME && listener->port;
     struct sockaddr_in address = {
         .sin_family = AF_INET,
         .sin_port = htons(listener->port),
-        .sin_addr = {htonl(listener->kind == LISTEN_BY_NAME ? INADDR_ANY : INADDR_LOOPBACK)},
+        .sin_addr = {htonl(everywhere ? INADDR_ANY : INADDR_LOOPBACK)},
     };
-    /* Inside, a forward and a by-name listener may have one port. */
-    int sharing = listener->inside ? SO_REUSEPORT : SO_REUSEADDR;
-    AUTO_FD int fd =
-        socket(AF_INET, (stream ? SOCK_STREAM : SOCK_DGRAM) | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || (stream && setsockopt(fd, SOL_SOCKET, sharing, &(int){1}, sizeof(int)) < 0) ||
-        bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-        (stream && listen(fd, BACKLOG) < 0))
-        return listener->inside ? fail(err, "cannot listen on port %u inside: %m", listener->port)
-                                : fail(err,
-                                       "cannot listen on the host's port %u: %m; choose "
-                                       "another with --publish HOSTPORT:PORT",
-                                       listener->port);
-    return fd_take(&fd);
+    /* A forward and a listener on every address may have one port. */
+    int shared = everywhere || listener->kind == LISTEN_FORWARD;
+    if (fd >= 0 &&
+        (!shared || setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &shared, sizeof(int)) == 0) &&
+        (!stream || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0) &&
+        bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
+        (!stream || listen(fd, BACKLOG) == 0))
+        return fd_take(&fd);
+    if (listener->inside)
+        return fail(err, "cannot listen on port %u inside: %m", listener->port);
+    return fail(err, "cannot listen on the host's port %u: %m", listener->port);
+}
+
+int listener_open(const struct listener *listener, struct error *err)
+{
+    int type = listener->kind == LISTEN_RESOLVER ? SOCK_DGRAM : SOCK_STREAM;
+    return listener_bind(socket(AF_INET, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), listener, err);
 }
 
 int loopback_up(struct error *err)

@@ -12,7 +12,7 @@
 #include "base/fd.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "sandbox/listeners.h"
+#include "policy/lock.h"
 #include "state/logs.h"
 
 enum {
@@ -26,6 +26,7 @@ int helper_prepare(struct helper *helper, int *init_sockets, struct error *err)
     const struct network *network = &helper->plan->network;
     int pair[] = {-1, -1};
     helper->sockets = helper->reports = -1;
+    helper->ports = (struct ports){helper->pool, &helper->plan->facts->policy, -1, -1};
     helper->listeners = pool_alloc(helper->pool, network->listeners.count * sizeof(int));
     memset(helper->listeners, -1, network->listeners.count * sizeof(int));
     if (network->listeners.count && !network->helper)
@@ -33,12 +34,16 @@ int helper_prepare(struct helper *helper, int *init_sockets, struct error *err)
                          "use --network none");
     vec_each (listener, &network->listeners) {
         int *fd = &helper->listeners[listener - network->listeners.items];
-        if (!listener->inside && (*fd = listener_open(listener, err)) < 0)
+        struct listener opened = *listener;
+        if (!listener->inside && (*fd = ports_listen(&helper->ports, &opened, err)) < 0)
             return -1;
-        if (listener->kind == LISTEN_PUBLISH && pair[0] < 0 &&
-            socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-            return fail(err, "cannot make a socket: %m");
+        ports_note(&helper->ports, &opened);
+        if (!listener->port)
+            report_note("port %u is published at 127.0.0.1:%u", opened.leads_to, opened.port);
     }
+    if (network_is_proxied(network) &&
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return fail(err, "cannot make a socket: %m");
     helper->sockets = pair[0];
     *init_sockets = pair[1];
     return 0;
@@ -75,12 +80,27 @@ static json_t *configuration(const struct helper *helper, int log, int reports)
         "listeners", listeners, "lending", lender_describe(helper->lender)));
 }
 
-static _Noreturn void become_helper(const struct helper *helper, int input, int log, int reports)
+/* What the helper needs for audits, advice and grants. */
+static json_t *with_additions(const struct helper *helper, json_t *configuration, int additions)
+{
+    const struct plan *plan = helper->plan;
+    const struct setting *lock = policy_forbids(&plan->facts->policy, KEY_NET_ALLOW, NULL);
+    json_object_update_new(
+        configuration,
+        json_pack("{si sb ss so}", "additions", additions, "audit", plan->network.rules.audit,
+                  "run", plan->run, "locked",
+                  json_text(lock ? origin_text(helper->pool, &lock->origin) : NULL)));
+    return configuration;
+}
+
+static _Noreturn void become_helper(const struct helper *helper, int input, int log, int reports,
+                                    int additions)
 {
     const struct network *net = &helper->plan->network;
     VEC(int) kept = {0};
     vec_push(helper->pool, &kept, log);
     vec_push(helper->pool, &kept, reports);
+    vec_push(helper->pool, &kept, additions);
     if (helper->sockets >= 0)
         vec_push(helper->pool, &kept, helper->sockets);
     if (helper->lender->identity >= 0)
@@ -115,11 +135,15 @@ static int launch(struct helper *helper, struct error *err)
     if (input < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return fail(err, "%m");
     AUTO_FD int ours = pair[0], theirs = pair[1];
-    if (json_write(input, configuration(helper, log, theirs), JSON_COMPACT) < 0 ||
+    AUTO_FD int additions =
+        ports_connect(&helper->ports, &helper->plan->network, helper->listeners);
+    if (additions < 0 ||
+        json_write(input, with_additions(helper, configuration(helper, log, theirs), additions),
+                   JSON_COMPACT) < 0 ||
         lseek(input, 0, SEEK_SET) < 0 || (helper->pid = child_fork()) < 0)
         return fail(err, "%m");
     if (helper->pid == 0)
-        become_helper(helper, input, log, theirs);
+        become_helper(helper, input, log, theirs, additions);
     helper->reports = fd_take(&ours);
     return 0;
 }
@@ -161,6 +185,8 @@ static bool read_report(struct helper *helper)
     report.host[sizeof(report.host) - 1] = report.text[sizeof(report.text) - 1] = '\0';
     if (report.event == HELPER_DENIED)
         note_refusal(helper, &report);
+    else if (report.event == HELPER_WANTS_NAMES)
+        ports_open_names(&helper->ports, &helper->plan->network);
     else if (report.event == HELPER_WARNING)
         report_warning("%s", report.text);
     else
@@ -173,6 +199,7 @@ static void reap(struct helper *helper)
 {
     int status = 0;
     fd_close(&helper->reports);
+    ports_close(&helper->ports);
     if (helper->pid <= 0)
         return;
     (void)kill(helper->pid, SIGKILL);

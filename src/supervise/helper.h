@@ -2,6 +2,7 @@
 #pragma once
 
 #include "supervise/lender.h"
+#include "supervise/ports.h"
 
 struct helper {
     struct pool *pool;
@@ -9,6 +10,7 @@ struct helper {
     const struct folder *state;
     int *listeners; /* as the plan's; each -1 until it is opened, and once the helper has it */
     int sockets, reports;
+    struct ports ports;
     pid_t pid;
     struct lender *lender;
     size_t refusals;

@@ -1,0 +1,33 @@
+/* What is opened in a run's network after it has started, and which ports it publishes. */
+#pragma once
+
+#include "base/json.h"
+#include "plan/plan.h"
+
+struct ports {
+    struct pool *pool;
+    const struct policy *policy;
+    int network;   /* the sandbox's network namespace, once the helper has started */
+    int additions; /* our end of that socket in net/protocol.h, or -1 */
+    bool held;     /* the kernel cannot redirect, so the helper holds each port for names */
+    hosts granted;
+    VEC(struct listener) published; /* each with the port that it really has */
+};
+
+/* Opens a listener on the host or, once the helper runs, inside. */
+int ports_listen(struct ports *ports, struct listener *listener, struct error *err);
+/* Counts it among the published ones, if it is one. */
+void ports_note(struct ports *ports, const struct listener *listener);
+/* [{"address": "127.0.0.1:4000", "host_port": 4000, "port": 3000}] */
+json_t *ports_json(const struct ports *ports);
+
+/* Before the helper starts. `listeners` are the sockets of the network's. Returns
+ * the helper's end of `additions`, or -1 with errno set. */
+int ports_connect(struct ports *ports, const struct network *network, const int *listeners);
+/* When the helper is about to give the first name an address: makes such addresses lead to it. */
+void ports_open_names(struct ports *ports, const struct network *network);
+/* These two widen what the running helper does. */
+int ports_add_listener(struct ports *ports, const struct listener *listener, int fd,
+                       struct error *err);
+int ports_add_entry(struct ports *ports, const struct host *entry, struct error *err);
+void ports_close(struct ports *ports);
