@@ -42,7 +42,7 @@ tests_unit_tests_SOURCES = \
 	tests/unit/git_config.c tests/unit/hosts.c tests/unit/leaks.c tests/unit/net_address.c \
 	tests/unit/plan_disk.h tests/unit/plan_layout.c tests/unit/plan_paths.c \
 	tests/unit/plan_rules.c tests/unit/policy_layers.c tests/unit/policy_parse.c \
-	tests/unit/policy_values.c tests/unit/proxy_http.c
+	tests/unit/policy_values.c tests/unit/proxy_dns.c tests/unit/proxy_http.c
 tests_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
 tests_unit_tests_LDADD = liblauncher.a libproxy.a libshared.a $(LAUNCHER_LIBS) $(PROXY_LIBS) \
 	$(CRITERION_LIBS)
@@ -68,7 +68,7 @@ lint: all
 
 # The long forms
 
-EXTRA_DIST += tests/old-kernel tests/fuzz/run \
+EXTRA_DIST += tests/old-kernel tests/fuzz/run tests/fuzz/dns.corpus \
 	tests/fuzz/expand.corpus tests/fuzz/git.corpus tests/fuzz/host.corpus tests/fuzz/id.corpus \
 	tests/fuzz/policy.corpus tests/fuzz/credential.corpus tests/fuzz/http.corpus
 
@@ -85,7 +85,7 @@ check-old-kernel: all
 
 replays = \
 	tests/replay-expand tests/replay-git tests/replay-host tests/replay-id tests/replay-policy \
-	tests/replay-credential tests/replay-http
+	tests/replay-credential tests/replay-dns tests/replay-http
 TESTS += $(replays)
 check_PROGRAMS += $(replays)
 
@@ -97,6 +97,8 @@ replay_libraries = tests/libreplay.a liblauncher.a libproxy.a libshared.a $(LAUN
 
 tests_replay_credential_SOURCES = tests/fuzz/credential.c
 tests_replay_credential_LDADD = $(replay_libraries)
+tests_replay_dns_SOURCES = tests/fuzz/dns.c
+tests_replay_dns_LDADD = $(replay_libraries)
 tests_replay_expand_SOURCES = tests/fuzz/expand.c
 tests_replay_expand_LDADD = $(replay_libraries)
 tests_replay_git_SOURCES = tests/fuzz/git.c
@@ -117,7 +119,7 @@ FUZZ_SECONDS = 600
 fuzz_compile = $(FUZZ_CC) -std=gnu11 -g -O1 -fsanitize=fuzzer,address,undefined \
 	-fno-sanitize-recover=all -include $(abs_builddir)/config.h -I$(abs_srcdir)/src \
 	-DPOLICY_DIR='""' $(LAUNCHER_CFLAGS) $(PROXY_CFLAGS)
-fuzz_runs = fuzz-credential fuzz-expand fuzz-git fuzz-host fuzz-http fuzz-id fuzz-policy
+fuzz_runs = fuzz-credential fuzz-dns fuzz-expand fuzz-git fuzz-host fuzz-http fuzz-id fuzz-policy
 
 .fuzz/parsers.a: $(libshared_a_SOURCES) $(liblauncher_a_SOURCES) config.h
 	$(AM_V_GEN)$(MKDIR_P) .fuzz && cd .fuzz && rm -f *.o parsers.a && src='$(abs_srcdir)/src' && \

@@ -5,6 +5,7 @@ import os
 import resource
 import select
 import socket
+import threading
 from urllib.parse import urlsplit
 
 
@@ -67,6 +68,27 @@ def fill(peer, most=1 << 28):
         with contextlib.suppress(BlockingIOError):
             sent += peer.send(bytes(65536), socket.MSG_DONTWAIT)
     return sent
+
+
+def serve(port, address="127.0.0.1"):
+    """Starts a server that answers with its port's number. It sets no option to share the port."""
+    listener = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
+    listener.bind((address, port))
+    listener.listen()
+
+    def answer():
+        while True:
+            with listener.accept()[0] as peer:
+                head(peer)
+                peer.sendall(b"HTTP/1.0 200 OK\r\n\r\n%d" % port)
+    threading.Thread(target=answer, daemon=True).start()
+
+
+def get(host, port):
+    """The body of /hello, without the proxy."""
+    with socket.create_connection((host, port)) as peer:
+        peer.sendall(b"GET /hello HTTP/1.0\r\n\r\n")
+        return rest(peer).rpartition(b"\n")[2].decode()
 
 
 def pause():

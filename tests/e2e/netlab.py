@@ -7,6 +7,7 @@ import ctypes
 import functools
 import json
 import os
+import re
 import shlex
 import shutil
 import socket
@@ -25,6 +26,7 @@ NEAR, FAR, FAR6 = "203.0.113.1", "203.0.113.10", "2001:db8::10"
 NAMES = {"www.example.com": [FAR], "api.example.com": [FAR], "example.org": [FAR],
          "six.example.com": [FAR6], "both.example.com": [FAR, FAR6], "near.example.com": [NEAR],
          "loop.example.com": ["127.0.0.1"], "mixed.example.com": ["127.0.0.1", FAR]}
+SHELL = 'echo $CREWRT_RUN; while read -r line; do eval "$line" </dev/null 2>&1; echo "<$?>"; done'
 
 
 def ip(commands):
@@ -136,6 +138,47 @@ class NetLab(Lab):
         self.assertEqual(run.returncode, 0, err)
         self.assertEqual("helper died" in err, helper_dies, err)
         return out.strip(), err
+
+
+class LiveLab(NetLab):
+    """For runs that are asked one thing after another."""
+
+    def start(self, *options, **names):
+        """Starts a shell inside, for ask()."""
+        run = self.spawn([*self.argv(*options, **names), "--", "sh", "-c", SHELL], text=True,
+                         stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        run.id = run.stdout.readline().strip() or self.fail(run.communicate()[1])
+        return run
+
+    def ask(self, run, line):
+        """Runs a line in that shell, and returns whether it succeeded, and its output."""
+        print(line, file=run.stdin, flush=True)
+        out = ""
+        while not (end := re.search(r"<(\d+)>\n$", out)):
+            out += run.stdout.readline() or self.fail(run.communicate()[1])
+        self.assertNotEqual(end[1], "127", out)
+        return end[1] == "0", out[:end.start()].strip()
+
+    def does(self, run, line):
+        worked, out = self.ask(run, line)
+        self.assertTrue(worked, out)
+        return out
+
+    def fails(self, run, line):
+        worked, out = self.ask(run, line)
+        self.assertFalse(worked, f"{line}: {out}")
+        return out
+
+    def grant(self, run, *options):
+        return self.ok(self.crewrt("grant", run.id, *options))
+
+    def not_granted(self, run, *options, naming):
+        result = self.crewrt("grant", run.id, *options)
+        self.assertEqual((result.returncode, result.stdout), (125, ""), result.stderr)
+        self.assertIn(naming, result.stderr)
+
+    def lock(self, text):
+        self.policy(f"[paths]\ndata-root = {self.data}\n[policy]\n{text}\n")
 
 
 def python(code):

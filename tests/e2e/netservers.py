@@ -177,15 +177,16 @@ def copy(source, destination):
 
 
 class NameServer(socketserver.UDPServer):
-    """Answers from `records`, name to addresses. `seen` lists the names asked for an IPv4 address."""
+    """Answers from `records`, name to addresses. `seen` lists the names asked for an IPv4 address.
+    An answer of more than `room` bytes is cut short, and has to be asked of NameStream."""
 
     def __init__(self, bound, records):
         socketserver.BaseServer.__init__(self, bound.getsockname(), None)
-        self.socket, self.records, self.seen = bound, records, []
+        self.socket, self.records, self.seen, self.room = bound, dict(records), [], 512
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
-    def finish_request(self, request, client_address):
-        query, labels, at = request[0], [], 12
+    def answer(self, query, room=65535):
+        labels, at = [], 12
         while query[at]:
             labels.append(query[at + 1:at + 1 + query[at]].decode())
             at += 1 + query[at]
@@ -194,10 +195,24 @@ class NameServer(socketserver.UDPServer):
         if kind == 1:
             self.seen.append(name)
         found = [socket.inet_pton(family, a) for a in self.records.get(name, []) if (":" in a) == (kind != 1)]
-        head = struct.pack("!HHHHH", 0x8180 if name in self.records else 0x8183, 1, len(found), 0, 0)
         answers = b"".join(struct.pack("!HHHIH", 0xc00c, kind, 1, 0, len(a)) + a for a in found)
-        self.socket.sendto(query[:2] + head + query[12:at + 5] + answers, client_address)
+        flags = 0x8180 if name in self.records else 0x8183
+        if at + 5 + len(answers) > room:
+            flags, found, answers = flags | 0x200, [], b""
+        return query[:2] + struct.pack("!HHHHH", flags, 1, len(found), 0, 0) + query[12:at + 5] + answers
+
+    def finish_request(self, request, client_address):
+        self.socket.sendto(self.answer(request[0], self.room), client_address)
 
     def close(self):
         self.shutdown()
         self.socket.close()
+
+
+class NameStream(socketserver.StreamRequestHandler):
+    """DNS over TCP, with the answers of `server.names`."""
+
+    def handle(self):
+        while size := self.rfile.read(2):
+            answer = self.server.names.answer(self.rfile.read(int.from_bytes(size, "big")))
+            self.wfile.write(struct.pack("!H", len(answer)) + answer)

@@ -1,6 +1,7 @@
 """What may be reached: modes, entries, addresses, forward, publish and a company proxy."""
 import base64
 import os
+import re
 import shutil
 import signal
 import socket
@@ -8,7 +9,7 @@ import urllib.request
 from urllib.parse import quote
 
 import netservers
-from lab import CREWRT, SOURCE, Lab, needs_root, wait_for
+from lab import CREWRT, SOURCE, Lab, needs, needs_root, wait_for
 from netlab import FAR, FAR6, NEAR, NetLab, allow, python, status_of
 
 PUBLIC, LIST = {"network": "public"}, {"network": "allowlist"}
@@ -43,6 +44,71 @@ class Rules(NetLab):
         for host in ("example.org", FAR, f"[::ffff:{FAR}]"):
             self.can(PROXIED + f"'http://{host}/hello'", **PUBLIC)
             self.cannot(PROXIED + f"'http://{host}/hello'", "-o", f"network.deny={FAR}", **PUBLIC)
+
+    def test_ranges_of_addresses_and_of_ports(self):
+        self.far(8080)
+        get = PROXIED + f"{FAR}:8080/hello"
+        self.can(get, *allow("203.0.113.8/30:8079-8080"), **LIST)
+        self.cannot(get, *allow("203.0.113.12/30:8080", "203.0.113.8/30:8081-8082"), **LIST)
+        self.can(BY_NAME + "example.org:8080/hello", "-o", "network.deny=203.0.113.12/30", **PUBLIC)
+        self.cannot(BY_NAME + "example.org:8080/hello", "-o", "network.deny=203.0.113.8/30", **PUBLIC)
+        self.refused(*allow(f"{FAR}/24"), naming="write 203.0.113.0/24")
+
+    def test_a_list_stands_for_its_hosts(self):
+        self.far(80)
+        self.policy("[hosts ours]\nhost = *.example.com\nhost = example.org:81\n"
+                    "[hosts github]\nhost = example.org\n")
+        self.can(PROXIED + "www.example.com/hello", *allow("@ours"), network=None)
+        self.cannot(PROXIED + "example.org/hello", *allow("@ours"), network=None)
+        self.can(PROXIED + "example.org/hello", *allow("@github"), network=None)
+        self.cannot(PROXIED + "www.example.com/hello", "-o", "network.deny=@ours", network=None)
+        self.refused(*allow("@our"), naming="choose from @registries, @github, @ours")
+        self.refused(*allow("@ours:22"), naming="with no port")
+
+    def test_the_built_in_lists_allow_each_of_their_hosts(self):
+        for name, lines in re.findall(r"^\[hosts (\w+)]\n((?:.+\n)+)",
+                                      (SOURCE / "policy/20-hosts.ini").read_text(), re.M):
+            hosts = [host.replace("*", "a") for host in re.findall("^host = (.*)", lines, re.M)]
+            questions = [word for host in (*hosts, "example.org") for word in ("--host", host)]
+            answers = self.explain(*allow("@" + name), *questions, network=None)["hosts"]
+            self.assertEqual([answer["allowed"] for answer in answers], [True] * len(hosts) + [False])
+        self.assertEqual(name, "github")
+
+    def test_a_user_cannot_add_to_a_list_that_the_admin_allows(self):
+        self.far(80)
+        self.policy(f"[policy]\nlock = network.allow\n[paths]\ndata-root = {self.data}\n"
+                    "[hosts ours]\nhost = www.example.com\n[network]\nallow = @ours\n")
+        more = ("-o", "hosts.ours.host=example.org")
+        self.can(PROXIED + "www.example.com/hello", *allow("@ours"), network=None)
+        self.cannot(PROXIED + "example.org/hello", *more, network=None)
+        self.refused(*more, *allow("@ours"), naming="50-test.ini", network=None)
+
+    def test_an_audit_lets_public_hosts_pass_and_logs_the_missing_entries(self):
+        self.far(80)
+        rules = [*allow("www.example.com"), "-o", "network.deny=api.example.com", "-o", "network.audit=yes"]
+        for curl in (PROXIED, BY_NAME):
+            self.can(curl + "www.example.com/hello example.org/hello", *rules, **LIST)
+            self.assertEqual(self.logged("verdict", "audit", "suggest"),
+                             [("allowed", None, None), ("allowed", True, "example.org")])
+            self.assertIn("allow = example.org", self.ok(self.crewrt("log", "--suggest")))
+            self.cannot(curl + "api.example.com/hello", *rules, **LIST)
+        self.cannot(PROXIED + f"near.example.com:{self.near(address=NEAR).port}/hello", *rules, **LIST)
+
+    def test_a_long_answer_is_looked_up_in_a_datagram_or_over_tcp(self):
+        self.far(80)
+        self.dns.records["cdn.example.com"] = [FAR] * 60
+        self.dns.room = 1232
+        self.can(PROXIED + "cdn.example.com/hello", **PUBLIC)
+        self.dns.records["cdn.example.com"] = [FAR] * 1000
+        self.assertIn("could not be looked up", self.can("curl -s cdn.example.com", **PUBLIC))
+        self.far(53, netservers.NameStream).names = self.dns
+        self.can(f"{PROXIED} cdn.example.com/hello; {BY_NAME} cdn.example.com/hello", **PUBLIC)
+
+    def test_search_domains_and_a_second_server_count(self):
+        self.far(80)
+        with open("/etc/resolv.conf", "w") as file:
+            file.write(f"search example.net example.com\nnameserver 127.0.0.1\nnameserver {FAR}\n")
+        self.can(PROXIED + "www/hello example.org/hello", **PUBLIC)
 
     def test_a_refused_name_is_never_looked_up_and_an_allowed_one_once(self):
         self.far(80)
@@ -107,6 +173,28 @@ class Grants(NetLab):
         self.cannot(f"curl -fsS localhost:{other}/hello", *options, **LIST)
         self.cannot(f"curl -fsS localhost:{four}/hello", *options, network="none")
 
+    def test_forward_takes_another_inner_port_and_ranges(self):
+        for port in (4000, 4001):
+            self.server(socket.create_server(("127.0.0.1", port)), netservers.Web)
+        self.can("curl -fsS localhost:4000/hello localhost:4001/hello", "--forward", "4000-4001", **LIST)
+        self.can("curl -fsS localhost:80/hello localhost:81/hello", "--forward", "4000-4001:80-81", **LIST)
+        self.cannot("curl -fsS localhost:4000/hello", "--forward", "4000:80", **LIST)
+        for value, naming in (("4000-4001:80", "as many"), ("1-257", "256"), ("0:80", "1 to 65535"),
+                              ("9-8", "1 to 65535")):
+            self.refused("--forward", value, naming=naming, **LIST)
+        self.refused("--forward", "4000:80", "--forward", "4001:80", naming="already forwarded", **LIST)
+        self.can("true", "--forward", "1-256", **LIST)
+        self.refused("--forward", "1-256", "--publish", "4000", naming="more than 256", **LIST)
+
+    def test_publish_picks_free_ports(self):
+        run, _ = self.paused("serve(3000), serve(3001), serve(3002); pause()",
+                             "--publish", "0:3000-3001", "--publish", "4000-4000:3002", **LIST)
+        lines = [run.stderr.readline(), run.stderr.readline()]
+        for inner, address in re.findall(r"port (\d+) is published at (\S+)", "".join(lines)):
+            self.assertEqual(self.host(f"curl -fsS {address}"), inner)
+        self.assertEqual((inner, self.host("curl -fsS localhost:4000")), ("3001", "3002"))
+        self.resume(run)
+
     def test_what_is_sent_just_before_the_end_arrives(self):
         sink = self.near(netservers.Sink)
         self.can(f"bash -c 'echo last >/dev/tcp/127.0.0.1/{sink.port}'", "--forward", sink.port, **LIST)
@@ -121,6 +209,8 @@ class Grants(NetLab):
     def test_a_port_cannot_be_both_published_and_forwarded(self):
         self.can("true", "--publish", "4000", "--forward", "4001", **LIST)
         self.refused("--publish", "4000", "--forward", "4000", naming="both published and", **LIST)
+        self.refused("--publish", "4000:1", "--forward", "4001:1", "--publish", "4001:2",
+                     "--forward", "4000:2", naming="both published and", **LIST)
 
     def test_a_host_port_that_is_taken_is_refused(self):
         port = self.near().port
@@ -140,6 +230,51 @@ class Grants(NetLab):
             self.assertRaises(ConnectionRefusedError, socket.create_connection, (NEAR, 4000))
             self.resume(run)
             self.assertRaises(ConnectionRefusedError, socket.create_connection, ("127.0.0.1", 4000))
+
+
+class Inside(NetLab):
+    def test_servers_have_every_port_while_names_lead_out_on_the_same_ones(self):
+        for port in (80, 443, 5432):
+            self.far(port)
+        out = self.can(python("""
+            serve(80, "0.0.0.0")
+            print(get("example.org", 443), get("example.org", 5432))
+            serve(443, "::"), serve(5432, "127.0.0.1"), serve(22, "127.0.0.2")
+            print(*(get(host, port) for port in (80, 443, 5432) for host in ("localhost", "example.org")))
+            print(get("127.0.0.2", 22))"""), *allow("example.org", "example.org:5432"), **LIST)
+        self.assertEqual(out.splitlines(), ["hello hello", "80 hello 443 hello 5432 hello", "22"])
+        self.assertEqual(self.can(python('serve(80); print(get("localhost", 80))')), "80")
+
+    def test_no_spelling_of_the_loopback_goes_to_the_proxy(self):
+        urls = "0.0.0.0:8000 127.0.0.2:8000 'http://[::]:8000' 'http://[::1]:8000' app.localhost:8000"
+        self.assertEqual(self.can(python(f'serve(8000, "::"); os.system("curl -fsS {urls}")'), **LIST),
+                         "8000" * 5)
+        port = self.near(address="127.0.0.2").port
+        self.can(f"curl -fsS 127.0.0.2:{port}/hello", *allow(f"127.0.0.2:{port}"), **LIST)
+
+    def test_every_port_of_a_name_is_judged_and_logged(self):
+        self.far(5432)
+        self.can(BY_NAME + "example.org:5432/hello", **PUBLIC)
+        self.cannot(BY_NAME + "example.org:5432/hello", *allow("example.org"), **LIST)
+        self.assertEqual(self.logged("verdict", "suggest"), [("denied", "example.org:5432")])
+
+    def test_traffic_on_the_loopback_is_not_tracked(self):
+        self.far(80)
+        code = """
+            get("example.org", 80), serve(8000)
+            for _ in range(20):
+                get("127.0.0.1", 8000)
+            print(open("/proc/sys/net/netfilter/nf_conntrack_count").read())"""
+        self.assertEqual(self.can(python(code), **PUBLIC), "1")
+
+    @needs("strace")
+    def test_without_nftables_the_named_ports_still_lead_out(self):
+        self.far(80), self.far(5432)
+        fault = ["strace", "-o", "/dev/null", "-e", "trace=sendto", "-e", "inject=sendto:error=EOPNOTSUPP"]
+        result = self.call([*fault, *self.argv(*allow("example.org", "example.org:5432"), **LIST), "--",
+                            "sh", "-c", BY_NAME + "example.org/hello example.org:5432/hello"])
+        self.assertEqual(self.ok(result), "hellohello")
+        self.assertIn("nftables cannot be used", result.stderr)
 
 
 class Upstream(NetLab):
@@ -234,6 +369,22 @@ class Helper(NetLab):
         self.assertEqual(self.call(["cat", helper / "status"]).returncode, 0)
         self.assertEqual(self.resume(run), ("", ""))
         self.assertFalse(helper.exists())
+
+    def test_tunnels_that_the_client_closed_give_way_and_open_ones_do_not(self):
+        silent = self.far_side.submit(socket.create_server, (FAR, 7), backlog=4096).result()
+        self.addCleanup(silent.close)
+        self.far(80)
+        code = python("""
+            kept = tunnel("example.org:80")
+            for _ in range(100):
+                tunnel("example.org:7").close()
+            kept.sendall(b"GET /hello HTTP/1.0\\r\\n\\r\\n")
+            print(get("example.org", 80), rest(kept)[-5:].decode())
+            with contextlib.suppress(AssertionError, ConnectionError):
+                print([tunnel("example.org:7") for _ in range(100)])""")
+        result = self.call(["prlimit", "--nofile=128", *self.argv(**PUBLIC), "--", "sh", "-c", code])
+        self.assertEqual(self.ok(result), "hello hello")
+        self.assertIn("connections were refused", result.stderr)
 
     def test_its_death_closes_the_network_and_is_reported(self):
         self.far(80)

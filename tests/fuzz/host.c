@@ -9,8 +9,10 @@ static void require_normal(struct pool *pool, const struct host *host)
     struct host again;
     struct error err;
     struct in_addr disguised;
-    REQUIRE(host_parse(pool, host_format(pool, host), &again, &err) == 0);
+    REQUIRE(host_parse_entry(pool, host_format(pool, host), &again, &err) == 0);
     REQUIRE(again.kind == host->kind && again.port == host->port && same(again.name, host->name));
+    REQUIRE(again.more_ports == host->more_ports && host->port + host->more_ports <= UINT16_MAX);
+    REQUIRE(host->kind != HOST_RANGE || again.bits == host->bits);
     REQUIRE(IN6_ARE_ADDR_EQUAL(&again.address, &host->address));
     if (host->kind == HOST_NAME) {
         REQUIRE(!host->name[strspn(host->name, "abcdefghijklmnopqrstuvwxyz" DIGITS "-_.")]);
@@ -54,6 +56,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
         if (host.kind == HOST_NAME || host.kind == HOST_ADDRESS)
             require_judged(&pool, host);
     }
+    if (host_parse_entry(&pool, text, &host, &err) == 0)
+        require_normal(&pool, &host);
     if (url_parse(&pool, text, &url, &err) == 0)
         require_sendable(&pool, &url);
     if (url_parse_upstream(&pool, text, &url, &err) == 0) {

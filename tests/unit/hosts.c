@@ -8,7 +8,7 @@ static struct host parsed(struct pool *pool, const char *text)
 {
     struct host host = {.name = ""};
     struct error err;
-    cr_assert_eq(host_parse(pool, text, &host, &err), 0, "%s", err.text);
+    cr_assert_eq(host_parse_entry(pool, text, &host, &err), 0, "%s", err.text);
     return host;
 }
 
@@ -35,6 +35,13 @@ Test(hosts, are_normalised)
         {"2001:DB8:0::1", "[2001:db8::1]"},
         {"[::1]:80", "[::1]:80"},
         {"[::ffff:7f00:1]:80", "127.0.0.1:80"},
+        {"10.0.0.0/8", "10.0.0.0/8"},
+        {"10.0.0.0/8:5432-5439", "10.0.0.0/8:5432-5439"},
+        {"10.1.2.3/32:22-22", "10.1.2.3:22"},
+        {"::ffff:10.0.0.0/104", "10.0.0.0/8"},
+        {"[FD00::]/8", "fd00::/8"},
+        {"fd00::/8:443", "[fd00::/8]:443"},
+        {"*.example.com:1-65535", "*.example.com:1-65535"},
     };
     AUTO_POOL struct pool pool = {0};
     array_each (row, rows) {
@@ -59,6 +66,46 @@ Test(hosts, that_are_malformed_are_refused)
     struct error err;
     array_each (text, texts)
         cr_expect_eq(host_parse(&pool, *text, &host, &err), -1, "took '%s'", *text);
+}
+
+Test(hosts, take_ranges_only_as_entries_and_only_whole)
+{
+    static const char *const texts[] = {
+        /* clang-format off */
+        "10.0.0.1/8", "10.0.0.0/33", "10.0.0.0/", "10/8", "/8", "10.0.0.0/8/8", "10.0.0.0/+8", "[/",
+        "fd00::/129", "fd00::1/64", "10.0.0.0/8:", "10.0.0.0/8]", "a/8", "http://a", "a:2-1", "a:0-1",
+        "a:1-", "a:-1", "a:1-65536", "a:1-2-3",
+        /* clang-format on */
+    };
+    AUTO_POOL struct pool pool = {0};
+    struct host host;
+    struct error err;
+    array_each (text, texts)
+        cr_expect_eq(host_parse_entry(&pool, *text, &host, &err), -1, "took '%s'", *text);
+    cr_expect_eq(host_parse(&pool, "a:1-2", &host, &err), -1);
+    cr_expect_eq(host_parse_entry(&pool, "10.1.2.3/12", &host, &err), -1);
+    cr_expect(has_suffix(err.text, "write 10.0.0.0/12"), "%s", err.text);
+}
+
+Test(hosts, under_audit_pass_only_if_public_and_not_denied)
+{
+    static const struct {
+        const char *target;
+        bool allowed, audited;
+    } rows[] = {{"a.example:443", true, false},      {"a.example:22", true, true},
+                {"203.0.113.1:80", true, true},      {"b.example:443", false, false},
+                {"10.0.0.1:443", false, false},      {"localhost:80", false, false},
+                {"169.254.169.254:80", false, false}};
+    AUTO_POOL struct pool pool = {0};
+    struct host_rules rules = {NETWORK_ALLOWLIST, entries(&pool, "a.example"),
+                               entries(&pool, "b.example"), .audit = true};
+    array_each (row, rows) {
+        struct host target = parsed(&pool, row->target);
+        struct host_verdict verdict = host_judge(&rules, &target);
+        cr_expect(verdict.allowed == row->allowed && verdict.audited == row->audited, "%s",
+                  row->target);
+        cr_expect(!host_judge(&(struct host_rules){NETWORK_NONE, .audit = true}, &target).allowed);
+    }
 }
 
 Test(hosts, have_the_length_limits_of_dns)
@@ -96,6 +143,28 @@ static const struct verdict_row {
     {LIST, false, "*", "", "10.0.0.1:80", NULL},
     {LIST, false, "*", "", "localhost:80", NULL},
     {LIST, false, "203.0.113.1", "", "a.example:80", NULL},
+    {LIST, true, "a.example:8000-8002", "", "a.example:8002", NULL},
+    {LIST, false, "a.example:8000-8002", "", "a.example:8003", NULL},
+    {LIST, false, "a.example:8000-8002", "", "a.example:7999", NULL},
+    {LIST, true, "10.0.0.0/9", "", "10.127.255.255:443", NULL},
+    {LIST, false, "10.0.0.0/9", "", "10.128.0.0:443", NULL},
+    {LIST, false, "10.0.0.0/8", "", "10.0.0.1:22", NULL},
+    {LIST, false, "10.0.0.0/8", "", "a.example:443", NULL},
+    {LIST, true, "10.0.0.0/8 *.example", "", "a.example:443", "10.0.0.1"},
+    {LIST, false, "10.0.0.0/8", "10.1.0.0/16", "10.1.0.1:443", NULL},
+    {LIST, true, "fd00::/8", "", "[fd12::1]:443", NULL},
+    {LIST, false, "fd00::/8", "", "[fd00:ec2::254]:80", NULL},
+    {LIST, false, "::/0", "", "203.0.113.1:443", NULL},
+    {LIST, true, "0.0.0.0/0", "", "10.0.0.1:443", NULL},
+    {LIST, false, "0.0.0.0/0", "", "127.0.0.1:443", NULL},
+    {LIST, true, "127.0.0.0/8", "", "127.0.0.2:443", NULL},
+    {LIST, true, "169.254.0.0/16", "", "169.254.1.1:80", NULL},
+    {LIST, false, "169.254.0.0/16", "", "169.254.169.254:80", NULL},
+    {LIST, false, "100.64.0.0/10", "", "100.100.100.200:80", NULL},
+    {OPEN, true, "10.0.0.0/8", "", "a.example:443", "10.0.0.1"},
+    {OPEN, false, "", "203.0.113.0/24", "a.example:22", "203.0.113.9"},
+    {OPEN, false, "", "203.0.113.0/24", "[64:ff9b::cb00:7109]:443", NULL},
+    {OPEN, true, "", "::/0", "203.0.113.9:443", NULL},
     {NETWORK_NONE, false, "*", "", "a.example:80", NULL},
     {NETWORK_HOST, true, "", "*", "localhost:1", NULL},
 
