@@ -166,8 +166,8 @@ static void point_at_proxy(struct planner *p)
             continue;
         array_each (name, proxies)
             put(p, *name, pool_printf(p->pool, "http://127.0.0.1:%u", listener->port), BY_DEFAULT);
-        put(p, "no_proxy", "localhost,127.0.0.1,::1", BY_DEFAULT);
-        put(p, "NO_PROXY", "localhost,127.0.0.1,::1", BY_DEFAULT);
+        put(p, "no_proxy", network_no_proxy(&p->plan->network), BY_DEFAULT);
+        put(p, "NO_PROXY", network_no_proxy(&p->plan->network), BY_DEFAULT);
     }
 }
 
