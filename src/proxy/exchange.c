@@ -74,11 +74,7 @@ void exchange_explain(struct session *session, const struct record *record)
                pool_printf(pool, "cannot reach %s: %s", target, why));
         return;
     }
-    const char *remedy =
-        record->remedy
-            ? pool_printf(pool, "To reach it, add to [network]: allow = %s", record->remedy)
-            : pool_printf(pool, "It is this line of [network]: deny = %s",
-                          host_format(pool, record->entry));
+    const char *remedy = journal_advice(session->proxy->journal, pool, record);
     answer(session, HTTP_STATUS_FORBIDDEN,
            pool_printf(pool, "%s is refused: %s. %s%s", target, why,
                        why_no_key(pool, session->route.missed), remedy));
