@@ -29,11 +29,6 @@ int landlock_abi(void)
 
 int landlock_begin(struct landlock *rules, int abi, uint64_t access)
 {
-    return landlock_begin_as(rules, abi, access, true);
-}
-
-int landlock_begin_as(struct landlock *rules, int abi, uint64_t access, bool scoped)
-{
     if (abi < LANDLOCK_ABI_RESOLVE_UNIX)
         access &= ~(uint64_t)LANDLOCK_RESOLVE_UNIX;
     if (abi < LANDLOCK_ABI_TRUNCATE)
@@ -42,8 +37,7 @@ int landlock_begin_as(struct landlock *rules, int abi, uint64_t access, bool sco
         access &= ~(uint64_t)LANDLOCK_REFER;
     struct {
         uint64_t files, network, scoped;
-    } attributes = {access, 0,
-                    scoped && abi >= LANDLOCK_ABI_SCOPES ? SCOPE_SOCKETS_AND_SIGNALS : 0};
+    } attributes = {access, 0, abi >= LANDLOCK_ABI_SCOPES ? SCOPE_SOCKETS_AND_SIGNALS : 0};
     *rules = (struct landlock){.fd = -1};
     if (abi < 1 || (!attributes.files && !attributes.scoped))
         return 0;

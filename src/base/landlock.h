@@ -2,7 +2,6 @@
  * values stand here and the version is found by asking. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -33,8 +32,6 @@ int landlock_abi(void);
 /* Starts a rule set that forbids `access` where no rule allows it, and signals and abstract
  * sockets that leave the domain, each as far as `abi` can. */
 int landlock_begin(struct landlock *rules, int abi, uint64_t access);
-/* The same, with or without those scopes. */
-int landlock_begin_as(struct landlock *rules, int abi, uint64_t access, bool scoped);
 /* Allows `access` on a file, or beneath a folder. */
 int landlock_allow(const struct landlock *rules, int fd, uint64_t access);
 /* Needs no-new-privs. Closes the rule set. */

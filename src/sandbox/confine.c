@@ -14,9 +14,6 @@
 enum {
     WRITE_CONTENTS = LANDLOCK_WRITE_FILE | LANDLOCK_TRUNCATE,
     WRITE_ANYTHING = WRITE_CONTENTS | LANDLOCK_MAKE_AND_REMOVE | LANDLOCK_REFER,
-    /* Before this version, a layer of scopes alone could forbid renames across folders once a
-     * layer of file rules lay on it. There each command gets its scopes with its file rules. */
-    ABI_SHARED_SCOPES = 7,
 };
 
 /* Not with libcap-ng, which reads /proc three times for the bounding set and does not report every
@@ -70,7 +67,7 @@ static int prepare_landlock(const struct plan *plan, struct landlock *rules)
     int abi = landlock_abi();
     bool files = abi >= LANDLOCK_ABI_REFER && plan->nesting != NESTING_YES;
     uint64_t access = files ? WRITE_ANYTHING | LANDLOCK_RESOLVE_UNIX : 0;
-    if (abi < 0 || landlock_begin_as(rules, abi, access, abi < ABI_SHARED_SCOPES) < 0)
+    if (abi < 0 || landlock_begin(rules, abi, access) < 0)
         return -1;
     vec_each (mount, &plan->layout.mounts) {
         bool system = mount->kind == MOUNT_PROC || mount->kind == MOUNT_DEV;
@@ -82,16 +79,6 @@ static int prepare_landlock(const struct plan *plan, struct landlock *rules)
             return -1;
     }
     return allow_sockets(plan, rules);
-}
-
-int confine_scopes(struct error *err)
-{
-    struct landlock rules;
-    int abi = landlock_abi();
-    if (abi < 0 || (abi >= ABI_SHARED_SCOPES &&
-                    (landlock_begin(&rules, abi, 0) < 0 || landlock_enforce(&rules) < 0)))
-        return fail(err, "cannot set up Landlock: %m");
-    return 0;
 }
 
 int confine_prepare_writes(const struct plan *plan, struct landlock *rules, struct error *err)

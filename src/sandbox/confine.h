@@ -7,10 +7,8 @@
 /* For good: no exec can bring a privilege back. What the process holds now, it keeps. */
 int confine_future(struct error *err);
 int confine_capabilities(struct error *err);
-/* Landlock's scopes, for init, so that all the commands share them and can signal each other. */
-int confine_scopes(struct error *err);
-/* Landlock's file rules. Init prepares them in the sandbox's root, and each command enforces them.
- */
+/* Landlock. Init prepares the rules in the sandbox's root, and each command enforces them. They are
+ * one layer, since a second one without file rules would forbid all renames across folders. */
 int confine_prepare_writes(const struct plan *plan, struct landlock *rules, struct error *err);
 int confine_writes(struct landlock *rules, struct error *err);
 int confine_resources(const struct plan *plan, struct error *err);

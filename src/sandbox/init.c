@@ -84,7 +84,7 @@ static int make_mount_namespace(struct init *init)
 /* What every command inherits, whenever it is forked. */
 static int confine_descendants(struct init *init)
 {
-    return confine_future(&init->err) < 0 ? -1 : confine_scopes(&init->err);
+    return confine_future(&init->err);
 }
 
 static int fork_command(struct init *init)

@@ -16,6 +16,7 @@ grep -E '^(Cap|Seccomp|NoNewPrivs|SigBlk|Cpus_allowed:)' /proc/self/status
 env | sort; ls /proc/self/fd
 try() { if sh -c "$2" 2>/dev/null >&2; then echo "$1 worked"; else echo "$1 failed"; fi; }
 try workspace 'touch $W/made'
+try rename 'cd /tmp; mkdir -p a; touch f; python3 -c "import os; os.rename(*os.sys.argv[1:])" f a/f'
 try hidden 'cat $D/repos/b/file'
 try read-only 'touch $L/made'
 try landlock 'echo x >>/proc/self/fd/0'
@@ -57,6 +58,7 @@ class Layers(Exec):
                          "-o", "process.deny-syscall=fsync", network="allowlist")
         for line in ("CapEff:\t0+", "CapBnd:\t0+", "NoNewPrivs:\t1", "Seccomp:\t2", "KEPT=first", "0027",
                      "Max open files +77 +77 .*", "Max processes +100 +100 .*", "0\n1\n2\n3\nworkspace worked",
+                     "rename worked",
                      *(f"{what} failed" for what in ("hidden", "read-only", "landlock", "nesting",
                                                      "denied-call", "init"))):
             self.assertRegex(seen, f"(?m)^{line}$")
@@ -132,11 +134,6 @@ class Use(Exec):
         child.kill()
         self.assertEqual(child.stdout.read(), "")
         self.assertEqual(self.finish(run).returncode, 0)
-
-    def test_it_can_signal_the_first_command(self):
-        run = self.start(first="trap 'exit 5' USR1", script="sleep 600 & wait")
-        self.exec(run.id, "sh", "-c", "kill -USR1 2")
-        self.assertEqual(run.wait(30), 5)
 
     def test_it_ends_with_the_run(self):
         for end, status in ((self.finish, 137), (lambda run: self.verb("stop", run.id), 143),
