@@ -1,13 +1,12 @@
 /* crewrt log: shows a run's network log, or the policy that would admit what it refused. */
 #include <unistd.h>
 
-#include "base/fd.h"
 #include "base/text.h"
 #include "cli/verbs.h"
+#include "state/history.h"
 #include "state/logs.h"
 
 enum {
-    READ_LIMIT = 16 << 20,   /* four times what the helper writes */
     SUGGESTION_LIMIT = 1000, /* well within a policy's limits */
 };
 
@@ -15,22 +14,6 @@ static const char *text_or_empty(const json_t *line, const char *name)
 {
     const char *text = json_field(line, name);
     return text ? text : "";
-}
-
-/* A line that a full disk cut short is passed over. */
-static json_t *parse_lines(struct pool *pool, const char *path, const char *text)
-{
-    json_t *parsed = allocated(json_array());
-    strings lines = text_split(pool, text, '\n');
-    vec_each (line, &lines) {
-        json_auto_t *object = json_loads(*line, 0, NULL);
-        if (json_is_object(object))
-            json_array_append(parsed, object);
-        else
-            report_warning("%s:%td: the line is damaged, and left out", path,
-                           line - lines.items + 1);
-    }
-    return parsed;
 }
 
 static void print_entry(const json_t *line)
@@ -75,16 +58,14 @@ static json_t *gather_suggestions(struct pool *pool, const json_t *lines, size_t
     return groups;
 }
 
-static void print_suggestions(struct pool *pool, const json_t *lines)
+static bool print_suggestions(struct pool *pool, const json_t *lines)
 {
     size_t count, i;
     json_auto_t *groups = gather_suggestions(pool, lines, &count);
     const char *reason;
     json_t *entries, *entry;
-    if (!count) {
-        print_line("# Nothing was refused that an allow entry would admit.");
-        return;
-    }
+    if (!count)
+        return false;
     print_line("# The command asked for these hosts. Keep those that you trust.");
     print_line("# Any entry makes allowlist the default mode.");
     print_line("[network]");
@@ -95,33 +76,7 @@ static void print_suggestions(struct pool *pool, const json_t *lines)
     }
     if (count > SUGGESTION_LIMIT)
         print_line("# %zu more are left out.", count - SUGGESTION_LIMIT);
-}
-
-/* With neither a run nor a repo named, the current folder's repo comes before the others. */
-static int choose_log(const struct invocation *in, struct log_name *name, const char **path,
-                      struct error *err)
-{
-    struct host_facts facts;
-    const char *run = in->operands.count ? in->operands.items[0] : NULL;
-    if (run && run[strspn(run, LETTERS DIGITS "-")])
-        return fail(err, "'%s' is not a run's ID; give its $CREWRT_RUN, or none for the latest",
-                    run);
-    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0)
-        return -1;
-    *name = run ? (struct log_name){.run = run} : (struct log_name){facts.repo, in->request.agent};
-    if (log_find(in->pool, facts.state, name, path, err) < 0)
-        return -1;
-    if (!*path && name->repo && !in->request.repo) {
-        name->repo = NULL;
-        if (log_find(in->pool, facts.state, name, path, err) < 0)
-            return -1;
-    }
-    if (*path)
-        return 0;
-    return fail(err,
-                "no log of %s in %s; only a run that uses the network has one, and --repo, "
-                "--agent and --data-root must be the run's",
-                run ? run : "such a run", facts.data_root.path);
+    return true;
 }
 
 static int print_lines(const json_t *lines, bool as_json, struct error *err)
@@ -137,26 +92,57 @@ static int print_lines(const json_t *lines, bool as_json, struct error *err)
     return 0;
 }
 
+/* With neither a run nor a repo named, the current folder's repo comes before the others. */
+static struct run *choose_run(const struct invocation *in, const struct host_facts *facts,
+                              struct error *err)
+{
+    const char *word = in->operands.count ? in->operands.items[0] : NULL, *state = facts->state;
+    const char *agent = in->request.agent;
+    struct run *run;
+    if ((word ? history_find(in->pool, state, word, &run, err)
+              : history_find_latest(in->pool, state, facts->repo, agent, &run, err)) < 0 ||
+        (!run && !word && !in->request.repo &&
+         history_find_latest(in->pool, state, NULL, agent, &run, err) < 0))
+        return NULL;
+    if (run && !word && state_is_full(state))
+        report_notice("a later run may have left no record, because the disk of %s is full", state);
+    if (!run)
+        error_set(err, "no log of %.200s in %s; %s", word ? word : "such a run",
+                  facts->data_root.path,
+                  state_is_full(state)
+                      ? "its disk is full, so free some space and run the command again"
+                      : "crewrt ps --all lists the runs, and --data-root must be the run's");
+    return run;
+}
+
 int verb_log(const struct invocation *in, struct error *err)
 {
-    struct log_name name;
-    const char *path;
-    buffer text;
+    struct host_facts facts;
+    struct history history;
     if (in->operands.count > 1)
         return fail(err, "log takes one run's ID, but got '%s' too", in->operands.items[1]);
     if (in->json && in->suggest)
         return fail(err, "--suggest prints a policy, not JSON; give one of --json and --suggest");
-    if (choose_log(in, &name, &path, err) < 0)
+    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0)
         return -1;
-    AUTO_FD int fd = open_direct(AT_FDCWD, path, O_RDONLY);
-    if (fd < 0 || fd_read_all(in->pool, fd, READ_LIMIT, &text) < 0)
-        return fail(err, "cannot read %s: %m", path);
-    report_step("reading %s", path);
-    json_auto_t *lines = parse_lines(in->pool, path, buffer_text(&text));
+    struct run *run = choose_run(in, &facts, err);
+    if (!run || history_read(in->pool, facts.state, run, &history, err) < 0)
+        return -1;
+    json_auto_t *lines = history.lines;
+    report_step("reading %s", log_of(in->pool, facts.state, run));
+    vec_each (warning, &history.warnings)
+        report_warning("%s", *warning);
+    if (history.doubt)
+        report_notice("%s; free some space, and run the command again", history.doubt);
     if (!in->json)
-        print_line("# Run %s: repo %s, agent %s", name.run, name.repo, name.agent);
+        print_line("# Run %s: repo %s, agent %s", run->id, run->repo, run->agent);
+    if (!in->json && history.doubt)
+        print_line("# Warning: %s.", history.doubt);
+    else if (!in->json && !in->suggest && !json_array_size(lines))
+        print_line("# Nothing was logged.");
     if (!in->suggest)
         return print_lines(lines, in->json, err);
-    print_suggestions(in->pool, lines);
+    if (!print_suggestions(in->pool, lines) && !history.doubt)
+        print_line("# Nothing was refused that an allow entry would admit.");
     return 0;
 }

@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "state/logs.h"
 
 enum {
     RECORD_LIMIT = 64 << 20 /* the longest command line, with every byte escaped */
@@ -137,6 +138,15 @@ int runs_list_ended(struct pool *pool, const char *state, const char *repo, runs
                     struct error *err)
 {
     return runs_list_files(pool, path_join(pool, state, RUNS), repo, "", out, err);
+}
+
+int runs_list_all(struct pool *pool, const char *state, const char *repo, runs *out,
+                  struct error *err)
+{
+    if (runs_list_live(pool, state, out, err) < 0 ||
+        runs_list_ended(pool, state, repo, out, err) < 0)
+        return -1;
+    return logs_list(pool, state, repo, out, err);
 }
 
 int runs_compare(const void *a, const void *b)

@@ -22,6 +22,10 @@ int runs_list_running(struct pool *pool, const char *state, runs *out, struct er
 /* Adds the ended ones. Their records are not read yet. `repo` may be NULL for all. */
 int runs_list_ended(struct pool *pool, const char *state, const char *repo, runs *out,
                     struct error *err);
+/* Adds all of these, and the runs of 0.1.0. `repo` spares reading the others', but for live ones.
+ */
+int runs_list_all(struct pool *pool, const char *state, const char *repo, runs *out,
+                  struct error *err);
 /* Adds those that the files KEY/RUN+AGENT`suffix` in a folder name. */
 int runs_list_files(struct pool *pool, const char *folder, const char *repo, const char *suffix,
                     runs *out, struct error *err);
