@@ -5,8 +5,17 @@
 #include "base/text.h"
 #include "cache/base.h"
 #include "cli/verbs.h"
+#include "state/repos.h"
 #include "supervise/housekeeping.h"
 #include "supervise/launch.h"
+
+static int gather_and_confine(const struct invocation *in, struct host_facts *facts,
+                              struct error *err)
+{
+    if (host_facts_gather(in->pool, in->caller, &in->request, facts, err) < 0)
+        return -1;
+    return housekeeping_confine(in->pool, facts, TIDY_EXPIRING, err);
+}
 
 int verb_cache_path(const struct invocation *in, struct error *err)
 {
@@ -46,7 +55,7 @@ int verb_cache_list(const struct invocation *in, struct error *err)
     AUTO_FOLDER struct folder store = NO_FOLDER;
     cache_entries entries = {0};
     struct host_facts facts;
-    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0 ||
+    if (gather_and_confine(in, &facts, err) < 0 ||
         (folder_open(in->pool, facts.cache.store, false, &store, err) < 0 && err->code != ENOENT) ||
         (store.fd >= 0 && store_list(in->pool, &store, &entries, err) < 0))
         return -1;
@@ -83,22 +92,36 @@ static int evict_and_tell(struct pool *pool, const struct host_facts *facts, str
 int verb_cache_clean(const struct invocation *in, struct error *err)
 {
     struct host_facts facts;
-    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0)
+    if (gather_and_confine(in, &facts, err) < 0)
         return -1;
     struct eviction job = {.all = in->all, .repo = facts.repo};
     job.agent = in->request.agent ? facts.cache.agent : NULL;
     return evict_and_tell(in->pool, &facts, &job, err);
 }
 
+/* They are only listed: a home may hold a login, and the workspace's disk may just be unmounted. */
+static void print_lost_repos(struct pool *pool, const char *state)
+{
+    strings repos = repos_list(pool, state);
+    vec_each (repo, &repos) {
+        const char *workspace = repo_lost_workspace(pool, state, *repo);
+        if (workspace)
+            print_line("the workspace %s is gone; to remove what is kept for it, crewrt forget "
+                       "--repo %s",
+                       workspace, *repo);
+    }
+}
+
 int verb_cache_gc(const struct invocation *in, struct error *err)
 {
     struct host_facts facts;
-    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0)
+    if (gather_and_confine(in, &facts, err) < 0)
         return -1;
     struct eviction job = eviction_by_policy(in->pool, &facts.policy);
     job.dry_run = in->dry_run;
     if (!in->dry_run)
         state_tidy(in->pool, &facts);
+    print_lost_repos(in->pool, facts.state);
     return evict_and_tell(in->pool, &facts, &job, err);
 }
 
@@ -130,6 +153,8 @@ int verb_cache_warm(const struct invocation *in, struct error *err)
     int status =
         launch_prepare(in->pool, &plan, &launch, err) < 0 ? -1 : launch_run(in->pool, &launch);
     strings temp = eviction_by_policy(in->pool, &facts.policy).temp;
+    if (status == 0)
+        status = housekeeping_confine(in->pool, &facts, TIDY_EXPIRING, err);
     if (status == 0)
         status = base_publish(in->pool, &launch.lease, plan.cache, &temp, err);
     else if (status > 0)

@@ -1,8 +1,73 @@
 /* The daily housekeeping. */
 #include "supervise/housekeeping.h"
 
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/landlock.h"
+#include "base/path.h"
+#include "state/expiry.h"
+#include "state/homes.h"
 #include "state/logs.h"
+#include "state/repos.h"
 #include "state/writable.h"
+
+enum {
+    READ = LANDLOCK_READ_FILE | LANDLOCK_READ_DIR,
+    CHANGE =
+        READ | LANDLOCK_WRITE_FILE | LANDLOCK_TRUNCATE | LANDLOCK_MAKE_AND_REMOVE | LANDLOCK_REFER,
+};
+
+/* A folder that cannot be opened gets no rule, and whoever needs it says what is wrong with it. */
+static int allow(const struct landlock *rules, const char *folder, uint64_t access)
+{
+    AUTO_FD int fd = open_direct(AT_FDCWD, folder, O_PATH | O_DIRECTORY);
+    return fd < 0 ? 0 : landlock_allow(rules, fd, access);
+}
+
+static int allow_folders(struct pool *pool, const struct landlock *rules,
+                         const struct host_facts *facts, enum housekeeping_reach reach)
+{
+    const char *state = facts->state;
+    const bool repo = reach == TIDY_REPO_STATE;
+    const struct {
+        const char *folder;
+        uint64_t access;
+    } folders[] = {
+        {facts->cache.store, CHANGE},
+        {path_join(pool, state, LOGS), CHANGE},
+        {path_join(pool, state, RUNS), CHANGE},
+        {path_join(pool, state, "writable"), CHANGE},
+        {private_path_for_run(pool, state, ""), CHANGE},
+        {path_join(pool, state, QUARANTINE), repo ? CHANGE : LANDLOCK_READ_DIR},
+        {path_join(pool, state, "private"), repo ? CHANGE : 0},
+        {path_join(pool, state, "homes"), repo ? CHANGE : 0},
+        /* A sanitizer reads about its own process at the exit. */
+        {pool_printf(pool, "/proc/%d", getpid()), READ},
+    };
+    array_each (each, folders)
+        if (allow(rules, each->folder, each->access) < 0)
+            return -1;
+    return 0;
+}
+
+/* Landlock's first version forbids every rename across folders, which eviction cannot do without.
+ */
+int housekeeping_confine(struct pool *pool, const struct host_facts *facts,
+                         enum housekeeping_reach reach, struct error *err)
+{
+    struct landlock rules;
+    int abi = landlock_abi();
+    if (abi >= 0 && abi < LANDLOCK_ABI_REFER)
+        return 0;
+    if (abi < 0 ||
+        landlock_begin(&rules, abi, CHANGE | LANDLOCK_EXECUTE | LANDLOCK_RESOLVE_UNIX) < 0 ||
+        allow_folders(pool, &rules, facts, reach) < 0 ||
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || landlock_enforce(&rules) < 0)
+        return fail(err, "cannot set up Landlock: %m");
+    return 0;
+}
 
 struct eviction eviction_by_policy(struct pool *pool, const struct policy *policy)
 {
@@ -21,7 +86,7 @@ void state_tidy(struct pool *pool, const struct host_facts *facts)
     AUTO_FOLDER struct folder state = NO_FOLDER;
     struct error ignored;
     if (folder_open(pool, facts->state, false, &state, &ignored) == 0) {
-        logs_tidy(&state);
+        runs_tidy(pool, &state);
         writable_tidy(pool, &state);
     }
 }
@@ -32,6 +97,8 @@ void housekeeping(const struct plan *plan)
     struct eviction job = eviction_by_policy(&pool, &plan->facts->policy);
     struct error ignored;
     job.daily = true;
+    if (housekeeping_confine(&pool, plan->facts, TIDY_EXPIRING, &ignored) < 0)
+        return;
     (void)evict(&pool, plan->facts->cache.store, &job, &ignored);
     state_tidy(&pool, plan->facts); /* last, since it cannot go on from where it was killed */
 }

@@ -4,6 +4,16 @@
 #include "cache/evict.h"
 #include "plan/plan.h"
 
+enum housekeeping_reach {
+    TIDY_EXPIRING,   /* the caches, the logs and the records */
+    TIDY_REPO_STATE, /* also the homes, the private copies and the quarantine */
+};
+
+/* Those trees were written by commands. So before it walks them, a process gives up, for good, all
+ * other files and the running of programs. */
+int housekeeping_confine(struct pool *pool, const struct host_facts *facts,
+                         enum housekeeping_reach reach, struct error *err);
+
 /* An eviction by the policy's limits. */
 struct eviction eviction_by_policy(struct pool *pool, const struct policy *policy);
 

@@ -75,7 +75,8 @@ int listing_begin(struct pool *pool, const struct plan *plan, const struct folde
         control_listen(&listing->control, record, err) < 0 ||
         record_write(record, first_members(pool, plan), err) < 0)
         return go_on_unlisted(facts, err);
-    workspace_note(pool, state, facts->repo, facts->workspace.path);
+    if (facts->purpose == PURPOSE_RUN)
+        workspace_note(pool, state, facts->repo, facts->workspace.path);
     return 0;
 }
 

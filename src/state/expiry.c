@@ -1,0 +1,90 @@
+/* Nothing here reports a failure: what cannot be removed today is tried again tomorrow. */
+#include "state/expiry.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/tree.h"
+#include "state/homes.h"
+#include "state/logs.h"
+#include "state/repos.h"
+#include "state/runs.h"
+
+enum {
+    DAY = 86400,
+    MAX_AGE = 30 * DAY,
+};
+
+static bool remove_if_older(const char *path, time_t seconds)
+{
+    struct stat st;
+    return lstat(path, &st) == 0 && time(NULL) - st.st_mtime > seconds && unlink(path) == 0;
+}
+
+/* Its days are counted from now, since nothing says when it was killed. */
+static void end_killed(struct pool *pool, const struct folder *state, const struct run *run)
+{
+    struct record record = {open_direct(AT_FDCWD, run->path, O_RDONLY), state, run->id, run->repo,
+                            run->agent};
+    (void)tree_remove(AT_FDCWD, private_path_for_run(pool, state->path, run->id), &(uint64_t){0},
+                      NULL);
+    (void)futimens(record.fd, NULL);
+    record_end(&record);
+}
+
+/* A full disk or an early kill leaves a record with no text. A new one is like that too, and for a
+ * moment it is not yet locked. */
+static void remove_blank(struct pool *pool, const struct folder *state)
+{
+    const char *folder = path_join(pool, state->path, RUNS_LIVE);
+    strings names = {0};
+    (void)dir_list(pool, AT_FDCWD, folder, &names);
+    vec_each (name, &names) {
+        const struct run run = {.path = path_join(pool, folder, *name)};
+        if (!has_suffix(*name, SOCKET_SUFFIX) && !run_launcher(&run) &&
+            remove_if_older(run.path, DAY))
+            (void)unlink(pool_printf(pool, "%s" SOCKET_SUFFIX, run.path));
+    }
+}
+
+/* One link stays, so that the repo can be listed as lost. */
+static void remove_dead_links(struct pool *pool, const char *state, const char *repo)
+{
+    workspace_links links = repo_workspaces(pool, state, repo);
+    size_t left = links.count;
+    vec_each (link, &links)
+        if (left > 1 && link->is_gone && unlink(link->path) == 0)
+            left--;
+}
+
+void runs_tidy(struct pool *pool, const struct folder *state)
+{
+    runs live = {0}, ended = {0}, logged = {0};
+    strings running = {0};
+    struct error ignored;
+    if (runs_list_live(pool, state->path, &live, &ignored) < 0)
+        return;
+    vec_each (run, &live)
+        if (run_launcher(run))
+            vec_push(pool, &running, run->id);
+        else
+            end_killed(pool, state, run);
+    remove_blank(pool, state);
+
+    /* Only its record says which repo a run's quarantine belongs to. */
+    strings quarantined = quarantine_names(pool, state->path);
+    (void)runs_list_ended(pool, state->path, NULL, &ended, &ignored);
+    vec_each (run, &ended)
+        if (!quarantines_of(pool, &quarantined, run->id).count)
+            (void)remove_if_older(run->path, MAX_AGE);
+    (void)logs_list(pool, state->path, NULL, &logged, &ignored);
+    vec_each (run, &logged)
+        if (!sorted_contain(&running, run->id))
+            (void)remove_if_older(log_of(pool, state->path, run), MAX_AGE);
+    strings repos = repos_list(pool, state->path);
+    vec_each (repo, &repos)
+        remove_dead_links(pool, state->path, *repo);
+}
