@@ -33,10 +33,12 @@ liblauncher_a_SOURCES = \
 	src/cache/base.c src/cache/base.h src/cache/choose.c src/cache/choose.h src/cache/evict.c \
 	src/cache/evict.h src/cache/list.c src/cache/list.h src/cache/scan_cursor.c \
 	src/cache/scan_cursor.h src/cache/store.c src/cache/store.h \
-	src/state/folders.c src/state/folders.h src/state/homes.c src/state/homes.h \
+	src/state/expiry.c src/state/expiry.h src/state/folders.c src/state/folders.h \
+	src/state/history.c src/state/history.h src/state/homes.c src/state/homes.h \
 	src/state/logs.c src/state/logs.h src/state/quarantine.c src/state/quarantine.h \
-	src/state/records.c src/state/records.h src/state/runs.c src/state/runs.h \
-	src/state/stored_keys.c src/state/stored_keys.h src/state/writable.c src/state/writable.h \
+	src/state/records.c src/state/records.h src/state/repos.c src/state/repos.h \
+	src/state/runs.c src/state/runs.h src/state/stored_keys.c src/state/stored_keys.h \
+	src/state/writable.c src/state/writable.h \
 	src/draft/apply.c src/draft/apply.h src/draft/bytes.c src/draft/bytes.h \
 	src/draft/changes.c src/draft/changes.h src/draft/conflicts.c src/draft/conflicts.h \
 	src/draft/copy.c src/draft/copy.h src/draft/drop.c src/draft/drop.h src/draft/ignore.c \
@@ -61,15 +63,16 @@ liblauncher_a_SOURCES = \
 	src/sandbox/mountpoint.h src/sandbox/mounts.c src/sandbox/mounts.h src/sandbox/plan_wire.c \
 	src/sandbox/plan_wire.h src/sandbox/reaper.c src/sandbox/reaper.h src/sandbox/seccomp.c \
 	src/sandbox/seccomp.h \
-	src/supervise/control.c src/supervise/control.h src/supervise/diagnose.c \
-	src/supervise/diagnose.h src/supervise/exec.c src/supervise/exec.h src/supervise/guard.c \
-	src/supervise/guard.h src/supervise/helper.c src/supervise/helper.h \
-	src/supervise/housekeeping.c src/supervise/housekeeping.h src/supervise/key_fetch.c \
-	src/supervise/key_fetch.h src/supervise/launch.c src/supervise/launch.h \
-	src/supervise/lender.c src/supervise/lender.h src/supervise/listing.c \
-	src/supervise/listing.h src/supervise/ports.c src/supervise/ports.h \
-	src/supervise/redirect.c src/supervise/redirect.h src/supervise/relay.c \
-	src/supervise/relay.h src/supervise/seals.c src/supervise/seals.h \
+	src/supervise/cgroup.c src/supervise/cgroup.h src/supervise/control.c \
+	src/supervise/control.h src/supervise/delegation.c src/supervise/delegation.h \
+	src/supervise/diagnose.c src/supervise/diagnose.h src/supervise/exec.c \
+	src/supervise/exec.h src/supervise/guard.c src/supervise/guard.h src/supervise/helper.c \
+	src/supervise/helper.h src/supervise/housekeeping.c src/supervise/housekeeping.h \
+	src/supervise/key_fetch.c src/supervise/key_fetch.h src/supervise/launch.c \
+	src/supervise/launch.h src/supervise/lender.c src/supervise/lender.h \
+	src/supervise/listing.c src/supervise/listing.h src/supervise/ports.c \
+	src/supervise/ports.h src/supervise/redirect.c src/supervise/redirect.h \
+	src/supervise/relay.c src/supervise/relay.h src/supervise/seals.c src/supervise/seals.h \
 	src/supervise/supervise.c src/supervise/supervise.h src/supervise/terminal.c \
 	src/supervise/terminal.h
 nodist_liblauncher_a_SOURCES = builtin-policies.c
@@ -77,9 +80,9 @@ nodist_liblauncher_a_SOURCES = builtin-policies.c
 crewrt_SOURCES = \
 	src/cli/cache.c src/cli/check.c src/cli/describe.c src/cli/doctor.c src/cli/draft.c \
 	src/cli/draft.h src/cli/draft_find.c src/cli/draft_remote.c src/cli/exec.c \
-	src/cli/explain.c src/cli/explain.h src/cli/key.c src/cli/log.c src/cli/main.c \
-	src/cli/options.c src/cli/options.h src/cli/probe.c src/cli/probe.h src/cli/ps.c \
-	src/cli/query.c src/cli/run.c src/cli/stop.c src/cli/verbs.h
+	src/cli/explain.c src/cli/explain.h src/cli/forget.c src/cli/key.c src/cli/log.c \
+	src/cli/main.c src/cli/options.c src/cli/options.h src/cli/probe.c src/cli/probe.h \
+	src/cli/ps.c src/cli/query.c src/cli/run.c src/cli/stop.c src/cli/verbs.h
 crewrt_LDADD = liblauncher.a libshared.a $(LAUNCHER_LIBS)
 
 libproxy_a_SOURCES = \

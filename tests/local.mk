@@ -3,6 +3,7 @@
 #     make proof             100,000 random paths, every fault, and the full load
 #     make fuzz              each libFuzzer target for FUZZ_SECONDS, under ASan and UBSan; needs clang
 #     make check-old-kernel  the core tests on Debian 12's kernel, under qemu; see tests/old-kernel
+#     make check-limits      max-memory, max-cpu and the unit, with cgroup v2 and systemd under qemu
 
 # Each test prints TAP, so the summary counts cases.
 
@@ -81,6 +82,9 @@ proof: all
 check-old-kernel: all
 	$(srcdir)/tests/old-kernel test_filesystem.py test_process.py test_terminal.py
 
+check-limits: all
+	$(srcdir)/tests/old-kernel --systemd $(abs_srcdir)/tests/e2e/limits_in_guest.py
+
 # Replaying
 
 replays = \
@@ -142,4 +146,4 @@ $(fuzz_runs): .fuzz/parsers.a .fuzz/proxy.a
 clean-local:
 	rm -rf .fuzz .old-kernel
 
-.PHONY: proof check-old-kernel fuzz $(fuzz_runs)
+.PHONY: proof check-old-kernel check-limits fuzz $(fuzz_runs)

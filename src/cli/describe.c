@@ -159,12 +159,14 @@ static json_t *limit_json(uint64_t limit)
 
 static json_t *describe_process(const struct plan *plan)
 {
-    return json_pack("{sb so so so so so so}", "nesting", plan->nesting == NESTING_YES, "timeout",
-                     limit_json(plan->timeout), "max_processes", limit_json(plan->max_processes),
-                     "max_open_files", limit_json(plan->max_open_files), "tmp_size",
-                     limit_json(plan->tmp_size), "allow_syscall",
-                     json_texts(&plan->allowed_syscalls), "deny_syscall",
-                     json_texts(&plan->denied_syscalls));
+    return json_pack(
+        "{sb so so so so so so so so so}", "nesting", plan->nesting == NESTING_YES, "timeout",
+        limit_json(plan->timeout), "kill_after", limit_json(plan->kill_after), "max_memory",
+        limit_json(plan->max_memory), "max_cpu",
+        plan->max_cpu == NO_LIMIT ? json_null() : json_real((double)plan->max_cpu / 100),
+        "max_processes", limit_json(plan->max_processes), "max_open_files",
+        limit_json(plan->max_open_files), "tmp_size", limit_json(plan->tmp_size), "allow_syscall",
+        json_texts(&plan->allowed_syscalls), "deny_syscall", json_texts(&plan->denied_syscalls));
 }
 
 /* A command's arguments could hold a secret, so only its program is shown. */

@@ -39,6 +39,7 @@ static const struct verb_info {
     {"draft diff", "NAME [PATH...]", verb_draft_diff, TAKES_JSON | TAKES_PATCH | TAKES_OPERANDS, "list what changed in a draft"},
     {"draft apply", "NAME [PATH...]", verb_draft_apply, TAKES_JSON | TAKES_REVIEWED | TAKES_OPERANDS, "make a draft's changes in the checkout"},
     {"draft drop", "NAME...", verb_draft_drop, TAKES_JSON | TAKES_OPERANDS, "remove a draft"},
+    {"forget", "--repo ID", verb_forget, TAKES_JSON | TAKES_DRY_RUN, "remove a repo's homes, caches, logs and other state"},
     {"log", "[RUN]", verb_log, TAKES_JSON | TAKES_SUGGEST | TAKES_OPERANDS, "print a run's network log"},
 };
 /* clang-format on */

@@ -59,7 +59,7 @@ static const struct flag {
     {"host", 0, "HOST:PORT", TAKES_QUESTIONS, ADD_TEXT, AT(hosts), "explain: can this host be reached?"},
     {"json", 0, NULL, TAKES_JSON, SET_SWITCH, AT(json), "print JSON"},
     {"all", 0, NULL, TAKES_ALL, SET_SWITCH, AT(all), "ps: ended runs too; cache clean: every cache, and the base"},
-    {"dry-run", 0, NULL, TAKES_DRY_RUN, SET_SWITCH, AT(dry_run), "cache gc: only say what would be removed"},
+    {"dry-run", 0, NULL, TAKES_DRY_RUN, SET_SWITCH, AT(dry_run), "only say what would be removed"},
     {"patch", 0, NULL, TAKES_PATCH, SET_SWITCH, AT(patch), "draft diff: print a unified diff"},
     {"reviewed", 0, NULL, TAKES_REVIEWED, SET_SWITCH, AT(reviewed), "draft apply: also write files that run outside"},
     {"suggest", 0, NULL, TAKES_SUGGEST, SET_SWITCH, AT(suggest), "log: print a policy that allows what was refused"},

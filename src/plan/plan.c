@@ -61,6 +61,8 @@ static int plan_process(struct planner *p)
     plan->kill_after = policy_number(p->policy, KEY_KILL_AFTER);
     plan->max_processes = policy_number(p->policy, KEY_MAX_PROCESSES);
     plan->max_open_files = policy_number(p->policy, KEY_MAX_OPEN_FILES);
+    plan->max_memory = policy_number(p->policy, KEY_MAX_MEMORY);
+    plan->max_cpu = policy_number(p->policy, KEY_MAX_CPU);
     plan->tmp_size = policy_number(p->policy, KEY_TMP_SIZE);
     setting_each (setting, p->policy, KEY_ALLOW_SYSCALL)
         vec_push(p->pool, &plan->allowed_syscalls, setting->text);

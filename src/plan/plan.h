@@ -149,6 +149,7 @@ struct plan {
     strings watched;      /* changes at or under these are listed at the end */
     uint64_t timeout, max_processes, max_open_files, tmp_size; /* or NO_LIMIT */
     uint64_t kill_after;                                       /* seconds from TERM to KILL */
+    uint64_t max_memory, max_cpu; /* bytes, and hundredths of a CPU; or NO_LIMIT */
     strings allowed_syscalls, denied_syscalls;
     strings scrubbed_hosts; /* whose tokens were taken out, as NAME or NAME:PORT */
     strings warnings;

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <limits.h>
 #include <seccomp.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
 #include "base/path.h"
@@ -165,6 +166,27 @@ int parse_grace(struct pool *pool, struct setting *setting, struct error *err)
 {
     if (!parse_duration(setting->text, &setting->number))
         return fail(err, "write a duration such as 0s, 20s or 2m");
+    return 0;
+}
+
+/* As for docker's --cpus or for systemd's CPUQuota. The result is in hundredths of a CPU. */
+static bool parse_hundredths(const char *text, uint64_t *out)
+{
+    size_t whole = strspn(text, DIGITS);
+    const char *rest = text + whole;
+    size_t places = *rest == '.' && made_of(rest + 1, DIGITS) ? strlen(rest + 1) : 0;
+    if (whole + places == 0 || whole > 6 || places > 2 || (*rest && !places && !same(rest, "%")))
+        return false;
+    *out = strtoull(text, NULL, 10) * (*rest == '%' ? 1 : 100);
+    if (places)
+        *out += strtoull(rest + 1, NULL, 10) * (places == 1 ? 10 : 1);
+    return true;
+}
+
+int parse_cpus(struct pool *pool, struct setting *setting, struct error *err)
+{
+    if (!parse_limit(setting, parse_hundredths) || !setting->number)
+        return fail(err, "write a number of CPUs above zero, such as 2, 0.25 or 150%%, or off");
     return 0;
 }
 

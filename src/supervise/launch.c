@@ -98,7 +98,8 @@ int launch_prepare(struct pool *pool, const struct plan *plan, struct launch *la
     const struct host_facts *facts = plan->facts;
     launch->plan = plan;
     report_set_run(plan->run);
-    if (check_standard_descriptors(err) < 0)
+    if (check_standard_descriptors(err) < 0 ||
+        cgroup_begin(pool, plan, &launch->init, &launch->cgroup, err) < 0)
         return -1;
     if (folder_open(pool, facts->state, true, &launch->state, err) < 0)
         return fail(err,
@@ -134,6 +135,7 @@ int launch_run(struct pool *pool, struct launch *launch)
     struct outcome outcome;
     struct error err;
     int result = supervise_run(pool, launch->plan, &context, &outcome, &err);
+    bool out_of_memory = cgroup_report_kills(&launch->cgroup, launch->plan);
     listing_conclude(&launch->listing, outcome.status, outcome.refusals);
     if (result < 0) {
         listing_withdraw(&launch->listing, launch->plan);
@@ -150,11 +152,11 @@ int launch_run(struct pool *pool, struct launch *launch)
         note_dropped_key(pool, launch->plan);
     if (report_status_fd() >= 0)
         report_event("exited",
-                     json_pack("{si so sb sf sf sI}", "status", outcome.status, "signal",
+                     json_pack("{si so sb sf sf sI sb}", "status", outcome.status, "signal",
                                outcome.signal ? json_integer(outcome.signal) : json_null(),
                                "timed_out", outcome.timed_out, "seconds", outcome.seconds,
                                "cpu_seconds", outcome.cpu_seconds, "max_rss",
-                               (json_int_t)outcome.max_rss));
+                               (json_int_t)outcome.max_rss, "out_of_memory", out_of_memory));
     return outcome.status;
 }
 
@@ -162,6 +164,7 @@ void launch_close(struct launch *launch)
 {
     init_end(&launch->init);
     lender_close(&launch->lender);
+    cgroup_end(&launch->cgroup);
     cache_release(&launch->lease);
     fd_close(&launch->draft_lock);
     if (launch->state.fd >= 0)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "supervise/cgroup.h"
 #include "supervise/supervise.h"
 
 struct launch {
@@ -11,6 +12,7 @@ struct launch {
     struct folder state;
     struct cache_lease lease;
     struct init_process init;
+    struct cgroup cgroup;
     struct listing listing;
     struct lender lender;
     int draft_lock;

@@ -117,7 +117,7 @@ class Unit(Lab):
         self.assertIn("MemoryMost", complaints(self.text + "MemoryMost=1G\n")[1][0])
 
     def test_its_command_line_runs_a_job(self):
-        command = re.search("^ExecStart=(.*)", self.text, re.M)[1]
+        command = re.search("^ExecStart=(.*)", self.text, re.M)[1].replace("%i", "job")
         job = {"OPTIONS": shlex.join(self.argv("--workspace", self.ws)[2:]), "COMMAND": "cat file"}
         self.assertEqual(self.host(command, cwd="/", env=job), "mine")
 
