@@ -144,9 +144,9 @@ dist_examples_DATA = \
 	policy/examples/reviewer.ini policy/examples/runner.ini policy/examples/ssh-agent.ini
 
 dist_man_MANS = \
-	man/crewrt-agents.7 man/crewrt-cache.7 man/crewrt-deploy.7 man/crewrt-keys.7 \
-	man/crewrt-network.7 man/crewrt-performance.7 man/crewrt-policy.5 man/crewrt-security.7 \
-	man/crewrt.1
+	man/crewrt-agents.7 man/crewrt-cache.7 man/crewrt-deploy.7 man/crewrt-draft.7 \
+	man/crewrt-keys.7 man/crewrt-network.7 man/crewrt-performance.7 man/crewrt-policy.5 \
+	man/crewrt-security.7 man/crewrt.1
 
 CLEANFILES = builtin-policies.c git-remote-crewrt $(llhttp_sources)
 EXTRA_DIST = LICENSE src/policy/embed.sh contrib tests/bench tests/e2e tests/fixtures
