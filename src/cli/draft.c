@@ -282,6 +282,13 @@ static const char *shell_word(struct pool *pool, const char *text)
     return pool_printf(pool, "'%s'", buffer_text(&word));
 }
 
+static bool options_name_data_root(const struct invocation *in, const struct host_facts *facts)
+{
+    return policy_get(&facts->policy, KEY_DATA_ROOT) &&
+           (facts->data_root_from.layer >= LAYER_OPTION ||
+            (facts->data_root_from.layer == LAYER_ADMIN && in->request.sources.config_dir));
+}
+
 /* The options that the next command needs in order to find the same draft from the same folder. */
 static const char *finding_options(const struct invocation *in, const struct host_facts *facts)
 {
@@ -289,12 +296,24 @@ static const char *finding_options(const struct invocation *in, const struct hos
     const char *text = "", *config_dir = in->request.sources.config_dir;
     if (config_dir)
         text = pool_printf(pool, " --config-dir %s", shell_word(pool, config_dir));
-    if (policy_get(&facts->policy, KEY_DATA_ROOT) && facts->data_root_from.layer >= LAYER_OPTION)
+    if (options_name_data_root(in, facts))
         text =
             pool_printf(pool, "%s --data-root %s", text, shell_word(pool, facts->data_root.path));
     if (in->request.repo || policy_get(&facts->policy, KEY_WORKSPACE))
         text = pool_printf(pool, "%s --repo %s", text, facts->repo);
     return text;
+}
+
+/* Git gives its helper no options. */
+static const char *fetch_advice(const struct invocation *in, const struct plan *plan)
+{
+    if (!plan->facts->git.dir)
+        return "";
+    return pool_printf(in->pool, ", or %sgit fetch crewrt::%s/%s BRANCH",
+                       options_name_data_root(in, plan->facts)
+                           ? "set paths.data-root in your own policy and "
+                           : "",
+                       plan->draft->repo, plan->draft->name);
 }
 
 void draft_print_summary(const struct invocation *in, const struct plan *plan)
@@ -308,8 +327,7 @@ void draft_print_summary(const struct invocation *in, const struct plan *plan)
         report_warning("cannot count the changes in the draft %s: %s", draft->name, err.text);
         return;
     }
-    report_note("the draft %s has %s; next: crewrt draft diff%s %s, then apply or drop it, or git "
-                "fetch crewrt::%s/%s BRANCH",
+    report_note("the draft %s has %s; next: crewrt draft diff%s %s, then apply or drop it%s",
                 draft->name, counted(in->pool, (size_t)count, "change"),
-                finding_options(in, plan->facts), draft->name, draft->repo, draft->name);
+                finding_options(in, plan->facts), draft->name, fetch_advice(in, plan));
 }

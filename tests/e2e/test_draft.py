@@ -1,11 +1,13 @@
 """Runs in a draft, and git fetch from one."""
 import json
 import os
+import shlex
 
 from agentlab import CLAUDE, AgentLab
 from draftlab import D, DraftLab, picture
-from lab import needs
+from lab import CREWRT, needs
 from repolab import ARM
+from terminal import Terminal
 
 
 class Runs(DraftLab):
@@ -110,6 +112,29 @@ class Runs(DraftLab):
         command = result.stderr.split("next: ")[1].split(",")[0]
         self.assertEqual(self.host(command).split(), ["added", "a", "added", "b"])
         self.assertEqual(self.quietly("true", *D, "-q"), "")
+        self.assertIn("set paths.data-root in your own policy", result.stderr)
+        self.let_git_find_drafts()
+        advice = self.call([CREWRT, "run", "--network", "none", *D, "true"]).stderr.split(", or ")[1]
+        self.host(advice.replace("BRANCH", "main"))
+
+    @needs("strace")
+    def test_a_terminal_shows_the_progress_of_the_copy(self):
+        self.host("touch a b")
+        slowly = ["strace", "-fo", "/dev/null", "-e", "inject=utimensat:delay_exit=120000:when=1..3"]
+        self.assertIn("making the draft", Terminal(self).command(shlex.join([*slowly, *self.argv(*D), "true"])))
+
+    def test_exec_joins_the_draft(self):
+        run = self.running("echo; read x", *D, "--name", "first")
+        self.ok(self.crewrt("exec", "first", "--", "touch", "made"))
+        self.ok(self.finish(run))
+        self.assertEqual((self.changes(), self.host("ls")), ({"made": "added"}, "file"))
+
+    def test_a_link_that_apply_brought_is_not_followed_by_a_later_rule(self):
+        self.host("mkdir ~/secret")
+        self.can("ln -s ~/secret out", *D)
+        self.apply()
+        self.refused("--write", self.ws / "out", naming="link", cwd=self.other)
+        self.can("true", "--write", self.home / "secret", cwd=self.other)
 
     def test_list_and_drop(self):
         self.can("mkdir -p closed/in; touch closed/in/f; chmod 0 closed/in closed .", *D)

@@ -181,3 +181,28 @@ class Limits(DraftLab):
         self.can("python3 -c 'import os\nfor _ in range(3000): os.mkdir(\"d\"); os.chdir(\"d\")'", *D)
         self.ok(self.draft("drop", "d"))
         self.assertEqual(os.listdir(self.drafts), [])
+
+
+if FULL:
+    class SharedBlocks(Property):
+        """The checkout and the drafts lie on a loop device, where originals are kept as clones."""
+
+        @needs("mkfs.xfs")
+        def setUp(self):
+            super().setUp()
+            image = self.root / "disk"
+            self.host(f"truncate -s 1G {image}; /usr/sbin/mkfs.xfs -q {image}; mv $D $L/moved; mkdir $D",
+                      cwd=self.root)
+            subprocess.run(["mount", "-o", "loop", image, self.data], check=True)
+            self.addCleanup(subprocess.run, ["umount", "-l", self.data], check=True)
+            subprocess.run(["cp", "-aT", self.root / "moved", self.data], check=True)
+
+    class TooManyFiles(DraftLab):
+        def test_they_are_refused_before_any_is_copied(self):
+            self.small_disk(self.drafts.parent, "1m")
+            self.host("mkdir many $(seq 100); cd many; seq 20000 | xargs touch")
+            for number in range(1, 101):
+                subprocess.run(["mount", "--bind", self.ws / "many", self.ws / str(number)], check=True)
+                self.addCleanup(subprocess.run, ["umount", self.ws / str(number)], check=True)
+            self.refused(*D, naming="more than 2,000,000 files")
+            self.assertEqual(os.listdir(self.drafts), [])
