@@ -89,13 +89,13 @@ libproxy_a_SOURCES = \
 	src/proxy/additions.c src/proxy/additions.h src/proxy/authority.c src/proxy/authority.h \
 	src/proxy/config.c src/proxy/config.h src/proxy/confine.c src/proxy/confine.h \
 	src/proxy/dial.c src/proxy/dial.h src/proxy/exchange.c src/proxy/exchange.h \
-	src/proxy/journal.c src/proxy/journal.h src/proxy/lent_keys.c src/proxy/lent_keys.h \
-	src/proxy/listeners.c src/proxy/listeners.h src/proxy/message.c src/proxy/message.h \
-	src/proxy/names.c src/proxy/names.h src/proxy/proxy.h src/proxy/request.c \
-	src/proxy/request.h src/proxy/resolver.c src/proxy/resolver.h src/proxy/session.c \
-	src/proxy/session.h src/proxy/sockets.c src/proxy/sockets.h src/proxy/tls.c \
-	src/proxy/tls.h src/proxy/tunnel.c src/proxy/tunnel.h src/proxy/upstream.c \
-	src/proxy/upstream.h
+	src/proxy/java_store.c src/proxy/java_store.h src/proxy/journal.c src/proxy/journal.h \
+	src/proxy/lent_keys.c src/proxy/lent_keys.h src/proxy/listeners.c src/proxy/listeners.h \
+	src/proxy/message.c src/proxy/message.h src/proxy/names.c src/proxy/names.h \
+	src/proxy/proxy.h src/proxy/request.c src/proxy/request.h src/proxy/resolver.c \
+	src/proxy/resolver.h src/proxy/session.c src/proxy/session.h src/proxy/sockets.c \
+	src/proxy/sockets.h src/proxy/tls.c src/proxy/tls.h src/proxy/tunnel.c src/proxy/tunnel.h \
+	src/proxy/upstream.c src/proxy/upstream.h
 
 # Each is one line, which includes the system's file of that name.
 if LLHTTP_SOURCES

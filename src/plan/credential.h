@@ -34,6 +34,7 @@ struct lending {
     strings tls_hosts;       /* for which the helper ends TLS */
     const char *bundle;      /* the MOUNT_TEXT that gets the run's authority, or NULL */
     const char *authorities; /* the others that it holds: the system's and the caller's */
+    strings java_stores;     /* each a MOUNT_TEXT that gets the host's file and the authority */
     const char *key_advice;  /* for an agent that has no key and no login, or NULL */
     bool is_first_run;       /* with this home */
 };

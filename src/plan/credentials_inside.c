@@ -2,6 +2,7 @@
 #include "plan/planner.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -27,6 +28,37 @@ static const char *const bundle_variables[] = {
     "DENO_CERT",         "AWS_CA_BUNDLE",
 };
 
+static bool is_java_store(const char *path)
+{
+    char start[sizeof(JAVA_STORE_START) - 1];
+    AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd >= 0 && read(fd, start, sizeof(start)) == sizeof(start) &&
+           memcmp(start, JAVA_STORE_START, sizeof(start)) == 0;
+}
+
+/* A link that a run planted could lead to a store that holds private keys. */
+static void add_java_store(struct planner *p, const char *path)
+{
+    strings *stores = &p->plan->network.lending.java_stores;
+    struct resolved at;
+    if (path_resolve(p->pool, path, &at, &(struct error){0}) < 0 || !S_ISREG(at.mode) ||
+        strings_contain(stores, at.path) || run_could_write(p->pool, p->facts, path) ||
+        !is_java_store(at.path))
+        return;
+    vec_push(p->pool, stores, at.path);
+    rule_add(p, MOUNT_TEXT, 0, &at, BY_LENDING)->text = "";
+}
+
+/* Java reads no variable for this without a line on standard error. */
+static void add_java_stores(struct planner *p)
+{
+    const char *home = environment_get(&p->facts->caller->environment, "JAVA_HOME");
+    add_java_store(p, "/etc/ssl/certs/java/cacerts");
+    add_java_store(p, "/etc/pki/java/cacerts");
+    if (home && *home == '/')
+        add_java_store(p, path_join(p->pool, path_clean(p->pool, home), "lib/security/cacerts"));
+}
+
 /* It covers the system's own, so that a program with a cleared environment finds it too. */
 int bundle_add(struct planner *p)
 {
@@ -41,6 +73,7 @@ int bundle_add(struct planner *p)
         at = (struct resolved){"/run/crewrt/authorities.pem", .mode = S_IFREG};
     lending->bundle = at.path;
     rule_add(p, MOUNT_TEXT, 0, &at, BY_LENDING)->text = "";
+    add_java_stores(p);
     return 0;
 }
 

@@ -15,39 +15,53 @@
 #include "supervise/key_fetch.h"
 
 enum {
-    AUTHORITY_LIMIT = 1 << 20,
+    ANSWER_LIMIT = 32 << 20,
     TOKENLESS_LIMIT = 8,
 };
 
-static _Noreturn void become_authority(const struct lender *lender, int output)
+/* Runs the helper for one of the errands in net/protocol.h. */
+static int send_on_errand(const struct lender *lender, const char *errand, const strings *operands,
+                          int input, buffer *answer, struct error *err)
 {
-    const struct network *net = &lender->plan->network;
+    const char *helper = lender->plan->network.helper;
+    AUTO_FD int output = input < 0 ? -1 : memfd_create("answer", MFD_CLOEXEC);
     strings words = {0};
+    int status = 0;
+    if (!helper)
+        return fail(err, "the network helper " HELPER_DIR "/" HELPER " is missing; install it");
     vec_push(lender->pool, &words, HELPER);
-    vec_push(lender->pool, &words, HELPER_AUTHORITY);
-    vec_each (host, &net->lending.tls_hosts)
-        vec_push(lender->pool, &words, *host);
-    if (dup2(lender->identity, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-        fd_close_others(NULL, 0) == 0)
-        execve(net->helper, (char *const *)words.items, (char *const[]){NULL});
-    _exit(EXIT_REFUSED);
+    vec_push(lender->pool, &words, errand);
+    vec_each (operand, operands)
+        vec_push(lender->pool, &words, *operand);
+    pid_t pid = output < 0 ? -1 : child_fork();
+    if (pid == 0) {
+        if (dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
+            fd_close_others(NULL, 0) == 0)
+            execve(helper, (char *const *)words.items, (char *const[]){NULL});
+        _exit(EXIT_REFUSED);
+    }
+    if (pid < 0 || waitpid(pid, &status, 0) < 0 || lseek(output, 0, SEEK_SET) < 0 ||
+        lseek(input, 0, SEEK_SET) < 0 ||
+        fd_read_all(lender->pool, output, ANSWER_LIMIT, answer) < 0)
+        return fail(err, "%m");
+    return status ? fail(err, "%s", answer->count ? answer->items : HELPER " failed") : 0;
 }
 
-static int make_authority(struct lender *lender, buffer *certificate, struct error *err)
+/* A store that someone's rule covers stays as that rule has it. */
+static int fill_java_stores(const struct lender *lender, const char *authority,
+                            struct mount_source *sources, struct error *err)
 {
-    AUTO_FD int output = memfd_create("authority", MFD_CLOEXEC);
-    int status = 0;
-    if (!lender->plan->network.helper)
-        return fail(err, "the network helper " HELPER_DIR "/" HELPER " is missing; install it");
-    lender->identity = output < 0 ? -1 : memfd_create("identity", MFD_CLOEXEC);
-    pid_t pid = lender->identity < 0 ? -1 : child_fork();
-    if (pid == 0)
-        become_authority(lender, output);
-    if (pid < 0 || waitpid(pid, &status, 0) < 0 || lseek(output, 0, SEEK_SET) < 0 ||
-        lseek(lender->identity, 0, SEEK_SET) < 0 ||
-        fd_read_all(lender->pool, output, AUTHORITY_LIMIT, certificate) < 0)
-        return fail(err, "%m");
-    return status ? fail(err, "%s", certificate->count ? certificate->items : HELPER " failed") : 0;
+    const struct layout *layout = &lender->plan->layout;
+    vec_each (path, &lender->plan->network.lending.java_stores) {
+        const struct mount *row = layout_mount_at(layout, *path);
+        if (row->kind != MOUNT_TEXT || *row->text)
+            continue;
+        AUTO_FD int store = open_direct(AT_FDCWD, *path, O_RDONLY | O_NONBLOCK);
+        if (send_on_errand(lender, HELPER_JAVA_STORE, &(strings){&authority, 1}, store,
+                           &sources[row - layout->mounts.items].bytes, err) < 0)
+            return fail_within(err, "cannot add the run's authority to a copy of %s: ", *path);
+    }
+    return 0;
 }
 
 static int fill_bundle(struct lender *lender, struct mount_source *sources, struct error *err)
@@ -55,16 +69,19 @@ static int fill_bundle(struct lender *lender, struct mount_source *sources, stru
     const struct layout *layout = &lender->plan->layout;
     const struct lending *lending = &lender->plan->network.lending;
     const struct mount *row = layout_mount_at(layout, lending->bundle);
-    buffer authority = {0};
+    buffer *bundle = &sources[row - layout->mounts.items].bytes;
     if (row->kind != MOUNT_TEXT)
         return fail(
             err,
             "a credential needs %s for the run's authority, and %s covers it; remove that rule",
             lending->bundle, origin_text(lender->pool, &row->rule->origin));
-    if (make_authority(lender, &authority, err) < 0)
+    lender->identity = memfd_create("identity", MFD_CLOEXEC);
+    if (send_on_errand(lender, HELPER_AUTHORITY, &lending->tls_hosts, lender->identity, bundle,
+                       err) < 0)
         return fail_within(err, "cannot make the run's authority: ");
-    sources[row - layout->mounts.items].text =
-        pool_printf(lender->pool, "%s%s", buffer_text(&authority), lending->authorities);
+    if (fill_java_stores(lender, buffer_text(bundle), sources, err) < 0)
+        return -1;
+    buffer_add(lender->pool, bundle, lending->authorities, strlen(lending->authorities));
     return 0;
 }
 

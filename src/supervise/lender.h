@@ -15,7 +15,7 @@ struct lender {
 
 #define NO_LENDER ((struct lender){-1, -1})
 
-/* Fetches the values, and fills in the text of the bundle among `sources`. */
+/* Fetches the values, and fills in the files of authorities among `sources`. */
 int lender_begin(struct lender *lender, struct pool *pool, const struct plan *plan,
                  struct mount_source *sources, struct error *err);
 /* The helper's "lending". */

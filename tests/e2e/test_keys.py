@@ -38,6 +38,13 @@ class Scope(KeyLab):
         self.assertNotIn(SECRET, out + str(self.log()) + str(self.explain(**LIST)))
         self.assertEqual(self.logged("verdict", "credential"), [("allowed", "api")] * 2)
 
+    def test_a_tool_that_knows_no_proxy_reaches_it_on_any_port(self):
+        server = self.far(8443, certificate="right")
+        self.credential(url=f"{API}:8443")
+        self.can(f"env -i curl -fsS {API}:8443/a", **LIST)
+        self.cannot(f"env -i curl -fsS --cacert ca.pem {API}/a", **LIST)
+        self.assertEqual(self.seen(server) + self.seen(), [("GET", "/a", KEY)])
+
     def test_other_requests_are_judged_by_allow_and_carry_nothing(self):
         """They share one connection with the keyed ones."""
         self.credential("method = get\nmethod = HEAD")

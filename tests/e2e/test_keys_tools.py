@@ -121,6 +121,16 @@ class Tools(netlab.NetLab):
         self.install("pip-index.ini", "pip")
         self.unseen("pip3 install -q --disable-pip-version-check --target lib left; test -f lib/left.py")
 
+    @needs("java", "keytool")
+    def test_java_trusts_the_authority_beside_its_own(self):
+        self.guarded(KEY, {"/a": ("text/plain", b"private")})
+        self.install("npm-registry.ini", "npm")
+        self.host("cat >Get.java", input="""class Get { public static void main(String[] words) throws Exception {
+            java.net.URI.create(words[0]).toURL().openStream().transferTo(System.out); }}""")
+        aliases = "keytool -list -rfc -cacerts -storepass changeit | sed -n 's/^Alias name: //p'"
+        inside = self.unseen(f"java Get.java https://npm.example.com/a; echo; {aliases}")
+        self.assertCountEqual(inside.splitlines(), ["private", "crewrt-run", *self.host(aliases).splitlines()])
+
     def one_key_serves_two_repos(self, command, key, example, url):
         """Afterwards the example takes the key from a command instead."""
         handler = runpy.run_path(FIXTURES / "mock_model.py")["Handler"]
