@@ -28,6 +28,8 @@
  * If TLS is to be ended, the launcher first runs it with HELPER_AUTHORITY and the hosts, before the
  * command starts. It then writes the run's authority (or an error) to standard output, and the
  * hosts' certificate and key to standard input, a file in memory that the launcher never reads.
+ * With HELPER_JAVA_STORE and that authority, it copies a store of Java's from standard input to
+ * standard output, and adds the authority.
  *
  * The launcher then closes its own copies, so the network closes if the helper dies. When the
  * command has ended it shuts down its side of `reports` for writing. The helper finishes its log,
@@ -38,6 +40,8 @@
 
 #define HELPER "crewrt-proxy"
 #define HELPER_AUTHORITY "--authority"
+#define HELPER_JAVA_STORE "--java-store"
+#define JAVA_STORE_START "\xfe\xed\xfe\xed\0\0\0\2" /* the JKS format, in its version 2 */
 
 enum listener_kind {
     LISTEN_PROXY,      /* the HTTP proxy, on 127.0.0.1 inside */

@@ -63,6 +63,7 @@ struct mount {
     const char *source;       /* on the host; NULL for a MOUNT_PROTECT of what is already there */
     const char *lower, *work; /* overlayfs's other two folders, if `source` is an upper layer */
     const char *text;
+    buffer bytes; /* what a MOUNT_TEXT holds after `text`; see struct mount_source */
     bool is_folder;
     bool optional; /* left out if it is not there when the time comes */
     bool guarded;  /* the host could drop it by replacing the file */
@@ -80,7 +81,7 @@ struct mount_source {
     const char *lower, *work;
     dev_t device;
     ino_t inode;
-    const char *text; /* for a MOUNT_TEXT whose own cannot be planned, or NULL */
+    buffer bytes; /* for a MOUNT_TEXT whose own cannot be planned */
 };
 
 enum access {

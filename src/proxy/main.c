@@ -11,6 +11,7 @@
 #include "proxy/authority.h"
 #include "proxy/confine.h"
 #include "proxy/dial.h"
+#include "proxy/java_store.h"
 #include "proxy/lent_keys.h"
 #include "proxy/listeners.h"
 #include "proxy/resolver.h"
@@ -81,11 +82,14 @@ static int serve(struct proxy *proxy, struct error *err)
     return 0;
 }
 
-static _Noreturn void make_authority(const strings *names)
+static _Noreturn void do_errand(const char *errand, const strings *words)
 {
     struct error err;
     tls_initialize();
-    if (confine(&err) == 0 && authority_make(names, STDOUT_FILENO, STDIN_FILENO, &err) == 0)
+    if (confine(&err) == 0 &&
+        (same(errand, HELPER_AUTHORITY)
+             ? authority_make(words, STDOUT_FILENO, STDIN_FILENO, &err)
+             : java_store_extend(words->items[0], STDIN_FILENO, STDOUT_FILENO, &err)) == 0)
         _exit(EXIT_SUCCESS);
     (void)dprintf(STDOUT_FILENO, "%s", err.text);
     _exit(EXIT_REFUSED);
@@ -93,8 +97,8 @@ static _Noreturn void make_authority(const strings *names)
 
 int main(int argc, char **argv)
 {
-    if (argc > 2 && same(argv[1], HELPER_AUTHORITY))
-        make_authority(&(strings){(const char **)argv + 2, (size_t)argc - 2});
+    if (argc > 2 && (same(argv[1], HELPER_AUTHORITY) || same(argv[1], HELPER_JAVA_STORE)))
+        do_errand(argv[1], &(strings){(const char **)argv + 2, (size_t)argc - 2});
     struct proxy proxy = {0};
     struct error err;
     int result = config_read(&proxy.pool, &proxy.config, &err);

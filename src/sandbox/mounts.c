@@ -92,7 +92,8 @@ static int scratch_file(const struct builder *b, const struct mount *mount)
 {
     struct entry_name name = entry_of(b, mount);
     AUTO_FD int fd = openat(b->view->scratch, name.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
-    if (fd < 0 || fd_write_all(fd, mount->text, strlen(mount->text)) < 0)
+    if (fd < 0 || fd_write_all(fd, mount->text, strlen(mount->text)) < 0 ||
+        fd_write_all(fd, mount->bytes.items, mount->bytes.count) < 0)
         return -1;
     return mount_clone(fd, "", 0);
 }

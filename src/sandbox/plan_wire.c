@@ -62,6 +62,9 @@ static void carry_mount(struct wire *w, struct mount *mount)
     carry_text(w, &mount->lower);
     carry_text(w, &mount->work);
     carry_text(w, &mount->text);
+    carry_vec(w, &mount->bytes);
+    if (mount->bytes.count)
+        carry_bytes(w, mount->bytes.items, mount->bytes.count);
     carry(w, mount->is_folder);
     carry(w, mount->optional);
     carry(w, mount->guarded);
@@ -120,7 +123,7 @@ int plan_wire_write(const struct plan *plan, const struct mount_source *sources,
         mount.work = source->work;
         mount.device = source->device;
         mount.inode = source->inode;
-        mount.text = source->text ? source->text : row->text;
+        mount.bytes = source->bytes;
         vec_push(&pool, &sent.layout.mounts, mount);
     }
     carry_plan(&w, &sent);
