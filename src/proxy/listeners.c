@@ -69,7 +69,8 @@ static void admit(const struct door *door, int accepted)
         socket_spoil(fd, true);
         return;
     }
-    if (proxy->connections >= proxy->connection_limit && !tunnel_drop_abandoned(proxy)) {
+    if (proxy->connections >= proxy->connection_limit && !tunnel_drop_abandoned(proxy) &&
+        !session_drop_abandoned(proxy)) {
         turn_away(door, fd);
         return;
     }
