@@ -1,4 +1,5 @@
-/* tree_copy. The destination may be hostile too, so each path is opened afresh beneath it. */
+/* file_put and tree_copy. The destination may be hostile too, so each path is opened afresh beneath
+ * it. */
 #include "base/tree.h"
 
 #include <errno.h>
@@ -12,29 +13,28 @@
 #include "base/path.h"
 #include "base/text.h"
 
-static int copy_bytes(const struct tree_entry *entry, int out)
+static int copy_bytes(int in, int out)
 {
-    const struct statx *st = &entry->stat;
-    AUTO_FD int in = open_beneath(entry->dir, entry->name, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    struct stat st;
     /* On Btrfs and XFS the two can share their blocks. */
-    ssize_t sent = in < 0 ? -1 : ioctl(out, FICLONE, in) < 0;
+    ssize_t sent = fstat(in, &st) < 0 ? -1 : ioctl(out, FICLONE, in) < 0;
     while (sent > 0)
         sent = sendfile(out, in, NULL, 1 << 30);
-    struct timespec times[] = {{0, UTIME_OMIT}, {st->stx_mtime.tv_sec, st->stx_mtime.tv_nsec}};
-    return sent < 0 || fchmod(out, st->stx_mode & 0777) < 0 ? -1 : futimens(out, times);
+    return sent < 0 ? -1 : futimens(out, (struct timespec[]){{0, UTIME_OMIT}, st.st_mtim});
 }
 
-/* The file gets its name only when it is whole. */
-static int copy_file(struct pool *pool, const struct tree_entry *entry, int parent)
+int file_put(int dir, const char *name, int in, const char *text, mode_t mode)
 {
-    const char *partial = pool_printf(pool, ".crewrt-%s", random_word(pool));
-    AUTO_FD int out = open_beneath(parent, partial, O_WRONLY | O_CREAT | O_EXCL);
+    AUTO_POOL struct pool pool = {0};
+    const char *partial = pool_printf(&pool, ".crewrt-%s", random_word(&pool));
+    AUTO_FD int out = open_beneath(dir, partial, O_WRONLY | O_CREAT | O_EXCL);
     if (out < 0)
         return -1;
-    if (copy_bytes(entry, out) == 0 && renameat(parent, partial, parent, entry->name) == 0)
+    if ((text ? fd_write_all(out, text, strlen(text)) : copy_bytes(in, out)) == 0 &&
+        fchmod(out, mode) == 0 && renameat(dir, partial, dir, name) == 0)
         return 0;
     int saved = errno;
-    (void)unlinkat(parent, partial, 0);
+    (void)unlinkat(dir, partial, 0);
     errno = saved;
     return -1;
 }
@@ -60,7 +60,8 @@ static int copy_entry(const struct tree_entry *entry, void *context)
         const char *target = read_link(&pool, entry->dir, entry->name);
         result = target ? symlinkat(target, parent, entry->name) : -1;
     } else if (S_ISREG(mode)) {
-        result = copy_file(&pool, entry, parent);
+        AUTO_FD int in = open_beneath(entry->dir, entry->name, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+        result = in < 0 ? -1 : file_put(parent, entry->name, in, NULL, mode & 0777);
     }
     return result < 0 && errno != EEXIST ? -1 : 0;
 }

@@ -179,8 +179,9 @@ static void add_cache(struct planner *p)
         add_plain(p, MOUNT_FOLDER, RULE_PLUMBING,
                   path_join(p->pool, cache, strchr(setting->text, '=') + 1), S_IFDIR, "the cache");
     setting_each (setting, p->policy, KEY_CACHE_PATH)
-        add_plain(p, MOUNT_FOLDER, RULE_PLUMBING, path_join(p->pool, cache, setting->text), S_IFDIR,
-                  "the cache");
+        if (!strchr(setting->text, '*'))
+            add_plain(p, MOUNT_FOLDER, RULE_PLUMBING, path_join(p->pool, cache, setting->text),
+                      S_IFDIR, "the cache");
 }
 
 int plan_defaults(struct planner *p)

@@ -105,6 +105,8 @@ static int add_new_file(struct additions *a, const struct setting *first)
             buffer_add(p->pool, &text, line->text, strlen(line->text));
             buffer_add(p->pool, &text, "\n", 1);
         }
+    if (!text.count && first->origin.layer == LAYER_BUILT_IN)
+        return 0;
     if (path_resolve(p->pool, first->group, &at, p->err) < 0)
         return -1;
     enum access access = layout_access(&p->plan->layout, &at, NULL);
@@ -124,12 +126,11 @@ static int add_new_file(struct additions *a, const struct setting *first)
     return 0;
 }
 
-static int mirror(struct planner *p, const char *folder)
+int rules_refill(struct planner *p, const char *folder)
 {
     const unsigned flags = RULE_PLUMBING | RULE_YIELDS;
     AUTO_DIR DIR *dir = opendir(folder);
     struct dirent *entry;
-    rule_add(p, MOUNT_MIRROR, flags, &(struct resolved){folder, .mode = S_IFDIR}, BY_DEFAULT);
     while (dir && (entry = dir_next(dir))) {
         struct stat st = {.st_mode = (mode_t)DTTOIF(entry->d_type)};
         if (entry->d_type == DT_UNKNOWN &&
@@ -184,9 +185,12 @@ int plan_files(struct planner *p)
 
     vec_each (file, &a.files)
         rule_add(p, MOUNT_TEXT, 0, &file->at, file->origin)->text = file->text;
-    vec_each (folder, &a.mirrors)
-        if (mirror(p, *folder) < 0)
+    vec_each (folder, &a.mirrors) {
+        rule_add(p, MOUNT_MIRROR, RULE_PLUMBING | RULE_YIELDS,
+                 &(struct resolved){*folder, .mode = S_IFDIR}, BY_DEFAULT);
+        if (rules_refill(p, *folder) < 0)
             return -1;
+    }
     if (a.files.count || a.mirrors.count)
         layout_decide(p->pool, &p->plan->layout);
     return 0;

@@ -51,7 +51,7 @@ static bool is_private(enum mount_kind kind)
 /* Whether such a mount has files that the planner cannot see. */
 static bool has_own_files(enum mount_kind kind)
 {
-    return kind == MOUNT_CACHE || kind == MOUNT_HOME || kind == MOUNT_PROC;
+    return kind == MOUNT_CACHE || kind == MOUNT_HOME || kind == MOUNT_PRIVATE || kind == MOUNT_PROC;
 }
 
 /* Step 1 */
@@ -60,7 +60,15 @@ static bool has_own_files(enum mount_kind kind)
 struct rivals {
     struct rule *deny, *grant; /* not built in */
     struct rule *root, *private;
+    struct rule *copy; /* the strongest */
 };
+
+/* What someone wrote beats what is built in, and among equals, what shows least of the host. */
+static int strength(const struct rule *rule)
+{
+    return (rule->flags & RULE_YIELDS ? 0 : 4) + (rule->flags & RULE_SCRUBBED ? 1 : 0) +
+           (rule->kind == MOUNT_HIDE ? 3 : rule->kind == MOUNT_PRIVATE);
+}
 
 static struct rivals find_rivals(const struct decider *d)
 {
@@ -75,6 +83,9 @@ static struct rivals find_rivals(const struct decider *d)
             found.deny = rule;
         else if (firm && is_read_or_write(rule->kind) && exists(d, rule))
             found.grant = rule;
+        else if (rule->kind == MOUNT_PRIVATE && !(rule->flags & RULE_WITHHELD) && exists(d, rule) &&
+                 (!found.copy || strength(rule) >= strength(found.copy)))
+            found.copy = rule;
     }
     return found;
 }
@@ -83,6 +94,11 @@ static bool steps_aside(const struct decider *d, const struct rule *rule,
                         const struct rivals *rivals)
 {
     if (rule->kind == MOUNT_PROTECT || rule->kind == MOUNT_PIN || (rule->flags & RULE_WITHHELD))
+        return true;
+    if (rule->kind == MOUNT_PRIVATE)
+        return rule != rivals->copy || rivals->private;
+    if (rivals->copy && strength(rivals->copy) > strength(rule) &&
+        (rule->kind == MOUNT_HIDE || is_read_or_write(rule->kind)))
         return true;
     if (rule->kind == MOUNT_HIDE) /* by now, a built-in one */
         return rivals->grant || rivals->private;
@@ -158,7 +174,25 @@ static const char *needless_grant(const struct decider *d, const struct rule *ru
                                         : "it is already writable";
     if (ground == MOUNT_PROC || ground == MOUNT_DEV || ground == MOUNT_PTS)
         return "/proc and /dev are the sandbox's own; for a device, write device = PATH";
+    if (mount_is_overlay(top_of(d)) && rule->kind == MOUNT_READ && (rule->flags & RULE_YIELDS))
+        return "it is already readable";
     return rule->kind == MOUNT_READ && is_visible(d) ? "it is already readable" : NULL;
+}
+
+/* A built-in copy leaves alone what someone's own rule shows, protects or makes writable. */
+static const char *needless_copy(const struct decider *d, const struct rule *rule)
+{
+    const struct mount *top = top_of(d);
+    if ((rule->flags & RULE_OWN_FOLDER) && ground_of(d) == MOUNT_HOME)
+        return "it lies in the private home";
+    if (mount_is_overlay(top) && !(rule->flags & (RULE_SCRUBBED | RULE_OWN_FOLDER)))
+        return "it lies in a private folder";
+    if (ground_of(d) == MOUNT_CACHE)
+        return "it lies in the cache";
+    if ((rule->flags & RULE_YIELDS) && d->top && top->kind != MOUNT_PRIVATE &&
+        (top->kind == MOUNT_WRITE || !(top->rule->flags & RULE_YIELDS)))
+        return "the rule for a folder above it decides";
+    return NULL;
 }
 
 static const char *needless(const struct decider *d, const struct rule *rule)
@@ -169,8 +203,14 @@ static const char *needless(const struct decider *d, const struct rule *rule)
     case MOUNT_READ:
     case MOUNT_WRITE:
         return needless_grant(d, rule);
+    case MOUNT_PRIVATE:
+        return needless_copy(d, rule);
     case MOUNT_LINK:
-        return is_visible(d) || ground_of(d) == MOUNT_PROC ? "it is already there" : NULL;
+        if (!(rule->flags & RULE_PLUMBING))
+            return NULL;
+        return is_visible(d) || mount_is_overlay(top_of(d)) || ground_of(d) == MOUNT_PROC
+                   ? "it is already there"
+                   : NULL;
     case MOUNT_FOLDER:
         return mount_access(top_of(d)) < ACCESS_PRIVATE ? "it is not writable" : NULL;
     default:
@@ -213,8 +253,9 @@ static bool needs_pins(const struct decider *d, const struct rule *rule)
     switch (top_of(d)->kind) {
     case MOUNT_WRITE:
     case MOUNT_CACHE:
-        return kind_covers(rule->kind) || is_private(rule->kind) || lifts_default(d, rule) ||
-               (rule->flags & RULE_DRAFT);
+        return kind_covers(rule->kind) || is_private(rule->kind) || rule->kind == MOUNT_PRIVATE ||
+               lifts_default(d, rule) || (rule->flags & RULE_DRAFT);
+    case MOUNT_PRIVATE:
     case MOUNT_HOME:
         return kind_covers(rule->kind) && !(rule->flags & (RULE_YIELDS | RULE_ROOT));
     default:
@@ -248,24 +289,36 @@ static bool is_optional(const struct decider *d, const struct rule *rule)
         return has_own_files(ground);
     if (rule->kind == MOUNT_HIDE)
         return ground == MOUNT_PROC || (has_own_files(ground) && !exists(d, rule));
+    if (rule->kind == MOUNT_LINK)
+        return !(rule->flags & RULE_PLUMBING);
     /* An entry of a mirrored folder may be gone by then. */
-    return ground == MOUNT_MIRROR && is_read_or_write(rule->kind) && (rule->flags & RULE_PLUMBING);
+    return top_of(d)->rule->kind == MOUNT_MIRROR && is_read_or_write(rule->kind) &&
+           (rule->flags & RULE_PLUMBING);
+}
+
+/* A private file is a mount only where there is no private folder to put it in. */
+static enum mount_kind kind_for(const struct decider *d, const struct rule *rule)
+{
+    if (rule->kind == MOUNT_PRIVATE && !S_ISDIR(rule->at.mode) &&
+        (ground_of(d) == MOUNT_HOME || ground_of(d) == MOUNT_PRIVATE))
+        return MOUNT_COPY;
+    return rule->flags & RULE_OWN_FOLDER ? MOUNT_PRIVATE : rule->kind;
 }
 
 static void add_row(struct decider *d, const struct rule *rule)
 {
     const struct mount *in = top_of(d);
     struct mount row = {
-        .kind = rule->kind,
+        .kind = kind_for(d, rule),
         .path = rule->at.path,
         .source = source_for(d, rule),
-        .text = rule->text,
+        .text = rule->flags & RULE_OWN_FOLDER ? NULL : rule->text,
         .is_folder = rule->at.mode ? S_ISDIR(rule->at.mode) : rule->kind != MOUNT_TEXT,
         .optional = is_optional(d, rule),
         .parent = d->top,
         .rule = rule,
     };
-    if (kind_covers(row.kind))
+    if (kind_covers(row.kind) || (row.kind == MOUNT_PRIVATE && (rule->flags & RULE_SCRUBBED)))
         row.guarded = row.is_folder ? in->kind == MOUNT_WRITE : mount_shows_host(in);
     if (is_read_or_write(row.kind) && row.is_folder) {
         row.device = rule->at.device;

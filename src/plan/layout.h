@@ -13,9 +13,19 @@ static inline bool kind_covers(enum mount_kind kind)
 /* Whether later rows can lie in it. */
 static inline bool kind_is_mounted(enum mount_kind kind)
 {
-    return kind != MOUNT_LINK && kind != MOUNT_FOLDER && kind != MOUNT_PIN;
+    return kind != MOUNT_LINK && kind != MOUNT_FOLDER && kind != MOUNT_COPY && kind != MOUNT_PIN;
 }
 
+/* Whether it is a private folder, through which the host's files are seen. */
+static inline bool mount_is_overlay(const struct mount *mount)
+{
+    return mount->kind == MOUNT_PRIVATE && mount->is_folder && mount->text;
+}
+
+/* The row of this kind on exactly this path, or NULL. */
+const struct mount *layout_row(const struct layout *layout, const char *path, enum mount_kind kind);
+/* Whether the host's link at this path is there inside. */
+bool layout_shows_link(const struct layout *layout, const char *path);
 /* Whether the host's files at the same paths are what is seen in it. */
 bool mount_shows_host(const struct mount *mount);
 /* The mount whose files are seen in it: itself, or the one that a protect with no source lies in.

@@ -12,6 +12,7 @@ const char *mount_kind_name(enum mount_kind kind)
         [MOUNT_READ] = "read",       [MOUNT_HOME] = "home",       [MOUNT_TEMP] = "tmp",
         [MOUNT_PROTECT] = "protect", [MOUNT_LINK] = "link",       [MOUNT_FOLDER] = "folder",
         [MOUNT_PIN] = "pin",         [MOUNT_PRIVATE] = "private", [MOUNT_REDIRECT] = "private",
+        [MOUNT_COPY] = "private",
     };
     return names[kind];
 }
@@ -73,20 +74,29 @@ const struct mount *layout_mount_at(const struct layout *layout, const char *pat
     return mount;
 }
 
-static bool link_is_inside(const struct layout *layout, const char *path)
+const struct mount *layout_row(const struct layout *layout, const char *path, enum mount_kind kind)
 {
-    const struct mount *row = row_before(layout, path);
-    if (row->kind == MOUNT_LINK && same(row->path, path))
+    const struct mount *first = layout->mounts.items;
+    for (const struct mount *row = row_before(layout, path); row > first && same(row->path, path);
+         row--)
+        if (row->kind == kind)
+            return row;
+    return NULL;
+}
+
+bool layout_shows_link(const struct layout *layout, const char *path)
+{
+    if (layout_row(layout, path, MOUNT_LINK))
         return true;
     const struct mount *ground = mount_ground(layout, layout_mount_at(layout, path));
-    return mount_shows_host(ground) || ground->kind == MOUNT_CACHE;
+    return mount_shows_host(ground) || mount_is_overlay(ground) || ground->kind == MOUNT_CACHE;
 }
 
 /* Where the way to the path ends inside: at the first link that is not there, if any. */
 static const char *end_of_way(const struct layout *layout, const struct resolved *path)
 {
     vec_each (link, &path->links)
-        if (!link_is_inside(layout, link->path))
+        if (!layout_shows_link(layout, link->path))
             return link->path;
     return path->path;
 }

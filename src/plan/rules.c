@@ -42,7 +42,7 @@ struct rule *rule_add(struct planner *p, enum mount_kind kind, unsigned flags,
      * The home and the roots are both. */
     if (narrows || kind == MOUNT_HOME)
         add_links(p, MOUNT_PIN, at, origin);
-    if (will_exist && (!narrows || (flags & RULE_ROOT)))
+    if (will_exist && kind != MOUNT_PRIVATE && (!narrows || (flags & RULE_ROOT)))
         add_links(p, MOUNT_LINK, at, origin);
     /* The command could open a folder that it closed in an earlier run, so all of it is covered. */
     if (narrows && at->blocker && !(flags & (RULE_ROOT | RULE_YIELDS)))

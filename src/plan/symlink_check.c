@@ -18,7 +18,14 @@ struct planted {
 
 static bool is_grant(const struct rule *rule)
 {
-    return rule->kind == MOUNT_READ || rule->kind == MOUNT_WRITE || rule->kind == MOUNT_DEVICE;
+    return rule->kind == MOUNT_READ || rule->kind == MOUNT_WRITE || rule->kind == MOUNT_DEVICE ||
+           rule->kind == MOUNT_PRIVATE;
+}
+
+/* The host's path that the rule shows. */
+static const char *source_of(const struct rule *rule)
+{
+    return rule->kind == MOUNT_PRIVATE ? rule->text : rule->at.path;
 }
 
 static bool in_bookkeeping(const struct checker *v, const char *path)
@@ -94,7 +101,7 @@ static void withhold(const struct checker *v, struct rule *rule)
     struct planner *p = v->p;
     if (find_planted(v, &rule->at).link) {
         rule->skipped = "its link stays in a place that has this access anyway";
-    } else if (in_bookkeeping(v, rule->at.path) && !path_below(rule->at.path, p->plan->cache)) {
+    } else if (in_bookkeeping(v, source_of(rule)) && !path_below(rule->at.path, p->plan->cache)) {
         rule->skipped = "it lies in crewrt's own folders";
         planner_warn(p, "%s: %s stays hidden: it lies in crewrt's own folders",
                      origin_text(p->pool, &rule->origin), rule->at.path);
@@ -113,10 +120,10 @@ static int judge_withheld(const struct checker *v, struct rule *rule)
         return 0;
     enum access has = mount_access(layout_mount_at(&p->plan->layout, rule->at.path));
     bool adds_nothing = has == ACCESS_WRITE || (has == ACCESS_READ && rule->kind == MOUNT_READ);
-    if (adds_nothing && path_below(rule->at.path, planted.place))
+    if (adds_nothing && rule->kind != MOUNT_PRIVATE && path_below(rule->at.path, planted.place))
         return 0;
     const char *origin = origin_text(p->pool, &rule->origin);
-    rule->skipped = describe(p->pool, &planted, rule->at.path);
+    rule->skipped = describe(p->pool, &planted, source_of(rule));
     if (!(rule->flags & RULE_YIELDS))
         return fail(p->err, "%s: %s", origin, rule->skipped);
     /* A built-in rule is passed over instead: the user did not write it, and cannot mend it. */

@@ -1,0 +1,260 @@
+/* `private`, `scrubbed` and `empty`: where each copy goes, and what a scrubbed one holds. layout.c
+ * decides which of them count, and supervise/copies.c makes them. */
+#include "plan/planner.h"
+
+#include <errno.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/layout.h"
+#include "plan/scrub.h"
+
+enum {
+    READ_LIMIT = 16 << 20
+};
+
+typedef VEC(struct rule) rule_list;
+
+struct wish {
+    const char *path;
+    unsigned flags;
+    struct origin origin;
+};
+
+struct placer {
+    struct planner *p;
+    struct layout others; /* without the copies; made when the first link is met */
+    strings folders;      /* the private ones so far */
+};
+
+static bool shows_link(struct placer *placer, const char *path)
+{
+    struct planner *p = placer->p;
+    if (!placer->others.mounts.count) {
+        vec_each (rule, &p->plan->layout.rules)
+            if (rule->kind != MOUNT_PRIVATE)
+                vec_push(p->pool, &placer->others.rules, *rule);
+        layout_decide(p->pool, &placer->others);
+    }
+    vec_each (folder, &placer->folders)
+        if (path_below(path, *folder))
+            return true;
+    return layout_shows_link(&placer->others, path);
+}
+
+/* A link into a dotfiles folder is not there inside, so the copy takes the link's own place. A new
+ * link would push aside what the private home keeps there, such as an agent's login. */
+static const char *place_of(struct placer *placer, const char *path, const struct resolved *at)
+{
+    struct pool *pool = placer->p->pool;
+    if (!at->links.count || strstr(path, "/.."))
+        return at->path;
+    strings names = text_split(pool, path, '/');
+    const char *place = "/";
+    vec_each (name, &names) {
+        place = path_join(pool, place, *name);
+        if (read_link(pool, AT_FDCWD, place) && shows_link(placer, place))
+            place = path_real(pool, place);
+    }
+    return place;
+}
+
+/* Rules are about real paths, so those that cover the source must follow it to its place. */
+static void carry_covers(struct planner *p, size_t index)
+{
+    const struct rule copy = p->plan->layout.rules.items[index];
+    for (size_t i = 0; i < index; i++) {
+        struct rule cover = p->plan->layout.rules.items[i];
+        if (cover.kind != MOUNT_HIDE || (cover.flags & RULE_YIELDS))
+            continue;
+        const char *below = path_below(cover.at.path, copy.text);
+        if (!below)
+            continue;
+        struct resolved at = *below ? cover.at : copy.at;
+        at.path = path_join(p->pool, copy.at.path, below);
+        at.links.count = 0;
+        rule_add(p, MOUNT_HIDE, cover.flags, &at, cover.origin);
+    }
+}
+
+/* A deny above the home, such as /home, says nothing about what is shown in it. */
+static bool is_denied(const struct planner *p, const struct rule *copy)
+{
+    const char *home = p->facts->home.path;
+    vec_each (rule, &p->plan->layout.rules)
+        if (rule->kind == MOUNT_HIDE && !(rule->flags & (RULE_YIELDS | RULE_ROOT)) &&
+            (path_below(copy->text, rule->at.path) || path_below(copy->at.path, rule->at.path)) &&
+            !(path_below(home, rule->at.path) && path_below(copy->text, home)))
+            return true;
+    return false;
+}
+
+static const char *objection(const struct planner *p, const struct rule *rule)
+{
+    const char *source = rule->text, *skeleton = p->plan->skeleton;
+    const char *in_home = path_below(rule->at.path, p->facts->home.path);
+    struct stat st;
+    if (path_below(source, "/proc") || path_below(source, "/dev"))
+        return "/proc and /dev are the sandbox's own";
+    if (path_below(p->facts->home.path, source))
+        return "it is or contains the home; name what is needed in it";
+    if (path_below(p->facts->data_root.path, source))
+        return "it is or contains the data root, where the copy is kept; name what is needed in it";
+    if ((rule->flags & RULE_YIELDS) && is_denied(p, rule))
+        return "it is denied";
+    if (S_ISDIR(rule->at.mode))
+        return rule->flags & RULE_SCRUBBED ? "it is a folder; name the files in it" : NULL;
+    if (rule->flags & RULE_OWN_FOLDER)
+        return "it is not a folder";
+    if (!S_ISREG(rule->at.mode))
+        return "it is neither a file nor a folder";
+    if (skeleton && in_home && lstat(path_join(p->pool, skeleton, in_home), &st) == 0)
+        return "home.skeleton has its own";
+    return NULL;
+}
+
+static int add_wish(struct placer *placer, const struct wish *wish)
+{
+    struct planner *p = placer->p;
+    struct resolved at;
+    if (path_resolve(p->pool, wish->path, &at, p->err) < 0)
+        return fail_within(p->err, "%s: ", origin_text(p->pool, &wish->origin));
+    const char *source = at.path;
+    at.path = place_of(placer, wish->path, &at);
+    struct rule *rule = rule_add(p, MOUNT_PRIVATE, wish->flags, &at, wish->origin);
+    rule->text = source;
+    if (at.presence != PATH_FOUND)
+        return 0;
+    if ((rule->skipped = objection(p, rule))) {
+        rule->flags |= RULE_WITHHELD;
+        if (!(rule->flags & RULE_YIELDS))
+            planner_warn(p, "%s: %s gets no private copy: %s", origin_text(p->pool, &wish->origin),
+                         wish->path, rule->skipped);
+        return 0;
+    }
+    if (S_ISDIR(at.mode) && !(rule->flags & RULE_OWN_FOLDER))
+        vec_push(p->pool, &placer->folders, at.path);
+    if (!same(at.path, source))
+        carry_covers(p, p->plan->layout.rules.count - 1);
+    return 0;
+}
+
+int rule_add_private(struct planner *p, const char *path, unsigned flags, struct origin origin)
+{
+    return add_wish(&(struct placer){p}, &(struct wish){path, flags, origin});
+}
+
+static int by_path(const void *a, const void *b)
+{
+    return path_compare(((const struct wish *)a)->path, ((const struct wish *)b)->path);
+}
+
+int plan_private(struct planner *p)
+{
+    static const struct {
+        enum key key;
+        unsigned flags;
+    } keys[] = {{KEY_PRIVATE, 0}, {KEY_SCRUBBED, RULE_SCRUBBED}, {KEY_EMPTY, RULE_OWN_FOLDER}};
+    struct placer placer = {p};
+    VEC(struct wish) wishes = {0};
+    array_each (key, keys)
+        setting_each (setting, p->policy, key->key) {
+            strings paths;
+            if (setting_paths(p, setting, false, &paths) < 0)
+                return -1;
+            vec_each (path, &paths)
+                vec_push(p->pool, &wishes, (struct wish){*path, key->flags, setting->origin});
+        }
+    vec_sort(&wishes, by_path);
+    vec_each (wish, &wishes)
+        if (add_wish(&placer, wish) < 0)
+            return -1;
+    return 0;
+}
+
+/* Gives the rule its contents, or says why not. */
+static int read_scrubbed(struct planner *p, struct rule *rule, const char **problem)
+{
+    AUTO_FD int fd = open_direct(AT_FDCWD, rule->text, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    buffer file;
+    if (fd < 0 || fd_read_all(p->pool, fd, READ_LIMIT, &file) < 0) {
+        *problem = pool_printf(p->pool, "it cannot be read: %m");
+        return 0;
+    }
+    struct scrubbed result = scrub(p->pool, rule->at.path, file.items, file.count);
+    /* The sandbox's first process may be a copy of this one. */
+    explicit_bzero(file.items, file.count);
+    rule->contents = result.text;
+    *problem = result.problem;
+    vec_each (host, &result.hosts)
+        vec_push(p->pool, &p->plan->scrubbed_hosts, *host);
+    return 0;
+}
+
+/* The rule stays, for explain to give the reason. Where the host's file would show, it is covered.
+ */
+static void hide_unscrubbed(struct planner *p, struct rule *rule, const struct mount *in,
+                            const char *problem, rule_list *covers)
+{
+    rule->flags |= RULE_WITHHELD;
+    rule->skipped = pool_printf(p->pool, "it cannot be scrubbed safely: %s", problem);
+    planner_warn(p,
+                 "%s: %s stays hidden, so its settings and registries do not hold inside; %s; "
+                 "mend it, or show it with its secrets by a policy's private = %s",
+                 origin_text(p->pool, &rule->origin), rule->at.path, rule->skipped, rule->at.path);
+    if (mount_shows_host(in) || in->kind == MOUNT_PRIVATE)
+        vec_push(p->pool, covers,
+                 (struct rule){MOUNT_HIDE, RULE_HOST_ONLY, rule->at, .origin = rule->origin});
+}
+
+/* A mount point cannot be renamed over, so the file's folder becomes the command's own, with the
+ * host's other entries in it as they were. That costs a mount each, too much for a built-in rule.
+ */
+static bool wants_own_folder(const struct mount *row, const struct mount *in, const char *folder)
+{
+    if (row->kind != MOUNT_PRIVATE || row->is_folder || same(folder, "/"))
+        return false;
+    if (in->kind == MOUNT_READ)
+        return !(row->rule->flags & RULE_YIELDS);
+    return (in->kind == MOUNT_HIDE || in->kind == MOUNT_TEMP) && !same(in->path, folder);
+}
+
+int plan_copies(struct planner *p)
+{
+    struct layout *layout = &p->plan->layout;
+    rule_list more = {0};
+    bool changed = false;
+    vec_each (row, &layout->mounts) {
+        if (row->rule->kind != MOUNT_PRIVATE)
+            continue;
+        struct rule *rule = &layout->rules.items[row->rule - layout->rules.items];
+        const struct mount *in = mount_ground(layout, &layout->mounts.items[row->parent]);
+        const char *problem = NULL, *folder = path_parent(p->pool, row->path);
+        if ((rule->flags & RULE_SCRUBBED) && read_scrubbed(p, rule, &problem) < 0)
+            return -1;
+        changed |= problem != NULL;
+        if (problem)
+            hide_unscrubbed(p, rule, in, problem, &more);
+        else if (wants_own_folder(row, in, folder))
+            vec_push(p->pool, &more,
+                     (struct rule){MOUNT_MIRROR,
+                                   in->kind == MOUNT_READ ? RULE_HOST_ONLY : 0,
+                                   {folder, .mode = S_IFDIR},
+                                   .origin = rule->origin});
+    }
+    strings done = {0};
+    vec_each (rule, &more) {
+        if (strings_contain(&done, rule->at.path))
+            continue;
+        vec_push(p->pool, &done, rule->at.path);
+        rule_add(p, rule->kind, 0, &rule->at, rule->origin)->flags =
+            rule->kind == MOUNT_MIRROR ? RULE_OWN_FOLDER | RULE_PLUMBING | RULE_YIELDS
+                                       : rule->flags;
+        if (rule->kind == MOUNT_MIRROR && rule->flags && rules_refill(p, rule->at.path) < 0)
+            return -1;
+    }
+    if (changed || more.count)
+        layout_decide(p->pool, layout);
+    return 0;
+}

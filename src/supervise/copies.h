@@ -1,0 +1,15 @@
+/* Makes the private copies that a plan asks for, and keeps what the command changed in them. */
+#pragma once
+
+#include "plan/plan.h"
+#include "state/changes.h"
+
+struct copies {
+    VEC(struct changes) folders;
+};
+
+/* Fills in the sources of their rows. The home must have been made. */
+int copies_prepare(struct pool *pool, const struct plan *plan, struct mount_source *sources,
+                   struct copies *copies, struct error *err);
+/* For when the sandbox is gone. */
+void copies_close(struct copies *copies);
