@@ -26,19 +26,20 @@ liblauncher_a_SOURCES = \
 	src/policy/expand.c src/policy/expand.h src/policy/keys.c src/policy/keys.h \
 	src/policy/load.c src/policy/load.h src/policy/lock.c src/policy/lock.h \
 	src/policy/network.c src/policy/network.h src/policy/parse.c src/policy/parse.h \
-	src/policy/policy.c src/policy/policy.h src/policy/values.c src/policy/values.h \
+	src/policy/pattern.c src/policy/pattern.h src/policy/policy.c src/policy/policy.h \
+	src/policy/values.c src/policy/values.h \
 	src/git/config.c src/git/config.h src/git/files.c src/git/files.h src/git/harmless.c \
 	src/git/harmless.h src/git/protect.c src/git/repository.c src/git/repository.h \
 	src/git/rules.c src/git/rules.h src/git/user.c src/git/warnings.c \
 	src/cache/base.c src/cache/base.h src/cache/choose.c src/cache/choose.h src/cache/evict.c \
 	src/cache/evict.h src/cache/list.c src/cache/list.h src/cache/scan_cursor.c \
 	src/cache/scan_cursor.h src/cache/store.c src/cache/store.h \
-	src/state/expiry.c src/state/expiry.h src/state/folders.c src/state/folders.h \
-	src/state/history.c src/state/history.h src/state/homes.c src/state/homes.h \
-	src/state/logs.c src/state/logs.h src/state/quarantine.c src/state/quarantine.h \
-	src/state/records.c src/state/records.h src/state/repos.c src/state/repos.h \
-	src/state/runs.c src/state/runs.h src/state/stored_keys.c src/state/stored_keys.h \
-	src/state/writable.c src/state/writable.h \
+	src/state/changes.c src/state/changes.h src/state/expiry.c src/state/expiry.h \
+	src/state/folders.c src/state/folders.h src/state/history.c src/state/history.h \
+	src/state/homes.c src/state/homes.h src/state/logs.c src/state/logs.h \
+	src/state/quarantine.c src/state/quarantine.h src/state/records.c src/state/records.h \
+	src/state/repos.c src/state/repos.h src/state/runs.c src/state/runs.h \
+	src/state/stored_keys.c src/state/stored_keys.h src/state/writable.c src/state/writable.h \
 	src/draft/apply.c src/draft/apply.h src/draft/bytes.c src/draft/bytes.h \
 	src/draft/changes.c src/draft/changes.h src/draft/conflicts.c src/draft/conflicts.h \
 	src/draft/copy.c src/draft/copy.h src/draft/drop.c src/draft/drop.h src/draft/ignore.c \
@@ -52,9 +53,11 @@ liblauncher_a_SOURCES = \
 	src/plan/credentials_inside.c src/plan/defaults.c src/plan/environment.c \
 	src/plan/excerpt.c src/plan/files.c src/plan/glob.c src/plan/glob.h src/plan/helper.c \
 	src/plan/host_facts.c src/plan/host_facts.h src/plan/layout.c src/plan/layout.h \
-	src/plan/lock.c src/plan/logins.c src/plan/lookup.c src/plan/nesting.c src/plan/network.c \
-	src/plan/plan.c src/plan/plan.h src/plan/planner.h src/plan/rules.c src/plan/run_facts.c \
-	src/plan/sockets.c src/plan/symlink_check.c src/plan/watched.c \
+	src/plan/lock.c src/plan/logins.c src/plan/lookup.c src/plan/matches.c src/plan/matches.h \
+	src/plan/nesting.c src/plan/network.c src/plan/plan.c src/plan/plan.h src/plan/planner.h \
+	src/plan/private.c src/plan/rules.c src/plan/run_facts.c src/plan/scrub.c src/plan/scrub.h \
+	src/plan/scrub_nested.c src/plan/scrubber.h src/plan/secret.c src/plan/sockets.c \
+	src/plan/symlink_check.c src/plan/watched.c \
 	src/sandbox/attach.c src/sandbox/attach.h src/sandbox/channel.c src/sandbox/channel.h \
 	src/sandbox/command.c src/sandbox/command.h src/sandbox/confine.c src/sandbox/confine.h \
 	src/sandbox/cpus.c src/sandbox/cpus.h src/sandbox/guest_order.c src/sandbox/guest_order.h \
@@ -64,15 +67,16 @@ liblauncher_a_SOURCES = \
 	src/sandbox/plan_wire.h src/sandbox/reaper.c src/sandbox/reaper.h src/sandbox/seccomp.c \
 	src/sandbox/seccomp.h \
 	src/supervise/cgroup.c src/supervise/cgroup.h src/supervise/control.c \
-	src/supervise/control.h src/supervise/delegation.c src/supervise/delegation.h \
-	src/supervise/diagnose.c src/supervise/diagnose.h src/supervise/exec.c \
-	src/supervise/exec.h src/supervise/guard.c src/supervise/guard.h src/supervise/helper.c \
-	src/supervise/helper.h src/supervise/housekeeping.c src/supervise/housekeeping.h \
-	src/supervise/key_fetch.c src/supervise/key_fetch.h src/supervise/launch.c \
-	src/supervise/launch.h src/supervise/lender.c src/supervise/lender.h \
-	src/supervise/listing.c src/supervise/listing.h src/supervise/ports.c \
-	src/supervise/ports.h src/supervise/redirect.c src/supervise/redirect.h \
-	src/supervise/relay.c src/supervise/relay.h src/supervise/seals.c src/supervise/seals.h \
+	src/supervise/control.h src/supervise/copies.c src/supervise/copies.h \
+	src/supervise/delegation.c src/supervise/delegation.h src/supervise/diagnose.c \
+	src/supervise/diagnose.h src/supervise/exec.c src/supervise/exec.h src/supervise/guard.c \
+	src/supervise/guard.h src/supervise/helper.c src/supervise/helper.h \
+	src/supervise/housekeeping.c src/supervise/housekeeping.h src/supervise/key_fetch.c \
+	src/supervise/key_fetch.h src/supervise/launch.c src/supervise/launch.h \
+	src/supervise/lender.c src/supervise/lender.h src/supervise/listing.c \
+	src/supervise/listing.h src/supervise/ports.c src/supervise/ports.h \
+	src/supervise/redirect.c src/supervise/redirect.h src/supervise/relay.c \
+	src/supervise/relay.h src/supervise/seals.c src/supervise/seals.h \
 	src/supervise/supervise.c src/supervise/supervise.h src/supervise/terminal.c \
 	src/supervise/terminal.h
 nodist_liblauncher_a_SOURCES = builtin-policies.c

@@ -29,8 +29,9 @@ end_to_end_tests = \
 	tests/e2e/test_load.py tests/e2e/test_lock.py tests/e2e/test_manuals.py \
 	tests/e2e/test_network.py tests/e2e/test_network_http.py tests/e2e/test_network_log.py \
 	tests/e2e/test_network_names.py tests/e2e/test_network_tools.py tests/e2e/test_policy.py \
-	tests/e2e/test_process.py tests/e2e/test_property.py tests/e2e/test_runner.py \
-	tests/e2e/test_runs.py tests/e2e/test_status.py tests/e2e/test_terminal.py
+	tests/e2e/test_private.py tests/e2e/test_process.py tests/e2e/test_property.py \
+	tests/e2e/test_runner.py tests/e2e/test_runs.py tests/e2e/test_status.py \
+	tests/e2e/test_terminal.py
 
 TESTS = $(end_to_end_tests)
 check_PROGRAMS =
@@ -42,8 +43,9 @@ tests_unit_tests_SOURCES = \
 	tests/unit/base_pool.c tests/unit/base_text.c tests/unit/diagnose.c \
 	tests/unit/git_config.c tests/unit/hosts.c tests/unit/leaks.c tests/unit/net_address.c \
 	tests/unit/plan_disk.h tests/unit/plan_layout.c tests/unit/plan_paths.c \
-	tests/unit/plan_rules.c tests/unit/policy_layers.c tests/unit/policy_parse.c \
-	tests/unit/policy_values.c tests/unit/proxy_dns.c tests/unit/proxy_http.c
+	tests/unit/plan_rules.c tests/unit/plan_scrub.c tests/unit/policy_layers.c \
+	tests/unit/policy_parse.c tests/unit/policy_values.c tests/unit/proxy_dns.c \
+	tests/unit/proxy_http.c
 tests_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
 tests_unit_tests_LDADD = liblauncher.a libproxy.a libshared.a $(LAUNCHER_LIBS) $(PROXY_LIBS) \
 	$(CRITERION_LIBS)

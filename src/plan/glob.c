@@ -1,10 +1,8 @@
-/* One walk serves any number of **: each folder is visited once, with the set of the pattern's
- * components that could come next. */
+/* One walk serves every pattern: each folder is visited once, with the set of the components that
+ * could come next. */
 #include "plan/glob.h"
 
 #include <errno.h>
-#include <fnmatch.h>
-#include <limits.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -13,109 +11,172 @@
 #include "base/text.h"
 
 enum {
-    PART_LIMIT = 62,
-    MATCH_LIMIT = 10000,
+    MATCH_LIMIT = 10000
 };
+
+struct state {
+    const char **part; /* the rest of one way, up to a NULL */
+    size_t pattern;
+};
+
+typedef VEC(struct state) states;
+
+struct entry {
+    const char *name;
+    unsigned char type; /* as in a dirent */
+};
+
+typedef VEC(struct entry) entries;
 
 struct globber {
     struct pool *pool;
-    strings parts;
-    struct glob_result found;
+    struct glob_result *found;
+    size_t *culprit;
     struct error *err;
 };
 
-static uint64_t bit(size_t index)
+static bool is_stars(const char *part)
 {
-    return (uint64_t)1 << index;
+    return part && same(part, "**");
 }
 
-/* A ** may also stand for nothing. */
-static uint64_t with_skips(const struct globber *g, uint64_t states)
+/* A ** may also stand for nothing. States come in order, so a repeat is never ahead of the last. */
+static void add_state(struct pool *pool, states *set, struct state state)
 {
-    for (size_t i = 0; i < g->parts.count; i++)
-        if ((states & bit(i)) && same(g->parts.items[i], "**"))
-            states |= bit(i + 1);
-    return states;
-}
-
-static uint64_t advance(const struct globber *g, uint64_t states, const char *name, bool is_link)
-{
-    uint64_t next = 0;
-    for (size_t i = 0; i < g->parts.count; i++) {
-        if (!(states & bit(i)))
-            continue;
-        if (same(g->parts.items[i], "**"))
-            next |= is_link ? 0 : bit(i);
-        else if (fnmatch(g->parts.items[i], name, 0) == 0)
-            next |= bit(i + 1);
+    for (bool more = true; more; more = is_stars(*state.part++)) {
+        size_t i = set->count;
+        while (i && set->items[i - 1].pattern == state.pattern &&
+               set->items[i - 1].part != state.part)
+            i--;
+        if (!i || set->items[i - 1].part != state.part)
+            vec_push(pool, set, state);
     }
-    return with_skips(g, next);
 }
 
-/* The one name that can come next, if the folder need not be listed. */
-static const char *only_name(const struct globber *g, uint64_t states)
+static int note(struct globber *g, size_t pattern, strings *list, const char *path)
 {
-    for (size_t i = 0; i < g->parts.count; i++)
-        if (states == bit(i) && !strpbrk(g->parts.items[i], "*?[\\"))
-            return g->parts.items[i];
-    return NULL;
-}
-
-static int note_closed(struct globber *g, const char *folder)
-{
-    struct stat st;
-    if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP)
-        return 0;
-    if (is_fault(errno) || stat(folder, &st) < 0)
-        return is_fault(errno) ? fail(g->err, "cannot list %s: %m", folder) : 0;
-    if (st.st_uid == geteuid())
-        vec_push(g->pool, &g->found.closed, pool_strdup(g->pool, folder));
+    const struct glob_result *found = &g->found[pattern];
+    if (!list->count || !same(*vec_last(list), path))
+        vec_push(g->pool, list, pool_strdup(g->pool, path));
+    *g->culprit = pattern;
+    if (found->matches.count + found->closed.count > MATCH_LIMIT)
+        return fail(g->err, "the pattern matches more than 10,000 paths; name their folder");
     return 0;
 }
 
-static int search(struct globber *g, const char *folder, uint64_t states)
+static int note_closed(struct globber *g, const char *folder, size_t pattern, int error)
+{
+    struct stat st;
+    *g->culprit = pattern;
+    if ((errno = error) == ENOENT || error == ENOTDIR || error == ELOOP)
+        return 0;
+    if (is_fault(error) || stat(folder, &st) < 0)
+        return is_fault(errno) ? fail(g->err, "cannot list %s: %m", folder) : 0;
+    return st.st_uid == geteuid() ? note(g, pattern, &g->found[pattern].closed, folder) : 0;
+}
+
+static bool is_wild(const struct state *state)
+{
+    return strpbrk(*state->part, "*?[\\");
+}
+
+/* Lists the folder, unless every state names the entry that it wants. */
+static int find_entries(struct globber *g, struct pool *pool, const char *folder, const states *set,
+                        entries *out)
+{
+    bool wild = false;
+    vec_each (state, set)
+        wild |= is_wild(state);
+    AUTO_DIR DIR *dir = wild ? opendir(folder) : NULL;
+    for (struct dirent *entry; dir && (entry = dir_next(dir));)
+        vec_push(pool, out, (struct entry){pool_strdup(pool, entry->d_name), entry->d_type});
+    int error = wild ? errno : 0;
+    strings names = {0};
+    vec_each (state, set) {
+        if (error && is_wild(state) && note_closed(g, folder, state->pattern, error) < 0)
+            return -1;
+        if (!is_wild(state) && (error || !wild || same(*state->part, "..")))
+            vec_push(pool, &names, *state->part);
+    }
+    vec_sort(&names, compare_strings);
+    vec_each (name, &names)
+        if (name == names.items || !same(*name, name[-1]))
+            vec_push(pool, out, (struct entry){*name, DT_UNKNOWN});
+    return 0;
+}
+
+static int search(struct globber *g, const char *folder, const states *set);
+
+static int visit(struct globber *g, const char *folder, const states *set, struct entry entry)
 {
     AUTO_POOL struct pool scratch = {0};
-    const char *only = only_name(g, states);
-    strings names = {0};
-    if (only)
-        vec_push(&scratch, &names, only);
-    else if (dir_list(&scratch, AT_FDCWD, folder, &names) < 0)
-        return note_closed(g, folder);
+    bool is_parent = same(entry.name, "..");
+    states next = {0}, deeper = {0};
+    vec_each (state, set)
+        if (is_stars(*state->part)
+                ? !is_parent && (entry.type == DT_DIR || entry.type == DT_UNKNOWN)
+            : is_parent ? same(*state->part, "..")
+                        : pattern_part_matches(*state->part, entry.name))
+            vec_push(&scratch, &next, *state);
+    if (!next.count)
+        return 0;
 
-    vec_each (name, &names) {
-        uint64_t done = bit(g->parts.count), next = advance(g, states, *name, false);
-        const char *path = next ? path_join(&scratch, folder, *name) : NULL;
-        struct stat st;
-        if (!path)
-            continue;
-        if (lstat(path, &st) < 0) {
-            if (errno == ENOENT)
-                continue;
-            return note_closed(g, folder);
-        }
-        next = advance(g, states, *name, S_ISLNK(st.st_mode));
-        if (next & done)
-            vec_push(g->pool, &g->found.matches, pool_strdup(g->pool, path));
-        if (g->found.matches.count + g->found.closed.count > MATCH_LIMIT)
-            return fail(g->err, "the pattern matches more than 10,000 paths; name their folder");
-        if ((next & ~done) && (S_ISDIR(st.st_mode) || S_ISLNK(st.st_mode)) &&
-            search(g, path, next & ~done) < 0)
+    const char *path = path_join(&scratch, folder, entry.name);
+    struct stat st = {.st_mode = (mode_t)DTTOIF(entry.type)};
+    int error = entry.type == DT_UNKNOWN && lstat(path, &st) < 0 ? errno : 0;
+    states after = {0};
+    vec_each (state, &next) {
+        bool stays = is_stars(*state->part);
+        if (error && note_closed(g, folder, state->pattern, error) < 0)
             return -1;
+        if (!error && (!stays || S_ISDIR(st.st_mode)))
+            add_state(&scratch, &after, (struct state){state->part + !stays, state->pattern});
     }
+    vec_each (state, &after)
+        if (*state->part)
+            vec_push(&scratch, &deeper, *state);
+        else if (note(g, state->pattern, &g->found[state->pattern].matches, path) < 0)
+            return -1;
+    return deeper.count && (S_ISDIR(st.st_mode) || S_ISLNK(st.st_mode)) ? search(g, path, &deeper)
+                                                                        : 0;
+}
+
+static int search(struct globber *g, const char *folder, const states *set)
+{
+    AUTO_POOL struct pool scratch = {0};
+    entries list = {0};
+    if (find_entries(g, &scratch, folder, set, &list) < 0)
+        return -1;
+    vec_each (entry, &list)
+        if (visit(g, folder, set, *entry) < 0)
+            return -1;
+    return 0;
+}
+
+int glob_expand_all(struct pool *pool, const strings *patterns, struct glob_result *out,
+                    size_t *culprit, struct error *err)
+{
+    states all = {0}, first = {0};
+    for (*culprit = 0; *culprit < patterns->count; ++*culprit) {
+        struct pattern pattern;
+        out[*culprit] = (struct glob_result){0};
+        if (pattern_parse(pool, patterns->items[*culprit], &pattern, err) < 0)
+            return -1;
+        vec_each (way, &pattern.ways)
+            if (way->count)
+                add_state(pool, &all, (struct state){way->items, *culprit});
+    }
+    vec_each (state, &all)
+        if (*state->part)
+            vec_push(pool, &first, *state);
+    if (search(&(struct globber){pool, out, culprit, err}, "/", &first) < 0)
+        return -1;
+    for (size_t i = 0; i < patterns->count; i++)
+        vec_sort(&out[i].matches, compare_strings);
     return 0;
 }
 
 int glob_expand(struct pool *pool, const char *pattern, struct glob_result *out, struct error *err)
 {
-    struct globber g = {pool, text_split(pool, path_clean(pool, pattern), '/'), .err = err};
-    if (g.parts.count > PART_LIMIT)
-        return fail(err, "the pattern has more than %d components; shorten it", PART_LIMIT);
-    /* A rule on a folder covers what is in it, so a last ** needs no walk. */
-    while (g.parts.count > 1 && same(*vec_last(&g.parts), "**"))
-        g.parts.count--;
-    if (search(&g, "/", with_skips(&g, bit(0)) & ~bit(g.parts.count)) < 0)
-        return -1;
-    *out = g.found;
-    return 0;
+    return glob_expand_all(pool, &(strings){&pattern, 1}, out, &(size_t){0}, err);
 }

@@ -1,12 +1,10 @@
 /* The [filesystem] lines of the policy, as rules on real paths. */
 #include "plan/planner.h"
 
-#include <errno.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/glob.h"
 #include "plan/layout.h"
 
 enum {
@@ -75,17 +73,7 @@ int rule_add_path(struct planner *p, enum mount_kind kind, unsigned flags, const
 
 int setting_paths(struct planner *p, const struct setting *setting, bool covers, strings *out)
 {
-    struct glob_result found = {0};
-    struct stat st;
-    if (setting->pattern && glob_expand(p->pool, setting->pattern, &found, p->err) < 0)
-        return fail_at(p, &setting->origin);
-    if (covers)
-        vec_each (folder, &found.closed)
-            vec_push(p->pool, &found.matches, *folder);
-    if (!found.matches.count || lstat(setting->text, &st) == 0 || is_fault(errno))
-        vec_push(p->pool, &found.matches, setting->text);
-    *out = found.matches;
-    return 0;
+    return setting_matches(p->pool, p->policy, setting, covers, &p->matches, out, p->err);
 }
 
 static int refuse_unreached(struct planner *p, const struct setting *setting, const char *path,

@@ -1,0 +1,189 @@
+/* Where a pattern can be read in two ways, as app/[id] or {a,b} can, it matches both. */
+#include "policy/pattern.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <locale.h>
+
+#include "base/path.h"
+#include "base/text.h"
+
+enum {
+    PART_LIMIT = 62,
+    WAY_LIMIT = 256,
+};
+
+struct speller {
+    struct pool *pool;
+    struct pattern *pattern;
+    struct error *err;
+};
+
+/* The first of these bytes that no backslash precedes, or the end. */
+static const char *find(const char *text, const char *bytes)
+{
+    while (*text && !strchr(bytes, *text))
+        text += *text == '\\' && text[1] ? 2 : 1;
+    return text;
+}
+
+/* The comma or the brace that ends a choice, past any braces within it. */
+static const char *choice_end(const char *text)
+{
+    for (size_t depth = 0; *(text = find(text, "{,}")); text++)
+        if (*text == '{')
+            depth++;
+        else if (!depth)
+            break;
+        else if (*text == '}')
+            depth--;
+    return text;
+}
+
+static const char *unescaped(struct pool *pool, const char *text)
+{
+    char *plain = pool_strdup(pool, text), *end = plain;
+    for (; *text; text++)
+        *end++ = *(text += *text == '\\' && text[1]);
+    *end = '\0';
+    return plain;
+}
+
+/* A ** within a name stands for *, and also for any number of folders between two. */
+static int spell_stars(struct speller *s, const char *text, const char *from)
+{
+    for (const char *star = from; *(star = find(star, "*"));) {
+        const char *end = star + strspn(star, "*");
+        bool starts_name = star == text || star[-1] == '/';
+        if (end - star == 1 || (end - star == 2 && starts_name && strchr("/", *end))) {
+            star = end;
+            continue;
+        }
+        int head = (int)(star - text);
+        const char *near = pool_printf(s->pool, "%.*s*%s", head, text, end);
+        const char *far = pool_printf(s->pool, "%.*s*/**/*%s", head, text, end);
+        if (spell_stars(s, near, near + head + 1) < 0)
+            return -1;
+        return *end ? spell_stars(s, far, far + head + 6) : 0;
+    }
+    strings parts = text_split(s->pool, path_clean(s->pool, text), '/');
+    if (parts.count > PART_LIMIT)
+        return fail(s->err, "the pattern has more than %d components; shorten it", PART_LIMIT);
+    if (s->pattern->ways.count >= WAY_LIMIT)
+        return fail(s->err, "the pattern has more than %d alternatives; write several lines",
+                    WAY_LIMIT);
+    /* A rule on a folder covers what is in it, so a last ** needs no walk. */
+    while (parts.count > 1 && same(*vec_last(&parts), "**"))
+        parts.items[--parts.count] = NULL;
+    vec_push(s->pool, &s->pattern->ways, parts);
+    return 0;
+}
+
+static int spell_braces(struct speller *s, const char *text, unsigned depth)
+{
+    if (depth > PART_LIMIT)
+        return fail(s->err, "the pattern has too many braces; write several lines");
+    for (const char *open = text; *(open = find(open, "{")); open++) {
+        const char *close = choice_end(open + 1), *dots = strstr(open, "..");
+        if (*close == '}' && dots && dots < close && dots < find(open, "/"))
+            return fail(s->err,
+                        "{a..b} is no range here; write {a,b,c} or [a-c], or \\{ for a brace");
+        if (*close != ',')
+            continue;
+        while (*close == ',') {
+            if (close[1] == ' ')
+                return fail(s->err,
+                            "a space follows a comma in {a,b}; remove it, or write \\ before it");
+            close = choice_end(close + 1);
+        }
+        if (!*close)
+            return fail(s->err, "a { is not closed; write {a,b}, or \\{ for a brace");
+        for (const char *at = open; at < close; at = choice_end(at + 1))
+            if (spell_braces(s,
+                             pool_printf(s->pool, "%.*s%.*s%s", (int)(open - text), text,
+                                         (int)(choice_end(at + 1) - at - 1), at + 1, close + 1),
+                             depth + 1) < 0)
+                return -1;
+        return depth || !*find(text, "*?[") ? 0 : spell_stars(s, text, text);
+    }
+    if (!*find(text, "*?["))
+        vec_push(s->pool, &s->pattern->plain, path_clean(s->pool, unescaped(s->pool, text)));
+    return spell_stars(s, text, text);
+}
+
+int pattern_parse(struct pool *pool, const char *text, struct pattern *out, struct error *err)
+{
+    *out = (struct pattern){0};
+    if (has_suffix(text, "\\") && !has_suffix(text, "\\\\"))
+        return fail(err, "a line cannot be continued with \\; write one whole path a line");
+    return spell_braces(&(struct speller){pool, out, err}, text, 0);
+}
+
+/* crewrt runs in the C locale, where ? is one byte. Few runs need the other, so it loads late. */
+static bool matches_as_utf8(const char *part, const char *name)
+{
+    static locale_t utf8;
+    if (!utf8)
+        utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    locale_t usual = uselocale(utf8);
+    bool matches = fnmatch(part, name, 0) == 0;
+    uselocale(usual);
+    return matches;
+}
+
+static bool matches_with_plain_brackets(const char *part, const char *name)
+{
+    char plain[2 * NAME_MAX], *end = plain;
+    for (; *part && end < plain + sizeof(plain) - 2; *end++ = *part++)
+        if (*part == '[')
+            *end++ = '\\';
+    *end = '\0';
+    return !*part && fnmatch(plain, name, 0) == 0;
+}
+
+bool pattern_part_matches(const char *part, const char *name)
+{
+    /* Nearly every name differs at one of its ends, and a walk asks about millions. */
+    char last = part[strlen(part) - 1];
+    if ((!strchr("*?[\\", *part) && *part != *name) ||
+        (!strchr("*?]", last) && last != name[strlen(name) - 1]))
+        return false;
+    return fnmatch(part, name, 0) == 0 ||
+           (strchr(name, '[') && matches_with_plain_brackets(part, name)) ||
+           (strpbrk(part, "?[") && !text_is_ascii(name) && matches_as_utf8(part, name));
+}
+
+/* Only the latest ** need ever take one more name. */
+static bool way_covers(const strings *parts, const strings *names)
+{
+    size_t part = 0, name = 0, after_stars = 0, retry = 0;
+    while (part < parts->count) {
+        if (same(parts->items[part], "**")) {
+            after_stars = ++part;
+            retry = name;
+        } else if (name < names->count &&
+                   pattern_part_matches(parts->items[part], names->items[name])) {
+            part++;
+            name++;
+        } else if (after_stars && retry < names->count) {
+            part = after_stars;
+            name = ++retry;
+        } else {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool pattern_covers(const char *text, const char *path)
+{
+    AUTO_POOL struct pool pool = {0};
+    strings names = text_split(&pool, path, '/');
+    struct pattern pattern;
+    struct error ignored;
+    if (pattern_parse(&pool, text, &pattern, &ignored) == 0)
+        vec_each (way, &pattern.ways)
+            if (way_covers(way, &names))
+                return true;
+    return false;
+}

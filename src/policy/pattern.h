@@ -1,0 +1,18 @@
+/* Patterns for paths. Unlike in glob(3), ** crosses folders, and * matches a leading dot. Nothing
+ * here touches the disk. */
+#pragma once
+
+#include "base/error.h"
+
+#define PATTERN_BYTES "*?[\\{,}" /* those that a backslash makes plain */
+
+struct pattern {
+    VEC(strings) ways; /* with {a,b} and a**b spelled out, each as its components */
+    strings plain;     /* the paths of the ways that have no wildcard */
+};
+
+int pattern_parse(struct pool *pool, const char *text, struct pattern *out, struct error *err);
+/* Whether one component matches one name. */
+bool pattern_part_matches(const char *part, const char *name);
+/* Whether the path is a match, or lies beneath one. */
+bool pattern_covers(const char *text, const char *path);
