@@ -183,8 +183,6 @@ static const char *needless_grant(const struct decider *d, const struct rule *ru
 static const char *needless_copy(const struct decider *d, const struct rule *rule)
 {
     const struct mount *top = top_of(d);
-    if ((rule->flags & RULE_OWN_FOLDER) && ground_of(d) == MOUNT_HOME)
-        return "it lies in the private home";
     if (mount_is_overlay(top) && !(rule->flags & (RULE_SCRUBBED | RULE_OWN_FOLDER)))
         return "it lies in a private folder";
     if (ground_of(d) == MOUNT_CACHE)
@@ -302,7 +300,9 @@ static enum mount_kind kind_for(const struct decider *d, const struct rule *rule
     if (rule->kind == MOUNT_PRIVATE && !S_ISDIR(rule->at.mode) &&
         (ground_of(d) == MOUNT_HOME || ground_of(d) == MOUNT_PRIVATE))
         return MOUNT_COPY;
-    return rule->flags & RULE_OWN_FOLDER ? MOUNT_PRIVATE : rule->kind;
+    if (rule->flags & RULE_OWN_FOLDER)
+        return ground_of(d) == MOUNT_HOME ? MOUNT_FOLDER : MOUNT_PRIVATE;
+    return rule->kind;
 }
 
 static void add_row(struct decider *d, const struct rule *rule)

@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "plan/layout.h"
 #include "plan/scrub.h"
 
@@ -20,6 +21,7 @@ struct wish {
     const char *path;
     unsigned flags;
     struct origin origin;
+    const char *place; /* if it is not the path's own */
 };
 
 struct placer {
@@ -28,7 +30,7 @@ struct placer {
     strings folders;      /* the private ones so far */
 };
 
-static bool shows_link(struct placer *placer, const char *path)
+static const struct layout *others(struct placer *placer)
 {
     struct planner *p = placer->p;
     if (!placer->others.mounts.count) {
@@ -37,10 +39,15 @@ static bool shows_link(struct placer *placer, const char *path)
                 vec_push(p->pool, &placer->others.rules, *rule);
         layout_decide(p->pool, &placer->others);
     }
+    return &placer->others;
+}
+
+static bool shows_link(struct placer *placer, const char *path)
+{
     vec_each (folder, &placer->folders)
         if (path_below(path, *folder))
             return true;
-    return layout_shows_link(&placer->others, path);
+    return layout_shows_link(others(placer), path);
 }
 
 /* A link into a dotfiles folder is not there inside, so the copy takes the link's own place. A new
@@ -90,11 +97,20 @@ static bool is_denied(const struct planner *p, const struct rule *copy)
     return false;
 }
 
+/* Whether the skeleton has an entry for this path, other than a link to the host's. */
+static bool skeleton_has(const struct planner *p, const char *path)
+{
+    const char *below = path_below(path, p->facts->home.path);
+    const char *entry =
+        p->plan->skeleton && below ? path_join(p->pool, p->plan->skeleton, below) : NULL;
+    struct stat st;
+    return entry && stat(entry, &st) == 0 &&
+           path_below(path_real(p->pool, entry), p->plan->skeleton);
+}
+
 static const char *objection(const struct planner *p, const struct rule *rule)
 {
-    const char *source = rule->text, *skeleton = p->plan->skeleton;
-    const char *in_home = path_below(rule->at.path, p->facts->home.path);
-    struct stat st;
+    const char *source = rule->text;
     if (path_below(source, "/proc") || path_below(source, "/dev"))
         return "/proc and /dev are the sandbox's own";
     if (path_below(p->facts->home.path, source))
@@ -109,7 +125,7 @@ static const char *objection(const struct planner *p, const struct rule *rule)
         return "it is not a folder";
     if (!S_ISREG(rule->at.mode))
         return "it is neither a file nor a folder";
-    if (skeleton && in_home && lstat(path_join(p->pool, skeleton, in_home), &st) == 0)
+    if (skeleton_has(p, rule->at.path))
         return "home.skeleton has its own";
     return NULL;
 }
@@ -121,7 +137,7 @@ static int add_wish(struct placer *placer, const struct wish *wish)
     if (path_resolve(p->pool, wish->path, &at, p->err) < 0)
         return fail_within(p->err, "%s: ", origin_text(p->pool, &wish->origin));
     const char *source = at.path;
-    at.path = place_of(placer, wish->path, &at);
+    at.path = wish->place ? wish->place : place_of(placer, wish->path, &at);
     struct rule *rule = rule_add(p, MOUNT_PRIVATE, wish->flags, &at, wish->origin);
     rule->text = source;
     if (at.presence != PATH_FOUND)
@@ -143,6 +159,42 @@ static int add_wish(struct placer *placer, const struct wish *wish)
 int rule_add_private(struct planner *p, const char *path, unsigned flags, struct origin origin)
 {
     return add_wish(&(struct placer){p}, &(struct wish){path, flags, origin});
+}
+
+/* Inside, a skeleton's link into the real home would lead to itself, or to nothing. So it becomes
+ * a private copy of what it leads to. */
+static int add_skeleton_link(const struct tree_entry *entry, void *context)
+{
+    struct placer *placer = context;
+    struct planner *p = placer->p;
+    const char *home = p->facts->home.path;
+    struct resolved at;
+    if (!S_ISLNK(entry->stat.stx_mode))
+        return 0;
+    struct wish wish = {path_join(p->pool, p->plan->skeleton, entry->path), RULE_YIELDS,
+                        policy_get(p->policy, KEY_HOME_SKELETON)->origin,
+                        path_join(p->pool, home, entry->path)};
+    if (path_resolve(p->pool, wish.path, &at, p->err) < 0)
+        return -1;
+    bool loops = same(at.path, path_real(p->pool, wish.place));
+    if (loops && at.presence != PATH_FOUND)
+        planner_warn(
+            p, "the skeleton's link %s leads to itself inside, since %s is missing; remove it",
+            wish.path, at.path);
+    if (!loops && (path_below(at.path, p->plan->skeleton) || skeleton_has(p, at.path) ||
+                   layout_mount_at(others(placer), at.path)->kind != MOUNT_HOME))
+        return 0;
+    return add_wish(placer, &wish);
+}
+
+static int add_skeleton_links(struct placer *placer)
+{
+    struct planner *p = placer->p;
+    AUTO_FD int skeleton = open_direct(AT_FDCWD, p->plan->skeleton, O_PATH | O_DIRECTORY);
+    if (skeleton < 0 ||
+        tree_walk(skeleton, ".", &(struct tree_walk){add_skeleton_link, placer}) < 0)
+        return fail(p->err, "cannot read the skeleton %s: %m", p->plan->skeleton);
+    return 0;
 }
 
 static int by_path(const void *a, const void *b)
@@ -170,7 +222,7 @@ int plan_private(struct planner *p)
     vec_each (wish, &wishes)
         if (add_wish(&placer, wish) < 0)
             return -1;
-    return 0;
+    return p->plan->skeleton ? add_skeleton_links(&placer) : 0;
 }
 
 /* Gives the rule its contents, or says why not. */

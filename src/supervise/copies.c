@@ -59,6 +59,17 @@ static struct store store_of(const struct maker *m, const struct mount *in, cons
                           path + 1};
 }
 
+/* The last command may have left its folders with any mode. */
+static void open_folders_above(const struct maker *m, struct store store)
+{
+    strings names = text_split(m->pool, store.below, '/');
+    AUTO_FD int dir = open_direct(AT_FDCWD, store.root, O_PATH | O_DIRECTORY);
+    for (size_t i = 0; dir >= 0 && i + 1 < names.count; i++) {
+        fd_replace(&dir, open_direct(dir, names.items[i], O_PATH | O_DIRECTORY));
+        fd_give_owner(dir, 0700);
+    }
+}
+
 static int make_place(struct maker *m, struct store store, mode_t type)
 {
     AUTO_FOLDER struct folder root = NO_FOLDER;
@@ -87,7 +98,6 @@ static int write_copy(const struct maker *m, const struct rule *rule, const char
         rule->contents ? -1 : open_direct(AT_FDCWD, rule->text, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (dir < 0 || (!rule->contents && in < 0))
         return -1;
-    fd_give_owner(dir, 0700);
     return file_put(dir, path_name(path), in, rule->contents, (rule->at.mode & 0777) | 0600);
 }
 
@@ -193,6 +203,7 @@ static int prepare_row(struct maker *m, const struct mount *row)
     const char *path = path_join(m->pool, store.root, store.below);
     if (in->kind == MOUNT_HOME && !in->source)
         m->sources[in - m->plan->layout.mounts.items].lower = home_folder(m);
+    open_folders_above(m, store);
     if (mount_is_overlay(row))
         return prepare_overlay(m, row, store, source);
     if (row->is_folder ? make_place(m, store, S_IFDIR) : renew_file(m, row->rule, store))
