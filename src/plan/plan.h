@@ -18,26 +18,30 @@ enum mount_kind {
     MOUNT_DEVICE,
     MOUNT_MIRROR, /* an empty folder that later rows refill, to make room for a new file */
     MOUNT_READ,
-    MOUNT_PRIVATE,  /* a writable copy at `source`, laid over `lower` if there is one */
+    MOUNT_PRIVATE,  /* a writable copy at `source`, laid over `lower` and then `text`, if any */
     MOUNT_REDIRECT, /* a link to `text`, mounted over a file; the copy lies at its end */
-    MOUNT_HOME,     /* `source` if it has one, else an empty, writable folder */
+    MOUNT_HOME,     /* `source` if it has one, else a new folder with a copy of `lower` */
     MOUNT_TEMP,     /* an empty, writable folder */
     MOUNT_PROTECT,
     MOUNT_LINK,   /* not a mount: a link to `text`, in a folder that hides the host's */
     MOUNT_FOLDER, /* not a mount: a folder of mode 0700 in the cache */
+    MOUNT_COPY,   /* not a mount: a private file, put in a folder that is private itself */
     MOUNT_PIN,    /* not a mount: the path cannot be renamed or removed */
 };
 
 enum rule_flag {
-    RULE_ROOT = 1 << 0,      /* a data or cache root */
-    RULE_MADE = 1 << 1,      /* `run` makes it if it is missing */
-    RULE_YIELDS = 1 << 2,    /* built in */
-    RULE_ABSENT = 1 << 3,    /* if it is missing, it must stay so */
-    RULE_PLUMBING = 1 << 4,  /* of no interest to explain's reader */
-    RULE_WITHHELD = 1 << 5,  /* left out before the layout, for the reason in `skipped` */
-    RULE_HOST_ONLY = 1 << 6, /* about the host's file, not the private home's at that path */
-    RULE_GIT = 1 << 7,       /* made by git.protect */
-    RULE_DRAFT = 1 << 15,    /* a write that a draft stands in for, so it always gets a row */
+    RULE_ROOT = 1 << 0,        /* a data or cache root */
+    RULE_MADE = 1 << 1,        /* `run` makes it if it is missing */
+    RULE_YIELDS = 1 << 2,      /* built in */
+    RULE_ABSENT = 1 << 3,      /* if it is missing, it must stay so */
+    RULE_PLUMBING = 1 << 4,    /* of no interest to explain's reader */
+    RULE_WITHHELD = 1 << 5,    /* left out before the layout, for the reason in `skipped` */
+    RULE_HOST_ONLY = 1 << 6,   /* about the host's file, not the private home's at that path */
+    RULE_GIT = 1 << 7,         /* made by git.protect */
+    RULE_SCRUBBED = 1 << 12,   /* a private file that holds `contents` */
+    RULE_FOR_RUN = 1 << 13,    /* a private folder whose changes go when the run ends */
+    RULE_OWN_FOLDER = 1 << 14, /* a private folder or mirror that lasts, and starts empty */
+    RULE_DRAFT = 1 << 15,      /* a write that a draft stands in for, so it always gets a row */
 };
 
 /* What one line, or one default, asks for one path. */
@@ -49,6 +53,7 @@ struct rule {
     struct origin origin;
     const char *skipped; /* why it changes nothing, or NULL */
     size_t order;
+    const char *contents; /* see RULE_SCRUBBED */
 };
 
 struct pin {

@@ -1,6 +1,7 @@
 /* What the files that make a plan share. The steps are in the order of plan_make. */
 #pragma once
 
+#include "plan/matches.h"
 #include "plan/plan.h"
 
 struct planner {
@@ -9,6 +10,7 @@ struct planner {
     const struct policy *policy;
     struct plan *plan;
     struct error *err;
+    struct matches matches;
 };
 
 PRINTF(2, 3) void planner_warn(struct planner *p, const char *format, ...);
@@ -21,18 +23,26 @@ int rule_add_path(struct planner *p, enum mount_kind kind, unsigned flags, const
 /* The literal path and the glob's matches. `covers`: also the folders that could hide a match. */
 int setting_paths(struct planner *p, const struct setting *setting, bool covers, strings *out);
 
+/* Shows the entries of a mirrored folder again. */
+int rules_refill(struct planner *p, const char *folder);
+/* private.c. A private copy of a path, with RULE_SCRUBBED, RULE_FOR_RUN or neither. It takes a
+ * layout_decide between this and plan_copies. */
+int rule_add_private(struct planner *p, const char *path, unsigned flags, struct origin origin);
+
 int plan_network(struct planner *p);
 int plan_helper(struct planner *p);
 int plan_credentials(struct planner *p);
 int plan_resolver(struct planner *p);
 int plan_defaults(struct planner *p);
 int plan_rules(struct planner *p);
+int plan_private(struct planner *p);
 int plan_git(struct planner *p);
 int plan_lock(struct planner *p); /* the part that takes real paths; policy/lock.c has the rest */
 /* symlink_check.c. Lays the rules out, and refuses those that a planted link would widen. */
 int plan_layout(struct planner *p);
 int plan_environment(struct planner *p);
 int plan_nesting(struct planner *p);
+int plan_copies(struct planner *p); /* private.c: scrubs the files that the layout shows */
 int plan_files(struct planner *p);
 int plan_watched(struct planner *p);
 int plan_sockets(struct planner *p);

@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/pattern.h"
 
 /* These stand in for a run while a value is only checked. */
 static const struct caller anyone = {.home = "/home", .user = "user"};
@@ -28,16 +29,16 @@ static void add_typed(struct expansion *x, const char *bytes, size_t length)
 {
     buffer_add(x->pool, &x->text, bytes, length);
     buffer_add(x->pool, &x->pattern, bytes, length);
-    x->globs |= strcspn(bytes, "*?[") < length;
+    x->globs |= strcspn(bytes, "*?[\\{") < length;
 }
 
 static void add_brought(struct expansion *x, const char *value)
 {
     buffer_add(x->pool, &x->text, value, strlen(value));
     for (size_t plain; *value; value += plain) {
-        if (strchr("*?[\\", *value))
+        if (strchr(PATTERN_BYTES, *value))
             buffer_add(x->pool, &x->pattern, "\\", 1);
-        plain = 1 + strcspn(value + 1, "*?[\\");
+        plain = 1 + strcspn(value + 1, PATTERN_BYTES);
         buffer_add(x->pool, &x->pattern, value, plain);
     }
 }
@@ -221,7 +222,7 @@ static int resolve(struct pool *pool, struct setting *setting, const struct vari
     setting->pattern = NULL;
     if (!*raw)
         return fail(err, "the value is empty; give one, or remove the line");
-    if (!setting->literal && strpbrk(raw, "~$*?[")) {
+    if (!setting->literal && strpbrk(raw, "~$*?[\\{")) {
         AUTO_POOL struct pool scratch = {0};
         const struct caller *caller = variables->caller;
         struct expansion x = {&scratch, variables,
@@ -236,6 +237,9 @@ static int resolve(struct pool *pool, struct setting *setting, const struct vari
             return fail(err, "the value expands to nothing; give one, or remove the line");
         if (x.globs && (key->flags & KEY_GLOBS))
             setting->pattern = pool_strdup(pool, buffer_text(&x.pattern));
+        if (setting->pattern &&
+            pattern_parse(&scratch, setting->pattern, &(struct pattern){0}, err) < 0)
+            return -1;
     }
     return key->parse(pool, setting, err);
 }

@@ -106,9 +106,13 @@ static int overlay(const struct mount *mount, int upper)
     AUTO_FD int lower = open_direct(AT_FDCWD, mount->lower, O_PATH | O_DIRECTORY);
     AUTO_FD int work = open_direct(AT_FDCWD, mount->work, O_PATH | O_DIRECTORY);
     struct fd_path paths[] = {fd_path(lower), fd_path(upper), fd_path(work)};
-    const char *options[] = {"lowerdir",    paths[0].text, "upperdir", paths[1].text, "workdir",
-                             paths[2].text, "userxattr",   NULL,       "volatile",    NULL,
-                             "index",       "off",         "xino",     "off",         NULL};
+    AUTO_FD int host = mount->text ? open_direct(AT_FDCWD, mount->text, O_PATH | O_DIRECTORY) : -1;
+    char lowers[2 * sizeof(struct fd_path)];
+    (void)snprintf(lowers, sizeof(lowers), "%s%s%s", paths[0].text, mount->text ? ":" : "",
+                   mount->text ? fd_path(host).text : "");
+    const char *options[] = {"lowerdir",    lowers,      "upperdir", paths[1].text, "workdir",
+                             paths[2].text, "userxattr", NULL,       "volatile",    NULL,
+                             "index",       "off",       "xino",     "off",         NULL};
     if (getxattr(paths[1].text, "user.overlay.opaque", NULL, 0) < 0 && errno == ENOTSUP)
         return -1;
     AUTO_FD int tree = mount_create("overlay", options, BIND_WRITABLE);
@@ -119,12 +123,21 @@ static int overlay(const struct mount *mount, int upper)
     return st.f_flag & ST_RDONLY ? -1 : fd_take(&tree);
 }
 
-static int private_tree(const struct mount *mount)
+static int private_tree(const struct builder *b, const struct mount *mount)
 {
     AUTO_FD int source = open_source(mount);
     if (source < 0)
         return -1;
-    return mount->lower ? overlay(mount, source) : mount_clone(source, "", BIND_WRITABLE);
+    int tree = mount->lower ? overlay(mount, source) : mount_clone(source, "", BIND_WRITABLE);
+    if (tree >= 0 || !mount->lower || !mount->text)
+        return tree;
+    vec_push(b->pool, &b->view->warnings,
+             pool_printf(b->pool,
+                         "%s is read-only instead of private, because overlayfs refused it: %m; "
+                         "name a folder with no mount in it, and put the data root on ext4, XFS "
+                         "or Btrfs",
+                         mount->path));
+    return bind_source(&(struct mount){.source = mount->text}, 0);
 }
 
 static int cache_tree(const struct builder *b, const struct mount *mount)
@@ -185,7 +198,7 @@ static int tree_for(const struct builder *b, const struct mount *mount, int targ
     case MOUNT_CACHE:
         return cache_tree(b, mount);
     case MOUNT_PRIVATE:
-        return private_tree(mount);
+        return private_tree(b, mount);
     case MOUNT_WRITE:
         return bind_source(mount, BIND_WRITABLE);
     case MOUNT_DEVICE: /* read-only stops chmod, not writing to the device */
@@ -204,7 +217,8 @@ static int make_mountpoint(const struct builder *b, const struct mount *mount,
     bool ours = in->kind == MOUNT_HIDE || in->kind == MOUNT_DEV || in->kind == MOUNT_MIRROR;
     bool covers = mount->kind == MOUNT_HIDE || mount->kind == MOUNT_PROTECT;
     if (!*below || (covers && mount->optional) ||
-        (!ours && in->kind != MOUNT_HOME && in->kind != MOUNT_TEMP && in->kind != MOUNT_CACHE))
+        (!ours && in->kind != MOUNT_HOME && in->kind != MOUNT_TEMP && in->kind != MOUNT_CACHE &&
+         in->kind != MOUNT_PRIVATE))
         return 0;
     struct mountpoint place = {mount->kind == MOUNT_LINK ? S_IFLNK
                                : mount->is_folder        ? S_IFDIR
@@ -248,6 +262,12 @@ static int add_pins(const struct builder *b, const struct mount *mount, int tree
     return 0;
 }
 
+static int copy_into(int tree, const char *folder)
+{
+    AUTO_FD int from = folder ? open_direct(AT_FDCWD, folder, O_PATH | O_DIRECTORY) : -1;
+    return folder && (from < 0 || tree_copy(from, ".", tree, NULL) < 0) ? -1 : 0;
+}
+
 static int attach_row(const struct builder *b, const struct mount *mount)
 {
     AUTO_FD int target = open_inside(b, mount->path, 0);
@@ -256,11 +276,9 @@ static int attach_row(const struct builder *b, const struct mount *mount)
         return 0;
     if (tree < 0 || mount_attach(tree, target) < 0)
         return -1;
-    if (mount->kind == MOUNT_HOME && b->plan->skeleton) {
-        AUTO_FD int skeleton = open_direct(AT_FDCWD, b->plan->skeleton, O_PATH | O_DIRECTORY);
-        if (skeleton < 0 || tree_copy(skeleton, ".", tree, NULL) < 0)
-            return -1;
-    }
+    if (mount->kind == MOUNT_HOME &&
+        (copy_into(tree, mount->lower) < 0 || copy_into(tree, b->plan->skeleton) < 0))
+        return -1;
     return mount->pins.count ? add_pins(b, mount, tree) : 0;
 }
 
@@ -286,8 +304,20 @@ static int make_mountpoints_within(const struct builder *b, const struct mount *
     return 0;
 }
 
+/* A copy is in place already, unless its folder fell back to showing the host's, read-only. */
+static int place_copy(const struct builder *b, const struct mount *mount)
+{
+    AUTO_FD int target = mount->source ? open_inside(b, mount->path, 0) : -1;
+    struct statvfs st;
+    if (!mount->source || (target >= 0 && fstatvfs(target, &st) == 0 && !(st.f_flag & ST_RDONLY)))
+        return 0;
+    return attach_row(b, mount);
+}
+
 static int apply_row(const struct builder *b, const struct mount *mount)
 {
+    if (mount->kind == MOUNT_COPY)
+        return place_copy(b, mount);
     if (mount->kind == MOUNT_FOLDER)
         return make_folder(b, mount);
     if (make_mountpoint(b, mount, parent_of(b, mount)) < 0 || make_mountpoints_within(b, mount) < 0)

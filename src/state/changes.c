@@ -15,9 +15,8 @@
 #include "base/text.h"
 #include "base/tree.h"
 
-#define HOST_STAMP                                                                \
-    "user.crewrt.host" /* on a kept file: the version of the host's that it hides \
-                        */
+/* On a kept file, this attribute names the version of the host's file that it hides. */
+#define HOST_STAMP "user.crewrt.host"
 
 struct layers {
     int host, kept;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/path.h"
 #include "base/report.h"
 #include "base/tree.h"
 #include "cache/base.h"
@@ -89,7 +90,7 @@ static int prepare_mounts(struct pool *pool, struct launch *launch, struct error
         if (prepare_mount(pool, launch, mount, err) < 0)
             return -1;
     }
-    return 0;
+    return copies_prepare(pool, launch->plan, launch->sources, &launch->copies, err);
 }
 
 int launch_prepare(struct pool *pool, const struct plan *plan, struct launch *launch,
@@ -165,10 +166,13 @@ void launch_close(struct launch *launch)
     init_end(&launch->init);
     lender_close(&launch->lender);
     cgroup_end(&launch->cgroup);
+    copies_close(&launch->copies);
     cache_release(&launch->lease);
     fd_close(&launch->draft_lock);
-    if (launch->state.fd >= 0)
-        (void)tree_remove(AT_FDCWD, launch->plan->private_for_run, &(uint64_t){0}, NULL);
+    AUTO_FD int parent =
+        launch->state.fd < 0 ? -1 : open_beneath(launch->state.fd, "private/+run", O_PATH);
+    if (parent >= 0)
+        (void)tree_remove(parent, path_name(launch->plan->private_for_run), &(uint64_t){0}, NULL);
     listing_end(&launch->listing);
     folder_close(&launch->state);
 }

@@ -3,6 +3,7 @@
 
 #include "plan/plan.h"
 #include "supervise/cgroup.h"
+#include "supervise/copies.h"
 #include "supervise/supervise.h"
 
 struct launch {
@@ -11,6 +12,7 @@ struct launch {
     const char *cache_warning;    /* why the planned cache could not be leased, or NULL */
     struct folder state;
     struct cache_lease lease;
+    struct copies copies;
     struct init_process init;
     struct cgroup cgroup;
     struct listing listing;

@@ -25,7 +25,7 @@ static void try_key(struct pool *pool, enum key key, const char *raw, const char
     struct setting setting = {.key = key, .raw = raw};
     if (resolve(pool, &setting, held) < 0 || !setting.text)
         return;
-    REQUIRE(!setting.pattern || (strpbrk(raw, "*?[") && (key_table[key].flags & KEY_GLOBS)));
+    REQUIRE(!setting.pattern || (strpbrk(raw, "*?[\\{") && (key_table[key].flags & KEY_GLOBS)));
     if (key_table[key].flags & KEY_GLOBS)
         REQUIRE(same(setting.text, path_clean(pool, setting.text)));
 }
