@@ -3,7 +3,7 @@
  *   files/PATH      a file, or the folder that lets one be renamed over
  *   folders/PATH    what runs have changed in a folder
  *   changes/HASH    what running ones are changing in it; see state/changes.h
- *   stamps/HASH     which version of the host's file a copy started from
+ *   stamps/HASH.ID  an empty file that says which version of the host's a copy started from
  *
  * A file with no stamp was there before any rule, and is left alone. The command can change all
  * but the stamps, so no link is followed. */
@@ -28,6 +28,7 @@ struct maker {
     struct mount_source *sources;
     struct copies *copies;
     struct folder stamps; /* locked, so that one run at a time renews the copies */
+    strings stamped;      /* the names in it */
     struct error *err;
 };
 
@@ -85,10 +86,25 @@ static int make_place(struct maker *m, struct store store, mode_t type)
     return 0;
 }
 
-static int write_stamp(const struct maker *m, const char *name, const char *stamp)
+/* The start of the name of a copy's stamp. */
+static const char *stamp_prefix(const struct maker *m, const char *path)
 {
-    AUTO_FD int fd = open_direct(m->stamps.fd, name, O_WRONLY | O_CREAT | O_TRUNC);
-    return fd < 0 ? -1 : fd_write_all(fd, stamp, strlen(stamp));
+    return pool_printf(m->pool, "%s.", text_hash(m->pool, path_below(path, m->plan->facts->state)));
+}
+
+static const char *find_stamp(const struct maker *m, const char *prefix)
+{
+    vec_each (name, &m->stamped)
+        if (after_prefix(*name, prefix))
+            return *name;
+    return NULL;
+}
+
+/* `had` is NULL for the first. */
+static int restamp(const struct maker *m, const char *had, const char *stamp)
+{
+    int dir = m->stamps.fd;
+    return had ? renameat(dir, had, dir, stamp) : mknodat(dir, stamp, S_IFREG | 0600, 0);
 }
 
 static int write_copy(const struct maker *m, const struct rule *rule, const char *path)
@@ -101,34 +117,41 @@ static int write_copy(const struct maker *m, const struct rule *rule, const char
     return file_put(dir, path_name(path), in, rule->contents, (rule->at.mode & 0777) | 0600);
 }
 
-static int lstat_direct(const char *path, struct stat *st)
+/* Its mode is 0 if there is none. */
+static struct stat stat_copy(const struct maker *m, struct store store, const char *path)
 {
     AUTO_FD int fd = open_direct(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
-    return fd < 0 ? -1 : fstat(fd, st);
+    struct stat st;
+    if (fd < 0 && errno == EACCES) {
+        open_folders_above(m, store);
+        fd = open_direct(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
+    }
+    return fd >= 0 && fstat(fd, &st) == 0 ? st : (struct stat){0};
 }
 
-/* An empty file with no stamp is a mount point that an earlier run left. The stamp is emptied
- * first, so that a copy is never taken for the command's own file. */
+/* An empty file with no stamp is a mount point that an earlier run left. A stamp with no version
+ * comes first, so that a copy is never taken for the command's own file. */
 static int renew_file(struct maker *m, const struct rule *rule, struct store store)
 {
     const char *path = path_join(m->pool, store.root, store.below);
-    const char *name = text_hash(m->pool, path_below(path, m->plan->facts->state));
-    const char *had = read_file(m->pool, m->stamps.fd, name, 256);
-    struct stat host, st;
-    if (lstat(rule->text, &host) < 0)
+    const char *prefix = stamp_prefix(m, path), *had = find_stamp(m, prefix);
+    struct stat host, st = stat_copy(m, store, path);
+    if (!rule->contents && lstat(rule->text, &host) < 0)
         return fail(m->err, "cannot examine %s: %m", rule->text);
-    const char *stamp =
-        rule->contents ? text_hash(m->pool, rule->contents) : changes_stamp(m->pool, &host);
-    if (lstat_direct(path, &st) < 0)
-        st.st_mode = 0;
+    const char *version = rule->contents ? rule->contents : changes_stamp(m->pool, &host);
+    const char *stamp = pool_printf(m->pool, "%s%s", prefix, text_hash(m->pool, version));
     if (S_ISREG(st.st_mode) && (had ? same(had, stamp) : st.st_size > 0))
         return 0;
+    open_folders_above(m, store);
     if (!S_ISLNK(st.st_mode) && make_place(m, store, S_IFREG) < 0)
         return -1;
-    if (write_stamp(m, name, "") < 0 || write_copy(m, rule, path) < 0 ||
-        write_stamp(m, name, stamp) < 0)
+    if (restamp(m, had, prefix) < 0 || write_copy(m, rule, path) < 0 ||
+        restamp(m, prefix, stamp) < 0)
         return fail(m->err, "cannot make a private copy of %s in %s: %m", rule->text, store.root);
-    return 0;
+    /* Two rules can share a copy, as when passwd names a second home. */
+    return dir_list(m->pool, m->stamps.fd, ".", &m->stamped) < 0
+               ? fail(m->err, "cannot list %s: %m", m->stamps.path)
+               : 0;
 }
 
 /* The host's file is gone or hidden now, so the copy that was made of it goes too. */
@@ -136,15 +159,18 @@ static void retire_file(const struct maker *m, const struct rule *rule)
 {
     const struct layout *layout = &m->plan->layout;
     const struct mount *in = mount_ground(layout, layout_mount_at(layout, rule->at.path));
-    if (layout_row(layout, rule->at.path, MOUNT_COPY) || same(in->path, rule->at.path))
+    if (!m->stamped.count || layout_row(layout, rule->at.path, MOUNT_COPY) ||
+        same(in->path, rule->at.path))
         return;
     struct store store = store_of(m, in, rule->at.path, false);
     const char *path = path_join(m->pool, store.root, store.below);
-    if (unlinkat(m->stamps.fd, text_hash(m->pool, path_below(path, m->plan->facts->state)), 0) < 0)
+    const char *stamp = find_stamp(m, stamp_prefix(m, path));
+    if (!stamp)
         return;
+    open_folders_above(m, store);
     AUTO_FD int dir = open_direct(AT_FDCWD, path_parent(m->pool, path), O_PATH | O_DIRECTORY);
-    if (dir >= 0)
-        (void)unlinkat(dir, path_name(path), 0);
+    if (dir < 0 || unlinkat(dir, path_name(path), 0) == 0 || errno == ENOENT || errno == EISDIR)
+        (void)unlinkat(m->stamps.fd, stamp, 0);
 }
 
 /* In an overlay the copy gets a name in the run's own layer too. Other runs can remove it from the
@@ -203,7 +229,8 @@ static int prepare_row(struct maker *m, const struct mount *row)
     const char *path = path_join(m->pool, store.root, store.below);
     if (in->kind == MOUNT_HOME && !in->source)
         m->sources[in - m->plan->layout.mounts.items].lower = home_folder(m);
-    open_folders_above(m, store);
+    if (row->is_folder)
+        open_folders_above(m, store);
     if (mount_is_overlay(row))
         return prepare_overlay(m, row, store, source);
     if (row->is_folder ? make_place(m, store, S_IFDIR) : renew_file(m, row->rule, store))
@@ -227,13 +254,16 @@ int copies_prepare(struct pool *pool, const struct plan *plan, struct mount_sour
     bool needed = false;
     vec_each (row, &plan->layout.mounts)
         needed |= is_copy(row);
-    if (needed ? folder_make_path(pool, path, &stamps, err) : access(path, F_OK))
-        return needed ? -1 : 0;
+    if (needed && folder_make_path(pool, path, &stamps, err) < 0)
+        return -1;
     fd_replace(&stamps.fd, open_direct(AT_FDCWD, path, O_RDONLY | O_DIRECTORY));
-    if (stamps.fd < 0 || TEMP_FAILURE_RETRY(flock(stamps.fd, LOCK_EX)) < 0)
-        return fail(err, "cannot lock %s: %m", path);
+    if (stamps.fd < 0 && errno == ENOENT && !needed)
+        return 0;
+    struct maker m = {pool, plan, sources, copies, {stamps.fd, path}, .err = err};
+    if (stamps.fd < 0 || TEMP_FAILURE_RETRY(flock(stamps.fd, LOCK_EX)) < 0 ||
+        dir_list(pool, stamps.fd, ".", &m.stamped) < 0)
+        return fail(err, "cannot use %s: %m", path);
 
-    struct maker m = {pool, plan, sources, copies, stamps, err};
     vec_each (rule, &plan->layout.rules)
         if (rule->kind == MOUNT_PRIVATE &&
             (rule->at.presence == PATH_MISSING || (rule->flags & RULE_WITHHELD)))
