@@ -201,7 +201,7 @@ static json_t *describe_settings(struct pool *pool, const struct plan *plan)
     json_t *list = allocated(json_array());
     for (enum key key = 0; key < KEY_COUNT; key++) {
         const struct key_info *info = &key_table[key];
-        if (!info->preset && key != KEY_HOME_SKELETON && key != KEY_DRAFT &&
+        if (!info->preset && key != KEY_HOME_SKELETON && key != KEY_DRAFT && key != KEY_EXCEPT &&
             !same(info->section, "process"))
             continue;
         const char *name = pool_printf(pool, "%s.%s", info->section, info->name);

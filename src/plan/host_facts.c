@@ -83,12 +83,14 @@ static int locate_workspace(struct pool *pool, struct host_facts *facts, struct 
     return reader.faulty ? -1 : 0;
 }
 
-static int locate_for(struct pool *pool, struct host_facts *facts, const struct policy_files *files,
-                      const char *command, struct error *err)
+static int locate_with(struct pool *pool, struct host_facts *facts,
+                       const struct policy_files *files, const char *command, const char *workspace,
+                       struct error *err)
 {
     struct variables variables = {facts->caller,
                                   facts->repo,
                                   facts->agent,
+                                  .workspace = workspace,
                                   .command = facts->command,
                                   .arguments = command_options(pool, files, &facts->command),
                                   .fetched = agent_fetched_by(files, &facts->command)};
@@ -96,6 +98,34 @@ static int locate_for(struct pool *pool, struct host_facts *facts, const struct 
         locate_roots(pool, facts, err) < 0)
         return -1;
     return locate_workspace(pool, facts, err);
+}
+
+static const struct setting *workspace_match(const struct policy_files *files)
+{
+    vec_each (file, &files->list)
+        vec_each (setting, &file->settings)
+            if (setting->key == KEY_MATCH_WORKSPACE)
+                return setting;
+    return NULL;
+}
+
+/* A policy that the workspace selects may move the workspace, but not out from under itself. */
+static int locate_for(struct pool *pool, struct host_facts *facts, const struct policy_files *files,
+                      const char *command, struct error *err)
+{
+    const struct setting *match = workspace_match(files);
+    const char *assumed = NULL;
+    for (int round = 0; round < 3; round++) {
+        if (locate_with(pool, facts, files, command, assumed, err) < 0)
+            return -1;
+        if (!match || (assumed && same(assumed, facts->workspace.path)))
+            return 0;
+        assumed = facts->workspace.path;
+    }
+    return fail(err,
+                "%s: a policy that [match] workspace selects moves the workspace to where "
+                "other policies match; match the folder that it names too, or match on repo",
+                origin_text(pool, &match->origin));
 }
 
 static int check_names(const struct request *request, struct error *err)

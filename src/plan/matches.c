@@ -43,17 +43,6 @@ bool setting_covers(const struct policy *policy, const struct setting *setting, 
     return names(setting, path) && !is_excepted(policy, setting, path);
 }
 
-bool setting_holds_folder(const struct setting *setting, const char *folder)
-{
-    AUTO_POOL struct pool pool = {0};
-    size_t fixed = setting->pattern ? strcspn(setting->text, PATTERN_BYTES) : strlen(setting->text);
-    while (setting->text[fixed] && setting->text[fixed] != '/')
-        fixed--;
-    const char *top = pool_strndup(&pool, setting->text, fixed ? fixed : 1);
-    const char *below = path_below(folder, path_real(&pool, top));
-    return names(setting, folder) || (below && names(setting, path_join(&pool, top, below)));
-}
-
 static int find_all(struct expander *x)
 {
     struct matches *known = x->known;

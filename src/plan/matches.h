@@ -16,5 +16,3 @@ int setting_matches(struct pool *pool, const struct policy *policy, const struct
                     bool covers, struct matches *known, strings *out, struct error *err);
 /* Whether the line would name this path or a folder above it, if they existed. */
 bool setting_covers(const struct policy *policy, const struct setting *setting, const char *path);
-/* [match] workspace: whether a real folder is a match or lies in one, by whatever links. */
-bool setting_holds_folder(const struct setting *setting, const char *folder);

@@ -17,6 +17,7 @@
 const struct key_info key_table[KEY_COUNT] = {
     [KEY_MATCH_REPO]         = {"match", "repo", parse_name_pattern, STAGE_MATCH, LIST},
     [KEY_MATCH_AGENT]        = {"match", "agent", parse_name_pattern, STAGE_MATCH, LIST},
+    [KEY_MATCH_WORKSPACE]    = {"match", "workspace", parse_folder_pattern, STAGE_MATCH, RULE},
     [KEY_MATCH_ARGUMENT]     = {"match", "argument", parse_text, STAGE_MATCH, LIST | KEY_VERBATIM},
     [KEY_MATCH_ENVIRONMENT]  = {"match", "environment", parse_assignment, STAGE_MATCH, LIST | KEY_ASSIGNS},
     [KEY_MATCH_COMMAND]      = {"match", "command", parse_name_pattern, STAGE_MATCH, LIST},

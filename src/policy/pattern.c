@@ -6,6 +6,7 @@
 #include <locale.h>
 
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
 
 enum {
@@ -186,4 +187,32 @@ bool pattern_covers(const char *text, const char *path)
             if (way_covers(way, &names))
                 return true;
     return false;
+}
+
+static bool holds(struct pool *pool, const struct setting *setting, const char *folder)
+{
+    struct pattern pattern;
+    struct error ignored;
+    if (!setting->pattern || path_below(folder, setting->text))
+        return path_below(folder, setting->text);
+    if (pattern_parse(pool, setting->pattern, &pattern, &ignored) == 0)
+        vec_each (way, &pattern.ways) {
+            const char *text = pool_printf(pool, "/%s", text_join(pool, way, "/"));
+            if (fnmatch(text, folder, FNM_LEADING_DIR) == 0)
+                return true;
+        }
+    return pattern_covers(setting->pattern, folder);
+}
+
+bool pattern_holds_folder(const struct setting *setting, const char *folder)
+{
+    AUTO_POOL struct pool pool = {0};
+    const char *text = setting->text;
+    size_t fixed = setting->pattern ? strcspn(text, PATTERN_BYTES) : strlen(text);
+    while (fixed && text[fixed] && text[fixed] != '/')
+        fixed--;
+    const char *top = fixed ? pool_strndup(&pool, text, fixed) : "/";
+    const char *below = path_below(folder, path_real(&pool, top));
+    return holds(&pool, setting, folder) ||
+           (below && holds(&pool, setting, path_join(&pool, top, below)));
 }

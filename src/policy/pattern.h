@@ -1,8 +1,7 @@
-/* Patterns for paths. Unlike in glob(3), ** crosses folders, and * matches a leading dot. Nothing
- * here touches the disk. */
+/* Patterns for paths. Unlike in glob(3), ** crosses folders, and * matches a leading dot. */
 #pragma once
 
-#include "base/error.h"
+#include "policy/keys.h"
 
 #define PATTERN_BYTES "*?[\\{,}" /* those that a backslash makes plain */
 
@@ -16,3 +15,6 @@ int pattern_parse(struct pool *pool, const char *text, struct pattern *out, stru
 bool pattern_part_matches(const char *part, const char *name);
 /* Whether the path is a match, or lies beneath one. */
 bool pattern_covers(const char *text, const char *path);
+/* [match] workspace: whether a real folder is a match or lies in one. As elsewhere in [match], *
+ * also matches a slash. Links are followed up to the first wildcard. */
+bool pattern_holds_folder(const struct setting *setting, const char *folder);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "policy/lock.h"
 #include "policy/network.h"
+#include "policy/pattern.h"
 
 /* Each word of the pattern stands for one argument, and the arguments must be neighbours. */
 static bool arguments_match(const char *pattern, const strings *arguments)
@@ -30,6 +31,8 @@ static bool value_matches(const struct setting *setting, const struct variables 
     switch (setting->key) {
     case KEY_MATCH_REPO:
         return fnmatch(pattern, variables->repo, 0) == 0;
+    case KEY_MATCH_WORKSPACE:
+        return variables->workspace && pattern_holds_folder(setting, variables->workspace);
     case KEY_MATCH_ARGUMENT:
         return arguments_match(pattern, &variables->arguments);
     case KEY_MATCH_GROUP:

@@ -115,6 +115,11 @@ int parse_path(struct pool *pool, struct setting *setting, struct error *err)
     return 0;
 }
 
+int parse_folder_pattern(struct pool *pool, struct setting *setting, struct error *err)
+{
+    return *setting->text == '*' ? 0 : parse_path(pool, setting, err);
+}
+
 int parse_device(struct pool *pool, struct setting *setting, struct error *err)
 {
     if (parse_path(pool, setting, err) < 0)
