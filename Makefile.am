@@ -62,10 +62,10 @@ liblauncher_a_SOURCES = \
 	src/sandbox/command.c src/sandbox/command.h src/sandbox/confine.c src/sandbox/confine.h \
 	src/sandbox/cpus.c src/sandbox/cpus.h src/sandbox/guest_order.c src/sandbox/guest_order.h \
 	src/sandbox/guests.c src/sandbox/guests.h src/sandbox/init.c src/sandbox/init.h \
-	src/sandbox/listeners.c src/sandbox/listeners.h src/sandbox/mountpoint.c \
-	src/sandbox/mountpoint.h src/sandbox/mounts.c src/sandbox/mounts.h src/sandbox/plan_wire.c \
-	src/sandbox/plan_wire.h src/sandbox/reaper.c src/sandbox/reaper.h src/sandbox/seccomp.c \
-	src/sandbox/seccomp.h \
+	src/sandbox/listeners.c src/sandbox/listeners.h src/sandbox/mirror.c src/sandbox/mirror.h \
+	src/sandbox/mountpoint.c src/sandbox/mountpoint.h src/sandbox/mounts.c \
+	src/sandbox/mounts.h src/sandbox/plan_wire.c src/sandbox/plan_wire.h src/sandbox/reaper.c \
+	src/sandbox/reaper.h src/sandbox/seccomp.c src/sandbox/seccomp.h \
 	src/supervise/cgroup.c src/supervise/cgroup.h src/supervise/control.c \
 	src/supervise/control.h src/supervise/copies.c src/supervise/copies.h \
 	src/supervise/delegation.c src/supervise/delegation.h src/supervise/diagnose.c \

@@ -28,10 +28,11 @@ end_to_end_tests = \
 	tests/e2e/test_keys_sources.py tests/e2e/test_keys_tools.py tests/e2e/test_lab.py \
 	tests/e2e/test_load.py tests/e2e/test_lock.py tests/e2e/test_manuals.py \
 	tests/e2e/test_network.py tests/e2e/test_network_http.py tests/e2e/test_network_log.py \
-	tests/e2e/test_network_names.py tests/e2e/test_network_tools.py tests/e2e/test_policy.py \
+	tests/e2e/test_network_names.py tests/e2e/test_network_tools.py \
+	tests/e2e/test_new_files.py tests/e2e/test_patterns.py tests/e2e/test_policy.py \
 	tests/e2e/test_private.py tests/e2e/test_process.py tests/e2e/test_property.py \
-	tests/e2e/test_runner.py tests/e2e/test_runs.py tests/e2e/test_status.py \
-	tests/e2e/test_terminal.py
+	tests/e2e/test_runner.py tests/e2e/test_runs.py tests/e2e/test_scrubbed.py \
+	tests/e2e/test_status.py tests/e2e/test_terminal.py
 
 TESTS = $(end_to_end_tests)
 check_PROGRAMS =

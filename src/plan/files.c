@@ -1,6 +1,6 @@
 /* Files that exist only inside: the resolver's, copies that belong to the caller, and [file PATH].
  * A new file needs a place to be mounted on. Where the host's read-only tree has none, the nearest
- * folder is mirrored: emptied, and given each of its entries back. */
+ * folder is mirrored; see sandbox/mirror.h. */
 #include "plan/planner.h"
 
 #include <errno.h>
@@ -126,24 +126,6 @@ static int add_new_file(struct additions *a, const struct setting *first)
     return 0;
 }
 
-int rules_refill(struct planner *p, const char *folder)
-{
-    const unsigned flags = RULE_PLUMBING | RULE_YIELDS;
-    AUTO_DIR DIR *dir = opendir(folder);
-    struct dirent *entry;
-    while (dir && (entry = dir_next(dir))) {
-        struct stat st = {.st_mode = (mode_t)DTTOIF(entry->d_type)};
-        if (entry->d_type == DT_UNKNOWN &&
-            fstatat(dirfd(dir), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) < 0)
-            continue;
-        struct resolved at = {path_join(p->pool, folder, entry->d_name), .mode = st.st_mode};
-        const char *target =
-            S_ISLNK(st.st_mode) ? read_link(p->pool, dirfd(dir), entry->d_name) : NULL;
-        rule_add(p, target ? MOUNT_LINK : MOUNT_READ, flags, &at, BY_DEFAULT)->text = target;
-    }
-    return errno ? fail(p->err, "cannot list %s: %m", folder) : 0;
-}
-
 static int add_new_files(struct additions *a)
 {
     struct planner *p = a->p;
@@ -185,12 +167,12 @@ int plan_files(struct planner *p)
 
     vec_each (file, &a.files)
         rule_add(p, MOUNT_TEXT, 0, &file->at, file->origin)->text = file->text;
-    vec_each (folder, &a.mirrors) {
+    /* An overlay may miss what the host changes later, and its sockets are dead. Only /etc, with
+     * its many entries that seldom change, is worth that. */
+    vec_each (folder, &a.mirrors)
         rule_add(p, MOUNT_MIRROR, RULE_PLUMBING | RULE_YIELDS,
-                 &(struct resolved){*folder, .mode = S_IFDIR}, BY_DEFAULT);
-        if (rules_refill(p, *folder) < 0)
-            return -1;
-    }
+                 &(struct resolved){*folder, .mode = S_IFDIR}, BY_DEFAULT)
+            ->text = path_below(*folder, "/etc") ? *folder : NULL;
     if (a.files.count || a.mirrors.count)
         layout_decide(p->pool, &p->plan->layout);
     return 0;

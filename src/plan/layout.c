@@ -270,6 +270,8 @@ static const char *source_for(const struct decider *d, const struct rule *rule)
         return rule->text;
     case MOUNT_PROTECT:
         return top_of(d)->kind == MOUNT_WRITE ? rule->at.path : NULL;
+    case MOUNT_MIRROR:
+        return rule->flags & RULE_OWN_FOLDER ? NULL : rule->at.path;
     case MOUNT_CACHE:
     case MOUNT_WRITE:
     case MOUNT_DEVICE:
@@ -289,8 +291,8 @@ static bool is_optional(const struct decider *d, const struct rule *rule)
         return ground == MOUNT_PROC || (has_own_files(ground) && !exists(d, rule));
     if (rule->kind == MOUNT_LINK)
         return !(rule->flags & RULE_PLUMBING);
-    /* An entry of a mirrored folder may be gone by then. */
-    return top_of(d)->rule->kind == MOUNT_MIRROR && is_read_or_write(rule->kind) &&
+    /* The host's entry that is shown again in a private file's folder may be gone by then. */
+    return (top_of(d)->rule->flags & RULE_OWN_FOLDER) && is_read_or_write(rule->kind) &&
            (rule->flags & RULE_PLUMBING);
 }
 
@@ -303,6 +305,13 @@ static enum mount_kind kind_for(const struct decider *d, const struct rule *rule
     if (rule->flags & RULE_OWN_FOLDER)
         return ground_of(d) == MOUNT_HOME ? MOUNT_FOLDER : MOUNT_PRIVATE;
     return rule->kind;
+}
+
+/* Whether the loss of this copy's mount would show a secret, or let the host's file be written. */
+static bool shields_host(const struct mount *row, const struct mount *in)
+{
+    return row->kind == MOUNT_PRIVATE &&
+           ((row->rule->flags & RULE_SCRUBBED) || in->kind == MOUNT_WRITE);
 }
 
 static void add_row(struct decider *d, const struct rule *rule)
@@ -318,7 +327,7 @@ static void add_row(struct decider *d, const struct rule *rule)
         .parent = d->top,
         .rule = rule,
     };
-    if (kind_covers(row.kind) || (row.kind == MOUNT_PRIVATE && (rule->flags & RULE_SCRUBBED)))
+    if (kind_covers(row.kind) || shields_host(&row, in))
         row.guarded = row.is_folder ? in->kind == MOUNT_WRITE : mount_shows_host(in);
     if (is_read_or_write(row.kind) && row.is_folder) {
         row.device = rule->at.device;

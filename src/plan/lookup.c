@@ -41,7 +41,7 @@ enum access mount_access(const struct mount *mount)
 
 bool mount_shows_host(const struct mount *mount)
 {
-    if (mount->kind == MOUNT_PROTECT)
+    if (mount->kind == MOUNT_PROTECT || mount->kind == MOUNT_MIRROR)
         return mount->source != NULL;
     return mount->kind == MOUNT_READ || mount->kind == MOUNT_WRITE || mount->kind == MOUNT_DEVICE;
 }

@@ -10,9 +10,10 @@
 #include "base/tree.h"
 #include "plan/layout.h"
 #include "plan/scrub.h"
+#include "policy/lock.h"
 
 enum {
-    READ_LIMIT = 16 << 20
+    READ_LIMIT = 64 << 20 /* an [excerpt] can cut a file down to SCRUB_LIMIT */
 };
 
 typedef VEC(struct rule) rule_list;
@@ -226,35 +227,42 @@ int plan_private(struct planner *p)
 }
 
 /* Gives the rule its contents, or says why not. */
-static int read_scrubbed(struct planner *p, struct rule *rule, const char **problem)
+static const char *read_scrubbed(struct planner *p, struct rule *rule)
 {
     AUTO_FD int fd = open_direct(AT_FDCWD, rule->text, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     buffer file;
-    if (fd < 0 || fd_read_all(p->pool, fd, READ_LIMIT, &file) < 0) {
-        *problem = pool_printf(p->pool, "it cannot be read: %m");
-        return 0;
-    }
+    size_t limit = p->policy->values[KEY_EXCERPT_FILE].count ? READ_LIMIT : SCRUB_LIMIT;
+    if (fd < 0 || fd_read_all(p->pool, fd, limit, &file) < 0)
+        return errno == EFBIG ? pool_printf(p->pool, "it is larger than %zu MiB", limit >> 20)
+                              : pool_printf(p->pool, "it cannot be read: %m");
+    const char *problem = excerpt_apply(p, rule->text, &file);
+    if (problem)
+        return problem;
     struct scrubbed result = scrub(p->pool, rule->at.path, file.items, file.count);
     /* The sandbox's first process may be a copy of this one. */
     explicit_bzero(file.items, file.count);
     rule->contents = result.text;
-    *problem = result.problem;
     vec_each (host, &result.hosts)
         vec_push(p->pool, &p->plan->scrubbed_hosts, *host);
-    return 0;
+    return result.problem;
 }
 
-/* The rule stays, for explain to give the reason. Where the host's file would show, it is covered.
- */
+/* The rule stays, for explain to give the reason. A host's file that would show is covered. */
 static void hide_unscrubbed(struct planner *p, struct rule *rule, const struct mount *in,
                             const char *problem, rule_list *covers)
 {
     rule->flags |= RULE_WITHHELD;
     rule->skipped = pool_printf(p->pool, "it cannot be scrubbed safely: %s", problem);
+    const char *remedy =
+        rule->flags & RULE_YIELDS
+            ? pool_printf(p->pool, "show it with its secrets by a policy's private = %s",
+                          rule->at.path)
+            : "show it with its secrets by writing private for scrubbed";
     planner_warn(p,
                  "%s: %s stays hidden, so its settings and registries do not hold inside; %s; "
-                 "mend it, or show it with its secrets by a policy's private = %s",
-                 origin_text(p->pool, &rule->origin), rule->at.path, rule->skipped, rule->at.path);
+                 "mend it, or %s",
+                 origin_text(p->pool, &rule->origin), rule->at.path, rule->skipped,
+                 policy_advice(p->pool, p->policy, KEY_PRIVATE, NULL, remedy));
     if (mount_shows_host(in) || in->kind == MOUNT_PRIVATE)
         vec_push(p->pool, covers,
                  (struct rule){MOUNT_HIDE, RULE_HOST_ONLY, rule->at, .origin = rule->origin});
@@ -272,41 +280,60 @@ static bool wants_own_folder(const struct mount *row, const struct mount *in, co
     return (in->kind == MOUNT_HIDE || in->kind == MOUNT_TEMP) && !same(in->path, folder);
 }
 
+static int show_entries_again(struct planner *p, const char *folder)
+{
+    const unsigned flags = RULE_PLUMBING | RULE_YIELDS;
+    AUTO_DIR DIR *dir = opendir(folder);
+    struct dirent *entry;
+    while (dir && (entry = dir_next(dir))) {
+        struct stat st = {.st_mode = (mode_t)DTTOIF(entry->d_type)};
+        if (entry->d_type == DT_UNKNOWN &&
+            fstatat(dirfd(dir), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+            continue;
+        struct resolved at = {path_join(p->pool, folder, entry->d_name), .mode = st.st_mode};
+        const char *target =
+            S_ISLNK(st.st_mode) ? read_link(p->pool, dirfd(dir), entry->d_name) : NULL;
+        rule_add(p, target ? MOUNT_LINK : MOUNT_READ, flags, &at, BY_DEFAULT)->text = target;
+    }
+    return errno ? fail(p->err, "cannot list %s: %m", folder) : 0;
+}
+
+static int add_own_folder(struct planner *p, enum mount_kind ground, const char *folder)
+{
+    struct resolved at = {folder, .mode = S_IFDIR};
+    rule_add(p, MOUNT_MIRROR, RULE_OWN_FOLDER | RULE_PLUMBING | RULE_YIELDS, &at, BY_DEFAULT);
+    return ground == MOUNT_READ ? show_entries_again(p, folder) : 0;
+}
+
+/* New rules would move those that the rows point to, so they are added after the rows are read. */
 int plan_copies(struct planner *p)
 {
     struct layout *layout = &p->plan->layout;
-    rule_list more = {0};
+    rule_list covers = {0};
+    VEC(enum mount_kind) grounds = {0};
+    strings folders = {0};
     bool changed = false;
     vec_each (row, &layout->mounts) {
-        if (row->rule->kind != MOUNT_PRIVATE)
+        if (row->rule->kind != MOUNT_PRIVATE || (row->rule->flags & RULE_GIT))
             continue;
         struct rule *rule = &layout->rules.items[row->rule - layout->rules.items];
         const struct mount *in = mount_ground(layout, &layout->mounts.items[row->parent]);
-        const char *problem = NULL, *folder = path_parent(p->pool, row->path);
-        if ((rule->flags & RULE_SCRUBBED) && read_scrubbed(p, rule, &problem) < 0)
-            return -1;
+        const char *folder = path_parent(p->pool, row->path);
+        const char *problem = rule->flags & RULE_SCRUBBED ? read_scrubbed(p, rule) : NULL;
         changed |= problem != NULL;
-        if (problem)
-            hide_unscrubbed(p, rule, in, problem, &more);
-        else if (wants_own_folder(row, in, folder))
-            vec_push(p->pool, &more,
-                     (struct rule){MOUNT_MIRROR,
-                                   in->kind == MOUNT_READ ? RULE_HOST_ONLY : 0,
-                                   {folder, .mode = S_IFDIR},
-                                   .origin = rule->origin});
+        if (problem) {
+            hide_unscrubbed(p, rule, in, problem, &covers);
+        } else if (wants_own_folder(row, in, folder) && !strings_contain(&folders, folder)) {
+            vec_push(p->pool, &folders, folder);
+            vec_push(p->pool, &grounds, in->kind);
+        }
     }
-    strings done = {0};
-    vec_each (rule, &more) {
-        if (strings_contain(&done, rule->at.path))
-            continue;
-        vec_push(p->pool, &done, rule->at.path);
-        rule_add(p, rule->kind, 0, &rule->at, rule->origin)->flags =
-            rule->kind == MOUNT_MIRROR ? RULE_OWN_FOLDER | RULE_PLUMBING | RULE_YIELDS
-                                       : rule->flags;
-        if (rule->kind == MOUNT_MIRROR && rule->flags && rules_refill(p, rule->at.path) < 0)
+    vec_each (cover, &covers)
+        rule_add(p, MOUNT_HIDE, 0, &cover->at, cover->origin)->flags = RULE_HOST_ONLY;
+    for (size_t i = 0; i < folders.count; i++)
+        if (add_own_folder(p, grounds.items[i], folders.items[i]) < 0)
             return -1;
-    }
-    if (changed || more.count)
+    if (changed || folders.count)
         layout_decide(p->pool, layout);
     return 0;
 }

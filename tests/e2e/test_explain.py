@@ -1,4 +1,5 @@
 """crewrt explain"""
+import os
 import re
 import shlex
 
@@ -57,15 +58,33 @@ class Explain(Lab):
         self.assertIn({"path": f"{self.ws}/docs", "access": "read", "kind": "protect",
                        "origin": f"{self.rules}:5"}, before["mounts"])
 
-    def test_it_is_the_plan_that_run_carries_out(self):
-        plan = self.explain("--", "env", network="public")
-        lines = self.ok(self.crewrt("run", "env", network="public")).splitlines()
-        real = dict(line.split("=", 1) for line in lines)
-        planned = {item["name"]: item["value"] or real[item["name"]] for item in plan["environment"]}
+    def expect_the_plan_inside(self, **names):
+        """Every row is a mount with its access, and any other is the host's, a mirror's, or covered by /proc."""
+        plan = self.explain("-v", "--", "env", **names)
+        real = dict(line.split("=", 1) for line in self.ok(self.crewrt("run", "env", "-0", **names)).split("\0") if line)
+        planned = {item["name"]: item["value"] or real.get(item["name"]) for item in plan["environment"]}
         self.assertEqual(planned, real)
-        points = self.can("cut -d' ' -f5 /proc/self/mountinfo", network="public").split()
-        paths = {mount["path"] for mount in plan["mounts"] if mount["kind"] != "link"}
-        self.assertLessEqual(paths, set(points))
+
+        mounts = dict(line.split() for line in self.can("cut -d' ' -f5,6 /proc/self/mountinfo", **names).splitlines())
+        rows = {row["path"]: row for row in plan["mounts"] if row["kind"] not in ("link", "folder")}
+        for path, row in rows.items():
+            if row["kind"] == "private" and path not in mounts:
+                self.can(f"test -w {shlex.quote(path)}", **names)
+            elif row["kind"] != "device":
+                self.assertEqual(mounts.get(path, "")[:2], "ro" if row["access"] in ("none", "read") else "rw", row)
+        hosts = self.host("cut -d' ' -f5 /proc/self/mountinfo").split()
+        for path in mounts.keys() - rows.keys() - set(hosts):
+            is_mirrored = rows.get(os.path.dirname(path), {}).get("kind") == "mirror"
+            self.assertTrue(is_mirrored or path.startswith("/proc/"), path)
+
+    def test_it_is_the_plan_that_run_carries_out(self):
+        self.expect_the_plan_inside(network="public")
+
+    def test_so_it_is_for_an_agent_in_a_lived_in_home(self):
+        self.git_repo(self.ws)
+        self.host("mkdir -p ~/kit ~/.local/bin; echo a=1 | tee ~/.npmrc ~/kit/conf app.ini")
+        self.policy("[filesystem]\nprivate = ~/kit\nscrubbed = ~/.npmrc\nscrubbed = ${workspace}/app.ini\n", "60-own.ini")
+        self.expect_the_plan_inside(agent="codex", network="none")
 
     def test_path_answers_agree_with_the_kernel(self):
         self.host("ln -s ../b/file link")

@@ -62,6 +62,25 @@ class Skeleton(Lab):
         self.assertEqual(self.can("cat ~/.config/tool/*; ~/script").split(), ["new", "mine", "ran"])
         self.assertEqual(self.host("cat $L/skeleton/.config/tool/settings"), "first")
 
+    def test_a_link_into_the_home_becomes_a_private_copy(self):
+        self.host("mkdir -p ~/dots/notes; echo 1 | tee ~/.vimrc ~/dots/notes/a ~/dots/key; cd $L/skeleton;"
+                  "ln -s ~/.vimrc .vimrc; ln -s ../../home/dots/notes .config/notes")
+        for scope in ("repo", "run"):
+            out = self.can("cd; cat .vimrc .config/notes/a; sed -i s/1/2/ .vimrc .config/notes/a", "-o",
+                           f"home.scope={scope}")
+            self.assertEqual(out.split(), ["1", "1"])
+        self.assertEqual(self.host("cat ~/.vimrc ~/dots/notes/a").split(), ["1", "1"])
+        self.cannot("cat ~/dots/key")
+
+    def test_a_loop_that_an_earlier_run_left_is_mended(self):
+        self.can("ln -s ~/.vimrc ~/.vimrc; ln -s ~/.vim ~/.vim")
+        self.host("mkdir ~/.vim; echo 1 | tee ~/.vimrc ~/.vim/a; ln -s ~/.vimrc ~/.vim $L/skeleton")
+        self.assertEqual(self.can("cat ~/.vimrc ~/.vim/a").split(), ["1", "1"])
+
+    def test_a_link_to_what_the_home_lacks_is_named(self):
+        self.host("ln -s ~/.gone $L/skeleton")
+        self.assertIn("leads to itself", self.sandbox("true").stderr)
+
     def test_a_missing_one_is_refused(self):
         self.refused("-o", "home.skeleton=/no/such", naming="/no/such")
 

@@ -77,6 +77,26 @@ class Files(Private):
         self.assertEqual(self.words("cat ~/.app/conf ~/kit.conf"), ["1", "1"])
         self.assertEqual(self.host("ls -A $L/victim"), "")
 
+    def test_a_folder_that_the_command_closed_keeps_its_copy(self):
+        self.rules("private = ~/kit/sub/f")
+        self.can("echo mine >~/kit/sub/f; chmod 0 ~/kit/sub ~/kit")
+        self.assertEqual(self.can("cat ~/kit/sub/f; chmod 500 ~/kit/sub"), "mine")
+        self.host("echo 22 >~/kit/sub/f")
+        self.assertEqual(self.can("cat ~/kit/sub/f"), "22")
+
+    def test_an_empty_folder_hides_the_hosts_and_lasts(self):
+        self.rules("empty = ${workspace}/out")
+        self.host("mkdir out; touch out/host")
+        self.can("touch out/mine")
+        self.assertEqual((self.can("ls out"), self.host("ls out")), ("mine", "host"))
+
+    def test_the_hosts_new_file_is_not_left_writable(self):
+        self.rules("private = ${workspace}/file")
+        run = self.running("test -w file; echo; read x;"
+                           "for i in $(seq 1000); do test -w file || exit 0; sleep .02; done; exit 1")
+        self.host("sed -i s/mine/new/ file")
+        self.ok(self.finish(run))
+
     def test_a_planted_link_is_refused(self):
         self.rules("private = ${workspace}/conf")
         self.can("ln -s ~/kit.conf conf")

@@ -1,0 +1,48 @@
+"""[file PATH] in a folder of the host's, which must look as it did apart from the new file."""
+from lab import Lab, needs_root
+
+LISTING = "find /etc -mindepth 1 -path /etc/made -prune -o -printf '%p %y %m %l\\n' 2>/dev/null | sort"
+MOUNTS = "grep -c ' /etc[ /]' /proc/self/mountinfo"
+
+
+class NewFiles(Lab):
+    def add(self, path, more=""):
+        self.policy(f"[file {path}]\nline = made\n{more}")
+        self.assertEqual(self.can(f"cat {path}"), "made")
+
+    def test_one_under_etc_takes_two_mounts(self):
+        listing, mounts = self.can(LISTING), int(self.can(MOUNTS))
+        self.add("/etc/made/deep/file")
+        self.assertEqual((self.can(LISTING), int(self.can(MOUNTS))), (listing, mounts + 2))
+        for script in ("touch /etc/new", "touch /etc/made/new", "echo >>/etc/made/deep/file", "rm /etc/passwd"):
+            self.cannot(script)
+
+    def test_other_rules_hold_beside_it(self):
+        self.add("/etc/made/file", "[filesystem]\ndeny = /etc/group\ndeny = /etc/skel\n")
+        self.assertEqual(self.can("grep -c ^tester /etc/passwd; ls -A /etc/skel"), "1")
+        self.cannot("cat /etc/group")
+
+    @needs_root
+    def test_a_mount_in_etc_shows_and_what_it_covers_does_not(self):
+        self.host("mount -t tmpfs tmpfs /etc/skel; echo mounted >/etc/skel/file", as_user=[])
+        self.addCleanup(self.host, "umount /etc/skel", as_user=[])
+        listing = self.can(LISTING)
+        self.add("/etc/made/file", "[filesystem]\ndeny = /etc/group\n")
+        self.cannot("cat /etc/group")
+        self.add("/etc/made/file")
+        self.assertEqual(self.can(LISTING), listing)
+        self.cannot("touch /etc/skel/new")
+        as_root = self.sandbox("ls -A /etc/skel", "--data-root", self.root / "roots", as_user=[])
+        self.assertEqual(self.ok(as_root), "file")
+
+    def test_elsewhere_the_hosts_later_changes_show(self):
+        self.host("mkdir -p $L/opt/sub; echo 1 >$L/opt/sub/f; ln -s sub/f $L/opt/link")
+        self.add(f"{self.root}/opt/file")
+        run = self.running("grep 1 $L/opt/link; read x; cat $L/opt/link")
+        self.host("sed -i s/1/2/ $L/opt/sub/f")
+        self.assertEqual(self.ok(self.finish(run)), "2")
+
+    def test_at_the_root(self):
+        self.add("/made/file")
+        self.can("echo more >>file; touch /tmp/f")
+        self.cannot("cat $D/repos/b/file")
