@@ -16,7 +16,7 @@ enum mount_kind {
     MOUNT_CACHE,
     MOUNT_WRITE,
     MOUNT_DEVICE,
-    MOUNT_MIRROR, /* an empty folder that later rows refill, to make room for a new file */
+    MOUNT_MIRROR, /* like MOUNT_READ, with room for new entries; an overlay if it has `text` */
     MOUNT_READ,
     MOUNT_PRIVATE,  /* a writable copy at `source`, laid over `lower` and then `text`, if any */
     MOUNT_REDIRECT, /* a link to `text`, mounted over a file; the copy lies at its end */

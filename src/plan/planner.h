@@ -23,8 +23,6 @@ int rule_add_path(struct planner *p, enum mount_kind kind, unsigned flags, const
 /* The literal path and the glob's matches. `covers`: also the folders that could hide a match. */
 int setting_paths(struct planner *p, const struct setting *setting, bool covers, strings *out);
 
-/* Shows the entries of a mirrored folder again. */
-int rules_refill(struct planner *p, const char *folder);
 /* private.c. A private copy of a path, with RULE_SCRUBBED, RULE_FOR_RUN or neither. It takes a
  * layout_decide between this and plan_copies. */
 int rule_add_private(struct planner *p, const char *path, unsigned flags, struct origin origin);

@@ -20,6 +20,7 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "sandbox/attach.h"
+#include "sandbox/mirror.h"
 #include "sandbox/mountpoint.h"
 
 #define BLANK "blank" /* a file that nobody can read */
@@ -183,7 +184,6 @@ static int tree_for(const struct builder *b, const struct mount *mount, int targ
         return is_folder(target) ? scratch_folder(b, mount, 0755, 0)
                                  : mount_clone(b->view->scratch, BLANK, 0);
     case MOUNT_DEV:
-    case MOUNT_MIRROR:
         return scratch_folder(b, mount, 0755, 0);
     case MOUNT_TEMP:
         /* An inner sandbox, such as codex's, may look in mountinfo for other ways into /tmp, and
@@ -216,6 +216,8 @@ static int make_mountpoint(const struct builder *b, const struct mount *mount,
     const char *below = path_below(mount->path, in->path);
     bool ours = in->kind == MOUNT_HIDE || in->kind == MOUNT_DEV || in->kind == MOUNT_MIRROR;
     bool covers = mount->kind == MOUNT_HIDE || mount->kind == MOUNT_PROTECT;
+    if (in->kind == MOUNT_MIRROR && mirror_shows(mount->path))
+        return 0;
     if (!*below || (covers && mount->optional) ||
         (!ours && in->kind != MOUNT_HOME && in->kind != MOUNT_TEMP && in->kind != MOUNT_CACHE &&
          in->kind != MOUNT_PRIVATE))
@@ -268,13 +270,21 @@ static int copy_into(int tree, const char *folder)
     return folder && (from < 0 || tree_copy(from, ".", tree, NULL) < 0) ? -1 : 0;
 }
 
+static int mount_on(const struct builder *b, const struct mount *mount, int target)
+{
+    if (mount->kind == MOUNT_MIRROR)
+        return mirror_mount(mount, b->view->scratch, entry_of(b, mount).text, target);
+    AUTO_FD int tree = tree_for(b, mount, target);
+    return tree < 0 || mount_attach(tree, target) < 0 ? -1 : fd_take(&tree);
+}
+
 static int attach_row(const struct builder *b, const struct mount *mount)
 {
     AUTO_FD int target = open_inside(b, mount->path, 0);
-    AUTO_FD int tree = target < 0 ? -1 : tree_for(b, mount, target);
+    AUTO_FD int tree = target < 0 ? -1 : mount_on(b, mount, target);
     if (tree < 0 && mount->optional && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP))
         return 0;
-    if (tree < 0 || mount_attach(tree, target) < 0)
+    if (tree < 0)
         return -1;
     if (mount->kind == MOUNT_HOME &&
         (copy_into(tree, mount->lower) < 0 || copy_into(tree, b->plan->skeleton) < 0))
@@ -291,15 +301,17 @@ static int make_folder(const struct builder *b, const struct mount *mount)
     return fstat(fd, &st) < 0 ? -1 : (st.st_mode & 0777) == 0700 ? 0 : fd_chmod(fd, 0700);
 }
 
-/* A protect with no source freezes a part of the private home, so its rows' places come first. */
+/* A protect with no source freezes a part of the private home, and an overlay's layers must not
+ * change, so the places of the rows in them come first. */
 static int make_mountpoints_within(const struct builder *b, const struct mount *mount)
 {
     const struct mount *end = b->plan->layout.mounts.items + b->plan->layout.mounts.count;
-    if (mount->kind != MOUNT_PROTECT || mount->source)
+    const struct mount *in = mount->kind == MOUNT_MIRROR ? mount : parent_of(b, mount);
+    if (mount->kind != MOUNT_MIRROR && (mount->kind != MOUNT_PROTECT || mount->source))
         return 0;
     for (const struct mount *row = mount + 1; row < end && path_below(row->path, mount->path);
          row++)
-        if (parent_of(b, row) == mount && make_mountpoint(b, row, parent_of(b, mount)) < 0)
+        if (parent_of(b, row) == mount && make_mountpoint(b, row, in) < 0)
             return -1;
     return 0;
 }
@@ -342,8 +354,7 @@ static int make_root(const struct builder *b, const struct mount *mount)
 {
     AUTO_FD int host = open("/", O_PATH | O_CLOEXEC);
     struct view *view = b->view;
-    if (host < 0 || (view->root = tree_for(b, mount, host)) < 0 ||
-        mount_attach(view->root, host) < 0)
+    if (host < 0 || (view->root = mount_on(b, mount, host)) < 0)
         return -1;
     if (!mount->source &&
         mkdirat(view->scratch, pool_printf(b->pool, "%s/proc", entry_of(b, mount).text), 0755) < 0)
@@ -389,7 +400,7 @@ int mounts_cover_again(const struct mount *mount, int scratch)
     AUTO_FD int target = open_direct(AT_FDCWD, mount->path, O_PATH | O_NOFOLLOW);
     if (target < 0)
         return -1;
-    AUTO_FD int tree = mount->kind == MOUNT_HIDE
+    AUTO_FD int tree = mount->kind == MOUNT_HIDE || mount->kind == MOUNT_PRIVATE
                            ? mount_clone(scratch, is_folder(target) ? EMPTY : BLANK, 0)
                            : mount_clone(target, "", 0);
     return tree < 0 ? -1 : mount_attach(tree, target);
