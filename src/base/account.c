@@ -36,7 +36,7 @@ bool account_is_in_group(const struct caller *caller, const char *pattern)
             any_matches(&pool, groups, getgroups(room, groups), pattern));
 }
 
-int account_assume(struct pool *pool, const char *name, struct caller *caller, struct error *err)
+static int assume(struct pool *pool, const char *name, struct caller *caller, struct error *err)
 {
     uint64_t number;
     const struct passwd *account = getpwnam(name);
@@ -63,4 +63,12 @@ int account_assume(struct pool *pool, const char *name, struct caller *caller, s
                            setuid(caller->uid) < 0))
         return fail(err, "--user %s: cannot become that user: %m", name);
     return 0;
+}
+
+const struct caller *account_assume(struct pool *pool, const char *name,
+                                    const struct caller *caller, struct error *err)
+{
+    struct caller *other = pool_alloc(pool, sizeof(*other));
+    *other = *caller;
+    return assume(pool, name, other, err) < 0 ? NULL : other;
 }

@@ -11,8 +11,13 @@
 #include "cli/probe.h"
 #include "cli/verbs.h"
 #include "state/logs.h"
+#include "supervise/audit.h"
 #include "supervise/diagnose.h"
 #include "supervise/launch.h"
+
+enum {
+    STATE_ROOM = 256 << 10 /* a new home and a log need about this much */
+};
 
 struct doctor {
     struct pool *pool;
@@ -63,6 +68,34 @@ static void note_cache(struct doctor *d, const struct launch *launch, int works)
              "XFS or Btrfs, which in a container takes a volume");
 }
 
+/* The probe's own home is thrown away, so it would not notice. */
+static void note_state(struct doctor *d, const struct folder *state)
+{
+    const char *name = pool_printf(d->pool, "doctor-%s", random_word(d->pool));
+    AUTO_FD int fd = open_direct(state->fd, name, O_WRONLY | O_CREAT | O_EXCL);
+    bool written = fd >= 0 && unlinkat(state->fd, name, 0) == 0 &&
+                   fd_write_all(fd, pool_alloc(d->pool, STATE_ROOM), STATE_ROOM) == 0 &&
+                   fsync(fd) == 0;
+    const char *problem =
+        pool_printf(d->pool,
+                    "cannot write in %s: %m; make room on that disk, for one with "
+                    "crewrt cache gc or crewrt forget",
+                    state->path);
+    note(d, "state", written, pool_printf(d->pool, "written, in %s", state->path), "failed",
+         problem);
+}
+
+static void note_sockets(struct doctor *d, const struct plan *plan)
+{
+    bool can = landlock_abi() >= LANDLOCK_ABI_RESOLVE_UNIX;
+    note(d, "sockets", can && plan->nesting != NESTING_YES,
+         "the host's Unix sockets are closed, but for a run with nesting = yes", "limited",
+         can ? "with nesting = yes, the host's Unix sockets are open wherever they can be seen; "
+               "set process.nesting = user, or deny their folders"
+             : "the host's Unix sockets are open wherever they can be seen; boot a kernel with "
+               "Landlock ABI 9, or deny their folders");
+}
+
 static void note_probe(struct doctor *d, const struct launch *launch, int works)
 {
     const struct plan *plan = launch->plan;
@@ -71,6 +104,7 @@ static void note_probe(struct doctor *d, const struct launch *launch, int works)
          "failed", "the command kept a privilege; report this as a bug");
     note(d, "seccomp", works & PROBE_SECCOMP, "the filter is loaded", "failed",
          "no filter; report this as a bug");
+    note_sockets(d, plan);
     note_cache(d, launch, works);
     if (mode == NETWORK_NONE || mode == NETWORK_HOST)
         note(d, "network", plan->network.helper,
@@ -80,6 +114,8 @@ static void note_probe(struct doctor *d, const struct launch *launch, int works)
         note(d, "network", works & PROBE_NETWORK, "the helper answers", "failed",
              "the helper crewrt-proxy does not answer; check its libraries with ldd, or use "
              "--network none");
+    if (policy_number(&plan->facts->policy, KEY_AUDIT_SYSLOG))
+        note(d, "audit", !audit_problem(), "syslog listens", "failed", audit_problem());
 }
 
 /* A base with a mark for the probe to find. Nobody else has the work folder of doctor's cache. */
@@ -112,7 +148,10 @@ static int try_sandbox(struct doctor *d, struct host_facts *facts, struct error 
         vec_push(d->pool, &facts->command, *word);
     if (host_facts_complete(d->pool, facts, PURPOSE_PROBE, err) < 0 ||
         plan_make(d->pool, facts, &plan, err) < 0 ||
-        launch_prepare(d->pool, &plan, &launch, err) < 0 || add_base(d->pool, &launch, err) < 0)
+        launch_prepare(d->pool, &plan, &launch, err) < 0)
+        return -1;
+    note_state(d, &launch.state);
+    if (add_base(d->pool, &launch, err) < 0)
         return -1;
     int result = supervise_run(d->pool, &plan, &(struct run_context){&launch.state, launch.sources},
                                &outcome, err);

@@ -2,10 +2,14 @@
 #include "policy/load.h"
 
 #include <errno.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/report.h"
 #include "base/text.h"
 #include "policy/expand.h"
 
@@ -21,10 +25,17 @@ struct loader {
     size_t rules;
 };
 
-static int read_trusted(struct pool *pool, const struct caller *caller, const char *path,
+/* Such as <(...) gives. Anyone who may open a named one could write to it. */
+static bool is_unnamed_pipe(int fd)
+{
+    struct statfs fs;
+    return fstatfs(fd, &fs) == 0 && fs.f_type == PIPEFS_MAGIC && fcntl(fd, F_SETFL, 0) == 0;
+}
+
+static int read_trusted(struct pool *pool, const struct caller *caller, struct policy_file *file,
                         buffer *text, struct error *err)
 {
-    AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    AUTO_FD int fd = open(file->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     struct stat st;
     if (fd < 0 || fstat(fd, &st) < 0)
         return fail(err, "cannot read the policy: %m; check its name and its permissions");
@@ -33,16 +44,20 @@ static int read_trusted(struct pool *pool, const struct caller *caller, const ch
     if (S_ISDIR(st.st_mode))
         return fail(err, "the policy is a folder, not a regular file; name a file, or use "
                          "--config-dir");
-    if (!S_ISREG(st.st_mode))
+    file->is_pipe = S_ISFIFO(st.st_mode) && is_unnamed_pipe(fd);
+    if (!S_ISREG(st.st_mode) && !file->is_pipe)
         return fail(err, "the policy is not a regular file; give a file, or a link to /dev/null");
     if (st.st_mode & S_IWOTH)
         return fail(err, "the policy is world-writable; run chmod o-w on it");
-    if (st.st_uid != 0 && st.st_uid != caller->uid)
+    if (st.st_uid != 0 && st.st_uid != caller->uid && st.st_uid != geteuid())
         return fail(err, "the policy belongs to uid %u; its owner must be root or you", st.st_uid);
-    if (fd_read_all(pool, fd, FILE_LIMIT, text) == 0)
-        return 0;
-    return errno == EFBIG ? fail(err, "the policy is larger than 1 MiB; split it, or use globs")
-                          : fail(err, "cannot read the policy: %m");
+    if (fd_read_all(pool, fd, FILE_LIMIT, text) < 0)
+        return errno == EFBIG ? fail(err, "the policy is larger than 1 MiB; split it, or use globs")
+                              : fail(err, "cannot read the policy: %m");
+    if (file->is_pipe && !text->count)
+        return fail(err, "the pipe is empty, so the command that was to fill it may have failed; "
+                         "if not, let it print a comment");
+    return 0;
 }
 
 /* What picks the file is no rule, and neither is a variable passed by flag. */
@@ -58,11 +73,8 @@ static void count_rules(struct pool *pool, struct policy_file *file, size_t *cou
 {
     vec_each (setting, &file->settings)
         if (is_rule(setting) && ++*count == RULE_LIMIT + 1)
-            vec_push(pool, &file->errors,
-                     pool_printf(pool,
-                                 "%s: more than 10,000 rules in all; use globs, or name the "
-                                 "folder above them",
-                                 origin_text(pool, &setting->origin)));
+            finding_add(pool, &file->errors, setting->origin,
+                        "more than 10,000 rules in all; use globs, or name the folder above them");
 }
 
 struct policy_file policy_read(struct pool *pool, const struct caller *caller, const char *path,
@@ -71,8 +83,8 @@ struct policy_file policy_read(struct pool *pool, const struct caller *caller, c
     struct policy_file file = {.path = path, .layer = layer};
     struct error err;
     buffer text = {0};
-    if (read_trusted(pool, caller, path, &text, &err) < 0)
-        vec_push(pool, &file.errors, pool_printf(pool, "%s:1: %s", path, err.text));
+    if (read_trusted(pool, caller, &file, &text, &err) < 0)
+        finding_add(pool, &file.errors, (struct origin){layer, path, 1}, "%s", err.text);
     else
         policy_parse(pool, &file, buffer_text(&text), text.count);
     count_rules(pool, &file, &(size_t){0});
@@ -97,13 +109,8 @@ const struct setting *policy_file_lock(const struct policy_file *file)
     return lock ? lock : of_a_key;
 }
 
-PRINTF(2, 3) static void refuse(struct loader *l, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    vec_push(l->pool, &l->files.errors, pool_vprintf(l->pool, format, args));
-    va_end(args);
-}
+#define refuse(l, place, ...) \
+    finding_add((l)->pool, &(l)->files.errors, (struct origin){.file = (place)}, __VA_ARGS__)
 
 static void add_errors(struct loader *l, const struct policy_file *file)
 {
@@ -142,13 +149,12 @@ static strings list_folder(struct loader *l, const char *folder, bool required)
     vec_push(l->pool, &l->files.folders, folder);
     if (dir_list(l->pool, AT_FDCWD, folder, &names) < 0 || stat(folder, &st) < 0) {
         if (required || errno != ENOENT)
-            refuse(l, "%s: cannot read the policy folder: %m; check its name and its permissions",
-                   folder);
+            refuse(l, folder,
+                   "cannot read the policy folder: %m; check its name and its permissions");
         else if (lstat(folder, &st) == 0)
-            refuse(l, "%s: the policy folder is a link that leads nowhere; mend or remove it",
-                   folder);
+            refuse(l, folder, "the policy folder is a link that leads nowhere; mend or remove it");
     } else if ((st.st_mode & (S_IWOTH | S_ISVTX)) == S_IWOTH) {
-        refuse(l, "%s: the policy folder is world-writable; run chmod o-w on it", folder);
+        refuse(l, folder, "the policy folder is world-writable; run chmod o-w on it");
     }
     vec_each (name, &names) {
         const char *path = path_join(l->pool, folder, *name);
@@ -177,7 +183,7 @@ static void set_aside(struct loader *l, const char *folder)
         struct policy_file file = policy_read(l->pool, l->caller, *path, LAYER_ADMIN);
         add_errors(l, &file);
         if (policy_file_lock(&file))
-            refuse(l, "--config-dir: refused, because %s is locked; use --policy to narrow it",
+            refuse(l, "--config-dir", "refused, because %s is locked; use --policy to narrow it",
                    *path);
         vec_push(l->pool, &l->files.set_aside, file);
     }
@@ -186,10 +192,12 @@ static void set_aside(struct loader *l, const char *folder)
 struct policy_files policy_load(struct pool *pool, const struct caller *caller,
                                 const struct policy_sources *sources)
 {
+    if (sources->loaded)
+        return *sources->loaded;
     struct loader l = {pool, caller, .files.lock_errors = sources->lock_errors};
     for (const struct built_in_policy *policy = built_in_policies; policy->name; policy++) {
         struct policy_file file = {.path = pool_printf(pool, "<built-in>/%s", policy->name)};
-        policy_parse(pool, &file, policy->text, strlen(policy->text));
+        policy_parse_match(pool, &file, policy->text);
         add_file(&l, file);
     }
     if (sources->config_dir)
@@ -197,7 +205,10 @@ struct policy_files policy_load(struct pool *pool, const struct caller *caller,
     const char *admin = sources->config_dir ? sources->config_dir : sources->system_dir;
     const char *user = caller_folder(pool, caller, "XDG_CONFIG_HOME", ".config");
     add_folder(&l, admin, LAYER_ADMIN, sources->config_dir != NULL);
-    if (!same(user, admin))
+    /* With --user, only root can look into that user's home. */
+    if (caller->uid != geteuid() && access(user, R_OK | X_OK) < 0 && errno == EACCES)
+        report_note("%s is left out, since you cannot read it; ask as root to include it", user);
+    else if (!same(user, admin))
         add_folder(&l, user, LAYER_USER, false);
     vec_each (path, &sources->files)
         add_file(&l, policy_read(pool, caller, *path, LAYER_OPTION));

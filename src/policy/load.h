@@ -15,7 +15,8 @@ struct policy_sources {
     const char *config_dir; /* in place of system_dir, or NULL */
     strings files;          /* --policy */
     settings flags;
-    strings *lock_errors; /* if set, what a lock forbids is listed here and left out */
+    const struct policy_files *loaded; /* from these sources already, or NULL; a pipe reads once */
+    findings *lock_errors;             /* if set, what a lock forbids is listed here and left out */
 };
 
 struct policy_files {
@@ -23,8 +24,8 @@ struct policy_files {
     VEC(struct policy_file) set_aside; /* system_dir's, when config_dir stands in for it */
     strings folders;                   /* each that was looked in, even if missing */
     strings strays;                    /* files in them that are not *.ini */
-    strings errors;                    /* every one; nothing may run unless there is none */
-    strings *lock_errors;              /* the sources' */
+    findings errors;                   /* every one; nothing may run unless there is none */
+    findings *lock_errors;             /* the sources' */
 };
 
 struct policy_files policy_load(struct pool *pool, const struct caller *caller,

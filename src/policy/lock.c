@@ -134,26 +134,27 @@ static bool has_later_values(const struct policy *policy, enum key key)
     return false;
 }
 
-/* Fails with the error that is set, unless the caller collects such errors and goes on. */
-static int refuse(struct pool *pool, const struct policy *policy, const struct error *err)
+/* Fails, unless the caller collects such errors and goes on. */
+static int refuse(struct pool *pool, const struct policy *policy, struct origin at,
+                  const char *message, struct error *err)
 {
     if (!policy->files.lock_errors)
-        return -1;
-    vec_push(pool, policy->files.lock_errors, pool_strdup(pool, err->text));
+        return fail(err, "%s: %s", origin_text(pool, &at), message);
+    finding_add(pool, policy->files.lock_errors, at, "%s", message);
     return 0;
 }
 
-static void describe_offence(struct pool *pool, const struct policy *admin,
-                             const struct setting *setting, enum key offended, struct error *err)
+static const char *describe_offence(struct pool *pool, const struct policy *admin, enum key key,
+                                    enum key offended)
 {
-    const char *detour = offended == setting->key ? ""
-                                                  : pool_printf(pool, " would get round %s, which",
-                                                                full_name(pool, offended));
-    error_set(err,
-              "%s: %s%s is locked by %s, and may only be narrowed or restated; remove this, or ask "
-              "the admin",
-              origin_text(pool, &setting->origin), full_name(pool, setting->key), detour,
-              origin_text(pool, &admin->locks[offended]->origin));
+    const char *detour = offended == key ? ""
+                                         : pool_printf(pool, " would get round %s, which",
+                                                       full_name(pool, offended));
+    return pool_printf(
+        pool,
+        "%s%s is locked by %s, and may only be narrowed or restated; remove this, or "
+        "ask the admin",
+        full_name(pool, key), detour, origin_text(pool, &admin->locks[offended]->origin));
 }
 
 /* A restated value gives way to the admin's own, so that it gains nothing from its layer, nor from
@@ -172,10 +173,9 @@ static int check_key(struct pool *pool, struct policy *policy, const struct poli
         } else if ((restated = restated_by(pool, admin, setting, &known))) {
             if (!(key_table[key].flags & KEY_REPEATS))
                 vec_push(pool, &kept, *restated);
-        } else {
-            describe_offence(pool, admin, setting, offended, err);
-            if (refuse(pool, policy, err) < 0)
-                return -1;
+        } else if (refuse(pool, policy, setting->origin,
+                          describe_offence(pool, admin, key, offended), err) < 0) {
+            return -1;
         }
     }
     policy->values[key] = kept;
@@ -197,11 +197,12 @@ static int check_replacements(struct pool *pool, const struct policy *policy, st
         const struct setting *lock = file->replaced_late ? lock_on_file(policy, file) : NULL;
         if (!lock)
             continue;
-        error_set(err,
-                  "%s:1: the built-in policy of this name is locked by %s and cannot be replaced; "
-                  "rename the file",
-                  file->replaced_late, origin_text(pool, &lock->origin));
-        if (refuse(pool, policy, err) < 0)
+        const char *message = pool_printf(pool,
+                                          "the built-in policy of this name is locked by %s and "
+                                          "cannot be replaced; rename the file",
+                                          origin_text(pool, &lock->origin));
+        if (refuse(pool, policy, (struct origin){LAYER_USER, file->replaced_late, 1}, message,
+                   err) < 0)
             return -1;
     }
     return 0;
@@ -314,6 +315,14 @@ static void take_locks(struct pool *pool, struct policy *policy, const struct po
         for (enum key key = 0; setting->key == KEY_LOCK && key < KEY_COUNT; key++)
             if (key_is_named(key, lock_pattern(pool, setting->raw)))
                 policy->locks[key] = setting;
+}
+
+bool policy_file_locks(const struct policy_file *file, enum key key)
+{
+    AUTO_POOL struct pool scratch = {0};
+    struct policy alone = {0};
+    take_locks(&scratch, &alone, file);
+    return alone.locks[key];
 }
 
 static void cover_account_home(struct pool *pool, struct policy *policy, enum key key)

@@ -8,6 +8,8 @@ value_parser parse_lock;
 /* Fills in `lock` and `locks`, once the files are chosen. It also makes the admin's locked deny
  * and protect under ~ hold for the account's home, wherever HOME is. */
 void policy_find_locks(struct pool *pool, struct policy *policy);
+/* Whether one of the file's own lines locks the key. */
+bool policy_file_locks(const struct policy_file *file, enum key key);
 /* Refuses what the layers after a lock do, with the keys of one stage, that is not narrowing. */
 int policy_check_lock(struct pool *pool, struct policy *policy, enum stage stage,
                       struct error *err);

@@ -1,12 +1,13 @@
-/* inih splits the lines into keys and values, and a reader of our own keeps it from its traps.
- * The reader hands over only whole lines that fit, without indentation, so nothing is split or
- * taken for a continuation. It keeps comments and sections to itself, because inih cuts long
- * section names and is silent about empty sections. A value is read from the reader's copy of the
- * line, because inih would cut it at a " ;" inside quotes. */
+/* inih finds each line's key, and a reader of our own keeps it from its traps. The reader hands
+ * over only as much of a line as fits, without indentation, so nothing is split or taken for a
+ * continuation. It keeps comments and sections to itself, because inih cuts long section names and
+ * is silent about empty sections. A value is read from the reader's copy of the line, so it may be
+ * longer than inih's 200 bytes, and have a " ;" inside quotes. */
 #include "policy/parse.h"
 
 #include <ctype.h>
 #include <ini.h>
+#include <sys/param.h>
 
 #include "base/text.h"
 #include "policy/expand.h"
@@ -27,10 +28,23 @@ struct parser {
     struct error err;
 };
 
+void finding_add(struct pool *pool, findings *list, struct origin at, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vec_push(pool, list, (struct finding){at, pool_vprintf(pool, format, args)});
+    va_end(args);
+}
+
+const char *finding_text(struct pool *pool, const struct finding *finding)
+{
+    return pool_printf(pool, "%s: %s", origin_text(pool, &finding->at), finding->message);
+}
+
 static void complain(struct parser *p, const char *message)
 {
-    vec_push(p->pool, &p->file->errors,
-             pool_printf(p->pool, "%s:%u: %s", p->file->path, p->number, message));
+    finding_add(p->pool, &p->file->errors,
+                (struct origin){p->file->layer, p->file->path, p->number}, "%s", message);
 }
 
 static bool is_comment(const char *text)
@@ -146,10 +160,9 @@ static int on_setting(void *context, const char *section, const char *name, cons
         return 1;
     char *typed = p->line + strcspn(p->line, "=:");
     typed += *typed ? 1 : 0;
-    if (read_setting(p, name, typed + strspn(typed, " \t"), &setting) < 0)
+    if (read_setting(p, name, typed + strspn(typed, " \t"), &setting) < 0 ||
+        (p->file->layer != LAYER_BUILT_IN && setting_check_value(&setting, &p->err) < 0))
         complain(p, p->err.text);
-    else if (p->file->layer != LAYER_BUILT_IN && setting_check(&setting, &p->err) < 0)
-        vec_push(p->pool, &p->file->errors, pool_strdup(p->pool, p->err.text));
     else
         vec_push(p->pool, &p->file->settings, setting);
     return 1;
@@ -216,15 +229,16 @@ static char *next_line(char *into, int room, void *context)
     while (p->next < p->end) {
         if (!(p->line = take_line(p)))
             continue;
-        size_t length = strlen(p->line), limit = (size_t)room - 3;
+        size_t length = strlen(p->line);
         if (*p->line == '[') {
             read_section(p);
-        } else if (length > limit) {
-            complain(p,
-                     pool_printf(p->pool, "the line is longer than %zu bytes; shorten it", limit));
+        } else if (length > LINE_LIMIT) {
+            complain(p, "the line is longer than 8192 bytes; shorten it");
         } else {
             p->unanswered = true;
-            return memcpy(into, p->line, length + 1);
+            length = MIN(length, (size_t)room - 3);
+            into[length] = '\0';
+            return memcpy(into, p->line, length);
         }
     }
     return NULL;
@@ -240,15 +254,29 @@ static bool is_utf16(const char *text, size_t length)
 void policy_parse(struct pool *pool, struct policy_file *file, const char *text, size_t length)
 {
     struct parser p = {.pool = pool, .file = file, .next = text, .end = text + length};
-#ifdef HAVE_INI_MAX_LINE
-    ini_max_line = LINE_LIMIT + 3;
-#endif
     if (is_utf16(text, length)) {
         p.number = 1;
         complain(&p, "the file is UTF-16; save it as UTF-8");
     } else if (ini_parse_stream(next_line, &p, on_setting, &p) != 0 && !file->errors.count) {
         complain(&p, "inih could not read the file");
     }
+}
+
+void policy_parse_match(struct pool *pool, struct policy_file *file, const char *text)
+{
+    const char *match = strstr(text, "[match]\n"), *rest = match ? strstr(match, "\n[") : NULL;
+    file->unread = rest && !strstr(rest, "[match]") ? text : NULL;
+    policy_parse(pool, file, text, file->unread ? (size_t)(rest - text) : strlen(text));
+}
+
+int policy_parse_rest(struct pool *pool, struct policy_file *file, struct error *err)
+{
+    if (!file->unread)
+        return 0;
+    file->settings = (settings){0};
+    policy_parse(pool, file, file->unread, strlen(file->unread));
+    file->unread = NULL;
+    return file->errors.count ? fail(err, "%s", finding_text(pool, file->errors.items)) : 0;
 }
 
 int policy_parse_option(struct pool *pool, const char *option, struct setting *out,

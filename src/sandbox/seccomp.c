@@ -4,13 +4,18 @@
 #include "sandbox/seccomp.h"
 
 #include <errno.h>
+#include <linux/filter.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
+#include "base/fd.h"
 #include "base/text.h"
+#include "learn/observe.h"
 
 #define CALL(name) #name, SCMP_SYS(name)
 /* The kernel reads these arguments as 32 bits, so the upper half must not be a way round. */
@@ -28,6 +33,20 @@
 #else
 #define CLONE_FLAGS 0
 #endif
+
+/* Calls since Linux 5.1 have the same number for 32-bit callers as for the others. Those that
+ * were added up to fchroot (7.3) have been reviewed, and open_tree_attr is the only one to refuse.
+ * The numbers of the system's own, such as ARM's set_tls, lie far beyond. */
+enum {
+    FIRST_NUMBER = SYS_pidfd_open - 434,
+    OPEN_TREE_ATTR = FIRST_NUMBER + 467,
+    LAST_REVIEWED = FIRST_NUMBER + 472,
+    LAST_NUMBER = FIRST_NUMBER + 999,
+};
+
+enum {
+    WAIT_KILLABLE = 1 << 5 /* SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, since Linux 5.19 */
+};
 
 enum when {
     ALWAYS, /* allow-syscall cannot lift it */
@@ -103,21 +122,37 @@ static bool applies(const struct plan *plan, const struct refusal *refusal)
     return refusal->when == ALWAYS || !strings_contain(&plan->allowed_syscalls, refusal->name);
 }
 
-/* These return a negative errno, as libseccomp does. */
-typedef int rule_adder(const struct plan *plan, scmp_filter_ctx filter);
+static bool refuses(const struct plan *plan, const char *name)
+{
+    array_each (refusal, refusals)
+        if (same(refusal->name, name))
+            return applies(plan, refusal);
+    return false;
+}
 
-static int add_refusals(const struct plan *plan, scmp_filter_ctx filter)
+/* These return a negative errno, as libseccomp does. */
+typedef int rule_adder(const struct plan *plan, bool listens, scmp_filter_ctx filter);
+
+/* libseccomp makes the rule for socket hold for every socket that socketcall makes, whatever its
+ * family. With a listener, init tells them apart. */
+static int add_refusals(const struct plan *plan, bool listens, scmp_filter_ctx filter)
 {
     int result = 0;
-    array_each (refusal, refusals)
+    array_each (refusal, refusals) {
+        uint32_t action = listens && refusal->number == SCMP_SYS(socket)
+                              ? SCMP_ACT_NOTIFY
+                              : SCMP_ACT_ERRNO((unsigned)refusal->error);
         if (result == 0 && applies(plan, refusal))
-            result = seccomp_rule_add_array(filter, SCMP_ACT_ERRNO((unsigned)refusal->error),
-                                            refusal->number, refusal->only_if.op ? 1 : 0,
-                                            &refusal->only_if);
+            result = seccomp_rule_add_array(filter, action, refusal->number,
+                                            refusal->only_if.op ? 1 : 0, &refusal->only_if);
+    }
+    for (size_t i = 0; result == 0 && listens && plan->learn && observed_call(i); i++)
+        result = seccomp_rule_add(filter, SCMP_ACT_NOTIFY,
+                                  seccomp_syscall_resolve_name(observed_call(i)), 0);
     return result;
 }
 
-static int add_denials(const struct plan *plan, scmp_filter_ctx filter)
+static int add_denials(const struct plan *plan, bool listens, scmp_filter_ctx filter)
 {
     int result = 0;
     vec_each (name, &plan->denied_syscalls)
@@ -128,38 +163,88 @@ static int add_denials(const struct plan *plan, scmp_filter_ctx filter)
     return result;
 }
 
-/* CTL_SSB: kernels before 5.16 would otherwise slow the command down for having a filter. */
 static int configure(scmp_filter_ctx filter)
 {
-    static const uint32_t attributes[][2] = {{SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS},
-                                             {SCMP_FLTATR_API_SYSRAWRC, 1},
-                                             {SCMP_FLTATR_CTL_SSB, 1}};
-    int result = 0;
-    array_each (attribute, attributes)
-        if (result == 0)
-            result = seccomp_attr_set(filter, (*attribute)[0], (*attribute)[1]);
+    int result = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
+    if (result == 0)
+        result = seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1);
     return result < 0 ? result : add_architectures(filter);
 }
 
-static int load(const struct plan *plan, rule_adder *add_rules, struct error *err)
+/* libseccomp takes no rule for a call that it does not know, so these go before its program.
+ * open_tree_attr shares the fate of open_tree. */
+static int write_program(const struct plan *plan, rule_adder *add_rules, bool listens, int fd)
 {
+    bool refused =
+        refuses(plan, "open_tree") || strings_contain(&plan->denied_syscalls, "open_tree");
+    const struct sock_filter new_calls[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, OPEN_TREE_ATTR, refused ? 0 : 1, 1),
+        BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
+        BPF_JUMP(BPF_JMP | BPF_JGT, LAST_REVIEWED, 0, 2),
+        BPF_JUMP(BPF_JMP | BPF_JGT, LAST_NUMBER, 1, 0),
+        BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | ENOSYS),
+    };
+    if (fd < 0 || fd_write_all(fd, new_calls, sizeof(new_calls)) < 0)
+        return -1;
     scmp_filter_ctx filter = allocated(seccomp_init(SCMP_ACT_ALLOW));
     int result = configure(filter);
     if (result == 0)
-        result = add_rules(plan, filter);
+        result = add_rules(plan, listens, filter);
     if (result == 0)
-        result = seccomp_load(filter);
+        result = seccomp_export_bpf(filter, fd);
     seccomp_release(filter);
     errno = -result;
-    return result == 0 ? 0 : fail(err, "cannot load the seccomp filter: %m");
+    return result < 0 ? -1 : 0;
+}
+
+/* Returns the listener, if one is asked for. SPEC_ALLOW: kernels before 5.16 would otherwise slow
+ * the command down for having a filter. Nothing is called after the load, which may forbid it. */
+static int load(const struct plan *plan, rule_adder *add_rules, bool listens)
+{
+    struct sock_filter code[BPF_MAXINSNS + 1];
+    int fd = memfd_create("filter", MFD_CLOEXEC);
+    ssize_t size =
+        write_program(plan, add_rules, listens, fd) < 0 ? -1 : pread(fd, code, sizeof(code), 0);
+    fd_close(&fd);
+    if (size < 0)
+        return -1;
+    struct sock_fprog program = {(unsigned short)((size_t)size / sizeof(*code)), code};
+    unsigned flags = SECCOMP_FILTER_FLAG_SPEC_ALLOW |
+                     (listens ? SECCOMP_FILTER_FLAG_NEW_LISTENER | WAIT_KILLABLE : 0);
+    long result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+    if (result < 0 && errno == EINVAL && listens)
+        result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags ^ WAIT_KILLABLE, &program);
+    return (int)result;
+}
+
+/* A process can have one listener among all its filters. So it is left to a sandbox inside, and
+ * one outside may have it already. socketcall then makes no sockets. */
+int filter_load(const struct plan *plan, int notifier, struct error *err)
+{
+    bool listens =
+        notifier >= 0 && (plan->learn || (plan->nesting != NESTING_YES && refuses(plan, "socket")));
+    AUTO_FD int listener = listens ? load(plan, add_refusals, true) : -1;
+    if (listens && listener < 0 && errno == EBUSY) {
+        if (plan->learn)
+            return fail(err, "--learn needs a seccomp listener, and the sandbox or container that "
+                             "crewrt runs in has taken the only one; run without --learn");
+        listens = false;
+    }
+    if (listens ? listener < 0 || fd_send(notifier, "", 1, listener) < 0
+                : load(plan, add_refusals, false) < 0)
+        return fail(err, "cannot load the seccomp filter: %m");
+    return 0;
 }
 
 int filter_load_refusals(const struct plan *plan, struct error *err)
 {
-    return load(plan, add_refusals, err);
+    return filter_load(plan, -1, err);
 }
 
 int filter_load_denials(const struct plan *plan, struct error *err)
 {
-    return plan->denied_syscalls.count ? load(plan, add_denials, err) : 0;
+    if (plan->denied_syscalls.count && load(plan, add_denials, false) < 0)
+        return fail(err, "cannot load the seccomp filter: %m");
+    return 0;
 }

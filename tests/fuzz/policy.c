@@ -63,7 +63,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     strings lines = split_lines(&pool, text, length);
     struct policy_file file = parse(&pool, text, length);
     vec_each (error, &file.errors)
-        require_placed(*error, lines.count);
+        require_placed(finding_text(&pool, error), lines.count);
     require_from_own_lines(&file.settings, &lines);
     REQUIRE(file.errors.count || !memchr(text, '\0', length));
     if (!file.errors.count && !memmem(text, length, "\ufeff", 3))

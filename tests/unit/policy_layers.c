@@ -29,7 +29,7 @@ static int merge(const char *built_in, const char *admin, const char *user)
     for (enum layer layer = LAYER_BUILT_IN; layer <= LAYER_USER; layer++) {
         struct policy_file file = {names[layer], layer};
         policy_parse(&pool, &file, texts[layer], strlen(texts[layer]));
-        cr_assert_eq(file.errors.count, 0, "%s", file.errors.items[0]);
+        cr_assert_eq(file.errors.count, 0, "%s", file.errors.items[0].message);
         vec_push(&pool, &files.list, file);
     }
     int result = policy_select(&pool, &files, &variables, "sh", &policy, &err);
@@ -53,7 +53,7 @@ Test(layers, built_in_policies_have_no_errors)
         struct policy_file file = {each->name, LAYER_ADMIN}; /* so that its values are checked */
         policy_parse(&pool, &file, each->text, strlen(each->text));
         cr_expect(file.settings.count && !file.errors.count, "%s",
-                  text_join(&pool, &file.errors, "\n"));
+                  file.errors.count ? finding_text(&pool, file.errors.items) : each->name);
     }
 }
 

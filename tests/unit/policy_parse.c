@@ -25,7 +25,7 @@ static const char *parsed_bytes(const char *text, size_t length)
                              setting->group ? setting->group : "", setting->group ? "." : "",
                              key_table[setting->key].name, setting->raw));
     vec_each (error, &file.errors)
-        vec_push(&pool, &lines, *error);
+        vec_push(&pool, &lines, finding_text(&pool, error));
     return text_join(&pool, &lines, "\n");
 }
 
@@ -103,11 +103,7 @@ Test(parse, never_makes_a_rule_of_a_long_comment)
 
 Test(parse, keeps_a_long_value_whole_or_refuses_it)
 {
-#ifdef HAVE_INI_MAX_LINE
     const size_t limit = 8192;
-#else
-    const size_t limit = 197;
-#endif
     const char *value = repeated('x', limit - strlen("deny = /"));
     cr_expect_str_eq(parsed(pool_printf(&pool, "[filesystem]\ndeny = /%s\r\n", value)),
                      pool_printf(&pool, "2 deny=/%s", value));

@@ -1,0 +1,195 @@
+/* Nothing here stops a run, but each is more likely a slip than meant. */
+#include "cli/mistakes.h"
+
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "base/resolve.h"
+#include "base/text.h"
+#include "plan/glob.h"
+#include "policy/lock.h"
+
+enum {
+    URL_LIMIT = 64 /* each costs a search of its file, and no run takes more credentials */
+};
+
+struct checker {
+    struct pool *pool;
+    const struct variables *run;
+    findings *warnings;
+    const char *data_root;     /* the last that applies to every run, if it is known */
+    bool admin_sets_data_root; /* for every run */
+};
+
+#define warn(c, setting, ...) finding_add((c)->pool, (c)->warnings, (setting)->origin, __VA_ARGS__)
+
+static const struct setting *last_of(const struct policy_file *file, enum key key,
+                                     const char *group)
+{
+    for (size_t i = file->settings.count; i-- > 0;) {
+        const struct setting *setting = &file->settings.items[i];
+        if (setting->key == key && (!group || same(setting->group, group)))
+            return setting;
+    }
+    return NULL;
+}
+
+/* Works out a value that is the same for every run, or else for the one that --workspace names. */
+static bool resolve_fixed(struct checker *c, const struct policy_file *file,
+                          struct setting *setting, const char *data_root)
+{
+    struct variables variables = {c->run->caller, .data_root = data_root};
+    struct error ignored;
+    if (c->run->workspace && file->applies) {
+        variables = *c->run;
+        variables.data_root = variables.data_root ? variables.data_root : data_root;
+    } else if (setting_uses(setting, USES_RUN | USES_ENV)) {
+        return false;
+    }
+    return setting_resolve(c->pool, setting, &variables, &ignored) == 0 && setting->text;
+}
+
+static const char *data_root_of(struct checker *c, const struct policy_file *file)
+{
+    const struct setting *named = last_of(file, KEY_DATA_ROOT, NULL);
+    if (!named)
+        return c->data_root;
+    struct setting root = *named;
+    return resolve_fixed(c, file, &root, NULL) ? root.text : NULL;
+}
+
+static void check_path(struct checker *c, const struct policy_file *file, struct setting setting,
+                       const char *data_root)
+{
+    struct glob_result found = {0};
+    struct resolved at;
+    struct error ignored;
+    if (!resolve_fixed(c, file, &setting, data_root) || setting.optional ||
+        (setting.pattern && glob_expand(c->pool, setting.pattern, &found, &ignored) < 0) ||
+        found.matches.count || path_resolve(c->pool, setting.text, &at, &ignored) < 0 ||
+        at.presence != PATH_MISSING)
+        return;
+    if (setting.key != KEY_WRITE)
+        warn(c, &setting,
+             "%s = %s names nothing here, and is skipped; check the spelling, or write -PATH if "
+             "that is expected",
+             key_table[setting.key].name, setting.text);
+    else if (!data_root || !path_below(setting.text, data_root))
+        warn(c, &setting,
+             "write = %s does not exist, which outside the data root stops a run; make it, or "
+             "write -PATH to skip it",
+             setting.text);
+}
+
+/* A credential may be spread over files, so one file's gaps are only likely mistakes. */
+static void check_credential(struct checker *c, const struct policy_file *file,
+                             const struct setting *url)
+{
+    const char *name = url->group;
+    if ((!last_of(file, KEY_FROM_ENV, name) && !last_of(file, KEY_FROM_FILE, name)) ||
+        !last_of(file, KEY_HEADER, name) || !last_of(file, KEY_BASE_URL_ENV, name))
+        warn(c, url,
+             "a credential also needs from-env or from-file, header and base-url-env; add "
+             "them, unless another policy has them");
+}
+
+static void check_settings(struct checker *c, const struct policy_file *file)
+{
+    const char *data_root = data_root_of(c, file);
+    unsigned seen_at[KEY_COUNT] = {0}, urls = 0;
+    vec_each (setting, &file->settings) {
+        const struct key_info *key = &key_table[setting->key];
+        if (seen_at[setting->key] && !(key->flags & (KEY_REPEATS | KEY_GROUPED)))
+            warn(c, setting, "%s takes one value, so this replaces line %u; keep one of them",
+                 key->name, seen_at[setting->key]);
+        seen_at[setting->key] = setting->origin.line;
+        if (setting->key == KEY_DENY || setting->key == KEY_PROTECT || setting->key == KEY_WRITE)
+            check_path(c, file, *setting, data_root);
+        if (setting->key == KEY_URL && ++urls <= URL_LIMIT)
+            check_credential(c, file, setting);
+    }
+}
+
+/* Of the keys in [match], the caller has no say in these two. */
+static bool is_chosen_by_caller(enum key key)
+{
+    return key_table[key].stage == STAGE_MATCH && key != KEY_MATCH_USER && key != KEY_MATCH_GROUP;
+}
+
+/* Root can write there, so neither its own check nor its doctor would fail. */
+static void check_shared_root(struct checker *c, const struct policy_file *file)
+{
+    const struct setting *named = last_of(file, KEY_DATA_ROOT, NULL);
+    const char *root = named ? data_root_of(c, file) : NULL;
+    struct stat st;
+    if (!root || stat(root, &st) < 0 || st.st_uid != 0 || strcasestr(named->raw, "${user}") ||
+        setting_uses(named, USES_HOME))
+        return;
+    if (!(st.st_mode & (S_IWGRP | S_IWOTH)))
+        warn(c, named,
+             "only root can make its state in %s, so the runs of other users fail; as root, run "
+             "chmod 1777 %s",
+             root, root);
+    else if (!(st.st_mode & S_ISVTX))
+        warn(c, named, "users can move each other's state in %s; as root, run chmod +t %s", root,
+             root);
+}
+
+static void check_lock(struct checker *c, const struct policy_file *file)
+{
+    const struct setting *lock = policy_file_lock(file);
+    if (lock && file->layer != LAYER_ADMIN)
+        warn(c, lock, "%s counts only in the admin's folder; move it there",
+             key_table[lock->key].name);
+    if (!lock || file->layer != LAYER_ADMIN)
+        return;
+    check_shared_root(c, file);
+    if (!c->admin_sets_data_root && !last_of(file, KEY_DATA_ROOT, NULL) &&
+        policy_file_locks(file, KEY_DATA_ROOT))
+        warn(c, lock,
+             "the caller can dodge this lock by moving the data root, which it leaves unset; set "
+             "data-root in [paths]");
+    vec_each (setting, &file->settings) {
+        bool is_place =
+            setting->key == KEY_HOME_SKELETON || same(key_table[setting->key].section, "paths");
+        if (is_chosen_by_caller(setting->key))
+            warn(
+                c, setting,
+                "the caller can dodge this lock by choosing another %s; match on user or group, or "
+                "on nothing",
+                key_table[setting->key].name);
+        else if (setting->key != KEY_ENV_SET &&
+                 setting_uses(setting, USES_ENV | (is_place ? USES_HOME : 0)) &&
+                 policy_file_locks(file, setting->key))
+            warn(c, setting,
+                 "the caller can dodge this lock by changing the environment, which this value "
+                 "comes from; write it out, with ${user} if need be");
+    }
+}
+
+static bool is_for_every_run(const struct policy_file *file)
+{
+    vec_each (setting, &file->settings)
+        if (is_chosen_by_caller(setting->key))
+            return false;
+    return true;
+}
+
+void find_mistakes(struct pool *pool, const struct policy_files *files, const struct variables *run,
+                   findings *warnings)
+{
+    struct checker c = {pool, run, warnings};
+    vec_each (file, &files->list)
+        if (is_for_every_run(file) && last_of(file, KEY_DATA_ROOT, NULL)) {
+            c.data_root = data_root_of(&c, file);
+            c.admin_sets_data_root |= file->layer == LAYER_ADMIN;
+        }
+    vec_each (file, &files->list)
+        if (file->layer != LAYER_BUILT_IN) {
+            check_lock(&c, file);
+            check_settings(&c, file);
+        }
+    vec_each (stray, &files->strays)
+        finding_add(pool, warnings, (struct origin){.file = *stray},
+                    "the name does not end in .ini, so the file is not read; rename or remove it");
+}

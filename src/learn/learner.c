@@ -1,0 +1,203 @@
+/* The command chooses the names that this process looks up. So it keeps only the right to follow
+ * paths and to append to the log: no capability, no file, no socket and no program. */
+#include "learn/learner.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <seccomp.h>
+#include <stddef.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/child.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/text.h"
+#include "learn/observe.h"
+#include "policy/lock.h"
+#include "sandbox/confine.h"
+#include "state/logs.h"
+
+enum {
+    LINE_LIMIT = 5000,
+    BYTE_LIMIT = 1 << 20, /* of paths */
+    PATIENCE_MS = 5000,
+};
+
+/* The learner's exit status. */
+enum result {
+    LOGGED_NOTHING,
+    LOGGED_ALL,
+    LOGGED_PART,
+};
+
+struct learner {
+    const struct plan *plan;
+    int log;
+    json_t *logged; /* a set */
+    size_t bytes;
+    enum result result;
+};
+
+static int confine(void)
+{
+    /* clang-format off */
+    static const char *const calls[] = {
+        "recv", "recvfrom", "write", "stat", "lstat", "stat64", "lstat64", "newfstatat", "fstatat64",
+        "statx", "readlink", "readlinkat", "access", "faccessat", "faccessat2", "geteuid",
+        "geteuid32", "getrandom", "time", "clock_gettime", "clock_gettime64", "gettimeofday", "brk",
+        "mmap", "mmap2", "munmap", "mremap", "madvise", "sigaltstack", "exit_group",
+    };
+    /* clang-format on */
+    struct error ignored;
+    scmp_filter_ctx filter = allocated(seccomp_init(SCMP_ACT_ERRNO(EPERM)));
+    int result = prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ? -1 : confine_capabilities(&ignored);
+    array_each (name, calls)
+        if (result == 0)
+            result =
+                seccomp_rule_add(filter, SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(*name), 0);
+    result = result ? result : seccomp_load(filter);
+    seccomp_release(filter);
+    return result;
+}
+
+/* Someone's own deny or protect, or a root. One in a place that is hidden anyway has no mount. */
+static const struct rule *deliberate_rule(const struct layout *layout, const char *path,
+                                          bool writes)
+{
+    const struct rule *found = NULL;
+    vec_each (rule, &layout->rules)
+        if (((rule->kind == MOUNT_HIDE && !(rule->flags & RULE_YIELDS)) ||
+             (rule->kind == MOUNT_PROTECT && writes)) &&
+            path_below(path, rule->at.path))
+            found = rule;
+    return found;
+}
+
+/* The name that the command used, unless it has a say in where that leads. */
+static const char *steady_name(const struct layout *layout, const char *asked,
+                               const struct resolved *at)
+{
+    vec_each (link, &at->links)
+        if (mount_access(layout_mount_at(layout, link->path)) == ACCESS_WRITE)
+            return at->path;
+    return path_stays_below(asked + 1) ? asked : at->path;
+}
+
+/* Whether the host lets the caller do it, and the sandbox does not. What is written to a private
+ * /tmp has no business with the host's. */
+static bool is_withheld(const struct resolved *at, enum access has, const struct mount *mount,
+                        bool writes)
+{
+    if (at->presence != PATH_FOUND || access(at->path, writes ? W_OK : R_OK) < 0 ||
+        mount->kind == MOUNT_PROC || mount->kind == MOUNT_PRIVATE || mount->kind == MOUNT_CACHE)
+        return false;
+    if (writes)
+        return has != ACCESS_WRITE && mount->kind != MOUNT_TEMP;
+    return has != ACCESS_READ && has != ACCESS_WRITE;
+}
+
+static json_t *judge(struct pool *pool, const struct plan *plan, const struct sighting *sighting)
+{
+    const struct layout *layout = &plan->layout;
+    const char *asked = path_clean(pool, sighting->path), *wanted = asked;
+    const struct mount *mount;
+    struct resolved at;
+    struct error ignored;
+    bool writes = sighting->wish != WISH_READ;
+    if (path_resolve(pool, asked, &at, &ignored) < 0)
+        return NULL;
+    bool in_folder = sighting->wish == WISH_ENTRY ||
+                     (sighting->wish == WISH_CREATE && at.presence == PATH_MISSING);
+    if (in_folder && path_resolve(pool, wanted = path_parent(pool, asked), &at, &ignored) < 0)
+        return NULL;
+    enum access has = layout_access(layout, &at, &mount);
+    if (!is_withheld(&at, has, mount, writes))
+        return NULL;
+
+    const struct rule *rule = deliberate_rule(layout, at.path, writes);
+    enum key key = writes ? KEY_WRITE : KEY_READ;
+    const struct setting *lock = plan_forbids(plan, key, at.path);
+    const char *origin = origin_text(pool, rule ? &rule->origin : &mount->rule->origin);
+    const char *path = steady_name(layout, wanted, &at);
+    const char *objection = rule   ? pool_printf(pool, "it is so on purpose, by %s", origin)
+                            : lock ? lock_advice(pool, lock, key)
+                                   : NULL;
+    return json_pack("{ss ss ss so ss ss so so* so*}", "time", format_time(pool, time(NULL)),
+                     "verdict", "denied", "via", "file", "path",
+                     json_text(in_folder ? path_join(pool, path, path_name(asked)) : path),
+                     "access", writes ? "write" : "read", "reason",
+                     has == ACCESS_READ ? "read-only" : "hidden", "rule", json_text(origin),
+                     "folder", in_folder ? json_text(path) : NULL, "objection",
+                     objection ? json_text(objection) : NULL);
+}
+
+static void record(struct learner *l, const struct sighting *sighting)
+{
+    AUTO_POOL struct pool pool = {0};
+    json_auto_t *line = judge(&pool, l->plan, sighting);
+    if (!line)
+        return;
+    const char *key = pool_printf(&pool, "%s %s", json_field(line, "access"),
+                                  json_field(line, json_field(line, "folder") ? "folder" : "path"));
+    if (json_object_get(l->logged, key))
+        return;
+    json_object_set_new(l->logged, key, json_null());
+    l->bytes += strlen(key);
+    bool fits = json_object_size(l->logged) <= LINE_LIMIT && l->bytes <= BYTE_LIMIT;
+    l->result =
+        fits && json_write(l->log, json_incref(line), JSON_COMPACT) == 0 ? LOGGED_ALL : LOGGED_PART;
+}
+
+static enum result serve(const struct plan *plan, int sightings, int log)
+{
+    struct learner l = {plan, log, allocated(json_object())};
+    struct sighting sighting;
+    ssize_t length = 0;
+    if (fd_close_others((int[]){sightings, log}, 2) < 0 || confine() < 0)
+        return LOGGED_PART;
+    while (l.result != LOGGED_PART &&
+           (length = recv(sightings, &sighting, sizeof(sighting), 0)) > 0)
+        if ((size_t)length > offsetof(struct sighting, path) && !((char *)&sighting)[length - 1])
+            record(&l, &sighting);
+    return length < 0 ? LOGGED_PART : l.result;
+}
+
+pid_t learner_start(struct pool *pool, const struct plan *plan, const struct folder *state,
+                    int sightings)
+{
+    const struct log_name name = {plan->facts->repo, plan->facts->agent, plan->run};
+    struct error err;
+    AUTO_FD int socket = sightings, log = log_create(pool, state, &name, &err);
+    pid_t learner = log < 0 ? -1 : child_fork();
+    if (learner == 0)
+        _exit((int)serve(plan, socket, log));
+    if (learner < 0)
+        report_notice("--learn can log nothing: %s", log < 0 ? err.text : strerror(errno));
+    return learner < 0 ? 0 : learner;
+}
+
+void learner_finish(const struct plan *plan, pid_t *learner)
+{
+    int status = 0;
+    if (!*learner)
+        return;
+    AUTO_FD int process = (int)syscall(SYS_pidfd_open, *learner, 0);
+    if (poll(&(struct pollfd){process, POLLIN}, 1, PATIENCE_MS) != 1)
+        (void)kill(*learner, SIGKILL);
+    bool ended = waitpid(*learner, &status, 0) > 0 && WIFEXITED(status);
+    *learner = 0;
+    if (!ended || WEXITSTATUS(status) > LOGGED_ALL)
+        report_notice(
+            "--learn's log is incomplete: the disk is full, or more than 5,000 files were "
+            "refused; admit those in crewrt log --suggest %s, and run again",
+            plan->run);
+    else if (WEXITSTATUS(status) == LOGGED_ALL)
+        report_note("some files were hidden or read-only; see crewrt log --suggest %s", plan->run);
+    else
+        report_note("no file that the command asked for was hidden or read-only");
+}

@@ -1,0 +1,39 @@
+/* `run --learn`, in three parts:
+ *
+ *   observe.c  runs in init, which has no capability and sees only what the command sees. It reads
+ *              the path of each call, and passes on those that the sandbox does not give.
+ *   learner.c  is a process outside that can open no file. It logs those that the host would give.
+ *   suggest.c  turns that log into policy.
+ *
+ * Each call then goes on into the kernel as it is, so nothing here can loosen the sandbox. */
+#pragma once
+
+#include <limits.h>
+#include <linux/seccomp.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+enum wish {
+    WISH_READ,
+    WISH_WRITE,  /* to change what is there */
+    WISH_CREATE, /* to write it, in a folder that may lack it */
+    WISH_ENTRY,  /* to add it to its folder, or remove it */
+};
+
+struct sighting {
+    enum wish wish;
+    char path[PATH_MAX]; /* absolute; sent up to its NUL */
+};
+
+struct observer {
+    int channel; /* to the launcher; -1 once it has been given its end of `sightings` */
+    int sightings;
+};
+
+/* The name of each call that is observed, and then NULL. */
+const char *observed_call(size_t index);
+/* Returns whether it is one of them. */
+bool observe_call(struct observer *observer, const struct seccomp_notif *call);
+/* Copies the caller's memory that an argument points to, as far as there is any. */
+ssize_t call_read(const struct seccomp_notif *call, int argument, void *into, size_t size);
