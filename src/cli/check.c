@@ -1,4 +1,5 @@
 /* crewrt check: every error, and then the likely mistakes, as a compiler would list them. */
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/path.h"

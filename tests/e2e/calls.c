@@ -30,6 +30,8 @@ static const struct call {
     {CALL(finit_module), ~0UL},
     {CALL(mount), 1},
     {CALL(open_tree), ~0UL},
+    {"open_tree_attr", SYS_open_tree + 39, ~0UL},
+    {"file_getattr", SYS_open_tree + 40},
     {CALL(setns), ~0UL},
     {CALL(clone3)},
     {CALL(clone), CLONE_NEWUSER | CLONE_FS},

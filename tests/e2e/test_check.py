@@ -1,8 +1,9 @@
 """crewrt check"""
+import json
 import re
 import shlex
 
-from lab import CREWRT, SOURCE, Lab, needs
+from lab import CREWRT, SOURCE, Lab, needs, needs_root
 from terminal import Terminal
 
 LOCK = "[policy]\nlocked = yes\n"
@@ -100,6 +101,60 @@ class Check(Lab):
         self.assertEqual(self.findings(status=125),
                          ["10-base.ini:1 error"] + [f"user.ini:{line} error" for line in (2, 3, 5, 7, 9)])
         self.assertEqual(self.text.count("50-test.ini:2"), 6)
+
+    def test_json_has_each_finding_s_place_as_fields(self):
+        odd = self.policy("[filesystem]\ndeny = /gone\n[x]\n", "a: error: b.ini")
+        stray = self.policy("", "c.conf")
+        result = self.crewrt("check", "--json")
+        report = json.loads(result.stdout)
+        self.assertEqual((result.returncode, result.stderr, report["ok"], report["files"]),
+                         (125, "", False, [str(odd)]))
+        self.assertEqual([(each["severity"], each["file"], each["line"]) for each in report["findings"]],
+                         [("error", str(odd), 3), ("warning", str(odd), 2), ("warning", str(stray), None)])
+        self.assertIn(f"{odd}:3: error: unknown section", self.crewrt("check").stderr)
+
+    def test_strict_fails_on_a_warning_and_shows_it(self):
+        self.assertEqual(self.findings("--strict"), [])
+        self.policy("[filesystem]\ndeny = /gone\n")
+        self.assertEqual(self.findings("--strict", "-q", status=125), ["50-test.ini:2 warning"])
+        self.assertIs(json.loads(self.crewrt("check", "--json").stdout)["ok"], True)
+        self.assertIs(json.loads(self.crewrt("check", "--json", "--strict").stdout)["ok"], False)
+
+    def test_a_workspace_shows_the_rules_that_match_nothing_in_it(self):
+        self.host("mkdir -p a/b; touch a/b/x.pem")
+        rules = ("deny = ${workspace}/**/*.pem", "deny = ${workspace}/**/*.key", "protect = ${workspace}/file",
+                 "protect = ${workspace}/flie", "deny = -${workspace}/gone")
+        path = self.policy("\n".join(("[filesystem]", *rules)))
+        self.policy("[match]\nrepo = other\n[filesystem]\ndeny = ${workspace}/gone\n", "other.ini")
+        self.assertEqual(self.findings(), [])
+        for named in ((), (path,)):
+            self.assertEqual(self.findings("--workspace", ".", *named),
+                             ["50-test.ini:3 warning", "50-test.ini:5 warning"])
+        self.assertIn(f"{self.ws}/flie names nothing", self.text)
+        self.assertIn("is not a folder", self.crewrt("check", "--workspace", "gone").stderr)
+
+    def test_a_group_selects_a_policy(self):
+        for group, seen in (("tester", "1"), ("test*", "1"), (self.host("id -g"), "1"), ("daemon", "")):
+            self.policy(f"[match]\ngroup = {group}\n[environment]\nset = A=1\n")
+            self.assertEqual(self.can("echo $A"), seen)
+
+    def test_another_user_can_be_asked_about(self):
+        self.policy("[match]\ngroup = daemon\n[policy]\nlock = process.*\n[process]\ntimeout = 1h\n")
+        self.assertEqual([self.explain(*user)["process"]["timeout"] for user in ((), ("--user", "daemon"))],
+                         [None, 3600])
+        longer = ("-o", "process.timeout=2h")
+        self.assertEqual(self.findings(*longer), [])
+        self.assertEqual(self.findings(*longer, "--user", "daemon", status=125), ["-o process.timeout error"])
+        self.assertIn("no such user", self.crewrt("check", "--user", "no-one").stderr)
+        self.refused("--user", "daemon", naming="run does not take --user")
+
+    @needs_root
+    def test_root_asks_with_that_user_s_rights(self):
+        self.host("mkdir -m 755 $L/root", as_user=[])
+        self.policy(f"{LOCK}[paths]\ndata-root = {self.root}/root\n")
+        self.assertEqual(self.findings(as_user=[]), ["50-test.ini:4 warning"])
+        self.assertIn("50-test.ini:4 error", self.findings("--user", "tester", as_user=[], status=125))
+        self.assertIn("tester cannot write", self.text)
 
     @needs("bash")
     def test_a_terminal_gets_a_summary(self):

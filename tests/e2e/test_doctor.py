@@ -1,6 +1,7 @@
 """crewrt doctor, on hosts that are broken in each way that can be staged; run must say the same."""
 import errno
 import json
+import re
 
 from lab import CREWRT, NO_LEAK_CHECK, Lab, needs
 
@@ -43,13 +44,14 @@ class Doctor(Lab):
 
     def test_a_sound_host(self):
         features = self.features()
-        self.assertEqual(list(features), ["kernel", "landlock", "policy", "sandbox", "privileges", "seccomp",
-                                          "cache", "overlayfs", "network"])
-        for name in set(features) - {"landlock", "overlayfs"}:
+        self.assertEqual(list(features), ["kernel", "landlock", "policy", "state", "sandbox", "privileges",
+                                          "seccomp", "sockets", "cache", "overlayfs", "network"])
+        for name in set(features) - {"landlock", "overlayfs", "sockets"}:
             self.assertRegex(features[name], "^ok: ")
         self.assertIn(f"{self.data}/cache", features["cache"])
         self.assertRegex(self.ok(self.crewrt("doctor")), "(?m)^ok +sandbox +namespaces")
-        self.assertEqual(self.features(host=in_container("true")), features)
+        as_root = self.features(host=in_container("true"))
+        self.assertEqual({**as_root, "state": ""}, {**features, "state": ""})
 
     def test_it_works_from_anywhere_and_leaves_no_cache_or_workspace(self):
         for cwd in ("/", self.home):
@@ -63,6 +65,21 @@ class Doctor(Lab):
                     "write = ${data_root}/notes/${repo}\n[network]\nmode = none\n")
         self.assertRegex(self.features()["network"], "^ok: .*does not use it")
         self.assertFalse((self.data / "notes").exists())
+
+    def test_a_full_disk_under_the_state(self):
+        small = "mount -t tmpfs -o size=1m none $D"
+        elsewhere = ("-o", f"paths.cache-root={self.root}/cache")
+        self.assertRegex(self.features(*elsewhere, host=in_container(small))["state"], "^ok: ")
+        full = in_container(f"{small}; head -c 1M /dev/zero >$D/filler")
+        self.assertRegex(self.features(*elsewhere, host=full, status=125)["state"], "^failed: .*No space left")
+
+    def test_whether_the_host_s_sockets_are_closed(self):
+        features = self.features()
+        abi = re.search(r"ABI (\d+)", features["landlock"])
+        self.assertRegex(features["sockets"], "^ok: .*closed" if abi and int(abi[1]) >= 9 else "^limited: ")
+        self.assertRegex(self.features("-o", "process.nesting=yes")["sockets"], "^limited: .*are open")
+        without = filtered(errno.ENOSYS, "landlock_create_ruleset")
+        self.assertRegex(self.features(host=without)["sockets"], "^limited: .*ABI 9")
 
     def test_a_bad_policy(self):
         self.policy("[x]\n")

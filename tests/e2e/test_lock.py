@@ -1,9 +1,10 @@
 """Locked policies: what later layers, flags and the environment may do, and what not."""
 import os
+import re
 import shutil
 from pathlib import Path
 
-from lab import CREWRT, USER, Lab, needs
+from lab import CREWRT, SOURCE, USER, Lab, needs, needs_root
 
 LOCK = "[policy]\nlocked = yes\n"
 
@@ -61,7 +62,7 @@ class Layers(LockedLab):
         self.host("mkdir sub")
         options = ("--deny", "file", "--protect", "sub", "--timeout", "5m", "-o", "process.max-open-files=99",
                    "-o", "network.deny=example.com", "--env", "A=1", "--env", "B")
-        self.assertEqual(self.can("! cat file; ! touch sub/f; echo $A $B $(ulimit -n)", *options,
+        self.assertEqual(self.can("echo $A $B $(ulimit -n)", *options,
                                   network="allowlist", env={"B": "2"}), "1 2 99")
         self.cannot("cat file", *options)
         self.cannot("touch sub/f", *options)
@@ -92,6 +93,85 @@ class Layers(LockedLab):
         result = self.sandbox("cat ../b/file", "--read", self.other)
         self.assertEqual(self.ok(result), "theirs")
         self.assertIn("only in the admin's folder", result.stderr)
+
+
+class Keys(LockedLab):
+    def only(self, keys, more=""):
+        self.locked = self.policy(f"[policy]\nlock = {keys}\n{more}\n")
+
+    def test_a_key_is_locked_alone(self):
+        self.only("network.allow", "[network]\nallow = example.com")
+        self.can("touch ../b/new", "--write", self.other, "--timeout", "1d", "--allow-host", "example.com")
+        self.forbidden("--allow-host", "example.org")
+        self.assertIn("network.mode would get round network.allow", self.forbidden(network="public"))
+
+    def test_a_deny_holds_against_deeper_rules_and_leaves_the_rest(self):
+        self.only("filesystem.deny", f"[filesystem]\ndeny = {self.root}/vault")
+        self.host("ln -s vault/bin $L/link")
+        self.can("touch $L/free/f; cat ../b/file", "--write", self.root / "free", "--read", self.other)
+        for options in (("--read", self.root / "vault/bin"), ("--write", self.root / "link"),
+                        ("--workspace", self.root / "vault/bin"), ("--read", "/run/lock"),
+                        ("-o", f"filesystem.read={self.root}/*/bin"), ("-o", f"home.skeleton={self.root}"),
+                        ("-o", f"filesystem.private={self.root}/vault/bin"), ("-o", "process.nesting=yes"),
+                        ("--policy", self.policy("", "../10-base.ini"))):
+            with self.subTest(options):
+                self.forbidden(*options)
+        self.can("true", "--policy", self.policy("", "../30-caches.ini"), "-o", "process.nesting=user")
+
+    def test_a_protect_holds_against_deeper_rules(self):
+        self.only("filesystem.protect", f"[filesystem]\nprotect = {self.root}/vault")
+        self.cannot("touch $L/vault/new", "--write", self.root / "vault", "--read", self.root / "vault/bin")
+        for flag in ("--write", "--workspace"):
+            self.forbidden(flag, self.root / "vault/bin")
+
+    def test_a_lock_that_names_no_key_is_an_error(self):
+        for typed, naming in (("network.alow", "did you mean network.allow?"), ("network", "network.*"),
+                              ("${env:L}", "names no key"), ("network.allow, network.deny", "a line")):
+            self.only(typed)
+            self.refused(naming=naming)
+
+
+class Advice(LockedLab):
+    def test_no_message_advises_what_is_locked(self):
+        self.host("cp /bin/true $L/vault/bin/tool; touch $D/cache")
+        self.lock("[process]\ntimeout = 1s")
+        for words, advice in (([self.root / "vault/bin/tool"], "--read"), (["sleep", "9"], "--timeout"),
+                              (["true"], "cache-root")):
+            said = self.crewrt("run", *words).stderr
+            self.assertIn("the admin", said.splitlines()[-1])
+            self.assertNotIn(advice, said)
+
+
+class Examples(Lab):
+    def install(self, name):
+        text = (SOURCE / "policy/examples" / name).read_text()
+        return self.policy(text.replace("/srv/crew", str(self.data)), name)
+
+    def test_the_reviewer_narrows_the_locked_host(self):
+        self.install("locked.ini")
+        self.install("reviewer.ini").rename(self.root / "reviewer.ini")
+        options = ("--policy", self.root / "reviewer.ini", "-o", "home.scope=run")
+        self.can("cat file", *options, agent="reviewer", network=None)
+        self.cannot("touch new", *options, agent="reviewer", network=None)
+
+    @needs_root
+    def test_many_users_share_the_locked_data_root(self):
+        self.data = self.root / "crew"
+        self.install("locked.ini")
+        self.host("chown -R 0:0 $L/etc; mkdir -m 755 $L/crew; mkdir -m 777 $L/ws", as_user=[])
+        said = self.refused(naming="ask the admin")
+        self.assertNotIn("--data-root", said)
+        self.assertEqual(self.crewrt("doctor").returncode, 125)
+        result = self.crewrt("check")
+        self.assertEqual(result.returncode, 125)
+        self.host(re.search("run (install .*) as root", result.stderr)[1], as_user=[])
+        self.assertEqual(self.crewrt("check", "--strict").stderr, "")
+        other = ["setpriv", "--reuid=54321", "--regid=54321", "--clear-groups"]
+        for times in (1, 2):
+            for user in (self.as_user, other):
+                result = self.sandbox("echo >>~/n; echo >>$CREWRT_CACHE/n; cat ~/n $CREWRT_CACHE/n | wc -l",
+                                      as_user=user, cwd=self.root / "ws")
+                self.assertEqual((result.stdout, result.stderr), (f"{times * 2}\n", ""))
 
 
 class Workspace(LockedLab):

@@ -165,11 +165,34 @@ class Values(Lab):
         self.policy("")
         self.assertEqual(self.can("cd $D; ls -d ?", "--read", self.data / "*"), "*")
 
-    def test_a_value_of_4096_bytes_works_or_is_refused_whole(self):
+    def test_a_policy_may_come_from_a_pipe(self):
+        def piped(producer, words="cat file", verb="run"):
+            line = self.line(verb=verb).removesuffix("-- ")
+            return self.call(["bash", "-c", f"{line} --policy <({producer}) {words}"])
+        deny = r"echo [filesystem]; echo 'deny = ${workspace}/file'"
+        self.assertEqual(self.ok(piped("echo '# nothing'")), "mine")
+        self.assertEqual(self.ok(piped(deny, "sh -c 'cat file || echo hidden'")), "hidden")
+        for producer, naming in (("false", "the pipe is empty"), ("yes", "larger than 1 MiB")):
+            self.assertRegex(piped(producer).stderr, f"^crewrt: /dev/fd/\\d+:1: .*{naming}")
+        self.policy("[policy]\nlock = process.*\n")
+        self.assertIn(":2: error: process.nesting is locked",
+                      piped("echo [process]; echo nesting = yes", "", "check").stderr)
+
+    def test_a_duration_may_have_several_parts(self):
+        for typed, seconds in (("1h30m", 5400), ("1d 2h 3min 4s", 93784)):
+            self.assertEqual(self.explain("--timeout", typed)["process"]["timeout"], seconds)
+        for typed in ("1h30", "1h-30m", "h30m", "1.5h", "1h m"):
+            self.refused("--timeout", typed, naming="write a duration")
+
+    @needs("nm")
+    def test_no_patch_to_inih_is_relied_on(self):
+        """Debian's has variables that lift its limits. Left alone, they hold the values of any other."""
+        symbols = self.host(f"nm -D {CREWRT}").split()
+        self.assertEqual([name for name in symbols if name.startswith("ini_")], ["ini_parse_stream"])
+
+    def test_a_value_of_4096_bytes_works(self):
         self.policy(setting("A", "x" * 4096))
-        result = self.sandbox("echo ${#A}")
-        if "longer than 197 bytes" not in result.stderr:  # an inih whose limit is fixed
-            self.assertEqual(self.ok(result), "4096")
+        self.assertEqual(self.can("echo ${#A}"), "4096")
         self.policy(setting("A", "x" * 9000))
         self.refused(naming="50-test.ini:2: the line is longer than")
 

@@ -144,7 +144,7 @@ class Privileges(Lab):
         inside = self.calls(flags=flags)
         outside = {name: int(number) for name, number in map(str.split, self.host("./calls").splitlines())}
         expected = {"getpid": 0, "tcgets": errno.EBADF, "clone3": errno.ENOSYS, "vsock": errno.EAFNOSUPPORT,
-                    "vsock-high": errno.EAFNOSUPPORT}
+                    "vsock-high": errno.EAFNOSUPPORT, "file_getattr": outside["file_getattr"]}
         self.assertEqual(inside, {name: expected.get(name, errno.EPERM) for name in outside})
         for name in ("mount", "open_tree", "setns", "clone", "unshare", "vsock", "tiocsti", "tioclinux"):
             self.assertNotEqual(inside[name], outside[name], name)
@@ -164,6 +164,7 @@ class Privileges(Lab):
         shutil.copy(SOURCE / "tests/e2e/calls.c", self.ws)
         got = self.calls("-o", "process.allow-syscall=setns", "-o", "process.allow-syscall=ioctl")
         self.assertEqual((got["setns"], got["tiocsti"], got["bpf"]), (errno.EBADF, errno.EPERM, errno.EPERM))
+        self.assertNotEqual(self.calls("-o", "process.allow-syscall=open_tree")["open_tree_attr"], errno.EPERM)
         self.can("mkdir made")
         self.cannot("mkdir other", "-o", "process.deny-syscall=mkdir", "-o", "process.deny-syscall=mkdirat")
         for name in ("landlock_restrict_self", "recvmsg", "chdir", "prlimit64"):

@@ -2,7 +2,7 @@
 #include <criterion/criterion.h>
 
 #include "base/text.h"
-#include "policy/policy.h"
+#include "policy/lock.h"
 
 #define LOCK "[policy]\nlocked = yes\n"
 
@@ -186,6 +186,67 @@ Test(layers, a_lock_lets_later_layers_narrow_and_restate)
                      row->result, "%s, then %s", row->locked, row->later);
     cr_expect_eq(merge("", LOCK "[credential a]\nfrom-env = A", "[credential b]\nfrom-env = A"),
                  -1);
+}
+
+Test(layers, a_locked_key_holds_against_the_ways_round_it_and_no_more)
+{
+    static const struct {
+        const char *lock, *admin, *later;
+        int result;
+    } rows[] = {
+        {"network.allow", "[network]\nallow = a", "[network]\nallow = b", -1},
+        {"network.allow", "[network]\nallow = a", "[network]\nmode = public", -1},
+        {"network.allow", "[network]\nallow = a", "[network]\nupstream = b:80", -1},
+        {"network.allow", "[network]\nallow = a", "[credential c]\nurl = http://b", -1},
+        {"network.allow", "[network]\nallow = a", "[network]\nmode = none\npublish = 80", 0},
+        {"Network.Mode", "[network]\nmode = allowlist", "[network]\nallow = b", 0},
+        {"network.mode", "[network]\nmode = allowlist", "[network]\nallow = *", -1},
+        {"network.deny", "[network]\ndeny = a", "[network]\nmode = host", -1},
+        {"network.deny", "[network]\nallow = b", "[network]\nmode = public\ndeny = c", 0},
+        {"network.forward", "", "[network]\nallow = localhost:5432", -1},
+        {"network.forward", "", "[network]\nallow = a:5432", 0},
+        {"network.*", "", "[network]\npublish = 80", -1},
+        {"network.*", "", "[process]\nnesting = yes", 0},
+        {"process.nesting", "[process]\nnesting = user", "[process]\nnesting = yes", -1},
+        {"process.nesting", "[process]\nnesting = user", "[process]\nnesting = no", 0},
+        {"process.nesting", "", "[process]\nallow-syscall = unshare", -1},
+        {"process.max_processes", "[process]\nmax-processes = 9", "[process]\nmax-processes = 10",
+         -1},
+        {"filesystem.read", "", "[filesystem]\nwrite = /a", -1},
+        {"filesystem.write", "", "[filesystem]\nread = /a", 0},
+        {"paths.workspace", "", "[paths]\nworkspace = /a", -1},
+        {"environment.set", "[environment]\nset = A=1", "[environment]\nset = A=1\nunset = B", 0},
+        {"environment.set", "[environment]\nset = A=1", "[environment]\nset = A=2", -1},
+        {"environment.set", "[environment]\nset = A=1", "[environment]\nkeep = A", -1},
+        {"environment.set", "[environment]\nset = A=1", "[environment]\nunset = *", -1},
+        {"environment.set", "[environment]\nset = A=1", "[cache]\nenv = A=a", -1},
+        {"environment.unset", "[environment]\nunset = AWS_*", "[environment]\nkeep = A*", -1},
+        {"environment.unset", "[environment]\nunset = AWS_*", "[environment]\nset = AWS_A=1", -1},
+        {"environment.unset", "[environment]\nunset = AWS_*", "[environment]\nkeep = LC_*", 0},
+        {"*", "", "[environment]\nkeep = A", -1},
+        {"*", "", "[home]\nscope = run\n[cache]\nmode = throwaway\nscope = agent", 0},
+        {"*", "[home]\nscope = agent", "[home]\nscope = repo", 0},
+        {"*", "[home]\nscope = run", "[home]\nscope = repo", -1},
+        {"*", "[cache]\nmode = throwaway", "[cache]\nmode = keep", -1},
+    };
+    array_each (row, rows) {
+        cr_expect_eq(merge("", row->admin, row->later), 0, "%s", err.text);
+        cr_expect_eq(merge("", pool_printf(&pool, "[policy]\nlock = %s\n%s", row->lock, row->admin),
+                           row->later),
+                     row->result, "%s: %s, then %s", row->lock, row->admin, row->later);
+    }
+}
+
+Test(layers, a_message_can_ask_what_is_forbidden)
+{
+    cr_assert_eq(merge("", "[policy]\nlock = network.allow\n[network]\nallow = a", ""), 0);
+    cr_expect_null(policy_forbids(&policy, KEY_NET_ALLOW, "A"));
+    cr_expect_null(policy_forbids(&policy, KEY_NET_MODE, "none"));
+    cr_expect_null(policy_forbids(&policy, KEY_READ, NULL));
+    cr_expect(policy_forbids(&policy, KEY_NET_ALLOW, NULL) &&
+              policy_forbids(&policy, KEY_NET_MODE, "host"));
+    cr_expect_str_eq(policy_advice(&pool, &policy, KEY_NET_ALLOW, "b", "add it"),
+                     "ask the admin, since admin:2 locks network.allow");
 }
 
 Test(layers, a_restated_rule_stays_the_earlier_layer_s)

@@ -145,7 +145,7 @@ Test(values, give_numbers)
 Test(values, that_are_bad_say_what_to_write)
 {
     static const struct row rows[] = {
-        {KEY_NESTING, "maybe", "yes or no"},
+        {KEY_NESTING, "maybe", "no, user, yes"},
         {KEY_CACHE_SCOPE, "run", "choose from repo, agent"},
         {KEY_DENY, ".env", "${workspace}"},
         {KEY_DEVICE, "/dev/../etc", "under /dev"},
