@@ -15,7 +15,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
-#include "learn/observe.h"
+#include "sandbox/observe.h"
 
 #define CALL(name) #name, SCMP_SYS(name)
 /* The kernel reads these arguments as 32 bits, so the upper half must not be a way round. */

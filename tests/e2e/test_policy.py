@@ -2,7 +2,7 @@
 import os
 import re
 
-from lab import Lab, needs_root
+from lab import CREWRT, Lab, needs, needs_root
 
 CLEAN = """\
 [match]

@@ -1,11 +1,11 @@
 /* A few narrow lines: a file by its name, unless its folder has many that are wanted. In the home,
  * what the command wants to change gets a private copy, so that the user's own stays as it is. */
-#include "learn/suggest.h"
+#include "cli/suggest.h"
 
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "learn/caution.h"
+#include "cli/caution.h"
 #include "policy/lock.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* The command decides what is in the log, so it may ask for a file only to have it suggested. */
-#include "learn/caution.h"
+#include "cli/caution.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
