@@ -1,9 +1,9 @@
 /* The command decides what is in the log, so it may ask for a file only to have it suggested. */
 #include "cli/caution.h"
 
-#include <fcntl.h>
 #include <fnmatch.h>
 
+#include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
@@ -95,7 +95,8 @@ static const char *check_folder(struct pool *pool, const struct host_facts *fact
     struct search search = {0};
     if (matches(in_home ? pool_printf(pool, "~/%s", in_home) : path, shared_folders))
         return "it holds the files of many programs";
-    if (tree_walk(AT_FDCWD, path, &(struct tree_walk){check_entry, &search}) == 0)
+    AUTO_FD int dir = open_direct(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+    if (dir >= 0 && tree_walk(dir, ".", &(struct tree_walk){check_entry, &search}) == 0)
         return NULL;
     return search.found ? search.found : "it cannot be searched for secrets";
 }

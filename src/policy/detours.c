@@ -44,7 +44,7 @@ static bool shares_a_variable(const struct policy *admin, enum key key,
     AUTO_POOL struct pool scratch = {0};
     const char *later = pool_strndup(&scratch, setting->text, strcspn(setting->text, "="));
     setting_each (standing, admin, key) {
-        const char *text = standing->text ? standing->text : "";
+        const char *text = standing->text ? standing->text : standing->raw;
         const char *name = pool_strndup(&scratch, text, strcspn(text, "="));
         size_t a = strcspn(name, "*?["), b = strcspn(later, "*?[");
         if (name[a] && later[b] ? strncmp(name, later, a < b ? a : b) == 0

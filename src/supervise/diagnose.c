@@ -10,6 +10,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/lock.h"
 #include "sandbox/command.h"
 
 static const char *sysctl(struct pool *pool, const char *name)
@@ -133,6 +134,8 @@ const char *diagnose_command(struct pool *pool, const struct plan *plan)
     const char *flags = pool_printf(pool, "--read %s", path_parent(pool, at.path));
     if (at.links.count && *file == '/')
         flags = pool_printf(pool, "%s --read %s", flags, file);
-    return pool_printf(pool, "it is at %s, which is hidden with %s (%s); add %s", at.path,
-                       hider->path, origin_text(pool, &hider->rule->origin), flags);
+    const struct setting *lock = plan_forbids(plan, KEY_READ, path_parent(pool, at.path));
+    return pool_printf(pool, "it is at %s, which is hidden with %s (%s); %s%s", at.path,
+                       hider->path, origin_text(pool, &hider->rule->origin), lock ? "" : "add ",
+                       lock ? lock_advice(pool, lock, KEY_READ) : flags);
 }
