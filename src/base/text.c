@@ -235,7 +235,24 @@ bool parse_duration(const char *text, uint64_t *seconds)
 {
     static const struct unit units[] = {{"", 1},     {"s", 1},    {"m", 60},
                                         {"min", 60}, {"h", 3600}, {"d", 86400}};
-    return parse_scaled(text, units, LENGTH(units), seconds);
+    if (parse_scaled(text, units, LENGTH(units), seconds))
+        return true;
+    /* As in 1h30m. Each part needs its unit, since 1h30 could mean minutes or seconds. */
+    AUTO_POOL struct pool pool = {0};
+    uint64_t sum = 0, part;
+    do {
+        size_t digits = strspn(text, DIGITS), length = digits + strcspn(text + digits, DIGITS);
+        bool is_last = !text[length];
+        char *piece = pool_strndup(&pool, text, length);
+        if (!digits ||
+            !parse_scaled(is_last ? piece : text_trim(piece), units + 1, LENGTH(units) - 1,
+                          &part) ||
+            (sum += part) >= 1ULL << 53)
+            return false;
+        text += length;
+    } while (*text);
+    *seconds = sum;
+    return true;
 }
 
 bool parse_size(const char *text, uint64_t *bytes)

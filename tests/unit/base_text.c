@@ -106,7 +106,7 @@ Test(text, refuses_what_is_not_quite_a_number)
                                       "1.5",
                                       "1,5",
                                       "1e3",
-                                      "1h30m",
+                                      "1h30",
                                       "1.5G",
                                       "5ms",
                                       "9007199254740992",
