@@ -64,15 +64,17 @@ liblauncher_a_SOURCES = \
 	src/sandbox/guests.c src/sandbox/guests.h src/sandbox/init.c src/sandbox/init.h \
 	src/sandbox/listeners.c src/sandbox/listeners.h src/sandbox/mirror.c src/sandbox/mirror.h \
 	src/sandbox/mountpoint.c src/sandbox/mountpoint.h src/sandbox/mounts.c \
-	src/sandbox/mounts.h src/sandbox/plan_wire.c src/sandbox/plan_wire.h src/sandbox/reaper.c \
+	src/sandbox/mounts.h src/sandbox/notifier.c src/sandbox/notifier.h src/sandbox/observe.c \
+	src/sandbox/observe.h src/sandbox/plan_wire.c src/sandbox/plan_wire.h src/sandbox/reaper.c \
 	src/sandbox/reaper.h src/sandbox/seccomp.c src/sandbox/seccomp.h \
-	src/supervise/cgroup.c src/supervise/cgroup.h src/supervise/control.c \
-	src/supervise/control.h src/supervise/copies.c src/supervise/copies.h \
-	src/supervise/delegation.c src/supervise/delegation.h src/supervise/diagnose.c \
-	src/supervise/diagnose.h src/supervise/exec.c src/supervise/exec.h src/supervise/guard.c \
-	src/supervise/guard.h src/supervise/helper.c src/supervise/helper.h \
-	src/supervise/housekeeping.c src/supervise/housekeeping.h src/supervise/key_fetch.c \
-	src/supervise/key_fetch.h src/supervise/launch.c src/supervise/launch.h \
+	src/supervise/audit.c src/supervise/audit.h src/supervise/cgroup.c src/supervise/cgroup.h \
+	src/supervise/control.c src/supervise/control.h src/supervise/copies.c \
+	src/supervise/copies.h src/supervise/delegation.c src/supervise/delegation.h \
+	src/supervise/diagnose.c src/supervise/diagnose.h src/supervise/exec.c \
+	src/supervise/exec.h src/supervise/guard.c src/supervise/guard.h src/supervise/helper.c \
+	src/supervise/helper.h src/supervise/housekeeping.c src/supervise/housekeeping.h \
+	src/supervise/key_fetch.c src/supervise/key_fetch.h src/supervise/launch.c \
+	src/supervise/launch.h src/supervise/learner.c src/supervise/learner.h \
 	src/supervise/lender.c src/supervise/lender.h src/supervise/listing.c \
 	src/supervise/listing.h src/supervise/ports.c src/supervise/ports.h \
 	src/supervise/redirect.c src/supervise/redirect.h src/supervise/relay.c \
@@ -82,11 +84,13 @@ liblauncher_a_SOURCES = \
 nodist_liblauncher_a_SOURCES = builtin-policies.c
 
 crewrt_SOURCES = \
-	src/cli/cache.c src/cli/check.c src/cli/describe.c src/cli/doctor.c src/cli/draft.c \
-	src/cli/draft.h src/cli/draft_find.c src/cli/draft_remote.c src/cli/exec.c \
-	src/cli/explain.c src/cli/explain.h src/cli/forget.c src/cli/key.c src/cli/log.c \
-	src/cli/main.c src/cli/options.c src/cli/options.h src/cli/probe.c src/cli/probe.h \
-	src/cli/ps.c src/cli/query.c src/cli/run.c src/cli/stop.c src/cli/verbs.h
+	src/cli/cache.c src/cli/caution.c src/cli/caution.h src/cli/check.c src/cli/describe.c \
+	src/cli/doctor.c src/cli/draft.c src/cli/draft.h src/cli/draft_find.c \
+	src/cli/draft_remote.c src/cli/exec.c src/cli/explain.c src/cli/explain.h src/cli/forget.c \
+	src/cli/key.c src/cli/log.c src/cli/main.c src/cli/mistakes.c src/cli/mistakes.h \
+	src/cli/options.c src/cli/options.h src/cli/probe.c src/cli/probe.h src/cli/ps.c \
+	src/cli/query.c src/cli/run.c src/cli/stop.c src/cli/suggest.c src/cli/suggest.h \
+	src/cli/verbs.h
 crewrt_LDADD = liblauncher.a libshared.a $(LAUNCHER_LIBS)
 
 libproxy_a_SOURCES = \

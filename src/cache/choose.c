@@ -3,15 +3,17 @@
 
 #include "base/path.h"
 #include "base/resolve.h"
-
-#define REMEDY "mend or remove that, or set paths.cache-root"
+#include "policy/lock.h"
 
 const char *cache_fall_back(struct pool *pool, const struct policy *policy, struct error *err)
 {
     const char *problem = pool_strdup(pool, err->text);
+    const char *remedy = policy_forbids(policy, KEY_CACHE_ROOT, NULL)
+                             ? "mend or remove that, or tell the admin"
+                             : "mend or remove that, or set paths.cache-root";
     if (policy_number(policy, KEY_CACHE_FALLBACK))
-        return pool_printf(pool, "using a throwaway cache: %s; " REMEDY, problem);
-    error_set(err, "the cache cannot be used, and cache.fallback is off: %s; " REMEDY, problem);
+        return pool_printf(pool, "using a throwaway cache: %s; %s", problem, remedy);
+    error_set(err, "the cache cannot be used, and cache.fallback is off: %s; %s", problem, remedy);
     return NULL;
 }
 

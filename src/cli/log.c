@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/suggest.h"
 #include "cli/verbs.h"
 #include "state/history.h"
 #include "state/logs.h"
@@ -22,7 +23,8 @@ static void print_entry(const json_t *line)
     json_int_t count = json_integer_value(json_object_get(line, "count"));
     uint16_t port = (uint16_t)json_integer_value(json_object_get(line, "port"));
     const char *host = json_field(line, "host");
-    const char *what = host    ? host_format(&pool, &(struct host){HOST_NAME, host, .port = port})
+    const char *what = host ? host_format(&pool, &(struct host){HOST_NAME, host, .port = port})
+                       : json_field(line, "path") ? json_field(line, "path")
                        : count ? pool_printf(&pool, "%" JSON_INTEGER_FORMAT " lines", count)
                                : "-";
     print_line("%s  %-7s  %-10s  %-32s  %s", text_or_empty(line, "time"),
@@ -142,7 +144,8 @@ int verb_log(const struct invocation *in, struct error *err)
         print_line("# Nothing was logged.");
     if (!in->suggest)
         return print_lines(lines, in->json, err);
-    if (!print_suggestions(in->pool, lines) && !history.doubt)
+    bool files = suggest_files(in->pool, &facts, lines);
+    if (!print_suggestions(in->pool, lines) && !files && !history.doubt)
         print_line("# Nothing was refused that an allow entry would admit.");
     return 0;
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/account.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/draft.h"
@@ -24,8 +25,8 @@ static const struct verb_info {
     {"ps", "", verb_ps, TAKES_JSON | TAKES_ALL, "list the running sandboxes"},
     {"exec", "[RUN] [--] COMMAND [ARG...]", verb_exec, TAKES_COMMAND | TAKES_OPERANDS, "run another command in a running sandbox"},
     {"stop", "RUN... | --repo ID", verb_stop, TAKES_JSON | TAKES_GRACE | TAKES_OPERANDS, "end running sandboxes"},
-    {"explain", "[-- COMMAND]", verb_explain, TAKES_RUN | TAKES_JSON | TAKES_QUESTIONS, "print what run would do, and why"},
-    {"check", "[FILE...]", verb_check, TAKES_OPERANDS, "report errors and likely mistakes in policy files"},
+    {"explain", "[-- COMMAND]", verb_explain, TAKES_RUN | TAKES_JSON | TAKES_QUESTIONS | TAKES_USER, "print what run would do, and why"},
+    {"check", "[FILE...]", verb_check, TAKES_OPERANDS | TAKES_JSON | TAKES_USER | TAKES_CHECK, "report errors and likely mistakes in policy files"},
     {"doctor", "", verb_doctor, TAKES_JSON | TAKES_PROBE, "try a sandbox, and say what this host lacks"},
     {"cache path", "", verb_cache_path, 0, "print where a repo's package cache is"},
     {"cache list", "", verb_cache_list, TAKES_JSON, "list the caches"},
@@ -136,6 +137,8 @@ static int dispatch(struct invocation *in, struct error *err)
         words.items += length;
         words.count -= length;
         if (options_parse(in, name, info->takes | TAKES_POLICY, words, err) < 0)
+            return -1;
+        if (in->user && !(in->caller = account_assume(in->pool, in->user, in->caller, err)))
             return -1;
         return in->help ? print_verb_help(in->pool, info) : info->act(in, err);
     }

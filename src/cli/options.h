@@ -9,6 +9,8 @@ enum {
     TAKES_RUN = 1 << 1,    /* those that shape a run, and a command */
     TAKES_JSON = 1 << 2,
     TAKES_QUESTIONS = 1 << 3,
+    TAKES_USER = 1 << 24,
+    TAKES_CHECK = 1 << 25,
     TAKES_ALL = 1 << 4,
     TAKES_DRY_RUN = 1 << 5,
     TAKES_SUGGEST = 1 << 6,

@@ -8,8 +8,10 @@ struct invocation {
     struct pool *pool;
     const struct caller *caller;
     struct request request; /* its command is empty unless the verb takes one */
-    strings operands;       /* of check and log */
-    strings paths, hosts;   /* explain's questions */
+    const char *user;       /* to stand in for, or NULL */
+    bool strict;
+    strings operands;     /* of check and log */
+    strings paths, hosts; /* explain's questions */
     enum verbosity verbosity;
     bool patch, reviewed;
     bool json, all, dry_run, suggest, probe, help;

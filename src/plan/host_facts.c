@@ -57,6 +57,11 @@ static int locate_roots(struct pool *pool, struct host_facts *facts, struct erro
     const char *cache_root = data_root
                                  ? path_join(pool, facts->data_root.path, "cache")
                                  : caller_folder(pool, facts->caller, "XDG_CACHE_HOME", ".cache");
+    /* In a data root that users share, as they do /tmp, the first of them has made that folder. */
+    struct stat st;
+    if (data_root && (facts->data_root.mode & S_ISVTX) && stat(cache_root, &st) == 0 &&
+        st.st_uid != 0 && st.st_uid != facts->caller->uid && !(st.st_mode & 077))
+        cache_root = facts->data_root.path;
     if (place(pool, policy_get(policy, KEY_CACHE_ROOT), cache_root, &facts->cache_root,
               &facts->cache_root_from, err) < 0)
         return -1;
@@ -158,15 +163,16 @@ int host_facts_gather(struct pool *pool, const struct caller *caller, const stru
                                .agent = request->agent,
                                .name = request->name,
                                .die_with_parent = request->die_with_parent,
-                               .command = request->command};
+                               .command = request->command,
+                               .learn = request->learn};
     if (check_names(request, err) < 0 || path_resolve(pool, caller->home, &facts.home, err) < 0)
         return -1;
     struct policy_files files = policy_load(pool, caller, &request->sources);
     if (files.errors.count > 1)
-        return fail(err, "%s (crewrt check lists all %zu errors)", files.errors.items[0],
-                    files.errors.count);
+        return fail(err, "%s (crewrt check lists all %zu errors)",
+                    finding_text(pool, files.errors.items), files.errors.count);
     if (files.errors.count)
-        return fail(err, "%s", files.errors.items[0]);
+        return fail(err, "%s", finding_text(pool, files.errors.items));
 
     if (!facts.agent)
         facts.agent = agent_fetched_by(&files, &facts.command);

@@ -19,6 +19,7 @@ struct request {
     bool die_with_parent;
     struct policy_sources sources;
     strings command;
+    bool learn;
 };
 
 struct host_facts {
@@ -33,6 +34,7 @@ struct host_facts {
     const char *state;
     struct cache_id cache;
     strings command;
+    bool learn;
 
     /* host_facts_complete adds these, and resolves the policy as far as STAGE_RULES. */
     enum purpose purpose;

@@ -59,6 +59,7 @@ static int plan_process(struct planner *p)
     plan->timeout =
         p->facts->purpose == PURPOSE_PROBE ? PROBE_SECONDS : policy_number(p->policy, KEY_TIMEOUT);
     plan->kill_after = policy_number(p->policy, KEY_KILL_AFTER);
+    plan->learn = p->facts->learn;
     plan->max_processes = policy_number(p->policy, KEY_MAX_PROCESSES);
     plan->max_open_files = policy_number(p->policy, KEY_MAX_OPEN_FILES);
     plan->max_memory = policy_number(p->policy, KEY_MAX_MEMORY);

@@ -149,6 +149,7 @@ struct plan {
     struct network network;
 
     enum nesting nesting;
+    bool learn; /* --learn */
     struct origin nesting_from;
     bool nesting_refused; /* only a file that a run could have written asked for it */
     strings socket_paths; /* under which the host's Unix sockets can be reached */

@@ -244,16 +244,23 @@ static int resolve(struct pool *pool, struct setting *setting, const struct vari
     return key->parse(pool, setting, err);
 }
 
-int setting_resolve(struct pool *pool, struct setting *setting, const struct variables *variables,
-                    struct error *err)
+int setting_evaluate(struct pool *pool, struct setting *setting, const struct variables *variables,
+                     struct error *err)
 {
     if (resolve(pool, setting, variables, err) == 0)
         return 0;
     const struct key_info *key = &key_table[setting->key];
-    const char *origin = origin_text(pool, &setting->origin);
     if ((key->flags & KEY_SECRET) || !*setting->raw)
-        return fail_within(err, "%s: %s: ", origin, key->name);
-    return fail_within(err, "%s: %s = %.200s: ", origin, key->name, setting->raw);
+        return fail_within(err, "%s: ", key->name);
+    return fail_within(err, "%s = %.200s: ", key->name, setting->raw);
+}
+
+int setting_resolve(struct pool *pool, struct setting *setting, const struct variables *variables,
+                    struct error *err)
+{
+    if (setting_evaluate(pool, setting, variables, err) == 0)
+        return 0;
+    return fail_within(err, "%s: ", origin_text(pool, &setting->origin));
 }
 
 bool setting_uses(const struct setting *setting, unsigned kinds)
@@ -266,6 +273,13 @@ bool setting_uses(const struct setting *setting, unsigned kinds)
     if (!setting->literal)
         (void)expand(&x, setting->raw + optional, key->flags, &ignored);
     return x.uses & kinds;
+}
+
+int setting_check_value(const struct setting *setting, struct error *err)
+{
+    AUTO_POOL struct pool scratch = {0};
+    struct setting copy = *setting;
+    return setting_evaluate(&scratch, &copy, &samples, err);
 }
 
 int setting_check(const struct setting *setting, struct error *err)

@@ -28,3 +28,7 @@ int setting_resolve(struct pool *pool, struct setting *setting, const struct var
                     struct error *err);
 /* Finds the errors that do not depend on the run. */
 int setting_check(const struct setting *setting, struct error *err);
+/* Both again, with errors that leave out the place. */
+int setting_evaluate(struct pool *pool, struct setting *setting, const struct variables *variables,
+                     struct error *err);
+int setting_check_value(const struct setting *setting, struct error *err);

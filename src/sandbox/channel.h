@@ -18,9 +18,10 @@ enum message_kind {
 
     /* To the launcher. */
     MESSAGE_WARNING,
-    MESSAGE_FAILED,   /* `value` is errno */
-    MESSAGE_LISTENER, /* the socket of the plan's listener number `value` */
-    MESSAGE_VIEW,     /* the descriptor of enum view_part `value` */
+    MESSAGE_FAILED,    /* `value` is errno */
+    MESSAGE_LISTENER,  /* the socket of the plan's listener number `value` */
+    MESSAGE_VIEW,      /* the descriptor of enum view_part `value` */
+    MESSAGE_SIGHTINGS, /* the socket on which init tells what --learn saw */
     MESSAGE_STARTED,
     MESSAGE_KEYBOARD, /* the terminal sent signal `value` to the sandbox */
     MESSAGE_STOPPED,  /* by signal `value` */

@@ -106,7 +106,7 @@ static int open_listeners(struct command *c)
 
 static int load_filter(struct command *c)
 {
-    return filter_load_refusals(&c->plan, &c->err);
+    return filter_load(&c->plan, c->start->notifier, &c->err);
 }
 
 /* Until now, this process's current folder has been the host's. */

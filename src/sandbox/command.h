@@ -15,6 +15,7 @@ struct command_start {
      * plan is written, and then, when all else is ready, the new root and the Landlock rules. */
     int init;
     int namespaces;
+    int notifier;          /* init's outbox for the filter's listener */
     int sysctl;            /* /proc/sys, which init is about to cover; or -1 */
     cpu_set_t cpus;        /* the caller's */
     sigset_t mask;         /* the caller's; until the exec, every signal is blocked */

@@ -87,6 +87,14 @@ static int confine_descendants(struct init *init)
     return confine_future(&init->err);
 }
 
+static int open_notifier(struct init *init)
+{
+    if (notifier_open(&init->reaper.notifier, init->start.channel, &init->err) < 0)
+        return -1;
+    init->start.notifier = init->reaper.notifier.outbox;
+    return 0;
+}
+
 static int fork_command(struct init *init)
 {
     AUTO_FD int sysctl = init->start.sysctl = open("/proc/sys", O_PATH | O_CLOEXEC);
@@ -195,9 +203,9 @@ static int release_command(struct init *init)
 static _Noreturn void run(const struct caller *caller, const struct init_process *process)
 {
     static int (*const steps[])(struct init *) = {
-        detach,       map_ids,      make_mount_namespace, confine_descendants,
-        fork_command, receive_plan, set_up_mounts,        prepare_rules,
-        share_view,   join_command, drop_privileges,      release_command};
+        detach,       map_ids,         make_mount_namespace, confine_descendants, open_notifier,
+        fork_command, receive_plan,    set_up_mounts,        prepare_rules,       share_view,
+        join_command, drop_privileges, release_command};
     struct init init = {
         .caller = caller,
         .start = {process->channel, process->plan_file, .cpus = process->cpus,

@@ -100,6 +100,7 @@ static void carry_plan(struct wire *w, struct plan *plan)
     }
 
     carry(w, plan->nesting);
+    carry(w, plan->learn);
     carry_strings(w, &plan->socket_paths);
     carry(w, plan->timeout);
     carry(w, plan->kill_after);

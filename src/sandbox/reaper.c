@@ -135,12 +135,14 @@ static void on_grace_over(struct reaper *r)
 void reaper_serve(struct reaper *r)
 {
     for (;;) {
-        struct pollfd ready[] = {{r->starting, POLLIN},    {r->signals, POLLIN},
-                                 {r->channel, POLLIN},     {r->timer, POLLIN},
-                                 {r->sockets, POLLIN},     {r->grace_timer, POLLIN},
-                                 {r->guests.ready, POLLIN}};
+        struct pollfd ready[] = {{r->starting, POLLIN},     {r->signals, POLLIN},
+                                 {r->channel, POLLIN},      {r->timer, POLLIN},
+                                 {r->sockets, POLLIN},      {r->grace_timer, POLLIN},
+                                 {r->guests.ready, POLLIN}, {r->notifier.ready, POLLIN}};
         if (TEMP_FAILURE_RETRY(poll(ready, LENGTH(ready), -1)) < 0)
             _exit(EXIT_REFUSED);
+        if (ready[LENGTH(ready) - 1].revents)
+            notifier_serve(&r->notifier);
         if (ready[0].revents)
             note_started(r);
         if (ready[1].revents)

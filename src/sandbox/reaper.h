@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "sandbox/guests.h"
+#include "sandbox/notifier.h"
 
 struct reaper {
     int channel;
@@ -12,6 +13,7 @@ struct reaper {
     pid_t command; /* -1 once it has ended, with `status` */
     int status;
     int starting; /* closes when the command's process has done its exec, or has ended */
+    struct notifier notifier;
     int signals, timer, grace_timer;
     uint64_t grace; /* seconds from TERM to KILL */
     struct guests guests;

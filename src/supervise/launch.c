@@ -10,9 +10,11 @@
 #include "cache/base.h"
 #include "draft/snapshot.h"
 #include "policy/agents.h"
+#include "policy/lock.h"
 #include "state/homes.h"
 #include "state/quarantine.h"
 #include "state/writable.h"
+#include "supervise/audit.h"
 #include "supervise/housekeeping.h"
 
 /* Through a folder, the command would reach the host's whole tree. */
@@ -103,9 +105,9 @@ int launch_prepare(struct pool *pool, const struct plan *plan, struct launch *la
         cgroup_begin(pool, plan, &launch->init, &launch->cgroup, err) < 0)
         return -1;
     if (folder_open(pool, facts->state, true, &launch->state, err) < 0)
-        return fail(err,
-                    "the data root cannot be used: %s; mend that, or name another with --data-root",
-                    pool_strdup(pool, err->text));
+        return fail(err, "the data root cannot be used: %s; %s", pool_strdup(pool, err->text),
+                    policy_advice(pool, &facts->policy, KEY_DATA_ROOT, NULL,
+                                  "mend that, or name another with --data-root"));
     report_step("run %s: repo %s, agent %s", launch->plan->run, facts->repo, facts->agent);
     if (listing_begin(pool, plan, &launch->state, &launch->listing, err) < 0)
         return -1;
@@ -135,8 +137,10 @@ int launch_run(struct pool *pool, struct launch *launch)
         &launch->init,  &launch->listing, &launch->lender};
     struct outcome outcome;
     struct error err;
+    audit_start(launch->plan);
     int result = supervise_run(pool, launch->plan, &context, &outcome, &err);
     bool out_of_memory = cgroup_report_kills(&launch->cgroup, launch->plan);
+    audit_exit(launch->plan, outcome.status);
     listing_conclude(&launch->listing, outcome.status, outcome.refusals);
     if (result < 0) {
         listing_withdraw(&launch->listing, launch->plan);
@@ -146,8 +150,11 @@ int launch_run(struct pool *pool, struct launch *launch)
     if (!outcome.timed_out)
         lender_advise(&launch->lender, outcome.status);
     if (outcome.timed_out)
-        report_note("the command ran out of time (%s); raise --timeout if it needs more",
-                    policy_get(&launch->plan->facts->policy, KEY_TIMEOUT)->text);
+        report_note("the command ran out of time (%s); %s",
+                    policy_get(&launch->plan->facts->policy, KEY_TIMEOUT)->text,
+                    policy_advice(pool, &launch->plan->facts->policy, KEY_TIMEOUT,
+                                  pool_printf(pool, "%llu", launch->plan->timeout + 1ULL),
+                                  "raise --timeout if it needs more"));
     else if (outcome.status && outcome.status < EXIT_NOT_RUNNABLE &&
              launch->plan->facts->purpose == PURPOSE_RUN)
         note_dropped_key(pool, launch->plan);

@@ -16,6 +16,7 @@
 #include "supervise/diagnose.h"
 #include "supervise/guard.h"
 #include "supervise/helper.h"
+#include "supervise/learner.h"
 #include "supervise/terminal.h"
 
 enum {
@@ -30,7 +31,7 @@ struct launcher {
     struct error *err;
     struct init_process init;
     int signals;
-    pid_t housekeeping;
+    pid_t housekeeping, learner;
     struct terminal terminal;
     struct guard guard;
     struct helper helper;
@@ -195,6 +196,9 @@ static int on_message(struct launcher *l)
             return fail(l->err, "too many open files; raise ulimit -n");
         (message.kind == MESSAGE_VIEW ? l->guard.view : l->helper.listeners)[message.value] = fd;
         break;
+    case MESSAGE_SIGHTINGS:
+        l->learner = learner_start(l->pool, l->plan, l->context->state, fd);
+        break;
     case MESSAGE_STARTED:
         on_started(l);
         break;
@@ -345,6 +349,7 @@ int supervise_run(struct pool *pool, const struct plan *plan, const struct run_c
                            (double)(used->ru_utime.tv_usec + used->ru_stime.tv_usec) / 1e6;
     outcome->max_rss = (uint64_t)used->ru_maxrss * 1024;
     outcome->refusals = l.helper.refusals;
+    learner_finish(plan, &l.learner);
     fd_close(&l.signals);
     fd_close(&l.terminal.fd);
     return result;
