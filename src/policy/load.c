@@ -65,7 +65,6 @@ static bool is_rule(const struct setting *setting)
 {
     const struct key_info *key = &key_table[setting->key];
     return (key->flags & (KEY_REPEATS | KEY_GROUPED)) && key->stage != STAGE_MATCH &&
-           setting->origin.layer != LAYER_BUILT_IN &&
            !(setting->origin.layer == LAYER_FLAG && same(key->section, "environment"));
 }
 
@@ -89,6 +88,20 @@ struct policy_file policy_read(struct pool *pool, const struct caller *caller, c
         policy_parse(pool, &file, buffer_text(&text), text.count);
     count_rules(pool, &file, &(size_t){0});
     return file;
+}
+
+struct policy_file policy_built_in(struct pool *pool, const struct built_in_policy *policy)
+{
+    struct setting *items = pool_alloc(pool, (policy->count + 1) * sizeof(*items));
+    for (size_t i = 0; i < policy->count; i++) {
+        const struct built_in_setting *from = &policy->settings[i];
+        items[i].key = from->key;
+        items[i].group = from->group ? policy->texts + from->group : NULL;
+        items[i].raw = policy->texts + from->raw;
+        items[i].origin = (struct origin){LAYER_BUILT_IN, policy->path, from->line};
+    }
+    return (struct policy_file){
+        policy->path, LAYER_BUILT_IN, {items, policy->count, policy->count + 1}};
 }
 
 const struct setting *policy_file_lock(const struct policy_file *file)
@@ -132,7 +145,7 @@ static void add_file(struct loader *l, struct policy_file file)
         count_rules(l->pool, &file, &l->rules);
     add_errors(l, &file);
     vec_each (earlier, &l->files.list) {
-        if (earlier->layer != LAYER_BUILT_IN || file.layer == LAYER_BUILT_IN)
+        if (earlier->layer != LAYER_BUILT_IN)
             break;
         if (!replaces(file.path, earlier->path))
             continue;
@@ -195,11 +208,8 @@ struct policy_files policy_load(struct pool *pool, const struct caller *caller,
     if (sources->loaded)
         return *sources->loaded;
     struct loader l = {pool, caller, .files.lock_errors = sources->lock_errors};
-    for (const struct built_in_policy *policy = built_in_policies; policy->name; policy++) {
-        struct policy_file file = {.path = pool_printf(pool, "<built-in>/%s", policy->name)};
-        policy_parse_match(pool, &file, policy->text);
-        add_file(&l, file);
-    }
+    for (const struct built_in_policy *policy = built_in_policies; policy->path; policy++)
+        vec_push(pool, &l.files.list, policy_built_in(pool, policy));
     if (sources->config_dir)
         set_aside(&l, sources->system_dir);
     const char *admin = sources->config_dir ? sources->config_dir : sources->system_dir;

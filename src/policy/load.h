@@ -4,10 +4,20 @@
 #include "base/caller.h"
 #include "policy/parse.h"
 
-struct built_in_policy {
-    const char *name, *text;
+/* Its texts are offsets, since the loader would have to adjust each pointer at every start. */
+struct built_in_setting {
+    enum key key;
+    unsigned line;
+    unsigned group, raw; /* in its policy's `texts`; a group of 0 is none */
 };
-/* The files under policy/, by name, up to an entry of NULLs. The build generates it. */
+
+struct built_in_policy {
+    const char *path, *texts;
+    const struct built_in_setting *settings;
+    size_t count;
+};
+
+/* The files under policy/, parsed, up to an entry of NULLs. src/precompile writes them. */
 extern const struct built_in_policy built_in_policies[];
 
 struct policy_sources {
@@ -33,5 +43,6 @@ struct policy_files policy_load(struct pool *pool, const struct caller *caller,
 /* One file, with its errors inside. */
 struct policy_file policy_read(struct pool *pool, const struct caller *caller, const char *path,
                                enum layer layer);
+struct policy_file policy_built_in(struct pool *pool, const struct built_in_policy *policy);
 /* The file's locked = yes, or else its first lock = KEY, or NULL. */
 const struct setting *policy_file_lock(const struct policy_file *file);

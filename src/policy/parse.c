@@ -262,23 +262,6 @@ void policy_parse(struct pool *pool, struct policy_file *file, const char *text,
     }
 }
 
-void policy_parse_match(struct pool *pool, struct policy_file *file, const char *text)
-{
-    const char *match = strstr(text, "[match]\n"), *rest = match ? strstr(match, "\n[") : NULL;
-    file->unread = rest && !strstr(rest, "[match]") ? text : NULL;
-    policy_parse(pool, file, text, file->unread ? (size_t)(rest - text) : strlen(text));
-}
-
-int policy_parse_rest(struct pool *pool, struct policy_file *file, struct error *err)
-{
-    if (!file->unread)
-        return 0;
-    file->settings = (settings){0};
-    policy_parse(pool, file, file->unread, strlen(file->unread));
-    file->unread = NULL;
-    return file->errors.count ? fail(err, "%s", finding_text(pool, file->errors.items)) : 0;
-}
-
 int policy_parse_option(struct pool *pool, const char *option, struct setting *out,
                         struct error *err)
 {

@@ -20,7 +20,6 @@ struct policy_file {
     enum layer layer;
     settings settings;
     findings errors;           /* every one */
-    const char *unread;        /* built in: its text, while only its [match] has been parsed */
     bool replaced;             /* built in, and a later file has its name */
     const char *replaced_late; /* that file, if it comes after the admin's */
     bool is_pipe;
@@ -29,10 +28,6 @@ struct policy_file {
 
 /* Adds to the settings and errors of a file whose path and layer are set. */
 void policy_parse(struct pool *pool, struct policy_file *file, const char *text, size_t length);
-/* The same for a built-in policy, but only as far as the end of its [match]. Most of them are for
- * other agents, and a run need not pay for those. policy_parse_rest() does the rest. */
-void policy_parse_match(struct pool *pool, struct policy_file *file, const char *text);
-int policy_parse_rest(struct pool *pool, struct policy_file *file, struct error *err);
 /* SECTION.KEY=VALUE, as given to -o. */
 int policy_parse_option(struct pool *pool, const char *option, struct setting *out,
                         struct error *err);

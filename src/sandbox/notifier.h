@@ -1,7 +1,7 @@
 /* Init's answers to the system calls that a command's filter passes to it. */
 #pragma once
 
-#include "sandbox/observe.h"
+#include "learn/observe.h"
 
 struct notifier {
     int ready;         /* readable when there is something to serve */

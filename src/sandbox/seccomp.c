@@ -1,215 +1,33 @@
-/* A list of what is refused, not of what is allowed: agents run compilers, debuggers and test
- * suites that no list could foresee. Calls that need a capability fail anyway; they are here for
- * when nesting gives one back, and to keep the kernel's code for them out of reach. */
+/* Loads the programs of plan/filter.c, which says what they refuse. */
 #include "sandbox/seccomp.h"
 
 #include <errno.h>
-#include <linux/filter.h>
-#include <sched.h>
-#include <seccomp.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/socket.h>
+#include <linux/seccomp.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/text.h"
-#include "sandbox/observe.h"
-
-#define CALL(name) #name, SCMP_SYS(name)
-/* The kernel reads these arguments as 32 bits, so the upper half must not be a way round. */
-#define LOW_HALF(index, value)                           \
-    {                                                    \
-        (index), SCMP_CMP_MASKED_EQ, UINT32_MAX, (value) \
-    }
-#define HAS_BIT(index, bit)                       \
-    {                                             \
-        (index), SCMP_CMP_MASKED_EQ, (bit), (bit) \
-    }
-
-#ifdef __s390__
-#define CLONE_FLAGS 1
-#else
-#define CLONE_FLAGS 0
-#endif
-
-/* Calls since Linux 5.1 have the same number for 32-bit callers as for the others. Those that
- * were added up to fchroot (7.3) have been reviewed, and open_tree_attr is the only one to refuse.
- * The numbers of the system's own, such as ARM's set_tls, lie far beyond. */
-enum {
-    FIRST_NUMBER = SYS_pidfd_open - 434,
-    OPEN_TREE_ATTR = FIRST_NUMBER + 467,
-    LAST_REVIEWED = FIRST_NUMBER + 472,
-    LAST_NUMBER = FIRST_NUMBER + 999,
-};
+#include "plan/filter.h"
 
 enum {
     WAIT_KILLABLE = 1 << 5 /* SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, since Linux 5.19 */
 };
 
-enum when {
-    ALWAYS, /* allow-syscall cannot lift it */
-    UNLESS_ALLOWED,
-    UNLESS_NESTING,      /* or allowed */
-    UNLESS_FULL_NESTING, /* or allowed; with nesting = user no mount can be made or left behind */
-};
-
-/* ENOSYS where programs then fall back on an older call. */
-static const struct refusal {
-    const char *name;
-    int number;
-    enum when when;
-    int error;
-    struct scmp_arg_cmp only_if;
-} refusals[] = {
-    {CALL(ioctl), ALWAYS, EPERM, LOW_HALF(1, TIOCSTI)},
-    {CALL(ioctl), ALWAYS, EPERM, LOW_HALF(1, TIOCLINUX)},
-    {CALL(socket), UNLESS_ALLOWED, EAFNOSUPPORT, LOW_HALF(0, AF_VSOCK)},
-    {CALL(add_key), UNLESS_ALLOWED, EPERM},
-    {CALL(keyctl), UNLESS_ALLOWED, EPERM},
-    {CALL(request_key), UNLESS_ALLOWED, EPERM},
-    {CALL(bpf), UNLESS_ALLOWED, EPERM},
-    {CALL(perf_event_open), UNLESS_ALLOWED, EPERM},
-    {CALL(userfaultfd), UNLESS_ALLOWED, EPERM},
-    {CALL(io_uring_setup), UNLESS_ALLOWED, EPERM},
-    {CALL(io_uring_enter), UNLESS_ALLOWED, EPERM},
-    {CALL(io_uring_register), UNLESS_ALLOWED, EPERM},
-    {CALL(init_module), UNLESS_ALLOWED, EPERM},
-    {CALL(finit_module), UNLESS_ALLOWED, EPERM},
-    {CALL(delete_module), UNLESS_ALLOWED, EPERM},
-    {CALL(kexec_load), UNLESS_ALLOWED, EPERM},
-    {CALL(kexec_file_load), UNLESS_ALLOWED, EPERM},
-    {CALL(open_by_handle_at), UNLESS_ALLOWED, EPERM},
-    {CALL(syslog), UNLESS_ALLOWED, EPERM},
-    {CALL(clone), UNLESS_NESTING, EPERM, HAS_BIT(CLONE_FLAGS, CLONE_NEWUSER)},
-    {CALL(unshare), UNLESS_NESTING, EPERM, HAS_BIT(0, CLONE_NEWUSER)},
-    {CALL(clone), UNLESS_FULL_NESTING, EPERM, HAS_BIT(CLONE_FLAGS, CLONE_NEWNS)},
-    {CALL(unshare), UNLESS_FULL_NESTING, EPERM, HAS_BIT(0, CLONE_NEWNS)},
-    {CALL(clone3), UNLESS_FULL_NESTING, ENOSYS}, /* its flags lie where a filter cannot read */
-    {CALL(setns), UNLESS_FULL_NESTING, EPERM},
-    {CALL(mount), UNLESS_FULL_NESTING, EPERM},
-    {CALL(umount), UNLESS_FULL_NESTING, EPERM},
-    {CALL(umount2), UNLESS_FULL_NESTING, EPERM},
-    {CALL(pivot_root), UNLESS_FULL_NESTING, EPERM},
-    {CALL(open_tree), UNLESS_FULL_NESTING, EPERM},
-    {CALL(move_mount), UNLESS_FULL_NESTING, EPERM},
-    {CALL(fsopen), UNLESS_FULL_NESTING, EPERM},
-    {CALL(fsconfig), UNLESS_FULL_NESTING, EPERM},
-    {CALL(fsmount), UNLESS_FULL_NESTING, EPERM},
-    {CALL(fspick), UNLESS_FULL_NESTING, EPERM},
-    {CALL(mount_setattr), UNLESS_FULL_NESTING, EPERM},
-};
-
-/* The 32-bit programs that a 64-bit kernel also runs. Any other kind of caller is killed. */
-static int add_architectures(scmp_filter_ctx filter)
+static bool is_default(const struct plan *plan)
 {
-    static const uint32_t pairs[][2] = {{SCMP_ARCH_X86_64, SCMP_ARCH_X86},
-                                        {SCMP_ARCH_AARCH64, SCMP_ARCH_ARM},
-                                        {SCMP_ARCH_PPC64, SCMP_ARCH_PPC},
-                                        {SCMP_ARCH_S390X, SCMP_ARCH_S390}};
-    array_each (pair, pairs)
-        if ((*pair)[0] == seccomp_arch_native())
-            return seccomp_arch_add(filter, (*pair)[1]);
-    return 0;
-}
-
-static bool applies(const struct plan *plan, const struct refusal *refusal)
-{
-    if ((refusal->when == UNLESS_NESTING && plan->nesting != NESTING_NO) ||
-        (refusal->when == UNLESS_FULL_NESTING && plan->nesting == NESTING_YES))
-        return false;
-    return refusal->when == ALWAYS || !strings_contain(&plan->allowed_syscalls, refusal->name);
-}
-
-static bool refuses(const struct plan *plan, const char *name)
-{
-    array_each (refusal, refusals)
-        if (same(refusal->name, name))
-            return applies(plan, refusal);
-    return false;
-}
-
-/* These return a negative errno, as libseccomp does. */
-typedef int rule_adder(const struct plan *plan, bool listens, scmp_filter_ctx filter);
-
-/* libseccomp makes the rule for socket hold for every socket that socketcall makes, whatever its
- * family. With a listener, init tells them apart. */
-static int add_refusals(const struct plan *plan, bool listens, scmp_filter_ctx filter)
-{
-    int result = 0;
-    array_each (refusal, refusals) {
-        uint32_t action = listens && refusal->number == SCMP_SYS(socket)
-                              ? SCMP_ACT_NOTIFY
-                              : SCMP_ACT_ERRNO((unsigned)refusal->error);
-        if (result == 0 && applies(plan, refusal))
-            result = seccomp_rule_add_array(filter, action, refusal->number,
-                                            refusal->only_if.op ? 1 : 0, &refusal->only_if);
-    }
-    for (size_t i = 0; result == 0 && listens && plan->learn && observed_call(i); i++)
-        result = seccomp_rule_add(filter, SCMP_ACT_NOTIFY,
-                                  seccomp_syscall_resolve_name(observed_call(i)), 0);
-    return result;
-}
-
-static int add_denials(const struct plan *plan, bool listens, scmp_filter_ctx filter)
-{
-    int result = 0;
-    vec_each (name, &plan->denied_syscalls)
-        if (result == 0)
-            result =
-                seccomp_rule_add(filter, SCMP_ACT_ERRNO(same(*name, "clone3") ? ENOSYS : EPERM),
-                                 seccomp_syscall_resolve_name(*name), 0);
-    return result;
-}
-
-static int configure(scmp_filter_ctx filter)
-{
-    int result = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
-    if (result == 0)
-        result = seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1);
-    return result < 0 ? result : add_architectures(filter);
-}
-
-/* libseccomp takes no rule for a call that it does not know, so these go before its program.
- * open_tree_attr shares the fate of open_tree. */
-static int write_program(const struct plan *plan, rule_adder *add_rules, bool listens, int fd)
-{
-    bool refused =
-        refuses(plan, "open_tree") || strings_contain(&plan->denied_syscalls, "open_tree");
-    const struct sock_filter new_calls[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ, OPEN_TREE_ATTR, refused ? 0 : 1, 1),
-        BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
-        BPF_JUMP(BPF_JMP | BPF_JGT, LAST_REVIEWED, 0, 2),
-        BPF_JUMP(BPF_JMP | BPF_JGT, LAST_NUMBER, 1, 0),
-        BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | ENOSYS),
-    };
-    if (fd < 0 || fd_write_all(fd, new_calls, sizeof(new_calls)) < 0)
-        return -1;
-    scmp_filter_ctx filter = allocated(seccomp_init(SCMP_ACT_ALLOW));
-    int result = configure(filter);
-    if (result == 0)
-        result = add_rules(plan, listens, filter);
-    if (result == 0)
-        result = seccomp_export_bpf(filter, fd);
-    seccomp_release(filter);
-    errno = -result;
-    return result < 0 ? -1 : 0;
+    return !plan->learn && !plan->allowed_syscalls.count && !plan->denied_syscalls.count;
 }
 
 /* Returns the listener, if one is asked for. SPEC_ALLOW: kernels before 5.16 would otherwise slow
  * the command down for having a filter. Nothing is called after the load, which may forbid it. */
-static int load(const struct plan *plan, rule_adder *add_rules, bool listens)
+static int load(struct pool *pool, const struct plan *plan, enum filter_kind kind)
 {
-    struct sock_filter code[BPF_MAXINSNS + 1];
-    int fd = memfd_create("filter", MFD_CLOEXEC);
-    ssize_t size =
-        write_program(plan, add_rules, listens, fd) < 0 ? -1 : pread(fd, code, sizeof(code), 0);
-    fd_close(&fd);
-    if (size < 0)
+    struct sock_fprog program;
+    bool listens = kind == FILTER_LISTENING;
+    if (kind != FILTER_DENIALS && is_default(plan))
+        program = default_filters[plan->nesting][kind];
+    else if (filter_build(pool, plan, kind, &program) < 0)
         return -1;
-    struct sock_fprog program = {(unsigned short)((size_t)size / sizeof(*code)), code};
     unsigned flags = SECCOMP_FILTER_FLAG_SPEC_ALLOW |
                      (listens ? SECCOMP_FILTER_FLAG_NEW_LISTENER | WAIT_KILLABLE : 0);
     long result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
@@ -220,11 +38,12 @@ static int load(const struct plan *plan, rule_adder *add_rules, bool listens)
 
 /* A process can have one listener among all its filters. So it is left to a sandbox inside, and
  * one outside may have it already. socketcall then makes no sockets. */
-int filter_load(const struct plan *plan, int notifier, struct error *err)
+int filter_load(struct pool *pool, const struct plan *plan, int notifier, struct error *err)
 {
     bool listens =
-        notifier >= 0 && (plan->learn || (plan->nesting != NESTING_YES && refuses(plan, "socket")));
-    AUTO_FD int listener = listens ? load(plan, add_refusals, true) : -1;
+        notifier >= 0 &&
+        (plan->learn || (plan->nesting != NESTING_YES && filter_refuses(plan, "socket")));
+    AUTO_FD int listener = listens ? load(pool, plan, FILTER_LISTENING) : -1;
     if (listens && listener < 0 && errno == EBUSY) {
         if (plan->learn)
             return fail(err, "--learn needs a seccomp listener, and the sandbox or container that "
@@ -232,19 +51,14 @@ int filter_load(const struct plan *plan, int notifier, struct error *err)
         listens = false;
     }
     if (listens ? listener < 0 || fd_send(notifier, "", 1, listener) < 0
-                : load(plan, add_refusals, false) < 0)
+                : load(pool, plan, FILTER_REFUSALS) < 0)
         return fail(err, "cannot load the seccomp filter: %m");
     return 0;
 }
 
-int filter_load_refusals(const struct plan *plan, struct error *err)
+int filter_load_denials(struct pool *pool, const struct plan *plan, struct error *err)
 {
-    return filter_load(plan, -1, err);
-}
-
-int filter_load_denials(const struct plan *plan, struct error *err)
-{
-    if (plan->denied_syscalls.count && load(plan, add_denials, false) < 0)
+    if (plan->denied_syscalls.count && load(pool, plan, FILTER_DENIALS) < 0)
         return fail(err, "cannot load the seccomp filter: %m");
     return 0;
 }

@@ -9,7 +9,7 @@ class Learn(Lab):
         """The lines of the suggested policy that are no comments; the whole is left in self.text."""
         result = self.crewrt("run", "--learn", *options, "--", "sh", "-c", f"{script}; true", **more)
         self.ok(result)
-        self.said, self.text = result.stderr, self.ok(self.crewrt("log", "--suggest"))
+        self.said, self.text = result.stderr, self.ok(self.crewrt("log", "--suggest", **more))
         return [line.replace(str(self.root), "$L") for line in self.text.splitlines() if line[:1] not in "#["]
 
     def logged(self):

@@ -48,12 +48,13 @@ static const char *values_of(enum key key)
 
 Test(layers, built_in_policies_have_no_errors)
 {
-    cr_assert_not_null(built_in_policies[0].name);
-    for (const struct built_in_policy *each = built_in_policies; each->name; each++) {
-        struct policy_file file = {each->name, LAYER_ADMIN}; /* so that its values are checked */
-        policy_parse(&pool, &file, each->text, strlen(each->text));
-        cr_expect(file.settings.count && !file.errors.count, "%s",
-                  file.errors.count ? finding_text(&pool, file.errors.items) : each->name);
+    struct error problem;
+    cr_assert_not_null(built_in_policies[0].path);
+    for (const struct built_in_policy *each = built_in_policies; each->path; each++) {
+        struct policy_file file = policy_built_in(&pool, each);
+        cr_expect(file.settings.count, "%s", each->path);
+        vec_each (setting, &file.settings)
+            cr_expect(setting_check(setting, &problem) == 0, "%s", problem.text);
     }
 }
 

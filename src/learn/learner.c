@@ -1,6 +1,6 @@
 /* The command chooses the names that this process looks up. So it keeps only the right to follow
  * paths and to append to the log: no capability, no file, no socket and no program. */
-#include "supervise/learner.h"
+#include "learn/learner.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -17,9 +17,9 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "learn/observe.h"
 #include "policy/lock.h"
 #include "sandbox/confine.h"
-#include "sandbox/observe.h"
 #include "state/logs.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* The command can change a path after it has been read here, and so mislead the log. It could as
  * well have asked for that path, so the log is hostile either way. */
-#include "sandbox/observe.h"
+#include "learn/observe.h"
 
 #include <errno.h>
 #include <linux/audit.h>
