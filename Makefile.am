@@ -8,7 +8,8 @@ ARFLAGS = cr
 
 bin_PROGRAMS = crewrt
 pkglibexec_PROGRAMS = crewrt-proxy
-noinst_LIBRARIES = libshared.a liblauncher.a libproxy.a
+noinst_PROGRAMS = precompile
+noinst_LIBRARIES = libshared.a liblauncher.a libprecompiled.a libproxy.a
 
 libshared_a_SOURCES = \
 	src/base/account.c src/base/account.h src/base/caller.c src/base/caller.h src/base/child.c \
@@ -51,22 +52,23 @@ liblauncher_a_SOURCES = \
 	src/draft/walk.c src/draft/walk.h src/draft/worker.c src/draft/worker.h \
 	src/plan/credential.h src/plan/credential_source.c src/plan/credentials.c \
 	src/plan/credentials_inside.c src/plan/defaults.c src/plan/environment.c \
-	src/plan/excerpt.c src/plan/files.c src/plan/glob.c src/plan/glob.h src/plan/helper.c \
-	src/plan/host_facts.c src/plan/host_facts.h src/plan/layout.c src/plan/layout.h \
-	src/plan/lock.c src/plan/logins.c src/plan/lookup.c src/plan/matches.c src/plan/matches.h \
-	src/plan/nesting.c src/plan/network.c src/plan/plan.c src/plan/plan.h src/plan/planner.h \
-	src/plan/private.c src/plan/rules.c src/plan/run_facts.c src/plan/scrub.c src/plan/scrub.h \
-	src/plan/scrub_nested.c src/plan/scrubber.h src/plan/secret.c src/plan/sockets.c \
-	src/plan/symlink_check.c src/plan/watched.c \
+	src/plan/excerpt.c src/plan/files.c src/plan/filter.c src/plan/filter.h src/plan/glob.c \
+	src/plan/glob.h src/plan/helper.c src/plan/host_facts.c src/plan/host_facts.h \
+	src/plan/layout.c src/plan/layout.h src/plan/lock.c src/plan/logins.c src/plan/lookup.c \
+	src/plan/matches.c src/plan/matches.h src/plan/nesting.c src/plan/network.c \
+	src/plan/plan.c src/plan/plan.h src/plan/planner.h src/plan/private.c src/plan/rules.c \
+	src/plan/run_facts.c src/plan/scrub.c src/plan/scrub.h src/plan/scrub_nested.c \
+	src/plan/scrubber.h src/plan/secret.c src/plan/sockets.c src/plan/symlink_check.c \
+	src/plan/watched.c \
 	src/sandbox/attach.c src/sandbox/attach.h src/sandbox/channel.c src/sandbox/channel.h \
 	src/sandbox/command.c src/sandbox/command.h src/sandbox/confine.c src/sandbox/confine.h \
 	src/sandbox/cpus.c src/sandbox/cpus.h src/sandbox/guest_order.c src/sandbox/guest_order.h \
 	src/sandbox/guests.c src/sandbox/guests.h src/sandbox/init.c src/sandbox/init.h \
 	src/sandbox/listeners.c src/sandbox/listeners.h src/sandbox/mirror.c src/sandbox/mirror.h \
 	src/sandbox/mountpoint.c src/sandbox/mountpoint.h src/sandbox/mounts.c \
-	src/sandbox/mounts.h src/sandbox/notifier.c src/sandbox/notifier.h src/sandbox/observe.c \
-	src/sandbox/observe.h src/sandbox/plan_wire.c src/sandbox/plan_wire.h src/sandbox/reaper.c \
-	src/sandbox/reaper.h src/sandbox/seccomp.c src/sandbox/seccomp.h \
+	src/sandbox/mounts.h src/sandbox/notifier.c src/sandbox/notifier.h src/sandbox/plan_wire.c \
+	src/sandbox/plan_wire.h src/sandbox/reaper.c src/sandbox/reaper.h src/sandbox/seccomp.c \
+	src/sandbox/seccomp.h \
 	src/supervise/audit.c src/supervise/audit.h src/supervise/cgroup.c src/supervise/cgroup.h \
 	src/supervise/control.c src/supervise/control.h src/supervise/copies.c \
 	src/supervise/copies.h src/supervise/delegation.c src/supervise/delegation.h \
@@ -74,14 +76,18 @@ liblauncher_a_SOURCES = \
 	src/supervise/exec.h src/supervise/guard.c src/supervise/guard.h src/supervise/helper.c \
 	src/supervise/helper.h src/supervise/housekeeping.c src/supervise/housekeeping.h \
 	src/supervise/key_fetch.c src/supervise/key_fetch.h src/supervise/launch.c \
-	src/supervise/launch.h src/supervise/learner.c src/supervise/learner.h \
-	src/supervise/lender.c src/supervise/lender.h src/supervise/listing.c \
-	src/supervise/listing.h src/supervise/ports.c src/supervise/ports.h \
-	src/supervise/redirect.c src/supervise/redirect.h src/supervise/relay.c \
-	src/supervise/relay.h src/supervise/seals.c src/supervise/seals.h \
+	src/supervise/launch.h src/supervise/lender.c src/supervise/lender.h \
+	src/supervise/listing.c src/supervise/listing.h src/supervise/ports.c \
+	src/supervise/ports.h src/supervise/redirect.c src/supervise/redirect.h \
+	src/supervise/relay.c src/supervise/relay.h src/supervise/seals.c src/supervise/seals.h \
 	src/supervise/supervise.c src/supervise/supervise.h src/supervise/terminal.c \
 	src/supervise/terminal.h
-nodist_liblauncher_a_SOURCES = builtin-policies.c
+liblauncher_a_SOURCES += \
+	src/learn/learner.c src/learn/learner.h src/learn/observe.c src/learn/observe.h
+
+precompile_SOURCES = src/precompile/main.c
+precompile_LDADD = liblauncher.a libshared.a $(LAUNCHER_LIBS)
+nodist_libprecompiled_a_SOURCES = precompiled.c
 
 crewrt_SOURCES = \
 	src/cli/cache.c src/cli/caution.c src/cli/caution.h src/cli/check.c src/cli/describe.c \
@@ -91,7 +97,7 @@ crewrt_SOURCES = \
 	src/cli/options.c src/cli/options.h src/cli/probe.c src/cli/probe.h src/cli/ps.c \
 	src/cli/query.c src/cli/run.c src/cli/stop.c src/cli/suggest.c src/cli/suggest.h \
 	src/cli/verbs.h
-crewrt_LDADD = liblauncher.a libshared.a $(LAUNCHER_LIBS)
+crewrt_LDADD = liblauncher.a libprecompiled.a libshared.a $(LAUNCHER_LINK)
 
 libproxy_a_SOURCES = \
 	src/proxy/additions.c src/proxy/additions.h src/proxy/authority.c src/proxy/authority.h \
@@ -136,8 +142,9 @@ built_in_policies = \
 	policy/40-agents.codex-yolo.ini policy/40-agents.names.ini policy/50-claude.ini \
 	policy/50-codex.ini
 
-builtin-policies.c: $(built_in_policies) src/policy/embed.sh
-	$(AM_V_GEN)(cd $(srcdir) && $(SHELL) src/policy/embed.sh $(built_in_policies)) >$@.tmp
+precompiled.c: $(built_in_policies) precompile$(EXEEXT) Makefile
+	$(AM_V_GEN)(cd $(srcdir) && \
+		$(EMULATOR) '$(abs_builddir)/precompile$(EXEEXT)' $(built_in_policies)) >$@.tmp
 	$(AM_V_at)mv $@.tmp $@
 
 # Copies to read, or to start a replacement from. crewrt itself never opens them.
@@ -156,8 +163,8 @@ dist_man_MANS = \
 	man/crewrt-keys.7 man/crewrt-network.7 man/crewrt-performance.7 man/crewrt-policy.5 \
 	man/crewrt-security.7 man/crewrt.1
 
-CLEANFILES = builtin-policies.c git-remote-crewrt $(llhttp_sources)
-EXTRA_DIST = LICENSE src/policy/embed.sh contrib tests/bench tests/e2e tests/fixtures
+CLEANFILES = precompiled.c git-remote-crewrt $(llhttp_sources)
+EXTRA_DIST = LICENSE contrib tests/bench tests/e2e tests/fixtures
 
 dist-hook:
 	rm -rf $(distdir)/tests/*/__pycache__

@@ -55,6 +55,24 @@ AS_CASE(["$CFLAGS $CPPFLAGS"], [*_FORTIFY_SOURCE*|*-fsanitize*], [],
 HARDENING_LDFLAGS=$HARDENING_CFLAGS
 CREWRT_TRY([HARDENING_LDFLAGS], [-pie -Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack -Wl,--as-needed])
 
+# Loading a shared library costs every start more than these small ones do work. An archive that is
+# missing, or was not compiled for a position-independent program, leaves its library shared.
+AC_ARG_ENABLE([static-libs], [AS_HELP_STRING([--disable-static-libs],
+              [link crewrt with shared libraries only, as distributions do])])
+saved_LIBS=$LIBS saved_LDFLAGS=$LDFLAGS
+LDFLAGS="$HARDENING_LDFLAGS $LDFLAGS"
+for word in $LAUNCHER_LIBS; do
+  AS_CASE([$enable_static_libs:$word], [no:*], [], [*:-lcap-ng|*:-lseccomp|*:-linih|*:-ljansson], [
+    archive=-l:lib${word#-l}.a
+    AC_MSG_CHECKING([whether $word can be linked statically])
+    LIBS="-Wl,--whole-archive $archive -Wl,--no-whole-archive $LAUNCHER_LIBS $saved_LIBS"
+    AC_LINK_IFELSE([AC_LANG_PROGRAM], [AC_MSG_RESULT([yes]); word=$archive], [AC_MSG_RESULT([no])])])
+  LAUNCHER_LINK="$LAUNCHER_LINK $word"
+done
+LIBS=$saved_LIBS LDFLAGS=$saved_LDFLAGS
+AC_SUBST([LAUNCHER_LINK])
+AC_ARG_VAR([EMULATOR], [when cross-compiling, the command that runs a program of the target])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors, as CI does])])
 AS_IF([test "x$enable_werror" = xyes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
 AC_SUBST([WARNING_CFLAGS])

@@ -30,10 +30,10 @@ end_to_end_tests = \
 	tests/e2e/test_manuals.py tests/e2e/test_network.py tests/e2e/test_network_http.py \
 	tests/e2e/test_network_log.py tests/e2e/test_network_names.py \
 	tests/e2e/test_network_tools.py tests/e2e/test_new_files.py tests/e2e/test_patterns.py \
-	tests/e2e/test_policy.py tests/e2e/test_private.py tests/e2e/test_process.py \
-	tests/e2e/test_property.py tests/e2e/test_runner.py tests/e2e/test_runs.py \
-	tests/e2e/test_scrubbed.py tests/e2e/test_socketcall.py tests/e2e/test_status.py \
-	tests/e2e/test_terminal.py
+	tests/e2e/test_policy.py tests/e2e/test_precompiled.py tests/e2e/test_private.py \
+	tests/e2e/test_process.py tests/e2e/test_property.py tests/e2e/test_runner.py \
+	tests/e2e/test_runs.py tests/e2e/test_scrubbed.py tests/e2e/test_socketcall.py \
+	tests/e2e/test_status.py tests/e2e/test_terminal.py
 
 TESTS = $(end_to_end_tests)
 check_PROGRAMS =
@@ -49,8 +49,8 @@ tests_unit_tests_SOURCES = \
 	tests/unit/policy_parse.c tests/unit/policy_values.c tests/unit/proxy_dns.c \
 	tests/unit/proxy_http.c
 tests_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
-tests_unit_tests_LDADD = liblauncher.a libproxy.a libshared.a $(LAUNCHER_LIBS) $(PROXY_LIBS) \
-	$(CRITERION_LIBS)
+tests_unit_tests_LDADD = liblauncher.a libprecompiled.a libproxy.a libshared.a $(LAUNCHER_LIBS) \
+	$(PROXY_LIBS) $(CRITERION_LIBS)
 endif
 
 bench: all
@@ -100,8 +100,8 @@ check_PROGRAMS += $(replays)
 check_LIBRARIES = tests/libreplay.a
 tests_libreplay_a_SOURCES = tests/fuzz/replay.c tests/fuzz/fuzz.h
 tests_libreplay_a_CPPFLAGS = $(AM_CPPFLAGS) -DCORPUS_DIR='"$(abs_srcdir)/tests/fuzz"'
-replay_libraries = tests/libreplay.a liblauncher.a libproxy.a libshared.a $(LAUNCHER_LIBS) \
-	$(PROXY_LIBS)
+replay_libraries = tests/libreplay.a liblauncher.a libprecompiled.a libproxy.a libshared.a \
+	$(LAUNCHER_LIBS) $(PROXY_LIBS)
 
 tests_replay_credential_SOURCES = tests/fuzz/credential.c
 tests_replay_credential_LDADD = $(replay_libraries)
@@ -129,10 +129,10 @@ fuzz_compile = $(FUZZ_CC) -std=gnu11 -g -O1 -fsanitize=fuzzer,address,undefined 
 	-DPOLICY_DIR='""' $(LAUNCHER_CFLAGS) $(PROXY_CFLAGS)
 fuzz_runs = fuzz-credential fuzz-dns fuzz-expand fuzz-git fuzz-host fuzz-http fuzz-id fuzz-policy
 
-.fuzz/parsers.a: $(libshared_a_SOURCES) $(liblauncher_a_SOURCES) config.h
+.fuzz/parsers.a: $(libshared_a_SOURCES) $(liblauncher_a_SOURCES) precompiled.c config.h
 	$(AM_V_GEN)$(MKDIR_P) .fuzz && cd .fuzz && rm -f *.o parsers.a && src='$(abs_srcdir)/src' && \
 	$(fuzz_compile) -c "$$src"/base/*.c "$$src"/net/*.c "$$src"/policy/*.c \
-		"$$src/git/config.c" "$$src/state/stored_keys.c" "$$src/state/folders.c" && \
+		../precompiled.c "$$src/git/config.c" "$$src/state/stored_keys.c" "$$src/state/folders.c" && \
 	$(AR) $(ARFLAGS) parsers.a *.o
 
 .fuzz/proxy.a: $(libproxy_a_SOURCES) $(llhttp_sources) config.h

@@ -38,7 +38,7 @@ program or daemon.
 %autosetup
 
 %build
-%configure --docdir=%{_docdir}/%{name}
+%configure --disable-static-libs --docdir=%{_docdir}/%{name}
 %make_build
 
 %install

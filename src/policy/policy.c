@@ -66,7 +66,7 @@ static int match_file(struct pool *pool, struct policy_file *file,
         matched |= value_matches(setting, variables, command) ? 1U << setting->key : 0;
     }
     file->applies = !file->replaced && given == matched;
-    return given == matched ? policy_parse_rest(pool, file, err) : 0;
+    return 0;
 }
 
 static void merge_file(struct pool *pool, struct policy *policy, const struct policy_file *file)

@@ -106,7 +106,7 @@ static int open_listeners(struct command *c)
 
 static int load_filter(struct command *c)
 {
-    return filter_load(&c->plan, c->start->notifier, &c->err);
+    return filter_load(&c->pool, &c->plan, c->start->notifier, &c->err);
 }
 
 /* Until now, this process's current folder has been the host's. */
@@ -189,7 +189,7 @@ static int execute(struct command *c)
         vec_push(&c->pool, &by_shell, word == words->items ? program : *word);
     if (sigprocmask(SIG_SETMASK, &c->mask, NULL) < 0)
         return fail(&c->err, "cannot unblock the signals: %m");
-    if (filter_load_denials(&c->plan, &c->err) < 0)
+    if (filter_load_denials(&c->pool, &c->plan, &c->err) < 0)
         return -1;
     execve(program, (char *const *)words->items, environment);
     if (errno == ENOEXEC)

@@ -12,11 +12,11 @@
 #include "base/fd.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "learn/learner.h"
 #include "state/quarantine.h"
 #include "supervise/diagnose.h"
 #include "supervise/guard.h"
 #include "supervise/helper.h"
-#include "supervise/learner.h"
 #include "supervise/terminal.h"
 
 enum {
