@@ -113,7 +113,7 @@ static void check_settings(struct checker *c, const struct policy_file *file)
 /* Of the keys in [match], the caller has no say in these two. */
 static bool is_chosen_by_caller(enum key key)
 {
-    return key_table[key].stage == STAGE_MATCH && key != KEY_MATCH_USER && key != KEY_MATCH_GROUP;
+    return same(key_table[key].section, "match") && key != KEY_MATCH_USER && key != KEY_MATCH_GROUP;
 }
 
 /* Root can write there, so neither its own check nor its doctor would fail. */

@@ -64,7 +64,7 @@ static bool names_what_is_unset(const struct policy *admin, const struct setting
     return shares_a_variable(admin, KEY_ENV_UNSET, setting);
 }
 
-#define GIVES_A_VARIABLE "environment.keep environment.set cache.env credential.*-env"
+#define GIVES_A_VARIABLE "environment.keep* environment.set cache.env credential.*-env"
 #define COVERS "filesystem.deny filesystem.protect git.protect"
 
 /* Each side lists patterns. A setting that only narrows its own key is no detour, but for the
@@ -81,15 +81,17 @@ static const struct detour {
     {"network.forward", "network.allow", names_the_loopback},
     {"network.forward", "network.upstream credential.url"},
     {"credential.*", "credential.*"},
-    {"filesystem.read", "filesystem.write filesystem.copy filesystem.private filesystem.scrubbed home.skeleton credential.from-file"},
+    {"filesystem.read", "filesystem.write filesystem.copy filesystem.private filesystem.scrubbed filesystem.empty home.skeleton credential.from-file"},
+    {"filesystem.read", "filesystem.programs environment.keep-path"},
+    {"filesystem.read filesystem.scrubbed", "excerpt.*"},
     {"filesystem.write", "filesystem.device"},
-    {COVERS " process.allow-syscall", "process.nesting", is_full_nesting},
-    {COVERS " process.allow-syscall process.nesting", "process.nesting-if"},
+    {COVERS " process.allow-syscall process.nesting-if", "process.nesting", is_full_nesting},
     {COVERS " process.nesting", "process.allow-syscall"},
+    {COVERS " process.nesting process.allow-syscall", "process.nesting-if"},
     {"process.timeout", "process.kill-after"},
     {"paths.data-root", "paths.cache-root"},
     {"draft.name", "filesystem.write"},
-    {"environment.keep environment.set", "environment.keep environment.set"},
+    {"environment.keep environment.set", "environment.keep* environment.set"},
     {"environment.set", GIVES_A_VARIABLE " environment.unset", names_what_is_set},
     {"environment.unset", GIVES_A_VARIABLE, names_what_is_unset},
 };
