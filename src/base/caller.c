@@ -1,8 +1,10 @@
 /* Facts about the caller. */
 #include "base/caller.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <pwd.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/path.h"
@@ -15,7 +17,43 @@ static const char *as_home(struct pool *pool, const char *path)
     return same(clean, "/") ? NULL : clean;
 }
 
-struct caller caller_identify(struct pool *pool, char **argv)
+static void take_account(struct pool *pool, const struct passwd *account, struct caller *caller)
+{
+    caller->user = pool_strdup(pool, account->pw_name);
+    caller->passwd_home = as_home(pool, account->pw_dir);
+    caller->passwd_line =
+        pool_printf(pool, "%s:x:%u:%u:%.*s:%s:%s\n", account->pw_name, account->pw_uid,
+                    account->pw_gid, (int)strcspn(account->pw_gecos, ":\n"), account->pw_gecos,
+                    account->pw_dir, account->pw_shell);
+}
+
+/* The C library reports only its last source's answer, so "no entry" can hide a failure to read
+ * /etc/passwd. That file is therefore read here too. Returns -1 with errno set. */
+static int look_up_account(struct pool *pool, struct caller *caller)
+{
+    errno = 0;
+    const struct passwd *account = getpwuid(caller->uid);
+    if (account)
+        take_account(pool, account, caller);
+    else if (errno && errno != ENOENT && errno != ESRCH)
+        return -1;
+    FILE *file = fopen("/etc/passwd", "re");
+    if (!file)
+        return errno == ENOENT || caller->user ? 0 : -1;
+    do
+        account = fgetpwent(file);
+    while (account && account->pw_uid != caller->uid);
+    if (account && !caller->user)
+        take_account(pool, account, caller);
+    if (account)
+        caller->passwd_line = NULL;
+    int error = ferror(file) && !caller->user ? errno : 0;
+    (void)fclose(file);
+    errno = error;
+    return error ? -1 : 0;
+}
+
+int caller_identify(struct pool *pool, char **argv, struct caller *out, struct error *err)
 {
     struct caller caller = {.uid = geteuid(), .gid = getegid(), .argv = argv};
     for (char **word = argv; *word; word++)
@@ -23,10 +61,13 @@ struct caller caller_identify(struct pool *pool, char **argv)
     for (char **entry = environ; entry && *entry; entry++)
         vec_push(pool, &caller.environment, *entry);
 
-    const struct passwd *account = getpwuid(caller.uid);
-    caller.user =
-        account ? pool_strdup(pool, account->pw_name) : pool_printf(pool, "%u", caller.uid);
-    caller.passwd_home = account ? as_home(pool, account->pw_dir) : NULL;
+    if (look_up_account(pool, &caller) < 0)
+        return fail(err,
+                    "cannot look up uid %u, whose home must be hidden: %m; try again once "
+                    "`getent passwd %u` works",
+                    caller.uid, caller.uid);
+    if (!caller.user)
+        caller.user = pool_printf(pool, "%u", caller.uid);
     caller.home = as_home(pool, environment_get(&caller.environment, "HOME"));
     if (!caller.home)
         caller.home =
@@ -35,7 +76,8 @@ struct caller caller_identify(struct pool *pool, char **argv)
     char cwd[PATH_MAX];
     if (getcwd(cwd, sizeof(cwd)))
         caller.cwd = pool_strdup(pool, cwd);
-    return caller;
+    *out = caller;
+    return 0;
 }
 
 void caller_forget_arguments(const struct caller *caller)

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/pool.h"
+#include "base/error.h"
 
 struct caller {
     uid_t uid;
@@ -11,13 +11,15 @@ struct caller {
     const char *user;        /* from passwd, never from $USER; the uid if there is no entry */
     const char *home;        /* clean; it need not exist */
     const char *passwd_home; /* or NULL */
+    const char *passwd_line; /* the account, if /etc/passwd lacks it, as it does one from sssd */
     const char *cwd;         /* or NULL, if it is gone */
     strings environment;
     strings arguments; /* copies */
     char **argv;
 };
 
-struct caller caller_identify(struct pool *pool, char **argv);
+/* It fails if the account cannot be looked up. To have none is no failure. */
+int caller_identify(struct pool *pool, char **argv, struct caller *out, struct error *err);
 /* Wipes what /proc/self/cmdline shows, but for the program's name. */
 void caller_forget_arguments(const struct caller *caller);
 /* The value of a variable in a list of NAME=VALUE, or NULL. */
