@@ -159,8 +159,10 @@ int main(int argc, char **argv)
     struct pool pool = {0}; /* kept until the exit, which releases it faster than free would */
     struct error err;
     int status = fill_standard_descriptors(&err);
+    struct caller caller;
+    if (status == 0)
+        status = caller_identify(&pool, argv, &caller, &err);
     if (status == 0) {
-        struct caller caller = caller_identify(&pool, argv);
         struct invocation in = {&pool, &caller, .request.sources.system_dir = POLICY_DIR};
         status = dispatch(&in, &err);
     }
