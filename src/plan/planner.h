@@ -1,6 +1,7 @@
 /* What the files that make a plan share. The steps are in the order of plan_make. */
 #pragma once
 
+#include "git/files.h"
 #include "plan/matches.h"
 #include "plan/plan.h"
 
@@ -11,6 +12,14 @@ struct planner {
     struct plan *plan;
     struct error *err;
     struct matches matches;
+
+    /* What the steps about the user's set-up leave for later ones. */
+    git_files git_user;
+    strings aliases; /* NAME=PATH, for each cache.alias that holds */
+    struct {
+        unsigned asked;           /* a bit for each setting that asks git to sign */
+        const char *format, *key; /* each may be NULL */
+    } signing;
 };
 
 PRINTF(2, 3) void planner_warn(struct planner *p, const char *format, ...);
@@ -38,10 +47,13 @@ int plan_git(struct planner *p);
 int plan_lock(struct planner *p); /* the part that takes real paths; policy/lock.c has the rest */
 /* symlink_check.c. Lays the rules out, and refuses those that a planted link would widen. */
 int plan_layout(struct planner *p);
+int plan_tools(struct planner *p);
 int plan_environment(struct planner *p);
 int plan_nesting(struct planner *p);
 int plan_copies(struct planner *p); /* private.c: scrubs the files that the layout shows */
 int plan_files(struct planner *p);
+/* git/user.c. A copy that lies elsewhere than its source would change what gitdir:./ means. */
+int plan_git_conditions(struct planner *p);
 int plan_watched(struct planner *p);
 int plan_sockets(struct planner *p);
 int plan_git_warnings(struct planner *p);

@@ -249,6 +249,29 @@ int parse_cache_variable(struct pool *pool, struct setting *setting, struct erro
     return 0;
 }
 
+int parse_alias(struct pool *pool, struct setting *setting, struct error *err)
+{
+    const char *text = setting->text;
+    size_t length = variable_length(text);
+    if (!length || text[length] != '=' || text[length + 1] != '/')
+        return fail(err, "write NAME=PATH, with an absolute path");
+    setting->text =
+        pool_printf(pool, "%.*s=%s", (int)length, text, path_clean(pool, text + length + 1));
+    return 0;
+}
+
+int parse_link(struct pool *pool, struct setting *setting, struct error *err)
+{
+    const char *text = setting->text, *arrow = strstr(text, " -> ");
+    if (!arrow || *text != '/' || arrow[4] != '/' || strstr(text, "/../"))
+        return fail(err, "write PLACE -> TARGET, with absolute paths and no ..; start the target "
+                         "with ${home} in place of ~");
+    setting->text = pool_printf(pool, "%s -> %s",
+                                path_clean(pool, pool_strndup(pool, text, (size_t)(arrow - text))),
+                                path_clean(pool, arrow + 4));
+    return 0;
+}
+
 int parse_url(struct pool *pool, struct setting *setting, struct error *err)
 {
     struct url url;

@@ -326,12 +326,23 @@ static int place_copy(const struct builder *b, const struct mount *mount)
     return attach_row(b, mount);
 }
 
+/* Whether the command has its own file or folder there. An empty file is an old mount point. */
+static bool is_taken(const struct builder *b, const struct mount *mount)
+{
+    AUTO_FD int fd = open_inside(b, mount->path, O_NOFOLLOW);
+    struct stat st;
+    return fd >= 0 && fstat(fd, &st) == 0 &&
+           (S_ISDIR(st.st_mode) || (S_ISREG(st.st_mode) && st.st_size));
+}
+
 static int apply_row(const struct builder *b, const struct mount *mount)
 {
     if (mount->kind == MOUNT_COPY)
         return place_copy(b, mount);
     if (mount->kind == MOUNT_FOLDER)
         return make_folder(b, mount);
+    if (mount->kind == MOUNT_LINK && mount->optional && is_taken(b, mount))
+        return 0;
     if (make_mountpoint(b, mount, parent_of(b, mount)) < 0 || make_mountpoints_within(b, mount) < 0)
         return -1;
     if (mount->kind == MOUNT_LINK || attach_row(b, mount) == 0)
