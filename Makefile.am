@@ -31,7 +31,7 @@ liblauncher_a_SOURCES = \
 	src/policy/values.c src/policy/values.h \
 	src/git/config.c src/git/config.h src/git/files.c src/git/files.h src/git/harmless.c \
 	src/git/harmless.h src/git/protect.c src/git/repository.c src/git/repository.h \
-	src/git/rules.c src/git/rules.h src/git/user.c src/git/warnings.c \
+	src/git/rules.c src/git/rules.h src/git/signing.c src/git/user.c src/git/warnings.c \
 	src/cache/base.c src/cache/base.h src/cache/choose.c src/cache/choose.h src/cache/evict.c \
 	src/cache/evict.h src/cache/list.c src/cache/list.h src/cache/scan_cursor.c \
 	src/cache/scan_cursor.h src/cache/store.c src/cache/store.h \
@@ -52,14 +52,15 @@ liblauncher_a_SOURCES = \
 	src/draft/walk.c src/draft/walk.h src/draft/worker.c src/draft/worker.h \
 	src/plan/credential.h src/plan/credential_source.c src/plan/credentials.c \
 	src/plan/credentials_inside.c src/plan/defaults.c src/plan/environment.c \
-	src/plan/excerpt.c src/plan/files.c src/plan/filter.c src/plan/filter.h src/plan/glob.c \
-	src/plan/glob.h src/plan/helper.c src/plan/host_facts.c src/plan/host_facts.h \
-	src/plan/layout.c src/plan/layout.h src/plan/lock.c src/plan/logins.c src/plan/lookup.c \
-	src/plan/matches.c src/plan/matches.h src/plan/nesting.c src/plan/network.c \
-	src/plan/plan.c src/plan/plan.h src/plan/planner.h src/plan/private.c src/plan/rules.c \
-	src/plan/run_facts.c src/plan/scrub.c src/plan/scrub.h src/plan/scrub_nested.c \
-	src/plan/scrubber.h src/plan/secret.c src/plan/sockets.c src/plan/symlink_check.c \
-	src/plan/watched.c \
+	src/plan/excerpt.c src/plan/expose.c src/plan/files.c src/plan/filter.c src/plan/filter.h \
+	src/plan/glob.c src/plan/glob.h src/plan/helper.c src/plan/host_facts.c \
+	src/plan/host_facts.h src/plan/layout.c src/plan/layout.h src/plan/links.c src/plan/lock.c \
+	src/plan/logins.c src/plan/lookup.c src/plan/matches.c src/plan/matches.h \
+	src/plan/nesting.c src/plan/network.c src/plan/plan.c src/plan/plan.h src/plan/planner.h \
+	src/plan/private.c src/plan/programs.c src/plan/rules.c src/plan/run_facts.c \
+	src/plan/scrub.c src/plan/scrub.h src/plan/scrub_nested.c src/plan/scrubber.h \
+	src/plan/secret.c src/plan/sockets.c src/plan/symlink_check.c src/plan/tools.c \
+	src/plan/tools.h src/plan/watched.c \
 	src/sandbox/attach.c src/sandbox/attach.h src/sandbox/channel.c src/sandbox/channel.h \
 	src/sandbox/command.c src/sandbox/command.h src/sandbox/confine.c src/sandbox/confine.h \
 	src/sandbox/cpus.c src/sandbox/cpus.h src/sandbox/guest_order.c src/sandbox/guest_order.h \
@@ -136,7 +137,8 @@ uninstall-hook:
 
 built_in_policies = \
 	policy/10-base.ini policy/10-watch.ini policy/15-logins.ini policy/20-git.ini \
-	policy/20-hosts.ini policy/20-tools.ini policy/30-caches.ini policy/40-agents.ini \
+	policy/20-hosts.ini policy/20-tools.ini policy/20-tools.registries.ini \
+	policy/20-tools.toolchains.ini policy/30-caches.ini policy/40-agents.ini \
 	policy/40-agents.claude.ini policy/40-agents.codex.ini \
 	policy/40-agents.codex-full-access.ini policy/40-agents.codex-restricted.ini \
 	policy/40-agents.codex-yolo.ini policy/40-agents.names.ini policy/50-claude.ini \
@@ -161,7 +163,7 @@ dist_examples_DATA = \
 dist_man_MANS = \
 	man/crewrt-agents.7 man/crewrt-cache.7 man/crewrt-deploy.7 man/crewrt-draft.7 \
 	man/crewrt-keys.7 man/crewrt-network.7 man/crewrt-performance.7 man/crewrt-policy.5 \
-	man/crewrt-security.7 man/crewrt.1
+	man/crewrt-security.7 man/crewrt-tools.7 man/crewrt.1
 
 CLEANFILES = precompiled.c git-remote-crewrt $(llhttp_sources)
 EXTRA_DIST = LICENSE contrib tests/bench tests/e2e tests/fixtures

@@ -33,7 +33,8 @@ end_to_end_tests = \
 	tests/e2e/test_policy.py tests/e2e/test_precompiled.py tests/e2e/test_private.py \
 	tests/e2e/test_process.py tests/e2e/test_property.py tests/e2e/test_runner.py \
 	tests/e2e/test_runs.py tests/e2e/test_scrubbed.py tests/e2e/test_socketcall.py \
-	tests/e2e/test_status.py tests/e2e/test_terminal.py
+	tests/e2e/test_status.py tests/e2e/test_terminal.py tests/e2e/test_tools.py \
+	tests/e2e/test_tools_git.py tests/e2e/test_tools_settings.py
 
 TESTS = $(end_to_end_tests)
 check_PROGRAMS =

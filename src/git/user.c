@@ -1,5 +1,5 @@
 /* The user's git configuration may name more files in the hidden home. Without them the identity,
- * or what git ignores, would differ inside, so they are re-allowed. */
+ * the hooks or what git ignores would differ inside, so they are shown. */
 #include "git/rules.h"
 
 #include <fnmatch.h>
@@ -7,98 +7,245 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/layout.h"
+#include "plan/tools.h"
+#include "policy/lock.h"
 
-/* Git's pattern as one for fnmatch, whose * also matches a slash. */
-static bool is_in_gitdir(const struct planner *p, const char *pattern, int flags)
+#define FROM_GIT BUILT_IN("git's configuration")
+
+struct walk {
+    struct exposure *e;
+    struct planner *p;
+    struct git_reader reader;
+    bool failed;
+};
+
+static const char *escaped(struct pool *pool, const char *text, const char *special)
 {
-    const char *in_home = after_prefix(pattern, "~/");
+    buffer out = {0};
+    for (; *text; text++) {
+        if (strchr(special, *text))
+            buffer_add(pool, &out, "\\", 1);
+        buffer_add(pool, &out, text, 1);
+    }
+    return buffer_text(&out);
+}
+
+/* What "." stands for in a condition: the real folder of the file, taken literally. */
+static const char *folder_pattern(struct pool *pool, const char *file)
+{
+    return escaped(pool, path_parent(pool, path_real(pool, file)), "*?[\\");
+}
+
+/* Whether the pattern can match the workspace's repository, or one that lies or is made in it. It
+ * becomes one for fnmatch, whose * also matches a slash. */
+static bool is_in_gitdir(const struct planner *p, const char *file, const char *pattern, int flags)
+{
+    const char *workspace = p->facts->workspace.path, *dir = p->facts->git.dir;
     buffer glob = {0};
-    if (in_home)
-        pattern = pool_printf(p->pool, "%s/%s", p->facts->home.path, in_home);
+    if (after_prefix(pattern, "~/"))
+        pattern = pool_printf(p->pool, "%s%s", p->facts->home.path, pattern + 1);
+    else if (after_prefix(pattern, "./"))
+        pattern = pool_printf(p->pool, "%s%s", folder_pattern(p->pool, file), pattern + 1);
     pattern = pool_printf(p->pool, "%s%s%s", *pattern == '/' ? "" : "/**/", pattern,
                           has_suffix(pattern, "/") ? "*" : "");
     for (const char *c = pattern; *c; c += after_prefix(c, "**/") ? 3 : 1)
         buffer_add(p->pool, &glob, c, 1);
-    return p->facts->git.dir && fnmatch(buffer_text(&glob), p->facts->git.dir, flags) == 0;
+    return path_below(pattern, workspace) ||
+           fnmatch(buffer_text(&glob), dir ? dir : path_join(p->pool, workspace, ".git"), flags) ==
+               0;
 }
 
 /* Conditions on the branch and on the remotes are left to git. */
-static bool may_hold(const struct planner *p, const char *condition)
+static bool may_hold(const struct planner *p, const char *file, const char *condition)
 {
     const char *exact = after_prefix(condition, "gitdir:");
     const char *any_case = after_prefix(condition, "gitdir/i:");
     if (exact)
-        return is_in_gitdir(p, exact, 0);
-    return !any_case || is_in_gitdir(p, any_case, FNM_CASEFOLD);
+        return is_in_gitdir(p, file, exact, 0);
+    return !any_case || is_in_gitdir(p, file, any_case, FNM_CASEFOLD);
 }
 
-static bool is_url_with_login(const char *text)
+static bool follow_named(struct walk *w, const struct git_file *named_in, const char *path,
+                         mode_t type, struct resolved *out)
 {
-    const char *host = text && after_prefix(text, "http") ? strstr(text, "://") : NULL;
-    return host && host[3 + strcspn(host + 3, "/@")] == '@';
+    return path && follow_trusted(w->p, path, out) && (out->mode & S_IFMT) == type &&
+           !run_could_write(w->p->pool, w->p->facts, named_in->path);
 }
 
-/* Includes are where people keep what must stay out of their published dotfiles. */
-static bool holds_secret(const git_entries *entries)
+static void add_copy(struct walk *w, const char *path, unsigned flags)
 {
-    static const char *const words[] = {"token", "pass", "secret", "extraheader"};
-    vec_each (entry, entries) {
-        array_each (word, words)
-            if (strstr(entry->key, *word) ||
-                (same(entry->key, "helper") && strstr(entry->value, *word)))
-                return true;
-        if (is_url_with_login(entry->subsection) || is_url_with_login(entry->value))
-            return true;
+    w->failed |=
+        rule_add_private(w->p, path_clean(w->p->pool, path), flags | RULE_YIELDS, FROM_GIT) < 0;
+}
+
+static void show_named(struct walk *w, const struct git_file *file, const struct git_entry *entry)
+{
+    static const struct {
+        const char *section, *key;
+        mode_t type;
+    } keys[] = {{"core", "excludesfile", S_IFREG},      {"core", "attributesfile", S_IFREG},
+                {"commit", "template", S_IFREG},        {"blame", "ignorerevsfile", S_IFREG},
+                {"diff", "orderfile", S_IFREG},         {"mailmap", "file", S_IFREG},
+                {"gpg", "allowedsignersfile", S_IFREG}, {"http", "sslcainfo", S_IFREG},
+                {"http", "sslcapath", S_IFDIR},         {"init", "templatedir", S_IFDIR}};
+    struct resolved at;
+    array_each (key, keys)
+        if (follow_named(w, file, git_entry_path(&w->reader, entry, key->section, key->key),
+                         key->type, &at))
+            expose(w->e, &at, FROM_GIT);
+    const char *key = git_entry_path(&w->reader, entry, "user", "signingkey");
+    if (key && has_suffix(key, ".pub") && follow_named(w, file, key, S_IFREG, &at))
+        expose(w->e, &at, FROM_GIT);
+    /* The hooks are a copy, because git-lfs writes its own among them whenever it runs. */
+    const char *hooks = git_entry_path(&w->reader, entry, "core", "hookspath");
+    if (follow_named(w, file, hooks, S_IFDIR, &at) && may_expose(w->e, &at) &&
+        expose(w->e, &at, FROM_GIT)) {
+        add_copy(w, at.path, RULE_FOR_RUN);
+        expose_needs(w->e, at.path, FROM_GIT);
     }
+}
+
+static bool is_false(const char *value)
+{
+    static const char *const words[] = {"false", "no", "off", "0"};
+    array_each (word, words)
+        if (strcasecmp(value, *word) == 0)
+            return true;
     return false;
 }
 
-static void show(struct planner *p, const struct git_file *named_in, const char *path)
+/* A file that git may or may not include cannot be relied on to switch signing off. */
+static void note_signing(struct walk *w, const struct git_file *file, const struct git_entry *entry)
 {
-    struct resolved at;
-    struct error ignored;
-    if (*path == '/' && path_resolve(p->pool, path, &at, &ignored) == 0 && S_ISREG(at.mode) &&
-        !run_could_write(p->pool, p->facts, named_in->path))
-        rule_add(p, MOUNT_READ, RULE_YIELDS, &at, BUILT_IN("git's configuration"));
+    static const char *const asking[][2] = {{"commit", "gpgsign"},
+                                            {"tag", "gpgsign"},
+                                            {"tag", "forcesignannotated"},
+                                            {"push", "gpgsign"}};
+    __auto_type signing = &w->p->signing;
+    const char *key = git_entry_path(&w->reader, entry, "user", "signingkey");
+    if (key)
+        signing->key = key;
+    if (same(entry->section, "gpg") && same(entry->key, "format"))
+        signing->format = entry->value;
+    array_each (name, asking) {
+        if (!same(entry->section, (*name)[0]) || !same(entry->key, (*name)[1]))
+            continue;
+        if (!is_false(entry->value))
+            signing->asked |= 1U << (name - asking);
+        else if (!file->only_if || after_prefix(file->only_if, "gitdir"))
+            signing->asked &= ~(1U << (name - asking));
+    }
 }
 
-/* Re-allows what `file` names, and returns the end of its includes, which follow it in the list. */
-static const struct git_file *show_named(struct planner *p, const struct git_reader *reader,
-                                         const struct git_file *file, const struct git_file *end)
+/* Includes are where people keep what must stay out of their published dotfiles. */
+static bool show_include(struct walk *w, const struct git_file *file,
+                         const struct git_file *included)
 {
-    static const char *const keys[][2] = {
-        {"core", "excludesfile"}, {"core", "attributesfile"}, {"commit", "template"}};
-    vec_each (entry, &file->entries)
-        array_each (key, keys) {
-            const char *path = git_entry_path(reader, entry, (*key)[0], (*key)[1]);
-            if (path)
-                show(p, file, path);
-        }
+    struct resolved at;
+    if (included->only_if && !may_hold(w->p, file->path, included->only_if))
+        return false;
+    if (is_readable_inside(w->p, included->path))
+        return true;
+    if (!follow_named(w, file, included->path, S_IFREG, &at) || !may_expose(w->e, &at))
+        return false;
+    add_copy(w, included->path, RULE_SCRUBBED);
+    return true;
+}
+
+/* Takes the entries in git's order. A file's includes follow it in the list, so this returns the
+ * first file that is not one of them. */
+static const struct git_file *take_file(struct walk *w, const struct git_file *file, bool counts)
+{
     const struct git_file *next = file + 1;
-    while (next < end && next->depth > file->depth) {
-        bool wanted = next->depth == file->depth + 1 && !holds_secret(&next->entries) &&
-                      (!next->only_if || may_hold(p, next->only_if)) &&
-                      !run_could_write(p->pool, p->facts, file->path);
-        if (wanted)
-            show(p, file, next->path);
-        next = wanted ? show_named(p, reader, next, end) : next + 1;
+    vec_each (entry, &file->entries) {
+        if (counts) {
+            show_named(w, file, entry);
+            note_signing(w, file, entry);
+        }
+        if (next->depth > file->depth &&
+            git_entry_path(&w->reader, entry, entry->subsection ? "includeif" : "include", "path"))
+            next = take_file(w, next, counts && show_include(w, file, next));
     }
     return next;
 }
 
-int git_plan_user(struct planner *p, struct git_reader *reader, git_files *out)
+/* The files that git starts from, in its order. `all` adds those that variables set aside. */
+static strings top_files(const struct planner *p, bool all)
 {
     const struct caller *caller = p->facts->caller;
     const char *ours = caller_folder(p->pool, caller, "XDG_CONFIG_HOME", ".config");
-    const char *paths[] = {"/etc/gitconfig",
-                           path_join(p->pool, path_parent(p->pool, ours), "git/config"),
-                           path_join(p->pool, caller->home, ".gitconfig"),
-                           environment_get(&caller->environment, "GIT_CONFIG_GLOBAL")};
+    const char *system = environment_get(&caller->environment, "GIT_CONFIG_SYSTEM");
+    const char *global = environment_get(&caller->environment, "GIT_CONFIG_GLOBAL");
+    const char *paths[] = {
+        all || !system ? "/etc/gitconfig" : NULL,
+        system,
+        all || !global ? path_join(p->pool, path_parent(p->pool, ours), "git/config") : NULL,
+        all || !global ? path_join(p->pool, caller->home, ".gitconfig") : NULL,
+        global,
+    };
+    strings found = {0};
     array_each (path, paths)
-        if (*path && **path == '/' && git_files_read(reader, *path, out) < 0)
+        if (*path && **path == '/')
+            vec_push(p->pool, &found, *path);
+    return found;
+}
+
+int git_plan_user(struct planner *p, struct git_reader *reader, git_files *out)
+{
+    strings paths = top_files(p, true);
+    vec_each (path, &paths)
+        if (git_files_read(reader, *path, out) < 0)
             return -1;
-    const struct git_file *end = out->items + out->count;
-    for (const struct git_file *file = out->items; file < end;)
-        file = show_named(p, reader, file, end);
+    p->git_user = *out;
+    return 0;
+}
+
+int git_expose_user(struct exposure *e)
+{
+    struct planner *p = e->p;
+    struct error ignored;
+    struct walk w = {e, p, {p->pool, p->facts->caller->home, &ignored}};
+    strings used = top_files(p, false);
+    const struct git_file *end = p->git_user.items + p->git_user.count;
+    /* As for the built-in rules, a deny of /home is about other people's homes. */
+    e->spares_home = !policy_forbids(p->policy, KEY_READ, NULL);
+    for (const struct git_file *file = p->git_user.items; file < end;)
+        file = take_file(&w, file,
+                         file->entries.count && strings_contain(&used, file->path) &&
+                             is_readable_inside(p, file->path));
+    e->spares_home = false;
+
+    struct git_file own = {0};
+    if (p->facts->git.dir)
+        own.entries =
+            git_config_read(&w.reader, path_join(p->pool, p->facts->git.common, "config"));
+    vec_each (entry, &own.entries)
+        note_signing(&w, &own, entry);
+    return w.failed ? -1 : 0;
+}
+
+/* Gives each "./" in the text's conditions the folder that it stands for outside. */
+static const char *anchored(struct pool *pool, const char *text, const char *file)
+{
+    buffer out = {0};
+    for (const char *rest; (rest = strstr(text, "\"gitdir")); text = rest) {
+        rest += strspn(rest, "\"gitdir/");
+        buffer_add(pool, &out, text, (size_t)(rest - text));
+        if (!after_prefix(rest, ":./"))
+            continue;
+        const char *folder =
+            pool_printf(pool, ":%s", escaped(pool, folder_pattern(pool, file), "\"\\"));
+        buffer_add(pool, &out, folder, strlen(folder));
+        rest += strlen(":.");
+    }
+    return out.count ? pool_printf(pool, "%s%s", out.items, text) : text;
+}
+
+int plan_git_conditions(struct planner *p)
+{
+    vec_each (rule, &p->plan->layout.rules)
+        if (rule->contents && !layout_row(&p->plan->layout, rule->text, MOUNT_COPY))
+            rule->contents = anchored(p->pool, rule->contents, rule->text);
     return 0;
 }

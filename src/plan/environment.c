@@ -4,11 +4,19 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
+#include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/layout.h"
+#include "plan/tools.h"
+#include "policy/lock.h"
 
 #define BLANKS " \t\n"
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+
+enum {
+    BIN_LIMIT = 32
+};
 
 static struct variable *put(struct planner *p, const char *name, const char *value,
                             struct origin origin)
@@ -30,19 +38,66 @@ static struct variable *current(const struct planner *p, const char *name)
     return NULL;
 }
 
+static const char *current_value(const struct planner *p, const char *name)
+{
+    const struct variable *variable = current(p, name);
+    return variable ? variable->value : NULL;
+}
+
+/* A registry's variable may hold a list of URLs, each with a user:password@ or a token@. */
+static const char *without_logins(struct pool *pool, const char *value)
+{
+    buffer kept = {0};
+    for (const char *host; (host = strstr(value, "://"));) {
+        host += strlen("://");
+        buffer_add(pool, &kept, value, (size_t)(host - value));
+        const char *next = strstr(host, "://");
+        const char *at = memrchr(host, '@', next ? (size_t)(next - host) : strlen(host));
+        value = at && at[-1] != '/' ? at + 1 : host;
+    }
+    return kept.count ? pool_printf(pool, "%s%s", kept.items, value) : value;
+}
+
+static void keep_matching(struct planner *p, const struct setting *keep)
+{
+    size_t fixed = strcspn(keep->text, "*?["), before = p->plan->variables.count;
+    bool built_in = keep->origin.layer == LAYER_BUILT_IN;
+    vec_each (entry, &p->facts->caller->environment) {
+        const char *value = strncmp(*entry, keep->text, fixed) == 0 ? strchr(*entry, '=') : NULL;
+        const char *name = value ? name_of(p->pool, *entry) : NULL;
+        if (name && fnmatch(keep->text, name, 0) == 0)
+            put(p, name, built_in ? without_logins(p->pool, value + 1) : value + 1, keep->origin)
+                ->confidential = !built_in;
+    }
+    if (keep->origin.layer == LAYER_FLAG && !keep->text[fixed] &&
+        p->plan->variables.count == before)
+        planner_warn(p, "%s is not set, so it is not passed; export it, or give --env %s=VALUE",
+                     keep->text, keep->text);
+}
+
+/* A variable that names a hidden file would break its tool, which does better without it. */
+static void keep_path(struct planner *p, const struct setting *keep)
+{
+    const char *value = environment_get(&p->facts->caller->environment, keep->text);
+    strings paths = text_split(p->pool, value ? value : "", ':');
+    struct stat st;
+    vec_each (path, &paths)
+        if (**path == '/' && stat(*path, &st) == 0 && !S_ISCHR(st.st_mode) &&
+            !is_readable_inside(p, *path)) {
+            planner_warn(p, "%s is not passed, because %s stays hidden; see crewrt explain %s",
+                         keep->text, *path, *path);
+            return;
+        }
+    if (value)
+        put(p, keep->text, value, keep->origin);
+}
+
 static void keep_callers(struct planner *p)
 {
-    const strings *environment = &p->facts->caller->environment;
-    setting_each (keep, p->policy, KEY_ENV_KEEP) {
-        size_t fixed = strcspn(keep->text, "*?[");
-        vec_each (entry, environment) {
-            const char *name =
-                strncmp(*entry, keep->text, fixed) == 0 ? name_of(p->pool, *entry) : NULL;
-            if (name && strchr(*entry, '=') && fnmatch(keep->text, name, 0) == 0)
-                put(p, name, strchr(*entry, '=') + 1, keep->origin)->confidential =
-                    keep->origin.layer != LAYER_BUILT_IN;
-        }
-    }
+    setting_each (keep, p->policy, KEY_ENV_KEEP_PATH)
+        keep_path(p, keep);
+    setting_each (keep, p->policy, KEY_ENV_KEEP)
+        keep_matching(p, keep);
 }
 
 /* Asking for a variable by its name, as --env NAME does, beats a built-in value for it. */
@@ -72,6 +127,15 @@ static void apply_sets(struct planner *p)
     }
 }
 
+/* A warm takes none, since what it installs must land in the cache. */
+static bool is_copied_folder(const struct planner *p, const struct resolved *at)
+{
+    vec_each (row, &p->plan->layout.mounts)
+        if (mount_is_overlay(row) && same(at->path, row->text))
+            return p->facts->purpose != PURPOSE_WARM;
+    return false;
+}
+
 /* The value that the caller gave a cache variable, if the command can write there. */
 static const char *writable_choice(struct planner *p, const char *name)
 {
@@ -80,8 +144,11 @@ static const char *writable_choice(struct planner *p, const char *name)
         given ? given->value : environment_get(&p->facts->caller->environment, name);
     struct resolved at;
     struct error ignored;
+    const char *alias = environment_get(&p->aliases, name);
     if (!value || !*value)
         return NULL;
+    if (alias && same(alias, value))
+        return alias;
     if (*value == '/' && path_resolve(p->pool, path_clean(p->pool, value), &at, &ignored) == 0 &&
         at.presence != PATH_BLOCKED && (at.presence == PATH_MISSING || S_ISDIR(at.mode))) {
         if (layout_access(&p->plan->layout, &at, NULL) == ACCESS_WRITE)
@@ -90,12 +157,17 @@ static const char *writable_choice(struct planner *p, const char *name)
         if (mount_access(layout_mount_at(&p->plan->layout, at.path)) == ACCESS_WRITE ||
             path_below(at.path, p->plan->cache))
             return at.path;
+        if (is_copied_folder(p, &at))
+            return value;
     }
     if (given && given->origin.layer != LAYER_BUILT_IN)
-        planner_warn(p, "%s: %s=%s is not used, because %s, or leave it to the cache",
-                     origin_text(p->pool, &given->origin), name, value,
-                     *value == '/' ? "it is no folder that a write rule covers; add one"
-                                   : "it is no absolute path; give one");
+        planner_warn(
+            p, "%s: %s=%s is not used, because %s, or leave it to the cache",
+            origin_text(p->pool, &given->origin), name, value,
+            *value == '/'
+                ? pool_printf(p->pool, "it is no folder that a write rule covers; %s",
+                              policy_advice(p->pool, p->policy, KEY_WRITE, value, "add one"))
+                : "it is no absolute path; give one");
     return NULL;
 }
 
@@ -118,6 +190,8 @@ static void point_at_cache(struct planner *p)
     setting_each (setting, p->policy, KEY_CACHE_ENV) {
         const char *name = name_of(p->pool, setting->text), *chosen = chosen_for(p, name);
         const char *own = path_join(p->pool, p->plan->cache, strchr(setting->text, '=') + 1);
+        if (!chosen)
+            chosen = environment_get(&p->aliases, name);
         vec_push(p->pool, &ours, (struct variable){name, chosen ? chosen : own, setting->origin});
     }
     vec_each (variable, &ours)
@@ -147,6 +221,22 @@ static void add_bin_folder(struct planner *p, strings *folders, const char *subf
         add_to_path(p, folders, path_join(p->pool, p->plan->cache, subfolder));
 }
 
+/* For a subfolder with a * in it. The cache is hostile, so no link is followed in listing it. */
+static void add_bin_folders(struct planner *p, strings *folders, const char *subfolder)
+{
+    const char *star = strchr(subfolder, '*');
+    const char *above = path_join(p->pool, p->plan->cache,
+                                  pool_strndup(p->pool, subfolder, (size_t)(star - subfolder)));
+    AUTO_FD int dir = open_direct(AT_FDCWD, above, O_PATH | O_DIRECTORY);
+    strings names = {0};
+    size_t limit = folders->count + BIN_LIMIT;
+    if (dir >= 0)
+        (void)dir_list(p->pool, dir, ".", &names);
+    vec_each (name, &names)
+        if (**name != '.' && folders->count < limit)
+            add_to_path(p, folders, pool_printf(p->pool, "%s/%s%s", above, *name, star + 1));
+}
+
 /* Last, so that what a run installs never stands in for a system tool. */
 static void extend_path(struct planner *p)
 {
@@ -154,7 +244,10 @@ static void extend_path(struct planner *p)
     strings folders = {0};
     vec_push(p->pool, &folders, path && path->value && *path->value ? path->value : DEFAULT_PATH);
     setting_each (setting, p->policy, KEY_CACHE_PATH)
-        add_bin_folder(p, &folders, setting->text);
+        if (strchr(setting->text, '*'))
+            add_bin_folders(p, &folders, setting->text);
+        else
+            add_bin_folder(p, &folders, setting->text);
     put(p, "PATH", text_join(p->pool, &folders, ":"), path ? path->origin : BY_DEFAULT);
 }
 
@@ -169,6 +262,22 @@ static void point_at_proxy(struct planner *p)
         put(p, "no_proxy", network_no_proxy(&p->plan->network), BY_DEFAULT);
         put(p, "NO_PROXY", network_no_proxy(&p->plan->network), BY_DEFAULT);
     }
+}
+
+static void stop_signing(struct planner *p)
+{
+    const char *off =
+        git_signing_off(p, current_value(p, "GNUPGHOME"), current_value(p, "SSH_AUTH_SOCK"));
+    const struct variable *others = current(p, "GIT_CONFIG_PARAMETERS");
+    if (!off)
+        return;
+    struct variable both = {"GIT_CONFIG_PARAMETERS", off, BUILT_IN("git's configuration")};
+    /* The others come last, so that a value of the caller's own can switch it on again. */
+    if (others && others->value && *others->value) {
+        both = *others;
+        both.value = pool_printf(p->pool, "%s %s", off, others->value);
+    }
+    vec_push(p->pool, &p->plan->variables, both);
 }
 
 static bool is_unset(const struct planner *p, const struct variable *variable)
@@ -218,6 +327,7 @@ int plan_environment(struct planner *p)
     apply_sets(p);
     point_at_cache(p);
     extend_path(p);
+    stop_signing(p);
     credentials_set_variables(p);
     put(p, "CREWRT_REPO", facts->repo, BY_DEFAULT);
     put(p, "CREWRT_AGENT", facts->agent, BY_DEFAULT);

@@ -1,0 +1,71 @@
+/* Git fails every commit if it is asked to sign and cannot reach the key. */
+#include "plan/tools.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/lock.h"
+
+/* Whether it exists, and is not an empty file or folder, as a failed attempt leaves. */
+static bool has_content(const char *path)
+{
+    struct stat st;
+    if (stat(path, &st) < 0)
+        return false;
+    AUTO_DIR DIR *dir = S_ISDIR(st.st_mode) ? opendir(path) : NULL;
+    return S_ISDIR(st.st_mode) ? dir && dir_next(dir) : !S_ISREG(st.st_mode) || st.st_size;
+}
+
+/* The key may be the host's, or one that was put in the private home. */
+static bool is_inside(const struct planner *p, const char *path)
+{
+    const char *own[] = {p->plan->home_source, p->plan->skeleton};
+    const char *in_home = path_below(path, p->plan->home);
+    array_each (home, own)
+        if (*home && in_home && has_content(path_join(p->pool, *home, in_home)))
+            return true;
+    return is_readable_inside(p, path) && has_content(path);
+}
+
+/* Each of these two gives NULL if the key can be used, and else the way to make it so. */
+
+static const char *ssh_remedy(const struct planner *p, const char *agent)
+{
+    const char *key = p->signing.key && *p->signing.key == '/' ? p->signing.key : NULL;
+    if (key && has_suffix(key, ".pub"))
+        key = pool_strndup(p->pool, key, strlen(key) - strlen(".pub"));
+    if ((agent && is_inside(p, agent)) || (key && is_inside(p, key)))
+        return NULL;
+    if (key && has_content(key))
+        return policy_advice(p->pool, p->policy, KEY_READ, key,
+                             pool_printf(p->pool, "to lend the key, add --read %s", key));
+    return policy_advice(p->pool, p->policy, KEY_READ, NULL,
+                         "to lend your agent, add --env SSH_AUTH_SOCK --read \"$SSH_AUTH_SOCK\"");
+}
+
+static const char *gnupg_remedy(const struct planner *p, const char *home)
+{
+    const char *usual = path_join(p->pool, p->plan->home, ".gnupg");
+    const char *callers = environment_get(&p->facts->caller->environment, "GNUPGHOME");
+    home = home ? home : usual;
+    if (is_inside(p, path_join(p->pool, home, "private-keys-v1.d")) ||
+        is_inside(p, path_join(p->pool, home, "S.gpg-agent")))
+        return NULL;
+    return policy_advice(p->pool, p->policy, KEY_PRIVATE, NULL,
+                         pool_printf(p->pool, "to lend the keys, add %s-o filesystem.private=%s",
+                                     callers ? "--env GNUPGHOME " : "", callers ? callers : usual));
+}
+
+const char *git_signing_off(struct planner *p, const char *gnupg_home, const char *ssh_agent)
+{
+    if (!p->signing.asked)
+        return NULL;
+    const char *remedy = p->signing.format && same(p->signing.format, "ssh")
+                             ? ssh_remedy(p, ssh_agent)
+                             : gnupg_remedy(p, gnupg_home);
+    if (!remedy)
+        return NULL;
+    planner_warn(p, "git's signing is off inside, because the key is hidden; %s", remedy);
+    return "'commit.gpgSign=false' 'tag.gpgSign=false' 'tag.forceSignAnnotated=false' "
+           "'push.gpgSign=false'";
+}
