@@ -18,7 +18,7 @@ class Installs(CacheLab):
         """It is in the cache, and neither in a private home nor loose in the workspace."""
         self.host(f"grep -rqa {text} {self.path}")
         self.assertEqual(self.host(f"grep -rla {text} $D/state-* $W --exclude-dir=node_modules "
-                                   "--exclude='*lock*' || :"), "")
+                                   "--exclude='*lock*' || test $? = 1"), "")
 
 
 @needs("bun", "node")
@@ -60,7 +60,7 @@ class Bun(Installs):
 
     def test_cache_rm_spares_the_other_tools(self):
         self.can("bun add left; touch $npm_config_cache/x $XDG_CACHE_HOME/x; bun pm cache rm", *self.online)
-        self.host("! grep -r left@1.0.0 $S")
+        self.assertEqual(self.host("grep -rl left@1.0.0 $S || test $? = 1"), "")
         self.can("ls $npm_config_cache/x $XDG_CACHE_HOME/x; bun add tool", *self.online)
 
     def test_a_throwaway_cache_installs_too(self):
@@ -77,7 +77,8 @@ class Bun(Installs):
     def test_a_kept_value_takes_effect(self):
         for name in ("BUN_INSTALL", "BUN_INSTALL_CACHE_DIR"):
             self.can("rm -rf node_modules; bun add left", *self.online, env={name: f"{self.ws}/new/{name}"})
-            self.host(f"grep -rq left@1.0.0 new/{name}; ! grep -r left@1.0.0 $S")
+            self.host(f"grep -rq left@1.0.0 new/{name}")
+            self.assertEqual(self.host("grep -rl left@1.0.0 $S || test $? = 1"), "")
         self.can("bun add tool; bunx once", *self.online, env={"BUN_TMPDIR": f"{self.ws}/new/tmp"})
 
     def test_a_read_only_value_that_outranks_ours_is_dropped(self):
@@ -165,7 +166,7 @@ class Asked(CacheLab):
 
     @needs("go")
     def test_go(self):
-        self.answers("go env GOMODCACHE GOCACHE GOBIN", "go", "xdg/go-build", "bin")
+        self.answers("go env GOMODCACHE GOCACHE GOPATH", "go", "xdg/go-build", "go-path")
 
     @needs("mvn")
     def test_maven(self):

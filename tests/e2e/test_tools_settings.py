@@ -1,0 +1,196 @@
+"""The package managers' own settings and downloads, each asked of the real program."""
+import json
+import platform
+from pathlib import Path
+
+from cachelab import PNPM, YARN, CacheLab
+from lab import needs
+
+MISE, PLAYWRIGHT = "/srv/.tools/conda/bin/mise", "/srv/.tools/node_modules/playwright-core/cli.js"
+PRIVATE = "https://private.example.com/x/"
+WITH_LOGIN = PRIVATE.replace("//", "//me:invented@")
+
+
+class SettingsLab(CacheLab):
+    def write(self, name, text):
+        self.host('mkdir -p "${F%/*}"; cat >"$F"', input=text, env={"F": str(self.home / name)})
+
+    def quietly(self, script, *options, **more):
+        result = self.sandbox(script, *options, **more)
+        self.assertNotIn("crewrt:", result.stderr)
+        return self.ok(result)
+
+    def no_secret_inside(self):
+        self.can("env >~/env; if grep -Rs invente[d] ~ $CREWRT_CACHE; then exit 1; fi")
+
+    def arrives(self, name, text, script, expected=PRIVATE):
+        self.write(name, text)
+        self.assertIn(expected, self.quietly(script))
+        self.no_secret_inside()
+
+    def arrives_under_xdg(self, name, text, script):
+        """At the usual place, and then, in a new private home, where XDG_CONFIG_HOME says."""
+        self.arrives(f".config/{name}", text, script)
+        self.env["XDG_CONFIG_HOME"] = f"{self.home}/xdg"
+        self.policy("[home]\nscope = run\n")
+        self.arrives(f"xdg/{name}", text.replace("private", "moved"), script, "moved.example.com")
+
+
+class Registries(SettingsLab):
+    def installs_from_the_users_registry(self, name, text, command):
+        url = "http://127.0.0.1:" + self.serve("mock_registry.py", "left")
+        self.write(name, text.replace("URL", url))
+        self.quietly(f"echo {{}} >package.json; {command} left; ls node_modules/left", "--network", "host")
+        self.no_secret_inside()
+
+    @needs("npm")
+    def test_npm(self):
+        text = f"@acme:registry={PRIVATE}\n//private.example.com/:_authToken=invented\n"
+        self.arrives(".npmrc", text, "npm config get @acme:registry")
+        self.env["NPM_CONFIG_USERCONFIG"] = f"{self.home}/dots/npm"
+        self.arrives("dots/npm", text.replace("acme", "b"), "npm config get @b:registry")
+
+    @needs("npm", "pip", "go")
+    def test_variables(self):
+        self.env.update(dict.fromkeys(("NPM_CONFIG_REGISTRY", "PIP_INDEX_URL", "GOPROXY"), WITH_LOGIN))
+        self.assertEqual(self.quietly("npm config get registry; echo $PIP_INDEX_URL; go env GOPROXY").split(),
+                         [PRIVATE] * 3)
+        self.no_secret_inside()
+
+    @needs(PNPM)
+    def test_pnpm(self):
+        self.arrives_under_xdg("pnpm/config.yaml", f"registry: {WITH_LOGIN}\n", "pnpm config get registry")
+
+    @needs(YARN, "node")
+    def test_yarn(self):
+        self.arrives(".yarnrc", f'registry "{PRIVATE}"\n"//private.example.com/:_authToken" invented\n',
+                     "yarn config get registry")
+
+    @needs("bun")
+    def test_bun(self):
+        self.installs_from_the_users_registry(
+            ".bunfig.toml", '[install]\nregistry = { url = "URL", token = "invented" }\n', "bun add")
+
+    @needs("pip")
+    def test_pip(self):
+        self.arrives_under_xdg("pip/pip.conf", f"[global]\nindex-url = {WITH_LOGIN}\n", "pip config list")
+
+    @needs("uv")
+    def test_uv(self):
+        self.arrives_under_xdg("uv/uv.toml", f'[[index]]\nurl = "{WITH_LOGIN}"\ndefault = true\n',
+                               "uv pip compile --offline --emit-index-url /dev/null")
+
+    @needs("cargo")
+    def test_cargo(self):
+        text = f'[registries.acme]\nindex = "{PRIVATE}"\ntoken = "invented"\n'
+        script = "cargo install --offline --registry acme left 2>&1 || :"
+        self.write(".cargo/credentials.toml", 'token = "invented"\n')
+        self.arrives(".cargo/config.toml", text, script, "could not find `left` in registry `acme`")
+        self.env["CARGO_HOME"] = f"{self.home}/rust"
+        self.arrives("rust/config.toml", text.replace("acme", "b"), script.replace("acme", "b"),
+                     "could not find `left` in registry `b`")
+
+    @needs("go")
+    def test_go(self):
+        self.arrives_under_xdg("go/env", f"GOPROXY={WITH_LOGIN},direct\n", "go env GOPROXY")
+
+    @needs("mvn")
+    def test_maven(self):
+        """Java takes the home from passwd."""
+        passwd = Path("/etc/passwd")
+        self.addCleanup(passwd.write_text, passwd.read_text())
+        passwd.write_text(passwd.read_text().replace("::/nonexistent:/bin/bash", f"::{self.home}:/bin/bash"))
+        self.arrives(".m2/settings.xml",
+                     "<settings><servers><server><id>acme</id><password>invented</password></server></servers>"
+                     f"<mirrors><mirror><id>acme</id><mirrorOf>*</mirrorOf><url>{PRIVATE}</url></mirror>"
+                     "</mirrors></settings>", "mvn --offline -X a:b:1:c || :")
+
+    @needs("gradle")
+    def test_gradle(self):
+        self.host("echo 'println mirror' >settings.gradle")
+        self.write(".gradle/gradle.properties", f"mirror={PRIVATE}\nmirrorPassword=invented\n")
+        self.write(".gradle/init.d/mirror.gradle", "allprojects {\n    ext.login = 'invented'\n}\n")
+        result = self.sandbox("gradle --offline --no-daemon -q help")
+        self.assertIn(PRIVATE, self.ok(result))
+        self.assertIn("mirror.gradle stays hidden", result.stderr)
+        self.no_secret_inside()
+
+
+@needs(PNPM, "node")
+class PnpmStore(SettingsLab):
+    def setUp(self):
+        super().setUp()
+        self.online = self.registry("left", "right", "tool,bin", "once,bin")
+
+    def test_outside_first(self):
+        self.env["PNPM_HOME"] = f"{self.home}/.local/share/pnpm"
+        self.env["PATH"] += f":{self.env['PNPM_HOME']}/bin"
+        self.host("pnpm add left; pnpm add -g once")
+        before = self.snapshot("~/.local")
+        self.assertIn("once ran\ntool ran", self.quietly("pnpm add right; pnpm add -g tool; once; tool", *self.online))
+        self.assertEqual(self.snapshot("~/.local"), before)
+        self.host("grep -rqa right@1.0.0 $S")
+        self.quietly("pnpm remove left; rm -r node_modules; pnpm install --offline", *self.online)
+        self.host("pnpm add tool")
+
+    def test_inside_first(self):
+        self.quietly("pnpm add left", *self.online)
+        self.host("pnpm add right")
+        self.quietly("pnpm add tool", *self.online)
+
+    def test_a_store_that_was_filled_under_its_own_path_is_used(self):
+        self.can("pnpm --store-dir $CREWRT_CACHE/pnpm-store add left", *self.online)
+        for _ in "without a store on the host", "with one":
+            self.quietly("rm -r node_modules; pnpm install --offline; ls node_modules/left", *self.online)
+            self.host("pnpm add right", cwd=self.other)
+
+
+class Toolchains(SettingsLab):
+    def test_rustups_folder_can_be_added_to(self):
+        self.write(".rustup/toolchains/a/x", "a")
+        self.quietly("cp -r ~/.rustup/toolchains/a ~/.rustup/toolchains/b")
+        self.assertEqual(self.quietly("cat ~/.rustup/toolchains/*/x"), "aa")
+        self.assertEqual(self.host("ls ~/.rustup/toolchains"), "a")
+
+    @needs("uv")
+    def test_uvs_pythons(self):
+        def python(folder, patch):
+            top = f"{folder}/cpython-{version}.{patch}-linux-{platform.machine()}-gnu"
+            return f"mkdir -p {top}/bin; cp /usr/bin/python3 {top}/bin/python{version}; ln -s /usr/lib {top};"
+        version = self.host("/usr/bin/python3 -V").split()[1].rsplit(".", 1)[0]
+        listing = "uv python list --offline --only-installed"
+        self.quietly(python("$UV_PYTHON_INSTALL_DIR", 1))
+        self.assertIn("/uv-python/cpython", self.quietly(listing + " --managed-python"))
+        self.host(python("~/.local/share/uv/python", 2))
+        self.assertEqual(self.quietly("uv python find --managed-python"), self.host("uv python find --managed-python"))
+        self.assertIn("/uv-python/cpython", self.quietly(python("$(uv python dir)", 3) + listing))
+        self.assertEqual(len(self.host("ls ~/.local/share/uv/python").split()), 1)
+
+    @needs(MISE)
+    def test_mise(self):
+        self.env["PATH"] = f"{self.home}/.local/share/mise/shims:{self.env['PATH']}"
+        self.write(".config/mise/config.toml", '[tools]\nzig = "0.1.0"\n[env]\nAPI_TOKEN = "invented"\n'
+                   "[settings]\noffline = true\n")
+        self.write(".local/share/mise/installs/zig/0.1.0/bin/zig", "#!/bin/sh\necho one\n")
+        self.host("printf '[env]\\nFROM = \"project\"\\n' >mise.toml; mise trust;"
+                  "chmod +x ~/.local/share/mise/installs/zig/*/bin/zig; mise reshim")
+        self.assertEqual(self.quietly("zig; mise exec -- printenv FROM").split(), ["one", "project"])
+        self.quietly("mkdir -p own/bin; cp /bin/echo own/bin/zig; mise link zig@0.2.0 own; mise use -g zig@0.2.0")
+        self.assertEqual((self.quietly("zig two"), self.host("zig two")), ("two", "one"))
+        self.no_secret_inside()
+
+    @needs(PLAYWRIGHT, "node")
+    def test_playwrights_browsers(self):
+        ask = "node -p " + json.dumps(f"require('{PLAYWRIGHT[:-7]}').chromium.executablePath()")
+        browser = self.host(ask)
+        self.write(browser, "browser")
+        self.write(".cache/ms-playwright/mcp-chrome/Cookies", "invented")
+        self.assertEqual(self.quietly(f"cat $({ask}); mkdir $XDG_CACHE_HOME/ms-playwright/firefox-1"), "browser")
+        self.no_secret_inside()
+
+    @needs("go")
+    def test_go_installs_for_another_platform(self):
+        self.host("go mod init example.com/hello; printf 'package main\\nfunc main() {}' >main.go")
+        self.assertIn("/go-path/bin/windows_amd64/hello.exe",
+                      self.quietly("GOOS=windows GOARCH=amd64 go install -n . 2>&1 | tail -3"))
+        self.quietly("go install .; hello")
