@@ -69,7 +69,7 @@ static bool may_hold(const struct planner *p, const char *file, const char *cond
 static bool follow_named(struct walk *w, const struct git_file *named_in, const char *path,
                          mode_t type, struct resolved *out)
 {
-    return path && follow_trusted(w->p, path, out) && (out->mode & S_IFMT) == type &&
+    return path && follow_trusted(w->e, path, out) && (out->mode & S_IFMT) == type &&
            !run_could_write(w->p->pool, w->p->facts, named_in->path);
 }
 

@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/layout.h"
+#include "state/writable.h"
 
 enum {
     SHOWN_LIMIT = 2000 /* each is a mount */
@@ -14,13 +15,19 @@ enum {
 struct exposure exposure_begin(struct planner *p)
 {
     struct exposure e = {p};
+    const char *always[] = {p->facts->workspace.path, p->facts->state, p->facts->cache.store};
+    array_each (path, always)
+        vec_push(p->pool, &e.writable, *path);
     vec_each (rule, &p->plan->layout.rules) {
         if (rule->kind == MOUNT_HIDE && !(rule->flags & RULE_YIELDS))
             vec_push(p->pool, &e.barred, rule->at.path);
+        if (rule->kind == MOUNT_WRITE)
+            vec_push(p->pool, &e.writable, rule->at.path);
         if (rule->kind == MOUNT_HOME || (rule->flags & RULE_ROOT))
             vec_push(p->pool, &e.guarded, rule->at.path);
     }
     vec_sort(&e.barred, compare_strings);
+    vec_sort(&e.writable, compare_strings);
     return e;
 }
 
@@ -45,14 +52,33 @@ bool is_readable_inside(const struct planner *p, const char *path)
     return is_shown(&p->plan->layout, &at);
 }
 
-bool follow_trusted(const struct planner *p, const char *path, struct resolved *out)
+bool is_trusted(struct exposure *e, const char *path)
 {
+    struct pool *pool = e->p->pool;
+    strings passed = {0};
+    for (; !strings_contain(&e->trusted, path); path = path_parent(pool, path)) {
+        if (sorted_contain(&e->writable, path))
+            return false;
+        if (same(path, "/"))
+            break;
+        if (writable_find(pool, e->p->facts->state, path))
+            return false;
+        vec_push(pool, &passed, path);
+    }
+    vec_each (folder, &passed)
+        vec_push(pool, &e->trusted, *folder);
+    return true;
+}
+
+bool follow_trusted(struct exposure *e, const char *path, struct resolved *out)
+{
+    const struct planner *p = e->p;
     struct error ignored;
     if (*path != '/' || path_resolve(p->pool, path_clean(p->pool, path), out, &ignored) < 0 ||
         out->presence != PATH_FOUND)
         return false;
     vec_each (link, &out->links)
-        if (run_could_write(p->pool, p->facts, path_parent(p->pool, link->path)))
+        if (!is_trusted(e, path_parent(p->pool, link->path)))
             return false;
     return true;
 }

@@ -118,8 +118,9 @@ static void lead_into_cache(struct planner *p, const char *place, const char *ow
     }
 }
 
-static bool add_alias(struct planner *p, const char *path, const char *own, struct origin origin)
+static bool add_alias(struct exposure *e, const char *path, const char *own, struct origin origin)
 {
+    struct planner *p = e->p;
     const char *place = inside_path(p, path);
     const struct mount *in = layout_mount_at(&p->plan->layout, place);
     struct resolved at;
@@ -129,7 +130,7 @@ static bool add_alias(struct planner *p, const char *path, const char *own, stru
         add_link(p, place, own, origin);
         return true;
     }
-    if (in->kind != MOUNT_READ || !follow_trusted(p, path, &at) || !S_ISDIR(at.mode))
+    if (in->kind != MOUNT_READ || !follow_trusted(e, path, &at) || !S_ISDIR(at.mode))
         return false;
     rule_add(p, MOUNT_TEMP, RULE_YIELDS, &at, origin);
     lead_into_cache(p, at.path, own, origin);
@@ -146,14 +147,15 @@ static const struct setting *alias_of(const struct planner *p, const struct sett
     return last;
 }
 
-void plan_links(struct planner *p)
+void plan_links(struct exposure *e)
 {
+    struct planner *p = e->p;
     setting_each (setting, p->policy, KEY_LINK)
         add_link_setting(p, setting);
     setting_each (env, p->policy, KEY_CACHE_ENV) {
         const struct setting *alias = alias_of(p, env);
         const char *own = path_join(p->pool, p->plan->cache, strchr(env->text, '=') + 1);
-        if (alias && add_alias(p, strchr(alias->text, '=') + 1, own, alias->origin))
+        if (alias && add_alias(e, strchr(alias->text, '=') + 1, own, alias->origin))
             vec_push(p->pool, &p->aliases, alias->text);
     }
 }

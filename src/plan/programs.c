@@ -32,16 +32,11 @@ static bool is_packaged(const char *path)
     return false;
 }
 
-static bool is_trusted(const struct finder *f, const char *path)
-{
-    return !run_could_write(f->p->pool, f->p->facts, path);
-}
-
 /* Shows a part of `prefix`, but not through a link that leaves it. */
 static void show_part(struct finder *f, const char *prefix, const char *name)
 {
     struct resolved at = {path_join(f->p->pool, prefix, name)};
-    if (!is_shown(&f->p->plan->layout, &at) && follow_trusted(f->p, at.path, &at) &&
+    if (!is_shown(&f->p->plan->layout, &at) && follow_trusted(f->e, at.path, &at) &&
         path_below(at.path, prefix))
         expose(f->e, &at, f->origin);
 }
@@ -57,7 +52,7 @@ static void show_base_python(struct finder *f, const char *mark)
     struct resolved at;
     vec_each (line, &lines) {
         const char *home = after_prefix(*line, "home = ");
-        if (home && follow_trusted(f->p, text_trim(pool_strdup(pool, home)), &at))
+        if (home && follow_trusted(f->e, text_trim(pool_strdup(pool, home)), &at))
             show_beside(f, at.path);
     }
 }
@@ -67,13 +62,13 @@ static bool show_whole(struct finder *f, const char *prefix)
 {
     static const char *const marks[] = {"pyvenv.cfg", "conda-meta", "pkg/tool", "lib/jvm.cfg"};
     array_each (name, marks) {
-        const char *mark = path_join(f->p->pool, prefix, *name);
         struct resolved at;
-        if (access(mark, F_OK) < 0 || !is_trusted(f, mark))
+        if (!follow_trusted(f->e, path_join(f->p->pool, prefix, *name), &at) ||
+            !is_trusted(f->e, at.path))
             continue;
         if (name == marks)
-            show_base_python(f, mark);
-        return follow_trusted(f->p, prefix, &at) && expose(f->e, &at, f->origin);
+            show_base_python(f, at.path);
+        return follow_trusted(f->e, prefix, &at) && expose(f->e, &at, f->origin);
     }
     return false;
 }
@@ -100,15 +95,19 @@ static void show_beside(struct finder *f, const char *folder)
         show_part(f, prefix, *part);
 }
 
-/* The program on a script's #! line, or NULL. */
-static const char *interpreter_of(struct pool *pool, const char *path)
+/* The program on the #! line of the script at a real path, or NULL if it is not to be followed.
+ * Files outside the hidden places are not read: they are the machine's, and there may be many. */
+static const char *interpreter_of(struct finder *f, const char *path)
 {
     char head[257] = ""; /* the kernel reads no more */
+    if (same(layout_mount_at(&f->p->plan->layout, path)->path, "/"))
+        return NULL;
     AUTO_FD int fd = open_direct(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (fd < 0 || read(fd, head, sizeof(head) - 1) < 0 || !after_prefix(head, "#!"))
         return NULL;
     const char *start = head + 2 + strspn(head + 2, " \t");
-    return pool_strndup(pool, start, strcspn(start, " \t\n"));
+    const char *program = pool_strndup(f->p->pool, start, strcspn(start, " \t\n"));
+    return is_packaged(program) || !is_trusted(f->e, path) ? NULL : program;
 }
 
 static bool is_program(const struct resolved *at)
@@ -119,17 +118,15 @@ static bool is_program(const struct resolved *at)
 static void show_program(struct finder *f, const char *path)
 {
     struct pool *pool = f->p->pool;
-    for (int depth = 0; depth <= INTERPRETER_LIMIT; depth++) {
+    for (int depth = 0; path && !is_packaged(path) && depth <= INTERPRETER_LIMIT; depth++) {
         struct resolved at;
-        if (!follow_trusted(f->p, path, &at) || !is_program(&at) || !expose(f->e, &at, f->origin))
+        if (!follow_trusted(f->e, path, &at) || !is_program(&at) || !expose(f->e, &at, f->origin))
             return;
         /* A virtual environment's python is a link, and the environment is where that lies. */
         vec_each (link, &at.links)
             show_beside(f, path_parent(pool, link->path));
         show_beside(f, path_parent(pool, at.path));
-        path = interpreter_of(pool, at.path);
-        if (!path || is_packaged(path) || !is_trusted(f, at.path))
-            return;
+        path = interpreter_of(f, at.path);
     }
 }
 
@@ -146,14 +143,14 @@ static bool warn_if_hidden(struct finder *f, const char *link, const char *end)
 {
     struct pool *pool = f->p->pool;
     struct resolved at;
-    if (!follow_trusted(f->p, end, &at) || !is_program(&at) || is_shown(&f->p->plan->layout, &at) ||
+    if (!follow_trusted(f->e, end, &at) || !is_program(&at) || is_shown(&f->p->plan->layout, &at) ||
         !may_expose(f->e, &at))
         return false;
     vec_each (shown, &f->e->shown)
         if (path_below(at.path, *shown))
             return false;
     const char *folder = path_parent(pool, end), *prefix = path_parent(pool, folder);
-    bool in_bin = same(path_name(folder), "bin") && follow_trusted(f->p, prefix, &at) &&
+    bool in_bin = same(path_name(folder), "bin") && follow_trusted(f->e, prefix, &at) &&
                   may_expose(f->e, &at);
     planner_warn(f->p,
                  "%s will not run inside: it leads to a hidden file, and a run could have planted "
@@ -191,10 +188,11 @@ static void scan(struct finder *f, const char *folder, bool trusted)
         const char *target =
             entry->d_type == DT_REG ? NULL : read_link(pool, dirfd(dir), entry->d_name);
         const char *end = target ? link_end(pool, folder, target) : path;
-        if (whole && path_below(end, whole))
+        /* A link to a neighbour needs nothing more than that neighbour does. */
+        if ((whole && path_below(end, whole)) || (target && !strchr(target, '/')))
             continue;
         if (trusted)
-            show_program(f, end);
+            show_program(f, entry->d_type == DT_REG ? interpreter_of(f, path) : end);
         else if (target && warn_if_hidden(f, path, end))
             return;
     }
@@ -203,12 +201,12 @@ static void scan(struct finder *f, const char *folder, bool trusted)
 void expose_needs(struct exposure *e, const char *folder, struct origin origin)
 {
     struct finder f = {e, e->p, origin};
-    scan(&f, folder, is_trusted(&f, folder));
+    scan(&f, folder, is_trusted(e, folder));
 }
 
 static bool show_folder(struct finder *f, const char *entry, struct resolved *at)
 {
-    if (is_packaged(entry) || !follow_trusted(f->p, entry, at) || !S_ISDIR(at->mode))
+    if (is_packaged(entry) || !follow_trusted(f->e, entry, at) || !S_ISDIR(at->mode))
         return false;
     if (same(at->path, f->p->facts->home.path))
         planner_warn(f->p, "the home is on PATH, but stays hidden; move its programs to ~/bin");
@@ -232,7 +230,7 @@ void expose_programs(struct exposure *e)
         if (!show_folder(&f, *entry, &at) || strings_contain(&seen, at.path))
             continue;
         vec_push(p->pool, &seen, at.path);
-        if (is_trusted(&f, at.path))
+        if (is_trusted(e, at.path))
             scan(&f, at.path, true);
         else
             vec_push(p->pool, &untrusted, at.path);

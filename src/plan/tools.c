@@ -20,15 +20,16 @@ static void expose_kept_paths(struct exposure *e)
         strings paths = text_split(p->pool, value ? value : "", ':');
         struct resolved at;
         vec_each (path, &paths)
-            if (follow_trusted(p, *path, &at))
+            if (follow_trusted(e, *path, &at))
                 expose(e, &at, keep->origin);
     }
 }
 
-static void add_first_line(struct planner *p, const char *path, const char *line)
+static void add_first_line(struct exposure *e, const char *path, const char *line)
 {
+    struct planner *p = e->p;
     struct resolved at;
-    const char *text = follow_trusted(p, path, &at) && is_shown(&p->plan->layout, &at)
+    const char *text = follow_trusted(e, path, &at) && is_shown(&p->plan->layout, &at)
                            ? read_file(p->pool, AT_FDCWD, at.path, DATABASE_LIMIT)
                            : NULL;
     if (text)
@@ -37,15 +38,16 @@ static void add_first_line(struct planner *p, const char *path, const char *line
 }
 
 /* sssd and systemd answer on sockets that are hidden, so the files must hold the answer. */
-static void name_account(struct planner *p)
+static void name_account(struct exposure *e)
 {
+    struct planner *p = e->p;
     const struct caller *caller = p->facts->caller;
     if (!caller->passwd_line)
         return;
-    add_first_line(p, "/etc/passwd", caller->passwd_line);
+    add_first_line(e, "/etc/passwd", caller->passwd_line);
     const struct group *group = getgrgid(caller->gid);
     if (group)
-        add_first_line(p, "/etc/group",
+        add_first_line(e, "/etc/group",
                        pool_printf(p->pool, "%s:x:%u:\n", group->gr_name, group->gr_gid));
 }
 
@@ -56,10 +58,10 @@ int plan_tools(struct planner *p)
     struct exposure e = exposure_begin(p);
     expose_kept_paths(&e);
     expose_programs(&e);
-    name_account(p);
+    name_account(&e);
     if (git_expose_user(&e) < 0)
         return -1;
-    plan_links(p);
+    plan_links(&e);
     if (layout->rules.count > before)
         layout_decide(p->pool, layout);
     return 0;

@@ -7,8 +7,10 @@
 /* What may never be shown on the word of a variable or a link. */
 struct exposure {
     struct planner *p;
-    strings barred;  /* sorted: the roots, and what a rule that is not built in denies */
-    strings guarded; /* the roots and the homes, which no shown folder may contain */
+    strings barred;   /* sorted: the roots, and what a rule that is not built in denies */
+    strings guarded;  /* the roots and the homes, which no shown folder may contain */
+    strings writable; /* sorted: what this run can write, and crewrt's own folders */
+    strings trusted;  /* the folders that no run could write, as far as they were asked about */
     strings shown;
     bool spares_home; /* a deny above the home does not count within it */
 };
@@ -19,9 +21,12 @@ struct exposure exposure_begin(struct planner *p);
 bool is_shown(const struct layout *layout, const struct resolved *at);
 /* The same for a path as it is named, where a copy may have taken the place of a link. */
 bool is_readable_inside(const struct planner *p, const char *path);
+/* The opposite of run_could_write, for a real path. It is asked often, so it looks at each folder
+ * only once. */
+bool is_trusted(struct exposure *e, const char *path);
 /* Follows a path. It is false if nothing is there, or a run could have planted a link on the way.
  */
-bool follow_trusted(const struct planner *p, const char *path, struct resolved *out);
+bool follow_trusted(struct exposure *e, const char *path, struct resolved *out);
 bool may_expose(const struct exposure *e, const struct resolved *at);
 /* Makes a path readable if it may be, and says whether it is. */
 bool expose(struct exposure *e, const struct resolved *at, struct origin origin);
@@ -32,7 +37,7 @@ void expose_programs(struct exposure *e);
 void expose_needs(struct exposure *e, const char *folder, struct origin origin);
 
 /* links.c */
-void plan_links(struct planner *p);
+void plan_links(struct exposure *e);
 
 /* git/user.c. Shows what the user's configuration names, and notes how git would sign. */
 int git_expose_user(struct exposure *e);
