@@ -51,9 +51,8 @@ int plan_tools(struct planner *p);
 int plan_environment(struct planner *p);
 int plan_nesting(struct planner *p);
 int plan_copies(struct planner *p); /* private.c: scrubs the files that the layout shows */
+int plan_mentions(struct planner *p);
 int plan_files(struct planner *p);
-/* git/user.c. A copy that lies elsewhere than its source would change what gitdir:./ means. */
-int plan_git_conditions(struct planner *p);
 int plan_watched(struct planner *p);
 int plan_sockets(struct planner *p);
 int plan_git_warnings(struct planner *p);

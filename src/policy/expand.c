@@ -4,9 +4,11 @@
 
 #include <stddef.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/json.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
 #include "policy/pattern.h"
 
@@ -123,6 +125,23 @@ static const char *from_nesting(struct expansion *x, const char *name, struct er
     return "yes";
 }
 
+/* The folder above the bin that really holds a program on the caller's PATH, or else the line is
+ * left out. The workspace is passed over, because a run could have put a program there. */
+static const char *prefix_of(struct expansion *x, const char *program)
+{
+    const char *path = environment_get(&x->variables->caller->environment, "PATH");
+    strings folders = text_split(x->pool, path ? path : "", ':');
+    x->uses |= USES_ENV;
+    vec_each (folder, &folders) {
+        const char *file = path_join(x->pool, *folder, program);
+        if (**folder == '/' && !path_below(file, x->variables->workspace) &&
+            access(file, X_OK) == 0)
+            return path_parent(x->pool, path_parent(x->pool, path_real(x->pool, file)));
+    }
+    x->unknown = true;
+    return "";
+}
+
 static const char *look_up(struct expansion *x, const char *name, struct error *err)
 {
     const struct variables *v = x->variables;
@@ -134,6 +153,8 @@ static const char *look_up(struct expansion *x, const char *name, struct error *
             return with_default(x, pool_strndup(x->pool, name + 4, length), otherwise);
         return from_environment(x, &v->caller->environment, v->caller != &anyone, name + 4, err);
     }
+    if (x->stage >= STAGE_RULES && after_prefix(name, "prefix:"))
+        return prefix_of(x, name + strlen("prefix:"));
     if (x->stage == STAGE_FILES && after_prefix(name, "nesting_"))
         return from_nesting(x, name, err);
     if (strncasecmp(name, "inside:", 7) != 0)
