@@ -56,11 +56,11 @@ liblauncher_a_SOURCES = \
 	src/plan/glob.c src/plan/glob.h src/plan/helper.c src/plan/host_facts.c \
 	src/plan/host_facts.h src/plan/layout.c src/plan/layout.h src/plan/links.c src/plan/lock.c \
 	src/plan/logins.c src/plan/lookup.c src/plan/matches.c src/plan/matches.h \
-	src/plan/nesting.c src/plan/network.c src/plan/plan.c src/plan/plan.h src/plan/planner.h \
-	src/plan/private.c src/plan/programs.c src/plan/rules.c src/plan/run_facts.c \
-	src/plan/scrub.c src/plan/scrub.h src/plan/scrub_nested.c src/plan/scrubber.h \
-	src/plan/secret.c src/plan/sockets.c src/plan/symlink_check.c src/plan/tools.c \
-	src/plan/tools.h src/plan/watched.c \
+	src/plan/mentions.c src/plan/nesting.c src/plan/network.c src/plan/plan.c src/plan/plan.h \
+	src/plan/planner.h src/plan/private.c src/plan/programs.c src/plan/rules.c \
+	src/plan/run_facts.c src/plan/scrub.c src/plan/scrub.h src/plan/scrub_nested.c \
+	src/plan/scrubber.h src/plan/secret.c src/plan/sockets.c src/plan/symlink_check.c \
+	src/plan/tools.c src/plan/tools.h src/plan/watched.c \
 	src/sandbox/attach.c src/sandbox/attach.h src/sandbox/channel.c src/sandbox/channel.h \
 	src/sandbox/command.c src/sandbox/command.h src/sandbox/confine.c src/sandbox/confine.h \
 	src/sandbox/cpus.c src/sandbox/cpus.h src/sandbox/guest_order.c src/sandbox/guest_order.h \

@@ -225,8 +225,7 @@ int git_expose_user(struct exposure *e)
     return w.failed ? -1 : 0;
 }
 
-/* Gives each "./" in the text's conditions the folder that it stands for outside. */
-static const char *anchored(struct pool *pool, const char *text, const char *file)
+const char *git_anchor_conditions(struct pool *pool, const char *text, const char *file)
 {
     buffer out = {0};
     for (const char *rest; (rest = strstr(text, "\"gitdir")); text = rest) {
@@ -240,12 +239,4 @@ static const char *anchored(struct pool *pool, const char *text, const char *fil
         rest += strlen(":.");
     }
     return out.count ? pool_printf(pool, "%s%s", out.items, text) : text;
-}
-
-int plan_git_conditions(struct planner *p)
-{
-    vec_each (rule, &p->plan->layout.rules)
-        if (rule->contents && !layout_row(&p->plan->layout, rule->text, MOUNT_COPY))
-            rule->contents = anchored(p->pool, rule->contents, rule->text);
-    return 0;
 }

@@ -38,6 +38,23 @@ static void add_link(struct planner *p, const char *place, const char *target, s
     rule_add(p, MOUNT_LINK, 0, &(struct resolved){place, .mode = S_IFLNK}, origin)->text = target;
 }
 
+/* Cargo, for one, reads its file both in its own folder and in each folder above the project, and
+ * would apply it twice. So such a copy goes one folder down. Returns where it is. */
+static const char *set_apart(struct planner *p, const char *target)
+{
+    const char *place = inside_path(p, target), *folder = path_parent(p->pool, place);
+    const char *apart =
+        pool_printf(p->pool, "%s/%s/%s", folder, path_name(folder), path_name(place));
+    if (!path_below(p->facts->workspace.path, path_parent(p->pool, folder)) ||
+        layout_mount_at(&p->plan->layout, place)->kind != MOUNT_HOME)
+        return target;
+    vec_each (rule, &p->plan->layout.rules)
+        if (rule->kind == MOUNT_PRIVATE && (rule->flags & RULE_YIELDS) && !rule->skipped &&
+            S_ISREG(rule->at.mode) && same(rule->at.path, place))
+            target = rule->at.path = apart;
+    return target;
+}
+
 static void link_if_there(struct planner *p, const char *named, const char *target,
                           struct origin origin)
 {
@@ -61,7 +78,7 @@ static void link_if_there(struct planner *p, const char *named, const char *targ
         planner_warn(p,
                      "%s is not used inside, where the command has its own; to use it, remove %s",
                      target, kept);
-    add_link(p, place, target, origin);
+    add_link(p, place, path_below(place, p->plan->cache) ? set_apart(p, target) : target, origin);
 }
 
 static strings entries_of(struct planner *p, const char *folder, const char *pattern)

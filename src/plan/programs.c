@@ -58,12 +58,13 @@ static void show_base_python(struct finder *f, const char *mark)
 }
 
 /* A virtual or conda environment, Go or a JDK is of no use in parts. */
-static bool show_whole(struct finder *f, const char *prefix)
+static bool show_whole(struct finder *f, const char *prefix, int dir)
 {
     static const char *const marks[] = {"pyvenv.cfg", "conda-meta", "pkg/tool", "lib/jvm.cfg"};
     array_each (name, marks) {
         struct resolved at;
-        if (!follow_trusted(f->e, path_join(f->p->pool, prefix, *name), &at) ||
+        if (faccessat(dir, *name, F_OK, 0) < 0 ||
+            !follow_trusted(f->e, path_join(f->p->pool, prefix, *name), &at) ||
             !is_trusted(f->e, at.path))
             continue;
         if (name == marks)
@@ -87,12 +88,14 @@ static void show_beside(struct finder *f, const char *folder)
         strings_contain(&f->prefixes, prefix))
         return;
     vec_push(pool, &f->prefixes, prefix);
-    if (show_whole(f, prefix)) {
+    AUTO_FD int dir = open_direct(AT_FDCWD, prefix, O_PATH | O_DIRECTORY);
+    if (show_whole(f, prefix, dir)) {
         vec_push(pool, &f->wholes, prefix);
         return;
     }
     array_each (part, parts)
-        show_part(f, prefix, *part);
+        if (faccessat(dir, *part, F_OK, 0) == 0)
+            show_part(f, prefix, *part);
 }
 
 /* The program on the #! line of the script at a real path, or NULL if it is not to be followed.

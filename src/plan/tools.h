@@ -41,6 +41,9 @@ void plan_links(struct exposure *e);
 
 /* git/user.c. Shows what the user's configuration names, and notes how git would sign. */
 int git_expose_user(struct exposure *e);
+/* Gives each "./" in the text's conditions the folder that it stands for in `file`, so that they
+ * mean the same in a copy that lies elsewhere. */
+const char *git_anchor_conditions(struct pool *pool, const char *text, const char *file);
 /* git/signing.c. What GIT_CONFIG_PARAMETERS needs to switch signing off, or NULL if it can stay.
  * The two variables are those inside, and may be NULL. */
 const char *git_signing_off(struct planner *p, const char *gnupg_home, const char *ssh_agent);

@@ -50,6 +50,45 @@ class Registries(SettingsLab):
         self.env["NPM_CONFIG_USERCONFIG"] = f"{self.home}/dots/npm"
         self.arrives("dots/npm", text.replace("acme", "b"), "npm config get @b:registry")
 
+    @needs("npm", "node")
+    def test_npms_global_file(self):
+        """Debian's npm has a global file of its own, so the test reads what its prefix holds."""
+        self.host("mkdir -p ~/node/bin; cp /bin/true ~/node/bin/node")
+        self.env["PATH"] = f"{self.home}/node/bin:{self.env['PATH']}"
+        script = "PATH=${PATH#*:}; npm --globalconfig $(npm prefix -g)/etc/npmrc config get registry"
+        self.arrives("node/etc/npmrc", f"registry={WITH_LOGIN}\n", script)
+        self.env["NPM_CONFIG_PREFIX"] = f"{self.home}/own"
+        self.arrives("own/etc/npmrc", "registry=https://own.example.com/\n", script, "own.example.com")
+
+    @needs(YARN, "node")
+    def test_a_variable_that_stays_outside(self):
+        self.env.update(TOKEN="invented", MIRROR=PRIVATE)
+        self.arrives(".npmrc", f"@a:registry={PRIVATE}\n//private.example.com/:_authToken=${{TOKEN}}\n",
+                     "yarn config get @a:registry")
+        self.assertIn("${TOKEN}", self.quietly("cat ~/.npmrc", "--env", "TOKEN"))
+        self.write(".npmrc", "@a:registry=${MIRROR}\n")
+        remedy = self.sandbox("true").stderr.split(" add ")[1].split()
+        self.assertEqual(self.quietly("yarn config get @a:registry", *remedy), PRIVATE)
+
+    def test_authorities_that_a_file_names_come_with_it(self):
+        certificate = "-----BEGIN CERTIFICATE-----\n"
+        self.write("my certs/ca.pem", certificate)
+        self.write("pip.crt", certificate)
+        self.write("client.pem", certificate + "-----BEGIN PRIVATE KEY-----\ninvented\n")
+        self.write("other.pem", "invented")
+        self.write(".npmrc", f"cafile={self.home}/my certs/ca.pem\ncertfile=~/client.pem\nx=~/other.pem\n")
+        self.write(".pip/pip.conf", "[global]\ncert: ~/pip.crt\n")
+        self.quietly("grep -q BEGIN ~/my*/ca.pem; grep -q BEGIN ~/pip.crt")
+        self.no_secret_inside()
+        self.cannot("grep BEGIN ~/pip.crt", "--deny", self.home / "pip.crt")
+
+    @needs("cargo")
+    def test_cargos_file_counts_once_for_a_project_in_the_home(self):
+        self.write(".cargo/config.toml", '[alias]\nv = ["version"]\n')
+        self.host("mkdir ~/project")
+        self.ws = self.home / "project"
+        self.assertEqual(self.quietly("cargo v"), self.host("cargo v"))
+
     @needs("npm", "pip", "go")
     def test_variables(self):
         self.env.update(dict.fromkeys(("NPM_CONFIG_REGISTRY", "PIP_INDEX_URL", "GOPROXY"), WITH_LOGIN))
