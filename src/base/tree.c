@@ -53,7 +53,8 @@ static int descend(struct walker *w, const struct tree_entry *entry)
 {
     struct level level = {.folder = *entry, .path_length = w->path.count};
     mode_t mode = entry->stat.stx_mode & 07777;
-    AUTO_FD int fd = open_beneath(entry->dir, entry->name, O_PATH | O_DIRECTORY);
+    AUTO_FD int fd = (*entry->name == '/' ? open_direct : open_beneath)(entry->dir, entry->name,
+                                                                        O_PATH | O_DIRECTORY);
     if (fd >= 0 && w->walk->unlock && (mode & 0700) != 0700)
         (void)fd_chmod(fd, mode | 0700);
     if (fd < 0 || dir_list(&level.pool, fd, ".", &level.names) < 0) {
