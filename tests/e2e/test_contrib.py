@@ -39,7 +39,8 @@ class Completion:
     def test_verbs(self):
         verbs = [verb.split() for verb in self.verbs()]
         self.assertEqual(self.matches(""), {verb[0] for verb in verbs})
-        self.assertEqual(self.matches("cache "), {verb[1] for verb in verbs if verb[0] == "cache"})
+        for group in {verb[0] for verb in verbs if verb[1:]}:
+            self.assertEqual(self.matches(f"{group} "), {verb[1] for verb in verbs if verb[0] == group})
         self.assertEqual(self.matches("--"), {"--help", "--version"})
 
     def test_each_verb_has_the_options_of_its_help(self):
@@ -60,8 +61,29 @@ class Completion:
             with self.subTest(line):
                 self.assertEqual(self.matches(line), expected)
 
+    def test_runs_and_repos(self):
+        ended = self.can("echo $CREWRT_RUN", repo="acme/api")
+        self.running("echo; read x", "--name", "web")
+        root = f"--data-root {self.data}"
+        running = {"web", self.host(f"crewrt ps {root} | sed 1d").split()[0]}
+        for line, expected in ((f"exec {root} ", running), (f"stop {root} x ", running),
+                               (f"log --data-root={self.data} ", running | {ended}),
+                               (f"forget {root} --repo ", {"a", "acme/api"}),
+                               (f"exec {root} web crewrt-p", {"crewrt-proxy"}),
+                               ("exec other -- crewrt-p", {"crewrt-proxy"})):
+            with self.subTest(line):
+                self.assertEqual(self.matches(line), expected)
+
+    def test_drafts_and_keys(self):
+        self.can("true", "--draft", "try")
+        self.host("echo invented | crewrt key set mine")
+        self.assertEqual(self.matches(f"draft diff --data-root {self.data} "), {"try"})
+        self.assertEqual(self.matches(f"run --data-root {self.data} --draft "), {"try"})
+        self.assertEqual(self.matches("key remove "), {"mine"})
+
     def test_the_command_completes_as_it_would_alone(self):
-        for start in "run", "run --", "explain -q --env=A=b --allow-host a:1", "cache warm --repo a --":
+        for start in ("run", "run --", "explain -q --env=A=b --allow-host a:1", "cache warm --repo a --",
+                      "exec --"):
             with self.subTest(start):
                 self.assertEqual(self.matches(f"{start} crewrt-p"), {"crewrt-proxy"})
                 self.assertEqual(self.matches(f"{start} crewrt cache gc --d"), {"--dry-run", "--data-root"})
@@ -83,7 +105,7 @@ class Zsh(Completion, Lab):
     shell = "cp $L/rc ~/.zshrc; zsh --no-globalrcs"
     rc = f"""PS1='ready> '
         bindkey -e
-        fpath+={CONTRIB}/completion
+        fpath=({CONTRIB}/completion $fpath)
         autoload compinit && compinit -u -D
         compadd() {{
             local -a recorded
