@@ -89,6 +89,13 @@ class Runner(Lab):
             runner.terminate()
         self.assertEqual(runner.wait(60), 1)
 
+    def test_the_agents_stop_when_the_runner_is_killed(self):
+        runner, events = self.started("one=sleep 600")
+        ps = f"crewrt ps --config-dir $L/etc --data-root '{self.crew}'"
+        self.assertIn(events[0]["run"], self.host(ps))
+        runner.kill()
+        wait_for(lambda: events[0]["run"] not in self.host(ps))
+
     def test_a_killed_crewrt_is_a_failure(self):
         runner, events = self.started("one=sleep 600")
         self.host(f"kill -KILL {events[0]['pid']}")
