@@ -71,11 +71,11 @@ class Log(LogLab):
             self.assertIn(run, self.shown(run, repo=None, agent=None))
 
     def test_mistakes(self):
-        self.can("true", **LIST)
+        self.can("true", repo="b", **LIST)
         self.assertEqual(self.files(), [])
         self.visit("example.org", repo="b")
-        for options, cause in (([], "only a run that uses the network"), (["1-2"], "no log of 1-2"),
-                               (["../*"], "not a run's ID"), (["a", "b"], "one run's ID"),
+        for options, cause in (([], "no log of such a run"), (["1-2"], "no log of 1-2"),
+                               (["../*"], "no log of ../*"), (["a", "b"], "one run's ID"),
                                (["--json", "--suggest"], "give one of")):
             result = self.crewrt("log", *options)
             self.assertEqual((result.returncode, result.stdout), (125, ""))
