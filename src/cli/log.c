@@ -81,6 +81,22 @@ static bool print_suggestions(struct pool *pool, const json_t *lines)
     return true;
 }
 
+/* Under a lock, the helper logs the lock in place of the missing entry. */
+static bool print_lock(const json_t *lines)
+{
+    json_t *line;
+    size_t i;
+    json_array_foreach (lines, i, line)
+        if (json_field(line, "locked")) {
+            print_line(
+                "# For the refused hosts that crewrt log lists, ask the admin, since %s locks "
+                "the policy.",
+                json_field(line, "locked"));
+            return true;
+        }
+    return false;
+}
+
 static int print_lines(const json_t *lines, bool as_json, struct error *err)
 {
     json_t *line;
@@ -144,8 +160,8 @@ int verb_log(const struct invocation *in, struct error *err)
         print_line("# Nothing was logged.");
     if (!in->suggest)
         return print_lines(lines, in->json, err);
-    bool files = suggest_files(in->pool, &facts, lines);
-    if (!print_suggestions(in->pool, lines) && !files && !history.doubt)
+    bool files = suggest_files(in->pool, &facts, lines), locked = print_lock(lines);
+    if (!print_suggestions(in->pool, lines) && !files && !locked && !history.doubt)
         print_line("# Nothing was refused that an allow entry would admit.");
     return 0;
 }

@@ -25,6 +25,7 @@ static const struct verb_info {
     {"ps", "", verb_ps, TAKES_JSON | TAKES_ALL, "list the running sandboxes"},
     {"exec", "[RUN] [--] COMMAND [ARG...]", verb_exec, TAKES_COMMAND | TAKES_OPERANDS, "run another command in a running sandbox"},
     {"stop", "RUN... | --repo ID", verb_stop, TAKES_JSON | TAKES_GRACE | TAKES_OPERANDS, "end running sandboxes"},
+    {"grant", "RUN", verb_grant, TAKES_JSON | TAKES_GRANTS | TAKES_OPERANDS, "open a host, a port or a path to a running sandbox"},
     {"explain", "[-- COMMAND]", verb_explain, TAKES_RUN | TAKES_JSON | TAKES_QUESTIONS | TAKES_USER, "print what run would do, and why"},
     {"check", "[FILE...]", verb_check, TAKES_OPERANDS | TAKES_JSON | TAKES_USER | TAKES_CHECK, "report errors and likely mistakes in policy files"},
     {"doctor", "", verb_doctor, TAKES_JSON | TAKES_PROBE, "try a sandbox, and say what this host lacks"},

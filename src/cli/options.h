@@ -18,6 +18,7 @@ enum {
     TAKES_OPERANDS = 1 << 8,
     TAKES_GRACE = 1 << 14,
     TAKES_COMMAND = 1 << 15, /* its operands end in one, so options end at the first */
+    TAKES_GRANTS = 1 << 19,
     TAKES_PATCH = 1 << 20,
     TAKES_REVIEWED = 1 << 21,
 };

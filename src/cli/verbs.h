@@ -22,6 +22,6 @@ typedef int verb(const struct invocation *in, struct error *err);
 
 verb verb_run, verb_explain, verb_check, verb_doctor, verb_log;
 verb verb_key_set, verb_key_list, verb_key_remove;
-verb verb_ps, verb_exec, verb_stop, verb_forget;
+verb verb_ps, verb_exec, verb_stop, verb_grant, verb_forget;
 verb verb_cache_path, verb_cache_list, verb_cache_clean, verb_cache_gc, verb_cache_warm;
 verb verb_draft_list, verb_draft_diff, verb_draft_apply, verb_draft_drop;

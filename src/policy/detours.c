@@ -31,7 +31,7 @@ static bool names_the_loopback(const struct policy *admin, const struct setting 
     AUTO_POOL struct pool scratch = {0};
     struct host host;
     struct error ignored;
-    if (host_parse(&scratch, setting->text, &host, &ignored) < 0)
+    if (host_parse_entry(&scratch, setting->text, &host, &ignored) < 0)
         return false;
     return host.kind == HOST_NAME ? !host_needs_lookup(&host)
                                   : address_classify(&host.address) == ADDRESS_LOOPBACK;

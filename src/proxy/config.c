@@ -53,6 +53,8 @@ static int read_object(struct pool *pool, json_t *root, struct config *config, s
     const char *run = json_field(root, "run"), *locked = json_field(root, "locked");
     config->run = pool_strdup(pool, run ? run : "RUN");
     config->locked = locked ? pool_strdup(pool, locked) : NULL;
+    locked = json_field(root, "loopback_locked");
+    config->loopback_locked = locked ? pool_strdup(pool, locked) : NULL;
     config->rules.audit = json_is_true(json_object_get(root, "audit"));
     config->additions = (int)json_integer_value(json_object_get(root, "additions"));
     const json_t *upstream = json_object_get(root, "upstream");

@@ -35,7 +35,7 @@ struct config {
     struct host_rules rules;
     const struct upstream *http, *https;
     strings no_proxy;
-    const char *run, *locked;
+    const char *run, *locked, *loopback_locked;
     int log, reports, sockets, additions;
     VEC(struct service) listeners;
     VEC(struct service) keys; /* each a LISTEN_CREDENTIAL with no socket */

@@ -8,6 +8,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "net/routes.h"
 #include "proxy/authority.h"
 #include "proxy/confine.h"
 #include "proxy/dial.h"

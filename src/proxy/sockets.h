@@ -1,4 +1,4 @@
-/* TCP sockets on either side of the sandbox, and the host's routes. -1 comes with errno. */
+/* TCP sockets on either side of the sandbox. -1 comes with errno. */
 #pragma once
 
 #include "proxy/config.h"
@@ -15,7 +15,3 @@ void socket_tune(int fd);
 void socket_unpace(int fd);
 /* Closing a spoilt socket is a reset, which the peer cannot take for the end of the data. */
 void socket_spoil(int fd, bool spoilt);
-
-int routes_open(void);
-/* 1 if the host would deliver to itself what is sent to the address, else 0, or -1. */
-int routes_lead_home(int routes, const struct in6_addr *address);

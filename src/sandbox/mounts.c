@@ -240,6 +240,19 @@ static int make_mountpoint(const struct builder *b, const struct mount *mount,
     return 0;
 }
 
+int mounts_make_point(struct pool *pool, const struct plan *plan, struct view *view,
+                      const struct mount *mount)
+{
+    const struct builder b = {pool, plan, view};
+    return make_mountpoint(&b, mount, parent_of(&b, mount));
+}
+
+int mounts_make_tree(struct pool *pool, const struct plan *plan, struct view *view,
+                     const struct mount *mount, int target)
+{
+    return tree_for(&(struct builder){pool, plan, view}, mount, target);
+}
+
 /* The kernel refuses to rename or remove what is a mount point anywhere in the namespace. So the
  * pins go on a second bind that nobody sees, and moving files across them gives no EXDEV. */
 static int add_pins(const struct builder *b, const struct mount *mount, int tree)

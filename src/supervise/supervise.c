@@ -15,8 +15,7 @@
 #include "learn/learner.h"
 #include "state/quarantine.h"
 #include "supervise/diagnose.h"
-#include "supervise/guard.h"
-#include "supervise/helper.h"
+#include "supervise/grant.h"
 #include "supervise/terminal.h"
 
 enum {
@@ -35,6 +34,7 @@ struct launcher {
     struct terminal terminal;
     struct guard guard;
     struct helper helper;
+    struct grants grants;
     long long housekeeping_at; /* or 0 */
     bool started, ended;
     bool stop_asked, stop_from_keyboard;
@@ -141,6 +141,13 @@ static void on_stopped(struct launcher *l, int signal)
         suspend(l, for_terminal ? signal : SIGTSTP);
 }
 
+static void record_ports(const struct launcher *l)
+{
+    if (l->context->listing && l->helper.ports.published.count)
+        record_add(&l->context->listing->record,
+                   json_pack("{so}", "ports", ports_json(&l->helper.ports)));
+}
+
 static void on_started(struct launcher *l)
 {
     const struct host_facts *facts = l->plan->facts;
@@ -157,6 +164,9 @@ static void on_started(struct launcher *l)
                         json_text(l->plan->cache), "pid", (int)getpid());
     if (l->context->listing)
         listing_started(l->context->listing, l->plan, event);
+    record_ports(l);
+    if (event)
+        json_object_set_new(event, "ports", ports_json(&l->helper.ports));
     report_event("started", event);
     guard_look(&l->guard);
 }
@@ -237,6 +247,17 @@ static void on_signal(struct launcher *l)
     }
 }
 
+static void on_grant(struct launcher *l, const struct control_request *request)
+{
+    struct error err;
+    json_t *answer = grants_give(&l->grants, &l->helper, &l->guard, request->body, &err);
+    record_ports(l);
+    if (answer)
+        control_reply(request->connection, answer);
+    else
+        control_refuse(request->connection, err.text);
+}
+
 static void on_request(struct launcher *l)
 {
     AUTO_REQUEST struct control_request request = NO_REQUEST;
@@ -248,6 +269,8 @@ static void on_request(struct launcher *l)
     } else if (same(request.name, "exec")) {
         control_reply(request.connection, NULL);
         (void)channel_send(l->init.channel, MESSAGE_GUEST, 0, 0, NULL, request.connection);
+    } else if (same(request.name, "grant")) {
+        on_grant(l, &request);
     } else {
         control_refuse(request.connection, "the run's crewrt is too old for that; start it again");
     }

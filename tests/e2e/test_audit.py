@@ -44,6 +44,13 @@ class Audit(Lab):
         self.assertEqual([(record["command"], record.get("status")) for record in self.records()],
                          [('a"\n<1>%s', None), ('a"\n<1>%s', 127)])
 
+    def test_each_part_of_a_grant_and_none_that_is_refused(self):
+        self.running("echo; read x", "--name", "one", network="allowlist")
+        self.crewrt("grant", "one", "--allow-host", "example.org", "--read", "/none")
+        self.ok(self.crewrt("grant", "one", "--allow-host", "example.com", "--forward", "5432"))
+        self.assertEqual([record["grant"] for record in self.records() if record["event"] == "grant"],
+                         ["network.allow = example.com", "network.forward = 5432"])
+
     def test_it_is_off_by_default_and_a_lock_keeps_it_on(self):
         self.refused("-o", "audit.syslog=no", naming=f"{self.path}:2")
         self.path.unlink()
