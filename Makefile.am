@@ -19,7 +19,7 @@ libshared_a_SOURCES = \
 	src/base/report.h src/base/resolve.c src/base/resolve.h src/base/text.c src/base/text.h \
 	src/base/tree.c src/base/tree.h \
 	src/net/address.c src/net/address.h src/net/hosts.c src/net/hosts.h src/net/protocol.h \
-	src/net/verdict.c
+	src/net/routes.c src/net/routes.h src/net/verdict.c
 
 liblauncher_a_SOURCES = \
 	src/policy/agents.c src/policy/agents.h src/policy/credential_values.c \
@@ -53,14 +53,15 @@ liblauncher_a_SOURCES = \
 	src/plan/credential.h src/plan/credential_source.c src/plan/credentials.c \
 	src/plan/credentials_inside.c src/plan/defaults.c src/plan/environment.c \
 	src/plan/excerpt.c src/plan/expose.c src/plan/files.c src/plan/filter.c src/plan/filter.h \
-	src/plan/glob.c src/plan/glob.h src/plan/helper.c src/plan/host_facts.c \
-	src/plan/host_facts.h src/plan/layout.c src/plan/layout.h src/plan/links.c src/plan/lock.c \
-	src/plan/logins.c src/plan/lookup.c src/plan/matches.c src/plan/matches.h \
-	src/plan/mentions.c src/plan/nesting.c src/plan/network.c src/plan/plan.c src/plan/plan.h \
-	src/plan/planner.h src/plan/private.c src/plan/programs.c src/plan/rules.c \
-	src/plan/run_facts.c src/plan/scrub.c src/plan/scrub.h src/plan/scrub_nested.c \
-	src/plan/scrubber.h src/plan/secret.c src/plan/sockets.c src/plan/symlink_check.c \
-	src/plan/tools.c src/plan/tools.h src/plan/watched.c \
+	src/plan/glob.c src/plan/glob.h src/plan/grant.c src/plan/grant.h src/plan/grant_paths.c \
+	src/plan/helper.c src/plan/host_facts.c src/plan/host_facts.h src/plan/layout.c \
+	src/plan/layout.h src/plan/links.c src/plan/lock.c src/plan/logins.c src/plan/lookup.c \
+	src/plan/matches.c src/plan/matches.h src/plan/mentions.c src/plan/nesting.c \
+	src/plan/network.c src/plan/plan.c src/plan/plan.h src/plan/planner.h src/plan/private.c \
+	src/plan/programs.c src/plan/rules.c src/plan/run_facts.c src/plan/scrub.c \
+	src/plan/scrub.h src/plan/scrub_nested.c src/plan/scrubber.h src/plan/secret.c \
+	src/plan/sockets.c src/plan/symlink_check.c src/plan/tools.c src/plan/tools.h \
+	src/plan/watched.c \
 	src/sandbox/attach.c src/sandbox/attach.h src/sandbox/channel.c src/sandbox/channel.h \
 	src/sandbox/command.c src/sandbox/command.h src/sandbox/confine.c src/sandbox/confine.h \
 	src/sandbox/cpus.c src/sandbox/cpus.h src/sandbox/guest_order.c src/sandbox/guest_order.h \
@@ -69,18 +70,19 @@ liblauncher_a_SOURCES = \
 	src/sandbox/mountpoint.c src/sandbox/mountpoint.h src/sandbox/mounts.c \
 	src/sandbox/mounts.h src/sandbox/notifier.c src/sandbox/notifier.h src/sandbox/plan_wire.c \
 	src/sandbox/plan_wire.h src/sandbox/reaper.c src/sandbox/reaper.h src/sandbox/seccomp.c \
-	src/sandbox/seccomp.h \
+	src/sandbox/seccomp.h src/sandbox/show.c src/sandbox/show.h \
 	src/supervise/audit.c src/supervise/audit.h src/supervise/cgroup.c src/supervise/cgroup.h \
 	src/supervise/control.c src/supervise/control.h src/supervise/copies.c \
 	src/supervise/copies.h src/supervise/delegation.c src/supervise/delegation.h \
 	src/supervise/diagnose.c src/supervise/diagnose.h src/supervise/exec.c \
-	src/supervise/exec.h src/supervise/guard.c src/supervise/guard.h src/supervise/helper.c \
-	src/supervise/helper.h src/supervise/housekeeping.c src/supervise/housekeeping.h \
-	src/supervise/key_fetch.c src/supervise/key_fetch.h src/supervise/launch.c \
-	src/supervise/launch.h src/supervise/lender.c src/supervise/lender.h \
-	src/supervise/listing.c src/supervise/listing.h src/supervise/ports.c \
-	src/supervise/ports.h src/supervise/redirect.c src/supervise/redirect.h \
-	src/supervise/relay.c src/supervise/relay.h src/supervise/seals.c src/supervise/seals.h \
+	src/supervise/exec.h src/supervise/grant.c src/supervise/grant.h src/supervise/guard.c \
+	src/supervise/guard.h src/supervise/helper.c src/supervise/helper.h \
+	src/supervise/housekeeping.c src/supervise/housekeeping.h src/supervise/key_fetch.c \
+	src/supervise/key_fetch.h src/supervise/launch.c src/supervise/launch.h \
+	src/supervise/lender.c src/supervise/lender.h src/supervise/listing.c \
+	src/supervise/listing.h src/supervise/ports.c src/supervise/ports.h \
+	src/supervise/redirect.c src/supervise/redirect.h src/supervise/relay.c \
+	src/supervise/relay.h src/supervise/seals.c src/supervise/seals.h \
 	src/supervise/supervise.c src/supervise/supervise.h src/supervise/terminal.c \
 	src/supervise/terminal.h
 liblauncher_a_SOURCES += \
@@ -94,10 +96,10 @@ crewrt_SOURCES = \
 	src/cli/cache.c src/cli/caution.c src/cli/caution.h src/cli/check.c src/cli/describe.c \
 	src/cli/doctor.c src/cli/draft.c src/cli/draft.h src/cli/draft_find.c \
 	src/cli/draft_remote.c src/cli/exec.c src/cli/explain.c src/cli/explain.h src/cli/forget.c \
-	src/cli/key.c src/cli/log.c src/cli/main.c src/cli/mistakes.c src/cli/mistakes.h \
-	src/cli/options.c src/cli/options.h src/cli/probe.c src/cli/probe.h src/cli/ps.c \
-	src/cli/query.c src/cli/run.c src/cli/stop.c src/cli/suggest.c src/cli/suggest.h \
-	src/cli/verbs.h
+	src/cli/grant.c src/cli/key.c src/cli/log.c src/cli/main.c src/cli/mistakes.c \
+	src/cli/mistakes.h src/cli/options.c src/cli/options.h src/cli/probe.c src/cli/probe.h \
+	src/cli/ps.c src/cli/query.c src/cli/run.c src/cli/stop.c src/cli/suggest.c \
+	src/cli/suggest.h src/cli/verbs.h
 crewrt_LDADD = liblauncher.a libprecompiled.a libshared.a $(LAUNCHER_LINK)
 
 libproxy_a_SOURCES = \

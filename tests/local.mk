@@ -24,18 +24,18 @@ end_to_end_tests = \
 	tests/e2e/test_draft_faults.py tests/e2e/test_examples.py tests/e2e/test_exec.py \
 	tests/e2e/test_explain.py tests/e2e/test_faults.py tests/e2e/test_filesystem.py \
 	tests/e2e/test_forget.py tests/e2e/test_git.py tests/e2e/test_git_nesting.py \
-	tests/e2e/test_git_protect.py tests/e2e/test_git_worktrees.py tests/e2e/test_home.py \
-	tests/e2e/test_keys.py tests/e2e/test_keys_sources.py tests/e2e/test_keys_tools.py \
-	tests/e2e/test_lab.py tests/e2e/test_learn.py tests/e2e/test_limits.py \
-	tests/e2e/test_load.py tests/e2e/test_lock.py tests/e2e/test_manuals.py \
-	tests/e2e/test_network.py tests/e2e/test_network_http.py tests/e2e/test_network_log.py \
-	tests/e2e/test_network_names.py tests/e2e/test_network_tools.py \
-	tests/e2e/test_new_files.py tests/e2e/test_patterns.py tests/e2e/test_policy.py \
-	tests/e2e/test_precompiled.py tests/e2e/test_private.py tests/e2e/test_process.py \
-	tests/e2e/test_property.py tests/e2e/test_runner.py tests/e2e/test_runs.py \
-	tests/e2e/test_scrubbed.py tests/e2e/test_socketcall.py tests/e2e/test_status.py \
-	tests/e2e/test_terminal.py tests/e2e/test_tools.py tests/e2e/test_tools_git.py \
-	tests/e2e/test_tools_settings.py
+	tests/e2e/test_git_protect.py tests/e2e/test_git_worktrees.py tests/e2e/test_grant.py \
+	tests/e2e/test_home.py tests/e2e/test_keys.py tests/e2e/test_keys_sources.py \
+	tests/e2e/test_keys_tools.py tests/e2e/test_lab.py tests/e2e/test_learn.py \
+	tests/e2e/test_limits.py tests/e2e/test_load.py tests/e2e/test_lock.py \
+	tests/e2e/test_manuals.py tests/e2e/test_network.py tests/e2e/test_network_http.py \
+	tests/e2e/test_network_log.py tests/e2e/test_network_names.py \
+	tests/e2e/test_network_tools.py tests/e2e/test_new_files.py tests/e2e/test_patterns.py \
+	tests/e2e/test_policy.py tests/e2e/test_precompiled.py tests/e2e/test_private.py \
+	tests/e2e/test_process.py tests/e2e/test_property.py tests/e2e/test_remedies.py \
+	tests/e2e/test_runner.py tests/e2e/test_runs.py tests/e2e/test_scrubbed.py \
+	tests/e2e/test_socketcall.py tests/e2e/test_status.py tests/e2e/test_terminal.py \
+	tests/e2e/test_tools.py tests/e2e/test_tools_git.py tests/e2e/test_tools_settings.py
 
 TESTS = $(end_to_end_tests)
 check_PROGRAMS =

@@ -1,7 +1,9 @@
 /* explain --path and --host: what the plan says of one thing, and the line that would change it. */
+#include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/explain.h"
+#include "net/routes.h"
 #include "policy/lock.h"
 
 /* As a policy's value: nothing in it is taken for a variable, a pattern or a comment. */
@@ -155,6 +157,23 @@ static const char *host_change(struct pool *pool, const struct plan *plan, bool 
     return network_change(pool, policy, KEY_NET_ALLOW, target, by_default ? "public" : opened);
 }
 
+/* A name is not looked up, so the reason says where its address could still be refused. */
+static struct host_verdict judge(struct pool *pool, const struct plan *plan,
+                                 const struct host *host)
+{
+    const struct host_rules *rules = &plan->network.rules;
+    if (host->kind == HOST_ADDRESS) {
+        AUTO_FD int routes = routes_open();
+        return host_judge_address(rules, host, &host->address,
+                                  routes_classify(routes, &host->address));
+    }
+    struct host_verdict verdict = host_judge(rules, host);
+    if (verdict.allowed && network_is_proxied(&plan->network) &&
+        (!verdict.entry || verdict.entry->kind != HOST_NAME))
+        verdict.reason = pool_printf(pool, "%s, if its address is public", verdict.reason);
+    return verdict;
+}
+
 int describe_host(struct pool *pool, const struct plan *plan, const char *text, json_t *answers,
                   struct error *err)
 {
@@ -169,7 +188,7 @@ int describe_host(struct pool *pool, const struct plan *plan, const char *text, 
     const char *target = host_format(pool, &host);
     bool loopback = is_own_loopback(plan, &host);
     const struct listener *forward = loopback ? forward_to(plan, &host) : NULL;
-    struct host_verdict verdict = host_judge(&plan->network.rules, &host);
+    struct host_verdict verdict = judge(pool, plan, &host);
     if (loopback)
         verdict = (struct host_verdict){forward, "inside, that is the sandbox's own loopback"};
     const struct origin *origin = entry_origin(plan, verdict.entry, &denies);

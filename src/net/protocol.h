@@ -10,6 +10,7 @@
  *   audit        true or false
  *   run          the run's ID
  *   locked       FILE:LINE of the lock that forbids further allow entries, or null
+ *   loopback_locked  the same, for entries that name the host's loopback
  *   upstream     {"http": URL, "https": URL, "no_proxy": LIST}, each of which may be null
  *   log          descriptor of the run's log, empty and open for appending, or -1
  *   reports      descriptor of a SOCK_SEQPACKET socket that takes struct helper_report

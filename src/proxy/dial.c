@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "base/fd.h"
+#include "net/routes.h"
 #include "proxy/message.h"
 #include "proxy/resolver.h"
 #include "proxy/sockets.h"
@@ -265,14 +266,7 @@ static void connect_to_upstream(int unused, short what, void *context)
 
 static struct host_verdict judge_address(const struct dial *dial, const struct in6_addr *address)
 {
-    enum address_class class = address_classify(address);
-    struct in6_addr inner = address_unwrap(address);
-    int routes = dial->proxy->routes;
-    /* If the kernel will not say, the address counts as the host's. */
-    if (class == ADDRESS_PUBLIC &&
-        (routes_lead_home(routes, address) != 0 ||
-         (!IN6_ARE_ADDR_EQUAL(&inner, address) && routes_lead_home(routes, &inner) != 0)))
-        class = ADDRESS_OWN;
+    enum address_class class = routes_classify(dial->proxy->routes, address);
     return host_judge_address(&dial->proxy->config.rules, &dial->target, address, class);
 }
 

@@ -98,6 +98,18 @@ static bool has_room(struct journal *journal, struct pool *pool, const struct re
     return add_if_new(journal->logged, key) || journal->size < REPEATS_UNTIL;
 }
 
+/* Where the lock is that forbids the record's remedy, or NULL. */
+static const char *lock_on(const struct config *config, const struct record *record)
+{
+    if (!record->remedy)
+        return NULL;
+    const struct in6_addr *address = record->address ? record->address : &record->target->address;
+    bool is_loopback = same(record->target->name, "localhost") ||
+                       ((record->address || record->target->kind == HOST_ADDRESS) &&
+                        address_classify(address) == ADDRESS_LOOPBACK);
+    return is_loopback && !config->locked ? config->loopback_locked : config->locked;
+}
+
 void journal_record(struct journal *journal, const struct record *record)
 {
     AUTO_POOL struct pool pool = {0};
@@ -118,10 +130,8 @@ void journal_record(struct journal *journal, const struct record *record)
     set_text(line, "address", record->address ? address_format(&pool, record->address) : NULL);
     set_text(line, "reason", record->reason);
     set_text(line, "entry", record->entry ? host_format(&pool, record->entry) : NULL);
-    if (record->remedy && journal->config->locked)
-        set_text(line, "locked", journal->config->locked);
-    else
-        set_text(line, "suggest", record->remedy);
+    const char *lock = lock_on(journal->config, record);
+    set_text(line, lock ? "locked" : "suggest", lock ? lock : record->remedy);
     if (record->audited)
         json_object_set_new(line, "audit", json_true());
     set_text(line, "credential", record->credential);
@@ -137,9 +147,9 @@ const char *journal_advice(const struct journal *journal, struct pool *pool,
     if (!record->remedy)
         return pool_printf(pool, "It is this line of [network]: deny = %s",
                            host_format(pool, record->entry));
-    if (config->locked)
-        return pool_printf(pool, "To reach it, ask the admin, since %s locks network.allow",
-                           config->locked);
+    if (lock_on(config, record))
+        return pool_printf(pool, "To reach it, ask the admin, since %s locks the policy",
+                           lock_on(config, record));
     /* A shell would take the brackets of an IPv6 address for a pattern. */
     const char *quote = *record->remedy == '[' ? "'" : "";
     return pool_printf(

@@ -80,16 +80,21 @@ static json_t *configuration(const struct helper *helper, int log, int reports)
         "listeners", listeners, "lending", lender_describe(helper->lender)));
 }
 
+static json_t *lock_on_entry(const struct helper *helper, const char *entry)
+{
+    const struct setting *lock = policy_forbids(&helper->plan->facts->policy, KEY_NET_ALLOW, entry);
+    return json_text(lock ? origin_text(helper->pool, &lock->origin) : NULL);
+}
+
 /* What the helper needs for audits, advice and grants. */
 static json_t *with_additions(const struct helper *helper, json_t *configuration, int additions)
 {
     const struct plan *plan = helper->plan;
-    const struct setting *lock = policy_forbids(&plan->facts->policy, KEY_NET_ALLOW, NULL);
-    json_object_update_new(
-        configuration,
-        json_pack("{si sb ss so}", "additions", additions, "audit", plan->network.rules.audit,
-                  "run", plan->run, "locked",
-                  json_text(lock ? origin_text(helper->pool, &lock->origin) : NULL)));
+    json_object_update_new(configuration,
+                           json_pack("{si sb ss so so}", "additions", additions, "audit",
+                                     plan->network.rules.audit, "run", plan->run, "locked",
+                                     lock_on_entry(helper, NULL), "loopback_locked",
+                                     lock_on_entry(helper, "127.0.0.1:1")));
     return configuration;
 }
 
@@ -162,6 +167,15 @@ void helper_start(struct helper *helper)
     if (launch(helper, &err) < 0)
         report_warning("the network is closed, because its helper cannot start: %s", err.text);
     close_listeners(helper);
+}
+
+int helper_require(struct helper *helper, struct error *err)
+{
+    if (helper->sockets >= 0) /* which it has not taken yet */
+        helper_start(helper);
+    if (helper->reports < 0)
+        return fail(err, "the run's network helper has died; start the command again");
+    return 0;
 }
 
 static void note_refusal(struct helper *helper, const struct helper_report *report)
@@ -242,8 +256,11 @@ void helper_end(struct helper *helper, bool command_ran)
         return;
     strings named = helper->refused;
     named.count = named.count < NAMED_IN_SUMMARY ? named.count : NAMED_IN_SUMMARY;
-    report_note("the network refused %zu request%s, to %s%s; see crewrt log %s --suggest",
-                helper->refusals, helper->refusals == 1 ? "" : "s",
-                text_join(helper->pool, &named, ", "),
-                helper->refused.count > named.count ? " and others" : "", helper->plan->run);
+    const char *advice =
+        policy_advice(helper->pool, &helper->plan->facts->policy, KEY_NET_ALLOW, NULL,
+                      "while a run lasts, crewrt grant RUN --allow-host HOST admits one");
+    report_note(
+        "the network refused %zu request%s, to %s%s; see crewrt log %s --suggest; %s",
+        helper->refusals, helper->refusals == 1 ? "" : "s", text_join(helper->pool, &named, ", "),
+        helper->refused.count > named.count ? " and others" : "", helper->plan->run, advice);
 }

@@ -21,6 +21,8 @@ struct helper {
 int helper_prepare(struct helper *helper, int *init_sockets, struct error *err);
 /* At the first connection. If it cannot start, the network closes, with a warning. */
 void helper_start(struct helper *helper);
+/* Starts it now, unless it has been started; fails if it does not run. */
+int helper_require(struct helper *helper, struct error *err);
 /* When `reports` is readable. */
 void helper_read(struct helper *helper);
 /* Lets it finish, and sums up what it refused. */

@@ -59,6 +59,9 @@ int ports_listen(struct ports *ports, struct listener *listener, struct error *e
                     policy_advice(ports->pool, ports->policy, KEY_NET_PUBLISH, NULL,
                                   pool_printf(ports->pool, "take a free one with --publish 0:%u",
                                               listener->leads_to)));
+    if (fd < 0 && listener->kind == LISTEN_FORWARD)
+        return fail(err, "%s; choose another with --forward %u:PORT",
+                    pool_strdup(ports->pool, err->text), listener->leads_to);
     if (fd < 0)
         return -1;
     if (getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) < 0)
@@ -73,13 +76,17 @@ void ports_note(struct ports *ports, const struct listener *listener)
         vec_push(ports->pool, &ports->published, *listener);
 }
 
+json_t *port_json(const struct listener *published)
+{
+    return json_pack("{so si si}", "address", json_sprintf("127.0.0.1:%u", published->port),
+                     "host_port", published->port, "port", published->leads_to);
+}
+
 json_t *ports_json(const struct ports *ports)
 {
     json_t *list = allocated(json_array());
     vec_each (listener, &ports->published)
-        json_array_append_new(
-            list, json_pack("{so si si}", "address", json_sprintf("127.0.0.1:%u", listener->port),
-                            "host_port", listener->port, "port", listener->leads_to));
+        json_array_append_new(list, port_json(listener));
     return list;
 }
 

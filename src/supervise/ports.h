@@ -18,8 +18,9 @@ struct ports {
 int ports_listen(struct ports *ports, struct listener *listener, struct error *err);
 /* Counts it among the published ones, if it is one. */
 void ports_note(struct ports *ports, const struct listener *listener);
-/* [{"address": "127.0.0.1:4000", "host_port": 4000, "port": 3000}] */
-json_t *ports_json(const struct ports *ports);
+/* {"address": "127.0.0.1:4000", "host_port": 4000, "port": 3000} */
+json_t *port_json(const struct listener *published);
+json_t *ports_json(const struct ports *ports); /* a list of all of them */
 
 /* Before the helper starts. `listeners` are the sockets of the network's. Returns
  * the helper's end of `additions`, or -1 with errno set. */

@@ -176,6 +176,7 @@ class LiveLab(NetLab):
         result = self.crewrt("grant", run.id, *options)
         self.assertEqual((result.returncode, result.stdout), (125, ""), result.stderr)
         self.assertIn(naming, result.stderr)
+        return result.stderr
 
     def lock(self, text):
         self.policy(f"[paths]\ndata-root = {self.data}\n[policy]\n{text}\n")

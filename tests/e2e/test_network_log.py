@@ -179,7 +179,8 @@ class Reports(LogLab):
         script = f"curl -s example.org example.org example.org:81; {BY_NAME} api.example.com 2>&1"
         (started, *denied, exited), err = self.events(script)
         self.assertEqual(err, "crewrt: the network refused 4 requests, to example.org:80, example.org:81, "
-                         f"api.example.com; see crewrt log {started['run']} --suggest\n")
+                         f"api.example.com; see crewrt log {started['run']} --suggest; "
+                         "while a run lasts, crewrt grant RUN --allow-host HOST admits one\n")
         self.assertEqual(denied, [
             dict(event="denied", host=host, port=port, reason="no allow entry covers it")
             for host, port in (("example.org", 80), ("example.org", 81), ("api.example.com", 0))])

@@ -1,0 +1,60 @@
+/* crewrt grant. The run's launcher decides, by the policy that it started with. */
+#include "supervise/grant.h"
+#include "base/text.h"
+#include "cli/verbs.h"
+#include "supervise/control.h"
+
+#define USAGE "as in crewrt grant RUN --allow-host example.com"
+
+/* A value of -o is not literal. As for every verb, it only helps to find the run. */
+static int gather_flags(const struct invocation *in, json_t *list, struct error *err)
+{
+    vec_each (flag, &in->request.sources.flags) {
+        const char *key = grant_key_name(flag->key);
+        if (!key || !flag->literal)
+            continue;
+        if (!same(text_as_utf8(in->pool, flag->raw), flag->raw))
+            return fail(err, "%s %s is not UTF-8; name the folder above it", flag->origin.file,
+                        flag->raw);
+        json_array_append_new(list, json_pack("{ss ss}", "key", key, "value", flag->raw));
+    }
+    if (!json_array_size(list))
+        return fail(err, "grant needs --allow-host, --forward, --publish or --read, " USAGE);
+    return 0;
+}
+
+/* Standard output has the addresses alone, so that a script can take them. */
+static void print_answer(const json_t *answer)
+{
+    json_t *item;
+    size_t i;
+    json_array_foreach (json_object_get(answer, "granted"), i, item)
+        report_note("granted %s = %s", json_field(item, "key"), json_field(item, "value"));
+    json_array_foreach (json_object_get(answer, "ports"), i, item)
+        print_line("%s", json_field(item, "address"));
+}
+
+int verb_grant(const struct invocation *in, struct error *err)
+{
+    struct host_facts facts;
+    struct run run;
+    json_auto_t *flags = allocated(json_array());
+    if (in->operands.count != 1)
+        return fail(err, "grant takes one run that crewrt ps lists, " USAGE);
+    if (gather_flags(in, flags, err) < 0 ||
+        host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0 ||
+        run_find_running(in->pool, facts.state, in->operands.items[0], &run, err) < 0)
+        return -1;
+    json_auto_t *answer =
+        control_ask(&run, json_pack("{ss sO}", "request", "grant", "flags", flags), err);
+    if (!answer)
+        return -1;
+    json_t *warning;
+    size_t i;
+    json_array_foreach (json_object_get(answer, "warnings"), i, warning)
+        report_warning("%s", json_string_value(warning));
+    if (in->json)
+        return print_json(json_incref(answer), err);
+    print_answer(answer);
+    return 0;
+}
