@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
-#include "plan/glob.h"
+#include "plan/matches.h"
 #include "policy/lock.h"
 
 enum {
@@ -34,19 +34,23 @@ static const struct setting *last_of(const struct policy_file *file, enum key ke
     return NULL;
 }
 
+static struct variables variables_for(const struct checker *c, const struct policy_file *file,
+                                      const char *data_root)
+{
+    struct variables variables =
+        c->run->workspace && file->applies ? *c->run : (struct variables){c->run->caller};
+    variables.data_root = variables.data_root ? variables.data_root : data_root;
+    return variables;
+}
+
 /* Works out a value that is the same for every run, or else for the one that --workspace names. */
 static bool resolve_fixed(struct checker *c, const struct policy_file *file,
                           struct setting *setting, const char *data_root)
 {
-    struct variables variables = {c->run->caller, .data_root = data_root};
+    struct variables variables = variables_for(c, file, data_root);
     struct error ignored;
-    if (c->run->workspace && file->applies) {
-        variables = *c->run;
-        variables.data_root = variables.data_root ? variables.data_root : data_root;
-    } else if (setting_uses(setting, USES_RUN | USES_ENV)) {
-        return false;
-    }
-    return setting_resolve(c->pool, setting, &variables, &ignored) == 0 && setting->text;
+    return (variables.workspace || !setting_uses(setting, USES_RUN | USES_ENV)) &&
+           setting_resolve(c->pool, setting, &variables, &ignored) == 0 && setting->text;
 }
 
 static const char *data_root_of(struct checker *c, const struct policy_file *file)
@@ -58,44 +62,68 @@ static const char *data_root_of(struct checker *c, const struct policy_file *fil
     return resolve_fixed(c, file, &root, NULL) ? root.text : NULL;
 }
 
-static void check_path(struct checker *c, const struct policy_file *file, struct setting setting,
-                       const char *data_root)
+static bool any_exists(struct checker *c, const strings *paths)
 {
-    struct glob_result found = {0};
     struct resolved at;
     struct error ignored;
-    if (!resolve_fixed(c, file, &setting, data_root) || setting.optional ||
-        (setting.pattern && glob_expand(c->pool, setting.pattern, &found, &ignored) < 0) ||
-        found.matches.count || path_resolve(c->pool, setting.text, &at, &ignored) < 0 ||
-        at.presence != PATH_MISSING)
-        return;
-    if (setting.key != KEY_WRITE)
-        warn(c, &setting,
-             "%s = %s names nothing here, and is skipped; check the spelling, or write -PATH if "
-             "that is expected",
-             key_table[setting.key].name, setting.text);
-    else if (!data_root || !path_below(setting.text, data_root))
-        warn(c, &setting,
+    vec_each (path, paths)
+        if (path_resolve(c->pool, *path, &at, &ignored) < 0 || at.presence != PATH_MISSING)
+            return true;
+    return false;
+}
+
+static void warn_of_nothing(struct checker *c, const struct setting *setting, const char *data_root)
+{
+    if (setting->key != KEY_WRITE)
+        warn(c, setting,
+             "%s = %s names nothing here; check the spelling, or write -PATH if that is expected",
+             key_table[setting->key].name, setting->text);
+    else if (!data_root || !path_below(setting->text, data_root))
+        warn(c, setting,
              "write = %s does not exist, which outside the data root stops a run; make it, or "
              "write -PATH to skip it",
-             setting.text);
+             setting->text);
+}
+
+/* The file's rules become a policy of their own, so that they are matched as in a run. */
+static void check_paths(struct checker *c, const struct policy_file *file)
+{
+    static const enum key keys[] = {KEY_DENY, KEY_PROTECT, KEY_WRITE};
+    const char *data_root = data_root_of(c, file);
+    struct policy alone = {.variables = variables_for(c, file, data_root)};
+    struct matches known = {0};
+    struct error err;
+    strings paths;
+    vec_each (typed, &file->settings) {
+        struct setting rule = *typed;
+        if ((rule.key == KEY_DENY || rule.key == KEY_PROTECT || rule.key == KEY_WRITE ||
+             rule.key == KEY_EXCEPT) &&
+            resolve_fixed(c, file, &rule, data_root) && (!rule.optional || rule.key == KEY_EXCEPT))
+            vec_push(c->pool, &alone.values[rule.key], rule);
+    }
+    array_each (key, keys)
+        setting_each (rule, &alone, *key) {
+            if (setting_matches(c->pool, &alone, rule, *key != KEY_WRITE, &known, &paths, &err) <
+                0) {
+                finding_add(c->pool, c->warnings, (struct origin){0}, "%s", err.text);
+                return;
+            }
+            if (!any_exists(c, &paths))
+                warn_of_nothing(c, rule, data_root);
+        }
 }
 
 /* A credential may be spread over files, so one file's gaps are only likely mistakes. */
 static void check_credential(struct checker *c, const struct policy_file *file,
                              const struct setting *url)
 {
-    const char *name = url->group;
-    if ((!last_of(file, KEY_FROM_ENV, name) && !last_of(file, KEY_FROM_FILE, name)) ||
-        !last_of(file, KEY_HEADER, name) || !last_of(file, KEY_BASE_URL_ENV, name))
+    if (!last_of(file, KEY_HEADER, url->group) && !last_of(file, KEY_USER, url->group))
         warn(c, url,
-             "a credential also needs from-env or from-file, header and base-url-env; add "
-             "them, unless another policy has them");
+             "a credential also needs header or user; add one, unless another policy has it");
 }
 
 static void check_settings(struct checker *c, const struct policy_file *file)
 {
-    const char *data_root = data_root_of(c, file);
     unsigned seen_at[KEY_COUNT] = {0}, urls = 0;
     vec_each (setting, &file->settings) {
         const struct key_info *key = &key_table[setting->key];
@@ -103,8 +131,6 @@ static void check_settings(struct checker *c, const struct policy_file *file)
             warn(c, setting, "%s takes one value, so this replaces line %u; keep one of them",
                  key->name, seen_at[setting->key]);
         seen_at[setting->key] = setting->origin.line;
-        if (setting->key == KEY_DENY || setting->key == KEY_PROTECT || setting->key == KEY_WRITE)
-            check_path(c, file, *setting, data_root);
         if (setting->key == KEY_URL && ++urls <= URL_LIMIT)
             check_credential(c, file, setting);
     }
@@ -188,6 +214,7 @@ void find_mistakes(struct pool *pool, const struct policy_files *files, const st
         if (file->layer != LAYER_BUILT_IN) {
             check_lock(&c, file);
             check_settings(&c, file);
+            check_paths(&c, file);
         }
     vec_each (stray, &files->strays)
         finding_add(pool, warnings, (struct origin){.file = *stray},

@@ -86,7 +86,7 @@ static wants gather(const struct suggester *s, const json_t *lines)
         if (same(access, "write"))
             want.key =
                 path_below(path, s->facts->caller->home) || path_below(path, s->facts->home.path)
-                    ? KEY_COPY
+                    ? KEY_PRIVATE
                     : KEY_WRITE;
         vec_push(s->pool, &all, want);
     }

@@ -120,7 +120,8 @@ static json_t *judge(struct pool *pool, const struct plan *plan, const struct si
         return NULL;
 
     const struct rule *rule = deliberate_rule(layout, at.path, writes);
-    enum key key = writes ? KEY_WRITE : KEY_READ;
+    bool in_home = path_below(at.path, plan->facts->home.path);
+    enum key key = !writes ? KEY_READ : in_home ? KEY_PRIVATE : KEY_WRITE;
     const struct setting *lock = plan_forbids(plan, key, at.path);
     const char *origin = origin_text(pool, rule ? &rule->origin : &mount->rule->origin);
     const char *path = steady_name(layout, wanted, &at);

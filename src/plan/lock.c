@@ -1,5 +1,6 @@
 /* The part of a lock that takes real paths: nothing that the caller chooses may lead into what a
- * locked deny or protect covers. That is a deeper rule, the workspace, HOME, or a link in it. */
+ * locked deny, protect or copy covers. That is a deeper rule, the workspace, HOME, or a link in it.
+ */
 #include "plan/planner.h"
 
 #include "base/path.h"
@@ -86,6 +87,26 @@ static const struct rule *cover_lifted(const struct plan *plan, enum mount_kind 
     return cover && granted <= strlen(cover->at.path) ? cover : NULL;
 }
 
+/* The private or scrubbed copy behind which `key = path` would reach the host's own file. A copy
+ * that stands in a link's place does not cover the far end. */
+static const struct rule *copy_lifted(const struct plan *plan, bool scrubbed, enum key key,
+                                      const char *path)
+{
+    if (scrubbed ? key == KEY_SCRUBBED : key != KEY_WRITE && key != KEY_WORKSPACE)
+        return NULL;
+    vec_each (rule, &plan->layout.rules) {
+        if (rule->kind != MOUNT_PRIVATE || !rule->text || rule->at.presence != PATH_FOUND ||
+            !(rule->flags & RULE_SCRUBBED) == scrubbed || rule->origin.layer > LAYER_ADMIN ||
+            (key == KEY_WORKSPACE && rule->origin.layer != LAYER_ADMIN))
+            continue;
+        bool uncovered =
+            key == KEY_COPY || key == KEY_HOME_SKELETON || !same(rule->at.path, rule->text);
+        if (path_below(path, rule->text) || (uncovered && path_below(rule->text, path)))
+            return rule;
+    }
+    return NULL;
+}
+
 struct offence {
     const struct setting *lock;
     const struct rule *cover;
@@ -102,7 +123,20 @@ static struct offence find_offence(const struct plan *plan, enum key key, const 
     if (protect && protect->key == KEY_LOCK &&
         (cover = cover_lifted(plan, MOUNT_PROTECT, key, path)))
         return (struct offence){protect, cover};
+    static const enum key copies[] = {KEY_PRIVATE, KEY_SCRUBBED};
+    array_each (copy, copies) {
+        const struct setting *lock = plan->facts->policy.locks[*copy];
+        if (lock && (cover = copy_lifted(plan, *copy == KEY_SCRUBBED, key, path)))
+            return (struct offence){lock, cover};
+    }
     return (struct offence){0};
+}
+
+static const char *state_under(const struct rule *cover)
+{
+    if (cover->kind == MOUNT_PRIVATE)
+        return cover->flags & RULE_SCRUBBED ? "scrubbed" : "kept private";
+    return cover->kind == MOUNT_HIDE ? "denied" : "protected";
 }
 
 static int refuse_lifting(struct planner *p, enum key key, const char *what, const char *path)
@@ -110,11 +144,11 @@ static int refuse_lifting(struct planner *p, enum key key, const char *what, con
     struct offence found = find_offence(p->plan, key, path);
     if (!found.lock)
         return 0;
-    return fail(
-        p->err, "%s %s is %s by %s, and %s locks the policy; %s", what, path,
-        found.cover->kind == MOUNT_HIDE ? "denied" : "protected",
-        origin_text(p->pool, &found.cover->origin), origin_text(p->pool, &found.lock->origin),
-        key == KEY_WORKSPACE ? "choose another workspace" : "remove this, or ask the admin");
+    return fail(p->err, "%s %s is %s by %s, and %s locks the policy; %s", what, path,
+                state_under(found.cover), origin_text(p->pool, &found.cover->origin),
+                origin_text(p->pool, &found.lock->origin),
+                key == KEY_WORKSPACE ? "choose another workspace"
+                                     : "remove this, or ask the admin");
 }
 
 static bool shows_a_path(enum key key)
@@ -139,7 +173,8 @@ static int check_setting(struct planner *p, const struct setting *setting)
 int plan_lock(struct planner *p)
 {
     const struct host_facts *facts = p->facts;
-    if (!p->policy->locks[KEY_DENY] && !p->policy->locks[KEY_PROTECT])
+    if (!p->policy->locks[KEY_DENY] && !p->policy->locks[KEY_PROTECT] &&
+        !p->policy->locks[KEY_PRIVATE] && !p->policy->locks[KEY_SCRUBBED])
         return 0;
     if (p->policy->locks[KEY_DENY])
         withhold_steered(p, p->policy->locks[KEY_DENY]);

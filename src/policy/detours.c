@@ -33,8 +33,10 @@ static bool names_the_loopback(const struct policy *admin, const struct setting 
     struct error ignored;
     if (host_parse_entry(&scratch, setting->text, &host, &ignored) < 0)
         return false;
-    return host.kind == HOST_NAME ? !host_needs_lookup(&host)
-                                  : address_classify(&host.address) == ADDRESS_LOOPBACK;
+    if (host.kind == HOST_NAME)
+        return !host_needs_lookup(&host);
+    return (host.kind == HOST_ADDRESS || host.kind == HOST_RANGE) &&
+           address_classify(&host.address) == ADDRESS_LOOPBACK;
 }
 
 /* Two patterns are taken to overlap unless their fixed beginnings differ. */
@@ -81,8 +83,8 @@ static const struct detour {
     {"network.forward", "network.allow", names_the_loopback},
     {"network.forward", "network.upstream credential.url"},
     {"credential.*", "credential.*"},
-    {"filesystem.read", "filesystem.write filesystem.copy filesystem.private filesystem.scrubbed filesystem.empty home.skeleton credential.from-file"},
-    {"filesystem.read", "filesystem.programs environment.keep-path"},
+    {"filesystem.read", "filesystem.write filesystem.copy filesystem.private filesystem.scrubbed filesystem.empty"},
+    {"filesystem.read", "home.skeleton credential.from-file filesystem.programs environment.keep-path"},
     {"filesystem.read filesystem.scrubbed", "excerpt.*"},
     {"filesystem.write", "filesystem.device"},
     {COVERS " process.allow-syscall process.nesting-if", "process.nesting", is_full_nesting},

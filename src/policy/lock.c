@@ -84,6 +84,10 @@ static bool is_stricter(const struct policy *admin, const struct setting *settin
         return false;
     if (setting->key == KEY_LOCKED)
         return setting->number;
+    /* With no method, a key is lent to all of them. */
+    if (setting->key == KEY_METHOD)
+        return policy_find(admin, KEY_URL, setting->group, LAYER_ADMIN) &&
+               !policy_find(admin, KEY_METHOD, setting->group, LAYER_ADMIN);
     return way == NARROW_DOWN ? rank(setting) <= standing
                               : way == NARROW_UP && rank(setting) >= standing;
 }
@@ -100,6 +104,8 @@ static bool sets(const struct policy_file *file, enum key key)
  */
 static bool is_free(const struct policy *admin, enum key key)
 {
+    if (key == KEY_DRAFT) /* any draft is narrower than none, but not than another */
+        return !policy_get(admin, key);
     if (key_table[key].narrowing == NARROW_ALWAYS)
         return admin->locks[key]->key == KEY_LOCKED || (key != KEY_ENV_KEEP && key != KEY_ENV_SET);
     if (key != KEY_WORKSPACE || admin->locks[key]->key == KEY_LOCK)
@@ -185,9 +191,13 @@ static int check_key(struct pool *pool, struct policy *policy, const struct poli
 static const struct setting *lock_on_file(const struct policy *policy,
                                           const struct policy_file *file)
 {
-    vec_each (setting, &file->settings)
+    vec_each (setting, &file->settings) {
         if (policy->locks[setting->key] && key_table[setting->key].stage != STAGE_MATCH)
             return policy->locks[setting->key];
+        /* A deny of @NAME would lose the members that the file gives the list. */
+        if (setting->key == KEY_LIST_HOST && policy->locks[KEY_NET_DENY])
+            return policy->locks[KEY_NET_DENY];
+    }
     return policy->lock;
 }
 

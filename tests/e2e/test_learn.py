@@ -83,8 +83,8 @@ class Learn(Lab):
         self.assertIn("the host runs what lies there", self.text)
 
     def test_names_that_the_command_chose_stay_text(self):
-        good = ("a b", "c #d", "e;f", "${home}", "é", "g'h", "i ")
-        bad = ("*", "j\n[network]\nmode = host", "k\x1b[2J", 'l" #', "m\udcff")
+        good = ("a b", "c #d", "e;f", "$home", "é", "g'h", "i ")
+        bad = ("*", "${home}", "{a,b}", "j\n[network]\nmode = host", "k\x1b[2J", 'l" #', "m\udcff")
         names = [self.home / f".{i}" / name for i, name in enumerate(good + bad)]
         for name in names:
             name.parent.mkdir()

@@ -63,7 +63,7 @@ class Start(Lab):
         self.can(search, "--env", "TOKEN", env={"TOKEN": "hunter2"})
         self.cannot(search, "-o", "network.upstream=http://me:hunter2@proxy.example.com",
                     env={"TOKEN": "hunter2"})
-        for script in ("cat /proc/1/environ", "cat /proc/1/mem", "ls /proc/1/fd/", "cat /proc/1/exe"):
+        for script in ("cat /proc/1/environ", "exec 3</proc/1/mem", "ls /proc/1/fd/", "cat /proc/1/exe"):
             self.cannot(script)
 
     def test_the_command_and_init_get_the_callers_cpus(self):
