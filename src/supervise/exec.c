@@ -118,7 +118,8 @@ int exec_in_run(const struct run *run, const char *cwd, const strings *command, 
     struct guest_order order = {.cwd = cwd, .command = *command};
     if (run_check_awake(run, err) < 0)
         return -1;
-    AUTO_FD int channel = control_send(run, json_pack("{ss}", "request", "exec"), err);
+    AUTO_FD int channel = control_send(
+        run, json_pack("{ss so}", "request", "exec", "program", json_text(command->items[0])), err);
     json_auto_t *admitted = channel < 0 ? NULL : control_await(run, channel, err);
     struct visit visit = {run, channel, -1, relay_open(&order), -1};
     if (!admitted || take_signals(&visit, err) < 0)

@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "learn/learner.h"
 #include "state/quarantine.h"
+#include "supervise/audit.h"
 #include "supervise/diagnose.h"
 #include "supervise/grant.h"
 #include "supervise/terminal.h"
@@ -267,6 +268,7 @@ static void on_request(struct launcher *l)
         json_t *grace = json_object_get(request.body, "grace");
         tell(l, MESSAGE_STOP, grace ? (int)json_integer_value(grace) : -1);
     } else if (same(request.name, "exec")) {
+        audit_exec(l->plan, json_field(request.body, "program"));
         control_reply(request.connection, NULL);
         (void)channel_send(l->init.channel, MESSAGE_GUEST, 0, 0, NULL, request.connection);
     } else if (same(request.name, "grant")) {

@@ -23,7 +23,7 @@ static int plan_for(const char *lines)
         &pool, "[paths]\ndata-root = @/data\nworkspace = @/data/ws\n[filesystem]\n%s\n", lines));
     AUTO_FD int fd = open(on_disk("@/etc/p.ini"), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     cr_assert_eq(fd_write_all(fd, text, strlen(text)), 0);
-    struct request request = {"repo", "agent", {.system_dir = on_disk("@/etc")}};
+    struct request request = {"repo", "agent", .sources = {.system_dir = on_disk("@/etc")}};
     if (host_facts_gather(&pool, &caller, &request, &facts, &err) < 0 ||
         host_facts_complete(&pool, &facts, PURPOSE_RUN, &err) < 0)
         return -1;
