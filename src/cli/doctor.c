@@ -153,8 +153,9 @@ static int try_sandbox(struct doctor *d, struct host_facts *facts, struct error 
     note_state(d, &launch.state);
     if (add_base(d->pool, &launch, err) < 0)
         return -1;
-    int result = supervise_run(d->pool, &plan, &(struct run_context){&launch.state, launch.sources},
-                               &outcome, err);
+    const struct run_context context = {&launch.state, launch.sources, .early = &launch.init,
+                                        .lender = &launch.lender};
+    int result = supervise_run(d->pool, &plan, &context, &outcome, err);
     log_remove(d->pool, &launch.state, facts->repo, plan.run);
     if (result < 0)
         return -1;

@@ -66,7 +66,7 @@ void audit_start(const struct plan *plan)
 void audit_exec(const struct plan *plan, const char *program)
 {
     if (is_on(plan))
-        record(plan, "exec", "program", name_of(program));
+        record(plan, "exec", "program", program ? name_of(program) : NULL);
 }
 
 void audit_grant(const struct plan *plan, enum key key, const char *value)

@@ -51,6 +51,13 @@ class Audit(Lab):
         self.assertEqual([record["grant"] for record in self.records() if record["event"] == "grant"],
                          ["network.allow = example.com", "network.forward = 5432"])
 
+    def test_an_exec_is_recorded_by_its_program(self):
+        run = self.running("echo; read x")
+        self.ok(self.crewrt("exec", "--", "/bin/echo", "hunter2"))
+        self.ok(self.finish(run))
+        self.assertEqual([(record["event"], record.get("program")) for record in self.records()],
+                         [("start", None), ("exec", "echo"), ("exit", None)])
+
     def test_it_is_off_by_default_and_a_lock_keeps_it_on(self):
         self.refused("-o", "audit.syslog=no", naming=f"{self.path}:2")
         self.path.unlink()

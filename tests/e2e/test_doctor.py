@@ -59,6 +59,14 @@ class Doctor(Lab):
                               cwd=cwd))
         self.assertEqual(self.host("find $L -name '*doctor*'"), "")
 
+    def test_a_required_draft_and_a_credential_are_no_obstacle(self):
+        self.host("echo invented >$L/key")
+        self.policy(f"[draft]\nname = d\n[credential c]\nfrom-file = {self.root}/key\n"
+                    "url = https://api.example.com\nuser = me\n")
+        self.assertRegex(self.features()["network"], "^ok: ")
+        self.assertEqual(self.crewrt("check", "--strict").stderr, "")
+        self.assertEqual(json.loads(self.ok(self.crewrt("draft list", "--json"))), [])
+
     def test_a_runner_s_locked_policy_is_no_obstacle(self):
         self.policy(f"[policy]\nlocked = yes\n[paths]\ndata-root = {self.data}\n"
                     "workspace = ${data_root}/repos/${repo}/tree\n[filesystem]\nwrite = ${workspace}/out\n"

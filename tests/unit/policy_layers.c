@@ -134,9 +134,8 @@ Test(layers, only_these_keys_are_free_under_a_lock)
             vec_push(&pool, &names, pool_printf(&pool, "%s.%s", key->section, key->name));
     cr_expect_str_eq(text_join(&pool, &names, " "),
                      "policy.lock filesystem.deny filesystem.protect filesystem.watch "
-                     "filesystem.except "
-                     "environment.keep environment.set "
-                     "environment.unset network.deny process.deny-syscall");
+                     "filesystem.except home.login draft.name environment.keep environment.set "
+                     "environment.unset network.deny hosts.host process.deny-syscall");
 }
 
 Test(layers, a_lock_lets_later_layers_narrow_and_restate)
