@@ -147,11 +147,12 @@ static int try_sandbox(struct doctor *d, struct host_facts *facts, struct error 
     array_each (word, words)
         vec_push(d->pool, &facts->command, *word);
     if (host_facts_complete(d->pool, facts, PURPOSE_PROBE, err) < 0 ||
-        plan_make(d->pool, facts, &plan, err) < 0 ||
-        launch_prepare(d->pool, &plan, &launch, err) < 0)
+        plan_make(d->pool, facts, &plan, err) < 0)
         return -1;
-    note_state(d, &launch.state);
-    if (add_base(d->pool, &launch, err) < 0)
+    int prepared = launch_prepare(d->pool, &plan, &launch, err);
+    if (launch.state.fd >= 0)
+        note_state(d, &launch.state);
+    if (prepared < 0 || add_base(d->pool, &launch, err) < 0)
         return -1;
     const struct run_context context = {&launch.state, launch.sources, .early = &launch.init,
                                         .lender = &launch.lender};

@@ -71,11 +71,11 @@ class Learn(Lab):
 
     @needs("git")
     def test_homes_roots_repositories_and_secrets_are_only_comments(self):
-        self.host("mkdir -p ~/.ssh ~/.config/gh ~/src/other ~/.work/deep ~/.local/share $L/free; "
+        self.host("mkdir -p ~/.ssh ~/.config/gh ~/src/other ~/.work/deep ~/Documents $L/free; "
                   "touch ~/.ssh/id ~/.config/gh/hosts.yml ~/.netrc ~/src/other/f ~/.fine; "
                   "git init -q ~/src/other; git init -q ~/.work/deep; ln -s .ssh/id ~/.plain")
         wanted = ("~/.ssh/id", "~/.config/gh/hosts.yml", "~/.netrc", "~/src/other/f", "~/.work", "~/.plain",
-                  "~/.local/share", "$D/repos/b/file")
+                  "~/Documents", "$D/repos/b/file")
         self.assertEqual(self.learn(f"cat {' '.join(wanted)} ~/.fine; touch $L/new; ln -s ~/.ssh/id l; cat l"),
                          ["read = ~/.fine"])
         self.assertEqual(self.text.count("# Not suggested"), len(wanted) + 1, self.text)

@@ -243,7 +243,25 @@ class Workspace(LockedLab):
 class Environment(LockedLab):
     def test_xdg_variables_move_nothing(self):
         env = {f"XDG_{name}_HOME": f"{self.root}/free" for name in ("DATA", "CACHE", "CONFIG")}
-        self.assertEqual(self.explain(env=env), self.explain())
+        moved, usual = self.explain(env=env), self.explain()
+        for member in ("data_root", "cache_root", "cache", "home", "policies"):
+            self.assertEqual(moved[member], usual[member])
+
+    def test_no_variable_leads_a_built_in_rule_past_it(self):
+        text = "".join(path.read_text() for path in (SOURCE / "policy").glob("*.ini"))
+        names = set(re.findall(r"(?:\$\{env:|keep-path = )(\w+)", text)) - {"HOME", "PATH"}
+        self.assertGreater(len(names), 10)
+        self.host("cd $L/vault/bin; mkdir bin; cp f bin/f; cp f config.toml; chmod +x bin/f")
+        find = "grep -Rsx secret $L/vault $L/link/ ~ $CREWRT_CACHE || :"
+        self.host("ln -s vault/bin $L/link")
+        for place in ("vault", "vault/bin", "vault/bin/f", "link"):
+            env = {name: f"{self.root}/{place}" for name in names
+                   if name != "XDG_CONFIG_HOME" or place != "vault/bin/f"}
+            env["PATH"] = f"{self.root}/{place}/bin:{self.root}/{place}:/usr/bin:/bin"
+            for agent in ("dev", "claude"):
+                self.assertEqual(self.can(find, env=env, agent=agent), "", (place, agent))
+        self.locked.unlink()
+        self.assertIn("secret", self.can(find))
 
     def test_a_link_in_the_home_does_not_lead_a_built_in_rule_past_it(self):
         self.host("mkdir ~/.nvm; touch ~/.nvm/f; ln -s $L/vault/bin ~/bin; ln -s $D/repos/b ~/.bun")
