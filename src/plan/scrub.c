@@ -184,6 +184,8 @@ static void scrub_xml(struct scrubber *s)
         const char *tag = read_until(s, ">"), *clean = scrub_text(s, tag);
         if (!same(clean, tag))
             scrub_give_up(s, "a tag holds a secret");
+        if (strrchr(tag, '<') != tag)
+            scrub_give_up(s, "a tag or a comment is not closed");
         scrub_put(s, tag);
         if (tag[1] == '?' || has_suffix(tag, "/>"))
             continue;

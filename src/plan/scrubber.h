@@ -26,6 +26,7 @@ struct place {
     bool guarded;
     const char *previous; /* in a list, the item before, or "" */
     unsigned depth;
+    const char *outer; /* the name of the table that holds it, or NULL */
 };
 
 /* secret.c */

@@ -85,12 +85,9 @@ static bool is_telling(const char *name)
 struct place place_within(struct place outer, const char *name)
 {
     bool guards = outer.name && (is_telling(outer.name) || ends_with(outer.name, guard_ends));
-    /* The user chooses these names, so a tool may well be called 1password. */
-    if (outer.name && (same(outer.name, "tools") || same(outer.name, "alias")))
-        name = "";
     if (outer.name && strcasecmp(outer.name, "user") == 0 && strcasecmp(name, "signingkey") == 0)
         name = "signingkey";
-    return (struct place){name, outer.guarded || guards, NULL, outer.depth + 1};
+    return (struct place){name, outer.guarded || guards, NULL, outer.depth + 1, outer.name};
 }
 
 /* The length of a reference to a variable: $NAME, ${NAME}, ${env.NAME} or {env:NAME}. */
@@ -304,6 +301,8 @@ const char *scrub_text(struct scrubber *s, const char *text)
 
 const char *scrub_name(struct scrubber *s, const char *name)
 {
+    if (strchr(name, '\n'))
+        scrub_give_up(s, "a quote is not closed");
     return scan(s, name, true);
 }
 
@@ -327,9 +326,18 @@ static const char *scrub_item(struct scrubber *s, struct place place, const char
     return scrub_text(s, item);
 }
 
+/* The user chooses these names, so a tool may well be called 1password, or an alias keys. */
+static bool is_version_or_alias(struct place place, const char *value)
+{
+    if (place.outer && same(place.outer, "tools"))
+        return same(value, "latest") || (strlen(value) < 12 && !value[strspn(value, DIGITS ".")]);
+    return place.outer && same(place.outer, "alias") && (*value == '!' || strstr(value, " -"));
+}
+
 const char *scrub_value(struct scrubber *s, struct place place, const char *value)
 {
-    if (must_go(place.name, place.guarded, value) || strstr(value, "PRIVATE KEY")) {
+    if ((must_go(place.name, place.guarded, value) && !is_version_or_alias(place, value)) ||
+        strstr(value, "PRIVATE KEY")) {
         const char *host = after_prefix(place.name, "//");
         if (host)
             vec_push(s->pool, &s->hosts, pool_strndup(s->pool, host, strcspn(host, "/")));

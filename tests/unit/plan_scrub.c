@@ -182,6 +182,7 @@ Test(scrub, agents)
         {"[\"--config\", \"{\\\"apiKey\\\":\\\"hush\\\"}\"]",
          "[\"--config\", \"{\\\"apiKey\\\":\\\"\\\"}\"]"},
         {"[\"sk-invented-0123456789\", \"aB3dE5gH7jK9mN1pQ3sT5vW7\"]", "[\"\", \"\"]"},
+        {"{\"tools\": {\"apiKey\": \"hush\"}}", "{\"tools\": {}}"},
         {"// hush\n{\"a\": 1, /* hush */ \"b\": [2// hush\n,],}", "{\"a\": 1, \"b\": [2]}"});
     SAMPLES("/h/config.toml",
             {"[model_providers.a]\nenv_key = \"A_KEY\"\nbearer_token_env_var = "
@@ -203,6 +204,7 @@ Test(scrub, what_is_unsure_stays_hidden)
         {"/a.json", "{\"a\": \"hush"},
         {"/a.json", "{\"a\": 1} hush"},
         {"/a.json", "{\"a\" \"hush\"}"},
+        {"/.yarnrc", "\"a b\n_authToken \"hush\""},
         {"/a.toml", "token hush"},
         {"/a.toml", "a = \"\\x68ush\""},
         {"/a.yml", "a: &b hush\ntoken: *b"},
@@ -211,6 +213,7 @@ Test(scrub, what_is_unsure_stays_hidden)
         {"/a.xml", "<a password=\"hush\"/>"},
         {"/a.xml", "<!DOCTYPE a [<!ENTITY b 'hush'>]><a/>"},
         {"/a.xml", "<a>hush"},
+        {"/a.xml", "<a><b></b<password>hush</password>"},
         {"/.netrc", "machine a password hush"},
         {"/.pgpass", "a:1:b:me:hush"},
         {"/token", "hush"},
