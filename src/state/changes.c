@@ -17,6 +17,8 @@
 
 /* On a kept file, this attribute names the version of the host's file that it hides. */
 #define HOST_STAMP "user.crewrt.host"
+/* An unused layer waits under this name, since making and removing folders is slow. */
+#define SPARE "spare"
 
 struct layers {
     int host, kept;
@@ -125,10 +127,23 @@ static void keep_layer(const struct changes *changes, const char *folder)
         (void)tree_remove(parent, path_name(folder), &(uint64_t){0}, NULL);
 }
 
-static int lock_layer(const char *folder)
+static int lock_layer(const char *folder, int flags)
 {
     AUTO_FD int fd = open_direct(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY);
-    return fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 ? -1 : fd_take(&fd);
+    return fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_EX | flags)) < 0 ? -1 : fd_take(&fd);
+}
+
+static int make_layer(const struct changes *changes, int parent)
+{
+    struct stat host;
+    if (stat(changes->host, &host) < 0)
+        return -1;
+    mode_t mode = (host.st_mode & 0777) | 0700;
+    if (renameat(parent, SPARE, AT_FDCWD, changes->folder) == 0)
+        return chmod(changes->upper, mode);
+    return mkdir(changes->folder, 0700) < 0 || mkdir(changes->upper, mode) < 0
+               ? -1
+               : mkdir(changes->work, 0700);
 }
 
 int changes_begin(struct pool *pool, const char *parent, const char *run, struct changes *changes,
@@ -136,14 +151,13 @@ int changes_begin(struct pool *pool, const char *parent, const char *run, struct
 {
     AUTO_FOLDER struct folder made = NO_FOLDER;
     strings runs = {0};
-    struct stat host;
     if (folder_make_path(pool, parent, &made, err) < 0)
         return -1;
     if (dir_list(pool, made.fd, ".", &runs) < 0)
         return fail(err, "cannot list %s: %m", parent);
     vec_each (other, &runs) {
         const char *folder = path_join(pool, parent, *other);
-        AUTO_FD int lock = lock_layer(folder);
+        AUTO_FD int lock = same(*other, SPARE) ? -1 : lock_layer(folder, LOCK_NB);
         if (lock >= 0)
             keep_layer(changes, folder);
     }
@@ -152,15 +166,25 @@ int changes_begin(struct pool *pool, const char *parent, const char *run, struct
     changes->folder = path_join(pool, parent, run);
     changes->upper = path_join(pool, changes->folder, "upper");
     changes->work = path_join(pool, changes->folder, "work");
-    if (stat(changes->host, &host) < 0 || mkdir(changes->folder, 0700) < 0 ||
-        mkdir(changes->upper, (host.st_mode & 0777) | 0700) < 0 || mkdir(changes->work, 0700) < 0 ||
-        (changes->lock = lock_layer(changes->folder)) < 0)
+    if (make_layer(changes, made.fd) < 0 || (changes->lock = lock_layer(changes->folder, 0)) < 0)
         return fail(err, "cannot make a layer for %s in %s: %m", changes->host, parent);
     return 0;
 }
 
+/* overlayfs refuses a work folder that a volatile mount has left its mark in. */
+static bool keep_as_spare(const struct changes *changes)
+{
+    AUTO_POOL struct pool pool = {0};
+    strings entries;
+    return dir_list(&pool, changes->lock, "upper", &entries) == 0 && !entries.count &&
+           tree_remove(changes->lock, "work/work", &(uint64_t){0}, NULL) == 0 &&
+           rename(changes->folder, path_join(&pool, path_parent(&pool, changes->folder), SPARE)) ==
+               0;
+}
+
 void changes_end(struct changes *changes)
 {
-    keep_layer(changes, changes->folder);
+    if (!changes->lasts || !keep_as_spare(changes))
+        keep_layer(changes, changes->folder);
     fd_close(&changes->lock);
 }

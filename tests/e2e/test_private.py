@@ -135,12 +135,20 @@ class Folders(Private):
         self.assertEqual([self.ok(self.finish(run)) for run in runs], ["a", "b"])
         self.assertEqual(self.words("cat ~/kit/made/*"), ["a", "b"])
 
+    def test_a_layer_that_was_not_used_serves_again(self):
+        for script in ("true", "chmod 0 ~/kit", "ls ~/kit", "echo 2 >~/kit/g", "grep 2 ~/kit/g"):
+            result = self.sandbox(script)
+            self.assertEqual((result.returncode, result.stderr), (0, ""))
+        runs = [self.spawn([*self.argv(), "touch", self.home / "kit/g" if n % 4 else "file"]) for n in range(12)]
+        self.assertEqual({run.wait() for run in runs}, {0})
+        self.assertLessEqual(len(self.host("find $D/state-* -name upper").split()), 1)
+
     def test_a_killed_run_keeps_its_changes(self):
         run = self.running("echo mine >~/kit/g; echo; read x")
         run.kill()
         run.communicate()
         self.assertEqual(self.can("cat ~/kit/g"), "mine")
-        self.assertEqual(self.host("find $D/state-* -name upper"), "")
+        self.assertEqual(self.host("find $D/state-* -path '*/upper/*'"), "")
 
     def test_rules_within_hold(self):
         self.host("printf 'a=1\\ntoken=invented\\n' >~/kit/sub/app.ini; mkdir ~/kit/out")
