@@ -61,8 +61,8 @@ class Defaults(Lab):
             (self.root / "socket").chmod(0o777)
             server.listen()
             connect = "python3 -c 'import socket, sys; socket.socket(1).connect(sys.argv[1])' $L/socket"
-            self.can(connect)
-            self.cannot(connect, "--deny", self.root / "socket")
+            self.can(connect, "--read", self.root)
+            self.cannot(connect, "--read", self.root, "--deny", self.root / "socket")
 
     def test_policy_files_are_never_writable(self):
         self.host("echo [filesystem] | tee own.ini >$L/etc/a.ini")
