@@ -78,6 +78,7 @@ lint: all
 EXTRA_DIST += tests/old-kernel tests/fuzz/run tests/fuzz/dns.corpus \
 	tests/fuzz/expand.corpus tests/fuzz/git.corpus tests/fuzz/host.corpus tests/fuzz/id.corpus \
 	tests/fuzz/policy.corpus tests/fuzz/credential.corpus tests/fuzz/http.corpus
+EXTRA_DIST += tests/fuzz/pattern.corpus tests/fuzz/scrub.corpus
 
 proof: all
 	CREWRT_CASES=100000 $(PY_LOG_COMPILER) test_property.py
@@ -96,6 +97,7 @@ check-limits: all
 replays = \
 	tests/replay-expand tests/replay-git tests/replay-host tests/replay-id tests/replay-policy \
 	tests/replay-credential tests/replay-dns tests/replay-http
+replays += tests/replay-pattern tests/replay-scrub
 TESTS += $(replays)
 check_PROGRAMS += $(replays)
 
@@ -119,8 +121,12 @@ tests_replay_http_SOURCES = tests/fuzz/http.c
 tests_replay_http_LDADD = $(replay_libraries)
 tests_replay_id_SOURCES = tests/fuzz/id.c
 tests_replay_id_LDADD = $(replay_libraries)
+tests_replay_pattern_SOURCES = tests/fuzz/pattern.c
+tests_replay_pattern_LDADD = $(replay_libraries)
 tests_replay_policy_SOURCES = tests/fuzz/policy.c
 tests_replay_policy_LDADD = $(replay_libraries)
+tests_replay_scrub_SOURCES = tests/fuzz/scrub.c
+tests_replay_scrub_LDADD = $(replay_libraries)
 
 # Fuzzing
 
@@ -130,10 +136,12 @@ fuzz_compile = $(FUZZ_CC) -std=gnu11 -g -O1 -fsanitize=fuzzer,address,undefined 
 	-fno-sanitize-recover=all -include $(abs_builddir)/config.h -I$(abs_srcdir)/src \
 	-DPOLICY_DIR='""' $(LAUNCHER_CFLAGS) $(PROXY_CFLAGS)
 fuzz_runs = fuzz-credential fuzz-dns fuzz-expand fuzz-git fuzz-host fuzz-http fuzz-id fuzz-policy
+fuzz_runs += fuzz-pattern fuzz-scrub
 
 .fuzz/parsers.a: $(libshared_a_SOURCES) $(liblauncher_a_SOURCES) precompiled.c config.h
 	$(AM_V_GEN)$(MKDIR_P) .fuzz && cd .fuzz && rm -f *.o parsers.a && src='$(abs_srcdir)/src' && \
 	$(fuzz_compile) -c "$$src"/base/*.c "$$src"/net/*.c "$$src"/policy/*.c \
+		"$$src"/plan/scrub*.c "$$src/plan/secret.c" \
 		../precompiled.c "$$src/git/config.c" "$$src/state/stored_keys.c" "$$src/state/folders.c" && \
 	$(AR) $(ARFLAGS) parsers.a *.o
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures start-up, scale, memory and overhead against their targets:
 
-    tests/bench/runtime.py PATH/TO/crewrt [start|peers|rules|repos|memory|overhead...]
+    tests/bench/runtime.py PATH/TO/crewrt [start|peers|rules|files|repos|memory|overhead...]
 
 The commands that are compared take turns, in a shuffled order, and each figure is a median.
 Exits 1 if a target is missed. Root measures as nobody, and only root can read init's memory.
@@ -120,6 +120,31 @@ def rules(host):
     yield f"10,000 read rules: {ms['many']:.0f} ms, {growth:.1f} times 1,000 (target: about 10)", growth <= 12
 
 
+def files(host):
+    def policy(name, *lines):
+        (host.root / name).write_text("[filesystem]\n" + "".join(f"{line}\n" for line in lines))
+        return host.crewrt("--policy", host.root / name)
+
+    host.shell("cd; mkdir small big app; echo >small/file; head -c 2G /dev/zero | split -a 4 -b 100K - big/;"
+               "for n in $(seq 12); do printf 'a=1\\ntoken=invented\\n' >app/$n.ini; done; sync")
+    ms = host.compare(300, none=host.crewrt(), small=policy("small", "private = ~/small"),
+                      big=policy("big", "private = ~/big"), scrubbed=policy("scrubbed", "scrubbed = ~/app/*"),
+                      new=policy("new", "[file /etc/crewrt-bench/file]", "line = text"))
+    ratio = ms["big"] / ms["small"]
+    yield f"a private folder of 2 GB: {ratio:.2f} of the time with one file (target: 1.10 or less)", ratio <= 1.1
+    for name, what in (("small", "a private folder"), ("scrubbed", "12 scrubbed files"), ("new", "a [file] in /etc")):
+        yield f"{what}: {ms[name] - ms['none']:.2f} ms on a start of {ms['none']:.2f}", None
+
+    for number in range(50000):
+        (host.ws / str(number % 2500)).mkdir(exist_ok=True)
+        (host.ws / f"{number % 2500}/{number}.c").touch()
+    lines = [f"deny = ${{workspace}}/**/{name}" for name in (".env*", "*.pem", "*.key", "id_rsa", "secrets.*")]
+    ms = host.compare(30, one=policy("one", lines[0]), five=policy("five", *lines))
+    ratio = ms["five"] / ms["one"]
+    yield (f"five ** rules over 50,000 files: {ms['five']:.0f} ms, {ratio:.2f} of the time with one"
+           " (target: 1.20 or less)"), ratio <= 1.2
+
+
 def repos(host):
     crowded = Host(host.program, host.root / "crowded")
     for each, count in ((host, 2), (crowded, 10000)):
@@ -197,7 +222,7 @@ def main(crewrt, *names):
         os.setgroups([])
         os.setgid(NOBODY)
         os.setresuid(NOBODY, NOBODY, 0)  # an exec loses the last
-    for benchmark in (start, peers, rules, memory, overhead, repos):
+    for benchmark in (start, peers, rules, files, memory, overhead, repos):
         if names and benchmark.__name__ not in names:
             continue
         with tempfile.TemporaryDirectory(prefix="crewrt-bench-", dir="/var/tmp") as root:
