@@ -133,6 +133,23 @@ static struct run *choose_run(const struct invocation *in, const struct host_fac
     return run;
 }
 
+/* What may be suggested depends on the policies and locks of the run's own repo and agent. */
+static int suggest(const struct invocation *in, const struct run *run,
+                   const struct history *history, struct error *err)
+{
+    struct request request = in->request;
+    struct host_facts facts;
+    request.repo = run->repo;
+    request.agent = run->agent;
+    if (host_facts_gather(in->pool, in->caller, &request, &facts, err) < 0)
+        return -1;
+    bool files = suggest_files(in->pool, &facts, history->lines);
+    bool locked = print_lock(history->lines);
+    if (!print_suggestions(in->pool, history->lines) && !files && !locked && !history->doubt)
+        print_line("# Nothing was refused that an allow entry would admit.");
+    return 0;
+}
+
 int verb_log(const struct invocation *in, struct error *err)
 {
     struct host_facts facts;
@@ -158,10 +175,5 @@ int verb_log(const struct invocation *in, struct error *err)
         print_line("# Warning: %s.", history.doubt);
     else if (!in->json && !in->suggest && !json_array_size(lines))
         print_line("# Nothing was logged.");
-    if (!in->suggest)
-        return print_lines(lines, in->json, err);
-    bool files = suggest_files(in->pool, &facts, lines), locked = print_lock(lines);
-    if (!print_suggestions(in->pool, lines) && !files && !locked && !history.doubt)
-        print_line("# Nothing was refused that an allow entry would admit.");
-    return 0;
+    return in->suggest ? suggest(in, run, &history, err) : print_lines(lines, in->json, err);
 }
