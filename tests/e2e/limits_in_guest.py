@@ -93,7 +93,10 @@ class InAService(RunLab):
     def test_it_needs_delegation(self):
         result = self.service(self.line(*MEMORY) + "true")
         self.rejected(result, "add Delegate=yes to that unit")
-        self.rejected(self.service(self.line(*MEMORY) + "true", "-pDelegate=cpu"), "the memory controller")
+        # In a slice of its own, no other unit has caused the controller to be enabled.
+        script = self.line("-o", "process.max-cpu=1") + "true"
+        self.rejected(self.service(script, "--slice=one", "-pDelegate=memory"), "not given the cpu controller")
+        self.ok(self.service(script, "--slice=two", "-pDelegate=cpu"))
 
     def test_a_runner_starts_many_and_nothing_is_left(self):
         line = self.line(*MEMORY, "-o", "process.max-cpu=1")
