@@ -3,7 +3,7 @@ import json
 import os
 import time
 
-from lab import wait_for
+from lab import fails, wait_for
 from netlab import FAR, NetLab, allow, python
 
 PUBLIC, LIST = {"network": "public"}, {"network": "allowlist"}
@@ -36,7 +36,8 @@ class LogLab(NetLab):
 class Log(LogLab):
     def test_each_connection_has_a_line(self):
         self.can(f"curl -s www.example.com/private?secret www.example.com:81 api.example.com example.org;"
-                 f"{BY_NAME} www.example.com; ! {BY_NAME} example.org", "-o", "network.deny=api.example.com",
+                 f"{BY_NAME} www.example.com; " + fails(f"{BY_NAME} example.org"),
+                 "-o", "network.deny=api.example.com",
                  *allow("*.example.com", "www.example.com:81"), **LIST)
         lines = self.log()
         for line in lines:
