@@ -4,6 +4,7 @@
 
 #include <fnmatch.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/json.h"
 #include "base/path.h"
@@ -27,13 +28,19 @@ static bool is_own_folder(const struct planner *p, const char *folder)
             path_below(p->facts->git.main, folder));
 }
 
-static bool ends_a_key(const struct planner *p, const char *text)
+/* For the whole or the end of a key, the same part of its placeholder. Otherwise NULL. */
+static const char *placeholder_for(const struct planner *p, const char *text)
 {
-    vec_each (credential, &p->plan->network.credentials)
-        if (credential->value && text && has_suffix(credential->value, text) &&
-            (strlen(text) >= SHORTEST_KEY_END || same(credential->value, text)))
-            return true;
-    return false;
+    vec_each (c, &p->plan->network.credentials) {
+        if (!c->value || !text || !has_suffix(c->value, text))
+            continue;
+        size_t length = strlen(c->placeholder);
+        if (same(c->value, text))
+            return c->placeholder;
+        if (strlen(text) >= SHORTEST_KEY_END)
+            return c->placeholder + length - MIN(length, strlen(text));
+    }
+    return NULL;
 }
 
 static json_t *member_at(struct pool *pool, json_t *value, const char *dotted)
@@ -59,11 +66,13 @@ static void drop_other_folders(const struct planner *p, json_t *list)
 /* What the user has answered about a key holds for its placeholder. */
 static void drop_other_keys(const struct planner *p, json_t *list)
 {
-    for (size_t i = json_array_size(list); i-- > 0;)
-        if (ends_a_key(p, json_string_value(json_array_get(list, i))))
-            json_array_set_new(list, i, json_text("crewrt-placeholder"));
+    for (size_t i = json_array_size(list); i-- > 0;) {
+        const char *stand_in = placeholder_for(p, json_string_value(json_array_get(list, i)));
+        if (stand_in)
+            json_array_set_new(list, i, json_text(stand_in));
         else
             json_array_remove(list, i);
+    }
 }
 
 /* It goes no deeper than the list of patterns is long. */

@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "draft/mounts.h"
 #include "policy/lock.h"
 
 enum {
@@ -75,12 +76,20 @@ static const char *copy_of(const struct planner *p, const char *path)
     return pool_printf(p->pool, "%s/files%s", plan->private, path);
 }
 
+/* A draft that is yet to be made will hold what the checkout does. */
+static const char *draft_of(const struct planner *p, const char *path)
+{
+    const struct draft *draft = p->plan->draft;
+    return draft && draft->created ? draft_source(p->pool, draft, path) : NULL;
+}
+
 /* The run may be about to renew the copy, so it is enough that either says on. */
 static void ask_file(struct inquiry *q, const char *path)
 {
-    const char *copy = copy_of(q->p, path);
-    enum answer host = answer_of_file(q, path), own = copy ? answer_of_file(q, copy) : UNSAID;
-    bool is_trusted = host != UNSAID && !run_could_write(q->p->pool, q->p->facts, path);
+    const char *copy = copy_of(q->p, path), *drafted = draft_of(q->p, path);
+    enum answer host = answer_of_file(q, drafted ? drafted : path);
+    enum answer own = copy ? answer_of_file(q, copy) : UNSAID;
+    bool is_trusted = host != UNSAID && !drafted && !run_could_write(q->p->pool, q->p->facts, path);
     if (q->trusted == UNSAID && q->untrusted == UNSAID) {
         bool by_host = !is_trusted && host >= own;
         q->untrusted = by_host ? host : own;
