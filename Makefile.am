@@ -143,8 +143,11 @@ built_in_policies = \
 	policy/20-tools.toolchains.ini policy/30-caches.ini policy/40-agents.ini \
 	policy/40-agents.claude.ini policy/40-agents.codex.ini \
 	policy/40-agents.codex-full-access.ini policy/40-agents.codex-restricted.ini \
-	policy/40-agents.codex-yolo.ini policy/40-agents.names.ini policy/50-claude.ini \
-	policy/50-codex.ini
+	policy/40-agents.codex-yolo.ini policy/40-agents.names.ini policy/45-providers.ini \
+	policy/50-aider.ini policy/50-amp.ini policy/50-claude.ini policy/50-codex.ini \
+	policy/50-copilot.ini policy/50-copilot.provider.ini \
+	policy/50-copilot.provider.anthropic.ini policy/50-copilot.provider.azure.ini \
+	policy/50-gemini.ini policy/50-goose.ini policy/50-opencode.ini
 
 precompiled.c: $(built_in_policies) precompile$(EXEEXT) Makefile
 	$(AM_V_GEN)(cd $(srcdir) && \

@@ -16,7 +16,8 @@ AM_TESTS_ENVIRONMENT = export CRITERION_OUTPUTS=tap:-;
 end_to_end_tests = \
 	tests/e2e/test_agents.py tests/e2e/test_agents_claude.py tests/e2e/test_agents_codex.py \
 	tests/e2e/test_agents_login.py tests/e2e/test_agents_names.py \
-	tests/e2e/test_agents_nesting.py tests/e2e/test_audit.py tests/e2e/test_cache.py \
+	tests/e2e/test_agents_nesting.py tests/e2e/test_agents_others.py \
+	tests/e2e/test_agents_setup.py tests/e2e/test_audit.py tests/e2e/test_cache.py \
 	tests/e2e/test_cache_daily.py tests/e2e/test_cache_evict.py tests/e2e/test_cache_format.py \
 	tests/e2e/test_cache_tools.py tests/e2e/test_cache_warm.py tests/e2e/test_check.py \
 	tests/e2e/test_cli.py tests/e2e/test_contrib.py tests/e2e/test_credentials.py \

@@ -84,8 +84,8 @@ class Policies(Lab):
         self.cannot("unshare -U true", "-o", "process.nesting=no", agent="claude")
 
     def test_an_agent_is_added_in_ini_alone(self):
-        env = self.stand_in(".mine/bin/mine")
-        self.assertEqual(self.crewrt("run", "--", "mine", env=env).returncode, 127)
+        env = self.stand_in(".mine/bin/mine", ".local/bin/mine")
+        self.assertNotIn("found", self.crewrt("run", "--", "mine", env=env).stdout)
         self.policy("[match]\ncommand = mine\n[filesystem]\nread = ~/.mine/bin\n"
                     "[file /etc/mine/config.json]\nline = {\"cache\": ${json:cache}}\n")
         self.found("mine", env)

@@ -1,6 +1,5 @@
 """The real claude."""
 import json
-import shlex
 
 from agentlab import CLAUDE, KEY, WORK, AgentLab
 from lab import needs
@@ -56,13 +55,13 @@ class Claude(AgentLab):
         self.assertNotEqual(self.agent("claude mcp get saved".split(), agent="other").returncode, 0)
         self.assertEqual(self.host("ls -A ~"), ".gitconfig")
 
-    def test_on_a_terminal_it_survives_a_resize_and_a_stop(self):
+    def test_on_a_terminal_it_asks_nothing_again_and_survives_a_resize_and_a_stop(self):
         answers = {"hasCompletedOnboarding": True,
                    "projects": {str(self.ws): {"hasTrustDialogAccepted": True}},
-                   "customApiKeyResponses": {"approved": ["crewrt-placeholder"], "rejected": []}}
-        self.host(f"mkdir $L/skeleton; echo {shlex.quote(json.dumps(answers))} >$L/skeleton/.claude.json")
+                   "customApiKeyResponses": {"approved": [KEY[-20:]], "rejected": []}}
+        self.put("~", {".claude.json": answers})
         terminal = Terminal(self, env=self.keys("claude"))
-        terminal.type(self.line("-o", f"home.skeleton={self.root}/skeleton", network=None) + "claude\n")
+        terminal.type(self.line(network=None) + "claude\n")
         terminal.expect("(─){80}", 60)
         terminal.resize(30, 111)
         terminal.expect("(─){111}")

@@ -9,7 +9,7 @@ class Names(Lab):
     def setUp(self):
         super().setUp()
         self.host(f"mkdir bin; for p in {RUNNERS}; do"
-                  " printf '#!/bin/sh\\necho $CREWRT_AGENT $ANTHROPIC_API_KEY' >bin/$p; chmod +x bin/$p; done")
+                  " printf '#!/bin/sh\\necho $CREWRT_AGENT $ANTHROPIC_API_KEY' >bin/$p; done; chmod +x bin/*")
         self.env["PATH"] = f"{self.ws}/bin:{PATH}"
 
     def run_as(self, line, agent=None, **more):
@@ -35,7 +35,8 @@ class Names(Lab):
     def test_nothing_else_does(self):
         for line in ("npx", "npx -p", "npx claude", "npx cowsay @openai/codex", "npx @openai/codex-other",
                      "npx @openai/codex@npm:other", "npx opencode-ai@github:a/b", "npx -p @openai/codex bash",
-                     "npx -p other @openai/codex", "npx --cache opencode-ai other", "npm install @openai/codex",
+                     "npx -p other @openai/codex", "npx --cache opencode-ai other",
+                     "npm install @openai/codex",
                      "pnpm add dlx @openai/codex", "bun @openai/codex"):
             self.assertEqual(self.run_as(line), line.split()[0], line)
 
@@ -67,7 +68,8 @@ class DroppedKey(Lab):
 
     def test_nothing_is_said_otherwise(self):
         self.assertIn("did not get", self.sandbox("false").stderr)
-        for result in (self.sandbox("true"), self.sandbox("false", "-q"), self.sandbox("false", agent="codex"),
+        for result in (self.sandbox("true"), self.sandbox("false", "-q"),
+                       self.sandbox("false", agent="codex"),
                        self.sandbox("false", "--env", "ANTHROPIC_API_KEY"),
                        self.sandbox("false", env={"ANTHROPIC_API_KEY": ""})):
             self.assertEqual(result.stderr, "")

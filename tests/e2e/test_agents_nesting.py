@@ -39,7 +39,8 @@ class Decisions(NestingLab):
                           "exec 'say --yolo'", "-c sandbox_mode=danger-full-access -sread-only",
                           "-c sandbox_mode=danger-full-access --config=sandbox_mode=read-only"):
             self.gives("yes", f"codex {arguments}")
-        for arguments in ("--yolo", "exec go --dangerously-bypass-approvals-and-sandbox", "--yolo -s read-only",
+        for arguments in ("--yolo", "exec go --dangerously-bypass-approvals-and-sandbox",
+                          "--yolo -s read-only",
                           "-s danger-full-access", "-sdanger-full-access", "--sandbox=danger-full-access",
                           "-c 'sandbox_mode = \"danger-full-access\"'", "-c=sandbox_mode=danger-full-access",
                           "--config default_permissions=:danger-full-access"):
@@ -57,7 +58,8 @@ class Decisions(NestingLab):
         on, off = (shlex.quote(json.dumps(settings)) for settings in (ON, OFF))
         self.put("~", {"on.json": "\ufeff" + json.dumps(ON, indent=1).replace("\n", "\r\n")})
         for arguments in (f"--settings {on}", f"--settings={on}", f"--settings {off} --settings {on}",
-                          f"--settings {self.home}/on.json", f"--settings '{json.dumps({'env': {SCRUB: '1'}})}'"):
+                          f"--settings {self.home}/on.json",
+                          f"--settings '{json.dumps({'env': {SCRUB: '1'}})}'"):
             self.gives("yes", f"claude {arguments}")
         for arguments in ("", "--settings", f"--settings {on} --settings {{}}", f"-- --settings {on}",
                           "--settings '{'", "--settings missing.json", f"-p {on}"):
@@ -93,8 +95,21 @@ class Decisions(NestingLab):
         self.host("rm -r .claude; mkdir ~/.claude; ln -s $W/sub/on.json ~/.claude/settings.json")
         self.gives("user", warns=warning)
 
+    def test_so_does_the_agents_own_copy_of_the_users_settings(self):
+        for folder in (self.home / ".claude", self.root / "moved"):
+            self.put(folder, {"settings.json": OFF})
+            how = {"env": {"CLAUDE_CONFIG_DIR": str(folder)}}
+            self.gives("user", **how)
+            self.can(f"echo '{json.dumps(ON)}' >{folder}/settings.json", agent="claude", **how)
+            self.gives("user", warns=f"only {self.data}/", **how)
+
+    def test_in_a_draft_its_own_files_count(self):
+        self.can(f"mkdir .claude; echo '{json.dumps(ON)}' >.claude/settings.json", "--draft", "d")
+        self.gives("user", "claude", "--draft", "d", warns="process.nesting = yes")
+        self.gives("user")
+
     def test_settings_that_are_no_file_or_no_json_say_nothing(self):
-        self.host("mkdir .claude; mkfifo .claude/settings.json; yes [ | head -c 99999 >.claude/settings.local.json")
+        self.host("mkdir .claude; cd .claude; mkfifo settings.json; yes [ | head -c 99999 >settings.local.json")
         self.gives("user")
 
     def test_an_explicit_nesting_wins_and_says_what_will_fail(self):
@@ -126,7 +141,8 @@ class Decisions(NestingLab):
 
     def test_with_default_settings_claude_needs_no_file_under_etc(self):
         self.can("test ! -e /etc/claude-code", agent="claude")
-        self.can(f"test -s {MANAGED}/managed-settings.d/50-crewrt.json", "-o", "process.nesting=yes", agent="claude")
+        self.can(f"test -s {MANAGED}/managed-settings.d/50-crewrt.json", "-o", "process.nesting=yes",
+                 agent="claude")
         self.assertEqual([row["path"] for row in self.explain("-v", agent="claude")["mounts"]
                           if row["path"] == "/etc"], [])
 
@@ -138,6 +154,10 @@ class Claude(NestingLab):
         self.assertIn(f"own={own}.\ninside", self.ok(result))
         return result.stderr
 
+    def test_the_users_settings_start_its_sandbox(self):
+        self.put("~/.claude", {"settings.json": ON})
+        self.assertEqual(self.commits("1"), "")
+
     def test_managed_settings_start_it(self):
         self.manage("managed-settings.json", ON)
         self.assertEqual(self.commits("1"), "")
@@ -148,8 +168,8 @@ class Claude(NestingLab):
         self.assertEqual(self.commits("1", "-o", "process.nesting=yes"), "")
 
     def test_nor_does_what_it_wrote_into_its_own_home(self):
-        self.can(f"mkdir -p ~/.claude; echo '{json.dumps({**ON, 'env': {SCRUB: '1'}})}' >~/.claude/settings.json",
-                 agent="claude")
+        settings = json.dumps({**ON, "env": {SCRUB: "1"}})
+        self.can(f"mkdir -p ~/.claude; echo '{settings}' >~/.claude/settings.json", agent="claude")
         self.assertEqual(self.commits("").count("process.nesting = yes"), 1)
 
 
@@ -164,7 +184,8 @@ class Codex(NestingLab):
 
     def test_without_its_sandbox_it_works_and_cannot_mount(self):
         self.assertEqual(self.turn("--yolo -s read-only"), {"mine", "made"})
-        self.assertEqual(self.turn("-s danger-full-access", "-o", "process.nesting=yes"), {"mine", "made", "mounts"})
+        self.assertEqual(self.turn("-s danger-full-access", "-o", "process.nesting=yes"),
+                         {"mine", "made", "mounts"})
 
     def test_a_restriction_never_becomes_full_access(self):
         self.assertEqual(self.turn("-c sandbox_mode=danger-full-access -s read-only") - {"mounts"}, {"mine"})
@@ -174,5 +195,6 @@ class Codex(NestingLab):
     def test_through_npx(self):
         self.host("ln -s /srv/.tools/node_modules .")
         command = "npx --offline -- @openai/codex exec -m mock --yolo go".split()
-        env = self.keys("codex", "echo $CREWRT_AGENT; unshare -U echo user; unshare -Urm true 2>&- || echo only")
+        env = self.keys("codex",
+                        "echo $CREWRT_AGENT; unshare -U echo user; unshare -Urm true 2>&- || echo only")
         self.assertIn("codex\nuser\nonly", self.ok(self.agent(command, env=env, agent=None)))
