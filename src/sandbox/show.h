@@ -6,4 +6,4 @@
 /* Applies the plan's rows from `first` on: links, and reads, each followed by the rows that hide
  * parts of it. Returns 0 or an errno. It changes the caller's namespaces for good, so it is for a
  * child process. */
-int show_rows(const struct plan *plan, size_t first, const int view[VIEW_PARTS]);
+int show_rows(const struct plan *plan, size_t first, const int parts[VIEW_PARTS]);

@@ -119,7 +119,7 @@ def measure(crewrt, rounds, root, port):
     for task in ("download", "upload"):
         direct, tunnel = (BLOCK * BLOCKS / seconds / 1e9 for seconds in medians(task))
         yield (f"{task}: {tunnel:.2f} GB/s against {direct:.2f} direct, {tunnel / direct:.2f} of it"
-               " (target: 0.5 or more)"), tunnel / direct >= 0.5
+               " (target: 0.9 or more)"), tunnel / direct >= 0.9
     direct, tunnel = (seconds * 1000 for seconds in medians("connect"))
     yield (f"connection: {tunnel:.3f} ms against {direct:.3f} direct, {tunnel - direct:.3f} added"
            " (target: under 0.5)"), tunnel - direct < 0.5

@@ -92,7 +92,8 @@ class Remedies(LiveLab):
                 ("none", ["--forward", 4000], "curl -fsS localhost:4000/hello"),
                 ("host", ["--forward", "4000:80"], "curl -fsS localhost:80/hello"),
                 ("none", ["-o", "network.audit=yes"], "curl -fsS example.org/hello"),
-                ("host", ["-o", "network.deny=example.org"], "test $(curl -s example.org/hello | wc -w) -gt 1")):
+                ("host", ["-o", "network.deny=example.org"],
+                 "test $(curl -s example.org/hello | wc -w) -gt 1")):
             with self.subTest(options):
                 result = self.sandbox(script, *options, network=mode)
                 self.assertNotEqual(result.returncode, 0)
