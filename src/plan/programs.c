@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/lock.h"
 
 enum {
     ENTRY_LIMIT = 20000,
@@ -155,10 +156,13 @@ static bool warn_if_hidden(struct finder *f, const char *link, const char *end)
     const char *folder = path_parent(pool, end), *prefix = path_parent(pool, folder);
     bool in_bin = same(path_name(folder), "bin") && follow_trusted(f->e, prefix, &at) &&
                   may_expose(f->e, &at);
+    const char *wanted = in_bin ? prefix : end;
     planner_warn(f->p,
                  "%s will not run inside: it leads to a hidden file, and a run could have planted "
-                 "it; if you made it, add --read %s",
-                 link, in_bin ? prefix : end);
+                 "it; if you made it, %s",
+                 link,
+                 policy_advice(pool, f->p->policy, KEY_READ, wanted,
+                               pool_printf(pool, "add --read %s", wanted)));
     return true;
 }
 
