@@ -4,12 +4,15 @@
 #include <linux/net.h>
 #include <netinet/in.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <unistd.h>
+
+enum {
+    SOCKETCALL = 102 /* on i386; the linters read this file with the 64-bit headers */
+};
 
 static int make(const char *name, const long *arguments)
 {
-    int fd = (int)syscall(SYS_socketcall, SYS_SOCKET, arguments);
+    int fd = (int)syscall(SOCKETCALL, SYS_SOCKET, arguments);
     printf("%s %d\n", name, fd < 0 ? errno : 0);
     return fd;
 }

@@ -122,8 +122,8 @@ class Check(Lab):
 
     def test_a_workspace_shows_the_rules_that_match_nothing_in_it(self):
         self.host("mkdir -p a/b; touch a/b/x.pem")
-        rules = ("deny = ${workspace}/**/*.pem", "deny = ${workspace}/**/*.key", "protect = ${workspace}/file",
-                 "protect = ${workspace}/flie", "deny = -${workspace}/gone")
+        rules = ("deny = ${workspace}/**/*.pem", "deny = ${workspace}/**/*.key",
+                 "protect = ${workspace}/file", "protect = ${workspace}/flie", "deny = -${workspace}/gone")
         path = self.policy("\n".join(("[filesystem]", *rules)))
         self.policy("[match]\nrepo = other\n[filesystem]\ndeny = ${workspace}/gone\n", "other.ini")
         self.assertEqual(self.findings(), [])

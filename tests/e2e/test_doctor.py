@@ -79,7 +79,7 @@ class Doctor(Lab):
         elsewhere = ("-o", f"paths.cache-root={self.root}/cache")
         self.assertRegex(self.features(*elsewhere, host=in_container(small))["state"], "^ok: ")
         full = in_container(f"{small}; head -c 1M /dev/zero >$D/filler")
-        self.assertRegex(self.features(*elsewhere, host=full, status=125)["state"], "^failed: .*No space left")
+        self.assertRegex(self.features(*elsewhere, host=full, status=125)["state"], "^failed: .*No space")
 
     def test_whether_the_host_s_sockets_are_closed(self):
         features = self.features()

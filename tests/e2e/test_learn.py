@@ -67,7 +67,7 @@ class Learn(Lab):
         self.host("mkdir ~/.one ~/.two; touch ~/.two/credentials; for f in a b c d; do "
                   "touch ~/.one/$f ~/.two/$f ~/.$f; done")
         self.assertEqual(self.learn("for f in a b c d; do cat ~/.one/$f ~/.two/$f ~/.$f; done"),
-                         [f"read = ~/.{name}" for name in (*"abcd", "one", "two/a", "two/b", "two/c", "two/d")])
+                         [f"read = ~/.{name}" for name in (*"abcd", "one", *(f"two/{f}" for f in "abcd"))])
 
     @needs("git")
     def test_homes_roots_repositories_and_secrets_are_only_comments(self):
@@ -76,10 +76,10 @@ class Learn(Lab):
                   "git init -q ~/src/other; git init -q ~/.work/deep; ln -s .ssh/id ~/.plain")
         wanted = ("~/.ssh/id", "~/.config/gh/hosts.yml", "~/.netrc", "~/src/other/f", "~/.work", "~/.plain",
                   "~/Documents", "$D/repos/b/file")
-        self.assertEqual(self.learn(f"cat {' '.join(wanted)} ~/.fine; touch $L/new; ln -s ~/.ssh/id l; cat l"),
-                         ["read = ~/.fine"])
+        script = f"cat {' '.join(wanted)} ~/.fine; touch $L/new; ln -s ~/.ssh/id l; cat l"
+        self.assertEqual(self.learn(script), ["read = ~/.fine"])
         self.assertEqual(self.text.count("# Not suggested"), len(wanted) + 1, self.text)
-        self.assertEqual(self.learn("touch $L/free/tool", env={"PATH": f"{self.root}/free:/usr/bin:/bin"}), [])
+        self.assertEqual(self.learn("touch $L/free/tool", env={"PATH": f"{self.root}/free:/usr/bin"}), [])
         self.assertIn("the host runs what lies there", self.text)
 
     def test_names_that_the_command_chose_stay_text(self):

@@ -145,7 +145,7 @@ class Keys(LockedLab):
 
     def test_a_user_s_except_and_lists_do_not_reach_the_admin_s_lines(self):
         self.only("[fhn]*", f"[paths]\ndata-root = {self.data}\n[filesystem]\ndeny = {self.root}/vault/*\n"
-                       "[hosts ours]\nhost = a.example.com\n[network]\nallow = @ours")
+                            "[hosts ours]\nhost = a.example.com\n[network]\nallow = @ours")
         own = ("--policy", self.policy(f"[filesystem]\nexcept = {self.root}/vault/bin\n"
                                        "[hosts ours]\nhost = b.example.com\n", "../own.ini"))
         self.cannot("cat $L/vault/bin/f", *own, "-o", f"filesystem.except={self.root}/vault/bin")
@@ -188,6 +188,13 @@ class Examples(Lab):
     def install(self, name):
         text = (SOURCE / "policy/examples" / name).read_text()
         return self.policy(text.replace("/srv/crew", str(self.data)), name)
+
+    def test_the_manual_s_policies_are_sound(self):
+        manual = (SOURCE / "man/crewrt-deploy.7").read_text()
+        examples = re.findall(r"(?ms)^\.Bd [^\n]*\n(\[.*?)^\.Ed", manual)
+        self.assertEqual(len(examples), 2)
+        for example in examples:
+            self.ok(self.crewrt("check", "--strict", self.policy(example)))
 
     def test_the_reviewer_narrows_the_locked_host(self):
         self.install("locked.ini")

@@ -164,7 +164,8 @@ class Privileges(Lab):
         shutil.copy(SOURCE / "tests/e2e/calls.c", self.ws)
         got = self.calls("-o", "process.allow-syscall=setns", "-o", "process.allow-syscall=ioctl")
         self.assertEqual((got["setns"], got["tiocsti"], got["bpf"]), (errno.EBADF, errno.EPERM, errno.EPERM))
-        self.assertNotEqual(self.calls("-o", "process.allow-syscall=open_tree")["open_tree_attr"], errno.EPERM)
+        allowed = self.calls("-o", "process.allow-syscall=open_tree")
+        self.assertNotEqual(allowed["open_tree_attr"], errno.EPERM)
         self.can("mkdir made")
         self.cannot("mkdir other", "-o", "process.deny-syscall=mkdir", "-o", "process.deny-syscall=mkdirat")
         for name in ("landlock_restrict_self", "recvmsg", "chdir", "prlimit64"):
