@@ -35,8 +35,8 @@ static bool component_matches(const char *part, const char *path)
     return fnmatch(part, name, 0) == 0;
 }
 
-/* After a mismatch, only the last ** has to take one more component. */
-bool parts_match(const strings *parts, const char *path)
+/* A ** stands for any number of components. After a mismatch, only the last has to take another. */
+static bool parts_match(const strings *parts, const char *path)
 {
     const char *retry_path = NULL;
     for (size_t i = 0, retry = 0; i < parts->count || *path;) {

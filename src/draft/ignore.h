@@ -29,6 +29,3 @@ void ignore_enter(struct ignore *ignore, const struct found *folder);
 
 int ignore_save(const struct ignore *ignore, const struct draft *draft, struct error *err);
 int ignore_load(struct ignore *ignore, const struct draft *draft, struct error *err);
-
-/* Whether a relative path matches a pattern's components, of which ** stands for any number. */
-bool parts_match(const strings *parts, const char *path);

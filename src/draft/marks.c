@@ -5,16 +5,18 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "draft/ignore.h"
 #include "draft/mounts.h"
 #include "draft/path_set.h"
 #include "plan/layout.h"
+#include "plan/matches.h"
+#include "policy/pattern.h"
 
 #define MARKS "marks"
 
 enum {
     BARRED = 'b',
     WATCHED = 'w',
+    WATCHED_PATTERN = 'p', /* it is absolute */
 };
 
 /* Gives "" for a path above the workspace, and NULL for one beside it. */
@@ -48,6 +50,9 @@ static strings marks_of_run(struct pool *pool, const struct plan *plan)
         if (relative(*path, draft->workspace))
             vec_push(pool, &marks,
                      pool_printf(pool, "%c%s", WATCHED, relative(*path, draft->workspace)));
+    setting_each (setting, &plan->facts->policy, KEY_WATCH)
+        if (setting->pattern)
+            vec_push(pool, &marks, pool_printf(pool, "%c%s", WATCHED_PATTERN, setting->pattern));
     return marks;
 }
 
@@ -100,17 +105,22 @@ static void add_plan(struct pool *pool, const struct plan *plan, struct marks *m
         add_below(pool, &marks->watched, relative(*path, workspace));
         add_below(pool, &marks->watched, path_below(path_real(pool, *path), workspace));
     }
+    setting_each (setting, &facts->policy, KEY_WATCH)
+        if (setting->pattern)
+            vec_push(pool, &marks->watched_patterns, setting->pattern);
 }
 
 int marks_gather(struct pool *pool, const struct draft *draft, const struct plan *plan,
                  struct marks *out, struct error *err)
 {
     strings known = {0};
-    *out = (struct marks){plan};
+    *out = (struct marks){plan, draft->workspace};
     if (read_marks(pool, draft, &known, err) < 0)
         return -1;
     vec_each (mark, &known)
-        if (**mark)
+        if (**mark == WATCHED_PATTERN)
+            vec_push(pool, &out->watched_patterns, *mark + 1);
+        else if (**mark)
             vec_push(pool, **mark == WATCHED ? &out->watched : &out->barred, *mark + 1);
     if (plan)
         add_plan(pool, plan, out);
@@ -125,18 +135,11 @@ static bool is_marked(const strings *set, const char *path, bool is_link)
 }
 
 /* The planner finds only the matches that exist, and apply may be about to make one. */
-static bool matches_pattern(struct pool *pool, const struct policy *policy, const char *path)
+static bool matches_pattern(const struct policy *policy, enum key key, const char *path)
 {
-    static const enum key keys[] = {KEY_DENY, KEY_PROTECT};
-    array_each (key, keys)
-        setting_each (setting, policy, *key) {
-            if (!setting->pattern)
-                continue;
-            strings parts = text_split(pool, setting->pattern, '/');
-            vec_push(pool, &parts, "**");
-            if (parts_match(&parts, path + 1))
-                return true;
-        }
+    setting_each (setting, policy, key)
+        if (setting->pattern && setting_covers(policy, setting, path))
+            return true;
     return false;
 }
 
@@ -148,10 +151,15 @@ bool marks_bar(const struct marks *marks, const char *path, bool is_link)
         return true;
     const char *full = plan ? path_join(&pool, plan->facts->workspace.path, path) : NULL;
     return plan && (layout_mount_at(&plan->layout, full)->kind != MOUNT_WRITE ||
-                    matches_pattern(&pool, &plan->facts->policy, full));
+                    matches_pattern(&plan->facts->policy, KEY_DENY, full) ||
+                    matches_pattern(&plan->facts->policy, KEY_PROTECT, full));
 }
 
 bool marks_watch(const struct marks *marks, const char *path, bool is_link)
 {
+    AUTO_POOL struct pool pool = {0};
+    vec_each (pattern, &marks->watched_patterns)
+        if (pattern_covers(*pattern, path_join(&pool, marks->workspace, path)))
+            return true;
     return is_marked(&marks->watched, path, is_link);
 }

@@ -24,7 +24,9 @@ static inline bool is_staging(const char *path)
 
 struct marks {
     const struct plan *plan; /* or NULL */
+    const char *workspace;
     strings barred, watched; /* sets of paths, as in path_set.h */
+    strings watched_patterns;
 };
 
 /* Adds the marks of a run to those that plan->draft has. It needs the draft's lock. */

@@ -145,6 +145,22 @@ class Apply(DraftLab):
         self.apply("--reviewed")
         self.assertEqual(picture(self.ws), picture(self.tree))
 
+    def test_patterns_and_their_exceptions_judge_new_files(self):
+        self.can("mkdir a; touch a/Makefile a/x.mk a/key.pem a/key.crt a/example.pem a/plain", *D,
+                 "-o", "filesystem.watch=${workspace}/**/Makefile")
+        self.policy("[filesystem]\nwatch = ${workspace}/*/*.mk\ndeny = ${workspace}/**/*.{pem,crt}\n"
+                    "except = ${workspace}/a/example.pem\n")
+        rows = self.rows()
+        self.assertEqual([row["path"] for row in rows if row["watched"]], ["a/Makefile", "a/x.mk"])
+        self.assertEqual([row["path"] for row in rows if row["protected"]], ["a/key.crt", "a/key.pem"])
+
+    def test_private_copies_in_the_workspace_stay_out_of_the_draft(self):
+        self.host("mkdir own; echo 1 >own/f; echo '//example.com/:_authToken=secret' >.npmrc")
+        self.policy("[filesystem]\nprivate = ${workspace}/own\nscrubbed = ${workspace}/.npmrc\n")
+        self.assertNotIn("secret", self.can("cat .npmrc; echo 2 | tee -a own/f .npmrc made", *D))
+        self.assertEqual(self.can("cat own/f", *D), "1\n2")
+        self.assertEqual(self.changes(), {"made": "added"})
+
     def test_protected_and_denied_paths_are_never_written(self):
         self.host("mkdir hooks; echo 1 | tee hooks/pre-commit shared.conf .env;"
                   "git config core.hooksPath hooks; git config include.path ../shared.conf;"
