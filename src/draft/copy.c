@@ -97,7 +97,8 @@ static int copy_files(struct copy *copy, struct error *err)
     size_t size = copy->items.count * sizeof(struct item);
     struct board *board = shared_memory(sizeof(*board) + size);
     copy->items.items = memcpy(board->items, copy->items.items, size);
-    for (uint16_t number = 2; number <= MIN(PACK_COUNT, copy->items.count / BATCH); number++)
+    uint16_t processes = (uint16_t)MIN(PACK_COUNT, copy->items.count / BATCH);
+    for (uint16_t number = 2; number <= processes; number++)
         if (child_fork() == 0) {
             take_part(copy, board, number);
             _exit(0);

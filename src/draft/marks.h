@@ -11,10 +11,14 @@
 /* Where apply lays out its files, at the top of the checkout. A word of the draft's follows. */
 #define STAGING ".crewrt-apply-"
 
-/* These two are no part of a draft's changes at all. Some filesystems ignore letter case. */
+/* These two are no part of a draft's changes at all. Some filesystems ignore letter case, and
+ * those of Windows also ignore dots and spaces at the end, and give .git a short name. */
 static inline bool is_git_name(const char *name)
 {
-    return strcasecmp(name, ".git") == 0;
+    size_t stem = strncasecmp(name, ".git", 4) == 0    ? 4
+                  : strncasecmp(name, "git~1", 5) == 0 ? 5
+                                                       : 0;
+    return stem && !name[stem + strspn(name + stem, ". ")];
 }
 
 static inline bool is_staging(const char *path)

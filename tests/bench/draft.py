@@ -27,13 +27,13 @@ FILES_A_FOLDER = 50
 
 
 class Checkout:
-    def __init__(self, crewrt, root, files):
-        self.program, self.root, self.files, self.tree = crewrt, root, files, root / "tree"
+    def __init__(self, crewrt, root, files, scale=1):
+        self.program, self.root, self.tree = crewrt, root, root / "tree"
         self.tree.mkdir(parents=True)
         (root / "home").mkdir()
         (root / "etc").mkdir()
         dice = random.Random(1)
-        contents = [dice.randbytes(size) for size in SIZES]
+        contents = [dice.randbytes(size * scale) for size in SIZES]
         for number in range(files):
             folder = self.tree / str(number // FILES_A_FOLDER ** 2) / str(number // FILES_A_FOLDER)
             folder.mkdir(parents=True, exist_ok=True)
@@ -46,8 +46,8 @@ class Checkout:
                   " -c gc.auto=0 commit -qm all")
 
     def call(self, *argv):
-        result = subprocess.run(argv, cwd=self.tree, env={"HOME": str(self.root / "home"), "PATH": os.defpath},
-                                capture_output=True, text=True, **AS_USER)
+        env = {"HOME": str(self.root / "home"), "PATH": os.defpath}
+        result = subprocess.run(argv, cwd=self.tree, env=env, capture_output=True, text=True, **AS_USER)
         if result.returncode:
             sys.exit(f"{argv} failed:\n{result.stderr}")
         return result.stdout
@@ -141,21 +141,22 @@ def used(top):
     return (usage.f_blocks - usage.f_bfree) * usage.f_frsize
 
 
-def disk_use(crewrt, root, files):
+def disk_use(crewrt, root, files, scale):
     for kind in ("btrfs", "xfs"):
         if not AS_USER or not mkfs(kind):
             yield f"disk use on {kind}: not measured, since it needs root and mkfs.{kind}", None
             continue
-        with loop_disk(root, kind, 2 ** 30 + files * 30000) as top:
+        with loop_disk(root, kind, 2 ** 30 + files * scale * 30000) as top:
             empty = used(top)
-            checkout = Checkout(crewrt, top / "user", files)
+            checkout = Checkout(crewrt, top / "user", files, scale)
             tree = used(top) - empty
             took = seconds(checkout.run, "--draft", "d", "true")
             draft = used(top) - empty - tree
             checkout.call("cp", "-a", "--reflink=always", ".", "../copy")
             copy = used(top) - empty - tree - draft
         yield (f"disk use on {kind}: {draft / 1e6:.1f} MB in {took:.2f} s, {draft / tree:.1%} of the tree's"
-               f" {tree / 1e6:.0f} MB; cp --reflink takes {copy / tree:.1%} (target: under 5%)"), draft / tree < 0.05
+               f" {tree / 1e6:.0f} MB; cp --reflink takes {copy / tree:.1%} (target: under 5%)"), \
+            draft / tree < 0.05
 
 
 def main():
@@ -163,10 +164,11 @@ def main():
     parser.add_argument("crewrt", type=os.path.abspath)
     parser.add_argument("--files", type=int, default=100000)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--scale", type=int, default=1, help="multiplies the sizes, for disk use")
     args = parser.parse_args()
     missed = False
     for measure in (lambda root: times(args.crewrt, root, args.files, args.rounds),
-                    lambda root: disk_use(args.crewrt, root, args.files)):
+                    lambda root: disk_use(args.crewrt, root, args.files, args.scale)):
         # On a disk, as checkouts are: /tmp may be a tmpfs.
         with tempfile.TemporaryDirectory(prefix="crewrt-bench-", dir="/var/tmp") as root:
             os.chmod(root, 0o755)

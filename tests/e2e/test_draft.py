@@ -5,7 +5,7 @@ import shlex
 
 from agentlab import CLAUDE, AgentLab
 from draftlab import D, DraftLab, picture
-from lab import CREWRT, needs
+from lab import CREWRT, needs, needs_root
 from repolab import ARM
 from terminal import Terminal
 
@@ -29,8 +29,8 @@ class Runs(DraftLab):
         self.assertEqual(self.can(f"{listing}; git mv old new", *D), self.host(listing))
         self.host("rm .git/index.lock fifo; echo later >>file; echo 2 >built; git commit -qa --amend -m x;"
                   "git reflog expire --expire=now --all; git gc -q --prune=now")
-        self.assertEqual(self.can("cat file built; git fsck --no-dangling; git log -1 --format=%s", *D).split(),
-                         ["mine", "unsaved", "1", "more"])
+        seen = self.can("cat file built; git fsck --no-dangling; git log -1 --format=%s", *D)
+        self.assertEqual(seen.split(), ["mine", "unsaved", "1", "more"])
 
     def test_objects_are_linked_and_cannot_be_written(self):
         self.host("git gc -q; git init -q nested; git -C nested commit -q --allow-empty -m n")
@@ -121,7 +121,8 @@ class Runs(DraftLab):
     def test_a_terminal_shows_the_progress_of_the_copy(self):
         self.host("touch a b")
         slowly = ["strace", "-fo", "/dev/null", "-e", "inject=utimensat:delay_exit=120000:when=1..3"]
-        self.assertIn("making the draft", Terminal(self).command(shlex.join([*slowly, *self.argv(*D), "true"])))
+        shown = Terminal(self).command(shlex.join([*slowly, *self.argv(*D), "true"]))
+        self.assertIn("making the draft", shown)
 
     def test_exec_joins_the_draft(self):
         run = self.running("echo; read x", *D, "--name", "first")
@@ -157,6 +158,15 @@ class Runs(DraftLab):
         runs = [self.spawn([*self.argv(*D, "-q"), "touch", f"run{n}"]) for n in range(4)]
         self.assertEqual([run.wait() for run in runs], [0] * 4)
         self.assertEqual(self.changes(), {f"run{n}": "added" for n in range(4)})
+
+    @needs_root
+    def test_as_root(self):
+        self.as_user = []
+        self.host("chown -R 0:0 $L")
+        self.can("echo new >file", *D)
+        self.assertEqual(self.host("cat file"), "mine")
+        self.apply()
+        self.assertEqual(self.host("cat file"), "new")
 
 
 class Fetch(DraftLab):
@@ -198,7 +208,8 @@ END
         self.host(f"git worktree remove {tree}")
         self.assertEqual(self.changes(), {"made": "added"})
         self.assertIn("make an empty folder", self.call(["git", "fetch", "crewrt::a/d", "1"]).stderr)
-        self.assertEqual(self.host(f"mkdir {tree}; git pull -q crewrt::a/d 1; git log -1 --format=%s"), "inside")
+        self.assertEqual(self.host(f"mkdir {tree}; git pull -q crewrt::a/d 1; git log -1 --format=%s"),
+                         "inside")
 
 
 @needs("claude", "bun", "git")
@@ -210,7 +221,8 @@ class FiveAgents(DraftLab, AgentLab):
         names, runs = ["one", "two", "three", "four", "five"], []
         self.host("mkdir $L/met")
         # Each waits until all five are at work.
-        keys = self.keys("claude", "touch $L/met/$NAME; until test $(ls $L/met | wc -l) = 5; do sleep 0.1; done;"
+        keys = self.keys("claude", "touch $L/met/$NAME;"
+                         "until test $(ls $L/met | wc -l) = 5; do sleep 0.1; done;"
                          "git checkout -qb work && bun -p 'require(\"left\")' >$NAME.txt &&"
                          "git add -A && git commit -qm $NAME")
         for name in names:

@@ -23,8 +23,8 @@ class Diff(DraftLab):
         self.assertEqual(self.changes(), {"dir/new": "added"})
 
     def test_ignored_paths_are_counted_and_taken_only_when_named(self):
-        self.host(r"printf 'dep/\n*.o\nout/*\n' >.gitignore; mkdir dep src out; echo 1 | tee dep/old dep/tracked;"
-                  "git add -f dep/tracked")
+        self.host(r"printf 'dep/\n*.o\nout/*\n' >.gitignore; mkdir dep src out;"
+                  "echo 1 | tee dep/old dep/tracked; git add -f dep/tracked")
         self.can("echo 2 | tee dep/old dep/new dep/tracked src/a.o src/a.c out/o; echo '*.c' >.gitignore", *D)
         self.assertEqual(sorted(self.changes()), [".gitignore", "dep/tracked", "src/a.c"])
         self.assertIn("4 changes in ignored paths", self.ok(self.draft("diff", "d")))
@@ -38,8 +38,9 @@ class Diff(DraftLab):
 
     def test_what_is_ignored_is_what_git_ignores(self):
         names = ["a", "b", "a.o", "#c", "!d", "e ", "[f]"]
-        lines = ["a", "/a", "a/", "!a", "!b/", "*.o", "!*.o", "b/a", "**/b", "a/**", "b/**/a.o", "/*/a", "b/*",
-                 "#c", r"\#c", r"\!d", "e ", r"e\ ", "[ab].o", r"\[f]", "?", "a\r", "!/b/b/", "**/a/*.o"]
+        lines = ["a", "/a", "a/", "!a", "!b/", "*.o", "!*.o", "b/a", "**/b", "a/**", "b/**/a.o", "/*/a",
+                 "b/*", "#c", r"\#c", r"\!d", "e ", r"e\ ", "[ab].o", r"\[f]", "?", "a\r", "!/b/b/",
+                 "**/a/*.o"]
         dice = random.Random(1)
         for number in range(12):
             top = self.ws / str(number)
@@ -50,7 +51,8 @@ class Diff(DraftLab):
         self.host("mkdir -p ~/.config/git; echo '[[]*' >~/.config/git/ignore")
         files = [f"{folder}/{name}" for folder in ("a/a", "a/b", "b/a", "b/b", "c") for name in names]
         listed = self.can("for n in $(seq 0 11); do (cd $n; mkdir -p a/a a/b b/a b/b c;"
-                          f"touch {shlex.join(files)}; git ls-files -o --exclude-standard | sed s,^,$n/,); done",
+                          f"touch {shlex.join(files)};"
+                          "git ls-files -o --exclude-standard | sed s,^,$n/,); done",
                           *D, "--read", self.home / ".config/git")
         expected = {path for path in listed.split("\n") if not path.endswith(".gitignore")}
         self.assertTrue(50 < len(expected) < 350)
@@ -133,8 +135,8 @@ class Apply(DraftLab):
 
     def test_watched_files_need_a_review(self):
         self.host("mkdir scripts; echo 1 >scripts/env; ln -s scripts/env .envrc")
-        self.can("echo 2 >scripts/env; ln -s scripts .vscode; mkdir bare; touch own plain bare/HEAD bare/config",
-                 *D, "-o", f"filesystem.watch={self.ws}/own")
+        self.can("echo 2 >scripts/env; ln -s scripts .vscode; mkdir bare;"
+                 "touch own plain bare/HEAD bare/config", *D, "-o", f"filesystem.watch={self.ws}/own")
         watched = ["scripts/env", ".vscode", "own", "bare/HEAD", "bare/config"]
         self.assertCountEqual([row["path"] for row in self.rows() if row["watched"]], watched)
         self.assertRegex(self.ok(self.draft("diff", "d")), r"added +watched +own")
@@ -176,6 +178,12 @@ class Apply(DraftLab):
         self.ok(result)
         self.assertIn("left out", result.stderr)
         self.assertEqual(picture(self.ws), before | {b"plain": ("file", 0o644, b"2\n")})
+
+    def test_no_spelling_of_dot_git_is_written(self):
+        self.can("mkdir a; for name in .git .Git '.git. ' GIT~1 .github; do mkdir \"a/$name\";"
+                 "touch \"a/$name/f\"; done", *D)
+        self.apply()
+        self.assertEqual(self.host("ls -A a"), ".github")
 
     def test_bad_paths_are_refused(self):
         self.can("touch made", *D)

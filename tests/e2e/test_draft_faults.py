@@ -132,7 +132,8 @@ class Kills(DraftLab):
         for calls in ("unlinkat", "mkdirat", "?rename,?renameat,renameat2"):
             for number in range(1, 100):
                 pictures = self.start_afresh(1)
-                result = self.call(["strace", "-fo", "/dev/null", "-e", f"inject={calls}:signal=KILL:when={number}",
+                kill = f"inject={calls}:signal=KILL:when={number}"
+                result = self.call(["strace", "-fo", "/dev/null", "-e", kill,
                                     *self.argv("d", verb="draft apply")])
                 self.finishes(*pictures)
                 if not result.returncode:
@@ -156,7 +157,8 @@ class Limits(DraftLab):
         self.can("echo 1 >>a; echo 1 >>big; rm gone", *D)
         for disk in (self.other, self.drafts.parent):
             for room in (0, 50):
-                self.host(f"cd {disk}; if cat /dev/zero >filler; then exit 1; fi; truncate -s -{room}K filler")
+                self.host(f"cd {disk}; if cat /dev/zero >filler; then exit 1; fi;"
+                          f"truncate -s -{room}K filler")
                 self.apply_is_refused(naming="No space left on device; nothing was applied")
             self.host(f"rm {disk}/filler")
         self.apply()
