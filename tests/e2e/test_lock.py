@@ -203,6 +203,17 @@ class Examples(Lab):
         self.can("cat file", *options, agent="reviewer", network=None)
         self.cannot("touch new", *options, agent="reviewer", network=None)
 
+    @needs("git", "git-lfs")
+    def test_the_reviewer_s_git_works_with_lfs(self):
+        self.install("locked.ini")
+        self.install("reviewer.ini").rename(self.root / "reviewer.ini")
+        self.host("git init -q -b main; git lfs install; git lfs track '*.bin'; echo 1 | tee a.bin b.bin")
+        self.git_repo(self.ws)
+        self.host("touch -d 2001-01-01 a.bin; echo 2 >b.bin")
+        result = self.sandbox("git status --short; git diff --name-only; git log -p >/dev/null",
+                              "--policy", self.root / "reviewer.ini", agent="reviewer", network=None)
+        self.assertEqual((result.stdout, result.stderr), (" M b.bin\nb.bin\n", ""))
+
     @needs_root
     def test_many_users_share_the_locked_data_root(self):
         self.data = self.root / "crew"

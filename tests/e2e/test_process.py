@@ -45,6 +45,7 @@ class Start(Lab):
     def test_a_hidden_command_gets_the_remedy(self):
         self.host("mkdir ~/opt; cp /bin/true ~/opt/tool")
         env = {"PATH": f"{self.home}/opt:/usr/bin:/bin"}
+        self.policy("[filesystem]\nprograms = no\n")
         result = self.crewrt("run", "tool", env=env)
         self.assertEqual(result.returncode, 127)
         self.assertIn(f"--read {self.home}/opt", result.stderr)
