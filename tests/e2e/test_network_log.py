@@ -182,8 +182,9 @@ class Reports(LogLab):
         self.assertEqual(err, "crewrt: the network refused 4 requests, to example.org:80, example.org:81, "
                          f"api.example.com; see crewrt log {started['run']} --suggest; "
                          "while a run lasts, crewrt grant RUN --allow-host HOST admits one\n")
-        self.assertEqual(denied, [
-            dict(event="denied", host=host, port=port, reason="no allow entry covers it")
+        self.assertEqual([{**event, "time": None} for event in denied], [
+            dict(event="denied", run=started["run"], time=None, host=host, port=port,
+                 reason="no allow entry covers it")
             for host, port in (("example.org", 80), ("example.org", 81), ("api.example.com", 0))])
         self.assertEqual(exited["event"], "exited")
 
