@@ -33,11 +33,13 @@ static void withhold_steered(struct planner *p, const struct setting *lock)
     bool home_is_steered =
         !(account && same(path_real(p->pool, account), home)) && is_hidden_by_admin(layout, home);
     vec_each (rule, &layout->rules) {
-        if ((rule->kind != MOUNT_READ && rule->kind != MOUNT_WRITE) || !rule->origin.line ||
-            (rule->at.presence != PATH_FOUND && !(rule->flags & RULE_MADE)))
+        bool is_copy = rule->kind == MOUNT_PRIVATE && rule->text;
+        const char *path = is_copy ? rule->text : rule->at.path;
+        if ((rule->kind != MOUNT_READ && rule->kind != MOUNT_WRITE && !is_copy) ||
+            !rule->origin.line || (rule->at.presence != PATH_FOUND && !(rule->flags & RULE_MADE)))
             continue;
-        if (has_link_in(&rule->at, home) ? !is_hidden_by_admin(layout, rule->at.path)
-                                         : !(home_is_steered && path_below(rule->at.path, home)))
+        if (has_link_in(&rule->at, home) ? !is_hidden_by_admin(layout, path)
+                                         : !(home_is_steered && path_below(path, home)))
             continue;
         rule->flags |= RULE_WITHHELD;
         rule->skipped = "HOME or a link in it leads to what a locked policy hides";

@@ -302,9 +302,10 @@ class Environment(LockedLab):
 
     def test_home_cannot_point_into_what_is_hidden(self):
         self.host("cp -r $L/vault/bin $D/repos/b; cp -r $L/vault/bin $L/free")
-        self.can("cat ~/bin/f", env={"HOME": f"{self.root}/free"})
+        self.host("echo a=1 | tee $L/vault/.npmrc $L/free/.npmrc $D/repos/b/.npmrc")
+        self.can("cat ~/bin/f ~/.npmrc", env={"HOME": f"{self.root}/free"})
         for home in (self.root / "vault", self.other):
-            self.cannot("cat ~/bin/f", env={"HOME": str(home)})
+            self.cannot("cat ~/bin/f || cat ~/.npmrc", env={"HOME": str(home)})
 
     def test_moving_home_does_not_lift_a_deny_in_it(self):
         passwd = Path("/etc/passwd")
