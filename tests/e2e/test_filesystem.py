@@ -213,6 +213,17 @@ class Workspace(Lab):
 
 
 @needs_root
+class Ids(Lab):
+    def test_another_group_gives_access_but_cannot_be_named(self):
+        self.as_user = [word.replace("--clear-groups", "--groups=4242") for word in self.as_user]
+        self.host("touch $L/shared; chown 0:4242 $L/shared; chmod 640 $L/shared", as_user=[])
+        self.host("mkdir team; chgrp 4242 team; chmod g+s team")
+        self.can("cat $L/shared; touch team/new; chgrp $(id -g) file")
+        self.cannot("chgrp 4242 file")
+        self.assertEqual(self.host("stat -c %g team/new"), "4242")
+
+
+@needs_root
 class AsRoot(Lab):
     as_user = []
 
