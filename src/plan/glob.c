@@ -37,13 +37,13 @@ struct globber {
 
 static bool is_stars(const char *part)
 {
-    return part && same(part, "**");
+    return same(part, "**");
 }
 
 /* A ** may also stand for nothing. States come in order, so a repeat is never ahead of the last. */
 static void add_state(struct pool *pool, states *set, struct state state)
 {
-    for (bool more = true; more; more = is_stars(*state.part++)) {
+    for (bool more = true; more; more = *state.part && is_stars(*state.part++)) {
         size_t i = set->count;
         while (i && set->items[i - 1].pattern == state.pattern &&
                set->items[i - 1].part != state.part)

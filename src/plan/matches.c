@@ -70,7 +70,7 @@ static int find(struct expander *x, const struct setting *setting, struct glob_r
         return 0;
     if (known && !known->found && find_all(x) < 0)
         return -1;
-    const char **at = known && known->patterns.count
+    const char **at = known && known->found && known->patterns.count
                           ? bsearch(&setting->pattern, known->patterns.items, known->patterns.count,
                                     sizeof(*at), compare_strings)
                           : NULL;

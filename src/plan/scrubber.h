@@ -23,10 +23,10 @@ struct scrubber {
  * secret, so only what is known to be harmless stays. */
 struct place {
     const char *name;
-    bool guarded;
+    const char *outer;    /* the name of the table that holds it, or NULL */
     const char *previous; /* in a list, the item before, or "" */
     unsigned depth;
-    const char *outer; /* the name of the table that holds it, or NULL */
+    bool guarded;
 };
 
 /* secret.c */

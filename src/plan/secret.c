@@ -87,7 +87,7 @@ struct place place_within(struct place outer, const char *name)
     bool guards = outer.name && (is_telling(outer.name) || ends_with(outer.name, guard_ends));
     if (outer.name && strcasecmp(outer.name, "user") == 0 && strcasecmp(name, "signingkey") == 0)
         name = "signingkey";
-    return (struct place){name, outer.guarded || guards, NULL, outer.depth + 1, outer.name};
+    return (struct place){name, outer.name, NULL, outer.depth + 1, outer.guarded || guards};
 }
 
 /* The length of a reference to a variable: $NAME, ${NAME}, ${env.NAME} or {env:NAME}. */

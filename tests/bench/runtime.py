@@ -131,14 +131,17 @@ def files(host):
                       big=policy("big", "private = ~/big"), scrubbed=policy("scrubbed", "scrubbed = ~/app/*"),
                       new=policy("new", "[file /etc/crewrt-bench/file]", "line = text"))
     ratio = ms["big"] / ms["small"]
-    yield f"a private folder of 2 GB: {ratio:.2f} of the time with one file (target: 1.10 or less)", ratio <= 1.1
-    for name, what in (("small", "a private folder"), ("scrubbed", "12 scrubbed files"), ("new", "a [file] in /etc")):
+    yield (f"a private folder of 2 GB: {ratio:.2f} of the time with one file"
+           " (target: 1.10 or less)"), ratio <= 1.1
+    for name, what in (("small", "a private folder"), ("scrubbed", "12 scrubbed files"),
+                       ("new", "a [file] in /etc")):
         yield f"{what}: {ms[name] - ms['none']:.2f} ms on a start of {ms['none']:.2f}", None
 
     for number in range(50000):
         (host.ws / str(number % 2500)).mkdir(exist_ok=True)
         (host.ws / f"{number % 2500}/{number}.c").touch()
-    lines = [f"deny = ${{workspace}}/**/{name}" for name in (".env*", "*.pem", "*.key", "id_rsa", "secrets.*")]
+    lines = [f"deny = ${{workspace}}/**/{name}"
+             for name in (".env*", "*.pem", "*.key", "id_rsa", "secrets.*")]
     ms = host.compare(30, one=policy("one", lines[0]), five=policy("five", *lines))
     ratio = ms["five"] / ms["one"]
     yield (f"five ** rules over 50,000 files: {ms['five']:.0f} ms, {ratio:.2f} of the time with one"

@@ -59,19 +59,22 @@ class Explain(Lab):
                        "origin": f"{self.rules}:5"}, before["mounts"])
 
     def expect_the_plan_inside(self, **names):
-        """Every row is a mount with its access, and any other is the host's, a mirror's, or covered by /proc."""
+        """Every row is a mount with its access, and any other is the host's, a mirror's or under /proc."""
         plan = self.explain("-v", "--", "env", **names)
-        real = dict(line.split("=", 1) for line in self.ok(self.crewrt("run", "env", "-0", **names)).split("\0") if line)
+        real = dict(line.split("=", 1)
+                    for line in self.ok(self.crewrt("run", "env", "-0", **names)).split("\0") if line)
         planned = {item["name"]: item["value"] or real.get(item["name"]) for item in plan["environment"]}
         self.assertEqual(planned, real)
 
-        mounts = dict(line.split() for line in self.can("cut -d' ' -f5,6 /proc/self/mountinfo", **names).splitlines())
+        mounts = dict(line.split()
+                      for line in self.can("cut -d' ' -f5,6 /proc/self/mountinfo", **names).splitlines())
         rows = {row["path"]: row for row in plan["mounts"] if row["kind"] not in ("link", "folder")}
         for path, row in rows.items():
             if row["kind"] == "private" and path not in mounts:
                 self.can(f"test -w {shlex.quote(path)}", **names)
             elif row["kind"] != "device":
-                self.assertEqual(mounts.get(path, "")[:2], "ro" if row["access"] in ("none", "read") else "rw", row)
+                self.assertEqual(mounts.get(path, "")[:2],
+                                 "ro" if row["access"] in ("none", "read") else "rw", row)
         hosts = self.host("cut -d' ' -f5 /proc/self/mountinfo").split()
         for path in mounts.keys() - rows.keys() - set(hosts):
             is_mirrored = rows.get(os.path.dirname(path), {}).get("kind") == "mirror"
@@ -83,7 +86,8 @@ class Explain(Lab):
     def test_so_it_is_for_an_agent_in_a_lived_in_home(self):
         self.git_repo(self.ws)
         self.host("mkdir -p ~/kit ~/.local/bin; echo a=1 | tee ~/.npmrc ~/kit/conf app.ini")
-        self.policy("[filesystem]\nprivate = ~/kit\nscrubbed = ~/.npmrc\nscrubbed = ${workspace}/app.ini\n", "60-own.ini")
+        self.policy("[filesystem]\nprivate = ~/kit\nscrubbed = ~/.npmrc\nscrubbed = ${workspace}/app.ini\n",
+                    "60-own.ini")
         self.expect_the_plan_inside(agent="codex", network="none")
 
     def test_path_answers_agree_with_the_kernel(self):

@@ -14,7 +14,8 @@ class NewFiles(Lab):
         listing, mounts = self.can(LISTING), int(self.can(MOUNTS))
         self.add("/etc/made/deep/file")
         self.assertEqual((self.can(LISTING), int(self.can(MOUNTS))), (listing, mounts + 2))
-        for script in ("touch /etc/new", "touch /etc/made/new", "echo >>/etc/made/deep/file", "rm /etc/passwd"):
+        for script in ("touch /etc/new", "touch /etc/made/new", "echo >>/etc/made/deep/file",
+                       "rm /etc/passwd"):
             self.cannot(script)
 
     def test_other_rules_hold_beside_it(self):

@@ -8,7 +8,8 @@ READABLE = "find . -path ./.git -prune -o -type f -readable -printf '%P\\n' 2>/d
 
 class Patterns(Lab):
     def make(self, *names):
-        self.host("rm -rf ./* ./.[a-z]*; for f in " + shlex.join(names) + '; do mkdir -p "$(dirname "$f")"; echo >"$f"; done')
+        self.host("rm -rf ./* ./.[a-z]*; for f in " + shlex.join(names)
+                  + '; do mkdir -p "$(dirname "$f")"; echo >"$f"; done')
 
     def readable(self, *lines):
         self.policy("[filesystem]\n" + "".join(line.replace("@", "${workspace}") + "\n" for line in lines))
@@ -60,7 +61,8 @@ class Patterns(Lab):
         self.git_repo(self.ws)
         self.assertEqual(self.readable("deny = @/**/.env*", "except = @/**/.env.example"),
                          [".gitignore", "app/.env.example"])
-        self.assertEqual(self.can("echo more >>app/.env.example; git add -A; git status --short"), "M  app/.env.example")
+        self.assertEqual(self.can("echo more >>app/.env.example; git add -A; git status --short"),
+                         "M  app/.env.example")
 
     @needs("strace")
     def test_all_rules_share_one_walk(self):
@@ -77,8 +79,8 @@ class MatchWorkspace(Lab):
 
     def test_it_selects_a_folder_and_what_lies_in_it(self):
         self.host("ln -s $D/repos ~/work")
-        for pattern in (self.ws, f"{self.data}/repos/", f"{self.root}/*/a", f"{self.root}/**/{{a,c}}", "~/work/a",
-                        "~/work/[ac]", "*/repos/a"):
+        for pattern in (self.ws, f"{self.data}/repos/", f"{self.root}/*/a", f"{self.root}/**/{{a,c}}",
+                        "~/work/a", "~/work/[ac]", "*/repos/a"):
             self.assertTrue(self.applies(pattern), pattern)
         for pattern in (self.other, f"{self.data}/rep", f"{self.ws}/sub", f"{self.root}/*/b", "*/b"):
             self.assertFalse(self.applies(pattern), pattern)

@@ -1,7 +1,7 @@
 """filesystem.private: the command's own lasting copy of a file or a folder."""
 from lab import Lab, needs_root
 
-KIT = "mkdir -p ~/kit/sub/deep; echo 1 >~/kit/sub/f; echo 1 >~/kit/g; echo 1 >~/kit/sub/deep/h; echo 1 >~/kit.conf;"
+KIT = "mkdir -p ~/kit/sub/deep; echo 1 | tee ~/kit/sub/f ~/kit/g ~/kit/sub/deep/h ~/kit.conf"
 
 
 class Private(Lab):
@@ -42,19 +42,23 @@ class Files(Private):
         self.rules("private = ~/kit", "private = ~/*.conf")
         self.can("true")
         self.host("echo 22 >~/kit.conf; echo 22 >~/kit/sub/f")
-        self.assertEqual(self.words("cat ~/kit.conf ~/kit/sub/f ~/kit/g ~/other.conf"), ["old", "old", "1", "host"])
+        self.assertEqual(self.words("cat ~/kit.conf ~/kit/sub/f ~/kit/g ~/other.conf"),
+                         ["old", "old", "1", "host"])
 
     def test_a_home_for_one_run_forgets(self):
         self.host("mkdir -p $L/skel/kit; echo s >$L/skel/kit/g")
-        self.rules("private = ~/kit", "private = ~/kit.conf", "[home]", "scope = run", f"skeleton = {self.root}/skel")
+        self.rules("private = ~/kit", "private = ~/kit.conf", "[home]", "scope = run",
+                   f"skeleton = {self.root}/skel")
         for _ in range(2):
             self.assertEqual(self.words("cd; cat kit.conf kit/sub/f kit/g; sed -i s/1/2/ kit.conf kit/sub/f"),
                              ["1", "1", "s"])
         self.assertEqual(self.host("find $D/state-* -name kit.conf -o -name upper"), "")
 
     def test_outside_the_home(self):
-        self.host("mkdir $L/opt $D/hidden; cd $L/opt; echo 1 | tee conf other $D/hidden/conf $D/hidden/other $W/conf")
-        self.rules(f"private = {self.root}/opt/conf", "private = ${data_root}/hidden/conf", "private = ${workspace}/conf")
+        self.host("mkdir $L/opt $D/hidden; cd $L/opt;"
+                  "echo 1 | tee conf other $D/hidden/conf $D/hidden/other $W/conf")
+        self.rules(f"private = {self.root}/opt/conf", "private = ${data_root}/hidden/conf",
+                   "private = ${workspace}/conf")
         self.can("sed -i s/1/2/ $L/opt/conf $D/hidden/conf; echo 2 >conf")
         everything = "cat $L/opt/conf $D/hidden/conf conf $L/opt/other"
         self.assertEqual(self.words(everything), ["2", "2", "2", "1"])
@@ -64,9 +68,11 @@ class Files(Private):
 
     def test_links_into_dotfiles_leave_the_homes_own_folder_in_place(self):
         self.can("mkdir ~/.app; echo login >~/.app/login")
-        self.host("mkdir ~/dots; echo 1 >~/dots/conf; echo key >~/dots/key; ln -s ../kit ~/dots/kit; ln -s dots ~/.app")
+        self.host("mkdir ~/dots; echo 1 >~/dots/conf; echo key >~/dots/key;"
+                  "ln -s ../kit ~/dots/kit; ln -s dots ~/.app")
         self.rules("private = ~/.app/conf", "private = ~/.app/kit", "deny = ~/.app/kit/g")
-        self.assertEqual(self.words("cd ~/.app; sed -i s/1/2/ conf; cat conf login kit/sub/f"), ["2", "login", "1"])
+        self.assertEqual(self.words("cd ~/.app; sed -i s/1/2/ conf; cat conf login kit/sub/f"),
+                         ["2", "login", "1"])
         for hidden in ("~/.app/key", "~/dots/key", "~/.app/kit/g"):
             self.cannot(f"cat {hidden}")
 
@@ -112,7 +118,8 @@ class Files(Private):
 
 class Folders(Private):
     def test_every_kind_of_change_lasts(self):
-        self.can("cd ~/kit; echo 2 >>sub/f; rm g; rm -r sub/deep; mkdir -p sub/deep new/a; echo n >new/a/n; ln -s f sub/l")
+        self.can("cd ~/kit; echo 2 >>sub/f; rm g; rm -r sub/deep; mkdir -p sub/deep new/a;"
+                 "echo n >new/a/n; ln -s f sub/l")
         listing = "cd ~/kit; find . | sort"
         self.assertEqual(self.words(listing + "; cat sub/l"),
                          ". ./new ./new/a ./new/a/n ./sub ./sub/deep ./sub/f ./sub/l 1 2".split())
@@ -131,7 +138,8 @@ class Folders(Private):
         self.assertLess(int(self.host("du -sk $D/state-* | cut -f1")), 500)
 
     def test_runs_that_overlap_both_keep_their_changes(self):
-        runs = [self.running(f"cd ~/kit; mkdir made; echo {n} >made/{n}; echo; read x; cat made/{n}") for n in "ab"]
+        runs = [self.running(f"cd ~/kit; mkdir made; echo {n} >made/{n}; echo; read x; cat made/{n}")
+                for n in "ab"]
         self.assertEqual([self.ok(self.finish(run)) for run in runs], ["a", "b"])
         self.assertEqual(self.words("cat ~/kit/made/*"), ["a", "b"])
 
@@ -139,7 +147,8 @@ class Folders(Private):
         for script in ("true", "chmod 0 ~/kit", "ls ~/kit", "echo 2 >~/kit/g", "grep 2 ~/kit/g"):
             result = self.sandbox(script)
             self.assertEqual((result.returncode, result.stderr), (0, ""))
-        runs = [self.spawn([*self.argv(), "touch", self.home / "kit/g" if n % 4 else "file"]) for n in range(12)]
+        runs = [self.spawn([*self.argv(), "touch", self.home / "kit/g" if n % 4 else "file"])
+                for n in range(12)]
         self.assertEqual({run.wait() for run in runs}, {0})
         self.assertLessEqual(len(self.host("find $D/state-* -name upper").split()), 1)
 
@@ -156,7 +165,8 @@ class Folders(Private):
                    "scrubbed = ~/kit/sub/app.ini", "private = ~/kit/sub")
         self.can("cd ~/kit; cat g; echo real >out/f; sed -i s/1/2/ sub/app.ini")
         self.assertEqual((self.host("cat ~/kit/out/f"), self.can("cat ~/kit/sub/app.ini")), ("real", "a=2"))
-        for script in ("cat sub/deep/h", "echo >g", "mv sub/deep sub/x; cat sub/x/h", "rm sub/app.ini; cat sub/app.ini"):
+        for script in ("cat sub/deep/h", "echo >g", "mv sub/deep sub/x; cat sub/x/h",
+                       "rm sub/app.ini; cat sub/app.ini"):
             self.cannot(f"cd ~/kit; {script}")
         self.assertEqual(self.can("cat ~/kit/sub/app.ini"), "a=1")
 

@@ -14,7 +14,8 @@ class Scrubbed(Lab):
         self.host(f"cat >~/.app/{name}", input=text)
 
     def test_the_settings_arrive_and_the_secret_is_kept_nowhere(self):
-        self.save("npmrc", f"@acme:registry=https://me:{SECRET}@example.com/\n//example.com/:_authToken={SECRET}\n")
+        self.save("npmrc",
+                  f"@acme:registry=https://me:{SECRET}@example.com/\n//example.com/:_authToken={SECRET}\n")
         self.assertEqual(self.can("cat ~/.app/npmrc"), "@acme:registry=https://example.com/")
         self.assertEqual(self.host(f"grep -rl {SECRET} $L"), f"{self.home}/.app/npmrc")
         self.assertNotIn(SECRET, self.ok(self.crewrt("explain", "--json", "-v")))
@@ -51,13 +52,15 @@ class Scrubbed(Lab):
     def test_it_stays_covered_when_the_host_replaces_the_file(self):
         self.host(f"echo 'token={SECRET}' >app.ini")
         self.policy("[filesystem]\nscrubbed = ${workspace}/app.ini\n")
-        run = self.running("cat app.ini; echo; read x; for i in $(seq 1000); do grep -qs token app.ini || exit 0;"
+        run = self.running("cat app.ini; echo; read x;"
+                           "for i in $(seq 1000); do grep -qs token app.ini || exit 0;"
                            "sleep .02; done; exit 1")
         self.host("sed -i s/=/=new-/ app.ini")
         self.ok(self.finish(run))
 
     def test_oversized_and_odd_files_are_refused_at_once(self):
-        self.host("cd ~/.app; truncate -s 4G big.ini; mkfifo pipe.ini; mkdir folder; echo a=1 | iconv -t UTF-16 >wide")
+        self.host("cd ~/.app; truncate -s 4G big.ini; mkfifo pipe.ini; mkdir folder;"
+                  "echo a=1 | iconv -t UTF-16 >wide")
         result = self.sandbox("ls -A ~/.app 2>/dev/null || :")
         self.assertEqual(self.ok(result), "")
         for reason in ("larger than 1 MiB", "neither a file nor a folder", "it is a folder", "UTF-16"):
