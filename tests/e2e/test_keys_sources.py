@@ -199,3 +199,17 @@ class Advice(KeyLab):
         self.assertEqual(self.said("true", *skeleton, agent="dev"), "")
         self.host("touch $L/skeleton/.codex/auth.json")
         self.assertRegex(self.said("true", *skeleton, agent="dev"), "warning: the skeleton .*auth.json")
+
+    def test_only_a_refusal_by_a_host_whose_token_was_scrubbed_is_named(self):
+        self.far(80)
+        self.host("echo //example.org/:_authToken=$REAL_KEY >~/.npmrc")
+
+        def after(host, status):
+            url = f"http://{host}/raw?bytes=HTTP/1.1+{status}+No%0d%0a%0d%0a"
+            return self.said(f"curl -s '{url}' '{url}'", "-o", "filesystem.scrubbed=~/.npmrc", agent="dev",
+                             network="public")
+        for status in (401, 403):
+            self.assertEqual(after("example.org", status).count("example.org answered 401 or 403"), 1)
+        self.assertEqual(after("example.org", 404) + after("www.example.com", 401), "")
+        self.policy("[policy]\nlock = credential.*\n", "60-lock.ini")
+        self.assertRegex(after("example.org", 401), r"^crewrt: .*ask the admin.*\n$")

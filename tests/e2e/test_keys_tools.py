@@ -2,6 +2,7 @@
 import argparse
 import base64
 import io
+import re
 import runpy
 import subprocess
 
@@ -108,6 +109,25 @@ class Tools(netlab.NetLab):
         self.assertEqual(set(server.seen), {"GET"})
         self.can(publish, "-o", "credential.npm.method=PUT", **LIST)
         self.assertIn("PUT", server.seen)
+
+    @needs("npm")
+    def test_the_notice_about_a_scrubbed_token_works_when_followed(self):
+        make_routes = runpy.run_path(FIXTURES / "mock_registry.py")["make_routes"]
+        plain, near = self.far(8080, Guarded), self.near(Guarded)
+        how = ("-o", "filesystem.scrubbed=~/.npmrc", "--allow-host", "npm.example.com", "--allow-host",
+               "npm.example.com:8080", "--forward", near.port)
+        for number, (server, url) in enumerate(((self.guarded(KEY), "https://npm.example.com"),
+                                                (plain, "http://npm.example.com:8080"),
+                                                (near, f"http://127.0.0.1:{near.port}"))):
+            server.key, server.routes = KEY, make_routes([f"left{number}"], url)
+            self.host("cat >~/.npmrc", input=f"registry={url}/\n{url.split(':', 1)[1]}/:_authToken={SECRET}\n")
+            install = f"npm install -s --no-audit --no-save left{number}"
+            said = self.sandbox(install, *how, **LIST).stderr
+            self.assertIn("401 or 403", said)
+            self.assertNotIn(SECRET, said)
+            self.policy(said[said.index("\n[credential"):])
+            self.ok(self.crewrt("key set", re.search(r"crewrt key set (\S+)", said)[1], input=SECRET))
+            self.unseen(install, *how)
 
     @needs("bun")
     def test_bun_installs(self):
