@@ -22,7 +22,6 @@ BuildRequires:  iproute
 BuildRequires:  python3
 BuildRequires:  util-linux
 Requires:       diffutils
-Requires:       diffutils
 Recommends:     ca-certificates
 Suggests:       git-core
 
