@@ -120,7 +120,8 @@ class Tools(netlab.NetLab):
                                                 (plain, "http://npm.example.com:8080"),
                                                 (near, f"http://127.0.0.1:{near.port}"))):
             server.key, server.routes = KEY, make_routes([f"left{number}"], url)
-            self.host("cat >~/.npmrc", input=f"registry={url}/\n{url.split(':', 1)[1]}/:_authToken={SECRET}\n")
+            self.host("cat >~/.npmrc",
+                      input=f"registry={url}/\n{url.split(':', 1)[1]}/:_authToken={SECRET}\n")
             install = f"npm install -s --no-audit --no-save left{number}"
             said = self.sandbox(install, *how, **LIST).stderr
             self.assertIn("401 or 403", said)
@@ -145,11 +146,13 @@ class Tools(netlab.NetLab):
     def test_java_trusts_the_authority_beside_its_own(self):
         self.guarded(KEY, {"/a": ("text/plain", b"private")})
         self.install("npm-registry.ini", "npm")
-        self.host("cat >Get.java", input="""class Get { public static void main(String[] words) throws Exception {
-            java.net.URI.create(words[0]).toURL().openStream().transferTo(System.out); }}""")
+        self.host("cat >Get.java", input="""class Get {
+            public static void main(String[] words) throws Exception {
+                java.net.URI.create(words[0]).toURL().openStream().transferTo(System.out); }}""")
         aliases = "keytool -list -rfc -cacerts -storepass changeit | sed -n 's/^Alias name: //p'"
         inside = self.unseen(f"java Get.java https://npm.example.com/a; echo; {aliases}")
-        self.assertCountEqual(inside.splitlines(), ["private", "crewrt-run", *self.host(aliases).splitlines()])
+        self.assertCountEqual(inside.splitlines(),
+                              ["private", "crewrt-run", *self.host(aliases).splitlines()])
 
     def one_key_serves_two_repos(self, command, key, example, url):
         """Afterwards the example takes the key from a command instead."""

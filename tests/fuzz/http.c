@@ -40,7 +40,8 @@ static buffer read_message(struct pool *pool, struct http_message *message, llht
         if (message->stage == MESSAGE_HEAD)
             message_read_head(message, in);
         message->chunk_output = false;
-        message_pass_body(message, in, body);
+        if (message->stage == MESSAGE_BODY)
+            message_pass_body(message, in, body);
     }
     message->chunk_output = message->chunked;
     evbuffer_free(in);

@@ -52,6 +52,7 @@ Test(http, a_message_is_written_anew_and_ends_where_it_should)
         {"CONNECT a:1 HTTP/1.1\r\n\r\nearly", "\r\n|early"},
         {"HTTP/1.1 204\r\nA: a\r\n\r\nnext", "A: a\r\n\r\n|next"},
         {"HTTP/1.1 204 \r\nA: a\r\n\r\nnext", "A: a\r\n\r\n|next"},
+        {"HTTP/1.1 100 X\r\n" CHUNKED "next", CHUNKED "|next"},
         {"HTTP/1.1 304 X\r\nContent-Length: 4\r\n\r\nnext", "Content-Length: 4\r\n\r\n|next"},
     };
     array_each (row, rows) {
