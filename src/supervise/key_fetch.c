@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <sys/wait.h>
@@ -103,6 +104,21 @@ static _Noreturn void become_command(const char *program, const strings *command
     _exit(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE);
 }
 
+/* If this process is killed, the kernel ends the command, but not what the command has started. */
+static pid_t guard_group(pid_t group)
+{
+    pid_t pid = child_fork();
+    if (pid != 0)
+        return pid;
+    sigset_t term;
+    sigemptyset(&term);
+    sigaddset(&term, SIGTERM);
+    if (fd_close_others(NULL, 0) == 0 && sigprocmask(SIG_BLOCK, &term, NULL) == 0 &&
+        prctl(PR_SET_PDEATHSIG, SIGTERM, 0, 0, 0) == 0 && sigwait(&term, &(int){0}) == 0)
+        (void)kill(-group, SIGKILL);
+    _exit(0);
+}
+
 static const char *run_command(struct pool *pool, const struct host_facts *facts,
                                const struct credential *c, struct error *err)
 {
@@ -120,7 +136,8 @@ static const char *run_command(struct pool *pool, const struct host_facts *facts
         become_command(program, &c->command, &environment, theirs);
     AUTO_FD int writer = pid < 0 ? -1 : (int)syscall(SYS_pidfd_open, pid, 0);
     fd_close(&theirs);
-    if (writer < 0 || collect(pool, ours, writer, &bytes) < 0 || waitpid(pid, &status, 0) < 0) {
+    __attribute__((cleanup(child_end))) pid_t guard = writer < 0 ? -1 : guard_group(pid);
+    if (guard < 0 || collect(pool, ours, writer, &bytes) < 0 || waitpid(pid, &status, 0) < 0) {
         fail_collecting(program, err);
         if (pid > 0)
             (void)kill(-pid, SIGKILL);

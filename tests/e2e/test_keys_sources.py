@@ -2,6 +2,7 @@
 import json
 import os
 import shlex
+import subprocess
 
 from keylab import API, KEY, LIST, LOOK_AROUND, SECRET, KeyLab
 from lab import wait_for
@@ -94,6 +95,15 @@ class Sources(KeyLab):
                             ("./give", "not absolute"), ("/absent", "status 127")):
             self.credential(source=f"from-command = {line}")
             self.refused(naming=cause, **LIST)
+
+    def test_a_command_that_hangs_ends_with_crewrt(self):
+        def processes(*pattern):
+            return subprocess.run(["pgrep", *pattern], capture_output=True).stdout.split()
+        self.credential(source="from-command = sh -c 'sleep 777; :'")
+        run = self.spawn(self.argv("--", "true", **LIST))
+        wait_for(lambda: processes("-fx", "sleep 777") and not processes("-r", "R,D", "-x", "crewrt"))
+        run.terminate()
+        wait_for(lambda: not processes("-fx", "sleep 777"))
 
     def test_it_never_finds_what_a_run_could_have_written(self):
         self.can("true", repo="b", cwd=self.other)
