@@ -117,7 +117,9 @@ int parse_path(struct pool *pool, struct setting *setting, struct error *err)
 
 int parse_folder_pattern(struct pool *pool, struct setting *setting, struct error *err)
 {
-    return *setting->text == '*' ? 0 : parse_path(pool, setting, err);
+    if (*setting->text == '*')
+        setting->text = path_clean(pool, setting->text);
+    return parse_path(pool, setting, err);
 }
 
 int parse_device(struct pool *pool, struct setting *setting, struct error *err)

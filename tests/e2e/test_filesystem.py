@@ -16,6 +16,8 @@ class Defaults(Lab):
 
     def test_the_system_is_read_only_and_nosuid(self):
         writable = {"/dev/pts", "/dev/shm", "/proc", "/tmp", "/var/tmp", str(self.ws), str(self.home)}
+        # The machine may have settings outside the home that get a scrubbed copy, such as npm's.
+        writable |= {row["path"] for row in self.explain()["mounts"] if row["kind"] == "private"}
         cache, *mounts = self.can("echo $CREWRT_CACHE; cat /proc/self/mountinfo").splitlines()
         for _, _, _, _, path, flags, *_ in map(str.split, mounts):
             self.assertIn("nosuid", flags, path)

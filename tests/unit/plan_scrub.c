@@ -204,7 +204,7 @@ Test(scrub, what_is_unsure_stays_hidden)
         {"/a.json", "{\"a\": \"hush"},
         {"/a.json", "{\"a\": 1} hush"},
         {"/a.json", "{\"a\" \"hush\"}"},
-        {"/.yarnrc", "\"a b\n_authToken \"hush\""},
+        {"/.yarnrc", "\"@a b\n_authToken \"hush\""},
         {"/a.toml", "token hush"},
         {"/a.toml", "a = \"\\x68ush\""},
         {"/a.yml", "a: &b hush\ntoken: *b"},
