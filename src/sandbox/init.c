@@ -97,7 +97,7 @@ static int open_notifier(struct init *init)
 
 static int fork_command(struct init *init)
 {
-    AUTO_FD int sysctl = init->start.sysctl = open("/proc/sys", O_PATH | O_CLOEXEC);
+    init->start.sysctl = open("/proc/sys", O_PATH | O_CLOEXEC);
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0 ||
         (init->reaper.command = fork()) < 0)
@@ -109,6 +109,7 @@ static int fork_command(struct init *init)
         command_become(&init->start);
     }
     fd_close(&init->start.init);
+    fd_close(&init->start.sysctl);
     return 0;
 }
 

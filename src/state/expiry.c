@@ -50,6 +50,17 @@ static void remove_blank(struct pool *pool, const struct folder *state)
     }
 }
 
+/* The context is the IDs of the running sandboxes. */
+static int expire_log(const struct tree_entry *entry, void *context)
+{
+    AUTO_POOL struct pool pool = {0};
+    if (entry->depth == 2 && S_ISREG(entry->stat.stx_mode) && has_suffix(entry->name, LOG_SUFFIX) &&
+        time(NULL) - entry->stat.stx_mtime.tv_sec > MAX_AGE &&
+        !sorted_contain(context, pool_strndup(&pool, entry->name, strcspn(entry->name, "+"))))
+        (void)unlinkat(entry->dir, entry->name, 0);
+    return 0;
+}
+
 /* One link stays, so that the repo can be listed as lost. */
 static void remove_dead_links(struct pool *pool, const char *state, const char *repo)
 {
@@ -62,7 +73,7 @@ static void remove_dead_links(struct pool *pool, const char *state, const char *
 
 void runs_tidy(struct pool *pool, const struct folder *state)
 {
-    runs live = {0}, ended = {0}, logged = {0};
+    runs live = {0}, ended = {0};
     strings running = {0};
     struct error ignored;
     if (runs_list_live(pool, state->path, &live, &ignored) < 0)
@@ -80,10 +91,7 @@ void runs_tidy(struct pool *pool, const struct folder *state)
     vec_each (run, &ended)
         if (!quarantines_of(pool, &quarantined, run->id).count)
             (void)remove_if_older(run->path, MAX_AGE);
-    (void)logs_list(pool, state->path, NULL, &logged, &ignored);
-    vec_each (run, &logged)
-        if (!sorted_contain(&running, run->id))
-            (void)remove_if_older(log_of(pool, state->path, run), MAX_AGE);
+    (void)tree_walk(state->fd, LOGS, &(struct tree_walk){expire_log, &running});
     strings repos = repos_list(pool, state->path);
     vec_each (repo, &repos)
         remove_dead_links(pool, state->path, *repo);

@@ -7,8 +7,6 @@
 #include "base/path.h"
 #include "base/text.h"
 
-#define SUFFIX ".jsonl"
-
 const char *logs_folder(struct pool *pool, const char *state, const char *repo)
 {
     return pool_printf(pool, "%s/" LOGS "/%s", state, repo_key(pool, repo));
@@ -16,7 +14,7 @@ const char *logs_folder(struct pool *pool, const char *state, const char *repo)
 
 const char *log_path(struct pool *pool, const char *state, const struct log_name *name)
 {
-    return pool_printf(pool, "%s/%s+%s" SUFFIX, logs_folder(pool, state, name->repo), name->run,
+    return pool_printf(pool, "%s/%s+%s" LOG_SUFFIX, logs_folder(pool, state, name->repo), name->run,
                        name->agent);
 }
 
@@ -38,7 +36,7 @@ int log_create(struct pool *pool, const struct folder *state, const struct log_n
 
 int logs_list(struct pool *pool, const char *state, const char *repo, runs *out, struct error *err)
 {
-    return runs_list_files(pool, path_join(pool, state, LOGS), repo, SUFFIX, out, err);
+    return runs_list_files(pool, path_join(pool, state, LOGS), repo, LOG_SUFFIX, out, err);
 }
 
 void log_remove(struct pool *pool, const struct folder *state, const char *repo, const char *run)

@@ -5,6 +5,7 @@
 #include "state/runs.h"
 
 #define LOGS "logs"
+#define LOG_SUFFIX ".jsonl"
 
 struct log_name {
     const char *repo, *agent, *run;

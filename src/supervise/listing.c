@@ -87,7 +87,8 @@ void listing_started(struct listing *listing, const struct plan *plan, json_t *e
         AUTO_POOL struct pool pool = {0};
         const struct log_name name = {plan->facts->repo, plan->facts->agent, plan->run};
         struct error ignored;
-        AUTO_FD int log = log_create(&pool, listing->record.state, &name, &ignored);
+        int log = log_create(&pool, listing->record.state, &name, &ignored);
+        fd_close(&log);
         json_object_set_new(event, "home", json_text(plan->home_source));
         json_object_set_new(event, "log", json_text(log_path(&pool, plan->facts->state, &name)));
     }

@@ -35,7 +35,8 @@ def running(host, count):
     try:
         for number in range(count):
             argv = [*host.crewrt("--name", f"r{number}", repo=str(number % 50)), "sh", "-c", "echo; exec cat"]
-            runs.append(subprocess.Popen(argv, cwd=host.ws, env=host.env, stdin=reader, stdout=subprocess.PIPE))
+            runs.append(subprocess.Popen(argv, cwd=host.ws, env=host.env, stdin=reader,
+                                         stdout=subprocess.PIPE))
             with runs[-1].stdout as output:
                 assert output.readline(), "a sandbox did not start"
         yield

@@ -95,7 +95,8 @@ class InAService(RunLab):
         self.rejected(result, "add Delegate=yes to that unit")
         # In a slice of its own, no other unit has caused the controller to be enabled.
         script = self.line("-o", "process.max-cpu=1") + "true"
-        self.rejected(self.service(script, "--slice=one", "-pDelegate=memory"), "not given the cpu controller")
+        self.rejected(self.service(script, "--slice=one", "-pDelegate=memory"),
+                      "not given the cpu controller")
         self.ok(self.service(script, "--slice=two", "-pDelegate=cpu"))
 
     def test_a_runner_starts_many_and_nothing_is_left(self):

@@ -44,7 +44,8 @@ class Layers(Exec):
         (self.ws / "layers").write_text(LAYERS)
         script = "exec 3<&0; sh layers >first 3<&-; echo $CREWRT_RUN; exec sleep 600"
         with open(self.root / "input") as file:
-            run = self.spawn(self.argv(*options, "sh", "-c", script, **more), stdin=file, stdout=-1, text=True,
+            run = self.spawn(self.argv(*options, "sh", "-c", script, **more), stdin=file, stdout=-1,
+                             text=True,
                              env={"KEPT": "first", "SECRET": "first"}, umask=0o027)
             run.id = run.stdout.readline().strip()
             second = self.ok(self.exec(run.id, "sh", "-c", "sh layers", stdin=file,
@@ -57,7 +58,8 @@ class Layers(Exec):
         seen = self.both("--env", "KEPT", "-o", "process.max-open-files=77", "-o", "process.max-processes=99",
                          "-o", "process.deny-syscall=fsync", network="allowlist")
         for line in ("CapEff:\t0+", "CapBnd:\t0+", "NoNewPrivs:\t1", "Seccomp:\t2", "KEPT=first", "0027",
-                     "Max open files +77 +77 .*", "Max processes +100 +100 .*", "0\n1\n2\n3\nworkspace worked",
+                     "Max open files +77 +77 .*", "Max processes +100 +100 .*",
+                     "0\n1\n2\n3\nworkspace worked",
                      "rename worked",
                      *(f"{what} failed" for what in ("hidden", "read-only", "landlock", "nesting",
                                                      "denied-call", "init"))):
@@ -96,7 +98,8 @@ class Use(Exec):
         self.assertEqual(self.exec(run.id, "sh", "-c", "kill -USR1 $$").returncode, 128 + signal.SIGUSR1)
         self.assertEqual(self.exec(run.id, "./file").returncode, 126)
         result = self.exec(run.id, "no-such-tool")
-        self.assertEqual((result.returncode, result.stderr), (127, "crewrt: no-such-tool: command not found\n"))
+        self.assertEqual((result.returncode, result.stderr),
+                         (127, "crewrt: no-such-tool: command not found\n"))
         self.assertEqual(self.ok(self.exec(run.id, "printf", "[%s]", "", "--", "-q", "x" * 100000)),
                          f"[][--][-q][{'x' * 100000}]")
         self.assertEqual(self.ok(self.finish(run)), "reply")
@@ -114,8 +117,10 @@ class Use(Exec):
         self.assertEqual(self.ok(self.exec("pwd", cwd=self.ws / "sub")), str(self.ws / "sub"))
         self.assertEqual(self.ok(self.exec("web", "pwd", cwd=self.root)), str(self.ws))
         ended = self.can("echo $CREWRT_RUN")
-        for words, naming in (((), "needs a command"), (("web",), "needs a command"), ((ended, "true"), "ended"),
-                              (("wbe", "--", "true"), "no run 'wbe'"), (("web", "-q", "true"), "options before")):
+        for words, naming in (((), "needs a command"), (("web",), "needs a command"),
+                              ((ended, "true"), "ended"),
+                              (("wbe", "--", "true"), "no run 'wbe'"),
+                              (("web", "-q", "true"), "options before")):
             self.rejected(self.exec(*words), naming)
         self.start()
         self.rejected(self.exec("true"), "2 sandboxes")

@@ -49,14 +49,16 @@ class Forget(StateLab):
 
     def test_all_of_one_repo_goes_and_nothing_else(self):
         self.use("a/b"), self.use("ab"), self.killed(repo="ab")
+        self.ok(self.verb("cache gc"))  # or a later run would do that on the side
         others = self.kept()
         self.use("a"), self.use("a", agent="other"), self.killed()
         before = self.kept()
         planned = json.loads(self.ok(self.forget("--dry-run", "--json")))
         self.assertEqual(self.kept(), before)
-        self.assertEqual(set(planned["removed"]), {"homes", "copies", "quarantine", "logs", "records", "caches"})
+        self.assertEqual(set(planned["removed"]),
+                         {"homes", "copies", "quarantine", "logs", "records", "caches"})
         self.assertIn("removed the homes of a (", self.ok(self.forget()))
-        self.assertEqual([path for path in self.kept() if not re.search(r"/\+(trash|lock)$", path)], others)
+        self.assertEqual(self.kept(), others)
         self.assertEqual((self.ws / "file").read_text(), "mine\n")
         self.assertIn("nothing is kept for a", self.ok(self.forget()))
 
@@ -109,7 +111,8 @@ class Forget(StateLab):
         self.can(MARK)
         self.host("mkdir $L/skeleton; touch $L/skeleton/.rc")
         for agent in (None, "dev"):
-            result = self.crewrt("run", "-o", f"home.skeleton={self.root}/skeleton", "no-such-tool", agent=agent)
+            result = self.crewrt("run", "-o", f"home.skeleton={self.root}/skeleton", "no-such-tool",
+                                 agent=agent)
             self.assertEqual(result.returncode, 127)
         self.assertEqual(os.listdir(self.state / "homes/a"), ["dev"])
         self.can("ls ~/mark")
@@ -156,7 +159,8 @@ class Log(StateLab):
     def test_a_run_with_no_traffic_has_an_empty_log(self):
         noisy = self.can(REFUSED, "--name", "noisy", network="allowlist")
         quiet = self.can(MARK)
-        self.assertEqual(self.ok(self.verb("log")), f"# Run {quiet}: repo a, agent dev\n# Nothing was logged.")
+        self.assertEqual(self.ok(self.verb("log")),
+                         f"# Run {quiet}: repo a, agent dev\n# Nothing was logged.")
         self.assertEqual(self.ok(self.verb("log", "--json", quiet)), "")
         for word in (noisy, noisy[:12], "noisy"):
             self.assertEqual(json.loads(self.ok(self.verb("log", "--json", word)))["host"], "example.com")

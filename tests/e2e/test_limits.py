@@ -21,7 +21,8 @@ class Limits(RunLab):
         self.can("true", "-o", "process.max-cpu=off")
 
     def test_values(self):
-        for text, cpus in (("2", 2), ("0.5", 0.5), (".25", 0.25), ("1.05", 1.05), ("150%", 1.5), ("off", None)):
+        for text, cpus in (("2", 2), ("0.5", 0.5), (".25", 0.25), ("1.05", 1.05), ("150%", 1.5),
+                           ("off", None)):
             process = self.explain("-o", f"process.max-cpu={text}", "-o", "process.max-memory=2M")["process"]
             self.assertEqual((process["max_cpu"], process["max_memory"]), (cpus, 2 << 20))
         for text in ("0", "0%", "0.001", "-1", "1.", ".", "%", "1.5%", "1e3", "two", "9" * 30):

@@ -42,7 +42,9 @@ class Status(Lab):
         self.assertEqual(Path(started.pop("log")).read_text(), "")
         self.assertEqual(fixed(started), {"event": "started", "repo": "a", "agent": "dev",
                                           "workspace": str(self.ws), "cache": cache})
-        self.assertEqual(fixed(exited), {"event": "exited", "status": 3, "signal": None, "timed_out": False})
+        self.assertEqual(fixed(exited),
+                         {"event": "exited", "status": 3, "signal": None, "timed_out": False,
+                          "out_of_memory": False})
         self.assertEqual((started["run"], exited["run"]), (run, run))
 
     def test_exited_tells_what_was_used_by_orphans_too(self):
@@ -56,12 +58,14 @@ class Status(Lab):
         run, stream = self.start("sleep", "600")
         os.kill(json.loads(stream.readline())["pid"], signal.SIGTERM)
         self.assertEqual(fixed(json.loads(stream.read())),
-                         {"event": "exited", "status": 143, "signal": 15, "timed_out": False})
+                         {"event": "exited", "status": 143, "signal": 15, "timed_out": False,
+                          "out_of_memory": False})
         self.assertEqual(run.wait(), 143)
 
     def test_a_time_out(self):
         self.assertEqual(fixed(self.events("--timeout", "1s", "sleep", "600", status=124)[-1]),
-                         {"event": "exited", "status": 124, "signal": 15, "timed_out": True})
+                         {"event": "exited", "status": 124, "signal": 15, "timed_out": True,
+                          "out_of_memory": False})
 
     def test_the_command_s_125_is_told_from_crewrt_s(self):
         self.assertEqual(self.events("sh", "-c", "exit 125", status=125)[-1]["event"], "exited")
