@@ -248,6 +248,10 @@ static void extend_path(struct planner *p)
             add_bin_folders(p, &folders, setting->text);
         else
             add_bin_folder(p, &folders, setting->text);
+    /* A tool installs its programs straight into a folder such as GOBIN. */
+    setting_each (override, p->policy, KEY_CACHE_OVERRIDE)
+        if (has_suffix(override->text, "BIN") && current_value(p, override->text))
+            add_to_path(p, &folders, current_value(p, override->text));
     put(p, "PATH", text_join(p->pool, &folders, ":"), path ? path->origin : BY_DEFAULT);
 }
 

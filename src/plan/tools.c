@@ -1,11 +1,13 @@
-/* The step of planning that brings in the user's set-up, and its two smallest parts. */
+/* The step of planning that brings in the user's set-up, and its smallest parts. */
 #include "plan/tools.h"
 
 #include <grp.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "base/path.h"
 #include "base/text.h"
+#include "plan/layout.h"
 
 enum {
     DATABASE_LIMIT = 16 << 20
@@ -51,18 +53,29 @@ static void name_account(struct exposure *e)
                        pool_printf(p->pool, "%s:x:%u:\n", group->gr_name, group->gr_gid));
 }
 
+/* Settings under /usr are the machine's, and are read where they lie, as those under /etc are. */
+static void leave_machines_files(struct planner *p)
+{
+    vec_each (rule, &p->plan->layout.rules)
+        if (rule->kind == MOUNT_PRIVATE && (rule->flags & RULE_YIELDS) && S_ISREG(rule->at.mode) &&
+            path_below(rule->at.path, "/usr") &&
+            same(layout_mount_at(&p->plan->layout, path_parent(p->pool, rule->at.path))->path,
+                 "/")) {
+            rule->flags |= RULE_WITHHELD;
+            rule->skipped = "it belongs to the machine, and is readable as it is";
+        }
+}
+
 int plan_tools(struct planner *p)
 {
-    struct layout *layout = &p->plan->layout;
-    size_t before = layout->rules.count;
     struct exposure e = exposure_begin(p);
+    leave_machines_files(p);
     expose_kept_paths(&e);
     expose_programs(&e);
     name_account(&e);
     if (git_expose_user(&e) < 0)
         return -1;
     plan_links(&e);
-    if (layout->rules.count > before)
-        layout_decide(p->pool, layout);
+    layout_decide(p->pool, &p->plan->layout);
     return 0;
 }
