@@ -79,7 +79,7 @@ class Remote(NetLab):
                   f"git remote add origin {url}")
 
     def pushes(self, **more):
-        self.can("git switch -qc topic; git push -q; git fetch -q", network=None, **more)
+        self.can("git switch -qc topic; git push -q origin topic; git fetch -q", network=None, **more)
         self.assertEqual(self.host("git -C $L/served/acme/api.git log --format=%s topic"), "first")
 
     @needs("curl")

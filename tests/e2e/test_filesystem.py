@@ -26,7 +26,8 @@ class Defaults(Lab):
 
     def test_homes_and_run_are_empty(self):
         self.host("mkdir ~/.ssh; echo key >~/.ssh/id")
-        self.assertEqual(self.can("find /home /root /mnt /media ~ -mindepth 1 2>/dev/null || :"), "")
+        self.assertEqual(self.can("find /home /root /mnt /media -mindepth 1 2>/dev/null || :"), "")
+        self.assertEqual(self.can("cd; find . ! -type d"), "./.local/share/pnpm/store")
         self.assertEqual(self.can("find /run -type s"), "")
 
     def test_tools_in_the_home_show_and_their_credentials_do_not(self):

@@ -26,7 +26,7 @@ class Scopes(Lab):
 
     def test_it_keeps_its_path_and_is_closed_to_others(self):
         self.host("mkdir ~/.ssh; touch ~/.ssh/id ~/.netrc")
-        self.assertEqual(self.can("echo $HOME; stat -c %a ~; ls -A ~").split(), [str(self.home), "700"])
+        self.assertEqual(self.can("echo $HOME; stat -c %a ~; find ~ -type f"), f"{self.home}\n700")
 
     def test_the_default_data_root_lies_in_the_home_and_is_hidden(self):
         self.host("mkdir ~/project; cd ~/project; c='crewrt run --network none'; $c --agent one touch ~/one;"
@@ -94,34 +94,34 @@ class Skeleton(Lab):
             self.can(f"chmod 700 ~/.config; rm -rf ~/.config/tool; chmod {mode} ~/.config")
             self.can("true")
 
-    def test_the_hosts_file_covers_it_where_a_rule_shows_that(self):
+    def test_its_file_wins_over_a_copy_of_the_hosts(self):
         self.host("echo '[user] name = skeleton' >$L/skeleton/.gitconfig")
         self.host("echo '[user] name = host' >~/.gitconfig")
-        self.can("grep host ~/.gitconfig")
-        self.host("rm ~/.gitconfig")
         self.can("grep skeleton ~/.gitconfig")
+        self.host("rm $L/skeleton/.gitconfig")
+        self.can("grep host ~/.gitconfig", repo="b")
 
 
 class Hostile(Lab):
     def install_tools(self):
-        self.host("mkdir -p ~/.local/bin; echo tool >~/.local/bin/tool; echo '# git' >~/.gitconfig")
+        self.host("mkdir -p ~/.local/bin; echo tool >~/.local/bin/tool; echo '[git]' >~/.gitconfig")
 
     def test_a_mount_point_is_never_made_through_a_link(self):
-        self.can("ln -s $D/repos/b ~/.local; ln -s $D/repos/b/made ~/.gitconfig")
+        self.can("rm -r ~/.local; ln -s $D/repos/b ~/.local; ln -s $D/repos/b/made ~/.gitconfig")
         self.install_tools()
         result = self.sandbox("cat ~/.local/bin/tool ~/.gitconfig")
-        self.assertEqual(self.ok(result), "tool\n# git")
+        self.assertEqual(self.ok(result), "tool\n[git]")
         self.assertIn(".local.displaced-", result.stderr)
         self.assertEqual(self.host("ls $D/repos/b"), "file")
 
     def test_what_is_in_the_way_is_kept(self):
-        self.can("echo precious >~/.local; mkdir ~/.gitconfig; echo too >~/.gitconfig/file")
+        self.can("rm -r ~/.local; echo precious >~/.local; mkdir ~/.gitconfig; echo too >~/.gitconfig/file")
         self.install_tools()
         self.assertEqual(self.can("cat ~/.local.displaced-* ~/.gitconfig.displaced-*/file").split(),
                          ["precious", "too"])
 
     def test_closed_folders_do_not_stop_the_next_run(self):
-        self.can("mkdir ~/.local; chmod 0 ~/.local ~")
+        self.can("chmod 0 ~/.local ~")
         self.install_tools()
         self.assertEqual(self.can("chmod 700 ~/.local; cat ~/.local/bin/tool; touch ~/new"), "tool")
 
