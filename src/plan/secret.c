@@ -329,6 +329,8 @@ static const char *scrub_item(struct scrubber *s, struct place place, const char
 /* The user chooses these names, so a tool may well be called 1password, or an alias keys. */
 static bool is_version_or_alias(struct place place, const char *value)
 {
+    if (place.outer && same(place.outer, "overrides"))
+        return *place.name == '/'; /* rustup's toolchain for a folder */
     if (place.outer && same(place.outer, "tools"))
         return same(value, "latest") || (strlen(value) < 12 && !value[strspn(value, DIGITS ".")]);
     return place.outer && same(place.outer, "alias") && (*value == '!' || strstr(value, " -"));

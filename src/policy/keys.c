@@ -40,6 +40,7 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_DEVICE]             = {"filesystem", "device", parse_device, STAGE_RULES, RULE | KEY_OPTIONAL},
     [KEY_COPY]               = {"filesystem", "copy", parse_path, STAGE_RULES, RULE | KEY_OPTIONAL},
     [KEY_LINK]               = {"filesystem", "link", parse_link, STAGE_RULES, LIST},
+    [KEY_PREPEND]            = {"filesystem", "prepend", parse_prepend, STAGE_RULES, LIST},
     [KEY_PROGRAMS]           = {"filesystem", "programs", parse_switch, STAGE_RULES, 0, NARROW_DOWN, "no"},
     [KEY_TMP_SIZE]           = {"filesystem", "tmp-size", parse_room, STAGE_RULES, 0, NARROW_DOWN, "off"},
     [KEY_FILE_LINE]          = {"file", "line", parse_text, STAGE_FILES, LIST | KEY_GROUPED | KEY_VERBATIM},

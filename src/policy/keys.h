@@ -31,6 +31,7 @@ enum key {
     KEY_DEVICE,
     KEY_COPY,
     KEY_LINK,
+    KEY_PREPEND,
     KEY_PROGRAMS,
     KEY_TMP_SIZE,
     KEY_FILE_LINE,

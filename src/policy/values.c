@@ -262,6 +262,14 @@ int parse_alias(struct pool *pool, struct setting *setting, struct error *err)
     return 0;
 }
 
+int parse_prepend(struct pool *pool, struct setting *setting, struct error *err)
+{
+    const char *arrow = strstr(setting->text, " -> ");
+    if (!arrow || *setting->text != '/' || !strchr(arrow, '='))
+        return fail(err, "write FILE -> KEY = VALUE, with an absolute path");
+    return 0;
+}
+
 int parse_link(struct pool *pool, struct setting *setting, struct error *err)
 {
     const char *text = setting->text, *arrow = strstr(text, " -> ");
