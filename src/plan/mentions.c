@@ -1,5 +1,5 @@
 /* What the scrubbed settings mention in turn, and would miss inside: files of certificate
- * authorities, and the variables that hold tokens. */
+ * authorities, and the variables that hold tokens. filesystem.prepend changes them here too. */
 #include "plan/tools.h"
 
 #include <fnmatch.h>
@@ -88,6 +88,33 @@ static const char *without_lost_logins(struct planner *p, const struct rule *rul
     return pool_printf(p->pool, "%s%s", buffer_text(&out), copied);
 }
 
+/* The line comes first, which is outside any section, and the file's own line for its key goes. */
+static const char *with_line(struct pool *pool, const char *text, const char *line)
+{
+    size_t length = strcspn(line, " =");
+    strings own = text_split(pool, text, '\n'), lines = {0};
+    bool in_section = false;
+    vec_push(pool, &lines, line);
+    vec_each (old, &own) {
+        in_section |= **old == '[';
+        if (in_section || strcspn(*old, " =") != length || strncmp(*old, line, length) != 0)
+            vec_push(pool, &lines, *old);
+    }
+    return pool_printf(pool, "%s\n", text_join(pool, &lines, "\n"));
+}
+
+static void prepend_lines(struct planner *p, struct rule *rule)
+{
+    setting_each (setting, p->policy, KEY_PREPEND) {
+        const char *arrow = strstr(setting->text, " -> ");
+        const char *file = path_clean(
+            p->pool, pool_strndup(p->pool, setting->text, (size_t)(arrow - setting->text)));
+        if (same(path_name(file), path_name(rule->at.path)) &&
+            same(path_real(p->pool, file), rule->text))
+            rule->contents = with_line(p->pool, rule->contents, arrow + strlen(" -> "));
+    }
+}
+
 int plan_mentions(struct planner *p)
 {
     struct layout *layout = &p->plan->layout;
@@ -101,6 +128,7 @@ int plan_mentions(struct planner *p)
             rule->contents = git_anchor_conditions(p->pool, rule->contents, rule->text);
         if (is_for_npm(rule->at.path))
             rule->contents = without_lost_logins(p, rule);
+        prepend_lines(p, rule);
         const struct rule copy = *rule;
         find_authorities(&e, &copy);
     }

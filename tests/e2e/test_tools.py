@@ -35,7 +35,8 @@ class Programs(ToolLab):
     def test_a_folder_with_its_links_and_its_lib(self):
         self.make("program tools/bin/one; program dots/two; program opt/x/bin/three;"
                   "put tools/lib/a tools/key dots/key dots/more/key opt/x/lib/b opt/x/etc/key;"
-                  "ln -s dots hop; ln -s ../../hop/two ~/opt/x/bin/three ../../dots/key ~/dots/more tools/bin")
+                  "ln -s dots hop;"
+                  "ln -s ../../hop/two ~/opt/x/bin/three ../../dots/key ~/dots/more tools/bin")
         self.on_path("tools/bin")
         self.assertEqual(self.quietly("one; two; three").split(), ["one", "two", "three"])
         self.sees("tools/lib/a opt/x/lib/b",
@@ -64,7 +65,8 @@ class Programs(ToolLab):
         self.make("mkdir -p base/bin .local/bin; cp $(realpath /usr/bin/python3) base/bin/python3;"
                   "put base/lib/a; base/bin/python3 -m venv --without-pip env; put env/share/b;"
                   "cd env/lib/*/site-packages; echo 'print(\"mine\")' >mine.py; cd;"
-                  "printf '#!%s\\nimport mine\\n' ~/env/bin/python3 >.local/bin/one; chmod +x .local/bin/one")
+                  "printf '#!%s\\nimport mine\\n' ~/env/bin/python3 >.local/bin/one;"
+                  "chmod +x .local/bin/one")
         for folder, command in ((".local/bin", "one"), ("env/bin", "python3 -c 'import mine'")):
             self.env["PATH"] = f"{self.home / folder}:/usr/bin:/bin"
             self.assertEqual(self.quietly(command), "mine")
@@ -90,7 +92,8 @@ class Programs(ToolLab):
     def test_never_a_root_or_the_hosts_tmp(self):
         self.make("program $D/repos/b/bin/one; program tools/two; ln -s $D/repos/b/bin/one tools")
         self.on_path(self.other / "bin", self.data, "tools", "/tmp", "/run")
-        self.assertEqual(self.can("two; ls -A $D/repos /tmp").split(), ["two", f"{self.data}/repos:", "a", "/tmp:"])
+        self.assertEqual(self.can("two; ls -A $D/repos /tmp").split(),
+                         ["two", f"{self.data}/repos:", "a", "/tmp:"])
 
     def test_never_what_a_rule_denies(self):
         self.make("program a/bin/one; program b/bin/two; program c/three; put b/lib/x; ln -s ~/c/three b/bin")
@@ -109,7 +112,8 @@ class Programs(ToolLab):
 
     def test_what_a_run_planted_widens_nothing(self):
         self.make("program keys/bin/one; put keys/lib/key")
-        self.can("mkdir bin env env/bin; ln -s ~/keys/bin/one bin; ln -s ~/keys/lib lib; ln -s ~/keys/bin linked;"
+        self.can("mkdir bin env env/bin; ln -s ~/keys/bin/one bin; ln -s ~/keys/lib lib;"
+                 "ln -s ~/keys/bin linked;"
                  "printf '#!%s\\n' ~/keys/bin/one >bin/script; chmod +x bin/script;"
                  "echo home = ~/keys/bin >env/pyvenv.cfg")
         self.make("mkdir tools; ln -s $W/bin/script $W/bin/one tools; ln -s $W/linked/one tools/two")
@@ -177,8 +181,8 @@ class Links(ToolLab):
                     "link = ~/x -> ${home}/missing\n")
 
     def test_a_link_shows_nothing_by_itself(self):
-        self.assertEqual(self.quietly("test ! -L ~/x; cd $CREWRT_CACHE/kit; ls; cat a.conf; test ! -e b.conf"),
-                         "a.conf\nb.conf\ntext")
+        script = "test ! -L ~/x; cd $CREWRT_CACHE/kit; ls; cat a.conf; test ! -e b.conf"
+        self.assertEqual(self.quietly(script), "a.conf\nb.conf\ntext")
 
     def test_the_commands_own_file_stays_with_a_warning(self):
         self.can("cd $CREWRT_CACHE/kit; rm a.conf; echo own >a.conf")
@@ -188,7 +192,8 @@ class Links(ToolLab):
         self.assertEqual(self.quietly("cat $CREWRT_CACHE/kit/a.conf"), "text")
 
     def test_bad_lines(self):
-        for line in ("filesystem.link=~/a", "filesystem.link=~/a -> b", "cache.alias=A=b", "cache.alias=/a"):
+        for line in ("filesystem.link=~/a", "filesystem.link=~/a -> b", "cache.alias=A=b", "cache.alias=/a",
+                     "filesystem.prepend=/a", "filesystem.prepend=a -> b = c"):
             self.refused("-o", line, naming="write ")
 
 
@@ -206,7 +211,8 @@ class Account(ToolLab):
         subprocess.run(["mount", "-t", "tmpfs", "none", "/run"], check=True)
         self.addCleanup(subprocess.run, ["umount", "/run"], check=True)
         Path("/run/userdb").mkdir()
-        records = {"user": {"userName": "remote", "uid": USER.pw_uid, "gid": USER.pw_gid, "realName": "R Emote"},
+        records = {"user": {"userName": "remote", "uid": USER.pw_uid, "gid": USER.pw_gid,
+                            "realName": "R Emote"},
                    "group": {"groupName": "staffers", "gid": USER.pw_gid}}
         for (kind, record), name, number in zip(records.items(), ("remote", "staffers"), USER[2:4]):
             Path(f"/run/userdb/{name}.{kind}").write_text(json.dumps(record))

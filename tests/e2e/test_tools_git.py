@@ -64,24 +64,24 @@ class Found(GitLab):
 
     def test_a_lived_in_file_means_the_same(self):
         (self.home / ".gitconfig").write_text(r'''[user]
-	name = "T O'Neil" ; a comment
+    name = "T O'Neil" ; a comment
 [alias]
-	lg = log --graph --pretty=format:'%Cred%h%Creset -%C(yellow)%d %s' --abbrev-commit
-	who = "!f() { git log --author=\"$1\" | grep '#'; }; f"
-	long = log \
-		--oneline
+    lg = log --graph --pretty=format:'%Cred%h%Creset -%C(yellow)%d %s' --abbrev-commit
+    who = "!f() { git log --author=\"$1\" | grep '#'; }; f"
+    long = log \
+        --oneline
 [url "git@example.com:"]
-	insteadOf = https://example.com/
+    insteadOf = https://example.com/
 [url "ssh://git@example.com/"]
-	pushInsteadOf = ex:
+    pushInsteadOf = ex:
 [credential "https://example.com"]
-	helper =
-	helper = !/usr/bin/gh auth git-credential
-	useHttpPath
+    helper =
+    helper = !/usr/bin/gh auth git-credential
+    useHttpPath
 [core] autocrlf = input
-	sshCommand = ssh -i ~/.ssh/key
+    sshCommand = ssh -i ~/.ssh/key
 [push]
-	default = upstream
+    default = upstream
 ''')
         self.same_inside("git config --global --list", self.host("git config --global --list"))
         self.same_inside("git config push.default; git config branch.autoSetupMerge || :", "upstream")
@@ -95,7 +95,8 @@ class Found(GitLab):
 
 class Changed(GitLab):
     def hooks(self):
-        self.host("cd; mkdir hooks dots; printf '#!/bin/sh\\necho hooked >>$1\\n' >dots/hook; chmod +x dots/hook;"
+        self.host("cd; mkdir hooks dots; printf '#!/bin/sh\\necho hooked >>$1\\n' >dots/hook;"
+                  "chmod +x dots/hook;"
                   "ln -s ../dots/hook hooks/commit-msg; git config --global core.hooksPath '~/hooks'")
 
     def test_global_hooks_run(self):
@@ -125,7 +126,8 @@ class Signing(GitLab):
 
     @needs("ssh-keygen")
     def test_with_ssh(self):
-        self.host("mkdir ~/.ssh; ssh-keygen -qt ed25519 -N '' -f ~/.ssh/id; git config --global gpg.format ssh;"
+        self.host("mkdir ~/.ssh; ssh-keygen -qt ed25519 -N '' -f ~/.ssh/id;"
+                  "git config --global gpg.format ssh;"
                   "git config --global user.signingKey '~/.ssh/id.pub'; git config --global tag.gpgSign true;"
                   "git config commit.gpgSign true")
         self.follow_the_notice()

@@ -1,6 +1,7 @@
 """The package managers' own settings and downloads, each asked of the real program."""
 import json
 import platform
+import tomllib
 from pathlib import Path
 
 from cachelab import PNPM, YARN, CacheLab
@@ -140,7 +141,8 @@ class Registries(SettingsLab):
         self.addCleanup(passwd.write_text, passwd.read_text())
         passwd.write_text(passwd.read_text().replace("::/nonexistent:/bin/bash", f"::{self.home}:/bin/bash"))
         self.arrives(".m2/settings.xml",
-                     "<settings><servers><server><id>acme</id><password>invented</password></server></servers>"
+                     "<settings>"
+                     "<servers><server><id>acme</id><password>invented</password></server></servers>"
                      f"<mirrors><mirror><id>acme</id><mirrorOf>*</mirrorOf><url>{PRIVATE}</url></mirror>"
                      "</mirrors></settings>", "mvn --offline -X a:b:1:c || :")
 
@@ -166,7 +168,8 @@ class PnpmStore(SettingsLab):
         self.env["PATH"] += f":{self.env['PNPM_HOME']}/bin"
         self.host("pnpm add left; pnpm add -g once")
         before = self.snapshot("~/.local")
-        self.assertIn("once ran\ntool ran", self.quietly("pnpm add right; pnpm add -g tool; once; tool", *self.online))
+        self.assertIn("once ran\ntool ran",
+                      self.quietly("pnpm add right; pnpm add -g tool; once; tool", *self.online))
         self.assertEqual(self.snapshot("~/.local"), before)
         self.host("grep -rqa right@1.0.0 $S")
         self.quietly("pnpm remove left; rm -r node_modules; pnpm install --offline", *self.online)
@@ -191,6 +194,13 @@ class Toolchains(SettingsLab):
         self.assertEqual(self.quietly("cat ~/.rustup/toolchains/*/x"), "aa")
         self.assertEqual(self.host("ls ~/.rustup/toolchains"), "a")
 
+    def test_rustup_does_not_update_itself(self):
+        rest = 'version = "12"\n[overrides]\n"/src/auth-key" = "nightly"\n'
+        for own in ("", 'auto_self_update = "enable"\n'):
+            self.write(".rustup/settings.toml", own + rest)
+            self.assertEqual(tomllib.loads(self.quietly("cat ~/.rustup/settings.toml")),
+                             {**tomllib.loads(rest), "auto_self_update": "disable"})
+
     @needs("uv")
     def test_uvs_pythons(self):
         def python(folder, patch):
@@ -201,7 +211,8 @@ class Toolchains(SettingsLab):
         self.quietly(python("$UV_PYTHON_INSTALL_DIR", 1))
         self.assertIn("/uv-python/cpython", self.quietly(listing + " --managed-python"))
         self.host(python("~/.local/share/uv/python", 2))
-        self.assertEqual(self.quietly("uv python find --managed-python"), self.host("uv python find --managed-python"))
+        find = "uv python find --managed-python"
+        self.assertEqual(self.quietly(find), self.host(find))
         self.assertIn("/uv-python/cpython", self.quietly(python("$(uv python dir)", 3) + listing))
         self.assertEqual(len(self.host("ls ~/.local/share/uv/python").split()), 1)
 
@@ -214,7 +225,8 @@ class Toolchains(SettingsLab):
         self.host("printf '[env]\\nFROM = \"project\"\\n' >mise.toml; mise trust;"
                   "chmod +x ~/.local/share/mise/installs/zig/*/bin/zig; mise reshim")
         self.assertEqual(self.quietly("zig; mise exec -- printenv FROM").split(), ["one", "project"])
-        self.quietly("mkdir -p own/bin; cp /bin/echo own/bin/zig; mise link zig@0.2.0 own; mise use -g zig@0.2.0")
+        self.quietly("mkdir -p own/bin; cp /bin/echo own/bin/zig;"
+                     "mise link zig@0.2.0 own; mise use -g zig@0.2.0")
         self.assertEqual((self.quietly("zig two"), self.host("zig two")), ("two", "one"))
         self.no_secret_inside()
 
@@ -224,7 +236,8 @@ class Toolchains(SettingsLab):
         browser = self.host(ask)
         self.write(browser, "browser")
         self.write(".cache/ms-playwright/mcp-chrome/Cookies", "invented")
-        self.assertEqual(self.quietly(f"cat $({ask}); mkdir $XDG_CACHE_HOME/ms-playwright/firefox-1"), "browser")
+        script = f"cat $({ask}); mkdir $XDG_CACHE_HOME/ms-playwright/firefox-1"
+        self.assertEqual(self.quietly(script), "browser")
         self.no_secret_inside()
 
     @needs("go")
