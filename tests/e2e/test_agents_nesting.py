@@ -109,7 +109,7 @@ class Decisions(NestingLab):
         self.gives("user")
 
     def test_settings_that_are_no_file_or_no_json_say_nothing(self):
-        self.host("mkdir .claude; cd .claude; mkfifo settings.json; yes [ | head -c 99999 >settings.local.json")
+        self.host("mkdir .claude; cd .claude; mkfifo settings.json; yes [ | head -9999 >settings.local.json")
         self.gives("user")
 
     def test_an_explicit_nesting_wins_and_says_what_will_fail(self):
