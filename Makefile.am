@@ -13,10 +13,11 @@ noinst_LIBRARIES = libshared.a liblauncher.a libprecompiled.a libproxy.a
 
 libshared_a_SOURCES = \
 	src/base/account.c src/base/account.h src/base/caller.c src/base/caller.h src/base/child.c \
-	src/base/child.h src/base/copy.c src/base/error.c src/base/error.h src/base/fd.c \
-	src/base/fd.h src/base/json.c src/base/json.h src/base/landlock.c src/base/landlock.h \
-	src/base/path.c src/base/path.h src/base/pool.c src/base/pool.h src/base/report.c \
-	src/base/report.h src/base/resolve.c src/base/resolve.h src/base/text.c src/base/text.h \
+	src/base/child.h src/base/clock.h src/base/copy.c src/base/error.c src/base/error.h \
+	src/base/fd.c src/base/fd.h src/base/json.c src/base/json.h src/base/landlock.c \
+	src/base/landlock.h src/base/outlet.c src/base/outlet.h src/base/path.c src/base/path.h \
+	src/base/pool.c src/base/pool.h src/base/report.c src/base/report.h src/base/resolve.c \
+	src/base/resolve.h src/base/stamp.c src/base/stamp.h src/base/text.c src/base/text.h \
 	src/base/tree.c src/base/tree.h \
 	src/net/address.c src/net/address.h src/net/hosts.c src/net/hosts.h src/net/protocol.h \
 	src/net/routes.c src/net/routes.h src/net/verdict.c
@@ -29,9 +30,12 @@ liblauncher_a_SOURCES = \
 	src/policy/network.c src/policy/network.h src/policy/parse.c src/policy/parse.h \
 	src/policy/pattern.c src/policy/pattern.h src/policy/policy.c src/policy/policy.h \
 	src/policy/values.c src/policy/values.h \
-	src/git/config.c src/git/config.h src/git/files.c src/git/files.h src/git/harmless.c \
-	src/git/harmless.h src/git/protect.c src/git/repository.c src/git/repository.h \
-	src/git/rules.c src/git/rules.h src/git/signing.c src/git/user.c src/git/warnings.c \
+	src/git/config.c src/git/config.h src/git/copies.c src/git/copies.h src/git/disarm.c \
+	src/git/disarm.h src/git/files.c src/git/files.h src/git/harmless.c src/git/harmless.h \
+	src/git/index.c src/git/index.h src/git/items.c src/git/merge.c src/git/merge.h \
+	src/git/protect.c src/git/reftable.c src/git/reftable.h src/git/repository.c \
+	src/git/repository.h src/git/rules.c src/git/rules.h src/git/scan.c src/git/scan.h \
+	src/git/settings.c src/git/signing.c src/git/user.c src/git/warnings.c \
 	src/cache/base.c src/cache/base.h src/cache/choose.c src/cache/choose.h src/cache/evict.c \
 	src/cache/evict.h src/cache/list.c src/cache/list.h src/cache/scan_cursor.c \
 	src/cache/scan_cursor.h src/cache/store.c src/cache/store.h \
@@ -64,27 +68,30 @@ liblauncher_a_SOURCES = \
 	src/plan/watched.c \
 	src/sandbox/attach.c src/sandbox/attach.h src/sandbox/channel.c src/sandbox/channel.h \
 	src/sandbox/command.c src/sandbox/command.h src/sandbox/confine.c src/sandbox/confine.h \
-	src/sandbox/cpus.c src/sandbox/cpus.h src/sandbox/guest_order.c src/sandbox/guest_order.h \
-	src/sandbox/guests.c src/sandbox/guests.h src/sandbox/init.c src/sandbox/init.h \
-	src/sandbox/listeners.c src/sandbox/listeners.h src/sandbox/mirror.c src/sandbox/mirror.h \
-	src/sandbox/mountpoint.c src/sandbox/mountpoint.h src/sandbox/mounts.c \
-	src/sandbox/mounts.h src/sandbox/notifier.c src/sandbox/notifier.h src/sandbox/plan_wire.c \
-	src/sandbox/plan_wire.h src/sandbox/reaper.c src/sandbox/reaper.h src/sandbox/seccomp.c \
-	src/sandbox/seccomp.h src/sandbox/show.c src/sandbox/show.h \
+	src/sandbox/cover.c src/sandbox/cover.h src/sandbox/cpus.c src/sandbox/cpus.h \
+	src/sandbox/freeze.c src/sandbox/freeze.h src/sandbox/guest_order.c \
+	src/sandbox/guest_order.h src/sandbox/guests.c src/sandbox/guests.h src/sandbox/init.c \
+	src/sandbox/init.h src/sandbox/listeners.c src/sandbox/listeners.h src/sandbox/mirror.c \
+	src/sandbox/mirror.h src/sandbox/mountpoint.c src/sandbox/mountpoint.h \
+	src/sandbox/mounts.c src/sandbox/mounts.h src/sandbox/notifier.c src/sandbox/notifier.h \
+	src/sandbox/plan_wire.c src/sandbox/plan_wire.h src/sandbox/reaper.c src/sandbox/reaper.h \
+	src/sandbox/seccomp.c src/sandbox/seccomp.h src/sandbox/show.c src/sandbox/show.h \
 	src/supervise/audit.c src/supervise/audit.h src/supervise/cgroup.c src/supervise/cgroup.h \
-	src/supervise/control.c src/supervise/control.h src/supervise/copies.c \
-	src/supervise/copies.h src/supervise/delegation.c src/supervise/delegation.h \
-	src/supervise/diagnose.c src/supervise/diagnose.h src/supervise/exec.c \
-	src/supervise/exec.h src/supervise/grant.c src/supervise/grant.h src/supervise/guard.c \
-	src/supervise/guard.h src/supervise/helper.c src/supervise/helper.h \
-	src/supervise/housekeeping.c src/supervise/housekeeping.h src/supervise/key_fetch.c \
-	src/supervise/key_fetch.h src/supervise/launch.c src/supervise/launch.h \
-	src/supervise/lender.c src/supervise/lender.h src/supervise/listing.c \
-	src/supervise/listing.h src/supervise/ports.c src/supervise/ports.h \
+	src/supervise/changed.c src/supervise/changed.h src/supervise/control.c \
+	src/supervise/control.h src/supervise/copies.c src/supervise/copies.h \
+	src/supervise/delegation.c src/supervise/delegation.h src/supervise/diagnose.c \
+	src/supervise/diagnose.h src/supervise/exec.c src/supervise/exec.h \
+	src/supervise/folder_watch.c src/supervise/folder_watch.h src/supervise/grant.c \
+	src/supervise/grant.h src/supervise/guard.c src/supervise/guard.h src/supervise/helper.c \
+	src/supervise/helper.h src/supervise/housekeeping.c src/supervise/housekeeping.h \
+	src/supervise/key_fetch.c src/supervise/key_fetch.h src/supervise/launch.c \
+	src/supervise/launch.h src/supervise/lender.c src/supervise/lender.h \
+	src/supervise/listing.c src/supervise/listing.h src/supervise/look.c src/supervise/ports.c \
+	src/supervise/ports.h src/supervise/recovery.c src/supervise/recovery.h \
 	src/supervise/redirect.c src/supervise/redirect.h src/supervise/relay.c \
-	src/supervise/relay.h src/supervise/seals.c src/supervise/seals.h \
-	src/supervise/supervise.c src/supervise/supervise.h src/supervise/terminal.c \
-	src/supervise/terminal.h
+	src/supervise/relay.h src/supervise/supervise.c src/supervise/supervise.h \
+	src/supervise/terminal.c src/supervise/terminal.h src/supervise/watcher.c \
+	src/supervise/watcher.h
 liblauncher_a_SOURCES += \
 	src/learn/learner.c src/learn/learner.h src/learn/observe.c src/learn/observe.h
 

@@ -25,14 +25,19 @@ const char *json_field(const json_t *object, const char *name)
     return json_string_value(json_object_get(object, name));
 }
 
-int json_write(int fd, json_t *value, size_t flags)
+const char *json_line(struct pool *pool, json_t *value, size_t flags)
 {
     /* Pure ASCII, so that no control character reaches a terminal. */
     char *text = allocated(json_dumps(value, flags | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12)));
-    size_t length = strlen(text);
-    text[length] = '\n';
-    int result = fd_write_all(fd, text, length + 1);
+    const char *line = pool_printf(pool, "%s\n", text);
     free(text);
     json_decref(value);
-    return result;
+    return line;
+}
+
+int json_write(int fd, json_t *value, size_t flags)
+{
+    AUTO_POOL struct pool pool = {0};
+    const char *line = json_line(&pool, value, flags);
+    return fd_write_all(fd, line, strlen(line));
 }

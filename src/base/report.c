@@ -4,10 +4,17 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
+#include "base/outlet.h"
 #include "base/text.h"
+
+enum {
+    HURRY_MS = 1000
+};
 
 static struct {
     enum verbosity verbosity;
@@ -15,6 +22,8 @@ static struct {
     const char *run;
     long long progress_at; /* tenths of a second; 0 before any work */
     bool progress_shown;
+    pid_t never_waits; /* the process for which the two outlets hold what is unwritten */
+    struct outlet messages, events;
 } settings = {.status_fd = -1};
 
 void report_setup(enum verbosity verbosity, int status_fd)
@@ -33,9 +42,58 @@ int report_status_fd(void)
     return settings.status_fd;
 }
 
+void report_never_wait(void)
+{
+    settings.never_waits = getpid();
+}
+
+static bool never_waits(void)
+{
+    return settings.never_waits && settings.never_waits == getpid();
+}
+
+bool report_flush(void)
+{
+    bool events_are_out = outlet_flush(&settings.events, settings.status_fd);
+    return outlet_flush(&settings.messages, STDERR_FILENO) && events_are_out;
+}
+
+void report_drain(bool hurry)
+{
+    sigset_t ending;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGTERM);
+    sigaddset(&ending, SIGINT);
+    sigaddset(&ending, SIGHUP);
+    for (long long until = now_ms() + HURRY_MS; !report_flush() && (!hurry || now_ms() < until);)
+        if (sigtimedwait(&ending, NULL, &(struct timespec){0, REPORT_RETRY_MS * 1000000L}) > 0)
+            break;
+    pool_release(&settings.events.pool);
+    pool_release(&settings.messages.pool);
+    settings.events = settings.messages = (struct outlet){0};
+    settings.never_waits = 0;
+}
+
+/* A runner that has stopped reading must not end the run, and the command must inherit SIGPIPE as
+ * the caller had it. */
+static void write_to(int fd, struct outlet *outlet, const char *text)
+{
+    sigset_t broken_pipe, before;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    (void)sigprocmask(SIG_BLOCK, &broken_pipe, &before);
+    if (never_waits()) {
+        outlet_add(outlet, text);
+        (void)outlet_flush(outlet, fd);
+    } else if (fd_write_all(fd, text, strlen(text)) < 0) {
+        (void)sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
+    }
+    (void)sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
 static void put(const char *text)
 {
-    (void)fd_write_all(STDERR_FILENO, text, strlen(text));
+    write_to(STDERR_FILENO, &settings.messages, text);
 }
 
 PRINTF(4, 0)
@@ -118,19 +176,6 @@ void report_progress(const char *doing, size_t files)
     }
 }
 
-/* A runner that has stopped reading must not end the run, and the command must inherit SIGPIPE as
- * the caller had it. */
-static void write_event(json_t *line)
-{
-    sigset_t broken_pipe, before;
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    (void)sigprocmask(SIG_BLOCK, &broken_pipe, &before);
-    if (json_write(settings.status_fd, line, JSON_COMPACT) < 0)
-        (void)sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
-    (void)sigprocmask(SIG_SETMASK, &before, NULL);
-}
-
 void report_event(const char *event, json_t *fields)
 {
     if (settings.status_fd >= 0) {
@@ -138,7 +183,7 @@ void report_event(const char *event, json_t *fields)
         json_t *line = allocated(json_pack("{ss ss? ss}", "event", event, "run", settings.run,
                                            "time", format_time(&pool, time(NULL))));
         json_object_update(line, fields);
-        write_event(line);
+        write_to(settings.status_fd, &settings.events, json_line(&pool, line, JSON_COMPACT));
     }
     json_decref(fields);
 }

@@ -15,6 +15,18 @@ void report_setup(enum verbosity verbosity, int status_fd);
 void report_set_run(const char *run); /* for the events; until then, their `run` is null */
 int report_status_fd(void);           /* or -1 */
 
+enum {
+    REPORT_RETRY_MS = 50
+};
+
+/* From here until report_drain, what a reader has no room for waits in memory. */
+void report_never_wait(void);
+/* Tries again, and returns whether everything is out. */
+bool report_flush(void);
+/* Waits until everything is out or a signal asks for the end, and in a hurry for a second at most.
+ */
+void report_drain(bool hurry);
+
 void report_failure(int status, const char *message);      /* also the "failed" event */
 void report_finding(const char *format, ...) PRINTF(1, 2); /* a compiler's line: no "crewrt: " */
 void report_warning(const char *format, ...) PRINTF(1, 2); /* also a "warning" event */

@@ -295,3 +295,13 @@ const char *format_time(struct pool *pool, time_t when)
         return "unknown";
     return pool_strdup(pool, text);
 }
+
+const char *text_for_shell(struct pool *pool, const char *text)
+{
+    if (*text && !text[strspn(text, LETTERS DIGITS "/._-+=:@")])
+        return text;
+    buffer word = {0};
+    for (const char *c = text; *c; c++)
+        buffer_add(pool, &word, *c == '\'' ? "'\\''" : c, *c == '\'' ? 4 : 1);
+    return pool_printf(pool, "'%s'", buffer_text(&word));
+}

@@ -32,6 +32,9 @@ const char *text_printable(struct pool *pool, const char *text);
 /* Only bytes that are not UTF-8 do. */
 const char *text_as_utf8(struct pool *pool, const char *text);
 
+/* As one word of a shell command, in quotes if it needs them. */
+const char *text_for_shell(struct pool *pool, const char *text);
+
 /* The candidate that `word` is most likely a slip for, or NULL. */
 const char *text_nearest(const char *word, const strings *candidates);
 /* 64-bit FNV-1a, in hexadecimal. It names things on disk, so it can never change. */

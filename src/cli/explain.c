@@ -137,7 +137,7 @@ static void print_filesystem(struct printer *p, const json_t *plan)
     }
     json_array_foreach (json_object_get(plan, "kept_missing"), i, item) {
         if (!i)
-            heading(p, "Missing, and quarantined if they appear");
+            heading(p, "Missing, and disarmed if they appear");
         print_line("  %s", json_string_value(item));
     }
     json_array_foreach (json_object_get(plan, "skipped"), i, item) {

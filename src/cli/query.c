@@ -61,7 +61,7 @@ static const char *path_change(struct pool *pool, const struct plan *plan,
 {
     const struct origin *origin = &mount->rule->origin;
     bool here = same(mount->path, path), theirs = origin->layer != LAYER_BUILT_IN;
-    if (mount->kind == MOUNT_PROTECT && (mount->rule->flags & RULE_GIT))
+    if (mount->rule->flags & RULE_GIT)
         return policy_advice(pool, &plan->facts->policy, KEY_GIT_PROTECT, "no",
                              "[git] protect = no");
     if (is_fixed(mount, path))

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "draft/path_set.h"
+#include "git/index.h"
 
 enum {
     RULES_LIMIT = 1 << 20
@@ -49,13 +50,18 @@ int ignore_reader_begin(struct pool *pool, const struct host_facts *facts,
     return git.faulty ? -1 : 0;
 }
 
+static void add_tracked(const struct git_index_entry *entry, void *context)
+{
+    struct tracked *tracked = context;
+    vec_push(tracked->pool, &tracked->paths, pool_strdup(tracked->pool, entry->path));
+}
+
 static struct tracked *read_index(struct git_reader *git, const struct repository *repo)
 {
     struct tracked *tracked = pool_alloc(git->pool, sizeof(*tracked));
-    buffer index;
     tracked->pool = git->pool;
-    if (git_file_load(git->pool, path_join(git->pool, repo->dir, "index"), 1 << 30, &index) == 0)
-        tracked->paths = git_index_parse(git->pool, (unsigned char *)index.items, index.count, 20);
+    (void)git_index_read(git, repo->dir, repo->common,
+                         &(struct git_index_walk){add_tracked, tracked});
     vec_sort(&tracked->paths, compare_paths);
     return tracked;
 }

@@ -1,8 +1,8 @@
-/* The formats are those of git-config(1), gitrepository-layout(5) and gitformat-index(5). */
+/* The formats are those of git-config(1) and gitrepository-layout(5). */
 #include "git/config.h"
 
 #include <ctype.h>
-#include <limits.h>
+#include <fnmatch.h>
 
 #include "base/text.h"
 
@@ -36,7 +36,9 @@ static bool take_header(struct pool *pool, const char **at, struct git_entry *en
         if (*c != '"')
             return false;
         c++;
-        entry->subsection = buffer_text(&name);
+        entry->subsection = entry->subsection
+                                ? pool_printf(pool, "%s.%s", entry->subsection, buffer_text(&name))
+                                : buffer_text(&name);
     }
     *at = c + 1;
     return *c == ']';
@@ -88,29 +90,31 @@ static bool take_entry(struct pool *pool, const char **at, struct git_entry *ent
     return *entry->key;
 }
 
-bool git_config_parse_all(struct pool *pool, const char *text, git_entries *out)
+size_t git_config_scan(struct pool *pool, const char *text, git_entries *out)
 {
     struct git_entry entry = {.section = ""};
     const char *at = after_prefix(text, "\ufeff") ? text + 3 : text;
     while (*(at += strspn(at, " \t\r\n"))) {
+        entry.start = (size_t)(at - text);
         if (*at == ';' || *at == '#') {
             at += strcspn(at, "\n");
         } else if (*at == '[') {
             if (!take_header(pool, &at, &entry))
-                return false;
+                return entry.start;
         } else {
             if (!take_entry(pool, &at, &entry))
-                return false;
+                return entry.start;
+            entry.end = (size_t)(at - text);
             vec_push(pool, out, entry);
         }
     }
-    return true;
+    return (size_t)(at - text);
 }
 
 git_entries git_config_parse(struct pool *pool, const char *text)
 {
     git_entries entries = {0};
-    (void)git_config_parse_all(pool, text, &entries);
+    (void)git_config_scan(pool, text, &entries);
     return entries;
 }
 
@@ -123,61 +127,45 @@ const char *git_config_get(const git_entries *entries, const char *section, cons
     return value;
 }
 
-const char *git_pointer_parse(struct pool *pool, const char *text, const char *prefix)
+const char *git_entry_name(struct pool *pool, const struct git_entry *entry)
 {
-    const char *path = after_prefix(text, prefix);
-    size_t length = path ? strlen(path) : 0;
-    while (length && strchr("\r\n", path[length - 1]))
+    return pool_printf(pool, "%s.%s%s%s", entry->section,
+                       entry->subsection ? entry->subsection : "", entry->subsection ? "." : "",
+                       entry->key);
+}
+
+bool git_entry_is(const struct git_entry *entry, const char *section, const char *key)
+{
+    return same(entry->section, section) && fnmatch(key, entry->key, 0) == 0;
+}
+
+/* An entry that has its line to itself takes the line with it. */
+const char *git_config_without(struct pool *pool, const char *text, const git_entries *unwanted)
+{
+    buffer rest = {0};
+    size_t done = 0;
+    vec_each (entry, unwanted) {
+        size_t start = entry->start, end = entry->end + strcspn(text + entry->end, "\n");
+        while (start > done && strchr(" \t", text[start - 1]))
+            start--;
+        /* A key with no value may be followed by another on the same line. */
+        if (!strchr("\n#;", text[entry->end + strspn(text + entry->end, "\r")]))
+            end = entry->end;
+        else if (text[end] && (!start || text[start - 1] == '\n'))
+            end++;
+        buffer_add(pool, &rest, text + done, start - done);
+        done = end;
+    }
+    buffer_add(pool, &rest, text + done, strlen(text + done));
+    return rest.items;
+}
+
+/* Git trims the end of the file, and only then stops at a NUL. */
+const char *git_pointer_parse(struct pool *pool, const buffer *text, const char *prefix)
+{
+    const char *path = after_prefix(buffer_text(text), prefix);
+    size_t length = path ? text->count - strlen(prefix) : 0;
+    while (length && (path[length - 1] == '\r' || path[length - 1] == '\n'))
         length--;
     return length ? pool_strndup(pool, path, length) : NULL;
-}
-
-enum {
-    INDEX_HEADER = 12,
-    ENTRY_STAT = 40,
-    FLAG_UNCHECKED = 0x80, /* assume-valid, in the first byte of the flags */
-    FLAG_EXTENDED = 0x40,
-    FLAG_SKIP_WORKTREE = 0x40, /* in the first byte of the extended flags */
-};
-
-/* Version 4 starts a path with the number of bytes to drop from the one before. */
-static size_t take_offset(const unsigned char *bytes, size_t length, size_t *at)
-{
-    size_t offset = 0;
-    while (*at < length && offset < PATH_MAX) {
-        unsigned char c = bytes[(*at)++];
-        offset = offset << 7 | (c & 0x7f);
-        if (!(c & 0x80))
-            return offset;
-        offset++;
-    }
-    return SIZE_MAX;
-}
-
-strings git_index_parse(struct pool *pool, const unsigned char *bytes, size_t length,
-                        size_t hash_size)
-{
-    strings paths = {0};
-    buffer path = {0};
-    if (length < INDEX_HEADER || memcmp(bytes, "DIRC", 4) != 0)
-        return paths;
-    size_t count =
-        (size_t)bytes[8] << 24 | (size_t)bytes[9] << 16 | (size_t)bytes[10] << 8 | bytes[11];
-    bool packed = bytes[7] == 4;
-    for (size_t at = INDEX_HEADER; count-- && at + ENTRY_STAT + hash_size + 4 < length;) {
-        size_t start = at;
-        const unsigned char *flags = bytes + at + ENTRY_STAT + hash_size;
-        bool extended = flags[0] & FLAG_EXTENDED;
-        at += ENTRY_STAT + hash_size + (extended ? 4 : 2);
-        size_t drop = packed ? take_offset(bytes, length, &at) : path.count;
-        size_t size = strnlen((const char *)bytes + at, length - at);
-        if (drop > path.count || path.count - drop + size >= PATH_MAX)
-            break;
-        path.count -= drop;
-        buffer_add(pool, &path, (const char *)bytes + at, size);
-        if (!(flags[0] & FLAG_UNCHECKED) && !(extended && (flags[2] & FLAG_SKIP_WORKTREE)))
-            vec_push(pool, &paths, pool_strdup(pool, path.items));
-        at = packed ? at + size + 1 : start + ((at + size - start + 8) & ~(size_t)7);
-    }
-    return paths;
 }

@@ -1,4 +1,4 @@
-/* Git's files, read without git. All of them may be hostile. */
+/* The text of git's config and pointer files, any of which may be hostile. */
 #pragma once
 
 #include "base/pool.h"
@@ -7,18 +7,25 @@ struct git_entry {
     const char *section, *key; /* in lower case */
     const char *subsection;    /* or NULL */
     const char *value;         /* empty for a key that stands alone */
+    size_t start, end;         /* where it stands in the text */
 };
 
 typedef VEC(struct git_entry) git_entries;
 
 /* The entries of a config file, as far as git itself would read. */
 git_entries git_config_parse(struct pool *pool, const char *text);
-/* The same, and whether that was to the end. */
-bool git_config_parse_all(struct pool *pool, const char *text, git_entries *out);
+/* The same. It returns how many bytes that was. */
+size_t git_config_scan(struct pool *pool, const char *text, git_entries *out);
 /* The last value of a key that has no subsection, or NULL. */
 const char *git_config_get(const git_entries *entries, const char *section, const char *key);
+
+/* As `git config` takes it, such as remote.origin.url. */
+const char *git_entry_name(struct pool *pool, const struct git_entry *entry);
+/* Whatever its subsection. `key` is a pattern. */
+bool git_entry_is(const struct git_entry *entry, const char *section, const char *key);
+
+/* The text less some of its entries, which are in the text's order. */
+const char *git_config_without(struct pool *pool, const char *text, const git_entries *unwanted);
+
 /* The path in a one-line file such as .git ("gitdir: ") or commondir (""), or NULL. */
-const char *git_pointer_parse(struct pool *pool, const char *text, const char *prefix);
-/* The paths in an index that git compares with the work tree. `hash_size` is 20 or 32. */
-strings git_index_parse(struct pool *pool, const unsigned char *bytes, size_t length,
-                        size_t hash_size);
+const char *git_pointer_parse(struct pool *pool, const buffer *text, const char *prefix);

@@ -2,7 +2,10 @@
 #include "git/files.h"
 
 #include <errno.h>
-#include <limits.h>
+#include <pwd.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -12,6 +15,7 @@
 enum {
     DEPTH_LIMIT = 10, /* as in git */
     FILE_LIMIT = 10000,
+    POINTER_LIMIT = 1 << 20, /* as in git */
     BYTE_LIMIT = 16 << 20,
 };
 
@@ -21,11 +25,24 @@ int git_file_load(struct pool *pool, const char *path, size_t limit, buffer *out
     struct stat st;
     if (stat(path, &st) < 0)
         return -1;
-    errno = S_ISREG(st.st_mode) ? EFBIG : EINVAL;
-    if (!S_ISREG(st.st_mode) || (size_t)st.st_size > limit)
+    errno = EINVAL;
+    AUTO_FD int fd =
+        S_ISREG(st.st_mode) ? open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
+    if (fd < 0 || fstat(fd, &st) < 0)
         return -1;
-    AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    return fd < 0 ? -1 : fd_read_all(pool, fd, limit, out);
+    errno = EFBIG;
+    if ((uint64_t)st.st_size > limit)
+        return -1;
+    /* One read of the whole, since an index can be large. What is appended meanwhile is left. */
+    buffer text = {0};
+    text.items = vec_reserve(pool, NULL, (size_t)st.st_size, &text.capacity, 1);
+    for (ssize_t got = 1; got && text.count < (size_t)st.st_size; text.count += (size_t)got)
+        if ((got = TEMP_FAILURE_RETRY(
+                 read(fd, text.items + text.count, (size_t)st.st_size - text.count))) < 0)
+            return -1;
+    text.items[text.count] = '\0';
+    *out = text;
+    return 0;
 }
 
 /* Whether git, too, would get nothing out of a file that failed in this way. */
@@ -34,7 +51,7 @@ static bool is_no_file(int error)
     return !is_fault(error) || error == EINVAL || error == ENXIO;
 }
 
-static void note_failure(struct git_reader *reader, const char *path)
+void git_note_failure(struct git_reader *reader, const char *path)
 {
     if (is_no_file(errno) || errno == EFBIG)
         return;
@@ -46,7 +63,7 @@ mode_t git_mode(struct git_reader *reader, const char *path, int flags)
 {
     struct stat st = {0};
     if (fstatat(AT_FDCWD, path, &st, flags) < 0)
-        note_failure(reader, path);
+        git_note_failure(reader, path);
     return st.st_mode;
 }
 
@@ -55,7 +72,7 @@ const char *git_real(struct git_reader *reader, const char *path)
     struct resolved at = {path};
     struct error err;
     if (path_resolve(reader->pool, path, &at, &err) < 0)
-        note_failure(reader, path);
+        git_note_failure(reader, path);
     return at.path;
 }
 
@@ -63,7 +80,7 @@ const char *git_file_text(struct git_reader *reader, const char *path, size_t li
 {
     buffer text = {0};
     if (git_file_load(reader->pool, path, limit, &text) < 0)
-        note_failure(reader, path);
+        git_note_failure(reader, path);
     return buffer_text(&text);
 }
 
@@ -75,9 +92,43 @@ git_entries git_config_read(struct git_reader *reader, const char *path)
 const char *git_pointer_read(struct git_reader *reader, const char *folder, const char *name,
                              const char *prefix)
 {
-    const char *text = git_file_text(reader, path_join(reader->pool, folder, name), PATH_MAX);
-    const char *path = git_pointer_parse(reader->pool, text, prefix);
+    const char *file = path_join(reader->pool, folder, name);
+    buffer text = {0};
+    if (git_file_load(reader->pool, file, POINTER_LIMIT, &text) < 0)
+        git_note_failure(reader, file);
+    const char *path = git_pointer_parse(reader->pool, &text, prefix);
     return path ? path_join(reader->pool, folder, path) : NULL;
+}
+
+/* Where the git on the caller's PATH is installed. */
+static const char *git_prefix(struct pool *pool)
+{
+    const char *path = getenv("PATH");
+    strings folders = text_split(pool, path ? path : "", ':');
+    vec_each (folder, &folders) {
+        const char *git = path_join(pool, *folder, "git");
+        if (**folder == '/' && access(git, X_OK) == 0)
+            return path_parent(pool, path_parent(pool, path_real(pool, git)));
+    }
+    return "/usr";
+}
+
+const char *git_path_expand(const struct git_reader *reader, const char *path)
+{
+    struct pool *pool = reader->pool;
+    const char *rest = after_prefix(path, GIT_OPTIONAL);
+    path = rest ? rest : path;
+    if ((rest = after_prefix(path, "%(prefix)/")))
+        return path_join(pool, git_prefix(pool), rest);
+    if (*path != '~')
+        return path;
+    size_t length = strcspn(path, "/");
+    const struct passwd *account =
+        length > 1 ? getpwnam(pool_strndup(pool, path + 1, length - 1)) : NULL;
+    if (length > 1 && !account)
+        return path;
+    return path_join(pool, account ? account->pw_dir : reader->home,
+                     path + length + strspn(path + length, "/"));
 }
 
 const char *git_entry_path(const struct git_reader *reader, const struct git_entry *entry,
@@ -85,8 +136,7 @@ const char *git_entry_path(const struct git_reader *reader, const struct git_ent
 {
     if (!same(entry->section, section) || !same(entry->key, key) || !*entry->value)
         return NULL;
-    const char *rest = after_prefix(entry->value, "~/");
-    return rest ? path_join(reader->pool, reader->home, rest + strspn(rest, "/")) : entry->value;
+    return git_path_expand(reader, entry->value);
 }
 
 int git_file_read(struct git_reader *reader, struct git_file *file)
@@ -95,8 +145,8 @@ int git_file_read(struct git_reader *reader, struct git_file *file)
     bool failed = git_file_load(reader->pool, file->path, BYTE_LIMIT - reader->bytes, &text) < 0;
     if (++reader->files > FILE_LIMIT || (failed && errno == EFBIG))
         return fail(reader->err,
-                    "%s: git's configuration has more than 10,000 files or 16 MiB; remove some, "
-                    "and look for a file that includes itself",
+                    "%s: a repository's configuration has more than 10,000 files or 16 MiB; remove "
+                    "some, and look for a file that includes itself",
                     file->path);
     if (failed && !is_no_file(errno))
         return fail(reader->err, "cannot read %s: %m; mend or remove it", file->path);

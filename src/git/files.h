@@ -15,7 +15,7 @@ struct git_file {
 
 typedef VEC(struct git_file) git_files;
 
-/* One run's reading, which is bounded however many files a command has planted. */
+/* A reading of config files, which is bounded however many files a command has planted. */
 struct git_reader {
     struct pool *pool;
     const char *home;
@@ -36,12 +36,19 @@ git_entries git_config_read(struct git_reader *reader, const char *path);
 const char *git_pointer_read(struct git_reader *reader, const char *folder, const char *name,
                              const char *prefix);
 
+/* Takes errno from a failed call on the path, in the same way. */
+void git_note_failure(struct git_reader *reader, const char *path);
+
 /* The bytes of a regular file. Returns -1 with errno set. */
 int git_file_load(struct pool *pool, const char *path, size_t limit, buffer *out);
 /* Fills in the entries of `file->path`, or fails rather than miss one. */
 int git_file_read(struct git_reader *reader, struct git_file *file);
 /* Adds the file and its includes, whatever their conditions. */
 int git_files_read(struct git_reader *reader, const char *path, git_files *out);
-/* The path that an entry gives, with ~/ expanded; or NULL if it is another key, or empty. */
+#define GIT_OPTIONAL ":(optional)"
+
+/* A path in a config file as git reads it: ~/, ~user/, %(prefix)/ and :(optional). */
+const char *git_path_expand(const struct git_reader *reader, const char *path);
+/* The path that an entry gives, expanded; or NULL if it is another key, or empty. */
 const char *git_entry_path(const struct git_reader *reader, const struct git_entry *entry,
                            const char *section, const char *key);

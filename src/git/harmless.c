@@ -1,10 +1,12 @@
 /* The settings that git and editors write in everyday use are listed, and all else is suspect. */
 #include "git/harmless.h"
 
-#include <fnmatch.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 
+#include "base/fd.h"
+#include "base/path.h"
 #include "base/text.h"
-#include "git/config.h"
 
 static const char *const harmless[][2] = {
     {"advice", "*"},
@@ -14,91 +16,191 @@ static const char *const harmless[][2] = {
     {"branch", "merge"},
     {"branch", "*-merge-base"},
     {"branch", "rebase"},
+    {"branch", "autosetup*"},
     {"color", "*"},
+    {"commit", "gpgsign"},
+    {"commit", "verbose"},
     {"committer", "*"},
+    {"core", "abbrev"},
     {"core", "autocrlf"},
+    {"core", "bare"},
+    {"core", "commitgraph"},
+    {"core", "eol"},
     {"core", "filemode"},
-    {"fetch", "prune"},
-    {"gc", "auto"},
+    {"core", "ignorecase"},
+    {"core", "logallrefupdates"},
+    {"core", "multipackindex"},
+    {"core", "precomposeunicode"},
+    {"core", "preloadindex"},
+    {"core", "quotepath"},
+    {"core", "repositoryformatversion"},
+    {"core", "safecrlf"},
+    {"core", "sharedrepository"},
+    {"core", "sparsecheckout*"},
+    {"core", "splitindex"},
+    {"core", "symlinks"},
+    {"core", "untrackedcache"},
+    {"core", "whitespace"},
+    {"diff", "algorithm"},
+    {"diff", "renames"},
+    {"extensions", "objectformat"},
+    {"extensions", "preciousobjects"},
+    {"extensions", "refstorage"},
+    {"extensions", "relativeworktrees"},
+    {"extensions", "submodulepathconfig"},
+    {"extensions", "worktreeconfig"},
+    {"feature", "*"},
+    {"fetch", "prune*"},
+    {"fetch", "recursesubmodules"},
+    {"gc", "auto*"},
+    {"index", "*"},
+    {"init", "defaultbranch"},
     {"lfs", "access"},
+    {"lfs", "locksverify"},
     {"lfs", "repositoryformatversion"},
+    {"log", "excludedecoration"},
+    {"maintenance", "auto"},
+    {"maintenance", "strategy"},
+    {"merge", "conflictstyle"},
+    {"merge", "ff"},
     {"pull", "ff"},
     {"pull", "rebase"},
     {"push", "autosetupremote"},
     {"push", "default"},
+    {"push", "followtags"},
+    {"rebase", "autosquash"},
+    {"rebase", "autostash"},
+    {"receive", "denynonfastforwards"},
     {"remote", "fetch"},
     {"remote", "gh-resolved"},
-    {"rerere", "enabled"},
+    {"remote", "mirror"},
+    {"remote", "partialclonefilter"},
+    {"remote", "promisor"},
+    {"remote", "prune"},
+    {"remote", "tagopt"},
+    {"rerere", "*"},
+    {"submodule", "active"},
+    {"submodule", "branch"},
+    {"submodule", "ignore"},
+    {"submodule", "recurse"},
+    {"submodule", "shallow"},
+    {"tag", "gpgsign"},
+    {"tag", "sort"},
     {"user", "*"},
 };
 
-static bool is_key(const struct git_entry *entry, const char *section, const char *key)
-{
-    return same(entry->section, section) && fnmatch(key, entry->key, 0) == 0;
-}
+struct judge {
+    const struct git_scan *scan;
+    struct git_reader *reader;
+    const struct git_repo *repo; /* or NULL */
+    strings remotes;             /* sorted; git takes any other name for a folder's */
+};
 
-/* A push to a folder runs that folder's hooks, so a remote must lie on another host. */
 static bool is_remote_url(const char *url)
 {
+    static const char *const schemes[] = {"https://", "http://", "ssh://", "git://"};
     const char *end = url + strspn(url, LETTERS DIGITS "@._-");
-    bool like_scp = *url != '-' && end > url && *end == ':' && end[1] != ':' && end[1] != '/';
-    return like_scp || after_prefix(url, "https://") || after_prefix(url, "ssh://");
+    array_each (scheme, schemes)
+        if (after_prefix(url, *scheme))
+            return true;
+    return *url != '-' && end > url && *end == ':' && end[1] != ':' && !after_prefix(end, "://");
 }
 
-/* The sorted names of the remotes that have a URL. Git takes any other name for a folder's. */
-static strings remotes_of(struct pool *pool, const git_entries *entries)
+static bool is_out_of_reach(const struct judge *j, const char *path)
 {
+    return !git_scan_can_write(j->scan, path) && !git_scan_is_own(j->scan, path) &&
+           !path_below(path, "/proc") && !path_below(path, "/dev");
+}
+
+/* A push to a folder runs that folder's hooks, so the command must not be able to write them. */
+static bool is_safe_url(const struct judge *j, const char *url)
+{
+    struct pool *pool = j->reader->pool;
+    const char *path =
+        after_prefix(url, "file://") && !strchr(url, '%') ? url + strlen("file://") : url;
+    struct resolved at;
+    struct error ignored;
+    if (is_remote_url(url))
+        return true;
+    if (*path != '/' || path_resolve(pool, path_clean(pool, path), &at, &ignored) < 0)
+        return false;
+    vec_each (link, &at.links)
+        if (!is_out_of_reach(j, link->path))
+            return false;
+    const struct git_item *entry =
+        git_scan_find(j->scan, GIT_ENTRY, path_join(pool, at.path, ".git"));
+    return is_out_of_reach(j, at.path) || (entry && entry->is_root);
+}
+
+/* A checkout writes there, so it must be the folder that points back here, or hold nothing. */
+static bool is_own_work_tree(const struct judge *j, const char *value)
+{
+    struct pool *pool = j->reader->pool;
+    const char *tree = git_real(j->reader, path_join(pool, j->repo->dir, value));
+    const char *back = git_pointer_read(j->reader, tree, ".git", "gitdir: ");
     strings names = {0};
-    vec_each (entry, entries)
-        if (is_key(entry, "remote", "url") && entry->subsection)
-            vec_push(pool, &names, entry->subsection);
-    vec_sort(&names, compare_strings);
-    return names;
+    if (strstr(pool_printf(pool, "%s/", tree), "/.git/"))
+        return false;
+    if (back)
+        return same(git_real(j->reader, back), j->repo->dir);
+    (void)dir_list(pool, AT_FDCWD, tree, &names);
+    return !names.count && git_scan_can_write(j->scan, tree);
 }
 
-static bool is_harmless(const struct git_entry *entry, const strings *remotes)
+static bool is_harmless(const struct judge *j, const struct git_entry *entry)
 {
-    if (is_key(entry, "remote", "url") || is_key(entry, "remote", "pushurl"))
-        return is_remote_url(entry->value);
-    if (is_key(entry, "branch", "remote") || is_key(entry, "branch", "pushremote"))
-        return same(entry->value, ".") || sorted_contain(remotes, entry->value);
+    const char *value = entry->value;
+    if (git_entry_is(entry, "remote", "url") || git_entry_is(entry, "remote", "pushurl") ||
+        git_entry_is(entry, "submodule", "url"))
+        return is_safe_url(j, value);
+    if (git_entry_is(entry, "branch", "remote") || git_entry_is(entry, "branch", "pushremote") ||
+        git_entry_is(entry, "remote", "pushdefault") ||
+        git_entry_is(entry, "extensions", "partialclone"))
+        return same(value, ".") || sorted_contain(&j->remotes, value) || is_remote_url(value);
+    if (git_entry_is(entry, "submodule", "update"))
+        return *value != '!';
+    if (git_entry_is(entry, "core", "worktree"))
+        return j->repo && is_own_work_tree(j, value);
+    if (git_entry_is(entry, "core", "fsmonitor")) /* git's own daemon */
+        return same(value, "true") || same(value, "false");
     array_each (key, harmless)
-        if (is_key(entry, (*key)[0], (*key)[1]))
+        if (git_entry_is(entry, (*key)[0], (*key)[1]))
             return true;
     return false;
 }
 
-static git_entries suspects(struct pool *pool, const git_entries *entries, const strings *remotes)
+static const char *identity(struct pool *pool, const struct git_entry *entry)
 {
+    return pool_printf(pool, "%s\n%s", git_entry_name(pool, entry), entry->value);
+}
+
+/* With `excused` NULL, every remote that has a URL counts. Otherwise only those that will keep it.
+ */
+static git_entries find_suspects(struct judge j, const git_entries *entries, const strings *excused)
+{
+    struct pool *pool = j.reader->pool;
     git_entries found = {0};
     vec_each (entry, entries)
-        if (!is_harmless(entry, remotes))
+        if (git_entry_is(entry, "remote", "url") && entry->subsection && *entry->value &&
+            (!excused || is_safe_url(&j, entry->value) ||
+             sorted_contain(excused, identity(pool, entry))))
+            vec_push(pool, &j.remotes, entry->subsection);
+    vec_sort(&j.remotes, compare_strings);
+    vec_each (entry, entries)
+        if (!is_harmless(&j, entry) && !(excused && sorted_contain(excused, identity(pool, entry))))
             vec_push(pool, &found, *entry);
     return found;
 }
 
-static bool is_equal(const struct git_entry *a, const struct git_entry *b)
+git_entries git_config_suspects(const struct git_scan *scan, struct git_reader *reader,
+                                const struct git_repo *repo, const git_entries *entries,
+                                const git_entries *trusted)
 {
-    if (a->subsection && b->subsection ? !same(a->subsection, b->subsection)
-                                       : a->subsection != b->subsection)
-        return false;
-    return same(a->section, b->section) && same(a->key, b->key) && same(a->value, b->value);
-}
-
-bool git_change_is_harmless(const char *before, const char *after)
-{
-    AUTO_POOL struct pool pool = {0};
-    git_entries old = {0}, new = {0};
-    if (!git_config_parse_all(&pool, before, &old) || !git_config_parse_all(&pool, after, &new))
-        return false;
-    strings old_remotes = remotes_of(&pool, &old), remotes = remotes_of(&pool, &new);
-    vec_each (name, &old_remotes)
-        if (!sorted_contain(&remotes, *name))
-            return false;
-    old = suspects(&pool, &old, &remotes);
-    new = suspects(&pool, &new, &remotes);
-    for (size_t i = 0; i < old.count && i < new.count; i++)
-        if (!is_equal(&old.items[i], &new.items[i]))
-            return false;
-    return old.count == new.count;
+    struct judge j = {scan, reader, repo};
+    git_entries old = find_suspects(j, trusted, NULL);
+    strings excused = {0};
+    vec_each (entry, &old)
+        vec_push(reader->pool, &excused, identity(reader->pool, entry));
+    vec_sort(&excused, compare_strings);
+    return find_suspects(j, entries, &excused);
 }

@@ -1,7 +1,9 @@
-/* Judges a git config file that somebody replaced, when it cannot be told who. */
+/* Judges a config file that the command could have written. */
 #pragma once
 
-#include <stdbool.h>
+#include "git/scan.h"
 
-/* Whether the two differ only in settings that cannot make git run a program. */
-bool git_change_is_harmless(const char *before, const char *after);
+/* The entries that are not known to be harmless, less those that `trusted` has too. */
+git_entries git_config_suspects(const struct git_scan *scan, struct git_reader *reader,
+                                const struct git_repo *repo, const git_entries *entries,
+                                const git_entries *trusted);

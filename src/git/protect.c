@@ -1,254 +1,144 @@
-/* git.protect: whatever tells the host's git to run code becomes read-only or, if it is missing,
- * must stay so. All that is read here may be forged, which can only add protection.
- *
- * A "tree" is a work tree, `dir` its own git folder, and `common` the one that worktrees share. */
+/* git.protect: what a scan finds becomes rules. Whatever the host's git obeys is made read-only,
+ * and once the layout stands, config files and hooks folders become private copies instead. What is
+ * missing, or must stay removable, is left to the watcher. */
 #include "git/rules.h"
 
-#include <errno.h>
+#include <fcntl.h>
 
-#include "base/fd.h"
 #include "base/path.h"
+#include "base/stamp.h"
 #include "base/text.h"
+#include "git/copies.h"
+#include "git/scan.h"
+#include "plan/layout.h"
 
 #define ORIGIN BUILT_IN("git.protect")
 
-enum {
-    SUBMODULE_DEPTH = 10,
-    FOLDER_DEPTH = 40, /* under modules/ */
-    VISIT_LIMIT = 10000,
-};
-
-struct walk {
-    struct planner *p;
-    struct pool *pool;
-    struct git_reader *reader;
-    strings user_hooks; /* core.hooksPath in the user's and the system's configuration */
-    size_t visits;
-};
-
-static int protect_tree(struct walk *w, const char *tree, const struct repository *repo, int depth);
-
-/* The S_IFMT of the entry itself, or 0 if there is none. */
-static mode_t type_of(struct walk *w, const char *path)
+static void find_writable(struct planner *p, struct git_scan *scan)
 {
-    return git_mode(w->reader, path, AT_SYMLINK_NOFOLLOW) & S_IFMT;
+    strings protected = {0};
+    vec_each (rule, &p->plan->layout.rules)
+        if (rule->kind == MOUNT_PROTECT)
+            vec_push(p->pool, &protected, rule->at.path);
+    vec_sort(&protected, compare_strings);
+    vec_each (rule, &p->plan->layout.rules)
+        if (rule->kind == MOUNT_WRITE && !sorted_contain(&protected, rule->at.path) &&
+            !git_scan_is_own(scan, rule->at.path) && !plan_is_drafted(p->plan, rule->at.path))
+            vec_push(p->pool, &scan->writable, rule->at.path);
+    vec_sort(&scan->writable, compare_strings);
 }
 
-static int count_visit(struct walk *w, const char *path)
+static int add_policies(struct planner *p, struct git_scan *scan)
 {
-    if (++w->visits <= VISIT_LIMIT)
-        return 0;
-    return fail(w->p->err,
-                "%s: the repository has more than 10,000 hooks and submodule folders; remove "
-                "some, or set git.protect = no",
-                path);
-}
-
-/* A git folder stays writable, but cannot be swapped for another. */
-static int pin(struct walk *w, const char *path)
-{
-    return rule_add_path(w->p, MOUNT_PIN, RULE_ABSENT | RULE_PLUMBING, path, ORIGIN);
-}
-
-static int protect_path(struct walk *w, const char *path, unsigned flags)
-{
-    return rule_add_path(w->p, MOUNT_PROTECT, flags | RULE_HOST_ONLY | RULE_GIT, path, ORIGIN);
-}
-
-static int protect(struct walk *w, const char *folder, const char *name)
-{
-    return protect_path(w, path_join(w->pool, folder, name), RULE_ABSENT);
-}
-
-/* A hook is often a link to a script in the work tree. */
-static int protect_hooks(struct walk *w, const char *hooks)
-{
-    if (count_visit(w, hooks) < 0 || protect_path(w, hooks, RULE_ABSENT) < 0)
-        return -1;
-    AUTO_DIR DIR *dir = opendir(hooks);
-    for (struct dirent *entry; dir && (entry = dir_next(dir));) {
-        bool may_be_link = entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN;
-        if (may_be_link && (count_visit(w, hooks) < 0 || protect(w, hooks, entry->d_name) < 0))
+    const char *cwd = p->facts->caller->cwd;
+    vec_each (folder, &p->policy->files.folders)
+        if (git_scan_add(scan, GIT_HOOKS, path_join(p->pool, cwd ? cwd : "/", *folder), NULL,
+                         p->err) < 0)
             return -1;
-    }
-    return errno && is_fault(errno) ? fail(w->p->err, "cannot list %s: %m", hooks) : 0;
-}
-
-/* Adds each core.hooksPath in them to `hooks`. */
-static int protect_configs(struct walk *w, const git_files *files, unsigned flags, strings *hooks)
-{
-    vec_each (file, files) {
-        if (protect_path(w, file->path, RULE_ABSENT | flags) < 0)
-            return -1;
-        vec_each (entry, &file->entries) {
-            const char *path = git_entry_path(w->reader, entry, "core", "hookspath");
-            if (path)
-                vec_push(w->pool, hooks, path);
-        }
-    }
     return 0;
 }
 
-static int protect_git_folder(struct walk *w, const char *dir, const char *common, const char *tree)
+static bool needs_cover(const struct git_item *item)
 {
-    git_files configs = {0};
-    strings hooks = {0};
-    vec_push(w->pool, &hooks, path_join(w->pool, common, "hooks"));
-    vec_each (path, &w->user_hooks)
-        vec_push(w->pool, &hooks, *path);
-    if (git_files_read(w->reader, path_join(w->pool, common, "config"), &configs) < 0 ||
-        git_files_read(w->reader, path_join(w->pool, dir, "config.worktree"), &configs) < 0 ||
-        protect_configs(w, &configs, 0, &hooks) < 0)
-        return -1;
-    vec_each (path, &hooks)
-        if (protect_hooks(w, path_join(w->pool, tree, *path)) < 0)
-            return -1;
-    if (protect(w, dir, "commondir") < 0)
-        return -1;
-    /* The host may add its first worktree at any time; see late_records. */
-    const char *records = path_join(w->pool, common, "worktrees");
-    return type_of(w, records) ? protect_path(w, records, RULE_ABSENT) : 0;
+    if (item->exposed || (item->repo && item->repo->exposed))
+        return false;
+    return item->kind == GIT_COMMONDIR || item->kind == GIT_ENTRY || item->kind == GIT_FOLDER ||
+           item->kind == GIT_LINK || item->kind == GIT_SIBLING || git_kind_is_obeyed(item->kind);
 }
 
-/* What leads from a work tree to its git folder: a folder, a link to one, or a pointer file. */
-static int protect_entry(struct walk *w, const char *tree)
+/* A git folder stays writable, but cannot be swapped for another. A pointer to one is read-only. */
+static void add_rules(struct planner *p, const struct git_item *item)
 {
-    const char *entry = path_join(w->pool, tree, ".git");
-    /* With .git spoilt, git would try the tree itself as a git folder, which takes a HEAD. */
-    if (protect_path(w, path_join(w->pool, tree, "HEAD"), RULE_ABSENT | RULE_PLUMBING) < 0)
-        return -1;
-    if (S_ISDIR(git_mode(w->reader, entry, 0)))
-        return pin(w, entry);
-    const char *pointed = git_pointer_read(w->reader, tree, ".git", "gitdir: ");
-    return pointed && pin(w, pointed) < 0 ? -1 : protect(w, tree, ".git");
-}
-
-/* A submodule's git folder. Its work tree need not be in .gitmodules, which anyone can edit. */
-static int protect_module(struct walk *w, const char *dir)
-{
-    struct git_file config = {path_join(w->pool, dir, "config")};
-    if (git_file_read(w->reader, &config) < 0)
-        return -1;
-    const char *named = git_config_get(&config.entries, "core", "worktree");
-    const char *tree = named ? git_real(w->reader, path_join(w->pool, dir, named)) : dir;
-    if (named && protect_entry(w, tree) < 0)
-        return -1;
-    return protect_git_folder(w, dir, dir, tree);
-}
-
-static bool is_bulky(const char *name)
-{
-    return same(name, "objects") || same(name, "refs") || same(name, "logs") || same(name, "lfs");
-}
-
-/* Submodules' names may hold slashes, so their git folders lie at any depth under modules/. A
- * planted `config` must not end the search, so only git's own large folders are passed over. What
- * cannot be searched is protected whole. */
-static int protect_modules(struct walk *w, const char *folder, int depth)
-{
-    strings names = {0};
-    if (depth > FOLDER_DEPTH)
-        return protect_path(w, folder, 0);
-    if (dir_list(w->pool, AT_FDCWD, folder, &names) < 0) {
-        if (is_fault(errno))
-            return fail(w->p->err, "cannot list %s: %m", folder);
-        return errno == ENOENT || errno == ENOTDIR ? 0 : protect_path(w, folder, 0);
+    struct resolved at = item->at;
+    if (!at.mode && at.presence == PATH_FOUND) /* it was not followed */
+        at.mode = stamp_at(AT_FDCWD, at.path, AT_SYMLINK_NOFOLLOW).mode;
+    if (!at.mode && at.presence == PATH_FOUND)
+        at.presence = PATH_MISSING;
+    /* The watcher must be able to move it. */
+    if (at.mode && item->kind == GIT_COMMONDIR && same(item->repo->dir, item->repo->common))
+        return;
+    if (item->kind == GIT_FOLDER || item->kind == GIT_LINK ||
+        (item->kind == GIT_ENTRY && at.mode && !S_ISREG(at.mode))) {
+        rule_add(p, MOUNT_PIN, RULE_PLUMBING | RULE_GIT, &at, ORIGIN);
+        return;
     }
-    bool is_module = depth > 0 && strings_contain(&names, "config");
-    if (is_module && protect_module(w, folder) < 0)
-        return -1;
-    vec_each (name, &names) {
-        const char *path = path_join(w->pool, folder, *name);
-        if ((is_module && is_bulky(*name)) || type_of(w, path) != S_IFDIR)
-            continue;
-        if (count_visit(w, path) < 0 || protect_modules(w, path, depth + 1) < 0)
-            return -1;
+    rule_add(p, MOUNT_PROTECT, RULE_ABSENT | RULE_HOST_ONLY | RULE_GIT, &at, ORIGIN);
+    if (item->kind == GIT_CONFIG && S_ISREG(at.mode) && git_item_is_internal(item)) {
+        const char *folder = path_parent(p->pool, git_copy_path(p->pool, p->plan, at.path, false));
+        rule_add(p, MOUNT_PRIVATE, RULE_GIT | RULE_PLUMBING,
+                 &(struct resolved){folder, .mode = S_IFDIR}, ORIGIN);
     }
-    return 0;
 }
 
-/* A submodule that is not checked out has nothing to protect, but could be given something. */
-static int protect_submodule(struct walk *w, const char *tree, const char *stored, int depth)
+int git_plan_protection(struct planner *p, const git_files *user)
 {
-    if (count_visit(w, tree) < 0 ||
-        (!type_of(w, stored) && protect_path(w, stored, RULE_ABSENT) < 0))
-        return -1;
-    if (!type_of(w, path_join(w->pool, tree, ".git")))
-        return protect(w, tree, ".git");
-    struct repository repo = repository_find(w->reader, git_real(w->reader, tree));
-    return depth < SUBMODULE_DEPTH && repo.dir ? protect_tree(w, tree, &repo, depth + 1) : 0;
-}
-
-static int protect_declared(struct walk *w, const char *tree, const char *dir, int depth)
-{
-    struct git_file declared = {path_join(w->pool, tree, ".gitmodules")};
-    if (git_file_read(w->reader, &declared) < 0)
-        return -1;
-    vec_each (entry, &declared.entries) {
-        const char *name = entry->subsection;
-        if (!same(entry->section, "submodule") || !same(entry->key, "path") || !name ||
-            !path_stays_below(name) || !path_stays_below(entry->value))
-            continue;
-        const char *stored = path_join(w->pool, path_join(w->pool, dir, "modules"), name);
-        if (protect_submodule(w, path_join(w->pool, tree, entry->value), stored, depth) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-static int protect_tree(struct walk *w, const char *tree, const struct repository *repo, int depth)
-{
-    bool bare = same(repo->dir, tree);
-    /* In a bare repository, a new .git would come first. */
-    if ((bare ? protect(w, tree, ".git") : protect_entry(w, tree)) < 0 ||
-        protect_git_folder(w, repo->dir, repo->common, tree) < 0 ||
-        protect_modules(w, path_join(w->pool, repo->dir, "modules"), 0) < 0)
-        return -1;
-    return protect_declared(w, tree, repo->dir, depth);
-}
-
-/* Linked worktrees that lie inside the main one. */
-static int protect_inner_worktrees(struct walk *w, const char *workspace, const char *common)
-{
-    const char *records = path_join(w->pool, common, "worktrees");
-    strings names = {0};
-    if (dir_list(w->pool, AT_FDCWD, records, &names) < 0) {
-        if (is_fault(errno))
-            return fail(w->p->err, "cannot list %s: %m", records);
-        w->p->plan->late_records = records;
-    }
-    vec_each (name, &names) {
-        struct repository repo = {path_join(w->pool, records, *name), common};
-        const char *entry = git_pointer_read(w->reader, repo.dir, "gitdir", "");
-        if (!entry)
-            continue;
-        const char *tree = git_real(w->reader, path_parent(w->pool, entry));
-        if (path_below(tree, workspace) && type_of(w, entry) &&
-            (count_visit(w, tree) < 0 || protect_tree(w, tree, &repo, 0) < 0))
-            return -1;
-    }
-    return 0;
-}
-
-/* What a linked worktree can reach of the main one. */
-static int protect_main(struct walk *w, const char *workspace, const struct repository *repo)
-{
-    bool has_submodules = type_of(w, path_join(w->pool, workspace, ".gitmodules")) ||
-                          type_of(w, path_join(w->pool, repo->common, "modules"));
-    if (has_submodules && protect(w, repo->common, "modules") < 0)
-        return -1;
-    return protect_git_folder(w, repo->common, repo->common, repo->main);
-}
-
-int git_plan_protection(struct planner *p, struct git_reader *reader, const git_files *user)
-{
-    const struct repository *repo = &p->facts->git;
     const char *workspace = p->facts->workspace.path;
-    struct walk w = {p, p->pool, reader};
-    if (protect_configs(&w, user, RULE_PLUMBING, &w.user_hooks) < 0 ||
-        protect_tree(&w, workspace, repo, 0) < 0)
+    struct git_scan *scan = pool_alloc(p->pool, sizeof(*scan));
+    *scan = (struct git_scan){p->pool, p->facts->caller->home, .user = *user};
+    vec_push(p->pool, &scan->own, p->facts->state);
+    vec_push(p->pool, &scan->own, store_path(p->pool, p->facts->cache_root.path));
+    find_writable(p, scan);
+    p->plan->git = scan;
+    if (policy_number(p->policy, KEY_GIT_PROTECT) &&
+        git_scan_all(scan, plan_is_drafted(p->plan, workspace) ? NULL : workspace, p->err) < 0)
         return -1;
-    if (same(repo->dir, repo->common))
-        return protect_inner_worktrees(&w, workspace, repo->common);
-    return protect_main(&w, workspace, repo);
+    vec_each (item, &scan->items)
+        if (needs_cover(*item) && git_scan_can_write(scan, (*item)->at.path))
+            add_rules(p, *item);
+    return add_policies(p, scan);
+}
+
+/* The rules are sorted, so those at and below a path lie together. */
+static bool has_other_rules(const struct layout *layout, const struct mount *row)
+{
+    const struct rule *rule = row->rule, *end = layout->rules.items + layout->rules.count;
+    while (rule > layout->rules.items && same(rule[-1].at.path, row->path))
+        rule--;
+    for (; rule < end && path_below(rule->at.path, row->path); rule++)
+        if (!(rule->flags & (RULE_GIT | RULE_YIELDS)) && rule->kind != MOUNT_PIN)
+            return true;
+    return row + 1 < layout->mounts.items + layout->mounts.count &&
+           path_below(row[1].path, row->path);
+}
+
+/* It is relative, so that it holds where an inner sandbox builds its tree under another root. */
+static const char *link_between(struct pool *pool, const char *from, const char *to)
+{
+    buffer link = {0};
+    for (const char *slash = from; (slash = strchr(slash + 1, '/'));)
+        buffer_add(pool, &link, "../", 3);
+    return pool_printf(pool, "%s%s", buffer_text(&link), to + 1);
+}
+
+/* Git renames a new config file over the old one, which a mount would refuse. But it follows a link
+ * first. In a work tree git would see the link, so there the copy is mounted after all. */
+static void make_private(struct planner *p, struct mount *row)
+{
+    struct layout *layout = &p->plan->layout;
+    const struct git_item *item =
+        git_scan_find(p->plan->git, row->is_folder ? GIT_HOOKS : GIT_CONFIG, row->path);
+    if (!item || !git_item_can_be_private(item) || !(row->is_folder || S_ISREG(item->at.mode)) ||
+        has_other_rules(layout, row))
+        return;
+    row->kind = MOUNT_PRIVATE;
+    row->source = git_copy_path(p->pool, p->plan, row->path, row->is_folder);
+    if (row->is_folder || !git_item_is_internal(item))
+        return;
+    struct mount *folder =
+        &layout->mounts.items[layout_mount_at(layout, row->source) - layout->mounts.items];
+    row->kind = MOUNT_REDIRECT;
+    row->text = link_between(p->pool, row->path, row->source);
+    folder->source = folder->path;
+}
+
+int plan_git_copies(struct planner *p)
+{
+    vec_each (row, &p->plan->layout.mounts)
+        if (row->kind == MOUNT_PROTECT && (row->rule->flags & RULE_GIT))
+            make_private(p, row);
+    /* The copy of a file that is denied or protected now must not be seen. */
+    vec_each (row, &p->plan->layout.mounts)
+        if (row->kind == MOUNT_PRIVATE && (row->rule->flags & RULE_GIT) && !row->source)
+            row->kind = MOUNT_HIDE;
+    return 0;
 }

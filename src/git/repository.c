@@ -14,7 +14,7 @@ static bool holds(struct git_reader *r, const char *folder, const char *name, mo
     return (git_mode(r, path_join(r->pool, folder, name), 0) & S_IFMT) == type;
 }
 
-static bool is_git_folder(struct git_reader *r, const char *folder)
+bool is_git_folder(struct git_reader *r, const char *folder)
 {
     return holds(r, folder, "HEAD", S_IFREG) && holds(r, folder, "objects", S_IFDIR) &&
            holds(r, folder, "refs", S_IFDIR);

@@ -12,3 +12,5 @@ struct repository {
 
 /* The answer holds unless the reader is faulty afterwards. */
 struct repository repository_find(struct git_reader *r, const char *workspace);
+
+bool is_git_folder(struct git_reader *r, const char *folder);

@@ -4,9 +4,12 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "git/files.h"
+#include "git/index.h"
+#include "policy/lock.h"
 
-enum {
-    INDEX_LIMIT = 64 << 20
+struct tracked_check {
+    struct planner *p;
+    const struct mount *last;
 };
 
 static bool is_hidden(const struct planner *p, const char *path)
@@ -34,18 +37,6 @@ static void warn_of_alternates(struct planner *p, struct git_reader *reader)
     }
 }
 
-static strings tracked_paths(const struct repository *repo, struct git_reader *reader)
-{
-    struct pool *pool = reader->pool;
-    buffer index;
-    if (git_file_load(pool, path_join(pool, repo->dir, "index"), INDEX_LIMIT, &index) < 0)
-        return (strings){0};
-    git_entries config = git_config_read(reader, path_join(pool, repo->common, "config"));
-    const char *format = git_config_get(&config, "extensions", "objectformat");
-    return git_index_parse(pool, (const unsigned char *)index.items, index.count,
-                           format && same(format, "sha256") ? 32 : 20);
-}
-
 static bool hides_part_of_workspace(const struct planner *p)
 {
     vec_each (mount, &p->plan->layout.mounts)
@@ -54,25 +45,34 @@ static bool hides_part_of_workspace(const struct planner *p)
     return false;
 }
 
-/* Once for each rule's path. The index is sorted, so the files under one lie together. */
-static void warn_of_tracked(struct planner *p, struct git_reader *reader)
+static const char *remedy_for(struct planner *p, const struct mount *mount)
 {
-    const char *workspace = p->facts->workspace.path;
-    const struct mount *last = NULL;
-    if (!hides_part_of_workspace(p))
+    const struct origin *origin = &mount->rule->origin;
+    const struct setting *lock = policy_forbids(p->policy, KEY_DENY, NULL);
+    if (lock && origin->layer == LAYER_ADMIN)
+        return lock_advice(p->pool, lock, KEY_DENY);
+    setting_each (deny, p->policy, KEY_DENY)
+        if (deny->pattern && deny->origin.line == origin->line &&
+            same(deny->origin.file, origin->file))
+            return pool_printf(p->pool, "write except = %s beside that line", mount->path);
+    return pool_printf(p->pool, "write protect = %s instead", mount->path);
+}
+
+/* Once for each rule's path. The index is sorted, so the files under one lie together. */
+static void warn_if_denied(const struct git_index_entry *entry, void *context)
+{
+    struct tracked_check *check = context;
+    struct planner *p = check->p;
+    AUTO_POOL struct pool scratch = {0};
+    const struct mount *mount = layout_mount_at(
+        &p->plan->layout, path_join(&scratch, p->facts->workspace.path, entry->path));
+    if (!entry->is_compared || mount->kind != MOUNT_HIDE || mount == check->last)
         return;
-    strings tracked = tracked_paths(&p->facts->git, reader);
-    vec_each (name, &tracked) {
-        const struct mount *mount =
-            layout_mount_at(&p->plan->layout, path_join(reader->pool, workspace, *name));
-        if (mount->kind != MOUNT_HIDE || mount == last)
-            continue;
-        last = mount;
-        planner_warn(p,
-                     "%s: git tracks %s, and with it denied will see a deletion or a change; "
-                     "write protect = %s instead, or run git update-index --skip-worktree on it",
-                     origin_text(p->pool, &mount->rule->origin), *name, mount->path);
-    }
+    check->last = mount;
+    planner_warn(p,
+                 "%s: git tracks %s, and with it denied will see a deletion or a change; "
+                 "%s, or run git update-index --skip-worktree on it",
+                 origin_text(p->pool, &mount->rule->origin), entry->path, remedy_for(p, mount));
 }
 
 int plan_git_warnings(struct planner *p)
@@ -89,7 +89,10 @@ int plan_git_warnings(struct planner *p)
                      p->facts->workspace.path, repo->dir);
     } else if (!is_hidden(p, repo->dir)) {
         warn_of_alternates(p, &reader);
-        warn_of_tracked(p, &reader);
+        if (hides_part_of_workspace(p))
+            (void)git_index_read(
+                &reader, repo->dir, repo->common,
+                &(struct git_index_walk){warn_if_denied, &(struct tracked_check){p}});
     }
     return 0;
 }

@@ -33,7 +33,7 @@ enum rule_flag {
     RULE_ROOT = 1 << 0,        /* a data or cache root */
     RULE_MADE = 1 << 1,        /* `run` makes it if it is missing */
     RULE_YIELDS = 1 << 2,      /* built in */
-    RULE_ABSENT = 1 << 3,      /* if it is missing, it must stay so */
+    RULE_ABSENT = 1 << 3,      /* if it is missing, it is disarmed when it appears */
     RULE_PLUMBING = 1 << 4,    /* of no interest to explain's reader */
     RULE_WITHHELD = 1 << 5,    /* left out before the layout, for the reason in `skipped` */
     RULE_HOST_ONLY = 1 << 6,   /* about the host's file, not the private home's at that path */
@@ -99,7 +99,7 @@ enum access {
 struct layout {
     VEC(struct rule) rules;
     VEC(struct mount) mounts; /* parents first; the first is "/" */
-    strings absent;           /* missing paths in writable places that must stay missing */
+    strings absent;           /* missing paths in writable places, of RULE_ABSENT */
 };
 
 struct variable {
@@ -133,8 +133,8 @@ struct plan {
     strings command;
     const char *cwd;
     struct layout layout;
-    const struct draft *draft; /* what stands in for the workspace, or NULL; see draft/mounts.h */
-    const char *late_records;  /* worktrees/, to be covered if the host makes it */
+    const struct draft *draft;  /* what stands in for the workspace, or NULL; see draft/mounts.h */
+    const struct git_scan *git; /* what the host's git obeys; see git/scan.h */
 
     const char *cache;  /* $CREWRT_CACHE */
     bool cache_is_kept; /* and not thrown away */
@@ -166,6 +166,8 @@ struct plan {
 int plan_make(struct pool *pool, const struct host_facts *facts, struct plan *out,
               struct error *err);
 
+/* Whether a draft stands in for the path, so that the host's is out of the command's reach. */
+bool plan_is_drafted(const struct plan *plan, const char *path);
 /* Whether it is a protect or a deny that names something missing, in a writable place. */
 bool rule_awaits_cover(const struct plan *plan, const struct rule *rule);
 

@@ -53,6 +53,7 @@ int plan_nesting(struct planner *p);
 int plan_copies(struct planner *p); /* private.c: scrubs the files that the layout shows */
 int plan_mentions(struct planner *p);
 int plan_files(struct planner *p);
+int plan_git_copies(struct planner *p);
 int plan_watched(struct planner *p);
 int plan_sockets(struct planner *p);
 int plan_git_warnings(struct planner *p);

@@ -18,6 +18,8 @@ struct planted {
 
 static bool is_grant(const struct rule *rule)
 {
+    if (rule->flags & RULE_GIT) /* the folder of a private copy, which only crewrt can name */
+        return false;
     return rule->kind == MOUNT_READ || rule->kind == MOUNT_WRITE || rule->kind == MOUNT_DEVICE ||
            rule->kind == MOUNT_PRIVATE;
 }

@@ -4,10 +4,17 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "draft/mounts.h"
 
 static bool is_writable(const struct plan *plan, const char *path)
 {
     return layout_mount_at(&plan->layout, path)->kind == MOUNT_WRITE;
+}
+
+bool plan_is_drafted(const struct plan *plan, const char *path)
+{
+    AUTO_POOL struct pool pool = {0};
+    return draft_source(&pool, plan->draft, path);
 }
 
 bool rule_awaits_cover(const struct plan *plan, const struct rule *rule)

@@ -2,10 +2,9 @@
 #include "proxy/listeners.h"
 
 #include <errno.h>
+#include <linux/netfilter_ipv4.h>
 #include <string.h>
 #include <sys/socket.h>
-
-#include <linux/netfilter_ipv4.h>
 
 #include "base/fd.h"
 #include "proxy/additions.h"

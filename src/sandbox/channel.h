@@ -10,6 +10,7 @@ enum message_kind {
     MESSAGE_SIGNAL_JOB, /* and to its process group, as a terminal would */
     MESSAGE_STOP,       /* end everything, with `value` seconds of grace, or -1 for the plan's */
     MESSAGE_GUEST,      /* the channel of a `crewrt exec` */
+    MESSAGE_KEEPER,     /* the descriptor of enum keeper `value` */
 
     /* On that channel, besides the signals, FAILED and EXITED. */
     MESSAGE_STREAM,   /* to init: standard stream number `value` */
@@ -40,6 +41,13 @@ enum step {
 struct failure {
     enum step step;
     size_t row; /* of the plan's mounts, or 0 */
+};
+
+enum keeper {
+    KEEPER_LAUNCHER, /* these two: its /proc/PID/stat; see freeze.h */
+    KEEPER_WATCHER,
+    KEEPER_ALARM, /* a pipe, which wakes a stopped launcher by closing when init ends */
+    KEEPERS,
 };
 
 enum view_part {

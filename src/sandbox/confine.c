@@ -72,7 +72,7 @@ static int prepare_landlock(const struct plan *plan, struct landlock *rules)
     vec_each (mount, &plan->layout.mounts) {
         bool system = mount->kind == MOUNT_PROC || mount->kind == MOUNT_DEV;
         if (!files || mount->kind == MOUNT_DEVICE || mount->kind == MOUNT_PTS ||
-            (!system && mount_access(mount) < ACCESS_PRIVATE))
+            mount->kind == MOUNT_REDIRECT || (!system && mount_access(mount) < ACCESS_PRIVATE))
             continue;
         AUTO_FD int fd = open_direct(AT_FDCWD, mount->path, O_PATH);
         if (fd < 0 || landlock_allow(rules, fd, system ? WRITE_CONTENTS : WRITE_ANYTHING) < 0)

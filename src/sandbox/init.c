@@ -147,19 +147,10 @@ static int prepare_rules(struct init *init)
     return confine_prepare_writes(&init->plan, &init->start.rules, &init->err);
 }
 
-static bool has_guarded_mounts(const struct plan *plan)
-{
-    vec_each (mount, &plan->layout.mounts)
-        if (mount->guarded)
-            return true;
-    return false;
-}
-
 static int share_view(struct init *init)
 {
     AUTO_FD int scratch = init->view.scratch, namespace = init->namespace;
-    if (!has_guarded_mounts(&init->plan))
-        return 0;
+
     const int parts[VIEW_PARTS] = {
         [VIEW_NAMESPACE] = namespace, [VIEW_ROOT] = init->view.root, [VIEW_SCRATCH] = scratch};
     for (int part = 0; part < VIEW_PARTS; part++)
@@ -214,6 +205,7 @@ static _Noreturn void run(const struct caller *caller, const struct init_process
                                 (process->own_network ? CLONE_NEWNET : 0)},
         .view.failure.step = STEP_OTHER,
         .reaper.channel = process->channel,
+        .reaper.freeze = {{-1, -1, -1}},
         .reaper.guests = {-1, &init.start},
     };
     array_each (step, steps)

@@ -172,6 +172,17 @@ static bool is_folder(int fd)
     return fstat(fd, &st) == 0 && S_ISDIR(st.st_mode);
 }
 
+int scratch_blank(int scratch, int target)
+{
+    return mount_clone(scratch, is_folder(target) ? EMPTY : BLANK, 0);
+}
+
+int scratch_link(int scratch, const char *name, const char *text)
+{
+    return symlinkat(text, scratch, name) < 0 && errno != EEXIST ? -1
+                                                                 : mount_clone(scratch, name, 0);
+}
+
 static int tree_for(const struct builder *b, const struct mount *mount, int target)
 {
     switch (mount->kind) {
@@ -197,8 +208,11 @@ static int tree_for(const struct builder *b, const struct mount *mount, int targ
         return scratch_file(b, mount);
     case MOUNT_CACHE:
         return cache_tree(b, mount);
-    case MOUNT_PRIVATE:
-        return private_tree(b, mount);
+    case MOUNT_PRIVATE: /* a copy that could not be made leaves the original read-only */
+        return mount->source ? private_tree(b, mount) : mount_clone(target, "", 0);
+    case MOUNT_REDIRECT:
+        return mount->source ? scratch_link(b->view->scratch, entry_of(b, mount).text, mount->text)
+                             : mount_clone(target, "", 0);
     case MOUNT_WRITE:
         return bind_source(mount, BIND_WRITABLE);
     case MOUNT_DEVICE: /* read-only stops chmod, not writing to the device */
@@ -269,8 +283,7 @@ static int add_pins(const struct builder *b, const struct mount *mount, int tree
         AUTO_FD int target = open_direct(alias, pin->path, O_PATH | O_NOFOLLOW);
         if (target < 0 && pin->optional && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP))
             continue;
-        AUTO_FD int cap =
-            target < 0 ? -1 : mount_clone(scratch, is_folder(target) ? EMPTY : BLANK, 0);
+        AUTO_FD int cap = target < 0 ? -1 : scratch_blank(scratch, target);
         if (cap < 0 || mount_attach(cap, target) < 0)
             return -1;
     }
@@ -417,15 +430,4 @@ int mounts_build(struct pool *pool, const struct plan *plan, struct view *view, 
         umount2(".", MNT_DETACH) < 0)
         return fail(err, "cannot change to the new root: %m");
     return 0;
-}
-
-int mounts_cover_again(const struct mount *mount, int scratch)
-{
-    AUTO_FD int target = open_direct(AT_FDCWD, mount->path, O_PATH | O_NOFOLLOW);
-    if (target < 0)
-        return -1;
-    AUTO_FD int tree = mount->kind == MOUNT_HIDE || mount->kind == MOUNT_PRIVATE
-                           ? mount_clone(scratch, is_folder(target) ? EMPTY : BLANK, 0)
-                           : mount_clone(target, "", 0);
-    return tree < 0 ? -1 : mount_attach(tree, target);
 }

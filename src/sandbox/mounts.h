@@ -13,10 +13,13 @@ struct view {
 
 /* On success the new tree is the root, and the host's is gone. */
 int mounts_build(struct pool *pool, const struct plan *plan, struct view *view, struct error *err);
+
 /* Two of its steps, for a row that is added later: its place, and what is to be attached there. */
 int mounts_make_point(struct pool *pool, const struct plan *plan, struct view *view,
                       const struct mount *mount);
 int mounts_make_tree(struct pool *pool, const struct plan *plan, struct view *view,
                      const struct mount *mount, int target);
-/* Puts back a guarded mount that the host dropped. For a process that has joined the namespace. */
-int mounts_cover_again(const struct mount *mount, int scratch);
+
+/* Detached mounts: an empty folder or an unreadable file to fit the target, and a new link. */
+int scratch_blank(int scratch, int target);
+int scratch_link(int scratch, const char *name, const char *text);

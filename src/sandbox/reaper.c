@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "plan/plan.h"
 #include "sandbox/channel.h"
@@ -88,7 +89,7 @@ static void on_signal(struct reaper *r)
         if (pid == r->command && !WIFSTOPPED(status)) {
             r->status = status;
             r->command = -1;
-        } else if (pid == r->command && !r->stopping) {
+        } else if (pid == r->command && !r->stopping && !r->freeze.is_frozen) {
             tell(r, MESSAGE_STOPPED, WSTOPSIG(status), 0);
         }
     }
@@ -107,10 +108,16 @@ static void on_message(struct reaper *r)
         guests_admit(&r->guests, fd);
         return;
     }
+    if (message.kind == MESSAGE_KEEPER) {
+        fd_replace(&r->freeze.keepers[message.value], fd);
+        return;
+    }
     if (message.kind == MESSAGE_STOP) {
         stop_all(r, message.value < 0 ? r->grace : (uint64_t)message.value);
         return;
     }
+    if (r->freeze.is_frozen) /* the launcher is running again */
+        freeze_check(&r->freeze);
     /* A shell inside may have left init's process group for one of its own. */
     pid_t group = message.kind == MESSAGE_SIGNAL_JOB ? getpgid(r->command) : -1;
     if (group < 0)
@@ -134,13 +141,17 @@ static void on_grace_over(struct reaper *r)
 
 void reaper_serve(struct reaper *r)
 {
-    for (;;) {
+    for (long long check_at = now_ms() + FREEZE_INTERVAL_MS;;) {
         struct pollfd ready[] = {{r->starting, POLLIN},     {r->signals, POLLIN},
                                  {r->channel, POLLIN},      {r->timer, POLLIN},
                                  {r->sockets, POLLIN},      {r->grace_timer, POLLIN},
                                  {r->guests.ready, POLLIN}, {r->notifier.ready, POLLIN}};
-        if (TEMP_FAILURE_RETRY(poll(ready, LENGTH(ready), -1)) < 0)
+        if (TEMP_FAILURE_RETRY(poll(ready, LENGTH(ready), FREEZE_INTERVAL_MS)) < 0)
             _exit(EXIT_REFUSED);
+        if (now_ms() >= check_at) {
+            freeze_check(&r->freeze);
+            check_at = now_ms() + FREEZE_INTERVAL_MS / 2;
+        }
         if (ready[LENGTH(ready) - 1].revents)
             notifier_serve(&r->notifier);
         if (ready[0].revents)

@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "sandbox/freeze.h"
 #include "sandbox/guests.h"
 #include "sandbox/notifier.h"
 
@@ -17,6 +18,7 @@ struct reaper {
     int signals, timer, grace_timer;
     uint64_t grace; /* seconds from TERM to KILL */
     struct guests guests;
+    struct freeze freeze;
     bool stopping, timed_out;
 };
 

@@ -118,6 +118,9 @@ static int show_paths(const struct grant *g, struct guard *guard)
     if (errno)
         return fail(g->err, "cannot show all of the paths: %m; try again, or start the run with "
                             "that --read");
+    for (size_t i = first; i < g->wider.layout.mounts.count; i++)
+        if (g->wider.layout.mounts.items[i].guarded)
+            guard_add_row(guard, &g->wider.layout.mounts.items[i]);
     return 0;
 }
 

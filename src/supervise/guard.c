@@ -1,192 +1,217 @@
-/* Folders are watched with F_NOTIFY, not inotify: closing an inotify descriptor waits out an SRCU
- * grace period, and a user gets only 128 of them. A look keeps no state, so a missed or a spurious
- * signal does no harm. */
+/* The watcher starts a moment after the command. One that is over by then gets no watcher at all,
+ * if the stamps show that it has left git's files alone. */
 #include "supervise/guard.h"
 
-#include <linux/nsfs.h>
-#include <poll.h>
-#include <sched.h>
+#include <errno.h>
 #include <signal.h>
-#include <sys/ioctl.h>
-#include <sys/signalfd.h>
+#include <stdio.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/child.h"
+#include "base/clock.h"
 #include "base/fd.h"
-#include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "git/files.h"
-#include "sandbox/mounts.h"
-#include "state/quarantine.h"
+#include "git/copies.h"
+#include "supervise/recovery.h"
 
 enum {
-    UNSAID_LIMIT = 100,
-    RECORD_LIMIT = 100, /* of worktrees that the command adds, so that a look stays quick */
+    START_DELAY_MS = 5
 };
+
+struct guard guard_new(struct pool *pool, const struct plan *plan, const struct folder *state,
+                       const struct mount_source *sources, const struct init_process *init)
+{
+    return (struct guard){state, sources, init, {pool, plan}, {-1, -1, -1}, -1, -1};
+}
 
 int guard_begin(struct guard *guard, struct error *err)
 {
-    return seals_open(&guard->seals, guard->plan, err);
+    struct watcher *w = &guard->watcher;
+    if (watcher_prepare(w, err) < 0 ||
+        (guard->list = recovery_begin(w->pool, guard->state, w->plan, err)) < 0)
+        return -1;
+    changed_begin(&guard->changed, w);
+    return 0;
 }
 
-bool guard_is_needed(const struct guard *guard)
+/* Init freezes the command while that process is stopped. */
+static int tie(const struct guard *guard, const char *stat, enum keeper keeper)
 {
-    return guard->plan->layout.absent.count || guard->view[VIEW_ROOT] >= 0;
+    AUTO_FD int fd = open(stat, O_RDONLY | O_CLOEXEC);
+    return fd < 0 || (channel_send(guard->init->channel, MESSAGE_KEEPER, (int)keeper, 0, NULL, fd) <
+                          0 &&
+                      errno != EPIPE && errno != ECONNRESET)
+               ? -1
+               : 0;
 }
 
-static void stop_watching(struct guard *guard)
+int guard_tie_to_launcher(struct guard *guard, struct error *err)
 {
-    vec_each (fd, &guard->watches)
-        fd_close(fd);
-    pool_release(&guard->pool);
-    guard->watches = (__typeof__(guard->watches)){0};
+    return tie(guard, "/proc/self/stat", KEEPER_LAUNCHER) < 0
+               ? fail(err, "cannot hand /proc/self/stat to init: %m")
+               : 0;
 }
 
-/* Paths come sorted, so those of one folder share a watch. */
-static void watch(struct guard *guard, const char *path, const char **last)
+void guard_schedule(struct guard *guard)
 {
-    const char *folder = path_parent(&guard->pool, path);
-    int events = DN_CREATE | (quarantine_spares_empty(path) ? DN_MODIFY : 0);
-    struct reach at;
-    if ((same(folder, *last) && events == DN_CREATE) || path_reach(&guard->pool, path, &at) < 0)
+    guard->start_at = now_ms() + START_DELAY_MS;
+}
+
+static void give_up(struct guard *guard, const char *cause)
+{
+    if (guard->failure)
         return;
-    AUTO_FD int dir = at.dir;
-    int fd = open_direct(dir, ".", O_RDONLY | O_DIRECTORY);
-    *last = folder;
-    if (fd >= 0) {
-        (void)fcntl(fd, F_NOTIFY, events);
-        vec_push(&guard->pool, &guard->watches, fd);
-    }
+    guard->failure = pool_printf(guard->watcher.pool,
+                                 guard->watcher.is_last
+                                     ? "the last look at the workspace failed: %s; check what the "
+                                       "command did to git's folders before you run git there"
+                                     : "the run was ended, because watching could not go on: %s",
+                                 cause);
+    (void)channel_send(guard->init->channel, MESSAGE_STOP, 0, 0, NULL, -1);
 }
 
-/* The command can make stderr block, and the guard must not wait for that. */
-static void say(struct guard *guard, const char *notice, bool wait)
+static _Noreturn void become_watcher(struct guard *guard, int socket)
 {
-    if (notice && guard->unsaid.count < UNSAID_LIMIT)
-        vec_push(&guard->unsaid_pool, &guard->unsaid, pool_strdup(&guard->unsaid_pool, notice));
-    for (; guard->said < guard->unsaid.count; guard->said++) {
-        if (!wait && poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, 0) <= 0)
-            return;
-        report_warning("%s", guard->unsaid.items[guard->said]);
-    }
+    struct watcher *w = &guard->watcher;
+    int *keep = pool_alloc(w->pool, (w->roots.count + 2) * sizeof(*keep)), *next = keep;
+    *next++ = w->launcher = socket;
+    *next++ = w->view = guard->view[VIEW_ROOT];
+    vec_each (root, &w->roots)
+        *next++ = root->host;
+    if (fd_close_others(keep, (size_t)(next - keep)) < 0)
+        _exit(EXIT_REFUSED);
+
+    watcher_run(w);
 }
 
-static bool is_uncovered(const struct guard *guard, const char *path)
+void guard_start(struct guard *guard)
 {
-    struct statx st;
-    return statx(guard->view[VIEW_ROOT], path + 1, AT_SYMLINK_NOFOLLOW, 0, &st) == 0 &&
-           !(st.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+    struct pool *pool = guard->watcher.pool;
+    int pair[2] = {-1, -1};
+    guard->start_at = 0;
+    if (guard->pid > 0)
+        return;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) == 0 &&
+        (guard->pid = child_fork()) == 0)
+        become_watcher(guard, pair[1]);
+    fd_close(&pair[1]);
+    guard->socket = pair[0];
+    if (guard->pid <= 0 ||
+        (!guard->watcher.is_last &&
+         tie(guard, pool_printf(pool, "/proc/%d/stat", guard->pid), KEEPER_WATCHER) < 0))
+        give_up(guard, pool_printf(pool, "cannot start the watcher: %m"));
+    if (guard->pid <= 0)
+        fd_close(&guard->socket);
 }
 
-/* Whoever made a user namespace may join it with every capability, so init need keep none. */
-static bool cover_again(const struct guard *guard, const struct mount *mount)
+/* The watcher never names a source, so it cannot have more mounted than a private copy. */
+static void choose_copy(const struct guard *guard, struct pool *pool,
+                        const struct watcher_message *asked, struct cover *cover)
 {
-    int status, namespace = guard->view[VIEW_NAMESPACE];
+    const struct plan *plan = guard->watcher.plan;
+    const struct mount *row = asked->row && asked->row < plan->layout.mounts.count
+                                  ? &plan->layout.mounts.items[asked->row]
+                                  : NULL;
+    bool is_gits = !row || (row->rule->flags & RULE_GIT);
+    struct error err;
+    cover->kind = COVER_BIND;
+    cover->text =
+        row ? guard->sources[asked->row].path : git_copy_path(pool, plan, asked->text, true);
+    if (!cover->text || (row && row->kind != MOUNT_PRIVATE && row->kind != MOUNT_REDIRECT))
+        cover->kind = is_gits ? COVER_READ_ONLY : COVER_HIDE;
+    else if (is_gits &&
+             git_copy_renew(pool, cover->text, asked->text, !row || row->is_folder, &err) < 0)
+        cover->kind = COVER_READ_ONLY;
+    else if (row && row->kind == MOUNT_REDIRECT)
+        *cover = (struct cover){COVER_LINK, cover->target, row->text};
+}
+
+/* Returns an errno. */
+static int make_cover(const struct guard *guard, const struct watcher_message *asked, int target)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct cover cover = {asked->cover, target};
+    int status;
+    if (cover.kind > COVER_PIN)
+        choose_copy(guard, &pool, asked, &cover);
+    if (target < 0)
+        return asked->cover == COVER_BIND ? 0 : EMFILE;
     pid_t pid = child_fork();
     if (pid == 0)
-        _exit(setns(ioctl(namespace, NS_GET_USERNS), CLONE_NEWUSER) < 0 ||
-              setns(namespace, CLONE_NEWNS) < 0 ||
-              mounts_cover_again(mount, guard->view[VIEW_SCRATCH]) < 0);
-    return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0;
+        _exit(cover_attach(guard->view, &cover));
+    if (pid < 0 || waitpid(pid, &status, 0) < 0)
+        return errno;
+    if (status == 0)
+        report_step("%s is new or was replaced, and is covered", asked->text);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
 }
 
-/* Whether a record leads to a work tree that the host has and the sandbox does not. */
-static bool has_outside_worktree(struct guard *guard, const char *records)
+/* Returns whether the watcher has done its last look. */
+static bool receive(struct guard *guard)
 {
-    struct pool *pool = &guard->pool;
-    struct error err;
-    struct git_reader reader = {pool, .err = &err};
-    AUTO_DIR DIR *dir = opendir(records);
-    size_t count = 0;
-    for (struct dirent *record; dir && (record = dir_next(dir));) {
-        if (++count > RECORD_LIMIT)
-            return true;
-        const char *entry =
-            git_pointer_read(&reader, path_join(pool, records, record->d_name), "gitdir", "");
-        if (entry && access(entry, F_OK) == 0 &&
-            mount_access(layout_mount_at(&guard->plan->layout, entry)) != ACCESS_WRITE)
-            return true;
+    struct watcher_message message = {0};
+    AUTO_FD int fd = -1;
+    if (fd_receive(guard->socket, &message, sizeof(message) - 1, &fd, 0) <= 0)
+        message =
+            (struct watcher_message){WATCHER_FAILED, .answer = -1, .text = "the watcher died"};
+    if (message.kind == WATCHER_NOTICE) {
+        report_notice("%s", message.text);
+    } else if (message.kind == WATCHER_FAILED) {
+        give_up(guard, message.text);
+    } else if (message.kind == WATCHER_COVER && !guard->watcher.is_last) {
+        message.answer = make_cover(guard, &message, fd);
+        (void)fd_send(guard->socket, &message, offsetof(struct watcher_message, text), -1);
+        return false;
     }
-    return reader.faulty;
-}
-
-/* A repository's first linked worktree brings a folder that could not be covered at the start. One
- * that the command adds is the command's own affair. */
-static void cover_first_worktree(struct guard *guard)
-{
-    const char *records = guard->plan->late_records;
-    if (records && is_uncovered(guard, records) && has_outside_worktree(guard, records) &&
-        cover_again(guard, &(struct mount){MOUNT_PROTECT, records}))
-        report_step("%s appeared, and is covered", records);
-}
-
-static void check_seals(struct guard *guard)
-{
-    vec_each (seal, &guard->seals.list)
-        say(guard, seal_check(&guard->pool, seal, guard->state, guard->plan->run), false);
-}
-
-/* The watches come first, so that no change falls between a look and the next signal. */
-void guard_look(struct guard *guard)
-{
-    const struct plan *plan = guard->plan;
-    const char *last = "";
-    stop_watching(guard);
-    vec_each (path, &plan->layout.absent)
-        watch(guard, *path, &last);
-    vec_each (mount, &plan->layout.mounts)
-        if (mount->guarded)
-            watch(guard, mount->path, &last);
-
-    check_seals(guard);
-    vec_each (path, &plan->layout.absent)
-        say(guard, quarantine_sweep(&guard->pool, guard->state, plan->run, *path), false);
-    vec_each (mount, &plan->layout.mounts)
-        if (mount->guarded && is_uncovered(guard, mount->path) && cover_again(guard, mount))
-            report_step("%s was replaced, and is covered again", mount->path);
-    cover_first_worktree(guard);
-}
-
-pid_t guard_stand_in(struct guard *guard, int channel)
-{
-    pid_t launcher = getpid(), pid = child_fork();
-    if (pid != 0)
-        return pid;
-    sigset_t io;
-    sigemptyset(&io);
-    sigaddset(&io, SIGIO);
-    struct pollfd ready[] = {{channel, 0}, {signalfd(-1, &io, SFD_CLOEXEC | SFD_NONBLOCK), POLLIN}};
-    while (!ready[0].revents) {
-        struct signalfd_siginfo info;
-        guard_look(guard);
-        if (poll(ready, LENGTH(ready), GUARD_INTERVAL_MS) > 0 &&
-            read(ready[1].fd, &info, sizeof(info)) < 0)
-            continue;
+    if (message.kind == WATCHER_DONE || message.answer < 0) {
+        child_end(&guard->pid);
+        fd_close(&guard->socket);
     }
-    (void)kill(launcher, SIGCONT);
-    _exit(0);
+    return message.kind == WATCHER_DONE;
 }
 
-/* An inner sandbox leaves these behind on every run, so they are not worth a warning. */
-static void remove_mount_points(struct guard *guard)
+void guard_read(struct guard *guard)
 {
-    vec_each (path, &guard->plan->layout.absent)
-        if (guard->plan->nesting)
-            quarantine_remove_empty(&guard->pool, *path);
+    (void)receive(guard);
 }
 
-void guard_end(struct guard *guard)
+void guard_add_row(struct guard *guard, const struct mount *row)
 {
-    check_seals(guard);
-    vec_each (mount, &guard->plan->layout.mounts)
-        say(guard, seal_report(&guard->pool, guard->plan, mount), false);
-    remove_mount_points(guard);
-    seals_close(&guard->seals);
-    stop_watching(guard);
+    struct watcher_message message = {WATCHER_ADD_ROW,
+                                      row->kind == MOUNT_HIDE ? COVER_HIDE : COVER_READ_ONLY};
+    guard_start(guard);
+    (void)snprintf(message.text, sizeof(message.text), "%s", row->path);
+    if (fd_send(guard->socket, &message,
+                offsetof(struct watcher_message, text) + strlen(message.text) + 1, -1) < 0)
+        give_up(guard, "the watcher died");
+}
+
+static bool look_last(struct guard *guard)
+{
+    bool done = false;
+    guard->watcher.is_last = true;
+    if (guard->pid <= 0 && !guard->failure && !watcher_has_work_left(&guard->watcher))
+        return true;
+    guard_start(guard);
+    if (guard->socket >= 0 && shutdown(guard->socket, SHUT_WR) == 0)
+        (void)kill(guard->pid, SIGCONT);
+    while (guard->socket >= 0)
+        done = receive(guard);
+    return done;
+}
+
+void guard_end(struct guard *guard, bool started)
+{
+    bool done = !started || look_last(guard);
     array_each (fd, guard->view)
         fd_close(fd);
-    say(guard, NULL, true);
-    pool_release(&guard->unsaid_pool);
+    if (started)
+        changed_report(&guard->changed, &guard->watcher);
+    if (guard->list >= 0 && done)
+        recovery_end(guard->state, guard->watcher.plan->run);
+    fd_close(&guard->list);
+    watcher_release(&guard->watcher);
 }

@@ -1,33 +1,39 @@
-/* What mounts cannot do: keep missing paths missing, cover a file that the host replaced, and
- * undo what a command with nesting did to a protected one. */
+/* The launcher's side of watching: the watcher's life, its covers and notices, and what is said at
+ * the end. */
 #pragma once
 
-#include "plan/plan.h"
-#include "sandbox/channel.h"
-#include "supervise/seals.h"
-
-enum {
-    GUARD_INTERVAL_MS = 1000 /* between looks when nothing signals a change */
-};
+#include "sandbox/init.h"
+#include "state/folders.h"
+#include "supervise/changed.h"
+#include "supervise/watcher.h"
 
 struct guard {
-    const struct plan *plan;
     const struct folder *state;
-    int view[VIEW_PARTS]; /* -1 unless a mount is guarded */
-    struct pool pool;     /* of the watches */
-    VEC(int) watches;
-    struct pool unsaid_pool;
-    strings unsaid; /* notices, of which the first `said` are out */
-    size_t said;
-    struct seals seals;
+    const struct mount_source *sources;
+    const struct init_process *init;
+    struct watcher watcher;
+    int view[VIEW_PARTS];
+    int socket; /* to the watcher, or -1 */
+    int list;   /* see recovery.h */
+    pid_t pid;
+    long long start_at;  /* when the watcher is due, or 0 */
+    const char *failure; /* why the run had to end, or NULL */
+    struct changed changed;
 };
 
+struct guard guard_new(struct pool *pool, const struct plan *plan, const struct folder *state,
+                       const struct mount_source *sources, const struct init_process *init);
 /* Must come before the command starts. */
 int guard_begin(struct guard *guard, struct error *err);
-bool guard_is_needed(const struct guard *guard);
-/* Looks at every path, and arranges for SIGIO when one of their folders gains an entry. */
-void guard_look(struct guard *guard);
-/* Looks on behalf of a launcher that is about to stop, which it wakes if the channel closes. */
-pid_t guard_stand_in(struct guard *guard, int channel);
-/* Takes a last look at the seals, and says what is still unsaid. */
-void guard_end(struct guard *guard);
+/* Must come after init has its plan. */
+int guard_tie_to_launcher(struct guard *guard, struct error *err);
+/* The command has started. */
+void guard_schedule(struct guard *guard);
+/* Starts the watcher, unless it runs already. */
+void guard_start(struct guard *guard);
+/* Takes one message from its socket. */
+void guard_read(struct guard *guard);
+/* Keeps a deny or protect in place that was mounted after the start. */
+void guard_add_row(struct guard *guard, const struct mount *row);
+/* For when nothing runs inside any more: the last look, and the list of changes. */
+void guard_end(struct guard *guard, bool started);

@@ -9,13 +9,14 @@
 #include "base/tree.h"
 #include "cache/base.h"
 #include "draft/snapshot.h"
+#include "git/copies.h"
 #include "policy/agents.h"
 #include "policy/lock.h"
 #include "state/homes.h"
-#include "state/quarantine.h"
 #include "state/writable.h"
 #include "supervise/audit.h"
 #include "supervise/housekeeping.h"
+#include "supervise/recovery.h"
 
 /* Through a folder, the command would reach the host's whole tree. */
 int check_standard_descriptors(struct error *err)
@@ -92,6 +93,7 @@ static int prepare_mounts(struct pool *pool, struct launch *launch, struct error
         if (prepare_mount(pool, launch, mount, err) < 0)
             return -1;
     }
+    git_copies_prepare(pool, launch->plan, launch->sources);
     return copies_prepare(pool, launch->plan, launch->sources, &launch->copies, err);
 }
 
@@ -111,7 +113,7 @@ int launch_prepare(struct pool *pool, const struct plan *plan, struct launch *la
     report_step("run %s: repo %s, agent %s", launch->plan->run, facts->repo, facts->agent);
     if (listing_begin(pool, plan, &launch->state, &launch->listing, err) < 0)
         return -1;
-    guard_lists_recover(pool, &launch->state);
+    recovery_finish_others(&launch->state, facts->caller->home);
     if (plan->draft && (launch->draft_lock = draft_prepare(pool, plan, err)) < 0)
         return -1;
     if (lease_cache(pool, launch, err) < 0)
@@ -145,6 +147,7 @@ int launch_run(struct pool *pool, struct launch *launch)
     if (result < 0) {
         listing_withdraw(&launch->listing, launch->plan);
         report_failure(outcome.status, err.text);
+        report_drain(outcome.interrupted);
         return outcome.status;
     }
     if (!outcome.timed_out)
@@ -165,6 +168,7 @@ int launch_run(struct pool *pool, struct launch *launch)
                                "timed_out", outcome.timed_out, "seconds", outcome.seconds,
                                "cpu_seconds", outcome.cpu_seconds, "max_rss",
                                (json_int_t)outcome.max_rss, "out_of_memory", out_of_memory));
+    report_drain(outcome.interrupted || outcome.timed_out);
     return outcome.status;
 }
 

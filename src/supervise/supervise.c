@@ -9,11 +9,11 @@
 #include <unistd.h>
 
 #include "base/child.h"
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/report.h"
 #include "base/text.h"
 #include "learn/learner.h"
-#include "state/quarantine.h"
 #include "supervise/audit.h"
 #include "supervise/diagnose.h"
 #include "supervise/grant.h"
@@ -41,13 +41,6 @@ struct launcher {
     bool stop_asked, stop_from_keyboard;
 };
 
-static long long now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
-}
-
 static void tell(const struct launcher *l, enum message_kind kind, int signal)
 {
     (void)channel_send(l->init.channel, kind, signal, 0, NULL, -1);
@@ -74,8 +67,8 @@ static int explain_failure(struct launcher *l, struct failure failure)
 /* Signals are only ever read, so none can end the launcher halfway. */
 static int take_signals(struct launcher *l)
 {
-    static const int handled[] = {SIGTERM, SIGINT,   SIGHUP,  SIGQUIT, SIGUSR1, SIGUSR2,
-                                  SIGTSTP, SIGWINCH, SIGCONT, SIGIO,   SIGCHLD};
+    static const int handled[] = {SIGTERM, SIGINT,  SIGHUP,   SIGQUIT, SIGUSR1,
+                                  SIGUSR2, SIGTSTP, SIGWINCH, SIGCONT, SIGCHLD};
     sigset_t all, set;
     sigfillset(&all);
     sigemptyset(&set);
@@ -110,21 +103,38 @@ static int start(struct launcher *l)
     AUTO_FD int sockets = -1;
     if (helper_prepare(&l->helper, &sockets, l->err) < 0 || take_init(l) < 0 || take_signals(l) < 0)
         return -1;
+    report_never_wait();
     fd_raise_limit();
     if (guard_begin(&l->guard, l->err) < 0)
         return -1;
     l->terminal = terminal_open(l->init.pid);
     terminal_lend(&l->terminal);
-    return init_send_plan(&l->init, l->plan, l->context->sources, sockets, l->err);
+    if (init_send_plan(&l->init, l->plan, l->context->sources, sockets, l->err) < 0)
+        return -1;
+    return guard_tie_to_launcher(&l->guard, l->err);
+}
+
+/* Until the result is closed, the kernel sends SIGCONT when init ends, as it may on a time-out. */
+static int set_alarm(const struct launcher *l)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    AUTO_FD int theirs = ends[1];
+    if (channel_send(l->init.channel, MESSAGE_KEEPER, KEEPER_ALARM, 0, NULL, theirs) < 0 ||
+        fcntl(ends[0], F_SETOWN, getpid()) < 0 || fcntl(ends[0], F_SETSIG, SIGCONT) < 0 ||
+        fcntl(ends[0], F_SETFL, O_ASYNC) < 0)
+        fd_close(&ends[0]);
+    return ends[0];
 }
 
 /* The caller's shell is to see the job stop. The sandbox goes on when the launcher does. */
 static void suspend(struct launcher *l, int signal)
 {
     terminal_reclaim(&l->terminal);
-    pid_t stand_in = guard_stand_in(&l->guard, l->init.channel);
-    bool stopped = stand_in > 0 && job_stop(signal, l->stop_from_keyboard);
-    child_end(&stand_in);
+    guard_start(&l->guard);
+    AUTO_FD int alarm = set_alarm(l);
+    bool stopped = alarm >= 0 && job_stop(signal, l->stop_from_keyboard);
     l->stop_asked = l->stop_from_keyboard = false;
     if (!stopped && signal != SIGTSTP)
         tell(l, MESSAGE_SIGNAL_JOB, SIGHUP); /* it would only stop again */
@@ -169,7 +179,7 @@ static void on_started(struct launcher *l)
     if (event)
         json_object_set_new(event, "ports", ports_json(&l->helper.ports));
     report_event("started", event);
-    guard_look(&l->guard);
+    guard_schedule(&l->guard);
 }
 
 static void on_exited(struct launcher *l, int status, bool timed_out)
@@ -233,9 +243,7 @@ static void on_signal(struct launcher *l)
     if (read(l->signals, &info, sizeof(info)) != sizeof(info))
         return;
     int signal = (int)info.ssi_signo;
-    if (signal == SIGIO) {
-        guard_look(&l->guard);
-    } else if (signal == SIGCHLD) {
+    if (signal == SIGCHLD) {
         if (l->housekeeping > 0 && waitpid(l->housekeeping, NULL, WNOHANG) > 0)
             l->housekeeping = 0;
     } else if (signal == SIGCONT || signal == SIGTSTP || signal == SIGWINCH) {
@@ -244,6 +252,7 @@ static void on_signal(struct launcher *l)
             terminal_lend(&l->terminal);
         tell(l, MESSAGE_SIGNAL_JOB, signal);
     } else if (info.ssi_pid != (uint32_t)getpid()) {
+        l->outcome->interrupted |= signal != SIGUSR1 && signal != SIGUSR2;
         tell(l, info.ssi_code == SI_KERNEL ? MESSAGE_SIGNAL_JOB : MESSAGE_SIGNAL, signal);
     }
 }
@@ -265,6 +274,7 @@ static void on_request(struct launcher *l)
     if (!control_receive(&l->context->listing->control, &request))
         return;
     if (same(request.name, "stop")) {
+        l->outcome->interrupted = true;
         json_t *grace = json_object_get(request.body, "grace");
         tell(l, MESSAGE_STOP, grace ? (int)json_integer_value(grace) : -1);
     } else if (same(request.name, "exec")) {
@@ -292,10 +302,12 @@ static void start_housekeeping(struct launcher *l)
 
 static int wait_ms(const struct launcher *l)
 {
-    if (!l->housekeeping_at)
-        return l->started && guard_is_needed(&l->guard) ? GUARD_INTERVAL_MS : -1;
-    long long left = l->housekeeping_at - now_ms();
-    return left > 0 ? (int)left : 0;
+    long long now = now_ms(), first = report_flush() ? 0 : now + REPORT_RETRY_MS;
+    const long long deadlines[] = {l->housekeeping_at, l->guard.start_at};
+    array_each (at, deadlines)
+        if (*at && (!first || *at < first))
+            first = *at;
+    return !first ? -1 : first > now ? (int)(first - now) : 0;
 }
 
 static int supervise(struct launcher *l)
@@ -304,13 +316,14 @@ static int supervise(struct launcher *l)
         CHANNEL,
         SIGNALS,
         REPORTS,
+        WATCHER,
         REQUESTS,
         LISTENERS
     };
     size_t count = LISTENERS + l->plan->network.listeners.count;
     struct pollfd *ready = pool_alloc(l->pool, count * sizeof(*ready));
     while (!l->ended) {
-        const int fixed[] = {l->init.channel, l->signals, l->helper.reports,
+        const int fixed[] = {l->init.channel, l->signals, l->helper.reports, l->guard.socket,
                              l->started && l->context->listing ? l->context->listing->control.ready
                                                                : -1};
         for (size_t i = 0; i < count; i++)
@@ -320,8 +333,10 @@ static int supervise(struct launcher *l)
         int events = poll(ready, l->started ? count : LISTENERS, wait_ms(l));
         if (events < 0 && errno != EINTR)
             return fail(l->err, "cannot wait for the sandbox: %m");
-        if (events == 0 && l->started)
-            guard_look(&l->guard);
+        if (l->guard.start_at && now_ms() >= l->guard.start_at)
+            guard_start(&l->guard);
+        if (ready[WATCHER].revents)
+            guard_read(&l->guard);
         if (l->housekeeping_at && now_ms() >= l->housekeeping_at)
             start_housekeeping(l);
         if (ready[SIGNALS].revents)
@@ -350,23 +365,22 @@ int supervise_run(struct pool *pool, const struct plan *plan, const struct run_c
                          .init = NO_INIT,
                          .signals = -1,
                          .terminal = {-1},
-                         .guard = {plan, context->state, {-1, -1, -1}},
+                         .guard = guard_new(pool, plan, context->state, context->sources, &l.init),
                          .helper = {pool, plan, context->state, .lender = context->lender}};
     *outcome = (struct outcome){EXIT_REFUSED};
-    AUTO_FD int list = -1;
-    if (plan->layout.absent.count &&
-        (list = guard_list_write(pool, context->state, plan->run, &plan->layout.absent, err)) < 0)
-        return -1;
     long long began = now_ms();
     int result = start(&l) < 0 ? -1 : supervise(&l);
     outcome->seconds = (double)(now_ms() - began) / 1000;
     terminal_reclaim(&l.terminal);
     child_end(&l.housekeeping);
-    guard_end(&l.guard);
     if (result < 0)
         init_end(&l.init);
-    if (list >= 0)
-        guard_list_finish(context->state, plan->run, &plan->layout.absent);
+    guard_end(&l.guard, l.started);
+    if (l.guard.failure && result == 0) {
+        outcome->status = EXIT_REFUSED;
+        outcome->signal = 0;
+        report_notice("%s", l.guard.failure);
+    }
     helper_end(&l.helper, l.started);
     init_end(&l.init);
     const struct rusage *used = &l.init.usage;

@@ -1,7 +1,8 @@
-/* Carries out a plan. Three processes take part:
+/* Carries out a plan. Four processes take part:
  *
  *   the launcher  stays outside, with the caller's rights. It passes on signals, shares the
- *                 terminal, starts the network helper, and guards the protected files.
+ *                 terminal, starts the network helper, and mounts for the watcher.
+ *   the watcher   disarms what is new in git's folders; see watcher.h.
  *   init          is pid 1 of the new namespaces. It builds the mounts, drops every capability,
  *                 reaps orphans, keeps the time-out, and ends everything when the command ends.
  *   the command   makes the network, and takes on Landlock and the seccomp filter before its exec.
@@ -32,6 +33,7 @@ struct outcome {
     int status; /* for crewrt to exit with */
     int signal; /* that ended the command, or 0 */
     bool timed_out;
+    bool interrupted; /* someone asked for its end */
     double seconds, cpu_seconds;
     uint64_t max_rss; /* bytes, of the largest process */
     size_t refusals;  /* by the network */

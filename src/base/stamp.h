@@ -1,0 +1,23 @@
+/* Tells whether a file has changed, without reading it. Nobody can set a change time back. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/stat.h>
+
+#include "base/pool.h"
+
+struct stamp {
+    uint64_t device, inode, size;
+    int64_t changed; /* nanoseconds, by the wall clock */
+    mode_t mode;     /* 0 if there is nothing */
+};
+
+struct stamp stamp_from(const struct statx *st);
+/* The flags are statx's. With a mode of 0, errno says why. */
+struct stamp stamp_at(int dir, const char *path, int flags);
+bool stamp_same_file(struct stamp a, struct stamp b);
+bool stamp_equal(struct stamp a, struct stamp b);
+/* How long ago it changed. */
+int64_t stamp_age_ms(struct stamp stamp);
+/* As one word, which holds across reboots. */
+const char *stamp_text(struct pool *pool, struct stamp stamp);

@@ -1,0 +1,35 @@
+/* Git's index, which may be hostile. */
+#pragma once
+
+#include <stdint.h>
+
+#include "git/files.h"
+
+struct git_index_entry {
+    const char *path; /* from the top of the work tree; it lasts only for the visit */
+    bool is_gitlink;
+    bool is_compared; /* with the work tree, so neither assume-unchanged nor skip-worktree */
+};
+
+struct git_index_walk {
+    void (*visit)(const struct git_index_entry *entry, void *context);
+    void *context;
+    size_t hash_size;
+
+    /* What a split index says of its shared part, which is to be parsed next. */
+    const char *shared;
+    VEC(struct git_index_entry) replacements;
+    VEC(size_t) replaced; /* their places in the shared part */
+};
+
+/* Visits the entries of one file. False if it is damaged, or is not as git writes it. */
+bool git_index_parse(struct pool *pool, const unsigned char *bytes, size_t length,
+                     struct git_index_walk *walk);
+
+/* Visits the index of a git folder, split or not. A missing one is empty. False if it is damaged or
+ * over 1 GiB, or if the reader is faulty. */
+bool git_index_read(struct git_reader *reader, const char *dir, const char *common,
+                    struct git_index_walk *walk);
+
+/* Takes a number of the form that the index and reftables share. SIZE_MAX if there is none. */
+size_t git_varint(const unsigned char *bytes, size_t length, size_t *at);

@@ -1,0 +1,131 @@
+/* The files that git's configuration names: includes, hooks folders and scripts. */
+#include "git/scan.h"
+
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "base/text.h"
+
+/* The settings whose commands git runs without being asked to. An alias is asked for. */
+static const char *const commands[][2] = {
+    {"core", "alternaterefscommand"},
+    {"core", "askpass"},
+    {"core", "editor"},
+    {"core", "fsmonitor"},
+    {"core", "gitproxy"},
+    {"core", "pager"},
+    {"core", "sshcommand"},
+    {"credential", "helper"},
+    {"diff", "command"},
+    {"diff", "external"},
+    {"diff", "textconv"},
+    {"difftool", "cmd"},
+    {"filter", "clean"},
+    {"filter", "process"},
+    {"filter", "smudge"},
+    {"gc", "recentobjectshook"},
+    {"gpg", "defaultkeycommand"},
+    {"gpg", "program"},
+    {"hook", "command"},
+    {"interactive", "difffilter"},
+    {"lfs", "clean"},
+    {"lfs", "path"},
+    {"lfs", "smudge"},
+    {"merge", "driver"},
+    {"mergetool", "cmd"},
+    {"pager", "*"},
+    {"remote", "receivepack"},
+    {"remote", "uploadpack"},
+    {"sequence", "editor"},
+    {"submodule", "update"},
+    {"trailer", "cmd"},
+    {"trailer", "command"},
+    {"uploadpack", "packobjectshook"},
+};
+
+struct reading {
+    struct git_scan *scan;
+    struct git_reader *reader;
+    struct git_repo
+        *repo; /* NULL for the user's settings alone, of which only absolute paths count */
+};
+
+static void add(struct reading *r, enum git_kind kind, const char *folder, const char *path)
+{
+    if (!r->reader->faulty && (*path == '/' || folder))
+        r->reader->faulty = git_scan_add(r->scan, kind, path_join(r->reader->pool, folder, path),
+                                         r->repo, r->reader->err) < 0;
+}
+
+/* Most hooks run in the work tree, but those of a push run in the git folder. A git that does not
+ * know :(optional) takes it for a part of the name. */
+static void add_hooks(struct reading *r, const char *value)
+{
+    const char *paths[] = {git_path_expand(r->reader, value),
+                           after_prefix(value, GIT_OPTIONAL) ? value : NULL};
+    array_each (path, paths)
+        if (*path) {
+            add(r, GIT_HOOKS, r->repo ? r->repo->tree : NULL, *path);
+            add(r, GIT_HOOKS, r->repo ? r->repo->dir : NULL, *path);
+        }
+}
+
+/* A word counts if it names a file, or if it is the program and must be a path. */
+static void add_word(struct reading *r, const char *word, bool is_program)
+{
+    const char *tree = r->repo ? r->repo->tree : NULL, *in_home = after_prefix(word, "$HOME/");
+    word = in_home ? path_join(r->reader->pool, r->reader->home, in_home)
+                   : git_path_expand(r->reader, word);
+    if (!strpbrk(word, "./") || (*word != '/' && !tree))
+        return;
+    mode_t mode = git_mode(r->reader, path_join(r->reader->pool, tree, word), 0);
+    if (S_ISREG(mode) || (!mode && is_program && strchr(word, '/')))
+        add(r, GIT_SCRIPT, tree, word);
+}
+
+/* The shell's grammar is not followed, so this errs toward finding too much. What follows a
+ * substitution, as in $(git rev-parse --show-toplevel)/script, counts from the work tree. */
+static void add_command(struct reading *r, const char *command)
+{
+    bool is_program = true;
+    command += *command == '!';
+    add_word(r, command, false);
+    for (const char *c = command; *(c += strspn(c, " \t\n;&|(<>`")); is_program = false) {
+        buffer word = {0};
+        if (*c == ')')
+            c += strspn(c, ")\"/");
+        for (char quote = 0; *c && !strchr(quote ? "()" : " \t\n;&|()<>`", *c); c++)
+            if ((*c == '"' || *c == '\'') && (!quote || quote == *c))
+                quote = quote ? '\0' : *c;
+            else if (*c != '{' && *c != '}')
+                buffer_add(r->reader->pool, &word, *c == '\\' && c[1] ? ++c : c, 1);
+        add_word(r, buffer_text(&word), is_program);
+    }
+}
+
+static void add_named(struct reading *r, const git_files *files)
+{
+    vec_each (file, files)
+        vec_each (entry, &file->entries) {
+            if (git_entry_is(entry, "core", "hookspath") && *entry->value)
+                add_hooks(r, entry->value);
+            array_each (key, commands)
+                if (git_entry_is(entry, (*key)[0], (*key)[1]))
+                    add_command(r, entry->value);
+        }
+}
+
+int git_scan_settings(struct git_scan *scan, struct git_reader *reader, struct git_repo *repo)
+{
+    struct reading r = {scan, reader, repo};
+    git_files own = {0};
+    if (repo &&
+        (git_files_read(reader, path_join(reader->pool, repo->common, "config"), &own) < 0 ||
+         git_files_read(reader, path_join(reader->pool, repo->dir, "config.worktree"), &own) < 0))
+        return -1;
+    vec_each (file, repo ? &own : &scan->user)
+        add(&r, GIT_CONFIG, NULL, file->path);
+    add_named(&r, &scan->user);
+    add_named(&r, &own);
+    return reader->faulty ? -1 : 0;
+}

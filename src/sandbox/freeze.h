@@ -1,0 +1,20 @@
+/* Nothing inside runs while the launcher or its watcher is stopped by a signal. Neither could say
+ * so itself, so init looks at their state. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "sandbox/channel.h"
+
+enum {
+    FREEZE_INTERVAL_MS = 100
+};
+
+struct freeze {
+    int keepers[KEEPERS]; /* or -1 */
+    bool is_frozen;
+    VEC(pid_t) stopped_before; /* which the thaw leaves stopped */
+    struct pool pool;
+};
+
+void freeze_check(struct freeze *freeze);
