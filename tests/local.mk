@@ -24,7 +24,8 @@ end_to_end_tests = \
 	tests/e2e/test_doctor.py tests/e2e/test_draft.py tests/e2e/test_draft_apply.py \
 	tests/e2e/test_draft_faults.py tests/e2e/test_examples.py tests/e2e/test_exec.py \
 	tests/e2e/test_explain.py tests/e2e/test_faults.py tests/e2e/test_filesystem.py \
-	tests/e2e/test_forget.py tests/e2e/test_git.py tests/e2e/test_git_nesting.py \
+	tests/e2e/test_forget.py tests/e2e/test_git.py tests/e2e/test_git_disarm.py \
+	tests/e2e/test_git_host.py tests/e2e/test_git_nesting.py tests/e2e/test_git_private.py \
 	tests/e2e/test_git_protect.py tests/e2e/test_git_worktrees.py tests/e2e/test_grant.py \
 	tests/e2e/test_home.py tests/e2e/test_keys.py tests/e2e/test_keys_sources.py \
 	tests/e2e/test_keys_tools.py tests/e2e/test_lab.py tests/e2e/test_learn.py \
@@ -36,7 +37,8 @@ end_to_end_tests = \
 	tests/e2e/test_process.py tests/e2e/test_property.py tests/e2e/test_remedies.py \
 	tests/e2e/test_runner.py tests/e2e/test_runs.py tests/e2e/test_scrubbed.py \
 	tests/e2e/test_socketcall.py tests/e2e/test_status.py tests/e2e/test_terminal.py \
-	tests/e2e/test_tools.py tests/e2e/test_tools_git.py tests/e2e/test_tools_settings.py
+	tests/e2e/test_tools.py tests/e2e/test_tools_git.py tests/e2e/test_tools_settings.py \
+	tests/e2e/test_watch.py
 
 TESTS = $(end_to_end_tests)
 check_PROGRAMS =
@@ -140,10 +142,11 @@ fuzz_runs = fuzz-credential fuzz-dns fuzz-expand fuzz-git fuzz-host fuzz-http fu
 fuzz_runs += fuzz-pattern fuzz-scrub
 
 .fuzz/parsers.a: $(libshared_a_SOURCES) $(liblauncher_a_SOURCES) precompiled.c config.h
-	$(AM_V_GEN)$(MKDIR_P) .fuzz && cd .fuzz && rm -f *.o parsers.a && src='$(abs_srcdir)/src' && \
-	$(fuzz_compile) -c "$$src"/base/*.c "$$src"/net/*.c "$$src"/policy/*.c \
-		"$$src"/plan/scrub*.c "$$src/plan/secret.c" \
-		../precompiled.c "$$src/git/config.c" "$$src/state/stored_keys.c" "$$src/state/folders.c" && \
+	$(AM_V_GEN)$(MKDIR_P) .fuzz && cd .fuzz && rm -f *.o parsers.a && \
+	$(fuzz_compile) -c ../precompiled.c && \
+	for file in $(libshared_a_SOURCES:%.h=) $(liblauncher_a_SOURCES:%.h=); do \
+		$(fuzz_compile) -c -o `echo $$file | tr / -`.o '$(abs_srcdir)'/$$file || exit; \
+	done && \
 	$(AR) $(ARFLAGS) parsers.a *.o
 
 .fuzz/proxy.a: $(libproxy_a_SOURCES) $(llhttp_sources) config.h

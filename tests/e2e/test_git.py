@@ -1,6 +1,6 @@
 """Everyday git inside, and the user's configuration."""
 from lab import needs
-from repolab import RepoLab
+from repolab import RepoLab, WithNewGit
 
 EVERYDAY = """
 git switch -qc work; echo 1 >one; git add -A; git commit -qm one
@@ -8,7 +8,8 @@ mkdir sub; git mv one sub; git commit -qm moved; git commit -q --amend -m rename
 git switch -qc side HEAD~2; echo 2 >two; git add two; git commit -qm two; git rebase -q work
 echo more >>two; git stash -q; git stash pop -q; git commit -qam more
 git switch -q work; git merge -q side; git tag v1; git pack-refs --all; git branch -qD side
-git fetch -q; git push -q; git gc -q; git status --short; git log --format=%s
+git fetch -q; git push -qu origin work >/dev/null; git pull -q; git gc -q; git maintenance run --quiet
+git status --short; git log --format=%s
 """
 
 
@@ -48,12 +49,13 @@ class Everyday(RepoLab):
 
     def test_a_remote_branch_is_checked_out_without_complaint(self):
         self.host("git push -q origin main:theirs")
-        self.quietly("git checkout -q theirs; git checkout -qb mine origin/main; git push -q", *self.origin)
+        self.quietly("git checkout -q theirs; git pull -q; git checkout -qb mine origin/main; git pull -q", *self.origin)
 
     def test_the_callers_own_settings_apply_too(self):
         own = ["GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=user.name", "GIT_CONFIG_VALUE_0=given"]
+        self.host("git config --global push.default nothing")
         out = self.can("git config user.name; git config push.default", *(f"--env={entry}" for entry in own))
-        self.assertEqual(out.split(), ["given", "current"])
+        self.assertEqual(out.split(), ["given", "nothing"])
 
     def test_a_run_leaves_no_file_behind(self):
         listing = "find . | sort"
@@ -68,6 +70,10 @@ class Everyday(RepoLab):
         self.assertFalse((self.root / "ran").exists())
         self.host("git", env=env)
         self.assertTrue((self.root / "ran").exists())
+
+
+class EverydayWithNewGit(WithNewGit, Everyday):
+    pass
 
 
 @needs("git")

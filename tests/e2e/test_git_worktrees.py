@@ -1,6 +1,6 @@
 """Linked worktrees: what they get, what a forged pointer gets, and that siblings come to no harm."""
-from lab import needs
-from repolab import RepoLab
+from lab import fails, needs
+from repolab import ARM, RepoLab, until
 
 
 @needs("git")
@@ -15,15 +15,15 @@ class Worktrees(RepoLab):
             self.cannot(f"cat {path}", cwd=self.tree)
 
     def test_what_is_read_only(self):
-        names = "config hooks HEAD index worktrees worktrees/2 worktrees/1/commondir worktrees/1/gitdir"
+        self.private("$W/.git/config", "$W/.git/hooks", cwd=self.tree)
+        names = "HEAD index worktrees/2 worktrees/1/commondir worktrees/1/gitdir"
         self.read_only(".git", *(f"$W/.git/{name}" for name in names.split()), cwd=self.tree)
 
     def test_missing_paths_of_both_folders_are_watched(self):
-        self.can("cd $W/.git; for p in commondir config.worktree worktrees/1/config.worktree; do echo x >$p;"
-                 "done",
-                 cwd=self.tree)
-        self.assertEqual(set(self.quarantined()), {"commondir", "config.worktree"})
-        self.assertEqual(self.host("find .git -name config.worktree"), "")
+        self.can(f"cd $W/.git; for p in commondir config.worktree worktrees/1/config.worktree; do {ARM} >$p;"
+                 "done", cwd=self.tree)
+        self.assertEqual(self.quarantined(), ["commondir", "config.worktree", "config.worktree"])
+        self.host(fails("grep -r 'fsmonitor =' .git"))
 
     def test_the_default_id_is_the_main_repositorys(self):
         self.host("git clone -q --bare . $D/bare.git")
@@ -60,9 +60,8 @@ class Worktrees(RepoLab):
         self.host("git worktree repair", cwd=self.data / "moved")
         self.quietly("git commit -q --allow-empty -m x", cwd=self.data / "moved")
 
-    def test_one_inside_the_main_work_tree_is_protected_there(self):
+    def test_one_inside_the_main_work_tree_is_a_workspace_too(self):
         self.host("git worktree add -q trees/inner")
-        self.read_only("trees/inner/.git", ".git/worktrees/inner")
         self.quietly("git commit -q --allow-empty -m x", cwd=self.ws / "trees/inner")
 
     def test_one_with_a_submodule(self):
@@ -70,12 +69,12 @@ class Worktrees(RepoLab):
         self.host("git merge -q main; git -c protocol.file.allow=always submodule -q update --init",
                   cwd=self.tree)
         self.quietly("git -C lib commit -q --allow-empty -m inner; git commit -qam outer", cwd=self.tree)
-        self.read_only("lib/.git", "$W/.git/worktrees/1/modules/lib/config", "$W/.git/modules", cwd=self.tree)
+        self.read_only("lib/.git", "$W/.git/modules", cwd=self.tree)
+        self.private("$W/.git/worktrees/1/modules/lib/config", cwd=self.tree)
 
     def test_the_main_trees_submodules_cannot_be_planted(self):
-        self.host("git config -f .gitmodules submodule.lib.path lib", cwd=self.tree)
-        self.can("mkdir $W/.git/modules", cwd=self.tree)
-        self.assertEqual(self.quarantined(), ["modules"])
+        self.can(f"mkdir -p $W/.git/modules/lib; {ARM} >$W/.git/modules/lib/config", cwd=self.tree)
+        self.assertEqual(self.quarantined(), ["config"])
 
     def test_forgeries_give_neither_access_nor_the_id(self):
         theirs = self.can("echo $CREWRT_REPO", repo=None)
@@ -87,8 +86,8 @@ class Worktrees(RepoLab):
                         "ln -s $W/.git own; echo gitdir: own/worktrees/1 >.git"):
             with self.subTest(forgery):
                 self.host("rm -rf .git own", cwd=self.other)
-                self.can(forgery, repo=None, cwd=self.other)
-                mine = self.can("! cat $W/.git/HEAD; echo $CREWRT_REPO", repo=None, cwd=self.other)
+                self.host(forgery, cwd=self.other)
+                mine = self.can(fails("cat $W/.git/HEAD") + "; echo $CREWRT_REPO", repo=None, cwd=self.other)
                 self.assertRegex(mine, "^b-[0-9a-f]+$")
                 self.assertNotEqual(mine, theirs)
 
@@ -96,8 +95,7 @@ class Worktrees(RepoLab):
 @needs("git")
 class FirstWorktree(RepoLab):
     def test_one_that_the_host_adds_during_a_run_is_covered(self):
-        run = self.running("echo; read x; while test -w .git/worktrees; do sleep 0.01; done;"
-                           "git worktree prune || :")
+        run = self.running("echo; read x;" + until("mountpoint -q .git/worktrees/1") + "git worktree prune || :")
         tree = self.worktree("1")
         self.ok(self.finish(run))
         self.host("git status", cwd=tree)

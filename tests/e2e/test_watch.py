@@ -1,0 +1,178 @@
+"""Files that run outside are named, and watching never stops silently."""
+import json
+import os
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+from lab import IS_ROOT, USER, fails, needs, needs_root, wait_for
+from repolab import ARM, RepoLab, until
+
+PLANT = "echo x >.git/commondir;" + until("test ! -e .git/commondir")
+MANY = """git init -q --template= $L/leaf; git -C $L/leaf commit -q --allow-empty -m x; python3 -c '
+import os, shutil, sys
+for number in range(int(sys.argv[1])):
+    os.makedirs(f"sub/{number}/.git")
+    shutil.copy(os.environ["L"] + "/leaf/.git/config", f"sub/{number}/.git")
+    print(f"160000 {sys.argv[2]}\\tsub/{number}")' $N $(git -C $L/leaf rev-parse HEAD) |
+    git update-index --index-info"""
+
+
+def children(pid):
+    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+
+
+def watcher_of(run):
+    """The launcher's child that waits for changes in folders."""
+    def find():
+        for pid in children(run.pid):
+            try:
+                status = Path(f"/proc/{pid}/status").read_text()
+            except OSError:
+                continue
+            if f"NSpid:\t{pid}\n" in status and "NoNewPrivs:\t1" in status and any(
+                    Path(os.readlink(fd)).name == ".git" for fd in Path(f"/proc/{pid}/fd").iterdir()):
+                return pid
+    return wait_for(find)
+
+
+@needs("git")
+class Changed(RepoLab):
+    def changed(self, script, *options):
+        notes = self.host(self.line("--status-fd", "3", *options) + "sh -ec \"$S\" 3>$L/events 2>&1",
+                          env={"S": script})
+        events = map(json.loads, (self.root / "events").read_text().splitlines())
+        names = [os.path.relpath(event["path"], self.ws) for event in events if event["event"] == "changed"]
+        self.assertEqual(len(notes.splitlines()), bool(names))
+        return names
+
+    def test_what_is_made_or_changed_is_named_and_left(self):
+        self.host("mkdir .husky; echo 1 >.husky/old; echo 1 >.husky/same; echo 1 >.mcp.json")
+        self.assertEqual(self.changed("cat .mcp.json >file; rm .husky/same; touch .envrc"), [])
+        self.assertEqual(self.changed("echo 2 >.husky/old; mkdir -p .devcontainer/a; echo >.devcontainer/a/b;"
+                                      "touch -r .mcp.json then; echo 2 >.mcp.json; touch -r then .mcp.json"),
+                         [".devcontainer/a/b", ".husky/old", ".mcp.json"])
+        self.assertEqual(self.host("cat .mcp.json"), "2")
+
+    def test_by_way_of_a_link_or_a_rename(self):
+        self.host("mkdir ready; echo 1 >ready/tasks.json; echo 1 >env; ln -s env .envrc")
+        self.assertEqual(self.changed("mv ready .vscode; echo 2 >env"), [".envrc", ".vscode/tasks.json"])
+
+    def test_a_rule_of_ones_own(self):
+        self.assertEqual(self.changed("echo 1 >Makefile"), [])
+        self.assertEqual(self.changed("echo 2 >Makefile", "-o", "filesystem.watch=${workspace}/Makefile"),
+                         ["Makefile"])
+
+    def test_a_name_stays_text(self):
+        self.assertEqual(self.changed("mkdir .husky; echo >\"$(printf '.husky/a\\nb')\""), [".husky/a\nb"])
+
+
+@needs("git")
+class GoesOn(RepoLab):
+    def test_when_the_workspace_is_renamed(self):
+        for workspace, to in ((self.ws, "$D/repos/moved"), (self.root / "plain", "$L/moved")):
+            self.host("git clone -q $W $L/plain || :", cwd=self.root)
+            run = self.running("sleep 0.1; echo; read x;" + PLANT + until("test -L .git/config")
+                               + "git config any.key; echo x >.envrc", cwd=workspace)
+            self.host(f"mv {workspace} {to}; git -C {to} config any.key set", cwd=self.root)
+            result = self.finish(run)
+            self.assertEqual(self.ok(result), "set")
+            self.assertRegex(result.stderr, r"moved/\.git/commondir(.|\n)*\.envrc")
+
+    def test_when_nobody_reads(self):
+        for stream in ("status", "stderr"):
+            unread, full = os.pipe()
+            self.addCleanup(os.close, unread)
+            options = ["--status-fd", full] if stream == "status" else []
+            run = self.spawn([*self.argv(*options), "--", "sh", "-ec", f"echo; read x; {PLANT} {PLANT} echo;"
+                              "exec sleep 1000"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                             stderr=full if stream == "stderr" else subprocess.DEVNULL, pass_fds=[full])
+            run.stdout.readline()
+            with open(os.open(f"/proc/self/fd/{full}", os.O_WRONLY | os.O_NONBLOCK), "wb", 0) as filler:
+                while filler.write(b"\n" * 4096):
+                    continue
+            os.close(full)
+            run.stdin.write(b"\n"), run.stdin.flush()
+            self.assertEqual(run.stdout.readline(), b"\n")
+            run.terminate()
+            self.assertEqual(run.wait(30), 143)
+
+    @needs_root
+    def test_on_a_full_disk_which_costs_no_file(self):
+        self.ok(self.call(["sh", "-ec", "mkdir $L/small; mount -t tmpfs -o size=2m,mode=777 x $L/small"],
+                          as_user=[]))
+        self.addCleanup(subprocess.run, ["umount", self.root / "small"], check=True)
+        self.host("git clone -q . $L/small/r")
+        result = self.sandbox(f"git init -q s; git -C s commit -q --allow-empty -m x; {ARM} >>s/.git/config;"
+                              "cp .git/index new; GIT_INDEX_FILE=new git -c core.fsmonitor= add s 2>&-;"
+                              "echo x >planted; cat /dev/zero >full 2>&- || :; cp new .git/index;"
+                              "mv planted .git/commondir;" + until("test ! -e .git/commondir")
+                              + "cat /dev/zero >>full 2>&- || :", cwd=self.root / "small/r")
+        self.ok(result)
+        self.assertRegex(result.stderr, "fsmonitor.*(left as it is.*No space left|taken out)")
+        self.host("git config -f $L/small/r/s/.git/config core.bare")
+
+    def test_with_2000_submodules(self):
+        self.host(MANY, env={"N": "2000"})
+        self.assertIn("sub/1999/.git/commondir", self.sandbox(
+            f"{ARM} >>sub/1999/.git/config; cd sub/1999; {PLANT}").stderr)
+        self.host(fails("grep fsmonitor sub/1999/.git/config"))
+
+
+@needs("git")
+class Ends(RepoLab):
+    def test_when_descriptors_run_out(self):
+        self.host(MANY, env={"N": "200"})
+        limited = ["prlimit", "--nofile=256", *self.argv(), "--", "sh", "-ec", "echo x >.git/commondir; sleep 99"]
+        result = self.call(limited)
+        self.assertEqual(result.returncode, 125)
+        self.assertIn("raise ulimit -n", result.stderr)
+        self.assertFalse((self.ws / ".git/commondir").exists())
+        self.ok(self.call(["prlimit", "--nofile=1024", *self.argv(), "--", "sh", "-ec", f"cd sub/199; {PLANT}"]))
+
+    def test_when_a_cover_fails(self):
+        run = self.running("echo; sleep 1000")
+        watcher_of(run)
+        self.ok(self.call(["prlimit", "--pid", run.pid, "--nproc=1"]))
+        self.host("git config any.key 1")
+        self.assertEqual(run.wait(30), 125)
+        self.assertIn("cannot cover", run.stderr.read())
+
+    def test_when_the_watcher_dies(self):
+        run = self.running("echo; sleep 1000")
+        os.kill(watcher_of(run), signal.SIGKILL)
+        self.assertEqual(run.wait(30), 125)
+        self.assertIn("the watcher died", run.stderr.read())
+
+    def test_the_command_stops_while_the_launcher_or_the_watcher_is_stopped(self):
+        run = self.running("setsid sh -c 'kill -STOP $$; sleep 1000' & S=\"cut -d) -f2 /proc/$!/stat\";"
+                           + until("$S | grep -q T") + "echo; read x; $S | cut -c2")
+        watcher = watcher_of(run)
+        command = next(children(pid)[0] for pid in children(run.pid) if pid != watcher and children(pid))
+        for group in (run.pid, watcher):
+            os.killpg(group, signal.SIGSTOP)
+            wait_for(lambda: state_of(command) == "T")
+            os.killpg(group, signal.SIGCONT)
+            wait_for(lambda: state_of(command) != "T")
+        self.assertEqual(self.ok(self.finish(run)), "T")
+
+
+class Sockets(RepoLab):
+    def test_the_hosts_are_closed_unless_a_rule_names_them(self):
+        connect = "python3 -c 'import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])' "
+        self.host("mkdir $L/opt")
+        for path in (self.root / "opt/daemon", self.ws / "daemon"):
+            server = socket.socket(socket.AF_UNIX)
+            self.addCleanup(server.close)
+            server.bind(str(path)), server.listen()
+            if IS_ROOT:
+                os.chown(path, USER.pw_uid, USER.pw_gid)
+        self.can(connect + "daemon")
+        self.can(connect + "$L/opt/daemon", "--read", self.root / "opt")
+        abi = int(self.host("python3 -c 'import ctypes; print(ctypes.CDLL(None).syscall(444, 0, 0, 1))'"))
+        (self.cannot if abi >= 9 else self.can)(connect + "$L/opt/daemon")
