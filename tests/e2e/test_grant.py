@@ -110,7 +110,6 @@ class Paths(LiveLab):
         self.host("cd; mkdir -p notes/keys notes/deep; for f in a deep/b keys/k deep/.env; do"
                   " echo $f >notes/$f; done; echo other >other")
         self.notes = self.home / "notes"
-        self.git_repo(self.ws)
 
     def test_a_folder_or_a_file_shows_read_only_for_that_run_alone(self):
         run, other = self.start(), self.start()
@@ -135,6 +134,8 @@ class Paths(LiveLab):
         self.does(run, "cat ~/notes/deep/b")
         for name in ("keys/k", "deep/.env", ".env"):
             self.fails(run, f"cat ~/notes/{name}")
+        self.host("cd ~/notes/deep; echo new >new; mv new .env")
+        wait_for(lambda: not self.ask(run, "cat ~/notes/deep/.env")[0])
         self.not_granted(run, "--read", self.notes / "keys", naming="50-test.ini:2")
         self.grant(run, "--read", self.notes / "keys/k")  # as in run, the deeper rule wins
         self.does(run, "cat ~/notes/keys/k")
@@ -149,6 +150,12 @@ class Paths(LiveLab):
         self.does(run, "cat $D/repos/link/more && touch $W/new here")
         for line in ("cat $W/.env", "cat $D/repos/b/file", "touch $D/repos/b/x"):
             self.fails(run, line)
+
+    def test_a_scrubbed_file_in_it_stays_scrubbed(self):
+        self.host("printf 'fund=false\\n_authToken=hush\\n' >~/notes/.npmrc")
+        run = self.start("-o", "filesystem.scrubbed=~/notes/.npmrc")
+        self.grant(run, "--read", self.notes)
+        self.assertEqual(self.does(run, "cat ~/notes/a ~/notes/.npmrc").split(), ["a", "fund=false"])
 
     def test_a_link_of_the_users_is_followed_and_one_that_a_run_could_plant_is_not(self):
         self.host("ln -s notes/deep ~/short; ln -s ~/notes $W/planted")

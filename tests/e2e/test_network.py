@@ -370,6 +370,18 @@ class Helper(NetLab):
         self.assertEqual(self.resume(run), ("", ""))
         self.assertFalse(helper.exists())
 
+    def test_the_end_of_a_long_stream_and_short_words_after_it_are_not_held_back(self):
+        self.far(7, netservers.Echo)
+        self.can(python('''
+            peer = tunnel("example.org:7")
+            peer.settimeout(30)
+            for size in (2 ** 24 + 5, 1, 1, 2 ** 23 + 1, 1):
+                sent = bytes(range(251)) * (size // 251) + b"." * (size % 251)
+                threading.Thread(target=peer.sendall, args=[sent]).start()
+                assert peer.makefile("rb").read(size) == sent
+            peer.shutdown(socket.SHUT_WR)
+            assert rest(peer) == b"bye"'''), **PUBLIC)
+
     def test_tunnels_that_the_client_closed_give_way_and_open_ones_do_not(self):
         silent = self.far_side.submit(socket.create_server, (FAR, 7), backlog=4096).result()
         self.addCleanup(silent.close)
