@@ -231,10 +231,12 @@ class Disks(Confined):
         self.policy(f"[filesystem]\ndeny = {self.data}", "60-others.ini")
         argv = [*self.argv("--data-root", small / "data", network="public"), "--"]
         started = set()
-        for limit in [*(f"nr_inodes={count}" for count in range(3, 50)), "size=4k"]:
+        for limit in [*(f"nr_inodes={count}" for count in range(3, 75)), "size=4k"]:
             with self.subTest(limit):
                 self.host(f"rm -rf {small}/*; head -c 4096 /dev/zero >{small}/filler")
-                subprocess.run(["mount", "-o", f"remount,{limit}", small], check=True)
+                # The kernel lets go of the last sandbox's files a moment after its end.
+                shrink = ["mount", "-o", f"remount,{limit}", small]
+                wait_for(lambda: subprocess.run(shrink, stderr=subprocess.DEVNULL).returncode == 0)
                 started.add(self.outcome(self.start(argv=argv)))
                 self.assertRegex(self.said, "^$|No space left on device")
                 subprocess.run(["mount", "-o", "remount,nr_inodes=1000,size=1m", small], check=True)
