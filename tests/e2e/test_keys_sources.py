@@ -190,6 +190,10 @@ class Stored(KeyLab):
 
 
 class Advice(KeyLab):
+    def setUp(self):
+        super().setUp()
+        del self.env["SSL_CERT_FILE"]  # it lies in one repo, so a run in the other would warn of it
+
     def said(self, script="true", *options, **more):
         return self.sandbox(script, *options, **{"agent": "claude", **LIST, **more}).stderr
 
