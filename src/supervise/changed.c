@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "git/reftable.h"
+#include "plan/matches.h"
 
 enum {
     FILE_LIMIT = 10000, /* under one path */
@@ -68,6 +69,18 @@ bool changed_is_possible(const struct plan *plan, const char *watched)
            layout_mount_at(&plan->layout, watched)->kind == MOUNT_WRITE;
 }
 
+/* Patterns are matched afresh each time, so that they find what is new. */
+static void list_matches(const struct watcher *w, const struct setting *setting, strings *lines)
+{
+    strings paths = {0};
+    struct error err;
+    if (setting_matches(w->pool, &w->plan->facts->policy, setting, true, NULL, &paths, &err) < 0)
+        report_notice("changes cannot be listed for %s", err.text);
+    vec_each (path, &paths)
+        if (changed_is_possible(w->plan, *path))
+            changed_list(w->pool, *path, *path, 0, lines);
+}
+
 static strings list_watched(const struct watcher *w, const char *workspace)
 {
     strings lines = {0};
@@ -80,6 +93,9 @@ static strings list_watched(const struct watcher *w, const char *workspace)
                              : *path,
                          *path, 0, &lines);
     }
+    setting_each (setting, &w->plan->facts->policy, KEY_WATCH)
+        if (setting->pattern)
+            list_matches(w, setting, &lines);
     vec_sort(&lines, compare_strings);
     return lines;
 }

@@ -67,6 +67,8 @@ class Changed(RepoLab):
         self.assertEqual(self.changed("echo 1 >Makefile"), [])
         self.assertEqual(self.changed("echo 2 >Makefile", "-o", "filesystem.watch=${workspace}/Makefile"),
                          ["Makefile"])
+        self.assertEqual(self.changed("mkdir a; echo >a/new.mk; echo >a/new.c", "-o",
+                                      "filesystem.watch=${workspace}/**/*.mk"), ["a/new.mk"])
 
     def test_a_name_stays_text(self):
         self.assertEqual(self.changed("mkdir .husky; echo >\"$(printf '.husky/a\\nb')\""), [".husky/a\nb"])
