@@ -85,6 +85,7 @@ EXTRA_DIST += tests/fuzz/pattern.corpus tests/fuzz/scrub.corpus
 
 proof: all
 	CREWRT_CASES=100000 $(PY_LOG_COMPILER) test_property.py
+	CREWRT_CASES=100000 $(PY_LOG_COMPILER) test_git_host.py
 	CREWRT_FULL=1 $(PY_LOG_COMPILER) test_faults.py
 	CREWRT_FULL=1 $(PY_LOG_COMPILER) test_load.py
 	CREWRT_FULL=1 $(PY_LOG_COMPILER) test_draft_faults.py

@@ -16,6 +16,23 @@ class Claude(AgentLab):
         self.did_the_work(result)
         self.assertEqual(result.stderr, "")
 
+    def test_it_pushes_a_new_branch_with_no_error_text(self):
+        self.host("git init -q --bare $L/origin; git remote add origin $L/origin")
+        result = self.agent(CLAUDE, "--write", self.root / "origin", env=self.keys(
+            "claude", f"bun install && {WORK} && git push -u origin main && git pull"))
+        self.did_the_work(result)
+        self.assertEqual(result.stderr, "")
+        self.assertIn("set up to track", result.stdout)
+        self.assertNotRegex(result.stdout, "error|fatal|warning|Read-only|busy")
+        self.assertEqual(self.host("git -C $L/origin log -1 --format=%s main"), "deps")
+
+    def test_its_own_worktrees_work_again_and_again(self):
+        for name in ("one", "two"):
+            env = self.keys("claude", f"git commit -q --allow-empty -m {name}")
+            self.ok(self.agent([*CLAUDE, "--worktree", name], env=env))
+            self.assertEqual(self.host(f"git -C .claude/worktrees/{name} log -1 --format=%s"), name)
+        self.assertEqual(self.quarantined(), [])
+
     def test_in_a_linked_worktree(self):
         tree = self.worktree("1")
         self.did_the_work(self.agent(CLAUDE, env=self.keys("claude", WORK), cwd=tree), tree)
