@@ -174,9 +174,9 @@ dist_examples_DATA = \
 
 dist_man_MANS = \
 	man/crewrt-agents.7 man/crewrt-cache.7 man/crewrt-deploy.7 man/crewrt-draft.7 \
-	man/crewrt-files.7 man/crewrt-keys.7 man/crewrt-network.7 man/crewrt-performance.7 \
-	man/crewrt-policy.5 man/crewrt-runs.7 man/crewrt-security.7 man/crewrt-tools.7 \
-	man/crewrt.1
+	man/crewrt-files.7 man/crewrt-git.7 man/crewrt-keys.7 man/crewrt-network.7 \
+	man/crewrt-performance.7 man/crewrt-policy.5 man/crewrt-runs.7 man/crewrt-security.7 \
+	man/crewrt-tools.7 man/crewrt.1
 
 CLEANFILES = precompiled.c git-remote-crewrt $(llhttp_sources)
 EXTRA_DIST = LICENSE contrib tests/bench tests/e2e tests/fixtures
