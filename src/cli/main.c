@@ -40,9 +40,9 @@ static const struct verb_info {
     {"draft list", "", verb_draft_list, TAKES_JSON, "list the drafts"},
     {"draft diff", "NAME [PATH...]", verb_draft_diff, TAKES_JSON | TAKES_PATCH | TAKES_OPERANDS, "list what changed in a draft"},
     {"draft apply", "NAME [PATH...]", verb_draft_apply, TAKES_JSON | TAKES_REVIEWED | TAKES_OPERANDS, "make a draft's changes in the checkout"},
-    {"draft drop", "NAME...", verb_draft_drop, TAKES_JSON | TAKES_OPERANDS, "remove a draft"},
+    {"draft drop", "NAME...", verb_draft_drop, TAKES_JSON | TAKES_OPERANDS, "remove drafts"},
     {"forget", "--repo ID", verb_forget, TAKES_JSON | TAKES_DRY_RUN, "remove a repo's homes, caches, logs and other state"},
-    {"log", "[RUN]", verb_log, TAKES_JSON | TAKES_SUGGEST | TAKES_OPERANDS, "print a run's network log"},
+    {"log", "[RUN]", verb_log, TAKES_JSON | TAKES_SUGGEST | TAKES_OPERANDS, "print the hosts and files that a run asked for"},
 };
 /* clang-format on */
 
@@ -60,7 +60,8 @@ static int print_help(void)
     print_line(" -V, --%-25s%s", "version", "print the version");
     print_paragraph("Examples:");
     print_line(" crewrt run -- claude");
-    print_line(" crewrt run --repo acme/api --allow-host '*.example.com' -- bun install");
+    print_line(" crewrt run --deny .env --allow-host @registries -- bun install");
+    print_line(" crewrt run --draft fix -- claude");
     print_line(" crewrt explain --path ~/.ssh");
     print_paragraph("Exit status: the command's own, or 128+N for signal N; 124 time-out;");
     print_line("125 crewrt refused or failed; 126 not runnable; 127 not found.");

@@ -40,7 +40,7 @@ static const struct flag {
     {"policy", 0, "FILE", TAKES_POLICY, ADD_TEXT, AT(request.sources.files), "add a policy file"},
     {"option", 'o', "SECTION.KEY=VALUE", TAKES_POLICY, SET_ANY_KEY, 0, "set any policy key"},
     {"workspace", 0, "DIR", TAKES_RUN | TAKES_CHECK, SET_PATH_KEY, KEY_WORKSPACE, "where to work; default: this work tree or folder"},
-    {"draft", 0, "NAME", TAKES_RUN, SET_KEY, KEY_DRAFT, "work in a snapshot, and leave the checkout as it is"},
+    {"draft", 0, "NAME", TAKES_RUN, SET_KEY, KEY_DRAFT, "work in a snapshot, not in the checkout"},
     {"write", 0, "PATH", TAKES_RUN, SET_PATH_KEY, KEY_WRITE, "make a path writable"},
     {"read", 0, "PATH", TAKES_RUN | TAKES_GRANTS, SET_PATH_KEY, KEY_READ, "show a hidden path, read-only"},
     {"deny", 0, "PATH", TAKES_RUN, SET_PATH_KEY, KEY_DENY, "hide a path"},
@@ -48,23 +48,23 @@ static const struct flag {
     {"env", 0, "NAME[=VALUE]", TAKES_RUN, SET_ENV, 0, "pass or set a variable"},
     {"learn", 0, NULL, TAKES_RUN, SET_SWITCH, AT(request.learn), "log the files that were hidden or read-only"},
     {"network", 0, "MODE", TAKES_RUN, SET_KEY, KEY_NET_MODE, "public, allowlist, none or host"},
-    {"allow-host", 0, "HOST[:PORT]", TAKES_RUN | TAKES_GRANTS, SET_KEY, KEY_NET_ALLOW, "allow a host; makes allowlist run's default"},
+    {"allow-host", 0, "HOST[:PORT]", TAKES_RUN | TAKES_GRANTS, SET_KEY, KEY_NET_ALLOW, "allow a host or @LIST; run then refuses others"},
     {"forward", 0, "[HOSTPORT:]PORT", TAKES_RUN | TAKES_GRANTS, SET_KEY, KEY_NET_FORWARD, "show a port of the host's loopback inside"},
     {"publish", 0, "[HOSTPORT:]PORT", TAKES_RUN | TAKES_GRANTS, SET_KEY, KEY_NET_PUBLISH, "show an inner port on the host's loopback"},
     {"timeout", 0, "DURATION", TAKES_RUN, SET_KEY, KEY_TIMEOUT, "end the run after 90s, 15m, 2h..."},
-    {"kill-after", 0, "DURATION", TAKES_RUN | TAKES_GRACE, SET_KEY, KEY_KILL_AFTER, "the grace from TERM to KILL, also for stop; default: 3s"},
+    {"kill-after", 0, "DURATION", TAKES_RUN | TAKES_GRACE, SET_KEY, KEY_KILL_AFTER, "the grace from TERM to KILL; default: 3s"},
     {"die-with-parent", 0, NULL, TAKES_RUN, SET_SWITCH, AT(request.die_with_parent), "stop the run when its caller ends"},
     {"name", 0, "NAME", TAKES_RUN, SET_TEXT, AT(request.name), "name the run, for exec, stop, grant and log"},
     {"status-fd", 0, "N", TAKES_RUN, SET_STATUS_FD, 0, "write events there, as JSON lines"},
     {"path", 0, "PATH", TAKES_QUESTIONS, ADD_TEXT, AT(paths), "explain: what can be done with this path?"},
-    {"host", 0, "HOST:PORT", TAKES_QUESTIONS, ADD_TEXT, AT(hosts), "explain: can this host be reached?"},
+    {"host", 0, "HOST[:PORT]", TAKES_QUESTIONS, ADD_TEXT, AT(hosts), "explain: can this host be reached?"},
     {"json", 0, NULL, TAKES_JSON, SET_SWITCH, AT(json), "print JSON"},
-    {"all", 0, NULL, TAKES_ALL, SET_SWITCH, AT(all), "ps: ended runs too; cache clean: every cache, and the base"},
+    {"all", 0, NULL, TAKES_ALL, SET_SWITCH, AT(all), "ps: ended runs too; cache clean: every cache"},
     {"dry-run", 0, NULL, TAKES_DRY_RUN, SET_SWITCH, AT(dry_run), "only say what would be removed"},
     {"patch", 0, NULL, TAKES_PATCH, SET_SWITCH, AT(patch), "draft diff: print a unified diff"},
-    {"reviewed", 0, NULL, TAKES_REVIEWED, SET_SWITCH, AT(reviewed), "draft apply: also write files that run outside"},
+    {"reviewed", 0, NULL, TAKES_REVIEWED, SET_SWITCH, AT(reviewed), "draft apply: also write watched files"},
     {"suggest", 0, NULL, TAKES_SUGGEST, SET_SWITCH, AT(suggest), "log: print a policy that allows what was refused"},
-    {"user", 0, "NAME", TAKES_USER, SET_TEXT, AT(user), "check, explain: as it is for this user"},
+    {"user", 0, "NAME", TAKES_USER, SET_TEXT, AT(user), "check, explain: answer for this user"},
     {"strict", 0, NULL, TAKES_CHECK, SET_SWITCH, AT(strict), "check: fail on warnings too"},
     {"probe", 0, NULL, TAKES_PROBE, SET_SWITCH, AT(probe), NULL},
     {"quiet", 'q', NULL, ANY_VERB, SET_VERBOSITY, 0, "print no warnings"},
@@ -73,13 +73,13 @@ static const struct flag {
 };
 /* clang-format on */
 
-static const char *heading_of(const struct flag *flag)
+static const char *heading_of(const struct flag *flag, unsigned takes)
 {
     if (flag->taken_by == TAKES_POLICY)
         return "Policy and state:";
-    return flag->taken_by & TAKES_RUN && flag->taken_by != ANY_VERB
-               ? "The sandbox (run, explain, cache warm):"
-               : "Other options:";
+    if (!(flag->taken_by & TAKES_RUN) || flag->taken_by == ANY_VERB)
+        return "Other options:";
+    return takes == ANY_VERB ? "The sandbox (run, explain, cache warm):" : "The sandbox:";
 }
 
 void options_print(unsigned takes)
@@ -89,8 +89,8 @@ void options_print(unsigned takes)
     array_each (flag, flags) {
         if (!(flag->taken_by & takes) || !flag->help)
             continue;
-        if (!same(heading, heading_of(flag)))
-            print_paragraph(heading = heading_of(flag));
+        if (!same(heading, heading_of(flag, takes)))
+            print_paragraph(heading = heading_of(flag, takes));
         const char *letter = flag->letter ? pool_printf(&pool, "-%c,", flag->letter) : "";
         print_line(" %-3s --%-25s%s", letter,
                    pool_printf(&pool, "%s %s", flag->name, flag->argument ? flag->argument : ""),
