@@ -16,8 +16,13 @@ def manual(name):
 
 
 def part(text, heading):
-    """From a .Sh or .Ss line to the next."""
-    return next(piece for piece in re.split(r"(?m)^\.S[hs] ", text) if piece.startswith(heading + "\n"))
+    """From a .Sh or .Ss line to the next. A heading in capitals takes its subsections along."""
+    pieces = re.split(r"(?m)^\.Sh " if heading.isupper() else r"(?m)^\.S[hs] ", text)
+    return next(piece for piece in pieces if piece.startswith(heading + "\n"))
+
+
+def pages():
+    return sorted((SOURCE / "man").glob("*.[1-9]"))
 
 
 def members(value):
@@ -29,7 +34,7 @@ def members(value):
 class Manuals(Lab):
     def test_every_verb(self):
         verbs = rows("src/cli/main.c", r'^    \{"([a-z ]+)", ".*verb_')
-        self.assertEqual(re.findall(r"(?m)^\.It Cm (.*)", part(manual("crewrt.1"), "Verbs")), verbs)
+        self.assertEqual(re.findall(r"(?m)^\.It Cm ([a-z ]*[a-z])", part(manual("crewrt.1"), "VERBS")), verbs)
         self.assertEqual(re.findall(r"crewrt (.*) \[OPTIONS]", self.ok(self.call([CREWRT, "--help"]))), verbs)
 
     def test_every_option(self):
@@ -52,30 +57,66 @@ class Manuals(Lab):
         lines = re.findall(r"^\.(?:It |Pq )?Li .*", part(manual("crewrt.1"), heading), re.MULTILINE)
         self.assertEqual(members(value) - set(" ".join(lines).split()), set())
 
+    def assert_prints(self, heading, verb, *options, **more):
+        self.assert_documented(json.loads(self.ok(self.crewrt(verb, "--json", *options, **more))), heading)
+
     def test_every_member_of_the_json(self):
         plan = self.explain("-v", "--path", ".", "--host", "example.com", "--", "claude", network="public",
                             env={"ANTHROPIC_API_KEY": "invented"})
         self.assert_documented(plan, "The plan")
-        self.assert_documented(json.loads(self.ok(self.crewrt("doctor", "--json"))), "The diagnosis")
-        for command in ("true", "no-such-tool"):
-            lines = self.crewrt("run", "--status-fd", "1", "--forward", "81", command).stdout.splitlines()
-            self.assert_documented([json.loads(line) for line in lines], "Events")
-        self.assert_documented(json.loads(self.ok(self.crewrt("cache list", "--json"))), "The caches")
+        self.assert_prints("The diagnosis", "doctor")
+        self.assert_prints("The findings", "check", "-o", "filesystem.deny=/missing")
+        for command in (["sh", "-c", "echo 1 >.envrc"], ["no-such-tool"]):
+            result = self.crewrt("run", "--status-fd", "1", "--publish", "0:81", *command, network="public")
+            self.assert_documented([json.loads(line) for line in result.stdout.splitlines()], "Events")
+        self.assert_prints("The caches", "cache list")
+
+    def test_every_member_about_a_run(self):
+        self.host("echo mine >$HOME/notes")
+        run = self.running("cat $HOME/notes || echo hidden; read x", "--name", "one", "--learn",
+                           network="public")
+        self.assert_prints("The runs", "ps")
+        self.assert_prints("The runs", "grant", "one", "--forward", "81")
+        self.assert_prints("The runs", "stop")
+        run.wait()
+        lines = [json.loads(line) for line in self.ok(self.crewrt("log", "--json", "one")).splitlines()]
+        self.assertEqual({line["via"] for line in lines}, {"file", "grant"})
+        self.assert_documented(lines, "The log")
+        self.assert_prints("The runs", "forget")
+
+    def test_every_member_about_keys_and_drafts(self):
+        self.assert_prints("The keys", "key set", "one", input="invented")
+        self.assert_prints("The keys", "key list")
+        self.assert_prints("The keys", "key remove", "one")
+        self.can("echo new >file", "--draft", "one")
+        for words in (["draft list"], ["draft diff", "--patch", "one"], ["draft apply", "one"],
+                      ["draft drop", "one"]):
+            self.assert_prints("The drafts", *words)
 
     def test_every_variable_that_is_kept_by_default(self):
         kept = rows("policy/10-base.ini", r"^keep = (.*)")
         self.assertEqual(set(kept) - set(part(manual("crewrt.1"), "ENVIRONMENT").split()), set())
 
-    def test_the_example_policy_is_sound(self):
-        example = manual("crewrt-policy.5").split(".Bd -literal -offset 2n\n")[1].split(".Ed")[0]
-        result = self.crewrt("check", self.policy(example))
-        self.assertEqual((result.returncode, result.stderr), (0, ""))
+    def test_every_example_policy_is_sound(self):
+        block = re.compile(r"(?ms)^\.Bd -literal[^\n]*\n((?:#[^\n]*\n)?\[.*?)^\.Ed")
+        examples = [(page.name, text) for page in pages() for text in block.findall(page.read_text())]
+        self.assertGreaterEqual(len(examples), 20)
+        for page, text in examples:
+            with self.subTest(page, text=text):
+                self.ok(self.crewrt("check", self.policy(text)))
+
+    def test_every_page_is_listed_and_every_reference_leads_to_one(self):
+        names = {page.name for page in pages()}
+
+        def referred(text):
+            return {".".join(pair) for pair in re.findall(r"Xr (crewrt\S*) (\d)", text)}
+        self.assertEqual(referred(part(manual("crewrt.1"), "SEE ALSO")), names - {"crewrt.1"})
+        for name in names:
+            self.assertEqual(referred(manual(name)) - names, set(), name)
 
     @needs("mandoc")
     def test_they_pass_lint(self):
-        pages = sorted((SOURCE / "man").glob("*.[1-9]"))
-        self.assertGreaterEqual(len(pages), 2)
-        result = self.call(["mandoc", "-T", "lint", *pages], cwd=SOURCE / "man")
+        result = self.call(["mandoc", "-T", "lint", *pages()], cwd=SOURCE / "man")
         # The pages refer to each other, and need not be installed.
         problems = [line for line in result.stdout.splitlines() if "referenced manual not found" not in line]
         self.assertEqual(problems, [])
