@@ -68,28 +68,29 @@ liblauncher_a_SOURCES = \
 	src/plan/watched.c \
 	src/sandbox/attach.c src/sandbox/attach.h src/sandbox/channel.c src/sandbox/channel.h \
 	src/sandbox/command.c src/sandbox/command.h src/sandbox/confine.c src/sandbox/confine.h \
-	src/sandbox/cover.c src/sandbox/cover.h src/sandbox/cpus.c src/sandbox/cpus.h \
 	src/sandbox/freeze.c src/sandbox/freeze.h src/sandbox/guest_order.c \
 	src/sandbox/guest_order.h src/sandbox/guests.c src/sandbox/guests.h src/sandbox/init.c \
 	src/sandbox/init.h src/sandbox/listeners.c src/sandbox/listeners.h src/sandbox/mirror.c \
 	src/sandbox/mirror.h src/sandbox/mountpoint.c src/sandbox/mountpoint.h \
 	src/sandbox/mounts.c src/sandbox/mounts.h src/sandbox/notifier.c src/sandbox/notifier.h \
 	src/sandbox/plan_wire.c src/sandbox/plan_wire.h src/sandbox/reaper.c src/sandbox/reaper.h \
-	src/sandbox/seccomp.c src/sandbox/seccomp.h src/sandbox/show.c src/sandbox/show.h \
+	src/sandbox/seccomp.c src/sandbox/seccomp.h \
 	src/supervise/audit.c src/supervise/audit.h src/supervise/cgroup.c src/supervise/cgroup.h \
 	src/supervise/changed.c src/supervise/changed.h src/supervise/control.c \
 	src/supervise/control.h src/supervise/copies.c src/supervise/copies.h \
+	src/supervise/cover.c src/supervise/cover.h src/supervise/cpus.c src/supervise/cpus.h \
 	src/supervise/delegation.c src/supervise/delegation.h src/supervise/diagnose.c \
 	src/supervise/diagnose.h src/supervise/exec.c src/supervise/exec.h \
 	src/supervise/folder_watch.c src/supervise/folder_watch.h src/supervise/grant.c \
 	src/supervise/grant.h src/supervise/guard.c src/supervise/guard.h src/supervise/helper.c \
 	src/supervise/helper.h src/supervise/housekeeping.c src/supervise/housekeeping.h \
-	src/supervise/key_fetch.c src/supervise/key_fetch.h src/supervise/launch.c \
-	src/supervise/launch.h src/supervise/lender.c src/supervise/lender.h \
-	src/supervise/listing.c src/supervise/listing.h src/supervise/look.c src/supervise/ports.c \
-	src/supervise/ports.h src/supervise/recovery.c src/supervise/recovery.h \
-	src/supervise/redirect.c src/supervise/redirect.h src/supervise/relay.c \
-	src/supervise/relay.h src/supervise/supervise.c src/supervise/supervise.h \
+	src/supervise/init_process.c src/supervise/init_process.h src/supervise/key_fetch.c \
+	src/supervise/key_fetch.h src/supervise/launch.c src/supervise/launch.h \
+	src/supervise/lender.c src/supervise/lender.h src/supervise/listing.c \
+	src/supervise/listing.h src/supervise/look.c src/supervise/ports.c src/supervise/ports.h \
+	src/supervise/recovery.c src/supervise/recovery.h src/supervise/redirect.c \
+	src/supervise/redirect.h src/supervise/relay.c src/supervise/relay.h src/supervise/show.c \
+	src/supervise/show.h src/supervise/supervise.c src/supervise/supervise.h \
 	src/supervise/terminal.c src/supervise/terminal.h src/supervise/watcher.c \
 	src/supervise/watcher.h
 liblauncher_a_SOURCES += \

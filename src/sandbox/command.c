@@ -117,7 +117,7 @@ static int enter_root(struct command *c)
         return -1;
     if (fchdir(root) < 0 || chroot(".") < 0)
         return fail(&c->err, "cannot enter the new root: %m");
-    return cpus_restore(&c->start->cpus, &c->err);
+    return confine_restore_cpus(&c->start->cpus, &c->err);
 }
 
 static int receive_rules(struct command *c)

@@ -2,12 +2,12 @@
  * then becomes the command. */
 #pragma once
 
+#include <sched.h>
 #include <signal.h>
 
 #include "base/landlock.h"
 #include "plan/plan.h"
 #include "sandbox/channel.h"
-#include "sandbox/cpus.h"
 
 struct command_start {
     int channel, plan_file;

@@ -1,6 +1,8 @@
 /* What a process inside gives up, besides system calls. */
 #pragma once
 
+#include <sched.h>
+
 #include "base/landlock.h"
 #include "plan/plan.h"
 
@@ -12,3 +14,6 @@ int confine_capabilities(struct error *err);
 int confine_prepare_writes(const struct plan *plan, struct landlock *rules, struct error *err);
 int confine_writes(struct landlock *rules, struct error *err);
 int confine_resources(const struct plan *plan, struct error *err);
+/* The launcher chooses a CPU for each process during the start. This gives back the caller's set,
+ * which is empty if nothing was placed. */
+int confine_restore_cpus(const cpu_set_t *allowed, struct error *err);

@@ -1,27 +1,12 @@
-/* An order is its terminal's bytes, and then the folder and each word, ended by a NUL. */
+/* Reading an order, and setting up the streams that it asks for. */
 #include "sandbox/guest_order.h"
 
 #include <errno.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/fd.h"
-
-int guest_order_write(const struct guest_order *order)
-{
-    AUTO_POOL struct pool pool = {0};
-    AUTO_FD int fd = memfd_create("order", MFD_CLOEXEC);
-    buffer bytes = {0};
-    buffer_add(&pool, &bytes, (const char *)&order->terminal, sizeof(order->terminal));
-    buffer_add(&pool, &bytes, order->cwd, strlen(order->cwd) + 1);
-    vec_each (word, &order->command)
-        buffer_add(&pool, &bytes, *word, strlen(*word) + 1);
-    if (fd < 0 || fd_write_all(fd, bytes.items, bytes.count) < 0 || lseek(fd, 0, SEEK_SET) < 0)
-        return -1;
-    return fd_take(&fd);
-}
 
 int guest_order_read(struct pool *pool, int fd, struct guest_order *out)
 {

@@ -19,8 +19,8 @@ struct guest_order {
     strings command;
 };
 
-/* Returns a file in memory. Both return -1 with errno set. */
-int guest_order_write(const struct guest_order *order);
+/* The file holds the terminal's bytes, and then the folder and each word, ended by a NUL. Returns
+ * -1 with errno set. */
 int guest_order_read(struct pool *pool, int fd, struct guest_order *out);
 /* Gives this process a session and its standard streams. `master` gets the other end of its
  * terminal, or -1. */

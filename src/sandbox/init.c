@@ -4,11 +4,9 @@
 
 #include <errno.h>
 #include <sched.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -183,7 +181,7 @@ static int release_command(struct init *init)
     AUTO_FD int root = init->view.root;
     init->reaper.grace = init->plan.kill_after;
     if (reaper_prepare(&init->reaper, init->plan.timeout, &init->err) < 0 ||
-        cpus_restore(&init->start.cpus, &init->err) < 0)
+        confine_restore_cpus(&init->start.cpus, &init->err) < 0)
         return -1;
     const struct landlock *rules = &init->start.rules;
     if (fd_send(init->reaper.starting, "", 1, root) < 0 ||
@@ -192,80 +190,38 @@ static int release_command(struct init *init)
     return 0;
 }
 
-static _Noreturn void run(const struct caller *caller, const struct init_process *process)
+static _Noreturn void run(const struct init_start *start)
 {
     static int (*const steps[])(struct init *) = {
         detach,       map_ids,         make_mount_namespace, confine_descendants, open_notifier,
         fork_command, receive_plan,    set_up_mounts,        prepare_rules,       share_view,
         join_command, drop_privileges, release_command};
     struct init init = {
-        .caller = caller,
-        .start = {process->channel, process->plan_file, .cpus = process->cpus,
+        .caller = start->caller,
+        .start = {start->channel, start->plan_file, .cpus = start->cpus,
                   .namespaces = CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP |
-                                (process->own_network ? CLONE_NEWNET : 0)},
+                                (start->own_network ? CLONE_NEWNET : 0)},
         .view.failure.step = STEP_OTHER,
-        .reaper.channel = process->channel,
+        .reaper.channel = start->channel,
         .reaper.freeze = {{-1, -1, -1}},
         .reaper.guests = {-1, &init.start},
     };
     array_each (step, steps)
         if ((*step)(&init) < 0)
-            channel_fail(process->channel, init.view.failure, &init.err);
+            channel_fail(start->channel, init.view.failure, &init.err);
     pool_release(&init.pool);
     reaper_serve(&init.reaper);
 }
 
-static pid_t fork_into_namespaces(void)
+pid_t init_clone(const struct init_start *start)
 {
     const unsigned long flags = CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD;
 #ifdef __s390__
-    return (pid_t)syscall(SYS_clone, NULL, flags, NULL, NULL, NULL);
+    pid_t pid = (pid_t)syscall(SYS_clone, NULL, flags, NULL, NULL, NULL);
 #else
-    return (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
+    pid_t pid = (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
 #endif
-}
-
-int init_spawn(const struct caller *caller, bool own_network, struct init_process *out)
-{
-    AUTO_INIT struct init_process init = {0, -1, memfd_create("plan", MFD_CLOEXEC), own_network,
-                                          cpus_allowed()};
-    int pair[2];
-    if (init.plan_file < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR ||
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-        return -1;
-    AUTO_FD int theirs = pair[1];
-    init.channel = pair[0];
-    if ((init.pid = fork_into_namespaces()) == 0)
-        run(caller, &(struct init_process){0, theirs, init.plan_file, own_network, init.cpus});
-    /* On both sides, so that neither can be late. */
-    if (init.pid < 0 || setpgid(init.pid, init.pid) < 0)
-        return -1;
-    cpus_place_beside(&init.cpus, init.pid);
-    *out = init;
-    init = NO_INIT; /* NOLINT(clang-analyzer-deadcode.DeadStores): the cleanup reads it */
-    return 0;
-}
-
-int init_send_plan(struct init_process *init, const struct plan *plan,
-                   const struct mount_source *sources, int sockets, struct error *err)
-{
-    AUTO_FD int plan_file = fd_take(&init->plan_file);
-    if (plan_wire_write(plan, sources, plan_file) < 0)
-        return fail(err, "cannot write down the plan: %m");
-    cpus_place_here(&init->cpus, init->pid);
-    /* If init has failed already, its own message says why. */
-    if (channel_send(init->channel, MESSAGE_PLAN, 0, 0, NULL, sockets) < 0 && errno != EPIPE)
-        return fail(err, "cannot reach the sandbox's init: %m");
-    return 0;
-}
-
-void init_end(struct init_process *init)
-{
-    int saved = errno;
-    if (init->pid > 0 && kill(init->pid, SIGKILL) == 0)
-        (void)wait4(init->pid, NULL, 0, &init->usage);
-    init->pid = 0;
-    errno = saved;
-    fd_close(&init->channel);
-    fd_close(&init->plan_file);
+    if (pid == 0)
+        run(start);
+    return pid;
 }

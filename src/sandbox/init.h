@@ -1,27 +1,17 @@
-/* Pid 1 of the sandbox, as the launcher holds it. */
+/* Pid 1 of the sandbox. Start reading here. */
 #pragma once
 
-#include <sys/resource.h>
+#include <sched.h>
 
 #include "plan/plan.h"
-#include "sandbox/cpus.h"
 
-struct init_process {
-    pid_t pid;
-    int channel, plan_file;
+struct init_start {
+    const struct caller *caller;
+    int channel;   /* to the launcher; see channel.h */
+    int plan_file; /* empty until MESSAGE_PLAN comes */
     bool own_network;
-    cpu_set_t cpus;      /* the caller's */
-    struct rusage usage; /* of all that ran inside, once init_end has returned */
+    cpu_set_t cpus; /* the caller's */
 };
 
-#define NO_INIT ((struct init_process){0, -1, -1})
-#define AUTO_INIT __attribute__((cleanup(init_end)))
-
-/* Creates init, which makes the namespaces and waits for the plan. That takes about as long as
- * making the plan, and needs nothing from it. Returns -1 with errno set. */
-int init_spawn(const struct caller *caller, bool own_network, struct init_process *out);
-/* `sockets` is init's end of the one in net/protocol.h, or -1. */
-int init_send_plan(struct init_process *init, const struct plan *plan,
-                   const struct mount_source *sources, int sockets, struct error *err);
-/* Returns once nothing is left of the sandbox. */
-void init_end(struct init_process *init);
+/* Clones init into new user and pid namespaces. Returns its pid, or -1 with errno set. */
+pid_t init_clone(const struct init_start *start);

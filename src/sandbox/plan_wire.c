@@ -110,24 +110,11 @@ static void carry_plan(struct wire *w, struct plan *plan)
     carry_strings(w, &plan->denied_syscalls);
 }
 
-int plan_wire_write(const struct plan *plan, const struct mount_source *sources, int fd)
+int plan_wire_write(struct plan *plan, int fd)
 {
     AUTO_POOL struct pool pool = {0};
     struct wire w = {&pool};
-    struct plan sent = *plan;
-    sent.layout = (struct layout){0};
-    vec_each (row, &plan->layout.mounts) {
-        const struct mount_source *source = &sources[sent.layout.mounts.count];
-        struct mount mount = *row;
-        mount.source = source->path;
-        mount.lower = source->lower;
-        mount.work = source->work;
-        mount.device = source->device;
-        mount.inode = source->inode;
-        mount.bytes = source->bytes;
-        vec_push(&pool, &sent.layout.mounts, mount);
-    }
-    carry_plan(&w, &sent);
+    carry_plan(&w, plan);
     return fd_write_all(fd, w.written.items, w.written.count);
 }
 

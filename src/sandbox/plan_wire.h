@@ -5,6 +5,6 @@
 #include "plan/plan.h"
 
 /* `fd` is an empty file. Both return -1 with errno set. */
-int plan_wire_write(const struct plan *plan, const struct mount_source *sources, int fd);
+int plan_wire_write(struct plan *plan, int fd);
 /* What plan_wire.c does not carry is left zero. */
 int plan_wire_read(struct pool *pool, int fd, struct plan *out);

@@ -7,7 +7,7 @@
  *                            mounts cgroup2 for itself still cannot see the limits' files. */
 #pragma once
 
-#include "sandbox/init.h"
+#include "supervise/init_process.h"
 
 struct cgroup {
     const char *path; /* of the run's own; NULL if it has no limits */

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,9 +23,24 @@ struct visit {
     int status; /* -1 until the command has ended */
 };
 
+/* Returns a file in memory, for guest_order_read. */
+static int write_order(const struct guest_order *order)
+{
+    AUTO_POOL struct pool pool = {0};
+    AUTO_FD int fd = memfd_create("order", MFD_CLOEXEC);
+    buffer bytes = {0};
+    buffer_add(&pool, &bytes, (const char *)&order->terminal, sizeof(order->terminal));
+    buffer_add(&pool, &bytes, order->cwd, strlen(order->cwd) + 1);
+    vec_each (word, &order->command)
+        buffer_add(&pool, &bytes, *word, strlen(*word) + 1);
+    if (fd < 0 || fd_write_all(fd, bytes.items, bytes.count) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+        return -1;
+    return fd_take(&fd);
+}
+
 static int send_order(const struct visit *visit, const struct guest_order *order, struct error *err)
 {
-    AUTO_FD int file = guest_order_write(order);
+    AUTO_FD int file = write_order(order);
     int result = file < 0 ? -1 : 0;
     for (int fd = 0; fd <= STDERR_FILENO && result == 0; fd++)
         if (!order->terminal.streams[fd])

@@ -12,9 +12,9 @@
 #include "base/text.h"
 #include "plan/grant.h"
 #include "policy/network.h"
-#include "sandbox/show.h"
 #include "state/logs.h"
 #include "supervise/audit.h"
+#include "supervise/show.h"
 
 static const struct grantable {
     enum key key;

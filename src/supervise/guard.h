@@ -2,9 +2,9 @@
  * the end. */
 #pragma once
 
-#include "sandbox/init.h"
 #include "state/folders.h"
 #include "supervise/changed.h"
+#include "supervise/init_process.h"
 #include "supervise/watcher.h"
 
 struct guard {

@@ -12,7 +12,7 @@
 #pragma once
 
 #include "plan/plan.h"
-#include "sandbox/init.h"
+#include "supervise/init_process.h"
 #include "supervise/lender.h"
 #include "supervise/listing.h"
 

@@ -6,7 +6,7 @@
 
 #include "git/disarm.h"
 #include "plan/plan.h"
-#include "sandbox/cover.h"
+#include "supervise/cover.h"
 #include "supervise/folder_watch.h"
 
 /* One path that is watched. */

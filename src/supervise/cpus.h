@@ -7,8 +7,6 @@
 #include <sched.h>
 #include <sys/types.h>
 
-#include "base/error.h"
-
 /* The CPUs that this process may use. It is empty if there is no choice, and then nothing is
  * placed. */
 cpu_set_t cpus_allowed(void);
@@ -16,5 +14,3 @@ cpu_set_t cpus_allowed(void);
 void cpus_place_beside(const cpu_set_t *allowed, pid_t pid);
 /* For one that this one is about to wake and wait for. */
 void cpus_place_here(const cpu_set_t *allowed, pid_t pid);
-/* Ends the placing of this process. */
-int cpus_restore(const cpu_set_t *allowed, struct error *err);

@@ -1,7 +1,7 @@
 /* The host's tree can be cloned only from a mount namespace that the sandbox's user namespace owns,
  * so the sources are cloned in a passing copy of the host's. A tree that has parts to hide gets its
  * covers in the scratch, out of the command's reach, and is then moved into place whole. */
-#include "sandbox/show.h"
+#include "supervise/show.h"
 
 #include <errno.h>
 #include <linux/nsfs.h>

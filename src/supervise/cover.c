@@ -1,6 +1,6 @@
 /* The host's tree can be cloned only from a mount namespace that the sandbox's user namespace owns,
  * so a source is cloned in a passing copy of the host's. */
-#include "sandbox/cover.h"
+#include "supervise/cover.h"
 
 #include <errno.h>
 #include <linux/nsfs.h>

@@ -1,0 +1,27 @@
+/* Pid 1 of the sandbox, as the launcher holds it. */
+#pragma once
+
+#include <sched.h>
+#include <sys/resource.h>
+
+#include "plan/plan.h"
+
+struct init_process {
+    pid_t pid;
+    int channel, plan_file;
+    bool own_network;
+    cpu_set_t cpus;      /* the caller's */
+    struct rusage usage; /* of all that ran inside, once init_end has returned */
+};
+
+#define NO_INIT ((struct init_process){0, -1, -1})
+#define AUTO_INIT __attribute__((cleanup(init_end)))
+
+/* Creates init, which makes the namespaces and waits for the plan. That takes about as long as
+ * making the plan, and needs nothing from it. Returns -1 with errno set. */
+int init_spawn(const struct caller *caller, bool own_network, struct init_process *out);
+/* `sockets` is init's end of the one in net/protocol.h, or -1. */
+int init_send_plan(struct init_process *init, const struct plan *plan,
+                   const struct mount_source *sources, int sockets, struct error *err);
+/* Returns once nothing is left of the sandbox. */
+void init_end(struct init_process *init);
