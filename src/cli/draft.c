@@ -127,6 +127,15 @@ static void print_change(const struct change *change)
                change->now.path);
 }
 
+/* A JSON text is made from a C string, which would end at the first NUL of the patch. */
+static json_t *patch_json(struct pool *pool, const buffer *patch)
+{
+    buffer text = {0};
+    vec_each (c, patch)
+        buffer_add(pool, &text, *c ? c : "\\x00", *c ? 1 : 4);
+    return json_text(buffer_text(&text));
+}
+
 /* On a terminal, only tabs and the ends of lines stay as they are. */
 static void print_patch(struct pool *pool, const buffer *patch)
 {
@@ -158,7 +167,7 @@ static int print_one(const struct listing *l, const struct change *change, json_
     if (l->in->json) {
         json_t *row = change_json(change);
         if (l->in->patch)
-            json_object_set_new(row, "patch", json_text(buffer_text(&patch)));
+            json_object_set_new(row, "patch", patch_json(&pool, &patch));
         json_array_append_new(list, row);
     } else if (l->in->patch) {
         if (change->watched || change->barred)

@@ -18,6 +18,7 @@ struct patch {
     const struct changes *changes;
     const char *a, *b; /* the path, as the headers give it */
     buffer *out;
+    bool is_watched;
 };
 
 PRINTF(2, 3) static void put(const struct patch *p, const char *format, ...)
@@ -102,8 +103,10 @@ static int put_hunks(const struct patch *p, const struct entry *was, const struc
         return 0;
     }
     struct fd_path paths[] = {fd_path(before), fd_path(after)};
+    /* One NUL makes a file binary to diff, though a shell still runs it. */
+    const char *style = p->is_watched ? "-au" : "-u";
     const char *arguments[] = {
-        "diff",        "-u",          "-L", label(p, was, p->a), "-L", label(p, now, p->b),
+        "diff",        style,         "-L", label(p, was, p->a), "-L", label(p, now, p->b),
         paths[0].text, paths[1].text, NULL};
     return run_diff(p, arguments, err);
 }
@@ -138,7 +141,8 @@ int patch_make(struct pool *pool, const struct changes *changes, const struct ch
                buffer *out, struct error *err)
 {
     const char *path = change->now.path;
-    const struct patch p = {pool, changes, quoted(pool, "a", path), quoted(pool, "b", path), out};
+    const struct patch p = {pool, changes,        quoted(pool, "a", path), quoted(pool, "b", path),
+                            out,  change->watched};
     const struct entry *was = if_listed(change->was), *now = if_listed(&change->now);
     if (was && now && S_ISLNK(was->state.mode) != S_ISLNK(now->state.mode))
         return put_file(&p, was, NULL, err) < 0 ? -1 : put_file(&p, NULL, now, err);

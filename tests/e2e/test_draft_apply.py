@@ -69,6 +69,13 @@ class Diff(DraftLab):
         self.assertEqual(picture(self.root / "copy"), picture(self.tree))
         self.assertIn("+new", self.rows("--patch", "file")[0]["patch"])
 
+    def test_a_nul_hides_nothing_from_a_review(self):
+        self.can(r"""(seq 30000; printf '\0\nlast\n') >late; printf '#\0\nlast\n' | tee .envrc >binary""", *D)
+        patches = {row["path"]: row["patch"] for row in self.rows("--patch")}
+        for path in ("late", ".envrc"):
+            self.assertTrue(patches[path].endswith("\\x00\n+last\n"), patches[path][-100:])
+        self.assertIn("Binary files", patches["binary"])
+
     def test_control_characters_do_not_reach_a_terminal(self):
         self.can(r"""printf '\tx\033[2J\r\n' >"$(printf 'n\033[2J')" """, *D)
         terminal = Terminal(self)
