@@ -5,7 +5,9 @@
  *     out in a staging folder in the checkout. A full disk stops it here.
  *  3. Each path changes in one step, by a call on its parent folder, which is opened through no
  *     link. Nothing is ever opened for writing in place.
- *  4. The base takes on the changes, so that diff and the next apply start from them. */
+ *  4. The base takes on the changes, so that diff and the next apply start from them.
+ *
+ * Stages 2 and 3 each end on the disk before the next begins, so a power cut is as a kill is. */
 #include "draft/apply.h"
 
 #include <errno.h>
@@ -166,6 +168,13 @@ static int check_is_as_judged(const struct applier *a, const struct step *step, 
     return fail(err, "%s has just changed in the checkout", path);
 }
 
+/* One call for the filesystem, since one for each file and folder would take minutes for many. */
+static int await_disk(int dir, const char *shown, struct error *err)
+{
+    AUTO_FD int fd = open_direct(dir, ".", O_RDONLY | O_DIRECTORY);
+    return fd < 0 || syncfs(fd) < 0 ? fail(err, "cannot write %s to the disk: %m", shown) : 0;
+}
+
 static int prepare(struct applier *a, const char **kept, struct error *err)
 {
     if (open_folders(a, err) < 0)
@@ -177,6 +186,9 @@ static int prepare(struct applier *a, const char **kept, struct error *err)
         if (stage(a, step) < 0)
             return fail(err, "cannot copy %s from the draft: %m", step->change->now.path);
     }
+    if (await_disk(a->saved, a->draft->path, err) < 0 ||
+        await_disk(a->staging, a->draft->workspace, err) < 0)
+        return -1;
     vec_each (step, &a->steps)
         if (check_is_as_judged(a, step, err) < 0)
             return -1;
@@ -184,7 +196,10 @@ static int prepare(struct applier *a, const char **kept, struct error *err)
         return 0;
     *kept = pool_printf(a->pool, "%s/" REPLACED "/%s-%.4s", a->draft->path,
                         format_time(a->pool, time(NULL)), random_word(a->pool));
-    if (rename(draft_part(a->pool, a->draft, UNFINISHED), *kept) < 0)
+    /* What is still called unfinished would be removed by the next apply. */
+    AUTO_FD int replaced = open_direct(AT_FDCWD, path_parent(a->pool, *kept), O_RDONLY);
+    if (replaced < 0 || rename(draft_part(a->pool, a->draft, UNFINISHED), *kept) < 0 ||
+        fsync(replaced) < 0)
         return fail(err, "cannot make %s: %m", *kept);
     return 0;
 }
@@ -252,7 +267,7 @@ static int commit(struct applier *a, struct error *err)
     vec_each (step, &a->steps)
         if (put_in(a, step, err) < 0)
             return -1;
-    return 0;
+    return await_disk(a->staging, a->draft->workspace, err);
 }
 
 /* Stage 4 */

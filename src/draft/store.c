@@ -24,6 +24,9 @@ int file_replace(struct pool *pool, const char *path, const buffer *bytes)
     AUTO_FD int fd = open_direct(AT_FDCWD, partial, O_WRONLY | O_CREAT | O_TRUNC);
     if (fd < 0 || fd_write_all(fd, bytes->items, bytes->count) < 0)
         return -1;
+    /* A power cut must not leave an empty file in place of a good one. */
+    if (access(path, F_OK) == 0 && fsync(fd) < 0)
+        return -1;
     return rename(partial, path);
 }
 

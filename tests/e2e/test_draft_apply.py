@@ -140,6 +140,18 @@ class Apply(DraftLab):
         self.apply()
         self.assertEqual(self.host("test -f b; ls a"), "mine")
 
+    @needs("strace")
+    def test_nothing_is_replaced_or_counted_as_applied_before_it_is_on_the_disk(self):
+        self.can("echo new >file", *D)
+        for failing, holds in ((1, "mine"), (2, "mine"), (3, "new")):
+            result = self.call(["strace", "-fo", "/dev/null", "-e", f"inject=syncfs:error=EIO:when={failing}",
+                                *self.argv("d", verb="draft apply")])
+            self.assertEqual(result.returncode, 125)
+            self.assertIn("to the disk: Input/output error", result.stderr)
+            self.assertEqual((self.host("cat file"), self.changes()), (holds, {"file": "modified"}))
+        self.apply()
+        self.assertEqual(self.changes(), {})
+
     def test_watched_files_need_a_review(self):
         self.host("mkdir scripts; echo 1 >scripts/env; ln -s scripts/env .envrc")
         self.can("echo 2 >scripts/env; ln -s scripts .vscode; mkdir bare;"
