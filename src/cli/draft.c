@@ -60,6 +60,41 @@ int verb_draft_list(const struct invocation *in, struct error *err)
     return in->json ? print_json(json_incref(list), err) : 0;
 }
 
+static bool options_name_data_root(const struct invocation *in, const struct host_facts *facts)
+{
+    return policy_get(&facts->policy, KEY_DATA_ROOT) &&
+           (facts->data_root_from.layer >= LAYER_OPTION ||
+            (facts->data_root_from.layer == LAYER_ADMIN && in->request.sources.config_dir));
+}
+
+/* The command that finds the same draft from the same folder. */
+static const char *diff_command(const struct invocation *in, const struct host_facts *facts,
+                                const struct draft *draft)
+{
+    struct pool *pool = in->pool;
+    const char *text = "crewrt draft diff", *config_dir = in->request.sources.config_dir;
+    if (config_dir)
+        text = pool_printf(pool, "%s --config-dir %s", text, text_for_shell(pool, config_dir));
+    if (options_name_data_root(in, facts))
+        text = pool_printf(pool, "%s --data-root %s", text,
+                           text_for_shell(pool, facts->data_root.path));
+    if (in->request.repo || policy_get(&facts->policy, KEY_WORKSPACE))
+        text = pool_printf(pool, "%s --repo %s", text, facts->repo);
+    return pool_printf(pool, "%s %s", text, draft->name);
+}
+
+/* Git gives its helper no options, so the draft's folder stands in for those that name a data root.
+ */
+static const char *git_address(const struct invocation *in, const struct host_facts *facts,
+                               const struct draft *draft)
+{
+    if (!facts->git.dir)
+        return NULL;
+    if (options_name_data_root(in, facts))
+        return pool_printf(in->pool, "crewrt::%s", text_for_shell(in->pool, draft->path));
+    return pool_printf(in->pool, "crewrt::%s/%s", draft->repo, draft->name);
+}
+
 static int take_draft(const struct invocation *in, struct host_facts *facts, struct draft *out,
                       struct error *err)
 {
@@ -98,7 +133,8 @@ static int begin_changes(const struct invocation *in, struct host_facts *facts,
                          struct error *err)
 {
     struct plan *plan = NULL;
-    *out = (struct changes){in->pool, draft};
+    *out = (struct changes){in->pool, draft, .diff_command = diff_command(in, facts, draft),
+                            .git_address = git_address(in, facts, draft)};
     if (needs_checkout || facts->workspace.presence != PATH_MISSING) {
         plan = pool_alloc(in->pool, sizeof(*plan));
         if (complete_offline(in->pool, facts, NULL, err) < 0 ||
@@ -281,50 +317,6 @@ int verb_draft_drop(const struct invocation *in, struct error *err)
     return in->json ? print_json(json_incref(list), err) : 0;
 }
 
-static const char *shell_word(struct pool *pool, const char *text)
-{
-    if (!text[strspn(text, LETTERS DIGITS "/._-+=:@")])
-        return text;
-    buffer word = {0};
-    for (const char *c = text; *c; c++)
-        buffer_add(pool, &word, *c == '\'' ? "'\\''" : c, *c == '\'' ? 4 : 1);
-    return pool_printf(pool, "'%s'", buffer_text(&word));
-}
-
-static bool options_name_data_root(const struct invocation *in, const struct host_facts *facts)
-{
-    return policy_get(&facts->policy, KEY_DATA_ROOT) &&
-           (facts->data_root_from.layer >= LAYER_OPTION ||
-            (facts->data_root_from.layer == LAYER_ADMIN && in->request.sources.config_dir));
-}
-
-/* The options that the next command needs in order to find the same draft from the same folder. */
-static const char *finding_options(const struct invocation *in, const struct host_facts *facts)
-{
-    struct pool *pool = in->pool;
-    const char *text = "", *config_dir = in->request.sources.config_dir;
-    if (config_dir)
-        text = pool_printf(pool, " --config-dir %s", shell_word(pool, config_dir));
-    if (options_name_data_root(in, facts))
-        text =
-            pool_printf(pool, "%s --data-root %s", text, shell_word(pool, facts->data_root.path));
-    if (in->request.repo || policy_get(&facts->policy, KEY_WORKSPACE))
-        text = pool_printf(pool, "%s --repo %s", text, facts->repo);
-    return text;
-}
-
-/* Git gives its helper no options. */
-static const char *fetch_advice(const struct invocation *in, const struct plan *plan)
-{
-    if (!plan->facts->git.dir)
-        return "";
-    return pool_printf(in->pool, ", or %sgit fetch crewrt::%s/%s BRANCH",
-                       options_name_data_root(in, plan->facts)
-                           ? "set paths.data-root in your own policy and "
-                           : "",
-                       plan->draft->repo, plan->draft->name);
-}
-
 void draft_print_summary(const struct invocation *in, const struct plan *plan)
 {
     const struct draft *draft = plan->draft;
@@ -336,7 +328,8 @@ void draft_print_summary(const struct invocation *in, const struct plan *plan)
         report_warning("cannot count the changes in the draft %s: %s", draft->name, err.text);
         return;
     }
-    report_note("the draft %s has %s; next: crewrt draft diff%s %s, then apply or drop it%s",
-                draft->name, counted(in->pool, (size_t)count, "change"),
-                finding_options(in, plan->facts), draft->name, fetch_advice(in, plan));
+    const char *address = git_address(in, plan->facts, draft);
+    report_note("the draft %s has %s; next: %s, then apply or drop it%s", draft->name,
+                counted(in->pool, (size_t)count, "change"), diff_command(in, plan->facts, draft),
+                address ? pool_printf(in->pool, ", or git fetch %s BRANCH", address) : "");
 }

@@ -18,8 +18,10 @@ int draft_in_repo(struct pool *pool, const struct host_facts *facts, const char 
         return -1;
     vec_each (other, &all)
         if (same(other->name, name))
-            return fail(err, "the repo %s has no draft %s, but %s has; name that repo", facts->repo,
-                        name, other->repo);
+            return fail(
+                err,
+                "the repo %s has no draft %s, but %s has; give --repo %s, or to git crewrt::%s/%s",
+                facts->repo, name, other->repo, other->repo, other->repo, name);
     return fail(err, "the repo %s has no draft %s; see crewrt draft list", facts->repo, name);
 }
 

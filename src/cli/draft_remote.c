@@ -1,7 +1,7 @@
-/* git-remote-crewrt: git fetch crewrt::[REPO/]NAME. Git starts it, and speaks the protocol of
- * gitremote-helpers(7). It runs git upload-pack in a sandbox on the draft, so the host's git reads
- * only what it would read from any server. The draft's configuration may run anything, so that
- * sandbox has no network, and nothing that lasts can be written in it. */
+/* git-remote-crewrt: git fetch crewrt::[REPO/]NAME, or crewrt::FOLDER. Git starts it, and speaks
+ * the protocol of gitremote-helpers(7). It runs git upload-pack in a sandbox on the draft, so the
+ * host's git reads only what it would read from any server. The draft's configuration may run
+ * anything, so that sandbox has no network, and nothing that lasts can be written in it. */
 #include <stdio.h>
 #include <unistd.h>
 
@@ -45,19 +45,36 @@ static int narrow(struct pool *pool, struct host_facts *facts, struct error *err
     return 0;
 }
 
+/* Puts what the address says into the request, and returns the draft's name, or NULL. */
+static const char *take_address(struct pool *pool, const char *address, struct request *request)
+{
+    if (*address == '/') {
+        const char *root = draft_split_path(pool, address, &request->repo, &address);
+        if (!root)
+            return NULL;
+        vec_push(pool, &request->sources.flags,
+                 (struct setting){KEY_DATA_ROOT, .raw = root, .literal = true,
+                                  .origin = {LAYER_FLAG, "the draft's folder", 0}});
+    } else if (strchr(address, '/')) {
+        request->repo = path_parent(pool, address);
+    }
+    return request->repo && !id_is_valid(request->repo) ? NULL : path_name(address);
+}
+
 static int serve(struct invocation *in, const char *address, struct error *err)
 {
     static const char *const command[] = {"git", "upload-pack", "."};
-    const char *name = path_name(address);
+    const char *name = take_address(in->pool, address, &in->request);
     struct host_facts facts;
     struct draft draft;
     struct plan plan;
     struct caller caller = *in->caller;
     AUTO_LAUNCH struct launch launch = NO_LAUNCH;
-    if (name != address)
-        in->request.repo = path_parent(in->pool, address);
-    if (in->request.repo && !id_is_valid(in->request.repo))
-        return fail(err, "crewrt::%.200s names no draft; write crewrt::REPO/NAME", address);
+    if (!name)
+        return fail(err,
+                    "'%.200s' names no draft; write crewrt::REPO/NAME, or crewrt::PATH with a path "
+                    "from crewrt draft list --json",
+                    address);
     array_each (word, command)
         vec_push(in->pool, &in->request.command, *word);
     if (draft_named(in, name, &facts, &draft, err) < 0)

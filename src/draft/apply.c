@@ -72,8 +72,8 @@ static int check_marks(const struct applier *a, bool reviewed, struct error *err
         return 0;
     return fail(err,
                 "tools outside the sandbox may run %s; nothing was applied. Read the changes with "
-                "crewrt draft diff --patch, and then add --reviewed",
-                first_few(a->pool, watched));
+                "%s --patch, and then add --reviewed",
+                first_few(a->pool, watched), a->changes->diff_command);
 }
 
 /* Stage 2 */

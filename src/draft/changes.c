@@ -134,8 +134,8 @@ static int check_named(const struct changes *changes, struct error *err)
     vec_each (path, &changes->named) {
         AUTO_FD int there = open_below(changes->tree, *path, O_PATH | O_NOFOLLOW);
         if (there < 0 && !paths_reach_below(&known, *path))
-            return fail(err, "the draft %s has no %s, and never had; see crewrt draft diff",
-                        changes->draft->name, *path);
+            return fail(err, "the draft %s has no %s, and never had; see %s", changes->draft->name,
+                        *path, changes->diff_command);
     }
     return 0;
 }

@@ -19,6 +19,9 @@ struct changes {
     strings named;      /* a set of paths to keep to, as in path_set.h; empty for all */
     bool count_ignored; /* which takes a walk of what git ignored */
 
+    /* For advice, as the user would type them. Without a repository there is no address. */
+    const char *diff_command, *git_address;
+
     /* changes_find fills these in. */
     int tree;
     entries base;

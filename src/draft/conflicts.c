@@ -167,8 +167,13 @@ int steps_plan(struct changes *changes, int checkout, steps *out, struct error *
     }
     if (!problems.count)
         return 0;
-    return fail(err,
-                "%s; nothing was applied. Undo that, name the other paths to apply only those, or "
-                "commit in the draft and merge with git pull crewrt::%s/%s BRANCH",
-                first_few(pool, problems), changes->draft->repo, changes->draft->name);
+    const char *address = changes->git_address;
+    return fail(
+        err, "%s; nothing was applied. Undo that, or name the other paths to apply only those%s",
+        first_few(pool, problems),
+        address
+            ? pool_printf(pool,
+                          ", or commit on both sides and merge with git pull --no-rebase %s BRANCH",
+                          address)
+            : "");
 }

@@ -85,6 +85,24 @@ int draft_find(struct pool *pool, const char *state, const char *repo, const cha
     return read_record(pool, out, err);
 }
 
+static const char *repo_of_key(struct pool *pool, const char *key)
+{
+    strings segments = text_split(pool, key, '+');
+    return text_join(pool, &segments, "/");
+}
+
+const char *draft_split_path(struct pool *pool, const char *path, const char **repo,
+                             const char **name)
+{
+    if (has_suffix(path, "/"))
+        path = path_parent(pool, path);
+    const char *of_repo = path_parent(pool, path), *of_all = path_parent(pool, of_repo);
+    const char *root = path_parent(pool, path_parent(pool, of_all));
+    *repo = repo_of_key(pool, path_name(of_repo));
+    *name = path_name(path);
+    return same(of_all, path_join(pool, state_path(pool, root), "drafts")) ? root : NULL;
+}
+
 static int list_names(struct pool *pool, const char *folder, strings *out, struct error *err)
 {
     if (dir_list(pool, AT_FDCWD, folder, out) < 0 && errno != ENOENT && errno != ENOTDIR)
@@ -103,12 +121,12 @@ static int list_folders(struct pool *pool, const char *state, const char *repo, 
     else if (list_names(pool, top, &keys, err) < 0)
         return -1;
     vec_each (key, &keys) {
-        strings names = {0}, segments = text_split(pool, *key, '+');
+        strings names = {0};
         if (list_names(pool, path_join(pool, top, *key), &names, err) < 0)
             return -1;
         vec_each (name, &names) {
             struct draft draft;
-            if (draft_find(pool, state, text_join(pool, &segments, "/"), *name, &draft, err) < 0)
+            if (draft_find(pool, state, repo_of_key(pool, *key), *name, &draft, err) < 0)
                 return -1;
             vec_push(pool, out, draft);
         }
@@ -177,7 +195,9 @@ int draft_lock_to_change(struct pool *pool, struct draft *draft, struct error *e
     if (lock < 0 || !draft->created)
         return fail(err, "the draft %s has just been dropped", draft->name);
     if (byte_is_locked(lock, BYTE_RUNNING))
-        return fail(err, "the draft %s is running; wait for it to end, or end it with crewrt stop",
+        return fail(err,
+                    "the draft %s is running; wait for it to end, or find its RUN with crewrt ps "
+                    "and end it with crewrt stop RUN",
                     draft->name);
     return fd_take(&lock);
 }

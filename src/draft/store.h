@@ -34,6 +34,10 @@ typedef VEC(struct draft) drafts;
 /* Finds a draft, which need not exist, and changes nothing. */
 int draft_find(struct pool *pool, const char *state, const char *repo, const char *name,
                struct draft *out, struct error *err);
+/* Takes a draft's path apart, and returns its data root, or NULL if no draft of this user could lie
+ * there. */
+const char *draft_split_path(struct pool *pool, const char *path, const char **repo,
+                             const char **name);
 /* The drafts of one repo, or of all if `repo` is NULL. */
 int drafts_list(struct pool *pool, const char *state, const char *repo, drafts *out,
                 struct error *err);

@@ -112,7 +112,7 @@ class Runs(DraftLab):
         command = result.stderr.split("next: ")[1].split(",")[0]
         self.assertEqual(self.host(command).split(), ["added", "a", "added", "b"])
         self.assertEqual(self.quietly("true", *D, "-q"), "")
-        self.assertIn("set paths.data-root in your own policy", result.stderr)
+        self.host(result.stderr.split(", or ")[1].replace("BRANCH", "main"))
         self.let_git_find_drafts()
         advice = self.call([CREWRT, "run", "--network", "none", *D, "true"]).stderr.split(", or ")[1]
         self.host(advice.replace("BRANCH", "main"))
@@ -179,6 +179,17 @@ class Fetch(DraftLab):
         self.host("mkdir sub; cd sub; git pull -q crewrt::d main; test $(cat ../file) = new")
         self.ok(self.finish(run))
 
+    def test_the_advice_reaches_a_draft_in_another_data_root(self):
+        self.can("git commit -q --allow-empty -m other", *D, repo="x/y")
+        self.data = self.root / "it's here"
+        self.can("echo new >>file; git commit -qam inside; echo run >.envrc", *D, repo="x/y")
+        review = self.draft("apply", "d", repo="x/y").stderr.split("changes with ")[1].split(",")[0]
+        self.assertIn("+run", self.host(review))
+        self.host("sed -i '1i first' file; git commit -qam outside")
+        merge = self.draft("apply", "d", repo="x/y").stderr.split("merge with ")[1]
+        self.host(merge.replace(" BRANCH", "/ main --no-edit"))
+        self.assertEqual(self.host("cat file").split(), ["first", "mine", "new"])
+
     def test_what_the_draft_planted_runs_nowhere_that_lasts(self):
         self.can(f"git commit -q --allow-empty -m inside; {ARM} >>.git/config;"
                  "git config uploadpack.packObjectsHook \"touch $L/ran;\"", *D)
@@ -196,6 +207,9 @@ END
         self.can("true", *D)
         for command, message in (("fetch crewrt::a/e main", "has no draft e"),
                                  ("fetch crewrt::../d main", "names no draft"),
+                                 (f"fetch crewrt::{self.tree} main", "names no draft"),
+                                 ("fetch crewrt::/ main", "names no draft"),
+                                 ("fetch crewrt::d main", "give --repo a, or to git crewrt::a/d"),
                                  ("push crewrt::a/d main:x", "only fetch")):
             result = self.call(["git", *command.split()])
             self.assertNotEqual(result.returncode, 0)
