@@ -291,6 +291,20 @@ int verb_draft_apply(const struct invocation *in, struct error *err)
     return draft_apply(&apply, err);
 }
 
+static int take_idle(const struct invocation *in, const struct host_facts *facts, const char *name,
+                     drafts *named, struct error *err)
+{
+    struct draft draft;
+    vec_each (earlier, named)
+        if (same(earlier->name, name))
+            return 0;
+    if (draft_in_repo(in->pool, facts, name, &draft, err) < 0)
+        return -1;
+    vec_push(in->pool, named, draft);
+    AUTO_FD int lock = draft_lock_to_change(in->pool, &draft, err);
+    return lock < 0 ? -1 : 0;
+}
+
 /* Every name is checked before the first draft goes. */
 int verb_draft_drop(const struct invocation *in, struct error *err)
 {
@@ -301,11 +315,9 @@ int verb_draft_drop(const struct invocation *in, struct error *err)
     if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0)
         return -1;
     drafts_sweep(in->pool, facts.state, facts.repo);
-    vec_each (name, &in->operands) {
-        vec_push(in->pool, &named, (struct draft){0});
-        if (draft_in_repo(in->pool, &facts, *name, vec_last(&named), err) < 0)
+    vec_each (name, &in->operands)
+        if (take_idle(in, &facts, *name, &named, err) < 0)
             return -1;
-    }
     json_auto_t *list = allocated(json_array());
     vec_each (draft, &named) {
         if (draft_drop(in->pool, draft, err) < 0)

@@ -145,8 +145,10 @@ class Runs(DraftLab):
         self.assertEqual([(row["repo"], row["name"], row["changes"], row["running"]) for row in rows],
                          [("a", "d", 1, True), ("x/y", "b", 0, False)])
         self.assertRegex(self.ok(self.draft("list")), r"\ANAME +REPO +CHANGES.*\nd +a +1 .* yes .*\Z")
-        for verb in ("drop", "apply"):
-            self.assertIn("is running", self.draft(verb, "d").stderr)
+        self.can("true", "--draft", "idle")
+        for words in (("drop", "idle", "d"), ("apply", "d")):
+            self.assertIn("is running", self.draft(*words).stderr)
+        self.assertEqual(self.ok(self.draft("drop", "idle", "idle")), "dropped idle")
         self.ok(self.finish(run))
         self.assertIn("x/y has", self.draft("drop", "d", "b").stderr)
         self.ok(self.crewrt("cache gc"))
