@@ -101,6 +101,13 @@ class Kills(DraftLab):
             self.assertEqual((self.drafts / "a").exists(), number == signal.SIGKILL)
         wait_for(lambda: self.ok(self.draft("list", "--json")) == "[]" and not os.listdir(self.drafts))
 
+    def work_in_memory(self):
+        """Each apply waits for the disk, which makes no difference to a kill."""
+        self.small_disk(self.drafts.parent, "64m")
+        self.small_disk(self.other, "64m")
+        self.host(f"cp -a .git {self.other}")
+        self.ws = self.other
+
     def start_afresh(self, count):
         self.call(self.argv("d", verb="draft drop"))
         self.host(f"rm -rf *; mkdir many folder; touch folder/f file gone; cd many; seq {count} | split -l 1")
@@ -120,6 +127,7 @@ class Kills(DraftLab):
         self.assertEqual(kept, files(before))
 
     def test_an_apply_at_random_moments(self):
+        self.work_in_memory()
         self.start_afresh(200)
         whole, dice = self.seconds(self.apply), random.Random(1)
         for number in range(100 if FULL else 5):
@@ -129,6 +137,7 @@ class Kills(DraftLab):
 
     @needs("strace")
     def test_an_apply_at_each_call_that_changes_the_checkout(self):
+        self.work_in_memory()
         for calls in ("unlinkat", "mkdirat", "?rename,?renameat,renameat2"):
             for number in range(1, 100):
                 pictures = self.start_afresh(1)
