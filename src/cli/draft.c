@@ -83,8 +83,7 @@ static const char *diff_command(const struct invocation *in, const struct host_f
     return pool_printf(pool, "%s %s", text, draft->name);
 }
 
-/* Git gives its helper no options, so the draft's folder stands in for those that name a data root.
- */
+/* Git gives its helper no options, so the draft's folder has to tell it the data root. */
 static const char *git_address(const struct invocation *in, const struct host_facts *facts,
                                const struct draft *draft)
 {
