@@ -49,25 +49,26 @@ static void remove_stale_lock(int copy)
         (void)tree_remove(copy, "config.lock", &(uint64_t){0}, NULL);
 }
 
-/* These two return the new base, or NULL with errno set. */
+/* These two return the new base, or NULL with errno set. What the host has just removed counts as
+ * empty. */
 static const char *renew_config(struct renewal *r)
 {
-    buffer host, own = {0};
+    buffer host = {0}, own = {0};
     struct stat st;
-    if (git_file_load(r->pool, r->host, CONFIG_LIMIT, &host) < 0)
+    if (git_file_load(r->pool, r->host, CONFIG_LIMIT, &host) < 0 && errno != ENOENT)
         return NULL;
     remove_stale_lock(r->copy);
     bool has_copy =
         r->base && fstatat(r->copy, "config", &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(st.st_mode);
-    if (has_copy && same(r->base, host.items))
+    if (has_copy && same(r->base, buffer_text(&host)))
         return r->base;
     AUTO_FD int fd = has_copy ? open_beneath(r->copy, "config", O_RDONLY | O_NONBLOCK) : -1;
-    const char *merged = host.items;
+    const char *merged = buffer_text(&host);
     if (fd >= 0 && fd_read_all(r->pool, fd, CONFIG_LIMIT, &own) == 0)
-        merged = git_config_merge(r->pool, r->base, host.items, buffer_text(&own));
+        merged = git_config_merge(r->pool, r->base, buffer_text(&host), buffer_text(&own));
     if (!has_copy)
         (void)tree_remove(r->copy, "config", &(uint64_t){0}, NULL);
-    return file_put(r->copy, "config", -1, merged, 0644) < 0 ? NULL : host.items;
+    return file_put(r->copy, "config", -1, merged, 0644) < 0 ? NULL : buffer_text(&host);
 }
 
 /* A thousand submodules have 14,000 samples, which nothing runs. */
@@ -106,7 +107,8 @@ static int replace_hook(struct renewal *r, const char *line, int host)
 static const char *renew_hooks(struct renewal *r)
 {
     AUTO_FD int host = open_direct(AT_FDCWD, r->host, O_PATH | O_DIRECTORY);
-    if (host < 0 || tree_walk(host, ".", &(struct tree_walk){list_hook, r}) < 0)
+    if ((host < 0 || tree_walk(host, ".", &(struct tree_walk){list_hook, r}) < 0) &&
+        errno != ENOENT)
         return NULL;
     const char *now = text_join(r->pool, &r->lines, "\n");
     if (r->base && same(r->base, now))

@@ -15,6 +15,7 @@ enum {
     CONFIG_LIMIT = 1 << 20,
     HOOK_LIMIT = 1 << 20,
     KEYS_NAMED = 8,
+    WRITING_MS = 100, /* a file this fresh may be half written */
 };
 
 static bool is_executable(struct stamp stamp)
@@ -109,11 +110,20 @@ strings git_tracked_names(struct pool *pool, const struct git_item *item)
     return l.found;
 }
 
-/* A checkout writes the files first, and the index last. */
-static bool is_checking_out(struct pool *pool, const struct git_item *item)
+/* Nothing, for an item that no checkout writes. */
+static struct stamp stamp_index(struct pool *pool, const struct git_item *item, const char *name)
 {
-    return item->repo && !git_item_is_internal(item) &&
-           access(path_join(pool, item->repo->dir, "index.lock"), F_OK) == 0;
+    if (!item->repo || git_item_is_internal(item))
+        return (struct stamp){0};
+    return stamp_at(AT_FDCWD, path_join(pool, item->repo->dir, name), 0);
+}
+
+/* A checkout writes the files first and the index last, so meanwhile they look untracked. */
+static bool must_wait(struct git_disarm *d, const struct git_item *item, struct stamp index)
+{
+    d->again = !d->is_last && (stamp_index(d->pool, item, "index.lock").mode ||
+                               !stamp_equal(index, stamp_index(d->pool, item, "index")));
+    return d->again;
 }
 
 static const char *left_alone(struct git_disarm *d, const char *path, const char *what,
@@ -214,8 +224,8 @@ static const char *disarm_config(struct git_disarm *d, const struct git_item *it
     git_entries suspects = git_config_suspects(
         d->scan, &(struct git_reader){pool, d->scan->home, &ignored}, item->repo, &entries, &old);
     bool is_whole = parsed == file.bytes.count;
-    if ((!suspects.count && is_whole) ||
-        (d->again = !is_whole && !d->is_last && stamp_age_ms(file.stamp) < 100))
+    d->again = !is_whole && !d->is_last && stamp_age_ms(file.stamp) < WRITING_MS;
+    if ((!suspects.count && is_whole) || d->again)
         return NULL;
     const char *what =
         suspects.count ? pool_printf(pool, "has settings that are not known to be harmless (%s)",
@@ -233,7 +243,7 @@ static const char *disarm_config(struct git_disarm *d, const struct git_item *it
                            path, what, text_for_shell(pool, saved), text_for_shell(pool, path));
     int code = errno;
     quarantine_discard(pool, saved);
-    d->again = code == ESTALE;
+    d->again = code == ESTALE && !d->is_last;
     return d->again ? NULL
                     : left_alone(d, path, what,
                                  pool_printf(pool, "a new one and a copy cannot be written (%s)",
@@ -243,13 +253,16 @@ static const char *disarm_config(struct git_disarm *d, const struct git_item *it
 const char *git_disarm(struct git_disarm *d, const struct git_item *item,
                        const git_trusted *trusted)
 {
+    struct stamp index = stamp_index(d->pool, item, "index");
     strings armed = list_armed(d->pool, item), added = {0}, notices = {0};
     vec_each (path, &armed)
         if (!is_trusted(d->pool, trusted, *path))
             vec_push(d->pool, &added, *path);
-    if (!added.count || (d->again = !d->is_last && is_checking_out(d->pool, item)))
+    if (!added.count || must_wait(d, item, index))
         return NULL;
     strings tracked = git_tracked_names(d->pool, item);
+    if (must_wait(d, item, index))
+        return NULL;
     if (item->kind == GIT_CONFIG)
         return disarm_config(d, item, trusted, tracked.count);
     vec_each (path, &added) {

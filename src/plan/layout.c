@@ -219,30 +219,32 @@ static const char *needless(const struct decider *d, const struct rule *rule)
 /* Step 4 */
 
 /* Paths come sorted, so a folder that is pinned already lies at or above the last pin. */
-static void add_pin(struct decider *d, const char *below, size_t length, bool is_folder)
+static void add_pin(struct decider *d, const struct rule *rule, const char *below, size_t length,
+                    bool is_folder)
 {
     struct mount *in = top_of(d);
     const char *last = in->pins.count ? vec_last(&in->pins)->path : "";
     if (strncmp(last, below, length) == 0 && (last[length] == '/' || !last[length]))
         return;
-    struct pin pin = {pool_strndup(d->pool, below, length), is_folder, has_own_files(in->kind)};
+    struct pin pin = {pool_strndup(d->pool, below, length), is_folder, has_own_files(in->kind),
+                      rule->flags & RULE_GIT};
     vec_push(d->pool, &in->pins, pin);
 }
 
-/* Pins the folders between the top mount and `path`. */
-static void pin_above(struct decider *d, const char *path)
+/* Pins the folders between the top mount and the rule's path. */
+static void pin_above(struct decider *d, const struct rule *rule)
 {
-    const char *below = path_below(path, top_of(d)->path);
+    const char *below = path_below(rule->at.path, top_of(d)->path);
     for (const char *slash = below; (slash = strchr(slash, '/')); slash++)
-        add_pin(d, below, (size_t)(slash - below), true);
+        add_pin(d, rule, below, (size_t)(slash - below), true);
 }
 
 static void pin_itself(struct decider *d, const struct rule *rule)
 {
     const char *below = path_below(rule->at.path, top_of(d)->path);
-    pin_above(d, rule->at.path);
+    pin_above(d, rule);
     if (*below && rule->at.mode)
-        add_pin(d, below, strlen(below), S_ISDIR(rule->at.mode));
+        add_pin(d, rule, below, strlen(below), S_ISDIR(rule->at.mode));
 }
 
 /* A private folder hides the host's, which a rename would carry out from under the next run's. */
@@ -329,12 +331,13 @@ static void add_row(struct decider *d, const struct rule *rule)
     };
     if (kind_covers(row.kind) || shields_host(&row, in))
         row.guarded = row.is_folder ? in->kind == MOUNT_WRITE : mount_shows_host(in);
+    row.may_vanish = row.guarded && (rule->flags & RULE_GIT);
     if (is_read_or_write(row.kind) && row.is_folder) {
         row.device = rule->at.device;
         row.inode = rule->at.inode;
     }
     if (needs_pins(d, rule))
-        pin_above(d, row.path);
+        pin_above(d, rule);
     vec_push(d->pool, &d->layout->mounts, row);
     if (kind_is_mounted(row.kind))
         d->top = d->layout->mounts.count - 1;

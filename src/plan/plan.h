@@ -59,7 +59,7 @@ struct rule {
 struct pin {
     const char *path; /* below the mount */
     bool is_folder;
-    bool optional;
+    bool optional, may_vanish; /* as for a mount */
 };
 
 struct mount {
@@ -70,9 +70,10 @@ struct mount {
     const char *text;
     buffer bytes; /* what a MOUNT_TEXT holds after `text`; see struct mount_source */
     bool is_folder;
-    bool optional; /* left out if it is not there when the time comes */
-    bool guarded;  /* the host could drop it by replacing the file */
-    dev_t device;  /* with `inode`, what `source` must still be; 0 for anything */
+    bool optional;   /* left out if it is not there when the time comes */
+    bool guarded;    /* the host could drop it by replacing the file */
+    bool may_vanish; /* the host's git may remove it during the start; the watcher is then told */
+    dev_t device;    /* with `inode`, what `source` must still be; 0 for anything */
     ino_t inode;
     size_t parent;        /* the index of the mount that it lies in */
     VEC(struct pin) pins; /* parents first */

@@ -27,6 +27,7 @@ enum message_kind {
     MESSAGE_KEYBOARD, /* the terminal sent signal `value` to the sandbox */
     MESSAGE_STOPPED,  /* by signal `value` */
     MESSAGE_EXITED,   /* `value` is the wait status, and `detail` whether time ran out */
+    MESSAGE_VANISHED, /* the path `text` was gone when it was to be covered or pinned */
 };
 
 /* Where setting up failed, as far as the diagnosis needs to know. */

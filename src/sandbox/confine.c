@@ -76,6 +76,8 @@ static int prepare_landlock(const struct plan *plan, struct landlock *rules)
             mount->kind == MOUNT_REDIRECT || (!system && mount_access(mount) < ACCESS_PRIVATE))
             continue;
         AUTO_FD int fd = open_direct(AT_FDCWD, mount->path, O_PATH);
+        if (fd < 0 && errno == ENOENT && mount->may_vanish)
+            continue;
         if (fd < 0 || landlock_allow(rules, fd, system ? WRITE_CONTENTS : WRITE_ANYTHING) < 0)
             return -1;
     }

@@ -136,6 +136,9 @@ static int set_up_mounts(struct init *init)
         return -1;
     vec_each (warning, &init->view.warnings)
         (void)channel_send(init->start.channel, MESSAGE_WARNING, 0, 0, *warning, -1);
+    vec_each (path, &init->view.vanished)
+        if (channel_send(init->start.channel, MESSAGE_VANISHED, 0, 0, *path, -1) < 0)
+            return fail(&init->err, "cannot reach the launcher: %m");
     return 0;
 }
 

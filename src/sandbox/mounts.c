@@ -26,6 +26,10 @@
 #define BLANK "blank" /* a file that nobody can read */
 #define EMPTY "empty"
 
+enum {
+    ATTEMPTS = 8
+};
+
 struct builder {
     struct pool *pool;
     const struct plan *plan;
@@ -284,8 +288,11 @@ static int add_pins(const struct builder *b, const struct mount *mount, int tree
         if (target < 0 && pin->optional && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP))
             continue;
         AUTO_FD int cap = target < 0 ? -1 : scratch_blank(scratch, target);
-        if (cap < 0 || mount_attach(cap, target) < 0)
+        if (cap >= 0 && mount_attach(cap, target) == 0)
+            continue;
+        if (errno != ENOENT || !pin->may_vanish)
             return -1;
+        vec_push(b->pool, &b->view->vanished, path_join(b->pool, mount->path, pin->path));
     }
     return 0;
 }
@@ -361,6 +368,23 @@ static bool is_taken(const struct builder *b, const struct mount *mount)
            (S_ISDIR(st.st_mode) || (S_ISREG(st.st_mode) && st.st_size));
 }
 
+/* Git on the host may have just removed the file that was opened, or renamed a new one over it. */
+static int attach_guarded(const struct builder *b, const struct mount *mount)
+{
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        if (attach_row(b, mount) == 0)
+            return 0;
+        if (errno != ENOENT)
+            return -1;
+        AUTO_FD int there = open_inside(b, mount->path, O_NOFOLLOW);
+        if (there < 0 && errno == ENOENT && mount->may_vanish) {
+            vec_push(b->pool, &b->view->vanished, mount->path);
+            return 0;
+        }
+    }
+    return -1;
+}
+
 static int apply_row(const struct builder *b, const struct mount *mount)
 {
     if (mount->kind == MOUNT_COPY)
@@ -371,10 +395,9 @@ static int apply_row(const struct builder *b, const struct mount *mount)
         return 0;
     if (make_mountpoint(b, mount, parent_of(b, mount)) < 0 || make_mountpoints_within(b, mount) < 0)
         return -1;
-    if (mount->kind == MOUNT_LINK || attach_row(b, mount) == 0)
+    if (mount->kind == MOUNT_LINK)
         return 0;
-    /* Git on the host may have just renamed a new file over the one that was opened. */
-    return errno == ENOENT && mount->guarded ? attach_row(b, mount) : -1;
+    return mount->guarded ? attach_guarded(b, mount) : attach_row(b, mount);
 }
 
 /* A tmpfs must be attached before it can be bound, so it waits on the host's /proc/sys. */

@@ -9,6 +9,7 @@ struct view {
     int scratch; /* the tmpfs behind everything that is empty, private or generated */
     struct failure failure;
     strings warnings;
+    strings vanished; /* the rows and pins that were left out for that reason */
 };
 
 /* On success the new tree is the root, and the host's is gone. */

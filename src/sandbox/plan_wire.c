@@ -68,6 +68,7 @@ static void carry_mount(struct wire *w, struct mount *mount)
     carry(w, mount->is_folder);
     carry(w, mount->optional);
     carry(w, mount->guarded);
+    carry(w, mount->may_vanish);
     carry(w, mount->device);
     carry(w, mount->inode);
     carry(w, mount->parent);
@@ -76,6 +77,7 @@ static void carry_mount(struct wire *w, struct mount *mount)
         carry_text(w, &pin->path);
         carry(w, pin->is_folder);
         carry(w, pin->optional);
+        carry(w, pin->may_vanish);
     }
 }
 

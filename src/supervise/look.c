@@ -18,6 +18,8 @@ enum {
     SETTLING_MS = 20,    /* longer than a tick of the clock that stamps files */
     REPLACING_MS = 1000, /* what the host removes and makes again is back within this */
     FILLING_MS = 5000,   /* a submodule's git folder is filled in a while after it is made */
+    LAST_WAIT_MS = 2000,
+    RETRY_US = 2000,
     NOTICE_LIMIT = 1000,
 };
 
@@ -221,10 +223,12 @@ static void cover(struct look *l, int uncovered)
     struct spot *spot = l->spot;
     if (uncovered < 0 && spot->is_private && l->item->kind != GIT_UNRELATED)
         ask_cover(l, COVER_BIND, -1);
+    if (spot->needs_pins && (uncovered >= 0 || spot->row)) {
+        spot->needs_pins = false;
+        pin_above(l);
+    }
     if (uncovered < 0 || !wants_cover(l))
         return;
-    if (spot->awaited && !spot->has_changed)
-        pin_above(l);
     ask_cover(l, cover_for(l), uncovered);
     spot->is_private = cover_for(l) == COVER_BIND;
 }
@@ -240,27 +244,60 @@ static bool lies_in_new_folder(const struct git_item *item)
     return is_exposed(item);
 }
 
+/* A new worktree's hooks and scripts may be just what the main work tree's are. */
+static const git_trusted *trusted_for(const struct look *l)
+{
+    const struct git_repo *repo = l->item->repo;
+    bool is_linked =
+        repo && !same(repo->dir, repo->common) && same(path_name(repo->common), ".git");
+    const char *below = is_linked ? path_below(l->path, repo->tree) : NULL;
+    if (!below || l->spot->trusted.count || l->item->kind == GIT_CONFIG ||
+        git_item_is_internal(l->item))
+        return &l->spot->trusted;
+    const struct git_item *twin = git_scan_find(
+        &l->w->scan, l->item->kind, path_join(l->pool, path_parent(l->pool, repo->common), below));
+    vec_each (spot, &l->w->spots)
+        if ((*spot)->item == twin)
+            return &(*spot)->trusted;
+    return &l->spot->trusted;
+}
+
+/* What is busy gets another look shortly. After the last there is none, so that one waits. */
+static void disarm(struct look *l, struct git_disarm *d)
+{
+    if (l->w->is_last && !l->w->wait_until)
+        l->w->wait_until = now_ms() + LAST_WAIT_MS;
+    for (;;) {
+        d->is_last = l->w->is_last && now_ms() >= l->w->wait_until;
+        d->again = false;
+        say(l, git_disarm(d, l->item, trusted_for(l)));
+        if (!d->again || !l->w->is_last || d->is_last)
+            break;
+        (void)usleep(RETRY_US);
+    }
+    l->spot->is_unsettled |= d->again;
+}
+
 static void judge(struct look *l, bool is_uncovered)
 {
     struct spot *spot = l->spot;
     struct quarantine quarantine = {l->w->plan->facts->state, l->w->plan->run};
-    struct git_disarm d = {l->pool, &l->w->scan, &quarantine, l->w->is_last};
+    struct git_disarm d = {l->pool, &l->w->scan, &quarantine};
     bool was_missing = spot->missing_since && now_ms() - spot->missing_since > REPLACING_MS;
     if (l->item->kind == GIT_COMMONDIR)
         say(l, git_disarm_commondir(&d, l->path));
     if (l->item->kind == GIT_STRAY)
         say(l, git_disarm_stray(&d, l->path));
-    if (!git_kind_is_obeyed(l->item->kind) || (S_ISLNK(l->now.mode)))
+    if (!git_kind_is_obeyed(l->item->kind) || S_ISLNK(l->now.mode))
         return;
     bool is_new = lies_in_new_folder(l->item);
     spot->is_tainted |=
         (is_new && !spot->row) ||
         (is_uncovered && (is_new || was_missing || l->w->plan->nesting == NESTING_YES));
     if (spot->is_tainted)
-        say(l, git_disarm(&d, l->item, &spot->trusted));
+        disarm(l, &d);
     else
         spot_trust(spot);
-    spot->is_unsettled |= d.again;
 }
 
 static void expand(struct look *l)

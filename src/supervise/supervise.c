@@ -211,6 +211,9 @@ static int on_message(struct launcher *l)
     case MESSAGE_WARNING:
         report_warning("%s", message.text);
         break;
+    case MESSAGE_VANISHED:
+        vec_push(l->pool, &l->guard.watcher.vanished, pool_strdup(l->pool, message.text));
+        break;
     case MESSAGE_LISTENER:
     case MESSAGE_VIEW:
         if (fd < 0)

@@ -17,6 +17,7 @@
 #include "plan/layout.h"
 
 enum {
+    LONG_AGO = 1, /* as a time */
     AGAIN_MS = 20,
     ROUND_MS = 1000,
     ROUND_SPOTS = 1000,
@@ -40,6 +41,12 @@ static void enqueue(void *user, void *context)
     spot->is_queued = true;
 }
 
+static void enqueue_all(struct watcher *w)
+{
+    vec_each (spot, &w->spots)
+        enqueue(*spot, w);
+}
+
 /* Before the start, in the launcher */
 
 static int hold_root(struct watcher *w, const char *path, struct error *err)
@@ -60,9 +67,9 @@ static int prepare_spot(struct watcher *w, struct git_item *item, struct error *
     spot->stamp = stamp_at(AT_FDCWD, item->at.path, AT_SYMLINK_NOFOLLOW);
     if (!spot->stamp.mode && is_fault(errno))
         return fail(err, "cannot examine %s: %m", item->at.path);
-    spot->missing_since = spot->stamp.mode ? 0 : 1;
-    spot->is_unsettled = stamp_age_ms(spot->stamp) < PLANNING_MS && item->kind != GIT_ENTRY &&
-                         item->kind != GIT_FOLDER;
+    spot->missing_since = spot->stamp.mode ? 0 : LONG_AGO;
+    spot->is_unsettled = stamp_age_ms(spot->stamp) < PLANNING_MS && item->kind != GIT_FOLDER &&
+                         !(item->kind == GIT_ENTRY && S_ISDIR(spot->stamp.mode));
     if (row->guarded && same(row->path, item->at.path)) {
         spot->row = row;
         spot->is_private = mount_access(row) == ACCESS_PRIVATE;
@@ -91,6 +98,8 @@ int watcher_prepare(struct watcher *w, struct error *err)
 
 bool watcher_has_work_left(const struct watcher *w)
 {
+    if (w->vanished.count)
+        return true;
     vec_each (spot, &w->spots)
         if (spot_is_due(*spot, stamp_at(AT_FDCWD, (*spot)->item->at.path, AT_SYMLINK_NOFOLLOW),
                         true))
@@ -136,6 +145,7 @@ static void add_cover(struct watcher *w, const char *path, const struct mount *r
     struct spot *spot = add_spot(w, item);
     spot->row = row;
     spot->awaited = awaited;
+    spot->needs_pins = awaited != NULL;
     enqueue(spot, w);
 }
 
@@ -240,6 +250,20 @@ static void add_policy_covers(struct watcher *w)
             add_cover(w, rule->at.path, NULL, rule);
 }
 
+/* What vanished during the start is like what was missing then: the command may make it. */
+static void mark_vanished(struct watcher *w)
+{
+    vec_each (planned, &w->vanished) {
+        const char *path = watcher_follow(w->pool, w, *planned);
+        vec_each (spot, &w->spots)
+            if (path_below((*spot)->item->at.path, path)) {
+                (*spot)->missing_since = LONG_AGO;
+                (*spot)->is_unsettled = true;
+                (*spot)->needs_pins |= (*spot)->row != NULL;
+            }
+    }
+}
+
 static void work_off(struct watcher *w)
 {
     follow_renames(w);
@@ -263,13 +287,13 @@ static void work_off(struct watcher *w)
 static void watch(struct watcher *w)
 {
     long long again_at = 0, round_at = now_ms() + ROUND_MS;
-    for (size_t turn = 0; work_off(w), !w->is_last;) {
+    size_t turn = 0;
+    for (work_off(w); !w->is_last; work_off(w)) {
         struct pollfd ready[] = {{w->launcher, POLLIN}, {w->watches.signals, POLLIN}};
         long long wait = (w->postponed.count ? again_at : round_at) - now_ms();
         (void)poll(ready, LENGTH(ready), wait > 0 ? (int)wait : 0);
         if (ready[0].revents)
             (void)hear(w, &(struct watcher_message){0});
-
         if (w->is_last)
             return;
         if (ready[1].revents)
@@ -294,14 +318,13 @@ void watcher_run(struct watcher *w)
     open_roots_inside(w);
     if (confine(w) < 0 || folder_watches_open(&w->watches) < 0)
         watcher_fail(w, "cannot set up the watcher: %m");
-    if (!w->is_last) {
-        vec_each (spot, &w->spots)
-            enqueue(*spot, w);
+    enqueue_all(w);
+    if (!w->is_last)
         add_policy_covers(w);
+    mark_vanished(w);
+    if (!w->is_last)
         watch(w);
-    }
-    vec_each (spot, &w->spots)
-        enqueue(*spot, w);
+    enqueue_all(w);
     work_off(w);
     (void)watcher_ask(w, &(struct watcher_message){WATCHER_DONE}, -1);
     _exit(0);

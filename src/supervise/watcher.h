@@ -20,6 +20,7 @@ struct spot {
     bool has_changed;           /* at any time in this run */
     bool is_tainted;            /* the command has been able to write it */
     bool is_private;            /* it is covered by a copy */
+    bool needs_pins;            /* the folders above it can still be renamed */
     bool is_queued;
     bool has_trusted;
     git_trusted trusted;
@@ -41,11 +42,13 @@ struct watcher {
     size_t adopted; /* how many of its items have a spot */
     VEC(struct spot *) spots, queue, postponed;
     VEC(struct watched_root) roots;
+    strings vanished; /* what init found gone, and so could neither cover nor pin */
     struct folder_watches watches;
     int view;     /* the sandbox's root */
     int launcher; /* a socket */
 
-    bool is_last; /* the command is gone */
+    bool is_last;         /* the command is gone */
+    long long wait_until; /* how long the last look waits for the host's git */
     bool has_failed;
     size_t notices;
 };
