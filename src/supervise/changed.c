@@ -1,4 +1,4 @@
-/* Stamps are compared, and no file is read. */
+/* Stamps are compared, and no file is read but a tracked hook whose copy has changed. */
 #include "supervise/changed.h"
 
 #include "base/fd.h"
@@ -12,6 +12,7 @@
 enum {
     FILE_LIMIT = 10000, /* under one path */
     NAMES_SHOWN = 20,
+    HOOK_LIMIT = 16 << 20,
 };
 
 struct lister {
@@ -167,6 +168,24 @@ static void report_watched(const struct changed *changed, const struct watcher *
                                         : "");
 }
 
+/* A change of the host's reaches the copy too, and then the two are alike. */
+static bool any_differs(const struct watcher *w, const struct mount *row, const strings *paths)
+{
+    vec_each (path, paths) {
+        AUTO_POOL struct pool pool = {0};
+        const char *below = path_below(*path, row->path);
+        buffer host = {0}, copy = {0};
+        if (!below)
+            continue;
+        (void)git_file_load(&pool, watcher_follow(&pool, w, *path), HOOK_LIMIT, &host);
+        (void)git_file_load(&pool, path_join(&pool, row->source, below), HOOK_LIMIT, &copy);
+        if (host.count != copy.count ||
+            memcmp(buffer_text(&host), buffer_text(&copy), host.count) != 0)
+            return true;
+    }
+    return false;
+}
+
 /* The index is shared and the files are not, so the host's git would show a change. */
 static void report_tracked_hooks(const struct changed *changed, const struct watcher *w,
                                  const struct mount *row)
@@ -176,7 +195,10 @@ static void report_tracked_hooks(const struct changed *changed, const struct wat
     if (!item)
         return;
     changed_list(w->pool, row->source, row->path, 0, &now);
-    if (new_names(w->pool, &changed->tracked_hooks, &now).count &&
+    vec_sort(&now, compare_strings);
+    strings made = new_names(w->pool, &changed->tracked_hooks, &now);
+    strings gone = new_names(w->pool, &now, &changed->tracked_hooks);
+    if ((any_differs(w, row, &made) || any_differs(w, row, &gone)) &&
         git_tracked_names(w->pool, item).count)
         report_note("the hooks in %s changed inside only; to take what was committed or checked "
                     "out, read git diff -R there, and run git restore on the folder",

@@ -128,7 +128,7 @@ text[-len(armed) - 1:-1] = armed'""", "core.fsmonitor")
         self.quietly("grep -q fsmonitor .git/config.worktree")
 
     def test_a_policy_folder_that_was_missing(self):
-        result = self.sandbox("mkdir new; echo '[git]' >new/1.ini; mv new ~/../config/crewrt", "--write",
+        result = self.sandbox("cd $L/config; mkdir new; echo '[git]' >new/1.ini; mv new crewrt", "--write",
                               self.root / "config", env=self.config_home())
         self.assertIn("1.ini", result.stderr)
         self.assertEqual(self.quarantined(), ["1.ini"])
