@@ -212,14 +212,15 @@ static format_reader *reader_for(const char *path, const char *text)
         const char *pattern;
         format_reader *read;
     } formats[] = {
-        {"*.json", scrub_json},    {"*.json[c5]", scrub_json},
-        {"*.toml", scrub_toml},    {"*cargo/config", scrub_toml},
-        {"*.yaml", scrub_yaml},    {"*.yml", scrub_yaml},
-        {"*condarc", scrub_yaml},  {"*.xml", scrub_xml},
-        {"*npmrc", scrub_npmrc},   {"*/pnpm/rc", scrub_npmrc},
-        {"*yarnrc", scrub_yarnrc}, {"*/pip.conf", scrub_python},
-        {"*pypirc", scrub_python}, {"*.properties", scrub_properties},
-        {"*.env", scrub_dotenv},   {"*/.env.*", scrub_dotenv},
+        {"*.json", scrub_json},          {"*.json[c5]", scrub_json},
+        {"*.toml", scrub_toml},          {"*cargo/config", scrub_toml},
+        {"*.yaml", scrub_yaml},          {"*.yml", scrub_yaml},
+        {"*condarc", scrub_yaml},        {"*.xml", scrub_xml},
+        {"*npmrc", scrub_npmrc},         {"*/pnpm/rc", scrub_npmrc},
+        {"*yarnrc", scrub_yarnrc},       {"*/pip.conf", scrub_python},
+        {"*pypirc", scrub_python},       {"*.properties", scrub_properties},
+        {"*.env", scrub_dotenv},         {"*/.env.*", scrub_dotenv},
+        {"*/env_vars.sh", scrub_dotenv},
     };
     array_each (format, formats)
         if (fnmatch(format->pattern, path, 0) == 0)

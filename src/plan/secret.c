@@ -13,13 +13,15 @@
 /* Lists of words, in lower case. */
 static const char secret_parts[] = "token secret passw passphrase credential apikey accesskey "
                                    "privatekey cookie bearer auth extraheader webhook";
-static const char secret_ends[] = "key keys pass pwd pw pat otp jwt dsn sig signature value";
+static const char secret_ends[] =
+    "key keys pass pwd psw pw pat otp jwt dsn sig signature value sonarlogin";
 static const char harmless_ends[] =
     "registry registryserver index url uri endpoint host hosts port proxy file path paths dir home "
     "helper provider providers command cmd args type method mode model region level env envvar "
-    "envkey envkeys store format version timeout accept serverid";
+    "envkey envkeys store format version timeout accept serverid flags rustlog editor pager shell "
+    "profile target";
 static const char counter_ends[] = "tokens limit budget ms ttl";
-static const char guard_ends[] = "env envs environment header headers params";
+static const char guard_ends[] = "env envs envvars environment header headers params";
 static const char token_starts[] = "sk- sk_ ghp_ gho_ ghs_ ghu_ github_pat_ glpat- xoxb- xoxp- "
                                    "pypi-ag akia aiza eyj";
 
@@ -63,7 +65,8 @@ static bool ends_with(const char *name, const char *list)
 static bool is_harmless(const char *name)
 {
     return ends_with(name, harmless_ends) || same(name, "id") || same(name, "name") ||
-           same(name, "username") || same(name, "GOAUTH");
+           same(name, "username") || same(name, "GOAUTH") || same(name, "CC") ||
+           same(name, "CXX") || same(name, "TZ") || same(name, "LANG");
 }
 
 static bool is_telling(const char *name)
@@ -153,7 +156,8 @@ struct scan {
     buffer out;
     const char *host, *url_end, *query; /* of the last URL */
     bool in_path;
-    bool is_name; /* so what looks like an assignment is none, as in @auth0:registry */
+    bool in_mysql; /* whose password follows -p without a space */
+    bool is_name;  /* so what looks like an assignment is none, as in @auth0:registry */
 };
 
 static void keep(struct scan *x, size_t length)
@@ -251,16 +255,28 @@ static bool is_token(const struct scan *x, size_t length)
     return !x->in_path && !is_digest && looks_random(x->at, length, 20);
 }
 
+/* The length of /t/TOKEN in the path of a URL, which is how a conda channel takes one. */
+static size_t channel_token_length(const struct scan *x)
+{
+    const char *token = x->at < x->url_end ? after_prefix(x->at, "/t/") : NULL;
+    size_t length = token ? strspn(token, WORD) : 0;
+    return length >= 8 ? strlen("/t/") + length : 0;
+}
+
 static void scan_word(struct scan *x, size_t length)
 {
     bool starts = x->at == x->start || strchr(SPACE "\"'=", x->at[-1]);
     size_t login = starts ? login_length(x->at, strspn(x->at, WORD ".%+\\")) : 0;
     if (login) {
         drop(x, login);
+    } else if (starts && x->in_mysql && after_prefix(x->at, "-p") && length > 2) {
+        keep(x, 2);
+        drop(x, strcspn(x->at, SPACE "\"':)"));
     } else if (is_token(x, length)) {
         drop(x, strspn(x->at, x->at < x->url_end ? WORD "." : WORD ".+/="));
     } else {
         const char *name = pool_strndup(x->s->pool, x->at, length);
+        x->in_mysql |= has_word(name, AT_START, "mysql mariadb");
         keep(x, length);
         scan_assignment(x, name);
     }
@@ -284,6 +300,8 @@ static const char *scan(struct scrubber *s, const char *text, bool is_name)
             x.in_path = *x.at == '/' || after_prefix(x.at, "~/");
         if (after_prefix(x.at, "://"))
             scan_url(&x);
+        else if (channel_token_length(&x))
+            drop(&x, channel_token_length(&x));
         else if (reference_length(x.at))
             keep(&x, reference_length(x.at));
         else if (length)
@@ -336,10 +354,17 @@ static bool is_version_or_alias(struct place place, const char *value)
     return place.outer && same(place.outer, "alias") && (*value == '!' || strstr(value, " -"));
 }
 
+/* A command that is to fetch a key may simply hold it. */
+static bool prints_key(const char *name, const char *value)
+{
+    return ends_with(name, "keyhelper") && has_word(value, AT_START, "echo printf") &&
+           !strchr(value, '$');
+}
+
 const char *scrub_value(struct scrubber *s, struct place place, const char *value)
 {
     if ((must_go(place.name, place.guarded, value) && !is_version_or_alias(place, value)) ||
-        strstr(value, "PRIVATE KEY")) {
+        prints_key(place.name, value) || strstr(value, "PRIVATE KEY")) {
         const char *host = after_prefix(place.name, "//");
         if (host)
             vec_push(s->pool, &s->hosts, pool_strndup(s->pool, host, strcspn(host, "/")));

@@ -111,7 +111,12 @@ Test(scrub, pip_go_and_gradle)
             {"GOPROXY=https://a.example.com,https://me:hush@b.example.com|https://"
              "hush@c.example.com,direct",
              "GOPROXY=https://a.example.com,https://b.example.com|https://c.example.com,direct"});
-    SAMPLES("/h/gradle.properties", {"org.gradle.jvmargs=-Xmx2g -Dfile.encoding=UTF-8"},
+    SAMPLES("/h/.condarc", {"channels:\n- https://a.example.com/t/main"},
+            {"channels:\n- https://a.example.com/t/me-hush-1234/main",
+             "channels:\n- \"https://a.example.com/main\""});
+    SAMPLES("/h/conda-meta/state", {"{\"env_vars\": {\"X\": \"hush\"}}", "{\"env_vars\": {}}"});
+    SAMPLES("/h/gradle.properties", {"mavenPsw=hush\nsystemProp.sonar.login=hush", ""},
+            {"org.gradle.jvmargs=-Xmx2g -Dfile.encoding=UTF-8"},
             {"systemProp.http.proxyPassword=hush\ngpr.key : hush\nsigningKey hush\n! hush", ""},
             {"acmePassword=hush\\\n  hush\nb=1", "b=1"},
             {"repo=https\\://me\\:hush@a.example.com", "repo=https://a.example.com"},
@@ -182,6 +187,10 @@ Test(scrub, agents)
         {"[\"--config\", \"{\\\"apiKey\\\":\\\"hush\\\"}\"]",
          "[\"--config\", \"{\\\"apiKey\\\":\\\"\\\"}\"]"},
         {"[\"sk-invented-0123456789\", \"aB3dE5gH7jK9mN1pQ3sT5vW7\"]", "[\"\", \"\"]"},
+        {"{\"apiKeyHelper\": \"echo hush\"}", "{}"}, {"{\"apiKeyHelper\": \"echo $KEY\"}"},
+        {"[\"Bash(mysql -u me -phush:*)\", \"find -print\"]",
+         "[\"Bash(mysql -u me -p:*)\", \"find -print\"]"},
+        {"{\"env\": {\"CC\": \"clang\", \"RUSTFLAGS\": \"-g\", \"RUST_LOG\": \"debug\"}}"},
         {"{\"tools\": {\"apiKey\": \"hush\"}}", "{\"tools\": {}}"},
         {"// hush\n{\"a\": 1, /* hush */ \"b\": [2// hush\n,],}", "{\"a\": 1, \"b\": [2]}"});
     SAMPLES("/h/config.toml",
