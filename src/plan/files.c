@@ -105,8 +105,6 @@ static int add_new_file(struct additions *a, const struct setting *first)
             buffer_add(p->pool, &text, line->text, strlen(line->text));
             buffer_add(p->pool, &text, "\n", 1);
         }
-    if (!text.count && first->origin.layer == LAYER_BUILT_IN)
-        return 0;
     if (path_resolve(p->pool, first->group, &at, p->err) < 0)
         return -1;
     enum access access = layout_access(&p->plan->layout, &at, NULL);
@@ -141,7 +139,9 @@ static int add_new_files(struct additions *a)
         return -1;
     a->lines = policy.values[KEY_FILE_LINE];
     vec_each (line, &a->lines) {
-        if (!line->text || strings_contain(&done, line->group))
+        /* A built-in file with no line left is not worth a mount. */
+        if ((!line->text && line->origin.layer == LAYER_BUILT_IN) ||
+            strings_contain(&done, line->group))
             continue;
         vec_push(p->pool, &done, line->group);
         if (done.count > FILE_LIMIT)

@@ -10,7 +10,8 @@
 #include "plan/layout.h"
 
 enum {
-    ENTRY_LIMIT = 200
+    ENTRY_LIMIT = 200,
+    RECORD_LIMIT = 4 << 20,
 };
 
 /* Where a path lies inside: the host's links count only if they are there too. */
@@ -164,6 +165,18 @@ static const struct setting *alias_of(const struct planner *p, const struct sett
     return last;
 }
 
+/* A node_modules that was made without the alias records the store's own path, and pnpm would
+ * refuse any other. A run can write that file, but both paths lead to the same folder. */
+static bool is_recorded(struct planner *p, const char *own)
+{
+    const char *path = path_join(p->pool, p->facts->workspace.path, "node_modules/.modules.yaml");
+    AUTO_POOL struct pool scratch = {0};
+    AUTO_FD int fd = open_direct(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    buffer text;
+    return fd >= 0 && fd_read_all(&scratch, fd, RECORD_LIMIT, &text) == 0 &&
+           strstr(buffer_text(&text), pool_printf(&scratch, "%s/", own));
+}
+
 void plan_links(struct exposure *e)
 {
     struct planner *p = e->p;
@@ -172,7 +185,8 @@ void plan_links(struct exposure *e)
     setting_each (env, p->policy, KEY_CACHE_ENV) {
         const struct setting *alias = alias_of(p, env);
         const char *own = path_join(p->pool, p->plan->cache, strchr(env->text, '=') + 1);
-        if (alias && add_alias(e, strchr(alias->text, '=') + 1, own, alias->origin))
+        if (alias && add_alias(e, strchr(alias->text, '=') + 1, own, alias->origin) &&
+            !is_recorded(p, own))
             vec_push(p->pool, &p->aliases, alias->text);
     }
 }

@@ -3,6 +3,7 @@
 #include "plan/planner.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -109,6 +110,13 @@ static bool skeleton_has(const struct planner *p, const char *path)
            path_below(path_real(p->pool, entry), p->plan->skeleton);
 }
 
+/* A skeleton is often shared, and must not change whose name is on the commits. */
+static bool beats_skeleton(const struct planner *p, const struct rule *rule)
+{
+    const char *below = path_below(rule->at.path, p->facts->home.path);
+    return below && (after_prefix(below, ".git") || path_below(below, ".config/git"));
+}
+
 static const char *objection(const struct planner *p, const struct rule *rule)
 {
     const char *source = rule->text;
@@ -126,7 +134,7 @@ static const char *objection(const struct planner *p, const struct rule *rule)
         return "it is not a folder";
     if (!S_ISREG(rule->at.mode))
         return "it is neither a file nor a folder";
-    if (skeleton_has(p, rule->at.path))
+    if (skeleton_has(p, rule->at.path) && !beats_skeleton(p, rule))
         return "home.skeleton has its own";
     return NULL;
 }
@@ -198,6 +206,25 @@ static int add_skeleton_links(struct placer *placer)
     return 0;
 }
 
+/* Java takes the home from passwd, so where HOME differs, Maven's settings are the ones there.
+ * Inside, the two homes are one. */
+static void follow_maven(struct placer *placer, struct wish *wish)
+{
+    struct planner *p = placer->p;
+    const struct caller *caller = p->facts->caller;
+    if (!caller->passwd_home || same(caller->passwd_home, caller->home) ||
+        wish->origin.layer != LAYER_BUILT_IN)
+        return;
+    const char *below = path_below(wish->path, caller->home);
+    if (!below || !path_below(below, ".m2"))
+        return;
+    const char *path = path_join(p->pool, path_real(p->pool, caller->passwd_home), below);
+    if (access(path, F_OK) == 0 && layout_mount_at(others(placer), path)->kind == MOUNT_HOME) {
+        wish->path = path;
+        wish->place = path_join(p->pool, p->facts->home.path, below);
+    }
+}
+
 static int by_path(const void *a, const void *b)
 {
     return path_compare(((const struct wish *)a)->path, ((const struct wish *)b)->path);
@@ -219,6 +246,8 @@ int plan_private(struct planner *p)
             vec_each (path, &paths)
                 vec_push(p->pool, &wishes, (struct wish){*path, key->flags, setting->origin});
         }
+    vec_each (wish, &wishes)
+        follow_maven(&placer, wish);
     vec_sort(&wishes, by_path);
     vec_each (wish, &wishes)
         if (add_wish(&placer, wish) < 0)

@@ -129,6 +129,20 @@ static struct stat stat_copy(const struct maker *m, struct store store, const ch
     return fd >= 0 && fstat(fd, &st) == 0 ? st : (struct stat){0};
 }
 
+/* Whether a file in the home is just as the skeleton gave it, so that none of it is the command's.
+ */
+static bool is_from_skeleton(const struct maker *m, struct store store, const char *path)
+{
+    if (!m->plan->skeleton || !same(store.root, home_folder(m)))
+        return false;
+    AUTO_FD int fd = open_direct(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    const char *given =
+        read_file(m->pool, AT_FDCWD, path_join(m->pool, m->plan->skeleton, store.below), 1 << 20);
+    buffer own;
+    return given && fd >= 0 && fd_read_all(m->pool, fd, 1 << 20, &own) == 0 &&
+           own.count == strlen(given) && same(buffer_text(&own), given);
+}
+
 /* An empty file with no stamp is a mount point that an earlier run left. A stamp with no version
  * comes first, so that a copy is never taken for the command's own file. */
 static int renew_file(struct maker *m, const struct rule *rule, struct store store)
@@ -140,7 +154,8 @@ static int renew_file(struct maker *m, const struct rule *rule, struct store sto
         return fail(m->err, "cannot examine %s: %m", rule->text);
     const char *version = rule->contents ? rule->contents : changes_stamp(m->pool, &host);
     const char *stamp = pool_printf(m->pool, "%s%s", prefix, text_hash(m->pool, version));
-    if (S_ISREG(st.st_mode) && (had ? same(had, stamp) : st.st_size > 0))
+    if (S_ISREG(st.st_mode) &&
+        (had ? same(had, stamp) : st.st_size > 0 && !is_from_skeleton(m, store, path)))
         return 0;
     open_folders_above(m, store);
     if (!S_ISLNK(st.st_mode) && make_place(m, store, S_IFREG) < 0)

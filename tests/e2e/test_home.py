@@ -95,11 +95,19 @@ class Skeleton(Lab):
             self.can("true")
 
     def test_its_file_wins_over_a_copy_of_the_hosts(self):
-        self.host("echo '[user] name = skeleton' >$L/skeleton/.gitconfig")
-        self.host("echo '[user] name = host' >~/.gitconfig")
+        self.host("echo a=skeleton >$L/skeleton/.npmrc; echo a=host >~/.npmrc")
+        self.can("grep skeleton ~/.npmrc")
+        self.host("rm $L/skeleton/.npmrc")
+        self.can("grep host ~/.npmrc", repo="b")
+
+    def test_the_hosts_git_configuration_wins_over_it(self):
+        self.host("echo '[user] name = skeleton' >$L/skeleton/.gitconfig; rm -f ~/.gitconfig")
         self.can("grep skeleton ~/.gitconfig")
-        self.host("rm $L/skeleton/.gitconfig")
+        self.can("echo '[user] name = own' >~/.gitconfig", agent="changed")
+        self.host("echo '[user] name = host' >~/.gitconfig")
+        self.can("grep host ~/.gitconfig")
         self.can("grep host ~/.gitconfig", repo="b")
+        self.can("grep own ~/.gitconfig", agent="changed")
 
 
 class Hostile(Lab):

@@ -18,6 +18,10 @@ class NewFiles(Lab):
                        "rm /etc/passwd"):
             self.cannot(script)
 
+    def test_one_with_no_line_left_is_empty(self):
+        self.policy("[file /etc/made/file]\nline = ${inside:UNSET}\n")
+        self.assertEqual(self.can("wc -c </etc/made/file"), "0")
+
     def test_other_rules_hold_beside_it(self):
         self.add("/etc/made/file", "[filesystem]\ndeny = /etc/group\ndeny = /etc/skel\n")
         self.assertEqual(self.can("grep -c ^tester /etc/passwd; ls -A /etc/skel"), "1")
