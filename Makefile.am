@@ -64,8 +64,8 @@ liblauncher_a_SOURCES = \
 	src/plan/network.c src/plan/plan.c src/plan/plan.h src/plan/planner.h src/plan/private.c \
 	src/plan/programs.c src/plan/rules.c src/plan/run_facts.c src/plan/scrub.c \
 	src/plan/scrub.h src/plan/scrub_nested.c src/plan/scrubber.h src/plan/secret.c \
-	src/plan/sockets.c src/plan/symlink_check.c src/plan/tools.c src/plan/tools.h \
-	src/plan/watched.c \
+	src/plan/settings.c src/plan/sockets.c src/plan/symlink_check.c src/plan/tools.c \
+	src/plan/tools.h src/plan/watched.c \
 	src/sandbox/attach.c src/sandbox/attach.h src/sandbox/channel.c src/sandbox/channel.h \
 	src/sandbox/command.c src/sandbox/command.h src/sandbox/confine.c src/sandbox/confine.h \
 	src/sandbox/freeze.c src/sandbox/freeze.h src/sandbox/guest_order.c \

@@ -70,7 +70,10 @@ static bool show_whole(struct finder *f, const char *prefix, int dir)
             continue;
         if (name == marks)
             show_base_python(f, at.path);
-        return follow_trusted(f->e, prefix, &at) && expose(f->e, &at, f->origin);
+        if (!follow_trusted(f->e, prefix, &at) || !expose(f->e, &at, f->origin))
+            return false;
+        scrub_environment(f->e, at.path, same(*name, "conda-meta"), f->origin);
+        return true;
     }
     return false;
 }
@@ -195,6 +198,8 @@ static void scan(struct finder *f, const char *folder, bool trusted)
         const char *target =
             entry->d_type == DT_REG ? NULL : read_link(pool, dirfd(dir), entry->d_name);
         const char *end = target ? link_end(pool, folder, target) : path;
+        if (trusted && !target && same(entry->d_name, ".env"))
+            scrub_shown(f->e, path, f->origin);
         /* A link to a neighbour needs nothing more than that neighbour does. */
         if ((whole && path_below(end, whole)) || (target && !strchr(target, '/')))
             continue;
@@ -245,4 +250,5 @@ void expose_programs(struct exposure *e)
     /* These come last, when it is known what stays hidden. */
     vec_each (folder, &untrusted)
         scan(&f, *folder, false);
+    copy_settings_above(e, f.origin);
 }

@@ -73,7 +73,7 @@ int plan_tools(struct planner *p)
     expose_kept_paths(&e);
     expose_programs(&e);
     name_account(&e);
-    if (git_expose_user(&e) < 0)
+    if (git_expose_user(&e) < 0 || e.failed)
         return -1;
     plan_links(&e);
     layout_decide(p->pool, &p->plan->layout);

@@ -13,6 +13,7 @@ struct exposure {
     strings trusted;  /* the folders that no run could write, as far as they were asked about */
     strings shown;
     bool spares_home; /* a deny above the home does not count within it */
+    bool failed;      /* the planner has the error */
 };
 
 /* expose.c */
@@ -35,6 +36,13 @@ bool expose(struct exposure *e, const struct resolved *at, struct origin origin)
 void expose_programs(struct exposure *e);
 /* Shows what the programs in a real folder need. */
 void expose_needs(struct exposure *e, const char *folder, struct origin origin);
+
+/* settings.c */
+/* Scrubs a file, if there is one, in a folder that is shown. */
+void scrub_shown(struct exposure *e, const char *path, struct origin origin);
+void scrub_environment(struct exposure *e, const char *prefix, bool is_conda, struct origin origin);
+/* Copies the files that tools look for in each folder above a project, as far as the home. */
+void copy_settings_above(struct exposure *e, struct origin origin);
 
 /* links.c */
 void plan_links(struct exposure *e);

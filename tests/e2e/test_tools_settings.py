@@ -90,6 +90,42 @@ class Registries(SettingsLab):
         self.ws = self.home / "project"
         self.assertEqual(self.quietly("cargo v"), self.host("cargo v"))
 
+    def test_settings_in_what_is_shown_whole(self):
+        self.host("cd; mkdir -p ve/bin conda/bin conda/conda-meta tools; touch ve/pyvenv.cfg")
+        self.env["PATH"] = f"{self.home}/ve/bin:{self.home}/conda/bin:{self.home}/tools:{self.env['PATH']}"
+        files = dict.fromkeys(("ve/pip.conf", "conda/envs/a/pip.conf", ".nvm/versions/node/v1/etc/npmrc",
+                               ".pyenv/versions/3/envs/a/pip.conf", ".asdf/installs/python/3/pip.conf",
+                               ".local/share/mise/installs/node/1/etc/npmrc", "tools/.env",
+                               "conda/etc/conda/activate.d/env_vars.sh"), f"A_URL={WITH_LOGIN}\n")
+        files["conda/.condarc"] = f"channels: [{WITH_LOGIN}]\n"
+        files["conda/conda-meta/state"] = json.dumps({"env_vars": {"A": "invented", "A_URL": PRIVATE}})
+        for name, text in files.items():
+            self.write(name, text)
+        self.assertEqual(self.quietly(f"cd; grep -l {PRIVATE} {' '.join(files)}").split(), list(files))
+        self.no_secret_inside()
+
+    def test_settings_above_the_project(self):
+        self.host("mkdir -p ~/work/a/b; cd ~/work; echo 3.9 >a/.python-version; echo invented >.env")
+        self.ws = self.home / "work/a/b"
+        self.arrives("work/.cargo/config.toml", f'[registries.a]\nindex = "{WITH_LOGIN}"\n',
+                     "cat ../../.cargo/config.toml")
+        self.can("grep 3.9 ../.python-version")
+        self.cannot("grep 3.9 ../.python-version", "--deny", self.home / "work/a/.python-version")
+        self.host("rm ~/work/.cargo/config.toml")
+        self.can("test ! -e ../../.cargo/config.toml")
+
+    def test_a_link_that_a_run_planted_above_the_project_shows_nothing(self):
+        self.host("mkdir -p ~/work/a; echo invented >~/key")
+        self.ws = self.home / "work"
+        self.can("ln -s ~/key .nvmrc")
+        self.ws = self.home / "work/a"
+        self.no_secret_inside()
+
+    def test_the_version_that_was_chosen_for_the_shell_holds(self):
+        self.write("own/versions/3.9/x", "there")
+        self.env.update(PYENV_ROOT=f"{self.home}/own", PYENV_VERSION="3.9")
+        self.assertEqual(self.quietly("cat $PYENV_ROOT/versions/$PYENV_VERSION/x"), "there")
+
     @needs("npm", "pip", "go")
     def test_variables(self):
         self.env.update(dict.fromkeys(("NPM_CONFIG_REGISTRY", "PIP_INDEX_URL", "GOPROXY"), WITH_LOGIN))
@@ -136,7 +172,8 @@ class Registries(SettingsLab):
 
     @needs("mvn")
     def test_maven(self):
-        """Java takes the home from passwd."""
+        """Java takes the home from passwd, whatever HOME says."""
+        self.host("mkdir -p $L/elsewhere/.m2; echo '<settings/>' >$L/elsewhere/.m2/settings.xml")
         passwd = Path("/etc/passwd")
         self.addCleanup(passwd.write_text, passwd.read_text())
         passwd.write_text(passwd.read_text().replace("::/nonexistent:/bin/bash", f"::{self.home}:/bin/bash"))
@@ -145,6 +182,9 @@ class Registries(SettingsLab):
                      "<servers><server><id>acme</id><password>invented</password></server></servers>"
                      f"<mirrors><mirror><id>acme</id><mirrorOf>*</mirrorOf><url>{PRIVATE}</url></mirror>"
                      "</mirrors></settings>", "mvn --offline -X a:b:1:c || :")
+        self.env["HOME"] = f"{self.root}/elsewhere"
+        self.assertIn(PRIVATE, self.quietly(f"cat {self.home}/.m2/settings.xml", repo="b"))
+        self.no_secret_inside()
 
     @needs("gradle")
     def test_gradle(self):
@@ -179,6 +219,10 @@ class PnpmStore(SettingsLab):
         self.quietly("pnpm add left", *self.online)
         self.host("pnpm add right")
         self.quietly("pnpm add tool", *self.online)
+
+    def test_a_node_modules_that_records_the_stores_own_path(self):
+        self.can("pnpm --store-dir $CREWRT_CACHE/pnpm-store add left", *self.online)
+        self.quietly("pnpm add right", *self.online)
 
     def test_a_store_that_was_filled_under_its_own_path_is_used(self):
         self.can("pnpm --store-dir $CREWRT_CACHE/pnpm-store add left", *self.online)
