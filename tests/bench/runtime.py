@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures start-up, scale, memory and overhead against their targets:
 
-    tests/bench/runtime.py PATH/TO/crewrt [start|peers|rules|files|repos|memory|overhead...]
+    tests/bench/runtime.py PATH/TO/crewrt [start|agents|peers|rules|files|repos|memory|overhead...]
 
 The commands that are compared take turns, in a shuffled order, and each figure is a median.
 Exits 1 if a target is missed. Root measures as nobody, and only root can read init's memory.
@@ -18,6 +18,7 @@ import time
 from pathlib import Path
 
 NOBODY = 65534
+ROUNDS = int(os.environ.get("ROUNDS", 1000))
 TIMER = """import subprocess, sys, time
 for line in sys.stdin:
     start = time.perf_counter()
@@ -83,11 +84,40 @@ class Host:
 
 
 def start(host):
-    ms = host.compare(1000, crewrt=host.crewrt(), bwrap=host.bwrap(),
+    ms = host.compare(ROUNDS, crewrt=host.crewrt(), bwrap=host.bwrap(),
                       floor="unshare -Ucmnpiuf --mount-proc".split())
     ratio = ms["crewrt"] / ms["bwrap"]
     yield (f"start to exit: {ms['crewrt']:.2f} ms against bwrap's {ms['bwrap']:.2f} and a floor of "
            f"{ms['floor']:.2f}, {ratio:.2f} of bwrap (target: 0.65 or less)"), ratio <= 0.65
+
+
+LIVED_IN = """cd; mkdir -p .local/bin dotfiles/bin .claude/commands .codex/prompts .cargo/bin
+for n in $(seq 10); do
+    mkdir -p .local/share/pipx/venvs/p$n/bin .local/share/pipx/venvs/p$n/lib
+    echo 'home = /usr/bin' >.local/share/pipx/venvs/p$n/pyvenv.cfg
+    for tool in dotfiles/bin/d$n dotfiles/bin/e$n .local/share/pipx/venvs/p$n/bin/p$n; do
+        echo '#!/bin/sh' >$tool; chmod +x $tool; ln -s ~/$tool .local/bin
+    done
+done
+for n in $(seq 30); do echo Do it. | tee .claude/commands/$n.md >.codex/prompts/$n.md; done
+echo '{"model": "large"}' >.claude/settings.json; echo '{"hasCompletedOnboarding": true}' >.claude.json
+echo 'model = "large"' >.codex/config.toml; printf '[user]\\nname = me\\n' >.gitconfig
+printf '@acme:registry=https://npm.example.com/\\n//npm.example.com/:_authToken=invented\\n' >.npmrc
+mkdir -p .rustup/toolchains/stable/bin .nvm/versions/node/v22/bin .nvm/versions/node/v22/lib
+echo 'default_toolchain = "stable"' >.rustup/settings.toml; touch .nvm/nvm.sh
+cp /bin/true .cargo/bin/rustup; ln -s rustup .cargo/bin/cargo; cp /bin/true .nvm/versions/node/v22/bin/node"""
+
+
+def agents(host):
+    host.shell(LIVED_IN)
+    own = [f"{host.home}/{folder}" for folder in (".local/bin", ".cargo/bin", ".nvm/versions/node/v22/bin")]
+    host.env.update(PATH=":".join([*own, os.defpath]), ANTHROPIC_API_KEY="invented", OPENAI_API_KEY="invented")
+    names = ("claude", "codex")
+    ms = host.compare(ROUNDS, bwrap=host.bwrap(), **{name: host.crewrt("--agent", name) for name in names})
+    for name in names:
+        ratio = ms[name] / ms["bwrap"]
+        yield (f"as {name} in a lived-in home: {ms[name]:.2f} ms against bwrap's {ms['bwrap']:.2f}, "
+               f"{ratio:.2f} of it (target: 0.9 or less)"), ratio <= 0.9
 
 
 def peers(host):
@@ -225,7 +255,7 @@ def main(crewrt, *names):
         os.setgroups([])
         os.setgid(NOBODY)
         os.setresuid(NOBODY, NOBODY, 0)  # an exec loses the last
-    for benchmark in (start, peers, rules, files, memory, overhead, repos):
+    for benchmark in (start, agents, peers, rules, files, memory, overhead, repos):
         if names and benchmark.__name__ not in names:
             continue
         with tempfile.TemporaryDirectory(prefix="crewrt-bench-", dir="/var/tmp") as root:
