@@ -19,6 +19,7 @@
 #define HOST_STAMP "user.crewrt.host"
 /* An unused layer waits under this name, since making and removing folders is slow. */
 #define SPARE "spare"
+#define OLD_WORK "old"
 
 struct layers {
     int host, kept;
@@ -115,16 +116,22 @@ static int walk(const struct changes *changes, const char *top,
     return host < 0 || kept < 0 ? -1 : tree_walk(dir, ".", &how);
 }
 
-static void keep_layer(const struct changes *changes, const char *folder)
+static bool keep_upper(const struct changes *changes, const char *folder)
+{
+    AUTO_POOL struct pool pool = {0};
+    if (!changes->lasts || walk(changes, path_join(&pool, folder, "upper"), keep_entry) == 0)
+        return true;
+    report_warning("cannot keep the changes to the private %s: %m; they wait in %s, and the "
+                   "next run tries again",
+                   changes->host, folder);
+    return false;
+}
+
+static void remove_layer(const char *folder)
 {
     AUTO_POOL struct pool pool = {0};
     AUTO_FD int parent = open_direct(AT_FDCWD, path_parent(&pool, folder), O_PATH | O_DIRECTORY);
-    if (changes->lasts && walk(changes, path_join(&pool, folder, "upper"), keep_entry) < 0)
-        report_warning("cannot keep the changes to the private %s: %m; they wait in %s, and the "
-                       "next run tries again",
-                       changes->host, folder);
-    else
-        (void)tree_remove(parent, path_name(folder), &(uint64_t){0}, NULL);
+    (void)tree_remove(parent, path_name(folder), &(uint64_t){0}, NULL);
 }
 
 static int lock_layer(const char *folder, int flags)
@@ -158,8 +165,8 @@ int changes_begin(struct pool *pool, const char *parent, const char *run, struct
     vec_each (other, &runs) {
         const char *folder = path_join(pool, parent, *other);
         AUTO_FD int lock = same(*other, SPARE) ? -1 : lock_layer(folder, LOCK_NB);
-        if (lock >= 0)
-            keep_layer(changes, folder);
+        if (lock >= 0 && keep_upper(changes, folder))
+            remove_layer(folder);
     }
     (void)walk(changes, changes->kept, forget_if_outdated);
 
@@ -171,20 +178,32 @@ int changes_begin(struct pool *pool, const char *parent, const char *run, struct
     return 0;
 }
 
+void changes_tidy(const struct changes *changes)
+{
+    (void)tree_remove(changes->lock, OLD_WORK, &(uint64_t){0}, NULL);
+}
+
 /* overlayfs refuses a work folder that a volatile mount has left its mark in. */
 static bool keep_as_spare(const struct changes *changes)
 {
     AUTO_POOL struct pool pool = {0};
+    AUTO_FD int upper = open_beneath(changes->lock, "upper", O_PATH | O_DIRECTORY);
+    AUTO_FD int work = open_beneath(changes->lock, "work/work", O_PATH | O_DIRECTORY);
     strings entries;
-    return dir_list(&pool, changes->lock, "upper", &entries) == 0 && !entries.count &&
-           tree_remove(changes->lock, "work/work", &(uint64_t){0}, NULL) == 0 &&
+    if (upper < 0 || work < 0 || dir_list(&pool, upper, ".", &entries) < 0)
+        return false;
+    vec_each (entry, &entries)
+        if (tree_remove(upper, *entry, &(uint64_t){0}, NULL) < 0)
+            return false;
+    fd_give_owner(work, 0700);
+    return renameat(changes->lock, "work/work", changes->lock, OLD_WORK) == 0 &&
            rename(changes->folder, path_join(&pool, path_parent(&pool, changes->folder), SPARE)) ==
                0;
 }
 
 void changes_end(struct changes *changes)
 {
-    if (!changes->lasts || !keep_as_spare(changes))
-        keep_layer(changes, changes->folder);
+    if (keep_upper(changes, changes->folder) && !(changes->lasts && keep_as_spare(changes)))
+        remove_layer(changes->folder);
     fd_close(&changes->lock);
 }

@@ -19,6 +19,8 @@ struct changes {
  * changes to files that the host has changed since. The caller keeps other runs from beginning. */
 int changes_begin(struct pool *pool, const char *parent, const char *run, struct changes *changes,
                   struct error *err);
+/* Removes the work folder of the layer's last mount, which takes a while. */
+void changes_tidy(const struct changes *changes);
 /* What cannot be kept now stays, for the next run to try again. */
 void changes_end(struct changes *changes);
 /* Text that differs once the file has been changed or replaced. */

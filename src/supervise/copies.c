@@ -289,6 +289,12 @@ int copies_prepare(struct pool *pool, const struct plan *plan, struct mount_sour
     return 0;
 }
 
+void copies_tidy(const struct copies *copies)
+{
+    vec_each (changes, &copies->folders)
+        changes_tidy(changes);
+}
+
 void copies_close(struct copies *copies)
 {
     vec_each (changes, &copies->folders)
