@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -37,7 +38,8 @@ static int look_up_account(struct pool *pool, struct caller *caller)
         take_account(pool, account, caller);
     else if (errno && errno != ENOENT && errno != ESRCH)
         return -1;
-    FILE *file = fopen("/etc/passwd", "re");
+    char *text = read_file(pool, AT_FDCWD, "/etc/passwd", 1 << 28);
+    FILE *file = text ? fmemopen(text, strlen(text) + 1, "r") : NULL;
     if (!file)
         return errno == ENOENT || caller->user ? 0 : -1;
     do
@@ -47,10 +49,8 @@ static int look_up_account(struct pool *pool, struct caller *caller)
         take_account(pool, account, caller);
     if (account)
         caller->passwd_line = NULL;
-    int error = ferror(file) && !caller->user ? errno : 0;
     (void)fclose(file);
-    errno = error;
-    return error ? -1 : 0;
+    return 0;
 }
 
 int caller_identify(struct pool *pool, char **argv, struct caller *out, struct error *err)
