@@ -13,12 +13,12 @@ noinst_LIBRARIES = libshared.a liblauncher.a libprecompiled.a libproxy.a
 
 libshared_a_SOURCES = \
 	src/base/account.c src/base/account.h src/base/caller.c src/base/caller.h src/base/child.c \
-	src/base/child.h src/base/clock.h src/base/copy.c src/base/error.c src/base/error.h \
-	src/base/fd.c src/base/fd.h src/base/json.c src/base/json.h src/base/landlock.c \
-	src/base/landlock.h src/base/outlet.c src/base/outlet.h src/base/path.c src/base/path.h \
-	src/base/pool.c src/base/pool.h src/base/report.c src/base/report.h src/base/resolve.c \
-	src/base/resolve.h src/base/stamp.c src/base/stamp.h src/base/text.c src/base/text.h \
-	src/base/tree.c src/base/tree.h \
+	src/base/child.h src/base/clock.h src/base/copy.c src/base/cpus.c src/base/cpus.h \
+	src/base/error.c src/base/error.h src/base/fd.c src/base/fd.h src/base/json.c \
+	src/base/json.h src/base/landlock.c src/base/landlock.h src/base/outlet.c \
+	src/base/outlet.h src/base/path.c src/base/path.h src/base/pool.c src/base/pool.h \
+	src/base/report.c src/base/report.h src/base/resolve.c src/base/resolve.h src/base/stamp.c \
+	src/base/stamp.h src/base/text.c src/base/text.h src/base/tree.c src/base/tree.h \
 	src/net/address.c src/net/address.h src/net/hosts.c src/net/hosts.h src/net/protocol.h \
 	src/net/routes.c src/net/routes.h src/net/verdict.c
 
@@ -78,21 +78,20 @@ liblauncher_a_SOURCES = \
 	src/supervise/audit.c src/supervise/audit.h src/supervise/cgroup.c src/supervise/cgroup.h \
 	src/supervise/changed.c src/supervise/changed.h src/supervise/control.c \
 	src/supervise/control.h src/supervise/copies.c src/supervise/copies.h \
-	src/supervise/cover.c src/supervise/cover.h src/supervise/cpus.c src/supervise/cpus.h \
-	src/supervise/delegation.c src/supervise/delegation.h src/supervise/diagnose.c \
-	src/supervise/diagnose.h src/supervise/exec.c src/supervise/exec.h \
-	src/supervise/folder_watch.c src/supervise/folder_watch.h src/supervise/grant.c \
-	src/supervise/grant.h src/supervise/guard.c src/supervise/guard.h src/supervise/helper.c \
-	src/supervise/helper.h src/supervise/housekeeping.c src/supervise/housekeeping.h \
-	src/supervise/init_process.c src/supervise/init_process.h src/supervise/key_fetch.c \
-	src/supervise/key_fetch.h src/supervise/launch.c src/supervise/launch.h \
-	src/supervise/lender.c src/supervise/lender.h src/supervise/listing.c \
-	src/supervise/listing.h src/supervise/look.c src/supervise/ports.c src/supervise/ports.h \
-	src/supervise/recovery.c src/supervise/recovery.h src/supervise/redirect.c \
-	src/supervise/redirect.h src/supervise/relay.c src/supervise/relay.h src/supervise/show.c \
-	src/supervise/show.h src/supervise/supervise.c src/supervise/supervise.h \
-	src/supervise/terminal.c src/supervise/terminal.h src/supervise/watcher.c \
-	src/supervise/watcher.h
+	src/supervise/cover.c src/supervise/cover.h src/supervise/delegation.c \
+	src/supervise/delegation.h src/supervise/diagnose.c src/supervise/diagnose.h \
+	src/supervise/exec.c src/supervise/exec.h src/supervise/folder_watch.c \
+	src/supervise/folder_watch.h src/supervise/grant.c src/supervise/grant.h \
+	src/supervise/guard.c src/supervise/guard.h src/supervise/helper.c src/supervise/helper.h \
+	src/supervise/housekeeping.c src/supervise/housekeeping.h src/supervise/init_process.c \
+	src/supervise/init_process.h src/supervise/key_fetch.c src/supervise/key_fetch.h \
+	src/supervise/launch.c src/supervise/launch.h src/supervise/lender.c \
+	src/supervise/lender.h src/supervise/listing.c src/supervise/listing.h \
+	src/supervise/look.c src/supervise/ports.c src/supervise/ports.h src/supervise/recovery.c \
+	src/supervise/recovery.h src/supervise/redirect.c src/supervise/redirect.h \
+	src/supervise/relay.c src/supervise/relay.h src/supervise/show.c src/supervise/show.h \
+	src/supervise/supervise.c src/supervise/supervise.h src/supervise/terminal.c \
+	src/supervise/terminal.h src/supervise/watcher.c src/supervise/watcher.h
 liblauncher_a_SOURCES += \
 	src/learn/learner.c src/learn/learner.h src/learn/observe.c src/learn/observe.h
 

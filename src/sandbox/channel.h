@@ -10,7 +10,8 @@ enum message_kind {
     MESSAGE_SIGNAL_JOB, /* and to its process group, as a terminal would */
     MESSAGE_STOP,       /* end everything, with `value` seconds of grace, or -1 for the plan's */
     MESSAGE_GUEST,      /* the channel of a `crewrt exec` */
-    MESSAGE_KEEPER,     /* the descriptor of enum keeper `value` */
+    MESSAGE_KEEPER, /* the descriptor of enum keeper `value`; the launcher's lets the command start
+                     */
 
     /* On that channel, besides the signals, FAILED and EXITED. */
     MESSAGE_STREAM,   /* to init: standard stream number `value` */

@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "base/cpus.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "sandbox/confine.h"
@@ -87,6 +88,7 @@ static int receive_plan(struct command *c)
 {
     if (fd_send(c->start->init, "", 1, -1) < 0)
         return fail(&c->err, "cannot reach the sandbox's init: %m");
+    cpus_place_beside(&c->start->cpus, 0); /* init needs this CPU next */
     return wait_for_init(c, NULL) < 0 ? -1 : read_plan(c);
 }
 

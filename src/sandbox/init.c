@@ -179,6 +179,16 @@ static int drop_privileges(struct init *init)
     return confine_capabilities(&init->err);
 }
 
+/* The launcher has made ready to watch while the mounts were built. */
+static int wait_for_launcher(struct init *init)
+{
+    struct channel_message message;
+    if (!channel_receive(init->start.channel, &message,
+                         &init->reaper.freeze.keepers[KEEPER_LAUNCHER]))
+        _exit(EXIT_REFUSED);
+    return 0;
+}
+
 static int release_command(struct init *init)
 {
     AUTO_FD int root = init->view.root;
@@ -198,7 +208,7 @@ static _Noreturn void run(const struct init_start *start)
     static int (*const steps[])(struct init *) = {
         detach,       map_ids,         make_mount_namespace, confine_descendants, open_notifier,
         fork_command, receive_plan,    set_up_mounts,        prepare_rules,       share_view,
-        join_command, drop_privileges, release_command};
+        join_command, drop_privileges, wait_for_launcher,    release_command};
     struct init init = {
         .caller = start->caller,
         .start = {start->channel, start->plan_file, .cpus = start->cpus,

@@ -25,7 +25,7 @@ struct guard guard_new(struct pool *pool, const struct plan *plan, const struct 
                        const struct mount_source *sources, const struct init_process *init);
 /* Must come before the command starts. */
 int guard_begin(struct guard *guard, struct error *err);
-/* Must come after init has its plan. */
+/* Must come after init has its plan, and lets the command start. */
 int guard_tie_to_launcher(struct guard *guard, struct error *err);
 /* The command has started. */
 void guard_schedule(struct guard *guard);

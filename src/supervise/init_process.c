@@ -8,11 +8,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/cpus.h"
 #include "base/fd.h"
 #include "sandbox/channel.h"
 #include "sandbox/init.h"
 #include "sandbox/plan_wire.h"
-#include "supervise/cpus.h"
 
 int init_spawn(const struct caller *caller, bool own_network, struct init_process *out)
 {
@@ -61,7 +61,7 @@ int init_send_plan(struct init_process *init, const struct plan *plan,
     AUTO_FD int plan_file = fd_take(&init->plan_file);
     if (write_plan(plan, sources, plan_file) < 0)
         return fail(err, "cannot write down the plan: %m");
-    cpus_place_here(&init->cpus, init->pid);
+
     /* If init has failed already, its own message says why. */
     if (channel_send(init->channel, MESSAGE_PLAN, 0, 0, NULL, sockets) < 0 && errno != EPIPE)
         return fail(err, "cannot reach the sandbox's init: %m");

@@ -114,7 +114,9 @@ int launch_prepare(struct pool *pool, const struct plan *plan, struct launch *la
     if (listing_begin(pool, plan, &launch->state, &launch->listing, err) < 0)
         return -1;
     recovery_finish_others(&launch->state, facts->caller->home);
-    if (plan->draft && (launch->draft_lock = draft_prepare(pool, plan, err)) < 0)
+    /* A snapshot can take long, so the run is listed first. */
+    if (plan->draft && (listing_announce(pool, plan, &launch->listing, err) < 0 ||
+                        (launch->draft_lock = draft_prepare(pool, plan, err)) < 0))
         return -1;
     if (lease_cache(pool, launch, err) < 0)
         return -1;
@@ -135,8 +137,8 @@ static void note_dropped_key(struct pool *pool, const struct plan *plan)
 int launch_run(struct pool *pool, struct launch *launch)
 {
     const struct run_context context = {
-        &launch->state, launch->sources,  housekeeping,   eviction_is_late(&launch->lease.store),
-        &launch->init,  &launch->listing, &launch->lender};
+        &launch->state, launch->sources,  housekeeping,    eviction_is_late(&launch->lease.store),
+        &launch->init,  &launch->listing, &launch->lender, &launch->copies};
     struct outcome outcome;
     struct error err;
     audit_start(launch->plan);

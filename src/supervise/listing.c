@@ -65,18 +65,29 @@ int listing_begin(struct pool *pool, const struct plan *plan, const struct folde
                   struct listing *listing, struct error *err)
 {
     const struct host_facts *facts = plan->facts;
-    struct record *record = &listing->record;
-    *record = (struct record){-1, state, plan->run, facts->repo, facts->agent};
+    listing->record = (struct record){-1, state, plan->run, facts->repo, facts->agent};
     if (facts->purpose == PURPOSE_PROBE)
         return 0;
     if (facts->die_with_parent && control_watch_parent(&listing->control, err) < 0)
         return -1;
-    if (make_claims(plan, state, listing, err) < 0 || record_create(pool, record, err) < 0 ||
+    listing->is_due = make_claims(plan, state, listing, err) == 0;
+    return listing->is_due ? 0 : go_on_unlisted(facts, err);
+}
+
+int listing_announce(struct pool *pool, const struct plan *plan, struct listing *listing,
+                     struct error *err)
+{
+    const struct host_facts *facts = plan->facts;
+    struct record *record = &listing->record;
+    if (!listing->is_due)
+        return 0;
+    listing->is_due = false;
+    if (record_create(pool, record, err) < 0 ||
         control_listen(&listing->control, record, err) < 0 ||
         record_write(record, first_members(pool, plan), err) < 0)
         return go_on_unlisted(facts, err);
     if (facts->purpose == PURPOSE_RUN)
-        workspace_note(pool, state, facts->repo, facts->workspace.path);
+        workspace_note(pool, record->state, facts->repo, facts->workspace.path);
     return 0;
 }
 

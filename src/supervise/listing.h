@@ -8,6 +8,7 @@ struct listing {
     int claims;
     struct record record;
     struct control control;
+    bool is_due; /* it is yet to be announced */
     bool concluded;
     bool home_is_new; /* this run makes it, and no other can start in it until listing_started */
 };
@@ -17,6 +18,9 @@ struct listing {
 /* Comes before anything is made for the repo, so that forget cannot remove it halfway. */
 int listing_begin(struct pool *pool, const struct plan *plan, const struct folder *state,
                   struct listing *listing, struct error *err);
+/* Makes the record and the socket, unless that is done. It must come before the command starts. */
+int listing_announce(struct pool *pool, const struct plan *plan, struct listing *listing,
+                     struct error *err);
 /* Adds `home` and `log` to the members of the "started" event, unless that is NULL. */
 void listing_started(struct listing *listing, const struct plan *plan, json_t *event);
 /* For a command that could not be started: removes the home that was made for it. */

@@ -98,6 +98,22 @@ static int take_init(struct launcher *l)
     return explain_failure(l, (struct failure){STEP_NAMESPACES});
 }
 
+/* What the mounts do not depend on is done while init builds them. */
+static int work_meanwhile(struct launcher *l)
+{
+    const struct run_context *context = l->context;
+    if ((context->listing && listing_announce(l->pool, l->plan, context->listing, l->err) < 0) ||
+        guard_begin(&l->guard, l->err) < 0)
+        return -1;
+    l->terminal = terminal_open(l->init.pid);
+    terminal_lend(&l->terminal);
+    if (guard_tie_to_launcher(&l->guard, l->err) < 0)
+        return -1;
+    if (context->copies)
+        copies_tidy(context->copies);
+    return 0;
+}
+
 static int start(struct launcher *l)
 {
     AUTO_FD int sockets = -1;
@@ -105,13 +121,9 @@ static int start(struct launcher *l)
         return -1;
     report_never_wait();
     fd_raise_limit();
-    if (guard_begin(&l->guard, l->err) < 0)
-        return -1;
-    l->terminal = terminal_open(l->init.pid);
-    terminal_lend(&l->terminal);
     if (init_send_plan(&l->init, l->plan, l->context->sources, sockets, l->err) < 0)
         return -1;
-    return guard_tie_to_launcher(&l->guard, l->err);
+    return work_meanwhile(l);
 }
 
 /* Until the result is closed, the kernel sends SIGCONT when init ends, as it may on a time-out. */

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "supervise/copies.h"
 #include "supervise/init_process.h"
 #include "supervise/lender.h"
 #include "supervise/listing.h"
@@ -27,6 +28,7 @@ struct run_context {
     struct init_process *early; /* spawned ahead of the plan, to be taken over; or NULL */
     struct listing *listing;    /* or NULL */
     struct lender *lender;
+    const struct copies *copies; /* to be tidied, or NULL */
 };
 
 struct outcome {

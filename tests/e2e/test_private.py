@@ -99,9 +99,10 @@ class Files(Private):
     def test_the_hosts_new_file_is_not_left_writable(self):
         self.rules("private = ${workspace}/file")
         run = self.running("test -w file; echo; read x;"
-                           "for i in $(seq 1000); do test -w file || exit 0; sleep .02; done; exit 1")
+                           "for i in $(seq 1000); do mountpoint -q file && break; sleep .02; done; echo >file")
         self.host("sed -i s/mine/new/ file")
         self.ok(self.finish(run))
+        self.assertEqual(self.host("cat file"), "new")
 
     def test_a_planted_link_is_refused(self):
         self.rules("private = ${workspace}/conf")

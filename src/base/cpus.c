@@ -1,5 +1,5 @@
 /* Placing is only a hint, and may fail. Restoring may not; see sandbox/confine.h. */
-#include "supervise/cpus.h"
+#include "base/cpus.h"
 
 cpu_set_t cpus_allowed(void)
 {
@@ -15,13 +15,4 @@ void cpus_place_beside(const cpu_set_t *allowed, pid_t pid)
     CPU_CLR((size_t)sched_getcpu(), &others);
     if (CPU_COUNT(allowed))
         (void)sched_setaffinity(pid, sizeof(others), &others);
-}
-
-void cpus_place_here(const cpu_set_t *allowed, pid_t pid)
-{
-    cpu_set_t here;
-    CPU_ZERO(&here);
-    CPU_SET((size_t)sched_getcpu(), &here);
-    if (CPU_COUNT(allowed))
-        (void)sched_setaffinity(pid, sizeof(here), &here);
 }

@@ -10,7 +10,5 @@
 /* The CPUs that this process may use. It is empty if there is no choice, and then nothing is
  * placed. */
 cpu_set_t cpus_allowed(void);
-/* For a process that is to work beside this one. */
+/* For a process that is to work beside this one. A pid of 0 moves this one to another CPU. */
 void cpus_place_beside(const cpu_set_t *allowed, pid_t pid);
-/* For one that this one is about to wake and wait for. */
-void cpus_place_here(const cpu_set_t *allowed, pid_t pid);
