@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/report.h"
 #include "base/text.h"
 #include "base/tree.h"
 #include "state/logs.h"
@@ -51,14 +50,11 @@ static int make_claims(const struct plan *plan, const struct folder *state, stru
     return fail(err, "cannot lock %s/" RUNS "/+claims: %m", state->path);
 }
 
-/* A run that needs no room of its own is not refused for its record's sake. */
-static int go_on_unlisted(const struct host_facts *facts, struct error *err)
+static int refuse(struct pool *pool, struct error *err)
 {
-    if (facts->name || (err->code != ENOSPC && err->code != EDQUOT))
+    if (err->code != ENOSPC && err->code != EDQUOT)
         return -1;
-    report_notice("ps, exec, stop and grant will not find this run: %s; free some space there",
-                  err->text);
-    return 0;
+    return fail(err, "%s; free some space there", pool_strdup(pool, err->text));
 }
 
 int listing_begin(struct pool *pool, const struct plan *plan, const struct folder *state,
@@ -71,7 +67,7 @@ int listing_begin(struct pool *pool, const struct plan *plan, const struct folde
     if (facts->die_with_parent && control_watch_parent(&listing->control, err) < 0)
         return -1;
     listing->is_due = make_claims(plan, state, listing, err) == 0;
-    return listing->is_due ? 0 : go_on_unlisted(facts, err);
+    return listing->is_due ? 0 : refuse(pool, err);
 }
 
 int listing_announce(struct pool *pool, const struct plan *plan, struct listing *listing,
@@ -85,7 +81,7 @@ int listing_announce(struct pool *pool, const struct plan *plan, struct listing 
     if (record_create(pool, record, err) < 0 ||
         control_listen(&listing->control, record, err) < 0 ||
         record_write(record, first_members(pool, plan), err) < 0)
-        return go_on_unlisted(facts, err);
+        return refuse(pool, err);
     if (facts->purpose == PURPOSE_RUN)
         workspace_note(pool, record->state, facts->repo, facts->workspace.path);
     return 0;

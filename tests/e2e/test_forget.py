@@ -48,10 +48,10 @@ class Forget(StateLab):
         return run
 
     def test_all_of_one_repo_goes_and_nothing_else(self):
-        self.use("a/b"), self.use("ab"), self.killed(repo="ab")
+        self.killed(repo="ab"), self.use("a/b"), self.use("ab")  # the next run checks what a killed one left
         self.ok(self.verb("cache gc"))  # or a later run would do that on the side
         others = self.kept()
-        self.use("a"), self.use("a", agent="other"), self.killed()
+        self.killed(), self.use("a"), self.use("a", agent="other")
         before = self.kept()
         planned = json.loads(self.ok(self.forget("--dry-run", "--json")))
         self.assertEqual(self.kept(), before)
@@ -184,7 +184,6 @@ class Log(StateLab):
             self.assertIn(words, result.stderr)
             self.assertNotIn("Nothing was refused", result.stdout)
         self.host(fill)
-        unlisted = self.can(REFUSED, network="allowlist")
-        result = self.verb("log", "--suggest")
-        self.assertRegex(self.ok(result), f"^# Run {unlisted}.*\n# Warning: .* is full.$")
+        self.refused(naming="No space left on device; free some space")
+        self.assertRegex(self.ok(self.verb("log", "--suggest")), "^# Run .*\n# Warning: .* is full.$")
         self.ok(self.verb("forget", "--repo", "a"))
