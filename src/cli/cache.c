@@ -120,7 +120,7 @@ int verb_cache_gc(const struct invocation *in, struct error *err)
     struct eviction job = eviction_by_policy(in->pool, &facts.policy);
     job.dry_run = in->dry_run;
     if (!in->dry_run)
-        state_tidy(in->pool, &facts);
+        state_tidy(in->pool, &facts, false);
     print_lost_repos(in->pool, facts.state);
     return evict_and_tell(in->pool, &facts, &job, err);
 }

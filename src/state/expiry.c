@@ -2,6 +2,7 @@
 #include "state/expiry.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -16,6 +17,14 @@
 enum {
     DAY = 86400,
     MAX_AGE = 30 * DAY,
+    FEW_FILES = 200, /* looking at these takes about as long as starting the process that does it */
+};
+
+#define STAMP RUNS "/+tidied"
+
+struct tidying {
+    strings running; /* their IDs */
+    size_t files;    /* how many were looked at */
 };
 
 static bool remove_if_older(const char *path, time_t seconds)
@@ -50,13 +59,15 @@ static void remove_blank(struct pool *pool, const struct folder *state)
     }
 }
 
-/* The context is the IDs of the running sandboxes. */
 static int expire_log(const struct tree_entry *entry, void *context)
 {
     AUTO_POOL struct pool pool = {0};
+    struct tidying *tidying = context;
+    tidying->files++;
     if (entry->depth == 2 && S_ISREG(entry->stat.stx_mode) && has_suffix(entry->name, LOG_SUFFIX) &&
         time(NULL) - entry->stat.stx_mtime.tv_sec > MAX_AGE &&
-        !sorted_contain(context, pool_strndup(&pool, entry->name, strcspn(entry->name, "+"))))
+        !sorted_contain(&tidying->running,
+                        pool_strndup(&pool, entry->name, strcspn(entry->name, "+"))))
         (void)unlinkat(entry->dir, entry->name, 0);
     return 0;
 }
@@ -74,13 +85,13 @@ static void remove_dead_links(struct pool *pool, const char *state, const char *
 void runs_tidy(struct pool *pool, const struct folder *state)
 {
     runs live = {0}, ended = {0};
-    strings running = {0};
+    struct tidying tidying = {0};
     struct error ignored;
     if (runs_list_live(pool, state->path, &live, &ignored) < 0)
         return;
     vec_each (run, &live)
         if (run_launcher(run))
-            vec_push(pool, &running, run->id);
+            vec_push(pool, &tidying.running, run->id);
         else
             end_killed(pool, state, run);
     remove_blank(pool, state);
@@ -91,8 +102,19 @@ void runs_tidy(struct pool *pool, const struct folder *state)
     vec_each (run, &ended)
         if (!quarantines_of(pool, &quarantined, run->id).count)
             (void)remove_if_older(run->path, MAX_AGE);
-    (void)tree_walk(state->fd, LOGS, &(struct tree_walk){expire_log, &running});
+    (void)tree_walk(state->fd, LOGS, &(struct tree_walk){expire_log, &tidying});
     strings repos = repos_list(pool, state->path);
     vec_each (repo, &repos)
         remove_dead_links(pool, state->path, *repo);
+    if (live.count + ended.count + tidying.files > FEW_FILES) {
+        AUTO_FD int stamp = open_direct(state->fd, STAMP, O_WRONLY | O_CREAT | O_NONBLOCK);
+        (void)futimens(stamp, NULL);
+    }
+}
+
+/* A stamp far in the future is from a clock that was wrong. */
+bool runs_tidy_is_due(const struct folder *state)
+{
+    struct stat st;
+    return fstatat(state->fd, STAMP, &st, 0) < 0 || llabs(time(NULL) - st.st_mtime) > DAY;
 }

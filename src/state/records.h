@@ -3,6 +3,7 @@
  *   runs/+live/RUN        the record of a run that has not ended, which its launcher keeps locked
  *   runs/+live/RUN.sock   its control socket; see supervise/control.h
  *   runs/+claims          an empty file, in which a lock on one byte claims one name
+ *   runs/+tidied          an empty file, whose time says when old records were last removed
  *   runs/KEY/RUN+AGENT    the record of a run that has ended
  *   runs/KEY/+HASH        a link to each workspace that the repo has had
  *

@@ -81,11 +81,12 @@ struct eviction eviction_by_policy(struct pool *pool, const struct policy *polic
     return job;
 }
 
-void state_tidy(struct pool *pool, const struct host_facts *facts)
+void state_tidy(struct pool *pool, const struct host_facts *facts, bool daily)
 {
     AUTO_FOLDER struct folder state = NO_FOLDER;
     struct error ignored;
-    if (folder_open(pool, facts->state, false, &state, &ignored) == 0) {
+    if (folder_open(pool, facts->state, false, &state, &ignored) == 0 &&
+        (!daily || runs_tidy_is_due(&state))) {
         runs_tidy(pool, &state);
         writable_tidy(pool, &state);
     }
@@ -100,5 +101,6 @@ void housekeeping(const struct plan *plan)
     if (housekeeping_confine(&pool, plan->facts, TIDY_EXPIRING, &ignored) < 0)
         return;
     (void)evict(&pool, plan->facts->cache.store, &job, &ignored);
-    state_tidy(&pool, plan->facts); /* last, since it cannot go on from where it was killed */
+    /* This comes last, since it cannot go on from where it was killed. */
+    state_tidy(&pool, plan->facts, true);
 }

@@ -17,8 +17,8 @@ int housekeeping_confine(struct pool *pool, const struct host_facts *facts,
 /* An eviction by the policy's limits. */
 struct eviction eviction_by_policy(struct pool *pool, const struct policy *policy);
 
-/* Evicts old logs and records. */
-void state_tidy(struct pool *pool, const struct host_facts *facts);
+/* Evicts old logs and records; with `daily`, only if that is due. */
+void state_tidy(struct pool *pool, const struct host_facts *facts, bool daily);
 
 /* Does both. It can be killed at any moment. */
 void housekeeping(const struct plan *plan);

@@ -5,7 +5,7 @@ import re
 import subprocess
 import time
 
-from lab import USER, needs
+from lab import USER, needs, wait_for
 from runlab import RunLab
 
 MARK = "touch ~/mark $CREWRT_CACHE/mark; echo $CREWRT_RUN"
@@ -24,8 +24,8 @@ class StateLab(RunLab):
         run.kill(), run.wait()
         return run.id
 
-    def age(self, run, days):
-        for path in self.state.glob(f"*/*/{run}*"):
+    def age(self, name, days, folders="*/*"):
+        for path in self.state.glob(f"{folders}/{name}*"):
             os.utime(path, (time.time() - days * 86400,) * 2)
 
     def disk(self, path, size):
@@ -143,6 +143,18 @@ class Expiry(StateLab):
         self.age(killed, 31)
         self.ok(self.verb("cache gc"))
         self.assertEqual([path for path in self.kept() if killed in path], [])
+
+    def test_runs_look_through_many_records_only_once_a_day(self):
+        old = self.can(MARK)
+        self.host(f"cd {self.state}/runs/a; for n in $(seq 300); do : >1-$n+dev; done")
+        self.ok(self.verb("cache gc"))
+        self.age(old, 31)
+        self.can("sleep 0.5")
+        self.assertIn(old, self.ids("--all"))
+        self.age("+tidied", 2, "runs")
+        run = self.start()
+        wait_for(lambda: old not in self.ids("--all"))
+        self.finish(run)
 
     @needs("strace")
     def test_whatever_evicts_confines_itself_before_it_reads_a_cache(self):
