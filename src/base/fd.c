@@ -126,6 +126,15 @@ int fd_write_all(int fd, const void *bytes, size_t length)
     return 0;
 }
 
+char *read_interpreter(struct pool *pool, int fd)
+{
+    char head[257] = ""; /* the kernel reads no more */
+    if (fd < 0 || pread(fd, head, sizeof(head) - 1, 0) < 2 || head[0] != '#' || head[1] != '!')
+        return NULL;
+    const char *start = head + 2 + strspn(head + 2, " \t");
+    return pool_strndup(pool, start, strcspn(start, " \t\n"));
+}
+
 char *read_link(struct pool *pool, int dir, const char *path)
 {
     char target[PATH_MAX];

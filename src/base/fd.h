@@ -39,6 +39,14 @@ char *read_file(struct pool *pool, int dir, const char *path, size_t limit);
 int fd_write_all(int fd, const void *bytes, size_t length);
 char *read_link(struct pool *pool, int dir, const char *path);
 
+enum {
+    INTERPRETER_LIMIT = 4 /* how many scripts may lead to one another, as in the kernel */
+};
+
+/* The program on the #! line of a file that has just been opened, or NULL. As for the kernel, a
+ * carriage return is a part of its name. */
+char *read_interpreter(struct pool *pool, int fd);
+
 /* The next entry but . and .., or NULL at the end, where errno is 0 unless reading failed. */
 struct dirent *dir_next(DIR *dir);
 /* The sorted names in a folder. */

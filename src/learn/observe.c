@@ -6,6 +6,7 @@
 #include <linux/audit.h>
 #include <seccomp.h>
 #include <stddef.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -21,6 +22,7 @@ enum {
 
 enum use {
     LOOKS,
+    RUNS,
     OPENS,     /* its flags follow the path */
     OPENS_HOW, /* a pointer to them does */
     CREATES,
@@ -41,7 +43,7 @@ static const struct call {
     {"stat", LOOKS}, {"lstat", LOOKS}, {"stat64", LOOKS}, {"lstat64", LOOKS},
     {"access", LOOKS}, {"faccessat", LOOKS, 1, true}, {"faccessat2", LOOKS, 1, true},
     {"readlink", LOOKS}, {"readlinkat", LOOKS, 1, true}, {"chdir", LOOKS},
-    {"execve", LOOKS}, {"execveat", LOOKS, 1, true},
+    {"execve", RUNS}, {"execveat", RUNS, 1, true},
     {"creat", CREATES}, {"rename", CREATES, 1}, {"renameat", CREATES, 3, true},
     {"renameat2", CREATES, 3, true},
     {"truncate", CHANGES}, {"chmod", CHANGES}, {"fchmodat", CHANGES, 1, true},
@@ -101,7 +103,7 @@ static bool is_unmet(struct pool *pool, enum use use, const char *path, enum wis
 {
     bool exists = access(path, F_OK) == 0;
     *wish = WISH_READ;
-    if (use == LOOKS || (use == REMOVES && !exists))
+    if (use == LOOKS || use == RUNS || (use == REMOVES && !exists))
         return !exists || access(path, R_OK) < 0;
     *wish = WISH_WRITE;
     if (use == CHANGES || (use == CREATES && exists))
@@ -129,11 +131,32 @@ static void connect_learner(struct observer *o)
     o->channel = -1;
 }
 
+/* The kernel opens a script's interpreter itself, with no call that could be seen. So this gives
+ * the last file that an exec would come to. Init reads only what the command could run. */
+static const char *last_interpreter(struct pool *pool, const char *path)
+{
+    for (int depth = 0; depth < INTERPRETER_LIMIT; depth++) {
+        char real[PATH_MAX];
+        struct stat st;
+        if (!realpath(path, real) || stat(real, &st) < 0 || !S_ISREG(st.st_mode) ||
+            !(st.st_mode & 0111))
+            break;
+        AUTO_FD int fd = open_direct(AT_FDCWD, real, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+        const char *next = read_interpreter(pool, fd);
+        if (!next || *next != '/')
+            break;
+        path = path_clean(pool, next);
+    }
+    return path;
+}
+
 static void observe(struct observer *o, const struct seccomp_notif *call, const struct call *kind)
 {
     AUTO_POOL struct pool pool = {0};
     struct sighting sighting;
     const char *path = path_of(&pool, call, kind);
+    if (path && kind->use == RUNS)
+        path = last_interpreter(&pool, path);
     if (!path || strlen(path) >= sizeof(sighting.path) || path_below(path, "/proc") ||
         !is_unmet(&pool, use_of(call, kind), path, &sighting.wish))
         return;

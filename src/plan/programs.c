@@ -12,7 +12,6 @@
 
 enum {
     ENTRY_LIMIT = 20000,
-    INTERPRETER_LIMIT = 4, /* as in the kernel */
 };
 
 struct finder {
@@ -106,15 +105,11 @@ static void show_beside(struct finder *f, const char *folder)
  * Files outside the hidden places are not read: they are the machine's, and there may be many. */
 static const char *interpreter_of(struct finder *f, const char *path)
 {
-    char head[257] = ""; /* the kernel reads no more */
     if (same(layout_mount_at(&f->p->plan->layout, path)->path, "/"))
         return NULL;
     AUTO_FD int fd = open_direct(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-    if (fd < 0 || read(fd, head, sizeof(head) - 1) < 0 || !after_prefix(head, "#!"))
-        return NULL;
-    const char *start = head + 2 + strspn(head + 2, " \t");
-    const char *program = pool_strndup(f->p->pool, start, strcspn(start, " \t\n"));
-    return is_packaged(program) || !is_trusted(f->e, path) ? NULL : program;
+    const char *program = read_interpreter(f->p->pool, fd);
+    return !program || is_packaged(program) || !is_trusted(f->e, path) ? NULL : program;
 }
 
 static bool is_program(const struct resolved *at)

@@ -165,12 +165,15 @@ static int fail_exec(struct command *c, const char *program)
     if (errno != ENOENT)
         return fail(&c->err, "cannot run %s: %m; it must be an executable file", program);
     bool there = program && access(program, F_OK) == 0;
+    AUTO_FD int fd = there ? open(program, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
+    const char *interpreter = read_interpreter(&c->pool, fd);
     errno = ENOENT;
+    if (interpreter && has_suffix(interpreter, "\r"))
+        return fail(&c->err, "cannot run %s: its lines end in CRLF; save it with LF", program);
     if (there)
-        return fail(&c->err,
-                    "cannot run %s: its interpreter is missing or hidden; add --read for the "
-                    "interpreter's folder",
-                    program);
+        return fail(&c->err, "cannot run %s: %s is missing or hidden", program,
+                    interpreter ? pool_printf(&c->pool, "its interpreter %s", interpreter)
+                                : "its interpreter");
     return fail(&c->err, "%s: command not found", c->plan.command.items[0]);
 }
 

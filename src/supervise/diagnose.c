@@ -118,24 +118,40 @@ void diagnose_kernel(struct pool *pool, struct error *err)
         error_prefix(err, "%s. It showed as: ", more);
 }
 
+/* The home cannot be shown as a whole, and nor can the sandbox's own /tmp. */
+static const char *advise_read(struct pool *pool, const struct plan *plan, const char *file,
+                               const struct resolved *at, const struct mount *hider)
+{
+    const char *folder = path_parent(pool, at->path);
+    const char *wanted = path_below(hider->path, folder) ? at->path : folder;
+    const struct setting *lock = plan_forbids(plan, KEY_READ, wanted);
+    if (lock)
+        return lock_advice(pool, lock, KEY_READ);
+    const char *advice = pool_printf(pool, "add --read %s", text_for_shell(pool, wanted));
+    if (at->links.count && *file == '/')
+        return pool_printf(pool, "%s --read %s", advice, text_for_shell(pool, file));
+    return advice;
+}
+
+/* A command may have written the #! line, so only a program is ever advised for it. */
 const char *diagnose_command(struct pool *pool, const struct plan *plan)
 {
     const char *file =
         command_find(pool, plan->command.items[0], environment_get(&plan->environment, "PATH"));
-    const struct mount *hider;
-    struct resolved at;
-    struct error ignored;
-    if (!file || path_resolve(pool, path_join(pool, plan->cwd, file), &at, &ignored) < 0 ||
-        at.presence != PATH_FOUND)
-        return NULL;
-    enum access access = layout_access(&plan->layout, &at, &hider);
-    if (access == ACCESS_READ || access == ACCESS_WRITE)
-        return NULL;
-    const char *flags = pool_printf(pool, "--read %s", path_parent(pool, at.path));
-    if (at.links.count && *file == '/')
-        flags = pool_printf(pool, "%s --read %s", flags, file);
-    const struct setting *lock = plan_forbids(plan, KEY_READ, path_parent(pool, at.path));
-    return pool_printf(pool, "it is at %s, which is hidden with %s (%s); %s%s", at.path,
-                       hider->path, origin_text(pool, &hider->rule->origin), lock ? "" : "add ",
-                       lock ? lock_advice(pool, lock, KEY_READ) : flags);
+    for (int depth = 0; file && depth <= INTERPRETER_LIMIT; depth++) {
+        const struct mount *hider;
+        struct resolved at;
+        struct error ignored;
+        if (path_resolve(pool, path_join(pool, plan->cwd, file), &at, &ignored) < 0 ||
+            at.presence != PATH_FOUND || !S_ISREG(at.mode) || (depth && !(at.mode & 0111)))
+            return NULL;
+        enum access access = layout_access(&plan->layout, &at, &hider);
+        if (access != ACCESS_READ && access != ACCESS_WRITE)
+            return pool_printf(pool, "it is at %s, which is hidden with %s (%s); %s", at.path,
+                               hider->path, origin_text(pool, &hider->rule->origin),
+                               advise_read(pool, plan, file, &at, hider));
+        AUTO_FD int fd = open_direct(AT_FDCWD, at.path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+        file = read_interpreter(pool, fd);
+    }
+    return NULL;
 }

@@ -30,6 +30,13 @@ class Learn(Lab):
         self.cannot("cat ~/.config/other/file")
         self.assertEqual(self.learn(script), [])
 
+    def test_a_scripts_interpreter(self):
+        self.host("mkdir ~/kit; cp /bin/sh ~/kit; echo \"#!$HOME/kit/sh\" >script; chmod +x script;"
+                  "ln -s script link")
+        self.assertEqual(self.learn("./link"), ["read = ~/kit/sh"])
+        self.policy(self.text)
+        self.can("./link")
+
     def test_it_logs_the_rule_and_loosens_nothing(self):
         self.host("mkdir -p ~/.kit $L/out $L/vault; echo 1 | tee ~/.kit/conf $L/vault/f $L/out/old")
         path = self.policy(f"[filesystem]\ndeny = {self.root}/vault\nprotect = {self.ws}/file\n")

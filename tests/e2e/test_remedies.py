@@ -47,6 +47,20 @@ class Remedies(LiveLab):
                     self.follow(answer["change"])
                     self.assertNotEqual(self.works(get), answer["allowed"])
 
+    def test_a_hidden_program_or_interpreter(self):
+        self.host("mkdir ~/kit ~/'a b'; for at in ~ ~/kit ~/'a b'; do cp /bin/true \"$at\"; done;"
+                  "echo \"#!$HOME/kit/true\" >script; printf '#!/bin/sh\\r\\n' >crlf; chmod +x script crlf")
+        self.assertIn("its lines end in CRLF", self.crewrt("run", "./crlf").stderr)
+        programs = (self.home / "true", self.home / "a b/true", "./script")
+        for program in programs:
+            flags = self.crewrt("run", program).stderr.split("; add ")[1]
+            self.ok(self.crewrt("run", *shlex.split(flags), program))
+        self.policy("[policy]\nlock = filesystem.read\n")
+        for program in programs:
+            said = self.crewrt("run", program).stderr
+            self.assertIn("ask the admin", said)
+            self.assertNotIn("--read", said)
+
     def test_explain_path(self):
         self.git_repo(self.ws)
         self.host("mkdir ~/'a b' $L/shown; touch ~/'a b/$x,[1].txt' $L/shown/file")
