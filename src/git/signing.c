@@ -37,10 +37,12 @@ static const char *ssh_remedy(const struct planner *p, const char *agent)
     if ((agent && is_inside(p, agent)) || (key && is_inside(p, key)))
         return NULL;
     if (key && has_content(key))
-        return policy_advice(p->pool, p->policy, KEY_READ, key,
-                             pool_printf(p->pool, "to lend the key, add --read %s", key));
+        return policy_advice(
+            p->pool, p->policy, KEY_READ, key,
+            pool_printf(p->pool, "to lend the key, add --read %s", text_for_shell(p->pool, key)));
+    const char *both = "to lend your agent, add --env SSH_AUTH_SOCK --read \"$SSH_AUTH_SOCK\"";
     return policy_advice(p->pool, p->policy, KEY_READ, NULL,
-                         "to lend your agent, add --env SSH_AUTH_SOCK --read \"$SSH_AUTH_SOCK\"");
+                         policy_advice(p->pool, p->policy, KEY_ENV_KEEP, "SSH_AUTH_SOCK", both));
 }
 
 static const char *gnupg_remedy(const struct planner *p, const char *home)

@@ -28,10 +28,12 @@ static void warn_of_alternates(struct planner *p, struct git_reader *reader)
     vec_each (line, &lines) {
         const char *other = path_real(p->pool, path_join(p->pool, objects, *line));
         if (**line != '#' && is_hidden(p, other)) {
+            const char *remedy = pool_printf(p->pool, "add --read %s (read = PATH in a policy)",
+                                             text_for_shell(p->pool, other));
             planner_warn(p,
                          "the repository borrows objects from %s, which is hidden; if you made "
-                         "it a shared clone, add --read %s (read = PATH in a policy)",
-                         other, other);
+                         "it a shared clone, %s",
+                         other, policy_advice(p->pool, p->policy, KEY_READ, other, remedy));
             return;
         }
     }

@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/layout.h"
+#include "policy/lock.h"
 
 enum {
     BUNDLE_LIMIT = 16 << 20
@@ -78,8 +79,10 @@ static const char *without_lost_logins(struct planner *p, const struct rule *rul
             environment_get(&p->plan->environment, name))
             continue;
         if (!is_login(p->pool, rule->contents, at)) {
-            planner_warn(p, "%s uses %s, which is not passed; if it is no secret, add --env %s",
-                         rule->at.path, name, name);
+            planner_warn(p, "%s uses %s, which is not passed; if it is no secret, %s",
+                         rule->at.path, name,
+                         policy_advice(p->pool, p->policy, KEY_ENV_KEEP, name,
+                                       pool_printf(p->pool, "add --env %s", name)));
         } else if (*end == '}') {
             buffer_add(p->pool, &out, copied, (size_t)(at - copied));
             copied = end + 1;

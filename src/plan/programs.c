@@ -160,7 +160,7 @@ static bool warn_if_hidden(struct finder *f, const char *link, const char *end)
                  "it; if you made it, %s",
                  link,
                  policy_advice(pool, f->p->policy, KEY_READ, wanted,
-                               pool_printf(pool, "add --read %s", wanted)));
+                               pool_printf(pool, "add --read %s", text_for_shell(pool, wanted))));
     return true;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/lock.h"
 
 /* Programs that fetch a package and run it, each with its verb if it needs one. */
 static const struct runner {
@@ -144,6 +145,8 @@ const char *agent_dropped_key(struct pool *pool, const struct policy *policy, co
         return NULL;
     return pool_printf(pool,
                        "the command did not get %s; if it starts an agent (%s), give that name to "
-                       "--agent, and the key stays outside; or hand it over with --env %s",
-                       key, text_join(pool, &takers, ", "), key);
+                       "--agent, and the key stays outside; or %s",
+                       key, text_join(pool, &takers, ", "),
+                       policy_advice(pool, policy, KEY_ENV_KEEP, key,
+                                     pool_printf(pool, "hand it over with --env %s", key)));
 }

@@ -61,6 +61,20 @@ class Remedies(LiveLab):
             self.assertIn("ask the admin", said)
             self.assertNotIn("--read", said)
 
+    def test_no_warning_advises_a_flag_that_a_lock_forbids(self):
+        self.host("git init -q .; mkdir ~/'a b'; echo ~/'a b' >.git/objects/info/alternates;"
+                  "echo 'cache=${PLACE}' >~/.npmrc")
+
+        def said():
+            return self.crewrt("run", "false", env={"PLACE": "x", "ANTHROPIC_API_KEY": "invented"}).stderr
+
+        for remedy in (f"--read '{self.home}/a b'", "--env PLACE", "--env ANTHROPIC_API_KEY"):
+            self.assertIn(remedy, said())
+        self.policy("[policy]\nlock = filesystem.read\nlock = environment.*\n"
+                    "[environment]\nkeep = L\nkeep = D\nkeep = W\n")
+        self.assertEqual(said().count("ask the admin"), 3, said())
+        self.assertNotRegex(said(), "--read|--env")
+
     def test_explain_path(self):
         self.git_repo(self.ws)
         self.host("mkdir ~/'a b' $L/shown; touch ~/'a b/$x,[1].txt' $L/shown/file")
