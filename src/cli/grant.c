@@ -11,6 +11,9 @@ static int gather_flags(const struct invocation *in, json_t *list, struct error 
 {
     vec_each (flag, &in->request.sources.flags) {
         const char *key = grant_key_name(flag->key);
+        if (key && !flag->literal)
+            report_warning("-o %s grants nothing; use --allow-host, --forward, --publish or --read",
+                           key);
         if (!key || !flag->literal)
             continue;
         if (!same(text_as_utf8(in->pool, flag->raw), flag->raw))

@@ -56,6 +56,7 @@ class Hosts(LiveLab):
                                 (["--write", "/tmp"], "does not take"), (["more"], "one run")):
             self.not_granted(run, *allow("example.org"), *options, naming=naming)
         self.not_granted(run, "-o", "network.allow=example.org", naming="grant needs")
+        self.not_granted(run, "-o", "network.allow=example.org", naming="-o network.allow grants nothing")
         self.fails(run, GET + "example.org/hello")
         self.assertEqual(self.logged("verdict"), [("denied",)])
         self.not_granted(self.start(), *allow("example.org"), naming="--network allowlist")
