@@ -6,7 +6,7 @@
 #include "state/runs.h"
 
 enum {
-    COMMAND_WIDTH = 60
+    LIST_WIDTH = 60 /* of the ports, and of the command */
 };
 
 static const char *state_of(struct run *run)
@@ -46,8 +46,8 @@ static const char *cell(struct pool *pool, const json_t *value, const char *sepa
 
 static const char *shorten(struct pool *pool, const char *text)
 {
-    int length = COMMAND_WIDTH - 3;
-    if (strlen(text) <= COMMAND_WIDTH)
+    int length = LIST_WIDTH - 3;
+    if (strlen(text) <= LIST_WIDTH)
         return text;
     while ((text[length] & 0xc0) == 0x80) /* not in the middle of a character */
         length--;
@@ -73,7 +73,7 @@ static void print_table(struct pool *pool, const json_t *rows)
             if (same(column->member, "status") && json_is_null(value))
                 value = json_object_get(row, "state");
             const char *text = cell(pool, value, column->separator);
-            vec_push(pool, &cells, same(column->member, "command") ? shorten(pool, text) : text);
+            vec_push(pool, &cells, column->separator ? shorten(pool, text) : text);
         }
     for (i = 0; i < cells.count; i++)
         widths[i % LENGTH(columns)] = MAX(widths[i % LENGTH(columns)], (int)strlen(cells.items[i]));
