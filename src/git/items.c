@@ -193,7 +193,6 @@ static void move(struct git_scan *scan, const char **path, const char *from, con
 
 void git_scan_move(struct git_scan *scan, const char *from, const char *to)
 {
-
     scan->known = NULL;
     vec_each (path, &scan->writable)
         move(scan, path, from, to);

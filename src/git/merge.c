@@ -79,11 +79,12 @@ const char *git_config_merge(struct pool *pool, const char *base, const char *ho
     vec_each (entry, &ours) {
         if (!sorted_contain(&kept, git_entry_name(pool, entry)))
             continue;
-        if (!same(header, header_of(pool, entry)))
-            vec_push(pool, &lines,
-                     pool_printf(pool, "%s%s\n",
-                                 lines.count > 1 || has_suffix(rest, "\n") ? "" : "\n",
-                                 header = header_of(pool, entry)));
+        if (!has_suffix(*vec_last(&lines), "\n"))
+            vec_push(pool, &lines, "\n");
+        if (!same(header, header_of(pool, entry))) {
+            header = header_of(pool, entry);
+            vec_push(pool, &lines, pool_printf(pool, "%s\n", header));
+        }
         vec_push(
             pool, &lines,
             pool_printf(pool, "\t%.*s\n", (int)(entry->end - entry->start), copy + entry->start));

@@ -67,6 +67,19 @@ static void add_files_of(struct scanner *s, struct git_repo *repo)
     add(s, GIT_FOLDER, repo->dir, "", repo);
 }
 
+/* Every git folder that has been found has an item for its commondir. */
+static bool is_known(struct scanner *s, const char *dir)
+{
+    return git_scan_find(s->scan, GIT_COMMONDIR, path_join(s->pool, dir, "commondir"));
+}
+
+static void add_main_repo(struct scanner *s, const char *common)
+{
+    const char *tree = same(path_name(common), ".git") ? path_parent(s->pool, common) : common;
+    if (!is_known(s, common))
+        add_files_of(s, git_scan_add_repo(s->scan, (struct git_repo){tree, common, common}));
+}
+
 /* `dir` is as it was named. A linked worktree's repository comes before the worktree. */
 static struct git_repo *add_repo(struct scanner *s, const char *tree, const char *dir,
                                  bool removable)
@@ -76,14 +89,7 @@ static struct git_repo *add_repo(struct scanner *s, const char *tree, const char
     if (git_is_record(s->pool, real)) {
         found.common = path_parent(s->pool, path_parent(s->pool, real));
         found.exposed = removable;
-        if (!git_scan_find(s->scan, GIT_COMMONDIR, path_join(s->pool, found.common, "commondir"))) {
-            bool is_bare = !same(path_name(found.common), ".git");
-            add_files_of(
-                s, git_scan_add_repo(s->scan,
-                                     (struct git_repo){is_bare ? found.common
-                                                               : path_parent(s->pool, found.common),
-                                                       found.common, found.common}));
-        }
+        add_main_repo(s, found.common);
     }
     size_t known = s->scan->repos.count;
     struct git_repo *repo = git_scan_add_repo(s->scan, found);
@@ -93,8 +99,7 @@ static struct git_repo *add_repo(struct scanner *s, const char *tree, const char
     return repo;
 }
 
-/* Where there is no .git, or one that is spoilt, git tries the folder itself as a bare repository.
- */
+/* Where .git is missing or spoilt, git tries the folder itself as a bare repository. */
 static void expand_head(struct scanner *s, const char *tree)
 {
     mode_t head = type_of(s, tree, "HEAD");
@@ -136,12 +141,18 @@ static void add_tree(struct scanner *s, const char *tree)
 
 static void expand_children(struct scanner *s, const char *workspace)
 {
-    strings names = list(s, workspace);
-    vec_each (name, &names) {
-        const char *child = path_join(s->pool, workspace, *name);
-        if (!same(*name, ".git") && (type_of(s, child, ".git") || type_of(s, child, "HEAD")))
-            add_tree(s, child);
-    }
+    AUTO_DIR DIR *dir = opendir(workspace);
+    strings children = {0};
+    for (struct dirent *entry; dir && (entry = dir_next(dir));)
+        if (entry->d_type != DT_REG && !same(entry->d_name, ".git"))
+            vec_push(s->pool, &children, path_join(s->pool, workspace, entry->d_name));
+    if (errno)
+        git_note_failure(&s->reader, workspace);
+    vec_sort(&children, compare_strings);
+    vec_each (child, &children)
+        if (!git_scan_find(s->scan, GIT_ENTRY, path_join(s->pool, *child, ".git")) &&
+            (type_of(s, *child, ".git") || type_of(s, *child, "HEAD")))
+            add_tree(s, *child);
 }
 
 static void add_gitlink(const struct git_index_entry *entry, void *context)
@@ -157,7 +168,7 @@ static void add_gitlink(const struct git_index_entry *entry, void *context)
 /* A submodule's git folder. It need be neither checked out nor in the index. */
 static void add_module(struct scanner *s, const char *dir)
 {
-    if (git_scan_find(s->scan, GIT_COMMONDIR, path_join(s->pool, dir, "commondir")))
+    if (is_known(s, dir))
         return;
     git_entries config = git_config_read(&s->reader, path_join(s->pool, dir, "config"));
     const char *named = git_config_get(&config, "core", "worktree");

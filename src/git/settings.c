@@ -46,8 +46,8 @@ static const char *const commands[][2] = {
 struct reading {
     struct git_scan *scan;
     struct git_reader *reader;
-    struct git_repo
-        *repo; /* NULL for the user's settings alone, of which only absolute paths count */
+    /* NULL for the user's settings alone, of which only absolute paths count. */
+    struct git_repo *repo;
 };
 
 static void add(struct reading *r, enum git_kind kind, const char *folder, const char *path)

@@ -10,6 +10,10 @@
 
 #include "base/fd.h"
 
+enum {
+    BUSY = 8 /* a folder that has been armed this often */
+};
+
 int folder_watches_open(struct folder_watches *watches)
 {
     sigset_t set;
@@ -43,6 +47,7 @@ static void leave(struct folder_watches *watches, struct folder_watch **slot, co
     watches->by_fd.items[watch->fd] = NULL;
     (void)tdelete(watch, &watches->by_inode, compare_inodes);
     fd_close(&watch->fd);
+    fd_close(&watch->keeper);
     pool_release(&watch->pool);
     free(watch);
 }
@@ -63,11 +68,21 @@ static struct folder_watch *find_or_open(struct folder_watches *watches, const c
     if ((watch = find(watches, opened)) || fcntl(fd, F_SETSIG, SIGRTMIN) < 0)
         return watch;
     watch = allocated(malloc(sizeof(*watch)));
-    *watch = (struct folder_watch){opened, fd_take(&fd)};
+    *watch = (struct folder_watch){opened, fd_take(&fd), -1};
     (void)allocated(tsearch(watch, &watches->by_inode, compare_inodes));
     while (watches->by_fd.count <= (size_t)watch->fd)
         vec_push(&watches->pool, &watches->by_fd, NULL);
     return watches->by_fd.items[watch->fd] = watch;
+}
+
+/* When a folder gets its first watch, the kernel walks all its cached entries. So a busy one keeps
+ * a second watch, which lasts and signals nobody. It only saves time, and may fail. */
+static void add_keeper(struct folder_watch *watch)
+{
+    watch->keeper = openat(watch->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (watch->keeper >= 0 && (fcntl(watch->keeper, F_NOTIFY, DN_ATTRIB | DN_MULTISHOT) < 0 ||
+                               fcntl(watch->keeper, F_SETOWN, 0) < 0))
+        fd_close(&watch->keeper);
 }
 
 int folder_watch_set(struct folder_watches *watches, struct folder_watch **slot, const char *folder,
@@ -84,8 +99,20 @@ int folder_watch_set(struct folder_watches *watches, struct folder_watch **slot,
     }
     if (!watch || watch->is_armed)
         return 0;
+    if (++watch->armings == BUSY)
+        add_keeper(watch);
     watch->is_armed = true;
     return fcntl(watch->fd, F_NOTIFY, DN_CREATE | DN_DELETE | DN_MODIFY | DN_ATTRIB);
+}
+
+static void fire(struct folder_watch *watch, void (*changed)(void *user, void *context),
+                 void *context)
+{
+    if (!watch)
+        return;
+    watch->is_armed = false;
+    vec_each (user, &watch->users)
+        changed(*user, context);
 }
 
 void folder_watches_read(struct folder_watches *watches, void (*changed)(void *user, void *context),
@@ -93,15 +120,11 @@ void folder_watches_read(struct folder_watches *watches, void (*changed)(void *u
 {
     struct signalfd_siginfo info;
     while (read(watches->signals, &info, sizeof(info)) == sizeof(info)) {
-        bool all = info.ssi_signo == SIGIO;
-        for (size_t fd = all ? 0 : (size_t)info.ssi_fd; fd < watches->by_fd.count;
-             fd = all ? fd + 1 : SIZE_MAX) {
-            struct folder_watch *watch = watches->by_fd.items[fd];
-            if (!watch)
-                continue;
-            watch->is_armed = false;
-            vec_each (user, &watch->users)
-                changed(*user, context);
+        if (info.ssi_signo == SIGIO) {
+            vec_each (watch, &watches->by_fd)
+                fire(*watch, changed, context);
+        } else if ((size_t)info.ssi_fd < watches->by_fd.count) {
+            fire(watches->by_fd.items[info.ssi_fd], changed, context);
         }
     }
 }

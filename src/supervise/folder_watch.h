@@ -7,6 +7,8 @@
 struct folder_watch {
     struct stamp folder;
     int fd;
+    int keeper; /* or -1 */
+    size_t armings;
     bool is_armed;
     VEC(void *) users;
     struct pool pool;

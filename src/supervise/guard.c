@@ -41,11 +41,11 @@ int guard_begin(struct guard *guard, struct error *err)
 static int tie(const struct guard *guard, const char *stat, enum keeper keeper)
 {
     AUTO_FD int fd = open(stat, O_RDONLY | O_CLOEXEC);
-    return fd < 0 || (channel_send(guard->init->channel, MESSAGE_KEEPER, (int)keeper, 0, NULL, fd) <
-                          0 &&
-                      errno != EPIPE && errno != ECONNRESET)
-               ? -1
-               : 0;
+    if (fd < 0)
+        return -1;
+    if (channel_send(guard->init->channel, MESSAGE_KEEPER, (int)keeper, 0, NULL, fd) < 0)
+        return errno == EPIPE || errno == ECONNRESET ? 0 : -1; /* init has ended already */
+    return 0;
 }
 
 int guard_tie_to_launcher(struct guard *guard, struct error *err)
@@ -120,13 +120,16 @@ static void choose_copy(const struct guard *guard, struct pool *pool,
     cover->kind = COVER_BIND;
     cover->text =
         row ? guard->sources[asked->row].path : git_copy_path(pool, plan, asked->text, true);
-    if (!cover->text || (row && row->kind != MOUNT_PRIVATE && row->kind != MOUNT_REDIRECT))
+    if (!cover->text || (row && row->kind != MOUNT_PRIVATE && row->kind != MOUNT_REDIRECT)) {
         cover->kind = is_gits ? COVER_READ_ONLY : COVER_HIDE;
-    else if (is_gits &&
-             git_copy_renew(pool, cover->text, asked->text, !row || row->is_folder, &err) < 0)
+    } else if (is_gits &&
+               git_copy_renew(pool, cover->text, asked->text, !row || row->is_folder, &err) < 0) {
         cover->kind = COVER_READ_ONLY;
-    else if (row && row->kind == MOUNT_REDIRECT)
+        if (cover->target >= 0)
+            report_warning("%s is read-only instead of private, because %s", asked->text, err.text);
+    } else if (row && row->kind == MOUNT_REDIRECT) {
         *cover = (struct cover){COVER_LINK, cover->target, row->text};
+    }
 }
 
 /* Returns an errno. */

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -20,6 +21,9 @@ enum {
     FILLING_MS = 5000,   /* a submodule's git folder is filled in a while after it is made */
     LAST_WAIT_MS = 2000,
     RETRY_US = 2000,
+    REST_FACTOR = 50, /* a long listing takes no more than this part of a CPU */
+    REST_LIMIT_MS = 1000,
+    CROWD = 4,
     NOTICE_LIMIT = 1000,
 };
 
@@ -113,9 +117,12 @@ static void watch_spot(struct look *l)
     /* These are pinned or lie in a git folder, and the folder above would be one of thousands. */
     if (kind == GIT_FOLDER || kind == GIT_CHILDREN)
         return;
-    const char *folder = path_parent(l->pool, l->path);
+    const char *parent = path_parent(l->pool, l->path), *folder = parent;
     while (watch_folder(l, &spot->above, folder) < 0 && !l->w->has_failed && !same(folder, "/"))
         folder = path_parent(l->pool, folder);
+    /* Thousands of submodules may have no folder, and all would wake with the one above. */
+    if (kind == GIT_ENTRY && folder != parent && spot->above && spot->above->users.count > CROWD)
+        (void)folder_watch_set(&l->w->watches, &spot->above, NULL, spot);
 }
 
 /* The sandbox's view */
@@ -151,15 +158,17 @@ static bool could_be_written(const struct look *l)
 static enum cover_kind cover_for(const struct look *l)
 {
     const struct mount *row = l->spot->row;
-    if (row ? row->kind == MOUNT_HIDE : l->spot->awaited && l->spot->awaited->kind == MOUNT_HIDE)
-        return COVER_HIDE;
-    if (row && mount_access(row) == ACCESS_PRIVATE) {
-        bool fits = row->is_folder ? S_ISDIR(l->now.mode) : S_ISREG(l->now.mode);
-        return fits ? COVER_BIND : row->rule->flags & RULE_GIT ? COVER_READ_ONLY : COVER_HIDE;
+    if (!row) {
+        if (l->spot->awaited && l->spot->awaited->kind == MOUNT_HIDE)
+            return COVER_HIDE;
+        bool is_hooks = l->item->kind == GIT_HOOKS && l->item->repo && S_ISDIR(l->now.mode);
+        return is_hooks ? COVER_BIND : COVER_READ_ONLY;
     }
-    return !row && l->item->kind == GIT_HOOKS && l->item->repo && S_ISDIR(l->now.mode)
-               ? COVER_BIND
-               : COVER_READ_ONLY;
+    if (mount_access(row) != ACCESS_PRIVATE)
+        return row->kind == MOUNT_HIDE ? COVER_HIDE : COVER_READ_ONLY;
+    if (row->is_folder ? S_ISDIR(l->now.mode) : S_ISREG(l->now.mode))
+        return COVER_BIND;
+    return row->rule->flags & RULE_GIT ? COVER_READ_ONLY : COVER_HIDE;
 }
 
 /* The file as the command finds it, if that is the host's own, and more than its cover allows. */
@@ -191,6 +200,8 @@ static void ask_cover(struct look *l, enum cover_kind kind, int target)
     (void)snprintf(message.text, sizeof(message.text), "%s", l->path);
     int code = watcher_ask(l->w, &message, target);
     /* One that has been replaced once more gets another look anyway. */
+    if (code == ENOENT && l->spot->is_unsettled)
+        return;
     if (code && stamp_equal(l->now, stamp_at(AT_FDCWD, l->path, AT_SYMLINK_NOFOLLOW)))
         watcher_fail(l->w, "cannot cover %s: %s", l->path, strerror(code));
 }
@@ -305,8 +316,12 @@ static void expand(struct look *l)
     struct git_item *item = l->item;
     struct error err;
     bool was_damaged = item->damaged && l->spot->has_changed;
+    clock_t began = clock();
     if (git_scan_again(&l->w->scan, item, &err) < 0)
         watcher_fail(l->w, "%s", err.text);
+    long long rest = REST_FACTOR * (long long)(clock() - began) / (CLOCKS_PER_SEC / 1000);
+    if (is_listed(item->kind))
+        l->spot->rests_until = now_ms() + MIN(rest, REST_LIMIT_MS);
     if (item->damaged && (l->w->is_last || (was_damaged && !l->spot->is_unsettled)))
         say(l, pool_printf(l->pool,
                            "%s cannot be read whole, so nested repositories that it names may be "
@@ -318,6 +333,10 @@ void spot_look(struct watcher *w, struct spot *spot)
 {
     AUTO_POOL struct pool pool = {0};
     struct look l = {w, spot, spot->item, spot->item->at.path, .pool = &pool};
+    if (!w->is_last && now_ms() < spot->rests_until) {
+        spot->is_unsettled = true;
+        return;
+    }
     watch_spot(&l);
     l.now = stamp_at(AT_FDCWD, l.path, AT_SYMLINK_NOFOLLOW);
     if (!l.now.mode && errno == EACCES && git_scan_can_write(&w->scan, l.path) &&
@@ -340,7 +359,10 @@ void spot_look(struct watcher *w, struct spot *spot)
             judge(&l, uncovered >= 0);
         cover(&l, uncovered);
     }
-    spot->missing_since = l.now.mode ? 0 : spot->missing_since ? spot->missing_since : now_ms();
+    if (l.now.mode)
+        spot->missing_since = 0;
+    else if (!spot->missing_since)
+        spot->missing_since = now_ms();
     if (l.now.mode || spot->has_changed)
         expand(&l);
     spot->has_changed |= l.now.mode != 0;

@@ -271,8 +271,10 @@ static void work_off(struct watcher *w)
         struct spot *spot = w->queue.items[i];
         spot->is_queued = false;
         spot_look(w, spot);
-        if (spot->is_unsettled)
+        if (spot->is_unsettled && !spot->is_postponed) {
+            spot->is_postponed = true;
             vec_push(w->pool, &w->postponed, spot);
+        }
         while (w->adopted < w->scan.items.count) {
             struct git_item *item = w->scan.items.items[w->adopted++];
             struct spot *added = add_spot(w, item);
@@ -299,8 +301,10 @@ static void watch(struct watcher *w)
         if (ready[1].revents)
             folder_watches_read(&w->watches, enqueue, w);
         if (now_ms() >= again_at) {
-            vec_each (spot, &w->postponed)
+            vec_each (spot, &w->postponed) {
+                (*spot)->is_postponed = false;
                 enqueue(*spot, w);
+            }
             w->postponed.count = 0;
             again_at = now_ms() + AGAIN_MS;
         }

@@ -16,12 +16,13 @@ struct spot {
     const struct rule *awaited; /* a protect or deny that has no row, or NULL */
     struct stamp stamp;         /* at the last look */
     long long missing_since;    /* or 0 */
+    long long rests_until;      /* a folder that took long to list is not listed again at once */
     bool is_unsettled;          /* the stamp was too fresh to show a further change */
     bool has_changed;           /* at any time in this run */
     bool is_tainted;            /* the command has been able to write it */
     bool is_private;            /* it is covered by a copy */
     bool needs_pins;            /* the folders above it can still be renamed */
-    bool is_queued;
+    bool is_queued, is_postponed;
     bool has_trusted;
     git_trusted trusted;
     struct pool pool; /* of `trusted` */
@@ -63,8 +64,8 @@ enum watcher_message_kind {
 
 struct watcher_message {
     enum watcher_message_kind kind;
-    enum cover_kind
-        cover;  /* COVER_BIND stands for any private copy; with no target, it is renewed */
+    /* COVER_BIND stands for any private copy. With no target, the copy is only renewed. */
+    enum cover_kind cover;
     size_t row; /* of the plan's mounts, or 0 */
     int answer;
     char text[sizeof(((struct error *)0)->text)];

@@ -119,6 +119,16 @@ class GoesOn(RepoLab):
         self.assertRegex(result.stderr, "fsmonitor.*(left as it is.*No space left|taken out)")
         self.host("git config -f $L/small/r/s/.git/config core.bare")
 
+    def test_where_many_submodules_have_no_folder(self):
+        self.host("for n in $(seq 20); do git update-index --add --cacheinfo 160000,$(git rev-parse @),s$n; done")
+        self.can(f"sleep 0.1; git init -q s9; {ARM} >>s9/.git/config;" + until("! grep -q fsmon s9/.git/config"))
+
+    def test_after_many_events_in_a_workspace_that_is_no_repository(self):
+        self.host("mkdir $L/plain; cd $L/plain; seq 2000 | xargs mkdir")
+        self.can("for n in $(seq 30); do touch t; rm t; sleep 0.003; done;"
+                 f"git init -q s; {ARM} >>s/.git/config;" + until("! grep -q fsmon s/.git/config"),
+                 cwd=self.root / "plain")
+
     def test_with_2000_submodules(self):
         self.host(MANY, env={"N": "2000"})
         self.assertIn("sub/1999/.git/commondir", self.sandbox(
