@@ -167,10 +167,11 @@ dist_builtin_DATA = $(built_in_policies)
 
 examplesdir = $(docdir)/examples
 dist_examples_DATA = \
-	policy/examples/claude-key.ini policy/examples/codex-key.ini policy/examples/gh.ini \
-	policy/examples/git-https.ini policy/examples/gpu.ini policy/examples/locked.ini \
-	policy/examples/npm-registry.ini policy/examples/pip-index.ini \
-	policy/examples/reviewer.ini policy/examples/runner.ini policy/examples/ssh-agent.ini
+	policy/examples/cargo-registry.ini policy/examples/claude-key.ini \
+	policy/examples/codex-key.ini policy/examples/gh.ini policy/examples/git-https.ini \
+	policy/examples/gpu.ini policy/examples/locked.ini policy/examples/npm-registry.ini \
+	policy/examples/pip-index.ini policy/examples/reviewer.ini policy/examples/runner.ini \
+	policy/examples/ssh-agent.ini
 
 dist_man_MANS = \
 	man/crewrt-agents.7 man/crewrt-cache.7 man/crewrt-deploy.7 man/crewrt-draft.7 \

@@ -9,11 +9,13 @@ import subprocess
 import netlab
 import netservers
 from agentlab import CLAUDE, CODEX
+from cachelab import PNPM, YARN
 from keylab import KEY, LIST, LOOK_AROUND, SECRET
 from lab import FIXTURES, SOURCE, needs
 
 netlab.NAMES.update(dict.fromkeys(["git.example.com", "npm.example.com", "pypi.example.com", "api.github.com",
-                                   "api.anthropic.com", "api.openai.com"], [netlab.FAR]))
+                                   "api.anthropic.com", "api.openai.com", "crates.example.com"],
+                                  [netlab.FAR]))
 
 
 def basic(user):
@@ -30,7 +32,7 @@ class Guarded(netservers.Web):
         self.server.seen.append(self.command)
         self.serve(body)
 
-    do_POST = do_PUT = do_GET
+    do_HEAD = do_POST = do_PUT = do_GET
 
     def serve(self, body):
         kind, reply = self.server.routes.get(self.path, ("application/json", b"{}"))
@@ -135,12 +137,33 @@ class Tools(netlab.NetLab):
         self.registry()
         self.assertIn('"left@1.0.0"', self.unseen("bun install left; cat node_modules/left/index.js"))
 
-    @needs("pip3")
-    def test_pip_installs(self):
+    @needs(PNPM, YARN, "node")
+    def test_pnpm_and_yarn_install(self):
+        self.registry()
+        for tool in (PNPM, YARN):
+            self.assertIn('"left@1.0.0"', self.unseen(f"{tool} add left; cat node_modules/left/index.js;"
+                                                      "rm -r node_modules; echo {} >package.json"))
+
+    @needs("cargo")
+    def test_cargo_fetches(self):
+        make_routes = runpy.run_path(FIXTURES / "mock_crates.py")["make_routes"]
+        self.guarded(SECRET, make_routes("left", "https://crates.example.com"))
+        self.install("cargo-registry.ini", "cargo")
+        self.host("mkdir src; touch src/lib.rs; cat >Cargo.toml",
+                  input='[package]\nname = "mine"\nversion = "1.0.0"\n'
+                        '[dependencies]\nleft = { version = "1", registry = "acme" }\n')
+        # Before 1.68, a sparse registry has to be asked for.
+        self.unseen("RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_SPARSE_REGISTRY=true cargo fetch;"
+                    "ls $CARGO_HOME/registry/cache/*/left-1.0.0.crate")
+
+    @needs("pip3", "uv")
+    def test_pip_and_uv_install(self):
         make_routes = runpy.run_path(FIXTURES / "mock_index.py")["make_routes"]
         self.guarded(basic("__token__"), make_routes("left", "https://pypi.example.com"))
         self.install("pip-index.ini", "pip")
         self.unseen("pip3 install -q --disable-pip-version-check --target lib left; test -f lib/left.py")
+        self.unseen("uv pip install -q --target uv left; test -f uv/left.py")
+        self.assertNotIn("denied", str(self.log()))
 
     @needs("java", "keytool")
     def test_java_trusts_the_authority_beside_its_own(self):
