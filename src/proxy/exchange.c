@@ -8,6 +8,11 @@
 #include "proxy/request.h"
 #include "proxy/sockets.h"
 
+enum {
+    DOWNLOAD_WINDOW = 4 * WINDOW, /* for a response's body on its way to the client */
+    LARGE_READ = 4096,
+};
+
 void exchange_drop_server(struct session *session)
 {
     if (session->server.link)
@@ -179,11 +184,25 @@ static bool read_response_head(struct session *session)
     return true;
 }
 
+/* libevent reads one piece in each turn of its loop. After a large one more is mostly waiting, so
+ * it is told to read again at once. The window fills, which gives the other sessions their turn. */
+static void fill_download_window(struct session *session)
+{
+    struct evbuffer *out = output(&session->client);
+    size_t before = evbuffer_get_length(out);
+    if (before >= DOWNLOAD_WINDOW)
+        return;
+    message_pass_body(&session->response, input(&session->server), out);
+    size_t after = evbuffer_get_length(out);
+    if (after - before >= LARGE_READ && after < DOWNLOAD_WINDOW)
+        event_base_active_by_fd(session->proxy->base, bufferevent_getfd(session->server.link),
+                                EV_READ);
+}
+
 static void pass_response_body(struct session *session)
 {
     struct http_message *response = &session->response;
-    if (has_room(output(&session->client)))
-        message_pass_body(response, input(&session->server), output(&session->client));
+    fill_download_window(session);
     if (response->stage == MESSAGE_BODY && is_spent(&session->server) && !session->problem)
         message_pass_end(response, output(&session->client));
     if (response->stage == MESSAGE_BODY && !is_spent(&session->server))

@@ -24,6 +24,7 @@ enum state {
 struct side {
     struct bufferevent *link;
     bool ended; /* it will send no more */
+    bool corked;
 };
 
 struct session {

@@ -1,4 +1,5 @@
 /* crewrt-proxy, the network helper: see net/protocol.h for how it is started and stopped. */
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +23,7 @@
 
 enum {
     SPARE_DESCRIPTORS = 64,
+    SPARE_HEAP = 1024 * 1024,
     GRACE_SECONDS = 1,
     LAST_ROUNDS = 3, /* enough to accept a connection, read its request and judge it */
 };
@@ -44,6 +46,10 @@ static int prepare(struct proxy *proxy, struct error *err)
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
     tzset();
+#ifdef M_TRIM_THRESHOLD
+    /* A stream frees all its buffers again and again, and each time would get new pages. */
+    mallopt(M_TRIM_THRESHOLD, SPARE_HEAP);
+#endif
     proxy->connection_limit = connection_limit(&proxy->config);
     proxy->base = event_base_new();
     if (!proxy->base)

@@ -7,6 +7,10 @@
 #include "base/text.h"
 #include "proxy/proxy.h"
 
+enum {
+    LARGE_PIECE = 8 * 1024
+};
+
 static const char *const hop_by_hop[] = {
     "Connection", "Proxy-Connection", "Keep-Alive", "Proxy-Authorization", "Proxy-Authenticate",
     "TE",         "Trailer",          "Upgrade",    "Transfer-Encoding",   "Content-Length",
@@ -133,7 +137,10 @@ static int on_body(llhttp_t *parser, const char *bytes, size_t length)
         return 0;
     if (message->chunk_output)
         evbuffer_add_printf(message->body, "%zx\r\n", length);
-    if (evbuffer_add(message->body, bytes, length) < 0)
+    /* A piece that is all body changes buffers with no copy. Small ones are packed instead. */
+    message->moved = length >= LARGE_PIECE && length == evbuffer_get_contiguous_space(message->in);
+    if ((message->moved ? evbuffer_remove_buffer(message->in, message->body, length)
+                        : evbuffer_add(message->body, bytes, length)) < 0)
         return -1;
     return message->chunk_output ? evbuffer_add(message->body, "\r\n", 2) : 0;
 }
@@ -181,8 +188,11 @@ static size_t parse_some(struct http_message *message, struct evbuffer *in, size
 {
     size_t length = evbuffer_get_contiguous_space(in);
     length = length == 0 ? 1 : length < most ? length : most;
+    message->in = in;
+    message->moved = false;
     size_t used = parse(message, (const char *)evbuffer_pullup(in, (ssize_t)length), length);
-    evbuffer_drain(in, used);
+    if (!message->moved)
+        evbuffer_drain(in, used);
     return used;
 }
 

@@ -38,7 +38,8 @@ struct http_message {
     size_t head_size;
     struct evbuffer *parts; /* the target, the names and the values so far, each ended by a NUL */
     size_t part_count;
-    struct evbuffer *body;
+    struct evbuffer *in, *body;
+    bool moved; /* the piece being parsed has left `in` */
 };
 
 /* Starts a new message in a zeroed or a used struct. */

@@ -11,12 +11,14 @@
 #include "proxy/dial.h"
 #include "proxy/exchange.h"
 #include "proxy/lent_keys.h"
+#include "proxy/sockets.h"
 #include "proxy/tunnel.h"
 #include "proxy/upstream.h"
 
 enum {
     LINGER_SECONDS = 5,
     SMALL_HEAD = 4096,
+    TLS_RECORD = 16 * 1024,
     LARGE_HEAD_TURNS = 256,
 };
 
@@ -290,6 +292,17 @@ static void regulate(const struct side *side, bool held)
         bufferevent_disable(side->link, EV_READ);
 }
 
+/* Each TLS record would be a packet, and wake the peer. So the socket gathers them while several
+ * are queued, and sends the rest as soon as none is. */
+static void gather(struct side *side)
+{
+    size_t queued = side->link ? evbuffer_get_length(output(side)) : 0;
+    bool corked = queued > (side->corked ? 0 : TLS_RECORD);
+    if (corked != side->corked)
+        socket_cork(bufferevent_getfd(side->link), corked);
+    side->corked = corked;
+}
+
 static bool is_sending(const struct session *session)
 {
     if (session->state != EXCHANGING && session->state != UPGRADED)
@@ -322,6 +335,7 @@ static void advance(struct session *session)
     }
     regulate(&session->client, session->waits);
     regulate(&session->server, false);
+    gather(&session->client);
 }
 
 static void on_timeout(int unused, short what, void *context)

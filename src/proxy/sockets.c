@@ -21,6 +21,11 @@ void socket_unpace(int fd)
     (void)setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof("reno"));
 }
 
+void socket_cork(int fd, bool corked)
+{
+    (void)setsockopt(fd, IPPROTO_TCP, TCP_CORK, &(int){corked}, sizeof(int));
+}
+
 void socket_spoil(int fd, bool spoilt)
 {
     (void)setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){spoilt, 0}, sizeof(struct linger));

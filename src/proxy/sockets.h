@@ -13,5 +13,7 @@ void socket_tune(int fd);
 /* For a socket on loopback, before it connects or accepts: where the host's default is BBR, its
  * pacing only leaves the processors idle. */
 void socket_unpace(int fd);
+/* A corked socket sends only full packets. */
+void socket_cork(int fd, bool corked);
 /* Closing a spoilt socket is a reset, which the peer cannot take for the end of the data. */
 void socket_spoil(int fd, bool spoilt);

@@ -177,7 +177,12 @@ static SSL_CTX *make_accepting(const char *identity)
     BIO_free(text);
     SSL_CTX_set_tlsext_servername_callback(context, check_name);
     SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
-    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
+    /* These bytes never leave the machine, so the fastest cipher comes first. A client puts
+     * ChaCha20 first if the processor has no AES, and then gets that. */
+    SSL_CTX_set_ciphersuites(
+        context, "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256");
+    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_CIPHER_SERVER_PREFERENCE |
+                                     SSL_OP_PRIORITIZE_CHACHA);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_num_tickets(context, 0);
     return context;

@@ -1,6 +1,7 @@
 """Credentials at their real URL: the helper ends TLS for that host alone."""
 import hashlib
 import json
+import random
 import subprocess
 from textwrap import dedent
 
@@ -210,6 +211,28 @@ class Tls(KeyLab):
         self.assertTrue((self.ws / "back").read_bytes() == body)
         if not SANITIZED:
             self.assertLess(growth, 5000)
+
+    def test_pieces_of_every_size_arrive_whole_and_in_order(self):
+        """Large pieces change buffers, and small ones are copied."""
+        chance = random.Random(13)
+        pieces = [chance.randbytes(chance.choice((1, 4096, 8191, 8192, 16384, 16385, 200000)))
+                  for _ in range(200)]
+
+        class Pieces(netservers.Web):
+            def on_chunked(self):
+                self.head(200, Transfer_Encoding="chunked")
+                for piece in [*pieces, b""]:
+                    self.chunk(piece)
+
+            def on_counted(self):
+                self.head(200, Content_Length=sum(map(len, pieces)))
+                self.wfile.writelines(pieces)
+
+        self.far(8443, Pieces, "right")
+        self.credential(url=API + ":8443")
+        out = self.can(f"curl -fsS {API}:8443/chunked {API}:8443/counted {API}:8443/chunked | sha256sum",
+                       **LIST)
+        self.assertEqual(out.split()[0], hashlib.sha256(b"".join(pieces) * 3).hexdigest())
 
     def test_events_stream_and_websockets_pass(self):
         self.assertEqual(self.can(f'curl -fsSN {API}/acme/events | {{ read -r first; echo "$first";'
