@@ -289,6 +289,8 @@ int parse_url(struct pool *pool, struct setting *setting, struct error *err)
         return -1;
     if (url.login || strchr(url.path, '?'))
         return fail(err, "write the URL without a login or a query");
+    if (has_suffix(url.path, "*"))
+        return fail(err, "write the URL without the *; it covers every path under it already");
     return 0;
 }
 

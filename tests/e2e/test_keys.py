@@ -67,6 +67,12 @@ class Scope(KeyLab):
         self.credential("method = GET\nbase-url-env = URL")
         self.assertEqual(self.can(f"{STATUS} $URL/a; {STATUS} -d x $URL/a", **LIST), "200 403")
 
+    def test_a_url_is_no_pattern(self):
+        self.credential(url=API + "/acme/*")
+        result = self.sandbox("true", **LIST)
+        self.assertEqual(result.returncode, 125)
+        self.assertIn("without the *", result.stderr)
+
     def test_a_path_cannot_climb_out(self):
         paths = ["/acme/a..b", "/acme/../x", "/acme/%2e%2E/x", "/acme/a/..%2f..%2fx", "/acme/%252e%252e/x"]
         out = self.can(";".join(STATUS + API + path for path in paths), network="public")
