@@ -17,6 +17,8 @@ struct walk {
     struct exposure *e;
     struct planner *p;
     struct git_reader reader;
+    strings wanted; /* the options that would show what an untrusted file names */
+    const char *untrusted;
     bool failed;
 };
 
@@ -67,10 +69,30 @@ static bool may_hold(const struct planner *p, const char *file, const char *cond
 }
 
 static bool follow_named(struct walk *w, const struct git_file *named_in, const char *path,
-                         mode_t type, struct resolved *out)
+                         mode_t type, const char *option, struct resolved *out)
 {
-    return path && follow_trusted(w->e, path, out) && (out->mode & S_IFMT) == type &&
-           !run_could_write(w->p->pool, w->p->facts, named_in->path);
+    if (!path || !follow_trusted(w->e, path, out) || (out->mode & S_IFMT) != type)
+        return false;
+    if (!run_could_write(w->p->pool, w->p->facts, named_in->path))
+        return true;
+    if (!is_readable_inside(w->p, path) && may_expose(w->e, out)) {
+        vec_push(w->p->pool, &w->wanted, pool_printf(w->p->pool, "%s%s", option, path));
+        w->untrusted = named_in->path;
+    }
+    return false;
+}
+
+/* One run in a dotfiles repository is enough for this, and git would say nothing. */
+static void warn_if_untrusted(struct walk *w)
+{
+    struct planner *p = w->p;
+    if (!w->untrusted)
+        return;
+    const char *remedy = pool_printf(p->pool, "add %s", text_join(p->pool, &w->wanted, " "));
+    planner_warn(p,
+                 "git does without hooks, includes or other files that %s names, because a run "
+                 "could have written it; if you named them, %s",
+                 w->untrusted, policy_advice(p->pool, p->policy, KEY_READ, NULL, remedy));
 }
 
 static void add_copy(struct walk *w, const char *path, unsigned flags)
@@ -92,14 +114,14 @@ static void show_named(struct walk *w, const struct git_file *file, const struct
     struct resolved at;
     array_each (key, keys)
         if (follow_named(w, file, git_entry_path(&w->reader, entry, key->section, key->key),
-                         key->type, &at))
+                         key->type, "--read ", &at))
             expose(w->e, &at, FROM_GIT);
     const char *key = git_entry_path(&w->reader, entry, "user", "signingkey");
-    if (key && has_suffix(key, ".pub") && follow_named(w, file, key, S_IFREG, &at))
+    if (key && has_suffix(key, ".pub") && follow_named(w, file, key, S_IFREG, "--read ", &at))
         expose(w->e, &at, FROM_GIT);
     /* The hooks are a copy, because git-lfs writes its own among them whenever it runs. */
     const char *hooks = git_entry_path(&w->reader, entry, "core", "hookspath");
-    if (follow_named(w, file, hooks, S_IFDIR, &at) && may_expose(w->e, &at) &&
+    if (follow_named(w, file, hooks, S_IFDIR, "--read ", &at) && may_expose(w->e, &at) &&
         expose(w->e, &at, FROM_GIT)) {
         add_copy(w, at.path, RULE_FOR_RUN);
         expose_needs(w->e, at.path, FROM_GIT);
@@ -147,7 +169,8 @@ static bool show_include(struct walk *w, const struct git_file *file,
         return false;
     if (is_readable_inside(w->p, included->path))
         return true;
-    if (!follow_named(w, file, included->path, S_IFREG, &at) || !may_expose(w->e, &at))
+    if (!follow_named(w, file, included->path, S_IFREG, "-o filesystem.scrubbed=", &at) ||
+        !may_expose(w->e, &at))
         return false;
     add_copy(w, included->path, RULE_SCRUBBED);
     return true;
@@ -215,6 +238,7 @@ int git_expose_user(struct exposure *e)
                          file->entries.count && strings_contain(&used, file->path) &&
                              is_readable_inside(p, file->path));
     e->spares_home = false;
+    warn_if_untrusted(&w);
 
     struct git_file own = {0};
     if (p->facts->git.dir)

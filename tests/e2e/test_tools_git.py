@@ -86,6 +86,16 @@ class Found(GitLab):
         self.same_inside("git config --global --list", self.host("git config --global --list"))
         self.same_inside("git config push.default; git config branch.autoSetupMerge || :", "upstream")
 
+    def test_what_a_file_that_a_run_could_write_names_is_reported(self):
+        self.host("cd; mkdir dots hooks; touch hooks/x; git config -f more user.name more; rm .gitconfig;"
+                  "git config -f dots/git include.path '~/more'; ln -s dots/git .gitconfig;"
+                  "git config -f dots/git core.hooksPath '~/hooks'")
+        self.can("true", "--write", self.home / "dots")
+        result = self.sandbox("cat ~/more || ls ~/hooks/x")
+        self.assertNotEqual(result.returncode, 0)
+        remedy = result.stderr.splitlines()[0].split(" add ")[1].split()
+        self.assertEqual(self.quietly("test -e ~/hooks/x; git config user.name", *remedy), "more")
+
     def test_switched_off_it_shows_nothing(self):
         self.host("echo x >~/ignore; git config --global core.excludesFile '~/ignore'")
         self.can("cat ~/ignore")
