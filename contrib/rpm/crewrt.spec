@@ -1,5 +1,5 @@
 Name:           crewrt
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Sandbox runtime for coding agents
 License:        MIT
@@ -60,5 +60,9 @@ install -d %{buildroot}%{_sysconfdir}/%{name}
 %{_prefix}/lib/systemd/system/%{name}@.service
 
 %changelog
+* Sat Dec 26 2026 The crewrt maintainers <crewrt@example.com> - 0.2.0-1
+- Drafts, private copies of settings, stored keys, and control of running
+  sandboxes. See UPGRADING in crewrt-deploy(7).
+
 * Fri Dec 25 2026 The crewrt maintainers <crewrt@example.com> - 0.1.0-1
 - First release.
