@@ -166,7 +166,7 @@ class Asked(CacheLab):
 
     @needs("go")
     def test_go(self):
-        self.answers("go env GOMODCACHE GOCACHE GOPATH", "go", "xdg/go-build", "go-path")
+        self.answers("go env GOMODCACHE GOCACHE; echo $(go env GOPATH)/bin", "go", "xdg/go-build", "bin")
 
     @needs("mvn")
     def test_maven(self):

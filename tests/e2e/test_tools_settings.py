@@ -287,6 +287,6 @@ class Toolchains(SettingsLab):
     @needs("go")
     def test_go_installs_for_another_platform(self):
         self.host("go mod init example.com/hello; printf 'package main\\nfunc main() {}' >main.go")
-        self.assertIn("/go-path/bin/windows_amd64/hello.exe",
+        self.assertIn("/files/bin/windows_amd64/hello.exe",
                       self.quietly("GOOS=windows GOARCH=amd64 go install -n . 2>&1 | tail -3"))
         self.quietly("go install .; hello")
