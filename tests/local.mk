@@ -3,6 +3,7 @@
 #     make proof             100,000 random paths, every fault, and the full load
 #     make fuzz              each libFuzzer target for FUZZ_SECONDS, under ASan and UBSan; needs clang
 #     make check-old-kernel  the core tests on Debian 12's kernel, under qemu; see tests/old-kernel
+#     make check-upgrade     builds 0.1.0 from git, and holds this build to what that offered
 #     make check-limits      max-memory, max-cpu and the unit, with cgroup v2 and systemd under qemu
 
 # Each test prints TAP, so the summary counts cases.
@@ -34,11 +35,11 @@ end_to_end_tests = \
 	tests/e2e/test_network_log.py tests/e2e/test_network_names.py \
 	tests/e2e/test_network_tools.py tests/e2e/test_new_files.py tests/e2e/test_patterns.py \
 	tests/e2e/test_policy.py tests/e2e/test_precompiled.py tests/e2e/test_private.py \
-	tests/e2e/test_process.py tests/e2e/test_property.py tests/e2e/test_remedies.py \
-	tests/e2e/test_runner.py tests/e2e/test_runs.py tests/e2e/test_scrubbed.py \
-	tests/e2e/test_socketcall.py tests/e2e/test_status.py tests/e2e/test_terminal.py \
-	tests/e2e/test_tools.py tests/e2e/test_tools_git.py tests/e2e/test_tools_settings.py \
-	tests/e2e/test_watch.py
+	tests/e2e/test_process.py tests/e2e/test_property.py tests/e2e/test_release.py \
+	tests/e2e/test_remedies.py tests/e2e/test_runner.py tests/e2e/test_runs.py \
+	tests/e2e/test_scrubbed.py tests/e2e/test_socketcall.py tests/e2e/test_status.py \
+	tests/e2e/test_terminal.py tests/e2e/test_tools.py tests/e2e/test_tools_git.py \
+	tests/e2e/test_tools_settings.py tests/e2e/test_watch.py
 
 TESTS = $(end_to_end_tests)
 check_PROGRAMS =
@@ -78,7 +79,7 @@ lint: all
 
 # The long forms
 
-EXTRA_DIST += tests/old-kernel tests/fuzz/run tests/fuzz/dns.corpus \
+EXTRA_DIST += tests/old-kernel tests/upgrade tests/fuzz/run tests/fuzz/dns.corpus \
 	tests/fuzz/expand.corpus tests/fuzz/git.corpus tests/fuzz/host.corpus tests/fuzz/id.corpus \
 	tests/fuzz/policy.corpus tests/fuzz/credential.corpus tests/fuzz/http.corpus
 EXTRA_DIST += tests/fuzz/pattern.corpus tests/fuzz/scrub.corpus
@@ -92,6 +93,9 @@ proof: all
 
 check-old-kernel: all
 	$(srcdir)/tests/old-kernel test_filesystem.py test_process.py test_terminal.py
+
+check-upgrade: all
+	$(srcdir)/tests/upgrade
 
 check-limits: all
 	$(srcdir)/tests/old-kernel --systemd $(abs_srcdir)/tests/e2e/limits_in_guest.py
@@ -163,6 +167,6 @@ $(fuzz_runs): .fuzz/parsers.a .fuzz/proxy.a
 	$(srcdir)/tests/fuzz/run .fuzz/$$name $(FUZZ_SECONDS)
 
 clean-local:
-	rm -rf .fuzz .old-kernel
+	rm -rf .fuzz .old-kernel .old-release
 
-.PHONY: proof check-old-kernel check-limits fuzz $(fuzz_runs)
+.PHONY: proof check-old-kernel check-upgrade check-limits fuzz $(fuzz_runs)
