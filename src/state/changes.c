@@ -186,6 +186,7 @@ void changes_tidy(const struct changes *changes)
 /* overlayfs refuses a work folder that a volatile mount has left its mark in. */
 static bool keep_as_spare(const struct changes *changes)
 {
+    static const char *const marks[] = {"incompat", "volatile"};
     AUTO_POOL struct pool pool = {0};
     AUTO_FD int upper = open_beneath(changes->lock, "upper", O_PATH | O_DIRECTORY);
     AUTO_FD int work = open_beneath(changes->lock, "work/work", O_PATH | O_DIRECTORY);
@@ -195,6 +196,11 @@ static bool keep_as_spare(const struct changes *changes)
     vec_each (entry, &entries)
         if (tree_remove(upper, *entry, &(uint64_t){0}, NULL) < 0)
             return false;
+    /* overlayfs leaves its folders closed, and a plain rm -r should be able to remove them. */
+    for (size_t i = 0; work >= 0 && i < LENGTH(marks); i++) {
+        fd_give_owner(work, 0700);
+        fd_replace(&work, open_beneath(work, marks[i], O_PATH | O_DIRECTORY));
+    }
     fd_give_owner(work, 0700);
     return renameat(changes->lock, "work/work", changes->lock, OLD_WORK) == 0 &&
            rename(changes->folder, path_join(&pool, path_parent(&pool, changes->folder), SPARE)) ==
