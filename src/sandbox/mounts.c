@@ -183,8 +183,9 @@ int scratch_blank(int scratch, int target)
 
 int scratch_link(int scratch, const char *name, const char *text)
 {
-    return symlinkat(text, scratch, name) < 0 && errno != EEXIST ? -1
-                                                                 : mount_clone(scratch, name, 0);
+    return symlinkat(text, scratch, name) < 0 && errno != EEXIST
+               ? -1
+               : mount_clone(scratch, name, BIND_WRITABLE);
 }
 
 static int tree_for(const struct builder *b, const struct mount *mount, int target)

@@ -46,7 +46,7 @@ class Daily(CacheLab):
         self.stamp.unlink()
         run = self.running(WAIT)
         wait_for(self.is_done)
-        wait_for(lambda: len(self.host(f"pgrep -P {run.pid}").split()) == 1)
+        wait_for(lambda: len(self.host(f"pgrep -P {run.pid}").split()) == 2)  # init and the watcher
         self.ok(self.finish(run))
 
     def test_at_most_daily(self):

@@ -191,7 +191,7 @@ class Gc(Evict):
 
     def test_idle_for_30_days(self):
         self.idle("old", 30.1)
-        self.idle("young", 29.9, "find $CREWRT_CACHE -exec touch -d 2001-01-01 {} +")
+        self.idle("young", 29.9, "find $CREWRT_CACHE -exec touch -h -d 2001-01-01 {} +")
         self.assertEqual(self.gc("-o", "cache.max-idle=off"), [])
         self.assertEqual(self.gc(), [("old", "idle")])
         self.assertEqual(self.gc("-o", "cache.max-idle=29d"), [("young", "idle")])
