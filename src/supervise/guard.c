@@ -76,14 +76,15 @@ static void give_up(struct guard *guard, const char *cause)
 static _Noreturn void become_watcher(struct guard *guard, int socket)
 {
     struct watcher *w = &guard->watcher;
-    int *keep = pool_alloc(w->pool, (w->roots.count + 2) * sizeof(*keep)), *next = keep;
+    int *keep = pool_alloc(w->pool, (w->roots.count + 3) * sizeof(*keep)), *next = keep;
     *next++ = w->launcher = socket;
     *next++ = w->view = guard->view[VIEW_ROOT];
+    /* Or the covers would drop when the launcher is killed, and look like the command's doing. */
+    *next++ = guard->view[VIEW_NAMESPACE];
     vec_each (root, &w->roots)
         *next++ = root->host;
     if (fd_close_others(keep, (size_t)(next - keep)) < 0)
         _exit(EXIT_REFUSED);
-
     watcher_run(w);
 }
 

@@ -153,6 +153,9 @@ static void add_cover(struct watcher *w, const char *path, const struct mount *r
 static bool hear(struct watcher *w, struct watcher_message *message)
 {
     if (TEMP_FAILURE_RETRY(recv(w->launcher, message, sizeof(*message), 0)) <= 0) {
+        /* A launcher that has hung up was killed, and could not say what a last look did. */
+        if (poll(&(struct pollfd){w->launcher}, 1, 0) > 0)
+            _exit(EXIT_REFUSED);
         w->is_last = true;
         message->answer = 0;
     } else if (message->kind == WATCHER_ADD_ROW) {
