@@ -94,9 +94,9 @@ static void add_command(struct reading *r, const char *command)
         buffer word = {0};
         if (*c == ')')
             c += strspn(c, ")\"/");
-        for (char quote = 0; *c && !strchr(quote ? "()" : " \t\n;&|()<>`", *c); c++)
+        for (int quote = 0; *c && !strchr(quote ? "()" : " \t\n;&|()<>`", *c); c++)
             if ((*c == '"' || *c == '\'') && (!quote || quote == *c))
-                quote = quote ? '\0' : *c;
+                quote = quote ? 0 : *c;
             else if (*c != '{' && *c != '}')
                 buffer_add(r->reader->pool, &word, *c == '\\' && c[1] ? ++c : c, 1);
         add_word(r, buffer_text(&word), is_program);

@@ -49,7 +49,8 @@ class Everyday(RepoLab):
 
     def test_a_remote_branch_is_checked_out_without_complaint(self):
         self.host("git push -q origin main:theirs")
-        self.quietly("git checkout -q theirs; git pull -q; git checkout -qb mine origin/main; git pull -q", *self.origin)
+        self.quietly("git checkout -q theirs; git pull -q; git checkout -qb mine origin/main; git pull -q",
+                     *self.origin)
 
     def test_the_callers_own_settings_apply_too(self):
         own = ["GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=user.name", "GIT_CONFIG_VALUE_0=given"]

@@ -121,6 +121,7 @@ class Nesting(RepoLab):
 
     def test_a_new_clone_in_the_same_place_is_left_alone(self):
         run = self.running("echo; read x", *NESTING)
-        self.host("git clone -q $W new; git -C new config core.editor ed; mv $W old; mv new $W", cwd=self.root)
+        self.host("git clone -q $W new; git -C new config core.editor ed; mv $W old; mv new $W",
+                  cwd=self.root)
         self.assertEqual(self.finish(run).stderr, "")
         self.host("git config core.editor")

@@ -98,8 +98,8 @@ class Installers(RepoLab):
 
     @needs("pre-commit")
     def test_pre_commit(self):
-        self.host("echo 'repos: [{repo: local, hooks: [{id: a, name: hooked, entry: env, language: system}]}]'"
-                  " >.pre-commit-config.yaml; git add -A; git commit -qm settings")
+        self.host("echo 'repos: [{repo: local, hooks: [{id: a, name: hooked, entry: env,"
+                  " language: system}]}]' >.pre-commit-config.yaml; git add -A; git commit -qm settings")
         self.installs_inside_only("pre-commit install", "hooked")
 
     @needs("git-lfs")

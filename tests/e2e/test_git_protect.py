@@ -175,7 +175,8 @@ class CoveredAgain(RepoLab):
 
     def test_a_denied_file(self):
         self.host("echo old >.env")
-        run = self.running("echo; read x;" + until("mountpoint -q .env") + fails("cat .env"), "--deny", ".env")
+        run = self.running("echo; read x;" + until("mountpoint -q .env") + fails("cat .env"),
+                           "--deny", ".env")
         self.host("echo new >.new; mv .new .env")
         self.assertEqual(self.ok(self.finish(run)), "")
 

@@ -95,7 +95,8 @@ class Worktrees(RepoLab):
 @needs("git")
 class FirstWorktree(RepoLab):
     def test_one_that_the_host_adds_during_a_run_is_covered(self):
-        run = self.running("echo; read x;" + until("mountpoint -q .git/worktrees/1") + "git worktree prune || :")
+        run = self.running("echo; read x;" + until("mountpoint -q .git/worktrees/1")
+                           + "git worktree prune || :")
         tree = self.worktree("1")
         self.ok(self.finish(run))
         self.host("git status", cwd=tree)

@@ -120,8 +120,10 @@ class GoesOn(RepoLab):
         self.host("git config -f $L/small/r/s/.git/config core.bare")
 
     def test_where_many_submodules_have_no_folder(self):
-        self.host("for n in $(seq 20); do git update-index --add --cacheinfo 160000,$(git rev-parse @),s$n; done")
-        self.can(f"sleep 0.1; git init -q s9; {ARM} >>s9/.git/config;" + until("! grep -q fsmon s9/.git/config"))
+        self.host("for n in $(seq 20); do"
+                  " git update-index --add --cacheinfo 160000,$(git rev-parse @),s$n; done")
+        self.can(f"sleep 0.1; git init -q s9; {ARM} >>s9/.git/config;"
+                 + until("! grep -q fsmon s9/.git/config"))
 
     def test_after_many_events_in_a_workspace_that_is_no_repository(self):
         self.host("mkdir $L/plain; cd $L/plain; seq 2000 | xargs mkdir")
@@ -140,12 +142,14 @@ class GoesOn(RepoLab):
 class Ends(RepoLab):
     def test_when_descriptors_run_out(self):
         self.host(MANY, env={"N": "200"})
-        limited = ["prlimit", "--nofile=256", *self.argv(), "--", "sh", "-ec", "echo x >.git/commondir; sleep 99"]
+        limited = ["prlimit", "--nofile=256", *self.argv(), "--", "sh", "-ec",
+                   "echo x >.git/commondir; sleep 99"]
         result = self.call(limited)
         self.assertEqual(result.returncode, 125)
         self.assertIn("raise ulimit -n", result.stderr)
         self.assertFalse((self.ws / ".git/commondir").exists())
-        self.ok(self.call(["prlimit", "--nofile=1024", *self.argv(), "--", "sh", "-ec", f"cd sub/199; {PLANT}"]))
+        self.ok(self.call(["prlimit", "--nofile=1024", *self.argv(), "--", "sh", "-ec",
+                           f"cd sub/199; {PLANT}"]))
 
     def test_when_a_cover_fails(self):
         run = self.running("echo; sleep 1000")
