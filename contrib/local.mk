@@ -14,15 +14,18 @@ examples_SCRIPTS = contrib/runner
 
 # Written as it is installed, when the final bindir is known.
 installed_unit = $(DESTDIR)$(systemdunitdir)/crewrt@.service
+# It only leads to crewrt-draft(7).
+helper_manual = $(DESTDIR)$(mandir)/man1/git-remote-crewrt.1
 
 install-data-local:
-	$(MKDIR_P) '$(DESTDIR)$(systemdunitdir)'
+	$(MKDIR_P) '$(DESTDIR)$(systemdunitdir)' '$(DESTDIR)$(mandir)/man1'
 	sed 's|/usr/bin/crewrt|$(bindir)/crewrt|' $(srcdir)/contrib/systemd/crewrt@.service \
 		>'$(installed_unit)'
-	chmod 644 '$(installed_unit)'
+	echo '.so man7/crewrt-draft.7' >'$(helper_manual)'
+	chmod 644 '$(installed_unit)' '$(helper_manual)'
 
 uninstall-local:
-	rm -f '$(installed_unit)'
+	rm -f '$(installed_unit)' '$(helper_manual)'
 
 # Each builds from the tarball, in a folder of its own under packages/.
 

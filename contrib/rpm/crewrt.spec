@@ -56,7 +56,7 @@ install -d %{buildroot}%{_sysconfdir}/%{name}
 %{_datadir}/%{name}
 %{_datadir}/bash-completion
 %{_datadir}/zsh
-%{_mandir}/man?/%{name}*
+%{_mandir}/man?/*%{name}*
 %{_prefix}/lib/systemd/system/%{name}@.service
 
 %changelog
