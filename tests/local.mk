@@ -142,7 +142,7 @@ FUZZ_CC = clang
 FUZZ_SECONDS = 600
 fuzz_compile = $(FUZZ_CC) -std=gnu11 -g -O1 -fsanitize=fuzzer,address,undefined \
 	-fno-sanitize-recover=all -include $(abs_builddir)/config.h -I$(abs_srcdir)/src \
-	-DPOLICY_DIR='""' $(LAUNCHER_CFLAGS) $(PROXY_CFLAGS)
+	-DPOLICY_DIR='""' -DHELPER_DIR='""' $(LAUNCHER_CFLAGS) $(PROXY_CFLAGS)
 fuzz_runs = fuzz-credential fuzz-dns fuzz-expand fuzz-git fuzz-host fuzz-http fuzz-id fuzz-policy
 fuzz_runs += fuzz-pattern fuzz-scrub
 
