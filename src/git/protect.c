@@ -3,6 +3,7 @@
  * missing, or must stay removable, is left to the watcher. */
 #include "git/rules.h"
 
+#include <errno.h>
 #include <fcntl.h>
 
 #include "base/path.h"
@@ -47,20 +48,23 @@ static bool needs_cover(const struct git_item *item)
 }
 
 /* A git folder stays writable, but cannot be swapped for another. A pointer to one is read-only. */
-static void add_rules(struct planner *p, const struct git_item *item)
+static int add_rules(struct planner *p, const struct git_item *item)
 {
     struct resolved at = item->at;
     if (!at.mode && at.presence == PATH_FOUND) /* it was not followed */
         at.mode = stamp_at(AT_FDCWD, at.path, AT_SYMLINK_NOFOLLOW).mode;
-    if (!at.mode && at.presence == PATH_FOUND)
+    if (!at.mode && at.presence == PATH_FOUND) {
+        if (is_fault(errno))
+            return fail(p->err, "cannot examine %s: %m", at.path);
         at.presence = PATH_MISSING;
+    }
     /* The watcher must be able to move it. */
     if (at.mode && item->kind == GIT_COMMONDIR && same(item->repo->dir, item->repo->common))
-        return;
+        return 0;
     if (item->kind == GIT_FOLDER || item->kind == GIT_LINK ||
         (item->kind == GIT_ENTRY && at.mode && !S_ISREG(at.mode))) {
         rule_add(p, MOUNT_PIN, RULE_PLUMBING | RULE_GIT, &at, ORIGIN);
-        return;
+        return 0;
     }
     rule_add(p, MOUNT_PROTECT, RULE_ABSENT | RULE_HOST_ONLY | RULE_GIT, &at, ORIGIN);
     if (item->kind == GIT_CONFIG && S_ISREG(at.mode) && git_item_is_internal(item)) {
@@ -68,6 +72,7 @@ static void add_rules(struct planner *p, const struct git_item *item)
         rule_add(p, MOUNT_PRIVATE, RULE_GIT | RULE_PLUMBING,
                  &(struct resolved){folder, .mode = S_IFDIR}, ORIGIN);
     }
+    return 0;
 }
 
 int git_plan_protection(struct planner *p, const git_files *user)
@@ -83,8 +88,9 @@ int git_plan_protection(struct planner *p, const git_files *user)
         git_scan_all(scan, plan_is_drafted(p->plan, workspace) ? NULL : workspace, p->err) < 0)
         return -1;
     vec_each (item, &scan->items)
-        if (needs_cover(*item) && git_scan_can_write(scan, (*item)->at.path))
-            add_rules(p, *item);
+        if (needs_cover(*item) && git_scan_can_write(scan, (*item)->at.path) &&
+            add_rules(p, *item) < 0)
+            return -1;
     return add_policies(p, scan);
 }
 
