@@ -200,8 +200,9 @@ static bool look_last(struct guard *guard)
     if (guard->pid <= 0 && !guard->failure && !watcher_has_work_left(&guard->watcher))
         return true;
     guard_start(guard);
-    if (guard->socket >= 0 && shutdown(guard->socket, SHUT_WR) == 0)
-        (void)kill(guard->pid, SIGCONT);
+    /* A watcher that cannot be told of the end would be waited for in vain. */
+    if (guard->socket >= 0)
+        (void)kill(guard->pid, shutdown(guard->socket, SHUT_WR) == 0 ? SIGCONT : SIGKILL);
     while (guard->socket >= 0)
         done = receive(guard);
     return done;
