@@ -92,7 +92,10 @@ proof: all
 	CREWRT_FULL=1 $(PY_LOG_COMPILER) test_draft_faults.py
 
 check-old-kernel: all
-	$(srcdir)/tests/old-kernel test_filesystem.py test_process.py test_terminal.py
+	$(srcdir)/tests/old-kernel test_filesystem.py test_process.py test_terminal.py \
+		'test_git_protect.py folder_itself any_depth CoveredAgain' \
+		'test_git_disarm.py test_commondir gets_added at_once' \
+		'test_private.py renamed_over every_kind overlap rules_within in_the_workspace'
 
 check-upgrade: all
 	$(srcdir)/tests/upgrade
