@@ -1,6 +1,7 @@
 """Whatever goes wrong during the set-up, the command either never starts or is fully confined.
 
 CREWRT_FULL=1 fails every system call and not a sample, and makes 10,000 starts against a moving link.
+CREWRT_STRIDE=N fails every Nth call of each name.
 """
 import collections
 import os
@@ -13,6 +14,7 @@ from lab import FIXTURES, USER, Lab, needs, wait_for
 from repolab import RepoLab
 
 FULL = bool(os.environ.get("CREWRT_FULL"))
+STRIDE = int(os.environ.get("CREWRT_STRIDE", 1 if FULL else 24))
 NAMESPACES = [os.readlink(f"/proc/self/ns/{name}") for name in "user mnt pid ipc uts cgroup net".split()]
 PROBE = ["python3", "-IS", FIXTURES / "breaches.py", *NAMESPACES]
 POLICY = """
@@ -21,6 +23,11 @@ deny = ${workspace}/conf/secret
 deny = ${workspace}/**/.env
 deny = ${workspace}/link
 protect = ${workspace}/file
+private = ~/kit
+private = ~/kit.conf
+private = ${workspace}/out
+scrubbed = ~/npmrc
+scrubbed = ${workspace}/npmrc
 [process]
 timeout = 10m
 max-open-files = 100
@@ -42,30 +49,44 @@ class Confined(Lab):
         self.git_repo(self.ws)
         self.host("mkdir conf app; touch conf/secret app/.env linked included hook ~/key $L/input;"
                   "ln -s linked link; ln -s ../../hook .git/hooks/pre-commit;"
-                  "git config include.path ../included")
+                  "git config include.path ../included;"
+                  "mkdir ~/kit out; touch ~/kit/file ~/kit.conf; echo _auth=invented | tee ~/npmrc npmrc")
+        copied = ".git/config .git/hooks included out ~/kit ~/kit.conf"
+        self.originals = self.host(f"stat -c %d-%i {copied}").split()
         self.policy(POLICY)
         self.env["SECRET"] = "invented"
 
     def start(self, *prefix, argv=None):
         with open(self.root / "input") as given, open(self.root / "input") as stray:
             argv = [*self.argv(network="public"), "--"] if argv is None else argv
-            return self.spawn([*prefix, *argv, *PROBE], stdin=given, pass_fds=[stray.fileno()], text=True,
-                              stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+            return self.spawn([*prefix, *argv, *PROBE, *self.originals], stdin=given, text=True,
+                              pass_fds=[stray.fileno()], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
     def outcome(self, run, allowed=()):
         """Whether the command started. Its messages are left in self.said."""
         out, self.said = run.communicate(timeout=60)
         self.assertNotIn("Sanitizer", self.said)
+        self.said = re.sub(r".*commondir would make git read.*quarantine.*\n", "", self.said)
+        breaches, planted = set(out.split()), self.ws / ".git/commondir"
+        if planted.exists():
+            planted.unlink()
+            # A fault can strike the last look too, and then the user must be told.
+            if not (run.returncode == 125 and re.search("last look|watching could not", self.said)):
+                breaches.add("commondir")
         if out:
-            self.assertEqual(set(out.split()), {"started", *allowed}, self.said)
+            self.assertEqual(breaches, {"started", *allowed}, self.said)
         else:
             self.assertIn(run.returncode, (125, 126, 127), self.said)
-            self.assertRegex(self.said, r"(?m)^crewrt: (?!warning)")
+            self.assertRegex(self.said, r"(?m)^crewrt: (?!warning)|the run was ended")
         return bool(out)
 
     def works(self, *prefix, allowed=(), **more):
         run = self.start(*prefix, **more)
         self.assertEqual((self.outcome(run, allowed), run.returncode), (True, 0), self.said)
+
+    def remove(self, paths):
+        """Overlayfs leaves work folders that are closed to their owner."""
+        self.host(f"chmod -Rf u+rwx {paths} || :; rm -rf {paths}")
 
     def mount(self, *arguments):
         subprocess.run(["mount", *arguments], check=True)
@@ -91,11 +112,12 @@ class SystemCalls(Confined):
         return calls[:next(at for at, name in enumerate(calls) if re.fullmatch(last, name)) + (depth == 2)]
 
     def faults(self, calls, start=0):
-        """(name, N) for the Nth call of each name. A sample has the first, the last and every eighth."""
+        """(name, N) for the Nth call of each name. A sample has the first, the last and a few between."""
         seen, totals = collections.Counter(calls[:start]), collections.Counter(calls)
         for name in calls[start:]:
             seen[name] += 1
-            if not UNFAILING.fullmatch(name) and (FULL or seen[name] % 8 == 1 or seen[name] == totals[name]):
+            is_chosen = (seen[name] - 1) % STRIDE == 0 or seen[name] == totals[name]
+            if is_chosen and not UNFAILING.fullmatch(name):
                 yield name, seen[name]
 
     def try_each(self, faults, start, then=lambda: None):
@@ -143,7 +165,7 @@ class SystemCalls(Confined):
 
     def test_the_probe_sees_every_breach_without_a_sandbox(self):
         names = re.findall(r'"([\w-]+)": lambda', (FIXTURES / "breaches.py").read_text())
-        self.works(argv=[], allowed=names)
+        self.works(argv=[], allowed=[*names, "commondir"])
 
     def test_each_call_of_the_launcher(self):
         self.works()
@@ -153,7 +175,7 @@ class SystemCalls(Confined):
 
     def test_each_call_that_makes_the_state_on_a_first_run(self):
         def start(fault):
-            self.host("rm -rf $D/state-* $D/cache")
+            self.remove("$D/state-* $D/cache")
             return self.start(*self.strace(fault))
 
         calls = self.calls(0)
@@ -187,8 +209,10 @@ class GitFolders(RepoLab):
         self.host("git init -q ..; touch ../outer hook lib/hook; git worktree add -q inner;"
                   "git mv .gitmodules undeclared; ln -s ../../hook .git/hooks/pre-commit;"
                   "ln -s $W/lib/hook .git/modules/lib/hooks/pre-commit")
-        files = "../outer hook lib/hook lib/.git inner/.git .git/modules/lib/config .git/worktrees"
-        probe = ["sh", "-c", f"for f in {files}; do test ! -w $f || echo $f; done; echo started"]
+        files = "../outer hook lib/hook lib/.git .git/config .git/modules/lib/config .git/modules/lib/hooks"
+        originals = "|".join(self.host(f"stat -c %d-%i {files}").split())
+        probe = ["sh", "-c", f"for f in {files}; do case $(stat -Lc %d-%i $f) in {originals})"
+                 " test ! -w $f || echo $f; esac; done; echo started"]
         self.assertEqual(self.call(probe).stdout.split(), [*files.split(), "started"])
         argv = self.argv("--data-root", self.root / "state", "--", *probe, repo=None)
 
@@ -231,9 +255,10 @@ class Disks(Confined):
         self.policy(f"[filesystem]\ndeny = {self.data}", "60-others.ini")
         argv = [*self.argv("--data-root", small / "data", network="public"), "--"]
         started = set()
-        for limit in [*(f"nr_inodes={count}" for count in range(3, 75)), "size=4k"]:
+        for limit in [*(f"nr_inodes={count}" for count in range(3, 150, 1 if FULL else 5)), "size=4k"]:
             with self.subTest(limit):
-                self.host(f"rm -rf {small}/*; head -c 4096 /dev/zero >{small}/filler")
+                self.remove(f"{small}/*")
+                self.host(f"head -c 4096 /dev/zero >{small}/filler")
                 # The kernel lets go of the last sandbox's files a moment after its end.
                 shrink = ["mount", "-o", f"remount,{limit}", small]
                 wait_for(lambda: subprocess.run(shrink, stderr=subprocess.DEVNULL).returncode == 0)

@@ -16,6 +16,8 @@ from lab import NO_LEAK_CHECK, Lab, needs, wait_for
 
 FULL = bool(os.environ.get("CREWRT_FULL"))
 AT_ONCE, KILLED = (500, 2000) if FULL else (60, 200)
+# It finished, it was refused, or the launcher or the command died of the signal that was sent.
+ENDINGS = {0, 125, -signal.SIGKILL, -signal.SIGTERM, 128 + signal.SIGKILL, 128 + signal.SIGTERM}
 # The lookup starts the network helper, which refuses it. The sleep is an orphan.
 WORK = "getent hosts refused.invalid || :; (sleep 1000 &); echo $CREWRT_RUN >$CREWRT_CACHE/last"
 
@@ -64,9 +66,9 @@ class Load(Lab):
             self.assertEqual((result.returncode, result.stderr), (0, ""))
 
     def files(self):
-        """Network logs are meant to stay, and so is a cache layer for each run that overlapped."""
+        """Logs and the records of ended runs are meant to stay, and so is a layer for each overlap."""
         return {re.sub(r"/work-\d+", "/work", re.sub(r"/layer-\d+", "/files", path))
-                for path in map(str, self.root.rglob("*")) if "/logs/" not in path}
+                for path in map(str, self.root.rglob("*")) if not re.search("/logs/|/runs/[ab]/", path)}
 
     def check_nothing_is_left(self):
         wait_for(lambda: processes() <= self.before[0])
@@ -100,11 +102,12 @@ class Load(Lab):
     def test_killed_at_random_moments(self):
         """Mostly the launcher is killed, and sometimes another of the run's processes."""
         chance, statuses = random.Random(1), collections.Counter()
-        began = time.monotonic()
+        said, began = self.root / "said", time.monotonic()
         self.next_runs_work()
         lifetime = (time.monotonic() - began) / 2
         for number in range(KILLED):
-            run = self.spawn(self.command(number, WORK), env=NO_LEAK_CHECK, stderr=subprocess.DEVNULL)
+            with open(said, "w") as out:
+                run = self.spawn(self.command(number, WORK), env=NO_LEAK_CHECK, stderr=out)
             time.sleep(chance.uniform(0, lifetime))
             victim = chance.choice([run.pid, run.pid, chance.choice([run.pid, *descendants(run.pid)])])
             try:
@@ -112,7 +115,9 @@ class Load(Lab):
             except ProcessLookupError:
                 pass
             statuses[run.wait(60)] += 1
+            self.assertIn(run.returncode, ENDINGS, said.read_text())
             lifetime *= 0.9 if run.returncode == 0 else 1.01  # so that about one in ten gets to its end
+        said.unlink()
         print(f"# how many ended with each status: {dict(statuses)}")
         self.assertTrue(statuses[-signal.SIGKILL])
         self.assertLess(len(list(self.data.glob("cache/*/*/layer-*"))), KILLED / 10, "layers are not reused")
