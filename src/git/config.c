@@ -146,10 +146,11 @@ const char *git_config_without(struct pool *pool, const char *text, const git_en
     size_t done = 0;
     vec_each (entry, unwanted) {
         size_t start = entry->start, end = entry->end + strcspn(text + entry->end, "\n");
-        while (start > done && strchr(" \t", text[start - 1]))
+        /* A key with no value may have others beside it, which must not run together. */
+        bool ends_line = strchr("\n#;", text[entry->end + strspn(text + entry->end, "\r")]);
+        while (ends_line && start > done && strchr(" \t", text[start - 1]))
             start--;
-        /* A key with no value may be followed by another on the same line. */
-        if (!strchr("\n#;", text[entry->end + strspn(text + entry->end, "\r")]))
+        if (!ends_line)
             end = entry->end;
         else if (text[end] && (!start || text[start - 1] == '\n'))
             end++;
