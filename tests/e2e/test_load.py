@@ -8,7 +8,6 @@ import os
 import random
 import re
 import signal
-import subprocess
 import time
 from pathlib import Path
 
@@ -68,7 +67,7 @@ class Load(Lab):
     def files(self):
         """Logs and the records of ended runs are meant to stay, and so is a layer for each overlap."""
         return {re.sub(r"/work-\d+", "/work", re.sub(r"/layer-\d+", "/files", path))
-                for path in map(str, self.root.rglob("*")) if not re.search("/logs/|/runs/[ab]/", path)}
+                for path in map(str, self.root.rglob("*")) if not re.search(r"/logs/|/runs/([ab]/|\+tidied)", path)}
 
     def check_nothing_is_left(self):
         wait_for(lambda: processes() <= self.before[0])
@@ -121,4 +120,8 @@ class Load(Lab):
         print(f"# how many ended with each status: {dict(statuses)}")
         self.assertTrue(statuses[-signal.SIGKILL])
         self.assertLess(len(list(self.data.glob("cache/*/*/layer-*"))), KILLED / 10, "layers are not reused")
+        # A killed run's record waits for the daily tidying, and a blank one until it is a day old.
+        wait_for(lambda: processes() <= self.before[0])
+        self.host("find $D/state-*/runs/+live -type f -exec touch -d '2 days ago' {} +")
+        self.ok(self.crewrt("cache gc", repo=None, agent=None))
         self.check_nothing_is_left()
