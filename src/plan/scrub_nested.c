@@ -96,7 +96,7 @@ static bool copy_scalar(struct scrubber *s, struct place *place)
     if (!value) {
         size_t length = strcspn(s->at, ",]}#\n\"[{/");
         while (s->at[length] == '/' &&
-               (!strchr("/*", s->at[length + 1]) || s->at[length - 1] == ':'))
+               (!strchr("/*", s->at[length + 1]) || (length && s->at[length - 1] == ':')))
             length += 1 + strspn(s->at + length + 1, "/"),
                 length += strcspn(s->at + length, ",]}#\n\"[{/");
         while (length && strchr(BLANK, s->at[length - 1]))
