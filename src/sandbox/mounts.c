@@ -181,11 +181,11 @@ int scratch_blank(int scratch, int target)
     return mount_clone(scratch, is_folder(target) ? EMPTY : BLANK, 0);
 }
 
+/* The link's own mount is read-only, or an inner bubblewrap would try to make it so, and fail. */
 int scratch_link(int scratch, const char *name, const char *text)
 {
-    return symlinkat(text, scratch, name) < 0 && errno != EEXIST
-               ? -1
-               : mount_clone(scratch, name, BIND_WRITABLE);
+    return symlinkat(text, scratch, name) < 0 && errno != EEXIST ? -1
+                                                                 : mount_clone(scratch, name, 0);
 }
 
 static int tree_for(const struct builder *b, const struct mount *mount, int target)

@@ -70,7 +70,8 @@ class Explain(Lab):
                       for line in self.can("cut -d' ' -f5,6 /proc/self/mountinfo", **names).splitlines())
         rows = {row["path"]: row for row in plan["mounts"] if row["kind"] not in ("link", "folder")}
         for path, row in rows.items():
-            if row["kind"] == "private" and path not in mounts:
+            # A copy may lie in another mount, or behind a link.
+            if row["kind"] == "private" and (path not in mounts or path.endswith("/.git/config")):
                 self.can(f"test -w {shlex.quote(path)}", **names)
             elif row["kind"] != "device":
                 self.assertEqual(mounts.get(path, "")[:2],
