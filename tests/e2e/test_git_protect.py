@@ -205,7 +205,7 @@ class BadFiles(RepoLab):
 
     def test_a_private_copy_that_is_swapped_for_a_link_leads_nowhere(self):
         self.host("echo secret >~/secret")
-        self.can("copy=$(realpath .git/config); rm $copy; ln -s ~/secret $copy")
+        self.can("copy=$(realpath .git/config); ln -s ~/secret $copy.new; mv $copy.new $copy")
         self.host("git config any.key 1")
         self.assertEqual(self.can("git config any.key"), "1")
         self.assertEqual(self.host("cat ~/secret"), "secret")

@@ -69,7 +69,8 @@ class Tools(NetLab):
 
     @needs("npm")
     def test_npm(self):
-        self.only_with("www.example.com", self.registry() + "npm install --no-audit --fetch-retries=0 tool")
+        install = "npm install --no-audit --fetch-retries=0 --cafile ca.pem tool"
+        self.only_with("www.example.com", self.registry() + install)
         self.assertTrue((self.ws / "node_modules/left/index.js").exists())
 
     @needs("java")
