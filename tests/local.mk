@@ -65,15 +65,18 @@ bench: all
 # The linters, on what git knows of. The compiler's part is configure's --enable-werror.
 lint_files = cd $(srcdir) && git ls-files -z
 with_shebang = cd $(srcdir) && git grep -zlE
+# How far clang's analyser follows the paths through one function. This is its own default.
+ANALYSER_NODES = 225000
 
 lint: all
 	$(lint_files) '*.[ch]' | xargs -0 clang-format --dry-run -Werror
-	$(with_shebang) '^#!/bin/(ba)?sh|^# shellcheck shell' | xargs -0 shellcheck
+	$(with_shebang) '^#!/bin/(ba)?sh|^# shellcheck shell' ':!*.py' | xargs -0 shellcheck
 	$(lint_files) '*.py' | xargs -0 flake8
 	$(lint_files) man | xargs -0 mandoc -T lint -W warning
 	$(lint_files) '*.c' | xargs -0 -n 8 -P "$$(nproc)" sh -c 'exec clang-tidy --quiet "$$@" -- \
 		-std=gnu11 -include "$$0/config.h" -Isrc -DPOLICY_DIR=\"\" -DHELPER_DIR=\"\" \
-		-DCORPUS_DIR=\"\" $(PROXY_CFLAGS)' $(abs_builddir)
+		-DCORPUS_DIR=\"\" $(PROXY_CFLAGS) \
+		-Xclang -analyzer-config -Xclang max-nodes=$(ANALYSER_NODES)' $(abs_builddir)
 
 .PHONY: bench lint
 

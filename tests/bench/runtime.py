@@ -111,7 +111,8 @@ cp /bin/true .cargo/bin/rustup; ln -s rustup .cargo/bin/cargo; cp /bin/true .nvm
 def agents(host):
     host.shell(LIVED_IN)
     own = [f"{host.home}/{folder}" for folder in (".local/bin", ".cargo/bin", ".nvm/versions/node/v22/bin")]
-    host.env.update(PATH=":".join([*own, os.defpath]), ANTHROPIC_API_KEY="invented", OPENAI_API_KEY="invented")
+    host.env.update(PATH=":".join([*own, os.defpath]),
+                    ANTHROPIC_API_KEY="invented", OPENAI_API_KEY="invented")
     names = ("claude", "codex")
     ms = host.compare(ROUNDS, bwrap=host.bwrap(), **{name: host.crewrt("--agent", name) for name in names})
     for name in names:

@@ -67,7 +67,8 @@ class Load(Lab):
     def files(self):
         """Logs and the records of ended runs are meant to stay, and so is a layer for each overlap."""
         return {re.sub(r"/work-\d+", "/work", re.sub(r"/layer-\d+", "/files", path))
-                for path in map(str, self.root.rglob("*")) if not re.search(r"/logs/|/runs/([ab]/|\+tidied)", path)}
+                for path in map(str, self.root.rglob("*"))
+                if not re.search(r"/logs/|/runs/([ab]/|\+tidied)", path)}
 
     def check_nothing_is_left(self):
         wait_for(lambda: processes() <= self.before[0])

@@ -99,7 +99,8 @@ class Files(Private):
     def test_the_hosts_new_file_is_not_left_writable(self):
         self.rules("private = ${workspace}/file")
         run = self.running("test -w file; echo; read x;"
-                           "for i in $(seq 1000); do mountpoint -q file && break; sleep .02; done; echo >file")
+                           "for i in $(seq 1000); do mountpoint -q file && break; sleep .02; done;"
+                           "echo >file")
         self.host("sed -i s/mine/new/ file")
         self.ok(self.finish(run))
         self.assertEqual(self.host("cat file"), "new")
