@@ -45,7 +45,7 @@ class Host:
         self.program, self.root = crewrt, root
         self.home, self.data = root / "home", root / "data"
         self.ws = self.data / "repos/0"
-        self.env = {"HOME": str(self.home), "PATH": f"{os.defpath}:{os.environ['PATH']}"}
+        self.env = {"HOME": str(self.home), "PATH": os.defpath}
         for folder in (self.home, root / "etc", self.ws, self.data / "repos/1", self.data / "cache"):
             folder.mkdir(parents=True)
         self.shell("git init -q")
@@ -124,6 +124,7 @@ def agents(host):
 def peers(host):
     known = {"firejail": ["firejail", "--quiet", "--noprofile"], "codex": ["codex", "sandbox"],
              "srt": ["srt"]}
+    host.env["PATH"] = os.environ["PATH"]
     for name, prefix in known.items():
         if not shutil.which(name):
             continue
