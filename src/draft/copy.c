@@ -71,7 +71,7 @@ static int copy_batches(const struct copy *copy, struct board *board, uint16_t n
     struct pack pack;
     if (pack_open(copy->draft, number, &pack) < 0)
         return fail(err, "cannot write in %s: %m", copy->draft->path);
-    AUTO_FD int held = pack.fd;
+    AUTO_FD int held __attribute__((unused)) = pack.fd;
     size_t count = copy->items.count;
     for (size_t first; !board->failed && (first = atomic_fetch_add(&board->next, BATCH)) < count;)
         for (size_t i = first; i < MIN(first + BATCH, count); i++) {
