@@ -1,4 +1,4 @@
-/* The places that `log --suggest` never proposes. */
+/* The places that `log --suggest` never proposes, and that `explain --path` warns of. */
 #pragma once
 
 #include "plan/host_facts.h"

@@ -232,6 +232,8 @@ static void print_answers(struct printer *p, const json_t *described, bool locke
         if (!same(real, json_field(answer, "rule_path")))
             put(p, NULL, ", by the rule for %s", json_field(answer, "rule_path"));
         print_change(p, answer, locked);
+        if (json_field(answer, "caution"))
+            print_line("  but think first: %s", json_field(answer, "caution"));
     }
     json_array_foreach (json_object_get(described, "hosts"), i, answer) {
         bool allowed = json_is_true(json_object_get(answer, "allowed"));

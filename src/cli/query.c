@@ -2,6 +2,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/caution.h"
 #include "cli/explain.h"
 #include "net/routes.h"
 #include "policy/lock.h"
@@ -88,12 +89,18 @@ int describe_path(struct pool *pool, const struct plan *plan, const char *path, 
     /* Where only a link is hidden, a rule must name the link too. */
     const char *named =
         path_below(at.path, mount->path) ? at.path : path_join(pool, cwd ? cwd : plan->cwd, path);
+    const char *change = path_change(pool, plan, mount, access, named);
+    /* Whoever wrote a rule knows why the path is closed. */
+    bool opens = change && access != ACCESS_WRITE && at.presence == PATH_FOUND &&
+                 mount->rule->origin.layer == LAYER_BUILT_IN && !(mount->rule->flags & RULE_GIT);
+    const char *caution =
+        opens ? caution_about(pool, plan->facts, at.path, access == ACCESS_READ) : NULL;
     json_array_append_new(
-        answers, json_pack("{so so ss ss so so so}", "path", json_text(path), "real_path",
+        answers, json_pack("{so so ss ss so so so so}", "path", json_text(path), "real_path",
                            json_text(at.path), "access", access_name(access), "kind",
                            mount_kind_name(mount->kind), "rule_path", json_text(mount->path),
                            "origin", origin_json(pool, &mount->rule->origin), "change",
-                           json_text(path_change(pool, plan, mount, access, named))));
+                           json_text(change), "caution", json_text(caution)));
     return 0;
 }
 

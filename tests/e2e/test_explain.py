@@ -102,6 +102,15 @@ class Explain(Lab):
                          f"secret/f: denied, by the rule for {self.ws}/secret  ({self.rules}:3)\n"
                          f"  to change that: [filesystem] read = {self.ws}/secret/f")
 
+    def test_a_change_that_would_show_a_secret_says_so(self):
+        self.host("touch ~/.netrc ~/.vimrc")
+        secret, plain = self.home / ".netrc", self.home / ".vimrc"
+        answers = self.explain("--path", secret, "--path", plain)["paths"]
+        self.assertEqual([answer["caution"] for answer in answers], ["secrets are kept there", None])
+        self.assertEqual(self.text("--path", secret).splitlines()[1:],
+                         [f"  to change that: [filesystem] read = {secret}",
+                          "  but think first: secrets are kept there"])
+
     def with_change(self, change, *question, **more):
         section, _, lines = change.partition(" ")
         path = self.policy(f"{section}\n" + lines.replace(", and ", "\n"), "../change.ini")
