@@ -6,7 +6,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from lab import IS_ROOT, USER, fails, needs, needs_root, wait_for
+from lab import IS_ROOT, NO_LEAK_CHECK, USER, fails, needs, needs_root, wait_for
 from repolab import ARM, RepoLab, until
 
 PLANT = "echo x >.git/commondir;" + until("test ! -e .git/commondir")
@@ -152,6 +152,7 @@ class Ends(RepoLab):
                            f"cd sub/199; {PLANT}"]))
 
     def test_when_a_cover_fails(self):
+        self.env.update(NO_LEAK_CHECK)
         run = self.running("echo; sleep 1000")
         watcher_of(run)
         self.ok(self.call(["prlimit", "--pid", run.pid, "--nproc=1"]))
