@@ -199,6 +199,10 @@ static bool look_last(struct guard *guard)
     guard->watcher.is_last = true;
     if (guard->pid <= 0 && !guard->failure && !watcher_has_work_left(&guard->watcher))
         return true;
+    if (guard->view[VIEW_ROOT] < 0) {
+        give_up(guard, "the sandbox was lost before its mounts were known");
+        return false;
+    }
     guard_start(guard);
     /* A watcher that cannot be told of the end would be waited for in vain. */
     if (guard->socket >= 0)
@@ -208,12 +212,12 @@ static bool look_last(struct guard *guard)
     return done;
 }
 
-void guard_end(struct guard *guard, bool started)
+void guard_end(struct guard *guard, bool may_have_run)
 {
-    bool done = !started || look_last(guard);
+    bool done = !may_have_run || look_last(guard);
     array_each (fd, guard->view)
         fd_close(fd);
-    if (started)
+    if (may_have_run)
         changed_report(&guard->changed, &guard->watcher);
     if (guard->list >= 0 && done)
         recovery_end(guard->state, guard->watcher.plan->run);

@@ -36,4 +36,4 @@ void guard_read(struct guard *guard);
 /* Keeps a deny or protect in place that was mounted after the start. */
 void guard_add_row(struct guard *guard, const struct mount *row);
 /* For when nothing runs inside any more: the last look, and the list of changes. */
-void guard_end(struct guard *guard, bool started);
+void guard_end(struct guard *guard, bool may_have_run);

@@ -37,6 +37,7 @@ struct launcher {
     struct helper helper;
     struct grants grants;
     long long housekeeping_at; /* or 0 */
+    bool released; /* the command may have run, though init has not been heard to say so */
     bool started, ended;
     bool stop_asked, stop_from_keyboard;
 };
@@ -109,6 +110,7 @@ static int work_meanwhile(struct launcher *l)
     terminal_lend(&l->terminal);
     if (guard_tie_to_launcher(&l->guard, l->err) < 0)
         return -1;
+    l->released = true;
     if (context->copies)
         copies_tidy(context->copies);
     return 0;
@@ -217,6 +219,7 @@ static int on_message(struct launcher *l)
     }
     switch (message.kind) {
     case MESSAGE_FAILED:
+        l->released = false;
         errno = message.value;
         error_set(l->err, "%s", message.text);
         return explain_failure(l, message.failure);
@@ -390,8 +393,8 @@ int supervise_run(struct pool *pool, const struct plan *plan, const struct run_c
     child_end(&l.housekeeping);
     if (result < 0)
         init_end(&l.init);
-    guard_end(&l.guard, l.started);
-    if (l.guard.failure && result == 0) {
+    guard_end(&l.guard, l.started || l.released);
+    if (l.guard.failure) {
         outcome->status = EXIT_REFUSED;
         outcome->signal = 0;
         report_notice("%s", l.guard.failure);

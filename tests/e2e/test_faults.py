@@ -181,6 +181,15 @@ class SystemCalls(Confined):
         calls = self.calls(0)
         self.try_each(self.faults(calls, calls.index("mkdirat")), start, then=self.works)
 
+    def test_a_launcher_that_fails_after_the_command_began_still_looks(self):
+        """The delay lets the command run before the launcher has heard that it started."""
+        calls = self.calls(0)
+        poll = next(name for name in calls if re.fullmatch("p?poll", name))
+        late = f"--inject={poll}:delay_enter=1000000:when=1"
+        ran = [self.outcome(self.start(*self.strace(late, f"--inject=recvmsg:error=ENOMEM:when={number}")))
+               for number in range(1, calls.count("recvmsg") - 1)]
+        self.assertIn(True, ran)
+
     def test_each_call_of_init(self):
         self.try_each_in_child(1)
 
