@@ -135,7 +135,18 @@ static int stage(struct applier *a, const struct step *step)
     return shared < 0 ? -1 : pack_add(&a->pack, in, &st, shared, &now->state);
 }
 
-/* If apply is killed, git is not to pick up what it leaves. */
+/* If apply is killed, git is not to pick up what it leaves. The rule hides its own file, which
+ * therefore gets its name last, where the filesystem allows that. */
+static int hide_from_git(int folder)
+{
+    AUTO_FD int fd = openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    if (fd >= 0 && fd_write_all(fd, "*\n", 2) == 0 &&
+        linkat(AT_FDCWD, fd_path(fd).text, folder, ".gitignore", AT_SYMLINK_FOLLOW) == 0)
+        return 0;
+    fd_replace(&fd, open_direct(folder, ".gitignore", O_WRONLY | O_CREAT | O_EXCL));
+    return fd < 0 ? -1 : fd_write_all(fd, "*\n", 2);
+}
+
 static int open_folders(struct applier *a, struct error *err)
 {
     const char *staging = staging_path(a->pool, a->draft);
@@ -145,9 +156,7 @@ static int open_folders(struct applier *a, struct error *err)
     AUTO_FD int top = mkdirat(a->checkout, path_name(staging), 0700) < 0
                           ? -1
                           : open_direct(a->checkout, path_name(staging), O_PATH | O_DIRECTORY);
-    AUTO_FD int rules = top < 0 ? -1 : open_direct(top, ".gitignore", O_WRONLY | O_CREAT | O_EXCL);
-    if (rules < 0 || fd_write_all(rules, "*\n", 2) < 0 ||
-        (a->staging = folders_make(top, STAGED)) < 0)
+    if (top < 0 || hide_from_git(top) < 0 || (a->staging = folders_make(top, STAGED)) < 0)
         return fail(err, "cannot write in %s: %m", staging);
     return 0;
 }
