@@ -153,8 +153,9 @@ class Kills(DraftLab):
     def test_git_sees_the_staging_folder_at_no_moment(self):
         self.work_in_memory()
         self.start_afresh(1)
-        child = self.spawn(["strace", "-fo", "/dev/null", "-e", "inject=write:delay_enter=1000000:when=1",
-                            *self.argv("d", verb="draft apply")], stdout=subprocess.DEVNULL)
+        child = self.spawn(["strace", "-fo", "/dev/null", "-e", "inject=write:delay_enter=300000",
+                            *self.argv("d", verb="draft apply")],
+                           stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         wait_for(lambda: list(self.ws.glob(".crewrt-apply-*")))
         while child.poll() is None:
             self.assertNotIn("crewrt", self.host("git status --short"))
