@@ -65,6 +65,7 @@ class Audit(Lab):
         self.assertEqual(self.records(), [])
 
     def test_the_command_cannot_write_a_record(self):
+        self.host("ls /dev/log")
         self.cannot("ls /dev/log")
         self.assertEqual(len(self.records()), 2)
 

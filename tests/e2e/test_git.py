@@ -131,6 +131,7 @@ class UsersConfiguration(RepoLab):
         self.host("echo '# secret' >~/secret; git config include.path ~/secret;"
                   "git config core.excludesFile ~/secret")
         self.cannot("cat ~/secret")
+        self.can("cat ~/secret", "--read", self.home / "secret")
 
 
 @needs("git")

@@ -38,8 +38,10 @@ class Nesting(RepoLab):
         self.assertFalse(self.host_ran_planted_code(cwd))
 
     def test_with_less_nesting_it_cannot_be_done(self):
+        script = "touch new; " + rename("new .git/config")
         for nesting in ("no", "user"):
-            self.cannot("touch new; " + rename("new .git/config"), "-o", f"process.nesting={nesting}")
+            self.cannot(script, "-o", f"process.nesting={nesting}")
+        self.can(script, *NESTING)
 
     def test_only_what_was_added_to_the_config_goes(self):
         self.disarmed(f"(cat .git/config; {ARM}) >new; " + rename("new .git/config"), "config")

@@ -56,6 +56,9 @@ class Layers(LockedLab):
         self.cannot("cat $L/vault/bin/f", "--policy", self.policy("", "../50-test.ini"))
         self.host("ln -s /dev/null ~/.config/crewrt/10-base.ini")
         self.forbidden()
+        self.host("rm ~/.config/crewrt/10-base.ini")
+        self.locked.unlink()
+        self.can("cat $L/vault/bin/f")
 
     def test_narrowing_and_passing_variables_work(self):
         self.lock("[process]\ntimeout = 1h\nmax-open-files = 500")
@@ -71,6 +74,8 @@ class Layers(LockedLab):
         for options in (("--protect", self.root / "vault/bin"), ("--deny", self.root / "vault/bin/x"),
                         ("--protect", self.other), ("--env", f"BUN_INSTALL={self.other}")):
             self.cannot("cat $L/vault/bin/f || cat ../b/file", *options)
+        self.locked.unlink()
+        self.can("cat $L/vault/bin/f; cat ../b/file", "--read", self.other)
 
     def test_a_value_may_be_restated_in_another_spelling(self):
         self.lock(f"write = {self.root}/free\n[paths]\nworkspace = ${{data_root}}/repos/${{repo}}\n"
@@ -120,9 +125,12 @@ class Keys(LockedLab):
 
     def test_a_protect_holds_against_deeper_rules(self):
         self.only("filesystem.protect", f"[filesystem]\nprotect = {self.root}/vault")
-        self.cannot("touch $L/vault/new", "--write", self.root / "vault", "--read", self.root / "vault/bin")
+        options = ("--write", self.root / "vault", "--read", self.root / "vault/bin")
+        self.cannot("touch $L/vault/new", *options)
         for flag in ("--write", "--workspace"):
             self.forbidden(flag, self.root / "vault/bin")
+        self.locked.unlink()
+        self.can("touch $L/vault/new", *options)
 
     def test_a_scrubbed_file_cannot_be_shown_whole(self):
         self.host("printf 'registry=https://example.com/\\n_authToken=invented\\n' >$L/vault/.npmrc")
