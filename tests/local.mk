@@ -11,49 +11,38 @@
 TEST_EXTENSIONS = .py
 LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/.build-aux/tap-driver.sh
 PY_LOG_DRIVER = $(LOG_DRIVER) --ignore-exit
-PY_LOG_COMPILER = $(srcdir)/tests/e2e/run
+PY_LOG_COMPILER = $(srcdir)/tests/lab/run
 AM_TESTS_ENVIRONMENT = export CRITERION_OUTPUTS=tap:-;
 
-end_to_end_tests = \
-	tests/e2e/test_agents.py tests/e2e/test_agents_claude.py tests/e2e/test_agents_codex.py \
-	tests/e2e/test_agents_login.py tests/e2e/test_agents_names.py \
-	tests/e2e/test_agents_nesting.py tests/e2e/test_agents_others.py \
-	tests/e2e/test_agents_setup.py tests/e2e/test_audit.py tests/e2e/test_cache.py \
-	tests/e2e/test_cache_daily.py tests/e2e/test_cache_evict.py tests/e2e/test_cache_format.py \
-	tests/e2e/test_cache_tools.py tests/e2e/test_cache_warm.py tests/e2e/test_check.py \
-	tests/e2e/test_cli.py tests/e2e/test_contrib.py tests/e2e/test_credentials.py \
-	tests/e2e/test_doctor.py tests/e2e/test_draft.py tests/e2e/test_draft_apply.py \
-	tests/e2e/test_draft_faults.py tests/e2e/test_examples.py tests/e2e/test_exec.py \
-	tests/e2e/test_explain.py tests/e2e/test_faults.py tests/e2e/test_filesystem.py \
-	tests/e2e/test_forget.py tests/e2e/test_git.py tests/e2e/test_git_disarm.py \
-	tests/e2e/test_git_host.py tests/e2e/test_git_nesting.py tests/e2e/test_git_private.py \
-	tests/e2e/test_git_protect.py tests/e2e/test_git_worktrees.py tests/e2e/test_grant.py \
-	tests/e2e/test_home.py tests/e2e/test_keys.py tests/e2e/test_keys_sources.py \
-	tests/e2e/test_keys_tools.py tests/e2e/test_lab.py tests/e2e/test_learn.py \
-	tests/e2e/test_limits.py tests/e2e/test_load.py tests/e2e/test_lock.py \
-	tests/e2e/test_manuals.py tests/e2e/test_network.py tests/e2e/test_network_http.py \
-	tests/e2e/test_network_log.py tests/e2e/test_network_names.py \
-	tests/e2e/test_network_tools.py tests/e2e/test_new_files.py tests/e2e/test_patterns.py \
-	tests/e2e/test_policy.py tests/e2e/test_precompiled.py tests/e2e/test_private.py \
-	tests/e2e/test_process.py tests/e2e/test_property.py tests/e2e/test_release.py \
-	tests/e2e/test_remedies.py tests/e2e/test_runner.py tests/e2e/test_runs.py \
-	tests/e2e/test_scrubbed.py tests/e2e/test_socketcall.py tests/e2e/test_status.py \
-	tests/e2e/test_terminal.py tests/e2e/test_tools.py tests/e2e/test_tools_git.py \
-	tests/e2e/test_tools_settings.py tests/e2e/test_watch.py
+end_to_end_tests =
+unit_test_sources =
+include $(srcdir)/tests/base/local.mk
+include $(srcdir)/tests/cache/local.mk
+include $(srcdir)/tests/cli/local.mk
+include $(srcdir)/tests/copies/local.mk
+include $(srcdir)/tests/draft/local.mk
+include $(srcdir)/tests/git/local.mk
+include $(srcdir)/tests/keys/local.mk
+include $(srcdir)/tests/lab/local.mk
+include $(srcdir)/tests/learn/local.mk
+include $(srcdir)/tests/net/local.mk
+include $(srcdir)/tests/plan/local.mk
+include $(srcdir)/tests/policy/local.mk
+include $(srcdir)/tests/proxy/local.mk
+include $(srcdir)/tests/release/local.mk
+include $(srcdir)/tests/run/local.mk
+include $(srcdir)/tests/sandbox/local.mk
+include $(srcdir)/tests/scrub/local.mk
+include $(srcdir)/tests/tools/local.mk
 
 TESTS = $(end_to_end_tests)
+EXTRA_DIST += $(end_to_end_tests)
 check_PROGRAMS =
 
 if HAVE_CRITERION
 TESTS += tests/unit-tests
 check_PROGRAMS += tests/unit-tests
-tests_unit_tests_SOURCES = \
-	tests/unit/base_pool.c tests/unit/base_text.c tests/unit/diagnose.c \
-	tests/unit/git_config.c tests/unit/hosts.c tests/unit/leaks.c tests/unit/net_address.c \
-	tests/unit/plan_disk.h tests/unit/plan_layout.c tests/unit/plan_paths.c \
-	tests/unit/plan_rules.c tests/unit/plan_scrub.c tests/unit/policy_layers.c \
-	tests/unit/policy_parse.c tests/unit/policy_values.c tests/unit/proxy_dns.c \
-	tests/unit/proxy_http.c
+tests_unit_tests_SOURCES = $(unit_test_sources)
 tests_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
 tests_unit_tests_LDADD = liblauncher.a libprecompiled.a libproxy.a libshared.a $(LAUNCHER_LIBS) \
 	$(PROXY_LIBS) $(CRITERION_LIBS)
@@ -104,7 +93,7 @@ check-upgrade: all
 	$(srcdir)/tests/upgrade
 
 check-limits: all
-	$(srcdir)/tests/old-kernel --systemd $(abs_srcdir)/tests/e2e/limits_in_guest.py
+	$(srcdir)/tests/old-kernel --systemd $(abs_srcdir)/tests/run/limits_in_guest.py
 
 # Replaying
 

@@ -18,7 +18,7 @@
 
 #include <sys/types.h>
 
-#include "state/folders.h"
+#include "base/folders.h"
 
 #define CACHE_BASE "+base"
 #define CACHE_RECORD "record"

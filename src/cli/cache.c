@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "cache/base.h"
 #include "cli/verbs.h"
-#include "state/repos.h"
-#include "supervise/housekeeping.h"
-#include "supervise/launch.h"
+#include "run/housekeeping.h"
+#include "run/launch.h"
+#include "run/repos.h"
 
 static int gather_and_confine(const struct invocation *in, struct host_facts *facts,
                               struct error *err)

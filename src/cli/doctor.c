@@ -10,10 +10,10 @@
 #include "cache/evict.h"
 #include "cli/probe.h"
 #include "cli/verbs.h"
-#include "state/logs.h"
-#include "supervise/audit.h"
-#include "supervise/diagnose.h"
-#include "supervise/launch.h"
+#include "net/logs.h"
+#include "run/audit.h"
+#include "run/diagnose.h"
+#include "run/launch.h"
 
 enum {
     STATE_ROOM = 256 << 10 /* a new home and a log need about this much */

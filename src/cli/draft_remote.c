@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "cli/draft.h"
 #include "policy/values.h"
-#include "supervise/launch.h"
+#include "run/launch.h"
 
 /* A byte at a time, since what follows is for upload-pack. At the end of the input it gives "". */
 static const char *read_command(struct pool *pool)

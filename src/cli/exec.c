@@ -1,9 +1,9 @@
 /* crewrt exec */
-#include "supervise/exec.h"
+#include "run/exec.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/verbs.h"
-#include "supervise/launch.h"
+#include "run/launch.h"
 
 #define USAGE "as in crewrt exec RUN -- bash"
 

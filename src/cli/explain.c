@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/verbs.h"
-#include "supervise/diagnose.h"
+#include "run/diagnose.h"
 
 #define BOLD "1"
 #define DIM "2"

@@ -6,9 +6,9 @@
 #include "base/tree.h"
 #include "cli/verbs.h"
 #include "draft/drop.h"
-#include "state/records.h"
-#include "state/repos.h"
-#include "supervise/housekeeping.h"
+#include "run/housekeeping.h"
+#include "run/records.h"
+#include "run/repos.h"
 
 struct forgetting {
     const struct invocation *in;

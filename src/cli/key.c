@@ -9,9 +9,9 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "cli/verbs.h"
+#include "keys/stored_keys.h"
 #include "net/protocol.h"
 #include "policy/values.h"
-#include "state/stored_keys.h"
 
 /* No message repeats an operand, which may be the key itself. */
 static const char *name_given(const struct invocation *in, const char *action, struct error *err)

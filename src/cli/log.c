@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "cli/suggest.h"
 #include "cli/verbs.h"
-#include "state/history.h"
-#include "state/logs.h"
+#include "net/logs.h"
+#include "run/history.h"
 
 enum {
     SUGGESTION_LIMIT = 1000, /* well within a policy's limits */

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "cli/draft.h"
 #include "cli/options.h"
-#include "supervise/diagnose.h"
+#include "run/diagnose.h"
 
 #define SEE_ALSO "For more details see crewrt(1) and crewrt-policy(5)."
 

@@ -1,7 +1,7 @@
 /* crewrt run */
 #include "cli/draft.h"
 #include "cli/verbs.h"
-#include "supervise/launch.h"
+#include "run/launch.h"
 
 int verb_run(const struct invocation *in, struct error *err)
 {

@@ -14,7 +14,7 @@
 
 #include <time.h>
 
-#include "state/folders.h"
+#include "base/folders.h"
 
 #define DRAFT_TREE "tree"
 #define DRAFT_GIT "git"

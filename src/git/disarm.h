@@ -4,8 +4,8 @@
 #pragma once
 
 #include "base/stamp.h"
+#include "git/quarantine.h"
 #include "git/scan.h"
-#include "state/quarantine.h"
 
 struct git_trusted_file {
     const char *name;

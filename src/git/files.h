@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "git/config.h"
+#include "scrub/git_config.h"
 
 struct git_file {
     const char *path;    /* as it was named; it need not exist */

@@ -9,7 +9,7 @@
 #include "base/path.h"
 #include "base/stamp.h"
 #include "base/text.h"
-#include "git/copies.h"
+#include "copies/git_copies.h"
 #include "git/scan.h"
 #include "plan/layout.h"
 

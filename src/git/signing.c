@@ -1,5 +1,5 @@
 /* Git fails every commit if it is asked to sign and cannot reach the key. */
-#include "plan/tools.h"
+#include "tools/tools.h"
 
 #include "base/fd.h"
 #include "base/path.h"

@@ -8,8 +8,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/layout.h"
-#include "plan/tools.h"
 #include "policy/lock.h"
+#include "tools/tools.h"
 
 #define FROM_GIT BUILT_IN("git's configuration")
 

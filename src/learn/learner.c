@@ -18,9 +18,9 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "learn/observe.h"
+#include "net/logs.h"
 #include "policy/lock.h"
 #include "sandbox/confine.h"
-#include "state/logs.h"
 
 enum {
     LINE_LIMIT = 5000,

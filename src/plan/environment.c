@@ -8,8 +8,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/layout.h"
-#include "plan/tools.h"
 #include "policy/lock.h"
+#include "tools/tools.h"
 
 #define BLANKS " \t\n"
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"

@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "draft/mounts.h"
-#include "state/homes.h"
+#include "plan/homes.h"
 
 enum {
     PROBE_SECONDS = 10

@@ -2,8 +2,8 @@
  * out. Making one looks at the host, and changes nothing. */
 #pragma once
 
+#include "keys/credential.h"
 #include "net/protocol.h"
-#include "plan/credential.h"
 #include "plan/host_facts.h"
 
 /* On one path the first of these wins, but see layout.c. */

@@ -10,7 +10,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "state/writable.h"
+#include "plan/writable.h"
 
 static int check_workspace(const struct host_facts *facts, struct error *err)
 {

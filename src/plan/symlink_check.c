@@ -4,7 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "state/writable.h"
+#include "plan/writable.h"
 
 struct checker {
     struct planner *p;

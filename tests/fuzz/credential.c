@@ -1,8 +1,8 @@
 /* A credential's value, and the command line that may give it. */
 #include "fuzz.h"
+#include "keys/stored_keys.h"
 #include "policy/credential_values.h"
 #include "proxy/message.h"
-#include "state/stored_keys.h"
 
 /* Every byte gets a backslash, which is one way to write any word. */
 static const char *escaped(struct pool *pool, const strings *words)

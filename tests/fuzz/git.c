@@ -1,11 +1,11 @@
 /* Git's pointer, config, index and reftable files, all of which a run can write. */
 #include <limits.h>
 
+#include "copies/git_merge.h"
 #include "fuzz.h"
-#include "git/config.h"
 #include "git/index.h"
-#include "git/merge.h"
 #include "git/reftable.h"
+#include "scrub/git_config.h"
 
 static void add_quoted(struct pool *pool, buffer *out, const char *text)
 {

@@ -1,5 +1,5 @@
 /* The scrubber, on every format. */
-#include "plan/scrub.h"
+#include "scrub/scrub.h"
 
 #include "base/json.h"
 #include "fuzz.h"

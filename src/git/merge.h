@@ -1,9 +1,0 @@
-/* Brings the host's changes to a config file into the command's copy of it. */
-#pragma once
-
-#include "git/config.h"
-
-/* `base` is the host's text at the last merge. A key that the host has changed since gets the
- * host's values, and every other keeps the copy's. */
-const char *git_config_merge(struct pool *pool, const char *base, const char *host,
-                             const char *copy);

@@ -1,0 +1,86 @@
+/* The quarantine. */
+#include "git/quarantine.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/tree.h"
+
+bool quarantine_open_way(struct pool *pool, const char *path)
+{
+    strings names = text_split(pool, path_parent(pool, path), '/');
+    AUTO_FD int dir = open_direct(AT_FDCWD, "/", O_PATH | O_DIRECTORY);
+    for (size_t i = 0; dir >= 0 && i < names.count; i++) {
+        fd_replace(&dir, open_direct(dir, names.items[i], O_PATH | O_DIRECTORY));
+        fd_give_owner(dir, S_IRUSR | S_IXUSR);
+    }
+    return dir >= 0;
+}
+
+static const char *new_word(struct pool *pool, const struct quarantine *quarantine)
+{
+    return pool_printf(pool, "%s-%.6s", quarantine->run, random_word(pool));
+}
+
+static int make_place(struct pool *pool, const struct quarantine *quarantine, const char *word,
+                      struct folder *out)
+{
+    struct error err;
+    int result = folder_make_path(
+        pool, pool_printf(pool, "%s/quarantine/%s", quarantine->state, word), out, &err);
+    errno = result < 0 ? err.code : errno;
+    return result;
+}
+
+const char *quarantine_take(struct pool *pool, const struct quarantine *quarantine,
+                            const char *path)
+{
+    const char *name = path_name(path), *word = new_word(pool, quarantine);
+    const char *aside = pool_printf(pool, "%.100s.quarantined-%s.sample", name, word);
+    AUTO_FD int dir = open_direct(AT_FDCWD, path_parent(pool, path), O_PATH | O_DIRECTORY);
+    fd_give_owner(dir, S_IRWXU);
+    /* A rename in place disarms it at once, even on a full disk. The suffix keeps it from being
+     * taken for a hook again. */
+    if (dir < 0 || renameat(dir, name, dir, aside) < 0)
+        return NULL;
+    AUTO_FD int as_folder = open_beneath(dir, aside, O_PATH | O_DIRECTORY);
+    fd_give_owner(as_folder, S_IRWXU);
+
+    AUTO_FOLDER struct folder into = NO_FOLDER;
+    if (make_place(pool, quarantine, word, &into) == 0) {
+        if (renameat(dir, aside, into.fd, name) == 0)
+            return path_join(pool, into.path, name);
+        if (as_folder < 0 && tree_copy(dir, aside, into.fd, NULL) == 0 &&
+            renameat(into.fd, aside, into.fd, name) == 0 && unlinkat(dir, aside, 0) == 0)
+            return path_join(pool, into.path, name);
+        (void)rmdir(into.path);
+    }
+    return path_join(pool, path_parent(pool, path), aside);
+}
+
+const char *quarantine_save(struct pool *pool, const struct quarantine *quarantine,
+                            const char *name, const char *text)
+{
+    AUTO_FOLDER struct folder into = NO_FOLDER;
+    if (make_place(pool, quarantine, new_word(pool, quarantine), &into) < 0)
+        return NULL;
+    const char *saved = path_join(pool, into.path, name);
+    if (file_put(into.fd, name, -1, text, 0600) == 0)
+        return saved;
+    quarantine_discard(pool, saved);
+    return NULL;
+}
+
+void quarantine_discard(struct pool *pool, const char *saved)
+{
+    int code = errno;
+    if (saved) {
+        (void)unlink(saved);
+        (void)rmdir(path_parent(pool, saved));
+    }
+    errno = code;
+}

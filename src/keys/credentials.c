@@ -1,0 +1,305 @@
+/* [credential NAME]: which are lent to this run, and where each value comes from. */
+#include "plan/planner.h"
+
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "keys/stored_keys.h"
+#include "policy/credential_values.h"
+#include "policy/lock.h"
+#include "policy/values.h"
+
+enum {
+    CREDENTIAL_LIMIT = 64,
+    URL_LIMIT = 16,
+};
+
+struct gathered {
+    struct credential credential;
+    const struct setting *source; /* the last of from-env, from-file and from-command, or NULL */
+    bool built_in, by_flag;
+};
+
+static bool belongs(const struct setting *setting, const struct credential *c)
+{
+    return setting->text && same(setting->group, c->name);
+}
+
+static const struct setting *last_of(const struct planner *p, enum key key, struct gathered *g)
+{
+    const struct setting *last = NULL;
+    setting_each (setting, p->policy, key)
+        last = belongs(setting, &g->credential) ? setting : last;
+    if (last && (key == KEY_URL || !g->credential.origin.file))
+        g->credential.origin = last->origin;
+    g->by_flag |= last && last->origin.layer == LAYER_FLAG;
+    return last;
+}
+
+static const char *text_of(const struct planner *p, enum key key, struct gathered *g)
+{
+    const struct setting *setting = last_of(p, key, g);
+    return setting ? setting->text : NULL;
+}
+
+static int choose_source(struct planner *p, struct gathered *g)
+{
+    static const enum key keys[] = {KEY_FROM_ENV, KEY_FROM_FILE, KEY_FROM_COMMAND};
+    array_each (key, keys) {
+        const struct setting *setting = last_of(p, *key, g);
+        if (setting && g->source && same(setting->origin.file, g->source->origin.file))
+            return fail(p->err, "%s: [credential %s] has both %s and %s; keep one",
+                        origin_text(p->pool, &setting->origin), g->credential.name,
+                        key_table[g->source->key].name, key_table[*key].name);
+        if (setting && (!g->source || setting->origin.layer >= g->source->origin.layer))
+            g->source = setting;
+    }
+    return 0;
+}
+
+/* A later file replaces the list of URLs. A base URL stands for one alone. */
+static void gather_lists(struct planner *p, struct gathered *g)
+{
+    struct credential *c = &g->credential;
+    const struct setting *last = last_of(p, KEY_URL, g);
+    setting_each (url, p->policy, KEY_URL)
+        if (url == last ||
+            (belongs(url, c) && !c->base_url_env && same(url->origin.file, last->origin.file)))
+            vec_push(p->pool, &c->urls, url->text);
+    setting_each (method, p->policy, KEY_METHOD)
+        if (belongs(method, c) && !strings_contain(&c->methods, method->text))
+            vec_push(p->pool, &c->methods, method->text);
+}
+
+static int gather(struct planner *p, struct gathered *g)
+{
+    struct credential *c = &g->credential;
+    const struct setting *refresh = last_of(p, KEY_REFRESH, g);
+    c->refresh = refresh ? refresh->number : NO_LIMIT;
+    c->from_env = text_of(p, KEY_FROM_ENV, g);
+    c->user = text_of(p, KEY_USER, g);
+    c->header = c->user ? "Authorization: Basic" : text_of(p, KEY_HEADER, g);
+    c->base_url_env = text_of(p, KEY_BASE_URL_ENV, g);
+    c->placeholder_env = text_of(p, KEY_PLACEHOLDER_ENV, g);
+    c->placeholder = text_of(p, KEY_PLACEHOLDER, g);
+    /* It is the same on every run, since agents remember it. */
+    c->placeholder = c->placeholder ? c->placeholder : "crewrt-placeholder";
+    gather_lists(p, g);
+    if (choose_source(p, g) < 0)
+        return -1;
+    const char *origin = origin_text(p->pool, &c->origin);
+    if (!c->urls.count || !c->header)
+        return fail(p->err, "%s: [credential %s] has no %s; add it", origin, c->name,
+                    c->urls.count ? "header, or user" : "url");
+    if (c->urls.count > URL_LIMIT)
+        return fail(p->err, "%s: [credential %s] has more than %d URLs; remove some", origin,
+                    c->name, URL_LIMIT);
+    c->source_origin = g->source ? g->source->origin : c->origin;
+    g->built_in = c->source_origin.layer == LAYER_BUILT_IN;
+    return 0;
+}
+
+/* The file is hidden even while the credential is off. */
+static int locate_file(struct planner *p, struct gathered *g)
+{
+    struct credential *c = &g->credential;
+    const char *path = text_of(p, KEY_FROM_FILE, g);
+    struct resolved at;
+    struct stat st;
+    if (!path)
+        return 0;
+    if (path_resolve(p->pool, path, &at, p->err) < 0)
+        return -1;
+    bool is_pipe = stat(path, &st) == 0 && S_ISFIFO(st.st_mode);
+    bool is_descriptor = path_below(path, "/dev") || path_below(path, "/proc");
+    if (g->source->key == KEY_FROM_FILE) {
+        c->source = is_pipe ? SOURCE_PIPE : SOURCE_FILE;
+        c->exposed = at.presence == PATH_FOUND &&
+                     (is_descriptor ? !is_pipe : run_could_write(p->pool, p->facts, path));
+        c->path = c->exposed ? at.path : path;
+    }
+    if (is_pipe && at.presence != PATH_FOUND) { /* it has no name, and can be read only once */
+        c->refresh = NO_LIMIT;
+        return 0;
+    }
+    return rule_add_path(p, MOUNT_HIDE, RULE_HOST_ONLY, is_descriptor ? at.path : path,
+                         c->source_origin);
+}
+
+static int read_variable_or_stored(struct planner *p, struct gathered *g)
+{
+    struct credential *c = &g->credential;
+    const struct caller *caller = p->facts->caller;
+    const char *given = c->from_env ? environment_get(&caller->environment, c->from_env) : NULL;
+    struct stat st;
+    if (given && !(c->value = key_value_from(p->pool, given, strlen(given))))
+        return fail(p->err, "%s must hold " KEY_VALUE_FORM, c->from_env);
+    if (given && *c->value)
+        return 0;
+    c->source = SOURCE_STORED;
+    c->exposed = true;
+    c->path = path_join(p->pool, stored_keys_path(p->pool, caller), c->name);
+    if (lstat(c->path, &st) == 0)
+        return (c->value = credential_read_file(p->pool, c, p->err)) ? 0 : -1;
+    c->lent = false;
+    if (g->built_in)
+        return 0;
+    if (c->from_env)
+        return fail(p->err,
+                    "%s is empty or not set; put the credential in it, or run crewrt key set %s",
+                    c->from_env, c->name);
+    return fail(p->err,
+                "[credential %s] has no from-env, from-file or from-command; add one, or run "
+                "crewrt key set %s",
+                c->name, c->name);
+}
+
+/* A built-in credential that the caller does not have is not lent. */
+static int find_value(struct planner *p, struct gathered *g)
+{
+    struct credential *c = &g->credential;
+    c->lent = true;
+    if (c->source == SOURCE_PIPE)
+        return 0;
+    if (c->source == SOURCE_FILE)
+        return (c->value = credential_read_file(p->pool, c, p->err)) ? 0 : -1;
+    if (!g->source || g->source->key == KEY_FROM_ENV)
+        return read_variable_or_stored(p, g);
+    c->source = SOURCE_COMMAND;
+    if (command_split(p->pool, g->source->text, p->facts->caller->home, &c->command, p->err) < 0)
+        return -1;
+    return credential_find_program(p->pool, p->facts, &c->command, p->err) ? 0 : -1;
+}
+
+/* A built-in URL is only a default: the caller's own base URL comes first. */
+static int honour_base_url(struct planner *p, struct credential *c)
+{
+    struct setting own = {.text = environment_get(&p->facts->caller->environment, c->base_url_env)};
+    setting_each (setting, p->policy, KEY_ENV_SET) {
+        const char *rest = setting->text ? after_prefix(setting->text, c->base_url_env) : NULL;
+        own.text = rest && *rest == '=' ? rest + 1 : own.text;
+    }
+    if (c->origin.layer != LAYER_BUILT_IN || !own.text || !*own.text)
+        return 0;
+    if (parse_url(p->pool, &own, p->err) < 0)
+        return fail_within(p->err, "%s: ", c->base_url_env);
+    const struct setting *lock = policy_forbids(p->policy, KEY_URL, NULL);
+    if (lock && !same(own.text, c->urls.items[0]))
+        return fail(p->err,
+                    "%s would open a way out, and %s locks the policy; unset it, or ask the "
+                    "admin to set url in [credential %s]",
+                    c->base_url_env, origin_text(p->pool, &lock->origin), c->name);
+    c->urls.items[0] = own.text;
+    return 0;
+}
+
+static bool are_rivals(const struct credential *a, const struct credential *b)
+{
+    if (a->base_url_env || b->base_url_env)
+        return a->base_url_env && b->base_url_env && same(a->base_url_env, b->base_url_env);
+    return a->origin.layer == LAYER_BUILT_IN && b->origin.layer == LAYER_BUILT_IN &&
+           same(a->urls.items[0], b->urls.items[0]);
+}
+
+/* One variable holds one URL. The later credential has it, but a key that the caller gave for this
+ * run comes before one that was stored for a built-in credential. */
+static int settle_rivalry(struct planner *p, struct gathered *g)
+{
+    struct credential *c = &g->credential;
+    vec_each (rival, &p->plan->network.credentials) {
+        if (!rival->lent || !c->lent || !are_rivals(rival, c))
+            continue;
+        if (rival->origin.layer != LAYER_BUILT_IN)
+            return fail(p->err, "%s: [credential %s] and [credential %s] both use %s; change one",
+                        origin_text(p->pool, &c->origin), rival->name, c->name, c->base_url_env);
+        bool yields = g->built_in && c->source == SOURCE_STORED && rival->source != SOURCE_STORED;
+        (yields ? c : rival)->lent = false;
+    }
+    return 0;
+}
+
+static int add_credential(struct planner *p, const char *name)
+{
+    enum network_mode mode = p->plan->network.rules.mode;
+    struct gathered g = {{.name = name}};
+    struct credential *c = &g.credential;
+    if (gather(p, &g) < 0 || locate_file(p, &g) < 0)
+        return -1;
+    if (mode == NETWORK_NONE && g.by_flag)
+        planner_warn(p, "[credential %s] is off, because the network mode is none; use allowlist",
+                     name);
+    if (mode != NETWORK_NONE && find_value(p, &g) < 0)
+        return fail_within(p->err, "%s: ", origin_text(p->pool, &c->source_origin));
+    if (c->lent && mode == NETWORK_HOST && !c->base_url_env) {
+        planner_warn(p,
+                     "[credential %s] is off, because in network mode host nothing passes "
+                     "through crewrt; use public",
+                     name);
+        c->lent = false;
+    }
+    /* Trying a sandbox is no reason to use up a pipe or to open a keyring. */
+    c->lent &= c->value || p->facts->purpose != PURPOSE_PROBE;
+    if (c->base_url_env && mode == NETWORK_HOST)
+        c->prefix = pool_printf(p->pool, "/%s%s", random_word(p->pool), random_word(p->pool));
+    else if (c->base_url_env)
+        c->prefix = "";
+    if ((c->lent && c->base_url_env && honour_base_url(p, c) < 0) || settle_rivalry(p, &g) < 0)
+        return -1;
+    vec_push(p->pool, &p->plan->network.credentials, *c);
+    return 0;
+}
+
+/* No name leads out from the sandbox's loopback, so a URL there needs a listener on its port. */
+static void listen_on_loopback(struct planner *p, const struct credential *c, uint16_t port)
+{
+    struct network *net = &p->plan->network;
+    vec_each (other, &net->listeners)
+        if (other->inside && other->port == port && other->kind != LISTEN_BY_NAME)
+            return;
+    vec_push(
+        p->pool, &net->listeners,
+        (struct listener){LISTEN_CREDENTIAL, true, port, .credential = c, .origin = c->origin});
+}
+
+static int open_way(struct planner *p, const struct credential *c)
+{
+    struct network *net = &p->plan->network;
+    if (c->base_url_env) {
+        if (listener_add_free(p, LISTEN_CREDENTIAL, c->origin) < 0)
+            return -1;
+        vec_last(&net->listeners)->credential = c;
+        return 0;
+    }
+    vec_each (text, &c->urls) {
+        struct url url;
+        if (url_parse(p->pool, *text, &url, p->err) < 0)
+            return -1;
+        if (url.tls && !strings_contain(&net->lending.tls_hosts, url.server.name))
+            vec_push(p->pool, &net->lending.tls_hosts, url.server.name);
+        if (same(url.server.name, "localhost") || same(url.server.name, "127.0.0.1"))
+            listen_on_loopback(p, c, url.server.port);
+    }
+    return 0;
+}
+
+int plan_credentials(struct planner *p)
+{
+    strings names = {0};
+    for (enum key key = KEY_FROM_ENV; key <= KEY_PLACEHOLDER_ENV; key++)
+        setting_each (setting, p->policy, key) {
+            if (!setting->text || strings_contain(&names, setting->group))
+                continue;
+            vec_push(p->pool, &names, setting->group);
+            if (names.count > CREDENTIAL_LIMIT)
+                return fail(p->err, "%s: more than %d credentials; remove some",
+                            origin_text(p->pool, &setting->origin), CREDENTIAL_LIMIT);
+            if (add_credential(p, setting->group) < 0)
+                return -1;
+        }
+    vec_each (c, &p->plan->network.credentials)
+        if (c->lent && open_way(p, c) < 0)
+            return -1;
+    logins_check(p);
+    return bundle_add(p);
+}

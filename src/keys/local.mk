@@ -1,0 +1,12 @@
+liblauncher_a_SOURCES += \
+	src/keys/credential.h \
+	src/keys/credentials.c \
+	src/keys/fetch.c \
+	src/keys/fetch.h \
+	src/keys/inside.c \
+	src/keys/lender.c \
+	src/keys/lender.h \
+	src/keys/logins.c \
+	src/keys/source.c \
+	src/keys/stored_keys.c \
+	src/keys/stored_keys.h

@@ -1,0 +1,5 @@
+liblauncher_a_SOURCES += \
+	src/learn/learner.c \
+	src/learn/learner.h \
+	src/learn/observe.c \
+	src/learn/observe.h

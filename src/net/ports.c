@@ -1,0 +1,195 @@
+/* The launcher owns the sandbox's user namespace, so it may bind and configure any socket there.
+ * Only making one takes a child, since a process cannot leave that namespace again. */
+#include "net/ports.h"
+
+#include <errno.h>
+#include <linux/netlink.h>
+#include <linux/nsfs.h>
+#include <linux/sockios.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/child.h"
+#include "base/fd.h"
+#include "base/report.h"
+#include "net/redirect.h"
+#include "policy/lock.h"
+#include "policy/network.h"
+#include "sandbox/listeners.h"
+
+enum {
+    SSH_PORT = 22,
+    PATIENCE_SECONDS = 5,
+};
+
+static int socket_inside(const struct ports *ports, int family, int type, int protocol)
+{
+    int pair[2], fd = -1, code = EIO;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return -1;
+    AUTO_FD int ours = pair[0], theirs = pair[1];
+    pid_t child = child_fork();
+    if (child < 0)
+        return -1;
+    if (child == 0) {
+        int owner = ioctl(ports->network, NS_GET_USERNS);
+        if (owner >= 0 && setns(owner, CLONE_NEWUSER) == 0 &&
+            setns(ports->network, CLONE_NEWNET) == 0)
+            fd = socket(family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, protocol);
+        _exit(fd_send(theirs, &(int){errno}, sizeof(int), fd) < 0);
+    }
+    fd_close(&theirs);
+    (void)fd_receive(ours, &code, sizeof(code), &fd, 0);
+    child_end(&child);
+    errno = code;
+    return fd;
+}
+
+int ports_listen(struct ports *ports, struct listener *listener, struct error *err)
+{
+    struct sockaddr_in address = {0};
+    AUTO_FD int fd = listener->inside ? listener_bind(socket_inside(ports, AF_INET, SOCK_STREAM, 0),
+                                                      listener, err)
+                                      : listener_open(listener, err);
+    if (fd < 0 && listener->kind == LISTEN_PUBLISH && listener->port)
+        return fail(err, "%s; %s", pool_strdup(ports->pool, err->text),
+                    policy_advice(ports->pool, ports->policy, KEY_NET_PUBLISH, NULL,
+                                  pool_printf(ports->pool, "take a free one with --publish 0:%u",
+                                              listener->leads_to)));
+    if (fd < 0 && listener->kind == LISTEN_FORWARD)
+        return fail(err, "%s; choose another with --forward %u:PORT",
+                    pool_strdup(ports->pool, err->text), listener->leads_to);
+    if (fd < 0)
+        return -1;
+    if (getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) < 0)
+        return fail(err, "cannot tell which port was picked: %m");
+    listener->port = ntohs(address.sin_port);
+    return fd_take(&fd);
+}
+
+void ports_note(struct ports *ports, const struct listener *listener)
+{
+    if (listener->kind == LISTEN_PUBLISH)
+        vec_push(ports->pool, &ports->published, *listener);
+}
+
+json_t *port_json(const struct listener *published)
+{
+    return json_pack("{so si si}", "address", json_sprintf("127.0.0.1:%u", published->port),
+                     "host_port", published->port, "port", published->leads_to);
+}
+
+json_t *ports_json(const struct ports *ports)
+{
+    json_t *list = allocated(json_array());
+    vec_each (listener, &ports->published)
+        json_array_append_new(list, port_json(listener));
+    return list;
+}
+
+int ports_connect(struct ports *ports, const struct network *network, const int *listeners)
+{
+    const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
+    int pair[2];
+    vec_each (listener, &network->listeners)
+        if (listener->kind == LISTEN_PROXY &&
+            (ports->network = ioctl(listeners[listener - network->listeners.items], SIOCGSKNS)) < 0)
+            return -1;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return -1;
+    ports->additions = pair[0];
+    (void)setsockopt(pair[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+    return pair[1];
+}
+
+static int add(const struct ports *ports, struct helper_addition addition, int fd,
+               struct error *err)
+{
+    if (fd_send(ports->additions, &addition, sizeof(addition), fd) < 0)
+        return fail(err, "the run's network helper has died or hangs; start the command again");
+    return 0;
+}
+
+int ports_add_listener(struct ports *ports, const struct listener *listener, int fd,
+                       struct error *err)
+{
+    return add(ports, (struct helper_addition){ADD_LISTENER, listener->kind, listener->leads_to},
+               fd, err);
+}
+
+/* A port that a server inside has taken stays that server's. */
+static void hold_ports(struct ports *ports, const struct host *entry)
+{
+    struct error ignored;
+    for (unsigned i = 0; entry->port && i <= entry->more_ports && i < PORT_LIMIT; i++) {
+        uint16_t port = (uint16_t)(entry->port + i);
+        struct listener listener = {LISTEN_BY_NAME, true, port, port};
+        AUTO_FD int fd = ports_listen(ports, &listener, &ignored);
+        if (fd >= 0)
+            (void)ports_add_listener(ports, &listener, fd, &ignored);
+    }
+}
+
+static bool is_by_name(const struct host *entry)
+{
+    return entry->kind != HOST_RANGE && host_needs_lookup(entry);
+}
+
+static void hold_every_port(struct ports *ports, const struct network *network)
+{
+    static const struct host usual[] = {
+        {.port = SSH_PORT}, {.port = HTTP_PORT}, {.port = HTTPS_PORT}};
+    const hosts *const lists[] = {&network->rules.allow, &ports->granted};
+    ports->held = true;
+    array_each (entry, usual)
+        hold_ports(ports, entry);
+    array_each (list, lists)
+        vec_each (entry, *list)
+            if (is_by_name(entry) && (entry->port != HTTPS_PORT || entry->more_ports))
+                hold_ports(ports, entry);
+    vec_each (credential, &network->credentials)
+        vec_each (text, &credential->urls) {
+            struct url url;
+            struct error ignored;
+            if (credential->lent && !credential->prefix &&
+                url_parse(ports->pool, *text, &url, &ignored) == 0 && url.server.port != HTTPS_PORT)
+                hold_ports(ports, &url.server);
+        }
+}
+
+void ports_open_names(struct ports *ports, const struct network *network)
+{
+    struct listener listener = {LISTEN_BY_NAME, true};
+    struct error err;
+    AUTO_FD int netfilter = socket_inside(ports, AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER);
+    AUTO_FD int fd = netfilter < 0 ? -1 : ports_listen(ports, &listener, &err);
+    if (fd >= 0 && redirect_names(netfilter, listener.port) == 0) {
+        (void)ports_add_listener(ports, &listener, fd, &err);
+    } else {
+        report_warning("nftables cannot be used (%m), so tools that ignore proxies reach only "
+                       "ports 22, 80, 443 and those that an allow names, and servers inside "
+                       "cannot share these; as root, run modprobe -a nft_redir nft_chain_nat "
+                       "nft_ct");
+        hold_every_port(ports, network);
+    }
+    (void)add(ports, (struct helper_addition){ADD_NAMES_ARE_OPEN}, -1, &err);
+}
+
+int ports_add_entry(struct ports *ports, const struct host *entry, struct error *err)
+{
+    struct helper_addition addition = {ADD_ENTRY};
+    (void)snprintf(addition.entry, sizeof(addition.entry), "%s", host_format(ports->pool, entry));
+    vec_push(ports->pool, &ports->granted, *entry);
+    if (ports->held && is_by_name(entry))
+        hold_ports(ports, entry);
+    return add(ports, addition, -1, err);
+}
+
+void ports_close(struct ports *ports)
+{
+    fd_close(&ports->network);
+    fd_close(&ports->additions);
+}

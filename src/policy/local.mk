@@ -1,0 +1,25 @@
+liblauncher_a_SOURCES += \
+	src/policy/agents.c \
+	src/policy/agents.h \
+	src/policy/credential_values.c \
+	src/policy/credential_values.h \
+	src/policy/detours.c \
+	src/policy/detours.h \
+	src/policy/expand.c \
+	src/policy/expand.h \
+	src/policy/keys.c \
+	src/policy/keys.h \
+	src/policy/load.c \
+	src/policy/load.h \
+	src/policy/lock.c \
+	src/policy/lock.h \
+	src/policy/network.c \
+	src/policy/network.h \
+	src/policy/parse.c \
+	src/policy/parse.h \
+	src/policy/pattern.c \
+	src/policy/pattern.h \
+	src/policy/policy.c \
+	src/policy/policy.h \
+	src/policy/values.c \
+	src/policy/values.h

@@ -1,0 +1,157 @@
+/* The same errno has different causes on different hosts, so each is told apart by a fact. */
+#include "run/diagnose.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/lock.h"
+#include "sandbox/command.h"
+
+static const char *sysctl(struct pool *pool, const char *name)
+{
+    char *text = read_file(pool, AT_FDCWD, path_join(pool, "/proc/sys", name), 64);
+    return text ? text_trim(text) : NULL;
+}
+
+static bool is(const char *value, const char *expected)
+{
+    return value && same(value, expected);
+}
+
+struct kernel_facts kernel_facts_gather(struct pool *pool)
+{
+    static const char *const kinds[] = {"cgroup", "uts", "ipc", "net", "pid", "mnt", "user"};
+    struct utsname machine = {0};
+    (void)uname(&machine);
+    struct kernel_facts facts = {
+        .release = pool_strdup(pool, machine.release),
+        .has_mount_calls =
+            syscall(SYS_mount_setattr, -1, "", 0, NULL, (size_t)0) == 0 || errno != ENOSYS,
+        .seccomp_filtered = prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0,
+        .userns_clone = sysctl(pool, "kernel/unprivileged_userns_clone"),
+        .apparmor_restricts = sysctl(pool, "kernel/apparmor_restrict_unprivileged_userns"),
+        .lacks_openat2 = syscall(SYS_openat2, -1, "", NULL, (size_t)0) < 0 && errno == ENOSYS,
+        .lacks_proc_sys = access("/proc/sys", F_OK) < 0,
+    };
+    array_each (kind, kinds)
+        if (is(sysctl(pool, pool_printf(pool, "user/max_%s_namespaces", *kind)), "0"))
+            facts.zero_limit = pool_printf(pool, "user.max_%s_namespaces", *kind);
+    return facts;
+}
+
+static const char *missing_call(struct pool *pool, const struct kernel_facts *facts)
+{
+    if (!facts->has_mount_calls)
+        return pool_printf(
+            pool, "this kernel (%s) lacks the mount calls of Linux 5.12%s; upgrade it",
+            facts->release, facts->seccomp_filtered ? ", or a seccomp filter hides them" : "");
+    return "a seccomp filter hides openat2; under systemd, drop RestrictSUIDSGID and DynamicUser";
+}
+
+static const char *reached_limit(struct pool *pool, const struct kernel_facts *facts)
+{
+    if (facts->zero_limit)
+        return pool_printf(pool,
+                           "these namespaces are switched off, as %s is 0 (user namespaces and "
+                           "six other kinds are needed); as root, run sysctl -w %s=15000",
+                           facts->zero_limit, facts->zero_limit);
+    return "the limit on user namespaces or another kind is reached, here or in an outer "
+           "container; as root, raise user.max_user_namespaces and its kin with sysctl";
+}
+
+/* A filter answers EPERM or ENOSYS, never EACCES. Ubuntu's AppArmor lets the namespace be made, and
+ * refuses its first use. */
+static const char *early_refusal(const struct kernel_facts *facts, enum step step, int code)
+{
+    bool filtered = code != EACCES && facts->seccomp_filtered;
+    if (step == STEP_NAMESPACES && code == EPERM && is(facts->userns_clone, "0"))
+        return "user namespaces are switched off; as root, run sysctl -w "
+               "kernel.unprivileged_userns_clone=1";
+    if (code != ENOSYS && is(facts->apparmor_restricts, "1") &&
+        !(filtered && step == STEP_NAMESPACES))
+        return "AppArmor restricts user namespaces (kernel.apparmor_restrict_unprivileged_userns); "
+               "install crewrt's AppArmor profile, as crewrt-deploy(7) describes";
+    if (filtered)
+        return "a seccomp filter forbids user namespaces or mounts; for a container use "
+               "--security-opt seccomp=unconfined, under systemd drop RestrictNamespaces and "
+               "SystemCallFilter, and inside crewrt set process.nesting = yes";
+    if (code == ENOSYS)
+        return NULL;
+    return "user namespaces are forbidden here, by a chroot or a security module; for a "
+           "container use --security-opt apparmor=unconfined, and see crewrt-deploy(7)";
+}
+
+const char *diagnose(struct pool *pool, const struct kernel_facts *facts, enum step step, int code)
+{
+    bool refused = code == EPERM || code == EACCES;
+    if (code == ENOSYS && (!facts->has_mount_calls || facts->lacks_openat2))
+        return missing_call(pool, facts);
+    if (code == ENOENT && facts->lacks_proc_sys)
+        return "/proc/sys is missing; mount the whole of /proc, and under systemd drop ProcSubset";
+    if (step == STEP_NAMESPACES && code == ENOSPC)
+        return reached_limit(pool, facts);
+    if (step == STEP_NAMESPACES && code == EINVAL)
+        return "this kernel was built without user namespaces or another kind; use one with "
+               "CONFIG_USER_NS";
+    if (step == STEP_PROC && refused)
+        return "parts of /proc are masked; for Docker use --security-opt systempaths=unconfined, "
+               "for Podman --security-opt unmask=ALL, in Kubernetes procMount: Unmasked, and under "
+               "systemd drop ProtectKernelTunables and ProtectKernelLogs";
+    if ((step == STEP_NAMESPACES || step == STEP_FIRST_PRIVILEGE) && (refused || code == ENOSYS))
+        return early_refusal(facts, step, code);
+    return NULL;
+}
+
+void diagnose_kernel(struct pool *pool, struct error *err)
+{
+    if (err->code != ENOSYS)
+        return;
+    struct kernel_facts facts = kernel_facts_gather(pool);
+    const char *more = diagnose(pool, &facts, STEP_OTHER, ENOSYS);
+    if (more && !strstr(err->text, more))
+        error_prefix(err, "%s. It showed as: ", more);
+}
+
+/* The home cannot be shown as a whole, and nor can the sandbox's own /tmp. */
+static const char *advise_read(struct pool *pool, const struct plan *plan, const char *file,
+                               const struct resolved *at, const struct mount *hider)
+{
+    const char *folder = path_parent(pool, at->path);
+    const char *wanted = path_below(hider->path, folder) ? at->path : folder;
+    const struct setting *lock = plan_forbids(plan, KEY_READ, wanted);
+    if (lock)
+        return lock_advice(pool, lock, KEY_READ);
+    const char *advice = pool_printf(pool, "add --read %s", text_for_shell(pool, wanted));
+    if (at->links.count && *file == '/')
+        return pool_printf(pool, "%s --read %s", advice, text_for_shell(pool, file));
+    return advice;
+}
+
+/* A command may have written the #! line, so only a program is ever advised for it. */
+const char *diagnose_command(struct pool *pool, const struct plan *plan)
+{
+    const char *file =
+        command_find(pool, plan->command.items[0], environment_get(&plan->environment, "PATH"));
+    for (int depth = 0; file && depth <= INTERPRETER_LIMIT; depth++) {
+        const struct mount *hider;
+        struct resolved at;
+        struct error ignored;
+        if (path_resolve(pool, path_join(pool, plan->cwd, file), &at, &ignored) < 0 ||
+            at.presence != PATH_FOUND || !S_ISREG(at.mode) || (depth && !(at.mode & 0111)))
+            return NULL;
+        enum access access = layout_access(&plan->layout, &at, &hider);
+        if (access != ACCESS_READ && access != ACCESS_WRITE)
+            return pool_printf(pool, "it is at %s, which is hidden with %s (%s); %s", at.path,
+                               hider->path, origin_text(pool, &hider->rule->origin),
+                               advise_read(pool, plan, file, &at, hider));
+        AUTO_FD int fd = open_direct(AT_FDCWD, at.path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+        file = read_interpreter(pool, fd);
+    }
+    return NULL;
+}

@@ -1,0 +1,106 @@
+/* The daily housekeeping. */
+#include "run/housekeeping.h"
+
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/landlock.h"
+#include "base/path.h"
+#include "net/logs.h"
+#include "plan/homes.h"
+#include "plan/writable.h"
+#include "run/expiry.h"
+#include "run/repos.h"
+
+enum {
+    READ = LANDLOCK_READ_FILE | LANDLOCK_READ_DIR,
+    CHANGE =
+        READ | LANDLOCK_WRITE_FILE | LANDLOCK_TRUNCATE | LANDLOCK_MAKE_AND_REMOVE | LANDLOCK_REFER,
+};
+
+/* A folder that cannot be opened gets no rule, and whoever needs it says what is wrong with it. */
+static int allow(const struct landlock *rules, const char *folder, uint64_t access)
+{
+    AUTO_FD int fd = open_direct(AT_FDCWD, folder, O_PATH | O_DIRECTORY);
+    return fd < 0 ? 0 : landlock_allow(rules, fd, access);
+}
+
+static int allow_folders(struct pool *pool, const struct landlock *rules,
+                         const struct host_facts *facts, enum housekeeping_reach reach)
+{
+    const char *state = facts->state;
+    const bool repo = reach == TIDY_REPO_STATE;
+    const struct {
+        const char *folder;
+        uint64_t access;
+    } folders[] = {
+        {facts->cache.store, CHANGE},
+        {path_join(pool, state, LOGS), CHANGE},
+        {path_join(pool, state, RUNS), CHANGE},
+        {path_join(pool, state, "writable"), CHANGE},
+        {private_path_for_run(pool, state, ""), CHANGE},
+        {path_join(pool, state, QUARANTINE), repo ? CHANGE : LANDLOCK_READ_DIR},
+        {path_join(pool, state, "private"), repo ? CHANGE : 0},
+        {path_join(pool, state, "homes"), repo ? CHANGE : 0},
+        /* A sanitizer reads about its own process at the exit. */
+        {pool_printf(pool, "/proc/%d", getpid()), READ},
+    };
+    array_each (each, folders)
+        if (allow(rules, each->folder, each->access) < 0)
+            return -1;
+    return 0;
+}
+
+/* Landlock's first version forbids every rename across folders, which eviction cannot do without.
+ */
+int housekeeping_confine(struct pool *pool, const struct host_facts *facts,
+                         enum housekeeping_reach reach, struct error *err)
+{
+    struct landlock rules;
+    int abi = landlock_abi();
+    if (abi >= 0 && abi < LANDLOCK_ABI_REFER)
+        return 0;
+    if (abi < 0 ||
+        landlock_begin(&rules, abi, CHANGE | LANDLOCK_EXECUTE | LANDLOCK_RESOLVE_UNIX) < 0 ||
+        allow_folders(pool, &rules, facts, reach) < 0 ||
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || landlock_enforce(&rules) < 0)
+        return fail(err, "cannot set up Landlock: %m");
+    return 0;
+}
+
+struct eviction eviction_by_policy(struct pool *pool, const struct policy *policy)
+{
+    struct eviction job = {
+        .max_idle = policy_number(policy, KEY_CACHE_MAX_IDLE),
+        .max_temp_age = policy_number(policy, KEY_CACHE_MAX_TEMP_AGE),
+        .max_size = policy_number(policy, KEY_CACHE_MAX_SIZE),
+    };
+    setting_each (setting, policy, KEY_CACHE_TEMP)
+        vec_push(pool, &job.temp, setting->text);
+    return job;
+}
+
+void state_tidy(struct pool *pool, const struct host_facts *facts, bool daily)
+{
+    AUTO_FOLDER struct folder state = NO_FOLDER;
+    struct error ignored;
+    if (folder_open(pool, facts->state, false, &state, &ignored) == 0 &&
+        (!daily || runs_tidy_is_due(&state))) {
+        runs_tidy(pool, &state);
+        writable_tidy(pool, &state);
+    }
+}
+
+void housekeeping(const struct plan *plan)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct eviction job = eviction_by_policy(&pool, &plan->facts->policy);
+    struct error ignored;
+    job.daily = true;
+    if (housekeeping_confine(&pool, plan->facts, TIDY_EXPIRING, &ignored) < 0)
+        return;
+    (void)evict(&pool, plan->facts->cache.store, &job, &ignored);
+    /* This comes last, since it cannot go on from where it was killed. */
+    state_tidy(&pool, plan->facts, true);
+}

@@ -1,0 +1,192 @@
+/* filesystem.link and cache.alias: links that lead a tool from where it looks inside to where the
+ * thing is. A link shows nothing by itself. */
+#include "tools/tools.h"
+
+#include <fnmatch.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/layout.h"
+
+enum {
+    ENTRY_LIMIT = 200,
+    RECORD_LIMIT = 4 << 20,
+};
+
+/* Where a path lies inside: the host's links count only if they are there too. */
+static const char *inside_path(const struct planner *p, const char *path)
+{
+    const char *in_home = path_below(path, p->plan->home);
+    if (path_below(path, p->plan->cache))
+        return path;
+    if (!in_home)
+        return path_real(p->pool, path);
+    path = path_join(p->pool, p->facts->home.path, in_home);
+    bool is_hosts = layout_mount_at(&p->plan->layout, path)->kind != MOUNT_HOME;
+    vec_each (row, &p->plan->layout.mounts)
+        is_hosts |= row->kind == MOUNT_LINK && path_below(path, row->path);
+    return is_hosts ? path_real(p->pool, path) : path;
+}
+
+static bool is_own(const struct mount *in)
+{
+    return in->kind == MOUNT_HOME || in->kind == MOUNT_TEMP || in->kind == MOUNT_CACHE;
+}
+
+static void add_link(struct planner *p, const char *place, const char *target, struct origin origin)
+{
+    rule_add(p, MOUNT_LINK, 0, &(struct resolved){place, .mode = S_IFLNK}, origin)->text = target;
+}
+
+/* Cargo, for one, reads its file both in its own folder and in each folder above the project, and
+ * would apply it twice. So such a copy goes one folder down. Returns where it is. */
+static const char *set_apart(struct planner *p, const char *target)
+{
+    const char *place = inside_path(p, target), *folder = path_parent(p->pool, place);
+    const char *apart =
+        pool_printf(p->pool, "%s/%s/%s", folder, path_name(folder), path_name(place));
+    if (!path_below(p->facts->workspace.path, path_parent(p->pool, folder)) ||
+        layout_mount_at(&p->plan->layout, place)->kind != MOUNT_HOME)
+        return target;
+    vec_each (rule, &p->plan->layout.rules)
+        if (rule->kind == MOUNT_PRIVATE && (rule->flags & RULE_YIELDS) && !rule->skipped &&
+            S_ISREG(rule->at.mode) && same(rule->at.path, place))
+            target = rule->at.path = apart;
+    return target;
+}
+
+static void link_if_there(struct planner *p, const char *named, const char *target,
+                          struct origin origin)
+{
+    struct stat theirs, own;
+    if (stat(target, &theirs) < 0)
+        return;
+    const char *place = inside_path(p, named);
+    const struct mount *in = layout_mount_at(&p->plan->layout, place);
+    if (same(place, inside_path(p, target)))
+        return;
+    if (!is_own(in)) {
+        if (origin.layer != LAYER_BUILT_IN)
+            planner_warn(p, "%s: no link is made at %s; name a place in the home or the cache",
+                         origin_text(p->pool, &origin), named);
+        return;
+    }
+    /* What the command put there stays. A folder is taken to be a download of the same thing. */
+    const char *kept =
+        in->source ? path_join(p->pool, in->source, path_below(place, in->path)) : NULL;
+    if (kept && lstat(kept, &own) == 0 && S_ISREG(own.st_mode) && own.st_size)
+        planner_warn(p,
+                     "%s is not used inside, where the command has its own; to use it, remove %s",
+                     target, kept);
+    add_link(p, place, path_below(place, p->plan->cache) ? set_apart(p, target) : target, origin);
+}
+
+static strings entries_of(struct planner *p, const char *folder, const char *pattern)
+{
+    strings names = {0}, chosen = {0};
+    (void)dir_list(p->pool, AT_FDCWD, folder, &names);
+    vec_each (name, &names)
+        if (fnmatch(pattern, *name, 0) == 0)
+            vec_push(p->pool, &chosen, *name);
+    if (chosen.count > ENTRY_LIMIT) {
+        planner_warn(p, "only the first %d entries of %s are linked; remove those that are unused",
+                     ENTRY_LIMIT, folder);
+        chosen.count = ENTRY_LIMIT;
+    }
+    return chosen;
+}
+
+static void add_link_setting(struct planner *p, const struct setting *setting)
+{
+    const char *arrow = strstr(setting->text, " -> "), *target = arrow + 4;
+    const char *place = pool_strndup(p->pool, setting->text, (size_t)(arrow - setting->text));
+    if (!strchr(path_name(target), '*')) {
+        link_if_there(p, place, target, setting->origin);
+        return;
+    }
+    const char *folder = path_parent(p->pool, target);
+    strings names = entries_of(p, folder, path_name(target));
+    vec_each (name, &names)
+        link_if_there(p, path_join(p->pool, place, *name), path_join(p->pool, folder, *name),
+                      setting->origin);
+}
+
+/* Gives each entry of the host's folder a link into the cache, and leaves room for the mounts. */
+static void lead_into_cache(struct planner *p, const char *place, const char *own,
+                            struct origin origin)
+{
+    strings names = entries_of(p, place, "*");
+    rule_add(p, MOUNT_FOLDER, RULE_PLUMBING, &(struct resolved){own, .mode = S_IFDIR}, origin);
+    vec_each (name, &names) {
+        const char *entry = path_join(p->pool, place, *name), *end = path_join(p->pool, own, *name);
+        const struct mount *below = NULL;
+        struct stat st;
+        vec_each (row, &p->plan->layout.mounts)
+            if (!below && path_below(row->path, entry))
+                below = row;
+        if (below && !same(below->path, entry))
+            lead_into_cache(p, entry, end, origin);
+        if (below || lstat(entry, &st) < 0)
+            continue;
+        if (S_ISDIR(st.st_mode))
+            rule_add(p, MOUNT_FOLDER, RULE_PLUMBING, &(struct resolved){end, .mode = S_IFDIR},
+                     origin);
+        add_link(p, entry, end, origin);
+    }
+}
+
+static bool add_alias(struct exposure *e, const char *path, const char *own, struct origin origin)
+{
+    struct planner *p = e->p;
+    const char *place = inside_path(p, path);
+    const struct mount *in = layout_mount_at(&p->plan->layout, place);
+    struct resolved at;
+    if (path_below(place, p->plan->cache))
+        return false;
+    if (is_own(in) && !same(in->path, place)) {
+        add_link(p, place, own, origin);
+        return true;
+    }
+    if (in->kind != MOUNT_READ || !follow_trusted(e, path, &at) || !S_ISDIR(at.mode))
+        return false;
+    rule_add(p, MOUNT_TEMP, RULE_YIELDS, &at, origin);
+    lead_into_cache(p, at.path, own, origin);
+    return true;
+}
+
+/* The last line for the variable of a cache.env, or NULL. */
+static const struct setting *alias_of(const struct planner *p, const struct setting *env)
+{
+    const struct setting *last = NULL;
+    setting_each (alias, p->policy, KEY_CACHE_ALIAS)
+        if (strncmp(alias->text, env->text, strcspn(env->text, "=") + 1) == 0)
+            last = alias;
+    return last;
+}
+
+/* A node_modules that was made without the alias records the store's own path, and pnpm would
+ * refuse any other. A run can write that file, but both paths lead to the same folder. */
+static bool is_recorded(struct planner *p, const char *own)
+{
+    const char *path = path_join(p->pool, p->facts->workspace.path, "node_modules/.modules.yaml");
+    AUTO_POOL struct pool scratch = {0};
+    AUTO_FD int fd = open_direct(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    buffer text;
+    return fd >= 0 && fd_read_all(&scratch, fd, RECORD_LIMIT, &text) == 0 &&
+           strstr(buffer_text(&text), pool_printf(&scratch, "%s/", own));
+}
+
+void plan_links(struct exposure *e)
+{
+    struct planner *p = e->p;
+    setting_each (setting, p->policy, KEY_LINK)
+        add_link_setting(p, setting);
+    setting_each (env, p->policy, KEY_CACHE_ENV) {
+        const struct setting *alias = alias_of(p, env);
+        const char *own = path_join(p->pool, p->plan->cache, strchr(env->text, '=') + 1);
+        if (alias && add_alias(e, strchr(alias->text, '=') + 1, own, alias->origin) &&
+            !is_recorded(p, own))
+            vec_push(p->pool, &p->aliases, alias->text);
+    }
+}

@@ -1,0 +1,8 @@
+liblauncher_a_SOURCES += \
+	src/tools/expose.c \
+	src/tools/links.c \
+	src/tools/mentions.c \
+	src/tools/programs.c \
+	src/tools/settings.c \
+	src/tools/tools.c \
+	src/tools/tools.h

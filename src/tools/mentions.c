@@ -1,0 +1,141 @@
+/* What the scrubbed settings mention in turn, and would miss inside: files of certificate
+ * authorities, and the variables that hold tokens. filesystem.prepend changes them here too. */
+#include "tools/tools.h"
+
+#include <fnmatch.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/layout.h"
+#include "policy/lock.h"
+
+enum {
+    BUNDLE_LIMIT = 16 << 20
+};
+
+/* The same names serve for a client's certificate, which may have its key in the same file. */
+static void expose_authorities(struct exposure *e, const char *path, struct origin origin)
+{
+    struct planner *p = e->p;
+    struct resolved at;
+    if (after_prefix(path, "~/"))
+        path = path_join(p->pool, p->facts->caller->home, path + 2);
+    if (!follow_trusted(e, path, &at) || is_shown(&p->plan->layout, &at))
+        return;
+    buffer text = {0};
+    AUTO_FD int fd = S_ISREG(at.mode) ? open_direct(AT_FDCWD, at.path, O_RDONLY | O_NONBLOCK) : -1;
+    if (fd >= 0 && fd_read_all(p->pool, fd, BUNDLE_LIMIT, &text) == 0 &&
+        strstr(buffer_text(&text), "-----BEGIN CERTIFICATE-----") &&
+        !memmem(text.items, text.count, "PRIVATE KEY", strlen("PRIVATE KEY")))
+        expose(e, &at, origin);
+    /* The sandbox's first process may be a copy of this one. */
+    if (text.count)
+        explicit_bzero(text.items, text.count);
+}
+
+/* Every format has its own key for these, so any value that is named like one counts. */
+static void find_authorities(struct exposure *e, const struct rule *rule)
+{
+    for (const char *rest = rule->contents; *rest; rest += *rest ? 1 : 0) {
+        size_t length = strcspn(rest, "=:\"'<>\n");
+        const char *word = text_trim(pool_strndup(e->p->pool, rest, length));
+        if ((has_suffix(word, ".pem") || has_suffix(word, ".crt") || has_suffix(word, ".cer")) &&
+            is_trusted(e, rule->text))
+            expose_authorities(e, word, rule->origin);
+        rest += length;
+    }
+}
+
+static bool is_for_npm(const char *path)
+{
+    static const char *const patterns[] = {"*npmrc", "*/pnpm/*", "*/.yarnrc*", "*/.bunfig.toml"};
+    array_each (pattern, patterns)
+        if (fnmatch(*pattern, path, 0) == 0)
+            return true;
+    return false;
+}
+
+/* Whether the text between the line's start and a variable gives that variable as a login. */
+static bool is_login(struct pool *pool, const char *text, const char *variable)
+{
+    const char *line = memrchr(text, '\n', (size_t)(variable - text));
+    line = line ? line : text;
+    const char *before = pool_strndup(pool, line, (size_t)(variable - line));
+    return strstr(before, "_auth") || strstr(before, "Auth") || strstr(before, "token") ||
+           strstr(before, "password") || strstr(before, "username");
+}
+
+/* Yarn stops at a ${NAME} that is not set, and older pnpm ignores the whole file. So a login that
+ * stays outside is left empty. Any other variable may name the registry, and is reported. */
+static const char *without_lost_logins(struct planner *p, const struct rule *rule)
+{
+    buffer out = {0};
+    const char *copied = rule->contents;
+    for (const char *at = copied; (at = strstr(at, "${")); at += 2) {
+        const char *name = pool_strndup(p->pool, at + 2, strspn(at + 2, LETTERS DIGITS "_"));
+        const char *end = at + 2 + strlen(name);
+        if (!environment_get(&p->facts->caller->environment, name) ||
+            environment_get(&p->plan->environment, name))
+            continue;
+        if (!is_login(p->pool, rule->contents, at)) {
+            planner_warn(p, "%s uses %s, which is not passed; if it is no secret, %s",
+                         rule->at.path, name,
+                         policy_advice(p->pool, p->policy, KEY_ENV_KEEP, name,
+                                       pool_printf(p->pool, "add --env %s", name)));
+        } else if (*end == '}') {
+            buffer_add(p->pool, &out, copied, (size_t)(at - copied));
+            copied = end + 1;
+        }
+    }
+    return pool_printf(p->pool, "%s%s", buffer_text(&out), copied);
+}
+
+/* The line comes first, which is outside any section, and the file's own line for its key goes. */
+static const char *with_line(struct pool *pool, const char *text, const char *line)
+{
+    size_t length = strcspn(line, " =");
+    strings own = text_split(pool, text, '\n'), lines = {0};
+    bool in_section = false;
+    vec_push(pool, &lines, line);
+    vec_each (old, &own) {
+        in_section |= **old == '[';
+        if (in_section || strcspn(*old, " =") != length || strncmp(*old, line, length) != 0)
+            vec_push(pool, &lines, *old);
+    }
+    return pool_printf(pool, "%s\n", text_join(pool, &lines, "\n"));
+}
+
+static void prepend_lines(struct planner *p, struct rule *rule)
+{
+    setting_each (setting, p->policy, KEY_PREPEND) {
+        const char *arrow = strstr(setting->text, " -> ");
+        const char *file = path_clean(
+            p->pool, pool_strndup(p->pool, setting->text, (size_t)(arrow - setting->text)));
+        if (same(path_name(file), path_name(rule->at.path)) &&
+            same(path_real(p->pool, file), rule->text))
+            rule->contents = with_line(p->pool, rule->contents, arrow + strlen(" -> "));
+    }
+}
+
+int plan_mentions(struct planner *p)
+{
+    struct layout *layout = &p->plan->layout;
+    struct exposure e = exposure_begin(p);
+    /* Rules are added on the way, which moves the list. */
+    for (size_t i = 0, count = layout->rules.count; i < count; i++) {
+        struct rule *rule = &layout->rules.items[i];
+        if (!rule->contents)
+            continue;
+        if (!layout_row(layout, rule->text, MOUNT_COPY))
+            rule->contents = git_anchor_conditions(p->pool, rule->contents, rule->text);
+        if (is_for_npm(rule->at.path))
+            rule->contents = without_lost_logins(p, rule);
+        prepend_lines(p, rule);
+        const struct rule copy = *rule;
+        find_authorities(&e, &copy);
+    }
+    if (e.shown.count)
+        layout_decide(p->pool, layout);
+    return 0;
+}

@@ -1,0 +1,249 @@
+/* filesystem.programs: the folders on the caller's PATH, and what their programs need. Nothing that
+ * a run could have written is believed: not a link, a #! line, or the mark of an environment. */
+#include "tools/tools.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/lock.h"
+
+enum {
+    ENTRY_LIMIT = 20000,
+};
+
+struct finder {
+    struct exposure *e;
+    struct planner *p;
+    struct origin origin;
+    strings prefixes, wholes; /* those that were looked at, and those that are shown whole */
+};
+
+/* These hold thousands of entries, and packages lead nowhere that is hidden. */
+static bool is_packaged(const char *path)
+{
+    static const char *const folders[] = {"/bin",       "/sbin",    "/usr/bin",   "/usr/sbin",
+                                          "/usr/games", "/usr/lib", "/nix/store", "/gnu/store"};
+    array_each (folder, folders)
+        if (path_below(path, *folder))
+            return true;
+    return false;
+}
+
+/* Shows a part of `prefix`, but not through a link that leaves it. */
+static void show_part(struct finder *f, const char *prefix, const char *name)
+{
+    struct resolved at = {path_join(f->p->pool, prefix, name)};
+    if (!is_shown(&f->p->plan->layout, &at) && follow_trusted(f->e, at.path, &at) &&
+        path_below(at.path, prefix))
+        expose(f->e, &at, f->origin);
+}
+
+static void show_beside(struct finder *f, const char *folder);
+
+/* A virtual environment takes its standard library from the Python that made it. */
+static void show_base_python(struct finder *f, const char *mark)
+{
+    struct pool *pool = f->p->pool;
+    const char *text = read_file(pool, AT_FDCWD, mark, 1 << 16);
+    strings lines = text_split(pool, text ? text : "", '\n');
+    struct resolved at;
+    vec_each (line, &lines) {
+        const char *home = after_prefix(*line, "home = ");
+        if (home && follow_trusted(f->e, text_trim(pool_strdup(pool, home)), &at))
+            show_beside(f, at.path);
+    }
+}
+
+/* A virtual or conda environment, Go or a JDK is of no use in parts. */
+static bool show_whole(struct finder *f, const char *prefix, int dir)
+{
+    static const char *const marks[] = {"pyvenv.cfg", "conda-meta", "pkg/tool", "lib/jvm.cfg"};
+    array_each (name, marks) {
+        struct resolved at;
+        if (faccessat(dir, *name, F_OK, 0) < 0 ||
+            !follow_trusted(f->e, path_join(f->p->pool, prefix, *name), &at) ||
+            !is_trusted(f->e, at.path))
+            continue;
+        if (name == marks)
+            show_base_python(f, at.path);
+        if (!follow_trusted(f->e, prefix, &at) || !expose(f->e, &at, f->origin))
+            return false;
+        scrub_environment(f->e, at.path, same(*name, "conda-meta"), f->origin);
+        return true;
+    }
+    return false;
+}
+
+/* Shows what the programs in a real folder expect to find around it. */
+static void show_beside(struct finder *f, const char *folder)
+{
+    static const char *const parts[] = {"lib", "lib64", "libexec", "pyvenv.cfg"};
+    struct pool *pool = f->p->pool;
+    const char *prefix = path_parent(pool, folder), *name = path_name(folder);
+    const char *modules = strstr(folder, "/node_modules/");
+    if (modules)
+        show_part(f, path_clean(pool, pool_strndup(pool, folder, (size_t)(modules - folder))),
+                  "node_modules");
+    if ((!same(name, "bin") && !same(name, "sbin")) || is_packaged(folder) ||
+        strings_contain(&f->prefixes, prefix))
+        return;
+    vec_push(pool, &f->prefixes, prefix);
+    AUTO_FD int dir = open_direct(AT_FDCWD, prefix, O_PATH | O_DIRECTORY);
+    if (show_whole(f, prefix, dir)) {
+        vec_push(pool, &f->wholes, prefix);
+        return;
+    }
+    array_each (part, parts)
+        if (faccessat(dir, *part, F_OK, 0) == 0)
+            show_part(f, prefix, *part);
+}
+
+/* The program on the #! line of the script at a real path, or NULL if it is not to be followed.
+ * Files outside the hidden places are not read: they are the machine's, and there may be many. */
+static const char *interpreter_of(struct finder *f, const char *path)
+{
+    if (same(layout_mount_at(&f->p->plan->layout, path)->path, "/"))
+        return NULL;
+    AUTO_FD int fd = open_direct(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    const char *program = read_interpreter(f->p->pool, fd);
+    return !program || is_packaged(program) || !is_trusted(f->e, path) ? NULL : program;
+}
+
+static bool is_program(const struct resolved *at)
+{
+    return S_ISREG(at->mode) && (at->mode & 0111);
+}
+
+static void show_program(struct finder *f, const char *path)
+{
+    struct pool *pool = f->p->pool;
+    for (int depth = 0; path && !is_packaged(path) && depth <= INTERPRETER_LIMIT; depth++) {
+        struct resolved at;
+        if (!follow_trusted(f->e, path, &at) || !is_program(&at) || !expose(f->e, &at, f->origin))
+            return;
+        /* A virtual environment's python is a link, and the environment is where that lies. */
+        vec_each (link, &at.links)
+            show_beside(f, path_parent(pool, link->path));
+        show_beside(f, path_parent(pool, at.path));
+        path = interpreter_of(f, at.path);
+    }
+}
+
+/* Where a link in a real folder leads. Without the leading "..", most take one call to follow. */
+static const char *link_end(struct pool *pool, const char *folder, const char *target)
+{
+    for (const char *rest; (rest = after_prefix(target, "../")) && *rest != '/'; target = rest)
+        folder = path_parent(pool, folder);
+    return path_join(pool, folder, target);
+}
+
+/* Such as the workspace's .venv/bin/python, in whose place the system's would run unnoticed. */
+static bool warn_if_hidden(struct finder *f, const char *link, const char *end)
+{
+    struct pool *pool = f->p->pool;
+    struct resolved at;
+    if (!follow_trusted(f->e, end, &at) || !is_program(&at) || is_shown(&f->p->plan->layout, &at) ||
+        !may_expose(f->e, &at))
+        return false;
+    vec_each (shown, &f->e->shown)
+        if (path_below(at.path, *shown))
+            return false;
+    const char *folder = path_parent(pool, end), *prefix = path_parent(pool, folder);
+    bool in_bin = same(path_name(folder), "bin") && follow_trusted(f->e, prefix, &at) &&
+                  may_expose(f->e, &at);
+    const char *wanted = in_bin ? prefix : end;
+    planner_warn(f->p,
+                 "%s will not run inside: it leads to a hidden file, and a run could have planted "
+                 "it; if you made it, %s",
+                 link,
+                 policy_advice(pool, f->p->policy, KEY_READ, wanted,
+                               pool_printf(pool, "add --read %s", text_for_shell(pool, wanted))));
+    return true;
+}
+
+/* The tree around a folder that is visible as a whole and looks after itself, or NULL. */
+static const char *whole_around(const struct finder *f, const char *folder)
+{
+    const struct mount *in = layout_mount_at(&f->p->plan->layout, folder);
+    const char *prefix = path_parent(f->p->pool, folder);
+    if (strings_contain(&f->wholes, prefix))
+        return prefix;
+    bool named = in->kind == MOUNT_READ || in->kind == MOUNT_WRITE || in->kind == MOUNT_PRIVATE;
+    return named && !same(in->path, "/") && !same(in->path, folder) ? in->path : NULL;
+}
+
+static void scan(struct finder *f, const char *folder, bool trusted)
+{
+    struct pool *pool = f->p->pool;
+    const char *whole = whole_around(f, folder);
+    AUTO_DIR DIR *dir = opendir(folder);
+    size_t count = 0;
+    for (struct dirent *entry; dir && (entry = dir_next(dir));) {
+        if (++count > ENTRY_LIMIT) {
+            planner_warn(f->p,
+                         "%s has more than 20,000 entries, and the rest are not followed; add a "
+                         "read rule for what they need",
+                         folder);
+            return;
+        }
+        const char *path = path_join(pool, folder, entry->d_name);
+        const char *target =
+            entry->d_type == DT_REG ? NULL : read_link(pool, dirfd(dir), entry->d_name);
+        const char *end = target ? link_end(pool, folder, target) : path;
+        if (trusted && !target && same(entry->d_name, ".env"))
+            scrub_shown(f->e, path, f->origin);
+        /* A link to a neighbour needs nothing more than that neighbour does. */
+        if ((whole && path_below(end, whole)) || (target && !strchr(target, '/')))
+            continue;
+        if (trusted)
+            show_program(f, entry->d_type == DT_REG ? interpreter_of(f, path) : end);
+        else if (target && warn_if_hidden(f, path, end))
+            return;
+    }
+}
+
+void expose_needs(struct exposure *e, const char *folder, struct origin origin)
+{
+    struct finder f = {e, e->p, origin};
+    scan(&f, folder, is_trusted(e, folder));
+}
+
+static bool show_folder(struct finder *f, const char *entry, struct resolved *at)
+{
+    if (is_packaged(entry) || !follow_trusted(f->e, entry, at) || !S_ISDIR(at->mode))
+        return false;
+    if (same(at->path, f->p->facts->home.path))
+        planner_warn(f->p, "the home is on PATH, but stays hidden; move its programs to ~/bin");
+    if (!expose(f->e, at, f->origin) || is_packaged(at->path))
+        return false;
+    show_beside(f, at->path);
+    return true;
+}
+
+void expose_programs(struct exposure *e)
+{
+    struct planner *p = e->p;
+    const struct setting *setting = policy_get(p->policy, KEY_PROGRAMS);
+    const char *path = environment_get(&p->facts->caller->environment, "PATH");
+    if (!setting->number || !path)
+        return;
+    struct finder f = {e, p, setting->origin};
+    strings entries = text_split(p->pool, path, ':'), seen = {0}, untrusted = {0};
+    vec_each (entry, &entries) {
+        struct resolved at;
+        if (!show_folder(&f, *entry, &at) || strings_contain(&seen, at.path))
+            continue;
+        vec_push(p->pool, &seen, at.path);
+        if (is_trusted(e, at.path))
+            scan(&f, at.path, true);
+        else
+            vec_push(p->pool, &untrusted, at.path);
+    }
+    /* These come last, when it is known what stays hidden. */
+    vec_each (folder, &untrusted)
+        scan(&f, *folder, false);
+    copy_settings_above(e, f.origin);
+}

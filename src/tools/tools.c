@@ -1,0 +1,81 @@
+/* The step of planning that brings in the user's set-up, and its smallest parts. */
+#include "tools/tools.h"
+
+#include <grp.h>
+#include <sys/stat.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/layout.h"
+
+enum {
+    DATABASE_LIMIT = 16 << 20
+};
+
+/* A value may be a list, as SSL_CERT_DIR's is. environment.c reports what stays hidden. */
+static void expose_kept_paths(struct exposure *e)
+{
+    struct planner *p = e->p;
+    setting_each (keep, p->policy, KEY_ENV_KEEP_PATH) {
+        const char *value = environment_get(&p->facts->caller->environment, keep->text);
+        strings paths = text_split(p->pool, value ? value : "", ':');
+        struct resolved at;
+        vec_each (path, &paths)
+            if (follow_trusted(e, *path, &at))
+                expose(e, &at, keep->origin);
+    }
+}
+
+static void add_first_line(struct exposure *e, const char *path, const char *line)
+{
+    struct planner *p = e->p;
+    struct resolved at;
+    const char *text = follow_trusted(e, path, &at) && is_shown(&p->plan->layout, &at)
+                           ? read_file(p->pool, AT_FDCWD, at.path, DATABASE_LIMIT)
+                           : NULL;
+    if (text)
+        rule_add(p, MOUNT_TEXT, 0, &at, BUILT_IN("the caller's account"))->text =
+            pool_printf(p->pool, "%s%s", line, text);
+}
+
+/* sssd and systemd answer on sockets that are hidden, so the files must hold the answer. */
+static void name_account(struct exposure *e)
+{
+    struct planner *p = e->p;
+    const struct caller *caller = p->facts->caller;
+    if (!caller->passwd_line)
+        return;
+    add_first_line(e, "/etc/passwd", caller->passwd_line);
+    const struct group *group = getgrgid(caller->gid);
+    if (group)
+        add_first_line(e, "/etc/group",
+                       pool_printf(p->pool, "%s:x:%u:\n", group->gr_name, group->gr_gid));
+}
+
+/* Settings under /usr are the machine's, and are read where they lie, as those under /etc are. */
+static void leave_machines_files(struct planner *p)
+{
+    vec_each (rule, &p->plan->layout.rules)
+        if (rule->kind == MOUNT_PRIVATE && (rule->flags & RULE_YIELDS) && S_ISREG(rule->at.mode) &&
+            path_below(rule->at.path, "/usr") &&
+            same(layout_mount_at(&p->plan->layout, path_parent(p->pool, rule->at.path))->path,
+                 "/")) {
+            rule->flags |= RULE_WITHHELD;
+            rule->skipped = "it belongs to the machine, and is readable as it is";
+        }
+}
+
+int plan_tools(struct planner *p)
+{
+    struct exposure e = exposure_begin(p);
+    leave_machines_files(p);
+    expose_kept_paths(&e);
+    expose_programs(&e);
+    name_account(&e);
+    if (git_expose_user(&e) < 0 || e.failed)
+        return -1;
+    plan_links(&e);
+    layout_decide(p->pool, &p->plan->layout);
+    return 0;
+}

@@ -1,0 +1,6 @@
+end_to_end_tests += \
+	tests/draft/test_draft.py \
+	tests/draft/test_draft_apply.py \
+	tests/draft/test_draft_faults.py
+EXTRA_DIST += \
+	tests/draft/draftlab.py

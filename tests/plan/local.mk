@@ -1,0 +1,12 @@
+end_to_end_tests += \
+	tests/plan/test_filesystem.py \
+	tests/plan/test_home.py \
+	tests/plan/test_patterns.py \
+	tests/plan/test_property.py
+unit_test_sources += \
+	tests/plan/disk.h \
+	tests/plan/layout.c
+EXTRA_DIST += \
+	tests/plan/model.py \
+	tests/plan/paths.c \
+	tests/plan/rules.c

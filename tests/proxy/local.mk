@@ -1,0 +1,5 @@
+end_to_end_tests += \
+	tests/proxy/test_network_http.py
+unit_test_sources += \
+	tests/proxy/dns.c \
+	tests/proxy/http.c

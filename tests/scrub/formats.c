@@ -1,0 +1,256 @@
+/* Each format's documented ways to write a secret. "hush" stands for one throughout. */
+#include <criterion/criterion.h>
+
+#include "base/text.h"
+#include "scrub/scrub.h"
+
+struct sample {
+    const char *text, *left; /* `left` is NULL for text that stays as it is */
+};
+
+static void expect_samples(const char *path, const struct sample *samples)
+{
+    AUTO_POOL struct pool pool = {0};
+    for (; samples->text; samples++) {
+        const char *text = pool_printf(&pool, "%s\n", samples->text);
+        struct scrubbed result = scrub(&pool, path, text, strlen(text));
+        cr_expect_str_eq(result.text ? text_trim((char *)result.text) : result.problem,
+                         samples->left ? samples->left : samples->text, "%s gave %s", text,
+                         result.text ? result.text : result.problem);
+    }
+}
+
+#define SAMPLES(path, ...) expect_samples((path), (const struct sample[]){__VA_ARGS__, {0}})
+
+Test(scrub, npmrc)
+{
+    SAMPLES("/h/.npmrc", {"@acme:registry=https://npm.example.com/"},
+            {"@auth0:registry = \"https://npm.example.com/auth/\""},
+            {"always-auth=true\ninit-author-name=Ann B\ncafile=/etc/ca.pem\nauth-type=web"},
+            {"//npm.example.com/:_authToken=${NPM_TOKEN}"},
+            {"//auth.example.com/:email=a@example.com"}, {"//npm.example.com/:_authToken=hush", ""},
+            {"//npm.example.com:8/a/:_password=\"hush\"", ""}, {"_auth = hush==", ""},
+            {"\"_authToken\"=hush", ""}, {"otp=123456", ""},
+            {"key=\"-----BEGIN PRIVATE KEY-----\\nhush\\n\"", ""}, {"_authToken=${T:-hush}", ""},
+            {"; hush\n# hush\nhush\na=1 ; hush", "a=1"},
+            {"registry=https://me:hush@npm.example.com/", "registry=https://npm.example.com/"},
+            {"registry=https://me:hu/s@h@npm.example.com/", "registry=https://npm.example.com/"},
+            {"registry=https://npm.example.com:8443/@acme/"},
+            {"registry=https://npm.example.com/aB3dE5gH7jK9mN1p/me/",
+             "registry=https://npm.example.com//me/"},
+            {"\xef\xbb\xbf"
+             "a=1\r\n_auth=hush\r\nb=2\r",
+             "a=1\nb=2"});
+}
+
+Test(scrub, yarn)
+{
+    SAMPLES(
+        "/h/.yarnrc",
+        {"\"@acme:registry\" \"https://npm.example.com\"\n--install.check-files true"},
+        {"\"//npm.example.com/:_authToken\" \"hush\"\n_auth hush", ""},
+        {"registry \"https://me:hush@npm.example.com\"", "registry \"https://npm.example.com\""});
+    SAMPLES("/h/.yarnrc.yml",
+            {"npmScopes:\n  auth:\n    npmRegistryServer: \"https://npm.example.com\"\n    "
+             "npmAlwaysAuth: true"},
+            {"npmAuthToken: \"${NPM_TOKEN}\""},
+            {"npmAuthIdent: 'me:hush' # hush", "npmAuthIdent: \"\""},
+            {"npmRegistries:\n  //npm.example.com:\n    npmAuthToken: hush\nb: 1",
+             "npmRegistries:\n  //npm.example.com:\n    npmAuthToken: \"\"\nb: 1"},
+            {"npmAuthToken: >-\n  hush\n\n  # hush\nb: 1", "npmAuthToken: \"\"\nb: 1"},
+            {"npmAuthToken:\n  hush\n  hush", "npmAuthToken:\n  \"\""},
+            {"npmScopes: {a: {npmAuthToken: hush, npmRegistryServer: https://npm.example.com/}}",
+             "npmScopes: {a: { npmRegistryServer: https://npm.example.com/}}"});
+}
+
+Test(scrub, toml)
+{
+    SAMPLES("/h/.bunfig.toml",
+            {"[install]\nregistry = { url = \"https://npm.example.com\", token = \"hush\" }",
+             "[install]\nregistry = { url = \"https://npm.example.com\" }"},
+            {"[install.scopes]\n\"@auth\" = \"https://me:hush@npm.example.com/\"",
+             "[install.scopes]\n\"@auth\" = \"https://npm.example.com/\""},
+            {"a = { username = \"me\", password = \"$NPM_PASS\" }"},
+            {"install.registry.token = 'hush' # hush", ""});
+    SAMPLES("/h/uv.toml",
+            {"[[index]]\nurl = 'https://hush@pypi.example.com/simple'\ndefault = true",
+             "[[index]]\nurl = \"https://pypi.example.com/simple\"\ndefault = true"},
+            {"extra-index-url = [\n  \"https://me:hush\\u0040a.example.com\", # hush\n]",
+             "extra-index-url = [\n  \"https://a.example.com\"\n]"},
+            {"keyring-provider = \"subprocess\"\nexclude-newer = 2024-01-01T00:00:00Z"});
+    SAMPLES("/h/.cargo/config",
+            {"[registries.acme]\ntoken = \"\"\"\nhush\n\"\"\"\nindex = "
+             "\"sparse+https://a.example.com/\"",
+             "[registries.acme]\nindex = \"sparse+https://a.example.com/\""},
+            {"[registry]\nglobal-credential-providers = [\"cargo:token\"]\ncredential-provider = "
+             "\"cargo:token\""},
+            {"[target.'cfg(unix)']\nrustflags = [\"-C\", \"link-arg=-fuse-ld=lld\"]\nempty = \"\""},
+            {"index = \"ssh://git@git.example.com/index\""},
+            {"secret-key = \"k3.secret.hush\"", ""},
+            {"[http]\nproxy = \"me:hush@proxy:3128\"", "[http]\nproxy = \"proxy:3128\""},
+            {"[env]\nA = { value = \"hush\", force = true }",
+             "[env]\nA = { value = \"\", force = true }"});
+    SAMPLES(
+        "/h/mise/config.toml",
+        {"[tools]\n1password = \"2.30\"\n\"npm:prettier\" = \"latest\"\nnode = [\"22\", \"lts\"]"},
+        {"[env]\nDB = 'hush'\nNODE_ENV = 'test'\n_.path = ['~/bin']",
+         "[env]\nNODE_ENV = 'test'\n_.path = ['~/bin']"});
+}
+
+Test(scrub, pip_go_and_gradle)
+{
+    SAMPLES("/h/pip/pip.conf",
+            {"[global]\nindex-url: https://me:hush@a.example.com/simple",
+             "[global]\nindex-url: https://a.example.com/simple"},
+            {"extra-index-url =\n  https://hush@a.example.com\n# hush\n  "
+             "https://b.example.com?t=hush\nb = 1",
+             "extra-index-url =https://a.example.com\n  https://b.example.com?t=\nb = 1"},
+            {"proxy = me:hush@proxy.example.com:80", "proxy = proxy.example.com:80"},
+            {"password = hush\n  hush = hush", ""});
+    SAMPLES("/h/go/env", {"GOPRIVATE=*.example.com\nGOFLAGS=-mod=mod\nGOAUTH=netrc"},
+            {"GOPROXY=https://a.example.com,https://me:hush@b.example.com|https://"
+             "hush@c.example.com,direct",
+             "GOPROXY=https://a.example.com,https://b.example.com|https://c.example.com,direct"});
+    SAMPLES("/h/.condarc", {"channels:\n- https://a.example.com/t/main"},
+            {"channels:\n- https://a.example.com/t/me-hush-1234/main",
+             "channels:\n- \"https://a.example.com/main\""});
+    SAMPLES("/h/conda-meta/state", {"{\"env_vars\": {\"X\": \"hush\"}}", "{\"env_vars\": {}}"});
+    SAMPLES("/h/gradle.properties", {"mavenPsw=hush\nsystemProp.sonar.login=hush", ""},
+            {"org.gradle.jvmargs=-Xmx2g -Dfile.encoding=UTF-8"},
+            {"systemProp.http.proxyPassword=hush\ngpr.key : hush\nsigningKey hush\n! hush", ""},
+            {"acmePassword=hush\\\n  hush\nb=1", "b=1"},
+            {"repo=https\\://me\\:hush@a.example.com", "repo=https://a.example.com"},
+            {"org.gradle.jvmargs=-Dhttp.proxyPassword=hush -Xmx2g",
+             "org.gradle.jvmargs=-Dhttp.proxyPassword= -Xmx2g"});
+}
+
+Test(scrub, maven)
+{
+    SAMPLES(
+        "/h/settings.xml",
+        {"<?xml version=\"1.0\"?>\n<settings "
+         "xmlns=\"http://maven.example.com/SETTINGS/1.0.0\">\n<a/></settings>"},
+        {"<server><id>a</id><username>hush</username><password>{hush=}</password></server>",
+         "<server><id>a</id><username></username><password></password></server>"},
+        {"<passphrase>\n<![CDATA[hu<sh]]><!-- hush --></passphrase>", "<passphrase></passphrase>"},
+        {"<password>${env.PASSWORD}</password>"},
+        {"<httpHeaders><property><name>Job-Token</name><value>hush</value></property></"
+         "httpHeaders>",
+         "<httpHeaders><property><name>Job-Token</name><value></value></property></httpHeaders>"},
+        {"<mirror><url>https://me:h&amp;sh@a.example.com/</url><mirrorOf>*</mirrorOf></mirror>",
+         "<mirror><url>https://a.example.com/</url><mirrorOf>*</mirrorOf></mirror>"},
+        {"<properties><sonar.token>hush</sonar.token></properties>",
+         "<properties><sonar.token></sonar.token></properties>"});
+}
+
+Test(scrub, git)
+{
+    SAMPLES("/h/.gitconfig",
+            {"[user]\n\tname = Ann O'Neil\n\tsigningKey = "
+             "3AA5C34371567BD23AA5C34371567BD23AA5C343\n[core]\n\tbare"},
+            {"[credential \"https://git.example.com\"]\n\thelper = !gh auth "
+             "git-credential\n\tuseHttpPath = true\n\tusername = ann"},
+            {"[alias]\n\tl = \"log --author=me --format='%h # %s'; :\"\n\tkeys = config --list"},
+            {"[includeIf \"gitdir:./work/\"]\n\tpath = ~/.gitconfig-work"},
+            {"[url \"ssh://git@git.example.com/\"]\n\tinsteadOf = git@git.example.com:"},
+            {"[url \"https://x:hush@git.example.com/\"]", "[url \"https://git.example.com/\"]"},
+            {"[http] extraHeader = \"Authorization: Basic \\\nhush\"", "[http]"},
+            {"[sendemail]\n\tsmtpPass = hush\n[github]\n\ttoken = hush", "[sendemail]\n[github]"},
+            {"[credential]\n\thelper = \"!f() { echo password=hush; }; f\"",
+             "[credential]\n\thelper = \"!f() { echo password=; }; f\""},
+            {"[a]\n\tb = c #hush", "[a]\n\tb = c"});
+}
+
+Test(scrub, agents)
+{
+    SAMPLES(
+        "/h/settings.json",
+        {"{\n  \"model\": \"claude-sonnet-4-5-20250929\",\n  \"a\": [1, null, {}],\n  \"b\": "
+         "\"\\u00e9\"\n}"},
+        {"{\"deny\": [\"Bash(gh auth:*)\", \"Read(./secrets/**)\", \"Bash(npm run auth:test)\"]}"},
+        {"{\"security\": {\"auth\": {\"selectedType\": \"gemini-api-key\"}}, \"apiKeyHelper\": "
+         "\"~/key.sh\"}"},
+        {"{\"env\": {\"MAX_THINKING_TOKENS\": \"100000\", \"A_MODEL\": \"m\", \"K\": "
+         "\"{env:K}\"}}"},
+        {"{\"headers\": {\"Authorization\": \"Bearer ${KEY}\"}}"},
+        {"{\"auth0\": {\"command\": \"npx\", \"args\": [\"-y\", \"server@1.2\", \"-e\", "
+         "\"GITHUB_TOKEN\"]}}"},
+        {"{\"env\": {\"X\": \"hush\", \"DEBUG\": \"1\"}}", "{\"env\": { \"DEBUG\": \"1\"}}"},
+        {"{\"headers\": {\"X-Team\": \"hush\"}, \"api\\u004bey\": \"hush\"}", "{\"headers\": {}}"},
+        {"{\"args\": [\"--token\", \"hush\", \"--api-key=hush\", \"-e\", \"X=hush\", \"--header\", "
+         "\"X-A: hush\"]}",
+         "{\"args\": [\"--token\", \"\", \"--api-key=\", \"-e\", \"X=\", \"--header\", \"X-A:\"]}"},
+        {"[\"postgres://me:hush@db/x\", \"https:\\/\\/a.example.com\\/?key=hush&v=2\"]",
+         "[\"postgres://db/x\", \"https://a.example.com/?key=&v=2\"]"},
+        {"[\"A_TOKEN=hush curl -u me:hush -H 'Authorization: Bearer hush' --password 'hu sh'\"]",
+         "[\"A_TOKEN= curl -u  -H 'Authorization: Bearer ' --password ''\"]"},
+        {"[\"--config\", \"{\\\"apiKey\\\":\\\"hush\\\"}\"]",
+         "[\"--config\", \"{\\\"apiKey\\\":\\\"\\\"}\"]"},
+        {"[\"sk-invented-0123456789\", \"aB3dE5gH7jK9mN1pQ3sT5vW7\"]", "[\"\", \"\"]"},
+        {"{\"apiKeyHelper\": \"echo hush\"}", "{}"}, {"{\"apiKeyHelper\": \"echo $KEY\"}"},
+        {"[\"Bash(mysql -u me -phush:*)\", \"find -print\"]",
+         "[\"Bash(mysql -u me -p:*)\", \"find -print\"]"},
+        {"{\"env\": {\"CC\": \"clang\", \"RUSTFLAGS\": \"-g\", \"RUST_LOG\": \"debug\"}}"},
+        {"{\"tools\": {\"apiKey\": \"hush\"}}", "{\"tools\": {}}"},
+        {"// hush\n{\"a\": 1, /* hush */ \"b\": [2// hush\n,],}", "{\"a\": 1, \"b\": [2]}"});
+    SAMPLES("/h/config.toml",
+            {"[model_providers.a]\nenv_key = \"A_KEY\"\nbearer_token_env_var = "
+             "\"B\"\nmodel_max_output_tokens = 100000"},
+            {"[mcp_servers.a]\nhttp_headers = { X = \"hush\" }\nexperimental_bearer_token = "
+             "\"hush\"\n[mcp_servers.a.env]\nX = \"hush\"",
+             "[mcp_servers.a]\nhttp_headers = { }\n[mcp_servers.a.env]"});
+    SAMPLES(
+        "/h/.aider.conf.yml", {"---\nmodel: m\nread: [A.md, B.md]\nnote: |\n  a\n  # b\nc: 1"},
+        {"api-key:\n- gemini=hush\nset-env:\n  - X=hush", "api-key:\n- \"\"\nset-env:\n  - \"X=\""},
+        {"a:\n- args:\n  - --token\n  - hush\n  envs:\n    X: hush\n  b: c",
+         "a:\n- args:\n  - --token\n  - \"\"\n  envs:\n    X: \"\"\n  b: c"});
+    SAMPLES("/h/.env", {"export A_MODEL=m\nX='hush\nhush=1'\nB_KEY=hush", "export A_MODEL=m"});
+}
+
+Test(scrub, what_is_unsure_stays_hidden)
+{
+    static const char *const files[][2] = {
+        {"/a.json", "{\"a\": \"hush"},
+        {"/a.json", "{\"a\": 1} hush"},
+        {"/a.json", "{\"a\" \"hush\"}"},
+        {"/.yarnrc", "\"@a b\n_authToken \"hush\""},
+        {"/a.toml", "token hush"},
+        {"/a.toml", "a = \"\\x68ush\""},
+        {"/a.yml", "a: &b hush\ntoken: *b"},
+        {"/a.yml", "? token\n: hush"},
+        {"/a.yml", "a: &b {X: hush}\nenv: *b"},
+        {"/a.xml", "<a password=\"hush\"/>"},
+        {"/a.xml", "<!DOCTYPE a [<!ENTITY b 'hush'>]><a/>"},
+        {"/a.xml", "<a>hush"},
+        {"/a.xml", "<a><b></b<password>hush</password>"},
+        {"/.netrc", "machine a password hush"},
+        {"/.pgpass", "a:1:b:me:hush"},
+        {"/token", "hush"},
+        {"/a.properties", "p\\u0061ssword=hush"},
+        {"/init.gradle", "credentials {\n password 'hush'\n}"},
+    };
+    AUTO_POOL struct pool pool = {0};
+    array_each (file, files) {
+        struct scrubbed result = scrub(&pool, (*file)[0], (*file)[1], strlen((*file)[1]));
+        cr_expect(!result.text && !strstr(result.problem, "hush"), "%s", (*file)[1]);
+    }
+    cr_expect_null(scrub(&pool, "/.npmrc", "a\0=\0", 4).text);
+    cr_expect_null(scrub(&pool, "/a.json", memset(pool_alloc(&pool, 9999), '[', 9999), 9999).text);
+}
+
+static const char *hosts_of(struct pool *pool, const char *path, const char *text)
+{
+    struct scrubbed result = scrub(pool, path, text, strlen(text));
+    return text_join(pool, &result.hosts, " ");
+}
+
+Test(scrub, hosts_that_lost_a_token_are_named)
+{
+    AUTO_POOL struct pool pool = {0};
+    cr_expect_str_eq(hosts_of(&pool, "/.npmrc",
+                              "registry=https://a/\n//b:8/x/:_authToken=hush\nc=https://hush@c/"),
+                     "b:8 c");
+    cr_expect_str_eq(
+        hosts_of(&pool, "/.yarnrc.yml", "npmRegistryServer: https://a\nnpmAuthToken: hush"), "a");
+    cr_expect_str_eq(hosts_of(&pool, "/.npmrc", "registry=https://a/"), "");
+}

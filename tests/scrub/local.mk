@@ -1,0 +1,4 @@
+end_to_end_tests += \
+	tests/scrub/test_scrubbed.py
+unit_test_sources += \
+	tests/scrub/formats.c
