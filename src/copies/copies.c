@@ -19,6 +19,7 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "copies/git_copies.h"
 #include "plan/layout.h"
 #include "sandbox/mountpoint.h"
 
@@ -267,6 +268,7 @@ int copies_prepare(struct pool *pool, const struct plan *plan, struct mount_sour
     AUTO_FOLDER struct folder stamps = NO_FOLDER;
     const char *path = path_join(pool, plan->private, "stamps");
     bool needed = false;
+    git_copies_prepare(pool, plan, sources);
     vec_each (row, &plan->layout.mounts)
         needed |= is_copy(row);
     if (needed && folder_make_path(pool, path, &stamps, err) < 0)

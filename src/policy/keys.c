@@ -59,6 +59,7 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_HOME_SKELETON]      = {"home", "skeleton", parse_path, STAGE_RULES},
     [KEY_HOME_LOGIN]         = {"home", "login", parse_home_file, STAGE_RULES, LIST | KEY_VERBATIM, NARROW_ALWAYS},
     [KEY_DRAFT]              = {"draft", "name", parse_draft_name, STAGE_RULES, 0, NARROW_ALWAYS},
+    [KEY_DRAFT_CONVERSATIONS] = {"draft", "conversations", parse_path, STAGE_RULES, LIST, NARROW_ALWAYS},
     [KEY_GIT_PROTECT]        = {"git", "protect", parse_switch, STAGE_RULES, 0, NARROW_UP, "yes"},
     [KEY_ENV_KEEP]           = {"environment", "keep", parse_variable_pattern, STAGE_RULES, LIST | KEY_SECRET, NARROW_ALWAYS},
     [KEY_ENV_KEEP_PATH]      = {"environment", "keep-path", parse_variable, STAGE_RULES, LIST},

@@ -8,7 +8,6 @@
 #include "base/report.h"
 #include "base/tree.h"
 #include "cache/base.h"
-#include "copies/git_copies.h"
 #include "draft/snapshot.h"
 #include "git/recovery.h"
 #include "plan/homes.h"
@@ -93,7 +92,6 @@ static int prepare_mounts(struct pool *pool, struct launch *launch, struct error
         if (prepare_mount(pool, launch, mount, err) < 0)
             return -1;
     }
-    git_copies_prepare(pool, launch->plan, launch->sources);
     return copies_prepare(pool, launch->plan, launch->sources, &launch->copies, err);
 }
 
