@@ -11,6 +11,8 @@ struct scrubbed {
     const char *text;    /* NULL if the file cannot be scrubbed safely */
     const char *problem; /* why not; it never quotes the file */
     strings hosts;       /* those whose secret may have been taken out, as NAME or NAME:PORT */
+    strings removed;     /* the name of each value that went, or lost a part, in the file's order */
+    strings warnings;    /* each is a sentence to follow the file's name */
 };
 
 /* The path gives the format. */
