@@ -6,10 +6,12 @@
 
 #include "base/pool.h"
 
+/* From the most open to the most guarded. Only routes_classify() tells ATTACHED and OWN. */
 enum address_class {
     ADDRESS_PUBLIC,
     ADDRESS_PRIVATE,
-    ADDRESS_OWN, /* this host's. Only the kernel knows, so address_classify never says so. */
+    ADDRESS_ATTACHED, /* on a network that this host reaches without a router */
+    ADDRESS_OWN,      /* this host's */
     ADDRESS_LOOPBACK,
     ADDRESS_LINK_LOCAL,
     ADDRESS_METADATA,

@@ -128,9 +128,9 @@ static bool admits(const struct host *entry, const struct host *target,
 {
     if (names_address(entry, address))
         return entry->kind != HOST_RANGE || class <= ADDRESS_OWN || range_is_all(entry, class);
-    if (class == ADDRESS_PRIVATE || class == ADDRESS_OWN)
-        return entry->kind == HOST_NAME && names_host(entry, target);
-    return class == ADDRESS_PUBLIC && names_host(entry, target);
+    if (class == ADDRESS_PUBLIC)
+        return names_host(entry, target);
+    return class <= ADDRESS_OWN && entry->kind == HOST_NAME && names_host(entry, target);
 }
 
 struct host_verdict host_judge_address(const struct host_rules *rules, const struct host *target,
@@ -138,6 +138,7 @@ struct host_verdict host_judge_address(const struct host_rules *rules, const str
 {
     static const char *const reasons[] = {
         [ADDRESS_PRIVATE] = "its address is private",
+        [ADDRESS_ATTACHED] = "its address is on a network that this host is attached to",
         [ADDRESS_OWN] = "its address is this host's own",
         [ADDRESS_LOOPBACK] = "its address is the host's loopback",
         [ADDRESS_LINK_LOCAL] = "its address is link-local",

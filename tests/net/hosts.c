@@ -222,6 +222,17 @@ Test(verdicts, follow_the_mode_the_entries_and_the_address)
     }
 }
 
+Test(verdicts, admit_a_neighbour_by_its_exact_name_and_no_pattern)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct host target = parsed(&pool, "nas.example.com:80");
+    struct in6_addr address = parsed(&pool, "2001:db8::2").address;
+    struct host_rules rules = {OPEN, entries(&pool, "* *.example.com")};
+    cr_expect_not(host_judge_address(&rules, &target, &address, ADDRESS_ATTACHED).allowed);
+    rules.allow = entries(&pool, "nas.example.com");
+    cr_expect(host_judge_address(&rules, &target, &address, ADDRESS_ATTACHED).allowed);
+}
+
 Test(verdicts, name_the_entry_that_decided)
 {
     AUTO_POOL struct pool pool = {0};

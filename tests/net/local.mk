@@ -2,6 +2,7 @@ end_to_end_tests += \
 	tests/net/test_network.py \
 	tests/net/test_network_log.py \
 	tests/net/test_network_names.py \
+	tests/net/test_network_routes.py \
 	tests/net/test_network_tools.py
 unit_test_sources += \
 	tests/net/address.c \

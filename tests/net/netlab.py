@@ -1,7 +1,8 @@
 """A lab with a small internet: one more network namespace, with no route beyond it.
 
 FAR and FAR6 are its addresses and NEAR is the host's own, all from the ranges kept for documentation,
-which count as public. Its name server knows NAMES, and the test's authority certifies them.
+which count as public. The host reaches them through GATEWAY, for a neighbour would not count as public.
+Its name server knows NAMES, and the test's authority certifies them.
 """
 import ctypes
 import functools
@@ -23,6 +24,7 @@ from lab import Lab
 
 CLONE_NEWNET = 0x40000000
 NEAR, FAR, FAR6 = "203.0.113.1", "203.0.113.10", "2001:db8::10"
+GATEWAY, GATEWAY6 = "203.0.113.2", "2001:db8::2"
 NAMES = {"www.example.com": [FAR], "api.example.com": [FAR], "example.org": [FAR],
          "six.example.com": [FAR6], "both.example.com": [FAR, FAR6], "near.example.com": [NEAR],
          "loop.example.com": ["127.0.0.1"], "mixed.example.com": ["127.0.0.1", FAR]}
@@ -37,14 +39,15 @@ def enter_far_side():
     if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNET):
         raise OSError(ctypes.get_errno(), "unshare")
     ip(f"link add far type veth peer name near netns {os.getpid()}\nlink set lo up\nlink set far up\n"
-       f"address add {FAR}/24 dev far\naddress add {FAR6}/64 dev far nodad\n")
+       f"address add {FAR}/24 dev far\naddress add {FAR6}/64 dev far nodad\n"
+       f"address add {GATEWAY}/24 dev far\naddress add {GATEWAY6}/64 dev far nodad\n")
 
 
 @functools.cache
 def certificates():
-    """An authority, its certificate for NAMES and FAR, one for another name, and a self-signed one."""
+    """An authority, its certificate for the lab's hosts, one for another name, and a self-signed one."""
     folder = tempfile.TemporaryDirectory()
-    right = ",".join([f"DNS:{name}" for name in NAMES] + [f"IP:{FAR}"])
+    right = ",".join([f"DNS:{name}" for name in NAMES] + [f"IP:{FAR}", "IP:127.0.0.1"])
     signed = "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE"
     for name, more in {"ca": "", "right": f"{signed} -addext subjectAltName={right}",
                        "misnamed": f"{signed} -addext subjectAltName=DNS:other.example.com",
@@ -63,7 +66,8 @@ class NetLab(Lab):
         self.addCleanup(self.far_side.shutdown)
         self.far_side.submit(enter_far_side).result()
         self.addCleanup(ip, "link delete near\n")
-        ip(f"link set near up\naddress add {NEAR}/24 dev near\naddress add 2001:db8::1/64 dev near nodad\n")
+        ip(f"link set near up\naddress add {NEAR}/30 dev near\naddress add 2001:db8::1/126 dev near nodad\n"
+           f"route add 203.0.113.0/24 via {GATEWAY}\nroute add 2001:db8::/64 via {GATEWAY6}\n")
         bound = self.far_side.submit(socket.socket, type=socket.SOCK_DGRAM).result()
         bound.bind((FAR, 53))
         self.dns = netservers.NameServer(bound, NAMES)
@@ -99,10 +103,11 @@ class NetLab(Lab):
                                         backlog=4096, dualstack_ipv6=True).result()
         return self.server(listener, handler, certificate)
 
-    def near(self, handler=netservers.Web, address="127.0.0.1"):
+    def near(self, handler=netservers.Web, address="127.0.0.1", certificate=None):
         """Starts a server on the host, on a free port."""
         family = socket.AF_INET6 if ":" in address else socket.AF_INET
-        return self.server(socket.create_server((address, 0), family=family, backlog=4096), handler)
+        listener = socket.create_server((address, 0), family=family, backlog=4096)
+        return self.server(listener, handler, certificate)
 
     def call(self, *args, **more):
         """A helper that crashes, or that a sanitizer stops, must not pass for a refusal."""
