@@ -48,9 +48,10 @@ uninstall-hook:
 # Policies and manuals
 
 built_in_policies = \
-	policy/10-base.ini policy/10-watch.ini policy/15-logins.ini policy/20-git.ini \
+	policy/05-system.ini policy/10-base.ini policy/10-watch.ini policy/15-logins.ini policy/20-git.ini \
 	policy/20-hosts.ini policy/20-tools.ini policy/20-tools.registries.ini \
-	policy/20-tools.toolchains.ini policy/30-caches.ini policy/40-agents.ini \
+	policy/20-tools.toolchains.ini policy/30-caches.ini \
+	policy/30-caches.host.ini policy/40-agents.ini \
 	policy/40-agents.claude.ini policy/40-agents.codex.ini \
 	policy/40-agents.codex-full-access.ini policy/40-agents.codex-restricted.ini \
 	policy/40-agents.codex-yolo.ini policy/40-agents.names.ini policy/45-providers.ini \
@@ -77,7 +78,8 @@ dist_examples_DATA = \
 	policy/examples/ssh-agent.ini
 
 dist_man_MANS = \
-	man/crewrt-agents.7 man/crewrt-cache.7 man/crewrt-deploy.7 man/crewrt-draft.7 \
+	man/crewrt-agents.7 man/crewrt-cache.7 man/crewrt-changes.7 \
+	man/crewrt-deploy.7 man/crewrt-draft.7 \
 	man/crewrt-files.7 man/crewrt-git.7 man/crewrt-keys.7 man/crewrt-network.7 \
 	man/crewrt-performance.7 man/crewrt-policy.5 man/crewrt-runs.7 man/crewrt-security.7 \
 	man/crewrt-tools.7 man/crewrt.1

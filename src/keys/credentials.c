@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "keys/stored_keys.h"
+#include "plan/writable.h"
 #include "policy/credential_values.h"
 #include "policy/lock.h"
 #include "policy/values.h"

@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/writable.h"
 
 #define BY_LENDING BUILT_IN("the run's authority")
 

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "keys/stored_keys.h"
 #include "net/protocol.h"
+#include "plan/writable.h"
 
 /* The caller's descriptor that the path names, or -1. */
 static int descriptor_named(const char *path)

@@ -50,6 +50,3 @@ int host_facts_gather(struct pool *pool, const struct caller *caller, const stru
  * home or a root. */
 int host_facts_complete(struct pool *pool, struct host_facts *facts, enum purpose purpose,
                         struct error *err);
-
-/* Whether this run or an earlier one could have written the file, or a link on the way to it. */
-bool run_could_write(struct pool *pool, const struct host_facts *facts, const char *path);

@@ -21,6 +21,7 @@ struct decider {
     size_t top;               /* the mount that the current path lies in */
     struct rule *first, *end; /* the rules on the current path */
     bool made;                /* `run` makes the path, or something under it */
+    const char *granted;      /* the highest path at or above it that someone's own rule shows */
 };
 
 static struct mount *top_of(const struct decider *d)
@@ -59,6 +60,7 @@ static bool has_own_files(enum mount_kind kind)
 /* The first rule of each sort on a path. */
 struct rivals {
     struct rule *deny, *grant; /* not built in */
+    struct rule *shown;        /* a read that is built in */
     struct rule *root, *private;
     struct rule *copy; /* the strongest */
 };
@@ -83,6 +85,8 @@ static struct rivals find_rivals(const struct decider *d)
             found.deny = rule;
         else if (firm && is_read_or_write(rule->kind) && exists(d, rule))
             found.grant = rule;
+        else if (rule->kind == MOUNT_READ && !(rule->flags & RULE_WITHHELD) && exists(d, rule))
+            found.shown = rule;
         else if (rule->kind == MOUNT_PRIVATE && !(rule->flags & RULE_WITHHELD) && exists(d, rule) &&
                  (!found.copy || strength(rule) >= strength(found.copy)))
             found.copy = rule;
@@ -100,6 +104,13 @@ static bool steps_aside(const struct decider *d, const struct rule *rule,
     if (rivals->copy && strength(rivals->copy) > strength(rule) &&
         (rule->kind == MOUNT_HIDE || is_read_or_write(rule->kind)))
         return true;
+    if ((rule->flags & RULE_BESIDE) && (d->granted || rivals->shown))
+        return true;
+    if ((rule->flags & RULE_HOST_CACHE) && top_of(d)->kind != MOUNT_READ &&
+        !mount_is_overlay(top_of(d)))
+        return true;
+    if (rule->flags & RULE_SYSTEM)
+        return rivals->grant || rivals->private || !exists(d, rule);
     if (rule->kind == MOUNT_HIDE) /* by now, a built-in one */
         return rivals->grant || rivals->private;
     if (is_read_or_write(rule->kind))
@@ -109,9 +120,13 @@ static bool steps_aside(const struct decider *d, const struct rule *rule,
 
 /* A private folder hides a root as well as a deny does. Among the rest, the kinds' order decides.
  */
-static struct rule *winner(const struct decider *d)
+static struct rule *winner(struct decider *d)
 {
     struct rivals rivals = find_rivals(d);
+    if (d->granted && !path_below(d->first->at.path, d->granted))
+        d->granted = NULL;
+    if (!d->granted && rivals.grant)
+        d->granted = rivals.grant->at.path;
     if (rivals.deny)
         return rivals.deny;
     if (rivals.root)
@@ -141,6 +156,8 @@ static const char *needless_deny(const struct decider *d, const struct rule *rul
 static const char *needless_protect(const struct decider *d, const struct rule *rule)
 {
     enum mount_kind in = top_of(d)->kind;
+    if (rule->flags & RULE_LEADING)
+        return in == MOUNT_HOME ? NULL : "it does not lie in the private home";
     if (in == MOUNT_WRITE)
         return exists(d, rule) ? NULL : NOT_THERE;
     if (in != MOUNT_PROTECT && covers_own_file(d, rule))
@@ -159,7 +176,8 @@ static bool lifts_default(const struct decider *d, const struct rule *read)
     if (read->kind != MOUNT_READ)
         return false;
     for (const struct rule *rule = d->first; rule < d->end; rule++)
-        if (rule->kind == MOUNT_HIDE || is_private(rule->kind))
+        if ((rule->kind == MOUNT_HIDE && !(rule->flags & (RULE_BESIDE | RULE_HOST_CACHE))) ||
+            is_private(rule->kind))
             return true;
     return false;
 }
@@ -331,6 +349,9 @@ static void add_row(struct decider *d, const struct rule *rule)
     };
     if (kind_covers(row.kind) || shields_host(&row, in))
         row.guarded = row.is_folder ? in->kind == MOUNT_WRITE : mount_shows_host(in);
+    /* Git takes the files of an empty folder for deleted, and leaves a closed one alone. */
+    row.closed = row.kind == MOUNT_HIDE && in->kind == MOUNT_WRITE;
+    d->layout->mounts.items[d->top].closed = false;
     row.may_vanish = row.guarded && (rule->flags & RULE_GIT);
     if (is_read_or_write(row.kind) && row.is_folder) {
         row.device = rule->at.device;
@@ -347,7 +368,8 @@ static void add_row(struct decider *d, const struct rule *rule)
 static void apply_protect(struct decider *d, struct rule *rule)
 {
     struct mount *top = top_of(d);
-    if (top->kind == MOUNT_WRITE && same(top->path, rule->at.path)) {
+    if (top->kind == MOUNT_WRITE && same(top->path, rule->at.path) &&
+        !(rule->flags & RULE_LEADING)) {
         top->kind = MOUNT_PROTECT;
         top->guarded = mount_shows_host(&d->layout->mounts.items[top->parent]);
         top->rule = rule;
@@ -379,6 +401,17 @@ static void apply_other(struct decider *d, struct rule *rule)
     note_if_absent(d, rule);
 }
 
+/* Programs expect /run, /mnt and their kin to exist, though the hidden root needs no mount there.
+ */
+static void keep_top_folder(struct decider *d, const struct rule *rule)
+{
+    if (rule->kind == MOUNT_HIDE && S_ISDIR(rule->at.mode) && !strchr(rule->at.path + 1, '/') &&
+        top_of(d)->kind == MOUNT_HIDE)
+        vec_push(d->pool, &d->layout->mounts,
+                 (struct mount){MOUNT_FOLDER, rule->at.path, .is_folder = true, .parent = d->top,
+                                .rule = rule});
+}
+
 static void decide_path(struct decider *d)
 {
     while (!path_below(d->first->at.path, top_of(d)->path))
@@ -388,6 +421,8 @@ static void decide_path(struct decider *d)
         best->skipped = needless(d, best);
         if (!best->skipped)
             add_row(d, best);
+        else
+            keep_top_folder(d, best);
     }
     for (struct rule *rule = d->first; rule < d->end; rule++)
         if (rule != best && !(rule->flags & RULE_WITHHELD))

@@ -2,6 +2,8 @@
  * uses those in plan.h. */
 #pragma once
 
+#include <string.h>
+
 #include "plan/plan.h"
 
 /* Whether it takes access away. */
@@ -20,6 +22,14 @@ static inline bool kind_is_mounted(enum mount_kind kind)
 static inline bool mount_is_overlay(const struct mount *mount)
 {
     return mount->kind == MOUNT_PRIVATE && mount->is_folder && mount->text;
+}
+
+/* Whether it shows the machine's own files, as opposed to the user's. */
+static inline bool mount_is_system(const struct mount *mount)
+{
+    return (mount->rule->flags & RULE_SYSTEM) ||
+           (mount->kind == MOUNT_READ && !strchr(mount->path + 1, '/') &&
+            !(mount->rule->flags & RULE_YIELDS));
 }
 
 /* The row of this kind on exactly this path, or NULL. */

@@ -23,9 +23,12 @@ liblauncher_a_SOURCES += \
 	src/plan/plan.c \
 	src/plan/plan.h \
 	src/plan/planner.h \
+	src/plan/renamed.c \
+	src/plan/renamed.h \
 	src/plan/rules.c \
 	src/plan/run_facts.c \
 	src/plan/sockets.c \
+	src/plan/surroundings.c \
 	src/plan/symlink_check.c \
 	src/plan/writable.c \
 	src/plan/writable.h

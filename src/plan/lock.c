@@ -49,13 +49,26 @@ static void withhold_steered(struct planner *p, const struct setting *lock)
     }
 }
 
+/* Whether the deny of the whole tree leaves the path alone. */
+static bool lies_in_system(const struct layout *layout, const char *path)
+{
+    vec_each (rule, &layout->rules)
+        if (((rule->flags & RULE_SYSTEM) || rule->kind == MOUNT_TEMP || rule->kind == MOUNT_DEV ||
+             rule->kind == MOUNT_PROC) &&
+            path_below(path, rule->at.path))
+            return true;
+    return false;
+}
+
 /* What a built-in deny hides is locked too, but the account's home stays the user's to show. */
 static bool binds(const struct plan *plan, const struct rule *rule, enum key key, const char *path)
 {
     const char *home = plan->facts->caller->passwd_home;
     if (rule->origin.layer != LAYER_BUILT_IN || key == KEY_WORKSPACE)
         return rule->origin.layer == LAYER_ADMIN;
-    return rule->kind == MOUNT_HIDE && rule->origin.line && !(home && path_below(path, home));
+    return rule->kind == MOUNT_HIDE && rule->origin.line && !(rule->flags & RULE_HOST_CACHE) &&
+           !(home && path_below(path, home)) &&
+           !(same(rule->at.path, "/") && lies_in_system(&plan->layout, path));
 }
 
 /* The deny or protect that `key = path` would lift. The admin's own, deeper grant has lifted it

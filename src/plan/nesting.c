@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "draft/mounts.h"
+#include "plan/writable.h"
 #include "policy/lock.h"
 
 enum {

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "draft/mounts.h"
 #include "plan/homes.h"
+#include "plan/renamed.h"
 
 enum {
     PROBE_SECONDS = 10
@@ -95,11 +96,14 @@ int plan_make(struct pool *pool, const struct host_facts *facts, struct plan *ou
 {
     static int (*const steps[])(struct planner *) = {
 
-        choose_home,      plan_network,      plan_helper,  plan_resolver,   plan_defaults,
-        plan_rules,       plan_credentials,  plan_draft,   plan_git,        plan_private,
-        plan_lock,        plan_layout,       plan_tools,   check_throwaway, plan_process,
-        plan_environment, plan_nesting,      plan_copies,  plan_mentions,   plan_files,
-        plan_git_copies,  plan_draft_mounts, plan_watched, plan_sockets,    plan_git_warnings,
+        choose_home,       plan_network,      plan_helper,      plan_resolver,
+        plan_defaults,     plan_system,       plan_host_caches, plan_rules,
+        plan_credentials,  plan_renamed,      plan_draft,       plan_git,
+        plan_private,      plan_lock,         plan_layout,      plan_tools,
+        check_throwaway,   plan_process,      plan_environment, plan_nesting,
+        plan_copies,       plan_mentions,     plan_files,       plan_leading_folders,
+        plan_git_copies,   plan_draft_mounts, plan_watched,     plan_sockets,
+        plan_git_warnings,
 
     };
     const struct cache_choice *cache = &facts->cache_choice;

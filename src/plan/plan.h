@@ -38,6 +38,10 @@ enum rule_flag {
     RULE_WITHHELD = 1 << 5,    /* left out before the layout, for the reason in `skipped` */
     RULE_HOST_ONLY = 1 << 6,   /* about the host's file, not the private home's at that path */
     RULE_GIT = 1 << 7,         /* made by git.protect */
+    RULE_SYSTEM = 1 << 8,      /* a read of one of the system's folders */
+    RULE_BESIDE = 1 << 9,      /* hides what lies beside the workspace, unless a grant shows it */
+    RULE_HOST_CACHE = 1 << 10, /* hides a package cache of the user's, unless it is writable */
+    RULE_LEADING = 1 << 11,    /* protects the private home's folders that lead to the workspace */
     RULE_SCRUBBED = 1 << 12,   /* a private file that holds `contents` */
     RULE_FOR_RUN = 1 << 13,    /* a private folder whose changes go when the run ends */
     RULE_OWN_FOLDER = 1 << 14, /* a private folder or mirror that lasts, and starts empty */
@@ -54,6 +58,7 @@ struct rule {
     const char *skipped; /* why it changes nothing, or NULL */
     size_t order;
     const char *contents; /* see RULE_SCRUBBED */
+    strings removed;      /* the names of the values that scrubbing took out of `contents` */
 };
 
 struct pin {
@@ -71,6 +76,7 @@ struct mount {
     buffer bytes; /* what a MOUNT_TEXT holds after `text`; see struct mount_source */
     bool is_folder;
     bool optional;   /* left out if it is not there when the time comes */
+    bool closed;     /* a hidden folder that cannot be listed either */
     bool guarded;    /* the host could drop it by replacing the file */
     bool may_vanish; /* the host's git may remove it during the start; the watcher is then told */
     dev_t device;    /* with `inode`, what `source` must still be; 0 for anything */
@@ -128,6 +134,11 @@ struct network {
     strings helper_environment;
 };
 
+/* The record of a denied file that was not found in its write path; see plan/renamed.h. */
+struct lost_denial {
+    const char *top, *record;
+};
+
 struct plan {
     const struct host_facts *facts;
     const char *run; /* its ID */
@@ -160,6 +171,7 @@ struct plan {
     uint64_t max_memory, max_cpu; /* bytes, and hundredths of a CPU; or NO_LIMIT */
     strings allowed_syscalls, denied_syscalls;
     strings scrubbed_hosts; /* whose tokens were taken out, as NAME or NAME:PORT */
+    VEC(struct lost_denial) lost_denials;
     strings warnings;
 };
 

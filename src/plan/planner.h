@@ -41,6 +41,8 @@ int plan_helper(struct planner *p);
 int plan_credentials(struct planner *p);
 int plan_resolver(struct planner *p);
 int plan_defaults(struct planner *p);
+int plan_system(struct planner *p);
+int plan_host_caches(struct planner *p);
 int plan_rules(struct planner *p);
 int plan_private(struct planner *p);
 int plan_git(struct planner *p);
@@ -53,6 +55,7 @@ int plan_nesting(struct planner *p);
 int plan_copies(struct planner *p); /* private.c: scrubs the files that the layout shows */
 int plan_mentions(struct planner *p);
 int plan_files(struct planner *p);
+int plan_leading_folders(struct planner *p);
 int plan_git_copies(struct planner *p);
 int plan_watched(struct planner *p);
 int plan_sockets(struct planner *p);

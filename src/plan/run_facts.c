@@ -1,5 +1,4 @@
-/* The facts that only a run needs: its ID, its cache, free ports, and what earlier runs could
- * write. */
+/* The facts that only a run needs: its ID, its cache and free ports. */
 #include "plan/host_facts.h"
 
 #include <netinet/in.h>
@@ -10,7 +9,6 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/writable.h"
 
 static int check_workspace(const struct host_facts *facts, struct error *err)
 {
@@ -77,30 +75,4 @@ int host_facts_complete(struct pool *pool, struct host_facts *facts, enum purpos
     return policy_network_mode(policy, LAYER_FLAG, NULL) == NETWORK_HOST
                ? find_spare_ports(pool, facts, err)
                : 0;
-}
-
-static bool lies_in_writable(struct pool *pool, const struct host_facts *facts, const char *path)
-{
-    if (path_below(path, facts->workspace.path) || path_below(path, facts->state) ||
-        path_below(path, facts->cache.store))
-        return true;
-    setting_each (write, &facts->policy, KEY_WRITE)
-        if (write->text && path_below(path, path_real(pool, write->text)))
-            return true;
-    for (; !same(path, "/"); path = path_parent(pool, path))
-        if (writable_find(pool, facts->state, path))
-            return true;
-    return false;
-}
-
-bool run_could_write(struct pool *pool, const struct host_facts *facts, const char *path)
-{
-    struct resolved at;
-    struct error ignored;
-    if (path_resolve(pool, path, &at, &ignored) < 0)
-        return true;
-    vec_each (link, &at.links)
-        if (lies_in_writable(pool, facts, link->path))
-            return true;
-    return lies_in_writable(pool, facts, at.path);
 }

@@ -8,7 +8,8 @@
 
 struct checker {
     struct planner *p;
-    strings roots, written; /* both sorted */
+    struct writable writable;
+    strings roots; /* sorted */
 };
 
 struct planted {
@@ -40,29 +41,15 @@ static bool in_bookkeeping(const struct checker *v, const char *path)
     return false;
 }
 
-/* The nearest folder above the path that this run or an earlier one can write, or NULL. */
-static const char *writable_place(const struct checker *v, const char *path)
+static struct planted find_planted(struct checker *v, const struct resolved *at)
 {
-    struct planner *p = v->p;
-    AUTO_POOL struct pool scratch = {0};
-    if (in_bookkeeping(v, path)) /* a cache or a private home */
-        return path_below(path, p->plan->cache) ? p->plan->cache : path_parent(p->pool, path);
-    while (!same(path, "/")) {
-        path = path_parent(&scratch, path);
-        if (sorted_contain(&v->written, path) || writable_find(&scratch, p->facts->state, path))
-            return pool_strdup(p->pool, path);
-    }
-    return NULL;
-}
-
-static struct planted find_planted(const struct checker *v, const struct resolved *at)
-{
-    vec_each (link, &at->links) {
-        const char *place = writable_place(v, link->path);
-        if (place)
-            return (struct planted){link, place};
-    }
-    return (struct planted){0};
+    const struct link *link = writable_link(&v->writable, at);
+    if (!link)
+        return (struct planted){0};
+    const char *folder = path_parent(v->p->pool, link->path), *cache = v->p->plan->cache;
+    if (in_bookkeeping(v, link->path)) /* a cache or a private home */
+        return (struct planted){link, path_below(folder, cache) ? cache : folder};
+    return (struct planted){link, writable_place(&v->writable, folder)};
 }
 
 static const char *describe(struct pool *pool, const struct planted *planted, const char *end)
@@ -73,7 +60,7 @@ static const char *describe(struct pool *pool, const struct planted *planted, co
                        planted->link->path, end, planted->place);
 }
 
-static int refuse_if_planted(const struct checker *v, const struct resolved *at, const char *what)
+static int refuse_if_planted(struct checker *v, const struct resolved *at, const char *what)
 {
     struct planted planted = find_planted(v, at);
     if (!planted.link)
@@ -82,7 +69,7 @@ static int refuse_if_planted(const struct checker *v, const struct resolved *at,
 }
 
 /* The folders that crewrt itself uses. The workspace is judged with the other grants. */
-static int check_own_folders(const struct checker *v)
+static int check_own_folders(struct checker *v)
 {
     struct planner *p = v->p;
     const struct setting *skeleton = policy_get(p->policy, KEY_HOME_SKELETON);
@@ -98,7 +85,7 @@ static int check_own_folders(const struct checker *v)
 }
 
 /* Takes a suspect grant out of the layout. */
-static void withhold(const struct checker *v, struct rule *rule)
+static void withhold(struct checker *v, struct rule *rule)
 {
     struct planner *p = v->p;
     if (find_planted(v, &rule->at).link) {
@@ -114,7 +101,7 @@ static void withhold(const struct checker *v, struct rule *rule)
 }
 
 /* The layout was made without the rule. It may pass if it asks for nothing more than that gave. */
-static int judge_withheld(const struct checker *v, struct rule *rule)
+static int judge_withheld(struct checker *v, struct rule *rule)
 {
     struct planner *p = v->p;
     struct planted planted = find_planted(v, &rule->at);
@@ -187,15 +174,11 @@ static int check_workspace_is_shown(struct planner *p)
 
 static struct checker begin_check(struct planner *p)
 {
-    struct checker v = {p};
-    vec_each (rule, &p->plan->layout.rules) {
+    struct checker v = {p, writable_begin(p->pool, p->facts, &p->plan->layout)};
+    vec_each (rule, &p->plan->layout.rules)
         if (rule->flags & RULE_ROOT)
             vec_push(p->pool, &v.roots, rule->at.path);
-        if (rule->kind == MOUNT_WRITE)
-            vec_push(p->pool, &v.written, rule->at.path);
-    }
     vec_sort(&v.roots, compare_strings);
-    vec_sort(&v.written, compare_strings);
     return v;
 }
 

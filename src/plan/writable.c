@@ -1,32 +1,88 @@
-/* The records of writable folders. */
+/* The records of writable paths, and the questions that they answer. */
 #include "plan/writable.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #define RECORDS "writable"
 
-int writable_record(struct pool *pool, const struct folder *state, const char *folder,
+int writable_record(struct pool *pool, const struct folder *state, const char *path,
                     struct error *err)
 {
-    const char *name = pool_printf(pool, RECORDS "/%s", text_hash(pool, folder));
-    int result = symlinkat(folder, state->fd, name);
+    const char *name = pool_printf(pool, RECORDS "/%s", text_hash(pool, path));
+    int result = symlinkat(path, state->fd, name);
     if (result < 0 && errno == ENOENT &&
         (mkdirat(state->fd, RECORDS, 0700) == 0 || errno == EEXIST))
-        result = symlinkat(folder, state->fd, name);
+        result = symlinkat(path, state->fd, name);
     if (result < 0 && errno != EEXIST)
         return fail(err, "cannot write in %s/" RECORDS ": %m", state->path);
     return 0;
 }
 
-const char *writable_find(struct pool *pool, const char *state, const char *folder)
+/* It is true too if that cannot be told. */
+static bool is_recorded(const struct writable *w, const char *path)
 {
-    const char *record = pool_printf(pool, "%s/" RECORDS "/%s", state, text_hash(pool, folder));
+    const char *record =
+        pool_printf(w->pool, "%s/" RECORDS "/%s", w->state, text_hash(w->pool, path));
     struct stat st;
-    return lstat(record, &st) < 0 && (errno == ENOENT || errno == ENOTDIR) ? NULL : record;
+    return lstat(record, &st) == 0 || (errno != ENOENT && errno != ENOTDIR);
+}
+
+struct writable writable_begin(struct pool *pool, const struct host_facts *facts,
+                               const struct layout *layout)
+{
+    struct writable w = {pool, facts->state};
+    vec_push(pool, &w.places, facts->workspace.path);
+    if (layout) {
+        vec_each (rule, &layout->rules)
+            if (rule->kind == MOUNT_WRITE)
+                vec_push(pool, &w.places, rule->at.path);
+    } else {
+        setting_each (write, &facts->policy, KEY_WRITE)
+            if (write->text)
+                vec_push(pool, &w.places, path_real(pool, write->text));
+    }
+    vec_sort(&w.places, compare_strings);
+    return w;
+}
+
+const char *writable_place(struct writable *w, const char *path)
+{
+    strings passed = {0};
+    for (; !strings_contain(&w->trusted, path); path = path_parent(w->pool, path)) {
+        if (sorted_contain(&w->places, path) || is_bookkeeping(path_name(path)))
+            return path;
+        if (same(path, "/"))
+            break;
+        if (is_recorded(w, path))
+            return path;
+        vec_push(w->pool, &passed, path);
+    }
+    /* The first is left out, so that the list stays as short as the folders are few. */
+    for (size_t i = 1; i < passed.count; i++)
+        vec_push(w->pool, &w->trusted, passed.items[i]);
+    return NULL;
+}
+
+const struct link *writable_link(struct writable *w, const struct resolved *at)
+{
+    vec_each (link, &at->links)
+        if (writable_place(w, path_parent(w->pool, link->path)))
+            return link;
+    return NULL;
+}
+
+bool run_could_write(struct pool *pool, const struct host_facts *facts, const char *path)
+{
+    struct writable w = writable_begin(pool, facts, NULL);
+    struct resolved at;
+    struct error ignored;
+    return path_resolve(pool, path, &at, &ignored) < 0 || writable_link(&w, &at) ||
+           writable_place(&w, at.path);
 }
 
 void writable_tidy(struct pool *pool, const struct folder *state)
@@ -35,9 +91,9 @@ void writable_tidy(struct pool *pool, const struct folder *state)
     strings names = {0};
     (void)dir_list(pool, records, ".", &names);
     vec_each (name, &names) {
-        const char *folder = read_link(pool, records, *name);
+        const char *path = read_link(pool, records, *name);
         struct stat st;
-        if (folder && lstat(folder, &st) < 0 && errno == ENOENT)
+        if (path && lstat(path, &st) < 0 && errno == ENOENT)
             (void)unlinkat(records, *name, 0);
     }
 }

@@ -1,12 +1,28 @@
-/* The folders that any run has been able to write. A link in one of them may have been planted,
- * even if this run cannot write there. Each is a link in writable/, named by a hash of its path. */
+/* Could a run have written this? Every path that a run could write is recorded, since what lies
+ * there stays hostile after the run. Each record is a link in writable/, named by a hash. */
 #pragma once
 
 #include "base/folders.h"
+#include "plan/plan.h"
 
-int writable_record(struct pool *pool, const struct folder *state, const char *folder,
+struct writable {
+    struct pool *pool;
+    const char *state;
+    strings places;  /* sorted: what this run can write */
+    strings trusted; /* the folders that no run could write, as far as they were asked about */
+};
+
+/* `layout` adds the write rules that the policy does not spell out, and may be NULL. */
+struct writable writable_begin(struct pool *pool, const struct host_facts *facts,
+                               const struct layout *layout);
+/* The nearest place at or above a real path that this run or an earlier one can write, or NULL. */
+const char *writable_place(struct writable *w, const char *path);
+/* The first link on the way to a path that a run could have planted, or NULL. */
+const struct link *writable_link(struct writable *w, const struct resolved *at);
+/* Both questions at once, for a path as it is named. It is true if that cannot be followed. */
+bool run_could_write(struct pool *pool, const struct host_facts *facts, const char *path);
+
+int writable_record(struct pool *pool, const struct folder *state, const char *path,
                     struct error *err);
-/* The record's path if there is one, or if that cannot be told; else NULL. */
-const char *writable_find(struct pool *pool, const char *state, const char *folder);
-/* Forgets the folders that are gone. */
+/* Forgets the paths that are gone. */
 void writable_tidy(struct pool *pool, const struct folder *state);

@@ -144,6 +144,15 @@ int parse_subfolder(struct pool *pool, struct setting *setting, struct error *er
     return 0;
 }
 
+int parse_relative(struct pool *pool, struct setting *setting, struct error *err)
+{
+    const char *path = as_subfolder(pool, setting->text);
+    if (!path)
+        return fail(err, "write a relative path, without . or ..");
+    setting->text = path;
+    return 0;
+}
+
 static bool parse_limit(struct setting *setting, bool (*parse)(const char *, uint64_t *))
 {
     setting->number = NO_LIMIT;

@@ -14,8 +14,8 @@ const char *name_from(struct pool *pool, const char *text, size_t limit);
 
 value_parser parse_text, parse_name_pattern, parse_draft_name, parse_switch, parse_keyword,
     parse_nesting;
-value_parser parse_path, parse_folder_pattern, parse_device, parse_subfolder, parse_alias,
-    parse_link, parse_prepend;
+value_parser parse_path, parse_folder_pattern, parse_device, parse_relative, parse_subfolder,
+    parse_alias, parse_link, parse_prepend;
 value_parser parse_age, parse_timeout, parse_grace, parse_room, parse_amount, parse_cpus;
 value_parser parse_variable, parse_variable_pattern, parse_assignment, parse_cache_variable;
 value_parser parse_url, parse_upstream, parse_header;

@@ -11,6 +11,7 @@
 #include "draft/snapshot.h"
 #include "git/recovery.h"
 #include "plan/homes.h"
+#include "plan/renamed.h"
 #include "plan/writable.h"
 #include "policy/agents.h"
 #include "policy/lock.h"
@@ -72,7 +73,7 @@ static int prepare_mount(struct pool *pool, struct launch *launch, const struct 
         return use_lease(&launch->lease, source, err);
     if (mount->kind == MOUNT_HOME && mount->source)
         return home_make(pool, mount->source, err);
-    if (mount->kind == MOUNT_WRITE && mount->is_folder)
+    if (mount->kind == MOUNT_WRITE)
         return writable_record(pool, &launch->state, mount->path, err);
     return 0;
 }
@@ -120,7 +121,8 @@ int launch_prepare(struct pool *pool, const struct plan *plan, struct launch *la
         return -1;
     vec_each (warning, &launch->plan->warnings)
         report_warning("%s", *warning);
-    if (prepare_mounts(pool, launch, err) < 0)
+    if (renamed_prepare(pool, plan, &launch->state, &launch->denials_lock, err) < 0 ||
+        prepare_mounts(pool, launch, err) < 0)
         return -1;
     return lender_begin(&launch->lender, pool, plan, launch->sources, err);
 }
@@ -180,6 +182,7 @@ void launch_close(struct launch *launch)
     copies_close(&launch->copies);
     cache_release(&launch->lease);
     fd_close(&launch->draft_lock);
+    fd_close(&launch->denials_lock);
     AUTO_FD int parent =
         launch->state.fd < 0 ? -1 : open_beneath(launch->state.fd, "private/+run", O_PATH);
     if (parent >= 0)

@@ -17,7 +17,7 @@ struct launch {
     struct cgroup cgroup;
     struct listing listing;
     struct lender lender;
-    int draft_lock;
+    int draft_lock, denials_lock;
 };
 
 #define AUTO_LAUNCH __attribute__((cleanup(launch_close)))
@@ -27,6 +27,7 @@ struct launch {
                      .init = NO_INIT,       \
                      .listing = NO_LISTING, \
                      .draft_lock = -1,      \
+                     .denials_lock = -1,    \
                      .lender = NO_LENDER})
 
 /* Refuses a standard stream that is a folder. */

@@ -16,9 +16,10 @@ static unsigned attributes_for(unsigned flags)
 int mount_clone(int dir, const char *name, unsigned flags)
 {
     struct mount_attr attributes = {.attr_set = attributes_for(flags), .propagation = MS_PRIVATE};
-    AUTO_FD int tree = (int)syscall(SYS_open_tree, dir, name,
-                                    OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE |
-                                        AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW);
+    AUTO_FD int tree =
+        (int)syscall(SYS_open_tree, dir, name,
+                     OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW |
+                         (flags & BIND_ALONE ? 0 : AT_RECURSIVE));
     if (tree < 0 || syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes,
                             sizeof(attributes)) < 0)
         return -1;

@@ -7,6 +7,7 @@
 enum attach_flag {
     BIND_WRITABLE = 1 << 0,
     BIND_DEVICES = 1 << 1,
+    BIND_ALONE = 1 << 2, /* without the mounts in it */
 };
 
 /* A recursive bind of `name` in `dir`, or of `dir` itself if `name` is "". */

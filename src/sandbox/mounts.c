@@ -24,7 +24,7 @@
 #include "sandbox/mountpoint.h"
 
 #define BLANK "blank" /* a file that nobody can read */
-#define EMPTY "empty"
+#define EMPTY "empty" /* and such a folder */
 
 enum {
     ATTEMPTS = 8
@@ -197,7 +197,7 @@ static int tree_for(const struct builder *b, const struct mount *mount, int targ
         return mount_create("devpts", (const char *[]){"ptmxmode", "0666", "mode", "0620", NULL},
                             BIND_WRITABLE | BIND_DEVICES);
     case MOUNT_HIDE:
-        return is_folder(target) ? scratch_folder(b, mount, 0755, 0)
+        return is_folder(target) ? scratch_folder(b, mount, mount->closed ? 0 : 0755, 0)
                                  : mount_clone(b->view->scratch, BLANK, 0);
     case MOUNT_DEV:
         return scratch_folder(b, mount, 0755, 0);
@@ -247,6 +247,9 @@ static int make_mountpoint(const struct builder *b, const struct mount *mount,
                                mount->text, ours ? 0755 : 0700};
     AUTO_POOL struct pool pool = {0};
     AUTO_FD int dir = ours ? -1 : open_inside(b, in->path, O_DIRECTORY);
+    /* A protect may lie over the place by now, and the mount alone is still writable there. */
+    if (dir >= 0 && in != parent_of(b, mount))
+        fd_replace(&dir, mount_clone(dir, "", BIND_WRITABLE | BIND_ALONE));
     struct entry_name entry = entry_of(b, in);
     if (ours ? mountpoint_make(&pool, b->view->scratch,
                                pool_printf(&pool, "%s/%s", entry.text, below), &place)
@@ -263,7 +266,10 @@ int mounts_make_point(struct pool *pool, const struct plan *plan, struct view *v
                       const struct mount *mount)
 {
     const struct builder b = {pool, plan, view};
-    return make_mountpoint(&b, mount, parent_of(&b, mount));
+    const struct mount *in = parent_of(&b, mount);
+    if (in->kind == MOUNT_PROTECT && !in->source)
+        in = parent_of(&b, in);
+    return make_mountpoint(&b, mount, in);
 }
 
 int mounts_make_tree(struct pool *pool, const struct plan *plan, struct view *view,
@@ -408,7 +414,7 @@ static int make_scratch(const struct builder *b)
     AUTO_FD int stage = scratch < 0 ? -1 : open("/proc/sys", O_PATH | O_CLOEXEC);
     if (stage < 0 || mount_attach(scratch, stage) < 0)
         return -1;
-    return mknodat(scratch, BLANK, S_IFREG, 0) < 0 ? -1 : mkdirat(scratch, EMPTY, 0755);
+    return mknodat(scratch, BLANK, S_IFREG, 0) < 0 ? -1 : mkdirat(scratch, EMPTY, 0);
 }
 
 static int make_root(const struct builder *b, const struct mount *mount)

@@ -67,6 +67,7 @@ static void carry_mount(struct wire *w, struct mount *mount)
         carry_bytes(w, mount->bytes.items, mount->bytes.count);
     carry(w, mount->is_folder);
     carry(w, mount->optional);
+    carry(w, mount->closed);
     carry(w, mount->guarded);
     carry(w, mount->may_vanish);
     carry(w, mount->device);

@@ -6,7 +6,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/layout.h"
-#include "plan/writable.h"
 
 enum {
     SHOWN_LIMIT = 2000 /* each is a mount */
@@ -14,20 +13,20 @@ enum {
 
 struct exposure exposure_begin(struct planner *p)
 {
-    struct exposure e = {p};
-    const char *always[] = {p->facts->workspace.path, p->facts->state, p->facts->cache.store};
-    array_each (path, always)
-        vec_push(p->pool, &e.writable, *path);
+    struct exposure e = {p, .writable = writable_begin(p->pool, p->facts, &p->plan->layout)};
+    const char *workspace = p->facts->workspace.path;
     vec_each (rule, &p->plan->layout.rules) {
+        bool is_neighbour = (rule->flags & RULE_BESIDE) && !path_below(workspace, rule->at.path);
         if (rule->kind == MOUNT_HIDE && !(rule->flags & RULE_YIELDS))
             vec_push(p->pool, &e.barred, rule->at.path);
-        if (rule->kind == MOUNT_WRITE)
-            vec_push(p->pool, &e.writable, rule->at.path);
+        else if ((rule->kind == MOUNT_HIDE && !is_neighbour) || rule->kind == MOUNT_TEMP)
+            vec_push(p->pool, &e.hidden, rule->at.path);
         if (rule->kind == MOUNT_HOME || (rule->flags & RULE_ROOT))
             vec_push(p->pool, &e.guarded, rule->at.path);
     }
+    vec_push(p->pool, &e.guarded, path_parent(p->pool, workspace));
     vec_sort(&e.barred, compare_strings);
-    vec_sort(&e.writable, compare_strings);
+    vec_sort(&e.hidden, compare_strings);
     return e;
 }
 
@@ -54,33 +53,15 @@ bool is_readable_inside(const struct planner *p, const char *path)
 
 bool is_trusted(struct exposure *e, const char *path)
 {
-    struct pool *pool = e->p->pool;
-    strings passed = {0};
-    for (; !strings_contain(&e->trusted, path); path = path_parent(pool, path)) {
-        if (sorted_contain(&e->writable, path))
-            return false;
-        if (same(path, "/"))
-            break;
-        if (writable_find(pool, e->p->facts->state, path))
-            return false;
-        vec_push(pool, &passed, path);
-    }
-    vec_each (folder, &passed)
-        vec_push(pool, &e->trusted, *folder);
-    return true;
+    return !writable_place(&e->writable, path);
 }
 
 bool follow_trusted(struct exposure *e, const char *path, struct resolved *out)
 {
     const struct planner *p = e->p;
     struct error ignored;
-    if (*path != '/' || path_resolve(p->pool, path_clean(p->pool, path), out, &ignored) < 0 ||
-        out->presence != PATH_FOUND)
-        return false;
-    vec_each (link, &out->links)
-        if (!is_trusted(e, path_parent(p->pool, link->path)))
-            return false;
-    return true;
+    return *path == '/' && path_resolve(p->pool, path_clean(p->pool, path), out, &ignored) == 0 &&
+           out->presence == PATH_FOUND && !writable_link(&e->writable, out);
 }
 
 static bool is_barred(const struct exposure *e, const char *path)
@@ -95,14 +76,11 @@ static bool is_barred(const struct exposure *e, const char *path)
 
 bool may_expose(const struct exposure *e, const struct resolved *at)
 {
-    const struct mount *in = layout_mount_at(&e->p->plan->layout, at->path);
     vec_each (guarded, &e->guarded)
         if (path_below(*guarded, at->path))
             return false;
-    /* A folder that is itself hidden by default, such as /tmp or /run, stays so. */
-    if (same(in->path, at->path) && (in->kind == MOUNT_HIDE || in->kind == MOUNT_TEMP))
-        return false;
-    return (S_ISREG(at->mode) || S_ISDIR(at->mode)) && !is_barred(e, at->path);
+    return (S_ISREG(at->mode) || S_ISDIR(at->mode)) && !sorted_contain(&e->hidden, at->path) &&
+           !is_barred(e, at->path);
 }
 
 /* A copy takes the place of a link that is hidden. Once that is shown, it belongs at the far end.

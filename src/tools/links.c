@@ -10,8 +10,7 @@
 #include "plan/layout.h"
 
 enum {
-    ENTRY_LIMIT = 200,
-    RECORD_LIMIT = 4 << 20,
+    ENTRY_LIMIT = 200
 };
 
 /* Where a path lies inside: the host's links count only if they are there too. */
@@ -31,7 +30,8 @@ static const char *inside_path(const struct planner *p, const char *path)
 
 static bool is_own(const struct mount *in)
 {
-    return in->kind == MOUNT_HOME || in->kind == MOUNT_TEMP || in->kind == MOUNT_CACHE;
+    return in->kind == MOUNT_HOME || in->kind == MOUNT_TEMP || in->kind == MOUNT_CACHE ||
+           (in->kind == MOUNT_HIDE && (in->rule->flags & RULE_YIELDS));
 }
 
 static void add_link(struct planner *p, const char *place, const char *target, struct origin origin)
@@ -144,11 +144,12 @@ static bool add_alias(struct exposure *e, const char *path, const char *own, str
     struct resolved at;
     if (path_below(place, p->plan->cache))
         return false;
+    bool is_hosts = in->kind == MOUNT_READ || (in->rule->flags & RULE_HOST_CACHE);
     if (is_own(in) && !same(in->path, place)) {
         add_link(p, place, own, origin);
         return true;
     }
-    if (in->kind != MOUNT_READ || !follow_trusted(e, path, &at) || !S_ISDIR(at.mode))
+    if (!is_hosts || !follow_trusted(e, path, &at) || !S_ISDIR(at.mode))
         return false;
     rule_add(p, MOUNT_TEMP, RULE_YIELDS, &at, origin);
     lead_into_cache(p, at.path, own, origin);
@@ -165,18 +166,6 @@ static const struct setting *alias_of(const struct planner *p, const struct sett
     return last;
 }
 
-/* A node_modules that was made without the alias records the store's own path, and pnpm would
- * refuse any other. A run can write that file, but both paths lead to the same folder. */
-static bool is_recorded(struct planner *p, const char *own)
-{
-    const char *path = path_join(p->pool, p->facts->workspace.path, "node_modules/.modules.yaml");
-    AUTO_POOL struct pool scratch = {0};
-    AUTO_FD int fd = open_direct(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-    buffer text;
-    return fd >= 0 && fd_read_all(&scratch, fd, RECORD_LIMIT, &text) == 0 &&
-           strstr(buffer_text(&text), pool_printf(&scratch, "%s/", own));
-}
-
 void plan_links(struct exposure *e)
 {
     struct planner *p = e->p;
@@ -185,8 +174,7 @@ void plan_links(struct exposure *e)
     setting_each (env, p->policy, KEY_CACHE_ENV) {
         const struct setting *alias = alias_of(p, env);
         const char *own = path_join(p->pool, p->plan->cache, strchr(env->text, '=') + 1);
-        if (alias && add_alias(e, strchr(alias->text, '=') + 1, own, alias->origin) &&
-            !is_recorded(p, own))
+        if (alias && add_alias(e, strchr(alias->text, '=') + 1, own, alias->origin))
             vec_push(p->pool, &p->aliases, alias->text);
     }
 }

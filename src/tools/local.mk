@@ -1,5 +1,6 @@
 liblauncher_a_SOURCES += \
 	src/tools/expose.c \
+	src/tools/installed.c \
 	src/tools/links.c \
 	src/tools/mentions.c \
 	src/tools/programs.c \

@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/layout.h"
 #include "policy/lock.h"
 
 enum {
@@ -19,6 +20,7 @@ struct finder {
     struct planner *p;
     struct origin origin;
     strings prefixes, wholes; /* those that were looked at, and those that are shown whole */
+    bool one_by_one; /* the folder that is being scanned holds projects, and so stays hidden */
 };
 
 /* These hold thousands of entries, and packages lead nowhere that is hidden. */
@@ -60,18 +62,17 @@ static void show_base_python(struct finder *f, const char *mark)
 /* A virtual or conda environment, Go or a JDK is of no use in parts. */
 static bool show_whole(struct finder *f, const char *prefix, int dir)
 {
-    static const char *const marks[] = {"pyvenv.cfg", "conda-meta", "pkg/tool", "lib/jvm.cfg"};
-    array_each (name, marks) {
+    setting_each (mark, f->p->policy, KEY_TOOLCHAIN_MARK) {
         struct resolved at;
-        if (faccessat(dir, *name, F_OK, 0) < 0 ||
-            !follow_trusted(f->e, path_join(f->p->pool, prefix, *name), &at) ||
+        if (faccessat(dir, mark->text, F_OK, 0) < 0 ||
+            !follow_trusted(f->e, path_join(f->p->pool, prefix, mark->text), &at) ||
             !is_trusted(f->e, at.path))
             continue;
-        if (name == marks)
+        if (same(mark->text, "pyvenv.cfg"))
             show_base_python(f, at.path);
         if (!follow_trusted(f->e, prefix, &at) || !expose(f->e, &at, f->origin))
             return false;
-        scrub_environment(f->e, at.path, same(*name, "conda-meta"), f->origin);
+        guard_toolchain(f->e, at.path, mark);
         return true;
     }
     return false;
@@ -101,12 +102,9 @@ static void show_beside(struct finder *f, const char *folder)
             show_part(f, prefix, *part);
 }
 
-/* The program on the #! line of the script at a real path, or NULL if it is not to be followed.
- * Files outside the hidden places are not read: they are the machine's, and there may be many. */
+/* The program on the #! line of the script at a real path, or NULL if it is not to be followed. */
 static const char *interpreter_of(struct finder *f, const char *path)
 {
-    if (same(layout_mount_at(&f->p->plan->layout, path)->path, "/"))
-        return NULL;
     AUTO_FD int fd = open_direct(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     const char *program = read_interpreter(f->p->pool, fd);
     return !program || is_packaged(program) || !is_trusted(f->e, path) ? NULL : program;
@@ -132,8 +130,7 @@ static void show_program(struct finder *f, const char *path)
     }
 }
 
-/* Where a link in a real folder leads. Without the leading "..", most take one call to follow. */
-static const char *link_end(struct pool *pool, const char *folder, const char *target)
+const char *link_end(struct pool *pool, const char *folder, const char *target)
 {
     for (const char *rest; (rest = after_prefix(target, "../")) && *rest != '/'; target = rest)
         folder = path_parent(pool, folder);
@@ -172,7 +169,7 @@ static const char *whole_around(const struct finder *f, const char *folder)
     if (strings_contain(&f->wholes, prefix))
         return prefix;
     bool named = in->kind == MOUNT_READ || in->kind == MOUNT_WRITE || in->kind == MOUNT_PRIVATE;
-    return named && !same(in->path, "/") && !same(in->path, folder) ? in->path : NULL;
+    return named && !mount_is_system(in) && !same(in->path, folder) ? in->path : NULL;
 }
 
 static void scan(struct finder *f, const char *folder, bool trusted)
@@ -196,9 +193,11 @@ static void scan(struct finder *f, const char *folder, bool trusted)
         if (trusted && !target && same(entry->d_name, ".env"))
             scrub_shown(f->e, path, f->origin);
         /* A link to a neighbour needs nothing more than that neighbour does. */
-        if ((whole && path_below(end, whole)) || (target && !strchr(target, '/')))
+        if ((whole && path_below(end, whole)) || (target && !strchr(target, '/') && !f->one_by_one))
             continue;
-        if (trusted)
+        if (trusted && f->one_by_one)
+            show_program(f, path);
+        else if (trusted)
             show_program(f, entry->d_type == DT_REG ? interpreter_of(f, path) : end);
         else if (target && warn_if_hidden(f, path, end))
             return;
@@ -217,7 +216,11 @@ static bool show_folder(struct finder *f, const char *entry, struct resolved *at
         return false;
     if (same(at->path, f->p->facts->home.path))
         planner_warn(f->p, "the home is on PATH, but stays hidden; move its programs to ~/bin");
-    if (!expose(f->e, at, f->origin) || is_packaged(at->path))
+    f->one_by_one = !expose(f->e, at, f->origin);
+    if (f->one_by_one)
+        return path_below(f->p->facts->workspace.path, at->path) &&
+               !same(at->path, f->p->facts->home.path) && is_trusted(f->e, at->path);
+    if (is_packaged(at->path))
         return false;
     show_beside(f, at->path);
     return true;
@@ -242,8 +245,9 @@ void expose_programs(struct exposure *e)
         else
             vec_push(p->pool, &untrusted, at.path);
     }
+    f.one_by_one = false;
     /* These come last, when it is known what stays hidden. */
     vec_each (folder, &untrusted)
         scan(&f, *folder, false);
-    copy_settings_above(e, f.origin);
+    copy_settings_above(e);
 }

@@ -1,4 +1,4 @@
-/* Settings that lie at no fixed place, so that no policy can name them: those in an environment
+/* Settings that lie at no fixed place, so that no path can name them: those in a toolchain
  * that is shown whole, and those in the folders above the workspace. */
 #include "tools/tools.h"
 
@@ -25,61 +25,71 @@ static bool copy_if_there(struct exposure *e, const char *path, unsigned flags,
 void scrub_shown(struct exposure *e, const char *path, struct origin origin)
 {
     /* What lies outside the hidden places is the machine's, and is readable anyway. */
-    if (!same(layout_mount_at(&e->p->plan->layout, path)->path, "/"))
+    if (!mount_is_system(layout_mount_at(&e->p->plan->layout, path)))
         copy_if_there(e, path, RULE_SCRUBBED, origin);
 }
 
-static void scrub_each(struct exposure *e, const char *prefix, bool is_conda, struct origin origin)
+/* The paths that a line of [toolchain] names in a folder. One of its components may be a `*`. */
+static strings paths_in(struct pool *pool, const char *prefix, const char *relative)
 {
-    static const char *const usual[] = {"pip.conf", ".env"};
-    static const char *const condas[] = {".condarc", "condarc", "conda-meta/state", "etc/npmrc",
-                                         "etc/conda/activate.d/env_vars.sh"};
-    array_each (name, usual)
-        scrub_shown(e, path_join(e->p->pool, prefix, *name), origin);
-    array_each (name, condas)
-        if (is_conda)
-            scrub_shown(e, path_join(e->p->pool, prefix, *name), origin);
-}
-
-void scrub_environment(struct exposure *e, const char *prefix, bool is_conda, struct origin origin)
-{
-    const char *others = path_join(e->p->pool, prefix, "envs");
-    strings names = {0};
-    scrub_each(e, prefix, is_conda, origin);
-    if (is_conda)
-        (void)dir_list(e->p->pool, AT_FDCWD, others, &names);
+    const char *path = path_join(pool, prefix, relative),
+               *star = strstr(path + strlen(prefix), "/*/");
+    strings paths = {0}, names = {0};
+    if (!star) {
+        vec_push(pool, &paths, path);
+        return paths;
+    }
+    const char *folder = pool_strndup(pool, path, (size_t)(star - path));
+    (void)dir_list(pool, AT_FDCWD, folder, &names);
     vec_each (name, &names)
-        scrub_each(e, path_join(e->p->pool, others, *name), true, origin);
+        vec_push(pool, &paths, pool_printf(pool, "%s/%s%s", folder, *name, star + 2));
+    return paths;
 }
 
-/* The rule for a missing file removes the copy that an earlier run got. */
-static void copy_above(struct exposure *e, const char *path, unsigned flags, struct origin origin)
+void guard_toolchain(struct exposure *e, const char *prefix, const struct setting *mark)
 {
-    if (!copy_if_there(e, path, flags, origin))
-        rule_add(e->p, MOUNT_PRIVATE, RULE_YIELDS | RULE_PLUMBING,
-                 &(struct resolved){path, .presence = PATH_MISSING}, origin)
-            ->text = path;
-}
-
-void copy_settings_above(struct exposure *e, struct origin origin)
-{
-    static const char *const plain[] = {".tool-versions", ".python-version", ".ruby-version",
-                                        ".node-version",  ".nvmrc",          ".editorconfig",
-                                        "CLAUDE.md"};
-    static const char *const scrubbed[] = {
-        ".npmrc",  ".yarnrc",   ".yarnrc.yml", ".cargo/config.toml", ".cargo/config",
-        "uv.toml", "mise.toml", ".mise.toml",  "rust-toolchain.toml"};
+    static const enum key keys[] = {KEY_TOOLCHAIN_SCRUBBED, KEY_TOOLCHAIN_CACHE};
     struct planner *p = e->p;
-    const char *home = p->facts->home.path, *folder = p->facts->workspace.path;
-    while (path_below(folder, home) && !same(folder, home)) {
-        folder = path_parent(p->pool, folder);
-        if (layout_mount_at(&p->plan->layout, folder)->kind != MOUNT_HOME)
+    array_each (key, keys)
+        setting_each (setting, p->policy, *key) {
+            if (!same(setting->group, mark->group))
+                continue;
+            strings paths = paths_in(p->pool, prefix, setting->text);
+            vec_each (path, &paths)
+                if (*key == KEY_TOOLCHAIN_SCRUBBED)
+                    scrub_shown(e, *path, setting->origin);
+                else
+                    e->failed |= rule_add_path(p, MOUNT_HIDE, RULE_HOST_CACHE | RULE_YIELDS, *path,
+                                               setting->origin) < 0;
+        }
+}
+
+/* In the home, the rule for a missing file removes the copy that an earlier run got. */
+static void copy_above(struct exposure *e, const char *folder, enum key key, bool in_home)
+{
+    setting_each (setting, e->p->policy, key) {
+        const char *path = path_join(e->p->pool, folder, setting->text);
+        if (!copy_if_there(e, path, key == KEY_ABOVE ? 0 : RULE_SCRUBBED, setting->origin) &&
+            in_home)
+            rule_add(e->p, MOUNT_PRIVATE, RULE_YIELDS | RULE_PLUMBING,
+                     &(struct resolved){path, .presence = PATH_MISSING}, setting->origin)
+                ->text = path;
+    }
+}
+
+void copy_settings_above(struct exposure *e)
+{
+    struct planner *p = e->p;
+    const char *home = p->facts->home.path;
+    for (const char *folder = path_parent(p->pool, p->facts->workspace.path); !same(folder, "/");
+         folder = path_parent(p->pool, folder)) {
+        const struct mount *in = layout_mount_at(&p->plan->layout, folder);
+        if (in->kind != MOUNT_HOME && (in->kind != MOUNT_HIDE || !(in->rule->flags & RULE_YIELDS)))
             continue;
-        array_each (name, plain)
-            copy_above(e, path_join(p->pool, folder, *name), 0, origin);
-        /* The policies name those of the home itself. */
-        array_each (name, scrubbed)
-            if (!same(folder, home))
-                copy_above(e, path_join(p->pool, folder, *name), RULE_SCRUBBED, origin);
+        copy_above(e, folder, KEY_ABOVE, in->kind == MOUNT_HOME);
+        /* The policies name the settings of the home itself, by their paths. */
+        if (same(folder, home))
+            return;
+        copy_above(e, folder, KEY_SCRUBBED_ABOVE, in->kind == MOUNT_HOME);
     }
 }

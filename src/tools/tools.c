@@ -59,8 +59,8 @@ static void leave_machines_files(struct planner *p)
     vec_each (rule, &p->plan->layout.rules)
         if (rule->kind == MOUNT_PRIVATE && (rule->flags & RULE_YIELDS) && S_ISREG(rule->at.mode) &&
             path_below(rule->at.path, "/usr") &&
-            same(layout_mount_at(&p->plan->layout, path_parent(p->pool, rule->at.path))->path,
-                 "/")) {
+            mount_is_system(
+                layout_mount_at(&p->plan->layout, path_parent(p->pool, rule->at.path)))) {
             rule->flags |= RULE_WITHHELD;
             rule->skipped = "it belongs to the machine, and is readable as it is";
         }
@@ -72,6 +72,7 @@ int plan_tools(struct planner *p)
     leave_machines_files(p);
     expose_kept_paths(&e);
     expose_programs(&e);
+    expose_installed(&e);
     name_account(&e);
     if (git_expose_user(&e) < 0 || e.failed)
         return -1;

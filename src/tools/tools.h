@@ -3,14 +3,15 @@
 #pragma once
 
 #include "plan/planner.h"
+#include "plan/writable.h"
 
 /* What may never be shown on the word of a variable or a link. */
 struct exposure {
     struct planner *p;
-    strings barred;   /* sorted: the roots, and what a rule that is not built in denies */
-    strings guarded;  /* the roots and the homes, which no shown folder may contain */
-    strings writable; /* sorted: what this run can write, and crewrt's own folders */
-    strings trusted;  /* the folders that no run could write, as far as they were asked about */
+    strings barred;  /* sorted: the roots, and what a rule that is not built in denies */
+    strings guarded; /* what no shown folder may contain: roots, homes and the workspace's folder */
+    strings hidden;  /* sorted: the folders that are hidden by default, such as /run */
+    struct writable writable;
     strings shown;
     bool spares_home; /* a deny above the home does not count within it */
     bool failed;      /* the planner has the error */
@@ -22,8 +23,7 @@ struct exposure exposure_begin(struct planner *p);
 bool is_shown(const struct layout *layout, const struct resolved *at);
 /* The same for a path as it is named, where a copy may have taken the place of a link. */
 bool is_readable_inside(const struct planner *p, const char *path);
-/* The opposite of run_could_write, for a real path. It is asked often, so it looks at each folder
- * only once. */
+/* Whether no run could have written this real path. */
 bool is_trusted(struct exposure *e, const char *path);
 /* Follows a path. It is false if nothing is there, or a run could have planted a link on the way.
  */
@@ -34,15 +34,21 @@ bool expose(struct exposure *e, const struct resolved *at, struct origin origin)
 
 /* programs.c */
 void expose_programs(struct exposure *e);
+/* Where a link in a real folder leads. Without the leading "..", most take one call to follow. */
+const char *link_end(struct pool *pool, const char *folder, const char *target);
 /* Shows what the programs in a real folder need. */
 void expose_needs(struct exposure *e, const char *folder, struct origin origin);
 
 /* settings.c */
 /* Scrubs a file, if there is one, in a folder that is shown. */
 void scrub_shown(struct exposure *e, const char *path, struct origin origin);
-void scrub_environment(struct exposure *e, const char *prefix, bool is_conda, struct origin origin);
-/* Copies the files that tools look for in each folder above a project, as far as the home. */
-void copy_settings_above(struct exposure *e, struct origin origin);
+/* Applies the rest of a [toolchain] to a folder that has its mark. */
+void guard_toolchain(struct exposure *e, const char *prefix, const struct setting *mark);
+/* Copies the files that tools look for in each folder above a project. */
+void copy_settings_above(struct exposure *e);
+
+/* installed.c */
+void expose_installed(struct exposure *e);
 
 /* links.c */
 void plan_links(struct exposure *e);

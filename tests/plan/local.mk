@@ -2,7 +2,8 @@ end_to_end_tests += \
 	tests/plan/test_filesystem.py \
 	tests/plan/test_home.py \
 	tests/plan/test_patterns.py \
-	tests/plan/test_property.py
+	tests/plan/test_property.py \
+	tests/plan/test_surroundings.py
 unit_test_sources += \
 	tests/plan/disk.h \
 	tests/plan/layout.c

@@ -71,11 +71,14 @@ class Model:
 
     def access(self, real, live=None):
         """none, read or write; or private, where the command has a folder of its own instead."""
-        access = "read"
+        access, granted = "read", False
         for path in from_the_top(real):
             kinds = {rule.kind for rule, way in live or self.live if way.real == path}
             if path in self.private:
                 access = "private"
+            if path == dirname(self.workspace) and access == "read" and not granted:
+                access = "none"
+            granted = granted or bool(kinds & {"read", "write"})
             if "write" in kinds:
                 access = "write"
             elif "read" in kinds and access != "write":

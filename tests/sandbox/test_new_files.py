@@ -10,10 +10,10 @@ class NewFiles(Lab):
         self.policy(f"[file {path}]\nline = made\n{more}")
         self.assertEqual(self.can(f"cat {path}"), "made")
 
-    def test_one_under_etc_takes_two_mounts(self):
+    def test_one_under_etc_takes_one_more_mount(self):
         listing, mounts = self.can(LISTING), int(self.can(MOUNTS))
         self.add("/etc/made/deep/file")
-        self.assertEqual((self.can(LISTING), int(self.can(MOUNTS))), (listing, mounts + 2))
+        self.assertEqual((self.can(LISTING), int(self.can(MOUNTS))), (listing, mounts + 1))
         for script in ("touch /etc/new", "touch /etc/made/new", "echo >>/etc/made/deep/file",
                        "rm /etc/passwd"):
             self.cannot(script)
