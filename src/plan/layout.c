@@ -148,9 +148,9 @@ static bool covers_own_file(const struct decider *d, const struct rule *rule)
 
 static const char *needless_deny(const struct decider *d, const struct rule *rule)
 {
-    if (mount_access(top_of(d)) == ACCESS_NONE)
-        return "it is already hidden";
-    return exists(d, rule) || covers_own_file(d, rule) ? NULL : NOT_THERE;
+    if (!exists(d, rule) && !covers_own_file(d, rule))
+        return NOT_THERE;
+    return mount_access(top_of(d)) == ACCESS_NONE ? "it is already hidden" : NULL;
 }
 
 static const char *needless_protect(const struct decider *d, const struct rule *rule)

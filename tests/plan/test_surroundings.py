@@ -163,7 +163,8 @@ class Caches(Surroundings):
         self.host("mkdir ~/.bun/bin; ln -s ../install/global/node_modules/tool/cli ~/.bun/bin/tool")
         self.assertEqual(self.can("~/.bun/bin/tool"), "works")
         self.cannot("cat ~/.bun/install/cache/@acme/private/index.js")
-        self.can("cat ~/.bun/install/cache/@acme/private/index.js", "--read", self.home / ".bun/install/cache")
+        self.can("cat ~/.bun/install/cache/@acme/private/index.js",
+                 "--read", self.home / ".bun/install/cache")
 
     def test_pnpms_shows_only_the_global_packages_and_what_they_need(self):
         store = "~/.local/share/pnpm/store/v11"
@@ -171,8 +172,10 @@ class Caches(Surroundings):
         for name, folder in ("tool", "@/tool"), ("@acme/needed", "@acme/needed"), ("private", "@/private"):
             self.tool(f"{modules.format(folder)}/{name}/cli")
         self.tool(f"{store}/files/ab/cd")
-        self.host(f"""cd {modules.format("@/tool")}; mkdir @acme; ln -sr {modules.format("@acme/needed")}/@acme/* @acme
-            mkdir -p ~/.local/share/pnpm/global/v11/one/node_modules; ln -sr tool ~/.local/share/pnpm/global/*/*/*""")
+        self.host(f"""cd {modules.format("@/tool")}; mkdir @acme
+            ln -sr {modules.format("@acme/needed")}/@acme/* @acme
+            mkdir -p ~/.local/share/pnpm/global/v11/one/node_modules
+            ln -sr tool ~/.local/share/pnpm/global/*/*/*""")
         tool = "~/.local/share/pnpm/global/v11/one/node_modules/tool"
         for env in {}, {"PNPM_HOME": f"{self.home}/.local/share/pnpm"}:
             self.assertEqual(self.can(f"{tool}/cli; {tool}/../@acme/needed/cli", env=env), "works\nworks")
@@ -245,7 +248,8 @@ class Denied(Surroundings):
 class WrittenFiles(Surroundings):
     def test_a_file_that_a_run_could_write_is_no_from_command(self):
         self.tool("$L/fetch")
-        self.policy(f"[credential a]\nfrom-command = {self.root}/fetch\nurl = http://api.example.com\nheader = x\n")
+        self.policy(f"[credential a]\nfrom-command = {self.root}/fetch\n"
+                    "url = http://api.example.com\nheader = x\n")
         self.can("true", network="allowlist")
         self.can("true", "--write", self.root / "fetch")
         self.refused(naming="a sandbox could have written", network="allowlist")
