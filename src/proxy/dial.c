@@ -161,7 +161,7 @@ static void on_upstream_reply(int fd, short what, void *context)
     message_read_head(&dial->reply, in);
     (void)recv(fd, bytes, (size_t)got - evbuffer_get_length(in), 0);
     evbuffer_free(in);
-    unsigned status = dial->reply.parser.status_code;
+    unsigned status = dial->reply.status;
     if (dial->reply.stage == MESSAGE_BAD)
         give_up(dial, dial->reply.problem);
     else if (dial->reply.stage == MESSAGE_DONE && status / 100 == 2)

@@ -24,8 +24,10 @@ void exchange_drop_server(struct session *session)
     session->reused = session->deaf = session->secured = false;
 }
 
-static void wind_up(struct session *session)
+/* The client still gets what is on its way to it. */
+static void close_after_flush(struct session *session, enum ending ending)
 {
+    session->client.ending = ending;
     exchange_drop_server(session);
     evtimer_del(session->timer);
     session->state = FLUSHING;
@@ -41,7 +43,7 @@ static void answer(struct session *session, unsigned status, const char *text)
 {
     const char *response = refusal_format(&session->pool, status, text);
     evbuffer_add(output(&session->client), response, strlen(response));
-    wind_up(session);
+    close_after_flush(session, END_CLEAN);
 }
 
 void exchange_refuse(struct session *session, unsigned status, const char *reason)
@@ -96,7 +98,7 @@ void exchange_fail(struct session *session, const char *reason)
 static void await_response(struct session *session)
 {
     message_begin(&session->response, HTTP_RESPONSE);
-    session->response.bodiless = session->request.parser.method == HTTP_HEAD;
+    session->response.bodiless = method_is(&session->request, "HEAD");
     session->answering = false;
 }
 
@@ -124,18 +126,21 @@ static void pass_request_body(struct session *session)
 static void write_response_head(struct session *session)
 {
     struct http_message *response = &session->response;
-    unsigned status = response->parser.status_code;
-    bool old_client = session->request.parser.http_minor == 0, interim = status / 100 == 1;
-    bool framed =
-        response->stage == MESSAGE_DONE || response->chunked || response->length != UINT64_MAX;
-    session->last = old_client || !framed || !session->request.keep_alive;
+    unsigned status = response->status;
+    bool old_client = session->request.is_http_1_0, interim = status / 100 == 1;
     response->chunk_output &= !old_client;
+    bool unframed =
+        response->stage != MESSAGE_DONE && !response->chunk_output && response->length == NO_LENGTH;
+    session->last = old_client || unframed || !session->request.keep_alive;
+    /* Even the helper's death must not pass for the end of a body that has no other. */
+    if (unframed)
+        socket_spoil(bufferevent_getfd(session->client.link), true);
     if ((status == HTTP_STATUS_UNAUTHORIZED || status == HTTP_STATUS_FORBIDDEN) &&
         session->route.by->kind != LISTEN_CREDENTIAL)
         report_tokenless(session->proxy, &session->route.url, status);
     if (!interim || !old_client) {
         evbuffer_add_printf(output(&session->client), "HTTP/1.1 %03u %s\r\n", status,
-                            response->target);
+                            response->reason);
         message_write_headers(response, (const char *[]){NULL}, session->last && !interim,
                               output(&session->client));
     }
@@ -153,7 +158,7 @@ static bool is_upstreams_own(const struct http_message *response)
     vec_each (header, &response->headers)
         if (header_is(header, "X-Squid-Error"))
             return true;
-    return response->parser.status_code == HTTP_STATUS_PROXY_AUTHENTICATION_REQUIRED;
+    return response->status == HTTP_STATUS_PROXY_AUTHENTICATION_REQUIRED;
 }
 
 /* Returns whether it got a head, after which another may be waiting. */
@@ -161,11 +166,11 @@ static bool read_response_head(struct session *session)
 {
     struct http_message *response = &session->response;
     message_read_head(response, input(&session->server));
-    unsigned status = response->parser.status_code;
+    unsigned status = response->status;
     if (response->stage == MESSAGE_HEAD) {
         /* An idle connection may close just as it is used. The client sees that, and retries. */
         if (session->server.ended && session->reused && !response->head_size)
-            wind_up(session);
+            close_after_flush(session, session->server.ending);
         else if (session->server.ended)
             exchange_fail(session,
                           session->problem ? session->problem : "it closed the connection");
@@ -203,15 +208,16 @@ static void pass_response_body(struct session *session)
 {
     struct http_message *response = &session->response;
     fill_download_window(session);
-    if (response->stage == MESSAGE_BODY && is_spent(&session->server) && !session->problem)
-        message_pass_end(response, output(&session->client));
     if (response->stage == MESSAGE_BODY && !is_spent(&session->server))
         return;
-    if (response->stage != MESSAGE_DONE && session->last) {
-        exchange_break_off(session); /* a plain close could pass for the body's end */
-    } else if (response->stage != MESSAGE_DONE || session->last ||
-               session->request.stage != MESSAGE_DONE) {
-        wind_up(session);
+    if (response->stage != MESSAGE_DONE) {
+        /* The client's connection ends as the server's did. But an HTTP/1.0 client, which gets no
+         * chunks, could not tell that the last one is missing. */
+        bool reset =
+            response->stage == MESSAGE_BAD || (response->chunked && !response->chunk_output);
+        close_after_flush(session, reset ? END_RESET : session->server.ending);
+    } else if (session->last || session->request.stage != MESSAGE_DONE) {
+        close_after_flush(session, END_CLEAN);
     } else {
         if (!response->keep_alive)
             exchange_drop_server(session);
@@ -242,7 +248,7 @@ void exchange_relay(struct session *session)
     if (has_room(output(&session->client)))
         evbuffer_add_buffer(output(&session->client), input(&session->server));
     if (is_spent(&session->server)) {
-        wind_up(session);
+        close_after_flush(session, session->server.ending);
     } else if (is_spent(&session->client) && !evbuffer_get_length(output(&session->server))) {
         (void)shutdown(bufferevent_getfd(session->server.link), SHUT_WR);
         set_timer(session, HEAD_SECONDS);

@@ -23,7 +23,8 @@ enum state {
 
 struct side {
     struct bufferevent *link;
-    bool ended; /* it will send no more */
+    bool ended;         /* it will send no more */
+    enum ending ending; /* of the server: how it closed; of the client: how it is to be closed */
     bool corked;
 };
 

@@ -23,6 +23,9 @@ libproxy_a_SOURCES += \
 	src/proxy/message.h \
 	src/proxy/names.c \
 	src/proxy/names.h \
+	src/proxy/parse_request.c \
+	src/proxy/parse_response.c \
+	src/proxy/parsers.h \
 	src/proxy/proxy.h \
 	src/proxy/request.c \
 	src/proxy/request.h \

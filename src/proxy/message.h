@@ -1,12 +1,15 @@
-/* One HTTP message passing through, read by llhttp. Nothing is copied as it came: the head is
- * written anew and the body framed anew, so that the two ends cannot disagree on where it stops. */
+/* One HTTP message passing through. Nothing is copied as it came: the head is written anew and the
+ * body framed anew, so that the two ends cannot disagree on where it stops. */
 #pragma once
 
 #include <event2/buffer.h>
 #include <llhttp.h>
 #include <strings.h>
 
-#include "base/pool.h"
+#include "base/text.h"
+
+#define TOKEN_CHARACTERS LETTERS DIGITS "!#$%&'*+-.^_`|~"
+#define NO_LENGTH UINT64_MAX
 
 struct header {
     const char *name, *value;
@@ -20,26 +23,38 @@ enum message_stage {
 };
 
 struct http_message {
-    llhttp_t parser;
     struct pool pool;
+    llhttp_type_t type;
     enum message_stage stage;
     bool bodiless; /* set by the caller, for the answer to HEAD or CONNECT */
     bool chunk_output;
 
     /* Known once the head is read. */
-    const char *target; /* of a request; a response's reason phrase */
+    const char *method, *target; /* of a request */
+    unsigned status;             /* of a response, as are the next two */
+    const char *reason;
+    const char *codings; /* the transfer codings other than chunked, or NULL */
     VEC(struct header) headers;
-    uint64_t length; /* UINT64_MAX if none was given */
-    bool chunked, keep_alive, websocket;
+    uint64_t length;
+    bool is_http_1_0, chunked, keep_alive, websocket;
 
     const char *problem; /* when MESSAGE_BAD */
     bool too_large;
 
+    /* The parsers' own. */
     size_t head_size;
-    struct evbuffer *parts; /* the target, the names and the values so far, each ended by a NUL */
-    size_t part_count;
     struct evbuffer *in, *body;
-    bool moved; /* the piece being parsed has left `in` */
+    bool moved;             /* the piece being parsed has left `in` */
+    struct evbuffer *parts; /* a request's head so far, or a response's unfinished line */
+    llhttp_t parser;
+    size_t part_count; /* of a request: its target, names and values; of a response: its headers */
+    buffer fields;     /* a response's header lines, each after a NUL */
+    uint64_t left;     /* of a response's body, or of its chunk */
+    enum chunk_line {
+        CHUNK_SIZE,
+        CHUNK_END,
+        CHUNK_TRAILER,
+    } next_line;
 };
 
 /* Starts a new message in a zeroed or a used struct. */
@@ -49,8 +64,6 @@ void message_release(struct http_message *message);
 /* Each consumes what belongs to its part and advances `stage`. With no `out` the body is lost. */
 void message_read_head(struct http_message *message, struct evbuffer *in);
 void message_pass_body(struct http_message *message, struct evbuffer *in, struct evbuffer *out);
-/* Tells it that no more bytes will come, which ends some bodies and breaks the others. */
-void message_pass_end(struct http_message *message, struct evbuffer *out);
 
 /* Writes the headers that are meant for the far end, but for those in the NULL-terminated `drop`,
  * then those that frame the body, and the empty line. */
@@ -62,4 +75,9 @@ bool header_is_valid(const char *name, const char *value);
 static inline bool header_is(const struct header *header, const char *name)
 {
     return strcasecmp(header->name, name) == 0;
+}
+
+static inline bool method_is(const struct http_message *request, const char *method)
+{
+    return same(request->method, method);
 }

@@ -8,8 +8,10 @@
 
 enum { /* crewrt-network(7) states these */
     CONNECTION_LIMIT = 2048,
-    HEAD_LIMIT = 64 * 1024,
-    HEADER_LIMIT = 256,
+    REQUEST_HEAD_LIMIT = 64 * 1024,
+    REQUEST_HEADER_LIMIT = 256,
+    RESPONSE_HEAD_LIMIT = 300 * 1024, /* this and the next are curl's */
+    RESPONSE_HEADER_LIMIT = 5000,
     NAME_TABLE_SIZE = 8192,
     HEAD_SECONDS = 30,
     DIAL_SECONDS = 30,
@@ -29,7 +31,7 @@ struct proxy {
     LIST_HEAD(, dial) dials;
     LIST_HEAD(, session) sessions; /* the newest first */
     size_t large_heads;            /* that are being read */
-    int routes;                    /* netlink, to ask which addresses are the host's own */
+    int routes; /* netlink, to ask which addresses are the host's own or its neighbours' */
     size_t connections, connection_limit;
     size_t sending; /* connections that may still hold bytes from inside */
 };

@@ -31,11 +31,6 @@ static bool climbs(struct pool *pool, const char *target)
     return false;
 }
 
-static const char *method_of(const struct http_message *request)
-{
-    return llhttp_method_name((llhttp_method_t)request->parser.method);
-}
-
 /* For a request to a credential's own address. */
 static unsigned route_base_url(struct http_message *request, const struct lent_key *key,
                                struct url *out, struct error *err)
@@ -50,10 +45,10 @@ static unsigned route_base_url(struct http_message *request, const struct lent_k
                       "the path is not under the credential's base URL");
     if (*key->url.path && climbs(&request->pool, target))
         return refuse(err, HTTP_STATUS_FORBIDDEN, "the path leads out of the credential's URL");
-    if (!lent_key_takes(key, method_of(request)))
+    if (!lent_key_takes(key, request->method))
         return refuse(err, HTTP_STATUS_FORBIDDEN,
                       "%s is refused. To permit it, add to [credential %s]: method = %s",
-                      method_of(request), key->name, method_of(request));
+                      request->method, key->name, request->method);
     *out = key->url;
     out->path = pool_printf(&request->pool, "%s%s", key->url.path, target + length);
     return 0;
@@ -71,7 +66,7 @@ static unsigned choose_key(struct http_message *request, const struct config *co
             continue;
         if (*key->url.path && climbs(&request->pool, route->url.path))
             return refuse(err, HTTP_STATUS_FORBIDDEN, "the path leads out of the credential's URL");
-        if (!lent_key_takes(key, method_of(request)))
+        if (!lent_key_takes(key, request->method))
             route->missed = key;
         else if (!chosen || strlen(key->url.path) >= strlen(chosen->credential.url.path))
             chosen = service;
@@ -117,20 +112,26 @@ static unsigned route_tunnel(struct pool *pool, const char *target, struct url *
     return 0;
 }
 
+/* The answer to TRACE, and to IIS's TRACK, repeats the request with the secrets that were added to
+ * it. Some servers take a method in any letter case. */
+static bool is_withheld(const char *method)
+{
+    return strcasecmp(method, "TRACE") == 0 || strcasecmp(method, "TRACK") == 0 ||
+           strcasecmp(method, "CONNECT") == 0;
+}
+
 unsigned request_route(struct http_message *request, const struct config *config,
                        const struct service *listener, const struct url *named, struct route *out,
                        struct error *err)
 {
-    unsigned method = request->parser.method, status;
+    unsigned status;
+    bool tunnel = method_is(request, "CONNECT");
     *out = (struct route){.by = listener};
-    /* The answer to TRACE repeats the request, with the secrets that were added to it. */
-    if (method == HTTP_TRACE ||
-        (method == HTTP_CONNECT && (named || listener->kind != LISTEN_PROXY)))
-        return refuse(err, HTTP_STATUS_METHOD_NOT_ALLOWED, "%s is not passed on",
-                      method_of(request));
+    if (tunnel ? named || listener->kind != LISTEN_PROXY : is_withheld(request->method))
+        return refuse(err, HTTP_STATUS_METHOD_NOT_ALLOWED, "%s is not passed on", request->method);
     if (strchr(request->target, '\t'))
         return refuse(err, HTTP_STATUS_BAD_REQUEST, "the URL holds a control character");
-    if (method == HTTP_CONNECT)
+    if (tunnel)
         return route_tunnel(&request->pool, request->target, &out->url, err);
     if (listener->kind == LISTEN_CREDENTIAL)
         return route_base_url(request, &listener->credential, &out->url, err);
@@ -174,7 +175,7 @@ void request_write_head(const struct http_message *request, const struct route *
         server.port = 0;
     const char *authority = host_format(&pool, &server);
     /* Host names the server that was judged, whatever the client wrote there. */
-    evbuffer_add_printf(out, "%s %s%s%s%s HTTP/1.1\r\nHost: %s\r\n", method_of(request),
+    evbuffer_add_printf(out, "%s %s%s%s%s HTTP/1.1\r\nHost: %s\r\n", request->method,
                         upstream ? "http://" : "", upstream ? authority : "",
                         *url->path == '/' ? "" : "/", url->path, authority);
     if (upstream)

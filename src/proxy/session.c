@@ -112,7 +112,12 @@ static void on_server_event(struct bufferevent *link, short what, void *context)
     /* A server that refuses a body may stop reading it, and its answer is still to be read. Under
      * TLS, libevent has then stopped reading without saying so; `regulate` starts it again. */
     if (what & (BEV_EVENT_ERROR | BEV_EVENT_EOF)) {
-        session->server.ended |= (what & BEV_EVENT_READING) || !(what & BEV_EVENT_WRITING);
+        struct side *server = &session->server;
+        server->ended |= (what & BEV_EVENT_READING) || !(what & BEV_EVENT_WRITING);
+        if (what & BEV_EVENT_WRITING ? socket_was_cut(code) : what & BEV_EVENT_ERROR)
+            server->ending = END_RESET;
+        if (server->ended && !problem)
+            server->ending = tls_ending(link, server->ending);
         session->deaf = true;
         bufferevent_disable(link, EV_READ | EV_WRITE);
     }
@@ -188,7 +193,7 @@ static void on_dialled(void *context, const struct dial_outcome *outcome)
     session->dial = NULL;
     if (outcome->fd < 0)
         exchange_explain(session, outcome->record);
-    else if (session->request.parser.method == HTTP_CONNECT)
+    else if (method_is(&session->request, "CONNECT"))
         become_tunnel(session, outcome->fd);
     else
         use_server(session, outcome);
@@ -200,7 +205,7 @@ static void on_dialled(void *context, const struct dial_outcome *outcome)
 static void find_server(struct session *session)
 {
     struct pool *pool = &session->request.pool;
-    bool tunnel = session->request.parser.method == HTTP_CONNECT;
+    bool tunnel = method_is(&session->request, "CONNECT");
     const char *origin = pool_printf(pool, "%s://%s", session->route.url.tls ? "https" : "http",
                                      host_format(pool, &session->route.url.server));
     if (!tunnel && session->origin && same(session->origin, origin) &&
@@ -226,7 +231,7 @@ static bool route_request(struct session *session)
     unsigned status =
         request_route(&session->request, config, session->listener,
                       session->named.path ? &session->named : NULL, &session->route, &err);
-    const struct lent_key *key = !status && session->request.parser.method == HTTP_CONNECT
+    const struct lent_key *key = !status && method_is(&session->request, "CONNECT")
                                      ? lent_key_on(config, &session->route.url.server)
                                      : NULL;
     if (status)
@@ -264,18 +269,24 @@ static void read_request(struct session *session)
         read_request(session);
 }
 
-static void close_gently(struct session *session)
+static void close_client(struct session *session)
 {
     evbuffer_drain(input(&session->client), evbuffer_get_length(input(&session->client)));
     if (evbuffer_get_length(output(&session->client)))
         return;
-    if (session->client.ended) {
-        session->state = CLOSED;
+    int client = bufferevent_getfd(session->client.link);
+    if (session->client.ending == END_RESET) {
+        socket_cork(client, false);
+        exchange_break_off(session);
     } else if (session->state == FLUSHING) {
-        tls_finish(session->client.link);
-        (void)shutdown(bufferevent_getfd(session->client.link), SHUT_WR);
+        if (session->client.ending == END_CLEAN)
+            tls_finish(session->client.link);
+        socket_spoil(client, false);
+        (void)shutdown(client, SHUT_WR);
         set_timer(session, LINGER_SECONDS);
         session->state = LINGERING;
+    } else if (session->client.ended) {
+        session->state = CLOSED;
     }
 }
 
@@ -322,7 +333,7 @@ static void advance(struct session *session)
         else if (before == UPGRADED)
             exchange_relay(session);
         else if (before == FLUSHING || before == LINGERING)
-            close_gently(session);
+            close_client(session);
     } while (session->state != before);
     if (session->state != AWAITING_REQUEST || session->request.head_size < SMALL_HEAD)
         end_turn(session);

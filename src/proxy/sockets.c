@@ -31,6 +31,11 @@ void socket_spoil(int fd, bool spoilt)
     (void)setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){spoilt, 0}, sizeof(struct linger));
 }
 
+bool socket_was_cut(int write_error)
+{
+    return write_error != EPIPE;
+}
+
 static int start_connecting(int socket, const struct in6_addr *address, uint16_t port)
 {
     AUTO_FD int fd = socket;

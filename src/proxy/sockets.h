@@ -3,6 +3,12 @@
 
 #include "proxy/config.h"
 
+enum ending {
+    END_CLEAN,
+    END_UNANNOUNCED, /* a close under TLS without close_notify, which some clients take for a cut */
+    END_RESET,
+};
+
 /* Both start connecting, and return a non-blocking socket. */
 int socket_connect_outside(const struct in6_addr *address, uint16_t port);
 int socket_connect_inside(const struct config *config, const struct in6_addr *address,
@@ -17,3 +23,6 @@ void socket_unpace(int fd);
 void socket_cork(int fd, bool corked);
 /* Closing a spoilt socket is a reset, which the peer cannot take for the end of the data. */
 void socket_spoil(int fd, bool spoilt);
+/* Whether a write's error was a reset that came before the peer's end. The kernel tells that only
+ * once, and a later read gives what looks like a clean end. */
+bool socket_was_cut(int write_error);

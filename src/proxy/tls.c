@@ -88,7 +88,7 @@ static SSL_CTX *new_context(const SSL_METHOD *method)
         SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
 #ifdef SSL_OP_IGNORE_UNEXPECTED_EOF
-    /* Many peers close without notice. HTTP's own framing shows whether a body was cut. */
+    /* Many peers close without notice. That is no error, and tls_ending() tells of it. */
     SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
 #endif
     return context;
@@ -215,6 +215,17 @@ void tls_finish(struct bufferevent *connection)
     SSL *ssl = bufferevent_openssl_get_ssl(connection);
     if (ssl && SSL_shutdown(ssl) < 0)
         ERR_clear_error();
+}
+
+enum ending tls_ending(struct bufferevent *connection, enum ending otherwise)
+{
+    const SSL *ssl = bufferevent_openssl_get_ssl(connection);
+    if (!ssl)
+        return otherwise;
+    /* OpenSSL stops reading at a close_notify, and so meets the socket's end only without one. */
+    if (BIO_eof(SSL_get_rbio(ssl)))
+        return otherwise == END_RESET ? END_RESET : END_UNANNOUNCED;
+    return SSL_get_shutdown(ssl) & SSL_RECEIVED_SHUTDOWN ? END_CLEAN : END_RESET;
 }
 
 const char *tls_problem(struct bufferevent *connection)

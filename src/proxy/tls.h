@@ -4,6 +4,7 @@
 #include <event2/bufferevent.h>
 
 #include "proxy/proxy.h"
+#include "proxy/sockets.h"
 
 struct handshake {
     const char *name;    /* the only one that the client may ask for */
@@ -24,5 +25,7 @@ struct bufferevent *tls_accept(struct proxy *proxy, int fd, struct evbuffer *ear
                                struct handshake *handshake);
 /* If it is under TLS, tells the peer that the data is whole. */
 void tls_finish(struct bufferevent *connection);
+/* How a connection ended that has no more to read. Without TLS, the answer is `otherwise`. */
+enum ending tls_ending(struct bufferevent *connection, enum ending otherwise);
 /* Why the connection failed, as static text, or NULL if TLS has nothing to say. */
 const char *tls_problem(struct bufferevent *connection);

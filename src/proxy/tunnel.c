@@ -44,6 +44,7 @@ struct flow {
     struct evbuffer *early;
     struct pipe *pipe;
     bool ended;
+    bool cut; /* its source was reset, as the opposite flow found when it wrote there */
 };
 
 struct tunnel {
@@ -221,6 +222,10 @@ static void on_ready(int fd, short what, void *context)
 {
     struct flow *flow = context, *other = opposite(flow);
     enum progress progress = what & (EV_READ | EV_WRITE) ? move(flow) : FLOW_SOURCE_FAILED;
+    if (progress == FLOW_DESTINATION_FAILED)
+        other->cut = socket_was_cut(errno);
+    if (progress == FLOW_ENDED && flow->cut)
+        progress = FLOW_SOURCE_FAILED;
     if (progress == FLOW_ENDED)
         socket_spoil(flow->to, false);
     if (progress == FLOW_WANTS_INPUT) {

@@ -66,7 +66,7 @@ static void require_same_meaning(struct pool *pool, const struct http_message *m
     if (message->chunked)
         evbuffer_add_printf(out, "%s0\r\n\r\n", body.count ? "\r\n" : "");
     const char *sent = take_all(pool, out, &length);
-    buffer received = read_message(pool, &again, message->parser.type, sent, length, length);
+    buffer received = read_message(pool, &again, message->type, sent, length, length);
     REQUIRE(again.too_large || (again.stage == MESSAGE_DONE && equal(body, received)));
     message_release(&again);
 }
@@ -78,7 +78,7 @@ static void check_request(struct pool *pool, struct http_message *request, buffe
     struct route route;
     struct error err;
     if (request_route(request, configuration(), &listener, named, &route, &err) ||
-        request->parser.method == HTTP_CONNECT)
+        method_is(request, "CONNECT"))
         return;
     struct evbuffer *out = evbuffer_new();
     request_write_head(request, &route, NULL, out);
@@ -104,7 +104,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     REQUIRE((whole.stage == MESSAGE_DONE) == (cut.stage == MESSAGE_DONE));
     REQUIRE((whole.stage == MESSAGE_BAD) == (whole.problem != NULL));
     if (whole.stage == MESSAGE_DONE) {
-        REQUIRE(equal(body, cut_body) && same(whole.target, cut.target));
+        REQUIRE(equal(body, cut_body));
+        REQUIRE(type == HTTP_REQUEST ? same(whole.target, cut.target) : whole.status == cut.status);
         REQUIRE(whole.headers.count == cut.headers.count);
         vec_each (header, &whole.headers) {
             const struct header *twin = &cut.headers.items[header - whole.headers.items];
@@ -117,7 +118,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
         check_request(&pool, &whole, body, &configuration()->keys.items[0].credential.url);
     } else if (whole.stage == MESSAGE_DONE) {
         struct evbuffer *out = evbuffer_new();
-        evbuffer_add_printf(out, "HTTP/1.1 %03u %s\r\n", whole.parser.status_code, whole.target);
+        evbuffer_add_printf(out, "HTTP/1.1 %03u %s\r\n", whole.status, whole.reason);
         message_write_headers(&whole, (const char *[]){NULL}, false, out);
         require_same_meaning(&pool, &whole, body, out);
     }

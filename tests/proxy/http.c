@@ -38,6 +38,7 @@ static const char *passed(const char *text)
 }
 
 #define POST "POST / HTTP/1.1\r\n"
+#define OK "HTTP/1.1 200 OK\r\n"
 #define CHUNKED "Transfer-Encoding: chunked\r\n\r\n"
 
 Test(http, a_message_is_written_anew_and_ends_where_it_should)
@@ -50,6 +51,11 @@ Test(http, a_message_is_written_anew_and_ends_where_it_should)
         {POST "Connection: Upgrade\r\nUpgrade: h2c\r\nContent-Length: 1\r\n\r\nab",
          "Content-Length: 1\r\n\r\na|b"},
         {"CONNECT a:1 HTTP/1.1\r\n\r\nearly", "\r\n|early"},
+        {"\r\nX-made.up! / HTTP/1.1\r\n\r\nnext", "\r\n|next"},
+        {OK "A : b\n c\nB b: 1\nC: 1\rD: 2\nContent-Length: 1, 1\nContent-Length: 1\n\nab",
+         "A: b c\r\nC: 1 D: 2\r\nContent-Length: 1\r\n\r\na|b"},
+        {OK "Content-Length: 9\nContent-Length\v: 9\n" CHUNKED "2 \nab\n0\nT: 1\n\nnext",
+         CHUNKED "2\r\nab\r\n0\r\n\r\n|next"},
         {"HTTP/1.1 204\r\nA: a\r\n\r\nnext", "A: a\r\n\r\n|next"},
         {"HTTP/1.1 204 \r\nA: a\r\n\r\nnext", "A: a\r\n\r\n|next"},
         {"HTTP/1.1 100 X\r\n" CHUNKED "next", CHUNKED "|next"},
@@ -74,6 +80,15 @@ Test(http, what_two_ends_could_read_differently_is_refused)
         POST CHUNKED "x\r\n",
         POST "A : b\r\n\r\n",
         POST "A: \x01\r\n\r\n",
+        OK "Content-Length: 1\r\nContent-Length: 2\r\n\r\n",
+        OK "Content-Length: 1, 2\r\n\r\n",
+        OK "Content-Length: -1\r\n\r\n",
+        OK CHUNKED "1\r\nab\r\n",
+        OK CHUNKED "-1\r\n",
+        OK CHUNKED "10000000000000000\r\n",
+        "G(T / HTTP/1.1\r\n\r\n",
+        "GET\t/ HTTP/1.1\r\n\r\n",
+        " / HTTP/1.1\r\n\r\n",
         "GET /\r\n\r\n",
         "GET / HTTP/2.0\r\n\r\n",
         "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
@@ -84,24 +99,21 @@ Test(http, what_two_ends_could_read_differently_is_refused)
     }
 }
 
-Test(http, only_a_body_with_no_length_is_ended_by_a_close)
+Test(http, no_response_follows_one_that_was_framed_twice)
 {
-    passed("HTTP/1.1 200 OK\r\n\r\nab");
-    cr_expect(!message.keep_alive);
-    message_pass_end(&message, NULL);
-    cr_expect_eq(message.stage, MESSAGE_DONE);
-    passed("HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nab");
-    message_pass_end(&message, NULL);
-    cr_expect_eq(message.stage, MESSAGE_BAD);
+    passed(OK CHUNKED "0\r\n\r\n");
+    cr_expect(message.stage == MESSAGE_DONE && message.keep_alive);
+    passed(OK "Content-Length: 1\r\n" CHUNKED "0\r\n\r\n");
+    cr_expect(message.stage == MESSAGE_DONE && !message.keep_alive);
 }
 
 Test(http, the_count_of_headers_has_a_limit)
 {
     const char *head = POST;
-    for (int i = 0; i < HEADER_LIMIT; i++)
+    for (int i = 0; i < REQUEST_HEADER_LIMIT; i++)
         head = pool_printf(&pool, "%sA: a\r\n", head);
     passed(pool_printf(&pool, "%s\r\n", head));
-    cr_expect_eq(message.headers.count, HEADER_LIMIT);
+    cr_expect_eq(message.headers.count, REQUEST_HEADER_LIMIT);
     passed(pool_printf(&pool, "%sA: a\r\n\r\n", head));
     cr_expect(message.too_large);
 }
@@ -150,5 +162,5 @@ Test(http, a_refusal_stays_one_response)
     const char *text = refusal_format(&pool, HTTP_STATUS_BAD_GATEWAY, "a\r\nB: b");
     cr_expect(after_prefix(text, "HTTP/1.1 502 Bad Gateway (crewrt: "));
     passed(text);
-    cr_expect(message.stage == MESSAGE_DONE && message.headers.count == 3);
+    cr_expect(message.stage == MESSAGE_DONE && message.headers.count == 2 && message.length == 16);
 }
