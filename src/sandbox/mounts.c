@@ -361,7 +361,8 @@ static int place_copy(const struct builder *b, const struct mount *mount)
 {
     AUTO_FD int target = mount->source ? open_inside(b, mount->path, 0) : -1;
     struct statvfs st;
-    if (!mount->source || (target >= 0 && fstatvfs(target, &st) == 0 && !(st.f_flag & ST_RDONLY)))
+    if (!mount->source || (target < 0 && errno == ENOENT) /* The command has deleted it. */ ||
+        (target >= 0 && fstatvfs(target, &st) == 0 && !(st.f_flag & ST_RDONLY)))
         return 0;
     return attach_row(b, mount);
 }
