@@ -11,7 +11,7 @@ enum {
     LABEL_LIMIT = 63,
 };
 
-static bool only(const char *text, const char *characters)
+static bool has_only(const char *text, const char *characters)
 {
     return text[strspn(text, characters)] == '\0';
 }
@@ -23,7 +23,7 @@ static const char *check_name(const char *name)
         return "the name is empty";
     if (strchr(name, '*'))
         return "a * stands alone or as in *.example.com";
-    if (!only(name, LETTERS DIGITS "-_.") || *name == '-')
+    if (!has_only(name, LETTERS DIGITS "-_.") || *name == '-')
         return "a name has only ASCII letters, digits, dots and inner hyphens";
     if (strlen(name) > NAME_LIMIT)
         return "a name has at most 253 characters";
@@ -37,7 +37,7 @@ static const char *check_name(const char *name)
     }
     /* Resolvers and proxies take 127.1 and 0x7f000001 for addresses. */
     const char *hex = after_prefix(label, "0x");
-    if (only(label, DIGITS) || (hex && only(hex, DIGITS "abcdef")))
+    if (has_only(label, DIGITS) || (hex && has_only(hex, DIGITS "abcdef")))
         return "an IPv4 address is four decimal numbers up to 255, without leading zeros";
     return NULL;
 }
@@ -64,7 +64,7 @@ static const char *read_name(struct pool *pool, char *text, struct host *host)
 static bool read_port(const char *text, uint16_t *out)
 {
     uint64_t port;
-    if (!only(text, DIGITS) || !parse_count(text, &port) || port < 1 || port > UINT16_MAX)
+    if (!has_only(text, DIGITS) || !parse_count(text, &port) || port < 1 || port > UINT16_MAX)
         return false;
     *out = (uint16_t)port;
     return true;
@@ -107,7 +107,7 @@ static const char *read_range(struct pool *pool, char *text, struct host *host)
     uint64_t width = strchr(address, ':') ? 128 : 32, bits;
     if (!address_parse(address, &host->address))
         return "give a host or a range such as 10.0.0.0/8, not a URL";
-    if (!only(length, DIGITS) || !parse_count(length, &bits) || bits > width)
+    if (!has_only(length, DIGITS) || !parse_count(length, &bits) || bits > width)
         return "a range ends in its number of bits, up to /32 for IPv4 and /128 for IPv6";
     host->bits = (uint8_t)(bits + 128 - width);
     struct in6_addr first = address_fill(&host->address, host->bits, false);

@@ -63,11 +63,6 @@ static bool allows_port(const struct host *entry, uint16_t port)
     return entry->port ? names_port(entry, port) : port == HTTP_PORT || port == HTTPS_PORT;
 }
 
-static bool denies_port(const struct host *entry, uint16_t port)
-{
-    return !entry->port || names_port(entry, port);
-}
-
 /* A denial also covers the other ways to write an address. */
 static bool denies_address(const struct host *entry, const struct in6_addr *address)
 {
@@ -81,7 +76,7 @@ static const struct host *find_denial(const struct host_rules *rules, const stru
                                       const struct in6_addr *address)
 {
     vec_each (entry, &rules->deny)
-        if (denies_port(entry, target->port) &&
+        if ((!entry->port || names_port(entry, target->port)) &&
             (names_host(entry, target) || (address && denies_address(entry, address))))
             return entry;
     return NULL;
@@ -97,7 +92,7 @@ static struct host_verdict allowed_by(const struct host *entry)
     return (struct host_verdict){true, "an allow entry covers it", entry};
 }
 
-static bool entries_count(const struct host_rules *rules)
+static bool mode_uses_entries(const struct host_rules *rules)
 {
     return rules->mode == NETWORK_ALLOWLIST || rules->mode == NETWORK_PUBLIC;
 }
@@ -110,13 +105,13 @@ static struct host_verdict verdict_of_mode(const struct host_rules *rules)
         [NETWORK_PUBLIC] = "the network mode is public",
         [NETWORK_HOST] = "the network mode is host",
     };
-    if (rules->audit && entries_count(rules))
+    if (rules->audit && mode_uses_entries(rules))
         return (struct host_verdict){true, "audit: no allow entry covers it", .audited = true};
     return (struct host_verdict){rules->mode >= NETWORK_PUBLIC, reasons[rules->mode]};
 }
 
 /* A wide range must not bring in the loopback or a metadata service by the way. */
-static bool range_is_all(const struct host *range, enum address_class class)
+static bool range_is_of_class(const struct host *range, enum address_class class)
 {
     struct in6_addr last = address_fill(&range->address, range->bits, true);
     return address_classify(&range->address) == class && address_classify(&last) == class;
@@ -127,7 +122,7 @@ static bool admits(const struct host *entry, const struct host *target,
                    const struct in6_addr *address, enum address_class class)
 {
     if (names_address(entry, address))
-        return entry->kind != HOST_RANGE || class <= ADDRESS_OWN || range_is_all(entry, class);
+        return entry->kind != HOST_RANGE || class <= ADDRESS_OWN || range_is_of_class(entry, class);
     if (class == ADDRESS_PUBLIC)
         return names_host(entry, target);
     return class <= ADDRESS_OWN && entry->kind == HOST_NAME && names_host(entry, target);
@@ -145,7 +140,7 @@ struct host_verdict host_judge_address(const struct host_rules *rules, const str
         [ADDRESS_METADATA] = "its address is a cloud's metadata service",
         [ADDRESS_RESERVED] = "its address is reserved",
     };
-    if (!entries_count(rules))
+    if (!mode_uses_entries(rules))
         return verdict_of_mode(rules);
     const struct host *denial = find_denial(rules, target, address);
     if (denial)
@@ -170,7 +165,7 @@ static struct host_verdict judge_localhost(const struct host_rules *rules,
 
 struct host_verdict host_judge(const struct host_rules *rules, const struct host *target)
 {
-    if (!entries_count(rules))
+    if (!mode_uses_entries(rules))
         return verdict_of_mode(rules);
     if (target->kind == HOST_ADDRESS)
         return host_judge_address(rules, target, &target->address,
@@ -193,7 +188,7 @@ struct host_verdict host_judge_lookup(const struct host_rules *rules, const stru
     struct host portless = *name;
     portless.port = 0;
     struct host_verdict verdict = host_judge(rules, &portless);
-    if (verdict.allowed || verdict.entry || !entries_count(rules))
+    if (verdict.allowed || verdict.entry || !mode_uses_entries(rules))
         return verdict;
     vec_each (entry, &rules->allow)
         if (names_host(entry, name))

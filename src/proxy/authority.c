@@ -15,7 +15,7 @@ enum {
     VALID_DAYS = 365,
 };
 
-struct party {
+struct certified_key {
     EVP_PKEY *key;
     X509 *certificate;
 };
@@ -66,7 +66,7 @@ static const char *alternative_names(struct pool *pool, const strings *names)
     return text_join(pool, &parts, ",");
 }
 
-static bool extend(const struct party *party, const struct party *issuer, int kind,
+static bool extend(const struct certified_key *party, const struct certified_key *issuer, int kind,
                    const char *value)
 {
     X509V3_CTX context;
@@ -89,7 +89,8 @@ static EVP_PKEY *make_key(void)
 }
 
 /* The title is no common name, which some clients would hold to the constraints. */
-static bool begin(struct party *party, const struct party *issuer, const char *title)
+static bool begin(struct certified_key *party, const struct certified_key *issuer,
+                  const char *title)
 {
     X509 *certificate = party->certificate = allocated(X509_new());
     uint64_t serial;
@@ -104,7 +105,8 @@ static bool begin(struct party *party, const struct party *issuer, const char *t
            extend(party, issuer, NID_subject_key_identifier, "hash");
 }
 
-static bool make_both(struct party *authority, struct party *server, const strings *names)
+static bool make_both(struct certified_key *authority, struct certified_key *server,
+                      const strings *names)
 {
     AUTO_POOL struct pool pool = {0};
     return begin(authority, authority, pool_printf(&pool, "crewrt run %s", random_word(&pool))) &&
@@ -132,7 +134,7 @@ static bool write_pem(int fd, X509 *certificate, EVP_PKEY *key)
 
 int authority_make(const strings *names, int public, int identity, struct error *err)
 {
-    struct party authority = {0}, server = {0};
+    struct certified_key authority = {0}, server = {0};
     bool made = make_both(&authority, &server, names) &&
                 write_pem(public, authority.certificate, NULL) &&
                 write_pem(identity, server.certificate, server.key);

@@ -28,7 +28,7 @@ struct service {
 struct upstream {
     const char *problem; /* why it cannot be used, or NULL */
     struct host server;
-    const char *authorization; /* for Proxy-Authorization, or NULL */
+    const char *authorization; /* a whole header line, or "" */
 };
 
 struct config {

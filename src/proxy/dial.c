@@ -33,7 +33,7 @@ struct dial {
     dial_done *done;
     void *context;
 
-    struct record record;
+    struct log_record record;
     struct in6_addr address; /* the record's */
     const struct upstream *upstream;
     struct event *deadline, *timer;
@@ -45,17 +45,18 @@ struct dial {
     struct http_message reply; /* to CONNECT */
 };
 
-struct record record_for(const struct service *listener, enum verdict verdict, const char *reason)
+struct log_record record_for(const struct service *listener, enum verdict verdict,
+                             const char *reason)
 {
     static const char *const ways[] = {
         [LISTEN_PROXY] = "proxy",     [LISTEN_RESOLVER] = "lookup",
         [LISTEN_BY_NAME] = "name",    [LISTEN_FORWARD] = "forward",
         [LISTEN_PUBLISH] = "publish", [LISTEN_CREDENTIAL] = "credential",
     };
-    return (struct record){.verdict = verdict,
-                           .via = ways[listener->kind],
-                           .reason = reason,
-                           .credential = listener->credential.name};
+    return (struct log_record){.verdict = verdict,
+                               .via = ways[listener->kind],
+                               .reason = reason,
+                               .credential = listener->credential.name};
 }
 
 static void drop_event(struct event **event)

@@ -12,7 +12,7 @@ enum dial_style {
 
 struct dial_outcome {
     int fd; /* now the caller's, or -1, and then `record` says why */
-    const struct record *record;
+    const struct log_record *record;
     const struct upstream *upstream; /* if `fd` talks to it, and not through it */
 };
 
@@ -28,4 +28,5 @@ void dial_cancel(struct dial *dial);
 void dials_record_unfinished(struct proxy *proxy);
 
 /* A record of something that came in on this listener. */
-struct record record_for(const struct service *listener, enum verdict verdict, const char *reason);
+struct log_record record_for(const struct service *listener, enum verdict verdict,
+                             const char *reason);

@@ -21,7 +21,7 @@ void exchange_drop_server(struct session *session)
     session->server = (struct side){0};
     session->origin = NULL;
     session->problem = NULL;
-    session->reused = session->deaf = session->secured = false;
+    session->reused = session->write_closed = session->secured = false;
 }
 
 /* The client still gets what is on its way to it. */
@@ -33,9 +33,9 @@ static void close_after_flush(struct session *session, enum ending ending)
     session->state = FLUSHING;
 }
 
-void exchange_break_off(struct session *session)
+void exchange_reset(struct session *session)
 {
-    socket_spoil(bufferevent_getfd(session->client.link), true);
+    socket_reset_on_close(bufferevent_getfd(session->client.link), true);
     session->state = CLOSED;
 }
 
@@ -48,14 +48,14 @@ static void answer(struct session *session, unsigned status, const char *text)
 
 void exchange_refuse(struct session *session, unsigned status, const char *reason)
 {
-    struct record record = record_for(session->listener, VERDICT_DENIED, reason);
+    struct log_record record = record_for(session->listener, VERDICT_DENIED, reason);
     journal_record(session->proxy->journal, &record);
     answer(session, status, reason);
 }
 
 void exchange_note_handshake(struct session *session, const char *problem)
 {
-    struct record record = record_for(session->listener, VERDICT_FAILED, problem);
+    struct log_record record = record_for(session->listener, VERDICT_FAILED, problem);
     record.target = &session->named.server;
     journal_record(session->proxy->journal, &record);
     journal_warn(session->proxy->journal,
@@ -72,7 +72,7 @@ static const char *why_no_key(struct pool *pool, const struct lent_key *key)
                        key->url.path);
 }
 
-void exchange_explain(struct session *session, const struct record *record)
+void exchange_explain(struct session *session, const struct log_record *record)
 {
     struct pool *pool = &session->pool;
     const char *target = host_format(pool, record->target), *why = record->reason;
@@ -89,7 +89,7 @@ void exchange_explain(struct session *session, const struct record *record)
 
 void exchange_fail(struct session *session, const char *reason)
 {
-    struct record record = record_for(session->route.by, VERDICT_FAILED, reason);
+    struct log_record record = record_for(session->route.by, VERDICT_FAILED, reason);
     record.target = &session->route.url.server;
     journal_record(session->proxy->journal, &record);
     exchange_explain(session, &record);
@@ -113,14 +113,14 @@ void exchange_begin(struct session *session)
 static void pass_request_body(struct session *session)
 {
     struct http_message *request = &session->request;
-    if (session->deaf || has_room(output(&session->server)))
+    if (session->write_closed || has_room(output(&session->server)))
         message_pass_body(request, input(&session->client),
-                          session->deaf ? NULL : output(&session->server));
+                          session->write_closed ? NULL : output(&session->server));
     if (request->stage == MESSAGE_BAD && !session->answering)
         exchange_refuse(session, HTTP_STATUS_BAD_REQUEST, request->problem);
     else if (request->stage == MESSAGE_BAD ||
-             (request->stage == MESSAGE_BODY && is_spent(&session->client)))
-        exchange_break_off(session);
+             (request->stage == MESSAGE_BODY && is_drained(&session->client)))
+        exchange_reset(session);
 }
 
 static void write_response_head(struct session *session)
@@ -134,7 +134,7 @@ static void write_response_head(struct session *session)
     session->last = old_client || unframed || !session->request.keep_alive;
     /* Even the helper's death must not pass for the end of a body that has no other. */
     if (unframed)
-        socket_spoil(bufferevent_getfd(session->client.link), true);
+        socket_reset_on_close(bufferevent_getfd(session->client.link), true);
     if ((status == HTTP_STATUS_UNAUTHORIZED || status == HTTP_STATUS_FORBIDDEN) &&
         session->route.by->kind != LISTEN_CREDENTIAL)
         report_tokenless(session->proxy, &session->route.url, status);
@@ -208,7 +208,7 @@ static void pass_response_body(struct session *session)
 {
     struct http_message *response = &session->response;
     fill_download_window(session);
-    if (response->stage == MESSAGE_BODY && !is_spent(&session->server))
+    if (response->stage == MESSAGE_BODY && !is_drained(&session->server))
         return;
     if (response->stage != MESSAGE_DONE) {
         /* The client's connection ends as the server's did. But an HTTP/1.0 client, which gets no
@@ -247,9 +247,9 @@ void exchange_relay(struct session *session)
         evbuffer_add_buffer(output(&session->server), input(&session->client));
     if (has_room(output(&session->client)))
         evbuffer_add_buffer(output(&session->client), input(&session->server));
-    if (is_spent(&session->server)) {
+    if (is_drained(&session->server)) {
         close_after_flush(session, session->server.ending);
-    } else if (is_spent(&session->client) && !evbuffer_get_length(output(&session->server))) {
+    } else if (is_drained(&session->client) && !evbuffer_get_length(output(&session->server))) {
         (void)shutdown(bufferevent_getfd(session->server.link), SHUT_WR);
         set_timer(session, HEAD_SECONDS);
     }

@@ -11,7 +11,7 @@ enum {
     WINDOW = 32 * 1024 /* a buffer that holds this much gets no more */
 };
 
-enum state {
+enum session_state {
     AWAITING_REQUEST,
     DIALLING,
     EXCHANGING,
@@ -35,7 +35,7 @@ struct session {
     struct pool pool;
     struct url named; /* what the client believes it is talking to; its path is NULL if nothing */
     struct handshake handshake;
-    enum state state;
+    enum session_state state;
     struct event *timer;
     struct side client, server;
     struct http_message request, response;
@@ -49,7 +49,8 @@ struct session {
     const struct service *granted_by;
     const struct upstream *upstream;
     const char *problem; /* why it broke */
-    bool reused, deaf, secured;
+    bool reused, secured;
+    bool write_closed;    /* it takes no more bytes */
     bool answering, last; /* the response has begun; no request will follow it */
 };
 
@@ -68,7 +69,7 @@ static inline bool has_room(const struct evbuffer *bytes)
     return evbuffer_get_length(bytes) < WINDOW;
 }
 
-static inline bool is_spent(const struct side *side)
+static inline bool is_drained(const struct side *side)
 {
     return side->ended && !evbuffer_get_length(input(side));
 }
@@ -78,8 +79,9 @@ static inline void set_timer(struct session *session, time_t seconds)
     evtimer_add(session->timer, &(struct timeval){.tv_sec = seconds});
 }
 
-/* Sends the request's head to the connected server; moves what can be moved; the same after 101. */
+/* Sends the request's head to the connected server. */
 void exchange_begin(struct session *session);
+/* Both move what the buffers allow: of a request and its response, or of a WebSocket. */
 void exchange_continue(struct session *session);
 void exchange_relay(struct session *session);
 void exchange_drop_server(struct session *session);
@@ -89,6 +91,6 @@ void exchange_note_handshake(struct session *session, const char *problem);
 
 /* Ways to end the session: with a bad request, a dial's record, a server's failure, or a reset. */
 void exchange_refuse(struct session *session, unsigned status, const char *reason);
-void exchange_explain(struct session *session, const struct record *record);
+void exchange_explain(struct session *session, const struct log_record *record);
 void exchange_fail(struct session *session, const char *reason);
-void exchange_break_off(struct session *session);
+void exchange_reset(struct session *session);

@@ -20,7 +20,7 @@ enum {
 
 struct journal {
     const struct config *config;
-    int log, reports;
+    int log; /* -1 once a write has failed */
     off_t size;
     json_int_t omitted;
     json_t *logged, *warned; /* sets */
@@ -33,19 +33,18 @@ struct journal *journal_new(struct pool *pool, const struct config *config)
     struct journal *journal = pool_alloc(pool, sizeof(*journal));
     journal->config = config;
     journal->log = config->log;
-    journal->reports = config->reports;
     journal->logged = allocated(json_object());
     journal->warned = allocated(json_object());
     return journal;
 }
 
-static void send_report(const struct journal *journal, enum helper_event event,
-                        const struct host *target, const char *text)
+void journal_report(const struct journal *journal, enum helper_event event,
+                    const struct host *target, const char *text)
 {
     struct helper_report report = {.event = (uint16_t)event, .port = target ? target->port : 0};
     (void)snprintf(report.host, sizeof(report.host), "%s", target ? target->name : "");
     (void)snprintf(report.text, sizeof(report.text), "%s", text);
-    (void)fd_send(journal->reports, &report, sizeof(report), -1);
+    (void)fd_send(journal->config->reports, &report, sizeof(report), -1);
 }
 
 static bool add_if_new(json_t *set, const char *text)
@@ -61,7 +60,7 @@ void journal_warn(struct journal *journal, const char *format, ...)
     const char *text = pool_vprintf(&pool, format, args);
     va_end(args);
     if (json_object_size(journal->warned) < WARNING_LIMIT && add_if_new(journal->warned, text))
-        send_report(journal, HELPER_WARNING, NULL, text);
+        journal_report(journal, HELPER_WARNING, NULL, text);
 }
 
 static void set_text(json_t *line, const char *key, const char *text)
@@ -88,7 +87,7 @@ static void write_line(struct journal *journal, json_t *line)
     journal->size = lseek(journal->log, 0, SEEK_CUR);
 }
 
-static bool has_room(struct journal *journal, struct pool *pool, const struct record *record)
+static bool fits_in_log(struct journal *journal, struct pool *pool, const struct log_record *record)
 {
     bool matters = record->verdict == VERDICT_DENIED || record->audited;
     if (journal->size >= (matters ? DENIED_UNTIL : ALLOWED_UNTIL))
@@ -99,7 +98,7 @@ static bool has_room(struct journal *journal, struct pool *pool, const struct re
 }
 
 /* Where the lock is that forbids the record's remedy, or NULL. */
-static const char *lock_on(const struct config *config, const struct record *record)
+static const char *lock_on(const struct config *config, const struct log_record *record)
 {
     if (!record->remedy)
         return NULL;
@@ -110,14 +109,14 @@ static const char *lock_on(const struct config *config, const struct record *rec
     return is_loopback && !config->locked ? config->loopback_locked : config->locked;
 }
 
-void journal_record(struct journal *journal, const struct record *record)
+void journal_record(struct journal *journal, const struct log_record *record)
 {
     AUTO_POOL struct pool pool = {0};
     if (record->verdict == VERDICT_DENIED && record->target)
-        send_report(journal, HELPER_DENIED, record->target, record->reason);
+        journal_report(journal, HELPER_DENIED, record->target, record->reason);
     if (journal->log < 0)
         return;
-    if (!has_room(journal, &pool, record)) {
+    if (!fits_in_log(journal, &pool, record)) {
         journal->omitted++;
         return;
     }
@@ -141,7 +140,7 @@ void journal_record(struct journal *journal, const struct record *record)
 }
 
 const char *journal_advice(const struct journal *journal, struct pool *pool,
-                           const struct record *record)
+                           const struct log_record *record)
 {
     const struct config *config = journal->config;
     if (!record->remedy)
@@ -150,13 +149,11 @@ const char *journal_advice(const struct journal *journal, struct pool *pool,
     if (lock_on(config, record))
         return pool_printf(pool, "To reach it, ask the admin, since %s locks the policy",
                            lock_on(config, record));
-    /* A shell would take the brackets of an IPv6 address for a pattern. */
-    const char *quote = *record->remedy == '[' ? "'" : "";
     return pool_printf(
         pool,
         "To reach it, add to [network]: allow = %s or, for this run, type outside the "
-        "sandbox: crewrt grant %s --allow-host %s%s%s",
-        record->remedy, config->run, quote, record->remedy, quote);
+        "sandbox: crewrt grant %s --allow-host %s",
+        record->remedy, config->run, text_for_shell(pool, record->remedy));
 }
 
 void journal_finish(struct journal *journal)

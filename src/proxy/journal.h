@@ -9,7 +9,7 @@ enum verdict {
     VERDICT_FAILED,
 };
 
-struct record { /* any pointer but `via` and `reason` may be NULL */
+struct log_record { /* any pointer but `via` and `reason` may be NULL */
     enum verdict verdict;
     const char *via, *reason;
     const struct host *target;
@@ -23,10 +23,13 @@ struct record { /* any pointer but `via` and `reason` may be NULL */
 
 struct journal *journal_new(struct pool *pool, const struct config *config);
 /* Logs it, and reports a denial. */
-void journal_record(struct journal *journal, const struct record *record);
+void journal_record(struct journal *journal, const struct log_record *record);
 /* For a denial: a sentence on what would change it. */
 const char *journal_advice(const struct journal *journal, struct pool *pool,
-                           const struct record *record);
+                           const struct log_record *record);
+/* Tells the launcher. `target` may be NULL. */
+void journal_report(const struct journal *journal, enum helper_event event,
+                    const struct host *target, const char *text);
 /* Each text is sent once, and only the first few are. */
 void journal_warn(struct journal *journal, const char *format, ...) PRINTF(2, 3);
 void journal_finish(struct journal *journal);

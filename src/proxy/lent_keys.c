@@ -1,12 +1,11 @@
 /* Holds the credentials. One with several URLs is here once for each. */
 #include "proxy/lent_keys.h"
 
-#include <openssl/evp.h>
-#include <stdio.h>
 #include <sys/socket.h>
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "proxy/journal.h"
 #include "proxy/message.h"
 
 enum {
@@ -110,9 +109,7 @@ void lent_keys_follow(struct proxy *proxy)
         return;
     /* The helper starts late, so newer values may be waiting ahead of the first request. */
     take_renewals(config->renewals, EV_READ, config);
-    event_add(allocated(event_new(proxy->base, config->renewals, EV_READ | EV_PERSIST,
-                                  take_renewals, config)),
-              NULL);
+    proxy_watch(proxy, config->renewals, take_renewals, config);
 }
 
 bool lent_keys_have_name(const struct config *config, const char *name)
@@ -154,9 +151,7 @@ void lent_key_write(const struct lent_key *key, struct evbuffer *out)
     const char *value = key->value;
     if (key->user) {
         const char *login = pool_printf(&pool, "%s:%s", key->user, value);
-        unsigned char *encoded = pool_alloc(&pool, 2 * strlen(login) + 4);
-        EVP_EncodeBlock(encoded, (const unsigned char *)login, (int)strlen(login));
-        value = (const char *)encoded;
+        value = header_base64(&pool, login, strlen(login));
     }
     evbuffer_add_printf(out, "%s: %s%s%s\r\n", key->header, key->scheme, *key->scheme ? " " : "",
                         value);
@@ -170,11 +165,8 @@ void report_tokenless(struct proxy *proxy, const struct url *url, unsigned statu
         if (*told || !same(host->server.name, server->name) ||
             (host->server.port && host->server.port != server->port))
             continue;
-        struct helper_report report = {status ? HELPER_UNAUTHORIZED : HELPER_TUNNELLED,
-                                       server->port};
-        (void)snprintf(report.host, sizeof(report.host), "%s", server->name);
-        (void)snprintf(report.text, sizeof(report.text), "%s", url->tls ? "https" : "http");
-        (void)fd_send(proxy->config.reports, &report, sizeof(report), -1);
+        journal_report(proxy->journal, status ? HELPER_UNAUTHORIZED : HELPER_TUNNELLED, server,
+                       url->tls ? "https" : "http");
         *told = true;
     }
 }

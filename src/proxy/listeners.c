@@ -1,13 +1,12 @@
-/* The listening sockets. */
+/* The listening sockets, and what the launcher adds to them and to the rules during the run. */
 #include "proxy/listeners.h"
 
 #include <errno.h>
 #include <linux/netfilter_ipv4.h>
-#include <string.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "base/fd.h"
-#include "proxy/additions.h"
 #include "proxy/dial.h"
 #include "proxy/names.h"
 #include "proxy/request.h"
@@ -17,28 +16,28 @@
 
 enum {
     ACCEPT_BATCH = 32,
-    REST_MICROSECONDS = 100000,
+    PAUSE_MICROSECONDS = 100000,
 };
 
-struct door {
+struct acceptor {
     struct proxy *proxy;
     const struct service *listener;
-    struct event *ready, *rested;
+    struct event *ready, *pause;
 };
 
-static void turn_away(const struct door *door, int fd)
+static void refuse_over_limit(const struct acceptor *acceptor, int fd)
 {
     AUTO_POOL struct pool pool = {0};
     const char *reason =
-        pool_printf(&pool, "the limit of %zu open connections", door->proxy->connection_limit);
-    struct record record = record_for(door->listener, VERDICT_DENIED, reason);
-    journal_record(door->proxy->journal, &record);
-    journal_warn(door->proxy->journal, "connections were refused at %s", reason);
-    if (door->listener->kind == LISTEN_PROXY || door->listener->kind == LISTEN_CREDENTIAL) {
+        pool_printf(&pool, "the limit of %zu open connections", acceptor->proxy->connection_limit);
+    struct log_record record = record_for(acceptor->listener, VERDICT_DENIED, reason);
+    journal_record(acceptor->proxy->journal, &record);
+    journal_warn(acceptor->proxy->journal, "connections were refused at %s", reason);
+    if (acceptor->listener->kind == LISTEN_PROXY || acceptor->listener->kind == LISTEN_CREDENTIAL) {
         const char *response = refusal_format(&pool, HTTP_STATUS_SERVICE_UNAVAILABLE, reason);
         (void)send(fd, response, strlen(response), 0);
     } else {
-        socket_spoil(fd, true);
+        socket_reset_on_close(fd, true);
     }
 }
 
@@ -55,22 +54,22 @@ static struct host host_dialled(const struct proxy *proxy, const struct service 
                          .port = ntohs(local.sin_port)};
 }
 
-static void admit(const struct door *door, int accepted)
+static void admit(const struct acceptor *acceptor, int accepted)
 {
     AUTO_FD int fd = accepted;
-    struct proxy *proxy = door->proxy;
-    const struct service *listener = door->listener;
+    struct proxy *proxy = acceptor->proxy;
+    const struct service *listener = acceptor->listener;
     bool by_name = listener->kind == LISTEN_BY_NAME;
     struct host target = by_name ? host_dialled(proxy, listener, fd)
                                  : (struct host){HOST_NAME, "localhost", .port = listener->port};
     /* Without a name it was meant for the sandbox's own loopback, where nothing listens. */
     if (!target.name) {
-        socket_spoil(fd, true);
+        socket_reset_on_close(fd, true);
         return;
     }
     if (proxy->connections >= proxy->connection_limit && !tunnel_drop_abandoned(proxy) &&
         !session_drop_abandoned(proxy)) {
-        turn_away(door, fd);
+        refuse_over_limit(acceptor, fd);
         return;
     }
     proxy->connections++;
@@ -84,43 +83,82 @@ static void admit(const struct door *door, int accepted)
 
 static void on_ready(int listening, short what, void *context)
 {
-    struct door *door = context;
+    struct acceptor *acceptor = context;
     for (int i = 0; i < ACCEPT_BATCH; i++) {
         int fd = accept4(listening, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0) {
-            admit(door, fd);
+            admit(acceptor, fd);
             continue;
         }
         /* Out of descriptors or memory, the socket stays ready and the loop would spin. */
         if (errno != EAGAIN && errno != ECONNABORTED) {
-            event_del(door->ready);
-            evtimer_add(door->rested, &(struct timeval){.tv_usec = REST_MICROSECONDS});
+            event_del(acceptor->ready);
+            evtimer_add(acceptor->pause, &(struct timeval){.tv_usec = PAUSE_MICROSECONDS});
         }
         return;
     }
 }
 
-static void on_rested(int unused, short what, void *context)
+static void on_pause_over(int unused, short what, void *context)
 {
-    event_add(((struct door *)context)->ready, NULL);
+    event_add(((struct acceptor *)context)->ready, NULL);
 }
 
-void listener_start(struct proxy *proxy, const struct service *listener)
+static void listener_start(struct proxy *proxy, const struct service *listener)
 {
     socket_tune(listener->fd);
-    socket_unpace(listener->fd);
-    struct door *door = pool_alloc(&proxy->pool, sizeof(*door));
-    door->proxy = proxy;
-    door->listener = listener;
-    door->ready =
-        allocated(event_new(proxy->base, listener->fd, EV_READ | EV_PERSIST, on_ready, door));
-    door->rested = allocated(evtimer_new(proxy->base, on_rested, door));
-    event_add(door->ready, NULL);
+    socket_disable_pacing(listener->fd);
+    struct acceptor *acceptor = pool_alloc(&proxy->pool, sizeof(*acceptor));
+    acceptor->proxy = proxy;
+    acceptor->listener = listener;
+    acceptor->ready = proxy_watch(proxy, listener->fd, on_ready, acceptor);
+    acceptor->pause = allocated(evtimer_new(proxy->base, on_pause_over, acceptor));
+}
+
+/* Returns false once the names are open, or the launcher has gone. */
+static bool take_addition(struct proxy *proxy)
+{
+    struct helper_addition addition = {0};
+    struct host entry;
+    struct error err;
+    int fd = -1;
+    if (fd_receive(proxy->config.additions, &addition, sizeof(addition), &fd, 0) <= 0)
+        return false;
+    if (addition.what == ADD_ENTRY &&
+        host_parse_entry(&proxy->pool, addition.entry, &entry, &err) == 0)
+        vec_push(&proxy->pool, &proxy->config.rules.allow, entry);
+    if (addition.what == ADD_LISTENER && fd < 0)
+        journal_warn(proxy->journal,
+                     "the network helper has no descriptor left for port %u; raise "
+                     "ulimit -n",
+                     addition.port);
+    if (addition.what == ADD_LISTENER && fd >= 0) {
+        struct service *listener = pool_alloc(&proxy->pool, sizeof(*listener));
+        *listener = (struct service){.kind = addition.kind, .fd = fd, .port = addition.port};
+        listener_start(proxy, listener);
+    }
+    return addition.what != ADD_NAMES_ARE_OPEN;
+}
+
+/* The wait below may have taken what this event announced. */
+static void on_addition(int fd, short what, void *context)
+{
+    while (poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) > 0 && take_addition(context))
+        continue;
+}
+
+/* The launcher reads reports until the helper has ended, so the answer always comes. */
+void listeners_open_names(struct proxy *proxy)
+{
+    const struct helper_report report = {HELPER_WANTS_NAMES};
+    if (fd_send(proxy->config.reports, &report, sizeof(report), -1) == 0)
+        while (take_addition(proxy))
+            continue;
 }
 
 void listeners_start(struct proxy *proxy)
 {
-    additions_start(proxy);
+    proxy_watch(proxy, proxy->config.additions, on_addition, proxy);
     vec_each (listener, &proxy->config.listeners)
         if (listener->kind == LISTEN_RESOLVER)
             proxy->names = names_serve(proxy, listener);

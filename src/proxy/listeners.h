@@ -5,4 +5,5 @@
 
 /* Those of the configuration, and those that the launcher adds later. */
 void listeners_start(struct proxy *proxy);
-void listener_start(struct proxy *proxy, const struct service *listener);
+/* Has the launcher make the addresses of names lead here, and waits until they do. */
+void listeners_open_names(struct proxy *proxy);

@@ -1,6 +1,4 @@
 libproxy_a_SOURCES += \
-	src/proxy/additions.c \
-	src/proxy/additions.h \
 	src/proxy/authority.c \
 	src/proxy/authority.h \
 	src/proxy/config.c \

@@ -89,12 +89,12 @@ static int serve(struct proxy *proxy, struct error *err)
     return 0;
 }
 
-static _Noreturn void do_errand(const char *errand, const strings *words)
+static _Noreturn void run_subcommand(const char *subcommand, const strings *words)
 {
     struct error err;
     tls_initialize();
     if (confine(&err) == 0 &&
-        (same(errand, HELPER_AUTHORITY)
+        (same(subcommand, HELPER_AUTHORITY)
              ? authority_make(words, STDOUT_FILENO, STDIN_FILENO, &err)
              : java_store_extend(words->items[0], STDIN_FILENO, STDOUT_FILENO, &err)) == 0)
         _exit(EXIT_SUCCESS);
@@ -105,7 +105,7 @@ static _Noreturn void do_errand(const char *errand, const strings *words)
 int main(int argc, char **argv)
 {
     if (argc > 2 && (same(argv[1], HELPER_AUTHORITY) || same(argv[1], HELPER_JAVA_STORE)))
-        do_errand(argv[1], &(strings){(const char **)argv + 2, (size_t)argc - 2});
+        run_subcommand(argv[1], &(strings){(const char **)argv + 2, (size_t)argc - 2});
     struct proxy proxy = {0};
     struct error err;
     int result = config_read(&proxy.pool, &proxy.config, &err);

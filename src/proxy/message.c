@@ -2,6 +2,7 @@
 #include "proxy/message.h"
 
 #include <inttypes.h>
+#include <openssl/evp.h>
 
 #include "proxy/parsers.h"
 #include "proxy/proxy.h"
@@ -23,6 +24,13 @@ bool header_is_valid(const char *name, const char *value)
         if (is_control(*value))
             return false;
     return *name && !name[strspn(name, TOKEN_CHARACTERS)];
+}
+
+const char *header_base64(struct pool *pool, const char *bytes, size_t length)
+{
+    unsigned char *encoded = pool_alloc(pool, 2 * length + 4);
+    EVP_EncodeBlock(encoded, (const unsigned char *)bytes, (int)length);
+    return (const char *)encoded;
 }
 
 int message_reject(struct http_message *message, const char *problem)

@@ -28,23 +28,21 @@ struct http_message {
     enum message_stage stage;
     bool bodiless; /* set by the caller, for the answer to HEAD or CONNECT */
     bool chunk_output;
+    bool too_large; /* this and the next are for MESSAGE_BAD */
+    const char *problem;
 
     /* Known once the head is read. */
     const char *method, *target; /* of a request */
-    unsigned status;             /* of a response, as are the next two */
-    const char *reason;
-    const char *codings; /* the transfer codings other than chunked, or NULL */
+    const char *reason;          /* of a response, as is `status` */
+    const char *codings;         /* the transfer codings other than chunked, or NULL */
     VEC(struct header) headers;
     uint64_t length;
+    unsigned status;
     bool is_http_1_0, chunked, keep_alive, websocket;
-
-    const char *problem; /* when MESSAGE_BAD */
-    bool too_large;
 
     /* The parsers' own. */
     size_t head_size;
     struct evbuffer *in, *body;
-    bool moved;             /* the piece being parsed has left `in` */
     struct evbuffer *parts; /* a request's head so far, or a response's unfinished line */
     llhttp_t parser;
     size_t part_count; /* of a request: its target, names and values; of a response: its headers */
@@ -55,6 +53,7 @@ struct http_message {
         CHUNK_END,
         CHUNK_TRAILER,
     } next_line;
+    bool moved; /* the piece being parsed has left `in` */
 };
 
 /* Starts a new message in a zeroed or a used struct. */
@@ -71,6 +70,7 @@ void message_write_headers(const struct http_message *message, const char *const
                            struct evbuffer *out);
 
 bool header_is_valid(const char *name, const char *value);
+const char *header_base64(struct pool *pool, const char *bytes, size_t length);
 
 static inline bool header_is(const struct header *header, const char *name)
 {

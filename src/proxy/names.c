@@ -7,9 +7,9 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "proxy/additions.h"
 #include "proxy/dial.h"
 #include "proxy/lent_keys.h"
+#include "proxy/listeners.h"
 
 enum {
     FIRST_ADDRESS = NAMES_FIRST + 1,
@@ -54,7 +54,7 @@ const char *names_find(const struct names *names, struct in_addr address)
 static void record_refusal(const struct names *names, const struct host *host,
                            struct host_verdict verdict)
 {
-    struct record record = record_for(names->listener, VERDICT_DENIED, verdict.reason);
+    struct log_record record = record_for(names->listener, VERDICT_DENIED, verdict.reason);
     record.target = host;
     record.entry = verdict.entry;
     record.remedy = verdict.entry ? NULL : host->name;
@@ -137,7 +137,7 @@ static void on_query(int fd, short what, void *context)
     size_t size = got < 0 ? 0 : names_reply(names, &packet, (size_t)got);
     if (names->next && !names->open) {
         names->open = true;
-        additions_open_names(names->proxy);
+        listeners_open_names(names->proxy);
     }
     if (size)
         (void)sendto(fd, &packet, size, 0, (struct sockaddr *)&client, length);
@@ -154,8 +154,6 @@ struct names *names_new(struct proxy *proxy, const struct service *listener)
 struct names *names_serve(struct proxy *proxy, const struct service *listener)
 {
     struct names *names = names_new(proxy, listener);
-    event_add(
-        allocated(event_new(proxy->base, listener->fd, EV_READ | EV_PERSIST, on_query, names)),
-        NULL);
+    proxy_watch(proxy, listener->fd, on_query, names);
     return names;
 }

@@ -62,7 +62,9 @@ static int on_head(llhttp_t *parser)
     request->is_http_1_0 = parser->http_minor == 0;
     request->keep_alive = llhttp_should_keep_alive(parser);
     if (parser->http_major != 1)
-        return message_reject(request, "only HTTP/1 is spoken here; use HTTP/1.1");
+        return message_reject(request, parser->http_major == 2
+                                           ? "HTTP/2 is not spoken here; use HTTP/1.1"
+                                           : "the protocol is not HTTP/1");
     if (has_length && (request->chunked || request->length == NO_LENGTH))
         return message_reject(request, "the body's length is not valid");
     char *rest = take_parts(request);

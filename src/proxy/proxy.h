@@ -35,3 +35,13 @@ struct proxy {
     size_t connections, connection_limit;
     size_t sending; /* connections that may still hold bytes from inside */
 };
+
+/* Calls `ready` whenever the descriptor can be read, for as long as the helper runs. */
+static inline struct event *proxy_watch(struct proxy *proxy, int fd, event_callback_fn ready,
+                                        void *context)
+{
+    struct event *event =
+        allocated(event_new(proxy->base, fd, EV_READ | EV_PERSIST, ready, context));
+    event_add(event, NULL);
+    return event;
+}

@@ -8,13 +8,12 @@
 
 #include "base/text.h"
 #include "proxy/lent_keys.h"
-#include "proxy/upstream.h"
 
 #define refuse(err, status, ...) (error_set((err), __VA_ARGS__), (unsigned)(status))
 
 /* Whether any server might read a `..` segment into the path: some decode it twice, take \ for /,
  * or drop what follows a semicolon. */
-static bool climbs(struct pool *pool, const char *target)
+static bool has_dot_dot_segment(struct pool *pool, const char *target)
 {
     char *path = pool_strndup(pool, target, strcspn(target, "?"));
     for (int round = 0; round < 2; round++) {
@@ -43,7 +42,7 @@ static unsigned route_base_url(struct http_message *request, const struct lent_k
         !strchr("/?", target[length]))
         return refuse(err, HTTP_STATUS_NOT_FOUND,
                       "the path is not under the credential's base URL");
-    if (*key->url.path && climbs(&request->pool, target))
+    if (*key->url.path && has_dot_dot_segment(&request->pool, target))
         return refuse(err, HTTP_STATUS_FORBIDDEN, "the path leads out of the credential's URL");
     if (!lent_key_takes(key, request->method))
         return refuse(err, HTTP_STATUS_FORBIDDEN,
@@ -64,7 +63,7 @@ static unsigned choose_key(struct http_message *request, const struct config *co
         const struct lent_key *key = &service->credential;
         if (!lent_key_covers(key, &route->url))
             continue;
-        if (*key->url.path && climbs(&request->pool, route->url.path))
+        if (*key->url.path && has_dot_dot_segment(&request->pool, route->url.path))
             return refuse(err, HTTP_STATUS_FORBIDDEN, "the path leads out of the credential's URL");
         if (!lent_key_takes(key, request->method))
             route->missed = key;
@@ -175,11 +174,10 @@ void request_write_head(const struct http_message *request, const struct route *
         server.port = 0;
     const char *authority = host_format(&pool, &server);
     /* Host names the server that was judged, whatever the client wrote there. */
-    evbuffer_add_printf(out, "%s %s%s%s%s HTTP/1.1\r\nHost: %s\r\n", request->method,
+    evbuffer_add_printf(out, "%s %s%s%s%s HTTP/1.1\r\nHost: %s\r\n%s", request->method,
                         upstream ? "http://" : "", upstream ? authority : "",
-                        *url->path == '/' ? "" : "/", url->path, authority);
-    if (upstream)
-        upstream_add_authorization(upstream, out);
+                        *url->path == '/' ? "" : "/", url->path, authority,
+                        upstream ? upstream->authorization : "");
     if (route->by->kind == LISTEN_CREDENTIAL)
         lent_key_write(&route->by->credential, out);
     message_write_headers(request, headers_to_drop(&pool, request, route).items,

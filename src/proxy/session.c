@@ -110,7 +110,7 @@ static void on_server_event(struct bufferevent *link, short what, void *context)
     if (what & BEV_EVENT_ERROR)
         session->problem = problem ? problem : strerror(code);
     /* A server that refuses a body may stop reading it, and its answer is still to be read. Under
-     * TLS, libevent has then stopped reading without saying so; `regulate` starts it again. */
+     * TLS, libevent has then stopped reading without saying so; `pace_reading` starts it again. */
     if (what & (BEV_EVENT_ERROR | BEV_EVENT_EOF)) {
         struct side *server = &session->server;
         server->ended |= (what & BEV_EVENT_READING) || !(what & BEV_EVENT_WRITING);
@@ -118,7 +118,7 @@ static void on_server_event(struct bufferevent *link, short what, void *context)
             server->ending = END_RESET;
         if (server->ended && !problem)
             server->ending = tls_ending(link, server->ending);
-        session->deaf = true;
+        session->write_closed = true;
         bufferevent_disable(link, EV_READ | EV_WRITE);
     }
     advance(session);
@@ -246,7 +246,8 @@ static bool route_request(struct session *session)
 static void read_request(struct session *session)
 {
     struct http_message *request = &session->request;
-    if (session->server.link && (session->deaf || evbuffer_get_length(input(&session->server))))
+    if (session->server.link &&
+        (session->write_closed || evbuffer_get_length(input(&session->server))))
         exchange_drop_server(session);
     if (evbuffer_get_length(output(&session->client)))
         return;
@@ -277,11 +278,11 @@ static void close_client(struct session *session)
     int client = bufferevent_getfd(session->client.link);
     if (session->client.ending == END_RESET) {
         socket_cork(client, false);
-        exchange_break_off(session);
+        exchange_reset(session);
     } else if (session->state == FLUSHING) {
         if (session->client.ending == END_CLEAN)
             tls_finish(session->client.link);
-        socket_spoil(client, false);
+        socket_reset_on_close(client, false);
         (void)shutdown(client, SHUT_WR);
         set_timer(session, LINGER_SECONDS);
         session->state = LINGERING;
@@ -290,8 +291,9 @@ static void close_client(struct session *session)
     }
 }
 
-/* Not by watermarks: libevent 2.1.12 spins on input that stays above one. */
-static void regulate(const struct side *side, bool held)
+/* Reading is switched by hand, not by watermarks, because libevent 2.1.12 spins on input that stays
+ * above one. */
+static void pace_reading(const struct side *side, bool held)
 {
     if (!side->link)
         return;
@@ -305,7 +307,7 @@ static void regulate(const struct side *side, bool held)
 
 /* Each TLS record would be a packet, and wake the peer. So the socket gathers them while several
  * are queued, and sends the rest as soon as none is. */
-static void gather(struct side *side)
+static void cork_while_queued(struct side *side)
 {
     size_t queued = side->link ? evbuffer_get_length(output(side)) : 0;
     bool corked = queued > (side->corked ? 0 : TLS_RECORD);
@@ -323,7 +325,7 @@ static bool is_sending(const struct session *session)
 
 static void advance(struct session *session)
 {
-    enum state before;
+    enum session_state before;
     do {
         before = session->state;
         if (before == AWAITING_REQUEST)
@@ -344,9 +346,9 @@ static void advance(struct session *session)
         release(session);
         return;
     }
-    regulate(&session->client, session->waits);
-    regulate(&session->server, false);
-    gather(&session->client);
+    pace_reading(&session->client, session->waits);
+    pace_reading(&session->server, false);
+    cork_while_queued(&session->client);
 }
 
 static void on_timeout(int unused, short what, void *context)
@@ -358,7 +360,7 @@ static void on_timeout(int unused, short what, void *context)
     else if (session->state == EXCHANGING && !session->answering)
         exchange_fail(session, strerror(ETIMEDOUT));
     else if (session->state == EXCHANGING)
-        exchange_break_off(session);
+        exchange_reset(session);
     else
         session->state = CLOSED;
     advance(session);
@@ -396,7 +398,8 @@ void session_start(struct proxy *proxy, const struct service *listener, int clie
     static const struct service judged = {.kind = LISTEN_BY_NAME};
     struct session *session = allocated(calloc(1, sizeof(*session)));
     const struct lent_key *key = named ? key_for(proxy, listener, named) : NULL;
-    /* This one stands on the port of a real URL on the loopback. It grants no more than the key. */
+    /* Such a listener holds the port of a real URL on the loopback. Requests that the key does not
+     * cover are judged like any other. */
     if (listener->kind == LISTEN_CREDENTIAL && !listener->credential.prefix) {
         key = &listener->credential;
         listener = &judged;
@@ -425,7 +428,7 @@ bool session_drop_abandoned(struct proxy *proxy)
     struct session *session = oldest(proxy, is_abandoned);
     if (!session)
         return false;
-    exchange_break_off(session);
+    exchange_reset(session);
     advance(session);
     return true;
 }

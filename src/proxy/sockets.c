@@ -16,7 +16,7 @@ void socket_tune(int fd)
     (void)setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
 }
 
-void socket_unpace(int fd)
+void socket_disable_pacing(int fd)
 {
     (void)setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof("reno"));
 }
@@ -26,9 +26,9 @@ void socket_cork(int fd, bool corked)
     (void)setsockopt(fd, IPPROTO_TCP, TCP_CORK, &(int){corked}, sizeof(int));
 }
 
-void socket_spoil(int fd, bool spoilt)
+void socket_reset_on_close(int fd, bool reset)
 {
-    (void)setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){spoilt, 0}, sizeof(struct linger));
+    (void)setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){reset, 0}, sizeof(struct linger));
 }
 
 bool socket_was_cut(int write_error)
@@ -43,7 +43,7 @@ static int start_connecting(int socket, const struct in6_addr *address, uint16_t
         return -1;
     socket_tune(fd);
     if (address_classify(address) == ADDRESS_LOOPBACK)
-        socket_unpace(fd);
+        socket_disable_pacing(fd);
     struct sockaddr_in ipv4 = {.sin_family = AF_INET, .sin_port = htons(port)};
     struct sockaddr_in6 ipv6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
     ipv4.sin_addr.s_addr = address->s6_addr32[3];

@@ -18,11 +18,11 @@ int socket_connect_inside(const struct config *config, const struct in6_addr *ad
 void socket_tune(int fd);
 /* For a socket on loopback, before it connects or accepts: where the host's default is BBR, its
  * pacing only leaves the processors idle. */
-void socket_unpace(int fd);
+void socket_disable_pacing(int fd);
 /* A corked socket sends only full packets. */
 void socket_cork(int fd, bool corked);
-/* Closing a spoilt socket is a reset, which the peer cannot take for the end of the data. */
-void socket_spoil(int fd, bool spoilt);
+/* Whether closing it sends a reset, which the peer cannot take for the end of the data. */
+void socket_reset_on_close(int fd, bool reset);
 /* Whether a write's error was a reset that came before the peer's end. The kernel tells that only
  * once, and a later read gives what looks like a clean end. */
 bool socket_was_cut(int write_error);

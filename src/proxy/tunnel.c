@@ -4,8 +4,8 @@
  * pipe, and pipes count against a limit that all of the user's processes share. So there are few,
  * and a flow that finds none peeks, sends, and then consumes as much as was taken.
  *
- * A socket is spoilt until all that was meant for it is written, so that whatever cuts a tunnel
- * short, the helper's death included, shows as a reset. */
+ * A socket resets on close until all that was meant for it is written, so that whatever cuts a
+ * tunnel short, the helper's death included, shows as a reset. */
 #include "proxy/tunnel.h"
 
 #include <errno.h>
@@ -54,7 +54,7 @@ struct tunnel {
     bool listed;
 };
 
-enum progress {
+enum flow_progress {
     FLOW_WANTS_INPUT,
     FLOW_WANTS_ROOM,
     FLOW_ENDED,
@@ -85,17 +85,17 @@ static void return_pipe(struct pipes *pipes, struct flow *flow)
     pipes->spare[pipes->spares++] = pipe;
 }
 
-static enum progress after_no_input(void)
+static enum flow_progress after_no_input(void)
 {
     return errno == EAGAIN ? FLOW_WANTS_INPUT : FLOW_SOURCE_FAILED;
 }
 
-static enum progress after_no_output(void)
+static enum flow_progress after_no_output(void)
 {
     return errno == EAGAIN ? FLOW_WANTS_ROOM : FLOW_DESTINATION_FAILED;
 }
 
-static enum progress move_early(struct flow *flow)
+static enum flow_progress move_early(struct flow *flow)
 {
     if (evbuffer_write(flow->early, flow->to) < 0)
         return after_no_output();
@@ -106,7 +106,7 @@ static enum progress move_early(struct flow *flow)
     return FLOW_WANTS_INPUT;
 }
 
-static enum progress move_by_peeking(struct flow *flow)
+static enum flow_progress move_by_peeking(struct flow *flow)
 {
     char *scratch = flow->tunnel->proxy->pipes->scratch;
     ssize_t got = recv(flow->from, scratch, PEEK_SIZE, MSG_PEEK);
@@ -120,7 +120,7 @@ static enum progress move_by_peeking(struct flow *flow)
     return put < got ? FLOW_WANTS_ROOM : FLOW_WANTS_INPUT;
 }
 
-static enum progress move_by_splicing(struct flow *flow)
+static enum flow_progress move_by_splicing(struct flow *flow)
 {
     struct pipe *pipe = flow->pipe;
     if (!pipe->held) {
@@ -143,7 +143,7 @@ static enum progress move_by_splicing(struct flow *flow)
     return pipe->held ? FLOW_WANTS_ROOM : FLOW_WANTS_INPUT;
 }
 
-static enum progress move(struct flow *flow)
+static enum flow_progress move(struct flow *flow)
 {
     struct pipes *pipes = flow->tunnel->proxy->pipes;
     if (flow->early)
@@ -152,7 +152,7 @@ static enum progress move(struct flow *flow)
         return move_by_peeking(flow);
     if (!flow->pipe)
         flow->pipe = pipes->spare[--pipes->spares];
-    enum progress progress = move_by_splicing(flow);
+    enum flow_progress progress = move_by_splicing(flow);
     if (!flow->pipe->held)
         return_pipe(pipes, flow);
     return progress;
@@ -221,13 +221,13 @@ static void wait_for_input(struct flow *flow)
 static void on_ready(int fd, short what, void *context)
 {
     struct flow *flow = context, *other = opposite(flow);
-    enum progress progress = what & (EV_READ | EV_WRITE) ? move(flow) : FLOW_SOURCE_FAILED;
+    enum flow_progress progress = what & (EV_READ | EV_WRITE) ? move(flow) : FLOW_SOURCE_FAILED;
     if (progress == FLOW_DESTINATION_FAILED)
         other->cut = socket_was_cut(errno);
     if (progress == FLOW_ENDED && flow->cut)
         progress = FLOW_SOURCE_FAILED;
     if (progress == FLOW_ENDED)
-        socket_spoil(flow->to, false);
+        socket_reset_on_close(flow->to, false);
     if (progress == FLOW_WANTS_INPUT) {
         if ((what & EV_WRITE) || other->ended)
             wait_for_input(flow);
@@ -250,7 +250,7 @@ static void start_flow(struct tunnel *tunnel, struct flow *flow, int from, int t
 {
     struct event_base *base = tunnel->proxy->base;
     *flow = (struct flow){.tunnel = tunnel, .from = from, .to = to};
-    socket_spoil(to, true);
+    socket_reset_on_close(to, true);
     flow->readable = allocated(event_new(base, from, EV_READ | EV_PERSIST, on_ready, flow));
     flow->writable = allocated(event_new(base, to, EV_WRITE, on_ready, flow));
 }
@@ -282,7 +282,7 @@ static void on_dialled(void *context, const struct dial_outcome *outcome)
     free(context);
     client.proxy->sending--;
     if (outcome->fd < 0) {
-        socket_spoil(client.fd, true);
+        socket_reset_on_close(client.fd, true);
         close(client.fd);
         client.proxy->connections--;
     } else if (client.outside) {

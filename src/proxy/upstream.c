@@ -2,20 +2,19 @@
 #include "proxy/upstream.h"
 
 #include <event2/http.h>
-#include <openssl/evp.h>
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "proxy/message.h"
 
 static const char *basic_authorization(struct pool *pool, const char *login)
 {
     size_t length;
     const char *pair = strchr(login, ':') ? login : pool_printf(pool, "%s:", login);
-    unsigned char *decoded = allocated(evhttp_uridecode(pair, 0, &length));
-    unsigned char *encoded = pool_alloc(pool, 2 * length + 4);
-    EVP_EncodeBlock(encoded, decoded, (int)length);
+    char *decoded = allocated(evhttp_uridecode(pair, 0, &length));
+    const char *encoded = header_base64(pool, decoded, length);
     free(decoded);
-    return pool_printf(pool, "Basic %s", encoded);
+    return pool_printf(pool, "Proxy-Authorization: Basic %s\r\n", encoded);
 }
 
 const struct upstream *upstream_parse(struct pool *pool, const char *url)
@@ -30,7 +29,7 @@ const struct upstream *upstream_parse(struct pool *pool, const char *url)
         return upstream;
     }
     upstream->server = parts.server;
-    upstream->authorization = parts.login ? basic_authorization(pool, parts.login) : NULL;
+    upstream->authorization = parts.login ? basic_authorization(pool, parts.login) : "";
     return upstream;
 }
 
@@ -43,7 +42,7 @@ strings upstream_parse_exceptions(struct pool *pool, const char *no_proxy)
 }
 
 /* As in curl, a name also covers the names under it, with or without a leading dot. */
-static bool excepts(const char *item, const struct host *target)
+static bool no_proxy_covers(const char *item, const struct host *target)
 {
     AUTO_POOL struct pool pool = {0};
     struct host entry;
@@ -72,27 +71,17 @@ const struct upstream *upstream_choose(const struct config *config, const struct
     if (!upstream || is_local(target))
         return NULL;
     vec_each (item, &config->no_proxy)
-        if (excepts(*item, target))
+        if (no_proxy_covers(*item, target))
             return NULL;
     return upstream;
-}
-
-void upstream_add_authorization(const struct upstream *upstream, struct evbuffer *out)
-{
-    if (upstream->authorization)
-        evbuffer_add_printf(out, "Proxy-Authorization: %s\r\n", upstream->authorization);
 }
 
 int upstream_ask_for_tunnel(const struct upstream *upstream, const struct host *target, int fd)
 {
     AUTO_POOL struct pool pool = {0};
     const char *name = host_format(&pool, target);
-    struct evbuffer *request = allocated(evbuffer_new());
-    evbuffer_add_printf(request, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", name, name);
-    upstream_add_authorization(upstream, request);
-    evbuffer_add(request, "\r\n", 2);
+    const char *request = pool_printf(&pool, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n%s\r\n", name,
+                                      name, upstream->authorization);
     /* An empty socket takes this much at once. */
-    bool sent = evbuffer_write(request, fd) > 0 && evbuffer_get_length(request) == 0;
-    evbuffer_free(request);
-    return sent ? 0 : -1;
+    return send(fd, request, strlen(request), 0) == (ssize_t)strlen(request) ? 0 : -1;
 }

@@ -69,7 +69,8 @@ class Twins(NetLab):
             server = self.near(Scripted, certificate=certificate)
             server.answers, url = answers, f"{scheme}://127.0.0.1:{server.port}"
             key = f"[credential api]\nfrom-env = REAL_KEY\nurl = {url}\nheader = x-key\n"
-            for name, policy, target in (("key", key, url), ("base URL", key + "base-url-env = URL\n", "$URL"),
+            base = key + "base-url-env = URL\n"
+            for name, policy, target in (("key", key, url), ("base URL", base, "$URL"),
                                          ("proxy", "", url), ("tunnel", "", url)):
                 if (name, scheme) != ("proxy", "https"):  # curl takes a tunnel for that
                     self.policy(policy)
@@ -133,9 +134,9 @@ class Twins(NetLab):
     def test_a_reset_that_a_write_meets_first_still_reaches_the_reader(self):
         server = self.near(Scripted)
         server.answers = [FRAMINGS["no length"]]
-        self.assertEqual(self.inside(server)(python(f"""
+        script = python(f"""
             def upload(peer, target):
-                peer.sendall(b"PUT %s/0/reset HTTP/1.1\\r\\nContent-Length: 9999999999\\r\\n\\r\\n" % target)
+                peer.sendall(b"PUT %s/0/reset HTTP/1.1\\r\\nContent-Length: 999999999\\r\\n\\r\\n" % target)
                 try:
                     while not select.select([peer], [peer], [])[0]:
                         with contextlib.suppress(BlockingIOError):
@@ -144,15 +145,17 @@ class Twins(NetLab):
                     return True
                 return rest(peer).endswith(b"<reset>")
             print({{upload(tunnel("127.0.0.1:{server.port}"), b"") for _ in range(100)}},
-                  {{upload(dial(), b"http://127.0.0.1:{server.port}") for _ in range(100)}})""")), "{True} {True}")
+                  {{upload(dial(), b"http://127.0.0.1:{server.port}") for _ in range(100)}})""")
+        self.assertEqual(self.inside(server)(script), "{True} {True}")
 
     def test_any_method_passes_but_those_that_would_show_the_key(self):
-        passed, withheld = ["QUERY", "PROPFIND", "X-made.up!", "get", "PRI"], ["TRACE", "trace", "TRACK", "Connect"]
+        passed = ["QUERY", "PROPFIND", "X-made.up!", "get", "PRI"]
+        withheld = ["TRACE", "trace", "TRACK", "Connect"]
         for way, server, _, target in self.ways([FRAMINGS["length"]]):
             if not way.startswith("tunnel"):
                 with self.subTest(way):
                     server.seen.clear()
-                    out = self.inside(server)(f"for method in {' '.join(passed + withheld)}; do curl -so /dev/null "
+                    out = self.inside(server)(f"for method in {' '.join(passed + withheld)}; do curl -so got "
                                               f"-w '%{{http_code}} ' -X $method {target}/0/clean; done")
                     self.assertEqual(out.split(), ["200"] * len(passed) + ["405"] * len(withheld))
                     self.assertEqual(server.seen, passed)
