@@ -8,7 +8,7 @@
 
 #include "base/json.h"
 #include "base/path.h"
-#include "base/text.h"
+#include "scrub/scrubber.h"
 
 enum {
     SHORTEST_KEY_END = 16
@@ -17,6 +17,7 @@ enum {
 struct excerpt {
     struct planner *p;
     const char *name;
+    VEC(strings) keep, by_folder; /* dotted names, split */
 };
 
 /* A linked worktree goes by its main repository. */
@@ -53,11 +54,6 @@ static json_t *member_at(struct pool *pool, json_t *value, const char *dotted)
 
 static void drop_other_folders(const struct planner *p, json_t *list)
 {
-    const char *name;
-    json_t *value;
-    void *next;
-    json_object_foreach_safe(list, next, name, value) if (!is_own_folder(p, name))
-        json_object_del(list, name);
     for (size_t i = json_array_size(list); i-- > 0;)
         if (!is_own_folder(p, json_string_value(json_array_get(list, i))))
             json_array_remove(list, i);
@@ -75,100 +71,82 @@ static void drop_other_keys(const struct planner *p, json_t *list)
     }
 }
 
-/* It goes no deeper than the list of patterns is long. */
-static void copy_matches(json_t *from, json_t *to, const char *const *patterns)
+/* Whether the names that lead to a place match the patterns, as far as both go. */
+static bool leads_along(const struct place *place, const strings *patterns, bool literally)
 {
-    const char *name;
-    json_t *value;
-    json_object_foreach (from, name, value) {
-        if (!*patterns || fnmatch(*patterns, name, 0) != 0)
-            continue;
-        if (!patterns[1])
-            json_object_set_new(to, name, json_deep_copy(value));
-        else if (json_is_object(value) && !json_object_get(to, name))
-            json_object_set_new(to, name, json_object());
-        if (patterns[1])
-            copy_matches(value, json_object_get(to, name), patterns + 1);
+    for (; place->depth; place = place->outer) {
+        const char *pattern =
+            place->depth <= patterns->count ? patterns->items[place->depth - 1] : NULL;
+        if (pattern &&
+            (literally ? !same(pattern, place->name) : fnmatch(pattern, place->name, 0) != 0))
+            return false;
     }
+    return true;
 }
 
-/* The names are sorted, so that the text changes only when a chosen member does. */
-static const char *cut_json(const struct excerpt *x, const char *text, buffer *out)
+static bool is_wanted(const struct scrubber *s, const struct place *place)
+{
+    const struct excerpt *x = s->excerpt;
+    for (const struct place *at = place; at->depth; at = at->outer)
+        vec_each (names, &x->by_folder)
+            if (at->depth == names->count + 1 && leads_along(at, names, true) &&
+                !is_own_folder(x->p, at->name))
+                return false;
+    vec_each (patterns, &x->keep)
+        if (leads_along(place, patterns, false) &&
+            (place->depth >= patterns->count || *s->at == '{'))
+            return true;
+    return !x->keep.count;
+}
+
+/* Only the members that stay become a tree, in which their lists are cut. The names are sorted, so
+ * that the text changes only when a chosen member does. */
+static const char *cut_lists(const struct excerpt *x, buffer *text)
 {
     struct planner *p = x->p;
-    for (text += strspn(text, " \t\r\n"); after_prefix(text, "//"); text += strspn(text, " \t\r\n"))
-        text += strcspn(text, "\n");
-    json_auto_t *whole = json_loads(*text ? text : "{}", JSON_ALLOW_NUL, NULL), *kept = NULL;
-    if (!json_is_object(whole))
+    json_auto_t *kept = json_loads(text->count ? text->items : "{}", JSON_ALLOW_NUL, NULL);
+    if (!json_is_object(kept))
         return "it is not a JSON object";
     setting_each (list, p->policy, KEY_EXCERPT_BY_FOLDER)
         if (same(list->group, x->name))
-            drop_other_folders(p, member_at(p->pool, whole, list->text));
+            drop_other_folders(p, member_at(p->pool, kept, list->text));
     setting_each (list, p->policy, KEY_EXCERPT_BY_KEY)
         if (same(list->group, x->name))
-            drop_other_keys(p, member_at(p->pool, whole, list->text));
-    setting_each (keep, p->policy, KEY_EXCERPT_KEEP) {
-        strings patterns = text_split(p->pool, keep->text, '.');
-        if (!same(keep->group, x->name) || !patterns.count)
-            continue;
-        kept = kept ? kept : allocated(json_object());
-        copy_matches(whole, kept, patterns.items);
-    }
-    char *cut = allocated(json_dumps(kept ? kept : whole, JSON_INDENT(2) | JSON_SORT_KEYS));
-    buffer_add(p->pool, out, cut, strlen(cut));
+            drop_other_keys(p, member_at(p->pool, kept, list->text));
+    char *cut = allocated(json_dumps(kept, JSON_INDENT(2) | JSON_SORT_KEYS));
+    explicit_bzero(text->items, text->count);
+    text->count = 0;
+    buffer_add(p->pool, text, cut, strlen(cut));
     free(cut);
     return NULL;
 }
 
-/* Whether a line is [TABLE."FOLDER"], for another project's folder. */
-static bool opens_other_folder(const struct excerpt *x, const char *line)
+static const char *cut(struct planner *p, const char *name, bool is_toml, buffer *file)
 {
-    AUTO_POOL struct pool pool = {0};
-    setting_each (table, x->p->policy, KEY_EXCERPT_BY_FOLDER) {
-        const char *key = after_prefix(line, pool_printf(&pool, "[%s.", table->text));
-        if (key && same(table->group, x->name) && (*key == '"' || *key == '\''))
-            return !is_own_folder(
-                x->p, pool_strndup(&pool, key + 1, strcspn(key + 1, *key == '"' ? "\"\n" : "'\n")));
-    }
-    return false;
-}
-
-static const char *cut_toml(const struct excerpt *x, const char *text, buffer *out)
-{
-    const struct policy *policy = x->p->policy;
-    bool dropping = false;
-    if (policy_find(policy, KEY_EXCERPT_KEEP, x->name, LAYER_FLAG) ||
-        policy_find(policy, KEY_EXCERPT_BY_KEY, x->name, LAYER_FLAG))
-        return "in TOML, an [excerpt] can choose only by folder";
-    for (size_t length; *text; text += length) {
-        const char *start = text + strspn(text, " \t");
-        length = strcspn(text, "\n");
-        length += text[length] ? 1 : 0;
-        if (*start == '[')
-            dropping = opens_other_folder(x, start);
-        if (!dropping)
-            buffer_add(x->p->pool, out, text, length);
-    }
-    return NULL;
+    struct excerpt x = {p, name};
+    setting_each (keep, p->policy, KEY_EXCERPT_KEEP)
+        if (same(keep->group, name) && keep->text[strspn(keep->text, ".")])
+            vec_push(p->pool, &x.keep, text_split(p->pool, keep->text, '.'));
+    setting_each (list, p->policy, KEY_EXCERPT_BY_FOLDER)
+        if (same(list->group, name))
+            vec_push(p->pool, &x.by_folder, text_split(p->pool, list->text, '.'));
+    struct scrubber s = {p->pool, .is_wanted = is_wanted, .excerpt = &x};
+    scrub_put(&s, "");
+    const char *problem =
+        is_toml && (x.keep.count || policy_find(p->policy, KEY_EXCERPT_BY_KEY, name, LAYER_FLAG))
+            ? "in TOML, an [excerpt] can choose only by folder"
+            : scrub_read(&s, is_toml ? scrub_toml : scrub_json, file);
+    if (file->count)
+        explicit_bzero(file->items, file->count);
+    *file = s.out;
+    return problem || is_toml ? problem : cut_lists(&x, file);
 }
 
 const char *excerpt_apply(struct planner *p, const char *path, buffer *file)
 {
-    setting_each (named, p->policy, KEY_EXCERPT_FILE) {
-        if (!same(path_real(p->pool, named->text), path))
-            continue;
-        const struct excerpt x = {p, named->group};
-        const char *text = buffer_text(file);
-        buffer cut = {0};
-        if (strlen(text) != file->count)
-            return "it is binary, or UTF-16";
-        buffer_add(p->pool, &cut, "", 0);
-        const char *problem = (has_suffix(named->text, ".toml") ? cut_toml : cut_json)(
-            &x, after_prefix(text, "\ufeff") ? text + 3 : text, &cut);
-        explicit_bzero(file->items, file->count);
-        *file = cut;
-        if (problem)
-            return problem;
-    }
-    return NULL;
+    const char *problem = NULL;
+    setting_each (named, p->policy, KEY_EXCERPT_FILE)
+        if (!problem && same(path_real(p->pool, named->text), path))
+            problem = cut(p, named->group, has_suffix(named->text, ".toml"), file);
+    return problem;
 }

@@ -53,7 +53,7 @@ static char unescape(char c)
     return c;
 }
 
-static const char *take_value(struct pool *pool, const char **at)
+static void take_value(struct pool *pool, const char **at, struct git_entry *entry)
 {
     buffer value = {0};
     size_t solid = 0; /* its length without trailing space */
@@ -75,7 +75,8 @@ static const char *take_value(struct pool *pool, const char **at)
         solid = value.count;
     }
     *at = c;
-    return pool_strndup(pool, buffer_text(&value), solid);
+    entry->value = pool_strndup(pool, buffer_text(&value), solid);
+    entry->is_malformed = quoted;
 }
 
 static bool take_entry(struct pool *pool, const char **at, struct git_entry *entry)
@@ -83,14 +84,15 @@ static bool take_entry(struct pool *pool, const char **at, struct git_entry *ent
     entry->key = take_lower(pool, at, WORD);
     entry->value = "";
     *at += strspn(*at, " \t");
+    entry->is_malformed = !strchr("\r\n#;", **at);
     if (**at == '=') {
         ++*at;
-        entry->value = take_value(pool, at);
+        take_value(pool, at, entry);
     }
     return *entry->key;
 }
 
-size_t git_config_scan(struct pool *pool, const char *text, git_entries *out)
+static size_t scan(struct pool *pool, const char *text, bool with_headers, git_entries *out)
 {
     struct git_entry entry = {.section = ""};
     const char *at = after_prefix(text, "\ufeff") ? text + 3 : text;
@@ -98,17 +100,27 @@ size_t git_config_scan(struct pool *pool, const char *text, git_entries *out)
         entry.start = (size_t)(at - text);
         if (*at == ';' || *at == '#') {
             at += strcspn(at, "\n");
-        } else if (*at == '[') {
-            if (!take_header(pool, &at, &entry))
-                return entry.start;
-        } else {
-            if (!take_entry(pool, &at, &entry))
-                return entry.start;
-            entry.end = (size_t)(at - text);
-            vec_push(pool, out, entry);
+            continue;
         }
+        entry.key = NULL;
+        entry.is_malformed = false;
+        if (!(*at == '[' ? take_header : take_entry)(pool, &at, &entry))
+            return entry.start;
+        entry.end = (size_t)(at - text);
+        if (entry.key || with_headers)
+            vec_push(pool, out, entry);
     }
     return (size_t)(at - text);
+}
+
+size_t git_config_scan(struct pool *pool, const char *text, git_entries *out)
+{
+    return scan(pool, text, false, out);
+}
+
+size_t git_config_outline(struct pool *pool, const char *text, git_entries *out)
+{
+    return scan(pool, text, true, out);
 }
 
 git_entries git_config_parse(struct pool *pool, const char *text)

@@ -8,6 +8,7 @@ struct git_entry {
     const char *subsection;    /* or NULL */
     const char *value;         /* empty for a key that stands alone */
     size_t start, end;         /* where it stands in the text */
+    bool is_malformed;         /* git would stop at it, for an open quote or a missing = */
 };
 
 typedef VEC(struct git_entry) git_entries;
@@ -16,6 +17,8 @@ typedef VEC(struct git_entry) git_entries;
 git_entries git_config_parse(struct pool *pool, const char *text);
 /* The same. It returns how many bytes that was. */
 size_t git_config_scan(struct pool *pool, const char *text, git_entries *out);
+/* The same, with each section's header as an entry whose key is NULL. */
+size_t git_config_outline(struct pool *pool, const char *text, git_entries *out);
 /* The last value of a key that has no subsection, or NULL. */
 const char *git_config_get(const git_entries *entries, const char *section, const char *key);
 

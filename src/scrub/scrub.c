@@ -1,24 +1,21 @@
-/* Chooses a file's format, and scrubs the simple ones: lines of KEY=VALUE, and XML. */
+/* Chooses a file's format, and reads the simple ones: lines of KEY=VALUE, git's config, and XML. */
 #include <fnmatch.h>
 
-#include "base/path.h"
-#include "base/text.h"
+#include "scrub/git_config.h"
 #include "scrub/scrubber.h"
-
-#define BLANK " \t"
 
 struct dialect {
     const char *separators;
-    bool comments_trail;    /* outside quotes, # and ; start one after a space */
-    bool indent_continues;  /* an indented line belongs to the one before */
-    bool slash_continues;   /* so does the line after a backslash */
-    bool quotes_continue;   /* and every line up to the closing quote */
-    bool guarded;           /* see struct place */
+    bool comments_trail;   /* outside quotes, # and ; start one after a space */
+    bool indent_continues; /* a line that is indented more belongs to the one before */
+    bool slash_continues;  /* so does the line after a backslash */
+    bool quotes_continue;  /* and every line up to the closing quote */
+    enum guard guard;
     bool ignores_bare_keys; /* a line with no value is dropped, where it would be a problem */
 };
 
 /* Reads a value, with the lines that continue it and without its comment. */
-static char *read_value(struct scrubber *s, const struct dialect *dialect)
+static char *read_value(struct scrubber *s, const struct dialect *dialect, size_t indent)
 {
     buffer value = {0};
     char quote = 0;
@@ -39,9 +36,10 @@ static char *read_value(struct scrubber *s, const struct dialect *dialect)
                 s->at = next + strcspn(next, "\n") - 1;
                 continue;
             }
-            if (next[-1] == '\n')
+            const char *line = memrchr(s->at, '\n', (size_t)(next - s->at));
+            if ((size_t)(next - line) <= indent + 1)
                 break;
-            s->at = memrchr(s->at, '\n', (size_t)(next - s->at));
+            s->at = line;
         } else if (c == '\n' && !(quote && dialect->quotes_continue)) {
             break;
         }
@@ -59,12 +57,12 @@ static char *read_value(struct scrubber *s, const struct dialect *dialect)
     return text_trim(pool_strdup(s->pool, buffer_text(&value)));
 }
 
-static void copy_setting(struct scrubber *s, const struct dialect *dialect, struct place section,
-                         const char *indent)
+static void copy_setting(struct scrubber *s, const struct dialect *dialect,
+                         const struct place *section, const char *indent)
 {
     const char *start = s->at, *ends = pool_printf(s->pool, "%s\n", dialect->separators);
-    const char *name = *s->at == '"' ? scrub_read_string(s)
-                                     : text_trim((char *)scrub_take(s, strcspn(s->at, ends)));
+    const char *name = *s->at == '"' ? scrub_read_string(s, s->pool)
+                                     : text_trim(scrub_take(s, strcspn(s->at, ends)));
     s->at += strspn(s->at, BLANK);
     bool has_value = !strchr("\n", *s->at);
     s->at += has_value && strchr(dialect->separators, *s->at) ? 1 : 0;
@@ -72,44 +70,104 @@ static void copy_setting(struct scrubber *s, const struct dialect *dialect, stru
     const char *key = pool_strndup(s->pool, start, (size_t)(s->at - start));
     if (!has_value && dialect->ignores_bare_keys)
         return;
-    /* Only git has keys with no value, and those stand in a section. */
-    if (has_value ? strchr(name, '\\') != NULL
-                  : !section.name || name[strspn(name, LETTERS DIGITS "-")])
+    /* A key with no value stands in a section, as in MySQL's files. */
+    if (has_value ? strpbrk(name, "\\\n") != NULL
+                  : !section->depth || name[strspn(name, LETTERS DIGITS "-")])
         scrub_give_up(s, "a line is not KEY = VALUE");
 
-    char *value = read_value(s, dialect);
+    name += after_prefix(name, "export ") ? strlen("export ") : 0;
+    struct place *place = place_within(s, s->pool, section, name);
+    char *value = read_value(s, dialect, strlen(indent));
     size_t length = strlen(value);
     bool quoted = length > 1 && strchr("\"'", *value) && value[length - 1] == *value;
     const char *quote = pool_strndup(s->pool, value, quoted);
     value[length - quoted] = '\0';
-    const char *left = scrub_value(s, place_within(section, name), value + quoted);
+    const char *left = scrub_entry(s, place) ? scrub_value(s, place, value + quoted) : NULL;
     if (left)
-        scrub_put(s, pool_printf(s->pool, "%s%s%s%s%s\n", indent, scrub_name(s, key), quote, left,
-                                 quote));
+        scrub_put(s, pool_printf(s->pool, "%s%s%s%s%s\n", indent, key, quote, left, quote));
+}
+
+/* The first word of a header says what its section holds, as in [credential "URL"]. */
+static const struct place *copy_header(struct scrubber *s, const struct place *file,
+                                       const char *header, const char *subsection)
+{
+    const char *word = pool_strndup(s->pool, header + 1, strcspn(header + 1, BLANK "]"));
+    struct place *section = place_within(s, s->pool, file, word);
+    if (subsection) {
+        section = place_within(s, s->pool, section, subsection);
+        section->inner_guard = section->guard;
+    }
+    if (!section->within_secret)
+        scrub_put(s, pool_printf(s->pool, "%s\n", header));
+    return section;
 }
 
 static void scrub_lines(struct scrubber *s, struct dialect dialect)
 {
-    struct place section = {.guarded = dialect.guarded};
+    const struct place file = {"", "", .inner_guard = dialect.guard}, *section = &file;
     while (*s->at && !s->problem) {
         const char *indent = scrub_take(s, strspn(s->at, BLANK));
         if (strchr("#;!\n", *s->at)) {
             s->at += strcspn(s->at, "\n");
             s->at += *s->at ? 1 : 0;
-        } else if (*s->at == '[') {
-            size_t length = 1 + strcspn(s->at + 1, "\"]\n");
-            if (s->at[length] == '"') /* git's subsection may hold a ] */
-                length += 1 + strcspn(s->at + length + 1, "\"\n");
-            length += strcspn(s->at + length, "]\n");
-            if (s->at[length] != ']')
-                scrub_give_up(s, "a section's name is not closed");
-            section.name = pool_strndup(s->pool, s->at + 1, strcspn(s->at + 1, " ]\n"));
-            scrub_put(s, scrub_name(s, scrub_take(s, length + (s->problem ? 0 : 1))));
-            scrub_put(s, "\n");
-        } else {
+        } else if (*s->at != '[') {
             copy_setting(s, &dialect, section, indent);
+        } else if (s->at[strcspn(s->at, "]\n")] != ']') {
+            scrub_give_up(s, "a section's name is not closed");
+        } else {
+            const char *header = scrub_take(s, strcspn(s->at, "]") + 1);
+            const char *rest = strpbrk(header, BLANK);
+            section = copy_header(s, &file, header,
+                                  rest ? pool_strndup(s->pool, rest + 1, strlen(rest) - 2) : NULL);
         }
     }
+}
+
+static void put_git_value(struct scrubber *s, const char *value)
+{
+    scrub_put(s, " = \"");
+    for (const char *c = value; *c; c++) {
+        scrub_put(s, strchr("\"\\\n", *c) ? "\\" : "");
+        scrub_write(s, *c == '\n' ? "n" : c, 1);
+    }
+    scrub_put(s, "\"");
+}
+
+/* An included file may have any name, so whatever git could read counts as its configuration. */
+static bool scrub_git(struct scrubber *s)
+{
+    git_entries entries = {0};
+    if (s->at[git_config_outline(s->pool, s->at, &entries)] || !entries.count || entries.items->key)
+        return false;
+    vec_each (entry, &entries)
+        if (entry->is_malformed)
+            return false;
+    const char *text = s->at;
+    const struct place file = WHOLE_FILE, *section = &file;
+    vec_each (entry, &entries) {
+        s->at = text + entry->start;
+        char *raw = scrub_take(s, entry->end - entry->start);
+        if (!entry->key) {
+            section = copy_header(s, &file, raw, strchr(raw, '"') ? entry->subsection : NULL);
+            continue;
+        }
+        const char *key = pool_strndup(s->pool, raw, strlen(entry->key));
+        struct place *place = place_within(s, s->pool, section, key);
+        const char *left = scrub_entry(s, place) ? scrub_value(s, place, entry->value) : NULL;
+        if (!left)
+            continue;
+        size_t indent = 0, length = strlen(raw);
+        while (strchr(BLANK, text[entry->start - indent - 1]))
+            indent++;
+        while (strchr(BLANK, raw[length - 1]) && !strchr(raw, '\\'))
+            length--;
+        scrub_write(s, text + entry->start - indent,
+                    indent + (same(left, entry->value) ? length : strlen(key)));
+        if (!same(left, entry->value))
+            put_git_value(s, left);
+        scrub_put(s, "\n");
+    }
+    return true;
 }
 
 static void scrub_npmrc(struct scrubber *s)
@@ -135,15 +193,18 @@ static void scrub_properties(struct scrubber *s)
 
 static void scrub_dotenv(struct scrubber *s)
 {
-    scrub_lines(
-        s, (struct dialect){"=", .comments_trail = true, .quotes_continue = true, .guarded = true});
+    scrub_lines(s, (struct dialect){"=", .comments_trail = true, .quotes_continue = true,
+                                    .guard = GUARD_VARIABLES});
 }
 
-/* git's configuration, Go's env file, and whatever else reads as KEY = VALUE throughout. */
-static void scrub_ini(struct scrubber *s)
+/* A file whose name tells no format, such as Go's env. */
+static void scrub_unknown(struct scrubber *s)
 {
-    scrub_lines(s, (struct dialect){"=", .comments_trail = true, .slash_continues = true,
-                                    .quotes_continue = true});
+    if (s->at[strspn(s->at, SPACE)] == '{')
+        scrub_json(s);
+    else if (!scrub_git(s))
+        scrub_lines(s, (struct dialect){"=", .comments_trail = true, .slash_continues = true,
+                                        .quotes_continue = true});
 }
 
 static const char *read_until(struct scrubber *s, const char *end)
@@ -171,42 +232,45 @@ static const char *read_xml_text(struct scrubber *s)
     return buffer_text(&text);
 }
 
-/* Maven's <server> holds nothing but a login, whose user name is often a token too. */
+static void copy_xml_text(struct scrubber *s, const struct place *place)
+{
+    const char *text = read_xml_text(s);
+    char *value = text_trim(pool_strdup(s->pool, text));
+    bool is_cdata = after_prefix(value, "<![CDATA[") && !s->problem && !strstr(value, "]]>")[3];
+    if (is_cdata)
+        *strstr(value += strlen("<![CDATA["), "]]>") = '\0';
+    const char *left = scrub_value(s, place, value);
+    if (left && same(left, value))
+        scrub_put(s, text);
+    else if (left)
+        scrub_put(s, is_cdata ? pool_printf(s->pool, "<![CDATA[%s]]>", left) : left);
+}
+
 static void scrub_xml(struct scrubber *s)
 {
-    struct place places[DEPTH_LIMIT] = {{""}}, *top = places;
-    while (!s->problem) {
-        const char *text = read_xml_text(s), *value = text_trim(pool_strdup(s->pool, text));
-        const char *left = scrub_value(s, *top, value);
-        scrub_put(s, !left ? "" : same(left, value) ? text : left);
-        if (!*s->at)
-            break;
-        const char *tag = read_until(s, ">"), *clean = scrub_text(s, tag);
-        if (!same(clean, tag))
+    const struct place file = WHOLE_FILE, *top = &file;
+    for (copy_xml_text(s, top); *s->at && !s->problem; copy_xml_text(s, top)) {
+        const char *tag = read_until(s, ">");
+        if (!same(scrub_scan(s, tag, strchr(tag, '=') ? 0 : SCAN_IDS).left, tag))
             scrub_give_up(s, "a tag holds a secret");
         if (strrchr(tag, '<') != tag)
             scrub_give_up(s, "a tag or a comment is not closed");
         scrub_put(s, tag);
         if (tag[1] == '?' || has_suffix(tag, "/>"))
             continue;
-        if (top == (tag[1] == '/' ? places : places + DEPTH_LIMIT - 1)) {
+        if (tag[1] != '/')
+            top = place_within(s, s->pool, top,
+                               pool_strndup(s->pool, tag + 1, strcspn(tag + 1, SPACE ">")));
+        else if (top->outer)
+            top = top->outer;
+        else
             scrub_give_up(s, "its tags do not pair up");
-        } else if (tag[1] == '/') {
-            top--;
-        } else {
-            top[1] = place_within(*top, pool_strndup(s->pool, tag + 1, strcspn(tag + 1, " \t\n>")));
-            if (same(top->name, "server") && same(top[1].name, "username"))
-                top[1].name = "token";
-            top++;
-        }
     }
-    if (top != places)
+    if (top->outer)
         scrub_give_up(s, "its tags do not pair up");
 }
 
-typedef void format_reader(struct scrubber *s);
-
-static format_reader *reader_for(const char *path, const char *text)
+static format_reader *reader_for(const char *path)
 {
     static const struct {
         const char *pattern;
@@ -225,44 +289,62 @@ static format_reader *reader_for(const char *path, const char *text)
     array_each (format, formats)
         if (fnmatch(format->pattern, path, 0) == 0)
             return format->read;
-    return text[strspn(text, BLANK "\n")] == '{' ? scrub_json : scrub_ini;
+    return scrub_unknown;
 }
 
-/* Without a byte order mark, and with every line's end as a newline. */
-static const char *plain_text(struct pool *pool, const char *bytes, size_t length)
+void scrub_write(struct scrubber *s, const char *text, size_t length)
 {
-    char *text = pool_alloc(pool, length + 1), *end = text;
-    for (size_t i = length >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; i < length; i++)
-        if (bytes[i] != '\r' || i + 1 == length || bytes[i + 1] != '\n')
-            *end++ = (char)(bytes[i] == '\r' ? '\n' : bytes[i]);
-    return text;
+    if (!s->muted && s->is_wanted && s->out.count + length > SCRUB_LIMIT)
+        scrub_give_up(s, "its excerpt is larger than 1 MiB");
+    else if (!s->muted)
+        buffer_add(s->pool, &s->out, text, length);
+}
+
+/* The readers see no byte order mark, and a newline at the end of every line. */
+const char *scrub_read(struct scrubber *s, format_reader *read, buffer *file)
+{
+    buffer_add(s->pool, file, "", 0);
+    if (strlen(file->items) != file->count)
+        return "it is binary, or UTF-16";
+    char *text = file->items, *end = text;
+    for (const char *c = after_prefix(text, "\ufeff") ? text + 3 : text; *c; c++)
+        if (*c != '\r' || c[1] != '\n')
+            *end++ = (char)(*c == '\r' ? '\n' : *c);
+    *end = '\0';
+    s->at = text;
+    read(s);
+    if (!s->problem)
+        return NULL;
+    size_t line = 1;
+    for (const char *c = text; c < s->at && c[1]; c++)
+        line += *c == '\n';
+    return pool_printf(s->pool, "%s, near line %zu", s->problem, line);
+}
+
+static strings kept_in(struct pool *pool, const strings *list)
+{
+    strings kept = {0};
+    vec_each (text, list)
+        if (**text && (!kept.count || !same(*text, *vec_last(&kept))))
+            vec_push(pool, &kept, pool_strdup(pool, *text));
+    return kept;
 }
 
 struct scrubbed scrub(struct pool *pool, const char *path, const char *bytes, size_t length)
 {
     if (length > SCRUB_LIMIT)
         return (struct scrubbed){.problem = "it is larger than 1 MiB"};
-    if (memchr(bytes, '\0', length))
-        return (struct scrubbed){.problem = "it is binary, or UTF-16"};
     AUTO_POOL struct pool scratch = {0};
-    const char *text = plain_text(&scratch, bytes, length);
-    struct scrubber s = {&scratch, text};
-    reader_for(path, text)(&s);
-    if (s.problem) {
-        size_t line = 1;
-        for (const char *c = text; c < s.at && c[1]; c++)
-            line += *c == '\n';
-        return (struct scrubbed){.problem =
-                                     pool_printf(pool, "%s, near line %zu", s.problem, line)};
-    }
-
-    struct scrubbed result = {pool_strdup(pool, buffer_text(&s.out))};
+    struct scrubber s = {&scratch};
+    buffer file = {0};
+    buffer_add(&scratch, &file, bytes, length);
+    const char *problem = scrub_read(&s, reader_for(path), &file);
+    if (problem)
+        return (struct scrubbed){.problem = pool_strdup(pool, problem)};
     if (s.hostless)
         vec_each (host, &s.all_hosts)
             vec_push(&scratch, &s.hosts, *host);
     vec_sort(&s.hosts, compare_strings);
-    vec_each (host, &s.hosts)
-        if (**host && (host == s.hosts.items || !same(*host, host[-1])))
-            vec_push(pool, &result.hosts, pool_strdup(pool, *host));
-    return result;
+    return (struct scrubbed){pool_strdup(pool, buffer_text(&s.out)), NULL, kept_in(pool, &s.hosts),
+                             kept_in(pool, &s.removed), kept_in(pool, &s.warnings)};
 }

@@ -1,59 +1,142 @@
-/* What the files that scrub share. secret.c judges names and values, and the others read one
- * family of formats each. All drop comments, since those often hold an older token. */
+/* What the files that scrub share. The readers of the formats hand each name and each whole value
+ * to judge.c, which asks secret.c about names and words, and scan.c about what a text holds.
+ * All readers drop comments, since those often hold an older token. */
 #pragma once
 
-#include <string.h>
-
+#include "base/text.h"
 #include "scrub/scrub.h"
 
+#define BLANK " \t"
+#define SPACE " \t\n"
+#define WORD LETTERS DIGITS "_-"
+#define NOT_UNDERSTOOD "its syntax is not understood"
+/* This stands for a registry that went. No resolver knows a name under .invalid (RFC 6761). */
+#define NO_REGISTRY "removed-by-crewrt.invalid/"
+
 enum {
-    DEPTH_LIMIT = 64
+    DEPTH_LIMIT = 64,
+    WORD_LIMIT = 8192,
 };
+
+/* What may stay under a name that tells nothing. */
+enum guard {
+    GUARD_NONE,      /* anything that does not look like a secret */
+    GUARD_VARIABLES, /* flags, numbers and plain words */
+    GUARD_ALL,       /* small numbers, as in a table of headers */
+};
+
+enum permission {
+    NOT_A_RULE,
+    RULE_ALLOWS,
+    RULE_RESTRICTS,
+};
+
+/* Where a value stands. */
+struct place {
+    const char *name;
+    const char *judged_as;     /* mostly the name */
+    const struct place *outer; /* NULL for the file itself */
+    const char *previous;      /* in a list, the item before, or "" */
+    unsigned depth;
+    enum guard guard, inner_guard; /* for its own value, and for its members */
+    enum permission permission;
+    bool name_is_secret, within_secret; /* the latter also if an outer name is one */
+};
+
+#define WHOLE_FILE ((struct place){"", ""})
 
 struct scrubber {
     struct pool *pool;
     const char *at; /* what is still to be read */
     buffer out;
     const char *problem;
-    strings hosts, all_hosts;
+    strings removed, warnings, hosts, all_hosts;
     bool hostless; /* a secret went whose line names no host, so it may be any in the file */
+    unsigned brackets;
+    bool muted; /* the reader passes over an entry that goes */
+    /* For an excerpt, this chooses the entries, and no value is judged. */
+    bool (*is_wanted)(const struct scrubber *s, const struct place *place);
+    const void *excerpt;
 };
 
-/* Where a value stands. In a guarded place, such as an MCP server's `env`, anything may be a
- * secret, so only what is known to be harmless stays. */
-struct place {
-    const char *name;
-    const char *outer;    /* the name of the table that holds it, or NULL */
-    const char *previous; /* in a list, the item before, or "" */
-    unsigned depth;
-    bool guarded;
+/* secret.c. A list is words in lower case, with a space between. */
+bool name_ends_with(const char *name, const char *list); /* by its letters and digits alone */
+bool name_is(const char *name, const char *list);        /* likewise */
+bool starts_with_any(const char *text, const char *list);
+bool name_is_telling(const char *name);
+bool name_is_registry(const char *name);
+size_t reference_length(const char *text); /* of $NAME, ${NAME}, ${env.NAME} or {env:NAME} */
+size_t scheme_length(const char *value);   /* of "Bearer " and the like */
+bool tells_nothing(const char *name, const char *value);
+bool is_plain_setting(const char *name, const char *value);
+bool must_go(const char *name, enum guard guard, const char *value);
+bool looks_random(const char *word, size_t length, size_t shortest, bool ids_stay);
+bool is_known_token(const char *word, size_t length);
+
+/* scan.c */
+enum scan_flag {
+    SCAN_NAME = 1 << 0,     /* what looks like an assignment is none, as in @auth0:registry */
+    SCAN_IDS = 1 << 1,      /* hexadecimal IDs stay outside URLs */
+    SCAN_REGISTRY = 1 << 2, /* its URLs are those of package registries */
+    SCAN_PATTERN = 1 << 3,  /* its URLs are only compared with others, so users and IDs stay */
 };
 
-/* secret.c */
-struct place place_within(struct place outer, const char *name);
-/* The value without the secrets in it, or NULL if all of it must go. */
-const char *scrub_value(struct scrubber *s, struct place place, const char *value);
-const char *scrub_text(struct scrubber *s, const char *text); /* that has no name */
-const char *scrub_name(struct scrubber *s, const char *name); /* a key or a heading */
+struct findings {
+    const char *left;                        /* the text without what was found */
+    bool word_went, url_went, registry_went; /* a login or a query's value is none of these */
+};
 
-/* scrub_nested.c. Copies the JSON, TOML or bracketed YAML value at s->at. It returns false, and
- * writes nothing, if the value must go. */
-bool scrub_nested(struct scrubber *s, struct place place);
-/* Reads a quoted string. */
-const char *scrub_read_string(struct scrubber *s);
-void scrub_json(struct scrubber *s);
-void scrub_toml(struct scrubber *s);
-void scrub_yaml(struct scrubber *s);
+struct findings scrub_scan(struct scrubber *s, const char *text, unsigned flags);
+
+/* judge.c */
+NEVER_NULL struct place *place_within(struct scrubber *s, struct pool *pool,
+                                      const struct place *outer, const char *name);
+/* Whether an entry may stay, as far as its names tell. Its value is at s->at. */
+bool scrub_entry(struct scrubber *s, struct place *place);
+bool scrub_is_rule(const struct place *place); /* whether a permission rule stands there */
+/* What takes the value's place, mostly the value itself, or NULL if it goes. */
+const char *scrub_value(struct scrubber *s, const struct place *place, const char *value);
+
+/* The readers, in scrub.c, nested.c and yaml.c. */
+typedef void format_reader(struct scrubber *s);
+format_reader scrub_json, scrub_toml, scrub_yaml;
+const char *scrub_read_string(struct scrubber *s, struct pool *pool);
+/* Copies the value at s->at. It returns false, and writes nothing, if the value goes. */
+bool scrub_nested(struct scrubber *s, struct place *outer);
+/* These judge a value that was typed as `raw`, and write what is left of it. */
+const char *scrub_judge_scalar(struct scrubber *s, const struct place *place, const char *raw,
+                               const char *value);
+void scrub_put_scalar(struct scrubber *s, const char *raw, const char *value, const char *left);
+/* Runs a reader over a file's bytes, which it changes. It returns the problem, or NULL. */
+const char *scrub_read(struct scrubber *s, format_reader *read, buffer *file);
+void scrub_write(struct scrubber *s, const char *text, size_t length);
 
 static inline void scrub_put(struct scrubber *s, const char *text)
 {
-    buffer_add(s->pool, &s->out, text, strlen(text));
+    scrub_write(s, text, strlen(text));
 }
 
-static inline const char *scrub_take(struct scrubber *s, size_t length)
+static inline void scrub_copy(struct scrubber *s, size_t length)
+{
+    scrub_write(s, s->at, length);
+    s->at += length;
+}
+
+static inline void scrub_take_back(struct scrubber *s, size_t to)
+{
+    s->out.count = to;
+    scrub_put(s, "");
+}
+
+static inline char *scrub_take(struct scrubber *s, size_t length)
 {
     s->at += length;
     return pool_strndup(s->pool, s->at - length, length);
+}
+
+static inline bool scrub_at_quote(const struct scrubber *s)
+{
+    return *s->at == '"' || *s->at == '\'';
 }
 
 static inline void scrub_give_up(struct scrubber *s, const char *problem)

@@ -1,4 +1,5 @@
-/* Each format's documented ways to write a secret. "hush" stands for one throughout. */
+/* Each format's documented ways to write a secret. "hush" stands for one throughout, and
+ * "hush2" where a plain word would stay. */
 #include <criterion/criterion.h>
 
 #include "base/text.h"
@@ -20,6 +21,11 @@ static void expect_samples(const char *path, const struct sample *samples)
     }
 }
 
+#define HEX "3f2a9c1e7b4d48a6951c0e8d2b7f6a35"
+#define UUID "3f2a9c1e-7b4d-48a6-951c-0e8d2b7f6a35"
+#define RANDOM "aB3dE5gH7jK9mN1pQ3sT5vW7"
+#define KNOWN "ghp_inventedinvented"
+#define NOWHERE "https://removed-by-crewrt.invalid/"
 #define SAMPLES(path, ...) expect_samples((path), (const struct sample[]){__VA_ARGS__, {0}})
 
 Test(scrub, npmrc)
@@ -36,8 +42,7 @@ Test(scrub, npmrc)
             {"registry=https://me:hush@npm.example.com/", "registry=https://npm.example.com/"},
             {"registry=https://me:hu/s@h@npm.example.com/", "registry=https://npm.example.com/"},
             {"registry=https://npm.example.com:8443/@acme/"},
-            {"registry=https://npm.example.com/aB3dE5gH7jK9mN1p/me/",
-             "registry=https://npm.example.com//me/"},
+            {"registry=https://npm.example.com/aB3dE5gH7jK9mN1p/me/", "registry=" NOWHERE},
             {"\xef\xbb\xbf"
              "a=1\r\n_auth=hush\r\nb=2\r",
              "a=1\nb=2"});
@@ -88,12 +93,12 @@ Test(scrub, toml)
             {"index = \"ssh://git@git.example.com/index\""},
             {"secret-key = \"k3.secret.hush\"", ""},
             {"[http]\nproxy = \"me:hush@proxy:3128\"", "[http]\nproxy = \"proxy:3128\""},
-            {"[env]\nA = { value = \"hush\", force = true }",
+            {"[env]\nA = { value = \"hush2\", force = true }",
              "[env]\nA = { value = \"\", force = true }"});
     SAMPLES(
         "/h/mise/config.toml",
         {"[tools]\n1password = \"2.30\"\n\"npm:prettier\" = \"latest\"\nnode = [\"22\", \"lts\"]"},
-        {"[env]\nDB = 'hush'\nNODE_ENV = 'test'\n_.path = ['~/bin']",
+        {"[env]\nDB = 'hush2'\nNODE_ENV = 'test'\n_.path = ['~/bin']",
          "[env]\nNODE_ENV = 'test'\n_.path = ['~/bin']"});
 }
 
@@ -111,10 +116,10 @@ Test(scrub, pip_go_and_gradle)
             {"GOPROXY=https://a.example.com,https://me:hush@b.example.com|https://"
              "hush@c.example.com,direct",
              "GOPROXY=https://a.example.com,https://b.example.com|https://c.example.com,direct"});
-    SAMPLES("/h/.condarc", {"channels:\n- https://a.example.com/t/main"},
-            {"channels:\n- https://a.example.com/t/me-hush-1234/main",
-             "channels:\n- \"https://a.example.com/main\""});
-    SAMPLES("/h/conda-meta/state", {"{\"env_vars\": {\"X\": \"hush\"}}", "{\"env_vars\": {}}"});
+    SAMPLES(
+        "/h/.condarc", {"channels:\n- https://a.example.com/t/main"},
+        {"channels:\n- https://a.example.com/t/me-hush-1234/main", "channels:\n- \"" NOWHERE "\""});
+    SAMPLES("/h/conda-meta/state", {"{\"env_vars\": {\"X\": \"hush2\"}}", "{\"env_vars\": {}}"});
     SAMPLES("/h/gradle.properties", {"mavenPsw=hush\nsystemProp.sonar.login=hush", ""},
             {"org.gradle.jvmargs=-Xmx2g -Dfile.encoding=UTF-8"},
             {"systemProp.http.proxyPassword=hush\ngpr.key : hush\nsigningKey hush\n! hush", ""},
@@ -153,7 +158,7 @@ Test(scrub, git)
             {"[alias]\n\tl = \"log --author=me --format='%h # %s'; :\"\n\tkeys = config --list"},
             {"[includeIf \"gitdir:./work/\"]\n\tpath = ~/.gitconfig-work"},
             {"[url \"ssh://git@git.example.com/\"]\n\tinsteadOf = git@git.example.com:"},
-            {"[url \"https://x:hush@git.example.com/\"]", "[url \"https://git.example.com/\"]"},
+            {"[url \"https://x:hush@git.example.com/\"]", ""},
             {"[http] extraHeader = \"Authorization: Basic \\\nhush\"", "[http]"},
             {"[sendemail]\n\tsmtpPass = hush\n[github]\n\ttoken = hush", "[sendemail]\n[github]"},
             {"[credential]\n\thelper = \"!f() { echo password=hush; }; f\"",
@@ -175,21 +180,21 @@ Test(scrub, agents)
         {"{\"headers\": {\"Authorization\": \"Bearer ${KEY}\"}}"},
         {"{\"auth0\": {\"command\": \"npx\", \"args\": [\"-y\", \"server@1.2\", \"-e\", "
          "\"GITHUB_TOKEN\"]}}"},
-        {"{\"env\": {\"X\": \"hush\", \"DEBUG\": \"1\"}}", "{\"env\": { \"DEBUG\": \"1\"}}"},
+        {"{\"env\": {\"X\": \"hush2\", \"DEBUG\": \"1\"}}", "{\"env\": { \"DEBUG\": \"1\"}}"},
         {"{\"headers\": {\"X-Team\": \"hush\"}, \"api\\u004bey\": \"hush\"}", "{\"headers\": {}}"},
-        {"{\"args\": [\"--token\", \"hush\", \"--api-key=hush\", \"-e\", \"X=hush\", \"--header\", "
+        {"{\"args\": [\"--token\", \"hush\", \"--api-key=hush\", \"-e\", \"X=hush2\", "
+         "\"--header\", "
          "\"X-A: hush\"]}",
          "{\"args\": [\"--token\", \"\", \"--api-key=\", \"-e\", \"X=\", \"--header\", \"X-A:\"]}"},
         {"[\"postgres://me:hush@db/x\", \"https:\\/\\/a.example.com\\/?key=hush&v=2\"]",
          "[\"postgres://db/x\", \"https://a.example.com/?key=&v=2\"]"},
         {"[\"A_TOKEN=hush curl -u me:hush -H 'Authorization: Bearer hush' --password 'hu sh'\"]",
-         "[\"A_TOKEN= curl -u  -H 'Authorization: Bearer ' --password ''\"]"},
-        {"[\"--config\", \"{\\\"apiKey\\\":\\\"hush\\\"}\"]",
-         "[\"--config\", \"{\\\"apiKey\\\":\\\"\\\"}\"]"},
+         "[\"A_TOKEN= curl -u '' -H 'Authorization: Bearer ' --password ''\"]"},
+        {"[\"--config\", \"{\\\"apiKey\\\":\\\"hush\\\"}\"]", "[\"--config\", \"\"]"},
         {"[\"sk-invented-0123456789\", \"aB3dE5gH7jK9mN1pQ3sT5vW7\"]", "[\"\", \"\"]"},
         {"{\"apiKeyHelper\": \"echo hush\"}", "{}"}, {"{\"apiKeyHelper\": \"echo $KEY\"}"},
-        {"[\"Bash(mysql -u me -phush:*)\", \"find -print\"]",
-         "[\"Bash(mysql -u me -p:*)\", \"find -print\"]"},
+        {"[\"Bash(mysql -u me -phush:*)\", \"find -print\"]", "[\"\", \"find -print\"]"},
+        {"[\"mysql -u me -phush db\"]", "[\"mysql -u me -p db\"]"},
         {"{\"env\": {\"CC\": \"clang\", \"RUSTFLAGS\": \"-g\", \"RUST_LOG\": \"debug\"}}"},
         {"{\"tools\": {\"apiKey\": \"hush\"}}", "{\"tools\": {}}"},
         {"// hush\n{\"a\": 1, /* hush */ \"b\": [2// hush\n,],}", "{\"a\": 1, \"b\": [2]}"});
@@ -197,14 +202,119 @@ Test(scrub, agents)
             {"[model_providers.a]\nenv_key = \"A_KEY\"\nbearer_token_env_var = "
              "\"B\"\nmodel_max_output_tokens = 100000"},
             {"[mcp_servers.a]\nhttp_headers = { X = \"hush\" }\nexperimental_bearer_token = "
-             "\"hush\"\n[mcp_servers.a.env]\nX = \"hush\"",
+             "\"hush\"\n[mcp_servers.a.env]\nX = \"hush2\"",
              "[mcp_servers.a]\nhttp_headers = { }\n[mcp_servers.a.env]"});
-    SAMPLES(
-        "/h/.aider.conf.yml", {"---\nmodel: m\nread: [A.md, B.md]\nnote: |\n  a\n  # b\nc: 1"},
-        {"api-key:\n- gemini=hush\nset-env:\n  - X=hush", "api-key:\n- \"\"\nset-env:\n  - \"X=\""},
-        {"a:\n- args:\n  - --token\n  - hush\n  envs:\n    X: hush\n  b: c",
-         "a:\n- args:\n  - --token\n  - \"\"\n  envs:\n    X: \"\"\n  b: c"});
+    SAMPLES("/h/.aider.conf.yml", {"---\nmodel: m\nread: [A.md, B.md]\nnote: |\n  a\n  # b\nc: 1"},
+            {"api-key:\n- gemini=hush\nset-env:\n  - X=hush2",
+             "api-key:\n- \"\"\nset-env:\n  - \"X=\""},
+            {"a:\n- args:\n  - --token\n  - hush\n  envs:\n    X: hush2\n  b: c",
+             "a:\n- args:\n  - --token\n  - \"\"\n  envs:\n    X: \"\"\n  b: c"});
     SAMPLES("/h/.env", {"export A_MODEL=m\nX='hush\nhush=1'\nB_KEY=hush", "export A_MODEL=m"});
+}
+
+Test(scrub, names_stay_or_take_their_entry_along)
+{
+    SAMPLES("/h/.gitconfig",
+            {"[includeIf \"hasconfig:remote.*.url:git@example.com:acme/**\"]\n\tpath = a"},
+            {"[includeIf \"hasconfig:remote.*.url:https://ann@example.com/**\"]\n\tpath = a"},
+            {"[includeIf \"gitdir:~/" RANDOM "/\"]\n\tpath = a\n[empty]"},
+            {"[a \"b\\\"]\"]\n\tc = d"},
+            {"[includeIf \"hasconfig:remote.*.url:https://a:hush@example.com/\"]\npath = a", ""},
+            {"[url \"https://hush@example.com/\"]\n\tinsteadOf = a:\n[b]\n\tc = d", "[b]\n\tc = d"},
+            {"[a]\n\tb = https://me:hu\"sh\"@example.com/#hush",
+             "[a]\n\tb = \"https://example.com/\""});
+    SAMPLES("/h/config.toml", {"[apps.connector_" HEX "]\nenabled = true\n" HEX " = 1"},
+            {"[a." KNOWN ".b]\nc = 1\n[d]\n" RANDOM ".e = [1]\nf = 2", "[d]\nf = 2"});
+    SAMPLES("/h/a.json",
+            {"{\"https://me:hush@example.com\": {\"a\": [1]},\"b\": 2}", "{\"b\": 2}"});
+    SAMPLES("/h/.npmrc", {"//example.com/" HEX "/:always-auth=true"},
+            {"//example.com/" RANDOM "/:always-auth=true", ""});
+    SAMPLES("/h/pip.conf", {"[a https://me:hush@example.com]\nb = 1\n[c]", "[c]"});
+    SAMPLES("/h/a.yml", {"a:\n  " KNOWN ":\n  - b\n  c: 1", "a:\n  c: 1"},
+            {"a:\n  " KNOWN ":\n    b: 1\nc: 1", "a:\n  {}\nc: 1"},
+            {"a:\n- " KNOWN ": 1\n  b: 2", "a:\n- \n  b: 2"});
+}
+
+Test(scrub, a_value_stays_or_goes_whole)
+{
+    SAMPLES("/h/a.toml", {"a = \"Server=x; Password=hush; Db=y\"", ""},
+            {"a = \"sign in with " KNOWN " first\"", ""}, {"a = \"v1." RANDOM "\"", ""},
+            {"args = [\"Server=x;Password=hush\"]", "args = [\"\"]"},
+            {"command = \"tool v1." RANDOM " next\"", "command = \"tool '' next\""},
+            {"a = \"tool --token hush -v\"", "a = \"tool --token '' -v\""},
+            {"a = \"https://example.com/?transport=sse&code=hush&id=" RANDOM "\"",
+             "a = \"https://example.com/?transport=sse&code=&id=\""},
+            {"gitCommitSha = \"" HEX "\""});
+    SAMPLES("/h/pip.conf", {"[a]\n  b = 1\n  password = hush\n  c = 2", "[a]\n  b = 1\n  c = 2"});
+}
+
+Test(scrub, tokens_in_the_paths_of_urls)
+{
+    SAMPLES("/h/.npmrc", {"registry=https://example.com/" HEX "/\n@a:registry=https://a/" UUID},
+            {"a=https://example.com/" HEX, ""}, {"a=https://example.com/" UUID, ""},
+            {"registry=https://example.com/t/" HEX, "registry=" NOWHERE},
+            {"registry=https://example.com/#" HEX, "registry=" NOWHERE});
+    SAMPLES("/h/go/env", {"GOPROXY=https://a/" RANDOM ",direct", "GOPROXY=" NOWHERE ",direct"},
+            {"GOPROXY=https://a/" RANDOM "|https://b", "GOPROXY=" NOWHERE});
+    SAMPLES(
+        "/h/a.toml", {"[[index]]\nurl = \"https://a/" HEX "\""},
+        {"[install.scopes]\na = { url = \"https://a/" HEX "\" }"},
+        {"index = \"sparse+https://a/" RANDOM "/\"", "index = \"sparse+" NOWHERE "\""},
+        {"[mcp_servers.registry]\nurl = \"https://a/" HEX "\"",
+         "[mcp_servers.registry]\nurl = \"\""},
+        {"args = [\"--registry\", \"https://a/" RANDOM "\"]",
+         "args = [\"--registry\", \"" NOWHERE "\"]"},
+        {"a = \"npx --registry=https://a/" RANDOM " b\"", "a = \"npx --registry=" NOWHERE " b\""},
+        {"a = \"(curl -s https://a/" RANDOM ");\"", "a = \"(curl -s );\""});
+    SAMPLES("/h/settings.xml", {"<mirror><url>https://a/" HEX "</url></mirror>"},
+            {"<mirror><url><![CDATA[https://a/" RANDOM "]]></url></mirror>",
+             "<mirror><url><![CDATA[" NOWHERE "]]></url></mirror>"});
+}
+
+Test(scrub, permission_rules_are_never_altered)
+{
+    SAMPLES(
+        "/h/a.json",
+        {"{\"deny\": [\"Bash(curl -u admin:*)\", \"Read(**/secret=prod/**)\", \"A(" HEX ")\"]}"},
+        {"{\"tools\": {\"exclude\": [\"run(curl -u admin:b)\"]}}"},
+        {"{\"ask\": [\"A\",\"Bash(curl -u a:" KNOWN ")\"]}", "{\"ask\": [\"A\"]}"},
+        {"{\"allow\": [\"Bash(curl -u me:hush)\",\"A\"]}", "{\"allow\": [\"A\"]}"},
+        {"{\"projects\": {\"/src/auth\": {\"allowedTools\": [\"Read\"]}}}"},
+        {"{\"hooks\": [{\"if\": \"Bash(curl -u admin:*)\"}]}"},
+        {"{\"permission\": {\"read\": {\"**/secrets/*\": \"deny\", \"*.key\": \"ask\"}}}"},
+        {"{\"permission\": {\"bash\": {\"a --token hush\": \"allow\"}}}",
+         "{\"permission\": {\"bash\": {}}}"},
+        {"{\"amp.permissions\": [{\"matches\": {\"cmd\": \"a -u b:c\"}, \"action\": \"reject\"}]}"},
+        {"{\"amp.permissions\": [{\"matches\": {\"cmd\": \"a -u b:hush\"}, \"action\": "
+         "\"allow\"}]}",
+         "{\"amp.permissions\": []}"});
+}
+
+Test(scrub, tables_of_variables)
+{
+    SAMPLES("/h/.env", {"NODE_OPTIONS=--max-old-space-size=8192\nA=production\nB=1000000\nC=4g"},
+            {"A=\"-O2 -g\"\nB=read-only\nC=False\nD=INFO"},
+            {"A=\"-Dpassword=hush -g\"", "A=\"-Dpassword= -g\""},
+            {"DB_PASS=hush\nKEY_2=hush\nPIN=123456\nA=hush2\nB=hush hush\nC=huSh\nD=-" KNOWN, ""});
+    SAMPLES("/h/a.toml", {"[env]\nA = { value = \"vendor\", relative = true }"},
+            {"[mcp_servers.auth0.env]\nA = \"verbose\""},
+            {"[env]\nTOKEN = { value = \"hush\" }", "[env]\nTOKEN = { value = \"\" }"},
+            {"[secrets.env]\nA = \"hush\"", "[secrets.env]"});
+}
+
+Test(scrub, what_went_is_named_without_its_secret)
+{
+    static const char text[] = "a.token = 'hush'\nb = 'https://a/" RANDOM "'\nc = 1\n"
+                               "deny = ['" KNOWN "']\nallow = ['" KNOWN "']\n"
+                               "registry = 'https://a/" RANDOM "'\n[d." KNOWN "]\ne = 1\n";
+    AUTO_POOL struct pool pool = {0};
+    struct scrubbed result = scrub(&pool, "/a.toml", text, strlen(text));
+    cr_expect_str_eq(text_join(&pool, &result.removed, " "),
+                     "a.token b deny allow registry d.***.e");
+    static const char *const starts[] = {"b loses", "deny loses", "registry fails", "d.***.e is"};
+    cr_assert_eq(result.warnings.count, LENGTH(starts));
+    array_each (start, starts)
+        cr_expect(after_prefix(result.warnings.items[start - starts], *start), "%s", *start);
 }
 
 Test(scrub, what_is_unsure_stays_hidden)
@@ -226,6 +336,8 @@ Test(scrub, what_is_unsure_stays_hidden)
         {"/.netrc", "machine a password hush"},
         {"/.pgpass", "a:1:b:me:hush"},
         {"/token", "hush"},
+        {"/.gitconfig", "[a]\ntoken hush"},
+        {"/.gitconfig", "[a]\ntoken = \"a\nb = hush"},
         {"/a.properties", "p\\u0061ssword=hush"},
         {"/init.gradle", "credentials {\n password 'hush'\n}"},
     };

@@ -98,7 +98,7 @@ class Registries(SettingsLab):
                                ".local/share/mise/installs/node/1/etc/npmrc", "tools/.env",
                                "conda/etc/conda/activate.d/env_vars.sh"), f"A_URL={WITH_LOGIN}\n")
         files["conda/.condarc"] = f"channels: [{WITH_LOGIN}]\n"
-        files["conda/conda-meta/state"] = json.dumps({"env_vars": {"A": "invented", "A_URL": PRIVATE}})
+        files["conda/conda-meta/state"] = json.dumps({"env_vars": {"A": "invented2", "A_URL": PRIVATE}})
         for name, text in files.items():
             self.write(name, text)
         self.assertEqual(self.quietly(f"cd; grep -l {PRIVATE} {' '.join(files)}").split(), list(files))
