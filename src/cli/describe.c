@@ -43,7 +43,9 @@ static json_t *describe_mounts(struct pool *pool, const struct layout *layout, b
     json_t *list = allocated(json_array());
     vec_each (mount, &layout->mounts) {
         bool plumbing = (mount->rule->flags & RULE_PLUMBING) && !mount->guarded;
-        if (plumbing && !everything)
+        bool is_covered = mount + 1 < layout->mounts.items + layout->mounts.count &&
+                          same(mount->path, "/") && same(mount[1].path, "/");
+        if (is_covered || (plumbing && !everything))
             continue;
         const struct mount *in =
             mount->kind < MOUNT_LINK ? mount : &layout->mounts.items[mount->parent];
@@ -74,6 +76,16 @@ static json_t *describe_skipped(struct pool *pool, const struct layout *layout, 
                                                   origin_json(pool, &rule->origin), "reason",
                                                   json_text(rule->skipped)));
     }
+    return list;
+}
+
+static json_t *describe_scrubbed(const struct layout *layout)
+{
+    json_t *list = allocated(json_array());
+    vec_each (mount, &layout->mounts)
+        if (mount->rule->removed.count)
+            json_array_append_new(list, json_pack("{so so}", "path", json_text(mount->path),
+                                                  "removed", json_texts(&mount->rule->removed)));
     return list;
 }
 
@@ -239,6 +251,7 @@ json_t *describe_plan(struct pool *pool, const struct plan *plan, bool everythin
         {"mounts", describe_mounts(pool, &plan->layout, everything)},
         {"skipped", describe_skipped(pool, &plan->layout, everything)},
         {"kept_missing", json_texts(&plan->layout.absent)},
+        {"scrubbed", describe_scrubbed(&plan->layout)},
         {"environment", describe_environment(pool, plan)},
         {"network", describe_network(pool, plan)},
         {"process", describe_process(plan)},

@@ -149,6 +149,19 @@ static void print_filesystem(struct printer *p, const json_t *plan)
     }
 }
 
+static void print_scrubbed(struct printer *p, const json_t *plan)
+{
+    json_t *file, *name;
+    size_t i, j;
+    json_array_foreach (json_object_get(plan, "scrubbed"), i, file) {
+        if (!i)
+            heading(p, "Taken out by scrubbing");
+        print_line("  %s", json_field(file, "path"));
+        json_array_foreach (json_object_get(file, "removed"), j, name)
+            print_line("    %s", json_string_value(name));
+    }
+}
+
 /* The cache's long path would bury the rest. */
 static void put_value(struct printer *p, const char *value, const char *cache)
 {
@@ -262,6 +275,7 @@ static void print_text(const struct invocation *in, const struct plan *plan, jso
     print_places(&p, described);
     print_policies(&p, described);
     print_filesystem(&p, described);
+    print_scrubbed(&p, described);
     print_environment(&p, described);
     print_network(&p, json_object_get(described, "network"));
     print_settings(&p, described);

@@ -36,9 +36,9 @@ class Explain(Lab):
     def test_the_text_has_each_rule_with_its_line(self):
         text = self.text("--allow-host", "example.com", "--timeout", "2h", network=None)
         for pattern in (f"Workspace +{self.ws}", f"  {self.rules}",
-                        rf"  writable {{7}}{self.ws} +\(the workspace\)",
-                        rf"  denied {{11}}{self.ws}/secret +\({self.rules}:3\)",
-                        rf"  read-only {{10}}{self.ws}/secret/open +\({self.rules}:4\)",
+                        rf"  writable {{9}}{self.ws} +\(the workspace\)",
+                        rf"  denied {{13}}{self.ws}/secret +\({self.rules}:3\)",
+                        rf"  read-only {{12}}{self.ws}/secret/open +\({self.rules}:4\)",
                         rf"  read +{self.ws}/file: .*write path.*\({self.rules}:6\)",
                         rf"  deny +/gone: it does not exist +\({self.rules}:7\)",
                         r"  BUN_INSTALL=\$CREWRT_CACHE/bun +\(<built-in>/30-caches.ini:\d+\)",

@@ -1,7 +1,12 @@
 """filesystem.scrubbed: a private copy without its secrets. formats.c has the formats."""
+import json
+
 from lab import Lab
 
 SECRET = "invented-token"
+PEAK = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)"""
 
 
 class Scrubbed(Lab):
@@ -65,3 +70,24 @@ class Scrubbed(Lab):
         self.assertEqual(self.ok(result), "")
         for reason in ("larger than 1 MiB", "neither a file nor a folder", "it is a folder", "UTF-16"):
             self.assertIn(reason, result.stderr)
+
+    def test_explain_names_what_went_by_file(self):
+        self.save("a.json",
+                  f'{{"env": {{"A\\u001bTOKEN": "{SECRET}", "B": "on"}}, "c": "https://{SECRET}@c"}}')
+        self.save("b.ini", "a=1\n")
+        self.assertEqual(self.explain()["scrubbed"],
+                         [{"path": f"{self.home}/.app/a.json", "removed": ["env.A\x1bTOKEN", "c"]}])
+        self.assertIn(f"scrubbing\n  {self.home}/.app/a.json\n    env.A\\x1bTOKEN\n    c\n",
+                      self.ok(self.crewrt("explain")))
+
+    def test_an_excerpt_costs_at_most_three_times_its_files_size(self):
+        self.policy("[filesystem]\nscrubbed = ~/.app/*\n[excerpt a]\nfile = ~/.app/a.json\n"
+                    "keep = projects.*.trusted\nby-folder = projects\n")
+        projects = {f"/other/{n}": {"trusted": True} for n in range(100_000)}
+        projects[str(self.ws)] = {"history": [{"a": [n, {}]} for n in range(500_000)], "trusted": True}
+        text = json.dumps({"projects": projects, "picture": "\n" * 2_000_000})
+        self.save("a.json", text)
+        self.assertEqual(json.loads(self.can("cat ~/.app/a.json")),
+                         {"projects": {str(self.ws): {"trusted": True}}})
+        peak = self.ok(self.call(["python3", "-c", PEAK, *self.argv(verb="explain")]))
+        self.assertLess(int(peak), 3 * len(text))
