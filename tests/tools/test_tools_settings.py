@@ -220,10 +220,6 @@ class PnpmStore(SettingsLab):
         self.host("pnpm add right")
         self.quietly("pnpm add tool", *self.online)
 
-    def test_a_node_modules_that_records_the_stores_own_path(self):
-        self.can("pnpm --store-dir $CREWRT_CACHE/pnpm-store add left", *self.online)
-        self.quietly("pnpm add right", *self.online)
-
     def test_a_store_that_was_filled_under_its_own_path_is_used(self):
         self.can("pnpm --store-dir $CREWRT_CACHE/pnpm-store add left", *self.online)
         for _ in "without a store on the host", "with one":
