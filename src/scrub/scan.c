@@ -128,7 +128,11 @@ static bool is_secret_value(const struct scan *x, const char *name, const char *
     bool is_plain = strlen(name) > 2 && !name_ends_with(name, "code session sid") &&
                     isalpha((unsigned char)*value);
     enum guard guard = !in_query(x) ? GUARD_NONE : is_plain ? GUARD_VARIABLES : GUARD_ALL;
-    return !after_prefix(value, "$(") && must_go(name, guard, value);
+    /* A script computes these, as in token=$token or a status line's "tokens: $n". */
+    bool is_computed = after_prefix(value, "$(") ||
+                       (strspn(value, "$\\%") && name_ends_with(name, "tokens")) ||
+                       (*value == '$' && strcasecmp(value + 1, name) == 0);
+    return !is_computed && must_go(name, guard, value);
 }
 
 /* After NAME, takes out the value of NAME=VALUE, "NAME": "VALUE" or --NAME VALUE. */

@@ -287,7 +287,7 @@ static format_reader *reader_for(const char *path)
         {"*/env_vars.sh", scrub_dotenv},
     };
     array_each (format, formats)
-        if (fnmatch(format->pattern, path, 0) == 0)
+        if (fnmatch(format->pattern, path, FNM_CASEFOLD) == 0)
             return format->read;
     return scrub_unknown;
 }

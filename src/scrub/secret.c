@@ -14,7 +14,7 @@ static const char harmless_ends[] =
     "registry registryserver index url uri endpoint host hosts port proxy file path paths dir home "
     "helper provider providers command cmd args type method mode model region level env envvar "
     "envkey envkeys store format version timeout accept serverid flags rustlog editor pager shell "
-    "profile target";
+    "profile target protocol";
 static const char registry_ends[] =
     "registry registryserver extraindex defaultindex pipindex uvindex goproxy findlinks channels "
     "channelalias mirror repository maven mavenrepo nexus artifactory";
@@ -71,7 +71,7 @@ bool starts_with_any(const char *text, const char *list)
 static bool is_harmless(const char *name)
 {
     return name_ends_with(name, harmless_ends) ||
-           has_word(name, WHOLE, "id name username GOAUTH CC CXX TZ LANG");
+           has_word(name, WHOLE, "id name username GOAUTH CC CXX TZ LANG LC_ALL LC_CTYPE TERM");
 }
 
 bool name_is_telling(const char *name)
@@ -126,7 +126,8 @@ bool tells_nothing(const char *name, const char *value)
     return !rest[strspn(rest, "*")] || same(value, "crewrt-placeholder") ||
            (!value[strspn(value, LETTERS DIGITS)] &&
             name_is(value, "true false null yes no on off 0 1")) ||
-           (!value[strspn(value, DIGITS)] && name_ends_with(name, "tokens limit budget ms ttl"));
+           (!value[strspn(value, DIGITS "_.")] &&
+            name_ends_with(name, "tokens limit budget ms ttl"));
 }
 
 static size_t plain_word_length(const char *text)

@@ -102,6 +102,8 @@ void scrub_yaml(struct scrubber *s)
         size_t indent = strspn(line, " ");
         if (strchr("#\n", line[strspn(line, BLANK)]))
             continue;
+        if (line[indent] == '\t')
+            scrub_give_up(s, "a line is indented with a tab");
         if (after_prefix(line, "---") && strchr("#\n", line[3 + strspn(line + 3, BLANK)])) {
             scrub_put(s, "---\n");
             continue;

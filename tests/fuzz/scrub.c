@@ -28,6 +28,8 @@ static void require_no_leak(struct pool *pool, const struct format *format, cons
     REQUIRE(strstr(input, "hush") || !strstr(result.text ? result.text : result.problem, SECRET));
     vec_each (host, &result.hosts)
         REQUIRE(strstr(input, "hush") || !strstr(*host, SECRET));
+    vec_each (name, &result.removed)
+        REQUIRE(strstr(input, "hush") || !strstr(*name, SECRET));
 }
 
 static bool is_json(const char *text)

@@ -245,6 +245,8 @@ Test(scrub, a_value_stays_or_goes_whole)
             {"a = \"https://example.com/?transport=sse&code=hush&id=" RANDOM "\"",
              "a = \"https://example.com/?transport=sse&code=&id=\""},
             {"gitCommitSha = \"" HEX "\""});
+    SAMPLES("/h/A.TOML", {"headers = { A = \"hush\" }", "headers = { }"}, {"token_limit = 200_000"},
+            {"command = \"token=$token; echo tokens: $n\""});
     SAMPLES("/h/pip.conf", {"[a]\n  b = 1\n  password = hush\n  c = 2", "[a]\n  b = 1\n  c = 2"});
 }
 
@@ -336,6 +338,7 @@ Test(scrub, what_is_unsure_stays_hidden)
         {"/.netrc", "machine a password hush"},
         {"/.pgpass", "a:1:b:me:hush"},
         {"/token", "hush"},
+        {"/a.yml", "env:\n\tA: hush2"},
         {"/.gitconfig", "[a]\ntoken hush"},
         {"/.gitconfig", "[a]\ntoken = \"a\nb = hush"},
         {"/a.properties", "p\\u0061ssword=hush"},
