@@ -1,40 +1,37 @@
-/* A copy is kept in the private home if it lies there, and else in the plan's private folder:
+/* Finds where each copy of a plan is kept, and has it renewed. A copy is kept in the private home
+ * if it lies there, and else in the plan's private folder:
  *
  *   files/PATH      a file, or the folder that lets one be renamed over
  *   folders/PATH    what runs have changed in a folder
  *   changes/HASH    what running ones are changing in it; see copies/layers.h
- *   stamps/HASH.ID  an empty file that says which version of the host's a copy started from
- *
- * A file with no stamp was there before any rule, and is left alone. The command can change all
- * but the stamps, so no link is followed. */
+ *   bases/HASH      the host's version that a copy started from; see copies/renew.h
+ *   origins/HASH    a link that names a copy and the host's path, for when that is gone
+ *   clashes/        the command's versions that gave way
+ *   stamps/HASH.ID  marks a copy that an earlier release made */
 #include "copies/copies.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/folders.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "base/stamp.h"
 #include "base/text.h"
-#include "base/tree.h"
 #include "copies/git_copies.h"
 #include "plan/layout.h"
-#include "sandbox/mountpoint.h"
 
 struct maker {
     struct pool *pool;
     const struct plan *plan;
     struct mount_source *sources;
     struct copies *copies;
-    struct folder stamps; /* locked, so that one run at a time renews the copies */
-    strings stamped;      /* the names in it */
+    struct store store;
+    const char *origins;
+    bool is_first;         /* no run of this release has used the home */
+    strings known, wanted; /* the names in `origins`, and those of this run's copies */
     struct error *err;
-};
-
-struct store {
-    const char *root, *below; /* the root is crewrt's own, and what is below it is hostile */
 };
 
 static const struct mount *ground_of(const struct plan *plan, const struct mount *row)
@@ -50,158 +47,171 @@ static const char *home_folder(const struct maker *m)
 }
 
 /* Where the copy at `path` is kept, if it lies in the mount `in`. */
-static struct store store_of(const struct maker *m, const struct mount *in, const char *path,
-                             bool is_overlay)
+static const char *path_of(const struct maker *m, const struct mount *in, const char *path,
+                           bool is_overlay)
 {
     for (; in->kind == MOUNT_PRIVATE; in = ground_of(m->plan, in))
         is_overlay = mount_is_overlay(in);
     if (in->kind == MOUNT_HOME)
-        return (struct store){home_folder(m), path_below(path, in->path)};
-    return (struct store){path_join(m->pool, m->plan->private, is_overlay ? "folders" : "files"),
-                          path + 1};
+        return path_join(m->pool, home_folder(m), path_below(path, in->path));
+    return pool_printf(m->pool, "%s/%s%s", m->plan->private, is_overlay ? "folders" : "files",
+                       path);
 }
 
-/* The last command may have left its folders with any mode. */
-static void open_folders_above(const struct maker *m, struct store store)
+static struct mount_source *source_of(const struct maker *m, const struct mount *row)
 {
-    strings names = text_split(m->pool, store.below, '/');
-    AUTO_FD int dir = open_direct(AT_FDCWD, store.root, O_PATH | O_DIRECTORY);
-    for (size_t i = 0; dir >= 0 && i + 1 < names.count; i++) {
-        fd_replace(&dir, open_direct(dir, names.items[i], O_PATH | O_DIRECTORY));
-        fd_give_owner(dir, 0700);
-    }
+    return &m->sources[row - m->plan->layout.mounts.items];
 }
 
-static int make_place(struct maker *m, struct store store, mode_t type)
+/* The private folder in whose kept layer a copy lies, or NULL. */
+static const struct folder_copy *folder_of(const struct maker *m, const char *path)
 {
-    AUTO_FOLDER struct folder root = NO_FOLDER;
-    struct mountpoint point = {type, .folder_mode = 0700};
-    if (folder_make_path(m->pool, store.root, &root, m->err) < 0)
-        return -1;
-    if (mountpoint_make(m->pool, root.fd, store.below, &point) < 0)
-        return fail(m->err, "cannot make %s/%s: %m", store.root, store.below);
-    if (point.displaced)
-        report_warning("something else stood in the way of the private copy %s/%s, and is now "
-                       "named %s",
-                       store.root, store.below, point.displaced);
-    return 0;
-}
-
-/* The start of the name of a copy's stamp. */
-static const char *stamp_prefix(const struct maker *m, const char *path)
-{
-    return pool_printf(m->pool, "%s.", text_hash(m->pool, path_below(path, m->plan->facts->state)));
-}
-
-static const char *find_stamp(const struct maker *m, const char *prefix)
-{
-    vec_each (name, &m->stamped)
-        if (after_prefix(*name, prefix))
-            return *name;
+    vec_each (layer, &m->copies->layers)
+        if (path_below(path, layer->kept.path))
+            return &layer->kept;
     return NULL;
 }
 
-/* `had` is NULL for the first. */
-static int restamp(const struct maker *m, const char *had, const char *stamp)
+static int make_folder(const struct maker *m, const struct store *store, const char *path)
 {
-    int dir = m->stamps.fd;
-    return had ? renameat(dir, had, dir, stamp) : mknodat(dir, stamp, S_IFREG | 0600, 0);
+    AUTO_FD int fd = store_make_folder(store, path);
+    return fd < 0 ? fail(m->err, "cannot make %s: %m", path) : 0;
 }
 
-static int write_copy(const struct maker *m, const struct rule *rule, const char *path)
+static void note_origin(struct maker *m, const char *path, const struct mount *row)
 {
-    AUTO_FD int dir = open_direct(AT_FDCWD, path_parent(m->pool, path), O_PATH | O_DIRECTORY);
-    AUTO_FD int in =
-        rule->contents ? -1 : open_direct(AT_FDCWD, rule->text, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-    if (dir < 0 || (!rule->contents && in < 0))
-        return -1;
-    return file_put(dir, path_name(path), in, rule->contents, (rule->at.mode & 0777) | 0600);
+    const char *name = base_name(m->pool, &m->store, path);
+    vec_push(m->pool, &m->wanted, name);
+    if (m->store.lasts && !sorted_contain(&m->known, name))
+        (void)!symlink(pool_printf(m->pool, "%s/%s", path_below(path, m->store.root), row->path),
+                       path_join(m->pool, m->origins, name));
 }
 
-/* Its mode is 0 if there is none. */
-static struct stat stat_copy(const struct maker *m, struct store store, const char *path)
+/* Decides where a file with no base comes from. If none of it is the command's work, it is its own
+ * base: an old mount point, the skeleton's file, or an earlier release's untouched scrubbed one.
+ * Otherwise it returns whether an earlier release stored it. */
+static bool is_old_file(const struct maker *m, const char *path, const char *name)
+{
+    AUTO_VERSION struct version own = NO_VERSION, given = NO_VERSION;
+    const char *in_home = path_below(path, home_folder(m));
+    strings stamps = {0};
+    if (store_open_copy(&m->store, path, &own) < 0 || !S_ISREG(own.mode))
+        return false;
+    if (in_home && m->plan->skeleton)
+        (void)version_open(path_join(m->pool, m->plan->skeleton, in_home), &given);
+    given.mode = own.mode;
+    bool is_untouched = !own.size || version_same(&own, &given), is_stamped = false;
+    (void)dir_list(m->pool, AT_FDCWD, path_join(m->pool, m->plan->private, "stamps"), &stamps);
+    vec_each (stamp, &stamps)
+        if (after_prefix(*stamp, name)) {
+            const char *text = read_file(m->pool, AT_FDCWD, fd_path(own.fd).text, 1 << 20);
+            is_untouched = text && has_suffix(*stamp, text_hash(m->pool, text));
+            is_stamped = true;
+        }
+    return !(is_untouched && record_save(m->store.bases, name, &own, false) == 0) &&
+           (is_stamped || m->is_first);
+}
+
+/* A deletion counts where the command could make it. Anything but a file in the copy's place, or a
+ * link above it, gives way. */
+static bool must_start_afresh(const struct maker *m, const struct mount *row, const char *path)
 {
     AUTO_FD int fd = open_direct(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
-    struct stat st;
     if (fd < 0 && errno == EACCES) {
-        open_folders_above(m, store);
+        store_give_access(&m->store, path, 0);
         fd = open_direct(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
     }
-    return fd >= 0 && fstat(fd, &st) == 0 ? st : (struct stat){0};
+    bool is_missing = fd < 0 && errno == ENOENT;
+    mode_t mode = stamp_at(fd, "", AT_EMPTY_PATH).mode;
+    if (S_ISREG(mode) || row->kind != MOUNT_COPY)
+        return !S_ISREG(mode);
+    if (!mount_is_overlay(ground_of(m->plan, row)))
+        return !is_missing;
+    const struct folder_copy *folder = folder_of(m, path);
+    return !folder ||
+           (mode ? !S_ISCHR(mode) : !folder_hides(folder, path_below(path, folder->path)));
 }
 
-/* Whether a file in the home is just as the skeleton gave it, so that none of it is the command's.
- */
-static bool is_from_skeleton(const struct maker *m, struct store store, const char *path)
+static int renew_file(struct maker *m, const struct mount *row, const char *path)
 {
-    if (!m->plan->skeleton || !same(store.root, home_folder(m)))
-        return false;
-    AUTO_FD int fd = open_direct(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-    const char *given =
-        read_file(m->pool, AT_FDCWD, path_join(m->pool, m->plan->skeleton, store.below), 1 << 20);
-    buffer own;
-    return given && fd >= 0 && fd_read_all(m->pool, fd, 1 << 20, &own) == 0 &&
-           own.count == strlen(given) && same(buffer_text(&own), given);
+    AUTO_VERSION struct version host = NO_VERSION, base = NO_VERSION;
+    const struct rule *rule = row->rule;
+    const struct folder_copy *folder = folder_of(m, path);
+    struct store store = folder ? folder->store : m->store;
+    const char *name = base_name(m->pool, &store, path);
+    if (rule->contents
+            ? version_of_text(rule->contents, S_IFREG | 0600 | (rule->at.mode & 0777), &host)
+            : version_open(rule->text, &host))
+        return fail(m->err, "cannot read %s: %m", rule->text);
+    bool had = record_load(store.bases, name, &base);
+    if (must_start_afresh(m, row, path))
+        (void)unlinkat(store.bases, name, 0);
+    else if (!base.mode)
+        store.is_old = is_old_file(m, path, name) && !had;
+    struct copy copy = {path, row->path, .is_mounted = row->kind == MOUNT_PRIVATE};
+    if (copy_renew(&store, &copy, &host) < 0)
+        return fail(m->err, "cannot make a private copy of %s as %s: %m", rule->text, path);
+    if (!folder)
+        note_origin(m, path, row);
+    return 0;
 }
 
-/* An empty file with no stamp is a mount point that an earlier run left. A stamp with no version
- * comes first, so that a copy is never taken for the command's own file. */
-static int renew_file(struct maker *m, const struct rule *rule, struct store store)
+static bool is_withheld(const struct maker *m, const char *place)
 {
-    const char *path = path_join(m->pool, store.root, store.below);
-    const char *prefix = stamp_prefix(m, path), *had = find_stamp(m, prefix);
-    struct stat host, st = stat_copy(m, store, path);
-    if (!rule->contents && lstat(rule->text, &host) < 0)
-        return fail(m->err, "cannot examine %s: %m", rule->text);
-    const char *version = rule->contents ? rule->contents : changes_stamp(m->pool, &host);
-    const char *stamp = pool_printf(m->pool, "%s%s", prefix, text_hash(m->pool, version));
-    if (S_ISREG(st.st_mode) &&
-        (had ? same(had, stamp) : st.st_size > 0 && !is_from_skeleton(m, store, path)))
-        return 0;
-    open_folders_above(m, store);
-    if (!S_ISLNK(st.st_mode) && make_place(m, store, S_IFREG) < 0)
-        return -1;
-    if (restamp(m, had, prefix) < 0 || write_copy(m, rule, path) < 0 ||
-        restamp(m, prefix, stamp) < 0)
-        return fail(m->err, "cannot make a private copy of %s in %s: %m", rule->text, store.root);
-    /* Two rules can share a copy, as when passwd names a second home. */
-    return dir_list(m->pool, m->stamps.fd, ".", &m->stamped) < 0
-               ? fail(m->err, "cannot list %s: %m", m->stamps.path)
-               : 0;
+    vec_each (rule, &m->plan->layout.rules)
+        if (rule->kind == MOUNT_PRIVATE && (rule->flags & RULE_WITHHELD) &&
+            same(rule->at.path, place))
+            return true;
+    return false;
 }
 
-/* The host's file is gone or hidden now, so the copy that was made of it goes too. */
-static void retire_file(const struct maker *m, const struct rule *rule)
+/* Looks at a copy that this run has no rule for. If the host's is gone, that is a deletion. If it
+ * is only withheld, as while it cannot be scrubbed, the command's changes wait for its return. */
+static void retire(const struct maker *m, const char *name)
 {
-    const struct layout *layout = &m->plan->layout;
-    const struct mount *in = mount_ground(layout, layout_mount_at(layout, rule->at.path));
-    if (!m->stamped.count || layout_row(layout, rule->at.path, MOUNT_COPY) ||
-        same(in->path, rule->at.path))
+    AUTO_VERSION struct version base = NO_VERSION, own = NO_VERSION;
+    const char *origin = path_join(m->pool, m->origins, name);
+    char *below = read_link(m->pool, AT_FDCWD, origin), *place = below ? strstr(below, "//") : NULL;
+    if (!place)
         return;
-    struct store store = store_of(m, in, rule->at.path, false);
-    const char *path = path_join(m->pool, store.root, store.below);
-    const char *stamp = find_stamp(m, stamp_prefix(m, path));
-    if (!stamp)
+    *place++ = '\0';
+    struct copy copy = {path_join(m->pool, m->store.root, below), place};
+    bool is_gone = access(place, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR);
+    if ((!is_gone && !is_withheld(m, place)) || !record_load(m->store.bases, name, &base))
         return;
-    open_folders_above(m, store);
-    AUTO_FD int dir = open_direct(AT_FDCWD, path_parent(m->pool, path), O_PATH | O_DIRECTORY);
-    if (dir < 0 || unlinkat(dir, path_name(path), 0) == 0 || errno == ENOENT || errno == EISDIR)
-        (void)unlinkat(m->stamps.fd, stamp, 0);
+    if (!is_gone && (S_ISDIR(base.mode) || store_open_copy(&m->store, copy.path, &own) < 0 ||
+                     !version_same(&own, &base)))
+        return;
+    struct folder_copy folder = {m->store, copy.path, place, place};
+    folder.store.layer = copy.path;
+    if ((!S_ISDIR(base.mode) || folder_renew(&folder) == 0) &&
+        copy_renew(&m->store, &copy, &NO_VERSION) == 0)
+        (void)unlink(origin);
 }
 
-/* In an overlay the copy gets a name in the run's own layer too. Other runs can remove it from the
- * kept one, which would uncover the host's file. */
-static int link_into_layer(struct maker *m, const struct mount *row, const char *path)
+/* In an overlay the copy, or its deletion, gets a name in the run's own layer too. Other runs can
+ * remove it from the kept one, which would uncover the host's file. */
+static int link_into_layer(struct maker *m, const struct mount *row, bool deleted)
 {
     const struct mount *in = ground_of(m->plan, row);
-    struct store upper = {m->sources[in - m->plan->layout.mounts.items].path,
-                          path_below(row->path, in->path)};
-    if (make_place(m, upper, S_IFREG) < 0)
+    const char *path = source_of(m, row)->path, *below = path_below(row->path, in->path);
+    if (S_ISREG(stamp_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW).mode) == deleted)
+        return 0;
+    AUTO_FD int dir = -1;
+    while ((dir = open_direct(AT_FDCWD, path_parent(m->pool, path), O_PATH | O_DIRECTORY)) < 0 &&
+           deleted && strchr(below, '/')) {
+        path = path_parent(m->pool, path);
+        below = path_parent(m->pool, below);
+    }
+    const char *name = path_join(m->pool, source_of(m, in)->path, below);
+    if (make_folder(m, &m->store, path_parent(m->pool, name)) < 0)
         return -1;
-    const char *name = path_join(m->pool, upper.root, upper.below);
-    AUTO_FD int dir = open_direct(AT_FDCWD, path_parent(m->pool, path), O_PATH | O_DIRECTORY);
-    if (dir < 0 || unlink(name) < 0 || linkat(dir, path_name(path), AT_FDCWD, name, 0) < 0)
+    if (deleted ? mknod(name, S_IFCHR, 0) < 0 && errno != EEXIST
+                : linkat(dir, path_name(path), AT_FDCWD, name, 0) < 0)
         return fail(m->err, "cannot link %s: %m", path);
+    /* If overlayfs refuses the folder, the host's file must still be covered. */
+    if (deleted)
+        source_of(m, row)->path = "/dev/null";
     return 0;
 }
 
@@ -218,42 +228,52 @@ static int copy_skeleton(struct maker *m, const struct mount *row, const char *k
     return 0;
 }
 
-static int prepare_overlay(struct maker *m, const struct mount *row, struct store store,
-                           struct mount_source *source)
+static int prepare_overlay(struct maker *m, const struct mount *row, const char *path)
 {
     const struct plan *plan = m->plan;
-    bool for_run = row->rule->flags & RULE_FOR_RUN;
-    const char *top = for_run ? plan->private_for_run : plan->private;
-    if (for_run)
-        store = (struct store){path_join(m->pool, top, "folders"), row->path + 1};
-    struct changes changes = {row->text, path_join(m->pool, store.root, store.below),
-                              .lasts = !same(top, plan->private_for_run)};
-    const char *folder = pool_printf(m->pool, "%s/changes/%s", top, text_hash(m->pool, row->path));
-    if (make_place(m, store, S_IFDIR) < 0 || copy_skeleton(m, row, changes.kept) < 0 ||
-        changes_begin(m->pool, folder, plan->run, &changes, m->err) < 0)
+    const char *top = row->rule->flags & RULE_FOR_RUN ? plan->private_for_run : plan->private;
+    if (row->rule->flags & RULE_FOR_RUN)
+        path = pool_printf(m->pool, "%s/folders%s", top, row->path);
+    struct run_layer layer = {
+        {m->store, path, row->text, row->path},
+        pool_printf(m->pool, "%s/changes/%s", top, text_hash(m->pool, row->path))};
+    struct store *store = &layer.kept.store;
+    const char *name = base_name(m->pool, store, path);
+    AUTO_VERSION struct version base = NO_VERSION;
+    store->lasts = !same(top, plan->private_for_run);
+    store->is_old =
+        !record_load(store->bases, name, &base) && (m->is_first || access(layer.parent, F_OK) == 0);
+    const struct mount *end = plan->layout.mounts.items + plan->layout.mounts.count;
+    for (const struct mount *in = row + 1; in < end && path_below(in->path, row->path); in++)
+        vec_push(m->pool, &layer.kept.skipped, path_below(in->path, row->path));
+    vec_sort(&layer.kept.skipped, compare_strings);
+    if (make_folder(m, store, path) < 0 || copy_skeleton(m, row, path) < 0)
         return -1;
-    vec_push(m->pool, &m->copies->folders, changes);
-    *source = (struct mount_source){changes.upper, changes.kept, changes.work};
+    store->layer = path;
+    if (layer_begin(m->pool, plan->run, &layer, m->err) < 0)
+        return -1;
+    vec_push(m->pool, &m->copies->layers, layer);
+    *source_of(m, row) = (struct mount_source){layer.upper, path, layer.work};
+    if (!store->lasts)
+        return 0;
+    note_origin(m, path, row);
+    if (!S_ISDIR(base.mode) &&
+        record_save(store->bases, name, &(struct version){S_IFDIR, .fd = -1}, true) < 0)
+        return fail(m->err, "cannot record %s: %m", path);
     return 0;
 }
 
 static int prepare_row(struct maker *m, const struct mount *row)
 {
     const struct mount *in = ground_of(m->plan, row);
-    struct mount_source *source = &m->sources[row - m->plan->layout.mounts.items];
-    struct store store = store_of(m, in, row->path, mount_is_overlay(row));
-    const char *path = path_join(m->pool, store.root, store.below);
+    const char *path = path_of(m, in, row->path, mount_is_overlay(row));
     if (in->kind == MOUNT_HOME && !in->source)
-        m->sources[in - m->plan->layout.mounts.items].lower = home_folder(m);
-    if (row->is_folder)
-        open_folders_above(m, store);
+        source_of(m, in)->lower = home_folder(m);
     if (mount_is_overlay(row))
-        return prepare_overlay(m, row, store, source);
-    if (row->is_folder ? make_place(m, store, S_IFDIR) : renew_file(m, row->rule, store))
-        return -1;
-    bool in_overlay = mount_is_overlay(in);
-    *source = (struct mount_source){row->kind == MOUNT_PRIVATE || in_overlay ? path : NULL};
-    return in_overlay ? link_into_layer(m, row, path) : 0;
+        return prepare_overlay(m, row, path);
+    *source_of(m, row) =
+        (struct mount_source){row->kind == MOUNT_PRIVATE || mount_is_overlay(in) ? path : NULL};
+    return row->is_folder ? make_folder(m, &m->store, path) : renew_file(m, row, path);
 }
 
 static bool is_copy(const struct mount *row)
@@ -262,44 +282,63 @@ static bool is_copy(const struct mount *row)
            !(row->rule->flags & RULE_GIT);
 }
 
+static int prepare_all(struct maker *m)
+{
+    const struct layout *layout = &m->plan->layout;
+    m->is_first = dir_list(m->pool, AT_FDCWD, m->origins, &m->known) < 0;
+    if (m->is_first && mkdir(m->origins, 0700) < 0)
+        return fail(m->err, "cannot make %s: %m", m->origins);
+    vec_each (row, &layout->mounts)
+        if (is_copy(row) && prepare_row(m, row) < 0)
+            return fail_within(m->err, "%s: ", origin_text(m->pool, &row->rule->origin));
+    for (int deleted = 0; deleted < 2; deleted++)
+        vec_each (row, &layout->mounts)
+            if (is_copy(row) && !row->is_folder && mount_is_overlay(ground_of(m->plan, row)) &&
+                link_into_layer(m, row, deleted) < 0)
+                return -1;
+    vec_each (name, &m->known)
+        if (!strings_contain(&m->wanted, *name))
+            retire(m, *name);
+    return 0;
+}
+
 int copies_prepare(struct pool *pool, const struct plan *plan, struct mount_source *sources,
                    struct copies *copies, struct error *err)
 {
-    AUTO_FOLDER struct folder stamps = NO_FOLDER;
-    const char *path = path_join(pool, plan->private, "stamps");
-    bool needed = false;
+    struct maker m = {pool, plan, sources, copies, .err = err};
+    m.origins = path_join(pool, plan->private, "origins");
+    m.store = (struct store){plan->facts->state, path_join(pool, plan->private, "clashes"), -1,
+                             .lasts = !same(plan->private, plan->private_for_run)};
     git_copies_prepare(pool, plan, sources);
+    bool needed = m.store.lasts;
     vec_each (row, &plan->layout.mounts)
         needed |= is_copy(row);
-    if (needed && folder_make_path(pool, path, &stamps, err) < 0)
-        return -1;
-    fd_replace(&stamps.fd, open_direct(AT_FDCWD, path, O_RDONLY | O_DIRECTORY));
-    if (stamps.fd < 0 && errno == ENOENT && !needed)
-        return 0;
-    struct maker m = {pool, plan, sources, copies, {stamps.fd, path}, .err = err};
-    if (stamps.fd < 0 || TEMP_FAILURE_RETRY(flock(stamps.fd, LOCK_EX)) < 0 ||
-        dir_list(pool, stamps.fd, ".", &m.stamped) < 0)
-        return fail(err, "cannot use %s: %m", path);
-
-    vec_each (rule, &plan->layout.rules)
-        if (rule->kind == MOUNT_PRIVATE &&
-            (rule->at.presence == PATH_MISSING || (rule->flags & RULE_WITHHELD)))
-            retire_file(&m, rule);
-    vec_each (row, &plan->layout.mounts)
-        if (is_copy(row) && prepare_row(&m, row) < 0)
-            return fail_within(err, "%s: ", origin_text(pool, &row->rule->origin));
-    return 0;
+    copies->bases = path_join(pool, plan->private, "bases");
+    int result = !needed                                              ? 0
+                 : store_open(pool, copies->bases, &m.store, err) < 0 ? -1
+                                                                      : prepare_all(&m);
+    store_close(&m.store);
+    return result;
 }
 
 void copies_tidy(const struct copies *copies)
 {
-    vec_each (changes, &copies->folders)
-        changes_tidy(changes);
+    vec_each (layer, &copies->layers)
+        layer_tidy(layer);
 }
 
 void copies_close(struct copies *copies)
 {
-    vec_each (changes, &copies->folders)
-        changes_end(changes);
-    copies->folders.count = 0;
+    AUTO_POOL struct pool pool = {0};
+    struct store locked = {.bases = -1};
+    struct error err;
+    if (copies->layers.count && store_open(&pool, copies->bases, &locked, &err) < 0)
+        report_warning("%s; the next run keeps what this one changed in private folders", err.text);
+    else
+        vec_each (layer, &copies->layers) {
+            layer->kept.store.bases = locked.bases;
+            layer_end(layer);
+        }
+    store_close(&locked);
+    copies->layers.count = 0;
 }

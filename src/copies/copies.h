@@ -5,7 +5,8 @@
 #include "plan/plan.h"
 
 struct copies {
-    VEC(struct changes) folders;
+    const char *bases;
+    VEC(struct run_layer) layers;
 };
 
 /* Fills in the sources of their rows. The home must have been made. */

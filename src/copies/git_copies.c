@@ -1,36 +1,35 @@
-/* A config file is merged by key, and a hooks folder by file: what the host has changed since the
- * base wins, and the rest of the copy stays. The base is written last, so a renewal that is cut
- * short is done again. */
+/* Git's copies follow the rule of copies/renew.h. They are whole, since they can be renewed during
+ * a run. */
 #include "copies/git_copies.h"
 
 #include <errno.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/folders.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/stamp.h"
 #include "base/text.h"
-#include "base/tree.h"
-#include "copies/git_merge.h"
-#include "git/files.h"
+#include "copies/folder.h"
+
+/* Here an earlier release kept the host's config file, or a line "STAMP PATH" for each hook. */
+#define OLD_BASE "base"
+#define HOOK_STAMPS "stamps"
 
 enum {
     CONFIG_LIMIT = 16 << 20,
     HOOK_FILE_LIMIT = 2000,
     HOOK_BYTE_LIMIT = 256 << 20,
-    STALE_LOCK_SECONDS = 10,
+    STALE_LOCK_MS = 10000,
 };
 
-struct renewal {
+struct hooks {
     struct pool *pool;
-    const char *host;
-    const char *base; /* or NULL */
-    int copy;
-    strings lines; /* "STAMP PATH" for each of the host's hooks, parents first */
-    uint64_t bytes;
+    struct folder_copy folder;
+    const char *old;
+    buffer stamps;
+    uint64_t count, bytes;
+    bool is_fresh; /* a hook is so new that its next change might keep its stamp */
 };
 
 const char *git_copy_path(struct pool *pool, const struct plan *plan, const char *path,
@@ -40,110 +39,104 @@ const char *git_copy_path(struct pool *pool, const struct plan *plan, const char
                        is_folder ? "" : "/config");
 }
 
-/* A git that was killed leaves its lock, in a place where nobody would look for it. */
-static void remove_stale_lock(int copy)
+/* Git needs its config file, so one that the host has just removed counts as empty, and one that
+ * the command has removed comes back. */
+static int renew_config(struct pool *pool, const struct store *store, const char *path,
+                        const char *host, const char *old)
 {
-    struct stat st;
-    if (fstatat(copy, "config.lock", &st, AT_SYMLINK_NOFOLLOW) == 0 &&
-        st.st_ctime + STALE_LOCK_SECONDS < time(NULL))
-        (void)tree_remove(copy, "config.lock", &(uint64_t){0}, NULL);
-}
-
-/* These two return the new base, or NULL with errno set. What the host has just removed counts as
- * empty. */
-static const char *renew_config(struct renewal *r)
-{
-    buffer host = {0}, own = {0};
-    struct stat st;
-    if (git_file_load(r->pool, r->host, CONFIG_LIMIT, &host) < 0 && errno != ENOENT)
-        return NULL;
-    remove_stale_lock(r->copy);
-    bool has_copy =
-        r->base && fstatat(r->copy, "config", &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(st.st_mode);
-    if (has_copy && same(r->base, buffer_text(&host)))
-        return r->base;
-    AUTO_FD int fd = has_copy ? open_beneath(r->copy, "config", O_RDONLY | O_NONBLOCK) : -1;
-    const char *merged = buffer_text(&host);
-    if (fd >= 0 && fd_read_all(r->pool, fd, CONFIG_LIMIT, &own) == 0)
-        merged = git_config_merge(r->pool, r->base, buffer_text(&host), buffer_text(&own));
-    if (!has_copy)
-        (void)tree_remove(r->copy, "config", &(uint64_t){0}, NULL);
-    return file_put(r->copy, "config", -1, merged, 0644) < 0 ? NULL : buffer_text(&host);
+    AUTO_VERSION struct version now = NO_VERSION, base = NO_VERSION;
+    AUTO_FD int dir = store_make_folder(store, path_parent(pool, path));
+    const char *name = base_name(pool, store, path);
+    if (dir < 0 || version_open(host, &now) < 0 ||
+        (!S_ISREG(now.mode) && version_of_text("", S_IFREG | 0644, &now) < 0))
+        return -1;
+    errno = EFBIG;
+    if (now.size > CONFIG_LIMIT || (old && (version_of_text(old, now.mode, &base) < 0 ||
+                                            record_save(store->bases, name, &base, true) < 0)))
+        return -1;
+    /* A git that was killed leaves its lock, in a place where nobody would look for it. */
+    struct stamp lock = stamp_at(dir, "config.lock", AT_SYMLINK_NOFOLLOW);
+    if (lock.mode && stamp_age_ms(lock) > STALE_LOCK_MS)
+        (void)tree_remove(dir, "config.lock", &(uint64_t){0}, NULL);
+    if (!S_ISREG(stamp_at(dir, "config", AT_SYMLINK_NOFOLLOW).mode))
+        (void)unlinkat(store->bases, name, 0);
+    return copy_renew(store, &(struct copy){path, host, .is_git_config = true}, &now);
 }
 
 /* A thousand submodules have 14,000 samples, which nothing runs. */
-static int list_hook(const struct tree_entry *entry, void *context)
+static int list_hook(void *context, struct pool *pool, const char *name,
+                     const struct tree_entry *entry)
 {
-    struct renewal *r = context;
-    const struct statx *st = &entry->stat;
-    if (!entry->depth || entry->leaving || strchr(entry->name, '\n') ||
-        (has_suffix(entry->name, ".sample") && strstr(r->host, "/modules/")))
-        return entry->depth && !entry->leaving ? TREE_SKIP : 0;
-    vec_push(r->pool, &r->lines,
-             pool_printf(r->pool, "%s %s",
-                         S_ISDIR(st->stx_mode) ? "folder" : stamp_text(r->pool, stamp_from(st)),
-                         entry->path));
-    r->bytes += st->stx_size;
-    errno = EFBIG;
-    return r->lines.count > HOOK_FILE_LIMIT || r->bytes > HOOK_BYTE_LIMIT ? -1 : 0;
-}
-
-/* Takes the line's path out of the copy and, with `host`, puts the host's there. A path whose
- * folder the command has removed stays out. */
-static int replace_hook(struct renewal *r, const char *line, int host)
-{
-    const char *path = line + strcspn(line, " ") + 1, *name = path_name(path);
-    const char *above = name > path ? path_parent(r->pool, path) : ".";
-    AUTO_FD int into = open_beneath(r->copy, above, O_PATH | O_DIRECTORY);
-    AUTO_FD int from = host < 0 ? -1 : open_beneath(host, above, O_PATH | O_DIRECTORY);
-    if (into < 0)
+    struct hooks *h = context;
+    struct stamp stamp = stamp_from(&entry->stat);
+    AUTO_VERSION struct version host = NO_VERSION;
+    const char *copy = path_join(pool, h->folder.path, name);
+    if (entry->leaving)
         return 0;
-    if (from >= 0 && after_prefix(line, "folder "))
-        return mkdirat(into, name, 0755) < 0 && errno != EEXIST ? -1 : 0;
-    (void)tree_remove(into, name, &(uint64_t){0}, NULL);
-    return from >= 0 && tree_copy(from, name, into, NULL) < 0 && errno != ENOENT ? -1 : 0;
+    if (has_suffix(name, ".sample") && strstr(h->folder.host, "/modules/")) {
+        vec_push(h->pool, &h->folder.skipped, pool_strdup(h->pool, name));
+        return TREE_SKIP;
+    }
+    const char *line =
+        pool_printf(pool, "%s %s", S_ISDIR(stamp.mode) ? "folder" : stamp_text(pool, stamp), name);
+    buffer_add(h->pool, &h->stamps, line, strlen(line));
+    h->is_fresh |= stamp_is_fresh(stamp);
+    /* What an earlier release had copied counts as changed inside only. */
+    if (h->old && (strstr(h->old, line) || stamp_at(AT_FDCWD, copy, AT_SYMLINK_NOFOLLOW).mode) &&
+        (version_open(path_join(pool, h->folder.host, name), &host) < 0 ||
+         record_save(h->folder.store.bases, base_name(pool, &h->folder.store, copy), &host, true) <
+             0))
+        return -1;
+    h->bytes += stamp.size;
+    errno = EFBIG;
+    return ++h->count > HOOK_FILE_LIMIT || h->bytes > HOOK_BYTE_LIMIT ? -1 : 0;
 }
 
-static const char *renew_hooks(struct renewal *r)
+/* While all of the host's stamps are the same, nothing is read. */
+static int renew_hooks(struct pool *pool, const struct store *store, const char *path,
+                       const char *host, const char *old)
 {
-    AUTO_FD int host = open_direct(AT_FDCWD, r->host, O_PATH | O_DIRECTORY);
-    if ((host < 0 || tree_walk(host, ".", &(struct tree_walk){list_hook, r}) < 0) &&
-        errno != ENOENT)
-        return NULL;
-    const char *now = text_join(r->pool, &r->lines, "\n");
-    if (r->base && same(r->base, now))
-        return r->base;
-    strings old = text_split(r->pool, r->base ? r->base : "", '\n'),
-            new = text_split(r->pool, now, '\n');
-    vec_sort(&old, compare_strings);
-    vec_sort(&new, compare_strings);
-    vec_each (line, &old)
-        if (!sorted_contain(&new, *line) && strchr(*line, ' '))
-            (void)replace_hook(r, *line, -1);
-    vec_each (line, &r->lines)
-        if (!sorted_contain(&old, *line) && replace_hook(r, *line, host) < 0)
-            return NULL;
-    return now;
+    struct hooks h = {pool, {*store, path, host, host}, old};
+    AUTO_FD int dir = store_make_folder(store, path);
+    if (dir < 0 || folder_walk(host, "", false, list_hook, &h) < 0)
+        return -1;
+    const char *stamps = text_hash(pool, buffer_text(&h.stamps));
+    const char *had = read_link(pool, store->bases, HOOK_STAMPS);
+    if (had && same(had, stamps))
+        return 0;
+    vec_sort(&h.folder.skipped, compare_strings);
+    (void)unlinkat(store->bases, HOOK_STAMPS, 0);
+    if (folder_renew(&h.folder) < 0)
+        return -1;
+    return h.is_fresh ? 0 : symlinkat(stamps, store->bases, HOOK_STAMPS);
+}
+
+int git_copy_change_host(struct pool *pool, const char *copy, const char *host, bool is_folder,
+                         void (*change)(void *context), void *context, struct error *err)
+{
+    const char *top = path_parent(pool, is_folder ? copy : path_parent(pool, copy));
+    const char *old_base = path_join(pool, top, OLD_BASE);
+    AUTO_STORE struct store store = {top, path_join(pool, top, "clashes"), -1, true};
+    __auto_type renew = is_folder ? renew_hooks : renew_config;
+    if (store_open(pool, path_join(pool, top, "bases"), &store, err) < 0)
+        return -1;
+    const char *old = read_file(pool, AT_FDCWD, old_base, CONFIG_LIMIT);
+    if (renew(pool, &store, copy, host, old) < 0)
+        return errno == EFBIG && is_folder ? fail(err, "it holds more than 2,000 files or 256 MiB")
+                                           : fail(err, "cannot copy it to %s: %m", copy);
+    if (old)
+        (void)unlink(old_base);
+    if (!change)
+        return 0;
+    change(context);
+    store.only_records = true;
+    return renew(pool, &store, copy, host, NULL) < 0 ? fail(err, "cannot write in %s: %m", top) : 0;
 }
 
 int git_copy_renew(struct pool *pool, const char *copy, const char *host, bool is_folder,
                    struct error *err)
 {
-    const char *folder = is_folder ? copy : path_parent(pool, copy);
-    AUTO_FOLDER struct folder made = NO_FOLDER;
-    if (folder_make_path(pool, folder, &made, err) < 0)
-        return -1;
-    AUTO_FD int store = open_direct(AT_FDCWD, path_parent(pool, folder), O_RDONLY | O_DIRECTORY);
-    if (store < 0 || TEMP_FAILURE_RETRY(flock(store, LOCK_EX)) < 0)
-        return fail(err, "cannot lock %s: %m", folder);
-    fd_give_owner(made.fd, S_IRWXU);
-    struct renewal r = {pool, host, read_file(pool, store, "base", CONFIG_LIMIT), made.fd};
-    const char *base = is_folder ? renew_hooks(&r) : renew_config(&r);
-    if (!base && errno == EFBIG && is_folder)
-        return fail(err, "it holds more than 2,000 files or 256 MiB");
-    if (!base || (base != r.base && file_put(store, "base", -1, base, 0600) < 0))
-        return fail(err, "cannot copy it to %s: %m", folder);
-    return 0;
+    return git_copy_change_host(pool, copy, host, is_folder, NULL, NULL, err);
 }
 
 static bool is_copy(const struct mount *row)

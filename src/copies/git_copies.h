@@ -2,7 +2,7 @@
  * plan's private folder:
  *
  *   git/HASH/copy/   the hooks, or the file `config`. The command can write here.
- *   git/HASH/base    what the host had when the copy was last brought up to date */
+ *   git/HASH/bases/  what the host had when the copy was last brought up to date */
 #pragma once
 
 #include "plan/plan.h"
@@ -14,6 +14,10 @@ const char *git_copy_path(struct pool *pool, const struct plan *plan, const char
  */
 int git_copy_renew(struct pool *pool, const char *copy, const char *host, bool is_folder,
                    struct error *err);
+/* Renews the copy and, still under its lock, calls `change`, which edits the host's side. That then
+ * becomes the base and the copy is not touched, so the edit never counts as one of the user's. */
+int git_copy_change_host(struct pool *pool, const char *copy, const char *host, bool is_folder,
+                         void (*change)(void *context), void *context, struct error *err);
 
 /* Renews every copy of the plan. One that fails gets a warning and no source, so it is read-only.
  */

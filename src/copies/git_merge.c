@@ -91,3 +91,18 @@ const char *git_config_merge(struct pool *pool, const char *base, const char *ho
     }
     return text_join(pool, &lines, "");
 }
+
+bool git_config_clashes(struct pool *pool, const char *base, const char *host, const char *copy)
+{
+    git_entries old = git_config_parse(pool, base), theirs = git_config_parse(pool, host),
+                ours = {0};
+    if (copy[git_config_scan(pool, copy, &ours)])
+        return true;
+    strings by_host = changed_keys(pool, &old, &theirs),
+            unlike = changed_keys(pool, &theirs, &ours);
+    strings by_command = changed_keys(pool, &old, &ours);
+    vec_each (name, &by_command)
+        if (sorted_contain(&by_host, *name) && sorted_contain(&unlike, *name))
+            return true;
+    return false;
+}

@@ -7,3 +7,5 @@
  * host's values, and every other keeps the copy's. */
 const char *git_config_merge(struct pool *pool, const char *base, const char *host,
                              const char *copy);
+/* Whether that merge loses a change of the command's. */
+bool git_config_clashes(struct pool *pool, const char *base, const char *host, const char *copy);

@@ -1,4 +1,8 @@
-/* Both the run's layer and the kept one are hostile, so each path is opened afresh beneath its top.
+/* A run's folder holds overlayfs's `upper` and `work`, and two things that no run can write:
+ *
+ *   began   an empty file, made when the run began
+ *   seen/   the versions that the run started from, where they have been replaced since
+ *
  * overlayfs marks a removed file with a device numbered 0, a whiteout, and a folder that was
  * removed and made again as opaque. */
 #include "copies/layers.h"
@@ -10,121 +14,247 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/folders.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "base/stamp.h"
 #include "base/text.h"
-#include "base/tree.h"
 
-/* On a kept file, this attribute names the version of the host's file that it hides. */
-#define HOST_STAMP "user.crewrt.host"
 /* An unused layer waits under this name, since making and removing folders is slow. */
 #define SPARE "spare"
 #define OLD_WORK "old"
 
-struct layers {
-    int host, kept;
+enum {
+    SAMPLE_COUNT = 128,
+    SAMPLE_SIZE = 256 << 10,
 };
 
-const char *changes_stamp(struct pool *pool, const struct stat *st)
-{
-    return pool_printf(pool, "%ju %jd %jd.%ld", (uintmax_t)st->st_ino, (intmax_t)st->st_size,
-                       (intmax_t)st->st_mtim.tv_sec, st->st_mtim.tv_nsec);
-}
+struct keeper {
+    struct pool *pool;
+    struct run_layer *layer;
+    struct folder_copy *kept;
+    const char *upper;
+    struct store seen; /* its bases are -1 if nothing has been replaced */
+    int64_t began;
+    size_t visited;
+};
 
-/* Its mode is 0 if there is none. */
-static struct stat stat_beneath(int dir, const char *path)
+/* Makes the host's present version the base of an entry that the kept layer lacks. */
+static int take_base(const struct folder_copy *kept, struct pool *pool, const char *name,
+                     bool with_bytes)
 {
-    AUTO_FD int fd = open_beneath(dir, path, O_PATH | O_NOFOLLOW);
-    struct stat st;
-    return fd >= 0 && fstat(fd, &st) == 0 ? st : (struct stat){0};
-}
-
-static int keep_entry(const struct tree_entry *entry, void *context)
-{
-    const struct layers *layers = context;
-    if (entry->leaving || !entry->depth)
+    AUTO_VERSION struct version host = NO_VERSION, base = NO_VERSION;
+    const char *path = path_join(pool, kept->path, name);
+    const char *record = base_name(pool, &kept->store, path);
+    bool had = record_load(kept->store.bases, record, &base);
+    if (version_open(path_join(pool, kept->host, name), &host) < 0)
         return 0;
-    AUTO_POOL struct pool pool = {0};
-    const char *above = entry->depth > 1 ? path_parent(&pool, entry->path) : ".";
-    AUTO_FD int parent = open_beneath(layers->kept, above, O_PATH | O_DIRECTORY);
-    AUTO_FD int fd = open_beneath(entry->dir, entry->name, O_PATH | O_NOFOLLOW);
-    if (parent < 0 || fd < 0)
+    if (version_same(&host, &base) && same(host.stamp, base.stamp) && (base.fd >= 0 || !with_bytes))
+        return 0;
+    if (had && !version_same(&host, &base) && store_tell_onlookers(&kept->store, path, &base) < 0)
         return -1;
-    mode_t mode = entry->stat.stx_mode;
-    struct stat host = stat_beneath(layers->host, entry->path);
-    struct stat kept = stat_beneath(parent, entry->name);
-    fd_give_owner(parent, 0700);
-    if (S_ISDIR(mode))
-        fd_give_owner(fd, 0700);
-    if (S_ISDIR(mode) && getxattr(fd_path(fd).text, "user.overlay.opaque", NULL, 0) < 0) {
-        if (S_ISDIR(kept.st_mode))
-            return 0;
-        if (S_ISDIR(host.st_mode) && !kept.st_mode)
-            return mkdirat(parent, entry->name, mode | 0700) < 0 && errno != EEXIST ? -1 : 0;
-    }
+    if (!with_bytes && host.size)
+        version_drop_bytes(&host);
+    return had || host.mode ? record_save(kept->store.bases, record, &host, false) : 0;
+}
 
-    bool is_idle_whiteout = S_ISCHR(mode) && !host.st_mode;
-    if (kept.st_mode && (S_ISDIR(kept.st_mode) || S_ISDIR(mode) || is_idle_whiteout) &&
-        tree_remove(parent, entry->name, &(uint64_t){0}, NULL) < 0)
+static bool kept_has(const struct folder_copy *kept, struct pool *pool, const char *name)
+{
+    return stamp_at(AT_FDCWD, path_join(pool, kept->path, name), AT_SYMLINK_NOFOLLOW).mode;
+}
+
+/* If both sides change a file during a run, its base is gone by the end. So the first small files
+ * get theirs at the start; the bound keeps the folder's size from mattering. */
+static int sample(void *context, struct pool *pool, const char *name,
+                  const struct tree_entry *entry)
+{
+    struct keeper *k = context;
+    bool is_folder = S_ISDIR(entry->stat.stx_mode);
+    if (entry->leaving || sorted_contain(&k->kept->skipped, name))
+        return TREE_SKIP;
+    if (++k->visited > 2 * (size_t)SAMPLE_COUNT)
         return -1;
-    if (S_ISREG(mode) && host.st_mode) {
-        const char *stamp = changes_stamp(&pool, &host);
-        (void)setxattr(fd_path(fd).text, HOST_STAMP, stamp, strlen(stamp), 0);
+    if (entry->stat.stx_size > (is_folder ? SAMPLE_SIZE / 16 : SAMPLE_SIZE) ||
+        (k->visited > SAMPLE_COUNT && entry->depth > 1))
+        return TREE_SKIP;
+    if (kept_has(k->kept, pool, name))
+        return folder_hides(k->kept, name) ? TREE_SKIP : 0;
+    if (take_base(k->kept, pool, name, true) == 0)
+        vec_push(k->pool, &k->layer->sampled, pool_strdup(k->pool, name));
+    return 0;
+}
+
+/* Gives an entry that the run is the first to change the base that the run started from. What the
+ * host has written since is not that, and so counts as the host's change. */
+static int note_start(const struct keeper *k, struct pool *pool, const char *name, bool with_bytes)
+{
+    if (kept_has(k->kept, pool, name) || sorted_contain(&k->layer->sampled, name) ||
+        sorted_contain(&k->kept->skipped, name) || folder_hides_above(k->kept, name))
+        return 0;
+    struct stamp host =
+        stamp_at(AT_FDCWD, path_join(pool, k->kept->host, name), AT_SYMLINK_NOFOLLOW);
+    return host.changed <= k->began || S_ISDIR(host.mode)
+               ? take_base(k->kept, pool, name, with_bytes)
+               : 0;
+}
+
+static int note_deleted(void *context, struct pool *pool, const char *name,
+                        const struct tree_entry *entry)
+{
+    return entry->leaving ? 0 : note_start(context, pool, name, false);
+}
+
+static bool was_replaced(const struct keeper *k, struct pool *pool, const char *path)
+{
+    return stamp_at(k->seen.bases, base_name(pool, &k->kept->store, path), 0).mode;
+}
+
+/* Tells other runs what an entry of the kept layer is, before it changes. */
+static int announce(const struct keeper *k, struct pool *pool, const char *name)
+{
+    AUTO_VERSION struct version now = NO_VERSION;
+    const struct store *store = &k->kept->store;
+    const char *path = path_join(pool, k->kept->path, name);
+    if (!store->onlookers.count)
+        return 0;
+    if (!kept_has(k->kept, pool, name) && !folder_hides_above(k->kept, name))
+        (void)record_load(store->bases, base_name(pool, store, path), &now);
+    else if (store_open_copy(store, path, &now) < 0)
+        return -1;
+    return store_tell_onlookers(store, path, &now);
+}
+
+/* The run removed a folder. What other runs have put there since stays. */
+static int clear_kept(void *context, struct pool *pool, const char *name,
+                      const struct tree_entry *entry)
+{
+    const struct keeper *k = context;
+    if (S_ISDIR(entry->stat.stx_mode)) {
+        if (entry->leaving)
+            (void)unlinkat(entry->dir, entry->name, AT_REMOVEDIR);
+        return 0;
     }
-    if (!is_idle_whiteout && renameat(entry->dir, entry->name, parent, entry->name) < 0)
+    if (was_replaced(k, pool, path_join(pool, k->kept->path, name)))
+        return 0;
+    return announce(k, pool, name) < 0 ? -1 : unlinkat(entry->dir, entry->name, 0);
+}
+
+static int delete_below(const struct keeper *k, struct pool *pool, const char *name)
+{
+    const char *path = path_join(pool, k->kept->path, name);
+    if (folder_walk(k->kept->host, name, false, note_deleted, (void *)k) < 0)
+        return -1;
+    AUTO_FD int dir = open_direct(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+    if (dir < 0)
+        return 0;
+    fd_give_owner(dir, 0700);
+    if (setxattr(fd_path(dir).text, OPAQUE, "y", 1, 0) < 0)
+        return -1;
+    return folder_walk(k->kept->path, name, true, clear_kept, (void *)k);
+}
+
+/* The version that the run started from has been replaced, by another run or by the host. The
+ * run's file is renewed against the new one, which stands where they clash. */
+static int catch_up(const struct keeper *k, struct pool *pool, const char *name)
+{
+    AUTO_VERSION struct version other = NO_VERSION;
+    const char *path = path_join(pool, k->kept->path, name);
+    bool is_kept = kept_has(k->kept, pool, name) || folder_hides_above(k->kept, name) ||
+                   sorted_contain(&k->kept->skipped, name);
+    struct copy copy = {path_join(pool, k->upper, name), path_join(pool, k->kept->shown, name),
+                        base_name(pool, &k->kept->store, path), .shows_through = true};
+    if (is_kept ? store_open_copy(&k->kept->store, path, &other)
+                : version_open(path_join(pool, k->kept->host, name), &other))
+        return -1;
+    return copy_renew(&k->seen, &copy, &other) < 0 ? -1
+           : is_kept                               ? 0
+                                                   : take_base(k->kept, pool, name, true);
+}
+
+static int keep_entry(void *context, struct pool *pool, const char *name,
+                      const struct tree_entry *entry)
+{
+    const struct keeper *k = context;
+    const struct store *store = &k->kept->store;
+    const char *path = path_join(pool, k->kept->path, name), *own = path_join(pool, k->upper, name);
+    mode_t mode = entry->stat.stx_mode;
+    if (entry->leaving)
+        return 0;
+    if (!S_ISDIR(mode) && was_replaced(k, pool, path) ? catch_up(k, pool, name)
+                                                      : note_start(k, pool, name, !S_ISCHR(mode)))
+        return -1;
+    AUTO_FD int fd = open_beneath(entry->dir, entry->name, O_PATH | O_NOFOLLOW);
+    if (fd < 0)
+        return errno == ENOENT ? TREE_SKIP : -1;
+    bool hides = is_opaque(own);
+    AUTO_FD int parent = store_make_folder(store, path_parent(pool, path));
+    if (parent < 0 || (hides && delete_below(k, pool, name) < 0))
+        return -1;
+    struct stamp there = stamp_at(parent, entry->name, AT_SYMLINK_NOFOLLOW);
+    bool has_others =
+        S_ISDIR(there.mode) && (!hides || unlinkat(parent, entry->name, AT_REMOVEDIR));
+    if (has_others && !S_ISDIR(mode))
+        return S_ISCHR(mode) ? 0
+                             : store_set_aside(store, own, path_join(pool, k->kept->shown, name));
+    /* A new folder moves as a whole, unless another run may be making one of the same name. */
+    if (S_ISDIR(mode) &&
+        (has_others || store->onlookers.count || k->seen.bases >= 0 ||
+         (!hides && stamp_at(AT_FDCWD, path_join(pool, k->kept->host, name), 0).mode))) {
+        if (there.mode && !S_ISDIR(there.mode) && !was_replaced(k, pool, path) &&
+            !S_ISCHR(there.mode) &&
+            (announce(k, pool, name) < 0 || unlinkat(parent, entry->name, 0)))
+            return -1;
+        AUTO_FD int made = store_make_folder(store, path);
+        if (made < 0 || fd_chmod(made, (mode & 0777) | 0700) < 0)
+            return -1;
+        /* The mark moves, so that a second attempt does not clear what the first has kept. */
+        return hides && (setxattr(fd_path(made).text, OPAQUE, "y", 1, 0) < 0 ||
+                         removexattr(fd_path(fd).text, OPAQUE) < 0)
+                   ? -1
+                   : 0;
+    }
+    if (S_ISDIR(mode))
+        (void)unlinkat(parent, entry->name, 0);
+    AUTO_FD int file = S_ISREG(mode) ? open(fd_path(fd).text, O_RDONLY | O_CLOEXEC) : -1;
+    if (announce(k, pool, name) < 0 || (file >= 0 && fsync(file) < 0) ||
+        renameat(entry->dir, entry->name, parent, entry->name) < 0)
         return -1;
     return TREE_SKIP;
 }
 
-/* Only folders that the host has too are entered, so a toolchain installed inside costs nothing. */
-static int forget_if_outdated(const struct tree_entry *entry, void *context)
+static int find_onlookers(struct pool *pool, struct run_layer *layer, const char *but)
 {
-    const struct layers *layers = context;
-    mode_t mode = entry->stat.stx_mode;
-    if (entry->leaving || !entry->depth)
-        return 0;
-    struct stat host = stat_beneath(layers->host, entry->path);
-    if (S_ISDIR(mode))
-        return S_ISDIR(host.st_mode) ? 0 : TREE_SKIP;
-    AUTO_POOL struct pool pool = {0};
-    AUTO_FD int fd = open_beneath(entry->dir, entry->name, O_PATH | O_NOFOLLOW);
-    const struct statx_timestamp *removed = &entry->stat.stx_ctime;
-    char had[128] = "";
-    bool outdated = false;
-    if (S_ISCHR(mode))
-        outdated = !host.st_mode ||
-                   (S_ISREG(host.st_mode) && (host.st_ctim.tv_sec == removed->tv_sec
-                                                  ? host.st_ctim.tv_nsec > removed->tv_nsec
-                                                  : host.st_ctim.tv_sec > removed->tv_sec));
-    else if (S_ISREG(mode) && getxattr(fd_path(fd).text, HOST_STAMP, had, sizeof(had) - 1) > 0)
-        outdated = host.st_mode && !same(had, changes_stamp(&pool, &host));
-    if (outdated)
-        (void)unlinkat(entry->dir, entry->name, 0);
+    strings runs, *onlookers = &layer->kept.store.onlookers;
+    *onlookers = (strings){0};
+    if (dir_list(pool, AT_FDCWD, layer->parent, &runs) < 0)
+        return -1;
+    vec_each (run, &runs)
+        if (!same(*run, SPARE) && !same(*run, path_name(but)))
+            vec_push(pool, onlookers, pool_printf(pool, "%s/%s/seen", layer->parent, *run));
     return 0;
 }
 
-static int walk(const struct changes *changes, const char *top,
-                int (*visit)(const struct tree_entry *entry, void *context))
-{
-    AUTO_FD int host = open_direct(AT_FDCWD, changes->host, O_PATH | O_DIRECTORY);
-    AUTO_FD int kept = open_direct(AT_FDCWD, changes->kept, O_PATH | O_DIRECTORY);
-    AUTO_FD int dir = open_direct(AT_FDCWD, top, O_PATH | O_DIRECTORY);
-    if (dir < 0)
-        return errno == ENOENT ? 0 : -1;
-    fd_give_owner(dir, 0700);
-    struct tree_walk how = {visit, &(struct layers){host, kept}};
-    return host < 0 || kept < 0 ? -1 : tree_walk(dir, ".", &how);
-}
-
-static bool keep_upper(const struct changes *changes, const char *folder)
+static bool keep_upper(struct run_layer *layer, const char *folder)
 {
     AUTO_POOL struct pool pool = {0};
-    if (!changes->lasts || walk(changes, path_join(&pool, folder, "upper"), keep_entry) == 0)
-        return true;
-    report_warning("cannot keep the changes to the private %s: %m; they wait in %s, and the "
-                   "next run tries again",
-                   changes->host, folder);
-    return false;
+    struct keeper k = {&pool,
+                       layer,
+                       &layer->kept,
+                       path_join(&pool, folder, "upper"),
+                       {layer->kept.store.root, layer->kept.store.clashes, -1, true},
+                       stamp_at(AT_FDCWD, path_join(&pool, folder, "began"), 0).changed};
+    const char *seen = path_join(&pool, folder, "seen");
+    struct error err;
+    bool kept = !layer->kept.store.lasts ||
+                ((access(seen, F_OK) < 0 || store_open(&pool, seen, &k.seen, &err) == 0) &&
+                 find_onlookers(&pool, layer, folder) == 0 &&
+                 folder_walk(k.upper, "", true, keep_entry, &k) == 0);
+    store_close(&k.seen);
+    if (!kept)
+        report_warning("cannot keep the changes to the private %s: %m; they wait in %s, and the "
+                       "next run tries again",
+                       layer->kept.shown, folder);
+    return kept;
 }
 
 static void remove_layer(const char *folder)
@@ -140,58 +270,68 @@ static int lock_layer(const char *folder, int flags)
     return fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_EX | flags)) < 0 ? -1 : fd_take(&fd);
 }
 
-static int make_layer(const struct changes *changes, int parent)
+static int make_layer(const struct run_layer *layer, int parent)
 {
     struct stat host;
-    if (stat(changes->host, &host) < 0)
+    if (stat(layer->kept.host, &host) < 0)
         return -1;
     mode_t mode = (host.st_mode & 0777) | 0700;
-    if (renameat(parent, SPARE, AT_FDCWD, changes->folder) == 0)
-        return chmod(changes->upper, mode);
-    return mkdir(changes->folder, 0700) < 0 || mkdir(changes->upper, mode) < 0
+    if (renameat(parent, SPARE, AT_FDCWD, layer->folder) == 0)
+        return chmod(layer->upper, mode);
+    return mkdir(layer->folder, 0700) < 0 || mkdir(layer->upper, mode) < 0
                ? -1
-               : mkdir(changes->work, 0700);
+               : mkdir(layer->work, 0700);
 }
 
-int changes_begin(struct pool *pool, const char *parent, const char *run, struct changes *changes,
-                  struct error *err)
+int layer_begin(struct pool *pool, const char *run, struct run_layer *layer, struct error *err)
 {
     AUTO_FOLDER struct folder made = NO_FOLDER;
     strings runs = {0};
-    if (folder_make_path(pool, parent, &made, err) < 0)
+    if (folder_make_path(pool, layer->parent, &made, err) < 0)
         return -1;
     if (dir_list(pool, made.fd, ".", &runs) < 0)
-        return fail(err, "cannot list %s: %m", parent);
+        return fail(err, "cannot list %s: %m", layer->parent);
     vec_each (other, &runs) {
-        const char *folder = path_join(pool, parent, *other);
+        const char *folder = path_join(pool, layer->parent, *other);
         AUTO_FD int lock = same(*other, SPARE) ? -1 : lock_layer(folder, LOCK_NB);
-        if (lock >= 0 && keep_upper(changes, folder))
+        if (lock >= 0 && keep_upper(layer, folder))
             remove_layer(folder);
     }
-    (void)walk(changes, changes->kept, forget_if_outdated);
-
-    changes->folder = path_join(pool, parent, run);
-    changes->upper = path_join(pool, changes->folder, "upper");
-    changes->work = path_join(pool, changes->folder, "work");
-    if (make_layer(changes, made.fd) < 0 || (changes->lock = lock_layer(changes->folder, 0)) < 0)
-        return fail(err, "cannot make a layer for %s in %s: %m", changes->host, parent);
+    layer->folder = path_join(pool, layer->parent, run);
+    layer->upper = path_join(pool, layer->folder, "upper");
+    layer->work = path_join(pool, layer->folder, "work");
+    if (find_onlookers(pool, layer, run) < 0)
+        return fail(err, "cannot list %s: %m", layer->parent);
+    if (layer->kept.store.lasts) {
+        if (folder_renew(&layer->kept) < 0)
+            report_warning("cannot bring your changes into the private %s: %m", layer->kept.shown);
+        (void)folder_walk(layer->kept.host, "", false, sample,
+                          &(struct keeper){pool, layer, &layer->kept});
+        vec_sort(&layer->sampled, compare_strings);
+    }
+    layer->kept.store.is_old = false;
+    if (make_layer(layer, made.fd) < 0 || (layer->lock = lock_layer(layer->folder, 0)) < 0 ||
+        (utimensat(layer->lock, "began", NULL, 0) < 0 &&
+         mknodat(layer->lock, "began", S_IFREG | 0600, 0) < 0))
+        return fail(err, "cannot make a layer for %s in %s: %m", layer->kept.host, layer->parent);
     return 0;
 }
 
-void changes_tidy(const struct changes *changes)
+void layer_tidy(const struct run_layer *layer)
 {
-    (void)tree_remove(changes->lock, OLD_WORK, &(uint64_t){0}, NULL);
+    (void)tree_remove(layer->lock, OLD_WORK, &(uint64_t){0}, NULL);
 }
 
 /* overlayfs refuses a work folder that a volatile mount has left its mark in. */
-static bool keep_as_spare(const struct changes *changes)
+static bool keep_as_spare(const struct run_layer *layer)
 {
     static const char *const marks[] = {"incompat", "volatile"};
     AUTO_POOL struct pool pool = {0};
-    AUTO_FD int upper = open_beneath(changes->lock, "upper", O_PATH | O_DIRECTORY);
-    AUTO_FD int work = open_beneath(changes->lock, "work/work", O_PATH | O_DIRECTORY);
+    AUTO_FD int upper = open_beneath(layer->lock, "upper", O_PATH | O_DIRECTORY);
+    AUTO_FD int work = open_beneath(layer->lock, "work/work", O_PATH | O_DIRECTORY);
     strings entries;
-    if (upper < 0 || work < 0 || dir_list(&pool, upper, ".", &entries) < 0)
+    if (upper < 0 || work < 0 || dir_list(&pool, upper, ".", &entries) < 0 ||
+        stamp_at(layer->lock, "seen", 0).mode)
         return false;
     vec_each (entry, &entries)
         if (tree_remove(upper, *entry, &(uint64_t){0}, NULL) < 0)
@@ -202,14 +342,13 @@ static bool keep_as_spare(const struct changes *changes)
         fd_replace(&work, open_beneath(work, marks[i], O_PATH | O_DIRECTORY));
     }
     fd_give_owner(work, 0700);
-    return renameat(changes->lock, "work/work", changes->lock, OLD_WORK) == 0 &&
-           rename(changes->folder, path_join(&pool, path_parent(&pool, changes->folder), SPARE)) ==
-               0;
+    return renameat(layer->lock, "work/work", layer->lock, OLD_WORK) == 0 &&
+           rename(layer->folder, path_join(&pool, path_parent(&pool, layer->folder), SPARE)) == 0;
 }
 
-void changes_end(struct changes *changes)
+void layer_end(struct run_layer *layer)
 {
-    if (keep_upper(changes, changes->folder) && !(changes->lasts && keep_as_spare(changes)))
-        remove_layer(changes->folder);
-    fd_close(&changes->lock);
+    if (keep_upper(layer, layer->folder) && !(layer->kept.store.lasts && keep_as_spare(layer)))
+        remove_layer(layer->folder);
+    fd_close(&layer->lock);
 }

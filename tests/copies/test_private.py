@@ -31,11 +31,13 @@ class Files(Private):
         self.can("echo mine >~/kit.conf")
         self.host("echo 2 >~/kit.conf; chmod 500 ~/kit.conf")
         self.assertEqual(self.words("cat ~/kit.conf; stat -c %a ~/kit.conf; rm ~/kit.conf"), ["2", "700"])
-        self.assertEqual(self.can("cat ~/kit.conf"), "2")
+        self.cannot("test -e ~/kit.conf")
+        self.host("rm -f ~/kit.conf; echo 3 >~/kit.conf")
+        self.assertEqual(self.can("cat ~/kit.conf"), "3")
         self.host("rm -f ~/kit.conf")
         self.cannot("test -e ~/kit.conf")
 
-    def test_what_the_home_held_before_stays_and_wins(self):
+    def test_what_the_home_held_before_gives_way_and_is_kept(self):
         self.rules("read = ~/other.conf")
         self.host("echo host >~/other.conf")
         self.can("mkdir -p ~/kit/sub; echo old >~/kit.conf; echo old >~/kit/sub/f")
@@ -43,7 +45,8 @@ class Files(Private):
         self.can("true")
         self.host("echo 22 >~/kit.conf; echo 22 >~/kit/sub/f")
         self.assertEqual(self.words("cat ~/kit.conf ~/kit/sub/f ~/kit/g ~/other.conf"),
-                         ["old", "old", "1", "host"])
+                         ["22", "22", "1", "host"])
+        self.assertEqual(self.host("cat $D/state-*/private/a/dev/clashes/*").split(), ["old", "old"])
 
     def test_a_home_for_one_run_forgets(self):
         self.host("mkdir -p $L/skel/kit; echo s >$L/skel/kit/g")
@@ -129,7 +132,7 @@ class Folders(Private):
         self.assertEqual(self.words("chmod 700 ~/kit/new/a;" + listing), ". ./g ./new ./new/a ./sub".split())
         self.assertEqual(self.host(listing).split(), ". ./g ./sub ./sub/deep ./sub/deep/h ./sub/f".split())
 
-    def test_a_file_that_the_host_changes_starts_afresh(self):
+    def test_the_hosts_change_to_the_same_line_stands(self):
         self.can("cd ~/kit; echo mine | tee sub/f sub/deep/h; rm g")
         self.host("cd ~/kit; echo 22 | tee sub/f g new")
         self.assertEqual(self.words("cd ~/kit; cat sub/f g new sub/deep/h"), ["22", "22", "22", "mine"])
@@ -170,7 +173,9 @@ class Folders(Private):
         for script in ("cat sub/deep/h", "echo >g", "mv sub/deep sub/x; cat sub/x/h",
                        "rm sub/app.ini; cat sub/app.ini"):
             self.cannot(f"cd ~/kit; {script}")
-        self.assertEqual(self.can("cat ~/kit/sub/app.ini"), "a=1")
+        self.cannot("test -e ~/kit/sub/app.ini")
+        self.host("sed -i s/1/3/ ~/kit/sub/app.ini")
+        self.assertEqual(self.can("cat ~/kit/sub/app.ini"), "a=3")
 
     def test_outside_the_home_and_in_the_workspace(self):
         self.host("mkdir $L/opt $W/out; echo 1 | tee $L/opt/f $W/out/f")

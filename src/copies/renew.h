@@ -1,0 +1,47 @@
+/* The one rule for every private copy. A copy has a base: the host's version that it started from.
+ * What only one side has changed since is taken, what both have is merged, and where they clash the
+ * host's stands and the command's version is kept. Failures return -1 with errno set. */
+#pragma once
+
+#include "base/error.h"
+#include "copies/version.h"
+
+struct store {
+    const char *root;    /* crewrt's own; the copies below it are hostile */
+    const char *clashes; /* where the versions that gave way are kept */
+    int bases;           /* a folder of records that no run can write */
+    bool lasts;          /* it outlives the run, so it must survive a power cut */
+    bool is_old;         /* a copy with no base is an earlier release's, and changed inside only */
+    bool only_records;   /* the host's version becomes the base, and no copy is touched */
+    const char *layer;   /* the top of the overlay's layer that the copies lie in, or NULL */
+    strings onlookers;   /* for each other run on that layer, its folder of what it started from */
+};
+
+#define AUTO_STORE __attribute__((cleanup(store_close)))
+
+struct copy {
+    const char *path;
+    const char *shown; /* where the command has it */
+    const char *base;  /* the name of its record, if that is not the path's own */
+    bool is_git_config;
+    bool is_mounted;    /* a run may have this very inode as a mount */
+    bool shows_through; /* where the copy is missing, the host's version is seen */
+};
+
+/* Opens the bases in the folder `at`, locks them, and finishes a renewal that was cut short. */
+int store_open(struct pool *pool, const char *at, struct store *store, struct error *err);
+void store_close(struct store *store);
+const char *base_name(struct pool *pool, const struct store *store, const char *path);
+/* Before a path changes, each onlooker that has no record of it yet gets this version. */
+int store_tell_onlookers(const struct store *store, const char *path, struct version *version);
+/* Makes a folder and those above it, and opens it. Whatever is in the way is kept as a clash. */
+int store_make_folder(const struct store *store, const char *path);
+/* Opens the folders above a copy, which the command may have closed, and adds to its own mode. */
+void store_give_access(const struct store *store, const char *path, mode_t access);
+/* Opens a version of a copy, whatever modes the command left. */
+int store_open_copy(const struct store *store, const char *path, struct version *out);
+/* Moves the command's version away, and names it. */
+int store_set_aside(const struct store *store, const char *path, const char *shown);
+
+/* Brings a copy up to date with the host's version. */
+int copy_renew(const struct store *store, const struct copy *copy, struct version *host);

@@ -1,0 +1,47 @@
+/* One version of a file, link or folder, and the records in which versions are remembered.
+ * Failures return -1 with errno set. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/stat.h>
+
+#include "base/stamp.h"
+
+enum {
+    MERGE_LIMIT = 256 << 20 /* a larger file is taken whole, as a binary one is */
+};
+
+struct version {
+    mode_t mode;           /* 0 if there is nothing; an overlay's whiteout counts as nothing */
+    uint64_t size, digest; /* the digest is 0 until it is needed */
+    char stamp[56];        /* empty if the file is too fresh for a stamp to show its next change */
+    bool is_whiteout;
+    int fd; /* of its bytes, or -1 if only their digest is known */
+    off_t start;
+};
+
+#define NO_VERSION ((struct version){.fd = -1})
+#define AUTO_VERSION __attribute__((cleanup(version_close)))
+
+/* Whether the file's next change could fall in the same tick of its clock, and keep the stamp. */
+bool stamp_is_fresh(struct stamp stamp);
+
+void version_close(struct version *version);
+/* No link is followed. The bytes of a link are its target. */
+int version_open(const char *path, struct version *out);
+int version_of_text(const char *text, mode_t mode, struct version *out);
+/* By type, mode and content. Equal stamps only save the reading. */
+bool version_same(struct version *a, struct version *b);
+/* Leaves only what tells it from other versions. */
+void version_drop_bytes(struct version *version);
+bool version_is_text(const struct version *version);
+int version_copy(const struct version *version, int out);
+/* Makes the file, link or empty folder `name`. */
+int version_make(const struct version *version, int dir, const char *name, bool sync);
+
+/* Returns whether the record exists. If not, it gives no version. */
+bool record_load(int dir, const char *name, struct version *out);
+/* Replaces a record at one stroke. Bytes are kept only if they are text. */
+int record_save(int dir, const char *name, struct version *version, bool sync);
+/* Gives a record the stamp of a version that has the same content. */
+void record_restamp(int dir, const char *name, const struct version *version);
