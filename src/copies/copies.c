@@ -21,6 +21,7 @@
 #include "base/text.h"
 #include "copies/git_copies.h"
 #include "plan/layout.h"
+#include "sandbox/mountpoint.h"
 
 struct maker {
     struct pool *pool;
@@ -72,10 +73,22 @@ static const struct folder_copy *folder_of(const struct maker *m, const char *pa
     return NULL;
 }
 
-static int make_folder(const struct maker *m, const struct store *store, const char *path)
+/* Makes a folder or an empty file. What the command left in the way gets a name beside it. */
+static int make_place(const struct maker *m, const char *path, mode_t type)
 {
-    AUTO_FD int fd = store_make_folder(store, path);
-    return fd < 0 ? fail(m->err, "cannot make %s: %m", path) : 0;
+    AUTO_FD int there = open_direct(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+    if (there >= 0 && S_ISDIR(type))
+        return 0;
+    AUTO_FD int root = open_direct(AT_FDCWD, m->store.root, O_PATH | O_DIRECTORY);
+    struct mountpoint point = {type, .folder_mode = 0700};
+    store_give_access(&m->store, path, 0);
+    if (mountpoint_make(m->pool, root, path_below(path, m->store.root), &point) < 0)
+        return fail(m->err, "cannot make %s: %m", path);
+    if (point.displaced)
+        report_warning(
+            "something else stood in the way of the private copy %s, and is now named %s", path,
+            point.displaced);
+    return 0;
 }
 
 static void note_origin(struct maker *m, const char *path, const struct mount *row)
@@ -105,16 +118,15 @@ static bool is_old_file(const struct maker *m, const char *path, const char *nam
     vec_each (stamp, &stamps)
         if (after_prefix(*stamp, name)) {
             const char *text = read_file(m->pool, AT_FDCWD, fd_path(own.fd).text, 1 << 20);
-            is_untouched = text && has_suffix(*stamp, text_hash(m->pool, text));
+            is_untouched |= text && has_suffix(*stamp, text_hash(m->pool, text));
             is_stamped = true;
         }
     return !(is_untouched && record_save(m->store.bases, name, &own, false) == 0) &&
            (is_stamped || m->is_first);
 }
 
-/* A deletion counts where the command could make it. Anything but a file in the copy's place, or a
- * link above it, gives way. */
-static bool must_start_afresh(const struct maker *m, const struct mount *row, const char *path)
+/* Whether the copy is a file, or the command could have deleted it and has. */
+static bool is_in_order(const struct maker *m, const struct mount *row, const char *path)
 {
     AUTO_FD int fd = open_direct(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
     if (fd < 0 && errno == EACCES) {
@@ -124,12 +136,11 @@ static bool must_start_afresh(const struct maker *m, const struct mount *row, co
     bool is_missing = fd < 0 && errno == ENOENT;
     mode_t mode = stamp_at(fd, "", AT_EMPTY_PATH).mode;
     if (S_ISREG(mode) || row->kind != MOUNT_COPY)
-        return !S_ISREG(mode);
+        return S_ISREG(mode);
     if (!mount_is_overlay(ground_of(m->plan, row)))
-        return !is_missing;
+        return is_missing;
     const struct folder_copy *folder = folder_of(m, path);
-    return !folder ||
-           (mode ? !S_ISCHR(mode) : !folder_hides(folder, path_below(path, folder->path)));
+    return folder && (mode ? S_ISCHR(mode) : folder_hides(folder, path_below(path, folder->path)));
 }
 
 static int renew_file(struct maker *m, const struct mount *row, const char *path)
@@ -144,9 +155,12 @@ static int renew_file(struct maker *m, const struct mount *row, const char *path
             : version_open(rule->text, &host))
         return fail(m->err, "cannot read %s: %m", rule->text);
     bool had = record_load(store.bases, name, &base);
-    if (must_start_afresh(m, row, path))
+    bool afresh = !is_in_order(m, row, path);
+    if (afresh)
         (void)unlinkat(store.bases, name, 0);
-    else if (!base.mode)
+    if (afresh && make_place(m, path, S_IFREG) < 0)
+        return -1;
+    if (afresh || !base.mode)
         store.is_old = is_old_file(m, path, name) && !had;
     struct copy copy = {path, row->path, .is_mounted = row->kind == MOUNT_PRIVATE};
     if (copy_renew(&store, &copy, &host) < 0)
@@ -204,10 +218,10 @@ static int link_into_layer(struct maker *m, const struct mount *row, bool delete
         below = path_parent(m->pool, below);
     }
     const char *name = path_join(m->pool, source_of(m, in)->path, below);
-    if (make_folder(m, &m->store, path_parent(m->pool, name)) < 0)
+    if (make_place(m, path_parent(m->pool, name), S_IFDIR) < 0)
         return -1;
-    if (deleted ? mknod(name, S_IFCHR, 0) < 0 && errno != EEXIST
-                : linkat(dir, path_name(path), AT_FDCWD, name, 0) < 0)
+    if ((deleted ? mknod(name, S_IFCHR, 0) : linkat(dir, path_name(path), AT_FDCWD, name, 0)) < 0 &&
+        errno != EEXIST)
         return fail(m->err, "cannot link %s: %m", path);
     /* If overlayfs refuses the folder, the host's file must still be covered. */
     if (deleted)
@@ -247,7 +261,7 @@ static int prepare_overlay(struct maker *m, const struct mount *row, const char 
     for (const struct mount *in = row + 1; in < end && path_below(in->path, row->path); in++)
         vec_push(m->pool, &layer.kept.skipped, path_below(in->path, row->path));
     vec_sort(&layer.kept.skipped, compare_strings);
-    if (make_folder(m, store, path) < 0 || copy_skeleton(m, row, path) < 0)
+    if (make_place(m, path, S_IFDIR) < 0 || copy_skeleton(m, row, path) < 0)
         return -1;
     store->layer = path;
     if (layer_begin(m->pool, plan->run, &layer, m->err) < 0)
@@ -273,7 +287,7 @@ static int prepare_row(struct maker *m, const struct mount *row)
         return prepare_overlay(m, row, path);
     *source_of(m, row) =
         (struct mount_source){row->kind == MOUNT_PRIVATE || mount_is_overlay(in) ? path : NULL};
-    return row->is_folder ? make_folder(m, &m->store, path) : renew_file(m, row, path);
+    return row->is_folder ? make_place(m, path, S_IFDIR) : renew_file(m, row, path);
 }
 
 static bool is_copy(const struct mount *row)

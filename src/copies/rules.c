@@ -271,6 +271,9 @@ static const char *read_scrubbed(struct planner *p, struct rule *rule)
     /* The sandbox's first process may be a copy of this one. */
     explicit_bzero(file.items, file.count);
     rule->contents = result.text;
+    rule->removed = result.removed;
+    vec_each (warning, &result.warnings)
+        planner_warn(p, "%s: %s", rule->at.path, *warning);
     vec_each (host, &result.hosts)
         vec_push(p->pool, &p->plan->scrubbed_hosts, *host);
     return result.problem;
@@ -300,9 +303,13 @@ static void hide_unscrubbed(struct planner *p, struct rule *rule, const struct m
 /* A mount point cannot be renamed over, so the file's folder becomes the command's own, with the
  * host's other entries in it as they were. That costs a mount each, too much for a built-in rule.
  */
-static bool wants_own_folder(const struct mount *row, const struct mount *in, const char *folder)
+static bool wants_own_folder(const struct planner *p, const struct mount *row,
+                             const struct mount *in, const char *folder)
 {
     if (row->kind != MOUNT_PRIVATE || row->is_folder || same(folder, "/"))
+        return false;
+    /* The folders that only lead to the workspace stay read-only. */
+    if ((row->rule->flags & RULE_YIELDS) && path_below(p->facts->workspace.path, folder))
         return false;
     if (in->kind == MOUNT_READ)
         return !(row->rule->flags & RULE_YIELDS);
@@ -352,7 +359,7 @@ int plan_copies(struct planner *p)
         changed |= problem != NULL;
         if (problem) {
             hide_unscrubbed(p, rule, in, problem, &covers);
-        } else if (wants_own_folder(row, in, folder) && !strings_contain(&folders, folder)) {
+        } else if (wants_own_folder(p, row, in, folder) && !strings_contain(&folders, folder)) {
             vec_push(p->pool, &folders, folder);
             vec_push(p->pool, &grounds, in->kind);
         }

@@ -54,7 +54,8 @@ class Formats(Merging):
         self.merges('{"a":1,"b":{"c":1,"d":1}}', '{"a":2,"b":{"c":1}}',
                     '{"b":{"d":1,"c":3},"a":1,"e":12345678901234567890123}',
                     '{"a":2,"b":{"c":3},"e":12345678901234567890123}')
-        self.merges('{"l":[1],"k":1}', '{"l":[1,2],"k":1}', '{"l":[1,3],"k":2}', '{"l":[1,2],"k":2}', clash=True)
+        self.merges('{"l":[1],"k":1}', '{"l":[1,2],"k":1}', '{"l":[1,3],"k":2}', '{"l":[1,2],"k":2}',
+                    clash=True)
         self.merges('{"k":"\u00e9"}', '{"k":"h"}', '{"k":"\\u00e9","s":"\\ud83d"}', '{"k":"h","s":"\\ud83d"}')
         self.merges(None, '{"h":1}\n', '{"c":1}\n', '{"h":1,"c":1}\n')
 
@@ -217,7 +218,8 @@ class Faults(Merging):
         self.host("""sed -i 's/"z": 1/"z": 3/' ~/a.conf""")
         measure = ("import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
                    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)")
-        *lines, peak = self.ok(self.call(["python3", "-c", measure, *self.argv(), "--", "head", "-3", path])).split()
+        result = self.call(["python3", "-c", measure, *self.argv(), "--", "head", "-3", path])
+        *lines, peak = self.ok(result).split()
         self.assertEqual(lines, '{ "a": 2, "z": 3,'.split())
         if "ASAN_OPTIONS" not in os.environ:
             self.assertLess(int(peak) << 10, 3 * path.stat().st_size)
@@ -241,7 +243,8 @@ class Upgrade(Merging):
             mkdir -p {home}/kit private/a/dev/stamps private/a/dev/changes/{fnv(f"{self.home}/kit")}
             seq 9 | tr 9 c | tee {home}/a.conf {home}/b.conf {home}/kit/f; mknod {home}/kit/gone c 0 0
             {self.put(f"{home}/app.json", "{}")}
-            cd private/a/dev; touch stamps/{fnv(f"{home}/a.conf")}.0 stamps/{fnv(f"{home}/app.json")}.{fnv("{}")}
+            cd private/a/dev; touch stamps/{fnv(f"{home}/a.conf")}.0
+            touch stamps/{fnv(f"{home}/app.json")}.{fnv("{}")}
             mkdir -p git/{config}/copy git/{hooks}/copy; cp $W/.git/config git/{config}/base
             (cat $W/.git/config; echo '[a]mine=c') >git/{config}/copy/config
             echo '0-0-0 one' >git/{hooks}/base; seq 9 | tr 9 c >git/{hooks}/copy/one

@@ -107,7 +107,8 @@ class Skeleton(Lab):
         self.host("echo '[user] name = host' >~/.gitconfig")
         self.can("grep host ~/.gitconfig")
         self.can("grep host ~/.gitconfig", repo="b")
-        self.can("grep own ~/.gitconfig", agent="changed")
+        self.can("grep host ~/.gitconfig", agent="changed")
+        self.host("grep own $D/state-*/private/a/changed/clashes/*")
 
 
 class Hostile(Lab):
