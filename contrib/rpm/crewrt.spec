@@ -62,7 +62,7 @@ install -d %{buildroot}%{_sysconfdir}/%{name}
 %changelog
 * Sat Dec 26 2026 The crewrt maintainers <crewrt@example.com> - 0.2.0-1
 - Drafts, private copies of settings, stored keys, and control of running
-  sandboxes. See UPGRADING in crewrt-deploy(7).
+  sandboxes. See crewrt-changes(7).
 
 * Fri Dec 25 2026 The crewrt maintainers <crewrt@example.com> - 0.1.0-1
 - First release.
