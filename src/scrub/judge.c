@@ -89,7 +89,7 @@ static void spell(const struct place *place, char *out, size_t size)
     if (place->depth > 1)
         spell(place->outer, out, size);
     size_t used = strlen(out);
-    (void)snprintf(out + used, size - used, "%s%s", place->depth > 1 ? "." : "",
+    (void)snprintf(out + used, size - used, "%s%.200s", place->depth > 1 ? "." : "",
                    place->name_is_secret ? "***" : place->name);
 }
 
@@ -97,7 +97,8 @@ static void record(struct scrubber *s, const struct place *place, const char *wa
 {
     char name[512] = "";
     spell(place, name, sizeof(name));
-    vec_push(s->pool, &s->removed, pool_strdup(s->pool, name));
+    bool repeats = s->removed.count && same(*vec_last(&s->removed), name);
+    vec_push(s->pool, &s->removed, repeats ? *vec_last(&s->removed) : pool_strdup(s->pool, name));
     if (warning)
         vec_push(s->pool, &s->warnings, pool_printf(s->pool, "%s %s", name, warning));
 }
