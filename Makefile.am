@@ -106,5 +106,6 @@ include $(srcdir)/src/run/local.mk
 include $(srcdir)/src/sandbox/local.mk
 include $(srcdir)/src/scrub/local.mk
 include $(srcdir)/src/tools/local.mk
+include $(srcdir)/src/watch/local.mk
 include $(srcdir)/contrib/local.mk
 include $(srcdir)/tests/local.mk

@@ -6,6 +6,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/stamp.h"
 #include "base/text.h"
 
 #define RECORDS "writable"
@@ -83,6 +84,18 @@ bool run_could_write(struct pool *pool, const struct host_facts *facts, const ch
     struct error ignored;
     return path_resolve(pool, path, &at, &ignored) < 0 || writable_link(&w, &at) ||
            writable_place(&w, at.path);
+}
+
+int64_t writable_since(struct pool *pool, const char *state, const char *path)
+{
+    int64_t first = INT64_MAX;
+    for (; !same(path, "/"); path = path_parent(pool, path)) {
+        const char *name = pool_printf(pool, "%s/" RECORDS "/%s", state, text_hash(pool, path));
+        struct stamp record = stamp_at(AT_FDCWD, name, AT_SYMLINK_NOFOLLOW);
+        if ((record.mode || (errno != ENOENT && errno != ENOTDIR)) && record.changed < first)
+            first = record.changed;
+    }
+    return first;
 }
 
 void writable_tidy(struct pool *pool, const struct folder *state)

@@ -1,0 +1,1 @@
+liblauncher_a_SOURCES +=
