@@ -50,7 +50,9 @@ static void read_codings(struct http_message *response, char *list, strings *cod
     for (const char *coding; (coding = strsep(&list, ", \t"));)
         if (strcasecmp(coding, "chunked") == 0)
             response->chunked = true;
-        else if (header_is_valid(coding, "") && strcasecmp(coding, "identity") != 0)
+        else if (coding[strspn(coding, TOKEN_CHARACTERS)])
+            message_reject(response, "a transfer coding is not valid");
+        else if (*coding && strcasecmp(coding, "identity") != 0)
             vec_push(&response->pool, codings, coding);
 }
 

@@ -84,6 +84,7 @@ Test(http, what_two_ends_could_read_differently_is_refused)
         OK "Content-Length: 1, 2\r\n\r\n",
         OK "Content-Length: -1\r\n\r\n",
         OK CHUNKED "1\r\nab\r\n",
+        OK "Transfer-Encoding: chunked;a=b\r\n\r\n",
         OK CHUNKED "-1\r\n",
         OK CHUNKED "10000000000000000\r\n",
         "G(T / HTTP/1.1\r\n\r\n",
