@@ -98,12 +98,6 @@ static int note_start(const struct keeper *k, struct pool *pool, const char *nam
                : 0;
 }
 
-static int note_deleted(void *context, struct pool *pool, const char *name,
-                        const struct tree_entry *entry)
-{
-    return entry->leaving ? 0 : note_start(context, pool, name, false);
-}
-
 static bool was_replaced(const struct keeper *k, struct pool *pool, const char *path)
 {
     return stamp_at(k->seen.bases, base_name(pool, &k->kept->store, path), 0).mode;
@@ -122,6 +116,15 @@ static int announce(const struct keeper *k, struct pool *pool, const char *name)
     else if (store_open_copy(store, path, &now) < 0)
         return -1;
     return store_tell_onlookers(store, path, &now);
+}
+
+static int note_deleted(void *context, struct pool *pool, const char *name,
+                        const struct tree_entry *entry)
+{
+    const struct keeper *k = context;
+    if (entry->leaving || kept_has(k->kept, pool, name) || folder_hides_above(k->kept, name))
+        return 0;
+    return note_start(k, pool, name, false) < 0 ? -1 : announce(k, pool, name);
 }
 
 /* The run removed a folder. What other runs have put there since stays. */

@@ -72,6 +72,13 @@ class Claude(AgentLab):
         self.assertNotEqual(self.agent("claude mcp get saved".split(), agent="other").returncode, 0)
         self.assertEqual(self.host("ls -A ~"), ".gitconfig")
 
+    def test_servers_that_are_added_on_both_sides_all_last(self):
+        self.ok(self.agent("claude mcp add --scope user inner -- true".split()))
+        for name in ("first", "second"):
+            self.host(f"claude mcp add --scope user {name} -- true; touch ~/.claude.json")
+            state = json.loads(self.can("cat ~/.claude.json", agent="claude"))
+        self.assertEqual(sorted(state["mcpServers"]), ["first", "inner", "second"])
+
     def test_on_a_terminal_it_asks_nothing_again_and_survives_a_resize_and_a_stop(self):
         answers = {"hasCompletedOnboarding": True,
                    "projects": {str(self.ws): {"hasTrustDialogAccepted": True}},

@@ -128,6 +128,16 @@ class Excerpts(AgentLab):
         self.put("~", {".claude.json": {"theme": "light"}})
         self.assertEqual(self.state(), {"theme": "light"})
 
+    def test_the_folders_trust_survives_a_change_of_key(self):
+        key = "sk-invented-" + "long-" * 5
+        self.put("~", {".claude.json": {"customApiKeyResponses": {"approved": [key[-20:]]}}})
+        state = self.state(network=None, env={"ANTHROPIC_API_KEY": key})
+        state["projects"] = {str(self.ws): {"hasTrustDialogAccepted": True}}
+        self.can(f"echo '{json.dumps(state)}' >~/.claude.json", agent="claude", network=None,
+                 env={"ANTHROPIC_API_KEY": key})
+        self.assertEqual(self.state(network=None, env={"ANTHROPIC_API_KEY": KEY}),
+                         {**state, "customApiKeyResponses": {"approved": []}})
+
     def test_a_file_that_cannot_be_read_stays_hidden(self):
         for text in ('{"theme": "dark"', "[]", "{}\0"):
             self.put("~", {".claude.json": text})
