@@ -12,6 +12,7 @@ liblauncher_a_SOURCES += \
 	src/copies/merge.c \
 	src/copies/merge.h \
 	src/copies/merge_json.c \
+	src/copies/merge_lines.c \
 	src/copies/renew.c \
 	src/copies/renew.h \
 	src/copies/rules.c \

@@ -1,5 +1,4 @@
-/* Merges two changed versions of a text file. Where both changed the same place, the host's stands.
- */
+/* Merges two changed versions of a text file. Where both changed one place, the host's stands. */
 #pragma once
 
 #include <stdio.h>
@@ -17,13 +16,29 @@ enum merge_result {
     MERGE_FAILED = -1, /* with errno set */
     MERGE_CLEAN,
     MERGE_CLASHED,
-    MERGE_WHOLE, /* nothing usable was written, and the host's stands as a whole */
-    MERGE_UNFIT, /* the texts are not in this format, and nothing was written */
+    MERGE_WHOLE, /* nothing was written, and the host's stands as a whole */
+    MERGE_UNFIT, /* nothing was written, since the texts are in another format */
 };
 
 /* Writes the result to `out`. `scratch` is a folder that no run can write. */
 enum merge_result merge_text(struct version *const sides[SIDES], bool is_git_config, int scratch,
                              int out);
 
-/* JSON by member. Each text is a mapping of a whole file, and ends with a NUL. */
-enum merge_result merge_json(const char *const texts[SIDES], const size_t sizes[SIDES], FILE *out);
+/* The rest is for the formats. Each text maps one of these files in `scratch`, and ends with a NUL.
+ */
+extern const char *const snapshot_names[SIDES];
+
+struct merger {
+    const char *texts[SIDES];
+    size_t sizes[SIDES], touched;
+    int scratch;
+    FILE *out;
+    bool clashed;
+};
+
+/* Notes that bytes were read. Their pages are given back now and then, to bound the memory. */
+void merger_touch(struct merger *merger, size_t bytes);
+void merger_put(struct merger *merger, const char *start, const char *end);
+
+enum merge_result merge_json(struct merger *merger);
+enum merge_result merge_lines(struct merger *merger);

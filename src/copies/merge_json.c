@@ -2,7 +2,6 @@
  * builds no tree: that would take twenty times the file's size, and lose comments and layout. The
  * result is made of pieces of the two texts. */
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -19,14 +18,6 @@ struct member {
 };
 
 typedef VEC(struct member) members;
-
-struct merger {
-    const char *const *texts;
-    const size_t *sizes;
-    FILE *out;
-    bool clashed;
-    size_t touched; /* roughly how many bytes were read since the last release */
-};
 
 static uint64_t mix(uint64_t hash, const void *bytes, size_t length)
 {
@@ -95,19 +86,9 @@ static const char *scan(const char *at, int depth, uint64_t *meaning, struct poo
     return at + 1;
 }
 
-/* The pages that were read are given back, so that only one text at a time counts as memory. */
-static void release(struct merger *merger, const struct member *read)
+static void touch(struct merger *merger, const struct member *read)
 {
-    if (!read || (merger->touched += (size_t)(read->end - read->start)) < 1 << 20)
-        return;
-    merger->touched = 0;
-    for (enum side side = 0; side < SIDES; side++)
-        (void)madvise((void *)merger->texts[side], merger->sizes[side], MADV_DONTNEED);
-}
-
-static void put(const struct merger *merger, const char *start, const char *end)
-{
-    (void)fwrite(start, 1, (size_t)(end - start), merger->out);
+    merger_touch(merger, read ? (size_t)(read->end - read->start) : 0);
 }
 
 static int by_name(const void *a, const void *b)
@@ -146,14 +127,13 @@ static bool merge_member(struct merger *merger, const struct member *const m[SID
     bool is_own = alike(m[HOST], m[OWN]) ? same_text(m[HOST], m[BASE]) : alike(m[HOST], m[BASE]);
     const struct member *taken = m[is_own ? OWN : HOST];
     merger->clashed |= both && !deeper;
-    release(merger, m[HOST]);
+    touch(merger, m[HOST]);
     if (!taken)
         return false;
     (void)fputs(comma, merger->out);
-    put(merger, taken->start, deeper ? taken->value : taken->end);
+    merger_put(merger, taken->start, deeper ? taken->value : taken->end);
     if (deeper)
         merge_objects(merger, m);
-    release(merger, taken);
     return true;
 }
 
@@ -166,7 +146,7 @@ static void merge_objects(struct merger *merger, const struct member *const obje
         if (objects[side] && *objects[side]->value == '{')
             (void)scan(objects[side]->value, 0, &(uint64_t){0}, &pool, &lists[side]);
         vec_sort(&lists[side], by_name);
-        release(merger, objects[side]);
+        touch(merger, objects[side]);
     }
     const char *comma = "", *tail = objects[HOST]->value + 1;
     (void)fputc('{', merger->out);
@@ -187,12 +167,13 @@ static void merge_objects(struct merger *merger, const struct member *const obje
             tail = side == HOST ? (*member)->end : tail;
         }
     }
-    put(merger, *skip_space(tail) == ',' ? skip_space(tail) + 1 : tail, objects[HOST]->end);
+    merger_put(merger, *skip_space(tail) == ',' ? skip_space(tail) + 1 : tail, objects[HOST]->end);
 }
 
-enum merge_result merge_json(const char *const texts[SIDES], const size_t sizes[SIDES], FILE *out)
+enum merge_result merge_json(struct merger *merger)
 {
-    struct merger merger = {texts, sizes, out};
+    const char *const *texts = merger->texts;
+    const size_t *sizes = merger->sizes;
     struct member tops[SIDES] = {0};
     const struct member *valid[SIDES] = {0};
     for (enum side side = 0; side < SIDES; side++) {
@@ -205,11 +186,11 @@ enum merge_result merge_json(const char *const texts[SIDES], const size_t sizes[
             top->end = texts[side] + sizes[side];
             valid[side] = top;
         }
-        release(&merger, &(struct member){.start = top->start, .end = top->start + sizes[side]});
+        merger_touch(merger, sizes[side]);
     }
     /* A merge by line would carry one side's broken syntax into the other's good file. */
     if (!valid[HOST] || !valid[OWN])
         return valid[BASE] && (valid[HOST] || valid[OWN]) ? MERGE_WHOLE : MERGE_UNFIT;
-    (void)merge_member(&merger, valid, "");
-    return merger.clashed ? MERGE_CLASHED : MERGE_CLEAN;
+    (void)merge_member(merger, valid, "");
+    return merger->clashed ? MERGE_CLASHED : MERGE_CLEAN;
 }

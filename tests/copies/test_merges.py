@@ -50,6 +50,15 @@ class Formats(Merging):
         self.merges("a\r\nb\r\nc", "h\r\nb\r\nc", "a\r\nb\r\nx", "hR\nbR\nx")
         self.merges("a\n", "a\nh\n", "a\nh\nc\n", "a\nh\nc\n")
 
+    def test_neighbouring_lines_are_not_one_place(self):
+        self.merges("a\nb\nc\n", "h\nb\nc\n", "a\nx\nc\n", "h\nx\nc\n")
+        self.merges("a\nb\n", "a\nb\nh\n", "c\na\nx\n", "c\na\nx\nh\n")
+        self.merges("a\nb\nc\n", "b\nc\n", "a\nc\n", "c\n")
+        self.merges("a\nb\n", "h\nb\n", "x\ny\n", "h\ny\n", clash=True)
+        self.merges("a\nb\n", "a\nh", "a\nb\nc\n", "a\nh\nc\n")
+        self.merges("a\nb\nc\n", "a\n", "a\nb\nx\nc\n", "a\n", clash=True)
+        self.merges(None, "h\n", "c\n", "h\n", clash=True)
+
     def test_json(self):
         self.merges('{"a":1,"b":{"c":1,"d":1}}', '{"a":2,"b":{"c":1}}',
                     '{"b":{"d":1,"c":3},"a":1,"e":12345678901234567890123}',
@@ -205,9 +214,9 @@ class Faults(Merging):
             return (self.root / "log").read_text()
         self.host("seq 9 >~/a.conf")
         self.can("sed -i s/9/c/ ~/a.conf")
-        self.assertNotIn("diff3", programs())
+        self.assertNotIn('/diff"', programs())
         self.host("sed -i s/1/h/ ~/a.conf")
-        self.assertIn("diff3", programs())
+        self.assertIn('/diff"', programs())
 
     def test_a_large_file_takes_at_most_three_times_its_size(self):
         data = {"a": 1, "z": 1, "projects": {f"/p/{n}": {"history": ["x" * 50] * 20} for n in range(12000)}}
@@ -265,7 +274,7 @@ class Property(Merging):
     def text(self, name, slots):
         if name.removesuffix(".conf").endswith("j"):
             return json.dumps({"in": {f"s{n}": value for n, value in enumerate(slots)}})
-        return "".join(f"a{n}\nb{n}\ns{n}={value}\n" for n, value in enumerate(slots))
+        return "".join(f"s{n}={value}\n" for n, value in enumerate(slots))
 
     def slots(self, text):
         return tuple(int(value) for _, value in sorted(re.findall(r's(\d)(?:=|": )(\d+)', text)))

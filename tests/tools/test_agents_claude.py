@@ -73,7 +73,7 @@ class Claude(AgentLab):
         self.assertEqual(self.host("ls -A ~"), ".gitconfig")
 
     def test_servers_that_are_added_on_both_sides_all_last(self):
-        self.ok(self.agent("claude mcp add --scope user inner -- true".split()))
+        self.ok(self.agent("claude mcp add --scope user inner -- true".split(), agent="claude"))
         for name in ("first", "second"):
             self.host(f"claude mcp add --scope user {name} -- true; touch ~/.claude.json")
             state = json.loads(self.can("cat ~/.claude.json", agent="claude"))
