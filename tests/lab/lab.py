@@ -1,7 +1,8 @@
 """A runner's host for one test: a home, an admin's folder, and a data root with the repos a and b.
 
 Commands run as the plain user `tester`, with a cleared environment. Scripts find the lab in $L, the
-data root in $D and repo a's workspace in $W.
+data root in $D and repo a's workspace in $W. Where there are no user namespaces, they run as the
+caller, or as nobody in place of root.
 """
 import json
 import os
@@ -15,11 +16,13 @@ import time
 import unittest
 from pathlib import Path
 
-CREWRT = "/opt/.bin/crewrt"
-SOURCE, BUILD, FIXTURES = Path("/opt/.source"), Path("/opt/.build"), Path("/opt/.fixtures")
-PATH = ("/opt/.bin:/opt/.tools/node_modules/.bin:/opt/.node/bin:/usr/local/bin:/usr/bin:/bin:"
+IS_BARE = "CREWRT_BARE" in os.environ
+OPT = Path(os.environ.get("CREWRT_BARE", "/opt"))
+CREWRT = f"{OPT}/.bin/crewrt"
+SOURCE, BUILD, FIXTURES = OPT / ".source", OPT / ".build", OPT / ".fixtures"
+PATH = (f"{OPT}/.bin:/opt/.tools/node_modules/.bin:/opt/.node/bin:/usr/local/bin:/usr/bin:/bin:"
         "/opt/.tools/conda/bin")
-USER = pwd.getpwnam("tester")
+USER = pwd.getpwuid(os.getuid()) if IS_BARE else pwd.getpwnam("tester")
 IS_ROOT = os.getuid() == 0
 AS_USER = (["setpriv", f"--reuid={USER.pw_uid}", f"--regid={USER.pw_gid}", "--clear-groups"] if IS_ROOT
            else ["setpriv", "--ambient-caps=-all", "--inh-caps=-all"])
@@ -30,6 +33,7 @@ NO_LEAK_CHECK = {"LSAN_OPTIONS": "detect_leaks=0"}  # at the exit it clones a ch
 NEGATED = re.compile(r"(^|[;\n({]|\b(then|do|else) | -ec )[ ']*! (?![^;\n]*\|\|)")
 
 needs_root = unittest.skipUnless(IS_ROOT, "it needs root")
+needs_namespaces = unittest.skipIf(IS_BARE, "it needs user namespaces")
 
 
 def needs(*programs):
@@ -62,7 +66,7 @@ class Lab(unittest.TestCase):
     as_user = AS_USER  # what commands start with; [] for root
 
     def setUp(self):
-        self.root = Path(tempfile.mkdtemp(prefix="lab-", dir="/opt"))
+        self.root = Path(tempfile.mkdtemp(prefix="lab-", dir=OPT))
         self.addCleanup(subprocess.run, ["rm", "-rf", "--one-file-system", self.root], check=True)
         os.chown(self.root, USER.pw_uid, USER.pw_gid)
         self.root.chmod(0o755)
@@ -91,7 +95,14 @@ class Lab(unittest.TestCase):
             pipes["stdin"] = subprocess.PIPE
         child = self.spawn(argv, text=True, errors="replace", **{**pipes, **more})
         out, err = child.communicate(input, timeout)
+        if child.returncode:
+            self.skip_if_no_sandbox(f"{out}{err}")
         return subprocess.CompletedProcess(argv, child.returncode, out, err)
+
+    def skip_if_no_sandbox(self, said):
+        """Each remedy that crewrt gives for a refused namespace has these words."""
+        if IS_BARE and "user namespace" in said:
+            self.skipTest("it needs user namespaces")
 
     def ok(self, result):
         self.assertEqual(result.returncode, 0, f"{result.stderr[-3000:]}\n{result.stdout[-1000:]}")
@@ -118,6 +129,8 @@ class Lab(unittest.TestCase):
 
     def line(self, *options, **names):
         """The start of a command line, for a script on the host."""
+        if IS_BARE and names.get("verb", "run") == "run":  # the script may hide why crewrt failed
+            self.skipTest("it needs user namespaces")
         return shlex.join(self.argv(*options, **names)) + " -- "
 
     def can(self, script, *options, **more):
@@ -144,7 +157,9 @@ class Lab(unittest.TestCase):
                           script], text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                          stderr=subprocess.PIPE, **more)
         if not run.stdout.readline():
-            self.fail(run.communicate()[1])
+            said = run.communicate()[1]
+            self.skip_if_no_sandbox(said)
+            self.fail(said)
         return run
 
     def finish(self, run):
