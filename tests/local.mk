@@ -3,7 +3,8 @@
 #     make proof             100,000 random paths, every fault, and the full load
 #     make fuzz              each libFuzzer target for FUZZ_SECONDS, under ASan and UBSan; needs clang
 #     make check-old-kernel  the core tests on Debian 12's kernel, under qemu; see tests/old-kernel
-#     make check-upgrade     builds 0.1.0 from git, and holds this build to what that offered
+#     make check-upgrade     builds the earlier releases from git, and holds this build to them;
+#                            with CREWRT_FULL=1, to 0.1.0's own tests too
 #     make check-limits      max-memory, max-cpu and the unit, with cgroup v2 and systemd under qemu
 
 # Each test prints TAP, so the summary counts cases.

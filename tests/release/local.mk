@@ -5,4 +5,5 @@ end_to_end_tests += \
 	tests/release/test_runner.py
 EXTRA_DIST += \
 	tests/release/release_live.py \
+	tests/release/release_stored.py \
 	tests/release/releaselab.py

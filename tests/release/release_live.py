@@ -1,30 +1,13 @@
-"""Runs 0.1.0 itself, which tests/upgrade has built: for the record, and beside today's crewrt."""
+"""Runs an earlier release itself, which tests/upgrade has built: for the record, and beside this one."""
 import json
 import re
-import shutil
 
 from cachelab import PNPM
-from lab import BUILD, CREWRT, wait_for
-from releaselab import REFUSED, ReleaseLab
-
-OLD = BUILD / ".old-release"
+from lab import CREWRT, wait_for
+from releaselab import OLD, REFUSED, VERSION, ReleaseLab, Upgrading
 
 
-class Live(ReleaseLab):
-    def setUp(self):
-        super().setUp()
-        self.old = self.program = self.root / "crewrt"
-        for name in "crewrt", "crewrt-proxy":
-            shutil.copy(OLD / name, self.root)
-
-    def argv(self, *options, **names):
-        return [str(self.program), *super().argv(*options, **names)[1:]]
-
-    def upgrade(self):
-        self.program = CREWRT
-
-
-class Record(Live):
+class Record(Upgrading, ReleaseLab):
     def save(self, name, value):
         """Each row of a list gets one line, which keeps the record short."""
         text = re.sub(r"\n {4,}|\n {3}(?=[]}])", " ", json.dumps(value, indent=1))
@@ -51,7 +34,7 @@ class Record(Live):
                                  "files": self.stored()})
 
 
-class Together(Live):
+class Together(Upgrading, ReleaseLab):
     def setUp(self):
         super().setUp()
         self.env["PATH"] += ":/opt/.tools/node_modules/.bin"
@@ -67,6 +50,8 @@ class Together(Live):
         online = self.registry("left", "tool")
         self.can(f"{PNPM} add left", *online)
         self.upgrade()
+        if VERSION == "0.1.0":  # the step that crewrt-changes(7) gives
+            self.can(f"{PNPM} install", *online)
         self.can(f"{PNPM} add tool; test -f node_modules/left/index.js", *online)
 
     def test_go_replaces_the_program_that_it_installed_before(self):

@@ -1,17 +1,21 @@
 """What a program can observe of a release, and what a release stores, in a form that can be kept.
 
-release_live.py records both from 0.1.0, and test_release.py holds today's crewrt to the record.
+release_live.py records both from that release, and test_release.py holds today's crewrt to the record.
 """
 import json
 import os
 import re
+import shutil
 import stat
 from pathlib import Path
 
 from cachelab import CacheLab
-from lab import FIXTURES, USER
+from lab import BUILD, CREWRT, FIXTURES, USER
 
 RELEASE = FIXTURES / "release-0.1.0"
+# The earlier release that is being tried, and where tests/upgrade builds it.
+VERSION = os.environ.get("CREWRT_RELEASE", "0.1.0")
+OLD = BUILD / ".old-release" / VERSION
 EVERY_KEY = """
 [match]
 repo = a
@@ -86,6 +90,23 @@ deny-syscall = chroot
 REFUSED = "curl -s http://refused.example.org/ >/dev/null"
 
 
+class Upgrading:
+    """Put before a lab, it makes the lab use the earlier release until upgrade() is called."""
+
+    def setUp(self):
+        super().setUp()
+        self.old = self.program = self.root / "old/crewrt"
+        self.old.parent.mkdir()
+        for name in "crewrt", "crewrt-proxy":
+            shutil.copy(OLD / name, self.old.parent)
+
+    def argv(self, *options, **names):
+        return [str(self.program), *super().argv(*options, **names)[1:]]
+
+    def upgrade(self):
+        self.program = CREWRT
+
+
 class ReleaseLab(CacheLab):
     def setUp(self):
         super().setUp()
@@ -116,10 +137,11 @@ class ReleaseLab(CacheLab):
         return {**variables, "PATH": variables["PATH"].split(":")}
 
     def plan(self, *options, **more):
-        """Without the rows that depend on what this machine has."""
+        """Without the rows that depend on what this machine has, or on how private copies are stored."""
         plan = self.explain(*options, **more)
         plan["mounts"] = [row for row in plan["mounts"]
-                          if re.match(rf"{self.root}/|/(tmp|proc|dev|run/greeting)?$", row["path"])]
+                          if re.match(rf"{self.root}/|/(tmp|proc|dev|run/greeting)?$", row["path"])
+                          and not row["path"].startswith(f"{self.state}/private/")]
         plan["skipped"] = [row for row in plan["skipped"] if row["path"].startswith(str(self.data))]
         return plan
 

@@ -1,29 +1,34 @@
 """The two promises, against a record of 0.1.0: programs keep working, and what was stored opens.
 
-`make check-upgrade` makes the record afresh, and names its folder in CREWRT_RECORD.
+`make check-upgrade` makes a fresh record of each earlier release, which it names in CREWRT_RELEASE.
 """
 import json
 import os
 import re
 from pathlib import Path
 
-from lab import fails, needs
-from releaselab import RELEASE, ReleaseLab
+from lab import fails, needs, needs_namespaces
+from releaselab import OLD, RELEASE, VERSION, ReleaseLab
 
-RECORD = Path(os.environ.get("CREWRT_RECORD", RELEASE))
+RECORD = OLD if "CREWRT_RELEASE" in os.environ else RELEASE
 
 # Only their type is promised: they are wording, or differ from run to run.
 LOOSE = re.compile(r"/(message|reason|detail|change|origin|run|pid|time|size|last_use|CREWRT_RUN)$"
+                   r"|/events//(log|seconds|cpu_seconds|max_rss)$"
                    r"|^/doctor/.*status$|/warnings/$")
 
-# What differs on purpose. UPGRADING in crewrt-deploy(7) tells users of each.
-INTENDED = re.compile("|".join([
+# What differs on purpose. crewrt-changes(7) tells users of each.
+SINCE_0_1_0 = [
     r"\bGOBIN\b",  # with it, Go refuses to install for another platform
     r"(GIT_CONFIG_PARAMETERS|pnpm_config_store_dir|no_proxy|NO_PROXY)(: .* became |\", \"value)",
     r'/environment: {"name": "PATH"',  # it has more folders; what the command gets is compared
     r'/mounts: .*/(\.git/config|\.git/hooks|\.gitconfig)", "access": "read"',  # private copies now
     r'/kept_missing: ".*/HEAD"',  # the user's own file of that name is no longer moved
-]))
+]
+SINCE_0_2_0 = [
+    r'/mounts: {"path": "/", "access": "read"',  # only the system's folders show
+]
+INTENDED = re.compile("|".join(SINCE_0_2_0 + (SINCE_0_1_0 if VERSION == "0.1.0" else [])))
 
 
 def missing(old, new, where=""):
@@ -104,6 +109,7 @@ class Policies(ReleaseLab):
         self.can("cat file;" + fails("touch file"), agent="reviewer")
 
 
+@needs_namespaces
 class State(ReleaseLab):
     def setUp(self):
         super().setUp()
@@ -127,7 +133,8 @@ class State(ReleaseLab):
         self.assertEqual(self.can("cat ~/.npmrc; git config user.name"), "kept=1\nhost")
 
     def test_logs(self):
-        self.assertEqual(self.printed("log"), self.record["log"])
+        if VERSION == "0.1.0":  # later, every run has a log, and the record lacks the times that order them
+            self.assertEqual(self.printed("log"), self.record["log"])
         self.can("true")
         self.assertEqual(self.printed("log", self.record["run"]), self.record["log"])
         lines = self.ok(self.crewrt("log", "--suggest", self.record["run"]))

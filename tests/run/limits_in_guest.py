@@ -9,19 +9,20 @@ import shlex
 import shutil
 import subprocess
 import sys
-import unittest
 from pathlib import Path
 
 if not Path("/etc/systemd/system/tests.service").exists():
     sys.exit("this changes the system; run make check-limits")
-subprocess.run(["sh", "-ec", """
-    mount -t tmpfs -o mode=755 srv /srv; mkdir /opt/.bin; cp crewrt crewrt-proxy /opt/.bin
-    useradd -u 61234 -U tester; systemctl start user@61234"""], check=True)
+sys.path.append(str(Path(__file__).parents[1] / "lab"))
+subprocess.run("useradd -K UID_MAX=61234 -u 61234 -U tester && systemctl start user@61234", shell=True,
+               check=True)
 
 from lab import CREWRT, USER, wait_for  # noqa: E402
 from runlab import RunLab  # noqa: E402
+from world import run_suite  # noqa: E402
 
 MEMORY = ("-o", "process.max-memory=48M")
+UNIT = (Path(__file__).parents[2] / "contrib/systemd/crewrt@.service").read_text()
 CGROUPS = Path("/sys/fs/cgroup")
 
 
@@ -103,15 +104,16 @@ class InAService(RunLab):
         line = self.line(*MEMORY, "-o", "process.max-cpu=1")
         result = self.service(f"""
             {line} sh -c 'touch up; exec sleep 999' & until test -e up; do sleep .1; done
-            kill -KILL $!; wait; sleep 1
+            cgroup=/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)/..
+            kill -KILL $!; wait
+            while grep -q 'populated 1' $cgroup/crewrt-*-*/cgroup.events; do sleep .1; done
             for size in 10 100 10 100; do ({line} {eat('${size}')}; echo $size:$?) & done; wait
-            cd /sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)/..; ls -d */""", "-pDelegate=yes")
+            cd $cgroup; ls -d */""", "-pDelegate=yes")
         self.assertEqual(sorted(self.ok(result).split()),
                          ["100:137", "100:137", "10:0", "10:0", "crewrt-callers/"], result.stderr)
 
     def test_the_unit_gives_a_job_its_grace_and_its_limit(self):
-        unit = Path(__file__).parents[2] / "contrib/systemd/crewrt@.service"
-        text = unit.read_text().replace("/usr/bin/crewrt", CREWRT).replace("User=crewrt", "User=tester")
+        text = UNIT.replace("/usr/bin/crewrt", CREWRT).replace("User=crewrt", "User=tester")
         Path("/etc/systemd/system/crewrt@.service").write_text(text.replace("network-online", "basic"))
         os.makedirs("/etc/crewrt-jobs")
         self.addCleanup(shutil.rmtree, "/etc/crewrt-jobs")
@@ -128,9 +130,12 @@ class InAService(RunLab):
         self.assertEqual(self.host("systemctl show --value -p Result crewrt@job", as_user=[]), "success")
 
 
+# This comes after the imports, since the source may lie under /opt.
+subprocess.run(["sh", "-ec", "mount -t tmpfs -o mode=755 opt /opt; mkdir /opt/.bin;"
+                "cp crewrt crewrt-proxy /opt/.bin"], check=True)
 # As a login would, this leaves the service that the guest started it in.
 subprocess.run(["busctl", "call", "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
                 "org.freedesktop.systemd1.Manager", "StartTransientUnit", "ssa(sv)a(sa(sv))", "login.scope",
-                "fail", "1", "PIDs", "au", "1", str(os.getpid()), "0"], check=True)
+                "fail", "1", "PIDs", "au", "1", str(os.getpid()), "0"], check=True, stdout=subprocess.DEVNULL)
 wait_for(lambda: "login.scope" in Path("/proc/self/cgroup").read_text())
-unittest.main(verbosity=2)
+sys.exit(run_suite(sys.modules[__name__], sys.argv[1:]))
