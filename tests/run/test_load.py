@@ -55,9 +55,10 @@ class Load(Lab):
         self.before = processes(), Path("/proc/self/mountinfo").read_text(), self.files()
 
     def command(self, number, script):
+        """It is not dash, whose children share its heap by vfork: to kill one in malloc aborts the shell."""
         repo = "ab"[number % 2]
         return [*self.argv("-q", "--workspace", self.data / "repos" / repo, repo=repo, network="allowlist"),
-                "--", "sh", "-ec", script]
+                "--", "bash", "-ec", script]
 
     def next_runs_work(self):
         for number in range(2):

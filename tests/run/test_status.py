@@ -48,9 +48,11 @@ class Status(Lab):
         self.assertEqual((started["run"], exited["run"]), (run, run))
 
     def test_exited_tells_what_was_used_by_orphans_too(self):
-        orphan = "import time; big = b'x' * (64 << 20)\nwhile time.process_time() < .2: pass\nprint()"
-        exited = self.events("sh", "-c", '(python3 -c "$0" &) | cat >/dev/null; sleep .1', orphan)[-1]
-        self.assertTrue(0.2 <= exited["cpu_seconds"] < exited["seconds"] * os.cpu_count() + 1, exited)
+        orphan = "import os, time; big = b'x' * (64 << 20)\nwhile time.process_time() < .3: pass"
+        orphan += "\nprint(os.getpid())"
+        until_reaped = 'pid=$(python3 -c "$0" &); while test -e /proc/$pid; do sleep .01; done'
+        exited = self.events("sh", "-c", until_reaped, orphan)[-1]
+        self.assertTrue(0.3 <= exited["cpu_seconds"] < exited["seconds"] * os.cpu_count() + 1, exited)
         self.assertGreaterEqual(exited["seconds"], 0.3)
         self.assertTrue(64 << 20 < exited["max_rss"] < 1 << 30, exited)
 

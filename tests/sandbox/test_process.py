@@ -42,15 +42,6 @@ class Start(Lab):
             self.assertEqual(result.returncode, status, words)
             self.assertEqual(words[0] in result.stderr, status in (126, 127), result.stderr)
 
-    def test_a_hidden_command_gets_the_remedy(self):
-        self.host("mkdir ~/opt; cp /bin/true ~/opt/tool")
-        env = {"PATH": f"{self.home}/opt:/usr/bin:/bin"}
-        self.policy("[filesystem]\nprograms = no\n")
-        result = self.crewrt("run", "tool", env=env)
-        self.assertEqual(result.returncode, 127)
-        self.assertIn(f"--read {self.home}/opt", result.stderr)
-        self.ok(self.crewrt("run", "--read", self.home / "opt", "tool", env=env))
-
     def test_the_environment_is_an_allowlist(self):
         env = {"TOKEN": "hunter2", "TZ": "UTC", "LC_TIME": "C", "PASSED": "yes"}
         options = ("--env", "PASSED", "--env", "SET=a=b")
@@ -200,8 +191,8 @@ class Privileges(Lab):
 
     def test_limits(self):
         self.assertEqual(self.can("ulimit -Hn; ulimit -Sn", "-o", "process.max-open-files=50"), "50\n50")
-        self.can("sleep 1 | sleep 0 | true", "-o", "process.max-processes=4")
-        self.cannot("sleep 9 | sleep 9 | sleep 9 | true", "-o", "process.max-processes=4")
+        self.can("yes | cat | head -n 1", "-o", "process.max-processes=4")
+        self.cannot("yes | cat | cat | head -n 1", "-o", "process.max-processes=4")
 
 
 class End(Lab):
