@@ -110,11 +110,9 @@ class Trust(CacheLab):
                 self.falls_back(f"{path} {cause}")
                 self.host("chmod -Rf u+w $D/cache || :; mv $D/cache $(mktemp -d $L/old.XXX)")
 
-    def test_a_link(self):
-        self.at_each_level(lambda path: self.host(f"rm -r {path}; ln -s $D/repos/b {path}"), "is a link")
-
-    def test_a_dangling_link(self):
-        self.at_each_level(lambda path: self.host(f"rm -r {path}; ln -s $D/repos/c {path}"), "is a link")
+    def test_a_link_whether_or_not_it_dangles(self):
+        for to in "$D/repos/b", "$D/repos/c":
+            self.at_each_level(lambda path: self.host(f"rm -r {path}; ln -s {to} {path}"), "is a link")
 
     def test_a_file(self):
         self.at_each_level(lambda path: self.host(f"rm -r {path}; mkfifo {path}"), "is a file")

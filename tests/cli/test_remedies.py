@@ -55,6 +55,12 @@ class Remedies(LiveLab):
         for program in programs:
             flags = self.crewrt("run", program).stderr.split("; add ")[1]
             self.ok(self.crewrt("run", *shlex.split(flags), program))
+        by_name, env = ("-o", "filesystem.programs=no", "tool"), {"PATH": f"{self.home}/kit:/usr/bin:/bin"}
+        self.host("cp /bin/true ~/kit/tool")
+        result = self.crewrt("run", *by_name, env=env)
+        self.assertEqual(result.returncode, 127)
+        self.assertIn(f"--read {self.home}/kit", result.stderr)
+        self.ok(self.crewrt("run", "--read", self.home / "kit", *by_name, env=env))
         self.policy("[policy]\nlock = filesystem.read\n")
         for program in programs:
             said = self.crewrt("run", program).stderr

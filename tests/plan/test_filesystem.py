@@ -71,7 +71,8 @@ class Defaults(Lab):
         self.host("echo [filesystem] | tee own.ini >$L/etc/a.ini")
         options = ("--policy", "own.ini", "--write", self.root / "etc")
         self.can("cat own.ini $L/etc/a.ini; touch other", *options)
-        for script in ("echo >>own.ini", "rm own.ini", "echo >>$L/etc/a.ini", "touch $L/etc/b.ini"):
+        for script in ("echo >>own.ini", "echo >own.ini", "rm own.ini", "mv own.ini x",
+                       "echo >>$L/etc/a.ini", "echo >$L/etc/a.ini", "touch $L/etc/b.ini"):
             self.cannot(script, *options)
 
     def test_crewrt_and_what_it_trusts_are_never_writable(self):
@@ -170,13 +171,6 @@ class Rules(Lab):
         self.refused("--write", "far", naming="planted")
         self.assertEqual([path.exists() for path in (self.ws / "plain", self.ws / "new", self.other / "new")],
                          [True, False, False])
-
-    def test_globs_and_literal_flags(self):
-        self.host("mkdir -p a/b; touch a/b/k.pem a/k.txt '[x]' x")
-        self.policy("[filesystem]\ndeny = ${workspace}/**/*.pem\n")
-        self.can("cat a/k.txt x", "--deny", "[x]")
-        self.cannot("cat a/b/k.pem")
-        self.cannot("cat '[x]'", "--deny", "[x]")
 
     def test_ten_thousand_rules_need_few_descriptors(self):
         self.host("mkdir $D/many; cd $D/many; seq 0 10000 | xargs mkdir")

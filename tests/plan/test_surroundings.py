@@ -69,20 +69,14 @@ class Projects(Surroundings):
             self.cannot(f"cat {folder}/file")
             self.can(f"cat {folder}/file", "--read", folder)
 
-    def test_neighbours_in_a_system_folder_are_hidden(self):
+    def test_neighbours_in_a_system_folder_are_hidden_but_for_programs_on_path(self):
         self.projects_in(self.root / "projects")
-        self.tool("$L/projects/tools/bin/tool")
-        self.env["PATH"] += f":{self.root}/projects/tools/bin"
-        self.assertEqual(self.can("tool"), "works")
-        self.cannot("cat ../b/.env")
-        self.can("cat ../b/.env", "--read", self.root / "projects")
-
-    def test_a_folder_of_projects_on_path_shows_only_its_programs(self):
-        self.projects_in(self.root / "projects")
-        self.tool("$L/projects/tool")
-        self.env["PATH"] += f":{self.root}/projects"
-        self.assertEqual(self.can("tool"), "works")
-        self.cannot("cat ../b/.env")
+        for folder in self.root / "projects/tools/bin", self.root / "projects":
+            self.tool(f"{folder}/tool")
+            env = {"PATH": f"{self.env['PATH']}:{folder}"}
+            self.assertEqual(self.can("tool", env=env), "works")
+            self.cannot("cat ../b/.env", env=env)
+            self.can("cat ../b/.env", "--read", self.root / "projects", env=env)
 
     @needs_root
     def test_directly_in_a_system_folder_only_projects_are_hidden(self):

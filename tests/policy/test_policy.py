@@ -119,13 +119,6 @@ class Layers(Lab):
         self.policy(setting("B", "read"))
         self.assertEqual(self.can("echo ${A-unread} $B"), "unread read")
 
-    def test_policy_files_are_never_writable(self):
-        self.host("touch $L/etc/a.ini extra.ini")
-        options = ("--write", self.etc, "--policy", "extra.ini")
-        self.can("echo >file", *options)
-        for script in ("echo >$L/etc/a.ini", "echo >$L/etc/new.ini", "echo >extra.ini", "mv extra.ini x"):
-            self.cannot(script, *options)
-
 
 class Values(Lab):
     def test_match(self):
@@ -151,10 +144,13 @@ class Values(Lab):
                          f"{self.home}/ {self.home} tester b dev {self.data} {self.other} ${{home}} $")
         self.refused(naming="50-test.ini:4: set: X is not set")
 
-    def test_a_rule_names_the_literal_path_and_its_matches(self):
+    def test_a_rule_names_the_literal_path_and_its_matches_and_a_flag_only_the_path(self):
         self.host("mkdir -p d/e $L/far; ln -s $L/far link; touch '[ab]' a c d/e/k.pem $L/far/k.pem")
+        self.can("cat a", "--deny", "[ab]")
+        self.cannot("cat '[ab]'", "--deny", "[ab]")
         self.policy("[filesystem]\ndeny = ${workspace}/[ab]\ndeny = ${workspace}/**/*.pem\n")
-        self.can("cat c link/k.pem")
+        self.can("cat c link/k.pem; touch d/k.txt")
+        self.can("cat d/k.txt")
         for path in ("'[ab]'", "a", "d/e/k.pem"):
             self.cannot(f"cat {path}")
 
