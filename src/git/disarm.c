@@ -2,14 +2,12 @@
 #include "git/disarm.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "git/harmless.h"
-#include "git/index.h"
 
 enum {
     CONFIG_LIMIT = 1 << 20,
@@ -24,10 +22,10 @@ static bool is_executable(struct stamp stamp)
 }
 
 /* A link's bytes are its target. */
-static struct git_trusted_file load(struct pool *pool, const char *path, size_t limit)
+static struct trusted_file load(struct pool *pool, const char *path, size_t limit)
 {
-    struct git_trusted_file file = {pool_strdup(pool, path_name(path)),
-                                    .stamp = stamp_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW)};
+    struct trusted_file file = {pool_strdup(pool, path_name(path)),
+                                .stamp = stamp_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW)};
     const char *target = S_ISLNK(file.stamp.mode) ? read_link(pool, AT_FDCWD, path) : NULL;
     if (target)
         buffer_add(pool, &file.bytes, target, strlen(target));
@@ -37,16 +35,16 @@ static struct git_trusted_file load(struct pool *pool, const char *path, size_t 
 }
 
 /* The paths of what could be obeyed. A folder of policies is taken for one of hooks. */
-static strings list_armed(struct pool *pool, const struct git_item *item)
+static strings list_armed(struct pool *pool, const struct watched_path *p)
 {
     strings names = {0}, armed = {0};
-    if (item->kind != GIT_HOOKS)
-        vec_push(pool, &armed, item->at.path);
-    else if (dir_list(pool, AT_FDCWD, item->at.path, &names) < 0 && errno == EACCES &&
-             quarantine_open_way(pool, path_join(pool, item->at.path, "any")))
-        (void)dir_list(pool, AT_FDCWD, item->at.path, &names);
+    if (p->kind != GIT_HOOKS)
+        vec_push(pool, &armed, p->at.path);
+    else if (dir_list(pool, AT_FDCWD, p->at.path, &names) < 0 && errno == EACCES &&
+             quarantine_open_way(pool, path_join(pool, p->at.path, "any")))
+        (void)dir_list(pool, AT_FDCWD, p->at.path, &names);
     vec_each (name, &names) {
-        const char *path = path_join(pool, item->at.path, *name);
+        const char *path = path_join(pool, p->at.path, *name);
         struct stamp stamp = has_suffix(*name, ".sample")
                                  ? (struct stamp){0}
                                  : stamp_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
@@ -57,23 +55,23 @@ static strings list_armed(struct pool *pool, const struct git_item *item)
     return armed;
 }
 
-git_trusted git_trust(struct pool *pool, const struct git_item *item)
+void git_trust(struct watched_path *p)
 {
     AUTO_POOL struct pool scratch = {0};
-    git_trusted trusted = {0};
-    strings armed = list_armed(&scratch, item);
+    strings armed = p->stamp.mode ? list_armed(&scratch, p) : (strings){0};
+    pool_release(&p->pool);
+    p->trusted = (trusted_files){0};
     vec_each (path, &armed)
-        vec_push(pool, &trusted,
-                 load(pool, *path, item->kind == GIT_CONFIG ? 16 << 20 : HOOK_LIMIT));
-    return trusted;
+        vec_push(&p->pool, &p->trusted,
+                 load(&p->pool, *path, p->kind == GIT_CONFIG ? 16 << 20 : HOOK_LIMIT));
 }
 
-static bool is_trusted(struct pool *pool, const git_trusted *trusted, const char *path)
+static bool is_trusted(struct pool *pool, const trusted_files *trusted, const char *path)
 {
     vec_each (old, trusted) {
         if (!same(old->name, path_name(path)))
             continue;
-        struct git_trusted_file now = load(pool, path, old->bytes.count);
+        struct trusted_file now = load(pool, path, old->bytes.count);
         return stamp_equal(old->stamp, now.stamp) ||
                (old->bytes.items && now.bytes.items && old->stamp.mode == now.stamp.mode &&
                 old->bytes.count == now.bytes.count &&
@@ -84,45 +82,37 @@ static bool is_trusted(struct pool *pool, const git_trusted *trusted, const char
 
 /* The work tree's files */
 
-struct listing {
-    struct pool *pool;
-    const char *below;
-    strings found;
-};
-
-static void note_tracked(const struct git_index_entry *entry, void *context)
+static bool lies_below(const struct git_index_entry *entry, const void *folder)
 {
-    struct listing *l = context;
-    if (!*l->below || path_below(entry->path, l->below))
-        vec_push(l->pool, &l->found, pool_strdup(l->pool, path_name(entry->path)));
+    return !*(const char *)folder || path_below(entry->path, folder);
 }
 
-strings git_tracked_names(struct pool *pool, const struct git_item *item)
+strings git_tracked_paths(struct pool *pool, const struct watched_path *p)
 {
-    const struct git_repo *repo = item->repo;
-    struct listing l = {
-        pool, repo && !git_item_is_internal(item) ? path_below(item->at.path, repo->tree) : NULL};
+    const char *below =
+        p->repo && !git_path_is_internal(p) ? path_below(p->at.path, p->repo->tree) : NULL;
     struct error ignored;
-    if (l.below)
-        (void)git_index_read(&(struct git_reader){pool, .err = &ignored}, repo->dir, repo->common,
-                             &(struct git_index_walk){note_tracked, &l});
-    vec_sort(&l.found, compare_strings);
-    return l.found;
+    if (!below)
+        return (strings){0};
+    struct git_index_query query = {p->repo->dir, p->repo->common, lies_below, below};
+    git_index_select(&(struct git_reader){pool, .err = &ignored}, &query);
+    vec_sort(&query.found, compare_strings);
+    return query.found;
 }
 
-/* Nothing, for an item that no checkout writes. */
-static struct stamp stamp_index(struct pool *pool, const struct git_item *item, const char *name)
+/* Nothing, for a path that no checkout writes. */
+static struct stamp stamp_index(struct pool *pool, const struct watched_path *p, const char *name)
 {
-    if (!item->repo || git_item_is_internal(item))
+    if (!p->repo || git_path_is_internal(p))
         return (struct stamp){0};
-    return stamp_at(AT_FDCWD, path_join(pool, item->repo->dir, name), 0);
+    return stamp_at(AT_FDCWD, path_join(pool, p->repo->dir, name), 0);
 }
 
 /* A checkout writes the files first and the index last, so meanwhile they look untracked. */
-static bool must_wait(struct git_disarm *d, const struct git_item *item, struct stamp index)
+static bool must_wait(struct git_disarm *d, const struct watched_path *p, struct stamp index)
 {
-    d->again = !d->is_last && (stamp_index(d->pool, item, "index.lock").mode ||
-                               !stamp_equal(index, stamp_index(d->pool, item, "index")));
+    d->again = !d->is_last && (stamp_index(d->pool, p, "index.lock").mode ||
+                               !stamp_equal(index, stamp_index(d->pool, p, "index")));
     return d->again;
 }
 
@@ -135,13 +125,19 @@ static const char *left_alone(struct git_disarm *d, const char *path, const char
                        path, what, because);
 }
 
+static const char *only_reported(struct git_disarm *d, const char *path, const char *what)
+{
+    d->has_work = true;
+    return left_alone(d, path, what, "it may be yours");
+}
+
 /* Taking out */
 
 static const char *move_aside(struct git_disarm *d, const char *path, const char *what)
 {
-    if (!d->quarantine)
-        return left_alone(d, path, what, "it may be yours");
-    const char *place = quarantine_take(d->pool, d->quarantine, path);
+    if (d->only_reports)
+        return only_reported(d, path, what);
+    const char *place = quarantine_take(d->pool, d->audit, path);
     if (!place)
         return errno == ENOENT
                    ? NULL
@@ -153,7 +149,7 @@ static const char *move_aside(struct git_disarm *d, const char *path, const char
 }
 
 /* A file of the work tree keeps its place and its contents. */
-static const char *disarm_program(struct git_disarm *d, const struct git_item *item,
+static const char *disarm_program(struct git_disarm *d, const struct watched_path *p,
                                   const char *path)
 {
     const char *what = "appeared during the run, and would be obeyed outside the sandbox";
@@ -161,10 +157,12 @@ static const char *disarm_program(struct git_disarm *d, const struct git_item *i
     struct stamp stamp = stamp_at(fd, "", AT_EMPTY_PATH);
     if (!stamp.mode)
         return NULL;
-    if (item->kind == GIT_HOOKS &&
-        (git_item_is_internal(item) || !is_executable(stamp) || has_suffix(path, ".ini")))
+    if (p->kind == GIT_HOOKS &&
+        (git_path_is_internal(p) || !is_executable(stamp) || has_suffix(path, ".ini")))
         return move_aside(d, path, what);
-    if (!is_executable(stamp) || !d->quarantine || fd_chmod(fd, stamp.mode & 0666) < 0)
+    if (is_executable(stamp) && d->only_reports)
+        return only_reported(d, path, what);
+    if (!is_executable(stamp) || fd_chmod(fd, stamp.mode & 0666) < 0)
         return left_alone(d, path, what, "it may be yours");
     return pool_printf(d->pool,
                        "%s %s, so it is no longer executable; if it is yours, undo that after the "
@@ -183,35 +181,37 @@ static const char *name_keys(struct pool *pool, const git_entries *entries)
     return text_join(pool, &names, ", ");
 }
 
-/* ESTALE: git has just written another. Git's own lock is not taken, since git would fail on it. */
-static int rewrite(struct pool *pool, const char *path, struct stamp was, const char *text)
+/* A rename would drop the mount that covers the file in every sandbox, so it is written in place.
+ * That is one write, padded to the old length, so that a reader finds one text or the other. */
+int git_config_overwrite(const char *path, struct stamp was, const char *old, const char *text)
 {
-    AUTO_FD int dir = open_direct(AT_FDCWD, path_parent(pool, path), O_PATH | O_DIRECTORY);
-    const char *partial = pool_printf(pool, ".crewrt-%s", random_word(pool));
-    fd_give_owner(dir, S_IRWXU);
-    AUTO_FD int fd = dir < 0 ? -1 : open_direct(dir, partial, O_WRONLY | O_CREAT | O_EXCL);
+    AUTO_POOL struct pool pool = {0};
+    AUTO_FD int file = open_direct(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
+    bool is_same = stamp_equal(was, stamp_at(file, "", AT_EMPTY_PATH));
+    errno = ESTALE;
+    if (!is_same)
+        return -1;
+    fd_give_owner(file, S_IWUSR);
+    AUTO_FD int fd = open(fd_path(file).text, O_WRONLY | O_CLOEXEC);
+    const char *padded = pool_printf(&pool, "%-*s", (int)strlen(old), text);
     if (fd < 0)
         return -1;
-    if (fd_write_all(fd, text, strlen(text)) == 0 && fchmod(fd, was.mode & 0777) == 0 &&
-        fdatasync(fd) == 0) {
-        bool unchanged = stamp_equal(was, stamp_at(dir, path_name(path), AT_SYMLINK_NOFOLLOW));
-        errno = ESTALE;
-        if (unchanged && renameat(dir, partial, dir, path_name(path)) == 0)
-            return 0;
-    }
-    int saved = errno;
-    (void)unlinkat(dir, partial, 0);
-    errno = saved;
+    if (fd_write_all(fd, padded, strlen(padded)) == 0)
+        return ftruncate(fd, (off_t)strlen(text));
+    int code = errno;
+    (void)!pwrite(fd, old, strlen(old), 0);
+    (void)!ftruncate(fd, (off_t)strlen(old));
+    errno = code;
     return -1;
 }
 
 /* What git cannot parse is cut off too, in case a git reads on where this parser stops. */
-static const char *disarm_config(struct git_disarm *d, const struct git_item *item,
-                                 const git_trusted *trusted, bool is_tracked)
+static const char *disarm_config(struct git_disarm *d, const struct watched_path *p,
+                                 const trusted_files *trusted, bool is_tracked)
 {
     struct pool *pool = d->pool;
-    const char *path = item->at.path;
-    struct git_trusted_file file = load(pool, path, CONFIG_LIMIT);
+    const char *path = p->at.path;
+    struct trusted_file file = load(pool, path, CONFIG_LIMIT);
     struct error ignored;
     if (!file.stamp.mode || S_ISDIR(file.stamp.mode) || S_ISLNK(file.stamp.mode))
         return NULL;
@@ -222,7 +222,7 @@ static const char *disarm_config(struct git_disarm *d, const struct git_item *it
                                        trusted->count ? buffer_text(&trusted->items[0].bytes) : "");
     size_t parsed = git_config_scan(pool, file.bytes.items, &entries);
     git_entries suspects = git_config_suspects(
-        d->scan, &(struct git_reader){pool, d->scan->home, &ignored}, item->repo, &entries, &old);
+        d->audit, &(struct git_reader){pool, d->audit->home, &ignored}, p->repo, &entries, &old);
     bool is_whole = parsed == file.bytes.count;
     d->again = !is_whole && !d->is_last && stamp_age_ms(file.stamp) < WRITING_MS;
     if ((!suspects.count && is_whole) || d->again)
@@ -231,12 +231,13 @@ static const char *disarm_config(struct git_disarm *d, const struct git_item *it
         suspects.count ? pool_printf(pool, "has settings that are not known to be harmless (%s)",
                                      name_keys(pool, &suspects))
                        : "has a line that cannot be read";
-    if (!d->quarantine || is_tracked)
-        return left_alone(d, path, what, is_tracked ? "git tracks it" : "it may be yours");
-    const char *saved = quarantine_save(pool, d->quarantine, file.name, file.bytes.items);
-    if (saved && rewrite(pool, path, file.stamp,
-                         git_config_without(pool, pool_strndup(pool, file.bytes.items, parsed),
-                                            &suspects)) == 0)
+    if (is_tracked || d->only_reports)
+        return is_tracked ? left_alone(d, path, what, "git tracks it")
+                          : only_reported(d, path, what);
+    const char *saved = quarantine_save(pool, d->audit, file.name, file.bytes.items);
+    const char *rest =
+        git_config_without(pool, pool_strndup(pool, file.bytes.items, parsed), &suspects);
+    if (saved && git_config_overwrite(path, file.stamp, file.bytes.items, rest) == 0)
         return pool_printf(pool,
                            "%s %s, and the command could have written it, so that was taken out; "
                            "if it is yours, put it back after the run with: cp %s %s",
@@ -250,37 +251,10 @@ static const char *disarm_config(struct git_disarm *d, const struct git_item *it
                                              strerror(code)));
 }
 
-const char *git_disarm(struct git_disarm *d, const struct git_item *item,
-                       const git_trusted *trusted)
-{
-    struct stamp index = stamp_index(d->pool, item, "index");
-    strings armed = list_armed(d->pool, item), added = {0}, notices = {0};
-    vec_each (path, &armed)
-        if (!is_trusted(d->pool, trusted, *path))
-            vec_push(d->pool, &added, *path);
-    if (!added.count || must_wait(d, item, index))
-        return NULL;
-    strings tracked = git_tracked_names(d->pool, item);
-    if (must_wait(d, item, index))
-        return NULL;
-    if (item->kind == GIT_CONFIG)
-        return disarm_config(d, item, trusted, tracked.count);
-    vec_each (path, &added) {
-        const char *notice =
-            sorted_contain(&tracked, path_name(*path))
-                ? left_alone(d, *path, "is new or changed, would run outside the sandbox",
-                             "git tracks it")
-                : disarm_program(d, item, *path);
-        if (notice)
-            vec_push(d->pool, &notices, notice);
-    }
-    return notices.count ? text_join(d->pool, &notices, "; ") : NULL;
-}
-
 /* Git makes one only in a worktree's record, where it is empty for a moment. */
-const char *git_disarm_commondir(struct git_disarm *d, const char *path)
+static const char *disarm_commondir(struct git_disarm *d, const char *path)
 {
-    struct git_trusted_file file = load(d->pool, path, CONFIG_LIMIT);
+    struct trusted_file file = load(d->pool, path, CONFIG_LIMIT);
     const char *dir = path_parent(d->pool, path);
     if (!file.stamp.mode)
         return NULL;
@@ -294,8 +268,34 @@ const char *git_disarm_commondir(struct git_disarm *d, const char *path)
     return move_aside(d, path, "would make git read another folder's configuration");
 }
 
-const char *git_disarm_stray(struct git_disarm *d, const char *path)
+const char *git_disarm(struct git_disarm *d, const struct watched_path *p,
+                       const trusted_files *trusted)
 {
-    return move_aside(d, path,
-                      "would lead git into a private home or cache, where commands can write");
+    if (p->kind == GIT_COMMONDIR)
+        return disarm_commondir(d, p->at.path);
+    if (p->kind == GIT_STRAY)
+        return move_aside(d, p->at.path,
+                          "would lead git into a private home or cache, where commands can write");
+    struct stamp index = stamp_index(d->pool, p, "index");
+    strings armed = list_armed(d->pool, p), added = {0}, notices = {0};
+    vec_each (path, &armed)
+        if (!is_trusted(d->pool, trusted, *path))
+            vec_push(d->pool, &added, *path);
+    if (!added.count || must_wait(d, p, index))
+        return NULL;
+    strings tracked = git_tracked_paths(d->pool, p);
+    if (must_wait(d, p, index))
+        return NULL;
+    if (p->kind == GIT_CONFIG)
+        return disarm_config(d, p, trusted, tracked.count);
+    vec_each (path, &added) {
+        const char *notice =
+            tracked.count && sorted_contain(&tracked, path_below(*path, p->repo->tree))
+                ? left_alone(d, *path, "is new or changed, would run outside the sandbox",
+                             "git tracks it")
+                : disarm_program(d, p, *path);
+        if (notice)
+            vec_push(d->pool, &notices, notice);
+    }
+    return notices.count ? text_join(d->pool, &notices, "; ") : NULL;
 }

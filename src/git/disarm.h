@@ -1,36 +1,26 @@
-/* Takes out of a git folder what would make the host's git run the command's code. This is all that
- * crewrt ever changes in a workspace. It only takes out, so runs cannot fight, and it saves what it
- * takes. Each function returns what to tell the user, or NULL if there was nothing to do. */
+/* Takes out of a git folder what would make the host's git run the command's code. It only takes
+ * out, so runs cannot fight, and it saves what it takes. */
 #pragma once
 
-#include "base/stamp.h"
+#include "git/audit.h"
 #include "git/quarantine.h"
-#include "git/scan.h"
-
-struct git_trusted_file {
-    const char *name;
-    buffer bytes; /* none for a large one, which goes by its stamp */
-    struct stamp stamp;
-};
-
-/* What an item held while the command could not write it. */
-typedef VEC(struct git_trusted_file) git_trusted;
 
 struct git_disarm {
     struct pool *pool;
-    const struct git_scan *scan;
-    const struct quarantine *quarantine; /* NULL only reports */
-    bool is_last;                        /* there will be no later look */
-    bool again;                          /* a result: the file was busy, so look again shortly */
+    const struct git_audit *audit;
+    bool only_reports;
+    bool is_last;  /* there will be no later audit */
+    bool again;    /* a result: the file was busy, so try again shortly */
+    bool has_work; /* a result: something would have been taken out, but for `only_reports` */
 };
 
-git_trusted git_trust(struct pool *pool, const struct git_item *item);
+/* Remembers what the path holds now as the user's own. */
+void git_trust(struct watched_path *p);
+/* Returns what to tell the user, or NULL if there was nothing to do. */
+const char *git_disarm(struct git_disarm *d, const struct watched_path *p,
+                       const trusted_files *trusted);
 
-/* The sorted names of the files that git tracks in an item, if that lies in a work tree. */
-strings git_tracked_names(struct pool *pool, const struct git_item *item);
-
-/* For a config file, a hooks folder or a script. */
-const char *git_disarm(struct git_disarm *d, const struct git_item *item,
-                       const git_trusted *trusted);
-const char *git_disarm_commondir(struct git_disarm *d, const char *path);
-const char *git_disarm_stray(struct git_disarm *d, const char *path);
+/* The sorted paths, from the work tree's top, that git tracks at or under a watched path. */
+strings git_tracked_paths(struct pool *pool, const struct watched_path *p);
+/* Changes the text of a config file that still has this stamp, or fails with ESTALE. */
+int git_config_overwrite(const char *path, struct stamp was, const char *old, const char *text);

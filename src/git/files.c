@@ -182,3 +182,19 @@ int git_files_read(struct git_reader *reader, const char *path, git_files *out)
 {
     return follow(reader, (struct git_file){path}, out);
 }
+
+const char *git_escaped(struct pool *pool, const char *text, const char *special)
+{
+    buffer out = {0};
+    for (; *text; text++) {
+        bool is_special = strchr(special, *text);
+        buffer_add(pool, &out, "\\", is_special ? 1 : 0);
+        buffer_add(pool, &out, is_special && *text == '\n' ? "n" : text, 1);
+    }
+    return buffer_text(&out);
+}
+
+const char *git_quoted(struct pool *pool, const char *text)
+{
+    return pool_printf(pool, "\"%s\"", git_escaped(pool, text, "\"\\\n"));
+}

@@ -52,3 +52,10 @@ const char *git_path_expand(const struct git_reader *reader, const char *path);
 /* The path that an entry gives, expanded; or NULL if it is another key, or empty. */
 const char *git_entry_path(const struct git_reader *reader, const struct git_entry *entry,
                            const char *section, const char *key);
+
+#define GLOB_SPECIAL "*?[\\"
+
+/* The text with a backslash before each of the special characters. */
+const char *git_escaped(struct pool *pool, const char *text, const char *special);
+/* The text as a config file's value or subsection. */
+const char *git_quoted(struct pool *pool, const char *text);

@@ -6,16 +6,19 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/child.h"
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
 #include "copies/git_copies.h"
+#include "git/closing.h"
 #include "git/recovery.h"
+#include "plan/renamed.h"
+#include "watch/changes.h"
 
 enum {
     START_DELAY_MS = 5
@@ -33,7 +36,8 @@ int guard_begin(struct guard *guard, struct error *err)
     if (watcher_prepare(w, err) < 0 ||
         (guard->list = recovery_begin(w->pool, guard->state, w->plan, err)) < 0)
         return -1;
-    changed_begin(&guard->changed, w);
+    guard->watched = changes_list_watched(w->pool, w->plan, w->plan->facts->workspace.path);
+    guard->main_head = git_main_head(w);
     return 0;
 }
 
@@ -65,8 +69,8 @@ static void give_up(struct guard *guard, const char *cause)
     if (guard->failure)
         return;
     guard->failure = pool_printf(guard->watcher.pool,
-                                 guard->watcher.is_last
-                                     ? "the last look at the workspace failed: %s; check what the "
+                                 guard->watcher.is_over
+                                     ? "the last check of the workspace failed: %s; check what the "
                                        "command did to git's folders before you run git there"
                                      : "the run was ended, because watching could not go on: %s",
                                  cause);
@@ -85,6 +89,7 @@ static _Noreturn void become_watcher(struct guard *guard, int socket)
         *next++ = root->host;
     if (fd_close_others(keep, (size_t)(next - keep)) < 0)
         _exit(EXIT_REFUSED);
+    report_setup(VERBOSITY_NORMAL, -1);
     watcher_run(w);
 }
 
@@ -101,35 +106,48 @@ void guard_start(struct guard *guard)
     fd_close(&pair[1]);
     guard->socket = pair[0];
     if (guard->pid <= 0 ||
-        (!guard->watcher.is_last &&
+        (!guard->watcher.is_over &&
          tie(guard, pool_printf(pool, "/proc/%d/stat", guard->pid), KEEPER_WATCHER) < 0))
         give_up(guard, pool_printf(pool, "cannot start the watcher: %m"));
     if (guard->pid <= 0)
         fd_close(&guard->socket);
 }
 
+/* Landlock lets the command write a new mount only where it could write before. */
+static const char *place_for_copy(struct pool *pool, const struct plan *plan, const char *copy)
+{
+    static const char *const folders[] = {"/tmp", "/var/tmp", "/dev/shm"};
+    array_each (folder, folders)
+        if (layout_mount_at(&plan->layout, *folder)->kind == MOUNT_TEMP)
+            return pool_printf(pool, "%s/.crewrt-git-%s", *folder, text_hash(pool, copy));
+    return NULL;
+}
+
 /* The watcher never names a source, so it cannot have more mounted than a private copy. */
 static void choose_copy(const struct guard *guard, struct pool *pool,
-                        const struct watcher_message *asked, struct cover *cover)
+                        const struct watcher_message *asked, const struct mount *row,
+                        struct cover *cover)
 {
-    const struct plan *plan = guard->watcher.plan;
-    const struct mount *row = asked->row && asked->row < plan->layout.mounts.count
-                                  ? &plan->layout.mounts.items[asked->row]
-                                  : NULL;
     bool is_gits = !row || (row->rule->flags & RULE_GIT);
     struct error err;
-    cover->kind = COVER_BIND;
-    cover->text =
-        row ? guard->sources[asked->row].path : git_copy_path(pool, plan, asked->text, true);
-    if (!cover->text || (row && row->kind != MOUNT_PRIVATE && row->kind != MOUNT_REDIRECT)) {
+    cover->source = row ? guard->sources[asked->row].path
+                        : git_copy_path(pool, guard->watcher.plan, asked->text, asked->is_folder);
+    if (!cover->source || (row && mount_access(row) != ACCESS_PRIVATE)) {
         cover->kind = is_gits ? COVER_READ_ONLY : COVER_HIDE;
     } else if (is_gits &&
-               git_copy_renew(pool, cover->text, asked->text, !row || row->is_folder, &err) < 0) {
+               git_copy_renew(pool, cover->source, asked->text, asked->is_folder, &err) < 0) {
         cover->kind = COVER_READ_ONLY;
         if (cover->target >= 0)
             report_warning("%s is read-only instead of private, because %s", asked->text, err.text);
     } else if (row && row->kind == MOUNT_REDIRECT) {
-        *cover = (struct cover){COVER_LINK, cover->target, row->text};
+        cover->link = row->text;
+    } else if (cover->kind == COVER_LINK) {
+        cover->shown_at = place_for_copy(pool, guard->watcher.plan, cover->source);
+        if (cover->shown_at)
+            cover->link = git_link_between(
+                pool, asked->text, path_join(pool, cover->shown_at, path_name(cover->source)));
+        else
+            cover->kind = COVER_READ_ONLY;
     }
 }
 
@@ -137,23 +155,26 @@ static void choose_copy(const struct guard *guard, struct pool *pool,
 static int make_cover(const struct guard *guard, const struct watcher_message *asked, int target)
 {
     AUTO_POOL struct pool pool = {0};
-    struct cover cover = {asked->cover, target};
-    int status;
-    if (cover.kind > COVER_PIN)
-        choose_copy(guard, &pool, asked, &cover);
+    const struct plan *plan = guard->watcher.plan;
+    const struct mount *row = asked->row && asked->row < plan->layout.mounts.count
+                                  ? &plan->layout.mounts.items[asked->row]
+                                  : NULL;
+    struct cover cover = {asked->cover, target,
+                          .unless =
+                              asked->may_wait ? pool_printf(&pool, "%s.lock", asked->text) : NULL};
+    if (cover.kind >= COVER_COPY)
+        choose_copy(guard, &pool, asked, row, &cover);
     if (target < 0)
-        return asked->cover == COVER_BIND ? 0 : EMFILE;
-    pid_t pid = child_fork();
-    if (pid == 0)
-        _exit(cover_attach(guard->view, &cover));
-    if (pid < 0 || waitpid(pid, &status, 0) < 0)
-        return errno;
-    if (status == 0)
+        return asked->cover >= COVER_COPY ? 0 : EMFILE;
+    int code = cover_attach(plan, guard->view, &cover);
+    if (!code && asked->cover == COVER_HIDE)
+        renamed_record(&pool, plan, asked->text);
+    if (!code)
         report_step("%s is new or was replaced, and is covered", asked->text);
-    return WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
+    return code;
 }
 
-/* Returns whether the watcher has done its last look. */
+/* Returns whether the watcher has done its last audit. */
 static bool receive(struct guard *guard)
 {
     struct watcher_message message = {0};
@@ -163,9 +184,12 @@ static bool receive(struct guard *guard)
             (struct watcher_message){WATCHER_FAILED, .answer = -1, .text = "the watcher died"};
     if (message.kind == WATCHER_NOTICE) {
         report_notice("%s", message.text);
+    } else if (message.kind == WATCHER_CHANGED) {
+        vec_push(guard->watcher.pool, &guard->changed,
+                 pool_strdup(guard->watcher.pool, message.text));
     } else if (message.kind == WATCHER_FAILED) {
         give_up(guard, message.text);
-    } else if (message.kind == WATCHER_COVER && !guard->watcher.is_last) {
+    } else if (message.kind == WATCHER_COVER && !guard->watcher.is_over) {
         message.answer = make_cover(guard, &message, fd);
         (void)fd_send(guard->socket, &message, offsetof(struct watcher_message, text), -1);
         return false;
@@ -193,11 +217,12 @@ void guard_add_row(struct guard *guard, const struct mount *row)
         give_up(guard, "the watcher died");
 }
 
-static bool look_last(struct guard *guard)
+static bool audit_last(struct guard *guard)
 {
     bool done = false;
-    guard->watcher.is_last = true;
-    if (guard->pid <= 0 && !guard->failure && !watcher_has_work_left(&guard->watcher))
+    guard->watcher.is_over = true;
+    if (guard->pid <= 0 && !guard->failure && !guard->watcher.vanished.count &&
+        !git_audit_is_due(guard->watcher.audit))
         return true;
     if (guard->view[VIEW_ROOT] < 0) {
         give_up(guard, "the sandbox was lost before its mounts were known");
@@ -214,11 +239,15 @@ static bool look_last(struct guard *guard)
 
 void guard_end(struct guard *guard, bool may_have_run)
 {
-    bool done = !may_have_run || look_last(guard);
+    bool done = !may_have_run || audit_last(guard);
     array_each (fd, guard->view)
         fd_close(fd);
-    if (may_have_run)
-        changed_report(&guard->changed, &guard->watcher);
+    if (may_have_run) {
+        const struct watcher *w = &guard->watcher;
+        git_report_closing(w, guard->main_head);
+        changes_report(w->pool, w->plan, watcher_follow(w->pool, w, w->plan->facts->workspace.path),
+                       &guard->watched, &guard->changed);
+    }
     if (guard->list >= 0 && done)
         recovery_end(guard->state, guard->watcher.plan->run);
     fd_close(&guard->list);

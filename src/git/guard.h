@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/folders.h"
-#include "git/changed.h"
 #include "git/watcher.h"
 #include "run/init_process.h"
 
@@ -16,9 +15,11 @@ struct guard {
     int socket; /* to the watcher, or -1 */
     int list;   /* see recovery.h */
     pid_t pid;
-    long long start_at;  /* when the watcher is due, or 0 */
-    const char *failure; /* why the run had to end, or NULL */
-    struct changed changed;
+    long long start_at;    /* when the watcher is due, or 0 */
+    const char *failure;   /* why the run had to end, or NULL */
+    strings watched;       /* as they were at the start; see changes_list */
+    strings changed;       /* what the watcher adds to those */
+    const char *main_head; /* see closing.h */
 };
 
 struct guard guard_new(struct pool *pool, const struct plan *plan, const struct folder *state,
@@ -35,5 +36,5 @@ void guard_start(struct guard *guard);
 void guard_read(struct guard *guard);
 /* Keeps a deny or protect in place that was mounted after the start. */
 void guard_add_row(struct guard *guard, const struct mount *row);
-/* For when nothing runs inside any more: the last look, and the list of changes. */
+/* For when nothing runs inside any more: the last audit, and the list of changes. */
 void guard_end(struct guard *guard, bool may_have_run);

@@ -45,7 +45,6 @@ static const char *const harmless[][2] = {
     {"diff", "renames"},
     {"extensions", "objectformat"},
     {"extensions", "preciousobjects"},
-    {"extensions", "refstorage"},
     {"extensions", "relativeworktrees"},
     {"extensions", "submodulepathconfig"},
     {"extensions", "worktreeconfig"},
@@ -90,7 +89,7 @@ static const char *const harmless[][2] = {
 };
 
 struct judge {
-    const struct git_scan *scan;
+    const struct git_audit *audit;
     struct git_reader *reader;
     const struct git_repo *repo; /* or NULL */
     strings remotes;             /* sorted; git takes any other name for a folder's */
@@ -108,7 +107,7 @@ static bool is_remote_url(const char *url)
 
 static bool is_out_of_reach(const struct judge *j, const char *path)
 {
-    return !git_scan_can_write(j->scan, path) && !git_scan_is_own(j->scan, path) &&
+    return !git_can_write(j->audit, path) && !git_is_own(j->audit, path) &&
            !path_below(path, "/proc") && !path_below(path, "/dev");
 }
 
@@ -127,8 +126,8 @@ static bool is_safe_url(const struct judge *j, const char *url)
     vec_each (link, &at.links)
         if (!is_out_of_reach(j, link->path))
             return false;
-    const struct git_item *entry =
-        git_scan_find(j->scan, GIT_ENTRY, path_join(pool, at.path, ".git"));
+    const struct watched_path *entry =
+        git_path_find(j->audit, GIT_ENTRY, path_join(pool, at.path, ".git"), NULL);
     return is_out_of_reach(j, at.path) || (entry && entry->is_root);
 }
 
@@ -144,7 +143,17 @@ static bool is_own_work_tree(const struct judge *j, const char *value)
     if (back)
         return same(git_real(j->reader, back), j->repo->dir);
     (void)dir_list(pool, AT_FDCWD, tree, &names);
-    return !names.count && git_scan_can_write(j->scan, tree);
+    return !names.count && git_can_write(j->audit, tree);
+}
+
+/* A later git may give a meaning to such a value under any key, as it did for refStorage. */
+static bool holds_path_or_url(const char *value)
+{
+    static const char *const starts[] = {"/", "~", "./", "../", "%(", ":("};
+    array_each (start, starts)
+        if (after_prefix(value, *start))
+            return true;
+    return strstr(value, "://");
 }
 
 static bool is_harmless(const struct judge *j, const struct git_entry *entry)
@@ -163,13 +172,15 @@ static bool is_harmless(const struct judge *j, const struct git_entry *entry)
         return j->repo && is_own_work_tree(j, value);
     if (git_entry_is(entry, "core", "fsmonitor")) /* git's own daemon */
         return same(value, "true") || same(value, "false");
+    if (git_entry_is(entry, "extensions", "refstorage"))
+        return same(value, "files") || same(value, "reftable");
     array_each (key, harmless)
         if (git_entry_is(entry, (*key)[0], (*key)[1]))
-            return true;
+            return !holds_path_or_url(value);
     return false;
 }
 
-static const char *identity(struct pool *pool, const struct git_entry *entry)
+const char *git_entry_identity(struct pool *pool, const struct git_entry *entry)
 {
     return pool_printf(pool, "%s\n%s", git_entry_name(pool, entry), entry->value);
 }
@@ -183,24 +194,25 @@ static git_entries find_suspects(struct judge j, const git_entries *entries, con
     vec_each (entry, entries)
         if (git_entry_is(entry, "remote", "url") && entry->subsection && *entry->value &&
             (!excused || is_safe_url(&j, entry->value) ||
-             sorted_contain(excused, identity(pool, entry))))
+             sorted_contain(excused, git_entry_identity(pool, entry))))
             vec_push(pool, &j.remotes, entry->subsection);
     vec_sort(&j.remotes, compare_strings);
     vec_each (entry, entries)
-        if (!is_harmless(&j, entry) && !(excused && sorted_contain(excused, identity(pool, entry))))
+        if (!is_harmless(&j, entry) &&
+            !(excused && sorted_contain(excused, git_entry_identity(pool, entry))))
             vec_push(pool, &found, *entry);
     return found;
 }
 
-git_entries git_config_suspects(const struct git_scan *scan, struct git_reader *reader,
+git_entries git_config_suspects(const struct git_audit *audit, struct git_reader *reader,
                                 const struct git_repo *repo, const git_entries *entries,
                                 const git_entries *trusted)
 {
-    struct judge j = {scan, reader, repo};
+    struct judge j = {audit, reader, repo};
     git_entries old = find_suspects(j, trusted, NULL);
     strings excused = {0};
     vec_each (entry, &old)
-        vec_push(reader->pool, &excused, identity(reader->pool, entry));
+        vec_push(reader->pool, &excused, git_entry_identity(reader->pool, entry));
     vec_sort(&excused, compare_strings);
     return find_suspects(j, entries, &excused);
 }

@@ -5,11 +5,18 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "base/fd.h"
+#include "base/folders.h"
 #include "base/path.h"
+#include "base/stamp.h"
 #include "base/text.h"
+#include "base/tree.h"
 
 enum {
     INDEX_LIMIT = 1 << 30,
+    MEMO_FROM = 64 << 10, /* a smaller index is read as quickly as a memo */
+    MEMO_LIMIT = 16 << 20,
+    SETTLING_MS = 20,
     HEADER = 12,
     MODE_AT = 24,
     STAT_SIZE = 40,
@@ -91,7 +98,7 @@ static void read_link_extension(const struct parser *p, size_t at, struct git_in
     for (size_t i = 0; i < walk->hash_size; i++)
         buffer_add(p->pool, &name, pool_printf(p->pool, "%02x", (unsigned)number_at(p, at++, 1)),
                    2);
-    if (name.items[strspn(name.items, "0")])
+    if (strspn(buffer_text(&name), "0") < name.count)
         walk->shared = pool_printf(p->pool, "sharedindex.%s", name.items);
     /* The bitmap of deleted entries comes first. They are visited all the same. */
     read_replaced(p, at + 12 + (size_t)number_at(p, at + 4, 4) * 8, walk);
@@ -170,4 +177,61 @@ bool git_index_read(struct git_reader *reader, const char *dir, const char *comm
     walk->hash_size = format && same(format, "sha256") ? 32 : 20;
     return read_one(reader, path_join(reader->pool, dir, "index"), walk) &&
            (!walk->shared || read_one(reader, path_join(reader->pool, dir, walk->shared), walk));
+}
+
+struct selection {
+    struct pool *pool;
+    struct git_index_query *query;
+    bool has_newline;
+};
+
+static void select_entry(const struct git_index_entry *entry, void *context)
+{
+    struct selection *s = context;
+    if (!s->query->is_wanted(entry, s->query->context))
+        return;
+    s->has_newline |= strchr(entry->path, '\n') != NULL;
+    vec_push(s->pool, &s->query->found, pool_strdup(s->pool, entry->path));
+}
+
+/* A memo has the index's stamp on its first line, and then a path a line. */
+void git_index_select(struct git_reader *reader, struct git_index_query *query)
+{
+    struct pool *pool = reader->pool;
+    const char *path = path_join(pool, query->dir, "index"), *name = NULL, *head = NULL;
+    struct stamp stamp = query->memos ? stamp_at(AT_FDCWD, path, 0) : (struct stamp){0};
+    if (query->memos && stamp.size >= MEMO_FROM) {
+        name = text_hash(pool, pool_printf(pool, "%s %s", path, query->name));
+        head = pool_printf(pool, "%s\n", stamp_text(pool, stamp));
+        const char *memo =
+            read_file(pool, AT_FDCWD, path_join(pool, query->memos->folder, name), MEMO_LIMIT);
+        if (memo && after_prefix(memo, head) && !query->must_read) {
+            query->found = text_split(pool, after_prefix(memo, head), '\n');
+            return;
+        }
+    }
+    bool is_settled = stamp_age_ms(stamp) >= SETTLING_MS;
+    struct selection selection = {pool, query};
+    struct git_index_walk walk = {select_entry, &selection};
+    query->is_damaged = !git_index_read(reader, query->dir, query->common, &walk);
+    query->is_split = walk.shared;
+    if (!name || !is_settled || query->is_damaged || query->is_split || selection.has_newline)
+        return;
+    struct git_index_memos *memos = query->memos;
+    vec_push(memos->pool, &memos->unsaved, pool_strdup(memos->pool, name));
+    vec_push(memos->pool, &memos->unsaved,
+             pool_printf(memos->pool, "%s%s", head, text_join(pool, &query->found, "\n")));
+}
+
+/* A memo only saves time, so one that cannot be written is no fault. */
+void git_index_save_memos(struct git_index_memos *memos)
+{
+    AUTO_FOLDER struct folder folder = NO_FOLDER;
+    struct error ignored;
+    if (memos->unsaved.count &&
+        folder_make_path(memos->pool, memos->folder, &folder, &ignored) == 0)
+        for (size_t i = 0; i < memos->unsaved.count; i += 2)
+            (void)file_put(folder.fd, memos->unsaved.items[i], -1, memos->unsaved.items[i + 1],
+                           0600);
+    memos->unsaved.count = 0;
 }

@@ -31,5 +31,29 @@ bool git_index_parse(struct pool *pool, const unsigned char *bytes, size_t lengt
 bool git_index_read(struct git_reader *reader, const char *dir, const char *common,
                     struct git_index_walk *walk);
 
+/* Answers about large indexes, kept by the index's stamp in a folder that no command can write. */
+struct git_index_memos {
+    struct pool *pool;
+    const char *folder;
+    strings unsaved; /* names and texts in turn */
+};
+
+struct git_index_query {
+    const char *dir, *common;
+    bool (*is_wanted)(const struct git_index_entry *entry, const void *context);
+    const void *context;
+    struct git_index_memos *memos; /* or NULL */
+    const char *name;              /* of the question, for a memo */
+    bool must_read;                /* a memo is made, but none is relied on */
+
+    strings found;
+    bool is_damaged, is_split;
+};
+
+/* Finds the paths of the entries that are wanted. */
+void git_index_select(struct git_reader *reader, struct git_index_query *query);
+/* Planning changes nothing, so new memos wait for this. */
+void git_index_save_memos(struct git_index_memos *memos);
+
 /* Takes a number of the form that the index and reftables share. SIZE_MAX if there is none. */
 size_t git_varint(const unsigned char *bytes, size_t length, size_t *at);

@@ -1,22 +1,22 @@
 liblauncher_a_SOURCES += \
-	src/git/changed.c \
-	src/git/changed.h \
-	src/git/cover.c \
-	src/git/cover.h \
+	src/git/audit.c \
+	src/git/audit.h \
+	src/git/closing.c \
+	src/git/closing.h \
+	src/git/denied.c \
 	src/git/disarm.c \
 	src/git/disarm.h \
 	src/git/files.c \
 	src/git/files.h \
-	src/git/folder_watch.c \
-	src/git/folder_watch.h \
 	src/git/guard.c \
 	src/git/guard.h \
 	src/git/harmless.c \
 	src/git/harmless.h \
 	src/git/index.c \
 	src/git/index.h \
-	src/git/items.c \
-	src/git/look.c \
+	src/git/inside.c \
+	src/git/keys.c \
+	src/git/paths.c \
 	src/git/protect.c \
 	src/git/quarantine.c \
 	src/git/quarantine.h \
@@ -29,11 +29,10 @@ liblauncher_a_SOURCES += \
 	src/git/rules.c \
 	src/git/rules.h \
 	src/git/scan.c \
-	src/git/scan.h \
 	src/git/settings.c \
-	src/git/signing.c \
+	src/git/shared.c \
+	src/git/shared.h \
 	src/git/user.c \
 	src/git/warnings.c \
-	src/git/watched.c \
 	src/git/watcher.c \
 	src/git/watcher.h

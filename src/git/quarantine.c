@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/folders.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
@@ -21,25 +22,24 @@ bool quarantine_open_way(struct pool *pool, const char *path)
     return dir >= 0;
 }
 
-static const char *new_word(struct pool *pool, const struct quarantine *quarantine)
+static const char *new_word(struct pool *pool, const struct git_audit *a)
 {
-    return pool_printf(pool, "%s-%.6s", quarantine->run, random_word(pool));
+    return pool_printf(pool, "%s-%.6s", a->run, random_word(pool));
 }
 
-static int make_place(struct pool *pool, const struct quarantine *quarantine, const char *word,
+static int make_place(struct pool *pool, const struct git_audit *a, const char *word,
                       struct folder *out)
 {
     struct error err;
-    int result = folder_make_path(
-        pool, pool_printf(pool, "%s/quarantine/%s", quarantine->state, word), out, &err);
+    int result =
+        folder_make_path(pool, pool_printf(pool, "%s/quarantine/%s", a->state, word), out, &err);
     errno = result < 0 ? err.code : errno;
     return result;
 }
 
-const char *quarantine_take(struct pool *pool, const struct quarantine *quarantine,
-                            const char *path)
+const char *quarantine_take(struct pool *pool, const struct git_audit *a, const char *path)
 {
-    const char *name = path_name(path), *word = new_word(pool, quarantine);
+    const char *name = path_name(path), *word = new_word(pool, a);
     const char *aside = pool_printf(pool, "%.100s.quarantined-%s.sample", name, word);
     AUTO_FD int dir = open_direct(AT_FDCWD, path_parent(pool, path), O_PATH | O_DIRECTORY);
     fd_give_owner(dir, S_IRWXU);
@@ -51,7 +51,7 @@ const char *quarantine_take(struct pool *pool, const struct quarantine *quaranti
     fd_give_owner(as_folder, S_IRWXU);
 
     AUTO_FOLDER struct folder into = NO_FOLDER;
-    if (make_place(pool, quarantine, word, &into) == 0) {
+    if (make_place(pool, a, word, &into) == 0) {
         if (renameat(dir, aside, into.fd, name) == 0)
             return path_join(pool, into.path, name);
         if (as_folder < 0 && tree_copy(dir, aside, into.fd, NULL) == 0 &&
@@ -62,11 +62,11 @@ const char *quarantine_take(struct pool *pool, const struct quarantine *quaranti
     return path_join(pool, path_parent(pool, path), aside);
 }
 
-const char *quarantine_save(struct pool *pool, const struct quarantine *quarantine,
-                            const char *name, const char *text)
+const char *quarantine_save(struct pool *pool, const struct git_audit *a, const char *name,
+                            const char *text)
 {
     AUTO_FOLDER struct folder into = NO_FOLDER;
-    if (make_place(pool, quarantine, new_word(pool, quarantine), &into) < 0)
+    if (make_place(pool, a, new_word(pool, a), &into) < 0)
         return NULL;
     const char *saved = path_join(pool, into.path, name);
     if (file_put(into.fd, name, -1, text, 0600) == 0)

@@ -9,12 +9,11 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "git/changed.h"
-#include "git/disarm.h"
+#include "git/audit.h"
+#include "watch/changes.h"
 
 #define LISTS "guards"
 
-#define WAS_MISSING "" /* only 0.1.0 wrote these */
 #define WORKSPACE "s"
 #define WRITABLE "w"
 #define OWN "o"
@@ -33,18 +32,18 @@ static void add(struct pool *pool, buffer *list, const char *mark, const char *p
 
 static buffer make_list(struct pool *pool, const struct plan *plan)
 {
-    const char *workspace = plan->facts->workspace.path;
+    const char *workspace = plan_audit(plan)->workspace;
     buffer list = {0};
     vec_each (path, &plan->watched)
-        if (changed_is_possible(plan, *path))
+        if (changes_are_possible(plan, *path))
             add(pool, &list, WATCHED, *path);
     if (!policy_number(&plan->facts->policy, KEY_GIT_PROTECT))
         return list;
-    if (!plan_is_drafted(plan, workspace))
+    if (workspace)
         add(pool, &list, WORKSPACE, workspace);
-    vec_each (path, &plan->git->writable)
+    vec_each (path, &plan_audit(plan)->writable)
         add(pool, &list, WRITABLE, *path);
-    vec_each (path, &plan->git->own)
+    vec_each (path, &plan_audit(plan)->own)
         add(pool, &list, OWN, *path);
     vec_each (row, &plan->layout.mounts)
         if (row->guarded && plan->nesting != NESTING_YES)
@@ -78,94 +77,44 @@ void recovery_end(const struct folder *state, const char *run)
     (void)unlinkat(state->fd, pool_printf(&pool, LISTS "/%s", run), 0);
 }
 
-struct recovery {
-    struct pool *pool;
-    struct quarantine quarantine;
-    struct git_scan scan;
-    int64_t began;
-    const char *workspace;
-    strings covered, changed;
-};
-
-static void say(const struct recovery *r, const char *notice)
+/* The first release wrote no marks, and listed only the paths that were missing. */
+static void take_entry(struct git_audit *a, const char *entry, strings *changed)
 {
-    if (notice)
-        report_notice("run %s was killed, and %s", r->quarantine.run, notice);
+    const char *path = *entry == '/' ? entry : entry + 1;
+    if (*entry == *WORKSPACE)
+        a->workspace = path;
+    else if (*entry == *WRITABLE)
+        vec_push(a->pool, &a->writable, path);
+    else if (*entry == *OWN)
+        vec_push(a->pool, &a->own, path);
+    else if (*entry == *COVERED)
+        vec_push(a->pool, &a->covered, path);
+    else if (path == entry && same(path_name(path), "commondir"))
+        vec_push(a->pool, &a->writable, path_parent(a->pool, path));
+    else if (*entry)
+        changes_list(a->pool, path, path, a->began, changed);
 }
 
-static void move_commondir(struct recovery *r, const char *path)
+static void finish(struct git_audit *a, const buffer *list)
 {
-    say(r,
-        git_disarm_commondir(&(struct git_disarm){r->pool, &r->scan, &r->quarantine, true}, path));
-}
-
-static void take_entry(struct recovery *r, const char *entry)
-{
-    const char *path;
-    if ((path = after_prefix(entry, WORKSPACE)))
-        r->workspace = path;
-    else if ((path = after_prefix(entry, WRITABLE)))
-        vec_push(r->pool, &r->scan.writable, path);
-    else if ((path = after_prefix(entry, OWN)))
-        vec_push(r->pool, &r->scan.own, path);
-    else if ((path = after_prefix(entry, COVERED)))
-        vec_push(r->pool, &r->covered, path);
-    else if ((path = after_prefix(entry, WATCHED)))
-        changed_list(r->pool, path, path, r->began, &r->changed);
-    else if (*entry == '/' && same(path_name(entry), "commondir"))
-        move_commondir(r, entry);
-    else if (after_prefix(entry, WAS_MISSING "/") &&
-             stamp_at(AT_FDCWD, entry, AT_SYMLINK_NOFOLLOW).size)
-        say(r, pool_printf(r->pool,
-                           "%s has appeared since it began; if it is not yours, remove it before "
-                           "you run git there",
-                           entry));
-}
-
-static bool was_covered(const struct recovery *r, const char *path)
-{
-    for (; !same(path, "/"); path = path_parent(r->pool, path))
-        if (sorted_contain(&r->covered, path))
-            return true;
-    return false;
-}
-
-static void judge(struct recovery *r, const struct git_item *item)
-{
-    AUTO_POOL struct pool pool = {0};
-    struct git_disarm d = {&pool, &r->scan, NULL, true};
-    const char *path = item->at.path;
     strings changed = {0};
-    if (!git_scan_can_write(&r->scan, path) || was_covered(r, path))
-        return;
-    if (item->kind == GIT_COMMONDIR)
-        move_commondir(r, path);
-    if (item->kind == GIT_STRAY)
-        say(r, git_disarm_stray(&d, path));
-    if (git_kind_is_obeyed(item->kind))
-        changed_list(&pool, path, path, r->began, &changed);
-    if (changed.count)
-        say(r, git_disarm(&d, item, &(git_trusted){0}));
-}
-
-static void finish(struct recovery *r, const buffer *list)
-{
-    struct error err;
     /* An entry that was cut short, by a full disk or a kill, has no NUL and names nothing. */
     for (size_t at = 0; at < list->count && at + strlen(list->items + at) < list->count;
          at += strlen(list->items + at) + 1)
-        take_entry(r, list->items + at);
-    vec_sort(&r->covered, compare_strings);
-    if (git_scan_all(&r->scan, r->workspace, &err) < 0)
-        say(r, pool_printf(r->pool, "what it left cannot be checked: %s", err.text));
-    vec_each (item, &r->scan.items)
-        judge(r, *item);
-    vec_each (line, &r->changed)
+        take_entry(a, list->items + at, &changed);
+    vec_sort(&a->covered, compare_strings);
+    vec_sort(&a->writable, compare_strings);
+    git_scan_roots(a);
+    (void)git_audit_run(a, 0);
+    if (a->has_failed)
+        report_notice("run %s was killed, and what it left cannot be checked: %s", a->run,
+                      a->failure.text);
+    vec_each (line, &changed)
         *line = strchr(*line, ' ') + 1;
-    if (r->changed.count)
-        report_note("run %s was killed; made or changed since it began, and used unasked outside "
-                    "the sandbox: %.4000s",
-                    r->quarantine.run, text_join(r->pool, &r->changed, ", "));
+    if (changed.count)
+        report_note("run %s was killed; made or changed since it began, and your editor, shell or "
+                    "git may run them: %.4000s",
+                    a->run, text_join(a->pool, &changed, ", "));
 }
 
 void recovery_finish_others(const struct folder *state, const char *home)
@@ -181,10 +130,8 @@ void recovery_finish_others(const struct folder *state, const char *home)
         if (fd < 0 || byte_lock(fd, F_WRLCK, 0, false) < 0 || fstat(fd, &st) < 0 || !st.st_nlink ||
             fd_read_all(&pool, fd, LIST_LIMIT, &list) < 0)
             continue;
-        finish(&(struct recovery){&pool,
-                                  {state->path, *run},
-                                  {&pool, home},
-                                  stamp_at(fd, "", AT_EMPTY_PATH).changed - 1},
+        finish(&(struct git_audit){&pool, home, state->path, *run, .stage = AUDIT_REVIEW,
+                                   .began = stamp_at(fd, "", AT_EMPTY_PATH).changed},
                &list);
         AUTO_FD int private = open_beneath(state->fd, "private/+run", O_PATH);
         if (private >= 0)

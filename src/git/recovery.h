@@ -1,5 +1,5 @@
-/* A run that is killed takes no last look. So each run lists what it watches in guards/RUN, and
- * holds that file locked, and a later run finishes the lists that nobody holds. By then the user
+/* A run that is killed has no audit at its end. So each run lists what it watches in guards/RUN,
+ * and holds that file locked, and a later run audits the lists that nobody holds. By then the user
  * may have worked there, so it only moves a commondir aside, and reports the rest. */
 #pragma once
 

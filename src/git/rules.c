@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/stamp.h"
 #include "base/text.h"
+#include "plan/writable.h"
 
 #define GIT_FOLDER BUILT_IN("the workspace's git folder")
 
@@ -58,9 +59,31 @@ static int plan_lfs(struct planner *p, const struct repository *repo)
     return rule_add_private(p, folder, RULE_FOR_RUN, GIT_FOLDER);
 }
 
+/* A .git that is a link has no record that points back. But nobody can set a link's change time
+ * back, so it is the user's if it is older than the first run that could write there. Even so it
+ * never opens a bare repository, or the git folder of another work tree. */
+static bool is_users_link(struct planner *p, const struct repository *repo)
+{
+    const char *entry = path_join(p->pool, p->facts->workspace.path, ".git");
+    struct stamp link = stamp_at(AT_FDCWD, entry, AT_SYMLINK_NOFOLLOW);
+    struct error ignored;
+    struct git_reader reader = {p->pool, .err = &ignored};
+    struct resolved at;
+    if (!S_ISLNK(link.mode) || path_resolve(p->pool, entry, &at, &ignored) < 0 ||
+        at.links.count != 1 || !same(at.path, repo->dir) || !is_git_folder(&reader, repo->dir) ||
+        strstr(pool_printf(p->pool, "%s/", repo->dir), "/.git/"))
+        return false;
+    git_entries config = git_config_read(&reader, path_join(p->pool, repo->dir, "config"));
+    const char *bare = git_config_get(&config, "core", "bare");
+    if (!bare || !same(bare, "false") || git_config_get(&config, "core", "worktree"))
+        return false;
+    return link.changed < writable_since(p->pool, p->facts->state, entry);
+}
+
 static int plan_git_folder(struct planner *p, const struct repository *repo)
 {
-    if (repo->vouched)
+    if (repo->vouched ||
+        (!path_below(repo->dir, p->facts->workspace.path) && is_users_link(p, repo)))
         grant(p, repo->common);
     return !same(repo->dir, repo->common) && plan_linked(p, repo) < 0 ? -1 : plan_lfs(p, repo);
 }
@@ -68,10 +91,7 @@ static int plan_git_folder(struct planner *p, const struct repository *repo)
 int plan_git(struct planner *p)
 {
     const struct repository *repo = &p->facts->git;
-    struct git_reader reader = {p->pool, p->facts->caller->home, p->err};
-    git_files user = {0};
-    if (git_plan_user(p, &reader, &user) < 0 || reader.faulty ||
-        (repo->dir && !p->plan->draft && plan_git_folder(p, repo) < 0))
+    if (git_read_user(p) < 0 || (repo->dir && !p->plan->draft && plan_git_folder(p, repo) < 0))
         return -1;
-    return git_plan_protection(p, &user);
+    return git_plan_protection(p);
 }

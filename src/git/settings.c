@@ -1,5 +1,5 @@
 /* The files that git's configuration names: includes, hooks folders and scripts. */
-#include "git/scan.h"
+#include "git/audit.h"
 
 #include <sys/stat.h>
 
@@ -44,7 +44,7 @@ static const char *const commands[][2] = {
 };
 
 struct reading {
-    struct git_scan *scan;
+    struct git_audit *audit;
     struct git_reader *reader;
     /* NULL for the user's settings alone, of which only absolute paths count. */
     struct git_repo *repo;
@@ -52,9 +52,8 @@ struct reading {
 
 static void add(struct reading *r, enum git_kind kind, const char *folder, const char *path)
 {
-    if (!r->reader->faulty && (*path == '/' || folder))
-        r->reader->faulty = git_scan_add(r->scan, kind, path_join(r->reader->pool, folder, path),
-                                         r->repo, r->reader->err) < 0;
+    if (*path == '/' || folder)
+        git_path_add(r->audit, kind, path_join(r->reader->pool, folder, path), r->repo);
 }
 
 /* Most hooks run in the work tree, but those of a push run in the git folder. A git that does not
@@ -115,17 +114,17 @@ static void add_named(struct reading *r, const git_files *files)
         }
 }
 
-int git_scan_settings(struct git_scan *scan, struct git_reader *reader, struct git_repo *repo)
+int git_scan_settings(struct git_audit *audit, struct git_reader *reader, struct git_repo *repo)
 {
-    struct reading r = {scan, reader, repo};
+    struct reading r = {audit, reader, repo};
     git_files own = {0};
     if (repo &&
         (git_files_read(reader, path_join(reader->pool, repo->common, "config"), &own) < 0 ||
          git_files_read(reader, path_join(reader->pool, repo->dir, "config.worktree"), &own) < 0))
         return -1;
-    vec_each (file, repo ? &own : &scan->user)
+    vec_each (file, repo ? &own : &audit->user)
         add(&r, GIT_CONFIG, NULL, file->path);
-    add_named(&r, &scan->user);
+    add_named(&r, &audit->user);
     add_named(&r, &own);
     return reader->faulty ? -1 : 0;
 }

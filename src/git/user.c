@@ -7,6 +7,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "git/audit.h"
 #include "plan/layout.h"
 #include "policy/lock.h"
 #include "tools/tools.h"
@@ -22,28 +23,18 @@ struct walk {
     bool failed;
 };
 
-static const char *escaped(struct pool *pool, const char *text, const char *special)
-{
-    buffer out = {0};
-    for (; *text; text++) {
-        if (strchr(special, *text))
-            buffer_add(pool, &out, "\\", 1);
-        buffer_add(pool, &out, text, 1);
-    }
-    return buffer_text(&out);
-}
-
 /* What "." stands for in a condition: the real folder of the file, taken literally. */
 static const char *folder_pattern(struct pool *pool, const char *file)
 {
-    return escaped(pool, path_parent(pool, path_real(pool, file)), "*?[\\");
+    return git_escaped(pool, path_parent(pool, path_real(pool, file)), GLOB_SPECIAL);
 }
 
-/* Whether the pattern can match the workspace's repository, or one that lies or is made in it. It
+/* Whether the pattern can match this folder of the workspace's, or a repository that lies in it. It
  * becomes one for fnmatch, whose * also matches a slash. */
-static bool is_in_gitdir(const struct planner *p, const char *file, const char *pattern, int flags)
+static bool may_match(const struct planner *p, const char *file, const char *pattern,
+                      const char *folder, int flags)
 {
-    const char *workspace = p->facts->workspace.path, *dir = p->facts->git.dir;
+    const char *workspace = p->facts->workspace.path;
     buffer glob = {0};
     if (after_prefix(pattern, "~/"))
         pattern = pool_printf(p->pool, "%s%s", p->facts->home.path, pattern + 1);
@@ -53,19 +44,23 @@ static bool is_in_gitdir(const struct planner *p, const char *file, const char *
                           has_suffix(pattern, "/") ? "*" : "");
     for (const char *c = pattern; *c; c += after_prefix(c, "**/") ? 3 : 1)
         buffer_add(p->pool, &glob, c, 1);
-    return path_below(pattern, workspace) ||
-           fnmatch(buffer_text(&glob), dir ? dir : path_join(p->pool, workspace, ".git"), flags) ==
-               0;
+    return path_below(pattern, workspace) || fnmatch(buffer_text(&glob), folder, flags) == 0 ||
+           fnmatch(buffer_text(&glob), path_join(p->pool, workspace, "any/.git"), flags) == 0;
 }
 
 /* Conditions on the branch and on the remotes are left to git. */
 static bool may_hold(const struct planner *p, const char *file, const char *condition)
 {
-    const char *exact = after_prefix(condition, "gitdir:");
-    const char *any_case = after_prefix(condition, "gitdir/i:");
-    if (exact)
-        return is_in_gitdir(p, file, exact, 0);
-    return !any_case || is_in_gitdir(p, file, any_case, FNM_CASEFOLD);
+    const char *workspace = p->facts->workspace.path, *dir = p->facts->git.dir;
+    const char *pattern = strchr(condition, ':');
+    if (!pattern || !(after_prefix(condition, "gitdir") || after_prefix(condition, "worktree")))
+        return true;
+    int flags = after_prefix(pattern - strlen("/i"), "/i") ? FNM_CASEFOLD : 0;
+    if (after_prefix(condition, "worktree"))
+        return may_match(p, file, pattern + 1, workspace, flags);
+    /* Where .git is a link, git tries its own path as well as the real one. */
+    return may_match(p, file, pattern + 1, path_join(p->pool, workspace, ".git"), flags) ||
+           (dir && may_match(p, file, pattern + 1, dir, flags));
 }
 
 static bool follow_named(struct walk *w, const struct git_file *named_in, const char *path,
@@ -116,6 +111,9 @@ static void show_named(struct walk *w, const struct git_file *file, const struct
         if (follow_named(w, file, git_entry_path(&w->reader, entry, key->section, key->key),
                          key->type, "--read ", &at))
             expose(w->e, &at, FROM_GIT);
+    const char *excludes = git_entry_path(&w->reader, entry, "core", "excludesfile");
+    if (excludes)
+        plan_audit(w->p->plan)->excludes = excludes;
     const char *key = git_entry_path(&w->reader, entry, "user", "signingkey");
     if (key && has_suffix(key, ".pub") && follow_named(w, file, key, S_IFREG, "--read ", &at))
         expose(w->e, &at, FROM_GIT);
@@ -155,7 +153,8 @@ static void note_signing(struct walk *w, const struct git_file *file, const stru
             continue;
         if (!is_false(entry->value))
             signing->asked |= 1U << (name - asking);
-        else if (!file->only_if || after_prefix(file->only_if, "gitdir"))
+        else if (!file->only_if || after_prefix(file->only_if, "gitdir") ||
+                 after_prefix(file->only_if, "worktree"))
             signing->asked &= ~(1U << (name - asking));
     }
 }
@@ -214,13 +213,13 @@ static strings top_files(const struct planner *p, bool all)
     return found;
 }
 
-int git_plan_user(struct planner *p, struct git_reader *reader, git_files *out)
+int git_read_user(struct planner *p)
 {
+    struct git_reader reader = {p->pool, p->facts->caller->home, p->err};
     strings paths = top_files(p, true);
     vec_each (path, &paths)
-        if (git_files_read(reader, *path, out) < 0)
+        if (git_files_read(&reader, *path, &p->git_user) < 0)
             return -1;
-    p->git_user = *out;
     return 0;
 }
 
@@ -231,6 +230,8 @@ int git_expose_user(struct exposure *e)
     struct walk w = {e, p, {p->pool, p->facts->caller->home, &ignored}};
     strings used = top_files(p, false);
     const struct git_file *end = p->git_user.items + p->git_user.count;
+    const char *ours = caller_folder(p->pool, p->facts->caller, "XDG_CONFIG_HOME", ".config");
+    plan_audit(p->plan)->excludes = path_join(p->pool, path_parent(p->pool, ours), "git/ignore");
     /* As for the built-in rules, a deny of /home is about other people's homes. */
     e->spares_home = !policy_forbids(p->policy, KEY_READ, NULL);
     for (const struct git_file *file = p->git_user.items; file < end;)
@@ -252,15 +253,17 @@ int git_expose_user(struct exposure *e)
 const char *git_anchor_conditions(struct pool *pool, const char *text, const char *file)
 {
     buffer out = {0};
-    for (const char *rest; (rest = strstr(text, "\"gitdir")); text = rest) {
-        rest += strspn(rest, "\"gitdir/");
-        buffer_add(pool, &out, text, (size_t)(rest - text));
-        if (!after_prefix(rest, ":./"))
+    const char *copied = text;
+    for (const char *dot = text; (dot = strstr(dot, ":./")); dot += strlen(":.")) {
+        const char *quote = memrchr(text, '"', (size_t)(dot - text));
+        text = dot;
+        if (!quote || !(after_prefix(quote, "\"gitdir") || after_prefix(quote, "\"worktree")) ||
+            quote + 1 + strcspn(quote + 1, ":") != dot)
             continue;
-        const char *folder =
-            pool_printf(pool, ":%s", escaped(pool, folder_pattern(pool, file), "\"\\"));
+        const char *folder = git_escaped(pool, folder_pattern(pool, file), "\"\\");
+        buffer_add(pool, &out, copied, (size_t)(dot + 1 - copied));
         buffer_add(pool, &out, folder, strlen(folder));
-        rest += strlen(":.");
+        copied = dot + strlen(":.");
     }
-    return out.count ? pool_printf(pool, "%s%s", out.items, text) : text;
+    return out.count ? pool_printf(pool, "%s%s", out.items, copied) : copied;
 }

@@ -1,16 +1,11 @@
 /* Warns where the plan would make git misbehave inside, and names the rule to add. */
 #include "plan/planner.h"
 
+#include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "git/files.h"
-#include "git/index.h"
+#include "git/audit.h"
 #include "policy/lock.h"
-
-struct tracked_check {
-    struct planner *p;
-    const struct mount *last;
-};
 
 static bool is_hidden(const struct planner *p, const char *path)
 {
@@ -39,14 +34,6 @@ static void warn_of_alternates(struct planner *p, struct git_reader *reader)
     }
 }
 
-static bool hides_part_of_workspace(const struct planner *p)
-{
-    vec_each (mount, &p->plan->layout.mounts)
-        if (mount->kind == MOUNT_HIDE && path_below(mount->path, p->facts->workspace.path))
-            return true;
-    return false;
-}
-
 static const char *remedy_for(struct planner *p, const struct mount *mount)
 {
     const struct origin *origin = &mount->rule->origin;
@@ -60,21 +47,65 @@ static const char *remedy_for(struct planner *p, const struct mount *mount)
     return pool_printf(p->pool, "write protect = %s instead", mount->path);
 }
 
-/* Once for each rule's path. The index is sorted, so the files under one lie together. */
-static void warn_if_denied(const struct git_index_entry *entry, void *context)
+/* Git passes over a folder that it cannot enter. Any other denied path differs from the index. */
+static const struct mount *upsetting_row(const struct layout *layout, const char *path)
 {
-    struct tracked_check *check = context;
-    struct planner *p = check->p;
-    AUTO_POOL struct pool scratch = {0};
-    const struct mount *mount = layout_mount_at(
-        &p->plan->layout, path_join(&scratch, p->facts->workspace.path, entry->path));
-    if (!entry->is_compared || mount->kind != MOUNT_HIDE || mount == check->last)
-        return;
-    check->last = mount;
+    const struct mount *row = layout_mount_at(layout, path);
+    return row->kind == MOUNT_HIDE && !(row->closed && row->is_folder) ? row : NULL;
+}
+
+static bool upsets_git(const struct git_index_entry *entry, const void *context)
+{
+    const struct plan *plan = context;
+    AUTO_POOL struct pool pool = {0};
+    return entry->is_compared &&
+           upsetting_row(&plan->layout, path_join(&pool, plan->facts->workspace.path, entry->path));
+}
+
+/* The index is sorted, so the files under one rule's path lie together, and get one warning. */
+static void warn_of_tracked(struct planner *p, struct git_reader *reader)
+{
+    const struct layout *layout = &p->plan->layout;
+    const char *workspace = p->facts->workspace.path;
+    const struct mount *last = NULL;
+    strings rows = {0};
+    bool may_upset = false;
+    vec_each (row, &layout->mounts)
+        if (path_below(row->path, workspace)) {
+            may_upset |= upsetting_row(layout, row->path) != NULL;
+            vec_push(p->pool, &rows, pool_printf(p->pool, "%d %s", row->kind, row->path));
+        }
+    struct git_index_query query = {
+        p->facts->git.dir, p->facts->git.common,        upsets_git,
+        p->plan,           &plan_audit(p->plan)->memos, text_join(p->pool, &rows, "\n")};
+    if (may_upset)
+        git_index_select(reader, &query);
+    vec_each (path, &query.found) {
+        const struct mount *row = upsetting_row(layout, path_join(reader->pool, workspace, *path));
+        if (row && row != last)
+            planner_warn(p,
+                         "%s: git tracks %s, and cannot add or commit all changes while that is "
+                         "denied; %s, or run git update-index --skip-worktree on it",
+                         origin_text(p->pool, &row->rule->origin), *path, remedy_for(p, row));
+        last = row;
+    }
+}
+
+/* The remedy for a link names its target as written, so that any links on the way show too. */
+static void warn_of_hidden_folder(struct planner *p, const char *dir)
+{
+    const char *workspace = p->facts->workspace.path;
+    const char *target = read_link(p->pool, AT_FDCWD, path_join(p->pool, workspace, ".git"));
+    const char *named = target && *target == '/' ? target : dir;
+    const char *remedy =
+        git_is_record(p->pool, dir)
+            ? "if you moved the worktree, run git worktree repair in it"
+            : policy_advice(p->pool, p->policy, KEY_WRITE, dir,
+                            pool_printf(p->pool, "if it is this workspace's own, add --write %s",
+                                        text_for_shell(p->pool, named)));
     planner_warn(p,
-                 "%s: git tracks %s, and with it denied will see a deletion or a change; "
-                 "%s, or run git update-index --skip-worktree on it",
-                 origin_text(p->pool, &mount->rule->origin), entry->path, remedy_for(p, mount));
+                 "%s/.git points to %s, which has no record of this workspace and stays hidden; %s",
+                 workspace, dir, remedy);
 }
 
 int plan_git_warnings(struct planner *p)
@@ -84,17 +115,12 @@ int plan_git_warnings(struct planner *p)
     struct git_reader reader = {&scratch, .err = p->err}; /* a fault only loses a warning */
     if (!repo->dir)
         return 0;
-    if (is_hidden(p, repo->dir) && !path_below(repo->dir, p->facts->workspace.path)) {
-        planner_warn(p,
-                     "%s/.git points to %s, which has no record of this workspace and stays "
-                     "hidden; if you moved the worktree, run git worktree repair in it",
-                     p->facts->workspace.path, repo->dir);
-    } else if (!is_hidden(p, repo->dir)) {
+    if (!is_hidden(p, repo->dir)) {
         warn_of_alternates(p, &reader);
-        if (hides_part_of_workspace(p))
-            (void)git_index_read(
-                &reader, repo->dir, repo->common,
-                &(struct git_index_walk){warn_if_denied, &(struct tracked_check){p}});
+        if (plan_audit(p->plan)->workspace)
+            warn_of_tracked(p, &reader);
+    } else if (!path_below(repo->dir, p->facts->workspace.path)) {
+        warn_of_hidden_folder(p, repo->dir);
     }
     return 0;
 }

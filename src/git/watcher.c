@@ -1,11 +1,15 @@
-/* When the watcher looks: at a folder's spots when it changes, at a fresh one again a moment later,
- * and at all of them by turns, for changes that no folder tells of. */
+/* The watcher's life. It sleeps until a folder that holds a watched path changes, and then runs the
+ * audit. It uses F_NOTIFY, not inotify: closing an inotify descriptor waits out an SRCU grace
+ * period, and a user gets only 128 of them. */
 #include "git/watcher.h"
 
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -14,44 +18,22 @@
 #include "base/landlock.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/layout.h"
+#include "git/disarm.h"
+#include "git/shared.h"
 
 enum {
-    LONG_AGO = 1, /* as a time */
     AGAIN_MS = 20,
-    ROUND_MS = 1000,
-    ROUND_SPOTS = 1000,
-    PLANNING_MS = 1000, /* a file this fresh may have changed since the planner read it */
+    PATHS_PER_MS = 50, /* the rest after an audit, which keeps it to a small part of a CPU */
+    REST_LIMIT_MS = 1000,
+    LAST_WAIT_MS = 2000,
+    ENTRIES_PER_MS = 200, /* of the run, that the search for bystanders may read */
 };
-
-static struct spot *add_spot(struct watcher *w, struct git_item *item)
-{
-    struct spot *spot = pool_alloc(w->pool, sizeof(*spot));
-    spot->item = item;
-    vec_push(w->pool, &w->spots, spot);
-    return spot;
-}
-
-static void enqueue(void *user, void *context)
-{
-    struct spot *spot = user;
-    struct watcher *w = context;
-    if (!spot->is_queued)
-        vec_push(w->pool, &w->queue, spot);
-    spot->is_queued = true;
-}
-
-static void enqueue_all(struct watcher *w)
-{
-    vec_each (spot, &w->spots)
-        enqueue(*spot, w);
-}
 
 /* Before the start, in the launcher */
 
 static int hold_root(struct watcher *w, const char *path, struct error *err)
 {
-    if (git_scan_can_write(&w->scan, path_parent(w->pool, path)))
+    if (git_can_write(w->audit, path_parent(w->pool, path)))
         return 0;
     struct watched_root root = {path, path, open_direct(AT_FDCWD, path, O_PATH), -1};
     if (root.host < 0)
@@ -60,57 +42,55 @@ static int hold_root(struct watcher *w, const char *path, struct error *err)
     return 0;
 }
 
-static int prepare_spot(struct watcher *w, struct git_item *item, struct error *err)
+/* A run that was killed may have left settings in the workspace's copy that never flowed back. */
+static void prepare_copy(struct watcher *w, struct watched_path *copy)
 {
-    struct spot *spot = add_spot(w, item);
-    const struct mount *row = layout_mount_at(&w->plan->layout, item->at.path);
-    spot->stamp = stamp_at(AT_FDCWD, item->at.path, AT_SYMLINK_NOFOLLOW);
-    if (!spot->stamp.mode && is_fault(errno))
-        return fail(err, "cannot examine %s: %m", item->at.path);
-    spot->missing_since = spot->stamp.mode ? 0 : LONG_AGO;
-    spot->is_unsettled = stamp_age_ms(spot->stamp) < PLANNING_MS && item->kind != GIT_FOLDER &&
-                         !(item->kind == GIT_ENTRY && S_ISDIR(spot->stamp.mode));
-    if (row->guarded && same(row->path, item->at.path)) {
-        spot->row = row;
-        spot->is_private = mount_access(row) == ACCESS_PRIVATE;
-    }
-    if (git_kind_is_obeyed(item->kind) && git_scan_can_write(&w->scan, item->at.path)) {
-        /* One that has appeared since the planner looked has no cover. */
-        spot->is_tainted = spot->stamp.mode && row->kind == MOUNT_WRITE && !item->exposed;
-        if (!spot->row || w->plan->nesting == NESTING_YES)
-            spot_trust(spot);
-    }
-    bool holds_repo = item->is_root && (item->repo || same(path_parent(w->pool, item->at.path),
-                                                           w->plan->facts->workspace.path));
-    return holds_repo ? hold_root(w, path_parent(w->pool, item->at.path), err) : 0;
+    const char *common = w->plan->facts->git.common;
+    copy->stamp = stamp_at(AT_FDCWD, copy->at.path, AT_SYMLINK_NOFOLLOW);
+    copy->is_unsettled = common && same(copy->original->repo->common, common) &&
+                         git_shared_is_pending(w->audit, copy->original, copy->at.path);
+}
+
+static void prepare_path(struct watcher *w, struct watched_path *p)
+{
+    const struct mount *row = layout_mount_at(&w->plan->layout, p->at.path);
+    struct watched_path *copy = NULL;
+    if (row->guarded && same(row->path, p->at.path))
+        p->row = row;
+    if (p->row && mount_access(row) == ACCESS_PRIVATE && (copy = watcher_note_private(w, p)))
+        prepare_copy(w, copy);
+    if (!git_kind_is_obeyed(p->kind) || !git_can_write(w->audit, p->at.path))
+        return;
+    /* One that appeared while the plan was made has no cover. */
+    p->is_tainted = p->stamp.mode && row->kind == MOUNT_WRITE && !git_path_is_exposed(p);
+    if (!p->row || w->plan->nesting == NESTING_YES || git_path_is_exposed(p))
+        git_trust(p);
 }
 
 int watcher_prepare(struct watcher *w, struct error *err)
 {
-    w->scan = *w->plan->git;
-    w->scan.running = true;
-    w->adopted = w->scan.items.count;
-    vec_each (item, &w->scan.items)
-        if (prepare_spot(w, *item, err) < 0)
+    struct git_audit *a = w->audit = plan_audit(w->plan);
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now); /* no file is stamped earlier than this clock */
+    a->began = now.tv_sec * 1000000000LL + now.tv_nsec;
+    w->began_at = now_ms();
+    git_index_save_memos(&a->memos);
+    for (size_t i = 0, count = a->paths.count; i < count; i++) {
+        struct watched_path *p = a->paths.items[i];
+        const char *top = p->is_root ? path_parent(w->pool, p->at.path) : NULL;
+        if (p->kind < GIT_WATCH)
+            prepare_path(w, p);
+        if (top && (p->repo || same(top, w->plan->facts->workspace.path)) &&
+            hold_root(w, top, err) < 0)
             return -1;
+    }
     return 0;
-}
-
-bool watcher_has_work_left(const struct watcher *w)
-{
-    if (w->vanished.count)
-        return true;
-    vec_each (spot, &w->spots)
-        if (spot_is_due(*spot, stamp_at(AT_FDCWD, (*spot)->item->at.path, AT_SYMLINK_NOFOLLOW),
-                        true))
-            return true;
-    return false;
 }
 
 void watcher_release(struct watcher *w)
 {
-    vec_each (spot, &w->spots)
-        pool_release(&(*spot)->pool);
+    vec_each (p, &plan_audit(w->plan)->paths)
+        pool_release(&(*p)->pool);
     vec_each (root, &w->roots)
         fd_close(&root->host);
 }
@@ -133,35 +113,35 @@ const char *watcher_follow(struct pool *pool, const struct watcher *w, const cha
     return planned;
 }
 
-/* The launcher */
+/* Messages */
 
-static void add_cover(struct watcher *w, const char *path, const struct mount *row,
-                      const struct rule *awaited)
+static void add_rule(struct watcher *w, const char *path, const struct mount *row,
+                     const struct rule *awaited)
 {
-    struct git_item *item = pool_alloc(w->pool, sizeof(*item));
-    *item = (struct git_item){GIT_UNRELATED, {watcher_follow(w->pool, w, path)}};
-    vec_push(w->pool, &w->scan.items, item); /* so that it follows a rename */
-    w->adopted++;
-    struct spot *spot = add_spot(w, item);
-    spot->row = row;
-    spot->awaited = awaited;
-    spot->needs_pins = awaited != NULL;
-    enqueue(spot, w);
+    struct watched_path *p =
+        git_path_add(w->audit, GIT_RULE, watcher_follow(w->pool, w, path), NULL);
+    if (p->awaited && p->awaited->kind == MOUNT_HIDE)
+        return;
+    p->row = row;
+    p->awaited = awaited;
+    p->is_private = row && mount_access(row) == ACCESS_PRIVATE;
+    p->needs_pins = awaited != NULL;
+    p->is_unsettled = true;
 }
 
 /* Returns whether it was an answer. The end counts as one. */
 static bool hear(struct watcher *w, struct watcher_message *message)
 {
     if (TEMP_FAILURE_RETRY(recv(w->launcher, message, sizeof(*message), 0)) <= 0) {
-        /* A launcher that has hung up was killed, and could not say what a last look did. */
+        /* A launcher that has hung up was killed, and could not say what a last audit did. */
         if (poll(&(struct pollfd){w->launcher}, 1, 0) > 0)
             _exit(EXIT_REFUSED);
-        w->is_last = true;
+        w->is_over = true;
         message->answer = 0;
     } else if (message->kind == WATCHER_ADD_ROW) {
         struct rule *rule = pool_alloc(w->pool, sizeof(*rule));
         rule->kind = message->cover == COVER_HIDE ? MOUNT_HIDE : MOUNT_PROTECT;
-        add_cover(w, pool_strdup(w->pool, message->text), NULL, rule);
+        add_rule(w, message->text, NULL, rule);
         return false;
     }
     return true;
@@ -178,27 +158,118 @@ int watcher_ask(struct watcher *w, struct watcher_message *message, int fd)
     return answer.answer;
 }
 
-/* The watches are given up, so that there are descriptors for the last look. */
-void watcher_fail(struct watcher *w, const char *format, ...)
+size_t watcher_tell(struct watcher *w, enum watcher_message_kind kind, const char *text)
 {
-    struct watcher_message message = {WATCHER_FAILED};
-    va_list args;
-    va_start(args, format);
-    (void)vsnprintf(message.text, sizeof(message.text), format, args);
-    va_end(args);
-    if (w->has_failed)
-        return;
-    w->has_failed = true;
+    struct watcher_message message = {kind};
+    (void)snprintf(message.text, sizeof(message.text), "%s", text);
     (void)watcher_ask(w, &message, -1);
-    vec_each (spot, &w->spots) {
-        (void)folder_watch_set(&w->watches, &(*spot)->above, NULL, *spot);
-        (void)folder_watch_set(&w->watches, &(*spot)->within, NULL, *spot);
+    return ++w->notices;
+}
+
+/* Watching */
+
+/* The folders above a path are watched too, since a rename of any would put another file there. */
+static void add_watches(struct git_audit *a, const struct watched_path *p)
+{
+    AUTO_POOL struct pool pool = {0};
+    const char *folder = path_parent(&pool, p->at.path);
+    bool is_listed = p->kind == GIT_MODULES || p->kind == GIT_MODULE_FOLDER ||
+                     p->kind == GIT_RECORDS || p->kind == GIT_HOOKS;
+    if (p->kind == GIT_REBASE || p->kind == GIT_NAME)
+        return;
+    if (is_listed && git_can_write(a, p->at.path))
+        git_path_add(a, GIT_WATCH, p->at.path, NULL);
+    if (git_can_write(a, folder) || p->row || p->awaited || p->kind == GIT_CONFIG ||
+        p->kind == GIT_COPY)
+        git_path_add(a, GIT_WATCH, folder, NULL);
+}
+
+/* Returns whether the watch is on another folder now. */
+static bool renew_watch(struct git_audit *a, struct watched_path *p)
+{
+    AUTO_POOL struct pool pool = {0};
+    const char *path = p->at.path;
+    struct stamp now = stamp_at(AT_FDCWD, path, 0);
+    if (p->watch >= 0 && stamp_same_file(p->stamp, now))
+        return false;
+    fd_close(&p->watch);
+    if (!S_ISDIR(now.mode))
+        return false;
+    if (access(path, R_OK | X_OK) < 0 && git_can_write(a, path))
+        (void)quarantine_open_way(&pool, path_join(&pool, path, "any"));
+    p->watch = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (p->watch < 0 ? is_fault(errno)
+                     : fcntl(p->watch, F_NOTIFY,
+                             DN_CREATE | DN_DELETE | DN_MODIFY | DN_ATTRIB | DN_MULTISHOT) < 0)
+        git_audit_fail(a, "cannot watch %s: %m%s", path,
+                       errno == EMFILE ? "; raise ulimit -n" : "");
+    p->stamp = stamp_at(p->watch, "", AT_EMPTY_PATH);
+    return p->watch >= 0;
+}
+
+/* Returns whether a watch is new, so that an event there may have been missed. */
+static bool renew_watches(struct git_audit *a, size_t *known)
+{
+    bool is_new = false;
+    for (; *known < a->paths.count; ++*known)
+        add_watches(a, a->paths.items[*known]);
+    vec_each (p, &a->paths)
+        if ((*p)->kind == GIT_WATCH && !a->has_failed)
+            is_new |= renew_watch(a, *p);
+    return is_new;
+}
+
+static void follow_renames(struct watcher *w)
+{
+    vec_each (root, &w->roots) {
+        const char *now = locate(w->pool, root);
+        if (now != root->now)
+            git_paths_move(w->audit, root->now, now);
+        root->now = now;
     }
 }
 
-/* Its own life */
+/* Waits for the launcher or an event, and takes one of each. `signals` may be -1. */
+static void await(struct watcher *w, int signals, int timeout)
+{
+    struct pollfd ready[] = {{w->launcher, POLLIN}, {signals, POLLIN}};
+    struct signalfd_siginfo info;
+    (void)poll(ready, LENGTH(ready), timeout);
+    if (ready[0].revents)
+        (void)hear(w, &(struct watcher_message){0});
+    if (ready[1].revents)
+        (void)!read(signals, &info, sizeof(info));
+}
 
-static int confine(const struct watcher *w)
+/* The signals were blocked by the launcher. SIGIO does not queue, so a burst is one event. */
+static void watch(struct watcher *w)
+{
+    struct git_audit *a = w->audit;
+    sigset_t set;
+    size_t known = 0;
+    sigemptyset(&set);
+    sigaddset(&set, SIGIO);
+    AUTO_FD int signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (signals < 0)
+        git_audit_fail(a, "cannot set up the watcher: %m");
+    while (!w->is_over && !a->has_failed) {
+        follow_renames(w);
+        bool is_unsettled = git_audit_run(a, 0);
+        bool is_behind = known < a->paths.count;
+        if (renew_watches(a, &known) || is_behind || w->is_over || a->has_failed)
+            continue;
+        await(w, -1, (int)MIN(a->paths.count / PATHS_PER_MS, REST_LIMIT_MS));
+        if (!w->is_over && known == a->paths.count)
+            await(w, signals, is_unsettled ? AGAIN_MS : -1);
+    }
+    /* The audit at the end may need the descriptors. */
+    vec_each (p, &a->paths)
+        fd_close(&(*p)->watch);
+}
+
+/* Its own process */
+
+static int confine(const struct git_audit *a)
 {
     const uint64_t writes =
         LANDLOCK_WRITE_FILE | LANDLOCK_TRUNCATE | LANDLOCK_MAKE_AND_REMOVE | LANDLOCK_REFER;
@@ -207,23 +278,12 @@ static int confine(const struct watcher *w)
     if (abi < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
         landlock_begin(&rules, abi, writes | LANDLOCK_EXECUTE | LANDLOCK_RESOLVE_UNIX) < 0)
         return -1;
-    for (size_t i = 0; i <= w->scan.writable.count; i++) {
-        AUTO_FD int fd = open_direct(
-            AT_FDCWD, i ? w->scan.writable.items[i - 1] : w->plan->facts->state, O_PATH);
+    for (size_t i = 0; i <= a->writable.count; i++) {
+        AUTO_FD int fd = open_direct(AT_FDCWD, i ? a->writable.items[i - 1] : a->state, O_PATH);
         if (fd < 0 ? is_fault(errno) : landlock_allow(&rules, fd, writes) < 0)
             return -1;
     }
     return landlock_enforce(&rules);
-}
-
-static void follow_renames(struct watcher *w)
-{
-    vec_each (root, &w->roots) {
-        const char *now = locate(w->pool, root);
-        if (now != root->now)
-            git_scan_move(&w->scan, root->now, now);
-        root->now = now;
-    }
 }
 
 /* A mount moves with its folder, unless the folder above is hidden. */
@@ -237,20 +297,27 @@ static void open_roots_inside(struct watcher *w)
     }
 }
 
-static void add_policy_covers(struct watcher *w)
+/* What is covered is read now, so that it is still trusted if the host takes it away for a while.
+ */
+static void take_over_covers(struct watcher *w)
 {
     const struct layout *layout = &w->plan->layout;
-    bool *has_spot = pool_alloc(w->pool, layout->mounts.count);
-    vec_each (spot, &w->spots)
-        if ((*spot)->row)
-            has_spot[(*spot)->row - layout->mounts.items] = true;
+    bool *is_known = pool_alloc(w->pool, layout->mounts.count);
+    vec_each (each, &w->audit->paths) {
+        struct watched_path *p = *each;
+        if (!p->row)
+            continue;
+        is_known[p->row - layout->mounts.items] = true;
+        if (git_kind_is_obeyed(p->kind) && w->plan->nesting != NESTING_YES &&
+            stamp_equal(p->stamp, stamp_at(AT_FDCWD, p->at.path, AT_SYMLINK_NOFOLLOW)))
+            git_trust(p);
+    }
     vec_each (row, &layout->mounts)
-        if (row->guarded && !has_spot[row - layout->mounts.items] &&
-            !plan_is_drafted(w->plan, row->path))
-            add_cover(w, row->path, row, NULL);
+        if (row->guarded && !is_known[row - layout->mounts.items])
+            add_rule(w, row->path, row, NULL);
     vec_each (rule, &layout->rules)
         if (rule_awaits_cover(w->plan, rule) && !plan_is_drafted(w->plan, rule->at.path))
-            add_cover(w, rule->at.path, NULL, rule);
+            add_rule(w, rule->at.path, NULL, rule);
 }
 
 /* What vanished during the start is like what was missing then: the command may make it. */
@@ -258,81 +325,51 @@ static void mark_vanished(struct watcher *w)
 {
     vec_each (planned, &w->vanished) {
         const char *path = watcher_follow(w->pool, w, *planned);
-        vec_each (spot, &w->spots)
-            if (path_below((*spot)->item->at.path, path)) {
-                (*spot)->missing_since = LONG_AGO;
-                (*spot)->is_unsettled = true;
-                (*spot)->needs_pins |= (*spot)->row != NULL;
+        vec_each (p, &w->audit->paths)
+            if (path_below((*p)->at.path, path)) {
+                (*p)->missing_since = LONG_AGO;
+                (*p)->is_unsettled = true;
+                (*p)->needs_pins |= (*p)->row != NULL;
             }
     }
 }
 
-static void work_off(struct watcher *w)
+static void report_audit_failure(struct watcher *w, enum watcher_message_kind kind)
 {
-    follow_renames(w);
-    for (size_t i = 0; i < w->queue.count; i++) {
-        struct spot *spot = w->queue.items[i];
-        spot->is_queued = false;
-        spot_look(w, spot);
-        if (spot->is_unsettled && !spot->is_postponed) {
-            spot->is_postponed = true;
-            vec_push(w->pool, &w->postponed, spot);
-        }
-        while (w->adopted < w->scan.items.count) {
-            struct git_item *item = w->scan.items.items[w->adopted++];
-            struct spot *added = add_spot(w, item);
-            added->is_unsettled = true;
-            added->has_trusted = item->exposed || w->plan->nesting == NESTING_YES; /* and empty */
-            enqueue(added, w);
-        }
-    }
-    w->queue.count = 0;
-}
-
-static void watch(struct watcher *w)
-{
-    long long again_at = 0, round_at = now_ms() + ROUND_MS;
-    size_t turn = 0;
-    for (work_off(w); !w->is_last; work_off(w)) {
-        struct pollfd ready[] = {{w->launcher, POLLIN}, {w->watches.signals, POLLIN}};
-        long long wait = (w->postponed.count ? again_at : round_at) - now_ms();
-        (void)poll(ready, LENGTH(ready), wait > 0 ? (int)wait : 0);
-        if (ready[0].revents)
-            (void)hear(w, &(struct watcher_message){0});
-        if (w->is_last)
-            return;
-        if (ready[1].revents)
-            folder_watches_read(&w->watches, enqueue, w);
-        if (now_ms() >= again_at) {
-            vec_each (spot, &w->postponed) {
-                (*spot)->is_postponed = false;
-                enqueue(*spot, w);
-            }
-            w->postponed.count = 0;
-            again_at = now_ms() + AGAIN_MS;
-        }
-        if (now_ms() >= round_at) {
-            for (size_t i = 0; i < ROUND_SPOTS && i < w->spots.count; i++)
-                enqueue(w->spots.items[turn++ % w->spots.count], w);
-            round_at = now_ms() + ROUND_MS;
-        }
-    }
+    if (w->audit->has_failed)
+        (void)watcher_tell(w, kind, w->audit->failure.text);
+    w->audit->has_failed = false;
 }
 
 void watcher_run(struct watcher *w)
 {
+    struct git_audit *a = w->audit;
+    a->watcher = w;
+    a->stage = AUDIT_RUNNING;
     follow_renames(w);
     open_roots_inside(w);
-    if (confine(w) < 0 || folder_watches_open(&w->watches) < 0)
-        watcher_fail(w, "cannot set up the watcher: %m");
-    enqueue_all(w);
-    if (!w->is_last)
-        add_policy_covers(w);
+    if (confine(a) < 0)
+        git_audit_fail(a, "cannot set up the watcher: %m");
+    take_over_covers(w);
     mark_vanished(w);
-    if (!w->is_last)
-        watch(w);
-    enqueue_all(w);
-    work_off(w);
-    (void)watcher_ask(w, &(struct watcher_message){WATCHER_DONE}, -1);
+    watch(w);
+    report_audit_failure(w, WATCHER_FAILED);
+    while (!w->is_over)
+        (void)hear(w, &(struct watcher_message){0});
+
+    a->stage = AUDIT_END;
+    w->wait_until = now_ms() + LAST_WAIT_MS;
+    follow_renames(w);
+    (void)git_audit_run(a, 0);
+    report_audit_failure(w, WATCHER_FAILED);
+    git_index_save_memos(&a->memos);
+
+    size_t known = a->paths.count;
+    a->stage = AUDIT_REVIEW;
+    if (policy_number(&w->plan->facts->policy, KEY_GIT_PROTECT))
+        git_scan_bystanders(a, (size_t)(now_ms() - w->began_at) * ENTRIES_PER_MS);
+    (void)git_audit_run(a, known);
+    report_audit_failure(w, WATCHER_NOTICE);
+    (void)watcher_tell(w, WATCHER_DONE, "");
     _exit(0);
 }

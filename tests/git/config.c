@@ -146,12 +146,12 @@ Test(git_merge, the_hosts_changes_win_and_the_commands_others_stay)
 /* The text less what would be taken out, if `trusted` was there before. */
 static const char *disarmed(struct pool *pool, const char *trusted, const char *text)
 {
-    struct git_scan scan = {pool, "/nonexistent"};
+    struct git_audit audit = {pool, "/nonexistent"};
     struct error err;
-    vec_push(pool, &scan.writable, "/nonexistent/work");
+    vec_push(pool, &audit.writable, "/nonexistent/work");
     git_entries old = git_config_parse(pool, trusted), now = git_config_parse(pool, text);
     git_entries suspects =
-        git_config_suspects(&scan, &(struct git_reader){pool, scan.home, &err}, NULL, &now, &old);
+        git_config_suspects(&audit, &(struct git_reader){pool, audit.home, &err}, NULL, &now, &old);
     return git_config_without(pool, text, &suspects);
 }
 
@@ -161,6 +161,7 @@ Test(git_change, everyday_ones_are_harmless)
 {
     static const char *const texts[] = {
         BASE "# a comment",
+        BASE "[extensions]refStorage = reftable",
         BASE "[remote \"b\"]url = /nonexistent/elsewhere",
         "",
         "[user]email = a@example.com\n" BASE,
@@ -179,6 +180,8 @@ Test(git_change, all_others_are_not)
         BASE "[core]fsmonitor = x",
         BASE "[core]fsmonitor",
         BASE "[include]path = x",
+        BASE "[extensions]refStorage = files:///some/path",
+        BASE "[index]future = ../x",
         BASE "[unknown]key = x",
         BASE "[user]name = x\n[alias]st = !x",
 

@@ -1,9 +1,10 @@
 """A lab whose repo a is a git repository, and which can tell whether the host's git ran planted code."""
+import re
 import shlex
 import unittest
 from pathlib import Path
 
-from lab import Lab
+from lab import Lab, wait_for
 
 # A config whose fsmonitor, which `git status` runs, leaves $L/ran behind.
 ARMED = "[core]\\n\\tfsmonitor = touch $L/ran #\\n"
@@ -42,6 +43,16 @@ class RepoLab(Lab):
     def host_ran_planted_code(self, cwd=None):
         self.call(["sh", "-c", "git status; git commit --allow-empty -m probe"], cwd=cwd)
         return (self.root / "ran").exists()
+
+    def disarmed_on_host(self, config):
+        wait_for(lambda: "fsmonitor" not in (self.ws / config).read_text())
+
+    def follow(self, notices, **more):
+        """Runs the commands that the notices give."""
+        remedies = re.findall(r"with: ([^;\n]*)", notices)
+        self.assertTrue(remedies, notices)
+        for remedy in remedies:
+            self.host(remedy, **more)
 
     def quarantined(self):
         return sorted(path.name for path in self.data.glob("**/quarantine/*/*"))

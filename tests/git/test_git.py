@@ -1,5 +1,7 @@
 """Everyday git inside, and the user's configuration."""
-from lab import needs
+import time
+
+from lab import needs, wait_for
 from repolab import RepoLab, WithNewGit
 
 EVERYDAY = """
@@ -112,6 +114,21 @@ class UsersConfiguration(RepoLab):
             self.assertEqual(self.same_inside("git config user.name"), str(number))
         self.cannot("cat ~/there")
 
+    def test_known_hosts_come_in_and_stay_private(self):
+        self.host("mkdir ~/.ssh; echo one >~/.ssh/known_hosts; echo invented >~/.ssh/id_ed25519")
+        self.assertEqual(self.quietly("echo two >>~/.ssh/known_hosts; cat ~/.ssh/*"), "one\ntwo")
+        self.assertEqual(self.host("cat ~/.ssh/known_hosts"), "one")
+
+    def test_a_rewrite_to_ssh_comes_in_only_with_a_key(self):
+        self.host("""mkdir ~/.ssh; echo invented >~/.ssh/id_ed25519; echo one >~/.ssh/known_hosts; cd
+            git config --global url.git@example.com:.insteadOf https://example.com/
+            git config --global include.path more; git config -f more url.https://example.net/.insteadOf net:
+            git config -f more url.ssh://git@example.org/.insteadOf https://example.org/""")
+        urls = "for u in https://example.com/ https://example.org/ net:; do git ls-remote --get-url $u; done"
+        self.assertEqual(self.quietly(urls),
+                         "https://example.com/\nhttps://example.org/\nhttps://example.net/")
+        self.same_inside(urls, "--read", self.home / ".ssh/id_ed25519")
+
     def test_credentials_stay_hidden(self):
         self.host("cd; git config --global include.path private; echo invented >.git-credentials")
         for setting in ("github.token invented", "http.extraHeader invented", "sendemail.smtpPass invented",
@@ -134,6 +151,48 @@ class UsersConfiguration(RepoLab):
         self.can("cat ~/secret", "--read", self.home / "secret")
 
 
+class ConditionsOfNewGit(WithNewGit, RepoLab):
+    def test_each_holds_inside_as_outside(self):
+        self.host("cd; git -C $W remote add origin git@example.com:acme/app;"
+                  "git config -f there user.name there;"
+                  "git config --global includeIf.worktree:$D/repos/b.path there")
+        for number, condition in enumerate(["worktree:$W", "worktree:$D/repos/", "worktree/i:REPOS/A",
+                                            "onbranch:ma*",
+                                            "hasconfig:remote.*.url:git@example.com:acme/**"]):
+            self.host(f'cd; git config -f {number} user.name {number}; '
+                      f'git config --global "includeIf.{condition}.path" {number}')
+            self.assertEqual((self.host("git config user.name"), self.quietly("git config user.name")),
+                             (str(number), str(number)))
+        self.cannot("cat ~/there")
+
+    def test_one_that_is_relative_to_a_file_that_is_a_link(self):
+        self.host("cd; git clone -q $W $L/src/app; mv .gitconfig $L/src/config;"
+                  "ln -s $L/src/config .gitconfig; git config -f mine user.name mine;"
+                  "git config --global includeIf.worktree:./app.path '~/mine'")
+        self.assertEqual(self.quietly("git config user.name", cwd=self.root / "src/app"), "mine")
+
+
+@needs("git")
+class LinkedGitFolder(RepoLab):
+    def setUp(self):
+        super().setUp()
+        self.host("mv .git $D/store.git")
+
+    def test_the_users_link_works_and_is_protected(self):
+        self.host("ln -s $D/store.git .git")
+        wait_for(lambda: time.time() > (self.ws / ".git").lstat().st_ctime + 0.02)
+        self.quietly("git commit -q --allow-empty -m x")
+        self.private(".git/config", ".git/hooks")
+        self.cannot("rm .git")
+
+    def test_one_that_a_run_could_have_made_gets_a_remedy_that_works(self):
+        self.can("ln -s $D/store.git .git")
+        self.cannot("git log")
+        self.assertIn(f"--write {self.data}/store.git", self.sandbox("true").stderr)
+        self.quietly("git commit -q --allow-empty -m x", "--write", self.data / "store.git")
+        self.private(".git/config", options=("--write", self.data / "store.git"))
+
+
 @needs("git")
 class Warnings(RepoLab):
     def test_a_shared_clone_names_the_rule_that_it_needs(self):
@@ -152,8 +211,9 @@ class Warnings(RepoLab):
     def test_a_denied_path_that_git_tracks(self):
         for form in ("--index-version 2", "--index-version 4"):
             self.host(f"mkdir -p keys; touch keys/1 keys/2; git add -A; git update-index {form}")
-            warning = self.sandbox("true", "--deny", "keys").stderr
-            self.assertEqual(warning.count(f"protect = {self.ws}/keys "), 1, form)
+            warning = self.sandbox("true", "--deny", "keys/1").stderr
+            self.assertEqual(warning.count(f"protect = {self.ws}/keys/1 "), 1, form)
+            self.quietly("true", "--deny", "keys")
 
     def test_in_a_sha256_repository(self):
         self.host("git init -q --object-format=sha256; touch a; git add -A", cwd=self.other)

@@ -1,6 +1,5 @@
 """What no mount can cover is disarmed, and nothing of the user's is lost by it."""
 import json
-import re
 
 from lab import needs, wait_for
 from repolab import ARM, LOCAL, RepoLab, hook, until
@@ -18,8 +17,7 @@ class Disarmed(RepoLab):
         self.ok(result)
         self.assertIn(naming, result.stderr)
         self.assertFalse(self.host_ran_planted_code(probe or cwd))
-        for remedy in re.findall(r"with: ([^;\n]*)", result.stderr):
-            self.host(remedy)
+        self.follow(result.stderr)
         self.assertTrue(self.host_ran_planted_code(probe or cwd))
 
     def test_commondir(self):
@@ -70,10 +68,6 @@ class Disarmed(RepoLab):
     def test_a_git_init_at_the_top(self):
         self.disarmed(f"git init -q; {ARM} >>.git/config", "core.fsmonitor", cwd=self.other)
 
-    def test_a_clone_below_a_workspace_that_is_no_repository(self):
-        self.disarmed(f"mkdir r; sleep 0.1; git init -q r; {ARM} >>r/.git/config", "core.fsmonitor",
-                      cwd=self.other, probe=self.other / "r")
-
     def test_a_submodule_that_was_not_fetched(self):
         self.submodule("lib")
         self.host("git clone -q $D/repos/b $L/b; git config -f .gitmodules submodule.lib.url $L/b;"
@@ -104,9 +98,10 @@ text[-len(armed) - 1:-1] = armed'""", "core.fsmonitor")
         self.assertEqual(self.quarantined(), ["commondir"])
 
     def test_it_is_at_once_and_out_of_reach(self):
-        self.can("echo x >.git/commondir;" + until("test ! -e .git/commondir") + NESTED
-                 + f"{ARM} >>s/.git/config;" + until("test -z \"$(git -C s config core.fsmonitor)\"")
-                 + "test -z \"$(find $D -name commondir)\"")
+        run = self.running("echo x >.git/commondir;" + until("test ! -e .git/commondir") + NESTED
+                           + f"{ARM} >>s/.git/config; echo; read x; test -z \"$(find $D -name commondir)\"")
+        self.disarmed_on_host("s/.git/config")
+        self.ok(self.finish(run))
 
     def test_the_runner_hears_of_it(self):
         self.host(self.line("-q", "--status-fd", "3") + "touch .git/commondir 3>$L/events")
@@ -164,8 +159,9 @@ class AfterAKill(RepoLab):
 
     def test_the_list_of_release_0_1_0(self):
         self.can("true")
-        self.host("echo x >.git/commondir; mkdir -p .git/modules/lib; cd $D/state-v1-*/guards;"
+        self.host("cd $D/state-v1-*/guards;"
                   "printf '%s\\0' $W/.git/commondir $W/.git/modules/lib $W/HEAD >20260101-000000-abcdef")
+        self.host("echo x >.git/commondir; git init -q --bare --template= .git/modules/lib")
         notices = self.sandbox("true", repo="b", cwd=self.other).stderr
-        self.assertEqual((self.quarantined(), len(notices.splitlines())), (["commondir"], 2))
+        self.assertEqual((self.quarantined(), len(notices.splitlines())), (["commondir"], 2), notices)
         self.host("test -d .git/modules/lib")

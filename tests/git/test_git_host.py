@@ -94,7 +94,7 @@ class Meanwhile(RepoLab):
     def start_around(self, on_host, script):
         """The host acts after the plan is made, while crewrt waits for the locks on its copies."""
         self.can("true")
-        locks = [os.open(base.parent, os.O_RDONLY) for base in self.data.glob("**/git/*/base")]
+        locks = [os.open(bases, os.O_RDONLY) for bases in self.data.glob("**/git/*/bases")]
         for lock in locks:
             fcntl.flock(lock, fcntl.LOCK_EX)
         run = self.spawn([*self.argv(), "--", "sh", "-ec", script], stdin=subprocess.PIPE,
@@ -117,7 +117,7 @@ class Meanwhile(RepoLab):
         self.host("git config extensions.worktreeConfig true; git config --worktree user.name x")
         self.ok(self.start_around("rm -r .git/config.worktree tools",
                                   f"{ARM} >.git/config.worktree;" + hook("tools/hooks/post-commit")
-                                  + until("test ! -x tools/hooks/post-commit")))
+                                  + until("mountpoint -q tools/hooks")))
         self.assertFalse(self.host_ran_planted_code())
 
     def test_a_checkout_that_outlasts_the_run_keeps_its_hooks(self):

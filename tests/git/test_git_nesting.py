@@ -48,8 +48,10 @@ class Nesting(RepoLab):
         self.assertEqual(self.host("git config core.editor"), "ed")
 
     def test_the_config_is_covered_again_while_the_command_runs(self):
-        self.can(f"{ARM} >new; {rename('new .git/config')};" + until("test -L .git/config")
-                 + fails("grep fsmonitor .git/config"), *NESTING)
+        run = self.running(f"{ARM} >new; {rename('new .git/config')};" + until("test -L .git/config")
+                           + "echo; read x", *NESTING)
+        self.disarmed_on_host(".git/config")
+        self.ok(self.finish(run))
 
     def test_a_config_that_is_armed_only_later(self):
         self.disarmed(f"cp .git/config new; exec 3>>new; {rename('new .git/config')};"

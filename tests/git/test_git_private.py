@@ -73,6 +73,16 @@ class Private(RepoLab):
         self.assertEqual(self.host("h/pre-commit; git restore h; h/pre-commit; git status -s"), "one\ntwo")
         self.assertEqual(self.quietly("git status --short"), "")
 
+    def test_an_uncommitted_edit_to_a_tracked_hook_is_named_with_the_command_that_takes_it(self):
+        self.host(hook("h/pre-commit", "echo one") + hook("h/gone") + "git add -A; git commit -qm one;"
+                  "git config core.hooksPath h")
+        edit = "echo echo two >>h/pre-commit; rm h/gone;" + hook("h/sub/new")
+        result = self.sandbox(edit + "git status -s")
+        self.assertEqual(self.host("git status -s"), "")
+        self.follow(result.stderr)
+        self.assertEqual(self.host("git status -s"), self.ok(result))
+        self.assertEqual(self.quietly("h/pre-commit"), "one\ntwo")
+
 
 class PrivateWithNewGit(WithNewGit, Private):
     pass

@@ -1,9 +1,11 @@
 """Files that run outside are named, and watching never stops silently."""
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 from lab import IS_ROOT, NO_LEAK_CHECK, USER, fails, needs, needs_root, wait_for
@@ -70,6 +72,18 @@ class Changed(RepoLab):
         self.assertEqual(self.changed("mkdir a; echo >a/new.mk; echo >a/new.c", "-o",
                                       "filesystem.watch=${workspace}/**/*.mk"), ["a/new.mk"])
 
+    def test_env_files_but_not_their_examples(self):
+        self.assertEqual(self.changed("for f in .env .env.local .env.example; do echo A=1 >$f; done"),
+                         [".env", ".env.local"])
+
+    def test_the_exec_lines_of_an_unfinished_rebase(self):
+        self.host("git commit -q --allow-empty -m second")
+        todo = ".git/rebase-merge/git-rebase-todo"
+        self.assertEqual(self.changed("git rebase -qx true HEAD~ 2>&-"), [])
+        self.assertEqual(self.changed("GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi HEAD~ 2>&-"), [])
+        self.assertEqual(self.changed(f"echo ' x true' >>{todo}"), [todo])
+        self.assertEqual(self.changed("echo >>file"), [])
+
     def test_a_name_stays_text(self):
         self.assertEqual(self.changed("mkdir .husky; echo >\"$(printf '.husky/a\\nb')\""), [".husky/a\nb"])
 
@@ -122,14 +136,37 @@ class GoesOn(RepoLab):
     def test_where_many_submodules_have_no_folder(self):
         self.host("for n in $(seq 20); do"
                   " git update-index --add --cacheinfo 160000,$(git rev-parse @),s$n; done")
-        self.can(f"sleep 0.1; git init -q s9; {ARM} >>s9/.git/config;"
-                 + until("! grep -q fsmon s9/.git/config"))
+        run = self.running(f"sleep 0.1; git init -q s9; {ARM} >>s9/.git/config; echo; read x")
+        self.disarmed_on_host("s9/.git/config")
+        self.ok(self.finish(run))
 
     def test_after_many_events_in_a_workspace_that_is_no_repository(self):
         self.host("mkdir $L/plain; cd $L/plain; seq 2000 | xargs mkdir")
-        self.can("for n in $(seq 30); do touch t; rm t; sleep 0.003; done;"
-                 f"git init -q s; {ARM} >>s/.git/config;" + until("! grep -q fsmon s/.git/config"),
-                 cwd=self.root / "plain")
+        run = self.running("for n in $(seq 30); do touch t; rm t; sleep 0.003; done;"
+                           f"git init -q; {ARM} >>.git/config; echo; read x", cwd=self.root / "plain")
+        self.disarmed_on_host(self.root / "plain/.git/config")
+        self.ok(self.finish(run))
+
+    def test_it_sleeps_while_nothing_happens(self):
+        run = self.running("echo; read x;" + PLANT)
+        status = Path(f"/proc/{watcher_of(run)}/status")
+
+        def sleeps():
+            before = re.findall("ctxt_switches.*", status.read_text())
+            time.sleep(1.2)
+            return re.findall("ctxt_switches.*", status.read_text()) == before
+        wait_for(sleeps, 10)
+        self.ok(self.finish(run))
+
+    @needs("strace")
+    def test_a_large_index_is_read_once_and_again_when_it_changes(self):
+        self.host("git clone -q . lib; git clone -q . late; seq 2000 | xargs touch; git add [1-9]* lib 2>&-")
+        opens = ("strace -fo $L/trace -e trace=openat,openat2 " + self.line() + "true;"
+                 "grep -c '/a/.git/index\"' $L/trace || :")
+        wait_for(lambda: self.host(opens) == "0")
+        self.private("lib/.git/config")
+        self.host("git add late 2>&-")
+        self.private("late/.git/config")
 
     def test_with_2000_submodules(self):
         self.host(MANY, env={"N": "2000"})

@@ -1,10 +1,12 @@
-/* Git fails every commit if it is asked to sign and cannot reach the key. */
-#include "tools/tools.h"
+/* The settings that need a key, and make git fail without one: signing, and rewrites of https
+ * addresses to ssh. Each is switched off inside, unless the key is there. */
+#include "git/rules.h"
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/lock.h"
+#include "tools/tools.h"
 
 /* Whether it exists, and is not an empty file or folder, as a failed attempt leaves. */
 static bool has_content(const char *path)
@@ -58,7 +60,7 @@ static const char *gnupg_remedy(const struct planner *p, const char *home)
                                      callers ? "--env GNUPGHOME " : "", callers ? callers : usual));
 }
 
-const char *git_signing_off(struct planner *p, const char *gnupg_home, const char *ssh_agent)
+static const char *signing_off(struct planner *p, const char *gnupg_home, const char *ssh_agent)
 {
     if (!p->signing.asked)
         return NULL;
@@ -70,4 +72,64 @@ const char *git_signing_off(struct planner *p, const char *gnupg_home, const cha
     planner_warn(p, "git's signing is off inside, because the key is hidden; %s", remedy);
     return "'commit.gpgSign=false' 'tag.gpgSign=false' 'tag.forceSignAnnotated=false' "
            "'push.gpgSign=false'";
+}
+
+const char *git_signing_off(struct planner *p, const char *gnupg_home, const char *ssh_agent)
+{
+    const char *off = signing_off(p, gnupg_home, ssh_agent), *ignore = git_ignore_denied(p);
+    return off && ignore ? pool_printf(p->pool, "%s %s", off, ignore) : off ? off : ignore;
+}
+
+static bool may_be_key(const char *name)
+{
+    return !after_prefix(name, "known_hosts") && !after_prefix(name, "config") &&
+           !after_prefix(name, "authorized_keys") && !has_suffix(name, ".pub");
+}
+
+static bool ssh_has_key(const struct planner *p)
+{
+    const char *agent = environment_get(&p->plan->environment, "SSH_AUTH_SOCK");
+    const char *homes[] = {p->plan->home, p->plan->home_source, p->plan->skeleton};
+    if ((agent && is_inside(p, agent)) || environment_get(&p->plan->environment, "GIT_SSH_COMMAND"))
+        return true;
+    array_each (home, homes) {
+        strings names = {0};
+        if (*home)
+            (void)dir_list(p->pool, AT_FDCWD, path_join(p->pool, *home, ".ssh"), &names);
+        vec_each (name, &names)
+            if (may_be_key(*name) &&
+                is_inside(p, pool_printf(p->pool, "%s/.ssh/%s", p->plan->home, *name)))
+                return true;
+    }
+    return false;
+}
+
+/* Git takes HOST:PATH for ssh too, if no slash comes before the colon. */
+static bool rewrites_to_ssh(const struct git_entry *entry)
+{
+    const char *to = entry->subsection, *mark = to ? to + strcspn(to, ":/") : "";
+    return git_entry_is(entry, "url", "*insteadof") && after_prefix(entry->value, "http") &&
+           *mark == ':' && mark[1] != ':' &&
+           (!after_prefix(mark, "://") || memmem(to, (size_t)(mark - to), "ssh", strlen("ssh")));
+}
+
+void git_drop_ssh_rewrites(struct planner *p)
+{
+    vec_each (file, &p->git_user) {
+        bool rewrites = false;
+        vec_each (entry, &file->entries)
+            rewrites |= rewrites_to_ssh(entry);
+        if (!rewrites || ssh_has_key(p))
+            continue;
+        const char *real = path_real(p->pool, file->path);
+        vec_each (rule, &p->plan->layout.rules) {
+            if (!rule->contents || !same(rule->text, real))
+                continue;
+            git_entries entries = git_config_parse(p->pool, rule->contents), unwanted = {0};
+            vec_each (entry, &entries)
+                if (rewrites_to_ssh(entry))
+                    vec_push(p->pool, &unwanted, *entry);
+            rule->contents = git_config_without(p->pool, rule->contents, &unwanted);
+        }
+    }
 }

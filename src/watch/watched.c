@@ -4,7 +4,6 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "draft/mounts.h"
 
 static bool is_writable(const struct plan *plan, const char *path)
 {
@@ -13,8 +12,11 @@ static bool is_writable(const struct plan *plan, const char *path)
 
 bool plan_is_drafted(const struct plan *plan, const char *path)
 {
-    AUTO_POOL struct pool pool = {0};
-    return draft_source(&pool, plan->draft, path);
+    if (plan->draft)
+        vec_each (rule, &plan->layout.rules)
+            if ((rule->flags & RULE_DRAFT) && path_below(path, rule->at.path))
+                return true;
+    return false;
 }
 
 bool rule_awaits_cover(const struct plan *plan, const struct rule *rule)

@@ -1,0 +1,348 @@
+/* The audit itself. For each path that is new or has changed: disarm it if the command could have
+ * written it, have it covered if it lies open, and add what it leads to now.
+ *
+ * Without nesting only the host can replace what is covered, so a replacement is believed. */
+#include "git/audit.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/text.h"
+#include "copies/git_copies.h"
+#include "git/disarm.h"
+#include "git/shared.h"
+#include "git/watcher.h"
+#include "watch/changes.h"
+
+enum {
+    SETTLING_MS = 20,     /* longer than a tick of the clock that stamps files */
+    QUIET_WAIT_MS = 3000, /* how long a busy file may put off being disarmed */
+    REPLACING_MS = 1000,  /* what the host removes and makes again is back within this */
+    RETRY_US = 2000,
+    NOTICE_LIMIT = 1000,
+    TODO_LIMIT = 16 << 20,
+};
+
+/* One path's turn in an audit. */
+struct turn {
+    struct git_audit *a;
+    struct watched_path *p;
+    struct pool *pool;
+    struct git_disarm disarm;
+    bool is_done;
+};
+
+void git_audit_fail(struct git_audit *a, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    if (!a->has_failed)
+        (void)vsnprintf(a->failure.text, sizeof(a->failure.text), format, args);
+    va_end(args);
+    a->has_failed = true;
+}
+
+static void say(struct turn *t, const char *notice)
+{
+    const char *hash = notice ? text_hash(t->pool, notice) : "";
+    if (!notice || same(hash, t->p->said))
+        return;
+    (void)snprintf(t->p->said, sizeof(t->p->said), "%s", hash);
+    if (!t->a->watcher)
+        report_notice("run %s was killed, and %s", t->a->run, notice);
+    else if (watcher_tell(t->a->watcher, WATCHER_NOTICE, notice) == NOTICE_LIMIT)
+        git_audit_fail(t->a, "git's files had to be disarmed 1,000 times, the last being %s",
+                       t->p->at.path);
+}
+
+static bool is_fresh(struct stamp stamp)
+{
+    int64_t age = stamp_age_ms(stamp);
+    return stamp.mode && age >= 0 && age < SETTLING_MS;
+}
+
+/* Disarming */
+
+/* A new worktree's hooks and scripts may be just what the main work tree's are. */
+static const trusted_files *trusted_for(const struct turn *t)
+{
+    const struct watched_path *p = t->p, *twin = NULL;
+    const struct git_repo *repo = p->repo;
+    bool is_linked =
+        repo && !same(repo->dir, repo->common) && same(path_name(repo->common), ".git");
+    const char *below = is_linked ? path_below(p->at.path, repo->tree) : NULL;
+    if (below && !p->trusted.count && p->kind != GIT_CONFIG && !git_path_is_internal(p))
+        twin = git_path_find(t->a, p->kind,
+                             path_join(t->pool, path_parent(t->pool, repo->common), below), NULL);
+    return twin ? &twin->trusted : &p->trusted;
+}
+
+static void take_out(void *context)
+{
+    struct turn *t = context;
+    t->disarm.only_reports = false;
+    t->is_done = true;
+    say(t, git_disarm(&t->disarm, t->p, trusted_for(t)));
+}
+
+/* What is about to be taken out goes into a private copy first, and the copy is mounted, so that it
+ * never stops working inside. A git that is writing the file just then would fail, so this waits
+ * for a quiet moment. Returns whether it is time to go on. */
+static bool cover_when_quiet(struct turn *t)
+{
+    struct watched_path *p = t->p;
+    p->waits_since = p->waits_since ? p->waits_since : now_ms();
+    bool may_wait = now_ms() - p->waits_since < QUIET_WAIT_MS;
+    if (may_wait && is_fresh(p->stamp))
+        return false;
+    if (!watcher_make_private(t->a->watcher, p) && may_wait)
+        return false;
+    p->waits_since = 0;
+    return true;
+}
+
+static void disarm(struct turn *t)
+{
+    struct watched_path *p = t->p;
+    struct error ignored;
+    t->disarm.only_reports = true;
+    t->disarm.again = t->disarm.has_work = t->is_done = false;
+    const char *notice = git_disarm(&t->disarm, p, trusted_for(t));
+    if (!t->disarm.has_work) {
+        say(t, notice);
+        return;
+    }
+    bool is_kept = p->repo && p->kind != GIT_SCRIPT && git_path_can_be_private(p);
+    if (is_kept && t->a->stage == AUDIT_RUNNING && !p->is_private && !cover_when_quiet(t)) {
+        t->disarm.again = true;
+        return;
+    }
+    if (is_kept)
+        (void)git_copy_change_host(t->pool, watcher_copy_of(t->pool, t->a->watcher, p), p->at.path,
+                                   p->kind == GIT_HOOKS, take_out, t, &ignored);
+    if (!t->is_done)
+        take_out(t);
+}
+
+static void share_settings(struct turn *t)
+{
+    const struct watched_path *host = t->p->original;
+    const char *notice = git_shared_flow_back(&t->disarm, host, t->p->at.path);
+    if (t->a->stage == AUDIT_END && t->p->has_changed && !t->disarm.again)
+        say(t, notice);
+}
+
+/* What is busy gets another audit shortly. After the end there is none, so that one waits. */
+static void persist(struct turn *t, void (*attempt)(struct turn *))
+{
+    for (;; (void)usleep(RETRY_US)) {
+        t->disarm.is_last = t->a->stage == AUDIT_END && now_ms() >= t->a->watcher->wait_until;
+        t->disarm.again = false;
+        attempt(t);
+        if (!t->disarm.again || t->a->stage != AUDIT_END || t->disarm.is_last)
+            break;
+    }
+    t->p->is_unsettled |= t->disarm.again;
+}
+
+static void judge_obeyed(struct turn *t, bool is_uncovered)
+{
+    struct watched_path *p = t->p;
+    if (p->repo && stamp_at(AT_FDCWD, p->repo->dir, AT_SYMLINK_NOFOLLOW).inode != p->repo->inode)
+        p->repo->exposed = true;
+    bool is_new = git_path_is_exposed(p);
+    bool was_missing = p->missing_since && now_ms() - p->missing_since > REPLACING_MS;
+    p->is_tainted |=
+        (is_new && !p->row) ||
+        (is_uncovered && (is_new || was_missing || t->a->watcher->plan->nesting == NESTING_YES));
+    if (p->is_tainted)
+        persist(t, disarm);
+    else
+        git_trust(p);
+}
+
+/* Naming */
+
+static bool was_covered(const struct turn *t)
+{
+    for (const char *path = t->p->at.path; !same(path, "/"); path = path_parent(t->pool, path))
+        if (sorted_contain(&t->a->covered, path))
+            return true;
+    return false;
+}
+
+/* Git never makes a stray commondir, so that of a killed run is moved all the same. */
+static void review(struct turn *t)
+{
+    struct watched_path *p = t->p;
+    strings changed = {0};
+    if (!git_can_write(t->a, p->at.path) || was_covered(t))
+        return;
+    t->disarm.is_last = true;
+    t->disarm.only_reports = t->a->watcher || p->kind != GIT_COMMONDIR;
+    if (git_kind_is_obeyed(p->kind))
+        changes_list(t->pool, p->at.path, p->at.path, t->a->began, &changed);
+    if (changed.count || p->kind == GIT_COMMONDIR || p->kind == GIT_STRAY)
+        say(t, git_disarm(&t->disarm, p, &(trusted_files){0}));
+}
+
+/* Git takes "x" for "exec". A list too long to read may have such a line too. */
+static void name_rebase(struct turn *t)
+{
+    buffer todo = {0};
+    bool runs = git_file_load(t->pool, t->p->at.path, TODO_LIMIT, &todo) < 0 ||
+                strlen(todo.items) != todo.count;
+    strings lines = text_split(t->pool, buffer_text(&todo), '\n');
+    vec_each (line, &lines) {
+        const char *word = *line + strspn(*line, " \t\r");
+        runs |= *word == 'x' || after_prefix(word, "exec");
+    }
+    if (runs && t->a->watcher)
+        (void)watcher_tell(t->a->watcher, WATCHER_CHANGED, t->p->at.path);
+    else if (runs)
+        say(t, pool_printf(t->pool, "git rebase --continue would run the exec lines in %s",
+                           t->p->at.path));
+}
+
+/* On the host its folder does not exist, so git there takes the worktree for a lost one. */
+static void name_hidden_worktree(struct turn *t)
+{
+    const struct plan *plan = t->a->watcher->plan;
+    const char *tree = t->p->repo->tree;
+    const struct mount *in = layout_mount_at(&plan->layout, tree);
+    if (in->kind != MOUNT_HOME || same(t->p->repo->dir, t->p->repo->common))
+        return;
+    const char *real = in->source ? path_join(t->pool, in->source, path_below(tree, in->path)) : "";
+    if (!in->source)
+        say(t, pool_printf(t->pool,
+                           "the worktree %s lay in the private home, which is gone with this run; "
+                           "its commits are in the repository",
+                           tree));
+    else if (stamp_at(AT_FDCWD, path_join(t->pool, real, ".git"), AT_SYMLINK_NOFOLLOW).changed >=
+             t->a->began)
+        say(t,
+            pool_printf(t->pool, "the worktree %s lies in the private home, so its files are in %s",
+                        tree, real));
+}
+
+/* The turns */
+
+static void judge(struct turn *t)
+{
+    struct git_audit *a = t->a;
+    struct watched_path *p = t->p;
+    bool is_over = a->stage != AUDIT_RUNNING;
+    if (p->kind == GIT_REBASE) {
+        if (is_over && (p->has_changed || p->stamp.changed >= a->began))
+            name_rebase(t);
+    } else if (a->stage == AUDIT_REVIEW || (p->repo && p->repo->is_bystander)) {
+        if (is_over)
+            review(t);
+    } else if (p->kind == GIT_COPY) {
+        persist(t, share_settings);
+    } else {
+        AUTO_FD int uncovered = watcher_open_uncovered(a->watcher, p);
+        p->exposed |= p->kind == GIT_SIBLING && uncovered >= 0;
+        if ((p->kind == GIT_COMMONDIR || p->kind == GIT_STRAY) && watcher_lay_open(a->watcher, p))
+            say(t, git_disarm(&t->disarm, p, NULL));
+        if (git_kind_is_obeyed(p->kind) && !S_ISLNK(p->stamp.mode) &&
+            watcher_lay_open(a->watcher, p))
+            judge_obeyed(t, uncovered >= 0);
+        if (p->kind == GIT_FOLDER && is_over && p->has_changed)
+            name_hidden_worktree(t);
+        if (!is_over)
+            watcher_cover(a->watcher, p);
+    }
+}
+
+static bool is_same(const struct watched_path *p, struct stamp now)
+{
+    bool is_busy = S_ISDIR(now.mode) &&
+                   (p->kind == GIT_ENTRY || p->kind == GIT_FOLDER || p->kind == GIT_SIBLING);
+    return (is_busy ? stamp_same_file : stamp_equal)(p->stamp, now);
+}
+
+/* A stamp shows neither what lies deeper, nor every write through a mapping. */
+static bool is_due(const struct watched_path *p, struct stamp now, bool is_end)
+{
+    if (p->is_unsettled || !is_same(p, now))
+        return true;
+    if (!now.mode)
+        return false;
+    if (p->kind == GIT_HEAD || p->kind == GIT_STRAY || (p->kind == GIT_COMMONDIR && !p->row) ||
+        (p->kind == GIT_HOOKS && (p->is_tainted || git_path_is_exposed(p))))
+        return true;
+    return is_end && (p->has_changed || p->kind == GIT_MODULES || p->is_split);
+}
+
+bool git_audit_is_due(const struct git_audit *a)
+{
+    vec_each (folder, &a->writable)
+        if (stamp_at(AT_FDCWD, *folder, AT_SYMLINK_NOFOLLOW).changed >= a->began)
+            return true;
+    vec_each (p, &a->paths)
+        if ((*p)->kind < GIT_WATCH &&
+            (((*p)->is_root && !(*p)->repo) ||
+             is_due(*p, stamp_at(AT_FDCWD, (*p)->at.path, AT_SYMLINK_NOFOLLOW), true)))
+            return true;
+    return false;
+}
+
+static struct stamp examine(struct turn *t)
+{
+    const char *path = t->p->at.path;
+    struct stamp now = stamp_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
+    if (!now.mode && errno == EACCES && t->a->watcher && git_can_write(t->a, path) &&
+        quarantine_open_way(t->pool, path))
+        now = stamp_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
+    if (!now.mode && is_fault(errno))
+        git_audit_fail(t->a, "cannot examine %s: %m", path);
+    return now;
+}
+
+static void take_turn(struct git_audit *a, struct watched_path *p)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct turn t = {a, p, &pool, {&pool, a}};
+    struct stamp now = examine(&t);
+    if (!is_due(p, now, a->stage == AUDIT_END))
+        return;
+    bool is_running = a->stage == AUDIT_RUNNING || a->stage == AUDIT_END;
+    bool was_damaged = p->is_damaged && p->has_changed;
+    p->has_changed |= is_running && !is_same(p, now);
+    /* The command cannot remove a repository that is pinned, so the next there is the user's. */
+    if (p->is_child && p->repo && p->has_changed && a->watcher->plan->nesting != NESTING_YES)
+        p->repo->is_bystander = true;
+    p->stamp = now;
+    p->is_unsettled = is_fresh(now) && p->kind != GIT_FOLDER;
+    if (now.mode && a->stage != AUDIT_START)
+        judge(&t);
+    if (now.mode)
+        p->missing_since = 0;
+    else if (!p->missing_since)
+        p->missing_since = a->stage == AUDIT_START ? LONG_AGO : now_ms();
+    git_scan_path(a, p);
+    if (is_running && p->is_damaged && (a->stage == AUDIT_END || (was_damaged && !p->is_unsettled)))
+        say(&t, pool_printf(&pool,
+                            "%s cannot be read whole, so nested repositories that it names may be "
+                            "unprotected; remove it and run git reset",
+                            p->at.path));
+}
+
+bool git_audit_run(struct git_audit *a, size_t first)
+{
+    bool is_unsettled = false;
+    for (size_t i = first; i < a->paths.count && !(a->has_failed && a->stage == AUDIT_START); i++) {
+        struct watched_path *p = a->paths.items[i];
+        if (p->kind >= GIT_WATCH)
+            continue;
+        take_turn(a, p);
+        is_unsettled |= p->is_unsettled;
+    }
+    return is_unsettled;
+}

@@ -1,0 +1,319 @@
+/* A copy that has just been renewed holds all of the host's changes, so whatever still differs is
+ * the command's. Each value is checked to be plain, and is written out afresh. */
+#include "git/shared.h"
+
+#include <errno.h>
+#include <regex.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "copies/git_copies.h"
+#include "git/harmless.h"
+
+enum {
+    CONFIG_LIMIT = 16 << 20,
+    STALE_LOCK_MS = 2000,
+    NEEDS_SHOWN = 10,
+};
+
+#define BOOLEAN "true|false|yes|no|on|off|1|0"
+#define FILTER "(blob:none|blob:limit=[0-9]+[kmgKMG]?|tree:[0-9]+|object:type=[a-z]+)"
+
+enum value_kind {
+    VALUE_WORD,   /* it matches `words` */
+    VALUE_REMOTE, /* a remote that the host has, or `words` */
+    VALUE_KNOWN,  /* a text that the host's file has under this key already, as after a rename */
+    VALUE_MOVED,  /* it can only go, and only when git has moved it to config.worktree */
+    VALUE_NONE,   /* the repository needs it, but it never flows */
+};
+
+static const struct shared_key {
+    const char *section, *key;
+    bool has_subsection;
+    enum value_kind kind;
+    const char *words; /* an extended regular expression */
+} shared_keys[] = {
+    {"branch", "description", true, VALUE_KNOWN},
+    {"branch", "merge", true, VALUE_WORD, "HEAD|refs/[^[:cntrl:] ~^:?*[\\]+"},
+    {"branch", "pushremote", true, VALUE_REMOTE, "[.]"},
+    {"branch", "rebase", true, VALUE_WORD, BOOLEAN "|merges|interactive"},
+    {"branch", "remote", true, VALUE_REMOTE, "[.]"},
+    {"core", "bare", false, VALUE_MOVED},
+    {"core", "repositoryformatversion", false, VALUE_WORD, "0|1"},
+    {"core", "sparsecheckout", false, VALUE_WORD, BOOLEAN},
+    {"core", "sparsecheckoutcone", false, VALUE_WORD, BOOLEAN},
+    {"core", "worktree", false, VALUE_MOVED},
+    {"extensions", "partialclone", false, VALUE_REMOTE},
+    {"extensions", "refstorage", false, VALUE_WORD, "files|reftable"},
+    {"extensions", "relativeworktrees", false, VALUE_WORD, BOOLEAN},
+    {"extensions", "worktreeconfig", false, VALUE_WORD, BOOLEAN},
+    {"extensions", "*", false, VALUE_NONE},
+    {"index", "sparse", false, VALUE_WORD, BOOLEAN},
+    {"remote", "partialclonefilter", true, VALUE_WORD,
+     FILTER "|combine:" FILTER "([+]" FILTER ")*"},
+    {"remote", "promisor", true, VALUE_WORD, BOOLEAN},
+};
+
+struct flow {
+    struct git_reader reader;
+    const struct watched_path *host;
+    const char *copy;
+
+    struct stamp stamp; /* of the host's file, with `text` */
+    const char *text;
+    git_entries theirs, ours;
+    strings remotes;                    /* sorted: the host's */
+    git_entries added, removed, needed; /* the last cannot flow */
+    int error;
+};
+
+static const struct shared_key *key_of(const struct git_entry *entry)
+{
+    array_each (key, shared_keys)
+        if (git_entry_is(entry, key->section, key->key) &&
+            key->has_subsection == !!entry->subsection)
+            return key;
+    return NULL;
+}
+
+static bool matches(struct pool *pool, const char *words, const char *value)
+{
+    regex_t pattern;
+    if (regcomp(&pattern, pool_printf(pool, "^(%s)$", words), REG_EXTENDED | REG_NOSUB) != 0)
+        return false;
+    bool is_match = regexec(&pattern, value, 0, NULL, 0) == 0;
+    regfree(&pattern);
+    return is_match;
+}
+
+static bool is_plain(struct flow *f, const struct git_entry *entry)
+{
+    struct pool *pool = f->reader.pool;
+    const struct shared_key *key = key_of(entry);
+    const char *name = entry->subsection ? entry->subsection : "";
+    if (!same(text_printable(pool, name), name) || strchr(name, '\\') ||
+        (same(entry->section, "remote") && !sorted_contain(&f->remotes, name)))
+        return false;
+    if (key->kind == VALUE_KNOWN)
+        vec_each (known, &f->theirs)
+            if (key_of(known) == key && same(known->value, entry->value))
+                return true;
+    return (key->kind == VALUE_REMOTE && sorted_contain(&f->remotes, entry->value)) ||
+           (key->words && strlen(entry->value) < PATH_MAX &&
+            matches(pool, key->words, entry->value));
+}
+
+static bool may_go(struct flow *f, const struct git_entry *entry)
+{
+    if (key_of(entry)->kind != VALUE_MOVED)
+        return key_of(entry)->kind != VALUE_NONE;
+    const char *other = path_join(f->reader.pool, f->host->repo->common, "config.worktree");
+    git_entries moved = git_config_read(&f->reader, other);
+    const char *value = git_config_get(&moved, entry->section, entry->key);
+    return value && same(value, entry->value) && !same(other, f->host->at.path);
+}
+
+/* The shared entries of `these` that `others` lacks. */
+static git_entries lacking(struct pool *pool, const git_entries *these, const git_entries *others)
+{
+    strings known = {0};
+    git_entries found = {0};
+    vec_each (entry, others)
+        vec_push(pool, &known, git_entry_identity(pool, entry));
+    vec_sort(&known, compare_strings);
+    vec_each (entry, these)
+        if (key_of(entry) && !sorted_contain(&known, git_entry_identity(pool, entry)))
+            vec_push(pool, &found, *entry);
+    return found;
+}
+
+/* A branch's remote and its ref mean something only together, so they flow together. */
+static const char *group_of(struct pool *pool, const struct git_entry *entry)
+{
+    return git_entry_is(entry, "branch", "remote") || git_entry_is(entry, "branch", "merge")
+               ? pool_printf(pool, "upstream %s", entry->subsection)
+               : git_entry_name(pool, entry);
+}
+
+static void find_remotes(struct flow *f)
+{
+    git_files files = {0};
+    (void)git_files_read(&f->reader, path_join(f->reader.pool, f->host->repo->common, "config"),
+                         &files);
+    f->remotes.count = 0;
+    vec_each (file, &files)
+        vec_each (entry, &file->entries)
+            if (git_entry_is(entry, "remote", "url") && entry->subsection)
+                vec_push(f->reader.pool, &f->remotes, entry->subsection);
+    vec_sort(&f->remotes, compare_strings);
+}
+
+/* A copy that is cut short, or has lost its version, may be half written, and says nothing. */
+static bool read_both(struct flow *f)
+{
+    struct pool *pool = f->reader.pool;
+    AUTO_FD int fd = open_direct(AT_FDCWD, f->copy, O_RDONLY | O_NONBLOCK);
+    buffer own = {0};
+    f->stamp = stamp_at(AT_FDCWD, f->host->at.path, AT_SYMLINK_NOFOLLOW);
+    f->text = git_file_text(&f->reader, f->host->at.path, CONFIG_LIMIT);
+    f->theirs = f->ours = (git_entries){0};
+    return S_ISREG(f->stamp.mode) && strlen(f->text) == f->stamp.size && fd >= 0 &&
+           fd_read_all(pool, fd, CONFIG_LIMIT, &own) == 0 && !same(f->text, buffer_text(&own)) &&
+           git_config_scan(pool, buffer_text(&own), &f->ours) == own.count &&
+           git_config_scan(pool, f->text, &f->theirs) == f->stamp.size &&
+           (git_config_get(&f->ours, "core", "repositoryformatversion") ||
+            !git_config_get(&f->theirs, "core", "repositoryformatversion"));
+}
+
+/* Returns whether anything can flow. */
+static bool compare(struct flow *f)
+{
+    struct pool *pool = f->reader.pool;
+    strings held = {0};
+    f->added = f->removed = f->needed = (git_entries){0};
+    if (!read_both(f))
+        return false;
+    git_entries added = lacking(pool, &f->ours, &f->theirs);
+    git_entries removed = lacking(pool, &f->theirs, &f->ours);
+    if (added.count)
+        find_remotes(f);
+    vec_each (entry, &added) {
+        if (is_plain(f, entry))
+            continue;
+        vec_push(pool, &held, group_of(pool, entry));
+        if (same(entry->section, "extensions") || git_entry_is(entry, "remote", "promisor"))
+            vec_push(pool, &f->needed, *entry);
+    }
+    vec_sort(&held, compare_strings);
+    vec_each (entry, &added)
+        if (!sorted_contain(&held, group_of(pool, entry)))
+            vec_push(pool, &f->added, *entry);
+    vec_each (entry, &removed)
+        if (!sorted_contain(&held, group_of(pool, entry)) && may_go(f, entry))
+            vec_push(pool, &f->removed, *entry);
+    return f->added.count || f->removed.count;
+}
+
+/* As git does, this drops a section that has lost its last line. */
+static const char *without_empty_sections(struct pool *pool, const char *text)
+{
+    buffer out = {0};
+    for (const char *line = text, *next; *line; line = next) {
+        next = line + strcspn(line, "\n");
+        next += *next ? 1 : 0;
+        bool is_header = *line == '[' && after_prefix(strchrnul(line, ']'), "]\n") == next &&
+                         !(line - text >= 2 && memchr(line - 2, '\\', 1));
+        if (!is_header || (*next && *next != '['))
+            buffer_add(pool, &out, line, (size_t)(next - line));
+    }
+    return buffer_text(&out);
+}
+
+static void write_host(void *context)
+{
+    struct flow *f = context;
+    struct pool *pool = f->reader.pool;
+    strings parts = {0};
+    const char *last = "";
+    if (!compare(f))
+        return;
+    vec_push(pool, &parts,
+             without_empty_sections(pool, git_config_without(pool, f->text, &f->removed)));
+    /* The second newline ends a last line that a backslash would continue. */
+    if (**parts.items && (!has_suffix(*parts.items, "\n") || has_suffix(*parts.items, "\\\n")))
+        vec_push(pool, &parts, "\n\n");
+    vec_each (entry, &f->added) {
+        const char *header = entry->subsection ? pool_printf(pool, "[%s %s]\n", entry->section,
+                                                             git_quoted(pool, entry->subsection))
+                                               : pool_printf(pool, "[%s]\n", entry->section);
+        bool is_bare = !entry->value[strspn(entry->value, LETTERS DIGITS "/-_.:=+")];
+        vec_push(pool, &parts,
+                 pool_printf(pool, "%s\t%s = %s\n", same(header, last) ? "" : header, entry->key,
+                             is_bare ? entry->value : git_quoted(pool, entry->value)));
+        last = header;
+    }
+    if (git_config_overwrite(f->host->at.path, f->stamp, f->text, text_join(pool, &parts, "")) < 0)
+        f->error = errno;
+}
+
+/* Git's own lock keeps the host's git from writing meanwhile. That git would fail on it, so it is
+ * taken only once a renewal has shown that the difference is the command's. */
+static void flow(struct flow *f, struct git_disarm *d)
+{
+    const char *path = f->host->at.path;
+    const char *lock = pool_printf(d->pool, "%s.lock", path_name(path));
+    struct stamp before = f->stamp;
+    if (git_copy_renew(d->pool, f->copy, path, false, f->reader.err) < 0) {
+        f->error = errno;
+        return;
+    }
+    if (!compare(f))
+        return;
+    AUTO_FD int dir = open_direct(AT_FDCWD, path_parent(d->pool, path), O_PATH | O_DIRECTORY);
+    errno = ESTALE;
+    AUTO_FD int fd = stamp_equal(before, stamp_at(dir, path_name(path), AT_SYMLINK_NOFOLLOW))
+                         ? open_direct(dir, lock, O_WRONLY | O_CREAT | O_EXCL)
+                         : -1;
+    if (fd < 0 ||
+        git_copy_change_host(d->pool, f->copy, path, false, write_host, f, f->reader.err) < 0)
+        f->error = errno;
+    if (fd >= 0)
+        (void)unlinkat(dir, lock, 0);
+    d->again =
+        !d->is_last && (f->error == ESTALE ||
+                        (f->error == EEXIST &&
+                         stamp_age_ms(stamp_at(dir, lock, AT_SYMLINK_NOFOLLOW)) < STALE_LOCK_MS));
+}
+
+static void add_step(struct flow *f, strings *steps, const struct git_entry *entry)
+{
+    struct pool *pool = f->reader.pool;
+    if (steps->count < NEEDS_SHOWN)
+        vec_push(pool, steps,
+                 pool_printf(pool, "git config -f %s %s %s", text_for_shell(pool, f->host->at.path),
+                             text_for_shell(pool, git_entry_name(pool, entry)),
+                             text_for_shell(pool, entry->value)));
+}
+
+static const char *describe_needs(struct flow *f)
+{
+    strings steps = {0};
+    vec_each (entry, &f->needed) {
+        const char *remote = entry->subsection ? entry->subsection : entry->value;
+        if (steps.count < NEEDS_SHOWN)
+            vec_each (url, &f->ours)
+                if (git_entry_is(url, "remote", "url") && url->subsection &&
+                    same(url->subsection, remote))
+                    add_step(f, &steps, url);
+        add_step(f, &steps, entry);
+    }
+    return pool_printf(f->reader.pool,
+                       "outside the sandbox, the repository in %s is broken without settings that "
+                       "hold inside only; if you trust them, add them with: %s",
+                       f->host->repo->tree, text_join(f->reader.pool, &steps, " && "));
+}
+
+bool git_shared_is_pending(const struct git_audit *audit, const struct watched_path *host,
+                           const char *copy)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct error ignored;
+    return compare(&(struct flow){{&pool, audit->home, &ignored}, host, copy});
+}
+
+const char *git_shared_flow_back(struct git_disarm *d, const struct watched_path *host,
+                                 const char *copy)
+{
+    struct error ignored;
+    struct flow f = {{d->pool, d->audit->home, &ignored}, host, copy};
+    if (compare(&f))
+        flow(&f, d);
+    if (f.error)
+        return pool_printf(d->pool,
+                           "%s lacks settings that describe the repository, because %s; the next "
+                           "run here tries again",
+                           host->at.path, f.error == EEXIST ? "it is locked" : strerror(f.error));
+    return f.needed.count ? describe_needs(&f) : NULL;
+}

@@ -1,0 +1,16 @@
+/* The watched files that a run made or changed. crewrt leaves them as they are, and names them. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* Whether the command can change the host's file at one of the plan's watched paths. */
+bool changes_are_possible(const struct plan *plan, const char *watched);
+/* Adds "STAMP NAME" for each file at or under `path` that changed at `since` or later. NAME starts
+ * with `name` in place of the path. */
+void changes_list(struct pool *pool, const char *path, const char *name, int64_t since,
+                  strings *out);
+/* The same, sorted, for all that the plan watches. `workspace` is where that lies now. */
+strings changes_list_watched(struct pool *pool, const struct plan *plan, const char *workspace);
+/* Names what differs from the list `before`, and the paths in `others`. */
+void changes_report(struct pool *pool, const struct plan *plan, const char *workspace,
+                    const strings *before, const strings *others);

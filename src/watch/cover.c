@@ -1,0 +1,85 @@
+/* The host's tree can be cloned only from a mount namespace that the sandbox's user namespace owns,
+ * so a source is cloned in a passing copy of the host's. */
+#include "watch/cover.h"
+
+#include <errno.h>
+#include <linux/nsfs.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/child.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/stamp.h"
+#include "base/text.h"
+#include "sandbox/attach.h"
+#include "sandbox/mounts.h"
+
+static int clone_from_host(const char *path)
+{
+    AUTO_FD int source = unshare(CLONE_NEWNS) < 0 ? -1 : open_direct(AT_FDCWD, path, O_PATH);
+    return source < 0 ? -1 : mount_clone(source, "", BIND_WRITABLE);
+}
+
+/* It is there already if an earlier cover had the same link. */
+static int show_folder(struct pool *pool, const struct plan *plan, struct view *view,
+                       const char *path, int tree)
+{
+    size_t parent = (size_t)(layout_mount_at(&plan->layout, path) - plan->layout.mounts.items);
+    struct mount row = {MOUNT_PRIVATE, path, .is_folder = true, .parent = parent};
+    if (stamp_same_file(stamp_at(tree, "", AT_EMPTY_PATH), stamp_at(view->root, path + 1, 0)))
+        return 0;
+    AUTO_FD int target = mounts_make_point(pool, plan, view, &row) < 0
+                             ? -1
+                             : open_direct(view->root, path + 1, O_PATH);
+    return target < 0 ? -1 : mount_attach(tree, target);
+}
+
+/* As in mounts.c, a pin goes on a second bind that nobody sees. */
+static int make_alias(int scratch, const char *name, int folder)
+{
+    AUTO_FD int at = mkdirat(scratch, name, 0) < 0 ? -1 : open_direct(scratch, name, O_PATH);
+    AUTO_FD int alias = at < 0 ? -1 : mount_clone(folder, "", 0);
+    return alias < 0 || mount_attach(alias, at) < 0 ? -1 : fd_take(&alias);
+}
+
+/* It changes the caller's namespaces for good, and leaves its descriptors to the exit. */
+static int attach(const struct plan *plan, const int parts[VIEW_PARTS], const struct cover *cover)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct view view = {parts[VIEW_ROOT], parts[VIEW_SCRATCH]};
+    const char *name = random_word(&pool);
+    const char *source =
+        cover->kind == COVER_LINK ? path_parent(&pool, cover->source) : cover->source;
+    int host = open("/", O_PATH | O_CLOEXEC), target = cover->target, tree = -1;
+    if (setns(ioctl(parts[VIEW_NAMESPACE], NS_GET_USERNS), CLONE_NEWUSER) < 0 ||
+        (cover->kind >= COVER_COPY && (tree = clone_from_host(source)) < 0) ||
+        setns(parts[VIEW_NAMESPACE], CLONE_NEWNS) < 0 ||
+        (cover->shown_at && show_folder(&pool, plan, &view, cover->shown_at, tree) < 0) ||
+        (cover->kind == COVER_PIN && (target = make_alias(view.scratch, name, target)) < 0))
+        return -1;
+    if (cover->kind == COVER_READ_ONLY)
+        tree = mount_clone(target, "", 0);
+    else if (cover->kind == COVER_LINK)
+        tree = scratch_link(view.scratch, name, cover->link);
+    else if (cover->kind != COVER_COPY)
+        tree = scratch_blank(view.scratch, target);
+    if (cover->unless && stamp_at(host, cover->unless + 1, AT_SYMLINK_NOFOLLOW).mode) {
+        errno = EAGAIN;
+        return -1;
+    }
+    return tree < 0 ? -1 : mount_attach(tree, target);
+}
+
+int cover_attach(const struct plan *plan, const int view[VIEW_PARTS], const struct cover *cover)
+{
+    int status;
+    pid_t pid = child_fork();
+    if (pid == 0)
+        _exit(attach(plan, view, cover) < 0 ? errno : 0);
+    if (pid < 0 || waitpid(pid, &status, 0) < 0)
+        return errno;
+    return WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
+}
