@@ -198,6 +198,7 @@ static void retire(const struct maker *m, const char *name)
         return;
     struct folder_copy folder = {m->store, copy.path, place, place};
     folder.store.layer = copy.path;
+    (void)stamps_are_known(&m->store, copy.path, NULL);
     if ((!S_ISDIR(base.mode) || folder_renew(&folder) == 0) &&
         copy_renew(&m->store, &copy, &NO_VERSION) == 0)
         (void)unlink(origin);

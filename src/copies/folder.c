@@ -65,6 +65,38 @@ bool folder_hides_above(const struct folder_copy *folder, const char *name)
            (strchr(name, '/') && folder_hides(folder, path_parent(&pool, name)));
 }
 
+void stamps_add(struct pool *pool, struct stamps *stamps, const char *name,
+                const struct tree_entry *entry)
+{
+    struct stamp stamp = stamp_from(&entry->stat);
+    const char *line = pool_printf(pool, "%s %s\n", stamp_text(pool, stamp), name);
+    buffer_add(pool, &stamps->text, line, strlen(line));
+    stamps->is_fresh |= stamp_is_fresh(stamp);
+}
+
+static const char *stamps_name(struct pool *pool, const struct store *store, const char *path)
+{
+    return pool_printf(pool, "%s.stamps", base_name(pool, store, path));
+}
+
+bool stamps_are_known(const struct store *store, const char *path, const struct stamps *stamps)
+{
+    AUTO_POOL struct pool pool = {0};
+    const char *had = read_link(&pool, store->bases, stamps_name(&pool, store, path));
+    if (had && stamps && same(had, text_hash(&pool, buffer_text(&stamps->text))))
+        return true;
+    (void)unlinkat(store->bases, stamps_name(&pool, store, path), 0);
+    return false;
+}
+
+void stamps_remember(const struct store *store, const char *path, const struct stamps *stamps)
+{
+    AUTO_POOL struct pool pool = {0};
+    if (!stamps->is_fresh)
+        (void)!symlinkat(text_hash(&pool, buffer_text(&stamps->text)), store->bases,
+                         stamps_name(&pool, store, path));
+}
+
 /* One entry that fails does not hold up the others. Returns the mode of the host's. */
 static mode_t renew_entry(const struct folder_copy *folder, struct pool *pool, const char *name)
 {
@@ -87,6 +119,43 @@ static int renew_hidden(void *context, struct pool *pool, const char *name,
         return TREE_SKIP;
     renew_entry(folder, pool, name);
     return 0;
+}
+
+struct stamp_walk {
+    struct pool pool;
+    struct stamps stamps;
+};
+
+static int list_stamp(void *context, struct pool *pool, const char *name,
+                      const struct tree_entry *entry)
+{
+    struct stamp_walk *list = context;
+    (void)pool;
+    stamps_add(&list->pool, &list->stamps, name, entry);
+    return 0;
+}
+
+static int renew_kept(void *context, struct pool *pool, const char *name,
+                      const struct tree_entry *entry);
+
+/* Renews all below an entry that hides the host's folder. */
+static int renew_whole(const struct folder_copy *folder, const char *name)
+{
+    if (folder_walk(folder->host, name, false, renew_hidden, (void *)folder) < 0)
+        return -1;
+    return folder_walk(folder->path, name, true, renew_kept, (void *)folder);
+}
+
+/* A toolchain that was replaced inside is large, so only its stamps are read at each start. */
+static int renew_if_changed(const struct folder_copy *folder, const char *name, const char *path)
+{
+    struct stamp_walk list = {0};
+    int result = folder_walk(folder->host, name, false, list_stamp, &list);
+    if (result == 0 && !stamps_are_known(&folder->store, path, &list.stamps) &&
+        (result = renew_whole(folder, name)) == 0)
+        stamps_remember(&folder->store, path, &list.stamps);
+    pool_release(&list.pool);
+    return result < 0 ? -1 : TREE_SKIP;
 }
 
 /* A folder that the host never had is not entered, so a toolchain installed inside costs nothing.
@@ -113,15 +182,11 @@ static int renew_kept(void *context, struct pool *pool, const char *name,
         (void)unlinkat(entry->dir, entry->name, 0);
     if (!S_ISDIR(mode) || entry->leaving)
         return TREE_SKIP;
-    return hidden_above || !is_opaque(path)
-               ? 0
-               : folder_walk(folder->host, name, false, renew_hidden, context);
+    return hidden_above || !is_opaque(path) ? 0 : renew_if_changed(folder, name, path);
 }
 
 int folder_renew(const struct folder_copy *folder)
 {
-    if (!folder->store.layer &&
-        folder_walk(folder->host, "", false, renew_hidden, (void *)folder) < 0)
-        return -1;
-    return folder_walk(folder->path, "", true, renew_kept, (void *)folder);
+    return folder->store.layer ? folder_walk(folder->path, "", true, renew_kept, (void *)folder)
+                               : renew_whole(folder, "");
 }

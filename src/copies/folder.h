@@ -26,3 +26,16 @@ bool folder_hides_above(const struct folder_copy *folder, const char *name);
 bool is_opaque(const char *path);
 
 int folder_renew(const struct folder_copy *folder);
+
+/* The stamps of some of the host's entries. While they stay the same, none need be read. */
+struct stamps {
+    buffer text;
+    bool is_fresh;
+};
+
+void stamps_add(struct pool *pool, struct stamps *stamps, const char *name,
+                const struct tree_entry *entry);
+/* Whether they are those remembered for the copy at `path`. If not, or for NULL, it forgets those.
+ */
+bool stamps_are_known(const struct store *store, const char *path, const struct stamps *stamps);
+void stamps_remember(const struct store *store, const char *path, const struct stamps *stamps);

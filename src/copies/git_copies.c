@@ -14,7 +14,6 @@
 
 /* Here an earlier release kept the host's config file, or a line "STAMP PATH" for each hook. */
 #define OLD_BASE "base"
-#define HOOK_STAMPS "stamps"
 
 enum {
     CONFIG_LIMIT = 16 << 20,
@@ -27,9 +26,8 @@ struct hooks {
     struct pool *pool;
     struct folder_copy folder;
     const char *old;
-    buffer stamps;
+    struct stamps stamps;
     uint64_t count, bytes;
-    bool is_fresh; /* a hook is so new that its next change might keep its stamp */
 };
 
 const char *git_copy_path(struct pool *pool, const struct plan *plan, const char *path,
@@ -79,8 +77,7 @@ static int list_hook(void *context, struct pool *pool, const char *name,
     }
     const char *line =
         pool_printf(pool, "%s %s", S_ISDIR(stamp.mode) ? "folder" : stamp_text(pool, stamp), name);
-    buffer_add(h->pool, &h->stamps, line, strlen(line));
-    h->is_fresh |= stamp_is_fresh(stamp);
+    stamps_add(h->pool, &h->stamps, name, entry);
     /* What an earlier release had copied counts as changed inside only. */
     if (h->old && (strstr(h->old, line) || stamp_at(AT_FDCWD, copy, AT_SYMLINK_NOFOLLOW).mode) &&
         (version_open(path_join(pool, h->folder.host, name), &host) < 0 ||
@@ -92,7 +89,6 @@ static int list_hook(void *context, struct pool *pool, const char *name,
     return ++h->count > HOOK_FILE_LIMIT || h->bytes > HOOK_BYTE_LIMIT ? -1 : 0;
 }
 
-/* While all of the host's stamps are the same, nothing is read. */
 static int renew_hooks(struct pool *pool, const struct store *store, const char *path,
                        const char *host, const char *old)
 {
@@ -100,15 +96,13 @@ static int renew_hooks(struct pool *pool, const struct store *store, const char 
     AUTO_FD int dir = store_make_folder(store, path);
     if (dir < 0 || folder_walk(host, "", false, list_hook, &h) < 0)
         return -1;
-    const char *stamps = text_hash(pool, buffer_text(&h.stamps));
-    const char *had = read_link(pool, store->bases, HOOK_STAMPS);
-    if (had && same(had, stamps))
+    if (stamps_are_known(store, path, &h.stamps))
         return 0;
     vec_sort(&h.folder.skipped, compare_strings);
-    (void)unlinkat(store->bases, HOOK_STAMPS, 0);
     if (folder_renew(&h.folder) < 0)
         return -1;
-    return h.is_fresh ? 0 : symlinkat(stamps, store->bases, HOOK_STAMPS);
+    stamps_remember(store, path, &h.stamps);
+    return 0;
 }
 
 int git_copy_change_host(struct pool *pool, const char *copy, const char *host, bool is_folder,

@@ -30,12 +30,17 @@ enum {
 };
 
 struct keeper {
-    struct pool *pool;
     struct run_layer *layer;
     struct folder_copy *kept;
     const char *upper;
     struct store seen; /* its bases are -1 if nothing has been replaced */
     int64_t began;
+};
+
+struct sampler {
+    struct pool *pool;
+    struct run_layer *layer;
+    struct stamps stamps;
     size_t visited;
 };
 
@@ -63,25 +68,45 @@ static bool kept_has(const struct folder_copy *kept, struct pool *pool, const ch
     return stamp_at(AT_FDCWD, path_join(pool, kept->path, name), AT_SYMLINK_NOFOLLOW).mode;
 }
 
+static bool host_has(const struct folder_copy *kept, struct pool *pool, const char *name)
+{
+    return stamp_at(AT_FDCWD, path_join(pool, kept->host, name), AT_SYMLINK_NOFOLLOW).mode;
+}
+
+static int list_sample(void *context, struct pool *pool, const char *name,
+                       const struct tree_entry *entry)
+{
+    struct sampler *s = context;
+    (void)pool;
+    if (entry->leaving || sorted_contain(&s->layer->kept.skipped, name))
+        return TREE_SKIP;
+    if (++s->visited > 2 * (size_t)SAMPLE_COUNT)
+        return -1;
+    if (s->visited > SAMPLE_COUNT && entry->depth > 1)
+        return TREE_SKIP;
+    /* A long folder takes too long to list. */
+    if (entry->stat.stx_size > (S_ISDIR(entry->stat.stx_mode) ? SAMPLE_SIZE / 64 : SAMPLE_SIZE))
+        return TREE_SKIP;
+    vec_push(s->pool, &s->layer->sampled, pool_strdup(s->pool, name));
+    stamps_add(s->pool, &s->stamps, name, entry);
+    return S_ISDIR(entry->stat.stx_mode) && s->visited > SAMPLE_COUNT ? TREE_SKIP : 0;
+}
+
 /* If both sides change a file during a run, its base is gone by the end. So the first small files
  * get theirs at the start; the bound keeps the folder's size from mattering. */
-static int sample(void *context, struct pool *pool, const char *name,
-                  const struct tree_entry *entry)
+static void sample(struct pool *pool, struct run_layer *layer)
 {
-    struct keeper *k = context;
-    bool is_folder = S_ISDIR(entry->stat.stx_mode);
-    if (entry->leaving || sorted_contain(&k->kept->skipped, name))
-        return TREE_SKIP;
-    if (++k->visited > 2 * (size_t)SAMPLE_COUNT)
-        return -1;
-    if (entry->stat.stx_size > (is_folder ? SAMPLE_SIZE / 16 : SAMPLE_SIZE) ||
-        (k->visited > SAMPLE_COUNT && entry->depth > 1))
-        return TREE_SKIP;
-    if (kept_has(k->kept, pool, name))
-        return folder_hides(k->kept, name) ? TREE_SKIP : 0;
-    if (take_base(k->kept, pool, name, true) == 0)
-        vec_push(k->pool, &k->layer->sampled, pool_strdup(k->pool, name));
-    return 0;
+    const struct folder_copy *kept = &layer->kept;
+    struct sampler s = {pool, layer};
+    (void)folder_walk(kept->host, "", false, list_sample, &s);
+    vec_sort(&layer->sampled, compare_strings);
+    if (stamps_are_known(&kept->store, kept->path, &s.stamps))
+        return;
+    vec_each (name, &layer->sampled)
+        if (!kept_has(kept, pool, *name) && !folder_hides_above(kept, *name) &&
+            take_base(kept, pool, *name, true) < 0)
+            return;
+    stamps_remember(&kept->store, kept->path, &s.stamps);
 }
 
 /* Gives an entry that the run is the first to change the base that the run started from. What the
@@ -145,6 +170,7 @@ static int clear_kept(void *context, struct pool *pool, const char *name,
 static int delete_below(const struct keeper *k, struct pool *pool, const char *name)
 {
     const char *path = path_join(pool, k->kept->path, name);
+    (void)stamps_are_known(&k->kept->store, path, NULL);
     if (folder_walk(k->kept->host, name, false, note_deleted, (void *)k) < 0)
         return -1;
     AUTO_FD int dir = open_direct(AT_FDCWD, path, O_PATH | O_DIRECTORY);
@@ -174,6 +200,40 @@ static int catch_up(const struct keeper *k, struct pool *pool, const char *name)
                                                    : take_base(k->kept, pool, name, true);
 }
 
+/* Gives the run's folder `own` a counterpart in the kept layer, for its entries to move into. */
+static int keep_folder(const struct keeper *k, struct pool *pool, const char *name, int own,
+                       bool hides)
+{
+    const char *path = path_join(pool, k->kept->path, name);
+    AUTO_FD int made = store_make_folder(&k->kept->store, path);
+    if (made < 0 || fd_chmod(made, stamp_at(own, "", AT_EMPTY_PATH).mode & 0777) < 0)
+        return -1;
+    /* The mark moves, so that a second attempt does not clear what the first has kept. */
+    if (hides && (setxattr(fd_path(made).text, OPAQUE, "y", 1, 0) < 0 ||
+                  removexattr(fd_path(own).text, OPAQUE) < 0))
+        return -1;
+    return 0;
+}
+
+/* The run's layer is not synced, so a file that replaces another is first written out. */
+static int move_entry(const struct keeper *k, struct pool *pool, const char *name,
+                      const struct tree_entry *entry, int parent)
+{
+    mode_t mode = entry->stat.stx_mode;
+    bool replaces = kept_has(k->kept, pool, name) || host_has(k->kept, pool, name);
+    AUTO_FD int file =
+        S_ISREG(mode) && replaces ? open_beneath(entry->dir, entry->name, O_RDONLY) : -1;
+    if (announce(k, pool, name) < 0 || (file >= 0 && fsync(file) < 0))
+        return -1;
+    /* A whiteout that hides nothing would show in the folder's listing. */
+    const char *base = base_name(pool, &k->kept->store, path_join(pool, k->kept->path, name));
+    if (S_ISCHR(mode) &&
+        (folder_hides_above(k->kept, name) ||
+         (!host_has(k->kept, pool, name) && !stamp_at(k->kept->store.bases, base, 0).mode)))
+        return unlinkat(parent, entry->name, 0) < 0 && errno != ENOENT ? -1 : TREE_SKIP;
+    return renameat(entry->dir, entry->name, parent, entry->name) < 0 ? -1 : TREE_SKIP;
+}
+
 static int keep_entry(void *context, struct pool *pool, const char *name,
                       const struct tree_entry *entry)
 {
@@ -183,8 +243,9 @@ static int keep_entry(void *context, struct pool *pool, const char *name,
     mode_t mode = entry->stat.stx_mode;
     if (entry->leaving)
         return 0;
-    if (!S_ISDIR(mode) && was_replaced(k, pool, path) ? catch_up(k, pool, name)
-                                                      : note_start(k, pool, name, !S_ISCHR(mode)))
+    bool is_behind = was_replaced(k, pool, path);
+    if (is_behind && !S_ISDIR(mode) ? catch_up(k, pool, name)
+                                    : note_start(k, pool, name, !S_ISCHR(mode)))
         return -1;
     AUTO_FD int fd = open_beneath(entry->dir, entry->name, O_PATH | O_NOFOLLOW);
     if (fd < 0)
@@ -193,36 +254,24 @@ static int keep_entry(void *context, struct pool *pool, const char *name,
     AUTO_FD int parent = store_make_folder(store, path_parent(pool, path));
     if (parent < 0 || (hides && delete_below(k, pool, name) < 0))
         return -1;
-    struct stamp there = stamp_at(parent, entry->name, AT_SYMLINK_NOFOLLOW);
-    bool has_others =
-        S_ISDIR(there.mode) && (!hides || unlinkat(parent, entry->name, AT_REMOVEDIR));
-    if (has_others && !S_ISDIR(mode))
+    mode_t there = stamp_at(parent, entry->name, AT_SYMLINK_NOFOLLOW).mode;
+    bool folder_stays =
+        S_ISDIR(there) && (!hides || unlinkat(parent, entry->name, AT_REMOVEDIR) < 0);
+    if (!S_ISDIR(mode) && !folder_stays)
+        return move_entry(k, pool, name, entry, parent);
+    if (!S_ISDIR(mode))
         return S_ISCHR(mode) ? 0
                              : store_set_aside(store, own, path_join(pool, k->kept->shown, name));
-    /* A new folder moves as a whole, unless another run may be making one of the same name. */
-    if (S_ISDIR(mode) &&
-        (has_others || store->onlookers.count || k->seen.bases >= 0 ||
-         (!hides && stamp_at(AT_FDCWD, path_join(pool, k->kept->host, name), 0).mode))) {
-        if (there.mode && !S_ISDIR(there.mode) && !was_replaced(k, pool, path) &&
-            !S_ISCHR(there.mode) &&
-            (announce(k, pool, name) < 0 || unlinkat(parent, entry->name, 0)))
-            return -1;
-        AUTO_FD int made = store_make_folder(store, path);
-        if (made < 0 || fd_chmod(made, (mode & 0777) | 0700) < 0)
-            return -1;
-        /* The mark moves, so that a second attempt does not clear what the first has kept. */
-        return hides && (setxattr(fd_path(made).text, OPAQUE, "y", 1, 0) < 0 ||
-                         removexattr(fd_path(fd).text, OPAQUE) < 0)
-                   ? -1
-                   : 0;
-    }
-    if (S_ISDIR(mode))
-        (void)unlinkat(parent, entry->name, 0);
-    AUTO_FD int file = S_ISREG(mode) ? open(fd_path(fd).text, O_RDONLY | O_CLOEXEC) : -1;
-    if (announce(k, pool, name) < 0 || (file >= 0 && fsync(file) < 0) ||
-        renameat(entry->dir, entry->name, parent, entry->name) < 0)
+
+    bool replaces_file = there && !S_ISDIR(there) && !S_ISCHR(there) && !is_behind;
+    if (replaces_file && (announce(k, pool, name) < 0 || unlinkat(parent, entry->name, 0) < 0))
         return -1;
-    return TREE_SKIP;
+    /* A new folder moves as a whole, unless another run may have made one of the same name. */
+    if (folder_stays || store->onlookers.count || k->seen.bases >= 0 ||
+        (!hides && host_has(k->kept, pool, name)))
+        return keep_folder(k, pool, name, fd, hides);
+    (void)unlinkat(parent, entry->name, 0);
+    return move_entry(k, pool, name, entry, parent);
 }
 
 static int find_onlookers(struct pool *pool, struct run_layer *layer, const char *but)
@@ -240,8 +289,7 @@ static int find_onlookers(struct pool *pool, struct run_layer *layer, const char
 static bool keep_upper(struct run_layer *layer, const char *folder)
 {
     AUTO_POOL struct pool pool = {0};
-    struct keeper k = {&pool,
-                       layer,
+    struct keeper k = {layer,
                        &layer->kept,
                        path_join(&pool, folder, "upper"),
                        {layer->kept.store.root, layer->kept.store.clashes, -1, true},
@@ -308,9 +356,7 @@ int layer_begin(struct pool *pool, const char *run, struct run_layer *layer, str
     if (layer->kept.store.lasts) {
         if (folder_renew(&layer->kept) < 0)
             report_warning("cannot bring your changes into the private %s: %m", layer->kept.shown);
-        (void)folder_walk(layer->kept.host, "", false, sample,
-                          &(struct keeper){pool, layer, &layer->kept});
-        vec_sort(&layer->sampled, compare_strings);
+        sample(pool, layer);
     }
     layer->kept.store.is_old = false;
     if (make_layer(layer, made.fd) < 0 || (layer->lock = lock_layer(layer->folder, 0)) < 0 ||

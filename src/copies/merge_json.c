@@ -1,14 +1,14 @@
-/* Merges JSON objects by member; an array is one value. Jansson reads each string and number, but
+/* Merges JSON objects by member; an array is one value. Jansson reads escapes and numbers, but
  * builds no tree: that would take twenty times the file's size, and lose comments and layout. The
  * result is made of pieces of the two texts. */
-#include <stdlib.h>
 
 #include "base/json.h"
 #include "base/text.h"
 #include "copies/merge.h"
 
 enum {
-    DEPTH_LIMIT = 200
+    DEPTH_LIMIT = 200,
+    DECODE_LIMIT = 1 << 16, /* Jansson would hold a longer string twice */
 };
 
 /* `start` is where the space and comments before it begin. A member that is missing is NULL. */
@@ -17,7 +17,11 @@ struct member {
     const char *start, *value, *end;
 };
 
-typedef VEC(struct member) members;
+/* An object's members, sorted. Each is the high bits of its name's hash and its offset in the text,
+ * so that the index stays smaller than the text. */
+typedef VEC(uint64_t) member_index;
+
+#define OFFSET_BITS ((uint64_t)MERGE_LIMIT - 1)
 
 static uint64_t mix(uint64_t hash, const void *bytes, size_t length)
 {
@@ -39,8 +43,7 @@ static const char *skip_space(const char *at)
     }
 }
 
-/* The scanners return where the value ends, or NULL if it is not JSON. A long string is hashed as
- * it is written, since Jansson would hold it twice. */
+/* The scanners return where the value ends, or NULL if it is not JSON. */
 static const char *scan_scalar(const char *at, uint64_t *meaning)
 {
     const char *end = *at == '"' ? at + 1 : at + strspn(at, LETTERS DIGITS "+-.");
@@ -49,41 +52,48 @@ static const char *scan_scalar(const char *at, uint64_t *meaning)
     if (*at == '"' && *end++ != '"')
         return NULL;
     size_t length = (size_t)(end - at);
-    json_auto_t *value =
-        length > 1 << 16
-            ? NULL
-            : json_loadb(at, length, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL,
-                         NULL);
-    /* JavaScript writes half of a surrogate pair when it cuts a string, and Jansson refuses it. */
+    const size_t flags = JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL;
+    bool is_plain = length > DECODE_LIMIT || (*at == '"' && !memchr(at, '\\', length));
+    json_auto_t *value = is_plain ? NULL : json_loadb(at, length, flags, NULL);
+    /* JavaScript writes half of a surrogate pair when it cuts a string, and Jansson refuses that.
+     * Such a string counts as it is written. */
     *meaning = json_is_string(value) ? mix(1, json_string_value(value), json_string_length(value))
+               : *at == '"'          ? mix(1, at + 1, length - 2)
                                      : mix(2, at, length);
     return value || *at == '"' ? end : NULL;
 }
 
-/* With `list`, it adds an object's members to it. */
-static const char *scan(const char *at, int depth, uint64_t *meaning, struct pool *pool,
-                        members *list)
+static const char *scan(const char *at, int depth, uint64_t *meaning);
+
+/* Reads the member or element at `start`. It returns where the next one starts, or NULL if there is
+ * none. `close` is the bracket that ends them. */
+static const char *scan_member(const char *start, char close, int depth, struct member *m)
+{
+    const char *at = skip_space(start);
+    *m = (struct member){.start = start};
+    if (close == '}' &&
+        (*at != '"' || !(at = scan_scalar(at, &m->name)) || *(at = skip_space(at)) != ':'))
+        return NULL;
+    m->value = close == '}' ? skip_space(at + 1) : at;
+    if (depth > DEPTH_LIMIT || !(m->end = scan(m->value, depth + 1, &m->meaning)))
+        return NULL;
+    at = skip_space(m->end);
+    return *at == ',' ? at + 1 : *at == close ? at : NULL;
+}
+
+static const char *scan(const char *at, int depth, uint64_t *meaning)
 {
     if (*at != '{' && *at != '[')
         return scan_scalar(at, meaning);
-    char close = *at == '{' ? '}' : ']';
+    char close = *at++ == '{' ? '}' : ']';
     *meaning = (uint64_t)close;
-    for (struct member m = {.start = at + 1}; *(at = skip_space(m.start)) != close;) {
-        if (close == '}' &&
-            (*at != '"' || !(at = scan_scalar(at, &m.name)) || *(at = skip_space(at)) != ':'))
-            return NULL;
-        m.value = close == '}' ? skip_space(at + 1) : at;
-        if (depth > DEPTH_LIMIT || !(m.end = scan(m.value, depth + 1, &m.meaning, NULL, NULL)))
+    for (struct member m; *skip_space(at) != close;) {
+        if (!(at = scan_member(at, close, depth, &m)))
             return NULL;
         uint64_t hash = mix(close == '}' ? m.name : *meaning, &m.meaning, sizeof(m.meaning));
         *meaning = close == '}' ? *meaning + hash : hash;
-        if (list)
-            vec_push(pool, list, m);
-        if (*(at = skip_space(m.end)) != ',' && *at != close)
-            return NULL;
-        m.start = *at == ',' ? at + 1 : at;
     }
-    return at + 1;
+    return skip_space(at) + 1;
 }
 
 static void touch(struct merger *merger, const struct member *read)
@@ -91,17 +101,46 @@ static void touch(struct merger *merger, const struct member *read)
     merger_touch(merger, read ? (size_t)(read->end - read->start) : 0);
 }
 
-static int by_name(const void *a, const void *b)
+static int by_number(const void *a, const void *b)
 {
-    const struct member *x = a, *y = b;
-    return (x->name > y->name) - (x->name < y->name);
+    uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+    return (x > y) - (x < y);
 }
 
-static int by_place(const void *a, const void *b)
+static member_index index_members(struct merger *merger, struct pool *pool, enum side side,
+                                  const struct member *object)
 {
-    const struct member *x = *(const struct member *const *)a,
-                        *y = *(const struct member *const *)b;
-    return (x->start > y->start) - (x->start < y->start);
+    member_index index = {0};
+    struct member m;
+    const char *at = object && *object->value == '{' ? object->value + 1 : NULL;
+    while (at && (at = scan_member(at, '}', 0, &m))) {
+        vec_push(pool, &index, (m.name & ~OFFSET_BITS) | (uint64_t)(m.start - merger->texts[side]));
+        touch(merger, &m);
+    }
+    vec_sort(&index, by_number);
+    return index;
+}
+
+static const struct member *find_member(struct merger *merger, enum side side,
+                                        const member_index *index, uint64_t name,
+                                        struct member *out)
+{
+    size_t low = 0;
+    for (size_t high = index->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (index->items[middle] < (name & ~OFFSET_BITS))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low < index->count && (index->items[low] ^ name) <= OFFSET_BITS; low++) {
+        if (!scan_member(merger->texts[side] + (index->items[low] & OFFSET_BITS), '}', 0, out))
+            break;
+        touch(merger, out);
+        if (out->name == name)
+            return out;
+    }
+    return NULL;
 }
 
 static bool alike(const struct member *a, const struct member *b)
@@ -141,33 +180,28 @@ static bool merge_member(struct merger *merger, const struct member *const m[SID
 static void merge_objects(struct merger *merger, const struct member *const objects[SIDES])
 {
     AUTO_POOL struct pool pool = {0};
-    members lists[SIDES] = {0};
-    for (enum side side = 0; side < SIDES; side++) {
-        if (objects[side] && *objects[side]->value == '{')
-            (void)scan(objects[side]->value, 0, &(uint64_t){0}, &pool, &lists[side]);
-        vec_sort(&lists[side], by_name);
-        touch(merger, objects[side]);
-    }
+    member_index indexes[SIDES];
+    for (enum side side = 0; side < SIDES; side++)
+        indexes[side] = index_members(merger, &pool, side, objects[side]);
     const char *comma = "", *tail = objects[HOST]->value + 1;
     (void)fputc('{', merger->out);
     for (enum side side = HOST; side <= OWN; side++) {
-        VEC(const struct member *) in_order = {0};
-        vec_each (member, &lists[side])
-            vec_push(&pool, &in_order, member);
-        vec_sort(&in_order, by_place);
-        vec_each (member, &in_order) {
-            const struct member *m[SIDES] = {0};
+        struct member found[SIDES];
+        for (const char *at = objects[side]->value + 1;
+             (at = scan_member(at, '}', 0, &found[side]));) {
+            const struct member *m[SIDES];
+            touch(merger, &found[side]);
             for (enum side other = 0; other < SIDES; other++)
-                if (lists[other].count)
-                    m[other] = bsearch(*member, lists[other].items, lists[other].count,
-                                       sizeof(**member), by_name);
-            m[side] = *member;
+                m[other] = other == side ? &found[side]
+                                         : find_member(merger, other, &indexes[other],
+                                                       found[side].name, &found[other]);
             if ((side == HOST || !m[HOST]) && merge_member(merger, m, comma))
                 comma = ",";
-            tail = side == HOST ? (*member)->end : tail;
+            tail = side == HOST ? found[side].end : tail;
         }
     }
-    merger_put(merger, *skip_space(tail) == ',' ? skip_space(tail) + 1 : tail, objects[HOST]->end);
+    tail = *skip_space(tail) == ',' ? skip_space(tail) + 1 : tail;
+    merger_put(merger, tail, objects[HOST]->end);
 }
 
 enum merge_result merge_json(struct merger *merger)
@@ -181,7 +215,7 @@ enum merge_result merge_json(struct merger *merger)
         top->start = texts[side];
         top->value = skip_space(top->start + (after_prefix(top->start, "\ufeff") ? 3 : 0));
         if ((*top->value == '{' || *top->value == '[') &&
-            (top->end = scan(top->value, 0, &top->meaning, NULL, NULL)) &&
+            (top->end = scan(top->value, 0, &top->meaning)) &&
             skip_space(top->end) == texts[side] + sizes[side]) {
             top->end = texts[side] + sizes[side];
             valid[side] = top;

@@ -117,9 +117,9 @@ enum merge_result merge_lines(struct merger *merger)
         return MERGE_WHOLE;
     const char *done = merger->texts[BASE];
     bool is_open = false;
-    for (size_t h = 0, o = 0; h < hosts.count || o < owns.count;) {
+    for (size_t h = 0, o = 0;;) {
         const struct hunk *host = h < hosts.count ? &hosts.items[h] : NULL;
-        const struct hunk *own = o < owns.count ? &owns.items[o] : NULL, *taken;
+        const struct hunk *own = o < owns.count ? &owns.items[o] : NULL;
         if (host && own && continues(own, host)) {
             h++;
             continue;
@@ -129,7 +129,11 @@ enum merge_result merge_lines(struct merger *merger)
             o++;
             continue;
         }
-        taken = !own || (host && host->to <= own->from) ? &hosts.items[h++] : &owns.items[o++];
+        const struct hunk *taken = host && (!own || host->to <= own->from) ? host : own;
+        if (!taken)
+            break;
+        h += taken == host;
+        o += taken == own;
         put_lines(merger, done, taken->from, &is_open);
         put_lines(merger, taken->start, taken->end, &is_open);
         done = taken->to;

@@ -8,7 +8,7 @@
 #include "base/stamp.h"
 
 enum {
-    MERGE_LIMIT = 256 << 20 /* a larger file is taken whole, as a binary one is */
+    MERGE_LIMIT = 256 << 20 /* a power of two; a larger file is taken whole, like a binary one */
 };
 
 struct version {

@@ -132,6 +132,12 @@ class Changes(Merging):
         for _ in range(2):
             self.assertEqual(self.next_run("cd ~/kit; grep -r . | sort"), ("sub/b:h\nsub/deep/new:h\n", []))
 
+    def test_what_the_command_made_and_deleted_leaves_nothing(self):
+        self.can("mkdir -p ~/kit/new/deep; touch ~/kit/new/a ~/kit/new/deep/b")
+        self.can("rm ~/kit/new/a ~/kit/new/deep/b")
+        self.assertEqual(self.next_run("cd ~/kit; find new"), ("new\nnew/deep\n", []))
+        self.assertEqual(self.host("find $D/state-*/homes -type c"), "")
+
     def test_the_host_removes_the_folder_and_remakes_it(self):
         self.host("cd ~/kit; echo 1 | tee a b")
         run = self.running("cd ~/kit; echo c | tee a mine; rm b; read x")
