@@ -100,10 +100,7 @@ static bool cover_when_quiet(struct turn *t)
     bool may_wait = now_ms() - p->waits_since < QUIET_WAIT_MS;
     if (may_wait && is_fresh(p->stamp))
         return false;
-    if (!watcher_make_private(t->a->watcher, p) && may_wait)
-        return false;
-    p->waits_since = 0;
-    return true;
+    return watcher_make_private(t->a->watcher, p) || !may_wait;
 }
 
 static void disarm(struct turn *t)
@@ -114,6 +111,7 @@ static void disarm(struct turn *t)
     t->disarm.again = t->disarm.has_work = t->is_done = false;
     const char *notice = git_disarm(&t->disarm, p, trusted_for(t));
     if (!t->disarm.has_work) {
+        p->waits_since = 0;
         say(t, notice);
         return;
     }
@@ -127,6 +125,7 @@ static void disarm(struct turn *t)
                                    p->kind == GIT_HOOKS, take_out, t, &ignored);
     if (!t->is_done)
         take_out(t);
+    p->waits_since = 0;
 }
 
 static void share_settings(struct turn *t)
@@ -316,7 +315,8 @@ static void take_turn(struct git_audit *a, struct watched_path *p)
     bool was_damaged = p->is_damaged && p->has_changed;
     p->has_changed |= is_running && !is_same(p, now);
     /* The command cannot remove a repository that is pinned, so the next there is the user's. */
-    if (p->is_child && p->repo && p->has_changed && a->watcher->plan->nesting != NESTING_YES)
+    if (p->is_child && p->repo && p->has_changed && same(p->repo->dir, p->repo->common) &&
+        a->watcher->plan->nesting != NESTING_YES)
         p->repo->is_bystander = true;
     p->stamp = now;
     p->is_unsettled = is_fresh(now) && p->kind != GIT_FOLDER;

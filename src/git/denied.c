@@ -1,5 +1,5 @@
-/* Git fails on a denied file that it does not ignore, since it cannot read it. So inside, and only
- * there, each repository with such paths gets an excludes file that names them. */
+/* Keeps git from tripping over denied paths. It fails on one that it does not ignore, so inside,
+ * and only there, each repository with such paths gets an excludes file that names them. */
 #include "git/rules.h"
 
 #include "base/fd.h"
@@ -100,6 +100,56 @@ static const char *pattern_for(struct pool *pool, const char *below)
     return line;
 }
 
+/* A denied folder must stay open if a deeper rule shows something in it. */
+static bool is_open_folder(const struct layout *layout, const struct mount *row)
+{
+    return row->kind == MOUNT_HIDE && row->is_folder && !row->closed &&
+           layout->mounts.items[row->parent].kind == MOUNT_WRITE;
+}
+
+static bool looks_deleted(const struct git_index_entry *entry, const void *context)
+{
+    const struct plan *plan = context;
+    AUTO_POOL struct pool pool = {0};
+    const char *path = path_join(&pool, plan->facts->workspace.path, entry->path);
+    return entry->is_compared &&
+           is_open_folder(&plan->layout, layout_mount_at(&plan->layout, path));
+}
+
+static bool leads_to_row(const struct layout *layout, const struct mount *in, const char *folder)
+{
+    const struct mount *end = layout->mounts.items + layout->mounts.count;
+    for (const struct mount *row = in; row < end && path_below(row->path, in->path); row++)
+        if (path_below(row->path, folder))
+            return true;
+    return false;
+}
+
+/* What git tracks in such a folder would look deleted, so it gets an unreadable stand-in. */
+static void add_stand_ins(struct planner *p)
+{
+    const struct layout *layout = &p->plan->layout;
+    const char *workspace = plan_audit(p->plan)->workspace, *last = "";
+    struct git_index_query query = {p->facts->git.dir, p->facts->git.common, looks_deleted,
+                                    p->plan};
+    struct error ignored;
+    bool is_any_open = false;
+    vec_each (row, &layout->mounts)
+        is_any_open |= workspace && path_below(row->path, workspace) && is_open_folder(layout, row);
+    if (is_any_open && query.dir)
+        git_index_select(&(struct git_reader){p->pool, .err = &ignored}, &query);
+    vec_each (tracked, &query.found) {
+        struct resolved at = {path_join(p->pool, workspace, *tracked), .mode = S_IFREG};
+        const struct mount *in = layout_mount_at(layout, at.path);
+        while (!leads_to_row(layout, in, path_parent(p->pool, at.path)))
+            at = (struct resolved){path_parent(p->pool, at.path), .mode = S_IFDIR};
+        if (path_stays_below(*tracked) && !same(at.path, last) &&
+            !leads_to_row(layout, in, at.path))
+            rule_add(p, MOUNT_HIDE, RULE_GIT | RULE_PLUMBING, &at, in->rule->origin);
+        last = at.path;
+    }
+}
+
 const char *git_ignore_denied(struct planner *p)
 {
     struct layout *layout = &p->plan->layout;
@@ -126,6 +176,7 @@ const char *git_ignore_denied(struct planner *p)
     }
     if (!denied.count)
         return NULL;
+    add_stand_ins(p);
     layout_decide(p->pool, layout);
     return text_join(p->pool, &parameters, " ");
 }

@@ -1,7 +1,7 @@
 /* The files that git's configuration names: includes, hooks folders and scripts. */
 #include "git/audit.h"
 
-#include <sys/stat.h>
+#include <fcntl.h>
 
 #include "base/path.h"
 #include "base/text.h"
@@ -114,6 +114,16 @@ static void add_named(struct reading *r, const git_files *files)
         }
 }
 
+/* What such a file names may be the user's files, which must not be taken for new hooks. Its own
+ * turn in the audit comes again, and leads back here. */
+static bool awaits_disarming(const struct git_audit *audit, const char *path)
+{
+    const struct watched_path *p = git_path_find(audit, GIT_CONFIG, path, NULL);
+    return audit->stage == AUDIT_RUNNING && p && (p->is_tainted || git_path_is_exposed(p)) &&
+           (p->waits_since ||
+            !stamp_equal(p->stamp, stamp_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW)));
+}
+
 int git_scan_settings(struct git_audit *audit, struct git_reader *reader, struct git_repo *repo)
 {
     struct reading r = {audit, reader, repo};
@@ -122,6 +132,9 @@ int git_scan_settings(struct git_audit *audit, struct git_reader *reader, struct
         (git_files_read(reader, path_join(reader->pool, repo->common, "config"), &own) < 0 ||
          git_files_read(reader, path_join(reader->pool, repo->dir, "config.worktree"), &own) < 0))
         return -1;
+    vec_each (file, &own)
+        if (awaits_disarming(audit, file->path))
+            own.count = 0;
     vec_each (file, repo ? &own : &audit->user)
         add(&r, GIT_CONFIG, NULL, file->path);
     add_named(&r, &audit->user);

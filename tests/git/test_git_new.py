@@ -34,6 +34,12 @@ class StillWorksInside(RepoLab):
         commit = "git -c advice.ignoredHook=false commit -q --allow-empty -m x 2>&1"
         self.assertEqual((self.can(commit), self.host(commit)), ("hook", ""))
 
+    def test_a_setting_that_is_taken_out_leads_to_none_of_the_users_files(self):
+        self.host(hook("scripts/pre-commit", "true"), cwd=self.other)
+        self.can("git init -q; git config core.hooksPath scripts;" + until("test -L .git/config"),
+                 cwd=self.other)
+        self.host("test -x scripts/pre-commit", cwd=self.other)
+
     def test_in_a_worktree(self):
         self.can("git config extensions.worktreeConfig true; git worktree add -q t;"
                  "git -C t config --worktree alias.st status")
