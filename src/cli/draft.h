@@ -11,6 +11,13 @@ int draft_in_repo(struct pool *pool, const struct host_facts *facts, const char 
 /* The same, and the facts of a run in its workspace, wherever the caller stands. */
 int draft_named(const struct invocation *in, const char *name, struct host_facts *facts,
                 struct draft *out, struct error *err);
+/* The same, for the first operand. */
+int draft_named_first(const struct invocation *in, struct host_facts *facts, struct draft *out,
+                      struct error *err);
+/* The options and the name that find the same draft from the same folder. */
+const char *draft_address(const struct invocation *in, const struct host_facts *facts,
+                          const struct draft *draft);
+const char *counted(struct pool *pool, size_t count, const char *thing);
 /* Completes the facts for a plan that has no network and no credentials. `draft` may be NULL. */
 int complete_offline(struct pool *pool, struct host_facts *facts, const char *draft,
                      struct error *err);

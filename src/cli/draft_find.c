@@ -2,6 +2,7 @@
 #include "cli/draft.h"
 
 #include "base/text.h"
+#include "draft/drop.h"
 #include "policy/values.h"
 
 int draft_in_repo(struct pool *pool, const struct host_facts *facts, const char *name,
@@ -14,6 +15,9 @@ int draft_in_repo(struct pool *pool, const struct host_facts *facts, const char 
         return -1;
     if (out->created)
         return 0;
+    if (dropped_find(pool, facts, name, &(struct draft){0}))
+        return fail(err, "the draft %s has been dropped; crewrt draft restore brings it back",
+                    name);
     if (drafts_list(pool, facts->state, NULL, &all, err) < 0)
         return -1;
     vec_each (other, &all)

@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/draft.h"
+#include "draft/fetch.h"
 #include "policy/values.h"
 #include "run/launch.h"
 
@@ -63,7 +64,9 @@ static const char *take_address(struct pool *pool, const char *address, struct r
 
 static int serve(struct invocation *in, const char *address, struct error *err)
 {
-    static const char *const command[] = {"git", "upload-pack", "."};
+    const char *top = environment_get(&in->caller->environment, SUBMODULE_VARIABLE);
+    top = top && path_stays_below(top) ? top : "";
+    const char *const command[] = {"git", "upload-pack", pool_printf(in->pool, "./%s", top)};
     const char *name = take_address(in->pool, address, &in->request);
     struct host_facts facts;
     struct draft draft;
@@ -85,7 +88,10 @@ static int serve(struct invocation *in, const char *address, struct error *err)
         plan_make(in->pool, &facts, &plan, err) < 0 ||
         launch_prepare(in->pool, &plan, &launch, err) < 0 || answer("\n", err) < 0)
         return -1;
-    return launch_run(in->pool, &launch);
+    int status = launch_run(in->pool, &launch);
+    if (status == 0)
+        fetch_complete(in->pool, &facts, &draft, top);
+    return status;
 }
 
 int remote_helper(struct invocation *in, struct error *err)

@@ -27,10 +27,26 @@ static bool starts_with_run(const struct invocation *in, runs *running)
            runs_pick(running, first, &found, &ambiguous) < 0 || found;
 }
 
+/* A policy's draft.name says where new runs go, so only --draft chooses among those that run. */
+static const char *draft_asked_for(const struct invocation *in)
+{
+    const char *name = NULL;
+    vec_each (setting, &in->request.sources.flags)
+        if (setting->key == KEY_DRAFT)
+            name = setting->raw;
+    return name;
+}
+
+static bool is_in_draft(const struct run *run, const char *draft)
+{
+    const char *name = json_field(run->members, "draft");
+    return !draft || (name && same(name, draft));
+}
+
 static int find_only_run(const struct invocation *in, const struct host_facts *facts,
                          const runs *running, struct run *out, struct error *err)
 {
-    const char *repo = in->request.repo;
+    const char *repo = in->request.repo, *draft = draft_asked_for(in);
     strings ids = {0};
     size_t best = 0;
     vec_each (run, running) {
@@ -38,7 +54,8 @@ static int find_only_run(const struct invocation *in, const struct host_facts *f
         size_t fit = lies_in_workspace(in->pool, facts->workspace.path, run)
                          ? strlen(json_field(run->members, "workspace"))
                          : 0;
-        if (!run_is_of(run, repo, in->request.agent) || (!fit && !repo) || fit < best)
+        if (!run_is_of(run, repo, in->request.agent) || !is_in_draft(run, draft) ||
+            (!fit && !repo) || fit < best)
             continue;
         if (fit > best)
             ids = (strings){0};
@@ -50,6 +67,8 @@ static int find_only_run(const struct invocation *in, const struct host_facts *f
         return 0;
     const char *where = repo ? pool_printf(in->pool, "for %s", repo)
                              : pool_printf(in->pool, "in %s", facts->workspace.path);
+    if (draft)
+        where = pool_printf(in->pool, "in the draft %s, %s", draft, where);
     if (!ids.count)
         return fail(err, "no sandbox is running %s; name one that crewrt ps lists, " USAGE, where);
     return fail(err, "%zu sandboxes are running %s (%.500s); name one, " USAGE, ids.count, where,
@@ -78,6 +97,8 @@ int verb_exec(const struct invocation *in, struct error *err)
                         words.items[0]);
         if (runs_pick_running(in->pool, facts.state, &running, words.items[0], &run, err) < 0)
             return -1;
+        if (!is_in_draft(&run, draft_asked_for(in)))
+            return fail(err, "the run %s is not in the draft %s", run.id, draft_asked_for(in));
         words = (strings){words.items + 1 + has_dashes, words.count - 1 - has_dashes};
     } else if (find_only_run(in, &facts, &running, &run, err) < 0) {
         return -1;

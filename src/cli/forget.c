@@ -113,9 +113,10 @@ static int print_result(const struct forgetting *f, struct error *err)
     vec_each (name, &f->drafts)
         print_line("%s the draft %s, which holds no work", did, *name);
     vec_each (name, &f->kept_drafts)
-        print_line("kept the draft %s, which may hold work; to remove it, crewrt draft drop --repo "
-                   "%s %s",
-                   *name, repo, *name);
+        print_line(
+            "kept the draft %s, which may hold work; to remove it, crewrt draft drop --now --repo "
+            "%s %s",
+            *name, repo, *name);
     if (!json_object_size(f->removed) && !f->drafts.count && !f->kept_drafts.count)
         print_line("nothing is kept for %s under %s", repo, f->facts.data_root.path);
     return 0;
@@ -133,8 +134,8 @@ int verb_forget(const struct invocation *in, struct error *err)
         claim_repo(&f, &claims, err) < 0)
         return -1;
     /* Drafts belong to no agent. They come first, since judging one needs its workspace. */
-    if (!in->request.agent && drafts_forget(in->pool, f.facts.state, f.facts.repo, in->dry_run,
-                                            &f.drafts, &f.kept_drafts, err) < 0)
+    if (!in->request.agent &&
+        drafts_forget(in->pool, &f.facts, in->dry_run, &f.drafts, &f.kept_drafts, err) < 0)
         return -1;
     if (housekeeping_confine(in->pool, &f.facts, TIDY_REPO_STATE, err) < 0 ||
         repo_parts_list(in->pool, f.facts.state, f.facts.repo, in->request.agent, &parts, err) < 0)

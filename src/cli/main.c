@@ -38,9 +38,11 @@ static const struct verb_info {
     {"key list", "", verb_key_list, TAKES_JSON, "list the stored keys"},
     {"key remove", "NAME", verb_key_remove, TAKES_JSON | TAKES_OPERANDS, "remove a stored key"},
     {"draft list", "", verb_draft_list, TAKES_JSON, "list the drafts"},
-    {"draft diff", "NAME [PATH...]", verb_draft_diff, TAKES_JSON | TAKES_PATCH | TAKES_OPERANDS, "list what changed in a draft"},
-    {"draft apply", "NAME [PATH...]", verb_draft_apply, TAKES_JSON | TAKES_REVIEWED | TAKES_OPERANDS, "make a draft's changes in the checkout"},
-    {"draft drop", "NAME...", verb_draft_drop, TAKES_JSON | TAKES_OPERANDS, "remove drafts"},
+    {"draft diff", "NAME [PATH...]", verb_draft_diff, TAKES_JSON | TAKES_PATCH | TAKES_OPERANDS, "list a draft's changes that the checkout lacks"},
+    {"draft apply", "NAME [PATH...]", verb_draft_apply, TAKES_JSON | TAKES_REVIEWED | TAKES_OPERANDS, "merge a draft's changes into the checkout"},
+    {"draft update", "NAME", verb_draft_update, TAKES_JSON | TAKES_OPERANDS, "merge the checkout's changes into a draft"},
+    {"draft drop", "NAME...", verb_draft_drop, TAKES_JSON | TAKES_NOW | TAKES_OPERANDS, "remove drafts; one with work left is kept for a week"},
+    {"draft restore", "NAME", verb_draft_restore, TAKES_JSON | TAKES_OPERANDS, "bring back a dropped draft"},
     {"forget", "--repo ID", verb_forget, TAKES_JSON | TAKES_DRY_RUN, "remove a repo's homes, caches, logs and other state"},
     {"log", "[RUN]", verb_log, TAKES_JSON | TAKES_SUGGEST | TAKES_OPERANDS, "print the hosts and files that a run asked for"},
 };
@@ -55,7 +57,7 @@ static int print_help(void)
     print_paragraph("Run a coding agent in a sandbox, with its own workspace, cache and home.");
     print_paragraph("Commands:");
     array_each (info, verbs)
-        print_line(" %-12s %s", info->name, info->help);
+        print_line(" %-14s %s", info->name, info->help);
     options_print(~0U);
     print_line(" -V, --%-25s%s", "version", "print the version");
     print_paragraph("Examples:");

@@ -40,7 +40,7 @@ static const struct flag {
     {"policy", 0, "FILE", TAKES_POLICY, ADD_TEXT, AT(request.sources.files), "add a policy file"},
     {"option", 'o', "SECTION.KEY=VALUE", TAKES_POLICY, SET_ANY_KEY, 0, "set any policy key"},
     {"workspace", 0, "DIR", TAKES_RUN | TAKES_CHECK, SET_PATH_KEY, KEY_WORKSPACE, "where to work; default: this work tree or folder"},
-    {"draft", 0, "NAME", TAKES_RUN, SET_KEY, KEY_DRAFT, "work in a snapshot, not in the checkout"},
+    {"draft", 0, "NAME", TAKES_RUN | TAKES_COMMAND, SET_KEY, KEY_DRAFT, "work in a snapshot; exec: join the run in it"},
     {"write", 0, "PATH", TAKES_RUN, SET_PATH_KEY, KEY_WRITE, "make a path writable"},
     {"read", 0, "PATH", TAKES_RUN | TAKES_GRANTS, SET_PATH_KEY, KEY_READ, "show a hidden path, read-only"},
     {"deny", 0, "PATH", TAKES_RUN, SET_PATH_KEY, KEY_DENY, "hide a path"},
@@ -61,7 +61,9 @@ static const struct flag {
     {"json", 0, NULL, TAKES_JSON, SET_SWITCH, AT(json), "print JSON"},
     {"all", 0, NULL, TAKES_ALL, SET_SWITCH, AT(all), "ps: ended runs too; cache clean: every cache"},
     {"dry-run", 0, NULL, TAKES_DRY_RUN, SET_SWITCH, AT(dry_run), "only say what would be removed"},
-    {"patch", 0, NULL, TAKES_PATCH, SET_SWITCH, AT(patch), "draft diff: print a unified diff"},
+    {"patch", 0, NULL, TAKES_PATCH, SET_SWITCH, AT(patch), "draft diff: print a patch for git apply"},
+    {"stat", 0, NULL, TAKES_PATCH, SET_SWITCH, AT(stat), "draft diff: count the lines that changed"},
+    {"now", 0, NULL, TAKES_NOW, SET_SWITCH, AT(now), "draft drop: remove it for good"},
     {"reviewed", 0, NULL, TAKES_REVIEWED, SET_SWITCH, AT(reviewed), "draft apply: also write watched files"},
     {"suggest", 0, NULL, TAKES_SUGGEST, SET_SWITCH, AT(suggest), "log: print a policy that allows what was refused"},
     {"user", 0, "NAME", TAKES_USER, SET_TEXT, AT(user), "check, explain: answer for this user"},
@@ -172,9 +174,8 @@ static int fail_unknown(struct pool *pool, const char *verb_name, const char *wo
     strings names = {0};
     array_each (flag, flags)
         vec_push(pool, &names, pool_printf(pool, "--%s", flag->name));
-    const char *typed = optopt && optopt < FIRST_CODE
-                            ? pool_printf(pool, "-%c", optopt)
-                            : pool_strndup(pool, word, strcspn(word, "="));
+    const char *typed = !after_prefix(word, "--") ? pool_printf(pool, "-%c", optopt)
+                                                  : pool_strndup(pool, word, strcspn(word, "="));
     const char *nearest = typed[1] == '-' ? text_nearest(typed, &names) : NULL;
     if (nearest && same(nearest, typed))
         return fail(err, "%s takes no value", typed);
@@ -183,17 +184,27 @@ static int fail_unknown(struct pool *pool, const char *verb_name, const char *wo
     return fail(err, "unknown option %s; see crewrt %s --help", typed, verb_name);
 }
 
+/* The C library takes any start of a name for the name, so that a slip could mean another option.
+ */
+static bool is_cut_short(const char *word, const char *name)
+{
+    const char *rest = after_prefix(word, "--");
+    return rest && strcspn(rest, "=") != strlen(name);
+}
+
 static int take_option(struct invocation *in, const char *verb_name, unsigned takes, int code,
                        const char *word, struct error *err)
 {
-    if (code == ':')
-        return fail(err, "%s needs a value; see crewrt %s --help", word, verb_name);
     array_each (flag, flags) {
-        if (code_of(flag) != code)
+        if (code_of(flag) != (code == ':' ? optopt : code))
             continue;
+        if (is_cut_short(word, flag->name))
+            break;
         if (!(flag->taken_by & takes))
             return fail(err, "%s does not take --%s; see crewrt %s --help", verb_name, flag->name,
                         verb_name);
+        if (code == ':')
+            return fail(err, "%s needs a value; see crewrt %s --help", word, verb_name);
         return apply(in, flag, optarg ? optarg : "", err);
     }
     return fail_unknown(in->pool, verb_name, word, err);
@@ -213,10 +224,18 @@ int options_parse(struct invocation *in, const char *verb_name, unsigned takes, 
     struct error later;
     int result = 0;
     optind = 0;
-    for (int code; (code = getopt_long((int)words.count, (char *const *)words.items, letters,
-                                       options, NULL)) != -1;)
-        result |=
-            take_option(in, verb_name, takes, code, words.items[optind - 1], result ? &later : err);
+    for (;;) {
+        /* The next option is in the next word that looks like one, as operands are passed over. */
+        size_t at = optind ? (size_t)optind : 1;
+        while (at < words.count && (*words.items[at] != '-' || !words.items[at][1]))
+            at++;
+        const char *word = at < words.count ? words.items[at] : "";
+        int code =
+            getopt_long((int)words.count, (char *const *)words.items, letters, options, NULL);
+        if (code == -1)
+            break;
+        result |= take_option(in, verb_name, takes, code, word, result ? &later : err);
+    }
     for (size_t i = (size_t)optind; i < words.count; i++)
         vec_push(in->pool, takes & TAKES_RUN ? &in->request.command : &in->operands,
                  words.items[i]);

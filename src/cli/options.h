@@ -21,6 +21,7 @@ enum {
     TAKES_GRANTS = 1 << 19,
     TAKES_PATCH = 1 << 20,
     TAKES_REVIEWED = 1 << 21,
+    TAKES_NOW = 1 << 22,
 };
 
 /* `words` starts with the verb. */

@@ -19,10 +19,10 @@ static const char *state_of(struct run *run)
 /* Every row has every member, whatever a full disk left of the record. */
 static json_t *row_json(struct run *run)
 {
-    json_t *row = allocated(
-        json_pack("{so sn so so sn s[] sn sn s[] ss sn sn}", "run", json_text(run->id), "name",
-                  "repo", json_text(run->repo), "agent", json_text(run->agent), "workspace",
-                  "command", "started", "pid", "ports", "state", state_of(run), "status", "ended"));
+    json_t *row = allocated(json_pack(
+        "{so sn so so sn sn s[] sn sn s[] ss sn sn}", "run", json_text(run->id), "name", "repo",
+        json_text(run->repo), "agent", json_text(run->agent), "workspace", "draft", "command",
+        "started", "pid", "ports", "state", state_of(run), "status", "ended"));
     json_object_update_existing(row, run_members(run));
     return row;
 }
@@ -58,9 +58,10 @@ static void print_table(struct pool *pool, const json_t *rows)
 {
     static const struct column {
         const char *heading, *member, *separator;
-    } columns[] = {{"RUN", "run"},       {"NAME", "name"},        {"REPO", "repo"},
-                   {"AGENT", "agent"},   {"STARTED", "started"},  {"PID", "pid"},
-                   {"STATUS", "status"}, {"PORTS", "ports", ","}, {"COMMAND", "command", " "}};
+    } columns[] = {
+        {"RUN", "run"},          {"NAME", "name"},           {"REPO", "repo"}, {"AGENT", "agent"},
+        {"DRAFT", "draft"},      {"STARTED", "started"},     {"PID", "pid"},   {"STATUS", "status"},
+        {"PORTS", "ports", ","}, {"COMMAND", "command", " "}};
     int widths[LENGTH(columns)] = {0};
     strings cells = {0};
     json_t *row;

@@ -13,7 +13,7 @@ struct invocation {
     strings operands;     /* of check and log */
     strings paths, hosts; /* explain's questions */
     enum verbosity verbosity;
-    bool patch, reviewed;
+    bool patch, stat, reviewed, now;
     bool json, all, dry_run, suggest, probe, help;
 };
 
@@ -24,4 +24,5 @@ verb verb_run, verb_explain, verb_check, verb_doctor, verb_log;
 verb verb_key_set, verb_key_list, verb_key_remove;
 verb verb_ps, verb_exec, verb_stop, verb_grant, verb_forget;
 verb verb_cache_path, verb_cache_list, verb_cache_clean, verb_cache_gc, verb_cache_warm;
-verb verb_draft_list, verb_draft_diff, verb_draft_apply, verb_draft_drop;
+verb verb_draft_list, verb_draft_diff, verb_draft_apply, verb_draft_update, verb_draft_drop,
+    verb_draft_restore;

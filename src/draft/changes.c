@@ -1,19 +1,22 @@
 /* The base is in the order of the walk, so the two are compared in one pass. A file is read only if
- * its stamp has changed and its size has not. */
+ * its stamp has changed and its size has not. Git is asked only about what differs. */
 #include "draft/changes.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "draft/commits.h"
 #include "draft/ignore.h"
+#include "draft/merge.h"
 #include "draft/path_set.h"
+#include "draft/walk.h"
 
 struct finder {
     struct changes *changes;
-    struct ignore ignore;
-    struct entry *next, *end; /* in the base */
+    size_t next; /* in the base */
 };
 
 static bool is_file_or_link(uint32_t mode)
@@ -21,63 +24,89 @@ static bool is_file_or_link(uint32_t mode)
     return S_ISREG(mode) || S_ISLNK(mode);
 }
 
-const char *change_name(const struct change *change)
+static const char *kind_of(const struct change *change)
 {
-    bool was = change->was && is_file_or_link(change->was->state.mode);
+    bool was = is_file_or_link(change->was.state.mode);
     if (is_file_or_link(change->now.state.mode))
         return was ? "modified" : "added";
     return was ? "deleted" : NULL;
 }
 
-/* Whether the path was asked for. An ignored one is only if it was named from the ignored part. */
-static bool is_wanted(const struct changes *changes, const char *path, size_t ignored_at)
+const char *change_name(const struct change *change)
 {
-    ssize_t named_at = changes->named.count ? paths_cover(&changes->named, path) : 0;
-    return named_at >= (ssize_t)ignored_at;
+    return change->outcome == CHANGE_HAD ? NULL : kind_of(change);
 }
 
-static void add_change(struct changes *changes, struct change change)
+/* Pulled versions follow the path's other entries. A denied path is not the draft's to change. */
+static void add_pulled(struct changes *changes)
 {
-    const char *path = change.now.path;
-    uint32_t now = change.now.state.mode, was = change.was ? change.was->state.mode : 0;
-    bool leads_to_named = !was && S_ISDIR(now) && paths_reach_below(&changes->named, path);
-    if (!leads_to_named && !is_wanted(changes, path, change.now.state.ignored_at)) {
-        changes->ignored += change_name(&change) && is_wanted(changes, path, 0);
+    entries pulled = commits_pulled(&changes->originals, &changes->base.tips), all = {0};
+    const entries *old = &changes->base.entries;
+    size_t at = 0;
+    if (!pulled.count)
         return;
+    vec_each (version, &pulled) {
+        while (at < old->count && path_compare(old->items[at].path, version->path) <= 0)
+            vec_push(changes->pool, &all, old->items[at++]);
+        if (marks_hide(&changes->marks, version->path) || has_git_name(version->path))
+            continue;
+        if (!all.count || !same(vec_last(&all)->path, version->path))
+            vec_push(changes->pool, &all, entry_absent(version->path));
+        /* Git keeps one permission bit, so the others are taken from the draft. */
+        struct stat st;
+        if (side_look(changes->originals.tops[SIDE_DRAFT], version->path, &st) == 0 &&
+            S_ISREG(st.st_mode) && S_ISREG(version->state.mode) &&
+            !((st.st_mode ^ version->state.mode) & S_IXUSR))
+            version->state.mode = mode_kept(st.st_mode);
+        vec_push(changes->pool, &all, *version);
     }
-    bool is_link = S_ISLNK(now) || S_ISLNK(was);
-    change.now.path = pool_strdup(changes->pool, path);
-    change.barred = marks_bar(&changes->marks, path, is_link);
-    change.watched |= marks_watch(&changes->marks, path, is_link);
-    changes->listed += change_name(&change) != NULL;
-    vec_push(changes->pool, &changes->list, change);
+    while (at < old->count)
+        vec_push(changes->pool, &all, old->items[at++]);
+    changes->base.entries = all;
 }
 
-/* Passes what sorts before `path`, or all that is left, and returns the entry for the path. */
-static struct entry *pass_deleted(struct finder *f, const char *path)
+static bool is_wanted(const struct changes *changes, const char *path)
 {
-    for (; f->next < f->end; f->next++) {
-        int order = path ? path_compare(f->next->path, path) : -1;
-        if (order >= 0)
-            return order ? NULL : f->next++;
-        struct entry gone = {{.ignored_at = f->next->state.ignored_at}, f->next->path, ""};
-        add_change(f->changes, (struct change){gone, f->next});
-    }
-    return NULL;
+    if (changes->source == SIDE_CHECKOUT)
+        return !marks_hide(&changes->marks, path);
+    return !changes->named.count || paths_cover(&changes->named, path) >= 0;
 }
 
-static int is_unchanged(const struct changes *changes, const struct entry *was,
-                        const struct entry *now)
+/* Takes the path's entries, which come next in the base if it has any. */
+static int compare(struct finder *f, struct entry now, bool watched, struct error *err)
 {
-    if (!was || was->state.mode != now->state.mode)
+    struct changes *changes = f->changes;
+    const entries *base = &changes->base.entries;
+    struct change change = {.now = now, .first = f->next, .watched = watched};
+    while (f->next < base->count && same(base->items[f->next].path, now.path))
+        f->next++;
+    change.end = f->next;
+    int unchanged = change_find_base(changes, &change) < 0
+                        ? -1
+                        : entries_equal(&changes->originals, &change.was, &now);
+    if (unchanged < 0)
+        return fail(err, "cannot read %s: %m", now.path);
+    if (unchanged)
         return 0;
-    if (!S_ISREG(now->state.mode))
-        return same(was->target, now->target);
-    if (was->state.size != now->state.size)
-        return 0;
-    return stamps_equal(was->state.in_draft, now->state.in_draft)
-               ? 1
-               : original_equals(changes->draft, was, changes->tree);
+    const char *path = change.now.path = change.was.path = pool_strdup(changes->pool, now.path);
+    if (S_ISDIR(change.was.state.mode) && !S_ISDIR(now.state.mode) &&
+        repo_at(changes->git, changes_target(changes), path).dir)
+        vec_push(changes->pool, &changes->left_tops, path);
+    bool leads_to_named = !change.was.state.mode && S_ISDIR(now.state.mode) &&
+                          paths_reach_below(&changes->named, path);
+    if (leads_to_named || is_wanted(changes, path))
+        vec_push(changes->pool, &changes->list, change);
+    return 0;
+}
+
+/* Passes what sorts before `path`, or all that is left. */
+static int pass_deleted(struct finder *f, const char *path, struct error *err)
+{
+    const entries *base = &f->changes->base.entries;
+    while (f->next < base->count && (!path || path_compare(base->items[f->next].path, path) < 0))
+        if (compare(f, entry_absent(base->items[f->next].path), false, err) < 0)
+            return -1;
+    return 0;
 }
 
 /* Git takes any folder with a HEAD and a few folders for a repository, and obeys its settings. */
@@ -89,15 +118,10 @@ static bool could_arm_git(const struct found *found)
            fstatat(found->dir, "HEAD", &st, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static int enter_folder(struct finder *f, const struct found *found, size_t ignored_at)
+static int skip(struct finder *f, const char *path)
 {
-    const struct changes *changes = f->changes;
-    if (is_wanted(changes, found->path, changes->count_ignored ? 0 : ignored_at) ||
-        paths_reach_below(&changes->named, found->path)) {
-        ignore_enter(&f->ignore, found);
-        return 0;
-    }
-    while (f->next < f->end && path_below(f->next->path, found->path))
+    const entries *base = &f->changes->base.entries;
+    while (f->next < base->count && path_below(base->items[f->next].path, path))
         f->next++;
     return WALK_SKIP;
 }
@@ -106,72 +130,186 @@ static int compare_one(const struct found *found, void *context, struct error *e
 {
     struct finder *f = context;
     struct changes *changes = f->changes;
-    struct entry now = {
-        {stamp_of(&found->st), .mode = mode_kept(found->st.st_mode)}, found->path, ""};
+    struct entry now;
     if (!found->depth)
-        return enter_folder(f, found, 0);
-    if (!now.state.mode || is_git_name(found->name) || is_staging(found->path))
+        return 0;
+    if (same(found->name, ".git"))
+        vec_push(changes->pool, &changes->tops, path_above(changes->pool, found->path));
+    if (!mode_kept(found->st.st_mode) || is_git_name(found->name) || is_staging(found->path))
         return WALK_SKIP;
-    struct entry *was = pass_deleted(f, found->path);
-    now.state.size = S_ISREG(now.state.mode) ? found->st.st_size : 0;
-    now.state.ignored_at = was ? was->state.ignored_at : (uint16_t)ignore_judge(&f->ignore, found);
-    if (S_ISLNK(now.state.mode))
-        now.target = read_link(changes->pool, found->dir, found->name);
-    int unchanged = now.target ? is_unchanged(changes, was, &now) : -1;
-    if (unchanged < 0)
-        return fail(err, "cannot read %s in the draft: %m", found->path);
-    if (!unchanged)
-        add_change(changes, (struct change){now, was, could_arm_git(found)});
-    return S_ISDIR(now.state.mode) ? enter_folder(f, found, now.state.ignored_at) : 0;
+    if (pass_deleted(f, found->path, err) < 0)
+        return -1;
+    /* As at the snapshot, what the user cannot read stays out of the draft. */
+    if (changes->source == SIDE_CHECKOUT && !S_ISLNK(found->st.st_mode) &&
+        faccessat(found->dir, found->name, R_OK, AT_EACCESS) < 0 && errno == EACCES)
+        return skip(f, found->path);
+    if (entry_from_stat(&changes->originals, changes->source, found->path, &found->st, &now) < 0)
+        return fail(err, "cannot read %s: %m", found->path);
+    if (compare(f, now, could_arm_git(found), err) < 0)
+        return -1;
+    return !S_ISDIR(now.state.mode) || is_wanted(changes, found->path) ||
+                   paths_reach_below(&changes->named, found->path)
+               ? 0
+               : skip(f, found->path);
+}
+
+/* A path is ignored if it was at the snapshot, or is new and ignored by the checkout, so a command
+ * cannot hide a change by adding a rule. The source's git can then only bring it back. */
+static void find_ignored(struct changes *changes)
+{
+    questions fresh = {0}, suspects = {0};
+    vec_each (change, &changes->list)
+        if (!change->was.state.mode)
+            vec_push(changes->pool, &fresh,
+                     (struct question){change->now.path, S_ISDIR(change->now.state.mode)});
+    ignore_ask(changes->git, SIDE_CHECKOUT, &changes->tops, &fresh);
+    const struct question *answer = fresh.items;
+    vec_each (change, &changes->list) {
+        uint32_t mode = change->now.state.mode ? change->now.state.mode : change->was.state.mode;
+        bool is_new = !change->was.state.mode;
+        change->now.state.ignored = is_new ? (answer++)->ignored : change->was.state.ignored != 0;
+        if (change->now.state.ignored)
+            vec_push(changes->pool, &suspects, (struct question){change->now.path, S_ISDIR(mode)});
+    }
+    ignore_ask(changes->git, changes->source, &changes->tops, &suspects);
+    answer = suspects.items;
+    vec_each (change, &changes->list)
+        if (change->now.state.ignored) {
+            change->now.state.ignored = answer->ignored || answer->is_open;
+            answer++;
+        }
+}
+
+/* The named paths that are ignored themselves. Only those bring what is ignored in them. */
+static strings named_ignored(const struct changes *changes)
+{
+    questions asked = {0};
+    strings found = {0};
+    vec_each (path, &changes->named) {
+        struct stat st;
+        (void)side_look(changes->originals.tops[SIDE_DRAFT], *path, &st);
+        vec_push(changes->pool, &asked, (struct question){*path, !is_file_or_link(st.st_mode)});
+    }
+    ignore_ask(changes->git, SIDE_DRAFT, &changes->tops, &asked);
+    vec_each (answer, &asked)
+        if (*answer->path && (answer->by_rule || answer->is_open))
+            vec_push(changes->pool, &found, answer->path);
+    return found;
+}
+
+/* It goes backwards, so that an ignored folder is kept for the sake of what is kept in it. */
+static void leave_out_ignored(struct changes *changes)
+{
+    strings named = named_ignored(changes);
+    struct change *end = changes->list.items + changes->list.count, *kept = end;
+    for (struct change *change = end; change-- > changes->list.items;) {
+        const char *path = change->now.path;
+        if (!change->now.state.ignored || paths_cover(&named, path) >= 0 ||
+            paths_cover(&changes->named, path) == (ssize_t)strlen(path) ||
+            (kept < end && path_below(kept->now.path, path)))
+            *--kept = *change;
+        else
+            changes->ignored += kind_of(change) != NULL;
+    }
+    changes->list.items = kept;
+    changes->list.capacity = changes->list.count = (size_t)(end - kept);
 }
 
 /* A slip in a name must not pass for a path that has no changes. */
 static int check_named(const struct changes *changes, struct error *err)
 {
     strings known = {0};
-    for (size_t i = 0; changes->named.count && i < changes->base.count; i++)
-        vec_push(changes->pool, &known, changes->base.items[i].path);
+    for (size_t i = 0; changes->named.count && i < changes->base.entries.count; i++)
+        vec_push(changes->pool, &known, changes->base.entries.items[i].path);
     vec_each (path, &changes->named) {
-        AUTO_FD int there = open_below(changes->tree, *path, O_PATH | O_NOFOLLOW);
+        AUTO_FD int there =
+            open_below(changes->originals.tops[SIDE_DRAFT], *path, O_PATH | O_NOFOLLOW);
         if (there < 0 && !paths_reach_below(&known, *path))
-            return fail(err, "the draft %s has no %s, and never had; see %s", changes->draft->name,
-                        *path, changes->diff_command);
+            return fail(err, "the draft %s has no %s, and never had; see crewrt draft diff %s",
+                        changes->draft->name, *path, changes->address);
+    }
+    return 0;
+}
+
+static int judge_all(struct changes *changes, struct error *err)
+{
+    vec_each (change, &changes->list) {
+        const char *path = change->now.path;
+        bool is_link = S_ISLNK(change->now.state.mode) || S_ISLNK(change->was.state.mode);
+        if (changes->source == SIDE_DRAFT) {
+            change->barred = marks_bar(&changes->marks, path, is_link);
+            change->watched |= marks_watch(&changes->marks, path, is_link);
+        } else {
+            change->watched = false;
+        }
+        if (change_judge(changes, change) < 0)
+            return fail(err, "cannot compare %s: %m", path);
+        changes->listed += change_name(change) != NULL;
     }
     return 0;
 }
 
 int changes_find(struct changes *changes, struct error *err)
 {
-    const char *tree = draft_part(changes->pool, changes->draft, DRAFT_TREE);
-    struct finder f = {changes, {changes->pool}};
-    if ((changes->tree = open_direct(AT_FDCWD, tree, O_PATH | O_DIRECTORY)) < 0)
-        return fail(err, "cannot open %s: %m", tree);
-    if (manifest_read(changes->pool, changes->draft, &changes->base, err) < 0 ||
-        ignore_load(&f.ignore, changes->draft, err) < 0 || check_named(changes, err) < 0)
+    const struct draft *draft = changes->draft;
+    const char *tree = draft_part(changes->pool, draft, DRAFT_TREE);
+    struct originals *from = &changes->originals;
+    struct finder f = {changes};
+    *from = (struct originals){changes->git,
+                               {open_direct(AT_FDCWD, tree, O_PATH | O_DIRECTORY),
+                                open_direct(AT_FDCWD, draft->workspace, O_PATH | O_DIRECTORY)}};
+    if (from->tops[SIDE_DRAFT] < 0)
+        return fail(err, "cannot open %s", tree);
+    /* The last command may have closed the top, which would keep git out. */
+    fd_give_owner(from->tops[SIDE_DRAFT], 0700);
+    if (manifest_read(changes->pool, draft, &changes->base, err) < 0)
         return -1;
-    f.next = changes->base.items;
-    f.end = f.next ? f.next + changes->base.count : NULL;
-    const struct walk walk = {compare_one, &f, changes->draft->workspace,
-                              "remove that in a run in the draft, or name other paths",
+    add_pulled(changes);
+    const struct walk walk = {compare_one, &f, draft->workspace,
+                              changes->source == SIDE_DRAFT
+                                  ? "remove that in a run in the draft, or name other paths"
+                                  : "remove that, or deny it in a policy",
                               "comparing"};
-    if (draft_walk(changes->tree, &walk, err) < 0)
+    if (check_named(changes, err) < 0 || draft_walk(from->tops[changes->source], &walk, err) < 0 ||
+        pass_deleted(&f, NULL, err) < 0)
         return -1;
-    (void)pass_deleted(&f, NULL);
-    return 0;
+    /* The checkout's rules hold even if the command has removed the draft's repository. */
+    if (!strings_contain(&changes->tops, ""))
+        vec_push(changes->pool, &changes->tops, "");
+    vec_sort(&changes->tops, compare_paths);
+    if (!changes->list.count)
+        return 0;
+    find_ignored(changes);
+    leave_out_ignored(changes);
+    return judge_all(changes, err);
 }
+
+struct count {
+    struct changes changes;
+    struct work_left *left;
+};
 
 static int count(void *context, struct error *err)
 {
-    struct changes *changes = context;
-    return changes_find(changes, err) < 0 ? -1 : (int)changes->listed;
+    struct count *c = context;
+    struct changes *changes = &c->changes;
+    if (marks_gather(changes->pool, changes->draft, NULL, &changes->marks, err) < 0 ||
+        changes_find(changes, err) < 0)
+        return -1;
+    c->left->changes = (int)changes->listed;
+    c->left->ignored = (int)changes->ignored;
+    return c->left->commits = commits_left(changes->git, &changes->tops, err);
 }
 
-int draft_count_changes(const struct draft *draft, struct error *err)
+struct work_left draft_work_left(const struct host_facts *facts, const struct draft *draft,
+                                 struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
-    struct changes changes = {&pool, draft};
-    return worker_run(
-        &(struct job){
-            count, NULL, &changes, {{draft->path, REACH_READ}, {draft->workspace, REACH_READ}}},
-        err);
+    const struct draft_git git = draft_git_find(&pool, facts, draft);
+    struct count c = {{&pool, draft, &git}, shared_memory(sizeof(*c.left))};
+    *c.left = (struct work_left){-1, -1};
+    (void)worker_run(&(struct job){count, NULL, &c, &git}, err);
+    struct work_left left = *c.left;
+    (void)munmap(c.left, sizeof(left));
+    return left;
 }

@@ -1,38 +1,63 @@
-/* What differs between a draft and its base. */
+/* What one side has changed and the other lacks: the draft's changes for diff and apply, and the
+ * checkout's for update. */
 #pragma once
 
-#include "draft/manifest.h"
 #include "draft/marks.h"
+#include "draft/originals.h"
 #include "draft/worker.h"
 
-/* Folders have changes too, which apply makes but nothing lists. */
+enum outcome_of_change {
+    CHANGE_HAD,    /* the target has it already */
+    CHANGE_TAKEN,  /* the target gets the source's bytes */
+    CHANGE_MERGED, /* the target gets other bytes */
+    CHANGE_CLASH,
+};
+
+/* Folders have changes too, which are made but never listed. An entry with no mode is nothing. */
 struct change {
-    struct entry now;  /* its mode is 0 if the path is gone */
-    struct entry *was; /* in the base; NULL if the path is new */
+    struct entry was;        /* the last version that both sides had */
+    struct entry now;        /* in the source */
+    struct entry here;       /* in the target */
+    struct entry result;     /* what the target is to hold; after a clash, markers or nothing */
+    struct stat seen;        /* in the target */
+    size_t first, kept, end; /* the path's entries in the base; those before `kept` still count */
+    enum outcome_of_change outcome;
     bool watched, barred;
 };
 
 struct changes {
     struct pool *pool;
     const struct draft *draft;
+    const struct draft_git *git;
+    enum side source;
     struct marks marks;
-    strings named;      /* a set of paths to keep to, as in path_set.h; empty for all */
-    bool count_ignored; /* which takes a walk of what git ignored */
-
-    /* For advice, as the user would type them. Without a repository there is no address. */
-    const char *diff_command, *git_address;
+    strings named;       /* a set of paths to keep to, as in path_set.h; empty for all */
+    const char *address; /* for advice: the options and the name that find the draft */
 
     /* changes_find fills these in. */
-    int tree;
-    entries base;
+    struct originals originals;
+    struct base base;
+    strings tops;            /* the source's folders that hold a .git */
+    strings left_tops;       /* the target's, where the source has removed the folder */
     VEC(struct change) list; /* in the order of the walk */
-    size_t listed, ignored;  /* files and links: in the list, and left out of it as ignored */
+    size_t listed, ignored;  /* files and links: left to take, and left out as ignored */
 };
 
-/* For a worker that can read the draft and the checkout. It leaves `tree` open. */
+static inline enum side changes_target(const struct changes *changes)
+{
+    return changes->source == SIDE_DRAFT ? SIDE_CHECKOUT : SIDE_DRAFT;
+}
+
+/* For a worker that can read both sides. It leaves descriptors open. */
 int changes_find(struct changes *changes, struct error *err);
-/* "added", "modified" or "deleted"; or NULL if only folders are concerned. */
+/* "added", "modified" or "deleted"; or NULL if nothing is left to take, or only a folder. */
 const char *change_name(const struct change *change);
 
-/* The number of changes that diff would list, counted by a worker. */
-int draft_count_changes(const struct draft *draft, struct error *err);
+struct work_left {
+    int changes, commits; /* -1 if they cannot be counted */
+    int ignored;
+};
+
+/* Counts in a worker. With a figure of -1, `err` says why. */
+struct work_left draft_work_left(const struct host_facts *facts, const struct draft *draft,
+                                 struct error *err);

@@ -1,6 +1,5 @@
-/* A path must be as the base has it, or already as the draft has it. That needs no journal: an
- * apply that was cut short leaves each path in one of the two states, or missing between a folder
- * and a file. */
+/* An apply needs no journal: one that was cut short leaves each path as it was or as it is to be,
+ * or missing between a folder and a file. */
 #include "draft/conflicts.h"
 
 #include <errno.h>
@@ -9,16 +8,18 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "draft/merge.h"
 #include "draft/path_set.h"
 #include "draft/walk.h"
 
-#define CHANGED "has changed in the checkout too"
-
 struct judge {
     struct pool *pool;
-    const struct changes *changes;
-    int checkout;
-    strings paths; /* of the steps */
+    struct changes *changes;
+    int target;
+    const char *side;            /* the target's name */
+    strings paths;               /* of the steps */
+    strings unsettled, new_tops; /* the last are repositories that the target lacks */
+    bool has_clash;
     const char *folder, *stranger;
 };
 
@@ -31,50 +32,15 @@ const char *first_few(struct pool *pool, strings list)
                               : text;
 }
 
-int checkout_look(int checkout, const char *path, struct stat *out)
+static bool is_apply(const struct judge *j)
 {
-    AUTO_FD int fd = open_below(checkout, path, O_PATH | O_NOFOLLOW);
-    *out = (struct stat){0};
-    if (fd < 0)
-        return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ? 0 : -1;
-    return fstat(fd, out);
+    return j->changes->source == SIDE_DRAFT;
 }
 
 static bool has_step(const struct judge *j, const char *path)
 {
     size_t place = paths_place(&j->paths, path);
     return place < j->paths.count && same(j->paths.items[place], path);
-}
-
-static int equals_draft(const struct judge *j, const struct entry *now)
-{
-    struct stat ours, theirs;
-    AUTO_FD int a = file_open(j->checkout, now->path, &ours);
-    AUTO_FD int b = a < 0 ? -1 : file_open(j->changes->tree, now->path, &theirs);
-    return b < 0 ? -1 : bytes_equal((struct bytes){a}, (struct bytes){b}, ours.st_size);
-}
-
-/* Returns 1 if the checkout has this entry, which is the step's `was` or its `now`, else 0. */
-static int has_entry(const struct judge *j, const struct step *step, const struct entry *entry)
-{
-    const struct stat *here = &step->here;
-    if (!entry || !entry->state.mode)
-        return !here->st_mode;
-    if (mode_kept(here->st_mode) != entry->state.mode)
-        return 0;
-    if (S_ISDIR(here->st_mode))
-        return 1;
-    if (S_ISLNK(here->st_mode)) {
-        AUTO_FD int link = open_below(j->checkout, entry->path, O_PATH | O_NOFOLLOW);
-        const char *target = link < 0 ? NULL : read_link(j->pool, link, "");
-        return target ? same(target, entry->target) : -1;
-    }
-    if (here->st_size != entry->state.size)
-        return 0;
-    if (entry != step->change->was)
-        return equals_draft(j, entry);
-    return entry->state.pack ? original_equals(j->changes->draft, entry, j->checkout)
-                             : stamps_equal(stamp_of(here), entry->state.in_checkout);
 }
 
 static int find_stranger(const struct found *found, void *context, struct error *err)
@@ -90,7 +56,7 @@ static int find_stranger(const struct found *found, void *context, struct error 
 static int judge_contents(struct judge *j, const char *path, const char **problem,
                           struct error *err)
 {
-    AUTO_FD int folder = open_below(j->checkout, path, O_PATH | O_DIRECTORY);
+    AUTO_FD int folder = open_below(j->target, path, O_PATH | O_DIRECTORY);
     j->folder = path;
     j->stranger = NULL;
     if (draft_walk(folder, &(struct walk){find_stranger, j, path, "move it away"}, err) < 0)
@@ -104,76 +70,154 @@ static int judge_contents(struct judge *j, const char *path, const char **proble
  * own that makes it one. The staged files reach it by a rename, which cannot cross a mount. */
 static int judge_place(struct judge *j, const struct step *step, const char **problem)
 {
-    const char *above = step->change->now.path;
+    const char *above = step->put.path;
     struct stat st = {0};
     while (!st.st_mode && *above)
-        if (checkout_look(j->checkout, above = path_above(j->pool, above), &st) < 0)
+        if (side_look(j->target, above = path_above(j->pool, above), &st) < 0)
             return -1;
     if (!S_ISDIR(st.st_mode)) {
-        if (!has_step(j, above))
+        if (!has_step(j, above) && (!step->is_done || (S_ISLNK(st.st_mode) && is_apply(j))))
             *problem =
-                pool_printf(j->pool, "lies in %s, which is no folder in the checkout", above);
+                pool_printf(j->pool, "lies in %s, which is no folder in the %s", above, j->side);
         return 0;
     }
     if (step->is_done)
         return 0;
-    AUTO_FD int itself = open_beneath(
-        j->checkout, step->here.st_mode ? step->change->now.path : above, O_PATH | O_NOFOLLOW);
+    AUTO_FD int itself =
+        open_beneath(j->target, step->here.st_mode ? step->put.path : above, O_PATH | O_NOFOLLOW);
     if (itself < 0 && errno == EXDEV)
         *problem = "lies on another mount";
-    else if (faccessat(j->checkout, *above ? above : ".", W_OK | X_OK, AT_EACCESS) < 0)
+    else if (faccessat(j->target, *above ? above : ".", W_OK | X_OK, AT_EACCESS) < 0)
         *problem = "lies in a folder that you cannot write";
     return 0;
 }
 
+/* A clash is settled once the markers, or the file beside it, are gone from the draft. */
+static const char *unsettled(struct judge *j, const struct change *change)
+{
+    struct originals *from = &j->changes->originals;
+    const char *path = change->now.path, *stem = NULL;
+    struct stat st;
+    buffer text = {0};
+    if (has_suffix(path, BESIDE))
+        stem = pool_strndup(j->pool, path, strlen(path) - strlen(BESIDE));
+    if (stem && change->now.state.mode && sorted_contain(&j->unsettled, stem))
+        return "is the checkout's side of a clash that is not settled; remove it in the draft";
+    if (!sorted_contain(&j->unsettled, path))
+        return NULL;
+    if (side_look(from->tops[SIDE_DRAFT], pool_printf(j->pool, "%s" BESIDE, path), &st) == 0 &&
+        st.st_mode)
+        return "has a clash that is not settled while the draft holds it with " BESIDE;
+    AUTO_POOL struct pool pool = {0};
+    AUTO_FD int file = original_load(from, &change->now);
+    buffer all = {0};
+    buffer_add(&pool, &all, "\n", 1);
+    if (file >= 0 && lseek(file, 0, SEEK_SET) == 0 &&
+        fd_read_all(&pool, file, SIZE_MAX, &text) == 0)
+        buffer_add(&pool, &all, buffer_text(&text), text.count);
+    if (memmem(all.items, all.count, "\n" MARKER_OPEN, sizeof(MARKER_OPEN)) ||
+        memmem(all.items, all.count, "\n" MARKER_CLOSE, sizeof(MARKER_CLOSE)))
+        return "still has conflict markers in the draft";
+    return NULL;
+}
+
+/* The files of a repository would move, and its .git would stay behind. With named paths, its new
+ * place may not have been walked. */
+static const char *moved_repository(const struct judge *j, const char *path)
+{
+    const struct changes *changes = j->changes;
+    if (!changes->left_tops.count || (!j->new_tops.count && !changes->named.count) ||
+        (paths_cover(&changes->left_tops, path) < 0 && paths_cover(&j->new_tops, path) < 0))
+        return NULL;
+    return pool_printf(j->pool,
+                       "the repository %s has moved to %s, and its .git cannot follow; move it in "
+                       "the %s yourself",
+                       first_few(j->pool, changes->left_tops),
+                       j->new_tops.count ? first_few(j->pool, j->new_tops) : "another place",
+                       j->side);
+}
+
 static int judge_step(struct judge *j, struct step *step, const char **problem, struct error *err)
 {
-    const struct entry *now = &step->change->now, *was = step->change->was;
-    bool was_folder = was && S_ISDIR(was->state.mode), is_folder = S_ISDIR(now->state.mode);
-    int done, untouched = 0;
-    if (checkout_look(j->checkout, now->path, &step->here) < 0 ||
-        (done = has_entry(j, step, now)) < 0 ||
-        (!done && (untouched = has_entry(j, step, was)) < 0))
-        return fail(err, "cannot read %s in the checkout: %m", now->path);
-    /* A folder that the user made as well keeps the user's mode. */
-    step->is_done = done || (is_folder && !was_folder && S_ISDIR(step->here.st_mode));
-    bool is_between = was && now->state.mode && was_folder != is_folder && !step->here.st_mode;
-    if (!step->is_done && !untouched && !is_between)
-        *problem = CHANGED;
-    else if (judge_place(j, step, problem) < 0)
-        return fail(err, "cannot read the folders above %s in the checkout: %m", now->path);
-    if (!*problem && S_ISDIR(step->here.st_mode) && now->state.mode && !is_folder)
-        return judge_contents(j, now->path, problem, err);
+    const struct change *change = step->change;
+    const struct entry *put = &step->put;
+    if (is_apply(j) && !step->is_done && (*problem = unsettled(j, change)))
+        return 0;
+    if (is_apply(j) && change->outcome == CHANGE_CLASH) {
+        *problem = "has changed in the checkout too";
+        j->has_clash = true;
+        return 0;
+    }
+    if (judge_place(j, step, problem) < 0)
+        return fail(err, "cannot read the folders above %s in the %s: %m", put->path, j->side);
+    if (!*problem && !step->is_done && S_ISDIR(step->here.st_mode) && put->state.mode &&
+        !S_ISDIR(put->state.mode))
+        return judge_contents(j, put->path, problem, err);
     return 0;
 }
 
-int steps_plan(struct changes *changes, int checkout, steps *out, struct error *err)
+/* Where the checkout has no file to put beside the draft's, an empty one marks the clash. */
+static int add_step(struct judge *j, struct change *change, steps *out)
+{
+    struct step step = {change, change->result, change->seen, change->outcome == CHANGE_HAD};
+    step.put.path = change->now.path;
+    if (!is_apply(j) && change->outcome == CHANGE_CLASH && !step.put.state.mode) {
+        step.put = change->now;
+        if (!step.put.state.mode || S_ISDIR(step.put.state.mode)) {
+            step.put.state = (struct state){.mode = S_IFREG | 0644};
+            if (original_hold(&j->changes->originals, -1, 0, &step.put) < 0)
+                return -1;
+        }
+        step.put.path = pool_printf(j->pool, "%s" BESIDE, change->now.path);
+        if (side_look(j->target, step.put.path, &step.here) < 0)
+            return -1;
+    } else {
+        vec_push(j->pool, &j->paths, change->now.path);
+    }
+    vec_push(j->pool, out, step);
+    return 0;
+}
+
+static int refuse(const struct judge *j, const strings *problems, struct error *err)
+{
+    const struct changes *changes = j->changes;
+    const char *list = first_few(j->pool, *problems);
+    if (!is_apply(j))
+        return fail(err, "%s; nothing was updated. Move that away in a run in the draft", list);
+    if (!j->has_clash)
+        return fail(err, "%s; nothing was applied. Mend that, or name the other paths", list);
+    return fail(err,
+                "%s; nothing was applied%s. Name the other paths, or settle it in the draft after "
+                "crewrt draft update %s",
+                list, changes->git->program ? "" : ", as a merge needs git, which is not on PATH",
+                changes->address);
+}
+
+int steps_plan(struct changes *changes, steps *out, struct error *err)
 {
     struct pool *pool = changes->pool;
-    struct judge j = {pool, changes, checkout};
+    enum side target = changes_target(changes);
+    struct judge j = {pool, changes, changes->originals.tops[target],
+                      target == SIDE_DRAFT ? "draft" : "checkout"};
     strings problems = {0};
+    vec_each (entry, &changes->base.entries)
+        if (entry->flags & ENTRY_UNSETTLED)
+            vec_push(pool, &j.unsettled, entry->path);
+    vec_sort(&j.unsettled, compare_strings);
+    vec_each (top, &changes->tops)
+        if (**top && changes->left_tops.count && !repo_at(changes->git, target, *top).dir)
+            vec_push(pool, &j.new_tops, *top);
     vec_each (change, &changes->list)
-        if (!change->barred) {
-            vec_push(pool, out, (struct step){change});
-            vec_push(pool, &j.paths, change->now.path);
-        }
+        if (!change->barred && add_step(&j, change, out) < 0)
+            return fail(err, "cannot read beside %s: %m", change->now.path);
     vec_each (step, out) {
-        const char *problem = NULL;
+        const char *problem = step->is_done ? NULL : moved_repository(&j, step->put.path);
+        if (problem)
+            return fail(err, "%s. Nothing was changed", problem);
         if (judge_step(&j, step, &problem, err) < 0)
             return -1;
         if (problem)
-            vec_push(pool, &problems,
-                     pool_printf(pool, "%.400s %.400s", step->change->now.path, problem));
+            vec_push(pool, &problems, pool_printf(pool, "%.400s %.400s", step->put.path, problem));
     }
-    if (!problems.count)
-        return 0;
-    const char *address = changes->git_address;
-    return fail(
-        err, "%s; nothing was applied. Undo that, or name the other paths to apply only those%s",
-        first_few(pool, problems),
-        address
-            ? pool_printf(pool,
-                          ", or commit on both sides and merge with git pull --no-rebase %s BRANCH",
-                          address)
-            : "");
+    return problems.count ? refuse(&j, &problems, err) : 0;
 }

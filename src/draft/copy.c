@@ -20,6 +20,7 @@ enum {
 
 /* What the copying processes share. */
 struct board {
+    int (*handle)(const struct copy *copy, struct item *file, struct pack *pack);
     atomic_size_t next;
     atomic_bool failed;
     struct error err; /* of the first that failed */
@@ -37,7 +38,6 @@ static int set_time(int dir, const struct item *item)
     return utimensat(dir, item->entry.path, times, AT_SYMLINK_NOFOLLOW);
 }
 
-/* The bytes that are kept come from the copy, which the user cannot be changing meanwhile. */
 static int copy_file(const struct copy *copy, struct item *item, struct pack *pack)
 {
     struct state *state = &item->entry.state;
@@ -51,7 +51,7 @@ static int copy_file(const struct copy *copy, struct item *item, struct pack *pa
     state->in_checkout = stamp_of(&st);
     state->mode = mode_kept(st.st_mode);
     const struct timespec times[] = {{0, UTIME_OMIT}, st.st_mtim};
-    AUTO_FD int out = openat(copy->to, item->entry.path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
+    AUTO_FD int out = openat(copy->to, item->entry.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                              state->mode & 0777);
     int shared = out < 0 ? -1 : file_copy(in, &st, out);
     if (shared < 0 || futimens(out, times) < 0 || fstat(out, &st) < 0)
@@ -62,7 +62,19 @@ static int copy_file(const struct copy *copy, struct item *item, struct pack *pa
         return -1;
     state->in_draft = stamp_of(&st);
     state->size = st.st_size;
-    return item->in_git ? 0 : pack_add(pack, out, &st, shared, state);
+    item->is_shared = shared;
+    return 0;
+}
+
+/* The bytes that are kept come from the copy, which the user cannot be changing meanwhile. */
+static int keep_original(const struct copy *copy, struct item *item, struct pack *pack)
+{
+    struct state *state = &item->entry.state;
+    struct stat st;
+    if (item->in_git || state->pack || state->ignored)
+        return 0;
+    AUTO_FD int in = file_open(copy->to, item->entry.path, &st);
+    return in < 0 ? -1 : pack_add(pack, (struct bytes){in}, item->is_shared, state);
 }
 
 static int copy_batches(const struct copy *copy, struct board *board, uint16_t number,
@@ -76,7 +88,7 @@ static int copy_batches(const struct copy *copy, struct board *board, uint16_t n
     for (size_t first; !board->failed && (first = atomic_fetch_add(&board->next, BATCH)) < count;)
         for (size_t i = first; i < MIN(first + BATCH, count); i++) {
             struct item *item = &board->items[i];
-            if (S_ISREG(item->entry.state.mode) && copy_file(copy, item, &pack) < 0)
+            if (S_ISREG(item->entry.state.mode) && board->handle(copy, item, &pack) < 0)
                 return fail_item(copy, item, err);
             if (number == 1)
                 report_progress("making the draft", i);
@@ -92,10 +104,11 @@ static void take_part(const struct copy *copy, struct board *board, uint16_t num
 }
 
 /* A helper that cannot be started only leaves more to the others. */
-static int copy_files(struct copy *copy, struct error *err)
+static int share_out(struct copy *copy, __typeof__(copy_file) *handle, struct error *err)
 {
     size_t size = copy->items.count * sizeof(struct item);
     struct board *board = shared_memory(sizeof(*board) + size);
+    board->handle = handle;
     copy->items.items = memcpy(board->items, copy->items.items, size);
     uint16_t processes = (uint16_t)MIN(PACK_COUNT, copy->items.count / BATCH);
     for (uint16_t number = 2; number <= processes; number++)
@@ -126,7 +139,7 @@ int copy_items(struct copy *copy, struct error *err)
             (symlinkat(entry->target, copy->to, entry->path) < 0 || set_time(copy->to, item) < 0))
             return fail_item(copy, item, err);
     }
-    if (copy_files(copy, err) < 0)
+    if (share_out(copy, copy_file, err) < 0)
         return -1;
     vec_each (item, &copy->items)
         if (S_ISDIR(item->entry.state.mode) &&
@@ -134,4 +147,9 @@ int copy_items(struct copy *copy, struct error *err)
              set_time(copy->to, item) < 0))
             return fail_item(copy, item, err);
     return 0;
+}
+
+int copy_keep_originals(struct copy *copy, struct error *err)
+{
+    return copy->items.count ? share_out(copy, keep_original, err) : 0;
 }

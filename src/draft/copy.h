@@ -1,12 +1,12 @@
 /* The copying part of a snapshot. Several processes share it, since making files is slow. */
 #pragma once
 
-#include "draft/manifest.h"
+#include "draft/originals.h"
 
 struct item {
     struct entry entry; /* its mode becomes 0 if it turns out to be gone or unreadable */
     struct timespec mtime;
-    bool in_git, unreadable;
+    bool in_git, unreadable, is_shared;
 };
 
 typedef VEC(struct item) items;
@@ -20,3 +20,5 @@ struct copy {
 
 /* Makes the items in the empty folder `to`, and completes their states. */
 int copy_items(struct copy *copy, struct error *err);
+/* Keeps the bytes of the files that are neither ignored nor among git's blobs. */
+int copy_keep_originals(struct copy *copy, struct error *err);

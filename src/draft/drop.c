@@ -1,64 +1,203 @@
-/* A draft that cannot be judged is kept. */
+/* A draft that cannot be judged is taken to hold work. */
 #include "draft/drop.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "draft/apply.h"
-#include "draft/walk.h"
+#include "draft/transfer.h"
 
-static int drop_locked(struct pool *pool, const struct draft *draft, struct error *err)
-{
-    staging_remove(draft);
-    return draft_remove(pool, draft, err);
-}
+#define KEEP "dropped"
 
-int draft_drop(struct pool *pool, struct draft *draft, struct error *err)
+enum {
+    KEPT_SECONDS = 7 * 24 * 60 * 60
+};
+
+int draft_lock_idle(struct pool *pool, struct draft *draft, struct error *err)
 {
     AUTO_FD int lock = draft_lock_to_change(pool, draft, err);
-    return lock < 0 ? -1 : drop_locked(pool, draft, err);
+    if (lock >= 0 && draft_is_running(draft))
+        return fail(err,
+                    "the draft %s is running; wait for it to end, or find its RUN with crewrt ps "
+                    "and end it with crewrt stop RUN",
+                    draft->name);
+    return fd_take(&lock);
 }
 
-/* A snapshot leaves only info/ in an objects folder, unless it had to copy the objects. */
-static int find_object(const struct found *found, void *context, struct error *err)
+static bool holds_work(const struct host_facts *facts, const struct draft *draft)
 {
-    bool in_git = strstr(found->path, ".git/") || after_prefix(found->path, DRAFT_GIT "/");
-    if (found->depth == 1 && !same(found->name, DRAFT_TREE) && !same(found->name, DRAFT_GIT))
-        return WALK_SKIP;
-    *(bool *)context |= in_git && S_ISREG(found->st.st_mode) && strstr(found->path, "/objects/") &&
-                        !strstr(found->path, "/objects/info/");
+    struct error ignored;
+    struct work_left left = draft_work_left(facts, draft, &ignored);
+    return left.changes || left.commits || left.ignored;
+}
+
+static bool can_be_restored(struct pool *pool, const struct draft *draft)
+{
+    struct stat st;
+    return stat(draft_part(pool, draft, KEEP), &st) == 0 ? time(NULL) - st.st_mtime < KEPT_SECONDS
+                                                         : errno != ENOENT && errno != ENOTDIR;
+}
+
+/* The mark is a second name of the lock, which a full disk still has room for. */
+static int set_mark(const struct draft *draft, int lock, bool keep)
+{
+    AUTO_FD int folder = open_direct(AT_FDCWD, draft->path, O_RDONLY | O_DIRECTORY);
+    if (folder < 0 || (unlinkat(folder, KEEP, 0) < 0 && errno != ENOENT))
+        return -1;
+    return keep && (futimens(lock, NULL) < 0 || linkat(folder, DRAFT_LOCK, folder, KEEP, 0) < 0)
+               ? -1
+               : 0;
+}
+
+/* Another process may remove the empty folder between the two steps. */
+static int move_draft(struct pool *pool, const char *from, const char *to, struct error *err)
+{
+    for (int attempt = 0; attempt < 100; attempt++) {
+        AUTO_FOLDER struct folder parent = NO_FOLDER;
+        bool has_parent = folder_make_path(pool, path_parent(pool, to), &parent, err) == 0;
+        if (has_parent && rename(from, to) == 0) {
+            (void)rmdir(path_parent(pool, from));
+            return 0;
+        }
+        if (has_parent)
+            error_set(err, "cannot move %s to %s: %m", from, to);
+        if (err->code != ENOENT)
+            break;
+    }
+    return -1;
+}
+
+int draft_drop(struct pool *pool, const struct host_facts *facts, struct draft *draft,
+               bool for_good, struct error *err)
+{
+    AUTO_FD int lock = draft_lock_idle(pool, draft, err);
+    struct timespec now;
+    if (lock < 0)
+        return -1;
+    bool keep = !for_good && holds_work(facts, draft);
+    staging_remove(draft);
+    clock_gettime(CLOCK_REALTIME, &now);
+    const char *to =
+        pool_printf(pool, "%s/" DRAFTS_DROPPED "/%s/%s+%jd.%09ld", facts->state,
+                    repo_key(pool, draft->repo), draft->name, (intmax_t)now.tv_sec, now.tv_nsec);
+    if (set_mark(draft, lock, keep) < 0)
+        return fail(err, "cannot write in %s: %m; to free space, add --now", draft->path);
+    if (move_draft(pool, draft->path, to, err) == 0)
+        return keep;
+    return keep ? -1 : draft_remove(pool, draft, err);
+}
+
+/* The dropped drafts of one repo's key, or of all, oldest first. */
+static drafts dropped_list(struct pool *pool, const char *state, const char *only)
+{
+    const char *top = path_join(pool, state, DRAFTS_DROPPED);
+    strings keys = {0};
+    drafts all = {0};
+    (void)dir_list(pool, AT_FDCWD, top, &keys);
+    vec_each (key, &keys) {
+        strings names = {0};
+        if (!only || same(*key, only))
+            (void)dir_list(pool, AT_FDCWD, path_join(pool, top, *key), &names);
+        vec_each (name, &names)
+            vec_push(pool, &all,
+                     (struct draft){NULL, pool_strndup(pool, *name, strcspn(*name, "+")),
+                                    pool_printf(pool, "%s/%s/%s", top, *key, *name)});
+    }
+    return all;
+}
+
+bool dropped_find(struct pool *pool, const struct host_facts *facts, const char *name,
+                  struct draft *out)
+{
+    drafts all = dropped_list(pool, facts->state, repo_key(pool, facts->repo));
+    bool found = false;
+    vec_each (draft, &all)
+        if (same(draft->name, name) && can_be_restored(pool, draft)) {
+            *out = *draft;
+            out->repo = facts->repo;
+            found = true;
+        }
+    return found;
+}
+
+int draft_restore(struct pool *pool, const struct host_facts *facts, struct draft *draft,
+                  struct error *err)
+{
+    AUTO_FD int lock = draft_lock_to_change(pool, draft, err);
+    struct draft place;
+    if (lock < 0 || draft_find(pool, facts->state, facts->repo, draft->name, &place, err) < 0)
+        return -1;
+    if (place.created)
+        return fail(err,
+                    "there is a new draft named %s; the old one stays until that is gone, by "
+                    "crewrt draft drop --now",
+                    draft->name);
+    if (move_draft(pool, draft->path, place.path, err) < 0)
+        return -1;
+    draft->path = place.path;
+    (void)set_mark(draft, lock, false);
     return 0;
 }
 
-static int holds_work(void *context, struct error *err)
+void dropped_expire(struct pool *pool, const char *state)
 {
-    struct changes *changes = context;
-    bool has_objects = false;
-    const struct walk walk = {find_object, &has_objects, changes->draft->path, "drop it"};
-    AUTO_FD int top = open_direct(AT_FDCWD, changes->draft->path, O_PATH);
-    if (top < 0 || changes_find(changes, err) < 0 || draft_walk(top, &walk, err) < 0)
-        return 1;
-    return changes->list.count || changes->ignored || has_objects;
+    drafts all = dropped_list(pool, state, NULL);
+    struct error ignored;
+    vec_each (draft, &all) {
+        AUTO_FD int lock =
+            can_be_restored(pool, draft) ? -1 : draft_try_lock(pool, draft, &ignored);
+        if (lock >= 0)
+            (void)draft_remove(pool, draft, &ignored);
+    }
 }
 
-int drafts_forget(struct pool *pool, const char *state, const char *repo, bool dry_run,
-                  strings *removed, strings *kept, struct error *err)
+/* The process keeps none of the caller's descriptors, so nobody who reads them waits for it. */
+void dropped_expire_later(struct pool *pool, const char *state)
 {
-    drafts all = {0};
-    if (!dry_run)
-        drafts_sweep(pool, state, repo);
-    if (drafts_list(pool, state, repo, &all, err) < 0)
+    drafts all = dropped_list(pool, state, NULL);
+    reaches reach = {0};
+    vec_each (draft, &all)
+        if (!reach.count && !can_be_restored(pool, draft))
+            vec_push(pool, &reach,
+                     (struct reach){path_join(pool, state, DRAFTS_DROPPED), REACH_WRITE});
+    pid_t pid = reach.count ? fork() : -1;
+    if (pid > 0)
+        (void)waitpid(pid, NULL, 0);
+    if (pid != 0)
+        return;
+    int null = setsid() < 0 || fork() != 0 ? -1 : open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (null >= 0 && dup2(null, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
+        dup2(null, STDERR_FILENO) >= 0 && fd_close_others(&null, 1) == 0 && chdir("/") == 0 &&
+        reach_enforce(&reach) == 0)
+        dropped_expire(pool, state);
+    _exit(0);
+}
+
+int drafts_forget(struct pool *pool, const struct host_facts *facts, bool dry_run, strings *removed,
+                  strings *kept, struct error *err)
+{
+    drafts all = {0}, dropped = dropped_list(pool, facts->state, repo_key(pool, facts->repo));
+    if (!dry_run) {
+        drafts_sweep(pool, facts->state, facts->repo);
+        dropped_expire(pool, facts->state);
+    }
+    if (drafts_list(pool, facts->state, facts->repo, &all, err) < 0)
         return -1;
     vec_each (draft, &all) {
-        struct changes changes = {pool, draft, .count_ignored = true};
-        const struct job job = {holds_work,
-                                NULL,
-                                &changes,
-                                {{draft->path, REACH_READ}, {draft->workspace, REACH_READ}}};
-        AUTO_FD int lock = draft_lock_to_change(pool, draft, err);
-        bool is_spent = lock >= 0 && worker_run(&job, err) == 0;
-        if (is_spent && !dry_run && drop_locked(pool, draft, err) < 0)
-            return -1;
+        AUTO_FD int lock = draft_lock_idle(pool, draft, err);
+        bool is_spent = lock >= 0 && !holds_work(facts, draft);
+        if (is_spent && !dry_run) {
+            staging_remove(draft);
+            if (draft_remove(pool, draft, err) < 0)
+                return -1;
+        }
         vec_push(pool, is_spent ? removed : kept, draft->name);
     }
+    vec_each (draft, &dropped)
+        if (can_be_restored(pool, draft) && !strings_contain(kept, draft->name))
+            vec_push(pool, kept, draft->name);
     return 0;
 }

@@ -1,11 +1,31 @@
-/* Removing drafts that have been made. */
+/* Dropping drafts. A dropped one is moved to STATE/dropped/KEY/NAME+TIME, and removed in the
+ * background. If it holds work, it gets a file named dropped, and stays until that is a week old.
+ */
 #pragma once
 
 #include "draft/store.h"
+#include "plan/host_facts.h"
 
-/* Removes it whatever it holds, unless it is running. */
-int draft_drop(struct pool *pool, struct draft *draft, struct error *err);
-/* Removes the repo's drafts that are not running, and hold no change, not even an ignored one, and
- * no commit of their own. Both lists get names. */
-int drafts_forget(struct pool *pool, const char *state, const char *repo, bool dry_run,
-                  strings *removed, strings *kept, struct error *err);
+#define DRAFTS_DROPPED "dropped"
+
+/* Fails if the draft is running. Returns a descriptor that keeps it idle. */
+int draft_lock_idle(struct pool *pool, struct draft *draft, struct error *err);
+/* Returns 1 if the draft can be restored, which it never can with `for_good`. */
+int draft_drop(struct pool *pool, const struct host_facts *facts, struct draft *draft,
+               bool for_good, struct error *err);
+/* Finds the draft of that name that was dropped last and can be restored. */
+bool dropped_find(struct pool *pool, const struct host_facts *facts, const char *name,
+                  struct draft *out);
+/* Brings it back, and leaves `draft` naming it in its old place. */
+int draft_restore(struct pool *pool, const struct host_facts *facts, struct draft *draft,
+                  struct error *err);
+
+/* Removes the dropped drafts whose time is up. It can be killed at any moment. */
+void dropped_expire(struct pool *pool, const char *state);
+/* The same, in a process that nobody waits for. */
+void dropped_expire_later(struct pool *pool, const char *state);
+
+/* Removes the repo's drafts that are not running and hold no work. Both lists get names, and the
+ * second also those of dropped drafts that can still be restored. */
+int drafts_forget(struct pool *pool, const struct host_facts *facts, bool dry_run, strings *removed,
+                  strings *kept, struct error *err);

@@ -1,155 +1,105 @@
-/* The patterns are those of gitignore(5). */
+/* Each path is put to the nearest repository above it. What lies in an ignored repository is
+ * ignored with it. */
 #include "draft/ignore.h"
 
-#include <fnmatch.h>
-#include <limits.h>
-#include <stdlib.h>
+#include <errno.h>
 
+#include "base/fd.h"
 #include "base/path.h"
+#include "base/report.h"
 #include "base/text.h"
+#include "draft/path_set.h"
+#include "draft/walk.h"
 
-#define RULES DRAFT_BASE "/ignore"
+typedef VEC(struct question *) batch;
 
-struct pattern {
-    strings parts;
-    bool negated, folder_only, anchored;
+static const char *within(const char *path, const char *top)
+{
+    return *top ? path_below(path, top) : path;
+}
+
+/* With "./" no name is taken for a pathspec's magic, and with the last "/" a folder need not exist
+ * on this side. Git refuses a path that leads through a link. */
+static const char *as_asked(struct pool *pool, int tree, const char *path, bool is_folder)
+{
+    AUTO_FD int there = open_below(tree, is_folder ? path : path_above(pool, path), O_PATH);
+    return there < 0 && errno == ELOOP ? NULL
+                                       : pool_printf(pool, "./%s%s", path, is_folder ? "/" : "");
+}
+
+/* Given the index, check-ignore would search all of it for each path, so that is read apart. */
+static int ask_repo(const struct repo *repo, const char *top, const batch *list, struct error *err)
+{
+    struct pool *pool = repo->git->pool;
+    AUTO_FD int tree = open_direct(AT_FDCWD, repo->tree, O_PATH | O_DIRECTORY);
+    buffer in = {0}, out, index = {0};
+    const char **asked = pool_alloc(pool, list->count * sizeof(*asked));
+    vec_each (question, list) {
+        const char *text =
+            as_asked(pool, tree, within((*question)->path, top), (*question)->is_folder);
+        asked[question - list->items] = text;
+        if (text)
+            buffer_add(pool, &in, text, strlen(text) + 1);
+    }
+    if (git_ask(repo, WORDS("check-ignore", "--no-index", "--stdin", "-z"), &in, &out, err) < 0 ||
+        (out.count && git_do(repo, WORDS("ls-files", "-z"), NULL, &index, err) < 0))
+        return -1;
+    strings ruled = answer_pieces(pool, &out), tracked = answer_pieces(pool, &index);
+    vec_sort(&ruled, compare_strings);
+    vec_sort(&tracked, compare_paths);
+    for (size_t i = 0; i < list->count; i++) {
+        struct question *question = list->items[i];
+        question->is_open = false;
+        question->by_rule = asked[i] && sorted_contain(&ruled, asked[i]);
+        question->ignored =
+            question->by_rule && !paths_reach_below(&tracked, within(question->path, top));
+    }
+    return 0;
+}
+
+struct member {
+    struct repo repo;
+    struct question itself; /* to the repository above */
+    batch asked;
 };
 
-struct ignore_scope {
-    size_t length; /* of its folder's path */
-    VEC(struct pattern) patterns;
-    const struct ignore_scope *outer;
-};
-
-static const char *next_component(const char *path)
+static void assign(struct pool *pool, const strings *tops, struct member *members,
+                   struct question *question)
 {
-    const char *slash = strchrnul(path, '/');
-    return *slash ? slash + 1 : slash;
-}
-
-static bool component_matches(const char *part, const char *path)
-{
-    char name[NAME_MAX + 1];
-    size_t length = strcspn(path, "/");
-    *(char *)mempcpy(name, path, length < NAME_MAX ? length : NAME_MAX) = '\0';
-    return fnmatch(part, name, 0) == 0;
-}
-
-/* A ** stands for any number of components. After a mismatch, only the last has to take another. */
-static bool parts_match(const strings *parts, const char *path)
-{
-    const char *retry_path = NULL;
-    for (size_t i = 0, retry = 0; i < parts->count || *path;) {
-        if (i < parts->count && same(parts->items[i], "**")) {
-            retry = ++i;
-            retry_path = path;
-        } else if (i < parts->count && *path && component_matches(parts->items[i], path)) {
-            i++;
-            path = next_component(path);
-        } else if (retry_path && *retry_path) {
-            i = retry;
-            path = retry_path = next_component(retry_path);
-        } else {
-            return false;
-        }
+    AUTO_POOL struct pool scratch = {0};
+    const char *above = path_above(&scratch, question->path);
+    ssize_t length = *question->path ? paths_cover(tops, above) : -1;
+    question->is_open = true;
+    if (length >= 0) {
+        size_t place = paths_place(tops, pool_strndup(&scratch, above, (size_t)length));
+        vec_push(pool, &members[place].asked, question);
     }
-    return true;
 }
 
-/* A space at the end counts only after a backslash. */
-static const char *trimmed(struct pool *pool, const char *line)
+void ignore_ask(const struct draft_git *git, enum side side, const strings *tops, questions *list)
 {
-    size_t length = strlen(line) - has_suffix(line, "\r"), solid = 0;
-    for (size_t i = 0; i < length; i++) {
-        bool counts = line[i] != ' ';
-        i += line[i] == '\\' && i + 1 < length;
-        solid = counts ? i + 1 : solid;
+    struct pool *pool = git->pool;
+    struct member *members = pool_alloc(pool, (tops->count + 1) * sizeof(*members));
+    strings found = {0};
+    struct error err;
+    for (size_t i = 0; list->count && i < tops->count; i++) {
+        const char *top = tops->items[i];
+        members[found.count] = (struct member){repo_at(git, side, top), {top, true}};
+        if (members[found.count].repo.dir)
+            vec_push(pool, &found, top);
     }
-    return pool_strndup(pool, line, solid);
-}
-
-static void add_pattern(struct pool *pool, struct ignore_scope *scope, const char *line)
-{
-    struct pattern pattern = {.negated = *line == '!', .folder_only = has_suffix(line, "/")};
-    pattern.parts = text_split(pool, line + pattern.negated, '/');
-    pattern.anchored = pattern.parts.count > 1 || line[pattern.negated] == '/';
-    if (*line == '#' || !pattern.parts.count)
-        return;
-    /* A last ** matches what is inside a folder, and not the folder. */
-    if (pattern.anchored && same(*vec_last(&pattern.parts), "**"))
-        vec_push(pool, &pattern.parts, "*");
-    vec_push(pool, &scope->patterns, pattern);
-}
-
-size_t ignore_judge(const struct ignore *ignore, const struct found *found)
-{
-    const struct ignore_level *level = &ignore->levels[found->depth - 1];
-    if (level->ignored_at)
-        return level->ignored_at;
-    for (const struct ignore_scope *scope = level->scope; scope; scope = scope->outer)
-        for (size_t i = scope->patterns.count; i-- > 0;) {
-            const struct pattern *pattern = &scope->patterns.items[i];
-            const char *below = found->path + scope->length + (scope->length > 0);
-            if ((pattern->folder_only && !S_ISDIR(found->st.st_mode)) ||
-                !parts_match(&pattern->parts, pattern->anchored ? below : found->name))
-                continue;
-            if (pattern->negated)
-                return 0;
-            /* Where all that is in a folder is ignored, to name the folder is to name that. */
-            bool all = found->depth > 1 && same(*vec_last(&pattern->parts), "*");
-            return strlen(found->path) - (all ? strlen(found->name) + 1 : 0);
-        }
-    return 0;
-}
-
-static int by_folder(const void *path, const void *file)
-{
-    return path_compare(path, ((const struct ignore_file *)file)->folder);
-}
-
-void ignore_enter(struct ignore *ignore, const struct found *folder)
-{
-    struct ignore_level *level = &ignore->levels[folder->depth];
-    *level = folder->depth ? (struct ignore_level){level[-1].scope, ignore_judge(ignore, folder)}
-                           : (struct ignore_level){0};
-    const struct ignore_file *file = ignore->files.count
-                                         ? bsearch(folder->path, ignore->files.items,
-                                                   ignore->files.count, sizeof(*file), by_folder)
-                                         : NULL;
-    if (!file)
-        return;
-    struct ignore_scope *scope = pool_alloc(ignore->pool, sizeof(*scope));
-    *scope =
-        (struct ignore_scope){strlen(folder->path), .outer = file->is_top ? NULL : level->scope};
-    strings lines = text_split(ignore->pool, file->text, '\n');
-    vec_each (line, &lines)
-        add_pattern(ignore->pool, scope, trimmed(ignore->pool, *line));
-    level->scope = scope;
-    if (file->is_top)
-        level->ignored_at = 0;
-}
-
-int ignore_save(const struct ignore *ignore, const struct draft *draft, struct error *err)
-{
-    buffer bytes = {0};
-    vec_each (file, &ignore->files) {
-        const char *fields[] = {file->folder, file->text, file->is_top ? "top" : ""};
-        array_each (field, fields)
-            buffer_add(ignore->pool, &bytes, *field, strlen(*field) + 1);
+    vec_each (question, list)
+        assign(pool, &found, members, question);
+    for (size_t i = found.count; i-- > 0;)
+        if (members[i].asked.count)
+            assign(pool, &found, members, &members[i].itself);
+    for (struct member *member = members; member < members + found.count; member++) {
+        if (member->itself.ignored)
+            vec_each (question, &member->asked)
+                **question =
+                    (struct question){(*question)->path, (*question)->is_folder, true, true};
+        else if (member->asked.count &&
+                 ask_repo(&member->repo, member->itself.path, &member->asked, &err) < 0)
+            report_warning("cannot tell what is ignored in %s: %s", member->repo.tree, err.text);
     }
-    if (file_replace(ignore->pool, draft_part(ignore->pool, draft, RULES), &bytes) < 0)
-        return fail(err, "cannot write in %s: %m", draft->path);
-    return 0;
-}
-
-int ignore_load(struct ignore *ignore, const struct draft *draft, struct error *err)
-{
-    const char *path = draft_part(ignore->pool, draft, RULES);
-    strings fields = {0};
-    if (file_read_strings(ignore->pool, path, &fields) < 0)
-        return fail(err, "cannot read %s: %m", path);
-    for (size_t i = 0; i + 2 < fields.count; i += 3)
-        vec_push(ignore->pool, &ignore->files,
-                 (struct ignore_file){fields.items[i], fields.items[i + 1], *fields.items[i + 2]});
-    return 0;
 }

@@ -1,36 +1,51 @@
 liblauncher_a_SOURCES += \
 	src/draft/apply.c \
 	src/draft/apply.h \
+	src/draft/branches.c \
+	src/draft/branches.h \
 	src/draft/bytes.c \
 	src/draft/bytes.h \
 	src/draft/changes.c \
 	src/draft/changes.h \
+	src/draft/commits.c \
+	src/draft/commits.h \
+	src/draft/confined_git.c \
+	src/draft/confined_git.h \
 	src/draft/conflicts.c \
 	src/draft/conflicts.h \
 	src/draft/copy.c \
 	src/draft/copy.h \
 	src/draft/drop.c \
 	src/draft/drop.h \
+	src/draft/fetch.c \
+	src/draft/fetch.h \
 	src/draft/ignore.c \
 	src/draft/ignore.h \
-	src/draft/ignore_reader.c \
-	src/draft/ignore_reader.h \
+	src/draft/index.c \
+	src/draft/index.h \
 	src/draft/manifest.c \
 	src/draft/manifest.h \
 	src/draft/marks.c \
 	src/draft/marks.h \
+	src/draft/merge.c \
+	src/draft/merge.h \
 	src/draft/mounts.c \
 	src/draft/mounts.h \
 	src/draft/objects.c \
 	src/draft/objects.h \
+	src/draft/originals.c \
+	src/draft/originals.h \
 	src/draft/patch.c \
 	src/draft/patch.h \
 	src/draft/path_set.c \
 	src/draft/path_set.h \
+	src/draft/repo.c \
 	src/draft/snapshot.c \
 	src/draft/snapshot.h \
 	src/draft/store.c \
 	src/draft/store.h \
+	src/draft/transfer.c \
+	src/draft/transfer.h \
 	src/draft/walk.c \
 	src/draft/walk.h \
 	src/draft/worker.c \

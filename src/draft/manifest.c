@@ -2,17 +2,20 @@
 #include "draft/manifest.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <linux/magic.h>
-#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "draft/bytes.h"
 
 #define MANIFEST DRAFT_BASE "/manifest"
-#define VERSION_LINE "crewrt draft 1\n"
+#define VERSION_LINE "crewrt draft 2\n"
+#define VERSION_1_LINE "crewrt draft 1\n" /* it has no tips, no flags and one entry a path */
+
+enum {
+    FLAGS_SHIFT = 16 /* the file holds the flags in the mode's upper half */
+};
 
 struct stamp stamp_of(const struct stat *st)
 {
@@ -29,9 +32,29 @@ uint32_t mode_kept(mode_t mode)
     return S_ISDIR(mode) || S_ISREG(mode) || S_ISLNK(mode) ? mode & (S_IFMT | 0777) : 0;
 }
 
-/* Two NULs follow `end`, so a file that was cut short cannot lead past the memory. */
-static bool parse(struct pool *pool, const char *at, const char *end, entries *out)
+static void add_entry(struct pool *pool, const struct draft *draft, struct entry entry,
+                      entries *out)
 {
+    if (entry.flags & ENTRY_PENDING) {
+        const char *staged = pool_printf(pool, "%s/" DRAFT_INCOMING "/%ju", draft->path,
+                                         (uintmax_t)entry.state.in_draft.inode);
+        struct stat st;
+        if (!out->count || lstat(staged, &st) == 0 || errno != ENOENT)
+            return;
+        entry.flags &= ~(uint32_t)ENTRY_PENDING;
+        entry.state.in_draft = (struct stamp){0};
+        out->count--;
+    }
+    vec_push(pool, out, entry);
+}
+
+/* Two NULs follow `end`, so a file that was cut short cannot lead past the memory. */
+static bool parse(struct pool *pool, const struct draft *draft, const char *bytes, const char *end,
+                  struct base *out)
+{
+    const char *at = after_prefix(bytes, VERSION_LINE);
+    *out = (struct base){.tips = at ? at : ""};
+    at = at ? strchr(at, '\0') + 1 : after_prefix(bytes, VERSION_1_LINE);
     while (at && end - at > (ptrdiff_t)sizeof(struct state)) {
         struct entry entry = {.path = at + sizeof(struct state)};
         memcpy(&entry.state, at, sizeof(struct state));
@@ -39,12 +62,14 @@ static bool parse(struct pool *pool, const char *at, const char *end, entries *o
         at = strchr(entry.target, '\0') + 1;
         if (!path_stays_below(entry.path))
             return false;
-        vec_push(pool, out, entry);
+        entry.flags = entry.state.mode >> FLAGS_SHIFT;
+        entry.state.mode &= (1U << FLAGS_SHIFT) - 1;
+        add_entry(pool, draft, entry, &out->entries);
     }
     return at == end;
 }
 
-int manifest_read(struct pool *pool, const struct draft *draft, entries *out, struct error *err)
+int manifest_read(struct pool *pool, const struct draft *draft, struct base *out, struct error *err)
 {
     const char *path = draft_part(pool, draft, MANIFEST);
     struct stat st;
@@ -55,7 +80,7 @@ int manifest_read(struct pool *pool, const struct draft *draft, entries *out, st
             bytes = NULL;
     if (!bytes)
         return fail(err, "cannot read %s: %m", path);
-    if (!parse(pool, after_prefix(bytes, VERSION_LINE), bytes + st.st_size, out))
+    if (!parse(pool, draft, bytes, bytes + st.st_size, out))
         return fail(err, "%s is damaged; save what you need from %s, and drop the draft", path,
                     draft_part(pool, draft, DRAFT_TREE));
     return 0;
@@ -75,16 +100,17 @@ static void await_tick(const char *path)
     }
 }
 
-int manifest_write(struct pool *pool, const struct draft *draft, const entries *all,
+int manifest_write(struct pool *pool, const struct draft *draft, const struct base *base,
                    struct error *err)
 {
     const char *path = draft_part(pool, draft, MANIFEST);
     buffer bytes = {0};
     buffer_add(pool, &bytes, VERSION_LINE, strlen(VERSION_LINE));
-    vec_each (entry, all) {
-        if (!entry->state.mode)
-            continue;
-        buffer_add(pool, &bytes, (const char *)&entry->state, sizeof(entry->state));
+    buffer_add(pool, &bytes, base->tips, strlen(base->tips) + 1);
+    vec_each (entry, &base->entries) {
+        struct state state = entry->state;
+        state.mode |= entry->flags << FLAGS_SHIFT;
+        buffer_add(pool, &bytes, (const char *)&state, sizeof(state));
         buffer_add(pool, &bytes, entry->path, strlen(entry->path) + 1);
         buffer_add(pool, &bytes, entry->target, strlen(entry->target) + 1);
     }
@@ -92,78 +118,4 @@ int manifest_write(struct pool *pool, const struct draft *draft, const entries *
         return fail(err, "cannot write %s: %m", path);
     await_tick(path);
     return 0;
-}
-
-static int open_originals(const struct draft *draft, uint16_t number, int flags)
-{
-    AUTO_POOL struct pool pool = {0};
-    return open_direct(
-        AT_FDCWD, pool_printf(&pool, "%s/" DRAFT_BASE "/originals-%u", draft->path, number), flags);
-}
-
-static int open_clone(const struct draft *draft, struct stamp stamp, int flags)
-{
-    AUTO_POOL struct pool pool = {0};
-    return open_direct(AT_FDCWD,
-                       pool_printf(&pool, "%s/" DRAFT_BASE "/%" PRIx64 "-%" PRIx64, draft->path,
-                                   stamp.inode, (uint64_t)stamp.ctime),
-                       flags);
-}
-
-/* A clone costs an inode, and Btrfs keeps a file of up to 2 KiB there, unshared. */
-int pack_open(const struct draft *draft, uint16_t number, struct pack *out)
-{
-    struct statfs disk;
-    *out = (struct pack){draft, open_originals(draft, number, O_WRONLY | O_CREAT), number};
-    if (out->fd < 0 || fstatfs(out->fd, &disk) < 0)
-        return -1;
-    out->clone_above = (uint32_t)disk.f_type == BTRFS_SUPER_MAGIC ? 2048 : 512;
-    return (out->end = lseek(out->fd, 0, SEEK_END)) < 0 ? -1 : 0;
-}
-
-/* A pack cannot share the last block of a file, so where blocks are shared a clone is cheaper. */
-int pack_add(struct pack *pack, int file, const struct stat *st, bool shared, struct state *state)
-{
-    state->pack = 0;
-    state->offset = 0;
-    if (state->ignored_at || st->st_size > ORIGINAL_LIMIT)
-        return 0;
-    if (shared && st->st_size > pack->clone_above) {
-        AUTO_FD int clone = open_clone(pack->draft, state->in_draft, O_WRONLY | O_CREAT);
-        state->pack = PACK_CLONE;
-        return clone < 0 || file_copy(file, st, clone) < 0 ? -1 : 0;
-    }
-    state->pack = pack->number;
-    state->offset = pack->end;
-    pack->end += st->st_size;
-    return bytes_copy((struct bytes){file}, (struct bytes){pack->fd, state->offset}, st->st_size,
-                      file_has_holes(st));
-}
-
-int original_open(const struct draft *draft, const struct entry *entry)
-{
-    if (entry->state.pack == PACK_CLONE)
-        return open_clone(draft, entry->state.in_draft, O_RDONLY);
-    if (entry->state.pack)
-        return open_originals(draft, entry->state.pack, O_RDONLY);
-    struct stat st;
-    AUTO_FD int checkout = open_direct(AT_FDCWD, draft->workspace, O_PATH | O_DIRECTORY);
-    AUTO_FD int fd = checkout < 0 ? -1 : file_open(checkout, entry->path, &st);
-    if (fd < 0)
-        return -1;
-    errno = ENOENT;
-    return stamps_equal(stamp_of(&st), entry->state.in_checkout) ? fd_take(&fd) : -1;
-}
-
-int original_equals(const struct draft *draft, const struct entry *entry, int top)
-{
-    struct stat st;
-    AUTO_FD int file = file_open(top, entry->path, &st);
-    AUTO_FD int original = file < 0 ? -1 : original_open(draft, entry);
-    if (original < 0)
-        return errno == ENOENT ? 0 : -1;
-    if (st.st_size != entry->state.size)
-        return 0;
-    return bytes_equal((struct bytes){file}, (struct bytes){original, entry->state.offset},
-                       st.st_size);
 }

@@ -15,8 +15,10 @@
 
 enum {
     BARRED = 'b',
+    HIDDEN = 'h',
+    HIDDEN_PATTERN = 'd',
     WATCHED = 'w',
-    WATCHED_PATTERN = 'p', /* it is absolute */
+    WATCHED_PATTERN = 'p', /* patterns are absolute */
 };
 
 /* Gives "" for a path above the workspace, and NULL for one beside it. */
@@ -33,6 +35,14 @@ static int read_marks(struct pool *pool, const struct draft *draft, strings *out
     return 0;
 }
 
+/* Whether a row keeps the checkout's file from the command, or shows a copy in its place. */
+static bool conceals(const struct mount *mount)
+{
+    return mount->kind == MOUNT_HIDE ||
+           (mount->kind != MOUNT_WRITE && mount->kind != MOUNT_PROTECT &&
+            mount->kind != MOUNT_READ && !(mount->rule->flags & RULE_GIT));
+}
+
 /* A cover whose path is in the draft is kept by its mount. One that is missing there has nothing to
  * be mounted on, so the command can make the path, and it is apply that keeps the rule. */
 static strings marks_of_run(struct pool *pool, const struct plan *plan)
@@ -45,7 +55,12 @@ static strings marks_of_run(struct pool *pool, const struct plan *plan)
         if (below && kind_covers(mount->kind) &&
             lstat(draft_source(pool, draft, mount->path), &st) < 0)
             vec_push(pool, &marks, pool_printf(pool, "%c%s", BARRED, below));
+        if (below && conceals(mount))
+            vec_push(pool, &marks, pool_printf(pool, "%c%s", HIDDEN, below));
     }
+    setting_each (setting, &plan->facts->policy, KEY_DENY)
+        if (setting->pattern)
+            vec_push(pool, &marks, pool_printf(pool, "%c%s", HIDDEN_PATTERN, setting->pattern));
     vec_each (path, &plan->watched)
         if (relative(*path, draft->workspace))
             vec_push(pool, &marks,
@@ -99,8 +114,10 @@ static void add_plan(struct pool *pool, const struct plan *plan, struct marks *m
         if (bars(rule))
             add_below(pool, &marks->barred, path_below(rule->at.path, workspace));
     /* A git folder need not be named .git. */
-    if (facts->git.dir)
+    if (facts->git.dir) {
         add_below(pool, &marks->barred, path_below(facts->git.common, workspace));
+        add_below(pool, &marks->hidden, path_below(facts->git.common, workspace));
+    }
     vec_each (path, &plan->watched) {
         add_below(pool, &marks->watched, relative(*path, workspace));
         add_below(pool, &marks->watched, path_below(path_real(pool, *path), workspace));
@@ -120,10 +137,17 @@ int marks_gather(struct pool *pool, const struct draft *draft, const struct plan
     vec_each (mark, &known)
         if (**mark == WATCHED_PATTERN)
             vec_push(pool, &out->watched_patterns, *mark + 1);
+        else if (**mark == HIDDEN_PATTERN)
+            vec_push(pool, &out->hidden_patterns, *mark + 1);
+        else if (**mark == HIDDEN)
+            vec_push(pool, &out->hidden, *mark + 1);
         else if (**mark)
             vec_push(pool, **mark == WATCHED ? &out->watched : &out->barred, *mark + 1);
+    vec_each (path, &out->barred)
+        vec_push(pool, &out->hidden, *path);
     if (plan)
         add_plan(pool, plan, out);
+    vec_sort(&out->hidden, compare_paths);
     vec_sort(&out->barred, compare_paths);
     vec_sort(&out->watched, compare_paths);
     return 0;
@@ -153,6 +177,19 @@ bool marks_bar(const struct marks *marks, const char *path, bool is_link)
     return plan && (layout_mount_at(&plan->layout, full)->kind != MOUNT_WRITE ||
                     matches_pattern(&plan->facts->policy, KEY_DENY, full) ||
                     matches_pattern(&plan->facts->policy, KEY_PROTECT, full));
+}
+
+bool marks_hide(const struct marks *marks, const char *path)
+{
+    AUTO_POOL struct pool pool = {0};
+    const struct plan *plan = marks->plan;
+    const char *full = path_join(&pool, marks->workspace, path);
+    vec_each (pattern, &marks->hidden_patterns)
+        if (pattern_covers(*pattern, full))
+            return true;
+    return paths_cover(&marks->hidden, path) >= 0 ||
+           (plan && (conceals(layout_mount_at(&plan->layout, full)) ||
+                     matches_pattern(&plan->facts->policy, KEY_DENY, full)));
 }
 
 bool marks_watch(const struct marks *marks, const char *path, bool is_link)

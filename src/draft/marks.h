@@ -1,5 +1,6 @@
-/* The paths of a workspace that apply never writes, and those that it writes only after a review.
- * They come from the policy as it is now, and from what each run in the draft was given. */
+/* The paths of a workspace that apply never writes, those that it writes only after a review, and
+ * those that update never brings in. They come from the policy as it is now, and from what each run
+ * in the draft was given. */
 #pragma once
 
 #include <strings.h>
@@ -21,6 +22,16 @@ static inline bool is_git_name(const char *name)
     return stem && !name[stem + strspn(name + stem, ". ")];
 }
 
+static inline bool has_git_name(const char *path)
+{
+    AUTO_POOL struct pool pool = {0};
+    strings names = text_split(&pool, path, '/');
+    vec_each (name, &names)
+        if (is_git_name(*name))
+            return true;
+    return false;
+}
+
 static inline bool is_staging(const char *path)
 {
     return strncasecmp(path, STAGING, strlen(STAGING)) == 0;
@@ -29,8 +40,8 @@ static inline bool is_staging(const char *path)
 struct marks {
     const struct plan *plan; /* or NULL */
     const char *workspace;
-    strings barred, watched; /* sets of paths, as in path_set.h */
-    strings watched_patterns;
+    strings barred, watched, hidden; /* sets of paths, as in path_set.h */
+    strings watched_patterns, hidden_patterns;
 };
 
 /* Adds the marks of a run to those that plan->draft has. It needs the draft's lock. */
@@ -42,3 +53,5 @@ int marks_gather(struct pool *pool, const struct draft *draft, const struct plan
 /* A link above a marked path decides what is found there, so it bears the mark too. */
 bool marks_bar(const struct marks *marks, const char *path, bool is_link);
 bool marks_watch(const struct marks *marks, const char *path, bool is_link);
+/* Whether update must keep the checkout's file out of the draft. */
+bool marks_hide(const struct marks *marks, const char *path);

@@ -2,6 +2,7 @@
 #include "draft/mounts.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -60,6 +61,24 @@ static void add_rules(struct planner *p, const struct draft *draft)
         ->text = draft_part(p->pool, draft, DRAFT_OBJECTS);
 }
 
+/* Each folder is a small home of its own, which lasts as long as the draft. A draft that an earlier
+ * release made has its conversations in the shared home, and keeps them there. */
+static void add_conversations(struct planner *p, const struct draft *draft)
+{
+    const char *kept = draft_part(p->pool, draft, DRAFT_CONVERSATIONS);
+    if (!p->plan->home_source || (draft->created && access(kept, F_OK) < 0))
+        return;
+    setting_each (setting, p->policy, KEY_DRAFT_CONVERSATIONS) {
+        const char *below = path_below(setting->text, p->facts->caller->home);
+        const char *path = below ? path_join(p->pool, p->facts->home.path, below)
+                                 : path_real(p->pool, setting->text);
+        rule_add(p, MOUNT_HOME, RULE_YIELDS, &(struct resolved){path, .mode = S_IFDIR},
+                 setting->origin)
+            ->text = pool_printf(p->pool, "%s/%s/%s", kept, p->facts->agent,
+                                 text_hash(p->pool, below ? below : path));
+    }
+}
+
 int plan_draft(struct planner *p)
 {
     const struct host_facts *facts = p->facts;
@@ -76,6 +95,7 @@ int plan_draft(struct planner *p)
     if (draft_check_workspace(draft, facts->workspace.path, p->err) < 0)
         return -1;
     add_rules(p, draft);
+    add_conversations(p, draft);
     p->plan->draft = draft;
     return 0;
 }

@@ -2,13 +2,22 @@
 #include "draft/objects.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/path.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "draft/bytes.h"
+#include "draft/mounts.h"
 
 #define ALTERNATES "info/alternates"
+
+struct sharing {
+    int links;
+    const char *partial; /* where a copy is made, since nothing can be written among the links */
+};
 
 bool is_objects_folder(const struct found *found)
 {
@@ -19,12 +28,13 @@ bool is_objects_folder(const struct found *found)
 
 static int copy_object(const struct sharing *sharing, const struct found *found)
 {
-    AUTO_POOL struct pool pool = {0};
     struct stat st;
+    (void)unlink(sharing->partial);
     AUTO_FD int in = file_open(found->dir, found->name, &st);
-    AUTO_FD int folder = in < 0 ? -1 : folders_make(sharing->own, path_above(&pool, found->path));
-    AUTO_FD int out = folder < 0 ? -1 : open_direct(folder, found->name, O_WRONLY | O_CREAT);
-    return out < 0 || file_copy(in, &st, out) < 0 ? -1 : fchmod(out, st.st_mode & 0777);
+    AUTO_FD int out = in < 0 ? -1 : open_direct(AT_FDCWD, sharing->partial, O_WRONLY | O_CREAT);
+    if (out < 0 || file_copy(in, &st, out) < 0 || fchmod(out, st.st_mode & 0777) < 0)
+        return -1;
+    return renameat(AT_FDCWD, sharing->partial, sharing->links, found->path);
 }
 
 static int share_one(const struct found *found, void *context, struct error *err)
@@ -34,29 +44,66 @@ static int share_one(const struct found *found, void *context, struct error *err
     if (S_ISDIR(found->st.st_mode) && found->depth)
         result = mkdirat(sharing->links, found->path, 0755);
     else if (S_ISREG(found->st.st_mode) && !same(found->path, ALTERNATES) &&
-             linkat(found->dir, found->name, sharing->links, found->path, 0) < 0)
+             linkat(found->dir, found->name, sharing->links, found->path, 0) < 0 && errno != EEXIST)
         result = copy_object(sharing, found);
-    if (result < 0 && errno != ENOENT)
+    if (result < 0 && errno != ENOENT && errno != EEXIST)
         return fail(err, "cannot take git's object %s: %m", found->path);
     return 0;
 }
 
-/* What the checkout borrows is named here too, where a relative path still holds. */
-static int write_alternates(const struct sharing *sharing)
+static const char *alternates_of(struct pool *pool, int objects)
 {
-    AUTO_POOL struct pool pool = {0};
-    const char *borrowed = read_file(&pool, sharing->from, ALTERNATES, 1 << 16);
-    const char *text = pool_printf(&pool, "%s\n%s", sharing->inside, borrowed ? borrowed : "");
-    AUTO_FD int pack = folders_make(sharing->own, "pack"),
-                info = folders_make(sharing->own, "info");
-    AUTO_FD int out = info < 0 ? -1 : open_direct(sharing->own, ALTERNATES, O_WRONLY | O_CREAT);
-    return pack < 0 || out < 0 ? -1 : fd_write_all(out, text, strlen(text));
+    AUTO_FD int info = open_direct(objects, "info", O_PATH | O_DIRECTORY);
+    struct stat st;
+    AUTO_FD int file = info < 0 ? -1 : file_open(info, "alternates", &st);
+    buffer text;
+    return file < 0 || fd_read_all(pool, file, 1 << 16, &text) < 0 ? "" : buffer_text(&text);
 }
 
-int objects_share(const struct sharing *sharing, const char *shown, struct error *err)
+/* The first alternate names the folder of links, by a number. What the checkout borrows is named
+ * after it, where a relative path still holds. */
+int objects_share(struct pool *pool, const struct draft *draft, const char *path,
+                  const char *inside, struct error *err)
 {
-    const struct walk walk = {share_one, (void *)sharing, shown, "run git gc", "linking objects"};
-    if (draft_walk(sharing->from, &walk, err) < 0)
+    const char *all = draft_part(pool, draft, DRAFT_OBJECTS);
+    AUTO_FD int from = open_direct(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+    AUTO_FD int own = open_direct(AT_FDCWD, draft_source(pool, draft, path), O_PATH);
+    strings taken = {0};
+    if (from < 0 || own < 0 || dir_list(pool, AT_FDCWD, all, &taken) < 0)
+        return fail(err, "cannot share %s: %m", path);
+    const char *had = alternates_of(pool, own);
+    const char *name = path_below(pool_strndup(pool, had, strcspn(had, "\n")), inside);
+    bool is_new = !name || !strings_contain(&taken, name);
+    if (is_new)
+        name = pool_printf(pool, "%zu", taken.count);
+    AUTO_FD int links = folders_make(AT_FDCWD, path_join(pool, all, name));
+    struct sharing sharing = {links, draft_part(pool, draft, DRAFT_BASE "/object.new")};
+    const struct walk walk = {share_one, &sharing, path, "run git gc", "linking objects"};
+    if (links < 0)
+        return fail(err, "cannot share %s: %m", path);
+    if (draft_walk(from, &walk, err) < 0)
         return -1;
-    return write_alternates(sharing) < 0 ? fail(err, "cannot share %s: %m", shown) : 0;
+    if (!is_new)
+        return 0;
+    const char *text =
+        pool_printf(pool, "%s/%s\n%s", inside, name, *had ? had : alternates_of(pool, from));
+    AUTO_FD int pack = folders_make(own, "pack"), info = folders_make(own, "info");
+    if (pack < 0 || info < 0 || file_put(info, "alternates", -1, text, 0644) < 0)
+        return fail(err, "cannot share %s: %m", path);
+    objects_forbid_borrowing(path_parent(pool, draft_source(pool, draft, path)));
+    return 0;
+}
+
+bool objects_are_all_linked(struct pool *pool, const char *git_folder)
+{
+    AUTO_FD int own = open_direct(AT_FDCWD, path_join(pool, git_folder, "objects"), O_PATH);
+    return text_split(pool, alternates_of(pool, own), '\n').count == 1;
+}
+
+/* A clone by path copies the list of alternates, unless the source has a file named shallow. It
+ * then fetches every object. An empty one cuts off no history. */
+void objects_forbid_borrowing(const char *git_folder)
+{
+    AUTO_FD int folder = open_direct(AT_FDCWD, git_folder, O_PATH | O_DIRECTORY);
+    (void)mknodat(folder, "shallow", S_IFREG | 0644, 0);
 }

@@ -4,16 +4,17 @@
  * borrows from them as a shared clone does. */
 #pragma once
 
+#include "draft/store.h"
 #include "draft/walk.h"
 
 /* Whether a folder within a git folder is where a repository keeps its objects. */
 bool is_objects_folder(const struct found *found);
 
-struct sharing {
-    int from;           /* the checkout's objects folder */
-    int links, own;     /* two empty folders; what cannot be linked is copied into the second */
-    const char *inside; /* where the command sees the first */
-};
-
-/* `shown` is the path of `from`. */
-int objects_share(const struct sharing *sharing, const char *shown, struct error *err);
+/* Gives the draft what it lacks of the checkout's objects folder at `path`. `inside` is where the
+ * command sees the draft's objects/. */
+int objects_share(struct pool *pool, const struct draft *draft, const char *path,
+                  const char *inside, struct error *err);
+/* Whether a git folder in a new draft borrows from the links alone. */
+bool objects_are_all_linked(struct pool *pool, const char *git_folder);
+/* Keeps a clone of this git folder from borrowing the links too. */
+void objects_forbid_borrowing(const char *git_folder);

@@ -1,150 +1,177 @@
-/* diff(1) writes the hunks. It gets copies in memory, so it never sees a draft's names. */
+/* Both versions of each file become commits in a scratch repository, so git sees none of the
+ * draft's files or attributes. A patch leads from the checkout's file to what apply would leave, or
+ * after a clash from the last shared version to the draft's. */
 #include "draft/patch.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/path.h"
+#include "base/report.h"
 
-enum {
-    PATCH_LIMIT = 32 << 20
+struct maker {
+    struct changes *changes;
+    struct repo repo;
+    int stream;
 };
 
-struct patch {
-    struct pool *pool;
-    const struct changes *changes;
-    const char *a, *b; /* the path, as the headers give it */
-    buffer *out;
-    bool is_watched;
-};
-
-PRINTF(2, 3) static void put(const struct patch *p, const char *format, ...)
+const char *patch_scratch_make(struct pool *pool, const struct draft *draft, struct error *err)
 {
-    va_list args;
-    va_start(args, format);
-    const char *text = pool_vprintf(p->pool, format, args);
-    va_end(args);
-    buffer_add(p->pool, p->out, text, strlen(text));
+    const char *path = draft_part(pool, draft, pool_printf(pool, "scratch-%s", random_word(pool)));
+    if (mkdir(path, 0700) == 0)
+        return path;
+    error_set(err, "cannot write in %s: %m", draft->path);
+    return NULL;
 }
 
-/* As git quotes a name, so that none can pass for a line of the patch. */
-static const char *quoted(struct pool *pool, const char *side, const char *path)
+static const char *quoted(struct pool *pool, const char *path)
 {
     buffer text = {0};
-    for (const unsigned char *c = (const unsigned char *)path; *c; c++) {
-        bool plain = *c >= ' ' && *c < 0x7f && *c != '"' && *c != '\\';
-        buffer_add(pool, &text, plain ? (const char *)c : pool_printf(pool, "\\%03o", *c),
-                   plain ? 1 : 4);
-    }
-    const char *quote = text.count == strlen(path) ? "" : "\"";
-    return pool_printf(pool, "%s%s/%s%s", quote, side, buffer_text(&text), quote);
+    for (const unsigned char *c = (const unsigned char *)path; *c; c++)
+        buffer_add(pool, &text, pool_printf(pool, "\\%03o", *c), 4);
+    return buffer_text(&text);
 }
 
-/* The descriptor is left open across exec. ENOENT if the bytes are gone. */
-static int load(const struct patch *p, const struct entry *entry, bool is_original)
+/* Adds a commit that holds this file alone, or nothing. */
+static int add_commit(const struct maker *m, const char *path, uint32_t mode, int bytes)
 {
-    AUTO_FD int copy = memfd_create("patch", 0);
-    struct stat st;
-    if (copy < 0 || !entry)
-        return fd_take(&copy);
-    if (S_ISLNK(entry->state.mode))
-        return fd_write_all(copy, entry->target, strlen(entry->target)) < 0 ? -1 : fd_take(&copy);
-    AUTO_FD int file = is_original ? original_open(p->changes->draft, entry)
-                                   : file_open(p->changes->tree, entry->path, &st);
-    if (file < 0 || bytes_copy((struct bytes){file, entry->state.offset}, (struct bytes){copy},
-                               entry->state.size, false) < 0)
+    AUTO_POOL struct pool pool = {0};
+    off_t size = lseek(bytes, 0, SEEK_END), end;
+    if (dprintf(m->stream,
+                "commit refs/heads/main\nmark :1\ncommitter <> 0 +0000\ndata 0\ndeleteall\n") < 0)
         return -1;
-    return fd_take(&copy);
+    if (!S_ISREG(mode) && !S_ISLNK(mode))
+        return 0;
+    if (dprintf(m->stream, "M %s inline \"%s\"\ndata %jd\n",
+                S_ISLNK(mode)    ? "120000"
+                : mode & S_IXUSR ? "755"
+                                 : "644",
+                quoted(&pool, path), (intmax_t)size) < 0 ||
+        (end = lseek(m->stream, 0, SEEK_END)) < 0 ||
+        bytes_copy((struct bytes){bytes}, (struct bytes){m->stream, end}, size, false) < 0)
+        return -1;
+    return lseek(m->stream, 0, SEEK_END) < 0 ? -1 : 0;
 }
 
-/* A tab after a name tells patch(1) that the spaces in it are a part of it. */
-static const char *label(const struct patch *p, const struct entry *entry, const char *name)
+/* Returns 1 if git is to make the patch, or 0 if `patch` says why there is none. */
+static int add_change(const struct maker *m, const struct change *change, buffer *patch)
 {
-    return !entry ? "/dev/null" : strchr(name, ' ') ? pool_printf(p->pool, "%s\t", name) : name;
-}
-
-static int run_diff(const struct patch *p, const char *const *arguments, struct error *err)
-{
-    AUTO_FD int output = memfd_create("patch", MFD_CLOEXEC);
-    pid_t pid = output < 0 ? -1 : fork();
-    buffer text;
-    int status = 0;
-    if (pid == 0) {
-        if (clearenv() == 0 && setenv("PATH", "/usr/bin:/bin:/run/current-system/sw/bin", 1) == 0 &&
-            dup2(output, STDOUT_FILENO) >= 0)
-            execvp(arguments[0], (char *const *)arguments);
-        _exit(EXIT_NOT_FOUND);
+    struct pool *pool = m->changes->pool;
+    bool clash = change->outcome == CHANGE_CLASH;
+    const struct entry *from = clash ? &change->was : &change->here;
+    const struct entry *to = clash ? &change->now : &change->result;
+    const char *path = change->now.path;
+    AUTO_FD int before = original_load(&m->changes->originals, from);
+    AUTO_FD int after = before < 0 ? -1 : original_load(&m->changes->originals, to);
+    if (after < 0 && errno == ENOENT) {
+        const char *why = from->state.size > MEMORY_LIMIT || to->state.size > MEMORY_LIMIT
+                              ? "are too large to show"
+                              : "one of them is no longer there to show";
+        const char *name = text_printable(pool, path);
+        const char *text =
+            pool_printf(pool, "Files a/%s and b/%s differ, and %s\n", name, name, why);
+        buffer_add(pool, patch, text, strlen(text));
+        report_warning("the patch lacks %s", path);
+        return 0;
     }
-    if (pid < 0 || waitpid(pid, &status, 0) < 0 || lseek(output, 0, SEEK_SET) < 0 ||
-        fd_read_all(p->pool, output, SIZE_MAX, &text) < 0)
-        return fail(err, "cannot run diff: %m");
-    if (!WIFEXITED(status) || WEXITSTATUS(status) > 1)
-        return fail(err, "/usr/bin/diff is missing or failed; install diffutils");
-    buffer_add(p->pool, p->out, text.items, text.count);
+    if (after < 0 || add_commit(m, path, from->state.mode, before) < 0 ||
+        add_commit(m, path, to->state.mode, after) < 0 || dprintf(m->stream, "\nget-mark :1\n") < 0)
+        return -1;
+    return 1;
+}
+
+/* Git prints each commit's ID before its patch. No file can hold the ID of a later commit, which
+ * depends on that file. */
+static int ask_for_patches(const struct maker *m, const strings *ids, buffer *const *into,
+                           const char *option, struct error *err)
+{
+    struct pool *pool = m->changes->pool;
+    buffer in = {0}, out;
+    vec_each (id, ids)
+        buffer_add(pool, &in, pool_printf(pool, "%s\n", *id), strlen(*id) + 1);
+    if (git_do(&m->repo, WORDS("diff-tree", "--stdin", "--always", "-p", option), &in, &out, err) <
+        0)
+        return -1;
+    const char *at = buffer_text(&out), *end = at + out.count;
+    for (size_t i = 0; i < ids->count; i++) {
+        size_t length = strlen(ids->items[i]);
+        if ((size_t)(end - at) <= length || memcmp(at, ids->items[i], length) != 0)
+            return fail(err, "git diff-tree gave a damaged answer");
+        at += length + 1;
+        const char *next =
+            i + 1 < ids->count ? memmem(at, (size_t)(end - at), ids->items[i + 1], length) : NULL;
+        buffer_add(pool, into[i], at, (size_t)((next ? next : end) - at));
+        at = next ? next : end;
+    }
     return 0;
 }
 
-static int put_hunks(const struct patch *p, const struct entry *was, const struct entry *now,
+/* One NUL makes a file binary to git, though a shell still runs it, so a watched one is text. */
+static int make_some(struct maker *m, bool watched, enum patch_form form, patches *all,
                      struct error *err)
 {
-    if ((was && was->state.size > PATCH_LIMIT) || (now && now->state.size > PATCH_LIMIT)) {
-        put(p, "Files %s and %s differ, and are too large to show\n", p->a, p->b);
-        return 0;
+    struct changes *changes = m->changes;
+    VEC(buffer *) into = {0};
+    buffer marks;
+    AUTO_FD int stream = open_direct(AT_FDCWD, path_join(changes->pool, m->repo.dir, "stream"),
+                                     O_RDWR | O_CREAT | O_TRUNC);
+    m->stream = stream;
+    vec_each (change, &changes->list) {
+        buffer *patch = &all->items[change - changes->list.items];
+        int added =
+            change_name(change) && change->watched == watched ? add_change(m, change, patch) : 0;
+        if (added < 0)
+            return fail(err, "cannot make the patch of %s: %m", change->now.path);
+        if (added)
+            vec_push(changes->pool, &into, patch);
     }
-    AUTO_FD int before = load(p, was, true);
-    AUTO_FD int after = before < 0 ? -1 : load(p, now, false);
-    if (after < 0 && errno != ENOENT)
-        return fail(err, "cannot read %s: %m", p->b);
-    if (after < 0) {
-        put(p, "Files %s and %s differ, and one of them is no longer there to show\n", p->a, p->b);
+    if (!into.count)
         return 0;
-    }
-    struct fd_path paths[] = {fd_path(before), fd_path(after)};
-    /* One NUL makes a file binary to diff, though a shell still runs it. */
-    const char *style = p->is_watched ? "-au" : "-u";
-    const char *arguments[] = {
-        "diff",        style,         "-L", label(p, was, p->a), "-L", label(p, now, p->b),
-        paths[0].text, paths[1].text, NULL};
-    return run_diff(p, arguments, err);
+    if (lseek(stream, 0, SEEK_SET) < 0 ||
+        git_ask_from(&m->repo,
+                     WORDS("-c", "fastimport.unpackLimit=0", "fast-import", "--quiet", "--force",
+                           "--depth=0"),
+                     stream, &marks, err) != 0)
+        return -1;
+    strings ids = text_split(changes->pool, buffer_text(&marks), '\n');
+    if (ids.count != into.count)
+        return fail(err, "git fast-import gave a damaged answer");
+    return ask_for_patches(m, &ids, into.items,
+                           watched                ? "--text"
+                           : form == PATCH_BINARY ? "--binary"
+                                                  : "--patch",
+                           err);
 }
 
-/* Git knows three modes, and takes any other for the nearest. */
-static unsigned shown_mode(const struct entry *entry)
+int patches_make(struct changes *changes, const char *scratch, enum patch_form form, patches *out,
+                 struct error *err)
 {
-    return S_ISLNK(entry->state.mode) ? S_IFLNK : entry->state.mode;
+    struct maker m = {changes, repo_bare(changes->git, path_name(scratch))};
+    struct repo checkout = repo_at(changes->git, SIDE_CHECKOUT, "");
+    const char *format = repo_object_format(&checkout);
+    if (!changes->git->program)
+        return fail(err, "--patch and --stat need git, which is not on PATH; install it");
+    /* The scratch repository sees no other objects, since they may be of another format. */
+    m.repo.reads[SIDE_DRAFT] = false;
+    m.repo.writes = scratch;
+    while (out->count < changes->list.count)
+        vec_push(changes->pool, out, (buffer){0});
+    return repo_bare_make(&m.repo, format ? format : "sha1", err) < 0 ||
+                   make_some(&m, false, form, out, err) < 0
+               ? -1
+               : make_some(&m, true, form, out, err);
 }
 
-static int put_file(const struct patch *p, const struct entry *was, const struct entry *now,
-                    struct error *err)
+int patches_summarize(const struct changes *changes, const patches *all, const char *option,
+                      buffer *out, struct error *err)
 {
-    if (!was && !now)
-        return 0;
-    put(p, "diff --git %s %s\n", p->a, p->b);
-    if (!was)
-        put(p, "new file mode %06o\n", shown_mode(now));
-    else if (!now)
-        put(p, "deleted file mode %06o\n", shown_mode(was));
-    else if (was->state.mode != now->state.mode)
-        put(p, "old mode %06o\nnew mode %06o\n", shown_mode(was), shown_mode(now));
-    return put_hunks(p, was, now, err);
-}
-
-static const struct entry *if_listed(const struct entry *entry)
-{
-    return entry && entry->state.mode && !S_ISDIR(entry->state.mode) ? entry : NULL;
-}
-
-int patch_make(struct pool *pool, const struct changes *changes, const struct change *change,
-               buffer *out, struct error *err)
-{
-    const char *path = change->now.path;
-    const struct patch p = {pool, changes,        quoted(pool, "a", path), quoted(pool, "b", path),
-                            out,  change->watched};
-    const struct entry *was = if_listed(change->was), *now = if_listed(&change->now);
-    if (was && now && S_ISLNK(was->state.mode) != S_ISLNK(now->state.mode))
-        return put_file(&p, was, NULL, err) < 0 ? -1 : put_file(&p, NULL, now, err);
-    return put_file(&p, was, now, err);
+    buffer in = {0};
+    *out = (buffer){0};
+    vec_each (patch, all)
+        if (after_prefix(buffer_text(patch), "diff "))
+            buffer_add(changes->pool, &in, patch->items, patch->count);
+    return in.count ? git_do(&(struct repo){changes->git}, WORDS("apply", option), &in, out, err)
+                    : 0;
 }

@@ -1,16 +1,20 @@
-/* A change as a unified diff, with git's headers, so that git apply takes it. */
+/* What is left to take, as git's patches. */
 #pragma once
 
 #include "draft/changes.h"
 
-/* What a worker must reach to run diff(1). */
-#define PATCH_REACH                                                                       \
-    {"/usr", REACH_RUN}, {"/bin", REACH_RUN}, {"/lib", REACH_RUN}, {"/lib64", REACH_RUN}, \
-        {"/nix/store", REACH_RUN},                                                        \
-    {                                                                                     \
-        "/etc/ld.so.cache", REACH_READ                                                    \
-    }
+enum patch_form {
+    PATCH_TEXT,   /* a binary file is only said to differ */
+    PATCH_BINARY, /* git apply takes it whole */
+};
 
-/* Adds the text to `out`, as it is: it may hold any bytes. */
-int patch_make(struct pool *pool, const struct changes *changes, const struct change *change,
-               buffer *out, struct error *err);
+typedef VEC(buffer) patches;
+
+/* A folder in the draft, which the worker must be able to write, and its caller removes. */
+const char *patch_scratch_make(struct pool *pool, const struct draft *draft, struct error *err);
+/* Gives a patch for each change in the list. It may be empty, and may hold any bytes. */
+int patches_make(struct changes *changes, const char *scratch, enum patch_form form, patches *out,
+                 struct error *err);
+/* What git apply says of them all with --stat or --numstat. */
+int patches_summarize(const struct changes *changes, const patches *all, const char *option,
+                      buffer *out, struct error *err);

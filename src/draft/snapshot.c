@@ -9,21 +9,23 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "draft/copy.h"
-#include "draft/ignore_reader.h"
-#include "draft/marks.h"
+#include "draft/commits.h"
+#include "draft/ignore.h"
+#include "draft/index.h"
 #include "draft/mounts.h"
 #include "draft/objects.h"
+#include "draft/path_set.h"
 #include "draft/worker.h"
 
 struct snapshot {
     struct pool *pool;
     const struct plan *plan;
     const struct draft *draft;
-    struct ignore_reader ignore;
+    const struct draft_git *git;
     struct copy copy; /* of the tree in hand */
     size_t git_depth; /* of the git folder that the walk is in, or SIZE_MAX */
     strings objects;  /* the paths of objects folders, on the host */
+    strings tops;     /* the folders in the workspace that hold a .git */
     strings unreadable;
 };
 
@@ -69,8 +71,8 @@ static int list_item(const struct found *found, void *context, struct error *err
         {{.mode = mode_kept(found->st.st_mode)}, pool_strdup(s->pool, found->path), ""},
         found->st.st_mtim,
         in_git};
-    if (!in_git)
-        item.entry.state.ignored_at = (uint16_t)ignore_reader_visit(&s->ignore, found);
+    if (same(found->name, ".git") && found->depth == s->git_depth)
+        vec_push(s->pool, &s->tops, path_above(s->pool, found->path));
     if (S_ISLNK(found->st.st_mode) &&
         !(item.entry.target = read_link(s->pool, found->dir, found->name)))
         return errno == ENOENT ? 0 : fail(err, "cannot read %s/%s: %m", s->copy.shown, found->path);
@@ -82,11 +84,11 @@ static int list_item(const struct found *found, void *context, struct error *err
     return WALK_SKIP;
 }
 
+/* The copy's top stays open until the worker ends. */
 static int copy_tree(struct snapshot *s, const char *top, bool is_git, struct error *err)
 {
     AUTO_FD int from = open_direct(AT_FDCWD, top, O_PATH | O_DIRECTORY);
-    AUTO_FD int to =
-        open_direct(AT_FDCWD, draft_source(s->pool, s->draft, top), O_PATH | O_DIRECTORY);
+    int to = open_direct(AT_FDCWD, draft_source(s->pool, s->draft, top), O_PATH | O_DIRECTORY);
     const struct walk walk = {list_item, s, top, "leave some of it out with --deny PATH",
                               "listing the workspace"};
     struct stat st;
@@ -102,43 +104,68 @@ static int copy_tree(struct snapshot *s, const char *top, bool is_git, struct er
     return 0;
 }
 
-static int share_objects(struct snapshot *s, const char *path, size_t number, struct error *err)
+static int adopt_indexes(struct snapshot *s, items *copied, struct error *err)
 {
-    struct pool *pool = s->pool;
-    const char *name = pool_printf(pool, "%zu", number);
-    AUTO_FD int from = open_direct(AT_FDCWD, path, O_PATH | O_DIRECTORY);
-    AUTO_FD int own = open_direct(AT_FDCWD, draft_source(pool, s->draft, path), O_PATH);
-    AUTO_FD int links =
-        folders_make(AT_FDCWD, path_join(pool, draft_part(pool, s->draft, DRAFT_OBJECTS), name));
-    if (from < 0 || own < 0 || links < 0)
-        return fail(err, "cannot share %s: %m", path);
-    const char *inside = path_join(pool, draft_objects_inside(pool, s->plan->facts), name);
-    return objects_share(&(struct sharing){from, links, own, inside}, path, err);
+    struct repo bare = repo_bare(s->git, DRAFT_BASE_GIT);
+    const char *format = NULL;
+    struct marks marks;
+    if (marks_gather(s->pool, s->draft, s->plan, &marks, err) < 0)
+        return -1;
+    vec_each (top, &s->tops) {
+        struct repo repo = repo_at(s->git, SIDE_DRAFT, *top);
+        const char *own = repo.reads[SIDE_CHECKOUT] ? NULL : repo_object_format(&repo);
+        if (own && !format && repo_bare_make(&bare, format = own, err) < 0)
+            return -1;
+        if (own && same(own, format) && index_adopt(&repo, &marks, *top, copied, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static void mark_ignored(struct snapshot *s, items *copied)
+{
+    questions asked = {0};
+    vec_each (item, copied)
+        if (!item->in_git && !item->entry.state.pack)
+            vec_push(s->pool, &asked,
+                     (struct question){item->entry.path, S_ISDIR(item->entry.state.mode)});
+    ignore_ask(s->git, SIDE_CHECKOUT, &s->tops, &asked);
+    const struct question *answer = asked.items;
+    vec_each (item, copied)
+        if (!item->in_git && !item->entry.state.pack)
+            item->entry.state.ignored = (answer++)->ignored;
 }
 
 static int take_snapshot(void *context, struct error *err)
 {
     struct snapshot *s = context;
-    entries base = {0};
     mode_t mask = umask(0);
     if (copy_tree(s, s->draft->workspace, false, err) < 0)
         return -1;
-    vec_each (item, &s->copy.items)
-        if (!item->in_git)
-            vec_push(s->pool, &base, item->entry);
+    struct copy tree = s->copy;
     if (s->draft->git && copy_tree(s, s->draft->git, true, err) < 0)
         return -1;
     umask(mask);
     vec_each (path, &s->objects)
-        if (share_objects(s, *path, (size_t)(path - s->objects.items), err) < 0)
+        if (objects_share(s->pool, s->draft, *path, draft_objects_inside(s->pool, s->plan->facts),
+                          err) < 0)
             return -1;
+    vec_sort(&s->tops, compare_paths);
+    if (adopt_indexes(s, &tree.items, err) < 0)
+        return -1;
+    mark_ignored(s, &tree.items);
+    if (copy_keep_originals(&tree, err) < 0)
+        return -1;
+    struct repo top = repo_at(s->git, SIDE_DRAFT, "");
+    struct base base = {.tips = commits_tips(&top)};
+    vec_each (item, &tree.items)
+        if (!item->in_git && item->entry.state.mode)
+            vec_push(s->pool, &base.entries, item->entry);
     if (s->unreadable.count)
         report_warning("the draft lacks what you cannot read: %s%s", s->unreadable.items[0],
                        s->unreadable.count > 1
                            ? pool_printf(s->pool, " and %zu more", s->unreadable.count - 1)
                            : "");
-    if (ignore_save(&s->ignore.rules, s->draft, err) < 0)
-        return -1;
     return manifest_write(s->pool, s->draft, &base, err);
 }
 
@@ -151,7 +178,8 @@ static void remove_debris(void *context)
 
 static int make_parts(struct snapshot *s, struct error *err)
 {
-    static const char *const parts[] = {DRAFT_TREE, DRAFT_GIT, DRAFT_OBJECTS, DRAFT_BASE};
+    static const char *const parts[] = {DRAFT_TREE, DRAFT_GIT, DRAFT_OBJECTS, DRAFT_BASE,
+                                        DRAFT_CONVERSATIONS};
     if (draft_clear(s->pool, s->draft, err) < 0)
         return -1;
     array_each (part, parts)
@@ -164,10 +192,12 @@ static int make_draft(const struct plan *plan, struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
     const struct draft *draft = plan->draft;
-    struct snapshot s = {&pool, plan, draft};
+    const struct draft_git git = draft_git_find(&pool, plan->facts, draft);
+    struct snapshot s = {&pool, plan, draft, &git};
     const struct job job = {take_snapshot,
                             remove_debris,
                             &s,
+                            &git,
                             {{draft->workspace, REACH_LINK_FROM},
                              {draft->git, REACH_LINK_FROM},
                              {draft_part(&pool, draft, DRAFT_OBJECTS), REACH_LINK_INTO},
@@ -175,7 +205,7 @@ static int make_draft(const struct plan *plan, struct error *err)
                              {draft_part(&pool, draft, DRAFT_GIT), REACH_WRITE},
                              {draft_part(&pool, draft, DRAFT_BASE), REACH_WRITE}}};
     drafts_sweep(&pool, plan->facts->state, draft->repo);
-    if (ignore_reader_begin(&pool, plan->facts, &s.ignore, err) == 0 && make_parts(&s, err) == 0) {
+    if (make_parts(&s, err) == 0) {
         if (worker_run(&job, err) < 0)
             return -1;
         if (draft_write_record(&pool, draft, err) == 0)
@@ -204,6 +234,11 @@ int draft_prepare(struct pool *pool, const struct plan *plan, struct error *err)
     /* The last command may have left the top with any mode. */
     AUTO_FD int tree = open_direct(AT_FDCWD, draft_part(pool, &now, DRAFT_TREE), O_PATH);
     fd_give_owner(tree, 0700);
+    /* A git gc in the last run has removed the file that this makes. */
+    const char *git_folder =
+        plan->facts->git.dir ? draft_source(pool, &now, plan->facts->git.dir) : NULL;
+    if (git_folder)
+        objects_forbid_borrowing(git_folder);
     if (marks_record(pool, plan, err) < 0 || draft_share(&now, lock, err) < 0)
         return -1;
     return fd_take(&lock);

@@ -4,5 +4,5 @@
 #include "plan/plan.h"
 
 /* Makes plan->draft if this is its first run. While the descriptor that it returns stays open, the
- * draft is neither applied nor dropped. A snapshot that fails leaves nothing behind. */
+ * draft is not dropped. A snapshot that fails leaves nothing behind. */
 int draft_prepare(struct pool *pool, const struct plan *plan, struct error *err);

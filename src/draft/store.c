@@ -11,7 +11,6 @@
 #include "base/tree.h"
 
 #define RECORD "record"
-#define LOCK "lock"
 
 enum {
     BYTE_CHANGING, /* held alone by whoever makes, applies or drops the draft */
@@ -149,21 +148,27 @@ int drafts_list(struct pool *pool, const char *state, const char *repo, drafts *
 bool draft_is_running(const struct draft *draft)
 {
     AUTO_POOL struct pool pool = {0};
-    AUTO_FD int lock = open_direct(AT_FDCWD, draft_part(&pool, draft, LOCK), O_RDWR);
+    AUTO_FD int lock = open_direct(AT_FDCWD, draft_part(&pool, draft, DRAFT_LOCK), O_RDWR);
     return lock >= 0 && byte_is_locked(lock, BYTE_RUNNING);
 }
 
 /* ENOENT means that the draft is gone, perhaps only since the wait began. */
 static int take_lock(struct pool *pool, struct draft *draft, bool wait, struct error *err)
 {
-    AUTO_FD int lock = open_direct(AT_FDCWD, draft_part(pool, draft, LOCK), O_RDWR | O_CREAT);
-    struct stat st;
-    if (lock >= 0 && byte_lock(lock, F_WRLCK, BYTE_CHANGING, wait) == 0 && fstat(lock, &st) == 0) {
-        if (st.st_nlink)
+    AUTO_FD int lock = open_direct(AT_FDCWD, draft_part(pool, draft, DRAFT_LOCK), O_RDWR | O_CREAT);
+    struct stat held, named;
+    if (lock >= 0 && byte_lock(lock, F_WRLCK, BYTE_CHANGING, wait) == 0 &&
+        fstat(lock, &held) == 0) {
+        if (stat(draft_part(pool, draft, DRAFT_LOCK), &named) == 0 && named.st_ino == held.st_ino)
             return read_record(pool, draft, err) < 0 ? -1 : fd_take(&lock);
         errno = ENOENT;
     }
     return fail(err, "cannot lock %s: %m", draft->path);
+}
+
+int draft_try_lock(struct pool *pool, struct draft *draft, struct error *err)
+{
+    return take_lock(pool, draft, false, err);
 }
 
 int draft_lock_to_run(struct pool *pool, struct draft *draft, struct error *err)
@@ -194,11 +199,6 @@ int draft_lock_to_change(struct pool *pool, struct draft *draft, struct error *e
         return -1;
     if (lock < 0 || !draft->created)
         return fail(err, "the draft %s has just been dropped", draft->name);
-    if (byte_is_locked(lock, BYTE_RUNNING))
-        return fail(err,
-                    "the draft %s is running; wait for it to end, or find its RUN with crewrt ps "
-                    "and end it with crewrt stop RUN",
-                    draft->name);
     return fd_take(&lock);
 }
 
@@ -211,7 +211,7 @@ int draft_clear(struct pool *pool, const struct draft *draft, struct error *err)
         return -1;
     AUTO_FD int folder = open_direct(AT_FDCWD, draft->path, O_PATH | O_DIRECTORY);
     vec_each (name, &names)
-        if (!same(*name, LOCK) && tree_remove(folder, *name, &(uint64_t){0}, "removing") < 0)
+        if (!same(*name, DRAFT_LOCK) && tree_remove(folder, *name, &(uint64_t){0}, "removing") < 0)
             return fail(err, "cannot remove %s/%s: %m", draft->path, *name);
     return 0;
 }
@@ -221,7 +221,7 @@ int draft_remove(struct pool *pool, const struct draft *draft, struct error *err
 {
     if (draft_clear(pool, draft, err) < 0)
         return -1;
-    if (unlink(draft_part(pool, draft, LOCK)) == 0 && rmdir(draft->path) == 0)
+    if (unlink(draft_part(pool, draft, DRAFT_LOCK)) == 0 && rmdir(draft->path) == 0)
         (void)rmdir(path_parent(pool, draft->path));
     return 0;
 }
@@ -232,7 +232,7 @@ void drafts_sweep(struct pool *pool, const char *state, const char *repo)
     struct error ignored;
     (void)list_folders(pool, state, repo, &all, &ignored);
     vec_each (draft, &all) {
-        AUTO_FD int lock = draft->created ? -1 : take_lock(pool, draft, false, &ignored);
+        AUTO_FD int lock = draft->created ? -1 : draft_try_lock(pool, draft, &ignored);
         if (lock >= 0 && !draft->created)
             (void)draft_remove(pool, draft, &ignored);
     }

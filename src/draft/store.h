@@ -4,12 +4,15 @@
  *   git/        what it sees at the git folder's, if that lies outside the workspace
  *   objects/    hard links to git's objects, which it sees read-only
  *   base/       what the changes are counted from; see manifest.h
- *   replaced/   what each apply took out of the checkout
+ *   replaced/   what each apply took out of the checkout, and each update merged
+ *   incoming/   where an update lays out its files
+ *   conversations/   what it sees at the folders that draft.conversations names
  *   marks       the paths that runs denied, protected or watched; see marks.h
  *   record      the two paths above. It is written last, so a draft without one is debris.
  *   lock
  *
- * Only the first two can be written by a command, and every byte in them is hostile. */
+ * A command can write only tree/, git/ and conversations/, and every byte in them is hostile.
+ * A dropped draft is moved to STATE/dropped; see drop.h. */
 #pragma once
 
 #include <time.h>
@@ -20,6 +23,9 @@
 #define DRAFT_GIT "git"
 #define DRAFT_OBJECTS "objects"
 #define DRAFT_BASE "base"
+#define DRAFT_LOCK "lock"
+#define DRAFT_INCOMING "incoming"
+#define DRAFT_CONVERSATIONS "conversations"
 
 struct draft {
     const char *repo, *name;
@@ -46,9 +52,11 @@ bool draft_is_running(const struct draft *draft);
 
 /* Both wait until nobody else is making, applying or dropping the draft, read its record again, and
  * return a descriptor that keeps it so. The first makes its folder if need be. The second fails if
- * it is missing or running. */
+ * it is missing. */
 int draft_lock_to_run(struct pool *pool, struct draft *draft, struct error *err);
 int draft_lock_to_change(struct pool *pool, struct draft *draft, struct error *err);
+/* The same, if nobody holds the lock. The draft need not have been made. */
+int draft_try_lock(struct pool *pool, struct draft *draft, struct error *err);
 /* Turns the first kind of lock into one that other runs can share. */
 int draft_share(const struct draft *draft, int lock, struct error *err);
 

@@ -17,6 +17,7 @@
 #include "base/fd.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "draft/confined_git.h"
 
 struct answer {
     int result;
@@ -50,15 +51,30 @@ static int pass_over_own_modes(void)
     return capng_apply(CAPNG_SELECT_CAPS);
 }
 
+void reach_git(struct pool *pool, reaches *list, const struct draft_git *git, bool checkout)
+{
+    vec_push(pool, list, (struct reach){"/dev/null", REACH_WRITE});
+    vec_push(pool, list, (struct reach){"/dev/urandom", REACH_READ});
+    vec_each (path, &git->installation)
+        vec_push(pool, list, (struct reach){*path, REACH_RUN});
+    vec_each (path, &git->settings)
+        vec_push(pool, list, (struct reach){*path, REACH_READ});
+    if (!checkout)
+        return;
+    vec_push(pool, list, (struct reach){git->draft->workspace, REACH_READ});
+    vec_each (path, &git->outside)
+        vec_push(pool, list, (struct reach){*path, REACH_READ});
+}
+
 /* The first version of Landlock would forbid every rename from one folder to another. */
-static int hold_to(const struct job *job)
+int reach_enforce(const reaches *list)
 {
     struct landlock rules;
     int abi = landlock_abi();
     if (abi < 0 ||
         landlock_begin(&rules, abi, abi >= LANDLOCK_ABI_REFER ? REACH_WRITE | REACH_RUN : 0) < 0)
         return -1;
-    array_each (reach, job->reach) {
+    vec_each (reach, list) {
         AUTO_FD int fd = reach->path ? open(reach->path, O_PATH | O_CLOEXEC) : -1;
         if (fd < 0 && (!reach->path || errno == ENOENT || errno == ENOTDIR))
             continue;
@@ -66,6 +82,19 @@ static int hold_to(const struct job *job)
             return -1;
     }
     return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ? -1 : landlock_enforce(&rules);
+}
+
+static int hold_to(const struct job *job)
+{
+    AUTO_POOL struct pool pool = {0};
+    reaches list = {0};
+    array_each (reach, job->reach)
+        vec_push(&pool, &list, *reach);
+    if (job->git) {
+        reach_git(&pool, &list, job->git, true);
+        vec_push(&pool, &list, (struct reach){job->git->draft->path, REACH_READ});
+    }
+    return reach_enforce(&list);
 }
 
 static int work(const struct job *job, struct error *err)

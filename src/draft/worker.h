@@ -19,12 +19,22 @@ struct reach {
     uint64_t access;
 };
 
+typedef VEC(struct reach) reaches;
+
+struct draft_git;
+
+/* Adds what git needs to run, and what it needs to read the checkout. */
+void reach_git(struct pool *pool, reaches *list, const struct draft_git *git, bool checkout);
+/* Holds this process to the list. Returns -1 with errno set. */
+int reach_enforce(const reaches *list);
+
 struct job {
     int (*work)(void *context, struct error *err);
     /* It may be NULL. It runs in the caller after a failure, and before Ctrl-C takes effect. */
     void (*undo)(void *context);
     void *context;
-    struct reach reach[12];
+    const struct draft_git *git; /* with it, the worker can run git and read both sides */
+    struct reach reach[8];
 };
 
 /* Returns what the work returned. Nothing else that it changes in memory comes back. */

@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/landlock.h"
 #include "base/path.h"
+#include "draft/drop.h"
 #include "net/logs.h"
 #include "plan/homes.h"
 #include "plan/writable.h"
@@ -38,6 +39,7 @@ static int allow_folders(struct pool *pool, const struct landlock *rules,
         {facts->cache.store, CHANGE},
         {path_join(pool, state, LOGS), CHANGE},
         {path_join(pool, state, RUNS), CHANGE},
+        {path_join(pool, state, DRAFTS_DROPPED), CHANGE},
         {path_join(pool, state, "writable"), CHANGE},
         {private_path_for_run(pool, state, ""), CHANGE},
         {path_join(pool, state, QUARANTINE), repo ? CHANGE : LANDLOCK_READ_DIR},
@@ -89,6 +91,7 @@ void state_tidy(struct pool *pool, const struct host_facts *facts, bool daily)
         (!daily || runs_tidy_is_due(&state))) {
         runs_tidy(pool, &state);
         writable_tidy(pool, &state);
+        dropped_expire(pool, state.path);
     }
 }
 

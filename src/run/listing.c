@@ -12,13 +12,15 @@
 static json_t *first_members(struct pool *pool, const struct plan *plan)
 {
     const struct host_facts *facts = plan->facts;
+    const struct setting *draft = plan->draft ? policy_get(&facts->policy, KEY_DRAFT) : NULL;
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    return json_pack("{ss ss? ss ss so so ss si s[] sI}", "run", plan->run, "name", facts->name,
+    return json_pack("{ss ss? ss ss so ss? so ss si s[] sI}", "run", plan->run, "name", facts->name,
                      "repo", facts->repo, "agent", facts->agent, "workspace",
-                     json_text(facts->workspace.path), "command", json_texts(&plan->command),
-                     "started", format_time(pool, now.tv_sec), "pid", (int)getpid(), "ports",
-                     "order", (json_int_t)now.tv_sec * 1000000000 + now.tv_nsec);
+                     json_text(facts->workspace.path), "draft", draft ? draft->text : NULL,
+                     "command", json_texts(&plan->command), "started",
+                     format_time(pool, now.tv_sec), "pid", (int)getpid(), "ports", "order",
+                     (json_int_t)now.tv_sec * 1000000000 + now.tv_nsec);
 }
 
 static bool is_missing(const char *path)

@@ -3,13 +3,15 @@
 
     tests/bench/draft.py PATH/TO/crewrt
 
-The checkout has --files tracked files of 0.5 to 32 KB, and a second one has a tenth as many. Both
+The checkout has --files tracked files of 0.5 to 32 KB, and a second one has a tenth as many. A third
+has half as many, of 2 kB each. Both
 sides of a row take turns, and each figure is the median of the rounds. The rows on disk use need
 root, for a loop device, and mkfs.xfs or mkfs.btrfs; crewrt itself always runs as a plain user.
 Exits 1 if a target is missed.
 """
 import argparse
 import contextlib
+import json
 import os
 import random
 import shutil
@@ -27,17 +29,17 @@ FILES_A_FOLDER = 50
 
 
 class Checkout:
-    def __init__(self, crewrt, root, files, scale=1):
+    def __init__(self, crewrt, root, files, scale=1, size=None):
         self.program, self.root, self.tree = crewrt, root, root / "tree"
         self.tree.mkdir(parents=True)
         (root / "home").mkdir()
         (root / "etc").mkdir()
         dice = random.Random(1)
-        contents = [dice.randbytes(size * scale) for size in SIZES]
+        contents = [dice.randbytes(each * scale) for each in SIZES]
         for number in range(files):
             folder = self.tree / str(number // FILES_A_FOLDER ** 2) / str(number // FILES_A_FOLDER)
             folder.mkdir(parents=True, exist_ok=True)
-            (folder / f"{number}.c").write_bytes(dice.choice(contents))
+            (folder / f"{number}.c").write_bytes(dice.randbytes(size) if size else dice.choice(contents))
         if AS_USER:
             subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", root], check=True)
         # Git reads a file again for as long as it is no older than the index.
@@ -111,9 +113,32 @@ def times(crewrt, root, files, rounds):
     yield against("diff", diff, "for git status", status, 2)
     yield against("ten times the files, a first run", first, "for a tenth", small_first, 12)
     yield against("ten times the files, diff", diff, "for a tenth", small_diff, 12)
-    once, again = (seconds(large.run, "-q", "--draft", "d0", "git", "status") for _ in range(2))
-    yield (f"git status inside: {once * 1000:.0f} ms at first, when it reads every file,"
-           f" then {again * 1000:.0f}"), True
+
+
+def life(crewrt, root, files, rounds):
+    """From the snapshot to the drop, on a clean checkout of 2 kB files whose objects are packed."""
+    checkout = Checkout(crewrt, root / "life", files, size=2048)
+    checkout.call("git", "gc", "-q")
+    first, copy = first_runs(checkout, rounds)
+    yield against(f"a new draft of {files} files of 2 kB", first, "for cp -a", copy, 0.6)
+    drafts = [row["path"] for row in json.loads(checkout.crewrt("draft list", "--json"))]
+    # The checkout comes first, so that du does not count the objects that the draft links.
+    _, tree, draft = (int(line.split()[0])
+                      for line in checkout.call("du", "-sk", ".git", ".", drafts[0]).splitlines())
+    yield f"its disk use: {draft / tree:.2f} of the work tree's (target: 1.15 or less)", draft / tree <= 1.15
+    timed = ["bash", "-c", "TIMEFORMAT=%R; { time git status >/dev/null; } 2>&1"]
+    inside, outside = medians((float(checkout.run("-q", "--draft", f"d{number}", *timed)),
+                               float(checkout.call(*timed)))
+                              for number in range(rounds))
+    yield against("the first git status inside", inside, "outside", outside, 2)
+    rows = []
+    for number, path in enumerate(drafts):
+        removal = seconds(checkout.call, "rm", "-rf", f"../copy{number}")
+        rows.append((seconds(checkout.crewrt, "draft drop", f"d{number}"), removal))
+        while os.listdir(Path(path).parents[2] / "dropped"):
+            time.sleep(0.1)
+    dropping, removal = medians(rows)
+    yield against("drop", dropping, "for rm -r", removal, 0.1)
 
 
 @contextlib.contextmanager
@@ -165,10 +190,13 @@ def main():
     parser.add_argument("--files", type=int, default=100000)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--scale", type=int, default=1, help="multiplies the sizes, for disk use")
+    parser.add_argument("--only", choices=["life", "times", "disks"])
     args = parser.parse_args()
     missed = False
-    for measure in (lambda root: times(args.crewrt, root, args.files, args.rounds),
-                    lambda root: disk_use(args.crewrt, root, args.files, args.scale)):
+    parts = {"life": lambda root: life(args.crewrt, root, args.files // 2, args.rounds),
+             "times": lambda root: times(args.crewrt, root, args.files, args.rounds),
+             "disks": lambda root: disk_use(args.crewrt, root, args.files, args.scale)}
+    for measure in [parts[args.only]] if args.only else parts.values():
         # On a disk, as checkouts are: /tmp may be a tmpfs.
         with tempfile.TemporaryDirectory(prefix="crewrt-bench-", dir="/var/tmp") as root:
             os.chmod(root, 0o755)

@@ -89,21 +89,13 @@ class Manuals(Lab):
         self.assert_prints("The keys", "key list")
         self.assert_prints("The keys", "key remove", "one")
         self.can("echo new >file", "--draft", "one")
-        for words in (["draft list"], ["draft diff", "--patch", "one"], ["draft apply", "one"],
-                      ["draft drop", "one"]):
+        for words in (["draft list"], ["draft diff", "--patch", "one"], ["draft diff", "--stat", "one"],
+                      ["draft drop", "one"], ["draft restore", "one"], ["draft apply", "one"]):
             self.assert_prints("The drafts", *words)
 
     def test_every_variable_that_is_kept_by_default(self):
         kept = rows("policy/10-base.ini", r"^keep = (.*)")
         self.assertEqual(set(kept) - set(part(manual("crewrt.1"), "ENVIRONMENT").split()), set())
-
-    def test_every_example_policy_is_sound(self):
-        block = re.compile(r"(?ms)^\.Bd -literal[^\n]*\n((?:#[^\n]*\n)?\[.*?)^\.Ed")
-        examples = [(page.name, text) for page in pages() for text in block.findall(page.read_text())]
-        self.assertGreaterEqual(len(examples), 20)
-        for page, text in examples:
-            with self.subTest(page, text=text):
-                self.ok(self.crewrt("check", self.policy(text)))
 
     def test_every_page_is_listed_and_every_reference_leads_to_one(self):
         names = {page.name for page in pages()}

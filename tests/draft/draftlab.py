@@ -4,7 +4,7 @@ import os
 import stat
 import subprocess
 
-from lab import USER
+from lab import USER, wait_for
 from repolab import RepoLab
 
 D = ("--draft", "d")
@@ -34,6 +34,7 @@ class DraftLab(RepoLab):
     def setUp(self):
         super().setUp()
         self.drafts = self.data / f"state-v1-{USER.pw_uid}/drafts"
+        self.dropped = self.drafts.parent / "dropped"
         self.tree = self.drafts / "a/d/tree"
 
     def draft(self, verb, *arguments, **more):
@@ -54,6 +55,19 @@ class DraftLab(RepoLab):
         self.assertEqual(result.returncode, 125, result.stderr)
         self.assertIn(naming, result.stderr)
         self.assertEqual(picture(self.ws), before)
+
+    def update(self, **more):
+        return self.ok(self.draft("update", "d", **more))
+
+    def left(self, **more):
+        """The changes and commits of each draft."""
+        rows = json.loads(self.ok(self.draft("list", "--json", **more)))
+        return [(row["changes"], row["commits"]) for row in rows]
+
+    def discard(self, *names):
+        """Drops drafts for good, and waits until they have left the disk."""
+        self.ok(self.draft("drop", "--now", *names))
+        wait_for(lambda: not os.listdir(self.dropped))
 
     def let_git_find_drafts(self):
         self.host("mkdir -p ~/.config/crewrt;"

@@ -1,6 +1,8 @@
 end_to_end_tests += \
 	tests/draft/test_draft.py \
 	tests/draft/test_draft_apply.py \
-	tests/draft/test_draft_faults.py
+	tests/draft/test_draft_faults.py \
+	tests/draft/test_draft_life.py \
+	tests/draft/test_draft_merge.py
 EXTRA_DIST += \
 	tests/draft/draftlab.py

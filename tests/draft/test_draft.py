@@ -108,7 +108,7 @@ class Runs(DraftLab):
     def test_the_last_line_gives_the_count_and_a_command_that_works(self):
         result = self.sandbox("touch a b; exit 3", *D)
         self.assertEqual(result.returncode, 3)
-        self.assertRegex(result.stderr, r"\Acrewrt: the draft d has 2 changes; next: .*\n\Z")
+        self.assertRegex(result.stderr, r"\Acrewrt: the draft d has 2 changes and 0 commits; next: .*\n\Z")
         command = result.stderr.split("next: ")[1].split(",")[0]
         self.assertEqual(self.host(command).split(), ["added", "a", "added", "b"])
         self.assertEqual(self.quietly("true", *D, "-q"), "")
@@ -146,8 +146,7 @@ class Runs(DraftLab):
                          [("a", "d", 1, True), ("x/y", "b", 0, False)])
         self.assertRegex(self.ok(self.draft("list")), r"\ANAME +REPO +CHANGES.*\nd +a +1 .* yes .*\Z")
         self.can("true", "--draft", "idle")
-        for words in (("drop", "idle", "d"), ("apply", "d")):
-            self.assertIn("is running", self.draft(*words).stderr)
+        self.assertIn("is running", self.draft("drop", "idle", "d").stderr)
         self.assertEqual(self.ok(self.draft("drop", "idle", "idle")), "dropped idle")
         self.ok(self.finish(run))
         self.assertIn("x/y has", self.draft("drop", "d", "b").stderr)
@@ -187,10 +186,11 @@ class Fetch(DraftLab):
         self.can("echo new >>file; git commit -qam inside; echo run >.envrc", *D, repo="x/y")
         review = self.draft("apply", "d", repo="x/y").stderr.split("changes with ")[1].split(",")[0]
         self.assertIn("+run", self.host(review))
-        self.host("sed -i '1i first' file; git commit -qam outside")
-        merge = self.draft("apply", "d", repo="x/y").stderr.split("merge with ")[1]
-        self.host(merge.replace(" BRANCH", "/ main --no-edit"))
-        self.assertEqual(self.host("cat file").split(), ["first", "mine", "new"])
+        self.host("echo last >>file; git commit -qam outside")
+        self.host(self.draft("apply", "d", repo="x/y").stderr.split(" after ")[1])
+        address = self.sandbox("grep -q last file", *D, repo="x/y").stderr.split("git fetch ")[1]
+        self.assertEqual(self.host(f"git fetch -q {address.replace(' BRANCH', '/ main')}"
+                                   "git log -1 --format=%s FETCH_HEAD"), "inside")
 
     def test_what_the_draft_planted_runs_nowhere_that_lasts(self):
         self.can(f"git commit -q --allow-empty -m inside; {ARM} >>.git/config;"

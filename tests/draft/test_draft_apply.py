@@ -25,7 +25,8 @@ class Diff(DraftLab):
     def test_ignored_paths_are_counted_and_taken_only_when_named(self):
         self.host(r"printf 'dep/\n*.o\nout/*\n' >.gitignore; mkdir dep src out;"
                   "echo 1 | tee dep/old dep/tracked; git add -f dep/tracked")
-        self.can("echo 2 | tee dep/old dep/new dep/tracked src/a.o src/a.c out/o; echo '*.c' >.gitignore", *D)
+        self.can("echo 2 | tee dep/old dep/new dep/tracked src/a.o src/a.c out/o; echo '*.c' >>.gitignore",
+                 *D)
         self.assertEqual(sorted(self.changes()), [".gitignore", "dep/tracked", "src/a.c"])
         self.assertIn("4 changes in ignored paths", self.ok(self.draft("diff", "d")))
         self.assertEqual(self.changes("dep", "out"), {"dep/old": "modified", "dep/new": "added",
@@ -58,11 +59,11 @@ class Diff(DraftLab):
         self.assertTrue(50 < len(expected) < 350)
         self.assertEqual(set(self.changes()), expected)
 
-    def test_the_patch_is_against_the_snapshot_and_git_applies_it(self):
+    def test_the_patch_of_a_clash_is_against_the_snapshot_and_git_applies_it(self):
         self.host("echo 1 | tee gone mode typed 'a b' >/dev/null; cp -a $W $L/copy")
         self.can(r"""printf 'new' >file; rm gone typed; chmod +x mode; ln -s file typed; touch empty;
                      echo 2 >>'a b'; echo q >"$(printf 'odd\n"\377')" """, *D)
-        self.host("echo later >file; rm gone")
+        self.host("echo later >file")
         self.host(shlex.join(self.argv("--patch", "d", verb="draft diff")) + " >$L/patch")
         self.assertIn("-mine\n+new\n", (self.root / "patch").read_text())
         self.host("cd $L/copy; git apply $L/patch")
@@ -74,7 +75,7 @@ class Diff(DraftLab):
         patches = {row["path"]: row["patch"] for row in self.rows("--patch")}
         for path in ("late", ".envrc"):
             self.assertTrue(patches[path].endswith("\\x00\n+last\n"), patches[path][-100:])
-        self.assertIn("Binary files", patches["binary"])
+        self.assertIn("GIT binary patch", patches["binary"])
 
     def test_control_characters_do_not_reach_a_terminal(self):
         self.can(r"""printf '\tx\033[2J\r\n' >"$(printf 'n\033[2J')" """, *D)
@@ -106,14 +107,14 @@ class Apply(DraftLab):
 
     def test_a_conflict_is_a_real_change_on_both_sides(self):
         self.can("echo theirs >file; echo a >added", *D)
-        for change in ("echo ours >file", "rm file", "chmod +x file", "mkdir added",
+        for change in ("echo ours >file", "rm file", "mkdir added",
                        "touch -r file t; echo MINE >file; touch -r t file; rm t"):
             self.host(change)
             self.apply_is_refused(naming="has changed in the checkout too")
             self.host("rm -rf added file; git checkout -q file")
-        self.host("echo a >added")
+        self.host("echo a >added; chmod +x file")
         self.apply()
-        self.assertEqual(self.host("cat file added"), "theirs\na")
+        self.assertEqual(self.host("test -x file; cat file added"), "theirs\na")
 
     def test_a_large_file_conflicts_once_it_is_touched(self):
         self.host("truncate -s 5M big other")
@@ -141,14 +142,15 @@ class Apply(DraftLab):
         self.assertEqual(self.host("test -f b; ls a"), "mine")
 
     @needs("strace")
-    def test_nothing_is_replaced_or_counted_as_applied_before_it_is_on_the_disk(self):
+    def test_nothing_is_replaced_before_it_is_on_the_disk(self):
         self.can("echo new >file", *D)
         for failing, holds in ((1, "mine"), (2, "mine"), (3, "new")):
             result = self.call(["strace", "-fo", "/dev/null", "-e", f"inject=syncfs:error=EIO:when={failing}",
                                 *self.argv("d", verb="draft apply")])
             self.assertEqual(result.returncode, 125)
             self.assertIn("to the disk: Input/output error", result.stderr)
-            self.assertEqual((self.host("cat file"), self.changes()), (holds, {"file": "modified"}))
+            self.assertEqual((self.host("cat file"), self.changes()),
+                             (holds, {"file": "modified"} if holds == "mine" else {}))
         self.apply()
         self.assertEqual(self.changes(), {})
 

@@ -23,6 +23,12 @@ def as_applied(image):
 
 
 class Property(DraftLab):
+    def merged(self, was, mine, theirs):
+        """Where both sides changed a file, one changed its mode and the other its bytes."""
+        self.assertEqual([item and item[0] for item in (mine, theirs)], ["file"] * 2)
+        self.assertTrue(mine[2] == theirs[2] or was[2] in (mine[2], theirs[2]), "a change was lost")
+        return tuple(b if was and a == was[i] else a for i, (a, b) in enumerate(zip(mine, theirs)))
+
     def check(self, seed):
         self.host(f"{SCRAMBLE} base{seed} 12 $L/out")
         base = picture(self.ws)
@@ -45,8 +51,11 @@ class Property(DraftLab):
         for path in files(base) | files(draft):
             was, now = files(base).get(path), files(draft).get(path)
             if was != now and expected.get(path) != now:
-                self.assertEqual(expected.pop(path, None), was, "a change of the user's was lost")
-                self.assertEqual(kept.get(path), was)
+                mine = expected.pop(path, None)
+                if mine != was:
+                    now = self.merged(was, mine, now)
+                if mine != now:
+                    self.assertEqual(kept.get(path), mine)
                 expected |= {path: now} if now else {}
         self.assertEqual(files(after), expected)
         self.assertEqual({path: item for path, item in after.items() if b".git" in path.lower()},
@@ -62,7 +71,7 @@ class Property(DraftLab):
         for seed in range(1000 if FULL else 24):
             with self.subTest(seed=seed):
                 outcomes.add(self.check(seed))
-            self.ok(self.draft("drop", "d"))
+            self.discard("d")
             self.host("find . -mindepth 1 -maxdepth 1 ! -name .git -exec rm -rf {} +")
         self.assertEqual(outcomes, {"applied", "refused"})
 
@@ -84,7 +93,7 @@ class Kills(DraftLab):
         before, dice = picture(self.ws, ()), random.Random(1)
         whole = self.seconds(self.can, "true", *D)
         for number in range(100 if FULL else 6):
-            self.ok(self.draft("drop", "d"))
+            self.discard("d")
             self.killed_at([*self.argv(*D), "true"], dice.uniform(0, whole))
             self.can("git fsck", *D)
             self.assertEqual((picture(self.tree), self.changes()), (picture(self.ws), {}))
@@ -109,7 +118,8 @@ class Kills(DraftLab):
         self.ws = self.other
 
     def start_afresh(self, count):
-        self.call(self.argv("d", verb="draft drop"))
+        if self.tree.exists():
+            self.discard("d")
         self.host(f"rm -rf *; mkdir many folder; touch folder/f file gone; cd many; seq {count} | split -l 1")
         self.can("sed -i s/$/x/ many/*; rm -r folder file gone; mkdir -m 750 file; touch folder file/f", *D)
         return picture(self.ws), picture(self.tree)
@@ -145,6 +155,51 @@ class Kills(DraftLab):
                 result = self.call(["strace", "-fo", "/dev/null", "-e", kill,
                                     *self.argv("d", verb="draft apply")])
                 self.finishes(*pictures)
+                if not result.returncode:
+                    break
+            self.assertTrue(2 < number < 99)
+
+    def start_an_update(self, count):
+        """Returns what the draft holds before an update, and what one that nothing disturbs leaves."""
+        if self.tree.exists():
+            self.discard("d", "twin")
+        self.host("rm -rf *; mkdir many folder; touch folder/f file gone; seq 9 | tee merged >clash;"
+                  f"cd many; seq {count} | split -l 1; git add -A ..; git commit -q --allow-empty -m base")
+        for name in ("d", "twin"):
+            self.can("sed -i 1s/.*/draft/ merged clash", "--draft", name, "-q")
+        self.host("sed -i s/$/x/ many/*; rm -r folder file gone; mkdir file; touch folder file/f;"
+                  "sed -i 9s/.*/user/ merged; sed -i 1s/.*/user/ clash; git add -A; git commit -qm user")
+        self.ok(self.draft("update", "twin"))
+        return picture(self.tree), picture(self.drafts / "a/twin/tree")
+
+    def update_finishes(self, before, wanted):
+        for path, item in files(picture(self.tree)).items():
+            self.assertIn(item, (before.get(path), wanted.get(path)))
+        self.update()
+        self.assertEqual(picture(self.tree), wanted)
+        self.assertEqual(self.can("git rev-parse HEAD; git status --short", *D, "-q"),
+                         self.host("git rev-parse HEAD") + "\n M clash\n M merged")
+        self.apply_is_refused(naming="clash still has conflict markers")
+
+    def test_an_update_at_random_moments(self):
+        self.work_in_memory()
+        self.start_an_update(200)
+        whole, dice = self.seconds(self.update), random.Random(1)
+        for number in range(100 if FULL else 4):
+            pictures = self.start_an_update(200)
+            self.killed_at(self.argv("d", verb="draft update"), dice.uniform(0, whole))
+            self.update_finishes(*pictures)
+
+    @needs("strace")
+    def test_an_update_at_each_call_that_changes_the_draft(self):
+        self.work_in_memory()
+        for calls in ("unlinkat", "?rename,?renameat,renameat2"):
+            for number in range(1, 100):
+                pictures = self.start_an_update(1)
+                result = self.call(["strace", "-fo", "/dev/null", "-e",
+                                    f"inject={calls}:signal=KILL:when={number}",
+                                    *self.argv("d", verb="draft update")])
+                self.update_finishes(*pictures)
                 if not result.returncode:
                     break
             self.assertTrue(2 < number < 99)
@@ -185,6 +240,22 @@ class Limits(DraftLab):
         self.apply()
         self.assertEqual(picture(self.ws), picture(self.tree))
 
+    def test_a_full_disk_under_an_update(self):
+        self.small_disk(self.drafts.parent, "1m")
+        self.host("head -c 100K /dev/zero >big; touch gone; seq 9 >list; git add -A; git commit -qm more")
+        self.can("sed -i 1s/.*/draft/ list", *D)
+        self.host("echo 1 >>big; rm gone; sed -i 9s/.*/user/ list; git commit -qam user")
+        before = picture(self.tree, ())
+        for room in (0, 20, 80):
+            self.host("if cat /dev/zero >filler; then exit 1; fi;" f"truncate -s -{room}K filler",
+                      cwd=self.drafts.parent)
+            result = self.draft("update", "d")
+            self.assertIn("No space left on device; nothing was updated", result.stderr)
+            self.assertEqual((result.returncode, picture(self.tree, ())), (125, before))
+        self.host("rm filler", cwd=self.drafts.parent)
+        self.update()
+        self.assertEqual(self.can("git status --short; grep '[a-z]' list", *D), "M list\ndraft\nuser")
+
     def test_sparse_files_stay_sparse(self):
         self.host("truncate -s 1T huge same; truncate -s 3M small; echo end >>huge")
         self.can("echo more | tee -a huge small; touch same; truncate -s 1T new", *D)
@@ -202,7 +273,7 @@ class Limits(DraftLab):
         self.apply_is_refused(naming="3,000 bytes")
         self.apply("made")
         self.can("python3 -c 'import os\nfor _ in range(3000): os.mkdir(\"d\"); os.chdir(\"d\")'", *D)
-        self.ok(self.draft("drop", "d"))
+        self.discard("d")
         self.assertEqual(os.listdir(self.drafts), [])
 
 

@@ -144,12 +144,18 @@ class Expiry(StateLab):
         self.ok(self.verb("cache gc"))
         self.assertEqual([path for path in self.kept() if killed in path], [])
 
+    @needs("strace")
     def test_runs_look_through_many_records_only_once_a_day(self):
         old = self.can(MARK)
         self.host(f"cd {self.state}/runs/a; for n in $(seq 300); do : >1-$n+dev; done")
         self.ok(self.verb("cache gc"))
         self.age(old, 31)
-        self.can("sleep 0.5")
+        trace = self.root / "trace"
+        run = self.spawn(["strace", "-fo", trace, "-e", "trace=%file", *self.argv("cat")], text=True,
+                         stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        looked_and_ended = re.compile(r"(?ms)^(\d+) [^\n]*\+tidied.*^\1 +\+\+\+ exited")
+        wait_for(lambda: trace.exists() and looked_and_ended.search(trace.read_text()))
+        self.finish(run)
         self.assertIn(old, self.ids("--all"))
         self.age("+tidied", 2, "runs")
         run = self.start()

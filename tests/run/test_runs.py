@@ -29,6 +29,7 @@ class Listing(RunLab):
         row, = self.ps()
         self.assertRegex(row.pop("started"), r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$")
         self.assertEqual(row, {"run": run.id, "name": "web", "repo": "a", "agent": "dev", "pid": run.pid,
+                               "draft": None,
                                "workspace": str(self.ws), "command": run.args[-3:], "ports": [],
                                "state": "running", "status": None, "ended": None})
         self.assertRegex(self.ok(self.verb("ps")), f"\n{run.id} +web +a +dev .* running ")

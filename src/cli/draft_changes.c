@@ -1,0 +1,278 @@
+/* crewrt draft diff, apply and update */
+#include "cli/draft.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/tree.h"
+#include "draft/apply.h"
+#include "draft/conflicts.h"
+#include "draft/mounts.h"
+#include "draft/patch.h"
+#include "draft/path_set.h"
+
+/* As in git, a path starts from the current folder. Outside the workspace it starts from the top.
+ * Only the text counts, since the draft's links are not the checkout's. */
+static int take_paths(const struct invocation *in, const char *workspace, strings *out,
+                      struct error *err)
+{
+    const char *cwd = in->caller->cwd;
+    const char *start = cwd && path_below(cwd, workspace) ? cwd : workspace;
+    for (size_t i = 1; i < in->operands.count; i++) {
+        const char *typed = in->operands.items[i], *path = *typed == '/' ? "/" : start;
+        strings parts = text_split(in->pool, typed, '/');
+        vec_each (part, &parts)
+            path =
+                same(*part, "..") ? path_parent(in->pool, path) : path_join(in->pool, path, *part);
+        if (!*typed || !path_below(path, workspace))
+            return fail(err, "'%s' is not a path in the workspace %s", typed, workspace);
+        if (has_git_name(typed))
+            return fail(err, "%s is git's own; commits come by git fetch crewrt::NAME", typed);
+        vec_push(in->pool, out, path_below(path, workspace));
+    }
+    vec_sort(out, compare_paths);
+    return 0;
+}
+
+/* Without its workspace, a draft can still be looked at. */
+static int begin_changes(const struct invocation *in, struct host_facts *facts,
+                         const struct draft *draft, bool needs_checkout, struct changes *out,
+                         struct error *err)
+{
+    struct plan *plan = NULL;
+    struct draft_git *git = pool_alloc(in->pool, sizeof(*git));
+    *git = draft_git_find(in->pool, facts, draft);
+    *out = (struct changes){in->pool, draft, git, .address = draft_address(in, facts, draft)};
+    if (needs_checkout || facts->workspace.presence != PATH_MISSING) {
+        plan = pool_alloc(in->pool, sizeof(*plan));
+        if (complete_offline(in->pool, facts, NULL, err) < 0 ||
+            draft_check_workspace(draft, facts->workspace.path, err) < 0 ||
+            plan_make(in->pool, facts, plan, err) < 0)
+            return -1;
+    }
+    if (take_paths(in, draft->workspace, &out->named, err) < 0)
+        return -1;
+    return marks_gather(in->pool, draft, plan, &out->marks, err);
+}
+
+static json_t *change_json(const struct change *change)
+{
+    return json_pack("{so ss sb sb sb sb}", "path", json_text(change->now.path), "change",
+                     change_name(change), "watched", change->watched, "protected", change->barred,
+                     "ignored", change->now.state.ignored != 0, "clash",
+                     change->outcome == CHANGE_CLASH);
+}
+
+static void print_change(const struct change *change)
+{
+    print_line("%-8s  %-9s  %s", change_name(change),
+               change->barred                    ? "protected"
+               : change->watched                 ? "watched"
+               : change->outcome == CHANGE_CLASH ? "clash"
+                                                 : "",
+               change->now.path);
+}
+
+/* A JSON text is made from a C string, which would end at the first NUL of the patch. */
+static json_t *patch_json(struct pool *pool, const buffer *patch)
+{
+    buffer text = {0};
+    vec_each (c, patch)
+        buffer_add(pool, &text, *c ? c : "\\x00", *c ? 1 : 4);
+    return json_text(buffer_text(&text));
+}
+
+/* On a terminal, only tabs and the ends of lines stay as they are. */
+static void print_patch(struct pool *pool, const buffer *patch)
+{
+    report_progress(NULL, 0);
+    if (!isatty(STDOUT_FILENO)) {
+        (void)fwrite(buffer_text(patch), 1, patch->count, stdout);
+        return;
+    }
+    for (size_t at = 0, length; at < patch->count; at += length + 1) {
+        const char *text = patch->items + at;
+        length = strcspn(text, "\t\n");
+        (void)fputs(text_printable(pool, pool_strndup(pool, text, length)), stdout);
+        (void)(text[length] ? putchar(text[length]) : fputs("\\x00", stdout));
+    }
+}
+
+struct listing {
+    const struct invocation *in;
+    struct changes changes;
+    const char *scratch; /* for --patch and --stat */
+};
+
+/* Git prints "ADDED\tDELETED\tPATH", with dashes for a binary file, and twice for a change of type.
+ */
+static int add_line_counts(const struct listing *l, buffer *patch, json_t *row, struct error *err)
+{
+    json_int_t added = 0, deleted = 0;
+    buffer text;
+    if (patches_summarize(&l->changes, &(patches){patch, 1}, "--numstat", &text, err) < 0)
+        return -1;
+    strings lines = text_split(l->in->pool, buffer_text(&text), '\n');
+    vec_each (line, &lines) {
+        char *rest;
+        added += strtoll(*line, &rest, 10);
+        deleted += strtoll(rest, NULL, 10);
+    }
+    return json_object_update_new(row,
+                                  json_pack("{sI sI}", "insertions", added, "deletions", deleted));
+}
+
+static int print_one(const struct listing *l, const struct change *change, buffer *patch,
+                     json_t *list, struct error *err)
+{
+    AUTO_POOL struct pool pool = {0};
+    if (l->in->json) {
+        json_t *row = change_json(change);
+        json_array_append_new(list, row);
+        if (l->in->patch)
+            json_object_set_new(row, "patch", patch_json(&pool, patch));
+        return l->in->stat ? add_line_counts(l, patch, row, err) : 0;
+    }
+    if (l->in->patch && (change->watched || change->barred))
+        print_line("# %s: %s", change->barred ? "protected" : "watched", change->now.path);
+    if (l->in->patch)
+        print_patch(&pool, patch);
+    else if (!l->in->stat)
+        print_change(change);
+    return 0;
+}
+
+static int print_diff(void *context, struct error *err)
+{
+    struct listing *l = context;
+    const struct invocation *in = l->in;
+    json_auto_t *list = allocated(json_array());
+    enum patch_form form =
+        in->patch && (in->json || !isatty(STDOUT_FILENO)) ? PATCH_BINARY : PATCH_TEXT;
+    patches all = {0};
+    buffer summary = {0};
+    if (changes_find(&l->changes, err) < 0 ||
+        (l->scratch && patches_make(&l->changes, l->scratch, form, &all, err) < 0) ||
+        (in->stat && !in->json &&
+         patches_summarize(&l->changes, &all, "--stat", &summary, err) < 0))
+        return -1;
+    print_patch(in->pool, &summary);
+    for (size_t i = 0; i < l->changes.list.count; i++) {
+        const struct change *change = &l->changes.list.items[i];
+        if (change_name(change) &&
+            print_one(l, change, l->scratch ? &all.items[i] : &(buffer){0}, list, err) < 0)
+            return -1;
+    }
+    if (in->json && print_json(json_incref(list), err) < 0)
+        return -1;
+    if (l->changes.ignored)
+        (in->json || in->patch ? report_note : print_line)(
+            "%s in ignored paths; to see or apply such a path, name it",
+            counted(in->pool, l->changes.ignored, "change"));
+    return 0;
+}
+
+static void remove_scratch(void *context)
+{
+    const struct listing *l = context;
+    if (l->scratch)
+        (void)tree_remove(AT_FDCWD, l->scratch, &(uint64_t){0}, NULL);
+}
+
+int verb_draft_diff(const struct invocation *in, struct error *err)
+{
+    struct host_facts facts;
+    struct draft draft;
+    struct listing l = {in};
+    if (in->patch && in->stat)
+        return fail(err, "give --patch or --stat, not both");
+    if (draft_named_first(in, &facts, &draft, err) < 0 ||
+        begin_changes(in, &facts, &draft, false, &l.changes, err) < 0 ||
+        ((in->patch || in->stat) && !(l.scratch = patch_scratch_make(in->pool, &draft, err))))
+        return -1;
+    int result = worker_run(
+        &(struct job){print_diff, remove_scratch, &l, l.changes.git, {{l.scratch, REACH_WRITE}}},
+        err);
+    remove_scratch(&l);
+    return result;
+}
+
+static void note_update(const struct apply *update, const strings *clashes)
+{
+    const struct changes *changes = &update->changes;
+    report_note("brought %s into the draft %s%s%s",
+                counted(changes->pool, changes->listed, "change"), changes->draft->name,
+                update->moved.count ? ", and moved up " : "",
+                first_few(changes->pool, update->moved));
+    if (clashes->count)
+        report_notice(
+            "settle the clash in %s in a run in the draft: remove the conflict markers, or "
+            "else the checkout's version beside it, whose name ends in " BESIDE,
+            first_few(changes->pool, *clashes));
+}
+
+static int print_applied(const struct apply *apply, struct error *err)
+{
+    const struct invocation *in = apply->context;
+    const struct changes *changes = &apply->changes;
+    json_auto_t *list = allocated(json_array());
+    strings barred = {0}, clashes = {0};
+    vec_each (change, &changes->list) {
+        if (change->outcome == CHANGE_CLASH && !change->barred)
+            vec_push(in->pool, &clashes, change->now.path);
+        if (!change_name(change))
+            continue;
+        if (change->barred)
+            vec_push(in->pool, &barred, change->now.path);
+        else if (in->json)
+            json_array_append_new(list, change_json(change));
+        else
+            print_change(change);
+    }
+    (void)fflush(stdout);
+    if (barred.count)
+        report_notice("left out, as protected or denied: %s; the draft keeps them in %s",
+                      first_few(in->pool, barred),
+                      draft_part(in->pool, changes->draft, DRAFT_TREE));
+    if (changes->ignored)
+        report_note("left %s%s", counted(in->pool, changes->ignored, "ignored path"),
+                    changes->source == SIDE_DRAFT ? "; to apply such a path, name it" : "");
+    if (changes->source == SIDE_CHECKOUT)
+        note_update(apply, &clashes);
+    else
+        report_note("applied %s to %s%s%s",
+                    counted(in->pool, changes->listed - barred.count, "change"),
+                    changes->draft->workspace,
+                    apply->kept ? "; until the draft is dropped, the old files are in " : "",
+                    apply->kept ? apply->kept : "");
+    return in->json ? print_json(json_incref(list), err) : 0;
+}
+
+static int transfer_from(const struct invocation *in, enum side source, struct error *err)
+{
+    struct host_facts facts;
+    struct draft draft;
+    struct apply apply = {.reviewed = in->reviewed, .tell = print_applied, .context = in};
+    if (draft_named_first(in, &facts, &draft, err) < 0)
+        return -1;
+    AUTO_FD int lock = draft_lock_to_change(in->pool, &draft, err);
+    if (lock < 0 || begin_changes(in, &facts, &draft, true, &apply.changes, err) < 0)
+        return -1;
+    apply.changes.source = source;
+    return draft_apply(&apply, err);
+}
+
+int verb_draft_apply(const struct invocation *in, struct error *err)
+{
+    return transfer_from(in, SIDE_DRAFT, err);
+}
+
+int verb_draft_update(const struct invocation *in, struct error *err)
+{
+    if (in->operands.count > 1)
+        return fail(err, "draft update takes one draft, but also got '%s'", in->operands.items[1]);
+    return transfer_from(in, SIDE_CHECKOUT, err);
+}

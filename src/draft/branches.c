@@ -1,0 +1,218 @@
+/* The files have been merged already, so git moves only refs and the index. */
+#include "draft/branches.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/tree.h"
+#include "draft/commits.h"
+#include "draft/index.h"
+#include "draft/mounts.h"
+#include "draft/objects.h"
+
+#define HEADS "refs/heads/"
+#define REMOTE "refs/remotes/checkout/"
+#define REMOTE_SECTION "[remote \"checkout\"]"
+
+static int fetch_one(const struct changes *changes, const struct follower *f, struct error *err)
+{
+    struct pool *pool = changes->pool;
+    const char *lfs = path_join(pool, f->checkout.common, "lfs/objects");
+    if (objects_share(pool, changes->draft, path_join(pool, f->checkout.common, "objects"),
+                      draft_objects_inside(pool, changes->marks.plan->facts), err) < 0)
+        return -1;
+    AUTO_FD int from = open_direct(AT_FDCWD, lfs, O_PATH | O_DIRECTORY);
+    AUTO_FD int to =
+        from < 0 ? -1 : folders_make(AT_FDCWD, draft_source(pool, changes->draft, lfs));
+    if (from >= 0 && (to < 0 || tree_copy(from, ".", to, NULL) < 0))
+        return fail(err, "cannot copy %s: %m", lfs);
+    return 0;
+}
+
+/* A pointer in the checkout may be forged too, and must not bring in a denied repository. */
+int branches_fetch(const struct changes *changes, followers *out, struct error *err)
+{
+    struct pool *pool = changes->pool;
+    const char *tree = draft_part(pool, changes->draft, DRAFT_TREE);
+    vec_each (top, &changes->tops) {
+        struct follower f = {*top, repo_at(changes->git, SIDE_DRAFT, *top),
+                             repo_at(changes->git, SIDE_CHECKOUT, *top)};
+        const char *own =
+            f.checkout.dir ? draft_source(pool, changes->draft, f.checkout.common) : NULL;
+        if (!own || !f.draft.common || !same(own, f.draft.common))
+            continue;
+        if (!changes->git->program)
+            return fail(err, "updating a repository needs git, which is not on PATH");
+        f.draft.writes = path_below(own, tree) ? tree : draft_part(pool, changes->draft, DRAFT_GIT);
+        f.tips = commits_tips(&f.checkout);
+        if (fetch_one(changes, &f, err) < 0)
+            return -1;
+        vec_push(pool, out, f);
+    }
+    struct repo bare = repo_bare(changes->git, DRAFT_BASE_GIT);
+    const char *format = out->count ? repo_object_format(&out->items->checkout) : NULL;
+    return format ? repo_bare_make(&bare, format, err) : 0;
+}
+
+static int remove_lock(const struct found *found, void *context, struct error *err)
+{
+    if (S_ISREG(found->st.st_mode) && has_suffix(found->name, ".lock"))
+        (void)unlinkat(found->dir, found->name, 0);
+    return same(found->name, "objects") ? WALK_SKIP : 0;
+}
+
+/* With no run in the draft, a lock can only be that of a git that was killed. */
+static int prepare_git_folder(const struct follower *f, struct error *err)
+{
+    static const char section[] = "\n" REMOTE_SECTION "\n\tfetch = +" HEADS "*:" REMOTE "*\n"
+                                  "\tskipFetchAll = true\n";
+    const char *common = f->draft.common;
+    AUTO_FD int folder = open_direct(AT_FDCWD, common, O_PATH | O_DIRECTORY);
+    if (folder >= 0 && !draft_is_running(f->draft.git->draft) &&
+        draft_walk(folder, &(struct walk){remove_lock, NULL, common, "remove that"}, err) < 0)
+        return -1;
+    if (git_line(&f->draft, WORDS("config", "--get", "remote.checkout.fetch")))
+        return 0;
+    AUTO_FD int config = open_direct(folder, "config", O_WRONLY | O_APPEND | O_NONBLOCK);
+    return config < 0 || fd_write_all(config, section, strlen(section)) < 0
+               ? fail(err, "cannot write %s/config: %m", common)
+               : 0;
+}
+
+struct tip {
+    const char *ref, *id; /* the first is the key, for compare_strings */
+};
+
+typedef VEC(struct tip) tip_list;
+
+static tip_list parse_tips(struct pool *pool, const char *text)
+{
+    strings lines = text_split(pool, text, '\n');
+    tip_list tips = {0};
+    vec_each (line, &lines) {
+        strings words = text_split(pool, *line, ' ');
+        if (words.count == 2 && is_object_id(words.items[0]))
+            vec_push(pool, &tips, (struct tip){words.items[1], words.items[0]});
+    }
+    vec_sort(&tips, compare_strings);
+    return tips;
+}
+
+static const char *tip_of(const tip_list *tips, const char *ref)
+{
+    const struct tip *found =
+        tips->count ? bsearch(&ref, tips->items, tips->count, sizeof(*found), compare_strings)
+                    : NULL;
+    return found ? found->id : NULL;
+}
+
+static void add_text(struct pool *pool, buffer *out, const char *text)
+{
+    buffer_add(pool, out, text, strlen(text));
+}
+
+/* Refs go before others come, since a branch a/b may have taken the place of a. */
+static int set_remote(const struct follower *f, const tip_list *theirs, struct error *err)
+{
+    struct pool *pool = f->draft.git->pool;
+    buffer old, deletions = {0}, updates = {0};
+    if (git_do(&f->draft, WORDS("for-each-ref", "--format=%(refname:lstrip=3)", REMOTE), NULL, &old,
+               err) < 0)
+        return -1;
+    strings names = text_split(pool, buffer_text(&old), '\n');
+    vec_each (name, &names)
+        if (!tip_of(theirs, pool_printf(pool, HEADS "%s", *name)))
+            add_text(pool, &deletions, pool_printf(pool, "delete " REMOTE "%s\n", *name));
+    vec_each (tip, theirs)
+        if (after_prefix(tip->ref, HEADS))
+            add_text(pool, &updates,
+                     pool_printf(pool, "update " REMOTE "%s %s\n", after_prefix(tip->ref, HEADS),
+                                 tip->id));
+    const char *const *words = WORDS("update-ref", "--no-deref", "--stdin");
+    return deletions.count && git_do(&f->draft, words, &deletions, NULL, err) < 0
+               ? -1
+               : git_do(&f->draft, words, &updates, NULL, err);
+}
+
+/* The paths that a sparse checkout leaves out. */
+static strings left_out_by(const struct repo *checkout)
+{
+    struct pool *pool = checkout->git->pool;
+    struct error ignored;
+    buffer out = {0};
+    strings paths = {0};
+    (void)git_do(checkout, WORDS("ls-files", "-z", "-t"), NULL, &out, &ignored);
+    strings lines = answer_pieces(pool, &out);
+    vec_each (line, &lines)
+        if (after_prefix(*line, "S "))
+            vec_push(pool, &paths, *line + 2);
+    vec_sort(&paths, compare_strings);
+    return paths;
+}
+
+/* The index takes what the new commits changed, and keeps whatever else is staged. */
+static int move_index(const struct changes *changes, const struct follower *f, const char *from,
+                      const char *to, struct error *err)
+{
+    struct pool *pool = changes->pool;
+    tree_changes changed = {0};
+    strings sparse = left_out_by(&f->checkout), absent = {0};
+    buffer in = {0};
+    if (commits_compare(&f->draft, from, to, &changed, err) < 0)
+        return -1;
+    vec_each (change, &changed) {
+        const char *line = pool_printf(pool, "%o %s\t%s", change->mode, change->id, change->path);
+        buffer_add(pool, &in, line, strlen(line) + 1);
+        if (change->mode && (sorted_contain(&sparse, change->path) ||
+                             index_lacks_hidden(&f->draft, &changes->marks, f->top, change->path)))
+            vec_push(pool, &absent, change->path);
+    }
+    return git_do(&f->draft, WORDS("update-index", "-z", "--index-info"), &in, NULL, err) < 0
+               ? -1
+               : index_skip(&f->draft, &absent, err);
+}
+
+/* A branch that is where the checkout's was has no commit of its own, even after a rebase there. */
+static int follow_one(struct changes *changes, const struct follower *f, strings *moved,
+                      struct error *err)
+{
+    struct pool *pool = changes->pool;
+    const char *const *ask_branch = WORDS("symbolic-ref", "-q", "HEAD");
+    tip_list theirs = parse_tips(pool, f->tips), ours = parse_tips(pool, commits_tips(&f->draft));
+    tip_list before = parse_tips(pool, *f->top ? "" : changes->base.tips);
+    if (prepare_git_folder(f, err) < 0 || set_remote(f, &theirs, err) < 0)
+        return -1;
+    const char *current = git_line(&f->draft, ask_branch);
+    vec_each (tip, &ours) {
+        const char *to = tip_of(&theirs, tip->ref), *old = tip_of(&before, tip->ref);
+        bool is_head = same(tip->ref, "HEAD");
+        if (!to || same(to, tip->id) ||
+            (is_head && (current || git_line(&f->checkout, ask_branch))))
+            continue;
+        if ((is_head || !old || !same(old, tip->id)) &&
+            !git_line(&f->draft, WORDS("merge-base", "--is-ancestor", tip->id, to)))
+            continue;
+        if ((same(tip->ref, current ? current : "HEAD") &&
+             move_index(changes, f, tip->id, to, err) < 0) ||
+            git_do(&f->draft,
+                   WORDS("update-ref", "-m", "crewrt draft update", tip->ref, to, tip->id), NULL,
+                   NULL, err) < 0)
+            return -1;
+        if (!*f->top)
+            vec_push(pool, moved, is_head ? tip->ref : tip->ref + strlen(HEADS));
+    }
+    if (!*f->top)
+        changes->base.tips = f->tips;
+    return 0;
+}
+
+int branches_follow(struct changes *changes, const followers *repos, strings *moved,
+                    struct error *err)
+{
+    vec_each (f, repos)
+        if (follow_one(changes, f, moved, err) < 0)
+            return -1;
+    return 0;
+}

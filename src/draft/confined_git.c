@@ -1,0 +1,260 @@
+/* Starting git, confining it and collecting its answer. */
+#include "draft/confined_git.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/child.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "draft/worker.h"
+
+enum {
+    IDLE_SECONDS = 8,
+    CPU_SECONDS = 600,
+    STATUS_FATAL = 128,
+};
+
+struct call {
+    const struct draft_git *git;
+    const char *folder;
+    strings arguments, environment;
+    reaches reach;
+};
+
+static void add_words(struct pool *pool, strings *list, const char *const *words)
+{
+    for (; *words; words++)
+        vec_push(pool, list, *words);
+}
+
+static void set_variable(struct call *call, const char *name, const char *value)
+{
+    struct pool *pool = call->git->pool;
+    if (value)
+        vec_push(pool, &call->environment, pool_printf(pool, "%s=%s", name, value));
+}
+
+static void add_quoted(struct pool *pool, strings *list, const char *path)
+{
+    buffer text = {0};
+    for (const char *c = path; *c; c++) {
+        buffer_add(pool, &text, "\\", *c == '"' || *c == '\\');
+        buffer_add(pool, &text, c, 1);
+    }
+    vec_push(pool, list, pool_printf(pool, "\"%s\"", buffer_text(&text)));
+}
+
+/* A draft's own list of alternates names paths that exist only inside. */
+static const char *alternates(const struct repo *repo)
+{
+    struct pool *pool = repo->git->pool;
+    const char *linked = draft_part(pool, repo->git->draft, DRAFT_OBJECTS);
+    strings names = {0}, list = {0};
+    if (!repo->reads[SIDE_DRAFT])
+        return NULL;
+    (void)dir_list(pool, AT_FDCWD, linked, &names);
+    vec_each (name, &names)
+        add_quoted(pool, &list, path_join(pool, linked, *name));
+    if (repo->borrows)
+        add_quoted(pool, &list, path_join(pool, repo->borrows, "objects"));
+    return text_join(pool, &list, ":");
+}
+
+static struct call call_in(const struct repo *repo, const char *const *words)
+{
+    const struct draft_git *git = repo->git;
+    struct pool *pool = git->pool;
+    struct call call = {git, repo->tree ? repo->tree : "/"};
+    add_words(pool, &call.arguments,
+              WORDS("git", "--no-pager", "--no-replace-objects", "-c", "core.hooksPath=/dev/null",
+                    "-c", "core.fsmonitor=false", "-c", "core.attributesFile=/dev/null", "-c",
+                    pool_printf(pool, "core.excludesFile=%s", git->excludes)));
+    add_words(pool, &call.arguments, words);
+    add_words(pool, &call.environment,
+              WORDS("HOME=/nonexistent", "PATH=/usr/bin:/bin", "GIT_CONFIG_NOSYSTEM=1",
+                    "GIT_ATTR_NOSYSTEM=1", "GIT_OPTIONAL_LOCKS=0", "GIT_COMMITTER_NAME=crewrt",
+                    "GIT_COMMITTER_EMAIL=crewrt"));
+    set_variable(&call, "GIT_DIR", repo->dir ? repo->dir : "/nonexistent");
+    set_variable(&call, "GIT_WORK_TREE", repo->tree);
+    set_variable(&call, "GIT_COMMON_DIR", repo->config_from);
+    set_variable(&call, "GIT_ALTERNATE_OBJECT_DIRECTORIES", repo->dir ? alternates(repo) : NULL);
+    reach_git(pool, &call.reach, git, repo->reads[SIDE_CHECKOUT] || repo->borrows);
+    if (repo->reads[SIDE_DRAFT])
+        vec_push(pool, &call.reach, (struct reach){git->draft->path, REACH_READ});
+    if (repo->writes)
+        vec_push(pool, &call.reach, (struct reach){repo->writes, REACH_WRITE});
+    return call;
+}
+
+/* Threads stay allowed. The C library falls back from clone3, whose flags a filter cannot see. */
+static int forbid_processes_and_sockets(void)
+{
+    static const int calls[] = {SCMP_SYS(fork),   SCMP_SYS(vfork),          SCMP_SYS(clone3),
+                                SCMP_SYS(socket), SCMP_SYS(io_uring_setup), SCMP_SYS(ptrace)};
+    scmp_filter_ctx filter = allocated(seccomp_init(SCMP_ACT_ALLOW));
+    unsigned flags_at = seccomp_arch_native() == SCMP_ARCH_S390X;
+    int failed = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(clone), 1,
+                                  SCMP_CMP(flags_at, SCMP_CMP_MASKED_EQ, CLONE_THREAD, 0));
+    array_each (number, calls)
+        failed |= seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), *number, 0);
+    return failed || seccomp_load(filter) ? -1 : 0;
+}
+
+/* The limits end a git that a hostile file sends into a loop, or into a vast allocation. */
+static pid_t start(const struct call *call, int in, int out, int errors)
+{
+    pid_t pid = child_fork();
+    if (pid != 0)
+        return pid;
+    (void)setrlimit(RLIMIT_CPU, &(struct rlimit){CPU_SECONDS, CPU_SECONDS});
+    (void)setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+    if (dup2(in, STDIN_FILENO) >= 0 && dup2(out, STDOUT_FILENO) >= 0 &&
+        dup2(errors, STDERR_FILENO) >= 0 && chdir(call->folder) == 0 &&
+        reach_enforce(&call->reach) == 0 && forbid_processes_and_sockets() == 0) {
+        (void)setrlimit(RLIMIT_DATA, &(struct rlimit){4000UL << 20, 4000UL << 20});
+        execve(call->git->program, (char *const *)call->arguments.items,
+               (char *const *)call->environment.items);
+    }
+    (void)dprintf(errors, "cannot start it: %m");
+    _exit(STATUS_FATAL);
+}
+
+/* A FIFO in the place of one of its files would hold git for ever, so one that idles is killed. */
+static int await(pid_t pid)
+{
+    AUTO_FD int ended = (int)syscall(SYS_pidfd_open, pid, 0);
+    struct timespec before = {0}, now = {0};
+    clockid_t clock;
+    int status = 0;
+    for (int idle = 0; ended >= 0 && poll(&(struct pollfd){ended, POLLIN}, 1, 1000) <= 0;
+         before = now) {
+        if (clock_getcpuclockid(pid, &clock) == 0)
+            (void)clock_gettime(clock, &now);
+        idle = now.tv_sec == before.tv_sec && now.tv_nsec == before.tv_nsec ? idle + 1 : 0;
+        if (idle == IDLE_SECONDS)
+            (void)kill(pid, SIGKILL);
+    }
+    return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && WIFEXITED(status)
+               ? WEXITSTATUS(status)
+               : -1;
+}
+
+int memory_file(const char *bytes, size_t length)
+{
+    AUTO_FD int fd = memfd_create("git", MFD_CLOEXEC);
+    return fd < 0 || fd_write_all(fd, bytes, length) < 0 || lseek(fd, 0, SEEK_SET) < 0
+               ? -1
+               : fd_take(&fd);
+}
+
+static int read_back(struct pool *pool, int fd, buffer *out)
+{
+    return lseek(fd, 0, SEEK_SET) < 0 ? -1 : fd_read_all(pool, fd, SIZE_MAX, out);
+}
+
+/* Whatever the status, `err` holds the last thing that git said. */
+static int run(const struct call *call, const char *verb, int in, buffer *out, struct error *err)
+{
+    struct pool *pool = call->git->pool;
+    AUTO_FD int answer = memory_file("", 0), errors = memory_file("", 0);
+    buffer said;
+    if (!call->git->program)
+        return fail(err, "that needs git, which is not on PATH; install it");
+    pid_t pid = in < 0 || answer < 0 || errors < 0 ? -1 : start(call, in, answer, errors);
+    int status = pid < 0 ? -1 : await(pid);
+    if (pid < 0 || read_back(pool, errors, &said) < 0 || (out && read_back(pool, answer, out) < 0))
+        return fail(err, "cannot run git: %m");
+    strings lines = text_split(pool, buffer_text(&said), '\n');
+    const char *reason = status < 0 || !lines.count ? "it hung or died" : *vec_last(&lines);
+    vec_each (line, &lines)
+        if (after_prefix(*line, "fatal: "))
+            reason = *line;
+    error_set(err, "git %s failed: %.500s", verb, reason);
+    return status < STATUS_FATAL ? status : -1;
+}
+
+int git_ask_from(const struct repo *repo, const char *const *words, int in, buffer *out,
+                 struct error *err)
+{
+    struct call call = call_in(repo, words);
+    return run(&call, same(words[0], "-c") ? words[2] : words[0], in, out, err);
+}
+
+int git_ask(const struct repo *repo, const char *const *words, const buffer *in, buffer *out,
+            struct error *err)
+{
+    AUTO_FD int fd = memory_file(in ? buffer_text(in) : "", in ? in->count : 0);
+    return git_ask_from(repo, words, fd, out, err);
+}
+
+int git_do(const struct repo *repo, const char *const *words, const buffer *in, buffer *out,
+           struct error *err)
+{
+    return git_ask(repo, words, in, out, err) == 0 ? 0 : -1;
+}
+
+const char *git_line(const struct repo *repo, const char *const *words)
+{
+    struct error ignored;
+    buffer out;
+    if (git_do(repo, words, NULL, &out, &ignored) < 0)
+        return NULL;
+    return pool_strndup(repo->git->pool, buffer_text(&out), strcspn(buffer_text(&out), "\n"));
+}
+
+int git_converse(const struct repo *repo, const char *const *words)
+{
+    struct call call = call_in(repo, words);
+    int ends[2];
+    errno = ENOENT;
+    if (!repo->git->program || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return -1;
+    AUTO_FD int ours = ends[0], theirs = ends[1], errors = memory_file("", 0);
+    return start(&call, theirs, theirs, errors) < 0 ? -1 : fd_take(&ours);
+}
+
+/* The user's settings may lie anywhere, so this git reads all, and writes nothing. */
+const char *git_user_setting(const struct draft_git *git, const struct caller *caller,
+                             const char *key)
+{
+    struct pool *pool = git->pool;
+    const char *workspace = git->draft->workspace;
+    struct call call = {git, access(workspace, X_OK) == 0 ? workspace : "/"};
+    AUTO_FD int in = memory_file("", 0);
+    struct error ignored;
+    buffer out;
+    add_words(pool, &call.arguments, WORDS("git", "config", "-z", "--path", "--get", key));
+    vec_each (variable, &caller->environment)
+        if (after_prefix(*variable, "GIT_CONFIG") || after_prefix(*variable, "XDG_CONFIG_HOME="))
+            vec_push(pool, &call.environment, *variable);
+    set_variable(&call, "HOME", caller->home);
+    reach_git(pool, &call.reach, git, false);
+    vec_push(pool, &call.reach, (struct reach){"/", REACH_READ});
+    return run(&call, "config", in, &out, &ignored) == 0 ? buffer_text(&out) : NULL;
+}
+
+strings answer_pieces(struct pool *pool, const buffer *answer)
+{
+    strings pieces = {0};
+    for (size_t at = 0; at < answer->count; at += strlen(answer->items + at) + 1)
+        vec_push(pool, &pieces, answer->items + at);
+    return pieces;
+}
+
+bool is_object_id(const char *text)
+{
+    size_t length = text ? strspn(text, DIGITS "abcdef") : 0;
+    return (length == 40 || length == 64) && !text[length];
+}

@@ -1,0 +1,71 @@
+/* Running git on a draft or a checkout. It can start no process and open no socket, so no hook,
+ * filter or helper ever runs. It reads only the side that it is asked about, and its answer is
+ * hostile. */
+#pragma once
+
+#include "draft/store.h"
+#include "plan/host_facts.h"
+
+enum side {
+    SIDE_DRAFT,
+    SIDE_CHECKOUT,
+};
+
+struct draft_git {
+    struct pool *pool;
+    const struct draft *draft;
+    const char *program;  /* NULL if git is not installed */
+    const char *excludes; /* the user's core.excludesFile */
+    strings installation; /* the folders that git runs from */
+    strings settings;     /* the excludes, and the files that the checkout's config includes */
+    strings outside;      /* the checkout's git folder, and those that it borrows objects from */
+};
+
+/* It reads the user's own files, so it comes before a worker is confined. */
+struct draft_git draft_git_find(struct pool *pool, const struct host_facts *facts,
+                                const struct draft *draft);
+/* A path that the user's git has for a key in the checkout, or NULL. Only for draft_git_find. */
+const char *git_user_setting(const struct draft_git *git, const struct caller *caller,
+                             const char *key);
+
+struct repo {
+    const struct draft_git *git;
+    const char *dir, *common; /* NULL if there is no such repository */
+    const char *tree;         /* NULL if it is bare */
+    const char *config_from;  /* a folder that gives the config and the attributes, or NULL */
+    const char *borrows;      /* a git folder of the checkout whose objects it also sees, or NULL */
+    const char *writes;       /* the one folder that git may change, or NULL */
+    bool reads[2];            /* by side */
+};
+
+/* The repository whose work tree lies at `top`, a path in the workspace. */
+struct repo repo_at(const struct draft_git *git, enum side side, const char *top);
+/* An empty repository of crewrt's own in the draft, under which git converts no file. Like every
+ * repository here, it borrows the objects that the draft has linked. */
+struct repo repo_bare(const struct draft_git *git, const char *part);
+/* "sha1" or "sha256"; or NULL if git cannot tell. */
+const char *repo_object_format(const struct repo *repo);
+int repo_bare_make(const struct repo *bare, const char *object_format, struct error *err);
+
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Returns git's exit status. Its death, or a status above 127, is a failure. `in` and `out` may be
+ * NULL. */
+int git_ask(const struct repo *repo, const char *const *words, const buffer *in, buffer *out,
+            struct error *err);
+/* The same, with a file for the input. */
+int git_ask_from(const struct repo *repo, const char *const *words, int in, buffer *out,
+                 struct error *err);
+/* As git_ask, but any status other than 0 is a failure. */
+int git_do(const struct repo *repo, const char *const *words, const buffer *in, buffer *out,
+           struct error *err);
+/* The first line of the answer, or NULL if git failed. */
+const char *git_line(const struct repo *repo, const char *const *words);
+/* Starts a git that answers on the socket that is returned, until that is closed. */
+int git_converse(const struct repo *repo, const char *const *words);
+
+/* The pieces of an answer that each end with a NUL. */
+strings answer_pieces(struct pool *pool, const buffer *answer);
+bool is_object_id(const char *text);
+/* A file in memory that holds these bytes, to be read from the start. */
+int memory_file(const char *bytes, size_t length);

@@ -1,0 +1,27 @@
+/* What a change does to the other side as it is now. Nothing here writes. Failures return -1 with
+ * errno set. */
+#pragma once
+
+#include "draft/changes.h"
+
+/* The lines that open and close a clash in the draft. */
+#define MARKER_OPEN "<<<<<<< draft"
+#define MARKER_CLOSE ">>>>>>> checkout"
+
+static inline struct entry entry_absent(const char *path)
+{
+    return (struct entry){.path = path, .target = ""};
+}
+
+/* Looks at a path through no link. The mode is 0 if nothing is there. */
+int side_look(int top, const char *path, struct stat *out);
+/* The entry for what a side holds at a path. */
+int entry_from_stat(struct originals *from, enum side side, const char *path, const struct stat *st,
+                    struct entry *out);
+/* Returns 1 if the two are known to have the same mode and bytes, else 0. */
+int entries_equal(struct originals *from, const struct entry *a, const struct entry *b);
+
+/* Sets `was` and `kept`: the last of the path's versions that the checkout has not undone. */
+int change_find_base(struct changes *changes, struct change *change);
+/* Sets `here`, `seen`, `outcome` and `result`. */
+int change_judge(struct changes *changes, struct change *change);

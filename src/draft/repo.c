@@ -1,0 +1,165 @@
+/* Finding git, and the repositories of a draft and of its checkout. */
+#include "draft/confined_git.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "draft/mounts.h"
+#include "draft/walk.h"
+#include "plan/writable.h"
+
+static const char *find_program(struct pool *pool, const struct host_facts *facts)
+{
+    const char *path = environment_get(&facts->caller->environment, "PATH");
+    strings folders = text_split(pool, path ? path : "/usr/bin:/bin", ':');
+    vec_each (folder, &folders) {
+        const char *program = path_join(pool, *folder, "git");
+        if (**folder == '/' && access(program, X_OK) == 0 && !run_could_write(pool, facts, program))
+            return path_real(pool, program);
+    }
+    return NULL;
+}
+
+static void add_installation(struct draft_git *git)
+{
+    static const char *const system[] = {
+        "/usr", "/bin", "/lib", "/lib64", "/nix/store", "/gnu/store", "/etc/ld.so.cache"};
+    const char *bin = path_parent(git->pool, git->program);
+    array_each (folder, system)
+        vec_push(git->pool, &git->installation, *folder);
+    vec_push(git->pool, &git->installation, git->program);
+    vec_push(git->pool, &git->installation,
+             path_join(git->pool, path_parent(git->pool, bin), "lib"));
+}
+
+static void add_setting(struct draft_git *git, const char *path)
+{
+    struct stat st;
+    if (stat(path, &st) == 0 && S_ISREG(st.st_mode))
+        vec_push(git->pool, &git->settings, path);
+}
+
+static void add_repository(struct draft_git *git, const char *home)
+{
+    struct pool *pool = git->pool;
+    struct error ignored;
+    struct git_reader reader = {pool, home, &ignored};
+    struct repository found = repository_find(&reader, git->draft->workspace);
+    git_files files = {0};
+    if (!found.dir || !is_git_folder(&reader, found.common))
+        return;
+    vec_push(pool, &git->outside, found.common);
+    const char *objects = path_join(pool, found.common, "objects");
+    strings borrowed = text_split(
+        pool, git_file_text(&reader, path_join(pool, objects, "info/alternates"), 1 << 16), '\n');
+    vec_each (line, &borrowed) {
+        const char *folder = path_real(pool, path_join(pool, objects, *line));
+        if (same(path_name(folder), "objects"))
+            vec_push(pool, &git->outside, folder);
+    }
+    (void)git_files_read(&reader, path_join(pool, found.common, "config"), &files);
+    vec_each (file, &files)
+        if (file->depth)
+            add_setting(git, file->path);
+}
+
+struct draft_git draft_git_find(struct pool *pool, const struct host_facts *facts,
+                                const struct draft *draft)
+{
+    struct draft_git git = {pool, draft, find_program(pool, facts)};
+    if (!git.program)
+        return git;
+    add_installation(&git);
+    add_repository(&git, facts->caller->home);
+    const char *named = git_user_setting(&git, facts->caller, "core.excludesFile");
+    const char *ours = caller_folder(pool, facts->caller, "XDG_CONFIG_HOME", ".config");
+    const char *path = named ? path_join(pool, draft->workspace, named)
+                             : path_join(pool, path_parent(pool, ours), "git/ignore");
+    size_t before = git.settings.count;
+    add_setting(&git, path);
+    git.excludes = git.settings.count > before ? path : "/dev/null";
+    return git;
+}
+
+/* A pointer in the draft names a path as the command sees it. If the draft does not stand in for
+ * that path, the command's git uses the checkout's git folder, or none. */
+static void follow_draft_pointer(struct repo *repo, const char *shown)
+{
+    struct pool *pool = repo->git->pool;
+    const char *text = read_link(pool, AT_FDCWD, repo->dir);
+    char *file = text ? NULL : read_file(pool, AT_FDCWD, repo->dir, 1 << 13);
+    if (file)
+        text = after_prefix(text_trim(file), "gitdir: ");
+    if (!text)
+        return;
+    const char *seen = path_real(pool, path_join(pool, shown, text));
+    const char *own = draft_source(pool, repo->git->draft, seen);
+    repo->reads[SIDE_CHECKOUT] = !own;
+    repo->dir = repo->common = own ? own : seen;
+    if (same(path_name(path_parent(pool, repo->dir)), "worktrees"))
+        repo->common = path_parent(pool, path_parent(pool, repo->dir));
+}
+
+struct repo repo_at(const struct draft_git *git, enum side side, const char *top)
+{
+    struct pool *pool = git->pool;
+    const char *shown = path_join(pool, git->draft->workspace, top);
+    struct repo repo = {git,
+                        .tree = side == SIDE_DRAFT ? draft_source(pool, git->draft, shown) : shown};
+    AUTO_FD int there =
+        open_direct(AT_FDCWD, path_join(pool, repo.tree, ".git"), O_PATH | O_NOFOLLOW);
+    repo.reads[side] = true;
+    if (there < 0)
+        return repo;
+    repo.dir = repo.common = path_join(pool, repo.tree, ".git");
+    if (side == SIDE_DRAFT) {
+        follow_draft_pointer(&repo, shown);
+    } else {
+        struct error ignored;
+        struct repository found = repository_find(&(struct git_reader){pool, "/", &ignored}, shown);
+        repo.dir = found.dir;
+        repo.common = found.common;
+    }
+    if (!repo.dir || (access(path_join(pool, repo.dir, "HEAD"), F_OK) < 0 && errno != EACCES))
+        repo.dir = repo.common = NULL;
+    return repo;
+}
+
+struct repo repo_bare(const struct draft_git *git, const char *part)
+{
+    const char *dir = draft_part(git->pool, git->draft, part);
+    return (struct repo){git, dir, dir, .reads[SIDE_DRAFT] = true};
+}
+
+const char *repo_object_format(const struct repo *repo)
+{
+    const char *name =
+        repo->dir ? git_line(repo, WORDS("rev-parse", "--show-object-format")) : NULL;
+    return name && (same(name, "sha1") || same(name, "sha256")) ? name : NULL;
+}
+
+int repo_bare_make(const struct repo *bare, const char *object_format, struct error *err)
+{
+    static const char *const folders[] = {"objects", "refs", "info"};
+    struct pool *pool = bare->git->pool;
+    const char *const files[][2] = {
+        {"config", pool_printf(pool,
+                               "[core]\nrepositoryFormatVersion = 1\n"
+                               "[extensions]\nobjectFormat = %s\n",
+                               object_format)},
+        {"info/attributes", "* -text -filter -ident -working-tree-encoding\n"},
+        {"HEAD", "ref: refs/heads/main\n"}};
+    array_each (name, folders) {
+        AUTO_FD int folder = folders_make(AT_FDCWD, path_join(pool, bare->dir, *name));
+        if (folder < 0)
+            return fail(err, "cannot make %s: %m", bare->dir);
+    }
+    array_each (file, files)
+        if (file_replace(pool, path_join(pool, bare->dir, (*file)[0]),
+                         &(buffer){(char *)(*file)[1], strlen((*file)[1])}) < 0)
+            return fail(err, "cannot write in %s: %m", bare->dir);
+    return 0;
+}
