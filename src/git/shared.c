@@ -13,7 +13,7 @@
 #include "git/harmless.h"
 
 enum {
-    CONFIG_LIMIT = 16 << 20,
+    CONFIG_LIMIT = 4 << 20, /* so that the host's file cannot outgrow what the next run reads */
     STALE_LOCK_MS = 2000,
     NEEDS_SHOWN = 10,
 };
@@ -115,7 +115,7 @@ static bool may_go(struct flow *f, const struct git_entry *entry)
     return value && same(value, entry->value) && !same(other, f->host->at.path);
 }
 
-/* The shared entries of `these` that `others` lacks. */
+/* The shared entries of `these` that `others` lacks. One that is repeated counts each time. */
 static git_entries lacking(struct pool *pool, const git_entries *these, const git_entries *others)
 {
     strings known = {0};
@@ -123,9 +123,23 @@ static git_entries lacking(struct pool *pool, const git_entries *these, const gi
     vec_each (entry, others)
         vec_push(pool, &known, git_entry_identity(pool, entry));
     vec_sort(&known, compare_strings);
-    vec_each (entry, these)
-        if (key_of(entry) && !sorted_contain(&known, git_entry_identity(pool, entry)))
+    size_t *matched = pool_alloc(pool, (known.count + 1) * sizeof(*matched));
+    vec_each (entry, these) {
+        const char *identity = git_entry_identity(pool, entry);
+        size_t first = 0;
+        for (size_t end = known.count; first < end;) {
+            size_t middle = first + (end - first) / 2;
+            if (strcmp(known.items[middle], identity) < 0)
+                first = middle + 1;
+            else
+                end = middle;
+        }
+        size_t next = first + matched[first];
+        if (next < known.count && same(known.items[next], identity))
+            matched[first]++;
+        else if (key_of(entry))
             vec_push(pool, &found, *entry);
+    }
     return found;
 }
 

@@ -258,7 +258,7 @@ static void watch(struct watcher *w)
         bool is_behind = known < a->paths.count;
         if (renew_watches(a, &known) || is_behind || w->is_over || a->has_failed)
             continue;
-        await(w, -1, (int)MIN(a->paths.count / PATHS_PER_MS, REST_LIMIT_MS));
+        await(w, -1, (int)MIN(1 + a->paths.count / PATHS_PER_MS, REST_LIMIT_MS));
         if (!w->is_over && known == a->paths.count)
             await(w, signals, is_unsettled ? AGAIN_MS : -1);
     }
