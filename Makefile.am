@@ -9,20 +9,20 @@ ARFLAGS = cr
 bin_PROGRAMS = crewrt
 pkglibexec_PROGRAMS = crewrt-proxy
 noinst_PROGRAMS = precompile
-noinst_LIBRARIES = libshared.a liblauncher.a libprecompiled.a libproxy.a
+noinst_LIBRARIES = libprecompiled.a
 
-libshared_a_SOURCES =
+# Each folder of src is a library, and may use only those that come after it here.
+core_libraries = librun.a libsandbox.a libplan.a libpolicy.a libbase.a
+feature_libraries = \
+	libsteer.a libupkeep.a liblearn.a libdraft.a libgit.a libwatch.a libcache.a libtools.a \
+	libcopies.a libscrub.a liblocks.a libkeys.a libnet.a liblimits.a librecords.a
+launcher_libraries = $(feature_libraries) $(core_libraries)
 
-liblauncher_a_SOURCES =
-
-precompile_SOURCES = src/precompile/main.c
-precompile_LDADD = liblauncher.a libshared.a $(LAUNCHER_LIBS)
+precompile_SOURCES = src/precompile/main.c src/cli/features.c
+precompile_LDADD = $(launcher_libraries) $(LAUNCHER_LIBS)
 nodist_libprecompiled_a_SOURCES = precompiled.c
 
-crewrt_SOURCES =
-crewrt_LDADD = liblauncher.a libprecompiled.a libshared.a $(LAUNCHER_LINK)
-
-libproxy_a_SOURCES =
+crewrt_LDADD = $(launcher_libraries) libprecompiled.a $(LAUNCHER_LINK)
 
 # Each is one line, which includes the system's file of that name.
 if LLHTTP_SOURCES
@@ -33,7 +33,7 @@ endif
 nodist_libproxy_a_SOURCES = $(llhttp_sources)
 
 crewrt_proxy_SOURCES = src/proxy/main.c
-crewrt_proxy_LDADD = libproxy.a libshared.a $(PROXY_LIBS)
+crewrt_proxy_LDADD = libproxy.a libnet.a libbase.a $(PROXY_LIBS)
 
 # Under this name, crewrt is git's remote helper for drafts.
 all-local:
@@ -98,14 +98,19 @@ include $(srcdir)/src/draft/local.mk
 include $(srcdir)/src/git/local.mk
 include $(srcdir)/src/keys/local.mk
 include $(srcdir)/src/learn/local.mk
+include $(srcdir)/src/limits/local.mk
+include $(srcdir)/src/locks/local.mk
 include $(srcdir)/src/net/local.mk
 include $(srcdir)/src/plan/local.mk
 include $(srcdir)/src/policy/local.mk
 include $(srcdir)/src/proxy/local.mk
+include $(srcdir)/src/records/local.mk
 include $(srcdir)/src/run/local.mk
 include $(srcdir)/src/sandbox/local.mk
 include $(srcdir)/src/scrub/local.mk
+include $(srcdir)/src/steer/local.mk
 include $(srcdir)/src/tools/local.mk
+include $(srcdir)/src/upkeep/local.mk
 include $(srcdir)/src/watch/local.mk
 include $(srcdir)/contrib/local.mk
 include $(srcdir)/tests/local.mk

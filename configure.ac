@@ -30,6 +30,7 @@ PKG_CHECK_MODULES([LLHTTP], [libllhttp >= 8.1], [llhttp=library], [llhttp=source
   LLHTTP_CFLAGS='-isystem /usr/share/include/llhttp -isystem /usr/share/llhttp' LLHTTP_LIBS=])
 AM_CONDITIONAL([LLHTTP_SOURCES], [test "$llhttp" = sources])
 PROXY_CFLAGS="$PROXY_CFLAGS $LLHTTP_CFLAGS" PROXY_LIBS="$PROXY_LIBS $LLHTTP_LIBS"
+AC_SEARCH_LIBS([pthread_create], [pthread])
 AC_CHECK_LIB([resolv], [ns_initparse], [PROXY_LIBS="$PROXY_LIBS -lresolv"])
 PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes], [have_criterion=no])
 AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])

@@ -26,26 +26,36 @@ include $(srcdir)/tests/git/local.mk
 include $(srcdir)/tests/keys/local.mk
 include $(srcdir)/tests/lab/local.mk
 include $(srcdir)/tests/learn/local.mk
+include $(srcdir)/tests/limits/local.mk
+include $(srcdir)/tests/locks/local.mk
 include $(srcdir)/tests/net/local.mk
 include $(srcdir)/tests/plan/local.mk
 include $(srcdir)/tests/policy/local.mk
 include $(srcdir)/tests/proxy/local.mk
+include $(srcdir)/tests/records/local.mk
 include $(srcdir)/tests/release/local.mk
 include $(srcdir)/tests/run/local.mk
 include $(srcdir)/tests/sandbox/local.mk
 include $(srcdir)/tests/scrub/local.mk
+include $(srcdir)/tests/steer/local.mk
 include $(srcdir)/tests/tools/local.mk
+include $(srcdir)/tests/upkeep/local.mk
+include $(srcdir)/tests/watch/local.mk
 
 TESTS = $(end_to_end_tests)
 EXTRA_DIST += $(end_to_end_tests)
-check_PROGRAMS =
+
+# The core alone, with no feature's library.
+check_PROGRAMS = tests/core
+tests_core_SOURCES = tests/run/core.c
+tests_core_LDADD = $(core_libraries) libprecompiled.a $(LAUNCHER_LIBS)
 
 if HAVE_CRITERION
 TESTS += tests/unit-tests
 check_PROGRAMS += tests/unit-tests
-tests_unit_tests_SOURCES = $(unit_test_sources)
+tests_unit_tests_SOURCES = $(unit_test_sources) src/cli/features.c
 tests_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
-tests_unit_tests_LDADD = liblauncher.a libprecompiled.a libproxy.a libshared.a $(LAUNCHER_LIBS) \
+tests_unit_tests_LDADD = libproxy.a $(launcher_libraries) libprecompiled.a $(LAUNCHER_LIBS) \
 	$(PROXY_LIBS) $(CRITERION_LIBS)
 endif
 
@@ -94,7 +104,7 @@ check-upgrade: all
 	$(srcdir)/tests/upgrade
 
 check-limits: all
-	$(srcdir)/tests/old-kernel --systemd $(abs_srcdir)/tests/run/limits_in_guest.py
+	$(srcdir)/tests/old-kernel --systemd $(abs_srcdir)/tests/limits/limits_in_guest.py
 
 # Replaying
 
@@ -108,7 +118,8 @@ check_PROGRAMS += $(replays)
 check_LIBRARIES = tests/libreplay.a
 tests_libreplay_a_SOURCES = tests/fuzz/replay.c tests/fuzz/fuzz.h
 tests_libreplay_a_CPPFLAGS = $(AM_CPPFLAGS) -DCORPUS_DIR='"$(abs_srcdir)/tests/fuzz"'
-replay_libraries = tests/libreplay.a liblauncher.a libprecompiled.a libproxy.a libshared.a \
+replay_libraries = src/cli/features.$(OBJEXT) tests/libreplay.a \
+	libproxy.a $(launcher_libraries) libprecompiled.a \
 	$(LAUNCHER_LIBS) $(PROXY_LIBS)
 
 tests_replay_credential_SOURCES = tests/fuzz/credential.c
@@ -142,11 +153,13 @@ fuzz_compile = $(FUZZ_CC) -std=gnu11 -g -O1 -fsanitize=fuzzer,address,undefined 
 fuzz_runs = fuzz-credential fuzz-dns fuzz-expand fuzz-git fuzz-host fuzz-http fuzz-id fuzz-policy
 fuzz_runs += fuzz-pattern fuzz-scrub
 
-.fuzz/parsers.a: $(libshared_a_SOURCES) $(liblauncher_a_SOURCES) precompiled.c config.h
+.fuzz/parsers.a: $(launcher_libraries) precompiled.c
 	$(AM_V_GEN)$(MKDIR_P) .fuzz && cd .fuzz && rm -f *.o parsers.a && \
-	$(fuzz_compile) -c ../precompiled.c && \
-	for file in $(libshared_a_SOURCES:%.h=) $(liblauncher_a_SOURCES:%.h=); do \
-		$(fuzz_compile) -c -o `echo $$file | tr / -`.o '$(abs_srcdir)'/$$file || exit; \
+	$(fuzz_compile) -c ../precompiled.c '$(abs_srcdir)'/src/cli/features.c && \
+	for name in $(launcher_libraries:lib%.a=%); do \
+		for file in '$(abs_srcdir)'/src/$$name/*.c; do \
+			$(fuzz_compile) -c -o $$name-`basename "$$file"`.o "$$file" || exit; \
+		done; \
 	done && \
 	$(AR) $(ARFLAGS) parsers.a *.o
 

@@ -1,4 +1,5 @@
-libshared_a_SOURCES += \
+noinst_LIBRARIES += libbase.a
+libbase_a_SOURCES = \
 	src/base/account.c \
 	src/base/account.h \
 	src/base/caller.c \
@@ -13,6 +14,8 @@ libshared_a_SOURCES += \
 	src/base/error.h \
 	src/base/fd.c \
 	src/base/fd.h \
+	src/base/feature.c \
+	src/base/feature.h \
 	src/base/folders.c \
 	src/base/folders.h \
 	src/base/json.c \

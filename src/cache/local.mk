@@ -1,8 +1,10 @@
-liblauncher_a_SOURCES += \
+noinst_LIBRARIES += libcache.a
+libcache_a_SOURCES = \
+	src/cache/alias.c \
 	src/cache/base.c \
 	src/cache/base.h \
-	src/cache/choose.c \
-	src/cache/choose.h \
+	src/cache/cache.c \
+	src/cache/cache.h \
 	src/cache/evict.c \
 	src/cache/evict.h \
 	src/cache/list.c \
@@ -10,4 +12,6 @@ liblauncher_a_SOURCES += \
 	src/cache/scan_cursor.c \
 	src/cache/scan_cursor.h \
 	src/cache/store.c \
-	src/cache/store.h
+	src/cache/store.h \
+	src/cache/values.c \
+	src/cache/variables.c

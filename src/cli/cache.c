@@ -4,10 +4,11 @@
 
 #include "base/text.h"
 #include "cache/base.h"
+#include "cache/cache.h"
 #include "cli/verbs.h"
-#include "run/housekeeping.h"
 #include "run/launch.h"
-#include "run/repos.h"
+#include "upkeep/housekeeping.h"
+#include "upkeep/repos.h"
 
 static int gather_and_confine(const struct invocation *in, struct host_facts *facts,
                               struct error *err)
@@ -22,11 +23,12 @@ int verb_cache_path(const struct invocation *in, struct error *err)
     struct host_facts facts;
     if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0)
         return -1;
+    struct cache_id id = cache_of(in->pool, &facts);
     if (policy_number(&facts.policy, KEY_CACHE_MODE) == CACHE_THROWAWAY)
         report_warning("cache.mode is throwaway, so runs do not use this folder");
-    else if (cache_inspect(in->pool, &facts.cache, err) < 0)
+    else if (cache_inspect(in->pool, &id, err) < 0)
         report_warning("runs cannot use this cache: %s", err->text);
-    print_line("%s", cache_path(in->pool, &facts.cache));
+    print_line("%s", cache_path(in->pool, &id));
     return 0;
 }
 
@@ -56,7 +58,8 @@ int verb_cache_list(const struct invocation *in, struct error *err)
     cache_entries entries = {0};
     struct host_facts facts;
     if (gather_and_confine(in, &facts, err) < 0 ||
-        (folder_open(in->pool, facts.cache.store, false, &store, err) < 0 && err->code != ENOENT) ||
+        (folder_open(in->pool, cache_of(in->pool, &facts).store, false, &store, err) < 0 &&
+         err->code != ENOENT) ||
         (store.fd >= 0 && store_list(in->pool, &store, &entries, err) < 0))
         return -1;
     vec_each (entry, &entries)
@@ -74,7 +77,7 @@ int verb_cache_list(const struct invocation *in, struct error *err)
 static int evict_and_tell(struct pool *pool, const struct host_facts *facts, struct eviction *job,
                           struct error *err)
 {
-    int result = evict(pool, facts->cache.store, job, err);
+    int result = evict(pool, cache_of(pool, facts).store, job, err);
     uint64_t total = 0;
     vec_each (item, &job->removed) {
         print_line("%s %s (%s, %s)", job->dry_run ? "would remove" : "removed", item->what,
@@ -95,7 +98,7 @@ int verb_cache_clean(const struct invocation *in, struct error *err)
     if (gather_and_confine(in, &facts, err) < 0)
         return -1;
     struct eviction job = {.all = in->all, .repo = facts.repo};
-    job.agent = in->request.agent ? facts.cache.agent : NULL;
+    job.agent = in->request.agent ? cache_of(in->pool, &facts).agent : NULL;
     return evict_and_tell(in->pool, &facts, &job, err);
 }
 
@@ -135,8 +138,7 @@ static bool names_workspace(const struct invocation *in)
 
 int verb_cache_warm(const struct invocation *in, struct error *err)
 {
-    struct host_facts facts;
-    struct plan plan;
+    struct request request = in->request;
     AUTO_LAUNCH struct launch launch = NO_LAUNCH;
     if (!names_workspace(in))
         return fail(err,
@@ -146,20 +148,20 @@ int verb_cache_warm(const struct invocation *in, struct error *err)
         return fail(
             err,
             "cache warm needs a command, as in crewrt cache warm --workspace DIR -- bun install");
-    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0 ||
-        host_facts_complete(in->pool, &facts, PURPOSE_WARM, err) < 0 ||
-        plan_make(in->pool, &facts, &plan, err) < 0)
+    request.purpose = PURPOSE_WARM;
+    int status = launch_request(in->pool, in->caller, &request, &launch, err);
+    if (!launch.parts)
         return -1;
-    int status =
-        launch_prepare(in->pool, &plan, &launch, err) < 0 ? -1 : launch_run(in->pool, &launch);
-    strings temp = eviction_by_policy(in->pool, &facts.policy).temp;
+    const struct host_facts *facts = launch.plan->facts;
+    struct cache_use *use = launch_part(&launch, &cache_feature);
+    strings temp = eviction_by_policy(in->pool, &facts->policy).temp;
     if (status == 0)
-        status = housekeeping_confine(in->pool, &facts, TIDY_EXPIRING, err);
+        status = housekeeping_confine(in->pool, facts, TIDY_EXPIRING, err);
     if (status == 0)
-        status = base_publish(in->pool, &launch.lease, plan.cache, &temp, err);
+        status = base_publish(in->pool, &use->lease, launch.plan->cache, &temp, err);
     else if (status > 0)
         report_note("the command failed, so the shared base is unchanged");
-    if (status != 0 && launch.lease.record >= 0)
-        base_discard(in->pool, &launch.lease);
+    if (status != 0 && use->lease.record >= 0)
+        base_discard(in->pool, &use->lease);
     return status;
 }

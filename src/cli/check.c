@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "cache/cache.h"
 #include "cli/mistakes.h"
 #include "cli/verbs.h"
 
@@ -64,7 +65,8 @@ static void check_layers(struct checker *c)
     request.sources.loaded = &c->files;
     int result = host_facts_gather(c->pool, c->in->caller, &request, &facts, &err);
     if (result == 0) {
-        facts.policy.variables.cache = cache_path(c->pool, &facts.cache);
+        struct cache_id cache = cache_of(c->pool, &facts);
+        facts.policy.variables.cache = cache_path(c->pool, &cache);
         if (c->run.workspace)
             c->run = facts.policy.variables;
         check_data_root(c, &facts);

@@ -1,6 +1,8 @@
 /* A plan as JSON. crewrt(1) documents the fields, and they only ever grow in number. */
 #include "base/text.h"
 #include "cli/explain.h"
+#include "keys/credential.h"
+#include "net/network.h"
 
 const char *access_name(enum access access)
 {
@@ -143,10 +145,10 @@ static json_t *describe_network(struct pool *pool, const struct plan *plan)
 {
     static const char *const modes[] = {"none", "allowlist", "public", "host"};
     static const char *const sources[] = {"variable", "stored", "file", "pipe", "command"};
-    const struct network *net = &plan->network;
+    const struct network *net = network_of(plan);
     bool proxied = net->rules.mode == NETWORK_ALLOWLIST || net->rules.mode == NETWORK_PUBLIC;
     json_t *credentials = allocated(json_array());
-    vec_each (c, &net->credentials)
+    vec_each (c, &lending_of(plan)->credentials)
         for (size_t i = 0; c->lent && i < c->urls.count; i++)
             json_array_append_new(credentials,
                                   json_pack("{ss so ss so so ss}", "name", c->name, "url",
@@ -169,15 +171,20 @@ static json_t *limit_json(uint64_t limit)
     return limit == NO_LIMIT ? json_null() : json_integer((json_int_t)limit);
 }
 
+static json_t *cpus_json(uint64_t hundredths)
+{
+    return hundredths == NO_LIMIT ? json_null() : json_real((double)hundredths / 100);
+}
+
 static json_t *describe_process(const struct plan *plan)
 {
     return json_pack(
         "{sb so so so so so so so so so}", "nesting", plan->nesting == NESTING_YES, "timeout",
         limit_json(plan->timeout), "kill_after", limit_json(plan->kill_after), "max_memory",
-        limit_json(plan->max_memory), "max_cpu",
-        plan->max_cpu == NO_LIMIT ? json_null() : json_real((double)plan->max_cpu / 100),
-        "max_processes", limit_json(plan->max_processes), "max_open_files",
-        limit_json(plan->max_open_files), "tmp_size", limit_json(plan->tmp_size), "allow_syscall",
+        limit_json(policy_number(&plan->facts->policy, KEY_MAX_MEMORY)), "max_cpu",
+        cpus_json(policy_number(&plan->facts->policy, KEY_MAX_CPU)), "max_processes",
+        limit_json(plan->max_processes), "max_open_files", limit_json(plan->max_open_files),
+        "tmp_size", limit_json(plan->tmp_size), "allow_syscall",
         json_texts(&plan->allowed_syscalls), "deny_syscall", json_texts(&plan->denied_syscalls));
 }
 

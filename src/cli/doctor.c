@@ -7,11 +7,13 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "cache/cache.h"
 #include "cache/evict.h"
 #include "cli/probe.h"
 #include "cli/verbs.h"
-#include "net/logs.h"
-#include "run/audit.h"
+#include "net/network.h"
+#include "records/audit.h"
+#include "records/logs.h"
 #include "run/diagnose.h"
 #include "run/launch.h"
 
@@ -21,7 +23,7 @@ enum {
 
 struct doctor {
     struct pool *pool;
-    json_t *features;
+    json_t *list;
     bool failed;
 };
 
@@ -30,7 +32,7 @@ static bool note(struct doctor *d, const char *name, bool works, const char *det
                  const char *otherwise, const char *problem)
 {
     d->failed |= !works && same(otherwise, "failed");
-    json_array_append_new(d->features,
+    json_array_append_new(d->list,
                           json_pack("{ss ss so}", "name", name, "status", works ? "ok" : otherwise,
                                     "detail", json_text(works ? detail : problem)));
     return works;
@@ -53,16 +55,16 @@ static void check_kernel(struct doctor *d)
 static void note_cache(struct doctor *d, const struct launch *launch, int works)
 {
     const struct plan *plan = launch->plan;
-    const char *warning =
-        launch->cache_warning ? launch->cache_warning : plan->facts->cache_choice.warning;
-
+    const struct cache_use *use = launch_part(launch, &cache_feature);
+    const char *warning = use->warning ? use->warning : plan->facts->cache_choice.warning;
     const char *problem =
         works & PROBE_CACHE ? warning : "it cannot be written; check the disk's free space";
     note(d, "cache", (works & PROBE_CACHE) && !warning,
          pool_printf(d->pool, "written, in %s",
-                     plan->cache_is_kept ? plan->facts->cache_root.path : "the private /tmp"),
+                     plan->facts->cache_choice.is_kept ? plan->facts->cache_root.path
+                                                       : "the private /tmp"),
          works & PROBE_CACHE ? "limited" : "failed", problem);
-    if (launch->lease.record >= 0)
+    if (use->lease.record >= 0)
         note(d, "overlayfs", works & PROBE_OVERLAY, "caches can share a base", "limited",
              "the cache root cannot hold an overlay, so cache warm has no effect; put it on ext4, "
              "XFS or Btrfs, which in a container takes a volume");
@@ -99,7 +101,7 @@ static void note_sockets(struct doctor *d, const struct plan *plan)
 static void note_probe(struct doctor *d, const struct launch *launch, int works)
 {
     const struct plan *plan = launch->plan;
-    enum network_mode mode = plan->network.rules.mode;
+    enum network_mode mode = network_of(plan)->rules.mode;
     note(d, "privileges", works & PROBE_UNPRIVILEGED, "no capabilities, no new privileges",
          "failed", "the command kept a privilege; report this as a bug");
     note(d, "seccomp", works & PROBE_SECCOMP, "the filter is loaded", "failed",
@@ -107,7 +109,7 @@ static void note_probe(struct doctor *d, const struct launch *launch, int works)
     note_sockets(d, plan);
     note_cache(d, launch, works);
     if (mode == NETWORK_NONE || mode == NETWORK_HOST)
-        note(d, "network", plan->network.helper,
+        note(d, "network", network_of(plan)->helper,
              "the helper is installed; this mode does not use it", "limited",
              "the helper crewrt-proxy is missing; install it for the other modes");
     else
@@ -123,7 +125,8 @@ static int add_base(struct pool *pool, struct launch *launch, struct error *err)
 {
     AUTO_FOLDER struct folder mark = NO_FOLDER, work = NO_FOLDER;
     const char *entry = path_parent(pool, launch->plan->cache);
-    if (launch->lease.record < 0)
+    const struct cache_use *use = launch_part(launch, &cache_feature);
+    if (use->lease.record < 0)
         return 0;
     if (folder_make_path(pool, path_join(pool, entry, "base/" PROBE_MARK), &mark, err) < 0 ||
         folder_make_path(pool, path_join(pool, entry, "work-0"), &work, err) < 0)
@@ -140,7 +143,6 @@ static int try_sandbox(struct doctor *d, struct host_facts *facts, struct error 
 {
     struct plan plan;
     AUTO_LAUNCH struct launch launch = NO_LAUNCH;
-    struct outcome outcome;
     const char *words[] = {read_link(d->pool, AT_FDCWD, "/proc/self/exe"), "doctor", "--probe"};
     if (!words[0])
         return fail(err, "cannot read /proc/self/exe: %m; mount /proc");
@@ -154,19 +156,17 @@ static int try_sandbox(struct doctor *d, struct host_facts *facts, struct error 
         note_state(d, &launch.state);
     if (prepared < 0 || add_base(d->pool, &launch, err) < 0)
         return -1;
-    const struct run_context context = {&launch.state, launch.sources, .early = &launch.init,
-                                        .lender = &launch.lender};
-    int result = supervise_run(d->pool, &plan, &context, &outcome, err);
+    int result = launch_supervise(&launch);
     log_remove(d->pool, &launch.state, facts->repo, plan.run);
     if (result < 0)
         return -1;
-    if (outcome.status >= PROBE_LIMIT || !(outcome.status & PROBE_RAN))
+    if (launch.outcome.status >= PROBE_LIMIT || !(launch.outcome.status & PROBE_RAN))
         return fail(err,
                     "the sandbox started, but its probe ended with status %d; check the policy's "
                     "deny and deny-syscall lines",
-                    outcome.status);
+                    launch.outcome.status);
     note(d, "sandbox", true, "namespaces and mounts work", "failed", NULL);
-    note_probe(d, &launch, outcome.status);
+    note_probe(d, &launch, launch.outcome.status);
     return 0;
 }
 
@@ -192,21 +192,20 @@ static void check_sandbox(struct doctor *d, struct host_facts *facts)
     drop_writes_of_the_run(d->pool, &facts->policy);
     facts->git = (struct repository){0};
     facts->policy.variables.workspace = facts->workspace.path;
-    facts->cache = cache_identify(d->pool, facts->cache_root.path, name, NULL);
     if (result < 0 || try_sandbox(d, facts, &err) < 0) {
         diagnose_kernel(d->pool, &err);
         note(d, "sandbox", false, NULL, "failed", err.text);
     }
     (void)tree_remove(AT_FDCWD, workspace, &(uint64_t){0}, NULL);
-    (void)evict(d->pool, facts->cache.store, &(struct eviction){.repo = name}, &err);
+    (void)evict(d->pool, cache_of(d->pool, facts).store, &(struct eviction){.repo = name}, &err);
 }
 
 int verb_doctor(const struct invocation *in, struct error *err)
 {
     if (in->probe)
         return probe_sandbox(in->pool, in->caller);
-    json_auto_t *features = allocated(json_array());
-    struct doctor d = {in->pool, features};
+    json_auto_t *checks = allocated(json_array());
+    struct doctor d = {in->pool, checks};
     struct host_facts facts;
     json_t *feature;
     size_t i;
@@ -216,11 +215,10 @@ int verb_doctor(const struct invocation *in, struct error *err)
     bool located = host_facts_gather(in->pool, in->caller, &in->request, &facts, err) == 0;
     if (note(&d, "policy", located, "no errors", "failed", located ? NULL : err->text))
         check_sandbox(&d, &facts);
-    if (in->json &&
-        print_json(json_pack("{sb sO}", "ok", !d.failed, "features", features), err) < 0)
+    if (in->json && print_json(json_pack("{sb sO}", "ok", !d.failed, "features", checks), err) < 0)
         return -1;
     if (!in->json)
-        json_array_foreach (features, i, feature)
+        json_array_foreach (checks, i, feature)
             print_line("%-8s %-11s %s", json_field(feature, "status"), json_field(feature, "name"),
                        json_field(feature, "detail"));
     return d.failed ? EXIT_REFUSED : 0;

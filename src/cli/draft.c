@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "draft/changes.h"
 #include "draft/drop.h"
+#include "draft/mounts.h"
 
 const char *counted(struct pool *pool, size_t count, const char *thing)
 {
@@ -189,7 +190,7 @@ int verb_draft_restore(const struct invocation *in, struct error *err)
 
 void draft_print_summary(const struct invocation *in, const struct plan *plan)
 {
-    const struct draft *draft = plan->draft;
+    const struct draft *draft = draft_of(plan);
     struct pool *pool = in->pool;
     struct error err;
     if (in->verbosity == VERBOSITY_QUIET)

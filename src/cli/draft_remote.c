@@ -88,7 +88,7 @@ static int serve(struct invocation *in, const char *address, struct error *err)
         plan_make(in->pool, &facts, &plan, err) < 0 ||
         launch_prepare(in->pool, &plan, &launch, err) < 0 || answer("\n", err) < 0)
         return -1;
-    int status = launch_run(in->pool, &launch);
+    int status = launch_run(&launch);
     if (status == 0)
         fetch_complete(in->pool, &facts, &draft, top);
     return status;

@@ -1,5 +1,5 @@
 /* crewrt exec */
-#include "run/exec.h"
+#include "steer/exec.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/verbs.h"

@@ -4,11 +4,12 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "cache/cache.h"
 #include "cli/verbs.h"
 #include "draft/drop.h"
-#include "run/housekeeping.h"
-#include "run/records.h"
-#include "run/repos.h"
+#include "records/records.h"
+#include "upkeep/housekeeping.h"
+#include "upkeep/repos.h"
 
 struct forgetting {
     const struct invocation *in;
@@ -26,20 +27,6 @@ static int fail_in_use(const char *repo, struct error *err)
                 repo, repo);
 }
 
-/* A run of 0.1.0 makes no claim, but it holds its cache. */
-static bool cache_is_in_use(struct pool *pool, const struct host_facts *facts)
-{
-    AUTO_FOLDER struct folder store = NO_FOLDER;
-    cache_entries entries = {0};
-    struct error ignored;
-    if (folder_open(pool, facts->cache.store, false, &store, &ignored) == 0)
-        (void)store_list(pool, &store, &entries, &ignored);
-    vec_each (entry, &entries)
-        if (entry->in_use && entry->id.repo && same(entry->id.repo, facts->repo))
-            return true;
-    return false;
-}
-
 /* While the claim is held, a new run of the repo waits. */
 static int claim_repo(struct forgetting *f, int *claims, struct error *err)
 {
@@ -52,7 +39,7 @@ static int claim_repo(struct forgetting *f, int *claims, struct error *err)
         return -1; /* but with no room for that file, no run has made a claim */
     if (*claims >= 0 && claim(*claims, CLAIM_REPO, repo, F_WRLCK, false) < 0)
         return errno == EAGAIN ? fail_in_use(repo, err) : fail(err, "cannot lock %s: %m", repo);
-    return cache_is_in_use(f->in->pool, &f->facts) ? fail_in_use(repo, err) : 0;
+    return 0;
 }
 
 static void count(struct forgetting *f, const char *what, uint64_t bytes)
@@ -89,7 +76,7 @@ static int remove_caches(struct forgetting *f, struct error *err)
 {
     struct eviction job = {
         .repo = f->facts.repo, .agent = f->in->request.agent, .dry_run = f->in->dry_run};
-    int result = evict(f->in->pool, f->facts.cache.store, &job, err);
+    int result = evict(f->in->pool, cache_of(f->in->pool, &f->facts).store, &job, err);
     vec_each (item, &job.removed)
         count(f, "caches", item->bytes);
     vec_each (warning, &job.warnings)

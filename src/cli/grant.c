@@ -1,8 +1,8 @@
 /* crewrt grant. The run's launcher decides, by the policy that it started with. */
-#include "run/grant.h"
+#include "steer/grant.h"
 #include "base/text.h"
 #include "cli/verbs.h"
-#include "run/control.h"
+#include "records/control.h"
 
 #define USAGE "as in crewrt grant RUN --allow-host example.com"
 

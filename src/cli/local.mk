@@ -1,4 +1,4 @@
-crewrt_SOURCES += \
+crewrt_SOURCES = \
 	src/cli/cache.c \
 	src/cli/caution.c \
 	src/cli/caution.h \
@@ -13,6 +13,7 @@ crewrt_SOURCES += \
 	src/cli/exec.c \
 	src/cli/explain.c \
 	src/cli/explain.h \
+	src/cli/features.c \
 	src/cli/forget.c \
 	src/cli/grant.c \
 	src/cli/key.c \

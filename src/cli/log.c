@@ -4,8 +4,9 @@
 #include "base/text.h"
 #include "cli/suggest.h"
 #include "cli/verbs.h"
-#include "net/logs.h"
-#include "run/history.h"
+#include "net/hosts.h"
+#include "records/history.h"
+#include "records/logs.h"
 
 enum {
     SUGGESTION_LIMIT = 1000, /* well within a policy's limits */

@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
+#include "locks/locks.h"
 #include "plan/matches.h"
 #include "policy/lock.h"
 

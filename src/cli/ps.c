@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "cli/verbs.h"
-#include "run/runs.h"
+#include "records/runs.h"
 
 enum {
     LIST_WIDTH = 60 /* of the ports, and of the command */

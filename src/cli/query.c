@@ -1,9 +1,11 @@
 /* explain --path and --host: what the plan says of one thing, and the line that would change it. */
 #include "base/fd.h"
+#include "base/folders.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/caution.h"
 #include "cli/explain.h"
+#include "net/network.h"
 #include "net/routes.h"
 #include "policy/lock.h"
 
@@ -71,7 +73,7 @@ static const char *path_change(struct pool *pool, const struct plan *plan,
     if (here && (mount->kind == MOUNT_PROTECT || (mount->kind == MOUNT_HIDE && theirs)))
         return removal(pool, plan, mount->kind == MOUNT_HIDE ? KEY_DENY : KEY_PROTECT, origin);
     enum key key = key_to_change(mount, access);
-    const struct setting *lock = plan_forbids(plan, key, path);
+    const struct setting *lock = lock_against(&plan->facts->policy, plan, key, path);
     return lock ? lock_advice(pool, lock, key)
                 : pool_printf(pool, "[filesystem] %s = %s", key_table[key].name,
                               as_value(pool, path));
@@ -107,7 +109,7 @@ int describe_path(struct pool *pool, const struct plan *plan, const char *path, 
 static const struct origin *entry_origin(const struct plan *plan, const struct host *entry,
                                          bool *denies)
 {
-    const struct host_rules *rules = &plan->network.rules;
+    const struct host_rules *rules = &network_of(plan)->rules;
     const settings *values = plan->facts->policy.values;
     *denies = false;
     vec_each (allowed, &rules->allow)
@@ -116,20 +118,20 @@ static const struct origin *entry_origin(const struct plan *plan, const struct h
     vec_each (denied, &rules->deny)
         if ((*denies = denied == entry))
             return &values[KEY_NET_DENY].items[denied - rules->deny.items].origin;
-    return &plan->network.mode_from;
+    return &network_of(plan)->mode_from;
 }
 
 /* Tools dial these inside, without asking the proxy. */
 static bool is_own_loopback(const struct plan *plan, const struct host *host)
 {
-    return plan->network.rules.mode != NETWORK_HOST &&
+    return network_of(plan)->rules.mode != NETWORK_HOST &&
            (same(host->name, "localhost") || same(host->name, "127.0.0.1") ||
             same(host->name, "::1") || same(host->name, "0.0.0.0"));
 }
 
 static const struct listener *forward_to(const struct plan *plan, const struct host *host)
 {
-    vec_each (listener, &plan->network.listeners)
+    vec_each (listener, &network_of(plan)->listeners)
         if (listener->kind == LISTEN_FORWARD && listener->leads_to == host->port)
             return listener;
     return NULL;
@@ -151,7 +153,7 @@ static const char *host_change(struct pool *pool, const struct plan *plan, bool 
 {
     const struct policy *policy = &plan->facts->policy;
     const char *target = host_format(pool, host);
-    enum network_mode mode = plan->network.rules.mode;
+    enum network_mode mode = network_of(plan)->rules.mode;
     const char *opened = mode == NETWORK_NONE ? "allowlist" : NULL;
     if (is_own_loopback(plan, host))
         return network_change(pool, policy, KEY_NET_FORWARD, ports_format(pool, host->port, 0),
@@ -168,14 +170,14 @@ static const char *host_change(struct pool *pool, const struct plan *plan, bool 
 static struct host_verdict judge(struct pool *pool, const struct plan *plan,
                                  const struct host *host)
 {
-    const struct host_rules *rules = &plan->network.rules;
+    const struct host_rules *rules = &network_of(plan)->rules;
     if (host->kind == HOST_ADDRESS) {
         AUTO_FD int routes = routes_open();
         return host_judge_address(rules, host, &host->address,
                                   routes_classify(routes, &host->address));
     }
     struct host_verdict verdict = host_judge(rules, host);
-    if (verdict.allowed && network_is_proxied(&plan->network) &&
+    if (verdict.allowed && network_is_proxied(network_of(plan)) &&
         (!verdict.entry || verdict.entry->kind != HOST_NAME))
         verdict.reason = pool_printf(pool, "%s, if its address is public", verdict.reason);
     return verdict;

@@ -10,7 +10,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "cli/verbs.h"
-#include "run/control.h"
+#include "records/control.h"
 
 enum {
     LOOK_AGAIN_MS = 100

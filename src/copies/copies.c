@@ -19,9 +19,18 @@
 #include "base/report.h"
 #include "base/stamp.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "copies/git_copies.h"
+#include "copies/layers.h"
 #include "plan/layout.h"
+#include "run/launch.h"
 #include "sandbox/mountpoint.h"
+
+/* The feature's part of a run. */
+struct copies {
+    const char *bases;
+    VEC(struct run_layer) layers;
+};
 
 struct maker {
     struct pool *pool;
@@ -317,33 +326,39 @@ static int prepare_all(struct maker *m)
     return 0;
 }
 
-int copies_prepare(struct pool *pool, const struct plan *plan, struct mount_source *sources,
-                   struct copies *copies, struct error *err)
+static int prepare(struct launch *l)
 {
-    struct maker m = {pool, plan, sources, copies, .err = err};
+    struct pool *pool = l->pool;
+    const struct plan *plan = l->plan;
+    struct copies *copies = launch_part(l, &copies_feature);
+    struct maker m = {pool, plan, l->sources, copies, .err = l->err};
     m.origins = path_join(pool, plan->private, "origins");
     m.store = (struct store){plan->facts->state, path_join(pool, plan->private, "clashes"), -1,
                              .lasts = !same(plan->private, plan->private_for_run)};
-    git_copies_prepare(pool, plan, sources);
+    git_copies_prepare(pool, plan, l->sources);
     bool needed = m.store.lasts;
     vec_each (row, &plan->layout.mounts)
         needed |= is_copy(row);
     copies->bases = path_join(pool, plan->private, "bases");
-    int result = !needed                                              ? 0
-                 : store_open(pool, copies->bases, &m.store, err) < 0 ? -1
-                                                                      : prepare_all(&m);
+    int result = !needed                                                 ? 0
+                 : store_open(pool, copies->bases, &m.store, l->err) < 0 ? -1
+                                                                         : prepare_all(&m);
     store_close(&m.store);
     return result;
 }
 
-void copies_tidy(const struct copies *copies)
+/* Clears away what earlier runs left. */
+static int tidy(struct launch *l)
 {
+    const struct copies *copies = launch_part(l, &copies_feature);
     vec_each (layer, &copies->layers)
         layer_tidy(layer);
+    return 0;
 }
 
-void copies_close(struct copies *copies)
+static int keep_changes(struct launch *l)
 {
+    struct copies *copies = launch_part(l, &copies_feature);
     AUTO_POOL struct pool pool = {0};
     struct store locked = {.bases = -1};
     struct error err;
@@ -355,5 +370,14 @@ void copies_close(struct copies *copies)
             layer_end(layer);
         }
     store_close(&locked);
-    copies->layers.count = 0;
+    AUTO_FD int parent = l->state.fd < 0 ? -1 : open_beneath(l->state.fd, "private/+run", O_PATH);
+    if (parent >= 0)
+        (void)tree_remove(parent, path_name(l->plan->private_for_run), &(uint64_t){0}, NULL);
+    return 0;
 }
+
+const struct feature copies_feature = {
+    .plan = {[PLAN_WANT] = plan_private, [PLAN_CONTENTS] = plan_copies},
+    .run_part = PART(struct copies, NULL),
+    .run = {[RUN_PREPARE] = prepare, [RUN_MEANWHILE] = tidy, [RUN_CLOSE] = keep_changes},
+};

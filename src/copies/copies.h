@@ -1,18 +1,12 @@
 /* Makes the private copies that a plan asks for, and keeps what the command changed in them. */
 #pragma once
 
-#include "copies/layers.h"
-#include "plan/plan.h"
+#include "plan/planner.h"
 
-struct copies {
-    const char *bases;
-    VEC(struct run_layer) layers;
-};
+extern const struct feature copies_feature;
 
-/* Fills in the sources of their rows. The home must have been made. */
-int copies_prepare(struct pool *pool, const struct plan *plan, struct mount_source *sources,
-                   struct copies *copies, struct error *err);
-/* Clears away what earlier runs left. It can run beside the mounting. */
-void copies_tidy(const struct copies *copies);
-/* For when the sandbox is gone. */
-void copies_close(struct copies *copies);
+/* rules.c. Asks for a private copy of a path, with RULE_SCRUBBED, RULE_FOR_RUN or neither. */
+int rule_add_private(struct planner *p, const char *path, unsigned flags, struct origin origin);
+/* The feature's steps of planning. The second scrubs the files that the layout shows. */
+int plan_private(struct planner *p);
+int plan_copies(struct planner *p);

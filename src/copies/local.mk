@@ -1,4 +1,5 @@
-liblauncher_a_SOURCES += \
+noinst_LIBRARIES += libcopies.a
+libcopies_a_SOURCES = \
 	src/copies/copies.c \
 	src/copies/copies.h \
 	src/copies/folder.c \

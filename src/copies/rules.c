@@ -1,6 +1,6 @@
 /* `private`, `scrubbed` and `empty`: where each copy goes, and what a scrubbed one holds. layout.c
  * decides which of them count, and copies/copies.c makes them. */
-#include "plan/planner.h"
+#include "copies/copies.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -9,8 +9,10 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "keys/credential.h"
 #include "plan/layout.h"
 #include "policy/lock.h"
+#include "scrub/excerpt.h"
 #include "scrub/scrub.h"
 
 enum {
@@ -275,7 +277,7 @@ static const char *read_scrubbed(struct planner *p, struct rule *rule)
     vec_each (warning, &result.warnings)
         planner_warn(p, "%s: %s", rule->at.path, *warning);
     vec_each (host, &result.hosts)
-        vec_push(p->pool, &p->plan->scrubbed_hosts, *host);
+        vec_push(p->pool, &lending_of(p->plan)->scrubbed_hosts, *host);
     return result.problem;
 }
 

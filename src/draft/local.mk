@@ -1,4 +1,5 @@
-liblauncher_a_SOURCES += \
+noinst_LIBRARIES += libdraft.a
+libdraft_a_SOURCES = \
 	src/draft/apply.c \
 	src/draft/apply.h \
 	src/draft/branches.c \

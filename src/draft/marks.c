@@ -10,6 +10,7 @@
 #include "plan/layout.h"
 #include "plan/matches.h"
 #include "policy/pattern.h"
+#include "watch/watched.h"
 
 #define MARKS "marks"
 
@@ -47,7 +48,7 @@ static bool conceals(const struct mount *mount)
  * be mounted on, so the command can make the path, and it is apply that keeps the rule. */
 static strings marks_of_run(struct pool *pool, const struct plan *plan)
 {
-    const struct draft *draft = plan->draft;
+    const struct draft *draft = draft_of(plan);
     strings marks = {0};
     vec_each (mount, &plan->layout.mounts) {
         const char *below = path_below(mount->path, draft->workspace);
@@ -61,7 +62,7 @@ static strings marks_of_run(struct pool *pool, const struct plan *plan)
     setting_each (setting, &plan->facts->policy, KEY_DENY)
         if (setting->pattern)
             vec_push(pool, &marks, pool_printf(pool, "%c%s", HIDDEN_PATTERN, setting->pattern));
-    vec_each (path, &plan->watched)
+    vec_each (path, &watching_of(plan)->paths)
         if (relative(*path, draft->workspace))
             vec_push(pool, &marks,
                      pool_printf(pool, "%c%s", WATCHED, relative(*path, draft->workspace)));
@@ -76,7 +77,7 @@ int marks_record(struct pool *pool, const struct plan *plan, struct error *err)
     strings known = {0}, all = marks_of_run(pool, plan);
     buffer bytes = {0};
     size_t distinct = 0;
-    if (read_marks(pool, plan->draft, &known, err) < 0)
+    if (read_marks(pool, draft_of(plan), &known, err) < 0)
         return -1;
     vec_each (mark, &known)
         vec_push(pool, &all, *mark);
@@ -87,8 +88,8 @@ int marks_record(struct pool *pool, const struct plan *plan, struct error *err)
             distinct++;
         }
     if (distinct > known.count &&
-        file_replace(pool, draft_part(pool, plan->draft, MARKS), &bytes) < 0)
-        return fail(err, "cannot write in %s: %m", plan->draft->path);
+        file_replace(pool, draft_part(pool, draft_of(plan), MARKS), &bytes) < 0)
+        return fail(err, "cannot write in %s: %m", draft_of(plan)->path);
     return 0;
 }
 
@@ -118,7 +119,7 @@ static void add_plan(struct pool *pool, const struct plan *plan, struct marks *m
         add_below(pool, &marks->barred, path_below(facts->git.common, workspace));
         add_below(pool, &marks->hidden, path_below(facts->git.common, workspace));
     }
-    vec_each (path, &plan->watched) {
+    vec_each (path, &watching_of(plan)->paths) {
         add_below(pool, &marks->watched, relative(*path, workspace));
         add_below(pool, &marks->watched, path_below(path_real(pool, *path), workspace));
     }

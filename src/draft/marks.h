@@ -44,7 +44,7 @@ struct marks {
     strings watched_patterns, hidden_patterns;
 };
 
-/* Adds the marks of a run to those that plan->draft has. It needs the draft's lock. */
+/* Adds the marks of a run to those that the plan's draft has. It needs the draft's lock. */
 int marks_record(struct pool *pool, const struct plan *plan, struct error *err);
 /* `plan` is one for the draft's workspace, made without the draft; or NULL. */
 int marks_gather(struct pool *pool, const struct draft *draft, const struct plan *plan,

@@ -7,7 +7,9 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "draft/snapshot.h"
 #include "plan/layout.h"
+#include "run/launch.h"
 
 const char *draft_source(struct pool *pool, const struct draft *draft, const char *path)
 {
@@ -79,7 +81,13 @@ static void add_conversations(struct planner *p, const struct draft *draft)
     }
 }
 
-int plan_draft(struct planner *p)
+static void add_drafted(struct planner *p, const struct draft *draft, const char *path)
+{
+    vec_push(p->pool, &p->plan->drafted,
+             (struct drafted){path, draft->created ? draft_source(p->pool, draft, path) : NULL});
+}
+
+static int plan_draft(struct planner *p)
 {
     const struct host_facts *facts = p->facts;
     const struct setting *name = policy_get(p->policy, KEY_DRAFT);
@@ -96,7 +104,10 @@ int plan_draft(struct planner *p)
         return -1;
     add_rules(p, draft);
     add_conversations(p, draft);
-    p->plan->draft = draft;
+    add_drafted(p, draft, draft->workspace);
+    if (draft->git)
+        add_drafted(p, draft, draft->git);
+    *(const struct draft **)plan_part(p->plan, &draft_feature) = draft;
     return 0;
 }
 
@@ -104,7 +115,7 @@ int plan_draft(struct planner *p)
  * The host does not replace a draft's files, so no row needs guarding. */
 static void take_from_draft(struct planner *p, struct mount *mount)
 {
-    const struct draft *draft = p->plan->draft;
+    const struct draft *draft = draft_of(p->plan);
     const char *own = draft_source(p->pool, draft, mount->path);
     if (!own)
         return;
@@ -128,23 +139,25 @@ static int check_is_covered(struct planner *p, const char *top)
                 origin_text(p->pool, &mount->rule->origin), top);
 }
 
-static void choose_cwd(struct planner *p)
+static int choose_cwd(struct planner *p)
 {
-    struct plan *plan = p->plan;
-    if (!plan->draft->created || same(plan->cwd, plan->draft->workspace))
-        return;
+    const struct draft *draft = draft_of(p->plan);
+    const char *cwd = planned_cwd(p);
+    if (!draft || !draft->created || same(cwd, draft->workspace))
+        return 0;
     AUTO_FD int there =
-        open_direct(AT_FDCWD, draft_source(p->pool, plan->draft, plan->cwd), O_PATH | O_DIRECTORY);
+        open_direct(AT_FDCWD, draft_source(p->pool, draft, cwd), O_PATH | O_DIRECTORY);
     if (there >= 0)
-        return;
-    planner_warn(p, "the draft has no folder %s, so the command starts in %s", plan->cwd,
-                 plan->draft->workspace);
-    plan->cwd = plan->draft->workspace;
+        return 0;
+    planner_warn(p, "the draft has no folder %s, so the command starts in %s", cwd,
+                 draft->workspace);
+    p->plan->cwd = draft->workspace;
+    return 0;
 }
 
-int plan_draft_mounts(struct planner *p)
+static int decide_mounts(struct planner *p)
 {
-    const struct draft *draft = p->plan->draft;
+    const struct draft *draft = draft_of(p->plan);
     struct layout *layout = &p->plan->layout;
     strings absent = {0};
     if (!draft)
@@ -158,6 +171,24 @@ int plan_draft_mounts(struct planner *p)
         if (!draft_source(p->pool, draft, *path))
             vec_push(p->pool, &absent, *path);
     layout->absent = absent;
-    choose_cwd(p);
     return 0;
 }
+
+static int take_draft(struct launch *l)
+{
+    int *lock = launch_part(l, &draft_feature);
+    return draft_of(l->plan) && (*lock = draft_prepare(l->pool, l->plan, l->err)) < 0 ? -1 : 0;
+}
+
+static int release_draft(struct launch *l)
+{
+    fd_close(launch_part(l, &draft_feature));
+    return 0;
+}
+
+const struct feature draft_feature = {
+    .plan_part = PART(struct draft *, NULL),
+    .plan = {[PLAN_WANT] = plan_draft, [PLAN_FOLLOW] = choose_cwd, [PLAN_DECIDE] = decide_mounts},
+    .run_part = PART(int, -1),
+    .run = {[RUN_CLAIM] = take_draft, [RUN_CLOSE] = release_draft},
+};

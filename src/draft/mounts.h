@@ -5,10 +5,13 @@
 #include "draft/store.h"
 #include "plan/planner.h"
 
-/* Before plan_git: sets plan->draft, and adds the rules for its git folder and its objects. */
-int plan_draft(struct planner *p);
-/* After the last step that lays the rules out. */
-int plan_draft_mounts(struct planner *p);
+extern const struct feature draft_feature;
+
+/* What stands in for the workspace, or NULL. */
+static inline const struct draft *draft_of(const struct plan *plan)
+{
+    return *(const struct draft **)plan_part(plan, &draft_feature);
+}
 
 /* Where the draft keeps what the command sees at `path`. NULL if the draft, which may itself be
  * NULL, does not stand in for that path. */

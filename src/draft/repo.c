@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "draft/mounts.h"
 #include "draft/walk.h"
+#include "git/repository.h"
 #include "plan/writable.h"
 
 static const char *find_program(struct pool *pool, const struct host_facts *facts)

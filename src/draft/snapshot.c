@@ -191,7 +191,7 @@ static int make_parts(struct snapshot *s, struct error *err)
 static int make_draft(const struct plan *plan, struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
-    const struct draft *draft = plan->draft;
+    const struct draft *draft = draft_of(plan);
     const struct draft_git git = draft_git_find(&pool, plan->facts, draft);
     struct snapshot s = {&pool, plan, draft, &git};
     const struct job job = {take_snapshot,
@@ -217,11 +217,11 @@ static int make_draft(const struct plan *plan, struct error *err)
 
 int draft_prepare(struct pool *pool, const struct plan *plan, struct error *err)
 {
-    struct draft now = *plan->draft;
+    struct draft now = *draft_of(plan);
     AUTO_FD int lock = draft_lock_to_run(pool, &now, err);
-    if (lock < 0 || draft_check_workspace(&now, plan->draft->workspace, err) < 0)
+    if (lock < 0 || draft_check_workspace(&now, draft_of(plan)->workspace, err) < 0)
         return -1;
-    if (!now.created && plan->draft->created) {
+    if (!now.created && draft_of(plan)->created) {
         (void)draft_remove(pool, &now, err);
         return fail(err, "the draft %s has just been dropped; try again", now.name);
     }

@@ -3,6 +3,6 @@
 
 #include "plan/plan.h"
 
-/* Makes plan->draft if this is its first run. While the descriptor that it returns stays open, the
- * draft is not dropped. A snapshot that fails leaves nothing behind. */
+/* Makes the plan's draft if this is its first run. While the descriptor that it returns stays open,
+ * the draft is not dropped. A snapshot that fails leaves nothing behind. */
 int draft_prepare(struct pool *pool, const struct plan *plan, struct error *err);

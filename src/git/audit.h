@@ -119,11 +119,6 @@ enum {
     LONG_AGO = 1 /* as a time */
 };
 
-static inline struct git_audit *plan_audit(const struct plan *plan)
-{
-    return (struct git_audit *)plan->git;
-}
-
 static inline bool git_kind_is_obeyed(enum git_kind kind)
 {
     return kind == GIT_CONFIG || kind == GIT_HOOKS || kind == GIT_SCRIPT;

@@ -7,6 +7,7 @@
 #include "base/stamp.h"
 #include "base/text.h"
 #include "git/audit.h"
+#include "git/repository.h"
 #include "plan/layout.h"
 #include "tools/tools.h"
 

@@ -17,51 +17,43 @@
 #include "copies/git_copies.h"
 #include "git/closing.h"
 #include "git/recovery.h"
-#include "plan/renamed.h"
+#include "git/rules.h"
 #include "watch/changes.h"
+#include "watch/renamed.h"
 
 enum {
     START_DELAY_MS = 5
 };
 
-struct guard guard_new(struct pool *pool, const struct plan *plan, const struct folder *state,
-                       const struct mount_source *sources, const struct init_process *init)
+static struct guard *guard_of(const struct launch *l)
 {
-    return (struct guard){state, sources, init, {pool, plan}, {-1, -1, -1}, -1, -1};
+    return launch_part(l, &git_feature);
 }
 
-int guard_begin(struct guard *guard, struct error *err)
+int guard_recover(struct launch *l)
 {
-    struct watcher *w = &guard->watcher;
-    if (watcher_prepare(w, err) < 0 ||
-        (guard->list = recovery_begin(w->pool, guard->state, w->plan, err)) < 0)
-        return -1;
-    guard->watched = changes_list_watched(w->pool, w->plan, w->plan->facts->workspace.path);
-    guard->main_head = git_main_head(w);
+    guard_of(l)->launch = l;
+    guard_of(l)->watcher = (struct watcher){l->pool, l->plan};
+    recovery_finish_others(&l->state, l->plan->facts->caller->home);
     return 0;
 }
 
-/* Init freezes the command while that process is stopped. */
-static int tie(const struct guard *guard, const char *stat, enum keeper keeper)
+int guard_begin(struct launch *l)
 {
-    AUTO_FD int fd = open(stat, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
+    struct guard *guard = guard_of(l);
+    if (watcher_prepare(&guard->watcher, l->err) < 0 ||
+        (guard->list = recovery_begin(l->pool, &l->state, l->plan, l->err)) < 0)
         return -1;
-    if (channel_send(guard->init->channel, MESSAGE_KEEPER, (int)keeper, 0, NULL, fd) < 0)
-        return errno == EPIPE || errno == ECONNRESET ? 0 : -1; /* init has ended already */
+    guard->watched = changes_list_watched(l->pool, l->plan, l->plan->facts->workspace.path);
+    guard->main_head = git_main_head(&guard->watcher);
     return 0;
 }
 
-int guard_tie_to_launcher(struct guard *guard, struct error *err)
+int guard_note_vanished(struct launch *l)
 {
-    return tie(guard, "/proc/self/stat", KEEPER_LAUNCHER) < 0
-               ? fail(err, "cannot hand /proc/self/stat to init: %m")
-               : 0;
-}
-
-void guard_schedule(struct guard *guard)
-{
-    guard->start_at = now_ms() + START_DELAY_MS;
+    if (l->message->kind == MESSAGE_VANISHED)
+        vec_push(l->pool, &guard_of(l)->watcher.vanished, pool_strdup(l->pool, l->message->text));
+    return 0;
 }
 
 static void give_up(struct guard *guard, const char *cause)
@@ -74,7 +66,7 @@ static void give_up(struct guard *guard, const char *cause)
                                        "command did to git's folders before you run git there"
                                      : "the run was ended, because watching could not go on: %s",
                                  cause);
-    (void)channel_send(guard->init->channel, MESSAGE_STOP, 0, 0, NULL, -1);
+    (void)channel_send(guard->launch->init.channel, MESSAGE_STOP, 0, 0, NULL, -1);
 }
 
 static _Noreturn void become_watcher(struct guard *guard, int socket)
@@ -82,9 +74,9 @@ static _Noreturn void become_watcher(struct guard *guard, int socket)
     struct watcher *w = &guard->watcher;
     int *keep = pool_alloc(w->pool, (w->roots.count + 3) * sizeof(*keep)), *next = keep;
     *next++ = w->launcher = socket;
-    *next++ = w->view = guard->view[VIEW_ROOT];
+    *next++ = w->view = guard->launch->view[VIEW_ROOT];
     /* Or the covers would drop when the launcher is killed, and look like the command's doing. */
-    *next++ = guard->view[VIEW_NAMESPACE];
+    *next++ = guard->launch->view[VIEW_NAMESPACE];
     vec_each (root, &w->roots)
         *next++ = root->host;
     if (fd_close_others(keep, (size_t)(next - keep)) < 0)
@@ -93,24 +85,24 @@ static _Noreturn void become_watcher(struct guard *guard, int socket)
     watcher_run(w);
 }
 
-void guard_start(struct guard *guard)
+int guard_start(struct launch *l)
 {
+    struct guard *guard = guard_of(l);
     struct pool *pool = guard->watcher.pool;
     int pair[2] = {-1, -1};
     guard->start_at = 0;
     if (guard->pid > 0)
-        return;
+        return 0;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) == 0 &&
         (guard->pid = child_fork()) == 0)
         become_watcher(guard, pair[1]);
     fd_close(&pair[1]);
     guard->socket = pair[0];
-    if (guard->pid <= 0 ||
-        (!guard->watcher.is_over &&
-         tie(guard, pool_printf(pool, "/proc/%d/stat", guard->pid), KEEPER_WATCHER) < 0))
+    if (guard->pid <= 0 || (!guard->watcher.is_over && launch_tie_to(l, guard->pid) < 0))
         give_up(guard, pool_printf(pool, "cannot start the watcher: %m"));
     if (guard->pid <= 0)
         fd_close(&guard->socket);
+    return 0;
 }
 
 /* Landlock lets the command write a new mount only where it could write before. */
@@ -130,7 +122,7 @@ static void choose_copy(const struct guard *guard, struct pool *pool,
 {
     bool is_gits = !row || (row->rule->flags & RULE_GIT);
     struct error err;
-    cover->source = row ? guard->sources[asked->row].path
+    cover->source = row ? guard->launch->sources[asked->row].path
                         : git_copy_path(pool, guard->watcher.plan, asked->text, asked->is_folder);
     if (!cover->source || (row && mount_access(row) != ACCESS_PRIVATE)) {
         cover->kind = is_gits ? COVER_READ_ONLY : COVER_HIDE;
@@ -166,7 +158,7 @@ static int make_cover(const struct guard *guard, const struct watcher_message *a
         choose_copy(guard, &pool, asked, row, &cover);
     if (target < 0)
         return asked->cover >= COVER_COPY ? 0 : EMFILE;
-    int code = cover_attach(plan, guard->view, &cover);
+    int code = cover_attach(plan, guard->launch->view, &cover);
     if (!code && asked->cover == COVER_HIDE)
         renamed_record(&pool, plan, asked->text);
     if (!code)
@@ -201,16 +193,31 @@ static bool receive(struct guard *guard)
     return message.kind == WATCHER_DONE;
 }
 
-void guard_read(struct guard *guard)
+static void on_message(struct launch *l)
 {
-    (void)receive(guard);
+    (void)receive(guard_of(l));
 }
 
-void guard_add_row(struct guard *guard, const struct mount *row)
+static void on_time(struct launch *l)
 {
+    guard_start(l);
+}
+
+int guard_schedule(struct launch *l)
+{
+    struct guard *guard = guard_of(l);
+    guard->start_at = now_ms() + START_DELAY_MS;
+    launch_await(l, (struct awaited){.at = &guard->start_at, .handle = on_time});
+    launch_await(l, (struct awaited){&guard->socket, .handle = on_message});
+    return 0;
+}
+
+void guard_add_row(struct launch *l, const struct mount *row)
+{
+    struct guard *guard = guard_of(l);
     struct watcher_message message = {WATCHER_ADD_ROW,
                                       row->kind == MOUNT_HIDE ? COVER_HIDE : COVER_READ_ONLY};
-    guard_start(guard);
+    guard_start(guard->launch);
     (void)snprintf(message.text, sizeof(message.text), "%s", row->path);
     if (fd_send(guard->socket, &message,
                 offsetof(struct watcher_message, text) + strlen(message.text) + 1, -1) < 0)
@@ -224,11 +231,11 @@ static bool audit_last(struct guard *guard)
     if (guard->pid <= 0 && !guard->failure && !guard->watcher.vanished.count &&
         !git_audit_is_due(guard->watcher.audit))
         return true;
-    if (guard->view[VIEW_ROOT] < 0) {
+    if (guard->launch->view[VIEW_ROOT] < 0) {
         give_up(guard, "the sandbox was lost before its mounts were known");
         return false;
     }
-    guard_start(guard);
+    guard_start(guard->launch);
     /* A watcher that cannot be told of the end would be waited for in vain. */
     if (guard->socket >= 0)
         (void)kill(guard->pid, shutdown(guard->socket, SHUT_WR) == 0 ? SIGCONT : SIGKILL);
@@ -237,10 +244,12 @@ static bool audit_last(struct guard *guard)
     return done;
 }
 
-void guard_end(struct guard *guard, bool may_have_run)
+int guard_end(struct launch *l)
 {
+    struct guard *guard = guard_of(l);
+    bool may_have_run = l->may_have_run;
     bool done = !may_have_run || audit_last(guard);
-    array_each (fd, guard->view)
+    array_each (fd, guard->launch->view)
         fd_close(fd);
     if (may_have_run) {
         const struct watcher *w = &guard->watcher;
@@ -249,7 +258,13 @@ void guard_end(struct guard *guard, bool may_have_run)
                        &guard->watched, &guard->changed);
     }
     if (guard->list >= 0 && done)
-        recovery_end(guard->state, guard->watcher.plan->run);
+        recovery_end(&l->state, guard->watcher.plan->run);
     fd_close(&guard->list);
     watcher_release(&guard->watcher);
+    if (guard->failure) {
+        l->outcome.status = EXIT_REFUSED;
+        l->outcome.signal = 0;
+        report_notice("%s", guard->failure);
+    }
+    return 0;
 }

@@ -2,16 +2,13 @@
  * the end. */
 #pragma once
 
-#include "base/folders.h"
 #include "git/watcher.h"
-#include "run/init_process.h"
+#include "run/launch.h"
 
+/* The feature's part of a run. */
 struct guard {
-    const struct folder *state;
-    const struct mount_source *sources;
-    const struct init_process *init;
+    struct launch *launch;
     struct watcher watcher;
-    int view[VIEW_PARTS];
     int socket; /* to the watcher, or -1 */
     int list;   /* see recovery.h */
     pid_t pid;
@@ -22,19 +19,15 @@ struct guard {
     const char *main_head; /* see closing.h */
 };
 
-struct guard guard_new(struct pool *pool, const struct plan *plan, const struct folder *state,
-                       const struct mount_source *sources, const struct init_process *init);
-/* Must come before the command starts. */
-int guard_begin(struct guard *guard, struct error *err);
-/* Must come after init has its plan, and lets the command start. */
-int guard_tie_to_launcher(struct guard *guard, struct error *err);
-/* The command has started. */
-void guard_schedule(struct guard *guard);
+/* The feature's hooks, in the order of a run. */
+int guard_recover(struct launch *l);
+int guard_begin(struct launch *l);
+int guard_note_vanished(struct launch *l);
+int guard_schedule(struct launch *l);
 /* Starts the watcher, unless it runs already. */
-void guard_start(struct guard *guard);
-/* Takes one message from its socket. */
-void guard_read(struct guard *guard);
+int guard_start(struct launch *l);
+/* The last audit, and the list of changes. */
+int guard_end(struct launch *l);
+
 /* Keeps a deny or protect in place that was mounted after the start. */
-void guard_add_row(struct guard *guard, const struct mount *row);
-/* For when nothing runs inside any more: the last audit, and the list of changes. */
-void guard_end(struct guard *guard, bool may_have_run);
+void guard_add_row(struct launch *l, const struct mount *row);

@@ -33,7 +33,9 @@ static bool is_inside(const struct planner *p, const char *path)
 
 static const char *ssh_remedy(const struct planner *p, const char *agent)
 {
-    const char *key = p->signing.key && *p->signing.key == '/' ? p->signing.key : NULL;
+    const char *key = git_plan_of(p->plan)->signing.key && *git_plan_of(p->plan)->signing.key == '/'
+                          ? git_plan_of(p->plan)->signing.key
+                          : NULL;
     if (key && has_suffix(key, ".pub"))
         key = pool_strndup(p->pool, key, strlen(key) - strlen(".pub"));
     if ((agent && is_inside(p, agent)) || (key && is_inside(p, key)))
@@ -62,11 +64,12 @@ static const char *gnupg_remedy(const struct planner *p, const char *home)
 
 static const char *signing_off(struct planner *p, const char *gnupg_home, const char *ssh_agent)
 {
-    if (!p->signing.asked)
+    if (!git_plan_of(p->plan)->signing.asked)
         return NULL;
-    const char *remedy = p->signing.format && same(p->signing.format, "ssh")
-                             ? ssh_remedy(p, ssh_agent)
-                             : gnupg_remedy(p, gnupg_home);
+    const char *remedy =
+        git_plan_of(p->plan)->signing.format && same(git_plan_of(p->plan)->signing.format, "ssh")
+            ? ssh_remedy(p, ssh_agent)
+            : gnupg_remedy(p, gnupg_home);
     if (!remedy)
         return NULL;
     planner_warn(p, "git's signing is off inside, because the key is hidden; %s", remedy);
@@ -74,10 +77,26 @@ static const char *signing_off(struct planner *p, const char *gnupg_home, const 
            "'push.gpgSign=false'";
 }
 
-const char *git_signing_off(struct planner *p, const char *gnupg_home, const char *ssh_agent)
+int git_plan_variables(struct planner *p)
 {
-    const char *off = signing_off(p, gnupg_home, ssh_agent), *ignore = git_ignore_denied(p);
-    return off && ignore ? pool_printf(p->pool, "%s %s", off, ignore) : off ? off : ignore;
+    static const char name[] = "GIT_CONFIG_PARAMETERS";
+    const struct variable *others = variable_last(p, name);
+    const struct variable theirs =
+        others && others->value && *others->value
+            ? *others
+            : (struct variable){.origin = BUILT_IN("git's configuration")};
+    /* The others come last, so that a value of the caller's own can switch signing on again. */
+    const char *parts[] = {
+        signing_off(p, variable_value(p, "GNUPGHOME"), variable_value(p, "SSH_AUTH_SOCK")),
+        git_ignore_denied(p), theirs.value};
+    strings all = {0};
+    array_each (part, parts)
+        if (*part)
+            vec_push(p->pool, &all, *part);
+    if (parts[0] || parts[1])
+        variable_put(p, name, text_join(p->pool, &all, " "), theirs.origin)->confidential =
+            theirs.confidential;
+    return 0;
 }
 
 static bool may_be_key(const char *name)
@@ -88,9 +107,9 @@ static bool may_be_key(const char *name)
 
 static bool ssh_has_key(const struct planner *p)
 {
-    const char *agent = environment_get(&p->plan->environment, "SSH_AUTH_SOCK");
+    const char *agent = variable_inside(p, "SSH_AUTH_SOCK");
     const char *homes[] = {p->plan->home, p->plan->home_source, p->plan->skeleton};
-    if ((agent && is_inside(p, agent)) || environment_get(&p->plan->environment, "GIT_SSH_COMMAND"))
+    if ((agent && is_inside(p, agent)) || variable_inside(p, "GIT_SSH_COMMAND"))
         return true;
     array_each (home, homes) {
         strings names = {0};
@@ -115,7 +134,7 @@ static bool rewrites_to_ssh(const struct git_entry *entry)
 
 void git_drop_ssh_rewrites(struct planner *p)
 {
-    vec_each (file, &p->git_user) {
+    vec_each (file, &plan_audit(p->plan)->user) {
         bool rewrites = false;
         vec_each (entry, &file->entries)
             rewrites |= rewrites_to_ssh(entry);

@@ -1,4 +1,5 @@
-liblauncher_a_SOURCES += \
+noinst_LIBRARIES += libgit.a
+libgit_a_SOURCES = \
 	src/git/audit.c \
 	src/git/audit.h \
 	src/git/closing.c \

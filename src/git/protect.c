@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/folders.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "copies/git_copies.h"
@@ -23,7 +24,7 @@ static void find_writable(struct planner *p, struct git_audit *audit)
     vec_sort(&protected, compare_strings);
     vec_each (rule, &p->plan->layout.rules)
         if (rule->kind == MOUNT_WRITE && !sorted_contain(&protected, rule->at.path) &&
-            !git_is_own(audit, rule->at.path) && !plan_is_drafted(p->plan, rule->at.path))
+            !git_is_own(audit, rule->at.path) && !plan_drafted(p->plan, rule->at.path))
             vec_push(p->pool, &audit->writable, rule->at.path);
     vec_sort(&audit->writable, compare_strings);
 }
@@ -82,19 +83,18 @@ static void add_rules(struct planner *p, const struct watched_path *found)
 int git_plan_protection(struct planner *p)
 {
     const char *workspace = p->facts->workspace.path;
-    struct git_audit *audit = pool_alloc(p->pool, sizeof(*audit));
+    struct git_audit *audit = plan_audit(p->plan);
     *audit =
         (struct git_audit){p->pool,
                            p->facts->caller->home,
                            p->facts->state,
                            p->plan->run,
-                           plan_is_drafted(p->plan, workspace) ? NULL : workspace,
-                           .user = p->git_user,
+                           plan_drafted(p->plan, workspace) ? NULL : workspace,
+                           .user = audit->user,
                            .memos = {p->pool, path_join(p->pool, p->plan->private, "git-index")}};
     vec_push(p->pool, &audit->own, p->facts->state);
     vec_push(p->pool, &audit->own, store_path(p->pool, p->facts->cache_root.path));
     find_writable(p, audit);
-    p->plan->git = (void *)audit;
     if (policy_number(p->policy, KEY_GIT_PROTECT))
         git_scan_roots(audit);
     (void)git_audit_run(audit, 0);
@@ -148,9 +148,8 @@ static void make_private(struct planner *p, struct mount *row)
     folder->source = folder->path;
 }
 
-int plan_git_copies(struct planner *p)
+int git_decide_copies(struct planner *p)
 {
-    git_drop_ssh_rewrites(p);
     vec_each (row, &p->plan->layout.mounts)
         if (row->kind == MOUNT_PROTECT && (row->rule->flags & RULE_GIT))
             make_private(p, row);

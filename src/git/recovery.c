@@ -10,7 +10,9 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "git/audit.h"
+#include "git/rules.h"
 #include "watch/changes.h"
+#include "watch/watched.h"
 
 #define LISTS "guards"
 
@@ -34,7 +36,7 @@ static buffer make_list(struct pool *pool, const struct plan *plan)
 {
     const char *workspace = plan_audit(plan)->workspace;
     buffer list = {0};
-    vec_each (path, &plan->watched)
+    vec_each (path, &watching_of(plan)->paths)
         if (changes_are_possible(plan, *path))
             add(pool, &list, WATCHED, *path);
     if (!policy_number(&plan->facts->policy, KEY_GIT_PROTECT))

@@ -8,6 +8,10 @@
 #include "base/path.h"
 #include "base/stamp.h"
 #include "base/text.h"
+#include "copies/copies.h"
+#include "git/guard.h"
+#include "git/repository.h"
+#include "plan/layout.h"
 #include "plan/writable.h"
 
 #define GIT_FOLDER BUILT_IN("the workspace's git folder")
@@ -88,10 +92,45 @@ static int plan_git_folder(struct planner *p, const struct repository *repo)
     return !same(repo->dir, repo->common) && plan_linked(p, repo) < 0 ? -1 : plan_lfs(p, repo);
 }
 
-int plan_git(struct planner *p)
+static int plan_git(struct planner *p)
 {
     const struct repository *repo = &p->facts->git;
-    if (git_read_user(p) < 0 || (repo->dir && !p->plan->draft && plan_git_folder(p, repo) < 0))
+    if (git_read_user(p) < 0 ||
+        (repo->dir && !p->plan->drafted.count && plan_git_folder(p, repo) < 0))
         return -1;
     return git_plan_protection(p);
 }
+
+static int locate(struct pool *pool, struct host_facts *facts, struct error *err)
+{
+    struct git_reader reader = {pool, .err = err};
+    facts->git = repository_find(&reader, facts->repository_of);
+    return reader.faulty ? -1 : 0;
+}
+
+static int review(struct planner *p)
+{
+    vec_each (rule, &p->plan->layout.rules)
+        if (rule->contents && !layout_row(&p->plan->layout, rule->text, MOUNT_COPY))
+            rule->contents = git_anchor_conditions(p->pool, rule->contents, rule->text);
+    git_drop_ssh_rewrites(p);
+    git_plan_warnings(p);
+    return 0;
+}
+
+const struct feature git_feature = {
+    .locate = locate,
+    .plan_part = PART(struct git_plan, .signing = {0}),
+    .plan = {[PLAN_WANT] = plan_git,
+             [PLAN_FOLLOW] = git_expose_user,
+             [PLAN_VARIABLES] = git_plan_variables,
+             [PLAN_REVIEW] = review,
+             [PLAN_DECIDE] = git_decide_copies},
+    .run_part = PART(struct guard, .socket = -1, .list = -1),
+    .run = {[RUN_CLAIM] = guard_recover,
+            [RUN_MEANWHILE] = guard_begin,
+            [RUN_STARTED] = guard_schedule,
+            [RUN_MESSAGE] = guard_note_vanished,
+            [RUN_SUSPEND] = guard_start,
+            [RUN_ENDED] = guard_end},
+};

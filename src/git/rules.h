@@ -1,13 +1,45 @@
-/* The parts of plan_git. */
+/* Git's part in a plan. */
 #pragma once
 
+#include "git/audit.h"
 #include "plan/planner.h"
 
-/* user.c. Reads the system's and the user's configuration. */
+extern const struct feature git_feature;
+
+struct git_plan {
+    struct git_audit audit; /* what the host's git obeys */
+    struct {
+        unsigned asked;           /* a bit for each setting that asks git to sign */
+        const char *format, *key; /* each may be NULL */
+    } signing;
+};
+
+static inline struct git_plan *git_plan_of(const struct plan *plan)
+{
+    return plan_part(plan, &git_feature);
+}
+
+static inline struct git_audit *plan_audit(const struct plan *plan)
+{
+    return &git_plan_of(plan)->audit;
+}
+
+/* user.c. Reads the system's and the user's configuration, and shows the files that it names. */
 int git_read_user(struct planner *p);
-/* protect.c. The rules of git.protect. */
+int git_expose_user(struct planner *p);
+/* A copy lies elsewhere than its original, so "./" in its conditions is spelled out. */
+const char *git_anchor_conditions(struct pool *pool, const char *text, const char *file);
+
+/* protect.c. The rules of git.protect, and which of their rows become private copies. */
 int git_plan_protection(struct planner *p);
-/* keys.c. Edits the copies of the user's configuration, if ssh has no key inside. */
+int git_decide_copies(struct planner *p);
+
+/* keys.c. Sets GIT_CONFIG_PARAMETERS. */
+int git_plan_variables(struct planner *p);
+/* Edits the copies of the user's configuration, if ssh has no key inside. */
 void git_drop_ssh_rewrites(struct planner *p);
+
 /* denied.c. Makes git ignore what is denied, and returns the settings that do it, or NULL. */
 const char *git_ignore_denied(struct planner *p);
+/* warnings.c */
+void git_plan_warnings(struct planner *p);

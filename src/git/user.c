@@ -7,6 +7,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "copies/copies.h"
 #include "git/audit.h"
 #include "plan/layout.h"
 #include "policy/lock.h"
@@ -142,7 +143,7 @@ static void note_signing(struct walk *w, const struct git_file *file, const stru
                                             {"tag", "gpgsign"},
                                             {"tag", "forcesignannotated"},
                                             {"push", "gpgsign"}};
-    __auto_type signing = &w->p->signing;
+    __auto_type signing = &git_plan_of(w->p->plan)->signing;
     const char *key = git_entry_path(&w->reader, entry, "user", "signingkey");
     if (key)
         signing->key = key;
@@ -218,27 +219,26 @@ int git_read_user(struct planner *p)
     struct git_reader reader = {p->pool, p->facts->caller->home, p->err};
     strings paths = top_files(p, true);
     vec_each (path, &paths)
-        if (git_files_read(&reader, *path, &p->git_user) < 0)
+        if (git_files_read(&reader, *path, &plan_audit(p->plan)->user) < 0)
             return -1;
     return 0;
 }
 
-int git_expose_user(struct exposure *e)
+int git_expose_user(struct planner *p)
 {
-    struct planner *p = e->p;
+    struct exposure exposure = exposure_begin(p), *e = &exposure;
     struct error ignored;
     struct walk w = {e, p, {p->pool, p->facts->caller->home, &ignored}};
     strings used = top_files(p, false);
-    const struct git_file *end = p->git_user.items + p->git_user.count;
+    const git_files *files = &plan_audit(p->plan)->user;
     const char *ours = caller_folder(p->pool, p->facts->caller, "XDG_CONFIG_HOME", ".config");
     plan_audit(p->plan)->excludes = path_join(p->pool, path_parent(p->pool, ours), "git/ignore");
     /* As for the built-in rules, a deny of /home is about other people's homes. */
     e->spares_home = !policy_forbids(p->policy, KEY_READ, NULL);
-    for (const struct git_file *file = p->git_user.items; file < end;)
+    for (const struct git_file *file = files->items; file < files->items + files->count;)
         file = take_file(&w, file,
                          file->entries.count && strings_contain(&used, file->path) &&
                              is_readable_inside(p, file->path));
-    e->spares_home = false;
     warn_if_untrusted(&w);
 
     struct git_file own = {0};
@@ -247,7 +247,7 @@ int git_expose_user(struct exposure *e)
             git_config_read(&w.reader, path_join(p->pool, p->facts->git.common, "config"));
     vec_each (entry, &own.entries)
         note_signing(&w, &own, entry);
-    return w.failed ? -1 : 0;
+    return w.failed || e->failed ? -1 : 0;
 }
 
 const char *git_anchor_conditions(struct pool *pool, const char *text, const char *file)

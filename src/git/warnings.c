@@ -1,5 +1,5 @@
 /* Warns where the plan would make git misbehave inside, and names the rule to add. */
-#include "plan/planner.h"
+#include "git/rules.h"
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -108,13 +108,13 @@ static void warn_of_hidden_folder(struct planner *p, const char *dir)
                  workspace, dir, remedy);
 }
 
-int plan_git_warnings(struct planner *p)
+void git_plan_warnings(struct planner *p)
 {
     const struct repository *repo = &p->facts->git;
     AUTO_POOL struct pool scratch = {0};
     struct git_reader reader = {&scratch, .err = p->err}; /* a fault only loses a warning */
     if (!repo->dir)
-        return 0;
+        return;
     if (!is_hidden(p, repo->dir)) {
         warn_of_alternates(p, &reader);
         if (plan_audit(p->plan)->workspace)
@@ -122,5 +122,4 @@ int plan_git_warnings(struct planner *p)
     } else if (!path_below(repo->dir, p->facts->workspace.path)) {
         warn_of_hidden_folder(p, repo->dir);
     }
-    return 0;
 }

@@ -19,7 +19,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "git/disarm.h"
+#include "git/rules.h"
 #include "git/shared.h"
+#include "watch/watched.h"
 
 enum {
     AGAIN_MS = 20,
@@ -316,7 +318,7 @@ static void take_over_covers(struct watcher *w)
         if (row->guarded && !is_known[row - layout->mounts.items])
             add_rule(w, row->path, row, NULL);
     vec_each (rule, &layout->rules)
-        if (rule_awaits_cover(w->plan, rule) && !plan_is_drafted(w->plan, rule->at.path))
+        if (rule_awaits_cover(w->plan, rule) && !plan_drafted(w->plan, rule->at.path))
             add_rule(w, rule->at.path, NULL, rule);
 }
 

@@ -1,7 +1,9 @@
 /* A credential as the plan has it, and reading its value where that has no side effect. */
 #pragma once
 
-#include "plan/host_facts.h"
+#include "net/network.h"
+
+extern const struct feature keys_feature;
 
 enum key_source {
     SOURCE_VARIABLE,
@@ -29,15 +31,28 @@ struct credential {
     uint64_t refresh; /* in seconds, or NO_LIMIT */
 };
 
-/* What lending needs beside the credentials. */
+/* The feature's part of a plan. */
 struct lending {
+    VEC(struct credential) credentials;
     strings tls_hosts;       /* for which the helper ends TLS */
     const char *bundle;      /* the MOUNT_TEXT that gets the run's authority, or NULL */
     const char *authorities; /* the others that it holds: the system's and the caller's */
     strings java_stores;     /* each a MOUNT_TEXT that gets the host's file and the authority */
+    strings scrubbed_hosts;  /* whose tokens were taken out of files, as NAME or NAME:PORT */
     const char *key_advice;  /* for an agent that has no key and no login, or NULL */
     bool is_first_run;       /* with this home */
 };
+
+static inline struct lending *lending_of(const struct plan *plan)
+{
+    return plan_part(plan, &keys_feature);
+}
+
+/* The steps of planning. The first takes the two after it. */
+int plan_credentials(struct planner *p);
+void logins_check(struct planner *p);
+int bundle_add(struct planner *p); /* the file of authorities, if TLS is ended */
+int plan_credential_variables(struct planner *p);
 
 /* Opens its file or pipe, without blocking. */
 int credential_open(const struct credential *c, struct error *err);

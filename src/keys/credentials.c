@@ -1,13 +1,13 @@
 /* [credential NAME]: which are lent to this run, and where each value comes from. */
-#include "plan/planner.h"
+#include "keys/credential.h"
 
 #include <sys/stat.h>
 
 #include "base/path.h"
 #include "base/text.h"
 #include "keys/stored_keys.h"
+#include "keys/values.h"
 #include "plan/writable.h"
-#include "policy/credential_values.h"
 #include "policy/lock.h"
 #include "policy/values.h"
 
@@ -183,7 +183,7 @@ static int honour_base_url(struct planner *p, struct credential *c)
     }
     if (c->origin.layer != LAYER_BUILT_IN || !own.text || !*own.text)
         return 0;
-    if (parse_url(p->pool, &own, p->err) < 0)
+    if (parse_credential_url(p->pool, &own, p->err) < 0)
         return fail_within(p->err, "%s: ", c->base_url_env);
     const struct setting *lock = policy_forbids(p->policy, KEY_URL, NULL);
     if (lock && !same(own.text, c->urls.items[0]))
@@ -208,7 +208,7 @@ static bool are_rivals(const struct credential *a, const struct credential *b)
 static int settle_rivalry(struct planner *p, struct gathered *g)
 {
     struct credential *c = &g->credential;
-    vec_each (rival, &p->plan->network.credentials) {
+    vec_each (rival, &lending_of(p->plan)->credentials) {
         if (!rival->lent || !c->lent || !are_rivals(rival, c))
             continue;
         if (rival->origin.layer != LAYER_BUILT_IN)
@@ -222,7 +222,7 @@ static int settle_rivalry(struct planner *p, struct gathered *g)
 
 static int add_credential(struct planner *p, const char *name)
 {
-    enum network_mode mode = p->plan->network.rules.mode;
+    enum network_mode mode = network_of(p->plan)->rules.mode;
     struct gathered g = {{.name = name}};
     struct credential *c = &g.credential;
     if (gather(p, &g) < 0 || locate_file(p, &g) < 0)
@@ -247,37 +247,38 @@ static int add_credential(struct planner *p, const char *name)
         c->prefix = "";
     if ((c->lent && c->base_url_env && honour_base_url(p, c) < 0) || settle_rivalry(p, &g) < 0)
         return -1;
-    vec_push(p->pool, &p->plan->network.credentials, *c);
+    vec_push(p->pool, &lending_of(p->plan)->credentials, *c);
     return 0;
 }
 
 /* No name leads out from the sandbox's loopback, so a URL there needs a listener on its port. */
 static void listen_on_loopback(struct planner *p, const struct credential *c, uint16_t port)
 {
-    struct network *net = &p->plan->network;
+    struct network *net = network_of(p->plan);
     vec_each (other, &net->listeners)
         if (other->inside && other->port == port && other->kind != LISTEN_BY_NAME)
             return;
-    vec_push(
-        p->pool, &net->listeners,
-        (struct listener){LISTEN_CREDENTIAL, true, port, .credential = c, .origin = c->origin});
+    vec_push(p->pool, &net->listeners,
+             (struct listener){LISTEN_CREDENTIAL, true, port, .credential = c->name,
+                               .origin = c->origin});
 }
 
 static int open_way(struct planner *p, const struct credential *c)
 {
-    struct network *net = &p->plan->network;
+    struct network *net = network_of(p->plan);
     if (c->base_url_env) {
         if (listener_add_free(p, LISTEN_CREDENTIAL, c->origin) < 0)
             return -1;
-        vec_last(&net->listeners)->credential = c;
+        vec_last(&net->listeners)->credential = c->name;
         return 0;
     }
     vec_each (text, &c->urls) {
         struct url url;
         if (url_parse(p->pool, *text, &url, p->err) < 0)
             return -1;
-        if (url.tls && !strings_contain(&net->lending.tls_hosts, url.server.name))
-            vec_push(p->pool, &net->lending.tls_hosts, url.server.name);
+        vec_push(p->pool, &net->lent_to, url.server);
+        if (url.tls && !strings_contain(&lending_of(p->plan)->tls_hosts, url.server.name))
+            vec_push(p->pool, &lending_of(p->plan)->tls_hosts, url.server.name);
         if (same(url.server.name, "localhost") || same(url.server.name, "127.0.0.1"))
             listen_on_loopback(p, c, url.server.port);
     }
@@ -298,7 +299,7 @@ int plan_credentials(struct planner *p)
             if (add_credential(p, setting->group) < 0)
                 return -1;
         }
-    vec_each (c, &p->plan->network.credentials)
+    vec_each (c, &lending_of(p->plan)->credentials)
         if (c->lent && open_way(p, c) < 0)
             return -1;
     logins_check(p);

@@ -1,5 +1,5 @@
 /* What the command sees of credentials: placeholders, base URLs, and one bundle of authorities. */
-#include "plan/planner.h"
+#include "keys/credential.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -40,7 +40,7 @@ static bool is_java_store(const char *path)
 /* A link that a run planted could lead to a store that holds private keys. */
 static void add_java_store(struct planner *p, const char *path)
 {
-    strings *stores = &p->plan->network.lending.java_stores;
+    strings *stores = &lending_of(p->plan)->java_stores;
     struct resolved at;
     if (path_resolve(p->pool, path, &at, &(struct error){0}) < 0 || !S_ISREG(at.mode) ||
         strings_contain(stores, at.path) || run_could_write(p->pool, p->facts, path) ||
@@ -63,7 +63,7 @@ static void add_java_stores(struct planner *p)
 /* It covers the system's own, so that a program with a cleared environment finds it too. */
 int bundle_add(struct planner *p)
 {
-    struct lending *lending = &p->plan->network.lending;
+    struct lending *lending = lending_of(p->plan);
     struct resolved at = {0};
     if (!lending->tls_hosts.count)
         return 0;
@@ -76,21 +76,6 @@ int bundle_add(struct planner *p)
     rule_add(p, MOUNT_TEXT, 0, &at, BY_LENDING)->text = "";
     add_java_stores(p);
     return 0;
-}
-
-static struct variable *put(struct planner *p, const char *name, const char *value,
-                            struct origin origin)
-{
-    vec_push(p->pool, &p->plan->variables, (struct variable){name, value, origin});
-    return vec_last(&p->plan->variables);
-}
-
-static const char *value_so_far(const struct planner *p, const char *name)
-{
-    const char *value = NULL;
-    vec_each (variable, &p->plan->variables)
-        value = same(variable->name, name) ? variable->value : value;
-    return value;
 }
 
 /* Takes only the certificates: such a file may hold a private key too, or be hidden inside. */
@@ -115,39 +100,41 @@ static void add_certificates(struct planner *p, const char *path, strings *seen,
 
 static void point_at_bundle(struct planner *p)
 {
-    struct lending *lending = &p->plan->network.lending;
+    struct lending *lending = lending_of(p->plan);
     strings seen = {0};
     buffer text = {0};
     add_certificates(p, lending->bundle, &seen, &text);
     array_each (name, bundle_variables) {
         add_certificates(p, environment_get(&p->facts->caller->environment, *name), &seen, &text);
-        add_certificates(p, value_so_far(p, *name), &seen, &text);
-        put(p, *name, lending->bundle, BY_LENDING);
+        add_certificates(p, variable_value(p, *name), &seen, &text);
+        variable_put(p, *name, lending->bundle, BY_LENDING);
     }
     lending->authorities = buffer_text(&text);
 }
 
 /* The real value never goes in, even when a rule would keep it or the credential is off. */
-void credentials_set_variables(struct planner *p)
+int plan_credential_variables(struct planner *p)
 {
-    const struct network *net = &p->plan->network;
-    vec_each (c, &net->credentials) {
+    const struct lending *lending = lending_of(p->plan);
+    vec_each (c, &lending->credentials) {
         const char *real =
             c->from_env ? environment_get(&p->facts->caller->environment, c->from_env) : NULL;
-        const char *passed = real ? value_so_far(p, c->from_env) : NULL;
+        const char *passed = real ? variable_value(p, c->from_env) : NULL;
         if (passed && same(passed, real))
-            put(p, c->from_env, NULL, c->origin);
+            variable_put(p, c->from_env, NULL, c->origin);
     }
-    vec_each (c, &net->credentials)
+    vec_each (c, &lending->credentials)
         if (c->lent && c->placeholder_env)
-            put(p, c->placeholder_env, c->placeholder, c->origin);
-    vec_each (listener, &net->listeners) {
-        const struct credential *c = listener->credential;
-        if (c && c->base_url_env)
-            put(p, c->base_url_env,
-                pool_printf(p->pool, "http://127.0.0.1:%u%s", listener->port, c->prefix), c->origin)
-                ->confidential = *c->prefix;
-    }
-    if (net->lending.bundle)
+            variable_put(p, c->placeholder_env, c->placeholder, c->origin);
+    vec_each (c, &lending->credentials)
+        vec_each (listener, &network_of(p->plan)->listeners)
+            if (c->base_url_env && listener->credential == c->name)
+                variable_put(
+                    p, c->base_url_env,
+                    pool_printf(p->pool, "http://127.0.0.1:%u%s", listener->port, c->prefix),
+                    c->origin)
+                    ->confidential = *c->prefix;
+    if (lending->bundle)
         point_at_bundle(p);
+    return 0;
 }

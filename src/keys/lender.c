@@ -11,26 +11,25 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "keys/fetch.h"
-#include "policy/lock.h"
-#include "policy/values.h"
+#include "keys/values.h"
 
 enum {
-    ANSWER_LIMIT = 32 << 20,
-    TOKENLESS_LIMIT = 8,
+    ANSWER_LIMIT = 32 << 20
 };
 
-/* Runs the helper for one of the errands in net/protocol.h. */
-static int send_on_errand(const struct lender *lender, const char *errand, const strings *operands,
-                          int input, buffer *answer, struct error *err)
+/* Runs the helper for one of the subcommands in net/protocol.h. */
+static int run_proxy_subcommand(const struct lender *lender, const char *subcommand,
+                                const strings *operands, int input, buffer *answer,
+                                struct error *err)
 {
-    const char *helper = lender->plan->network.helper;
+    const char *helper = network_of(lender->plan)->helper;
     AUTO_FD int output = input < 0 ? -1 : memfd_create("answer", MFD_CLOEXEC);
     strings words = {0};
     int status = 0;
     if (!helper)
         return fail(err, "the network helper " HELPER_DIR "/" HELPER " is missing; install it");
     vec_push(lender->pool, &words, HELPER);
-    vec_push(lender->pool, &words, errand);
+    vec_push(lender->pool, &words, subcommand);
     vec_each (operand, operands)
         vec_push(lender->pool, &words, *operand);
     pid_t pid = output < 0 ? -1 : child_fork();
@@ -52,13 +51,13 @@ static int fill_java_stores(const struct lender *lender, const char *authority,
                             struct mount_source *sources, struct error *err)
 {
     const struct layout *layout = &lender->plan->layout;
-    vec_each (path, &lender->plan->network.lending.java_stores) {
+    vec_each (path, &lending_of(lender->plan)->java_stores) {
         const struct mount *row = layout_mount_at(layout, *path);
         if (row->kind != MOUNT_TEXT || *row->text)
             continue;
         AUTO_FD int store = open_direct(AT_FDCWD, *path, O_RDONLY | O_NONBLOCK);
-        if (send_on_errand(lender, HELPER_JAVA_STORE, &(strings){&authority, 1}, store,
-                           &sources[row - layout->mounts.items].bytes, err) < 0)
+        if (run_proxy_subcommand(lender, HELPER_JAVA_STORE, &(strings){&authority, 1}, store,
+                                 &sources[row - layout->mounts.items].bytes, err) < 0)
             return fail_within(err, "cannot add the run's authority to a copy of %s: ", *path);
     }
     return 0;
@@ -67,7 +66,7 @@ static int fill_java_stores(const struct lender *lender, const char *authority,
 static int fill_bundle(struct lender *lender, struct mount_source *sources, struct error *err)
 {
     const struct layout *layout = &lender->plan->layout;
-    const struct lending *lending = &lender->plan->network.lending;
+    const struct lending *lending = lending_of(lender->plan);
     const struct mount *row = layout_mount_at(layout, lending->bundle);
     buffer *bundle = &sources[row - layout->mounts.items].bytes;
     if (row->kind != MOUNT_TEXT)
@@ -76,8 +75,8 @@ static int fill_bundle(struct lender *lender, struct mount_source *sources, stru
             "a credential needs %s for the run's authority, and %s covers it; remove that rule",
             lending->bundle, origin_text(lender->pool, &row->rule->origin));
     lender->identity = memfd_create("identity", MFD_CLOEXEC);
-    if (send_on_errand(lender, HELPER_AUTHORITY, &lending->tls_hosts, lender->identity, bundle,
-                       err) < 0)
+    if (run_proxy_subcommand(lender, HELPER_AUTHORITY, &lending->tls_hosts, lender->identity,
+                             bundle, err) < 0)
         return fail_within(err, "cannot make the run's authority: ");
     if (fill_java_stores(lender, buffer_text(bundle), sources, err) < 0)
         return -1;
@@ -87,9 +86,9 @@ static int fill_bundle(struct lender *lender, struct mount_source *sources, stru
 
 static int start_followers(struct lender *lender, struct error *err)
 {
-    const struct network *net = &lender->plan->network;
+    const struct lending *lending = lending_of(lender->plan);
     AUTO_FD int sending = -1;
-    vec_each (c, &net->credentials) {
+    vec_each (c, &lending->credentials) {
         int pair[2];
         if (!c->lent || c->source == SOURCE_VARIABLE)
             continue;
@@ -100,7 +99,7 @@ static int start_followers(struct lender *lender, struct error *err)
             sending = pair[1];
         }
         pid_t pid = key_follow(lender->plan->facts, c,
-                               lender->values.items[c - net->credentials.items], sending);
+                               lender->values.items[c - lending->credentials.items], sending);
         if (pid < 0)
             return fail(err, "cannot start the process that renews [credential %s]: %m", c->name);
         vec_push(lender->pool, &lender->followers, pid);
@@ -108,31 +107,14 @@ static int start_followers(struct lender *lender, struct error *err)
     return 0;
 }
 
-int lender_begin(struct lender *lender, struct pool *pool, const struct plan *plan,
-                 struct mount_source *sources, struct error *err)
+/* The helper's "lending". */
+static json_t *describe(const struct launch *launch)
 {
-    const struct lending *lending = &plan->network.lending;
-    lender->pool = pool;
-    lender->plan = plan;
-    vec_each (c, &plan->network.credentials) {
-        const char *value = c->lent ? c->value : NULL;
-        if (c->lent && !value && !(value = key_fetch(pool, plan->facts, c, err)))
-            return -1;
-        vec_push(pool, &lender->values, value);
-    }
-    if (lending->key_advice && lending->is_first_run)
-        report_note("%s", lending->key_advice);
-    if (lending->bundle && fill_bundle(lender, sources, err) < 0)
-        return -1;
-    return start_followers(lender, err);
-}
-
-json_t *lender_describe(const struct lender *lender)
-{
-    const struct network *net = &lender->plan->network;
+    const struct lender *lender = launch_part(launch, &keys_feature);
+    const struct lending *lending = lending_of(lender->plan);
     json_t *keys = allocated(json_array());
-    vec_each (c, &net->credentials) {
-        const char *value = lender->values.items[c - net->credentials.items];
+    vec_each (c, &lending->credentials) {
+        const char *value = lender->values.items[c - lending->credentials.items];
         for (size_t i = 0; value && i < c->urls.count; i++)
             json_array_append_new(
                 keys, json_pack("{ss so ss ss ss so so so}", "name", c->name, "url",
@@ -142,65 +124,50 @@ json_t *lender_describe(const struct lender *lender)
     }
     return allocated(json_pack("{so si si so}", "keys", keys, "identity", lender->identity,
                                "renewals", lender->renewals, "scrubbed",
-                               json_texts(&lender->plan->scrubbed_hosts)));
+                               json_texts(&lending_of(lender->plan)->scrubbed_hosts)));
 }
 
-void lender_note(struct lender *lender, const struct helper_report *report)
+/* Fetches the values, and fills in the files of authorities. */
+static int begin(struct launch *l)
 {
-    vec_each (known, &lender->tokenless)
-        if (same(known->host, report->host)) {
-            if (report->event == HELPER_UNAUTHORIZED)
-                *known = *report;
-            return;
-        }
-    if (lender->tokenless.count < TOKENLESS_LIMIT)
-        vec_push(lender->pool, &lender->tokenless, *report);
-}
-
-static void advise_on(const struct lender *lender, const struct helper_report *report)
-{
-    struct pool *pool = lender->pool;
-    uint16_t usual = same(report->text, "https") ? 443 : 80;
-    const char *server =
-        host_format(pool, &(struct host){HOST_NAME, report->host,
-                                         .port = report->port == usual ? 0 : report->port});
-    const char *name = name_from(pool, report->host, ID_MAX);
-    const struct setting *lock = policy_forbids(&lender->plan->facts->policy, KEY_URL, NULL);
-    const char *cause =
-        report->event == HELPER_UNAUTHORIZED
-            ? pool_printf(pool, "%s answered 401 or 403: your token for it was kept out. To",
-                          server)
-            : pool_printf(pool,
-                          "your token for %s was kept out. If it answered 401 or 403, then to",
-                          server);
-    if (lock) {
-        report_note("%s lend it, %s", cause, lock_advice(pool, lock, KEY_URL));
-        return;
+    struct lender *lender = launch_part(l, &keys_feature);
+    struct pool *pool = l->pool;
+    const struct plan *plan = l->plan;
+    struct error *err = l->err;
+    const struct lending *lending = lending_of(plan);
+    lender->pool = pool;
+    lender->plan = plan;
+    vec_each (c, &lending_of(plan)->credentials) {
+        const char *value = c->lent ? c->value : NULL;
+        if (c->lent && !value && !(value = key_fetch(pool, plan->facts, c, err)))
+            return -1;
+        vec_push(pool, &lender->values, value);
     }
-    report_note("%s lend it, run crewrt key set %s and add these lines to a policy (for a "
-                "password, write user = NAME in place of header):",
-                cause, name);
-    report_detail("[credential %s]", name);
-    report_detail("url = %s://%s", report->text, server);
-    report_detail("header = Authorization: Bearer");
-}
-
-/* The answers in a tunnel cannot be seen, so there only a command that failed is a sign. */
-void lender_advise(const struct lender *lender, int status)
-{
-    const struct lending *lending = &lender->plan->network.lending;
-    bool failed = status > 0 && status <= EXIT_SIGNALLED; /* git fails with 128 */
-    vec_each (report, &lender->tokenless)
-        if (failed || report->event == HELPER_UNAUTHORIZED)
-            advise_on(lender, report);
-    if (failed && lending->key_advice && !lending->is_first_run)
+    if (lending->key_advice && lending->is_first_run)
         report_note("%s", lending->key_advice);
+    if (lending->bundle && fill_bundle(lender, l->sources, err) < 0)
+        return -1;
+    if (start_followers(lender, err) < 0)
+        return -1;
+    helper_of(l)->lending =
+        (struct helper_lending){describe, lender_note, lender->identity, lender->renewals};
+    return 0;
 }
 
-void lender_close(struct lender *lender)
+static int end(struct launch *l)
 {
+    struct lender *lender = launch_part(l, &keys_feature);
     vec_each (pid, &lender->followers)
         child_end(pid);
     fd_close(&lender->identity);
     fd_close(&lender->renewals);
+    return 0;
 }
+
+const struct feature keys_feature = {
+    .parse = keys_parse,
+    .plan_part = PART(struct lending, .bundle = NULL),
+    .plan = {[PLAN_WANT] = plan_credentials, [PLAN_VARIABLES] = plan_credential_variables},
+    .run_part = PART(struct lender, -1, -1),
+    .run = {[RUN_PREPARE] = begin, [RUN_CONCLUDE] = lender_advise, [RUN_CLOSE] = end},
+};

@@ -1,4 +1,6 @@
-liblauncher_a_SOURCES += \
+noinst_LIBRARIES += libkeys.a
+libkeys_a_SOURCES = \
+	src/keys/advice.c \
 	src/keys/credential.h \
 	src/keys/credentials.c \
 	src/keys/fetch.c \
@@ -9,4 +11,6 @@ liblauncher_a_SOURCES += \
 	src/keys/logins.c \
 	src/keys/source.c \
 	src/keys/stored_keys.c \
-	src/keys/stored_keys.h
+	src/keys/stored_keys.h \
+	src/keys/values.c \
+	src/keys/values.h

@@ -1,5 +1,5 @@
 /* An agent's own login, which home.login names. crewrt never reads or copies one. */
-#include "plan/planner.h"
+#include "keys/credential.h"
 
 #include <sys/stat.h>
 
@@ -24,7 +24,7 @@ static const char *login_in(struct planner *p, const char *home)
 static strings unused_keys(struct planner *p)
 {
     strings names = {0};
-    vec_each (c, &p->plan->network.credentials) {
+    vec_each (c, &lending_of(p->plan)->credentials) {
         if (c->lent && (c->base_url_env || c->origin.layer == LAYER_BUILT_IN))
             return (strings){0};
         if (c->origin.layer == LAYER_BUILT_IN && c->from_env && !c->value)
@@ -43,11 +43,11 @@ void logins_check(struct planner *p)
                      "will log the others out; remove it, and use crewrt key set",
                      copied);
     strings names = unused_keys(p);
-    if (!names.count || copied || plan->network.rules.mode == NETWORK_NONE ||
+    if (!names.count || copied || network_of(plan)->rules.mode == NETWORK_NONE ||
         p->facts->purpose != PURPOSE_RUN || login_in(p, plan->home_source))
         return;
-    plan->network.lending.is_first_run = !plan->home_source || !exists(plan->home_source);
-    plan->network.lending.key_advice = pool_printf(
+    lending_of(plan)->is_first_run = !plan->home_source || !exists(plan->home_source);
+    lending_of(plan)->key_advice = pool_printf(
         p->pool, "%s has no key and no login here; give every repo one with crewrt key set %s",
         p->facts->agent, text_join(p->pool, &names, " or "));
 }

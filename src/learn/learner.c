@@ -18,8 +18,10 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "learn/observe.h"
-#include "net/logs.h"
+#include "plan/planner.h"
 #include "policy/lock.h"
+#include "records/logs.h"
+#include "run/launch.h"
 #include "sandbox/confine.h"
 
 enum {
@@ -122,7 +124,7 @@ static json_t *judge(struct pool *pool, const struct plan *plan, const struct si
     const struct rule *rule = deliberate_rule(layout, at.path, writes);
     bool in_home = path_below(at.path, plan->facts->home.path);
     enum key key = !writes ? KEY_READ : in_home ? KEY_PRIVATE : KEY_WRITE;
-    const struct setting *lock = plan_forbids(plan, key, at.path);
+    const struct setting *lock = lock_against(&plan->facts->policy, plan, key, at.path);
     const char *origin = origin_text(pool, rule ? &rule->origin : &mount->rule->origin);
     const char *path = steady_name(layout, wanted, &at);
     const char *objection = rule   ? pool_printf(pool, "it is so on purpose, by %s", origin)
@@ -168,25 +170,38 @@ static enum result serve(const struct plan *plan, int sightings, int log)
     return length < 0 ? LOGGED_PART : l.result;
 }
 
-pid_t learner_start(struct pool *pool, const struct plan *plan, const struct folder *state,
-                    int sightings)
+static int observe_calls(struct planner *p)
 {
-    const struct log_name name = {plan->facts->repo, plan->facts->agent, plan->run};
-    struct error err;
-    AUTO_FD int socket = sightings, log = log_create(pool, state, &name, &err);
-    pid_t learner = log < 0 ? -1 : child_fork();
-    if (learner == 0)
-        _exit((int)serve(plan, socket, log));
-    if (learner < 0)
-        report_notice("--learn can log nothing: %s", log < 0 ? err.text : strerror(errno));
-    return learner < 0 ? 0 : learner;
+    for (size_t i = 0; p->facts->learn && observed_call(i); i++)
+        vec_push(p->pool, &p->plan->observed_syscalls, observed_call(i));
+    return 0;
 }
 
-void learner_finish(const struct plan *plan, pid_t *learner)
+/* Init sends its socket at the first call that it observes. */
+static int start(struct launch *l)
 {
+    pid_t *learner = launch_part(l, &learn_feature);
+    const struct log_name name = {l->plan->facts->repo, l->plan->facts->agent, l->plan->run};
+    struct error err;
+    if (l->message->kind != MESSAGE_SIGHTINGS)
+        return 0;
+    AUTO_FD int log = log_create(l->pool, &l->state, &name, &err);
+    *learner = log < 0 ? -1 : child_fork();
+    if (*learner == 0)
+        _exit((int)serve(l->plan, l->message_fd, log));
+    if (*learner < 0)
+        report_notice("--learn can log nothing: %s", log < 0 ? err.text : strerror(errno));
+    return 0;
+}
+
+/* Waits for the log to be whole, and says how to go on. */
+static int finish(struct launch *l)
+{
+    pid_t *learner = launch_part(l, &learn_feature);
+    const struct plan *plan = l->plan;
     int status = 0;
-    if (!*learner)
-        return;
+    if (*learner <= 0)
+        return 0;
     AUTO_FD int process = (int)syscall(SYS_pidfd_open, *learner, 0);
     if (poll(&(struct pollfd){process, POLLIN}, 1, PATIENCE_MS) != 1)
         (void)kill(*learner, SIGKILL);
@@ -201,4 +216,12 @@ void learner_finish(const struct plan *plan, pid_t *learner)
         report_note("some files were hidden or read-only; see crewrt log --suggest %s", plan->run);
     else
         report_note("no file that the command asked for was hidden or read-only");
+    return 0;
 }
+
+const struct feature learn_feature = {
+    .plan[PLAN_DECIDE] = observe_calls,
+    .run_part = PART(pid_t, 0),
+    .run = {[RUN_MESSAGE] = start, [RUN_CONCLUDE] = finish},
+    .observe = observe_call,
+};

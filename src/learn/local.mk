@@ -1,4 +1,5 @@
-liblauncher_a_SOURCES += \
+noinst_LIBRARIES += liblearn.a
+liblearn_a_SOURCES = \
 	src/learn/learner.c \
 	src/learn/learner.h \
 	src/learn/observe.c \

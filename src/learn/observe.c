@@ -58,16 +58,6 @@ const char *observed_call(size_t index)
     return index < LENGTH(calls) ? calls[index].name : NULL;
 }
 
-ssize_t call_read(const struct seccomp_notif *call, int argument, void *into, size_t size)
-{
-    uint64_t address = call->data.args[argument];
-    if (!(call->data.arch & __AUDIT_ARCH_64BIT))
-        address &= UINT32_MAX;
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it points into another process */
-    struct iovec theirs = {(void *)(uintptr_t)address, size};
-    return process_vm_readv((pid_t)call->pid, &(struct iovec){into, size}, 1, &theirs, 1, 0);
-}
-
 static const char *path_of(struct pool *pool, const struct seccomp_notif *call,
                            const struct call *kind)
 {
@@ -118,7 +108,7 @@ static bool is_unmet(struct pool *pool, enum use use, const char *path, enum wis
 }
 
 /* The launcher starts the learner when it gets the socket. */
-static void connect_learner(struct observer *o)
+static void connect_learner(struct notifier *o)
 {
     const struct timeval patience = {PATIENCE_SECONDS, 0};
     int pair[2];
@@ -150,7 +140,7 @@ static const char *last_interpreter(struct pool *pool, const char *path)
     return path;
 }
 
-static void observe(struct observer *o, const struct seccomp_notif *call, const struct call *kind)
+static void observe(struct notifier *o, const struct seccomp_notif *call, const struct call *kind)
 {
     AUTO_POOL struct pool pool = {0};
     struct sighting sighting;
@@ -166,7 +156,7 @@ static void observe(struct observer *o, const struct seccomp_notif *call, const 
         fd_close(&o->sightings);
 }
 
-bool observe_call(struct observer *o, const struct seccomp_notif *call)
+bool observe_call(struct notifier *o, const struct seccomp_notif *call)
 {
     array_each (kind, calls) {
         if (call->data.nr != seccomp_syscall_resolve_name_arch(call->data.arch, kind->name))

@@ -9,10 +9,8 @@
 #pragma once
 
 #include <limits.h>
-#include <linux/seccomp.h>
-#include <sys/types.h>
 
-#include "base/error.h"
+#include "sandbox/notifier.h"
 
 enum wish {
     WISH_READ,
@@ -26,14 +24,7 @@ struct sighting {
     char path[PATH_MAX]; /* absolute; sent up to its NUL */
 };
 
-struct observer {
-    int channel; /* to the launcher; -1 once it has been given its end of `sightings` */
-    int sightings;
-};
-
 /* The name of each call that is observed, and then NULL. */
 const char *observed_call(size_t index);
 /* Returns whether it is one of them. */
-bool observe_call(struct observer *observer, const struct seccomp_notif *call);
-/* Copies the caller's memory that an argument points to, as far as there is any. */
-ssize_t call_read(const struct seccomp_notif *call, int argument, void *into, size_t size);
+bool observe_call(struct notifier *notifier, const struct seccomp_notif *call);

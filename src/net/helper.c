@@ -12,8 +12,10 @@
 #include "base/fd.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "net/logs.h"
+#include "net/values.h"
 #include "policy/lock.h"
+#include "records/logs.h"
+#include "records/registration.h"
 
 enum {
     REFUSED_LIMIT = 100, /* so that the events fit in a pipe that nobody reads yet */
@@ -21,13 +23,17 @@ enum {
     PATIENCE_MS = 10000,
 };
 
-int helper_prepare(struct helper *helper, int *init_sockets, struct error *err)
+/* Opens the listeners on the host. */
+static int prepare(struct launch *l)
 {
-    const struct network *network = &helper->plan->network;
+    struct helper *helper = helper_of(l);
+    struct error *err = l->err;
+    helper->launch = l;
+    const struct network *network = network_of(helper->launch->plan);
     int pair[] = {-1, -1};
-    helper->sockets = helper->reports = -1;
-    helper->ports = (struct ports){helper->pool, &helper->plan->facts->policy, -1, -1};
-    helper->listeners = pool_alloc(helper->pool, network->listeners.count * sizeof(int));
+    helper->ports =
+        (struct ports){helper->launch->pool, &helper->launch->plan->facts->policy, -1, -1};
+    helper->listeners = pool_alloc(helper->launch->pool, network->listeners.count * sizeof(int));
     memset(helper->listeners, -1, network->listeners.count * sizeof(int));
     if (network->listeners.count && !network->helper)
         return fail(err, "the network helper " HELPER_DIR "/" HELPER " is missing; install it, or "
@@ -45,7 +51,7 @@ int helper_prepare(struct helper *helper, int *init_sockets, struct error *err)
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return fail(err, "cannot make a socket: %m");
     helper->sockets = pair[0];
-    *init_sockets = pair[1];
+    l->init_sockets = pair[1];
     return 0;
 }
 
@@ -59,40 +65,40 @@ static json_t *entries_json(struct pool *pool, const hosts *entries)
 
 static json_t *configuration(const struct helper *helper, int log, int reports)
 {
-    const struct network *net = &helper->plan->network;
+    const struct network *net = network_of(helper->launch->plan);
     json_t *listeners = allocated(json_array());
     vec_each (listener, &net->listeners) {
-        const struct credential *c = listener->credential;
         json_t *item =
             allocated(json_pack("{si si si}", "kind", (int)listener->kind, "fd",
                                 helper->listeners[listener - net->listeners.items], "port",
                                 listener->leads_to ? listener->leads_to : listener->port));
-        if (c)
-            json_object_set_new(item, "credential", json_text(c->name));
+        if (listener->credential)
+            json_object_set_new(item, "credential", json_text(listener->credential));
         json_array_append_new(listeners, item);
     }
     return allocated(json_pack(
         "{si so so s{so so so} si si si so so}", "mode", (int)net->rules.mode, "allow",
-        entries_json(helper->pool, &net->rules.allow), "deny",
-        entries_json(helper->pool, &net->rules.deny), "upstream", "http",
+        entries_json(helper->launch->pool, &net->rules.allow), "deny",
+        entries_json(helper->launch->pool, &net->rules.deny), "upstream", "http",
         json_text(net->upstream_http), "https", json_text(net->upstream_https), "no_proxy",
         json_text(net->no_proxy), "log", log, "reports", reports, "sockets", helper->sockets,
-        "listeners", listeners, "lending", lender_describe(helper->lender)));
+        "listeners", listeners, "lending", helper->lending.describe(helper->launch)));
 }
 
 static json_t *lock_on_entry(const struct helper *helper, const char *entry)
 {
-    const struct setting *lock = policy_forbids(&helper->plan->facts->policy, KEY_NET_ALLOW, entry);
-    return json_text(lock ? origin_text(helper->pool, &lock->origin) : NULL);
+    const struct setting *lock =
+        policy_forbids(&helper->launch->plan->facts->policy, KEY_NET_ALLOW, entry);
+    return json_text(lock ? origin_text(helper->launch->pool, &lock->origin) : NULL);
 }
 
 /* What the helper needs for audits, advice and grants. */
 static json_t *with_additions(const struct helper *helper, json_t *configuration, int additions)
 {
-    const struct plan *plan = helper->plan;
+    const struct plan *plan = helper->launch->plan;
     json_object_update_new(configuration,
                            json_pack("{si sb ss so so}", "additions", additions, "audit",
-                                     plan->network.rules.audit, "run", plan->run, "locked",
+                                     network_of(plan)->rules.audit, "run", plan->run, "locked",
                                      lock_on_entry(helper, NULL), "loopback_locked",
                                      lock_on_entry(helper, "127.0.0.1:1")));
     return configuration;
@@ -101,19 +107,19 @@ static json_t *with_additions(const struct helper *helper, json_t *configuration
 static _Noreturn void become_helper(const struct helper *helper, int input, int log, int reports,
                                     int additions)
 {
-    const struct network *net = &helper->plan->network;
+    const struct network *net = network_of(helper->launch->plan);
     VEC(int) kept = {0};
-    vec_push(helper->pool, &kept, log);
-    vec_push(helper->pool, &kept, reports);
-    vec_push(helper->pool, &kept, additions);
+    vec_push(helper->launch->pool, &kept, log);
+    vec_push(helper->launch->pool, &kept, reports);
+    vec_push(helper->launch->pool, &kept, additions);
     if (helper->sockets >= 0)
-        vec_push(helper->pool, &kept, helper->sockets);
-    if (helper->lender->identity >= 0)
-        vec_push(helper->pool, &kept, helper->lender->identity);
-    if (helper->lender->renewals >= 0)
-        vec_push(helper->pool, &kept, helper->lender->renewals);
+        vec_push(helper->launch->pool, &kept, helper->sockets);
+    if (helper->lending.identity >= 0)
+        vec_push(helper->launch->pool, &kept, helper->lending.identity);
+    if (helper->lending.renewals >= 0)
+        vec_push(helper->launch->pool, &kept, helper->lending.renewals);
     for (size_t i = 0; i < net->listeners.count; i++)
-        vec_push(helper->pool, &kept, helper->listeners[i]);
+        vec_push(helper->launch->pool, &kept, helper->listeners[i]);
     vec_each (fd, &kept)
         (void)fcntl(*fd, F_SETFD, 0);
     sigset_t none;
@@ -128,11 +134,11 @@ static _Noreturn void become_helper(const struct helper *helper, int input, int 
     _exit(EXIT_REFUSED);
 }
 
-static int launch(struct helper *helper, struct error *err)
+static int spawn(struct helper *helper, struct error *err)
 {
-    const struct host_facts *facts = helper->plan->facts;
-    const struct log_name name = {facts->repo, facts->agent, helper->plan->run};
-    AUTO_FD int log = log_create(helper->pool, helper->state, &name, err);
+    const struct host_facts *facts = helper->launch->plan->facts;
+    const struct log_name name = {facts->repo, facts->agent, helper->launch->plan->run};
+    AUTO_FD int log = log_create(helper->launch->pool, &helper->launch->state, &name, err);
     AUTO_FD int input = memfd_create(HELPER, MFD_CLOEXEC);
     int pair[2];
     if (log < 0)
@@ -141,7 +147,7 @@ static int launch(struct helper *helper, struct error *err)
         return fail(err, "%m");
     AUTO_FD int ours = pair[0], theirs = pair[1];
     AUTO_FD int additions =
-        ports_connect(&helper->ports, &helper->plan->network, helper->listeners);
+        ports_connect(&helper->ports, network_of(helper->launch->plan), helper->listeners);
     if (additions < 0 ||
         json_write(input, with_additions(helper, configuration(helper, log, theirs), additions),
                    JSON_COMPACT) < 0 ||
@@ -155,16 +161,18 @@ static int launch(struct helper *helper, struct error *err)
 
 static void close_listeners(struct helper *helper)
 {
-    for (size_t i = 0; i < helper->plan->network.listeners.count; i++)
+    for (size_t i = 0; i < network_of(helper->launch->plan)->listeners.count; i++)
         fd_close(&helper->listeners[i]);
     fd_close(&helper->sockets);
 }
 
-void helper_start(struct helper *helper)
+/* If it cannot start, the network closes, with a warning. */
+static void start(struct launch *l)
 {
+    struct helper *helper = helper_of(l);
     struct error err;
     report_step("starting the network helper");
-    if (launch(helper, &err) < 0)
+    if (spawn(helper, &err) < 0)
         report_warning("the network is closed, because its helper cannot start: %s", err.text);
     close_listeners(helper);
 }
@@ -172,7 +180,7 @@ void helper_start(struct helper *helper)
 int helper_require(struct helper *helper, struct error *err)
 {
     if (helper->sockets >= 0) /* which it has not taken yet */
-        helper_start(helper);
+        start(helper->launch);
     if (helper->reports < 0)
         return fail(err, "the run's network helper has died; start the command again");
     return 0;
@@ -183,10 +191,10 @@ static void note_refusal(struct helper *helper, const struct helper_report *repo
     AUTO_POOL struct pool scratch = {0};
     const char *target =
         host_format(&scratch, &(struct host){HOST_NAME, report->host, .port = report->port});
-    helper->refusals++;
+    helper->launch->outcome.refusals++;
     if (helper->refused.count == REFUSED_LIMIT || strings_contain(&helper->refused, target))
         return;
-    vec_push(helper->pool, &helper->refused, pool_strdup(helper->pool, target));
+    vec_push(helper->launch->pool, &helper->refused, pool_strdup(helper->launch->pool, target));
     report_event("denied", json_pack("{so si so}", "host", json_text(report->host), "port",
                                      report->port, "reason", json_text(report->text)));
 }
@@ -200,11 +208,11 @@ static bool read_report(struct helper *helper)
     if (report.event == HELPER_DENIED)
         note_refusal(helper, &report);
     else if (report.event == HELPER_WANTS_NAMES)
-        ports_open_names(&helper->ports, &helper->plan->network);
+        ports_open_names(&helper->ports, network_of(helper->launch->plan));
     else if (report.event == HELPER_WARNING)
         report_warning("%s", report.text);
     else
-        lender_note(helper->lender, &report);
+        helper->lending.note(helper->launch, &report);
     return true;
 }
 
@@ -226,8 +234,9 @@ static void reap(struct helper *helper)
                        WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
 }
 
-void helper_read(struct helper *helper)
+static void on_report(struct launch *l)
 {
+    struct helper *helper = helper_of(l);
     if (!read_report(helper))
         reap(helper);
 }
@@ -235,32 +244,83 @@ void helper_read(struct helper *helper)
 /* What the command sent just before it ended is still to be passed on and logged. */
 static bool connection_waits(const struct helper *helper)
 {
-    for (size_t i = 0; i < helper->plan->network.listeners.count; i++)
+    for (size_t i = 0; i < network_of(helper->launch->plan)->listeners.count; i++)
         if (helper->listeners[i] >= 0 &&
             poll(&(struct pollfd){helper->listeners[i], POLLIN}, 1, 0) > 0)
             return true;
     return false;
 }
 
-void helper_end(struct helper *helper, bool command_ran)
+/* Lets it finish, and sums up what it refused. */
+static int finish(struct launch *l)
 {
-    if (command_ran && connection_waits(helper))
-        helper_start(helper);
+    struct helper *helper = helper_of(l);
+    if (!helper->listeners)
+        return 0;
+    if (l->started && connection_waits(helper))
+        start(helper->launch);
     close_listeners(helper);
     if (helper->reports >= 0 && shutdown(helper->reports, SHUT_WR) == 0)
         while (poll(&(struct pollfd){helper->reports, POLLIN}, 1, PATIENCE_MS) > 0 &&
                read_report(helper))
             continue;
     reap(helper);
-    if (!helper->refusals)
-        return;
+    if (!helper->launch->outcome.refusals)
+        return 0;
     strings named = helper->refused;
     named.count = named.count < NAMED_IN_SUMMARY ? named.count : NAMED_IN_SUMMARY;
     const char *advice =
-        policy_advice(helper->pool, &helper->plan->facts->policy, KEY_NET_ALLOW, NULL,
-                      "while a run lasts, crewrt grant RUN --allow-host HOST admits one");
-    report_note(
-        "the network refused %zu request%s, to %s%s; see crewrt log %s --suggest; %s",
-        helper->refusals, helper->refusals == 1 ? "" : "s", text_join(helper->pool, &named, ", "),
-        helper->refused.count > named.count ? " and others" : "", helper->plan->run, advice);
+        policy_advice(helper->launch->pool, &helper->launch->plan->facts->policy, KEY_NET_ALLOW,
+                      NULL, "while a run lasts, crewrt grant RUN --allow-host HOST admits one");
+    report_note("the network refused %zu request%s, to %s%s; see crewrt log %s --suggest; %s",
+                helper->launch->outcome.refusals, helper->launch->outcome.refusals == 1 ? "" : "s",
+                text_join(helper->launch->pool, &named, ", "),
+                helper->refused.count > named.count ? " and others" : "", helper->launch->plan->run,
+                advice);
+    return 0;
 }
+
+/* The plan's ports are the listeners that lie inside, in their order. */
+static int take_port(struct launch *l)
+{
+    const struct network *network = network_of(l->plan);
+    int number = 0;
+    vec_each (listener, &network->listeners)
+        if (l->message->kind == MESSAGE_PORT && listener->inside && number++ == l->message->value)
+            helper_of(l)->listeners[listener - network->listeners.items] = fd_take(&l->message_fd);
+    return 0;
+}
+
+void helper_record_ports(const struct helper *helper)
+{
+    if (helper->ports.published.count)
+        record_add(&registration_of(helper->launch)->record,
+                   json_pack("{so}", "ports", ports_json(&helper->ports)));
+}
+
+/* Until the command runs, connections wait. */
+static int await_connections(struct launch *l)
+{
+    struct helper *helper = helper_of(l);
+    launch_await(l, (struct awaited){&helper->reports, .handle = on_report});
+    for (size_t i = 0; i < network_of(l->plan)->listeners.count; i++)
+        launch_await(l, (struct awaited){&helper->listeners[i], .handle = start});
+    helper_record_ports(helper);
+    if (l->event)
+        json_object_set_new(l->event, "ports", ports_json(&helper->ports));
+    return 0;
+}
+
+const struct feature net_feature = {
+    .parse = net_parse,
+    .refine = net_expand_lists,
+    .plan_part = PART(struct network, .helper = NULL),
+    .plan = {[PLAN_WANT] = plan_network,
+             [PLAN_VARIABLES] = plan_proxy_variables,
+             [PLAN_DECIDE] = decide_ports},
+    .run_part = PART(struct helper, -1, -1),
+    .run = {[RUN_BEGIN] = prepare,
+            [RUN_STARTED] = await_connections,
+            [RUN_MESSAGE] = take_port,
+            [RUN_ENDED] = finish},
+};

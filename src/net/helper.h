@@ -1,29 +1,33 @@
 /* The launcher's side of the network helper; see net/protocol.h. */
 #pragma once
 
-#include "keys/lender.h"
 #include "net/ports.h"
+#include "run/launch.h"
 
+/* What the keys feature gives the helper, and where that one's reports about keys go. */
+struct helper_lending {
+    json_t *(*describe)(const struct launch *launch);
+    void (*note)(struct launch *launch, const struct helper_report *report);
+    int identity, renewals; /* or -1 */
+};
+
+/* The feature's part of a run. */
 struct helper {
-    struct pool *pool;
-    const struct plan *plan;
-    const struct folder *state;
-    int *listeners; /* as the plan's; each -1 until it is opened, and once the helper has it */
     int sockets, reports;
     struct ports ports;
+    struct helper_lending lending;
+    struct launch *launch; /* NULL before RUN_BEGIN */
+    int *listeners; /* as the plan's; each -1 until it is opened, and once the helper has it */
     pid_t pid;
-    struct lender *lender;
-    size_t refusals;
     strings refused; /* the first different HOST:PORTs */
 };
 
-/* Opens the listeners on the host. `init_sockets` gets init's end of `sockets`, or -1. */
-int helper_prepare(struct helper *helper, int *init_sockets, struct error *err);
-/* At the first connection. If it cannot start, the network closes, with a warning. */
-void helper_start(struct helper *helper);
-/* Starts it now, unless it has been started; fails if it does not run. */
+static inline struct helper *helper_of(const struct launch *launch)
+{
+    return launch_part(launch, &net_feature);
+}
+
+/* It starts at the first connection. This starts it now, and fails if it does not run. */
 int helper_require(struct helper *helper, struct error *err);
-/* When `reports` is readable. */
-void helper_read(struct helper *helper);
-/* Lets it finish, and sums up what it refused. */
-void helper_end(struct helper *helper, bool command_ran);
+/* Writes the published ports to the run's record. */
+void helper_record_ports(const struct helper *helper);

@@ -1,6 +1,6 @@
 /* Where the network helper is. It starts late and outside the sandbox, so the command must not be
  * able to replace it, the authorities that it trusts, or crewrt itself. */
-#include "plan/planner.h"
+#include "net/network.h"
 
 #include <unistd.h>
 
@@ -33,7 +33,7 @@ static int pass_authorities(struct planner *p, const char *name)
     const char *value = environment_get(&p->facts->caller->environment, name);
     if (!value || !*value)
         return 0;
-    vec_push(p->pool, &p->plan->network.helper_environment,
+    vec_push(p->pool, &network_of(p->plan)->helper_environment,
              pool_printf(p->pool, "%s=%s", name, value));
     strings paths = text_split(p->pool, value, ':');
     vec_each (path, &paths)
@@ -47,7 +47,7 @@ int plan_helper(struct planner *p)
     const char *self = read_link(p->pool, AT_FDCWD, "/proc/self/exe");
     if (!self)
         return fail(p->err, "cannot read /proc/self/exe: %m; mount /proc");
-    const char *helper = p->plan->network.helper = find_helper(p->pool, self);
+    const char *helper = network_of(p->plan)->helper = find_helper(p->pool, self);
     if (protect(p, self, "crewrt itself") < 0 ||
         (helper && protect(p, helper, "crewrt itself") < 0))
         return -1;

@@ -7,13 +7,7 @@
 
 #include "base/error.h"
 #include "net/address.h"
-
-enum network_mode { /* from closed to open */
-    NETWORK_NONE,
-    NETWORK_ALLOWLIST,
-    NETWORK_PUBLIC,
-    NETWORK_HOST,
-};
+#include "policy/keys.h"
 
 enum {
     HTTP_PORT = 80,

@@ -1,9 +1,14 @@
 /* The network part of the plan: the rules for the helper, and the ports on which it listens. */
-#include "plan/planner.h"
+#include "net/network.h"
 
+#include <sys/socket.h>
+#include <sys/utsname.h>
+
+#include "base/fd.h"
 #include "base/text.h"
+#include "net/values.h"
 #include "policy/lock.h"
-#include "policy/network.h"
+#include "sandbox/ports.h"
 
 enum {
     FIRST_FREE_PORT = 61080 /* above the range that the kernel hands out */
@@ -25,7 +30,7 @@ static int refuse_circle(struct planner *p, const struct listener *added)
     const struct listener *next = added, *last;
     do {
         last = next;
-        next = listener_on(&p->plan->network, next->inside ? LISTEN_PUBLISH : LISTEN_FORWARD,
+        next = listener_on(network_of(p->plan), next->inside ? LISTEN_PUBLISH : LISTEN_FORWARD,
                            next->leads_to);
     } while (next && next != added);
     if (!next)
@@ -37,7 +42,7 @@ static int refuse_circle(struct planner *p, const struct listener *added)
 
 static int add_port(struct planner *p, struct listener listener)
 {
-    struct network *net = &p->plan->network;
+    struct network *net = network_of(p->plan);
     const char *origin = origin_text(p->pool, &listener.origin);
     size_t count = 0;
     vec_each (other, &net->listeners) {
@@ -82,16 +87,30 @@ static bool is_taken(const struct network *net, uint16_t port)
     return false;
 }
 
+/* The kernel picks one on the host. If another program takes it before the run does, the run is
+ * refused. Returns 0 with errno set. */
+static uint16_t spare_port(const struct network *net)
+{
+    struct sockaddr_in address = {0};
+    do {
+        AUTO_FD int fd = port_open(&(struct port){0});
+        if (fd < 0 ||
+            getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) < 0)
+            return 0;
+    } while (is_taken(net, ntohs(address.sin_port)));
+    return ntohs(address.sin_port);
+}
+
 int listener_add_free(struct planner *p, enum listener_kind kind, struct origin origin)
 {
-    struct network *net = &p->plan->network;
+    struct network *net = network_of(p->plan);
     bool inside = net->rules.mode != NETWORK_HOST;
     uint16_t port = FIRST_FREE_PORT;
     do
         port++;
     while (is_taken(net, port));
-    if (!inside)
-        port = p->facts->spare_ports.items[net->listeners.count];
+    if (!inside && !(port = spare_port(net)))
+        return fail(p->err, "cannot find a free port on the loopback: %m");
     vec_push(p->pool, &net->listeners, (struct listener){kind, inside, port, .origin = origin});
     return 0;
 }
@@ -109,7 +128,7 @@ static int add_entries(struct planner *p, enum key key, hosts *entries)
 
 static int add_ports(struct planner *p, enum key key)
 {
-    const struct network *net = &p->plan->network;
+    const struct network *net = network_of(p->plan);
     setting_each (setting, p->policy, key) {
         if (net->rules.mode == NETWORK_NONE && setting->origin.layer == LAYER_FLAG)
             planner_warn(p, "%s %s is off, because the network mode is none; %s",
@@ -135,7 +154,7 @@ bool network_is_proxied(const struct network *net)
 }
 
 /* An entry such as 127.0.0.2 means the host's, which only the proxy can reach. */
-const char *network_no_proxy(const struct network *net)
+static const char *network_no_proxy(const struct network *net)
 {
     vec_each (entry, &net->rules.allow)
         if (address_within(&entry->address, "127.0.0.0/8") &&
@@ -154,7 +173,7 @@ static const char *first_set(const strings *environment, const char *lower, cons
 
 static void choose_upstream(struct planner *p)
 {
-    struct network *net = &p->plan->network;
+    struct network *net = network_of(p->plan);
     const strings *environment = &p->facts->caller->environment;
     const struct setting *upstream = policy_get(p->policy, KEY_NET_UPSTREAM);
     const char *any = first_set(environment, "all_proxy", "ALL_PROXY");
@@ -171,15 +190,37 @@ static void choose_upstream(struct planner *p)
         net->no_proxy = first_set(environment, "no_proxy", "NO_PROXY");
 }
 
+/* Names must be asked of the helper. Without these files, the C library asks 127.0.0.1 anyway. */
+static int plan_resolver(struct planner *p)
+{
+    struct utsname machine = {0};
+    (void)uname(&machine);
+    const struct {
+        const char *path, *text;
+    } files[] = {
+        {"/etc/resolv.conf", "nameserver 127.0.0.1\n"},
+        {"/etc/hosts",
+         pool_printf(p->pool, "127.0.0.1 localhost %s\n::1 localhost\n", machine.nodename)},
+    };
+    array_each (file, files) {
+        struct resolved at;
+        if (path_resolve(p->pool, file->path, &at, p->err) < 0)
+            return -1;
+        if (S_ISREG(at.mode))
+            rule_add(p, MOUNT_TEXT, 0, &at, BY_DEFAULT)->text = file->text;
+    }
+    return 0;
+}
+
 int plan_network(struct planner *p)
 {
-    struct network *net = &p->plan->network;
+    struct network *net = network_of(p->plan);
     const struct setting *decided_by;
     net->rules.mode = policy_network_mode(p->policy, LAYER_FLAG, &decided_by);
     net->mode_from = decided_by ? decided_by->origin : BY_DEFAULT;
     net->rules.audit = policy_number(p->policy, KEY_NET_AUDIT);
     choose_upstream(p);
-    if (add_entries(p, KEY_NET_ALLOW, &net->rules.allow) < 0 ||
+    if (plan_helper(p) < 0 || add_entries(p, KEY_NET_ALLOW, &net->rules.allow) < 0 ||
         add_entries(p, KEY_NET_DENY, &net->rules.deny) < 0 || add_ports(p, KEY_NET_FORWARD) < 0 ||
         add_ports(p, KEY_NET_PUBLISH) < 0)
         return -1;
@@ -200,5 +241,44 @@ int plan_network(struct planner *p)
         return -1;
     vec_push(p->pool, &net->listeners,
              (struct listener){LISTEN_RESOLVER, true, 53, .origin = BY_DEFAULT});
+    return plan_resolver(p);
+}
+
+/* A `set` of the policy's outranks it. */
+static void put_default(struct planner *p, const char *name, const char *value)
+{
+    setting_each (set, p->policy, KEY_ENV_SET)
+        if (after_prefix(set->text, name) && set->text[strlen(name)] == '=')
+            return;
+    variable_put(p, name, value, BY_DEFAULT);
+}
+
+int plan_proxy_variables(struct planner *p)
+{
+    static const char *const proxies[] = {"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"};
+    vec_each (listener, &network_of(p->plan)->listeners) {
+        if (listener->kind != LISTEN_PROXY)
+            continue;
+        array_each (name, proxies)
+            put_default(p, *name, pool_printf(p->pool, "http://127.0.0.1:%u", listener->port));
+        put_default(p, "no_proxy", network_no_proxy(network_of(p->plan)));
+        put_default(p, "NO_PROXY", network_no_proxy(network_of(p->plan)));
+    }
+    return 0;
+}
+
+/* A forward and a listener on every address may have one port. */
+struct port listener_port(const struct listener *listener)
+{
+    bool everywhere = listener->kind == LISTEN_BY_NAME && listener->port;
+    return (struct port){listener->port, listener->kind == LISTEN_RESOLVER, everywhere,
+                         everywhere || listener->kind == LISTEN_FORWARD};
+}
+
+int decide_ports(struct planner *p)
+{
+    vec_each (listener, &network_of(p->plan)->listeners)
+        if (listener->inside)
+            vec_push(p->pool, &p->plan->ports, listener_port(listener));
     return 0;
 }

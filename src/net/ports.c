@@ -16,9 +16,9 @@
 #include "base/fd.h"
 #include "base/report.h"
 #include "net/redirect.h"
+#include "net/values.h"
 #include "policy/lock.h"
-#include "policy/network.h"
-#include "sandbox/listeners.h"
+#include "sandbox/ports.h"
 
 enum {
     SSH_PORT = 22,
@@ -51,9 +51,15 @@ static int socket_inside(const struct ports *ports, int family, int type, int pr
 int ports_listen(struct ports *ports, struct listener *listener, struct error *err)
 {
     struct sockaddr_in address = {0};
-    AUTO_FD int fd = listener->inside ? listener_bind(socket_inside(ports, AF_INET, SOCK_STREAM, 0),
-                                                      listener, err)
-                                      : listener_open(listener, err);
+    struct port port = listener_port(listener);
+    AUTO_FD int fd = listener->inside
+                         ? port_bind(socket_inside(ports, AF_INET, SOCK_STREAM, 0), &port)
+                         : port_open(&port);
+    if (fd < 0)
+        error_set(err,
+                  listener->inside ? "cannot listen on port %u inside: %m"
+                                   : "cannot listen on the host's port %u: %m",
+                  port.number);
     if (fd < 0 && listener->kind == LISTEN_PUBLISH && listener->port)
         return fail(err, "%s; %s", pool_strdup(ports->pool, err->text),
                     policy_advice(ports->pool, ports->policy, KEY_NET_PUBLISH, NULL,
@@ -150,14 +156,9 @@ static void hold_every_port(struct ports *ports, const struct network *network)
         vec_each (entry, *list)
             if (is_by_name(entry) && (entry->port != HTTPS_PORT || entry->more_ports))
                 hold_ports(ports, entry);
-    vec_each (credential, &network->credentials)
-        vec_each (text, &credential->urls) {
-            struct url url;
-            struct error ignored;
-            if (credential->lent && !credential->prefix &&
-                url_parse(ports->pool, *text, &url, &ignored) == 0 && url.server.port != HTTPS_PORT)
-                hold_ports(ports, &url.server);
-        }
+    vec_each (server, &network->lent_to)
+        if (server->port != HTTPS_PORT)
+            hold_ports(ports, server);
 }
 
 void ports_open_names(struct ports *ports, const struct network *network)

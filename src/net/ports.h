@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "plan/plan.h"
+#include "net/network.h"
 
 struct ports {
     struct pool *pool;

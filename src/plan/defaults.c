@@ -1,5 +1,5 @@
 /* The rules that every run has, and that no policy file states: the roots, the workspace, the
- * cache, the private home and temporary folders, /proc and /dev, and the policy files. */
+ * private home and temporary folders, /proc and /dev, and the policy files. */
 #include "plan/planner.h"
 
 #include <errno.h>
@@ -168,27 +168,13 @@ static int protect_policies(struct planner *p)
     return 0;
 }
 
-static void add_cache(struct planner *p)
-{
-    const char *cache = p->plan->cache;
-    if (p->plan->cache_is_kept)
-        add_plain(p, MOUNT_CACHE, RULE_MADE, cache, S_IFDIR, "the cache");
-    else
-        add_plain(p, MOUNT_FOLDER, 0, cache, S_IFDIR, "the throwaway cache");
-    setting_each (setting, p->policy, KEY_CACHE_ENV)
-        add_plain(p, MOUNT_FOLDER, RULE_PLUMBING,
-                  path_join(p->pool, cache, strchr(setting->text, '=') + 1), S_IFDIR, "the cache");
-    setting_each (setting, p->policy, KEY_CACHE_PATH)
-        if (!strchr(setting->text, '*'))
-            add_plain(p, MOUNT_FOLDER, RULE_PLUMBING, path_join(p->pool, cache, setting->text),
-                      S_IFDIR, "the cache");
-}
-
-int plan_defaults(struct planner *p)
+int gather_defaults(struct planner *p)
 {
     const struct host_facts *facts = p->facts;
     add_system(p);
-    add_cache(p);
+    if (facts->purpose == PURPOSE_PROBE &&
+        rule_add_path(p, MOUNT_READ, 0, facts->command.items[0], BY_DEFAULT) < 0)
+        return -1;
     rule_add(p, MOUNT_WRITE, 0, &facts->workspace,
              policy_get(p->policy, KEY_WORKSPACE) ? facts->workspace_from
                                                   : BUILT_IN("the workspace"));

@@ -3,9 +3,12 @@
  * then turns out to be another that does not depend on the ID, everything is worked out again. */
 #include "plan/host_facts.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <sys/stat.h>
+#include <time.h>
 
+#include "base/feature.h"
+#include "base/folders.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/agents.h"
@@ -17,20 +20,40 @@ static const char *default_id(struct pool *pool, const char *folder)
                        text_hash(pool, folder));
 }
 
-/* The git work tree around the current folder, below the home and the roots known so far. */
-static const char *default_workspace(struct git_reader *reader, const struct host_facts *facts)
+/* The git work tree around the current folder, below the home and the roots known so far. `out`
+ * gets NULL if there is no current folder. */
+static int default_workspace(struct pool *pool, const struct host_facts *facts, const char **out,
+                             struct error *err)
 {
-    const char *cwd = facts->caller->cwd;
     const char *limits[] = {facts->home.path, facts->data_root.path, facts->cache_root.path};
-    for (const char *top = cwd; top; top = path_parent(reader->pool, top)) {
+    struct stat st;
+    *out = facts->caller->cwd;
+    for (const char *top = *out; top; top = path_parent(pool, top)) {
         array_each (limit, limits)
             if (*limit && path_below(*limit, top))
-                return cwd;
-        /* Anyone can put a .git in /tmp. */
-        if (git_mode(reader, path_join(reader->pool, top, ".git"), AT_SYMLINK_NOFOLLOW))
-            return git_mode(reader, top, 0) & S_ISVTX ? cwd : top;
+                return 0;
+        if (lstat(path_join(pool, top, ".git"), &st) == 0 && stat(top, &st) == 0) {
+            *out = st.st_mode & S_ISVTX ? *out : top; /* anyone can put a .git in /tmp */
+            return 0;
+        }
+        if (is_fault(errno))
+            return fail(err, "cannot examine %s: %m", path_join(pool, top, ".git"));
     }
-    return cwd;
+    return 0;
+}
+
+/* The answer holds for as long as the workspace is the same. */
+static int find_repository(struct pool *pool, struct host_facts *facts, const char *workspace,
+                           struct error *err)
+{
+    if (facts->repository_of && same(facts->repository_of, workspace))
+        return 0;
+    facts->repository_of = workspace;
+    facts->git = (struct repository){.main = workspace};
+    feature_each (feature)
+        if ((*feature)->locate && (*feature)->locate(pool, facts, err) < 0)
+            return -1;
+    return 0;
 }
 
 static int place(struct pool *pool, const struct setting *setting, const char *otherwise,
@@ -68,24 +91,21 @@ static int locate_roots(struct pool *pool, struct host_facts *facts, struct erro
     if (same(facts->data_root.path, "/") || same(facts->cache_root.path, "/"))
         return fail(err, "neither the data root nor the cache root can be /; name a folder");
     facts->state = state_path(pool, facts->data_root.path);
-    bool per_agent = policy_number(policy, KEY_CACHE_SCOPE) == SCOPE_AGENT;
-    facts->cache =
-        cache_identify(pool, facts->cache_root.path, facts->repo, per_agent ? facts->agent : NULL);
     return 0;
 }
 
 static int locate_workspace(struct pool *pool, struct host_facts *facts, struct error *err)
 {
     const struct setting *setting = policy_get(&facts->policy, KEY_WORKSPACE);
-    struct git_reader reader = {pool, .err = err};
-    const char *found = setting ? NULL : default_workspace(&reader, facts);
+    const char *found = NULL;
+    if (!setting && default_workspace(pool, facts, &found, err) < 0)
+        return -1;
     if (!setting && !found)
         return fail(err, "the current folder no longer exists; change to one, or give --workspace");
     if (place(pool, setting, found, &facts->workspace, &facts->workspace_from, err) < 0)
         return -1;
-    facts->git = repository_find(&reader, facts->workspace.path);
     facts->policy.variables.workspace = facts->workspace.path;
-    return reader.faulty ? -1 : 0;
+    return find_repository(pool, facts, facts->workspace.path, err);
 }
 
 static int locate_with(struct pool *pool, struct host_facts *facts,
@@ -179,11 +199,11 @@ int host_facts_gather(struct pool *pool, const struct caller *caller, const stru
     if (!facts.agent)
         facts.agent = command ? name_from(pool, command, ID_MAX) : "default";
     if (!facts.repo) {
-        struct git_reader reader = {pool, .err = err};
-        const char *here = default_workspace(&reader, &facts);
-        facts.repo = default_id(pool, here ? repository_find(&reader, here).main : "/");
-        if (reader.faulty)
+        const char *here;
+        if (default_workspace(pool, &facts, &here, err) < 0 ||
+            find_repository(pool, &facts, here ? here : "/", err) < 0)
             return -1;
+        facts.repo = default_id(pool, facts.git.main);
     }
     if (locate_for(pool, &facts, &files, command, err) < 0)
         return -1;
@@ -198,4 +218,47 @@ int host_facts_gather(struct pool *pool, const struct caller *caller, const stru
     }
     *out = facts;
     return 0;
+}
+
+static int check_workspace(const struct host_facts *facts, struct error *err)
+{
+    const char *path = facts->workspace.path;
+    const struct {
+        const char *name, *path;
+    } outside[] = {{"the home", facts->home.path},
+                   {"the data root", facts->data_root.path},
+                   {"the cache root", facts->cache_root.path}};
+    if (facts->workspace.presence == PATH_MISSING)
+        return fail(err,
+                    "the workspace %s does not exist; make it, or name another with --workspace",
+                    path);
+    if (!S_ISDIR(facts->workspace.mode))
+        return fail(err,
+                    "the workspace %s is not a folder that you can enter; name another with "
+                    "--workspace",
+                    path);
+    array_each (place, outside) {
+        const char *below = path_below(place->path, path);
+        if (below)
+            return fail(err,
+                        "the workspace %s %s %s, %s; start in the project's own folder, or "
+                        "name it with --workspace",
+                        path, *below ? "contains" : "is", place->name, place->path);
+    }
+    return 0;
+}
+
+int host_facts_complete(struct pool *pool, struct host_facts *facts, enum purpose purpose,
+                        struct error *err)
+{
+    facts->purpose = purpose;
+    facts->run = pool_printf(pool, "%llx-%.8s", (unsigned long long)time(NULL), random_word(pool));
+    facts->cache_choice.path = path_join(pool, path_real(pool, "/tmp"), "crewrt-cache");
+    if (check_workspace(facts, err) < 0)
+        return -1;
+    feature_each (feature)
+        if ((*feature)->complete && (*feature)->complete(pool, facts, err) < 0)
+            return -1;
+    facts->policy.variables.cache = facts->cache_choice.path;
+    return policy_resolve(pool, &facts->policy, STAGE_RULES, err);
 }

@@ -3,8 +3,6 @@
 #pragma once
 
 #include "base/resolve.h"
-#include "cache/choose.h"
-#include "git/repository.h"
 #include "policy/policy.h"
 
 enum purpose {
@@ -14,12 +12,27 @@ enum purpose {
 };
 
 struct request {
+    enum purpose purpose;
     const char *repo, *agent; /* NULL for the default */
     const char *name;         /* of the run, or NULL */
     bool die_with_parent;
     struct policy_sources sources;
     strings command;
     bool learn;
+};
+
+/* Where a workspace's git folders are, and whether they can be believed. */
+struct repository {
+    const char *dir;    /* the git folder, a real path; NULL if this is no repository */
+    const char *common; /* the one that worktrees share; `dir` unless this is a linked worktree */
+    const char *main;   /* the folder that gives the default ID */
+    bool vouched;       /* `common` lies outside, and its own record points back at the workspace */
+};
+
+struct cache_choice {
+    const char *path; /* $CREWRT_CACHE */
+    bool is_kept;
+    const char *warning; /* why it is not kept although the policy asks for that, or NULL */
 };
 
 struct host_facts {
@@ -31,8 +44,9 @@ struct host_facts {
     struct resolved home, data_root, cache_root, workspace; /* the last is not yet checked */
     struct origin data_root_from, cache_root_from, workspace_from;
     struct repository git;
+    const char
+        *repository_of; /* the folder that `git` is about, which in the end is the workspace */
     const char *state;
-    struct cache_id cache;
     strings command;
     bool learn;
 
@@ -40,7 +54,6 @@ struct host_facts {
     enum purpose purpose;
     const char *run; /* its ID */
     struct cache_choice cache_choice;
-    VEC(uint16_t) spare_ports; /* free on the host's loopback, for host mode's credentials */
 };
 
 int host_facts_gather(struct pool *pool, const struct caller *caller, const struct request *request,

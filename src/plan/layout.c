@@ -449,7 +449,7 @@ void layout_decide(struct pool *pool, struct layout *layout)
 {
     static const struct rule host = {MOUNT_READ, .at = {"/"},
                                      .origin = {LAYER_BUILT_IN, "default", 0}};
-    *layout = (struct layout){.rules = layout->rules};
+    *layout = (struct layout){.rules = layout->rules, .decided = layout->rules.count};
     vec_push(pool, &layout->mounts,
              (struct mount){MOUNT_READ, "/", "/", .is_folder = true, .rule = &host});
     vec_sort(&layout->rules, by_path);
@@ -466,4 +466,10 @@ void layout_decide(struct pool *pool, struct layout *layout)
         d.made = next_made < end && path_below(next_made->at.path, d.first->at.path);
         decide_path(&d);
     }
+}
+
+void layout_update(struct pool *pool, struct layout *layout)
+{
+    if (!layout->mounts.count || layout->decided != layout->rules.count)
+        layout_decide(pool, layout);
 }

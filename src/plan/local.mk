@@ -1,34 +1,25 @@
-liblauncher_a_SOURCES += \
+noinst_LIBRARIES += libplan.a
+libplan_a_SOURCES = \
 	src/plan/defaults.c \
 	src/plan/environment.c \
 	src/plan/files.c \
-	src/plan/filter.c \
-	src/plan/filter.h \
 	src/plan/glob.c \
 	src/plan/glob.h \
-	src/plan/grant.c \
-	src/plan/grant.h \
-	src/plan/grant_paths.c \
+	src/plan/grants.c \
 	src/plan/homes.c \
 	src/plan/homes.h \
 	src/plan/host_facts.c \
 	src/plan/host_facts.h \
 	src/plan/layout.c \
 	src/plan/layout.h \
-	src/plan/lock.c \
 	src/plan/lookup.c \
 	src/plan/matches.c \
 	src/plan/matches.h \
-	src/plan/nesting.c \
 	src/plan/plan.c \
 	src/plan/plan.h \
 	src/plan/planner.h \
-	src/plan/renamed.c \
-	src/plan/renamed.h \
+	src/plan/process.c \
 	src/plan/rules.c \
-	src/plan/run_facts.c \
-	src/plan/sockets.c \
 	src/plan/surroundings.c \
-	src/plan/symlink_check.c \
 	src/plan/writable.c \
 	src/plan/writable.h

@@ -112,3 +112,11 @@ enum access layout_access(const struct layout *layout, const struct resolved *pa
         return ACCESS_NONE;
     return mount_access(mount);
 }
+
+const struct drafted *plan_drafted(const struct plan *plan, const char *path)
+{
+    vec_each (folder, &plan->drafted)
+        if (path_below(path, folder->path))
+            return folder;
+    return NULL;
+}

@@ -2,8 +2,7 @@
  * out. Making one looks at the host, and changes nothing. */
 #pragma once
 
-#include "keys/credential.h"
-#include "net/protocol.h"
+#include "base/feature.h"
 #include "plan/host_facts.h"
 
 /* On one path the first of these wins, but see layout.c. */
@@ -107,6 +106,7 @@ struct layout {
     VEC(struct rule) rules;
     VEC(struct mount) mounts; /* parents first; the first is "/" */
     strings absent;           /* missing paths in writable places, of RULE_ABSENT */
+    size_t decided;           /* how many rules there were when the mounts were decided */
 };
 
 struct variable {
@@ -115,28 +115,18 @@ struct variable {
     bool confidential; /* the value came from the caller, and is not to be shown */
 };
 
-struct listener {
-    enum listener_kind kind;
-    bool inside;
-    uint16_t port, leads_to;
-    const struct credential *credential;
-    struct origin origin;
+/* A socket that listens in the sandbox's network from the start, and is served from outside. */
+struct port {
+    uint16_t number;
+    bool datagrams;
+    bool everywhere; /* and not only on 127.0.0.1 */
+    bool shared;     /* with other sockets of ours */
 };
 
-struct network {
-    struct host_rules rules;
-    struct origin mode_from;
-    VEC(struct listener) listeners;
-    VEC(struct credential) credentials;
-    struct lending lending;
-    const char *upstream_http, *upstream_https, *no_proxy;
-    const char *helper; /* its path, or NULL if it is not installed */
-    strings helper_environment;
-};
-
-/* The record of a denied file that was not found in its write path; see plan/renamed.h. */
-struct lost_denial {
-    const char *top, *record;
+/* A folder of the host's that the command gets a draft of. */
+struct drafted {
+    const char *path;
+    const char *source; /* where the draft keeps it; NULL until the draft has been made */
 };
 
 struct plan {
@@ -145,11 +135,10 @@ struct plan {
     strings command;
     const char *cwd;
     struct layout layout;
-    const struct draft *draft;  /* what stands in for the workspace, or NULL; see draft/mounts.h */
-    const struct git_scan *git; /* what the host's git obeys; see git/scan.h */
+    VEC(struct drafted) drafted;
+    void **parts; /* see plan_part */
 
-    const char *cache;  /* $CREWRT_CACHE */
-    bool cache_is_kept; /* and not thrown away */
+    const char *cache; /* $CREWRT_CACHE */
 
     const char *home;                   /* $HOME */
     const char *home_source, *skeleton; /* each may be NULL */
@@ -158,20 +147,17 @@ struct plan {
 
     VEC(struct variable) variables; /* by name */
     strings environment;            /* the same, as NAME=VALUE */
-    struct network network;
+    bool own_network;
+    VEC(struct port) ports;
 
     enum nesting nesting;
-    bool learn; /* --learn */
     struct origin nesting_from;
     bool nesting_refused; /* only a file that a run could have written asked for it */
     strings socket_paths; /* under which the host's Unix sockets can be reached */
-    strings watched;      /* changes at or under these are listed at the end */
     uint64_t timeout, max_processes, max_open_files, tmp_size; /* or NO_LIMIT */
     uint64_t kill_after;                                       /* seconds from TERM to KILL */
-    uint64_t max_memory, max_cpu; /* bytes, and hundredths of a CPU; or NO_LIMIT */
     strings allowed_syscalls, denied_syscalls;
-    strings scrubbed_hosts; /* whose tokens were taken out, as NAME or NAME:PORT */
-    VEC(struct lost_denial) lost_denials;
+    strings observed_syscalls; /* which init sees before they go on */
     strings warnings;
 };
 
@@ -179,16 +165,16 @@ struct plan {
 int plan_make(struct pool *pool, const struct host_facts *facts, struct plan *out,
               struct error *err);
 
-/* Whether a draft stands in for the path, so that the host's is out of the command's reach. */
-bool plan_is_drafted(const struct plan *plan, const char *path);
-/* Whether it is a protect or a deny that names something missing, in a writable place. */
-bool rule_awaits_cover(const struct plan *plan, const struct rule *rule);
+/* The draft that stands in for the path, so that the host's is out of the command's reach; or NULL.
+ */
+const struct drafted *plan_drafted(const struct plan *plan, const char *path);
 
-/* As policy_forbids(), and also for a path that leads into what a locked deny or protect covers. */
-const struct setting *plan_forbids(const struct plan *plan, enum key key, const char *value);
+/* What a feature has added to the plan. */
+static inline void *plan_part(const struct plan *plan, const struct feature *feature)
+{
+    return *parts_slot(plan->parts, feature);
+}
 
-/* Whether its mode is allowlist or public. */
-bool network_is_proxied(const struct network *network);
 /* The deepest mount at or above a real path. */
 const struct mount *layout_mount_at(const struct layout *layout, const char *path);
 const char *mount_kind_name(enum mount_kind kind);

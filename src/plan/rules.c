@@ -141,7 +141,7 @@ static int add_setting(struct planner *p, enum mount_kind kind, const struct set
     return 0;
 }
 
-int plan_rules(struct planner *p)
+int gather_rules(struct planner *p)
 {
     static const struct {
         enum key key;

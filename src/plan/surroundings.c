@@ -65,7 +65,7 @@ static int hide_neighbours(struct planner *p)
     return rule_add_path(p, MOUNT_HIDE, RULE_BESIDE | RULE_YIELDS, folder, BESIDE);
 }
 
-int plan_system(struct planner *p)
+int gather_system(struct planner *p)
 {
     const settings *folders = &p->policy->values[KEY_SYSTEM];
     if (!folders->count || is_all_denied(p))
@@ -78,22 +78,8 @@ int plan_system(struct planner *p)
     return hide_neighbours(p);
 }
 
-int plan_host_caches(struct planner *p)
-{
-    setting_each (setting, p->policy, KEY_CACHE_HOST) {
-        strings paths;
-        if (setting_paths(p, setting, false, &paths) < 0)
-            return -1;
-        vec_each (path, &paths)
-            if (rule_add_path(p, MOUNT_HIDE, RULE_HOST_CACHE | RULE_YIELDS, *path,
-                              setting->origin) < 0)
-                return -1;
-    }
-    return 0;
-}
-
 /* A folder whose name starts with a dot is there for tools' own files too, so it stays writable. */
-int plan_leading_folders(struct planner *p)
+int decide_leading_folders(struct planner *p)
 {
     const char *home = p->facts->home.path, *below = path_below(p->facts->workspace.path, home);
     const char *slash = below ? strchr(below, '/') : NULL;
@@ -103,6 +89,5 @@ int plan_leading_folders(struct planner *p)
         path_join(p->pool, home, pool_strndup(p->pool, below, (size_t)(slash - below)));
     rule_add(p, MOUNT_PROTECT, RULE_LEADING | RULE_YIELDS, &(struct resolved){top, .mode = S_IFDIR},
              BUILT_IN("it only leads to the workspace"));
-    layout_decide(p->pool, &p->plan->layout);
     return 0;
 }

@@ -3,7 +3,6 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/lock.h"
 
 /* Programs that fetch a package and run it, each with its verb if it needs one. */
 static const struct runner {
@@ -107,46 +106,4 @@ strings command_options(struct pool *pool, const struct policy_files *files, con
             vec_push(pool, &options, word);
     }
     return options;
-}
-
-static bool is_run_as(const struct variables *run, const char *agent)
-{
-    return same(run->agent, agent) || same(path_name(run->command.items[0]), agent) ||
-           (run->fetched && same(run->fetched, agent));
-}
-
-/* A key that a [credential] holds for the command was not dropped. */
-static bool is_dropped(const struct policy *policy, const strings *inside, const char *name)
-{
-    const char *outside = environment_get(&policy->variables.caller->environment, name);
-    setting_each (held, policy, KEY_FROM_ENV)
-        if (same(held->text, name))
-            return false;
-    return outside && *outside && !environment_get(inside, name);
-}
-
-const char *agent_dropped_key(struct pool *pool, const struct policy *policy, const strings *inside)
-{
-    const char *key = NULL;
-    strings takers = {0};
-    vec_each (file, &policy->files.list)
-        vec_each (setting, &file->settings) {
-            if (file->replaced ||
-                (setting->key != KEY_AGENT_KEY && setting->key != KEY_AGENT_PACKAGE))
-                continue;
-            if (is_run_as(&policy->variables, setting->group))
-                return NULL;
-            if (!key && setting->key == KEY_AGENT_KEY && is_dropped(policy, inside, setting->raw))
-                key = setting->raw;
-            if (key && same(key, setting->raw))
-                vec_push(pool, &takers, setting->group);
-        }
-    if (!key)
-        return NULL;
-    return pool_printf(pool,
-                       "the command did not get %s; if it starts an agent (%s), give that name to "
-                       "--agent, and the key stays outside; or %s",
-                       key, text_join(pool, &takers, ", "),
-                       policy_advice(pool, policy, KEY_ENV_KEEP, key,
-                                     pool_printf(pool, "hand it over with --env %s", key)));
 }

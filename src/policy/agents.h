@@ -10,7 +10,3 @@ const char *agent_fetched_by(const struct policy_files *files, const strings *co
  * itself does not end them, and the options that npm keeps from an agent are left out. */
 strings command_options(struct pool *pool, const struct policy_files *files,
                         const strings *command);
-/* For a command that is no known agent, and that lacks a model key which the caller has: a
- * sentence that says so, with the remedy. Otherwise NULL. */
-const char *agent_dropped_key(struct pool *pool, const struct policy *policy,
-                              const strings *inside);

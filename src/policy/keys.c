@@ -5,9 +5,6 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/credential_values.h"
-#include "policy/lock.h"
-#include "policy/network.h"
 #include "policy/values.h"
 
 #define LIST KEY_REPEATS
@@ -24,7 +21,7 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_MATCH_GROUP]        = {"match", "group", parse_name_pattern, STAGE_MATCH, LIST},
     [KEY_MATCH_USER]         = {"match", "user", parse_name_pattern, STAGE_MATCH, LIST},
     [KEY_LOCKED]             = {"policy", "locked", parse_switch, STAGE_DATA_ROOT, 0, NARROW_UP},
-    [KEY_LOCK]               = {"policy", "lock", parse_lock, STAGE_DATA_ROOT, LIST, NARROW_ALWAYS},
+    [KEY_LOCK]               = {"policy", "lock", parse_by_feature, STAGE_DATA_ROOT, LIST, NARROW_ALWAYS},
     [KEY_DATA_ROOT]          = {"paths", "data-root", parse_path, STAGE_DATA_ROOT},
     [KEY_CACHE_ROOT]         = {"paths", "cache-root", parse_path, STAGE_PLACES},
     [KEY_WORKSPACE]          = {"paths", "workspace", parse_path, STAGE_PLACES},
@@ -40,8 +37,8 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_EXCEPT]             = {"filesystem", "except", parse_path, STAGE_RULES, RULE | KEY_OPTIONAL, NARROW_ALWAYS},
     [KEY_DEVICE]             = {"filesystem", "device", parse_device, STAGE_RULES, RULE | KEY_OPTIONAL},
     [KEY_COPY]               = {"filesystem", "copy", parse_path, STAGE_RULES, RULE | KEY_OPTIONAL},
-    [KEY_LINK]               = {"filesystem", "link", parse_link, STAGE_RULES, LIST},
-    [KEY_PREPEND]            = {"filesystem", "prepend", parse_prepend, STAGE_RULES, LIST},
+    [KEY_LINK]               = {"filesystem", "link", parse_by_feature, STAGE_RULES, LIST},
+    [KEY_PREPEND]            = {"filesystem", "prepend", parse_by_feature, STAGE_RULES, LIST},
     [KEY_PROGRAMS]           = {"filesystem", "programs", parse_switch, STAGE_RULES, 0, NARROW_DOWN, "no"},
     [KEY_ABOVE]              = {"filesystem", "above", parse_relative, STAGE_RULES, LIST},
     [KEY_SCRUBBED_ABOVE]     = {"filesystem", "scrubbed-above", parse_relative, STAGE_RULES, LIST},
@@ -53,19 +50,19 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_CACHE_MODE]         = {"cache", "mode", parse_keyword, STAGE_PLACES, 0, NARROW_UP, "keep", "keep|throwaway"},
     [KEY_CACHE_SCOPE]        = {"cache", "scope", parse_keyword, STAGE_PLACES, 0, NARROW_UP, "repo", "repo|agent"},
     [KEY_CACHE_FALLBACK]     = {"cache", "fallback", parse_switch, STAGE_PLACES, 0, NARROW_DOWN, "yes"},
-    [KEY_CACHE_ENV]          = {"cache", "env", parse_cache_variable, STAGE_PLACES, LIST | KEY_ASSIGNS},
+    [KEY_CACHE_ENV]          = {"cache", "env", parse_by_feature, STAGE_PLACES, LIST | KEY_ASSIGNS},
     [KEY_CACHE_OVERRIDE]     = {"cache", "override", parse_variable, STAGE_PLACES, LIST},
-    [KEY_CACHE_ALIAS]        = {"cache", "alias", parse_alias, STAGE_RULES, LIST | KEY_ASSIGNS},
+    [KEY_CACHE_ALIAS]        = {"cache", "alias", parse_by_feature, STAGE_RULES, LIST | KEY_ASSIGNS},
     [KEY_CACHE_HOST]         = {"cache", "host", parse_path, STAGE_RULES, RULE, NARROW_ALWAYS},
     [KEY_CACHE_INSTALLED]    = {"cache", "installed", parse_path, STAGE_RULES, RULE},
-    [KEY_CACHE_PATH]         = {"cache", "path", parse_subfolder, STAGE_PLACES, LIST},
-    [KEY_CACHE_TEMP]         = {"cache", "temp", parse_subfolder, STAGE_PLACES, LIST},
+    [KEY_CACHE_PATH]         = {"cache", "path", parse_by_feature, STAGE_PLACES, LIST},
+    [KEY_CACHE_TEMP]         = {"cache", "temp", parse_by_feature, STAGE_PLACES, LIST},
     [KEY_CACHE_MAX_IDLE]     = {"cache", "max-idle", parse_age, STAGE_PLACES, 0, NARROW_DOWN, "30d"},
     [KEY_CACHE_MAX_TEMP_AGE] = {"cache", "max-temp-age", parse_age, STAGE_PLACES, 0, NARROW_DOWN, "7d"},
     [KEY_CACHE_MAX_SIZE]     = {"cache", "max-size", parse_room, STAGE_PLACES, 0, NARROW_DOWN, "off"},
     [KEY_HOME_SCOPE]         = {"home", "scope", parse_keyword, STAGE_PLACES, 0, NARROW_UP, "repo", "repo|agent|run"},
     [KEY_HOME_SKELETON]      = {"home", "skeleton", parse_path, STAGE_RULES},
-    [KEY_HOME_LOGIN]         = {"home", "login", parse_home_file, STAGE_RULES, LIST | KEY_VERBATIM, NARROW_ALWAYS},
+    [KEY_HOME_LOGIN]         = {"home", "login", parse_by_feature, STAGE_RULES, LIST | KEY_VERBATIM, NARROW_ALWAYS},
     [KEY_DRAFT]              = {"draft", "name", parse_draft_name, STAGE_RULES, 0, NARROW_ALWAYS},
     [KEY_DRAFT_CONVERSATIONS] = {"draft", "conversations", parse_path, STAGE_RULES, LIST, NARROW_ALWAYS},
     [KEY_GIT_PROTECT]        = {"git", "protect", parse_switch, STAGE_RULES, 0, NARROW_UP, "yes"},
@@ -74,23 +71,23 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_ENV_SET]            = {"environment", "set", parse_assignment, STAGE_RULES, LIST | KEY_ASSIGNS | KEY_SECRET, NARROW_ALWAYS},
     [KEY_ENV_UNSET]          = {"environment", "unset", parse_variable_pattern, STAGE_RULES, LIST, NARROW_ALWAYS},
     [KEY_NET_MODE]           = {"network", "mode", parse_keyword, STAGE_RULES, 0, NARROW_DOWN, NULL, "none|allowlist|public|host"},
-    [KEY_NET_ALLOW]          = {"network", "allow", parse_host, STAGE_RULES, LIST},
-    [KEY_NET_DENY]           = {"network", "deny", parse_host, STAGE_RULES, LIST, NARROW_ALWAYS},
-    [KEY_NET_FORWARD]        = {"network", "forward", parse_port_map, STAGE_RULES, LIST},
-    [KEY_NET_PUBLISH]        = {"network", "publish", parse_port_map, STAGE_RULES, LIST},
+    [KEY_NET_ALLOW]          = {"network", "allow", parse_by_feature, STAGE_RULES, LIST},
+    [KEY_NET_DENY]           = {"network", "deny", parse_by_feature, STAGE_RULES, LIST, NARROW_ALWAYS},
+    [KEY_NET_FORWARD]        = {"network", "forward", parse_by_feature, STAGE_RULES, LIST},
+    [KEY_NET_PUBLISH]        = {"network", "publish", parse_by_feature, STAGE_RULES, LIST},
     [KEY_NET_AUDIT]          = {"network", "audit", parse_switch, STAGE_RULES, 0, NARROW_DOWN, "no"},
-    [KEY_NET_UPSTREAM]       = {"network", "upstream", parse_upstream, STAGE_RULES, KEY_SECRET},
-    [KEY_LIST_HOST]          = {"hosts", "host", parse_host, STAGE_RULES, LIST | KEY_GROUPED, NARROW_ALWAYS},
+    [KEY_NET_UPSTREAM]       = {"network", "upstream", parse_by_feature, STAGE_RULES, KEY_SECRET},
+    [KEY_LIST_HOST]          = {"hosts", "host", parse_by_feature, STAGE_RULES, LIST | KEY_GROUPED, NARROW_ALWAYS},
     [KEY_FROM_ENV]           = {"credential", "from-env", parse_variable, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
     [KEY_FROM_FILE]          = {"credential", "from-file", parse_path, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
-    [KEY_FROM_COMMAND]       = {"credential", "from-command", parse_command_line, STAGE_RULES, KEY_GROUPED | KEY_SECRET | KEY_VERBATIM},
+    [KEY_FROM_COMMAND]       = {"credential", "from-command", parse_by_feature, STAGE_RULES, KEY_GROUPED | KEY_SECRET | KEY_VERBATIM},
     [KEY_REFRESH]            = {"credential", "refresh", parse_age, STAGE_RULES, KEY_GROUPED},
-    [KEY_URL]                = {"credential", "url", parse_url, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
+    [KEY_URL]                = {"credential", "url", parse_by_feature, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
     [KEY_METHOD]             = {"credential", "method", parse_keyword, STAGE_RULES, LIST | KEY_GROUPED, .keywords = "GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS"},
-    [KEY_HEADER]             = {"credential", "header", parse_header, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
-    [KEY_USER]               = {"credential", "user", parse_user, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
+    [KEY_HEADER]             = {"credential", "header", parse_by_feature, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
+    [KEY_USER]               = {"credential", "user", parse_by_feature, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
     [KEY_BASE_URL_ENV]       = {"credential", "base-url-env", parse_variable, STAGE_RULES, KEY_GROUPED},
-    [KEY_PLACEHOLDER]        = {"credential", "placeholder", parse_placeholder, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
+    [KEY_PLACEHOLDER]        = {"credential", "placeholder", parse_by_feature, STAGE_RULES, KEY_GROUPED | KEY_SECRET},
     [KEY_PLACEHOLDER_ENV]    = {"credential", "placeholder-env", parse_variable, STAGE_RULES, KEY_GROUPED},
     [KEY_EXCERPT_FILE]       = {"excerpt", "file", parse_path, STAGE_RULES, LIST | KEY_GROUPED},
     [KEY_EXCERPT_KEEP]       = {"excerpt", "keep", parse_text, STAGE_RULES, LIST | KEY_GROUPED},
@@ -99,13 +96,13 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_AGENT_PACKAGE]      = {"agent", "package", parse_text, STAGE_MATCH, LIST | KEY_GROUPED},
     [KEY_AGENT_KEY]          = {"agent", "key", parse_variable, STAGE_MATCH, LIST | KEY_GROUPED},
     [KEY_NESTING]            = {"process", "nesting", parse_nesting, STAGE_RULES, 0, NARROW_DOWN, "no", "no|user|yes"},
-    [KEY_NESTING_IF]         = {"process", "nesting-if", parse_condition, STAGE_RULES, LIST | KEY_ASSIGNS},
+    [KEY_NESTING_IF]         = {"process", "nesting-if", parse_by_feature, STAGE_RULES, LIST | KEY_ASSIGNS},
     [KEY_TIMEOUT]            = {"process", "timeout", parse_timeout, STAGE_RULES, 0, NARROW_DOWN, "off"},
     [KEY_KILL_AFTER]         = {"process", "kill-after", parse_grace, STAGE_RULES, 0, NARROW_DOWN, "3s"},
     [KEY_MAX_PROCESSES]      = {"process", "max-processes", parse_amount, STAGE_RULES, 0, NARROW_DOWN, "off"},
     [KEY_MAX_OPEN_FILES]     = {"process", "max-open-files", parse_amount, STAGE_RULES, 0, NARROW_DOWN, "off"},
     [KEY_MAX_MEMORY]         = {"process", "max-memory", parse_room, STAGE_RULES, 0, NARROW_DOWN, "off"},
-    [KEY_MAX_CPU]            = {"process", "max-cpu", parse_cpus, STAGE_RULES, 0, NARROW_DOWN, "off"},
+    [KEY_MAX_CPU]            = {"process", "max-cpu", parse_by_feature, STAGE_RULES, 0, NARROW_DOWN, "off"},
     [KEY_ALLOW_SYSCALL]      = {"process", "allow-syscall", parse_syscall, STAGE_RULES, LIST},
     [KEY_DENY_SYSCALL]       = {"process", "deny-syscall", parse_syscall, STAGE_RULES, LIST, NARROW_ALWAYS},
     [KEY_AUDIT_SYSLOG]       = {"audit", "syslog", parse_switch, STAGE_RULES, 0, NARROW_UP, "no"},
@@ -191,4 +188,9 @@ int key_find(const char *section, const char *name, enum key *out, struct error 
 const char *origin_text(struct pool *pool, const struct origin *origin)
 {
     return origin->line ? pool_printf(pool, "%s:%u", origin->file, origin->line) : origin->file;
+}
+
+const char *key_name(struct pool *pool, enum key key)
+{
+    return pool_printf(pool, "%s.%s", key_table[key].section, key_table[key].name);
 }

@@ -103,7 +103,13 @@ enum key {
     KEY_COUNT,
 };
 
-/* The numbers of keywords. network.mode's are enum network_mode. */
+/* The numbers of keywords. */
+enum network_mode { /* from closed to open */
+    NETWORK_NONE,
+    NETWORK_ALLOWLIST,
+    NETWORK_PUBLIC,
+    NETWORK_HOST,
+};
 enum {
     CACHE_KEEP,
     CACHE_THROWAWAY,
@@ -166,7 +172,7 @@ struct setting {
     /* Filled in when its stage comes. */
     const char *text;    /* NULL for a line that is left out */
     const char *pattern; /* a path rule as a glob, if it is one */
-    uint64_t number;     /* a keyword or a limit; for ports, see policy/network.h */
+    uint64_t number;     /* a keyword or a limit; for ports, see net/values.h */
     bool optional;       /* written -PATH */
 };
 
@@ -206,3 +212,5 @@ int section_find(struct pool *pool, const char *header, struct section *out, str
 int key_find(const char *section, const char *name, enum key *out, struct error *err);
 
 const char *origin_text(struct pool *pool, const struct origin *origin);
+/* As in network.mode. */
+const char *key_name(struct pool *pool, enum key key);

@@ -1,10 +1,7 @@
-liblauncher_a_SOURCES += \
+noinst_LIBRARIES += libpolicy.a
+libpolicy_a_SOURCES = \
 	src/policy/agents.c \
 	src/policy/agents.h \
-	src/policy/credential_values.c \
-	src/policy/credential_values.h \
-	src/policy/detours.c \
-	src/policy/detours.h \
 	src/policy/expand.c \
 	src/policy/expand.h \
 	src/policy/keys.c \
@@ -13,8 +10,6 @@ liblauncher_a_SOURCES += \
 	src/policy/load.h \
 	src/policy/lock.c \
 	src/policy/lock.h \
-	src/policy/network.c \
-	src/policy/network.h \
 	src/policy/parse.c \
 	src/policy/parse.h \
 	src/policy/pattern.c \

@@ -1,23 +1,16 @@
-/* Locks: `locked = yes` for every key, and `lock = SECTION.KEY` for some. */
+/* What may be advised. A remedy must work when it is followed, so ask before giving one. */
 #pragma once
 
 #include "policy/policy.h"
 
-value_parser parse_lock;
+struct plan;
 
-/* Fills in `lock` and `locks`, once the files are chosen. It also makes the admin's locked deny
- * and protect under ~ hold for the account's home, wherever HOME is. */
-void policy_find_locks(struct pool *pool, struct policy *policy);
-/* Whether one of the file's own lines locks the key. */
-bool policy_file_locks(const struct policy_file *file, enum key key);
-/* Refuses what the layers after a lock do, with the keys of one stage, that is not narrowing. */
-int policy_check_lock(struct pool *pool, struct policy *policy, enum stage stage,
-                      struct error *err);
-
-/* The lock that would refuse this value in a flag, or NULL if the user may give it. Ask before
- * advising a line, and before a grant. With a NULL value: the lock that leaves the user no free
- * choice for the key. For a path, plan_forbids() knows more. */
+/* The lock that would refuse this value in a flag, or NULL if the user may give it. With a NULL
+ * value: the lock that leaves the user no free choice for the key. */
 const struct setting *policy_forbids(const struct policy *policy, enum key key, const char *value);
+/* The same, and with a plan also for a path that leads into what a locked rule covers. */
+const struct setting *lock_against(const struct policy *policy, const struct plan *plan,
+                                   enum key key, const char *value);
 /* `remedy` if the user may give that value, and otherwise "ask the admin, since ...". */
 const char *policy_advice(struct pool *pool, const struct policy *policy, enum key key,
                           const char *value, const char *remedy);

@@ -4,9 +4,8 @@
 #include <fnmatch.h>
 
 #include "base/account.h"
+#include "base/feature.h"
 #include "base/text.h"
-#include "policy/lock.h"
-#include "policy/network.h"
 #include "policy/pattern.h"
 
 /* Each word of the pattern stands for one argument, and the arguments must be neighbours. */
@@ -96,8 +95,15 @@ int policy_select(struct pool *pool, const struct policy_files *files,
         if (file->applies)
             merge_file(pool, &policy, file);
     }
-    policy_find_locks(pool, &policy);
     *out = policy;
+    return policy_refine(pool, out, err);
+}
+
+int policy_refine(struct pool *pool, struct policy *policy, struct error *err)
+{
+    feature_each (feature)
+        if ((*feature)->refine && (*feature)->refine(pool, policy, err) < 0)
+            return -1;
     return 0;
 }
 
@@ -124,9 +130,8 @@ int policy_resolve(struct pool *pool, struct policy *policy, enum stage stage, s
     for (enum key key = 0; key < KEY_COUNT; key++)
         if (key_table[key].stage == stage && resolve_key(pool, policy, key, err) < 0)
             return -1;
-    if (stage == STAGE_RULES && policy_expand_lists(pool, policy, err) < 0)
-        return -1;
-    return policy_check_lock(pool, policy, stage, err);
+    policy->stage = stage;
+    return policy_refine(pool, policy, err);
 }
 
 const struct setting *policy_find(const struct policy *policy, enum key key, const char *group,

@@ -1,7 +1,6 @@
 /* The merged policy: the settings of every file that matches this run, by key. */
 #pragma once
 
-#include "net/hosts.h"
 #include "policy/expand.h"
 #include "policy/load.h"
 
@@ -9,6 +8,7 @@ struct policy {
     struct policy_files files;
     settings values[KEY_COUNT]; /* first layer first, after the key's default */
     struct variables variables;
+    enum stage stage;                       /* the last that has been worked out */
     const struct setting *lock;             /* locked = yes, or NULL */
     const struct setting *locks[KEY_COUNT]; /* that, or the lock line that names the key */
     strings warnings;
@@ -19,9 +19,10 @@ struct policy {
 int policy_select(struct pool *pool, const struct policy_files *files,
                   const struct variables *variables, const char *command, struct policy *out,
                   struct error *err);
-/* Works out the values of one stage, whose variables must be set. It can be done again. Under a
- * lock, it refuses what the later layers may not do. */
+/* Works out the values of one stage, whose variables must be set. It can be done again. */
 int policy_resolve(struct pool *pool, struct policy *policy, enum stage stage, struct error *err);
+/* Its last step, in which the features expand their values and a lock refuses what it forbids. */
+int policy_refine(struct pool *pool, struct policy *policy, struct error *err);
 
 #define setting_each(setting, policy, key) vec_each (setting, &(policy)->values[key])
 

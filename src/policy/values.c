@@ -7,14 +7,11 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "base/feature.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "net/hosts.h"
 
-#define NAME_BYTES LETTERS DIGITS "._-"
-#define VARIABLE_BYTES LETTERS DIGITS "_"
-
-static bool made_of(const char *text, const char *bytes)
+bool made_of(const char *text, const char *bytes)
 {
     return *text && !text[strspn(text, bytes)];
 }
@@ -44,6 +41,14 @@ int parse_text(struct pool *pool, struct setting *setting, struct error *err)
     return 0;
 }
 
+int parse_by_feature(struct pool *pool, struct setting *setting, struct error *err)
+{
+    feature_each (feature)
+        if ((*feature)->parse && (*feature)->parse(pool, setting, err) < 0)
+            return -1;
+    return 0;
+}
+
 int parse_draft_name(struct pool *pool, struct setting *setting, struct error *err)
 {
     if (name_is_valid(setting->text))
@@ -65,8 +70,7 @@ int parse_name_pattern(struct pool *pool, struct setting *setting, struct error 
     return 0;
 }
 
-/* Which of the words joined by | the text is, in any letter case, or -1. */
-static int keyword_index(const char *keywords, const char *text)
+int keyword_index(const char *keywords, const char *text)
 {
     for (int index = 0; *keywords; index++) {
         size_t length = strcspn(keywords, "|");
@@ -130,18 +134,9 @@ int parse_device(struct pool *pool, struct setting *setting, struct error *err)
     return name && path_stays_below(name) ? 0 : fail(err, "name a device or a folder under /dev");
 }
 
-static const char *as_subfolder(struct pool *pool, const char *text)
+const char *as_subfolder(struct pool *pool, const char *text)
 {
     return path_stays_below(text) ? path_clean(pool, text) + 1 : NULL;
-}
-
-int parse_subfolder(struct pool *pool, struct setting *setting, struct error *err)
-{
-    const char *folder = as_subfolder(pool, setting->text);
-    if (!folder)
-        return fail(err, "name a folder relative to the cache, without . or ..");
-    setting->text = folder;
-    return 0;
 }
 
 int parse_relative(struct pool *pool, struct setting *setting, struct error *err)
@@ -153,7 +148,7 @@ int parse_relative(struct pool *pool, struct setting *setting, struct error *err
     return 0;
 }
 
-static bool parse_limit(struct setting *setting, bool (*parse)(const char *, uint64_t *))
+bool parse_limit(struct setting *setting, bool (*parse)(const char *, uint64_t *))
 {
     setting->number = NO_LIMIT;
     return keyword_index("off|no|false|none", setting->text) >= 0 ||
@@ -185,27 +180,6 @@ int parse_grace(struct pool *pool, struct setting *setting, struct error *err)
     return 0;
 }
 
-/* As for docker's --cpus or for systemd's CPUQuota. The result is in hundredths of a CPU. */
-static bool parse_hundredths(const char *text, uint64_t *out)
-{
-    size_t whole = strspn(text, DIGITS);
-    const char *rest = text + whole;
-    size_t places = *rest == '.' && made_of(rest + 1, DIGITS) ? strlen(rest + 1) : 0;
-    if (whole + places == 0 || whole > 6 || places > 2 || (*rest && !places && !same(rest, "%")))
-        return false;
-    *out = strtoull(text, NULL, 10) * (*rest == '%' ? 1 : 100);
-    if (places)
-        *out += strtoull(rest + 1, NULL, 10) * (places == 1 ? 10 : 1);
-    return true;
-}
-
-int parse_cpus(struct pool *pool, struct setting *setting, struct error *err)
-{
-    if (!parse_limit(setting, parse_hundredths) || !setting->number)
-        return fail(err, "write a number of CPUs above zero, such as 2, 0.25 or 150%%, or off");
-    return 0;
-}
-
 int parse_room(struct pool *pool, struct setting *setting, struct error *err)
 {
     if (!parse_limit(setting, parse_size) || !setting->number)
@@ -220,8 +194,7 @@ int parse_amount(struct pool *pool, struct setting *setting, struct error *err)
     return 0;
 }
 
-/* The length of the variable's name that starts the text. */
-static size_t variable_length(const char *text)
+size_t variable_length(const char *text)
 {
     return isdigit((unsigned char)*text) ? 0 : strspn(text, VARIABLE_BYTES);
 }
@@ -248,80 +221,6 @@ int parse_assignment(struct pool *pool, struct setting *setting, struct error *e
     return 0;
 }
 
-int parse_cache_variable(struct pool *pool, struct setting *setting, struct error *err)
-{
-    const char *text = setting->text;
-    size_t length = variable_length(text);
-    const char *folder =
-        length && text[length] == '=' ? as_subfolder(pool, text + length + 1) : NULL;
-    if (!folder)
-        return fail(err, "write NAME=SUBDIR, with a folder relative to the cache, without . or ..");
-    setting->text = pool_printf(pool, "%.*s=%s", (int)length, text, folder);
-    return 0;
-}
-
-int parse_alias(struct pool *pool, struct setting *setting, struct error *err)
-{
-    const char *text = setting->text;
-    size_t length = variable_length(text);
-    if (!length || text[length] != '=' || text[length + 1] != '/')
-        return fail(err, "write NAME=PATH, with an absolute path");
-    setting->text =
-        pool_printf(pool, "%.*s=%s", (int)length, text, path_clean(pool, text + length + 1));
-    return 0;
-}
-
-int parse_prepend(struct pool *pool, struct setting *setting, struct error *err)
-{
-    const char *arrow = strstr(setting->text, " -> ");
-    if (!arrow || *setting->text != '/' || !strchr(arrow, '='))
-        return fail(err, "write FILE -> KEY = VALUE, with an absolute path");
-    return 0;
-}
-
-int parse_link(struct pool *pool, struct setting *setting, struct error *err)
-{
-    const char *text = setting->text, *arrow = strstr(text, " -> ");
-    if (!arrow || *text != '/' || arrow[4] != '/' || strstr(text, "/../"))
-        return fail(err, "write PLACE -> TARGET, with absolute paths and no ..; start the target "
-                         "with ${home} in place of ~");
-    setting->text = pool_printf(pool, "%s -> %s",
-                                path_clean(pool, pool_strndup(pool, text, (size_t)(arrow - text))),
-                                path_clean(pool, arrow + 4));
-    return 0;
-}
-
-int parse_url(struct pool *pool, struct setting *setting, struct error *err)
-{
-    struct url url;
-    if (url_parse(pool, setting->text, &url, err) < 0)
-        return -1;
-    if (url.login || strchr(url.path, '?'))
-        return fail(err, "write the URL without a login or a query");
-    if (has_suffix(url.path, "*"))
-        return fail(err, "write the URL without the *; it covers every path under it already");
-    return 0;
-}
-
-/* `number` is 0 for "none". */
-int parse_upstream(struct pool *pool, struct setting *setting, struct error *err)
-{
-    setting->number = keyword_index("none|off|no|false", setting->text) < 0;
-    struct url url;
-    return setting->number ? url_parse_upstream(pool, setting->text, &url, err) : 0;
-}
-
-int parse_header(struct pool *pool, struct setting *setting, struct error *err)
-{
-    char *rest = pool_strdup(pool, setting->text);
-    const char *name = text_trim(strsep(&rest, ":")), *scheme = rest ? text_trim(rest) : "";
-    if (!made_of(name, NAME_BYTES) || (*scheme && !made_of(scheme, NAME_BYTES)))
-        return fail(err, "write a header's name, such as x-api-key, or a name and a scheme, such "
-                         "as Authorization: Bearer");
-    setting->text = *scheme ? pool_printf(pool, "%s: %s", name, scheme) : name;
-    return 0;
-}
-
 int parse_syscall(struct pool *pool, struct setting *setting, struct error *err)
 {
     char *name = pool_strdup(pool, setting->text);
@@ -331,14 +230,5 @@ int parse_syscall(struct pool *pool, struct setting *setting, struct error *err)
         return fail(err, "libseccomp knows no such system call; write one name a line, as in "
                          "syscalls(2)");
     setting->text = name;
-    return 0;
-}
-
-int parse_condition(struct pool *pool, struct setting *setting, struct error *err)
-{
-    const char *rest = setting->text + strspn(setting->text, VARIABLE_BYTES ".");
-    if (rest == setting->text || (*rest && !after_prefix(rest, "=/") &&
-                                  !after_prefix(rest, "=./") && !after_prefix(rest, "=-")))
-        return fail(err, "write MEMBER=FILE, MEMBER=--OPTION or the name of a variable");
     return 0;
 }

@@ -1,4 +1,5 @@
-libproxy_a_SOURCES += \
+noinst_LIBRARIES += libproxy.a
+libproxy_a_SOURCES = \
 	src/proxy/authority.c \
 	src/proxy/authority.h \
 	src/proxy/config.c \

@@ -89,7 +89,7 @@ static int on_end(llhttp_t *parser)
     return HPE_PAUSED;
 }
 
-static const llhttp_settings_t settings = {
+static const llhttp_settings_t callbacks = {
     .on_url = on_piece,
     .on_url_complete = on_part_end,
     .on_header_field = on_piece,
@@ -124,7 +124,7 @@ static void read_method(struct http_message *request, char c)
     } else if (begun && c == ' ') {
         request->method = take_parts(request);
         const char *stand_in = method_is(request, "CONNECT") ? "CONNECT " : "PUT ";
-        llhttp_init(&request->parser, HTTP_REQUEST, &settings);
+        llhttp_init(&request->parser, HTTP_REQUEST, &callbacks);
         request->parser.data = request;
         run_parser(request, stand_in, strlen(stand_in));
     } else if (begun || (c != '\r' && c != '\n')) {

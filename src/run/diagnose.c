@@ -124,7 +124,7 @@ static const char *advise_read(struct pool *pool, const struct plan *plan, const
 {
     const char *folder = path_parent(pool, at->path);
     const char *wanted = path_below(hider->path, folder) ? at->path : folder;
-    const struct setting *lock = plan_forbids(plan, KEY_READ, wanted);
+    const struct setting *lock = lock_against(&plan->facts->policy, plan, KEY_READ, wanted);
     if (lock)
         return lock_advice(pool, lock, KEY_READ);
     const char *advice = pool_printf(pool, "add --read %s", text_for_shell(pool, wanted));

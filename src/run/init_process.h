@@ -20,7 +20,7 @@ struct init_process {
 /* Creates init, which makes the namespaces and waits for the plan. That takes about as long as
  * making the plan, and needs nothing from it. Returns -1 with errno set. */
 int init_spawn(const struct caller *caller, bool own_network, struct init_process *out);
-/* `sockets` is init's end of the one in net/protocol.h, or -1. */
+/* `sockets` is init's end of a channel for serve_socket, or -1. */
 int init_send_plan(struct init_process *init, const struct plan *plan,
                    const struct mount_source *sources, int sockets, struct error *err);
 /* Returns once nothing is left of the sandbox. */

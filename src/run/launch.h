@@ -1,40 +1,89 @@
-/* From a plan to a finished run: what run, cache warm and doctor share. */
+/* Carries out a plan. Three processes take part, beside those that features start:
+ *
+ *   the launcher  stays outside, with the caller's rights. It passes on signals, shares the
+ *                 terminal, and calls the features at each moment of the run.
+ *   init          is pid 1 of the new namespaces. It builds the mounts, drops every capability,
+ *                 reaps orphans, keeps the time-out, and ends everything when the command ends.
+ *   the command   makes the network, and takes on Landlock and the seccomp filter before its exec.
+ *
+ * They work side by side: the network is made while the launcher plans, and the filter while init
+ * mounts. */
 #pragma once
 
-#include "copies/copies.h"
-#include "plan/plan.h"
-#include "run/cgroup.h"
-#include "run/supervise.h"
+#include "base/folders.h"
+#include "base/json.h"
+#include "run/init_process.h"
+#include "sandbox/channel.h"
+
+struct outcome {
+    int status;  /* for crewrt to exit with */
+    int signal;  /* that ended the command, or 0 */
+    bool failed; /* the command did not run */
+    bool timed_out, out_of_memory;
+    bool interrupted; /* someone asked for its end */
+    double seconds;
+    size_t refusals; /* by the network */
+};
+
+/* Something that the launcher waits for. Its owner may change the descriptor or the time whenever
+ * it likes, and -1 and 0 mean none. */
+struct awaited {
+    const int *fd;
+    long long *at; /* by now_ms(); it is set to 0 before the call */
+    void (*handle)(struct launch *launch);
+};
 
 struct launch {
+    struct pool *pool;
     const struct plan *plan;
-    struct mount_source *sources; /* one for each of its mounts */
-    const char *cache_warning;    /* why the planned cache could not be leased, or NULL */
+    struct error *err;
+    void **parts; /* see launch_part */
     struct folder state;
-    struct cache_lease lease;
-    struct copies copies;
+    struct mount_source *sources; /* one for each of the plan's mounts */
     struct init_process init;
-    struct cgroup cgroup;
-    struct listing listing;
-    struct lender lender;
-    int draft_lock, denials_lock;
+    int init_sockets;     /* init's end of a channel for serve_socket, or -1 */
+    int view[VIEW_PARTS]; /* the sandbox's mounts, once init has built them */
+    VEC(struct awaited) awaited;
+
+    bool may_have_run; /* the command is free to start, though init may not have said so yet */
+    bool started;
+    json_t *event; /* at RUN_STARTED: the members of that event, or NULL if nobody listens */
+    const struct channel_message *message; /* at RUN_MESSAGE */
+    int message_fd;                        /* which came with it, to be taken; or -1 */
+    struct outcome outcome;
 };
 
 #define AUTO_LAUNCH __attribute__((cleanup(launch_close)))
-#define NO_LAUNCH                           \
-    ((struct launch){.state = NO_FOLDER,    \
-                     .lease = NO_LEASE,     \
-                     .init = NO_INIT,       \
-                     .listing = NO_LISTING, \
-                     .draft_lock = -1,      \
-                     .denials_lock = -1,    \
-                     .lender = NO_LENDER})
+#define NO_LAUNCH \
+    ((struct launch){.state = NO_FOLDER, .init = NO_INIT, .init_sockets = -1, .view = {-1, -1, -1}})
 
-/* Refuses a standard stream that is a folder. */
-int check_standard_descriptors(struct error *err);
-/* Makes what the plan needs on disk. */
+/* The whole of `crewrt run`: from the request to the exit status, or -1 if it was refused. `launch`
+ * starts as NO_LAUNCH, and is closed by the caller. */
+int launch_request(struct pool *pool, const struct caller *caller, const struct request *request,
+                   struct launch *launch, struct error *err);
+
+/* Its last two steps. The first makes what the plan needs on disk. */
 int launch_prepare(struct pool *pool, const struct plan *plan, struct launch *launch,
                    struct error *err);
-/* Runs it, with the daily housekeeping, and reports how it ended. Returns the exit status. */
-int launch_run(struct pool *pool, struct launch *launch);
+/* The second runs it, and reports how it ended. Returns the exit status. */
+int launch_run(struct launch *launch);
 void launch_close(struct launch *launch);
+/* Refuses a standard stream that is a folder. */
+int check_standard_descriptors(struct error *err);
+
+/* supervise.c. Runs it without a report. -1 means that the command did not run. Signals stay
+ * blocked. */
+int launch_supervise(struct launch *launch);
+
+/* For features. */
+
+static inline void *launch_part(const struct launch *launch, const struct feature *feature)
+{
+    return *parts_slot(launch->parts, feature);
+}
+
+void launch_await(struct launch *launch, struct awaited awaited);
+/* Has init freeze the sandbox for as long as this child of the launcher's is stopped. */
+int launch_tie_to(const struct launch *launch, pid_t child);
+/* Calls every feature's hook. */
+int launch_announce(struct launch *launch, enum run_moment moment);

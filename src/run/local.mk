@@ -1,41 +1,13 @@
-liblauncher_a_SOURCES += \
-	src/run/audit.c \
-	src/run/audit.h \
-	src/run/cgroup.c \
-	src/run/cgroup.h \
-	src/run/control.c \
-	src/run/control.h \
-	src/run/delegation.c \
-	src/run/delegation.h \
+noinst_LIBRARIES += librun.a
+librun_a_SOURCES = \
 	src/run/diagnose.c \
 	src/run/diagnose.h \
-	src/run/exec.c \
-	src/run/exec.h \
-	src/run/expiry.c \
-	src/run/expiry.h \
-	src/run/grant.c \
-	src/run/grant.h \
-	src/run/history.c \
-	src/run/history.h \
-	src/run/housekeeping.c \
-	src/run/housekeeping.h \
 	src/run/init_process.c \
 	src/run/init_process.h \
 	src/run/launch.c \
 	src/run/launch.h \
-	src/run/listing.c \
-	src/run/listing.h \
-	src/run/records.c \
-	src/run/records.h \
-	src/run/relay.c \
-	src/run/relay.h \
-	src/run/repos.c \
-	src/run/repos.h \
-	src/run/runs.c \
-	src/run/runs.h \
-	src/run/show.c \
-	src/run/show.h \
 	src/run/supervise.c \
-	src/run/supervise.h \
 	src/run/terminal.c \
-	src/run/terminal.h
+	src/run/terminal.h \
+	src/run/tripwire.c \
+	src/run/tripwire.h

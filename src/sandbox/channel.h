@@ -5,11 +5,12 @@
 
 enum message_kind {
     /* To init. */
-    MESSAGE_PLAN,   /* the plan is written; it comes first, with the "sockets" of net/protocol.h */
-    MESSAGE_SIGNAL, /* send `value` to the command */
+    MESSAGE_PLAN,       /* the plan is written; it comes first, with the channel of serve_socket */
+    MESSAGE_SIGNAL,     /* send `value` to the command */
     MESSAGE_SIGNAL_JOB, /* and to its process group, as a terminal would */
     MESSAGE_STOP,       /* end everything, with `value` seconds of grace, or -1 for the plan's */
     MESSAGE_GUEST,      /* the channel of a `crewrt exec` */
+    MESSAGE_CHECK,      /* a child of the launcher's has stopped or gone on; see freeze.h */
     MESSAGE_KEEPER, /* the descriptor of enum keeper `value`; the launcher's lets the command start
                      */
 
@@ -21,9 +22,9 @@ enum message_kind {
     /* To the launcher. */
     MESSAGE_WARNING,
     MESSAGE_FAILED,    /* `value` is errno */
-    MESSAGE_LISTENER,  /* the socket of the plan's listener number `value` */
+    MESSAGE_PORT,      /* the socket of the plan's port number `value` */
     MESSAGE_VIEW,      /* the descriptor of enum view_part `value` */
-    MESSAGE_SIGHTINGS, /* the socket on which init tells what --learn saw */
+    MESSAGE_SIGHTINGS, /* the socket on which init tells of the observed calls */
     MESSAGE_STARTED,
     MESSAGE_KEYBOARD, /* the terminal sent signal `value` to the sandbox */
     MESSAGE_STOPPED,  /* by signal `value` */
@@ -48,7 +49,8 @@ struct failure {
 enum keeper {
     KEEPER_LAUNCHER, /* these two: its /proc/PID/stat; see freeze.h */
     KEEPER_WATCHER,
-    KEEPER_ALARM, /* a pipe, which wakes a stopped launcher by closing when init ends */
+    KEEPER_ALARM,    /* a pipe, which wakes a stopped launcher by closing when init ends */
+    KEEPER_TRIPWIRE, /* a pipe, which hangs up when the launcher is stopped */
     KEEPERS,
 };
 

@@ -11,8 +11,8 @@
 #include "base/text.h"
 #include "sandbox/confine.h"
 #include "sandbox/guest_order.h"
-#include "sandbox/listeners.h"
 #include "sandbox/plan_wire.h"
+#include "sandbox/ports.h"
 #include "sandbox/seccomp.h"
 
 struct command {
@@ -92,15 +92,14 @@ static int receive_plan(struct command *c)
     return wait_for_init(c, NULL) < 0 ? -1 : read_plan(c);
 }
 
-static int open_listeners(struct command *c)
+static int open_ports(struct command *c)
 {
-    vec_each (listener, &c->plan.network.listeners) {
-        if (!listener->inside)
-            continue;
-        AUTO_FD int fd = listener_open(listener, &c->err);
-        int number = (int)(listener - c->plan.network.listeners.items);
-        if (fd < 0 ||
-            channel_hand_over(c->start->channel, MESSAGE_LISTENER, number, fd, &c->err) < 0)
+    vec_each (port, &c->plan.ports) {
+        AUTO_FD int fd = port_open(port);
+        if (fd < 0)
+            return fail(&c->err, "cannot listen on port %u inside: %m", port->number);
+        if (channel_hand_over(c->start->channel, MESSAGE_PORT, (int)(port - c->plan.ports.items),
+                              fd, &c->err) < 0)
             return -1;
     }
     return 0;
@@ -216,7 +215,7 @@ static _Noreturn void run(struct command *c, int (*arrive)(struct command *),
 
 static int arrive_first(struct command *c)
 {
-    return make_namespaces(c) < 0 || receive_plan(c) < 0 ? -1 : open_listeners(c);
+    return make_namespaces(c) < 0 || receive_plan(c) < 0 ? -1 : open_ports(c);
 }
 
 static int enter_first(struct command *c)

@@ -216,7 +216,7 @@ static _Noreturn void run(const struct init_start *start)
                                 (start->own_network ? CLONE_NEWNET : 0)},
         .view.failure.step = STEP_OTHER,
         .reaper.channel = start->channel,
-        .reaper.freeze = {{-1, -1, -1}},
+        .reaper.freeze = {{-1, -1, -1, -1}},
         .reaper.guests = {-1, &init.start},
     };
     array_each (step, steps)

@@ -1,4 +1,5 @@
-liblauncher_a_SOURCES += \
+noinst_LIBRARIES += libsandbox.a
+libsandbox_a_SOURCES = \
 	src/sandbox/attach.c \
 	src/sandbox/attach.h \
 	src/sandbox/channel.c \
@@ -7,6 +8,8 @@ liblauncher_a_SOURCES += \
 	src/sandbox/command.h \
 	src/sandbox/confine.c \
 	src/sandbox/confine.h \
+	src/sandbox/filter.c \
+	src/sandbox/filter.h \
 	src/sandbox/freeze.c \
 	src/sandbox/freeze.h \
 	src/sandbox/guest_order.c \
@@ -15,8 +18,6 @@ liblauncher_a_SOURCES += \
 	src/sandbox/guests.h \
 	src/sandbox/init.c \
 	src/sandbox/init.h \
-	src/sandbox/listeners.c \
-	src/sandbox/listeners.h \
 	src/sandbox/mirror.c \
 	src/sandbox/mirror.h \
 	src/sandbox/mountpoint.c \
@@ -27,6 +28,8 @@ liblauncher_a_SOURCES += \
 	src/sandbox/notifier.h \
 	src/sandbox/plan_wire.c \
 	src/sandbox/plan_wire.h \
+	src/sandbox/ports.c \
+	src/sandbox/ports.h \
 	src/sandbox/reaper.c \
 	src/sandbox/reaper.h \
 	src/sandbox/seccomp.c \

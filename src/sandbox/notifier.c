@@ -9,8 +9,10 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 
 #include "base/fd.h"
+#include "base/feature.h"
 
 enum {
     ADD_AND_ANSWER = 2 /* SECCOMP_ADDFD_FLAG_SEND, which older headers lack */
@@ -25,11 +27,29 @@ int notifier_open(struct notifier *n, int channel, struct error *err)
 {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) == 0) {
-        *n = (struct notifier){epoll_create1(EPOLL_CLOEXEC), pair[0], pair[1], {channel, -1}};
+        *n = (struct notifier){epoll_create1(EPOLL_CLOEXEC), pair[0], pair[1], channel, -1};
         if (n->ready >= 0 && watch(n, n->inbox) == 0)
             return 0;
     }
     return fail(err, "cannot listen to the seccomp filter: %m");
+}
+
+ssize_t call_read(const struct seccomp_notif *call, int argument, void *into, size_t size)
+{
+    uint64_t address = call->data.args[argument];
+    if (!(call->data.arch & __AUDIT_ARCH_64BIT))
+        address &= UINT32_MAX;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it points into another process */
+    struct iovec theirs = {(void *)(uintptr_t)address, size};
+    return process_vm_readv((pid_t)call->pid, &(struct iovec){into, size}, 1, &theirs, 1, 0);
+}
+
+static bool is_observed(struct notifier *n, const struct seccomp_notif *call)
+{
+    feature_each (feature)
+        if ((*feature)->observe && (*feature)->observe(n, call))
+            return true;
+    return false;
 }
 
 /* A caller in a network namespace of its own must not get a socket in ours. */
@@ -76,7 +96,7 @@ static void answer(struct notifier *n, int listener)
     struct seccomp_notif_resp response = {call.id};
     if (call.data.nr == seccomp_syscall_resolve_name_arch(call.data.arch, "socketcall"))
         response.error = -make_socket(listener, &call);
-    else if (observe_call(&n->observer, &call))
+    else if (is_observed(n, &call))
         response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
     else
         response.error = -EAFNOSUPPORT;

@@ -95,15 +95,11 @@ static void carry_plan(struct wire *w, struct plan *plan)
     carry_text(w, &plan->skeleton);
     carry(w, plan->tmp_size);
 
-    carry_vec(w, &plan->network.listeners);
-    vec_each (listener, &plan->network.listeners) {
-        carry(w, listener->kind);
-        carry(w, listener->inside);
-        carry(w, listener->port);
-    }
+    carry_vec(w, &plan->ports);
+    vec_each (port, &plan->ports)
+        carry(w, *port);
 
     carry(w, plan->nesting);
-    carry(w, plan->learn);
     carry_strings(w, &plan->socket_paths);
     carry(w, plan->timeout);
     carry(w, plan->kill_after);
@@ -111,6 +107,7 @@ static void carry_plan(struct wire *w, struct plan *plan)
     carry(w, plan->max_open_files);
     carry_strings(w, &plan->allowed_syscalls);
     carry_strings(w, &plan->denied_syscalls);
+    carry_strings(w, &plan->observed_syscalls);
 }
 
 int plan_wire_write(struct plan *plan, int fd)

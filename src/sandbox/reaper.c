@@ -15,7 +15,7 @@
 #include "base/fd.h"
 #include "plan/plan.h"
 #include "sandbox/channel.h"
-#include "sandbox/listeners.h"
+#include "sandbox/ports.h"
 
 int reaper_prepare(struct reaper *r, uint64_t timeout, struct error *err)
 {
@@ -116,8 +116,10 @@ static void on_message(struct reaper *r)
         stop_all(r, message.value < 0 ? r->grace : (uint64_t)message.value);
         return;
     }
-    if (r->freeze.is_frozen) /* the launcher is running again */
+    if (r->freeze.is_frozen || message.kind == MESSAGE_CHECK) /* the launcher is running */
         freeze_check(&r->freeze);
+    if (message.kind == MESSAGE_CHECK)
+        return;
     /* A shell inside may have left init's process group for one of its own. */
     pid_t group = message.kind == MESSAGE_SIGNAL_JOB ? getpgid(r->command) : -1;
     if (group < 0)
@@ -141,18 +143,22 @@ static void on_grace_over(struct reaper *r)
 
 void reaper_serve(struct reaper *r)
 {
+    int *tripwire = &r->freeze.keepers[KEEPER_TRIPWIRE];
     for (long long check_at = now_ms() + FREEZE_INTERVAL_MS;;) {
-        struct pollfd ready[] = {{r->starting, POLLIN},     {r->signals, POLLIN},
-                                 {r->channel, POLLIN},      {r->timer, POLLIN},
-                                 {r->sockets, POLLIN},      {r->grace_timer, POLLIN},
-                                 {r->guests.ready, POLLIN}, {r->notifier.ready, POLLIN}};
-        if (TEMP_FAILURE_RETRY(poll(ready, LENGTH(ready), FREEZE_INTERVAL_MS)) < 0)
+        struct pollfd ready[] = {
+            {r->starting, POLLIN},     {r->signals, POLLIN},        {r->channel, POLLIN},
+            {r->timer, POLLIN},        {r->sockets, POLLIN},        {r->grace_timer, POLLIN},
+            {r->guests.ready, POLLIN}, {r->notifier.ready, POLLIN}, {*tripwire}};
+        int patience = *tripwire < 0 || r->freeze.is_frozen ? FREEZE_INTERVAL_MS : -1;
+        if (TEMP_FAILURE_RETRY(poll(ready, LENGTH(ready), patience)) < 0)
             _exit(EXIT_REFUSED);
-        if (now_ms() >= check_at) {
+        if (ready[8].revents)
+            fd_close(tripwire);
+        if (patience >= 0 && now_ms() >= check_at) {
             freeze_check(&r->freeze);
             check_at = now_ms() + FREEZE_INTERVAL_MS / 2;
         }
-        if (ready[LENGTH(ready) - 1].revents)
+        if (ready[7].revents)
             notifier_serve(&r->notifier);
         if (ready[0].revents)
             note_started(r);

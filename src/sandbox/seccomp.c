@@ -1,4 +1,4 @@
-/* Loads the programs of plan/filter.c, which says what they refuse. */
+/* Loads the programs of sandbox/filter.c, which says what they refuse. */
 #include "sandbox/seccomp.h"
 
 #include <errno.h>
@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "plan/filter.h"
+#include "sandbox/filter.h"
 
 enum {
     WAIT_KILLABLE = 1 << 5 /* SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, since Linux 5.19 */
@@ -15,7 +15,8 @@ enum {
 
 static bool is_default(const struct plan *plan)
 {
-    return !plan->learn && !plan->allowed_syscalls.count && !plan->denied_syscalls.count;
+    return !plan->observed_syscalls.count && !plan->allowed_syscalls.count &&
+           !plan->denied_syscalls.count;
 }
 
 /* Returns the listener, if one is asked for. SPEC_ALLOW: kernels before 5.16 would otherwise slow
@@ -41,11 +42,11 @@ static int load(struct pool *pool, const struct plan *plan, enum filter_kind kin
 int filter_load(struct pool *pool, const struct plan *plan, int notifier, struct error *err)
 {
     bool listens =
-        notifier >= 0 &&
-        (plan->learn || (plan->nesting != NESTING_YES && filter_refuses(plan, "socket")));
+        notifier >= 0 && (plan->observed_syscalls.count ||
+                          (plan->nesting != NESTING_YES && filter_refuses(plan, "socket")));
     AUTO_FD int listener = listens ? load(pool, plan, FILTER_LISTENING) : -1;
     if (listens && listener < 0 && errno == EBUSY) {
-        if (plan->learn)
+        if (plan->observed_syscalls.count)
             return fail(err, "--learn needs a seccomp listener, and the sandbox or container that "
                              "crewrt runs in has taken the only one; run without --learn");
         listens = false;

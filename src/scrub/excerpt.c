@@ -1,6 +1,6 @@
 /* [excerpt NAME]: cuts a scrubbed file down to the members that a policy chooses. Agents keep the
  * user's settings and answers in one file with their account and their other projects. */
-#include "plan/planner.h"
+#include "scrub/excerpt.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -8,6 +8,7 @@
 
 #include "base/json.h"
 #include "base/path.h"
+#include "keys/credential.h"
 #include "scrub/scrubber.h"
 
 enum {
@@ -32,7 +33,7 @@ static bool is_own_folder(const struct planner *p, const char *folder)
 /* For the whole or the end of a key, the same part of its placeholder. Otherwise NULL. */
 static const char *placeholder_for(const struct planner *p, const char *text)
 {
-    vec_each (c, &p->plan->network.credentials) {
+    vec_each (c, &lending_of(p->plan)->credentials) {
         if (!c->value || !text || !has_suffix(c->value, text))
             continue;
         size_t length = strlen(c->placeholder);

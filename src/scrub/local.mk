@@ -1,5 +1,7 @@
-liblauncher_a_SOURCES += \
+noinst_LIBRARIES += libscrub.a
+libscrub_a_SOURCES = \
 	src/scrub/excerpt.c \
+	src/scrub/excerpt.h \
 	src/scrub/git_config.c \
 	src/scrub/git_config.h \
 	src/scrub/judge.c \

@@ -1,4 +1,4 @@
-/* filesystem.link and cache.alias: links that lead a tool from where it looks inside to where the
+/* filesystem.link: links that lead a tool from where it looks inside to where the
  * thing is. A link shows nothing by itself. */
 #include "tools/tools.h"
 
@@ -13,8 +13,7 @@ enum {
     ENTRY_LIMIT = 200
 };
 
-/* Where a path lies inside: the host's links count only if they are there too. */
-static const char *inside_path(const struct planner *p, const char *path)
+const char *inside_path(const struct planner *p, const char *path)
 {
     const char *in_home = path_below(path, p->plan->home);
     if (path_below(path, p->plan->cache))
@@ -28,13 +27,13 @@ static const char *inside_path(const struct planner *p, const char *path)
     return is_hosts ? path_real(p->pool, path) : path;
 }
 
-static bool is_own(const struct mount *in)
+bool takes_links(const struct mount *in)
 {
     return in->kind == MOUNT_HOME || in->kind == MOUNT_TEMP || in->kind == MOUNT_CACHE ||
            (in->kind == MOUNT_HIDE && (in->rule->flags & RULE_YIELDS));
 }
 
-static void add_link(struct planner *p, const char *place, const char *target, struct origin origin)
+void add_link(struct planner *p, const char *place, const char *target, struct origin origin)
 {
     rule_add(p, MOUNT_LINK, 0, &(struct resolved){place, .mode = S_IFLNK}, origin)->text = target;
 }
@@ -66,7 +65,7 @@ static void link_if_there(struct planner *p, const char *named, const char *targ
     const struct mount *in = layout_mount_at(&p->plan->layout, place);
     if (same(place, inside_path(p, target)))
         return;
-    if (!is_own(in)) {
+    if (!takes_links(in)) {
         if (origin.layer != LAYER_BUILT_IN)
             planner_warn(p, "%s: no link is made at %s; name a place in the home or the cache",
                          origin_text(p->pool, &origin), named);
@@ -82,7 +81,7 @@ static void link_if_there(struct planner *p, const char *named, const char *targ
     add_link(p, place, path_below(place, p->plan->cache) ? set_apart(p, target) : target, origin);
 }
 
-static strings entries_of(struct planner *p, const char *folder, const char *pattern)
+strings entries_of(struct planner *p, const char *folder, const char *pattern)
 {
     strings names = {0}, chosen = {0};
     (void)dir_list(p->pool, AT_FDCWD, folder, &names);
@@ -112,69 +111,8 @@ static void add_link_setting(struct planner *p, const struct setting *setting)
                       setting->origin);
 }
 
-/* Gives each entry of the host's folder a link into the cache, and leaves room for the mounts. */
-static void lead_into_cache(struct planner *p, const char *place, const char *own,
-                            struct origin origin)
+void plan_links(struct planner *p)
 {
-    strings names = entries_of(p, place, "*");
-    rule_add(p, MOUNT_FOLDER, RULE_PLUMBING, &(struct resolved){own, .mode = S_IFDIR}, origin);
-    vec_each (name, &names) {
-        const char *entry = path_join(p->pool, place, *name), *end = path_join(p->pool, own, *name);
-        const struct mount *below = NULL;
-        struct stat st;
-        vec_each (row, &p->plan->layout.mounts)
-            if (!below && path_below(row->path, entry))
-                below = row;
-        if (below && !same(below->path, entry))
-            lead_into_cache(p, entry, end, origin);
-        if (below || lstat(entry, &st) < 0)
-            continue;
-        if (S_ISDIR(st.st_mode))
-            rule_add(p, MOUNT_FOLDER, RULE_PLUMBING, &(struct resolved){end, .mode = S_IFDIR},
-                     origin);
-        add_link(p, entry, end, origin);
-    }
-}
-
-static bool add_alias(struct exposure *e, const char *path, const char *own, struct origin origin)
-{
-    struct planner *p = e->p;
-    const char *place = inside_path(p, path);
-    const struct mount *in = layout_mount_at(&p->plan->layout, place);
-    struct resolved at;
-    if (path_below(place, p->plan->cache))
-        return false;
-    bool is_hosts = in->kind == MOUNT_READ || (in->rule->flags & RULE_HOST_CACHE);
-    if (is_own(in) && !same(in->path, place)) {
-        add_link(p, place, own, origin);
-        return true;
-    }
-    if (!is_hosts || !follow_trusted(e, path, &at) || !S_ISDIR(at.mode))
-        return false;
-    rule_add(p, MOUNT_TEMP, RULE_YIELDS, &at, origin);
-    lead_into_cache(p, at.path, own, origin);
-    return true;
-}
-
-/* The last line for the variable of a cache.env, or NULL. */
-static const struct setting *alias_of(const struct planner *p, const struct setting *env)
-{
-    const struct setting *last = NULL;
-    setting_each (alias, p->policy, KEY_CACHE_ALIAS)
-        if (strncmp(alias->text, env->text, strcspn(env->text, "=") + 1) == 0)
-            last = alias;
-    return last;
-}
-
-void plan_links(struct exposure *e)
-{
-    struct planner *p = e->p;
     setting_each (setting, p->policy, KEY_LINK)
         add_link_setting(p, setting);
-    setting_each (env, p->policy, KEY_CACHE_ENV) {
-        const struct setting *alias = alias_of(p, env);
-        const char *own = path_join(p->pool, p->plan->cache, strchr(env->text, '=') + 1);
-        if (alias && add_alias(e, strchr(alias->text, '=') + 1, own, alias->origin))
-            vec_push(p->pool, &p->aliases, alias->text);
-    }
 }

@@ -1,9 +1,12 @@
-liblauncher_a_SOURCES += \
+noinst_LIBRARIES += libtools.a
+libtools_a_SOURCES = \
 	src/tools/expose.c \
 	src/tools/installed.c \
 	src/tools/links.c \
 	src/tools/mentions.c \
+	src/tools/nesting.c \
 	src/tools/programs.c \
 	src/tools/settings.c \
 	src/tools/tools.c \
-	src/tools/tools.h
+	src/tools/tools.h \
+	src/tools/values.c

@@ -75,8 +75,7 @@ static const char *without_lost_logins(struct planner *p, const struct rule *rul
     for (const char *at = copied; (at = strstr(at, "${")); at += 2) {
         const char *name = pool_strndup(p->pool, at + 2, strspn(at + 2, LETTERS DIGITS "_"));
         const char *end = at + 2 + strlen(name);
-        if (!environment_get(&p->facts->caller->environment, name) ||
-            environment_get(&p->plan->environment, name))
+        if (!environment_get(&p->facts->caller->environment, name) || variable_inside(p, name))
             continue;
         if (!is_login(p->pool, rule->contents, at)) {
             planner_warn(p, "%s uses %s, which is not passed; if it is no secret, %s",
@@ -127,15 +126,11 @@ int plan_mentions(struct planner *p)
         struct rule *rule = &layout->rules.items[i];
         if (!rule->contents)
             continue;
-        if (!layout_row(layout, rule->text, MOUNT_COPY))
-            rule->contents = git_anchor_conditions(p->pool, rule->contents, rule->text);
         if (is_for_npm(rule->at.path))
             rule->contents = without_lost_logins(p, rule);
         prepend_lines(p, rule);
         const struct rule copy = *rule;
         find_authorities(&e, &copy);
     }
-    if (e.shown.count)
-        layout_decide(p->pool, layout);
     return 0;
 }

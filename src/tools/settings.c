@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "copies/copies.h"
 #include "plan/layout.h"
 
 /* Returns whether there is anything of that name. */

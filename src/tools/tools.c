@@ -13,7 +13,7 @@ enum {
     DATABASE_LIMIT = 16 << 20
 };
 
-/* A value may be a list, as SSL_CERT_DIR's is. environment.c reports what stays hidden. */
+/* A value may be a list, as SSL_CERT_DIR's is. keep_path reports what stays hidden. */
 static void expose_kept_paths(struct exposure *e)
 {
     struct planner *p = e->p;
@@ -66,7 +66,24 @@ static void leave_machines_files(struct planner *p)
         }
 }
 
-int plan_tools(struct planner *p)
+/* A variable that names a hidden file would break its tool, which does better without it. */
+static void keep_path(struct planner *p, const struct setting *keep)
+{
+    const char *value = environment_get(&p->facts->caller->environment, keep->text);
+    strings paths = text_split(p->pool, value ? value : "", ':');
+    struct stat st;
+    vec_each (path, &paths)
+        if (**path == '/' && stat(*path, &st) == 0 && !S_ISCHR(st.st_mode) &&
+            !is_readable_inside(p, *path)) {
+            planner_warn(p, "%s is not passed, because %s stays hidden; see crewrt explain %s",
+                         keep->text, *path, *path);
+            return;
+        }
+    if (value)
+        variable_put(p, keep->text, value, keep->origin);
+}
+
+static int follow(struct planner *p)
 {
     struct exposure e = exposure_begin(p);
     leave_machines_files(p);
@@ -74,9 +91,21 @@ int plan_tools(struct planner *p)
     expose_programs(&e);
     expose_installed(&e);
     name_account(&e);
-    if (git_expose_user(&e) < 0 || e.failed)
+    if (e.failed)
         return -1;
-    plan_links(&e);
+    plan_links(p);
     layout_decide(p->pool, &p->plan->layout);
+    setting_each (keep, p->policy, KEY_ENV_KEEP_PATH)
+        keep_path(p, keep);
     return 0;
 }
+
+static int read_contents(struct planner *p)
+{
+    return plan_nesting(p) < 0 ? -1 : plan_mentions(p);
+}
+
+const struct feature tools_feature = {
+    .parse = tools_parse,
+    .plan = {[PLAN_FOLLOW] = follow, [PLAN_CONTENTS] = read_contents},
+};

@@ -5,6 +5,8 @@
 #include "plan/planner.h"
 #include "plan/writable.h"
 
+extern const struct feature tools_feature;
+
 /* What may never be shown on the word of a variable or a link. */
 struct exposure {
     struct planner *p;
@@ -51,13 +53,16 @@ void copy_settings_above(struct exposure *e);
 void expose_installed(struct exposure *e);
 
 /* links.c */
-void plan_links(struct exposure *e);
+void plan_links(struct planner *p);
+/* Where a path lies inside: the host's links count only if they are there too. */
+const char *inside_path(const struct planner *p, const char *path);
+/* Whether the mount is the sandbox's own, so that a link can be made in it. */
+bool takes_links(const struct mount *in);
+void add_link(struct planner *p, const char *place, const char *target, struct origin origin);
+/* The names in a folder of the host's that match, as far as the limit on links allows. */
+strings entries_of(struct planner *p, const char *folder, const char *pattern);
 
-/* git/user.c. Shows what the user's configuration names, and notes how git would sign. */
-int git_expose_user(struct exposure *e);
-/* Gives each "./" in the text's conditions the folder that it stands for in `file`, so that they
- * mean the same in a copy that lies elsewhere. */
-const char *git_anchor_conditions(struct pool *pool, const char *text, const char *file);
-/* git/signing.c. What GIT_CONFIG_PARAMETERS needs to switch signing off, or NULL if it can stay.
- * The two variables are those inside, and may be NULL. */
-const char *git_signing_off(struct planner *p, const char *gnupg_home, const char *ssh_agent);
+/* The feature's other steps. */
+value_parser tools_parse;
+int plan_nesting(struct planner *p);
+int plan_mentions(struct planner *p);

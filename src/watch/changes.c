@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "plan/matches.h"
+#include "watch/watched.h"
 
 enum {
     FILE_LIMIT = 10000, /* under one path */
@@ -65,7 +66,7 @@ bool changes_are_possible(const struct plan *plan, const char *watched)
 {
     if (!path_below(watched, plan->facts->workspace.path))
         return true;
-    return !plan_is_drafted(plan, watched) &&
+    return !plan_drafted(plan, watched) &&
            layout_mount_at(&plan->layout, watched)->kind == MOUNT_WRITE;
 }
 
@@ -79,7 +80,7 @@ static const char *follow(struct pool *pool, const char *path, const char *from,
 strings changes_list_watched(struct pool *pool, const struct plan *plan, const char *workspace)
 {
     strings lines = {0};
-    vec_each (path, &plan->watched)
+    vec_each (path, &watching_of(plan)->paths)
         if (changes_are_possible(plan, *path))
             changes_list(pool, follow(pool, *path, plan->facts->workspace.path, workspace), *path,
                          0, &lines);

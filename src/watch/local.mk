@@ -1,6 +1,10 @@
-liblauncher_a_SOURCES += \
+noinst_LIBRARIES += libwatch.a
+libwatch_a_SOURCES = \
 	src/watch/changes.c \
 	src/watch/changes.h \
 	src/watch/cover.c \
 	src/watch/cover.h \
-	src/watch/watched.c
+	src/watch/renamed.c \
+	src/watch/renamed.h \
+	src/watch/watched.c \
+	src/watch/watched.h

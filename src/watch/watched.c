@@ -1,22 +1,14 @@
-/* The paths whose changes are listed at the end of a run: filesystem.watch, and each protect or
- * deny that names something missing. */
-#include "plan/planner.h"
+/* What a plan watches. */
+#include "watch/watched.h"
 
+#include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "run/launch.h"
 
 static bool is_writable(const struct plan *plan, const char *path)
 {
     return layout_mount_at(&plan->layout, path)->kind == MOUNT_WRITE;
-}
-
-bool plan_is_drafted(const struct plan *plan, const char *path)
-{
-    if (plan->draft)
-        vec_each (rule, &plan->layout.rules)
-            if ((rule->flags & RULE_DRAFT) && path_below(path, rule->at.path))
-                return true;
-    return false;
 }
 
 bool rule_awaits_cover(const struct plan *plan, const struct rule *rule)
@@ -26,17 +18,35 @@ bool rule_awaits_cover(const struct plan *plan, const struct rule *rule)
            rule->at.presence == PATH_MISSING && is_writable(plan, rule->at.path);
 }
 
-int plan_watched(struct planner *p)
+static int plan_watched(struct planner *p)
 {
     struct plan *plan = p->plan;
     setting_each (setting, p->policy, KEY_WATCH) {
         /* The built-in ones start with the workspace's real path, and are many. */
         bool is_real = setting->origin.layer == LAYER_BUILT_IN;
-        vec_push(p->pool, &plan->watched,
+        vec_push(p->pool, &watching_of(plan)->paths,
                  is_real ? setting->text : path_real(p->pool, setting->text));
     }
     vec_each (rule, &plan->layout.rules)
         if (rule_awaits_cover(plan, rule))
-            vec_push(p->pool, &plan->watched, rule->at.path);
+            vec_push(p->pool, &watching_of(plan)->paths, rule->at.path);
     return 0;
 }
+
+static int record_denials(struct launch *l)
+{
+    return renamed_prepare(l->pool, l->plan, &l->state, launch_part(l, &watch_feature), l->err);
+}
+
+static int unlock_denials(struct launch *l)
+{
+    fd_close(launch_part(l, &watch_feature));
+    return 0;
+}
+
+const struct feature watch_feature = {
+    .plan_part = PART(struct watching, .paths = {0}),
+    .plan = {[PLAN_WANT] = plan_renamed, [PLAN_REVIEW] = plan_watched},
+    .run_part = PART(int, -1),
+    .run = {[RUN_CLAIM] = record_denials, [RUN_CLOSE] = unlock_denials},
+};

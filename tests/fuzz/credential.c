@@ -1,7 +1,7 @@
 /* A credential's value, and the command line that may give it. */
 #include "fuzz.h"
 #include "keys/stored_keys.h"
-#include "policy/credential_values.h"
+#include "keys/values.h"
 #include "proxy/message.h"
 
 /* Every byte gets a backslash, which is one way to write any word. */

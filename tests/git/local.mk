@@ -9,8 +9,7 @@ end_to_end_tests += \
 	tests/git/test_git_protect.py \
 	tests/git/test_git_shared.py \
 	tests/git/test_git_worktrees.py \
-	tests/git/test_tools_git.py \
-	tests/git/test_watch.py
+	tests/git/test_tools_git.py
 unit_test_sources += \
 	tests/git/config.c
 EXTRA_DIST += \

@@ -5,6 +5,7 @@ end_to_end_tests += \
 	tests/plan/test_property.py \
 	tests/plan/test_surroundings.py
 unit_test_sources += \
+	tests/plan/decide.c \
 	tests/plan/disk.h \
 	tests/plan/layout.c
 EXTRA_DIST += \

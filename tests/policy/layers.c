@@ -134,7 +134,8 @@ Test(layers, only_these_keys_are_free_under_a_lock)
             vec_push(&pool, &names, pool_printf(&pool, "%s.%s", key->section, key->name));
     cr_expect_str_eq(text_join(&pool, &names, " "),
                      "policy.lock filesystem.deny filesystem.protect filesystem.watch "
-                     "filesystem.except home.login draft.name environment.keep environment.set "
+                     "filesystem.except toolchain.cache cache.host home.login draft.name "
+                     "draft.conversations environment.keep environment.set "
                      "environment.unset network.deny hosts.host process.deny-syscall");
 }
 

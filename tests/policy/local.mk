@@ -1,5 +1,4 @@
 end_to_end_tests += \
-	tests/policy/test_lock.py \
 	tests/policy/test_policy.py
 unit_test_sources += \
 	tests/policy/layers.c \

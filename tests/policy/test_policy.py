@@ -183,7 +183,7 @@ class Values(Lab):
     @needs("nm")
     def test_no_patch_to_inih_is_relied_on(self):
         """Debian's has variables that lift its limits. Left alone, they hold the values of any other."""
-        symbols = self.host(f"nm -u {BUILD}/liblauncher.a").split()
+        symbols = self.host(f"nm -u {BUILD}/libpolicy.a").split()
         self.assertEqual([name for name in symbols if name.startswith("ini_")], ["ini_parse_stream"])
 
     def test_a_value_of_4096_bytes_works(self):

@@ -23,7 +23,7 @@ ELSEWHERE = {
     r"autoreconf ": (".ci/packages", "a clone builds and installs"),  # CI's stage `packages`
     r"contrib/setup demo": (".ci/run", "contrib/setup test"),  # CI's stage `tests`; the demo is below
     r"make bench": ("tests/local.mk", "bench:"),
-    r"useradd .* crewrt$": ("tests/run/limits_in_guest.py", "test_the_unit_"),  # make check-limits
+    r"useradd .* crewrt$": ("tests/limits/limits_in_guest.py", "test_the_unit_"),  # make check-limits
     r".* claude auth login": ("tests/tools/test_agents_login.py", "claude auth login"),  # make check
 }
 

@@ -1,0 +1,25 @@
+/* The features' own memory. */
+#include "base/feature.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void **parts_new(struct pool *pool, bool for_run)
+{
+    VEC(void *) parts = {0};
+    feature_each (feature) {
+        const struct part *part = for_run ? &(*feature)->run_part : &(*feature)->plan_part;
+        vec_push(pool, &parts,
+                 part->size ? memcpy(pool_alloc(pool, part->size), part->initial, part->size)
+                            : NULL);
+    }
+    return parts.items;
+}
+
+void **parts_slot(void **parts, const struct feature *feature)
+{
+    feature_each (each)
+        if (*each == feature)
+            return &parts[each - features];
+    abort();
+}

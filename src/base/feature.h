@@ -1,0 +1,90 @@
+/* How a feature joins a run. The core calls these hooks without knowing whose they are, and each
+ * may be NULL. src/cli/features.c has the table. */
+#pragma once
+
+#include "base/error.h"
+
+struct host_facts;
+struct launch;
+struct notifier;
+struct plan;
+struct planner;
+struct policy;
+struct seccomp_notif;
+struct setting;
+
+/* See plan/plan.c. All but the last may ask the host. */
+enum plan_stage {
+    PLAN_WANT,      /* name paths */
+    PLAN_FOLLOW,    /* add what those lead to, knowing what shows so far */
+    PLAN_VARIABLES, /* add to the environment */
+    PLAN_CONTENTS,  /* read the files that are to be shown in another form */
+    PLAN_REVIEW,    /* look at all that is wanted, and warn */
+    PLAN_DECIDE,    /* the second pass, once the rows and the environment are final */
+    PLAN_STAGES,
+};
+
+/* See run/launch.c. A failure before RUN_STARTED refuses the run, and later hooks cannot fail. */
+enum run_moment {
+    RUN_CHECK,     /* nothing has been made yet */
+    RUN_CLAIM,     /* the state folder is open: take locks and leases */
+    RUN_PREPARE,   /* the home is there: fill in the sources of mounts */
+    RUN_BEGIN,     /* init is about to get the plan */
+    RUN_MEANWHILE, /* init builds the mounts, and the command waits for this */
+    RUN_STARTED,   /* the command runs */
+    RUN_MESSAGE,   /* init has sent something that the core has no use for */
+    RUN_SUSPEND,   /* the launcher is about to stop, as after Ctrl-Z */
+    /* From here on, the table is taken from its end. */
+    RUN_ENDED,    /* nothing runs inside any more, and perhaps nothing did */
+    RUN_CONCLUDE, /* init is gone, and the outcome is known */
+    RUN_CLOSE,    /* give everything back, however far the run came */
+    RUN_MOMENTS,
+};
+
+/* Memory of a feature's own, which starts as a copy of `initial`. */
+struct part {
+    size_t size;
+    const void *initial;
+};
+
+#define PART(type, ...)             \
+    {                               \
+        sizeof(type), &(const type) \
+        {                           \
+            __VA_ARGS__             \
+        }                           \
+    }
+
+struct feature {
+    /* Checks a value of one of its own keys, and passes over all others. */
+    int (*parse)(struct pool *pool, struct setting *setting, struct error *err);
+    /* Comes after each stage of the policy has been worked out. */
+    int (*refine)(struct pool *pool, struct policy *policy, struct error *err);
+    /* The line that forbids the user to give a setting, or NULL. `plan` may be NULL. */
+    const struct setting *(*forbids)(const struct policy *policy, const struct plan *plan,
+                                     const struct setting *wish);
+
+    /* Add to the facts: the first about a folder that may be the workspace, the second for a run.
+     */
+    int (*locate)(struct pool *pool, struct host_facts *facts, struct error *err);
+    int (*complete)(struct pool *pool, struct host_facts *facts, struct error *err);
+
+    struct part plan_part;
+    int (*plan[PLAN_STAGES])(struct planner *p);
+
+    struct part run_part;
+    int (*run[RUN_MOMENTS])(struct launch *launch);
+
+    /* In init: whether this is one of the plan's observed calls, which then goes on as it is. */
+    bool (*observe)(struct notifier *notifier, const struct seccomp_notif *call);
+};
+
+/* The program defines it. It ends with NULL. */
+extern const struct feature *const features[];
+
+#define feature_each(name) for (const struct feature *const *(name) = features; *(name); (name)++)
+
+/* One part for each feature of the table: that of a run, or else that of a plan. */
+void **parts_new(struct pool *pool, bool for_run);
+/* Where a feature's part is among them. */
+NEVER_NULL void **parts_slot(void **parts, const struct feature *feature);

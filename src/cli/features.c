@@ -1,0 +1,34 @@
+/* The one table of features. At each stage of a plan and each moment of a run, they are called in
+ * this order; see base/feature.h. */
+#include "cache/cache.h"
+#include "copies/copies.h"
+#include "draft/mounts.h"
+#include "git/rules.h"
+#include "keys/credential.h"
+#include "learn/learner.h"
+#include "limits/cgroup.h"
+#include "locks/locks.h"
+#include "net/network.h"
+#include "records/registration.h"
+#include "steer/requests.h"
+#include "tools/tools.h"
+#include "upkeep/housekeeping.h"
+#include "watch/watched.h"
+
+const struct feature *const features[] = {
+    &limits_feature,
+    &records_feature, /* before anything is made for the repo, so that forget cannot remove it */
+    &net_feature,
+    &keys_feature,
+    &watch_feature,
+    &draft_feature, /* before git, whose folders it stands in for */
+    &git_feature,
+    &copies_feature,
+    &tools_feature, /* after copies, whose scrubbed files it reads */
+    &cache_feature,
+    &learn_feature,
+    &upkeep_feature,
+    &steer_feature,
+    &locks_feature, /* last, so that it sees all that the others have asked for */
+    NULL,
+};

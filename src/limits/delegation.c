@@ -1,0 +1,169 @@
+/* Finds a delegated cgroup, or asks systemd for one. */
+#include "limits/delegation.h"
+
+#include <errno.h>
+#include <linux/magic.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/vfs.h>
+#include <sys/wait.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "base/child.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+
+enum {
+    PATIENCE_MS = 25000, /* as long as busctl waits for an answer */
+    LOOK_AGAIN_MS = 2,
+};
+
+const char *cgroup_of(struct pool *pool, pid_t pid)
+{
+    const char *text =
+        read_file(pool, AT_FDCWD, pool_printf(pool, "/proc/%d/cgroup", pid), 1 << 20);
+    strings lines = text_split(pool, text ? text : "", '\n');
+    vec_each (line, &lines) {
+        const char *path = after_prefix(*line, "0::/");
+        /* One outside the cgroup namespace has no folder here. */
+        if (path && (!*path || path_stays_below(path)))
+            return path_join(pool, CGROUP_ROOT, path);
+    }
+    return NULL;
+}
+
+/* systemd marks the cgroups that it delegates, since version 251 for all to read. */
+static bool is_marked_delegated(const char *folder)
+{
+    char value = 0;
+    return (getxattr(folder, "user.delegate", &value, 1) == 1 ||
+            getxattr(folder, "trusted.delegate", &value, 1) == 1) &&
+           value == '1';
+}
+
+static bool is_writable(struct pool *pool, const char *folder)
+{
+    return access(folder, W_OK) == 0 &&
+           access(path_join(pool, folder, "cgroup.subtree_control"), W_OK) == 0;
+}
+
+/* Not by the caller's PATH, which may lead through a folder that a command has written. */
+static _Noreturn void become_busctl(const struct caller *caller, const char *const *words,
+                                    int output)
+{
+    static const char *const places[] = {"/usr/bin/busctl", "/bin/busctl",
+                                         "/run/current-system/sw/bin/busctl"};
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (dup2(null, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
+        dup2(output, STDERR_FILENO) >= 0 && fd_close_others(NULL, 0) == 0)
+        array_each (place, places)
+            execve(*place, (char *const *)words, (char *const *)caller->environment.items);
+    _exit(EXIT_NOT_FOUND);
+}
+
+static int start_scope(struct pool *pool, const struct caller *caller, const char *unit,
+                       struct error *err)
+{
+    /* clang-format off */
+    const char *const words[] = {
+        "busctl", caller->uid ? "--user" : "--system", "--allow-interactive-authorization=no",
+        "call", "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
+        "org.freedesktop.systemd1.Manager", "StartTransientUnit", "ssa(sv)a(sa(sv))", unit, "fail",
+        "3", "PIDs", "au", "1", pool_printf(pool, "%d", getpid()),
+             "Delegate", "b", "true",
+             "CollectMode", "s", "inactive-or-failed",
+        "0", NULL};
+    /* clang-format on */
+    AUTO_FD int output = memfd_create("busctl", MFD_CLOEXEC);
+    pid_t child = output < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR ? -1 : child_fork();
+    buffer said = {0};
+    int status;
+    if (child == 0)
+        become_busctl(caller, words, output);
+    if (child < 0 || waitpid(child, &status, 0) < 0)
+        return fail(err, "cannot run busctl: %m");
+    if (status == 0)
+        return 0;
+    if (lseek(output, 0, SEEK_SET) < 0 || fd_read_all(pool, output, 4096, &said) < 0 || !said.count)
+        return fail(err, "busctl is missing, or failed");
+    return fail(err, "%s", text_trim(said.items));
+}
+
+/* systemd answers once it has queued the job, and moves this process a moment later. */
+static const char *ask_systemd(struct pool *pool, const struct caller *caller, const char *run,
+                               struct error *err)
+{
+    const char *unit = pool_printf(pool, "crewrt-%s.scope", run);
+    if (start_scope(pool, caller, unit, err) < 0)
+        return NULL;
+    for (int waited = 0; waited < PATIENCE_MS; waited += LOOK_AGAIN_MS) {
+        AUTO_POOL struct pool scratch = {0};
+        const char *own = cgroup_of(&scratch, getpid());
+        if (own && same(path_name(own), unit))
+            return pool_strdup(pool, own);
+        (void)poll(NULL, 0, LOOK_AGAIN_MS);
+    }
+    error_set(err, "%s did not start", unit);
+    return NULL;
+}
+
+/* One in another pid namespace would take our number for some other process's. */
+static bool has_systemd(struct pool *pool)
+{
+    const char *first = read_file(pool, AT_FDCWD, "/proc/1/comm", 64);
+    return access("/run/systemd/system", F_OK) == 0 && (!first || same(first, "systemd\n"));
+}
+
+static bool is_system_service(const char *folder)
+{
+    return has_suffix(folder, ".service") && !strstr(folder, "/user@");
+}
+
+static const char *obtain_under_systemd(struct pool *pool, const struct caller *caller,
+                                        const char *own, const char *run, struct error *err)
+{
+    /* A scope would take the run out of the limits that the admin gave the service. */
+    if (is_system_service(own)) {
+        if (caller->uid && is_writable(pool, own))
+            return own;
+        error_set(err, "%s has no cgroup to give; add Delegate=yes to that unit", path_name(own));
+        return NULL;
+    }
+    const char *scope = ask_systemd(pool, caller, run, err);
+    if (!scope)
+        error_set(err,
+                  "systemd gave no cgroup (%s); run crewrt in a login session that has a user "
+                  "manager and its bus (loginctl enable-linger, and set XDG_RUNTIME_DIR), or in a "
+                  "unit with Delegate=yes",
+                  pool_strdup(pool, err->text));
+    return scope;
+}
+
+const char *delegation_obtain(struct pool *pool, const struct caller *caller, const char *run,
+                              struct error *err)
+{
+    struct statfs fs;
+    const char *own = cgroup_of(pool, getpid());
+    if (!own || statfs(own, &fs) < 0 || fs.f_type != CGROUP2_SUPER_MAGIC) {
+        error_set(err, "this host has no cgroup v2 on " CGROUP_ROOT
+                       "; mount it there, or boot with systemd.unified_cgroup_hierarchy=1");
+        return NULL;
+    }
+    bool prepared = same(path_name(own), CGROUP_CALLERS);
+    if (prepared)
+        own = path_parent(pool, own);
+    bool writable = is_writable(pool, own);
+    if (writable && (prepared || is_marked_delegated(own)))
+        return own;
+    if (has_systemd(pool))
+        return obtain_under_systemd(pool, caller, own, run, err);
+    if (!writable)
+        error_set(err,
+                  "%s is not writable, and there is no systemd to ask for another cgroup; start "
+                  "crewrt in a cgroup that the user owns",
+                  own);
+    return writable ? own : NULL;
+}

@@ -1,0 +1,212 @@
+/* The part of a lock that takes real paths: nothing that the caller chooses may lead into what a
+ * locked deny, protect or copy covers. That is a deeper rule, the workspace, HOME, or a link in it.
+ */
+#include "locks/locks.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/lock.h"
+#include "policy/values.h"
+
+static bool is_hidden_by_admin(const struct layout *layout, const char *path)
+{
+    vec_each (rule, &layout->rules)
+        if (rule->kind == MOUNT_HIDE && rule->origin.layer == LAYER_ADMIN &&
+            path_below(path, rule->at.path))
+            return true;
+    return false;
+}
+
+static bool has_link_in(const struct resolved *at, const char *folder)
+{
+    vec_each (link, &at->links)
+        if (path_below(link->path, folder))
+            return true;
+    return false;
+}
+
+/* A rule such as the built-in `read = ~/bin` follows HOME and its links. */
+static void withhold_steered(struct planner *p, const struct setting *lock)
+{
+    struct layout *layout = &p->plan->layout;
+    const char *home = p->facts->home.path, *account = p->facts->caller->passwd_home;
+    bool home_is_steered =
+        !(account && same(path_real(p->pool, account), home)) && is_hidden_by_admin(layout, home);
+    vec_each (rule, &layout->rules) {
+        bool is_copy = rule->kind == MOUNT_PRIVATE && rule->text;
+        const char *path = is_copy ? rule->text : rule->at.path;
+        if ((rule->kind != MOUNT_READ && rule->kind != MOUNT_WRITE && !is_copy) ||
+            !rule->origin.line || (rule->at.presence != PATH_FOUND && !(rule->flags & RULE_MADE)))
+            continue;
+        if (has_link_in(&rule->at, home) ? !is_hidden_by_admin(layout, path)
+                                         : !(home_is_steered && path_below(path, home)))
+            continue;
+        rule->flags |= RULE_WITHHELD;
+        rule->skipped = "HOME or a link in it leads to what a locked policy hides";
+        planner_warn(p, "%s: %s stays hidden: %s (%s); ask the admin for a rule that names it",
+                     origin_text(p->pool, &rule->origin), rule->at.path, rule->skipped,
+                     origin_text(p->pool, &lock->origin));
+    }
+}
+
+/* Whether the deny of the whole tree leaves the path alone. */
+static bool lies_in_system(const struct layout *layout, const char *path)
+{
+    vec_each (rule, &layout->rules)
+        if (((rule->flags & RULE_SYSTEM) || rule->kind == MOUNT_TEMP || rule->kind == MOUNT_DEV ||
+             rule->kind == MOUNT_PROC) &&
+            path_below(path, rule->at.path))
+            return true;
+    return false;
+}
+
+/* What a built-in deny hides is locked too, but the account's home stays the user's to show. */
+static bool binds(const struct plan *plan, const struct rule *rule, enum key key, const char *path)
+{
+    const char *home = plan->facts->caller->passwd_home;
+    if (rule->origin.layer != LAYER_BUILT_IN || key == KEY_WORKSPACE)
+        return rule->origin.layer == LAYER_ADMIN;
+    return rule->kind == MOUNT_HIDE && rule->origin.line && !(rule->flags & RULE_HOST_CACHE) &&
+           !(home && path_below(path, home)) &&
+           !(same(rule->at.path, "/") && lies_in_system(&plan->layout, path));
+}
+
+/* The deny or protect that `key = path` would lift. The admin's own, deeper grant has lifted it
+ * already. A copy takes along all that lies in it, whatever is mounted there inside. */
+static const struct rule *cover_lifted(const struct plan *plan, enum mount_kind kind, enum key key,
+                                       const char *path)
+{
+    bool writes = key == KEY_WRITE || key == KEY_WORKSPACE;
+    bool copies = key == KEY_COPY || key == KEY_HOME_SKELETON;
+    const struct rule *cover = NULL;
+    size_t granted = 0;
+    if (kind == MOUNT_PROTECT && !writes)
+        return NULL;
+    vec_each (rule, &plan->layout.rules) {
+        bool covers =
+            rule->kind == kind && !(rule->flags & RULE_ROOT) && binds(plan, rule, key, path);
+        size_t depth = strlen(rule->at.path);
+        if (covers && copies && path_below(rule->at.path, path))
+            return rule;
+        if (!path_below(path, rule->at.path))
+            continue;
+        /* A protect wins on its own path. */
+        if (covers && (kind == MOUNT_HIDE || !same(path, rule->at.path)) &&
+            (!cover || depth > strlen(cover->at.path)))
+            cover = rule;
+        if (rule->origin.layer == LAYER_ADMIN && depth > granted &&
+            !(rule->flags & RULE_WITHHELD) &&
+            (rule->kind == MOUNT_WRITE || (rule->kind == MOUNT_READ && !writes)))
+            granted = depth;
+    }
+    return cover && granted <= strlen(cover->at.path) ? cover : NULL;
+}
+
+/* The private or scrubbed copy behind which `key = path` would reach the host's own file. A copy
+ * that stands in a link's place does not cover the far end. */
+static const struct rule *copy_lifted(const struct plan *plan, bool scrubbed, enum key key,
+                                      const char *path)
+{
+    if (scrubbed ? key == KEY_SCRUBBED : key != KEY_WRITE && key != KEY_WORKSPACE)
+        return NULL;
+    vec_each (rule, &plan->layout.rules) {
+        if (rule->kind != MOUNT_PRIVATE || !rule->text || rule->at.presence != PATH_FOUND ||
+            !(rule->flags & RULE_SCRUBBED) == scrubbed || rule->origin.layer > LAYER_ADMIN ||
+            (key == KEY_WORKSPACE && rule->origin.layer != LAYER_ADMIN))
+            continue;
+        bool uncovered =
+            key == KEY_COPY || key == KEY_HOME_SKELETON || !same(rule->at.path, rule->text);
+        if (path_below(path, rule->text) || (uncovered && path_below(rule->text, path)))
+            return rule;
+    }
+    return NULL;
+}
+
+struct offence {
+    const struct setting *lock;
+    const struct rule *cover;
+};
+
+/* `locked = yes` lets the caller choose a workspace below a protect. */
+static struct offence find_offence(const struct plan *plan, enum key key, const char *path)
+{
+    const struct setting *deny = plan->facts->policy.locks[KEY_DENY];
+    const struct setting *protect = plan->facts->policy.locks[KEY_PROTECT];
+    const struct rule *cover;
+    if (deny && (cover = cover_lifted(plan, MOUNT_HIDE, key, path)))
+        return (struct offence){deny, cover};
+    if (protect && protect->key == KEY_LOCK &&
+        (cover = cover_lifted(plan, MOUNT_PROTECT, key, path)))
+        return (struct offence){protect, cover};
+    static const enum key copies[] = {KEY_PRIVATE, KEY_SCRUBBED};
+    array_each (copy, copies) {
+        const struct setting *lock = plan->facts->policy.locks[*copy];
+        if (lock && (cover = copy_lifted(plan, *copy == KEY_SCRUBBED, key, path)))
+            return (struct offence){lock, cover};
+    }
+    return (struct offence){0};
+}
+
+static const char *state_under(const struct rule *cover)
+{
+    if (cover->kind == MOUNT_PRIVATE)
+        return cover->flags & RULE_SCRUBBED ? "scrubbed" : "kept private";
+    return cover->kind == MOUNT_HIDE ? "denied" : "protected";
+}
+
+static int refuse_lifting(struct planner *p, enum key key, const char *what, const char *path)
+{
+    struct offence found = find_offence(p->plan, key, path);
+    if (!found.lock)
+        return 0;
+    return fail(p->err, "%s %s is %s by %s, and %s locks the policy; %s", what, path,
+                state_under(found.cover), origin_text(p->pool, &found.cover->origin),
+                origin_text(p->pool, &found.lock->origin),
+                key == KEY_WORKSPACE ? "choose another workspace"
+                                     : "remove this, or ask the admin");
+}
+
+static bool shows_a_path(enum key key)
+{
+    const struct key_info *info = &key_table[key];
+    return (info->parse == parse_path || info->parse == parse_device) &&
+           info->stage == STAGE_RULES && info->narrowing != NARROW_ALWAYS;
+}
+
+static int check_setting(struct planner *p, const struct setting *setting)
+{
+    const char *origin = origin_text(p->pool, &setting->origin);
+    strings paths;
+    if (setting_paths(p, setting, false, &paths) < 0)
+        return -1;
+    vec_each (path, &paths)
+        if (refuse_lifting(p, setting->key, "the path", path_real(p->pool, *path)) < 0)
+            return fail_within(p->err, "%s: ", origin);
+    return 0;
+}
+
+int locks_check_paths(struct planner *p)
+{
+    const struct host_facts *facts = p->facts;
+    if (!p->policy->locks[KEY_DENY] && !p->policy->locks[KEY_PROTECT] &&
+        !p->policy->locks[KEY_PRIVATE] && !p->policy->locks[KEY_SCRUBBED])
+        return 0;
+    if (p->policy->locks[KEY_DENY])
+        withhold_steered(p, p->policy->locks[KEY_DENY]);
+    for (enum key key = 0; key < KEY_COUNT; key++)
+        setting_each (setting, p->policy, key)
+            if (setting->origin.layer > LAYER_ADMIN && shows_a_path(key) &&
+                check_setting(p, setting) < 0)
+                return -1;
+    if (refuse_lifting(p, KEY_WORKSPACE, "the workspace", facts->workspace.path) < 0)
+        return -1;
+    if (!facts->git.vouched || facts->workspace_from.layer == LAYER_ADMIN)
+        return 0;
+    return refuse_lifting(p, KEY_WORKSPACE, "the git folder", facts->git.common);
+}
+
+const struct setting *lock_on_path(const struct plan *plan, enum key key, const char *path)
+{
+    AUTO_POOL struct pool scratch = {0};
+    return shows_a_path(key) ? find_offence(plan, key, path_real(&scratch, path)).lock : NULL;
+}

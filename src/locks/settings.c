@@ -1,0 +1,357 @@
+/* What a lock leaves to the layers after the admin's. What depends on the layout of paths,
+ * such as where the workspace lies, is for paths.c to check. */
+#include "locks/locks.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "locks/detours.h"
+#include "policy/values.h"
+
+/* A value that stands after the admin's layer, and so may be restated. */
+struct standing {
+    const char *identity;
+    const struct setting *setting;
+};
+
+typedef VEC(struct standing) standings;
+
+static const char *identity(struct pool *pool, const struct setting *setting)
+{
+    char real[PATH_MAX];
+    const char *text = setting->pattern ? setting->pattern : setting->text;
+    if (text && !setting->pattern && key_table[setting->key].parse == parse_path &&
+        realpath(text, real))
+        text = real;
+    return pool_printf(pool, "%s\n%d%s", setting->group ? setting->group : "",
+                       setting->pattern != NULL, text ? text : "");
+}
+
+static int by_identity(const void *a, const void *b)
+{
+    return strcmp(((const struct standing *)a)->identity, ((const struct standing *)b)->identity);
+}
+
+/* `known` is filled in at the first call, which most runs never make. */
+static const struct setting *restated_by(struct pool *pool, const struct policy *policy,
+                                         const struct setting *later, standings *known)
+{
+    struct standing wanted = {identity(pool, later)};
+    if (!(key_table[later->key].flags & KEY_REPEATS)) {
+        const struct setting *last = policy_find(policy, later->key, later->group, LAYER_ADMIN);
+        return last && same(identity(pool, last), wanted.identity) ? last : NULL;
+    }
+    if (!known->count) {
+        setting_each (setting, policy, later->key)
+            if (setting->origin.layer <= LAYER_ADMIN)
+                vec_push(pool, known, (struct standing){identity(pool, setting), setting});
+        vec_sort(known, by_identity);
+    }
+    const struct standing *found =
+        known->count ? bsearch(&wanted, known->items, known->count, sizeof(wanted), by_identity)
+                     : NULL;
+    return found ? found->setting : NULL;
+}
+
+/* The policy without what the later layers added. */
+static struct policy as_the_admin_left_it(const struct policy *policy)
+{
+    struct policy admin = *policy;
+    array_each (values, admin.values)
+        while (values->count && vec_last(values)->origin.layer > LAYER_ADMIN)
+            values->count--;
+    return admin;
+}
+
+/* A home for each agent is shared by all repos, so it is wider than one for each repo. */
+static uint64_t rank(const struct setting *setting)
+{
+    static const uint64_t homes[] = {[SCOPE_AGENT] = 0, [SCOPE_REPO] = 1, [SCOPE_RUN] = 2};
+    if (!setting)
+        return 0;
+    return setting->key == KEY_HOME_SCOPE ? homes[setting->number] : setting->number;
+}
+
+static bool is_stricter(const struct policy *admin, const struct setting *setting)
+{
+    enum narrowing way = key_table[setting->key].narrowing;
+    uint64_t standing = setting->key == KEY_NET_MODE ? policy_network_mode(admin, LAYER_ADMIN, NULL)
+                                                     : rank(policy_get(admin, setting->key));
+    if (!setting->text)
+        return false;
+    if (setting->key == KEY_LOCKED)
+        return setting->number;
+    /* With no method, a key is lent to all of them. */
+    if (setting->key == KEY_METHOD)
+        return policy_find(admin, KEY_URL, setting->group, LAYER_ADMIN) &&
+               !policy_find(admin, KEY_METHOD, setting->group, LAYER_ADMIN);
+    return way == NARROW_DOWN ? rank(setting) <= standing
+                              : way == NARROW_UP && rank(setting) >= standing;
+}
+
+static bool sets(const struct policy_file *file, enum key key)
+{
+    vec_each (setting, &file->settings)
+        if (setting->key == key)
+            return true;
+    return false;
+}
+
+/* `locked = yes` leaves the user the environment, and the workspace unless a locked file sets it.
+ */
+static bool is_free(const struct policy *admin, enum key key)
+{
+    if (key == KEY_DRAFT) /* any draft is narrower than none, but not than another */
+        return !policy_get(admin, key);
+    if (key_table[key].narrowing == NARROW_ALWAYS)
+        return admin->locks[key]->key == KEY_LOCKED || (key != KEY_ENV_KEEP && key != KEY_ENV_SET);
+    if (key != KEY_WORKSPACE || admin->locks[key]->key == KEY_LOCK)
+        return false;
+    vec_each (file, &admin->files.list)
+        if (file->applies && file->layer == LAYER_ADMIN && policy_file_lock(file) &&
+            sets(file, key))
+            return false;
+    return true;
+}
+
+/* The locked key that a later setting offends against, unless it restates, or KEY_COUNT. */
+static enum key offended_key(const struct policy *admin, const struct setting *setting)
+{
+    if (is_stricter(admin, setting))
+        return KEY_COUNT;
+    if (admin->locks[setting->key] && !is_free(admin, setting->key))
+        return setting->key;
+    return detour_round(admin, setting);
+}
+
+static bool has_later_values(const struct policy *policy, enum key key)
+{
+    setting_each (setting, policy, key)
+        if (setting->origin.layer > LAYER_ADMIN)
+            return true;
+    return false;
+}
+
+/* Fails, unless the caller collects such errors and goes on. */
+static int refuse(struct pool *pool, const struct policy *policy, struct origin at,
+                  const char *message, struct error *err)
+{
+    if (!policy->files.lock_errors)
+        return fail(err, "%s: %s", origin_text(pool, &at), message);
+    finding_add(pool, policy->files.lock_errors, at, "%s", message);
+    return 0;
+}
+
+static const char *describe_offence(struct pool *pool, const struct policy *admin, enum key key,
+                                    enum key offended)
+{
+    const char *detour =
+        offended == key ? ""
+                        : pool_printf(pool, " would get round %s, which", key_name(pool, offended));
+    return pool_printf(
+        pool,
+        "%s%s is locked by %s, and may only be narrowed or restated; remove this, or "
+        "ask the admin",
+        key_name(pool, key), detour, origin_text(pool, &admin->locks[offended]->origin));
+}
+
+/* A restated value gives way to the admin's own, so that it gains nothing from its layer, nor from
+ * a link that changes later. */
+static int check_key(struct pool *pool, struct policy *policy, const struct policy *admin,
+                     enum key key, struct error *err)
+{
+    const struct setting *restated;
+    standings known = {0};
+    settings kept = {0};
+    setting_each (setting, policy, key) {
+        enum key offended =
+            setting->origin.layer <= LAYER_ADMIN ? KEY_COUNT : offended_key(admin, setting);
+        if (offended == KEY_COUNT) {
+            vec_push(pool, &kept, *setting);
+        } else if ((restated = restated_by(pool, admin, setting, &known))) {
+            if (!(key_table[key].flags & KEY_REPEATS))
+                vec_push(pool, &kept, *restated);
+        } else if (refuse(pool, policy, setting->origin,
+                          describe_offence(pool, admin, key, offended), err) < 0) {
+            return -1;
+        }
+    }
+    policy->values[key] = kept;
+    return 0;
+}
+
+static const struct setting *lock_on_file(const struct policy *policy,
+                                          const struct policy_file *file)
+{
+    vec_each (setting, &file->settings) {
+        if (policy->locks[setting->key] && key_table[setting->key].stage != STAGE_MATCH)
+            return policy->locks[setting->key];
+        /* A deny of @NAME would lose the members that the file gives the list. */
+        if (setting->key == KEY_LIST_HOST && policy->locks[KEY_NET_DENY])
+            return policy->locks[KEY_NET_DENY];
+    }
+    return policy->lock;
+}
+
+static int check_replacements(struct pool *pool, const struct policy *policy, struct error *err)
+{
+    vec_each (file, &policy->files.list) {
+        const struct setting *lock = file->replaced_late ? lock_on_file(policy, file) : NULL;
+        if (!lock)
+            continue;
+        const char *message = pool_printf(pool,
+                                          "the built-in policy of this name is locked by %s and "
+                                          "cannot be replaced; rename the file",
+                                          origin_text(pool, &lock->origin));
+        if (refuse(pool, policy, (struct origin){LAYER_USER, file->replaced_late, 1}, message,
+                   err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static bool has_locks(const struct policy *policy)
+{
+    array_each (lock, policy->locks)
+        if (*lock)
+            return true;
+    return false;
+}
+
+/* Refuses what the layers after a lock do, with the keys of one stage, that is not narrowing. */
+static int check_stage(struct pool *pool, struct policy *policy, struct error *err)
+{
+    enum stage stage = policy->stage;
+    if (!has_locks(policy))
+        return 0;
+    struct policy admin = as_the_admin_left_it(policy);
+    for (enum key key = KEY_LOCKED; key < KEY_COUNT; key++)
+        if (key_table[key].stage == stage && has_later_values(policy, key) &&
+            check_key(pool, policy, &admin, key, err) < 0)
+            return -1;
+    return stage == STAGE_DATA_ROOT ? check_replacements(pool, policy, err) : 0;
+}
+
+/* Verbs that plan no run have not worked out every stage. */
+static void resolve_copies(struct pool *pool, struct policy *policy)
+{
+    struct error ignored;
+    array_each (values, policy->values) {
+        settings copies = {0};
+        vec_each (setting, values) {
+            vec_push(pool, &copies, *setting);
+            if (!setting->text && key_table[setting->key].stage <= STAGE_RULES)
+                (void)setting_resolve(pool, vec_last(&copies), &policy->variables, &ignored);
+        }
+        *values = copies;
+    }
+}
+
+static const struct setting *forbids(const struct policy *policy, const struct plan *plan,
+                                     const struct setting *wish)
+{
+    if (!has_locks(policy))
+        return NULL;
+    AUTO_POOL struct pool scratch = {0};
+    struct policy admin = as_the_admin_left_it(policy);
+    struct setting setting = *wish;
+    struct error ignored;
+    resolve_copies(&scratch, &admin);
+    if (wish->raw && setting_resolve(&scratch, &setting, &admin.variables, &ignored) < 0)
+        setting.text = NULL;
+    enum key offended = offended_key(&admin, &setting);
+    if (offended == KEY_COUNT ||
+        (setting.text && restated_by(&scratch, &admin, &setting, &(standings){0})))
+        return plan && wish->raw ? lock_on_path(plan, wish->key, wish->raw) : NULL;
+    return policy->locks[offended];
+}
+
+static const char *lock_pattern(struct pool *pool, const char *typed)
+{
+    char *pattern = pool_strdup(pool, typed);
+    for (char *c = pattern; *c; c++)
+        *c = (char)(*c == '_' ? '-' : tolower((unsigned char)*c));
+    return pattern;
+}
+
+/* It reads what was typed, since the caller could steer a variable. A lock that named no key would
+ * leave open what the admin takes for closed. */
+static int parse_lock(struct pool *pool, struct setting *setting, struct error *err)
+{
+    strings names = {0};
+    if (setting->key != KEY_LOCK)
+        return 0;
+    setting->text = lock_pattern(pool, setting->raw);
+    for (enum key key = KEY_LOCKED; key < KEY_COUNT; key++) {
+        if (key_is_named(key, setting->text))
+            return 0;
+        vec_push(pool, &names, key_name(pool, key));
+        vec_push(pool, &names, pool_printf(pool, "%s.*", key_table[key].section));
+    }
+    const char *nearest = text_nearest(setting->text, &names);
+    if (nearest)
+        return fail(err, "it names no key; did you mean %s?", nearest);
+    return fail(err, "it names no key; write one SECTION.KEY a line, or a pattern such as "
+                     "network.*");
+}
+
+/* Messages name the line that names the key, or else the last locked file that sets it. */
+static void take_locks(struct pool *pool, struct policy *policy, const struct policy_file *file)
+{
+    const struct setting *whole = policy_file_lock(file);
+    if (whole && whole->key == KEY_LOCKED) {
+        policy->lock = policy->lock ? policy->lock : whole;
+        for (enum key key = 0; key < KEY_COUNT; key++)
+            if (!policy->locks[key] || (policy->locks[key]->key == KEY_LOCKED && sets(file, key)))
+                policy->locks[key] = whole;
+    }
+    vec_each (setting, &file->settings)
+        for (enum key key = 0; setting->key == KEY_LOCK && key < KEY_COUNT; key++)
+            if (key_is_named(key, lock_pattern(pool, setting->raw)))
+                policy->locks[key] = setting;
+}
+
+bool policy_file_locks(const struct policy_file *file, enum key key)
+{
+    AUTO_POOL struct pool scratch = {0};
+    struct policy alone = {0};
+    take_locks(&scratch, &alone, file);
+    return alone.locks[key];
+}
+
+/* The admin's locked deny and protect under ~ hold for the account's home, wherever HOME is. */
+static void cover_account_home(struct pool *pool, struct policy *policy, enum key key)
+{
+    const struct caller *caller = policy->variables.caller;
+    if (!policy->locks[key] || !caller->passwd_home || same(caller->passwd_home, caller->home))
+        return;
+    settings stated = policy->values[key];
+    vec_each (setting, &stated) {
+        struct setting twin = *setting;
+        twin.account_home = true;
+        if (setting->origin.layer == LAYER_ADMIN && setting_uses(setting, USES_HOME))
+            vec_push(pool, &policy->values[key], twin);
+    }
+}
+
+static int refine(struct pool *pool, struct policy *policy, struct error *err)
+{
+    if (policy->stage != STAGE_MATCH)
+        return check_stage(pool, policy, err);
+    vec_each (file, &policy->files.list)
+        if (file->applies && file->layer == LAYER_ADMIN)
+            take_locks(pool, policy, file);
+    cover_account_home(pool, policy, KEY_DENY);
+    cover_account_home(pool, policy, KEY_PROTECT);
+    return 0;
+}
+
+const struct feature locks_feature = {
+    .parse = parse_lock,
+    .refine = refine,
+    .forbids = forbids,
+    .plan[PLAN_WANT] = locks_check_paths,
+};

@@ -1,0 +1,47 @@
+/* The socket on which a launcher takes requests from other crewrt commands. A connection carries
+ * one JSON object whose "request" names what is wanted, and one back, with "error" on failure.
+ *
+ * The socket lies in the hidden state folder, but a sandbox with another data root may see that.
+ * So each side checks that the other is the same user in the same pid namespace, which nothing in
+ * any sandbox is. A pid can be used again, so the client also proves it with a descriptor of that
+ * namespace, which nothing in a namespace below can obtain. */
+#pragma once
+
+#include "records/runs.h"
+
+struct control {
+    int ready; /* readable when control_receive has something to do; or -1 */
+    int listener, parent;
+};
+
+struct control_request {
+    const char *name;
+    json_t *body;
+    int connection; /* take it, with fd_take, to answer later */
+};
+
+#define AUTO_REQUEST __attribute__((cleanup(control_request_close)))
+#define NO_REQUEST ((struct control_request){.connection = -1})
+
+/* For the launcher. None of these waits for a client. */
+int control_listen(struct control *control, const struct record *record, struct error *err);
+/* From now on, the end of the process that started this one counts as a request to stop. */
+int control_watch_parent(struct control *control, struct error *err);
+/* False if no request has come in yet. */
+bool control_receive(struct control *control, struct control_request *out);
+/* Sends the members, which may be NULL, and releases them. */
+void control_reply(int connection, json_t *members);
+void control_refuse(int connection, const char *why);
+void control_request_close(struct control_request *request);
+void control_close(struct control *control);
+
+/* For clients. Sends the request, which it releases, and returns the connection. ESRCH: the run
+ * has ended. */
+int control_send(const struct run *run, json_t *request, struct error *err);
+/* Waits for the answer, and returns it; or NULL, if the request was refused or the run ended. */
+json_t *control_await(const struct run *run, int connection, struct error *err);
+/* Both, for a run that is not suspended. */
+json_t *control_ask(const struct run *run, json_t *request, struct error *err);
+/* Whether a signal has stopped the launcher, so that it answers nothing. */
+bool run_is_suspended(const struct run *run);
+int run_check_awake(const struct run *run, struct error *err);

@@ -1,0 +1,123 @@
+/* A run without a log had no traffic, unless the disk had no room for one. Its record tells which,
+ * since the launcher counts the refusals for itself. */
+#include "records/history.h"
+
+#include <errno.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "records/logs.h"
+
+enum {
+    READ_LIMIT = 16 << 20 /* four times what the helper writes */
+};
+
+int history_find(struct pool *pool, const char *state, const char *word, struct run **out,
+                 struct error *err)
+{
+    runs all = {0};
+    if (runs_list_all(pool, state, NULL, &all, err) < 0)
+        return -1;
+    return runs_pick(&all, word, out, err);
+}
+
+static int64_t last_written(const char *path)
+{
+    struct stat st;
+    return path && lstat(path, &st) == 0 ? st.st_mtim.tv_sec * 1000000000LL + st.st_mtim.tv_nsec
+                                         : 0;
+}
+
+/* The clock of the files is coarse enough for two runs to share a tick. */
+static bool started_later(struct run *run, struct run *other)
+{
+    return run_members(run) && run_members(other) && runs_compare(run, other) > 0;
+}
+
+int history_find_latest(struct pool *pool, const char *state, const char *repo, const char *agent,
+                        struct run **out, struct error *err)
+{
+    runs all = {0};
+    int64_t latest = 0;
+    *out = NULL;
+    if (runs_list_all(pool, state, repo, &all, err) < 0)
+        return -1;
+    vec_each (run, &all) {
+        if (!run_is_of(run, repo, agent))
+            continue;
+        int64_t recorded = last_written(run->path), logged = last_written(log_of(pool, state, run));
+        int64_t active = recorded > logged ? recorded : logged;
+        if (!*out || active > latest || (active == latest && started_later(run, *out))) {
+            *out = run;
+            latest = active;
+        }
+    }
+    return 0;
+}
+
+bool state_is_full(const char *state)
+{
+    struct statvfs disk;
+    return statvfs(state, &disk) == 0 &&
+           ((disk.f_blocks && !(geteuid() ? disk.f_bavail : disk.f_bfree)) ||
+            (disk.f_files && !disk.f_favail));
+}
+
+static json_int_t refusals_in(const json_t *lines)
+{
+    json_int_t count = 0;
+    json_t *line;
+    size_t i;
+    json_array_foreach (lines, i, line) {
+        const char *verdict = json_field(line, "verdict");
+        if (verdict && same(verdict, "denied"))
+            count++;
+        else if (verdict && same(verdict, "omitted"))
+            count += json_integer_value(json_object_get(line, "count"));
+    }
+    return count;
+}
+
+static const char *find_doubt(struct pool *pool, const char *state, struct run *run,
+                              const json_t *lines)
+{
+    json_t *members = run_members(run), *refusals = json_object_get(members, "refusals");
+    json_int_t missing = json_integer_value(refusals) - refusals_in(lines);
+    if (missing > 0)
+        return pool_printf(pool,
+                           "the log lacks %" JSON_INTEGER_FORMAT " of the run's refusals, most "
+                           "likely because the disk of %s was full",
+                           missing, state);
+    if (state_is_full(state))
+        return pool_printf(pool, "the log may be incomplete, because the disk of %s is full",
+                           state);
+    if (run->path && !json_object_size(members))
+        return pool_printf(pool, "the log may be incomplete, because the disk of %s was full",
+                           state);
+    return NULL;
+}
+
+int history_read(struct pool *pool, const char *state, struct run *run, struct history *out,
+                 struct error *err)
+{
+    const char *path = log_of(pool, state, run);
+    AUTO_FD int fd = open_direct(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
+    buffer text = {0};
+    if (fd < 0 ? errno != ENOENT : fd_read_all(pool, fd, READ_LIMIT, &text) < 0)
+        return fail(err, "cannot read %s: %m", path);
+    *out = (struct history){allocated(json_array())};
+    strings lines = text_split(pool, buffer_text(&text), '\n');
+    vec_each (line, &lines) {
+        json_auto_t *object = json_loads(*line, 0, NULL);
+        if (json_is_object(object))
+            json_array_append(out->lines, object);
+        else
+            vec_push(pool, &out->warnings,
+                     pool_printf(pool, "%s:%td: the line is damaged, and left out", path,
+                                 line - lines.items + 1));
+    }
+    out->doubt = find_doubt(pool, state, run, out->lines);
+    return 0;
+}

@@ -1,0 +1,50 @@
+/* Writing a run's record. In the state folder:
+ *
+ *   runs/+live/RUN        the record of a run that has not ended, which its launcher keeps locked
+ *   runs/+live/RUN.sock   its control socket; see records/control.h
+ *   runs/+claims          an empty file, in which a lock on one byte claims one name
+ *   runs/+tidied          an empty file, whose time says when old records were last removed
+ *   runs/KEY/RUN+AGENT    the record of a run that has ended
+ *   runs/KEY/+HASH        a link to each workspace that the repo has had
+ *
+ * A record is lines of JSON objects, and a later member replaces an earlier one. The kernel drops
+ * a lock when its process ends, so a killed run needs nobody to tidy up after it. */
+#pragma once
+
+#include "base/folders.h"
+#include "base/json.h"
+
+#define RUNS "runs"
+#define RUNS_LIVE RUNS "/+live"
+#define SOCKET_SUFFIX ".sock"
+
+struct record {
+    int fd; /* or -1 */
+    const struct folder *state;
+    const char *run, *repo, *agent;
+};
+
+/* Creates and locks the record that the other fields name. Readers pass over it while it is empty.
+ * On a full disk it stays so, and its last name will still say that the run took place. */
+int record_create(struct pool *pool, struct record *record, struct error *err);
+/* Adds or replaces members, and releases them. */
+int record_write(const struct record *record, json_t *members, struct error *err);
+/* The same, for members that the run can do without. */
+void record_add(const struct record *record, json_t *members);
+/* Moves it among the ended ones, and closes it. */
+void record_end(struct record *record);
+
+/* Notes that a repo has this workspace, so that its loss can be noticed. */
+void workspace_note(struct pool *pool, const struct folder *state, const char *repo,
+                    const char *workspace);
+
+enum claim_kind {
+    CLAIM_REPO, /* shared by the repo's runs; forget takes it alone */
+    CLAIM_HOME, /* shared by the runs in a home; the one that makes it has it alone at first */
+    CLAIM_NAME, /* a running sandbox's --name */
+};
+
+/* Claims last until the descriptor that this returns is closed. */
+int claims_open(const struct folder *state, struct error *err);
+/* `type` is F_RDLCK to share it, F_WRLCK or F_UNLCK. EAGAIN: another process is in the way. */
+int claim(int claims, enum claim_kind kind, const char *name, short type, bool wait);

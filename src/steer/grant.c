@@ -1,0 +1,198 @@
+/* A grant is planned, its sockets are opened and it is logged before any of it takes effect, so
+ * that a refusal leaves the run as it was, and nothing is open that the log does not show. */
+#include "steer/grant.h"
+
+#include <errno.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/child.h"
+#include "base/fd.h"
+#include "base/report.h"
+#include "base/text.h"
+#include "git/guard.h"
+#include "net/network.h"
+#include "net/values.h"
+#include "records/audit.h"
+#include "records/logs.h"
+#include "steer/grant_mounts.h"
+#include "steer/grant_plan.h"
+
+static const struct grantable {
+    enum key key;
+    const char *name, *flag;
+} grantable[] = {
+    {KEY_NET_ALLOW, "network.allow", "--allow-host"},
+    {KEY_NET_FORWARD, "network.forward", "--forward"},
+    {KEY_NET_PUBLISH, "network.publish", "--publish"},
+    {KEY_READ, "filesystem.read", "--read"},
+};
+
+struct grant {
+    struct pool *pool;
+    struct helper *helper;
+    const struct plan *plan;
+    struct error *err;
+    settings flags;
+    struct plan wider;
+    VEC(int) sockets; /* of the listeners that `wider` adds */
+};
+
+const char *grant_key_name(enum key key)
+{
+    array_each (row, grantable)
+        if (row->key == key)
+            return row->name;
+    return NULL;
+}
+
+static int read_flags(struct grant *g, const json_t *request)
+{
+    const json_t *list = json_object_get(request, "flags");
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *name = json_field(json_array_get(list, i), "key");
+        const char *value = json_field(json_array_get(list, i), "value");
+        array_each (row, grantable)
+            if (name && value && same(name, row->name))
+                vec_push(g->pool, &g->flags,
+                         (struct setting){row->key, .raw = pool_strdup(g->pool, value),
+                                          .literal = true, .origin = {LAYER_FLAG, row->flag, 0}});
+        if (g->flags.count == i)
+            return fail(g->err, "the run's crewrt is too old for that; start it again");
+    }
+    return 0;
+}
+
+static struct listener *added_listener(const struct grant *g, size_t number)
+{
+    return &network_of(&g->wider)->listeners.items[network_of(g->plan)->listeners.count + number];
+}
+
+static int open_sockets(struct grant *g)
+{
+    const struct network *before = network_of(g->plan), *after = network_of(&g->wider);
+    size_t count = after->listeners.count - before->listeners.count;
+    if ((count || after->rules.allow.count > before->rules.allow.count) &&
+        helper_require(g->helper, g->err) < 0)
+        return -1;
+    for (size_t i = 0; i < count; i++) {
+        int fd = ports_listen(&g->helper->ports, added_listener(g, i), g->err);
+        if (fd < 0)
+            return -1;
+        vec_push(g->pool, &g->sockets, fd);
+    }
+    return 0;
+}
+
+static int write_log(const struct grant *g)
+{
+    const struct log_name name = {g->plan->facts->repo, g->plan->facts->agent, g->plan->run};
+    AUTO_FD int log = log_create(g->pool, &g->helper->launch->state, &name, g->err);
+    if (log < 0)
+        return -1;
+    vec_each (flag, &g->flags) {
+        const char *key = grant_key_name(flag->key);
+        json_t *line = json_pack("{ss ss ss so ss so}", "time", format_time(g->pool, time(NULL)),
+                                 "verdict", "granted", "via", "grant", "reason",
+                                 json_text(pool_printf(g->pool, "%s = %s", key, flag->text)), "key",
+                                 key, "value", json_text(flag->text));
+        if (json_write(log, allocated(line), JSON_COMPACT) < 0)
+            return fail(g->err, "cannot write the grant to the run's log: %m; free space in %s",
+                        g->helper->launch->state.path);
+    }
+    vec_each (flag, &g->flags)
+        audit_grant(g->plan, flag->key, flag->text);
+    return 0;
+}
+
+static int show_paths(const struct grant *g)
+{
+    size_t first = g->plan->layout.mounts.count;
+    int status;
+    if (g->wider.layout.mounts.count == first)
+        return 0;
+    pid_t child = child_fork();
+    if (child == 0)
+        _exit(show_rows(&g->wider, first, g->helper->launch->view));
+    if (child < 0 || waitpid(child, &status, 0) < 0)
+        return fail(g->err, "cannot start a process: %m");
+    errno = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
+    if (errno)
+        return fail(g->err, "cannot show all of the paths: %m; try again, or start the run with "
+                            "that --read");
+    for (size_t i = first; i < g->wider.layout.mounts.count; i++)
+        if (g->wider.layout.mounts.items[i].guarded)
+            guard_add_row(g->helper->launch, &g->wider.layout.mounts.items[i]);
+    return 0;
+}
+
+static int open_network(const struct grant *g)
+{
+    struct ports *ports = &g->helper->ports;
+    const hosts *allow = &network_of(&g->wider)->rules.allow;
+    for (size_t i = network_of(g->plan)->rules.allow.count; i < allow->count; i++)
+        if (ports_add_entry(ports, &allow->items[i], g->err) < 0)
+            return -1;
+    for (size_t i = 0; i < g->sockets.count; i++) {
+        if (ports_add_listener(ports, added_listener(g, i), g->sockets.items[i], g->err) < 0)
+            return -1;
+        ports_note(ports, added_listener(g, i));
+    }
+    return 0;
+}
+
+/* A port that was published before counts too, so that asking twice gives an address twice. */
+static void add_published(const struct grant *g, struct port_map map, json_t *list)
+{
+    for (unsigned i = 0; i <= map.more; i++) {
+        const struct listener *latest = NULL;
+        vec_each (listener, &g->helper->ports.published)
+            if (listener->leads_to == map.inner + i &&
+                (!map.outer || listener->port == map.outer + i))
+                latest = listener;
+        if (latest)
+            json_array_append_new(list, port_json(latest));
+    }
+}
+
+static json_t *answer_for(const struct grant *g)
+{
+    json_t *granted = allocated(json_array()), *ports = allocated(json_array());
+    vec_each (flag, &g->flags) {
+        json_array_append_new(granted, json_pack("{ss so}", "key", grant_key_name(flag->key),
+                                                 "value", json_text(flag->text)));
+        if (flag->key == KEY_NET_PUBLISH)
+            add_published(g, port_map_of(flag), ports);
+    }
+    return allocated(json_pack("{ss so so so}", "run", g->plan->run, "granted", granted, "ports",
+                               ports, "warnings", json_texts(&g->wider.warnings)));
+}
+
+/* A plan has 0 for a port that the kernel was to pick. A later forward must not lead back to it. */
+static void begin(struct launch *l, struct plan *granted)
+{
+    const struct listener *published = helper_of(l)->ports.published.items;
+    *granted = plan_copy(l->pool, l->plan);
+    vec_each (listener, &network_of(granted)->listeners)
+        if (listener->kind == LISTEN_PUBLISH)
+            *listener = *published++;
+}
+
+json_t *grants_give(struct launch *l, struct plan *granted, const json_t *request,
+                    struct error *err)
+{
+    struct grant g = {l->pool, helper_of(l), granted, err};
+    if (!granted->facts)
+        begin(l, granted);
+    bool given =
+        read_flags(&g, request) == 0 && plan_grant(g.pool, g.plan, &g.flags, &g.wider, err) == 0 &&
+        open_sockets(&g) == 0 && write_log(&g) == 0 && show_paths(&g) == 0 && open_network(&g) == 0;
+    vec_each (fd, &g.sockets)
+        fd_close(fd);
+    if (!given)
+        return NULL;
+    *granted = g.wider;
+    json_t *answer = answer_for(&g);
+    report_event("granted", json_copy(answer));
+    return answer;
+}

@@ -1,0 +1,73 @@
+/* The host's tree can be cloned only from a mount namespace that the sandbox's user namespace owns,
+ * so the sources are cloned in a passing copy of the host's. A tree that has parts to hide gets its
+ * covers in the scratch, out of the command's reach, and is then moved into place whole. */
+#include "steer/grant_mounts.h"
+
+#include <errno.h>
+#include <linux/nsfs.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "sandbox/attach.h"
+
+static int stage(struct pool *pool, int scratch, int tree)
+{
+    const char *name = random_word(pool);
+    AUTO_FD int at = mkdirat(scratch, name, 0) < 0 ? -1 : open_direct(scratch, name, O_PATH);
+    return at < 0 ? -1 : mount_attach(tree, at);
+}
+
+static int hide_parts(struct pool *pool, const struct plan *plan, struct view *view,
+                      const struct mount *row, int tree)
+{
+    const struct mount *last = vec_last(&plan->layout.mounts);
+    for (const struct mount *part = row + 1; part <= last && part->kind == MOUNT_HIDE; part++) {
+        if (part == row + 1 && stage(pool, view->scratch, tree) < 0)
+            return -1;
+        AUTO_FD int target = open_direct(tree, path_below(part->path, row->path), O_PATH);
+        AUTO_FD int cover = target < 0 ? -1 : mounts_make_tree(pool, plan, view, part, target);
+        if (cover < 0 || mount_attach(cover, target) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int apply(struct pool *pool, const struct plan *plan, struct view *view,
+                 const struct mount *row, int tree)
+{
+    if (row->kind == MOUNT_HIDE)
+        return 0;
+    if (mounts_make_point(pool, plan, view, row) < 0)
+        return -1;
+    if (row->kind == MOUNT_LINK)
+        return 0;
+    AUTO_FD int target = open_direct(view->root, row->path + 1, O_PATH);
+    if (target < 0 || hide_parts(pool, plan, view, row, tree) < 0)
+        return -1;
+    return mount_attach(tree, target);
+}
+
+int show_rows(const struct plan *plan, size_t first, const int parts[VIEW_PARTS])
+{
+    AUTO_POOL struct pool pool = {0};
+    struct view view = {parts[VIEW_ROOT], parts[VIEW_SCRATCH]};
+    const struct mount *rows = plan->layout.mounts.items + first;
+    size_t count = plan->layout.mounts.count - first;
+    int *trees = pool_alloc(&pool, count * sizeof(int));
+    umask(0);
+    if (setns(ioctl(parts[VIEW_NAMESPACE], NS_GET_USERNS), CLONE_NEWUSER) < 0 ||
+        unshare(CLONE_NEWNS) < 0)
+        return errno;
+    for (size_t i = 0; i < count; i++)
+        if (rows[i].source && (trees[i] = mounts_make_tree(&pool, plan, &view, &rows[i], -1)) < 0)
+            return errno;
+    if (setns(parts[VIEW_NAMESPACE], CLONE_NEWNS) < 0)
+        return errno;
+    for (size_t i = 0; i < count; i++)
+        if (apply(&pool, plan, &view, &rows[i], trees[i]) < 0)
+            return errno;
+    return 0;
+}

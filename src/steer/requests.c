@@ -1,0 +1,50 @@
+/* The launcher's end of the control socket; see records/control.h. */
+#include "steer/requests.h"
+
+#include "base/text.h"
+#include "records/audit.h"
+#include "records/registration.h"
+#include "steer/grant.h"
+
+static void on_grant(struct launch *l, const struct control_request *request)
+{
+    struct error err;
+    json_t *answer = grants_give(l, launch_part(l, &steer_feature), request->body, &err);
+    helper_record_ports(helper_of(l));
+    if (answer)
+        control_reply(request->connection, answer);
+    else
+        control_refuse(request->connection, err.text);
+}
+
+static void on_request(struct launch *l)
+{
+    AUTO_REQUEST struct control_request request = NO_REQUEST;
+    if (!control_receive(&registration_of(l)->control, &request))
+        return;
+    if (same(request.name, "stop")) {
+        json_t *grace = json_object_get(request.body, "grace");
+        l->outcome.interrupted = true;
+        (void)channel_send(l->init.channel, MESSAGE_STOP,
+                           grace ? (int)json_integer_value(grace) : -1, 0, NULL, -1);
+    } else if (same(request.name, "exec")) {
+        audit_exec(l->plan, json_field(request.body, "program"));
+        control_reply(request.connection, NULL);
+        (void)channel_send(l->init.channel, MESSAGE_GUEST, 0, 0, NULL, request.connection);
+    } else if (same(request.name, "grant")) {
+        on_grant(l, &request);
+    } else {
+        control_refuse(request.connection, "the run's crewrt is too old for that; start it again");
+    }
+}
+
+static int await_requests(struct launch *l)
+{
+    launch_await(l, (struct awaited){&registration_of(l)->control.ready, .handle = on_request});
+    return 0;
+}
+
+const struct feature steer_feature = {
+    .run_part = PART(struct plan, NULL),
+    .run[RUN_STARTED] = await_requests,
+};

@@ -1,0 +1,45 @@
+/* The forms of the values that describe a tool. */
+#include "tools/tools.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/values.h"
+
+static int parse_prepend(struct pool *pool, struct setting *setting, struct error *err)
+{
+    const char *arrow = strstr(setting->text, " -> ");
+    if (!arrow || *setting->text != '/' || !strchr(arrow, '='))
+        return fail(err, "write FILE -> KEY = VALUE, with an absolute path");
+    return 0;
+}
+
+static int parse_link(struct pool *pool, struct setting *setting, struct error *err)
+{
+    const char *text = setting->text, *arrow = strstr(text, " -> ");
+    if (!arrow || *text != '/' || arrow[4] != '/' || strstr(text, "/../"))
+        return fail(err, "write PLACE -> TARGET, with absolute paths and no ..; start the target "
+                         "with ${home} in place of ~");
+    setting->text = pool_printf(pool, "%s -> %s",
+                                path_clean(pool, pool_strndup(pool, text, (size_t)(arrow - text))),
+                                path_clean(pool, arrow + 4));
+    return 0;
+}
+
+static int parse_condition(struct pool *pool, struct setting *setting, struct error *err)
+{
+    const char *rest = setting->text + strspn(setting->text, VARIABLE_BYTES ".");
+    if (rest == setting->text || (*rest && !after_prefix(rest, "=/") &&
+                                  !after_prefix(rest, "=./") && !after_prefix(rest, "=-")))
+        return fail(err, "write MEMBER=FILE, MEMBER=--OPTION or the name of a variable");
+    return 0;
+}
+
+int tools_parse(struct pool *pool, struct setting *setting, struct error *err)
+{
+    static value_parser *const parsers[KEY_COUNT] = {
+        [KEY_LINK] = parse_link,
+        [KEY_PREPEND] = parse_prepend,
+        [KEY_NESTING_IF] = parse_condition,
+    };
+    return parsers[setting->key] ? parsers[setting->key](pool, setting, err) : 0;
+}

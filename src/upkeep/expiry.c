@@ -1,0 +1,120 @@
+/* Nothing here reports a failure: what cannot be removed today is tried again tomorrow. */
+#include "upkeep/expiry.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/tree.h"
+#include "plan/homes.h"
+#include "records/logs.h"
+#include "records/runs.h"
+#include "upkeep/repos.h"
+
+enum {
+    DAY = 86400,
+    MAX_AGE = 30 * DAY,
+    FEW_FILES = 200, /* looking at these takes about as long as starting the process that does it */
+};
+
+#define STAMP RUNS "/+tidied"
+
+struct tidying {
+    strings running; /* their IDs */
+    size_t files;    /* how many were looked at */
+};
+
+static bool remove_if_older(const char *path, time_t seconds)
+{
+    struct stat st;
+    return lstat(path, &st) == 0 && time(NULL) - st.st_mtime > seconds && unlink(path) == 0;
+}
+
+/* Its days are counted from now, since nothing says when it was killed. */
+static void end_killed(struct pool *pool, const struct folder *state, const struct run *run)
+{
+    struct record record = {open_direct(AT_FDCWD, run->path, O_RDONLY), state, run->id, run->repo,
+                            run->agent};
+    (void)tree_remove(AT_FDCWD, private_path_for_run(pool, state->path, run->id), &(uint64_t){0},
+                      NULL);
+    (void)futimens(record.fd, NULL);
+    record_end(&record);
+}
+
+/* A full disk or an early kill leaves a record with no text. A new one is like that too, and for a
+ * moment it is not yet locked. */
+static void remove_blank(struct pool *pool, const struct folder *state)
+{
+    const char *folder = path_join(pool, state->path, RUNS_LIVE);
+    strings names = {0};
+    (void)dir_list(pool, AT_FDCWD, folder, &names);
+    vec_each (name, &names) {
+        const struct run run = {.path = path_join(pool, folder, *name)};
+        if (!has_suffix(*name, SOCKET_SUFFIX) && !run_launcher(&run) &&
+            remove_if_older(run.path, DAY))
+            (void)unlink(pool_printf(pool, "%s" SOCKET_SUFFIX, run.path));
+    }
+}
+
+static int expire_log(const struct tree_entry *entry, void *context)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct tidying *tidying = context;
+    tidying->files++;
+    if (entry->depth == 2 && S_ISREG(entry->stat.stx_mode) && has_suffix(entry->name, LOG_SUFFIX) &&
+        time(NULL) - entry->stat.stx_mtime.tv_sec > MAX_AGE &&
+        !sorted_contain(&tidying->running,
+                        pool_strndup(&pool, entry->name, strcspn(entry->name, "+"))))
+        (void)unlinkat(entry->dir, entry->name, 0);
+    return 0;
+}
+
+/* One link stays, so that the repo can be listed as lost. */
+static void remove_dead_links(struct pool *pool, const char *state, const char *repo)
+{
+    workspace_links links = repo_workspaces(pool, state, repo);
+    size_t left = links.count;
+    vec_each (link, &links)
+        if (left > 1 && link->is_gone && unlink(link->path) == 0)
+            left--;
+}
+
+void runs_tidy(struct pool *pool, const struct folder *state)
+{
+    runs live = {0}, ended = {0};
+    struct tidying tidying = {0};
+    struct error ignored;
+    if (runs_list_live(pool, state->path, &live, &ignored) < 0)
+        return;
+    vec_each (run, &live)
+        if (run_launcher(run))
+            vec_push(pool, &tidying.running, run->id);
+        else
+            end_killed(pool, state, run);
+    remove_blank(pool, state);
+
+    /* Only its record says which repo a run's quarantine belongs to. */
+    strings quarantined = quarantine_names(pool, state->path);
+    (void)runs_list_ended(pool, state->path, NULL, &ended, &ignored);
+    vec_each (run, &ended)
+        if (!quarantines_of(pool, &quarantined, run->id).count)
+            (void)remove_if_older(run->path, MAX_AGE);
+    (void)tree_walk(state->fd, LOGS, &(struct tree_walk){expire_log, &tidying});
+    strings repos = repos_list(pool, state->path);
+    vec_each (repo, &repos)
+        remove_dead_links(pool, state->path, *repo);
+    if (live.count + ended.count + tidying.files > FEW_FILES) {
+        AUTO_FD int stamp = open_direct(state->fd, STAMP, O_WRONLY | O_CREAT | O_NONBLOCK);
+        (void)futimens(stamp, NULL);
+    }
+}
+
+/* A stamp far in the future is from a clock that was wrong. */
+bool runs_tidy_is_due(const struct folder *state)
+{
+    struct stat st;
+    return fstatat(state->fd, STAMP, &st, 0) < 0 || llabs(time(NULL) - st.st_mtime) > DAY;
+}

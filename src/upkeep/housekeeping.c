@@ -1,0 +1,168 @@
+/* The daily housekeeping. */
+#include "upkeep/housekeeping.h"
+
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/child.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/landlock.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "cache/cache.h"
+#include "draft/drop.h"
+#include "plan/homes.h"
+#include "plan/writable.h"
+#include "records/logs.h"
+#include "run/launch.h"
+#include "upkeep/expiry.h"
+#include "upkeep/repos.h"
+
+/* The feature's part of a run. */
+struct housekeeper {
+    long long start_at;
+    pid_t pid;
+    int ended; /* readable once that process has */
+};
+
+enum {
+    START_DELAY_MS = 200,
+    READ = LANDLOCK_READ_FILE | LANDLOCK_READ_DIR,
+    CHANGE =
+        READ | LANDLOCK_WRITE_FILE | LANDLOCK_TRUNCATE | LANDLOCK_MAKE_AND_REMOVE | LANDLOCK_REFER,
+};
+
+/* A folder that cannot be opened gets no rule, and whoever needs it says what is wrong with it. */
+static int allow(const struct landlock *rules, const char *folder, uint64_t access)
+{
+    AUTO_FD int fd = open_direct(AT_FDCWD, folder, O_PATH | O_DIRECTORY);
+    return fd < 0 ? 0 : landlock_allow(rules, fd, access);
+}
+
+static int allow_folders(struct pool *pool, const struct landlock *rules,
+                         const struct host_facts *facts, enum housekeeping_reach reach)
+{
+    const char *state = facts->state;
+    const bool repo = reach == TIDY_REPO_STATE;
+    const struct {
+        const char *folder;
+        uint64_t access;
+    } folders[] = {
+        {store_path(pool, facts->cache_root.path), CHANGE},
+        {path_join(pool, state, LOGS), CHANGE},
+        {path_join(pool, state, RUNS), CHANGE},
+        {path_join(pool, state, DRAFTS_DROPPED), CHANGE},
+        {path_join(pool, state, "writable"), CHANGE},
+        {private_path_for_run(pool, state, ""), CHANGE},
+        {path_join(pool, state, QUARANTINE), repo ? CHANGE : LANDLOCK_READ_DIR},
+        {path_join(pool, state, "private"), repo ? CHANGE : 0},
+        {path_join(pool, state, "homes"), repo ? CHANGE : 0},
+        /* A sanitizer reads about its own process at the exit. */
+        {pool_printf(pool, "/proc/%d", getpid()), READ},
+    };
+    array_each (each, folders)
+        if (allow(rules, each->folder, each->access) < 0)
+            return -1;
+    return 0;
+}
+
+/* Landlock's first version forbids every rename across folders, which eviction cannot do without.
+ */
+int housekeeping_confine(struct pool *pool, const struct host_facts *facts,
+                         enum housekeeping_reach reach, struct error *err)
+{
+    struct landlock rules;
+    int abi = landlock_abi();
+    if (abi >= 0 && abi < LANDLOCK_ABI_REFER)
+        return 0;
+    if (abi < 0 ||
+        landlock_begin(&rules, abi, CHANGE | LANDLOCK_EXECUTE | LANDLOCK_RESOLVE_UNIX) < 0 ||
+        allow_folders(pool, &rules, facts, reach) < 0 ||
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || landlock_enforce(&rules) < 0)
+        return fail(err, "cannot set up Landlock: %m");
+    return 0;
+}
+
+struct eviction eviction_by_policy(struct pool *pool, const struct policy *policy)
+{
+    struct eviction job = {
+        .max_idle = policy_number(policy, KEY_CACHE_MAX_IDLE),
+        .max_temp_age = policy_number(policy, KEY_CACHE_MAX_TEMP_AGE),
+        .max_size = policy_number(policy, KEY_CACHE_MAX_SIZE),
+    };
+    setting_each (setting, policy, KEY_CACHE_TEMP)
+        vec_push(pool, &job.temp, setting->text);
+    return job;
+}
+
+void state_tidy(struct pool *pool, const struct host_facts *facts, bool daily)
+{
+    AUTO_FOLDER struct folder state = NO_FOLDER;
+    struct error ignored;
+    if (folder_open(pool, facts->state, false, &state, &ignored) == 0 &&
+        (!daily || runs_tidy_is_due(&state))) {
+        runs_tidy(pool, &state);
+        writable_tidy(pool, &state);
+        dropped_expire(pool, state.path);
+    }
+}
+
+/* It can be killed at any moment. */
+static void do_daily_work(struct pool *pool, const struct host_facts *facts)
+{
+    struct eviction job = eviction_by_policy(pool, &facts->policy);
+    struct error ignored;
+    job.daily = true;
+    if (housekeeping_confine(pool, facts, TIDY_EXPIRING, &ignored) < 0)
+        return;
+    (void)evict(pool, store_path(pool, facts->cache_root.path), &job, &ignored);
+    /* This comes last, since it cannot go on from where it was killed. */
+    state_tidy(pool, facts, true);
+}
+
+/* The child is not made nice: on a busy host it would get nowhere, and be slow to die at the exit.
+ */
+static void start_child(struct launch *l)
+{
+    struct housekeeper *h = launch_part(l, &upkeep_feature);
+    if ((h->pid = child_fork()) != 0) {
+        h->ended = (int)syscall(SYS_pidfd_open, h->pid, 0);
+        return;
+    }
+    report_setup(VERBOSITY_QUIET, -1);
+    if (fd_close_others(NULL, 0) == 0)
+        do_daily_work(l->pool, l->plan->facts);
+    _exit(0);
+}
+
+static void end_child(struct launch *l)
+{
+    struct housekeeper *h = launch_part(l, &upkeep_feature);
+    child_end(&h->pid);
+    fd_close(&h->ended);
+}
+
+static int schedule(struct launch *l)
+{
+    struct housekeeper *h = launch_part(l, &upkeep_feature);
+    const struct cache_use *cache = launch_part(l, &cache_feature);
+    if (l->plan->facts->purpose == PURPOSE_PROBE)
+        return 0;
+    h->start_at = now_ms() + (eviction_is_late(&cache->lease.store) ? 0 : START_DELAY_MS);
+    launch_await(l, (struct awaited){.at = &h->start_at, .handle = start_child});
+    launch_await(l, (struct awaited){&h->ended, .handle = end_child});
+    return 0;
+}
+
+static int stop(struct launch *l)
+{
+    end_child(l);
+    return 0;
+}
+
+const struct feature upkeep_feature = {
+    .run_part = PART(struct housekeeper, .ended = -1),
+    .run = {[RUN_STARTED] = schedule, [RUN_ENDED] = stop},
+};

@@ -1,0 +1,192 @@
+/* Finds denied files by their inodes. A rename cannot leave its mount, so only the write path is
+ * searched, and only once a recorded file is no longer at its path. */
+#include "watch/renamed.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/tree.h"
+#include "plan/layout.h"
+#include "watch/watched.h"
+
+#define RECORDS "denied"
+
+struct search {
+    struct pool *pool;
+    const char *top, *identity;
+    strings found, closed; /* a closed folder may hold the file, and a command could open it */
+};
+
+/* An inode's number is soon used again, so its time of birth goes with it. NULL if there is none.
+ */
+static const char *identity_of(struct pool *pool, int dir, const char *path)
+{
+    struct statx st = {0};
+    if (statx(dir, path, AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_BTIME, &st) < 0)
+        return NULL;
+    return pool_printf(pool, "%llx-%llx-%x", (unsigned long long)st.stx_ino,
+                       (unsigned long long)st.stx_btime.tv_sec, st.stx_btime.tv_nsec);
+}
+
+static const char *records_of(struct pool *pool, const struct host_facts *facts, const char *top)
+{
+    return pool_printf(pool, "%s/" RECORDS "/%s", facts->state, text_hash(pool, top));
+}
+
+static int look_at(const struct tree_entry *entry, void *context)
+{
+    struct search *s = context;
+    if (entry->leaving)
+        return 0;
+    if (entry->stat.stx_ino == strtoull(s->identity, NULL, 16)) {
+        const char *identity = identity_of(s->pool, entry->dir, entry->name);
+        if (!identity || same(identity, s->identity)) {
+            vec_push(s->pool, &s->found, path_join(s->pool, s->top, entry->path));
+            return TREE_SKIP;
+        }
+    }
+    if (!S_ISDIR(entry->stat.stx_mode) || entry->stat.stx_uid != geteuid() ||
+        faccessat(entry->dir, entry->name, R_OK | X_OK, 0) == 0)
+        return 0;
+    vec_push(s->pool, &s->closed, path_join(s->pool, s->top, entry->path));
+    return TREE_SKIP;
+}
+
+/* The paths that hide the file. There are none if it is gone. */
+static int search(struct pool *pool, const char *top, const char *identity, strings *out)
+{
+    struct search s = {pool, top, identity};
+    AUTO_FD int dir = open_direct(AT_FDCWD, top, O_PATH | O_DIRECTORY);
+    if (dir < 0 || tree_walk(dir, ".", &(struct tree_walk){look_at, &s}) < 0)
+        return -1;
+    *out = s.found.count ? s.found : s.closed;
+    return 0;
+}
+
+static const struct origin *still_denied_by(const struct planner *p, const char *path)
+{
+    vec_each (rule, &p->plan->layout.rules)
+        if (rule->kind == MOUNT_HIDE && !(rule->flags & RULE_YIELDS) &&
+            path_below(path, rule->at.path) && !path_below(p->facts->workspace.path, rule->at.path))
+            return &rule->origin;
+    setting_each (deny, p->policy, KEY_DENY)
+        if (deny->pattern && setting_covers(p->policy, deny, path))
+            return &deny->origin;
+    return NULL;
+}
+
+static int follow_record(struct planner *p, const char *top, const char *record)
+{
+    const char *path = read_link(p->pool, AT_FDCWD, record);
+    const char *now = path ? identity_of(p->pool, AT_FDCWD, path) : NULL;
+    const struct origin *denier = path ? still_denied_by(p, path) : NULL;
+    strings places;
+    if (!denier || (now && same(now, path_name(record))))
+        return 0;
+    const struct origin origin = *denier;
+    if (search(p->pool, top, path_name(record), &places) < 0)
+        return fail(p->err, "cannot search %s for the denied %s, which was renamed: %m; try again",
+                    top, path);
+    if (!places.count)
+        vec_push(p->pool, &watching_of(p->plan)->lost_denials, (struct lost_denial){top, record});
+    vec_each (place, &places) {
+        if (rule_add_path(p, MOUNT_HIDE, RULE_HOST_ONLY, *place, origin) < 0)
+            return -1;
+        planner_warn(p,
+                     "%s is hidden, because the denied %s was moved there; move it back, or if it "
+                     "is no secret any more, remove %s",
+                     *place, path, record);
+    }
+    return 0;
+}
+
+static int follow_records(struct planner *p, const char *top)
+{
+    const char *folder = records_of(p->pool, p->facts, top);
+    strings names = {0};
+    if (dir_list(p->pool, AT_FDCWD, folder, &names) < 0 && is_fault(errno))
+        return fail(p->err, "cannot list %s: %m", folder);
+    vec_each (name, &names)
+        if (follow_record(p, top, path_join(p->pool, folder, *name)) < 0)
+            return -1;
+    return 0;
+}
+
+int plan_renamed(struct planner *p)
+{
+    strings tops = {0};
+    if (access(path_join(p->pool, p->facts->state, RECORDS), F_OK) < 0 && !is_fault(errno))
+        return 0;
+    /* The earlier run's write path may have been any folder above one of this run's. */
+    vec_each (rule, &p->plan->layout.rules)
+        if (rule->kind == MOUNT_WRITE && S_ISDIR(rule->at.mode))
+            for (const char *top = rule->at.path; !strings_contain(&tops, top);
+                 top = path_parent(p->pool, top))
+                vec_push(p->pool, &tops, top);
+    vec_each (top, &tops)
+        if (follow_records(p, *top) < 0)
+            return -1;
+    return 0;
+}
+
+/* The host's write path in which the command could rename this one, or NULL. */
+static const char *write_path_around(struct pool *pool, const struct plan *plan, const char *path)
+{
+    const struct mount *in = layout_mount_at(&plan->layout, path_parent(pool, path));
+    return plan->nesting == NESTING_YES && in->kind == MOUNT_WRITE && same(in->source, in->path)
+               ? in->path
+               : NULL;
+}
+
+int renamed_record(struct pool *pool, const struct plan *plan, const char *path)
+{
+    const char *top = write_path_around(pool, plan, path);
+    const char *identity = top ? identity_of(pool, AT_FDCWD, path) : NULL;
+    AUTO_FOLDER struct folder records = NO_FOLDER;
+    struct error ignored;
+    if (!identity)
+        return top && is_fault(errno) ? -1 : 0;
+    if (folder_make_path(pool, records_of(pool, plan->facts, top), &records, &ignored) < 0)
+        return -1;
+    return symlinkat(path, records.fd, identity) < 0 && errno != EEXIST ? -1 : 0;
+}
+
+/* A command that still runs could have moved the file about while it was searched for. */
+static void forget_lost(struct pool *pool, const struct plan *plan, int lock)
+{
+    if (flock(lock, LOCK_EX | LOCK_NB) < 0)
+        return;
+    vec_each (lost, &watching_of(plan)->lost_denials) {
+        strings places;
+        if (search(pool, lost->top, path_name(lost->record), &places) == 0 && !places.count)
+            (void)unlink(lost->record);
+    }
+}
+
+int renamed_prepare(struct pool *pool, const struct plan *plan, const struct folder *state,
+                    int *lock, struct error *err)
+{
+    bool is_needed = watching_of(plan)->lost_denials.count > 0;
+    vec_each (rule, &plan->layout.rules) {
+        if (rule->kind != MOUNT_HIDE || (rule->flags & RULE_YIELDS) ||
+            !write_path_around(pool, plan, rule->at.path))
+            continue;
+        is_needed |= rule->at.presence == PATH_FOUND;
+        if (renamed_record(pool, plan, rule->at.path) < 0)
+            return fail(err, "cannot record %s in %s/" RECORDS ": %m", rule->at.path, state->path);
+    }
+    if (!is_needed)
+        return 0;
+    *lock = open_direct(state->fd, RECORDS, O_RDONLY | O_DIRECTORY);
+    forget_lost(pool, plan, *lock);
+    if (plan->nesting != NESTING_YES)
+        fd_close(lock);
+    else if (TEMP_FAILURE_RETRY(flock(*lock, LOCK_SH)) < 0)
+        return fail(err, "cannot lock %s/" RECORDS ": %m", state->path);
+    return 0;
+}

@@ -1,0 +1,2 @@
+end_to_end_tests += \
+	tests/locks/test_lock.py
