@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -231,4 +232,12 @@ void fd_raise_limit(void)
         limit.rlim_cur = limit.rlim_max;
         (void)setrlimit(RLIMIT_NOFILE, &limit);
     }
+}
+
+int memory_file(const char *bytes, size_t length)
+{
+    AUTO_FD int fd = memfd_create("crewrt", MFD_CLOEXEC);
+    return fd < 0 || fd_write_all(fd, bytes, length) < 0 || lseek(fd, 0, SEEK_SET) < 0
+               ? -1
+               : fd_take(&fd);
 }

@@ -60,3 +60,5 @@ ssize_t fd_receive(int socket, void *message, size_t capacity, int *fd, int flag
 int fd_close_others(int *keep, size_t count);
 /* Lifts the soft limit on open files to the hard one. */
 void fd_raise_limit(void);
+/* A file with no name that holds these bytes, open at its start. */
+int memory_file(const char *bytes, size_t length);

@@ -18,6 +18,8 @@ libbase_a_SOURCES = \
 	src/base/feature.h \
 	src/base/folders.c \
 	src/base/folders.h \
+	src/base/jail.c \
+	src/base/jail.h \
 	src/base/json.c \
 	src/base/json.h \
 	src/base/landlock.c \

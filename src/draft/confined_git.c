@@ -122,7 +122,8 @@ static pid_t start(const struct call *call, int in, int out, int errors)
     (void)setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     if (dup2(in, STDIN_FILENO) >= 0 && dup2(out, STDOUT_FILENO) >= 0 &&
         dup2(errors, STDERR_FILENO) >= 0 && chdir(call->folder) == 0 &&
-        reach_enforce(&call->reach) == 0 && forbid_processes_and_sockets() == 0) {
+        jail_enter(call->reach.items, call->reach.count, JAIL_RENAMES) == 0 &&
+        forbid_processes_and_sockets() == 0) {
         (void)setrlimit(RLIMIT_DATA, &(struct rlimit){4000UL << 20, 4000UL << 20});
         execve(call->git->program, (char *const *)call->arguments.items,
                (char *const *)call->environment.items);
@@ -149,14 +150,6 @@ static int await(pid_t pid)
     return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && WIFEXITED(status)
                ? WEXITSTATUS(status)
                : -1;
-}
-
-int memory_file(const char *bytes, size_t length)
-{
-    AUTO_FD int fd = memfd_create("git", MFD_CLOEXEC);
-    return fd < 0 || fd_write_all(fd, bytes, length) < 0 || lseek(fd, 0, SEEK_SET) < 0
-               ? -1
-               : fd_take(&fd);
 }
 
 static int read_back(struct pool *pool, int fd, buffer *out)

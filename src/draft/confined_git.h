@@ -3,6 +3,7 @@
  * hostile. */
 #pragma once
 
+#include "base/child.h"
 #include "draft/store.h"
 #include "plan/host_facts.h"
 
@@ -47,8 +48,6 @@ struct repo repo_bare(const struct draft_git *git, const char *part);
 const char *repo_object_format(const struct repo *repo);
 int repo_bare_make(const struct repo *bare, const char *object_format, struct error *err);
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 /* Returns git's exit status. Its death, or a status above 127, is a failure. `in` and `out` may be
  * NULL. */
 int git_ask(const struct repo *repo, const char *const *words, const buffer *in, buffer *out,
@@ -67,5 +66,3 @@ int git_converse(const struct repo *repo, const char *const *words);
 /* The pieces of an answer that each end with a NUL. */
 strings answer_pieces(struct pool *pool, const buffer *answer);
 bool is_object_id(const char *text);
-/* A file in memory that holds these bytes, to be read from the start. */
-int memory_file(const char *bytes, size_t length);

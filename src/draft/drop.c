@@ -171,7 +171,7 @@ void dropped_expire_later(struct pool *pool, const char *state)
     int null = setsid() < 0 || fork() != 0 ? -1 : open("/dev/null", O_RDWR | O_CLOEXEC);
     if (null >= 0 && dup2(null, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
         dup2(null, STDERR_FILENO) >= 0 && fd_close_others(&null, 1) == 0 && chdir("/") == 0 &&
-        reach_enforce(&reach) == 0)
+        jail_enter(reach.items, reach.count, JAIL_RENAMES) == 0)
         dropped_expire(pool, state);
     _exit(0);
 }

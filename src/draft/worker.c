@@ -8,7 +8,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -66,24 +65,6 @@ void reach_git(struct pool *pool, reaches *list, const struct draft_git *git, bo
         vec_push(pool, list, (struct reach){*path, REACH_READ});
 }
 
-/* The first version of Landlock would forbid every rename from one folder to another. */
-int reach_enforce(const reaches *list)
-{
-    struct landlock rules;
-    int abi = landlock_abi();
-    if (abi < 0 ||
-        landlock_begin(&rules, abi, abi >= LANDLOCK_ABI_REFER ? REACH_WRITE | REACH_RUN : 0) < 0)
-        return -1;
-    vec_each (reach, list) {
-        AUTO_FD int fd = reach->path ? open(reach->path, O_PATH | O_CLOEXEC) : -1;
-        if (fd < 0 && (!reach->path || errno == ENOENT || errno == ENOTDIR))
-            continue;
-        if (fd < 0 || landlock_allow(&rules, fd, reach->access) < 0)
-            return -1;
-    }
-    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ? -1 : landlock_enforce(&rules);
-}
-
 static int hold_to(const struct job *job)
 {
     AUTO_POOL struct pool pool = {0};
@@ -94,7 +75,7 @@ static int hold_to(const struct job *job)
         reach_git(&pool, &list, job->git, true);
         vec_push(&pool, &list, (struct reach){job->git->draft->path, REACH_READ});
     }
-    return reach_enforce(&list);
+    return jail_enter(list.items, list.count, JAIL_RENAMES);
 }
 
 static int work(const struct job *job, struct error *err)

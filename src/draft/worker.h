@@ -4,29 +4,12 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/landlock.h"
-
-enum {
-    REACH_READ = LANDLOCK_READ_FILE | LANDLOCK_READ_DIR,
-    REACH_RUN = REACH_READ | LANDLOCK_EXECUTE,
-    REACH_LINK_FROM = REACH_READ | LANDLOCK_REFER,
-    REACH_LINK_INTO = REACH_LINK_FROM | LANDLOCK_MAKE_AND_REMOVE, /* the files stay read-only */
-    REACH_WRITE = REACH_LINK_INTO | LANDLOCK_WRITE_FILE | LANDLOCK_TRUNCATE,
-};
-
-struct reach {
-    const char *path; /* it may be NULL, or missing */
-    uint64_t access;
-};
-
-typedef VEC(struct reach) reaches;
+#include "base/jail.h"
 
 struct draft_git;
 
 /* Adds what git needs to run, and what it needs to read the checkout. */
 void reach_git(struct pool *pool, reaches *list, const struct draft_git *git, bool checkout);
-/* Holds this process to the list. Returns -1 with errno set. */
-int reach_enforce(const reaches *list);
 
 struct job {
     int (*work)(void *context, struct error *err);

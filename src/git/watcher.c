@@ -8,14 +8,13 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "base/landlock.h"
+#include "base/jail.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "git/disarm.h"
@@ -273,19 +272,11 @@ static void watch(struct watcher *w)
 
 static int confine(const struct git_audit *a)
 {
-    const uint64_t writes =
-        LANDLOCK_WRITE_FILE | LANDLOCK_TRUNCATE | LANDLOCK_MAKE_AND_REMOVE | LANDLOCK_REFER;
-    struct landlock rules;
-    int abi = landlock_abi();
-    if (abi < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-        landlock_begin(&rules, abi, writes | LANDLOCK_EXECUTE | LANDLOCK_RESOLVE_UNIX) < 0)
-        return -1;
-    for (size_t i = 0; i <= a->writable.count; i++) {
-        AUTO_FD int fd = open_direct(AT_FDCWD, i ? a->writable.items[i - 1] : a->state, O_PATH);
-        if (fd < 0 ? is_fault(errno) : landlock_allow(&rules, fd, writes) < 0)
-            return -1;
-    }
-    return landlock_enforce(&rules);
+    reaches list = {0};
+    vec_push(a->pool, &list, (struct reach){a->state, REACH_WRITE});
+    vec_each (path, &a->writable)
+        vec_push(a->pool, &list, (struct reach){*path, REACH_WRITE});
+    return jail_enter(list.items, list.count, JAIL_READS_ALL);
 }
 
 /* A mount moves with its folder, unless the folder above is hidden. */

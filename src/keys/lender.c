@@ -23,25 +23,16 @@ static int run_proxy_subcommand(const struct lender *lender, const char *subcomm
                                 struct error *err)
 {
     const char *helper = network_of(lender->plan)->helper;
-    AUTO_FD int output = input < 0 ? -1 : memfd_create("answer", MFD_CLOEXEC);
     strings words = {0};
-    int status = 0;
     if (!helper)
         return fail(err, "the network helper " HELPER_DIR "/" HELPER " is missing; install it");
     vec_push(lender->pool, &words, HELPER);
     vec_push(lender->pool, &words, subcommand);
     vec_each (operand, operands)
         vec_push(lender->pool, &words, *operand);
-    pid_t pid = output < 0 ? -1 : child_fork();
-    if (pid == 0) {
-        if (dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-            fd_close_others(NULL, 0) == 0)
-            execve(helper, (char *const *)words.items, (char *const[]){NULL});
-        _exit(EXIT_REFUSED);
-    }
-    if (pid < 0 || waitpid(pid, &status, 0) < 0 || lseek(output, 0, SEEK_SET) < 0 ||
-        lseek(input, 0, SEEK_SET) < 0 ||
-        fd_read_all(lender->pool, output, ANSWER_LIMIT, answer) < 0)
+    struct program program = {helper, words.items, .in = input};
+    int status = input < 0 ? -1 : child_collect(lender->pool, program, ANSWER_LIMIT, answer);
+    if (status < 0 || lseek(input, 0, SEEK_SET) < 0)
         return fail(err, "%m");
     return status ? fail(err, "%s", answer->count ? answer->items : HELPER " failed") : 0;
 }

@@ -50,20 +50,6 @@ static bool is_writable(struct pool *pool, const char *folder)
            access(path_join(pool, folder, "cgroup.subtree_control"), W_OK) == 0;
 }
 
-/* Not by the caller's PATH, which may lead through a folder that a command has written. */
-static _Noreturn void become_busctl(const struct caller *caller, const char *const *words,
-                                    int output)
-{
-    static const char *const places[] = {"/usr/bin/busctl", "/bin/busctl",
-                                         "/run/current-system/sw/bin/busctl"};
-    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    if (dup2(null, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
-        dup2(output, STDERR_FILENO) >= 0 && fd_close_others(NULL, 0) == 0)
-        array_each (place, places)
-            execve(*place, (char *const *)words, (char *const *)caller->environment.items);
-    _exit(EXIT_NOT_FOUND);
-}
-
 static int start_scope(struct pool *pool, const struct caller *caller, const char *unit,
                        struct error *err)
 {
@@ -77,19 +63,16 @@ static int start_scope(struct pool *pool, const struct caller *caller, const cha
              "CollectMode", "s", "inactive-or-failed",
         "0", NULL};
     /* clang-format on */
-    AUTO_FD int output = memfd_create("busctl", MFD_CLOEXEC);
-    pid_t child = output < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR ? -1 : child_fork();
+    struct program busctl = {system_program(pool, "busctl"), words, caller->environment.items,
+                             .errors = -1};
     buffer said = {0};
-    int status;
-    if (child == 0)
-        become_busctl(caller, words, output);
-    if (child < 0 || waitpid(child, &status, 0) < 0)
+    int status =
+        signal(SIGCHLD, SIG_DFL) == SIG_ERR ? -1 : child_collect(pool, busctl, 4096, &said);
+    if (status < 0)
         return fail(err, "cannot run busctl: %m");
-    if (status == 0)
-        return 0;
-    if (lseek(output, 0, SEEK_SET) < 0 || fd_read_all(pool, output, 4096, &said) < 0 || !said.count)
+    if (status == EXIT_NOT_FOUND || (status && !said.count))
         return fail(err, "busctl is missing, or failed");
-    return fail(err, "%s", text_trim(said.items));
+    return status ? fail(err, "%s", text_trim(said.items)) : 0;
 }
 
 /* systemd answers once it has queued the job, and moves this process a moment later. */

@@ -13,7 +13,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
-#include "base/landlock.h"
+#include "base/jail.h"
 
 /* Names that an architecture lacks are skipped. */
 static const char *const calls[] = {
@@ -85,16 +85,6 @@ static int filter_calls(void)
     return result;
 }
 
-static int forbid_files(void)
-{
-    struct landlock rules;
-    int abi = landlock_abi();
-    uint64_t everything = LANDLOCK_EXECUTE | LANDLOCK_WRITE_FILE | LANDLOCK_READ_FILE |
-                          LANDLOCK_READ_DIR | LANDLOCK_MAKE_AND_REMOVE | LANDLOCK_REFER |
-                          LANDLOCK_TRUNCATE;
-    return abi < 0 || landlock_begin(&rules, abi, everything) < 0 ? -1 : landlock_enforce(&rules);
-}
-
 int confine(struct error *err)
 {
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
@@ -102,7 +92,7 @@ int confine(struct error *err)
     capng_clear(CAPNG_SELECT_CAPS);
     if (capng_apply(CAPNG_SELECT_CAPS) < 0)
         return fail(err, "cannot drop its capabilities: %m");
-    if (forbid_files() < 0)
+    if (jail_enter(NULL, 0, 0) < 0)
         return fail(err, "cannot apply Landlock: %m");
     errno = -filter_calls();
     return errno ? fail(err, "cannot load its seccomp filter: %m") : 0;

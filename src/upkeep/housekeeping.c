@@ -1,14 +1,13 @@
 /* The daily housekeeping. */
 #include "upkeep/housekeeping.h"
 
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/child.h"
 #include "base/clock.h"
 #include "base/fd.h"
-#include "base/landlock.h"
+#include "base/jail.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "cache/cache.h"
@@ -28,61 +27,30 @@ struct housekeeper {
 };
 
 enum {
-    START_DELAY_MS = 200,
-    READ = LANDLOCK_READ_FILE | LANDLOCK_READ_DIR,
-    CHANGE =
-        READ | LANDLOCK_WRITE_FILE | LANDLOCK_TRUNCATE | LANDLOCK_MAKE_AND_REMOVE | LANDLOCK_REFER,
+    START_DELAY_MS = 200
 };
 
-/* A folder that cannot be opened gets no rule, and whoever needs it says what is wrong with it. */
-static int allow(const struct landlock *rules, const char *folder, uint64_t access)
-{
-    AUTO_FD int fd = open_direct(AT_FDCWD, folder, O_PATH | O_DIRECTORY);
-    return fd < 0 ? 0 : landlock_allow(rules, fd, access);
-}
-
-static int allow_folders(struct pool *pool, const struct landlock *rules,
-                         const struct host_facts *facts, enum housekeeping_reach reach)
-{
-    const char *state = facts->state;
-    const bool repo = reach == TIDY_REPO_STATE;
-    const struct {
-        const char *folder;
-        uint64_t access;
-    } folders[] = {
-        {store_path(pool, facts->cache_root.path), CHANGE},
-        {path_join(pool, state, LOGS), CHANGE},
-        {path_join(pool, state, RUNS), CHANGE},
-        {path_join(pool, state, DRAFTS_DROPPED), CHANGE},
-        {path_join(pool, state, "writable"), CHANGE},
-        {private_path_for_run(pool, state, ""), CHANGE},
-        {path_join(pool, state, QUARANTINE), repo ? CHANGE : LANDLOCK_READ_DIR},
-        {path_join(pool, state, "private"), repo ? CHANGE : 0},
-        {path_join(pool, state, "homes"), repo ? CHANGE : 0},
-        /* A sanitizer reads about its own process at the exit. */
-        {pool_printf(pool, "/proc/%d", getpid()), READ},
-    };
-    array_each (each, folders)
-        if (allow(rules, each->folder, each->access) < 0)
-            return -1;
-    return 0;
-}
-
-/* Landlock's first version forbids every rename across folders, which eviction cannot do without.
- */
 int housekeeping_confine(struct pool *pool, const struct host_facts *facts,
                          enum housekeeping_reach reach, struct error *err)
 {
-    struct landlock rules;
-    int abi = landlock_abi();
-    if (abi >= 0 && abi < LANDLOCK_ABI_REFER)
-        return 0;
-    if (abi < 0 ||
-        landlock_begin(&rules, abi, CHANGE | LANDLOCK_EXECUTE | LANDLOCK_RESOLVE_UNIX) < 0 ||
-        allow_folders(pool, &rules, facts, reach) < 0 ||
-        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || landlock_enforce(&rules) < 0)
-        return fail(err, "cannot set up Landlock: %m");
-    return 0;
+    const char *state = facts->state;
+    const bool repo = reach == TIDY_REPO_STATE;
+    const struct reach list[] = {
+        {store_path(pool, facts->cache_root.path), REACH_WRITE},
+        {path_join(pool, state, LOGS), REACH_WRITE},
+        {path_join(pool, state, RUNS), REACH_WRITE},
+        {path_join(pool, state, DRAFTS_DROPPED), REACH_WRITE},
+        {path_join(pool, state, "writable"), REACH_WRITE},
+        {private_path_for_run(pool, state, ""), REACH_WRITE},
+        {path_join(pool, state, QUARANTINE), repo ? REACH_WRITE : LANDLOCK_READ_DIR},
+        {repo ? path_join(pool, state, "private") : NULL, REACH_WRITE},
+        {repo ? path_join(pool, state, "homes") : NULL, REACH_WRITE},
+        /* A sanitizer reads about its own process at the exit. */
+        {pool_printf(pool, "/proc/%d", getpid()), REACH_READ},
+    };
+    return jail_enter(list, LENGTH(list), JAIL_RENAMES) < 0
+               ? fail(err, "cannot set up Landlock: %m")
+               : 0;
 }
 
 struct eviction eviction_by_policy(struct pool *pool, const struct policy *policy)
