@@ -8,8 +8,6 @@ libbase_a_SOURCES = \
 	src/base/child.h \
 	src/base/clock.h \
 	src/base/copy.c \
-	src/base/cpus.c \
-	src/base/cpus.h \
 	src/base/error.c \
 	src/base/error.h \
 	src/base/fd.c \

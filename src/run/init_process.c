@@ -8,7 +8,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/cpus.h"
 #include "base/fd.h"
 #include "sandbox/channel.h"
 #include "sandbox/init.h"
@@ -16,20 +15,17 @@
 
 int init_spawn(const struct caller *caller, bool own_network, struct init_process *out)
 {
-    AUTO_INIT struct init_process init = {0, -1, memfd_create("plan", MFD_CLOEXEC), own_network,
-                                          cpus_allowed()};
+    AUTO_INIT struct init_process init = {0, -1, memfd_create("plan", MFD_CLOEXEC), own_network};
     int pair[2];
     if (init.plan_file < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return -1;
     AUTO_FD int theirs = pair[1];
     init.channel = pair[0];
-    init.pid =
-        init_clone(&(struct init_start){caller, theirs, init.plan_file, own_network, init.cpus});
+    init.pid = init_clone(&(struct init_start){caller, theirs, init.plan_file, own_network});
     /* On both sides, so that neither can be late. */
     if (init.pid < 0 || setpgid(init.pid, init.pid) < 0)
         return -1;
-    cpus_place_beside(&init.cpus, init.pid);
     *out = init;
     init = NO_INIT; /* NOLINT(clang-analyzer-deadcode.DeadStores): the cleanup reads it */
     return 0;

@@ -1,7 +1,6 @@
 /* Pid 1 of the sandbox, as the launcher holds it. */
 #pragma once
 
-#include <sched.h>
 #include <sys/resource.h>
 
 #include "plan/plan.h"
@@ -10,7 +9,6 @@ struct init_process {
     pid_t pid;
     int channel, plan_file;
     bool own_network;
-    cpu_set_t cpus;      /* the caller's */
     struct rusage usage; /* of all that ran inside, once init_end has returned */
 };
 

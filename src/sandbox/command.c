@@ -6,7 +6,6 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include "base/cpus.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "sandbox/confine.h"
@@ -88,7 +87,6 @@ static int receive_plan(struct command *c)
 {
     if (fd_send(c->start->init, "", 1, -1) < 0)
         return fail(&c->err, "cannot reach the sandbox's init: %m");
-    cpus_place_beside(&c->start->cpus, 0); /* init needs this CPU next */
     return wait_for_init(c, NULL) < 0 ? -1 : read_plan(c);
 }
 
@@ -118,7 +116,7 @@ static int enter_root(struct command *c)
         return -1;
     if (fchdir(root) < 0 || chroot(".") < 0)
         return fail(&c->err, "cannot enter the new root: %m");
-    return confine_restore_cpus(&c->start->cpus, &c->err);
+    return 0;
 }
 
 static int receive_rules(struct command *c)

@@ -2,7 +2,6 @@
  * then becomes the command. */
 #pragma once
 
-#include <sched.h>
 #include <signal.h>
 
 #include "base/landlock.h"
@@ -17,7 +16,6 @@ struct command_start {
     int namespaces;
     int notifier;          /* init's outbox for the filter's listener */
     int sysctl;            /* /proc/sys, which init is about to cover; or -1 */
-    cpu_set_t cpus;        /* the caller's */
     sigset_t mask;         /* the caller's; until the exec, every signal is blocked */
     mode_t umask;          /* the caller's */
     struct landlock rules; /* init fills these in once the mounts stand */

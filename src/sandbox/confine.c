@@ -3,7 +3,6 @@
 
 #include <cap-ng.h>
 #include <errno.h>
-#include <string.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -114,18 +113,4 @@ int confine_resources(const struct plan *plan, struct error *err)
         lower_limit(RLIMIT_NOFILE, plan->max_open_files) < 0)
         return fail(err, "cannot set the limits: %m");
     return 0;
-}
-
-/* The kernel remembers a mask, which would keep the command off CPUs that its cgroup gains later.
- * So the caller's is set only if it is narrower than having none. */
-int confine_restore_cpus(const cpu_set_t *allowed, struct error *err)
-{
-    cpu_set_t set;
-    memset(&set, 0xff, sizeof(set));
-    if (!CPU_COUNT(allowed) ||
-        (sched_setaffinity(0, sizeof(set), &set) == 0 &&
-         sched_getaffinity(0, sizeof(set), &set) == 0 && CPU_EQUAL(&set, allowed)) ||
-        sched_setaffinity(0, sizeof(*allowed), allowed) == 0)
-        return 0;
-    return fail(err, "cannot give the command the caller's CPUs: %m");
 }

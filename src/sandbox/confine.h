@@ -1,8 +1,6 @@
 /* What a process inside gives up, besides system calls. */
 #pragma once
 
-#include <sched.h>
-
 #include "base/landlock.h"
 #include "plan/plan.h"
 
@@ -16,4 +14,3 @@ int confine_writes(struct landlock *rules, struct error *err);
 int confine_resources(const struct plan *plan, struct error *err);
 /* The launcher chooses a CPU for each process during the start. This gives back the caller's set,
  * which is empty if nothing was placed. */
-int confine_restore_cpus(const cpu_set_t *allowed, struct error *err);

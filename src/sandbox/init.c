@@ -193,8 +193,7 @@ static int release_command(struct init *init)
 {
     AUTO_FD int root = init->view.root;
     init->reaper.grace = init->plan.kill_after;
-    if (reaper_prepare(&init->reaper, init->plan.timeout, &init->err) < 0 ||
-        confine_restore_cpus(&init->start.cpus, &init->err) < 0)
+    if (reaper_prepare(&init->reaper, init->plan.timeout, &init->err) < 0)
         return -1;
     const struct landlock *rules = &init->start.rules;
     if (fd_send(init->reaper.starting, "", 1, root) < 0 ||
@@ -211,7 +210,7 @@ static _Noreturn void run(const struct init_start *start)
         join_command, drop_privileges, wait_for_launcher,    release_command};
     struct init init = {
         .caller = start->caller,
-        .start = {start->channel, start->plan_file, .cpus = start->cpus,
+        .start = {start->channel, start->plan_file,
                   .namespaces = CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP |
                                 (start->own_network ? CLONE_NEWNET : 0)},
         .view.failure.step = STEP_OTHER,

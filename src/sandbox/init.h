@@ -1,8 +1,6 @@
 /* Pid 1 of the sandbox. Start reading here. */
 #pragma once
 
-#include <sched.h>
-
 #include "plan/plan.h"
 
 struct init_start {
@@ -10,7 +8,6 @@ struct init_start {
     int channel;   /* to the launcher; see channel.h */
     int plan_file; /* empty until MESSAGE_PLAN comes */
     bool own_network;
-    cpu_set_t cpus; /* the caller's */
 };
 
 /* Clones init into new user and pid namespaces. Returns its pid, or -1 with errno set. */
