@@ -27,9 +27,9 @@ struct launcher {
     bool stop_asked, stop_from_keyboard;
 };
 
-static void tell(const struct launcher *l, enum message_kind kind, int signal)
+static void tell(const struct launcher *l, enum message_kind kind, int value)
 {
-    (void)channel_send(l->launch->init.channel, kind, signal, 0, NULL, -1);
+    (void)channel_send(l->launch->init.channel, kind, value, 0, NULL, -1);
 }
 
 /* Adds the rule behind it, the cause and the fix to the error. */
@@ -220,6 +220,14 @@ static int on_message(struct launcher *launcher)
     case MESSAGE_STOPPED:
         on_stopped(launcher, message.value);
         break;
+    case MESSAGE_SWEPT:
+        if (!l->outcome.interrupted)
+            report_note("%s still running when the command ended, and %s ended too",
+                        message.value == 1
+                            ? "1 process was"
+                            : pool_printf(l->pool, "%d processes were", message.value),
+                        message.value == 1 ? "was" : "were");
+        break;
     case MESSAGE_EXITED:
         on_exited(launcher, message.value, message.detail);
         break;
@@ -249,7 +257,10 @@ static void on_signal(struct launcher *l)
         tell(l, MESSAGE_SIGNAL_JOB, signal);
     } else if (info.ssi_pid != (uint32_t)getpid()) {
         l->launch->outcome.interrupted |= signal != SIGUSR1 && signal != SIGUSR2;
-        tell(l, info.ssi_code == SI_KERNEL ? MESSAGE_SIGNAL_JOB : MESSAGE_SIGNAL, signal);
+        if (signal == SIGTERM)
+            tell(l, MESSAGE_STOP, -1);
+        else
+            tell(l, info.ssi_code == SI_KERNEL ? MESSAGE_SIGNAL_JOB : MESSAGE_SIGNAL, signal);
     }
 }
 

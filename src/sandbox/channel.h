@@ -28,6 +28,7 @@ enum message_kind {
     MESSAGE_STARTED,
     MESSAGE_KEYBOARD, /* the terminal sent signal `value` to the sandbox */
     MESSAGE_STOPPED,  /* by signal `value` */
+    MESSAGE_SWEPT,    /* `value` processes outlived the command, and were killed */
     MESSAGE_EXITED,   /* `value` is the wait status, and `detail` whether time ran out */
     MESSAGE_VANISHED, /* the path `text` was gone when it was to be covered or pinned */
 };

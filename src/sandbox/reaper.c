@@ -49,10 +49,13 @@ static void note_started(struct reaper *r)
 /* Everything is dead before the launcher hears of it, so its last look at the files is final. */
 static _Noreturn void finish(struct reaper *r)
 {
+    int status, killed = 0;
     note_started(r);
     (void)kill(-1, SIGKILL);
-    while (waitpid(-1, NULL, __WALL) > 0)
-        continue;
+    while (waitpid(-1, &status, __WALL) > 0)
+        killed += WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+    if (killed)
+        tell(r, MESSAGE_SWEPT, killed, 0);
     tell(r, MESSAGE_EXITED, r->status, r->timed_out);
     _exit(0);
 }

@@ -2,10 +2,12 @@
 import errno
 import os
 import platform
+import re
 import shutil
 import signal
 import socket
 import subprocess
+import time
 import unittest
 from pathlib import Path
 
@@ -200,11 +202,26 @@ class End(Lab):
         count = ("import signal as s, sys; names = [s.SIGTERM, s.SIGINT, s.SIGHUP, s.SIGQUIT, s.SIGUSR1, "
                  "s.SIGUSR2, s.SIGWINCH]; s.pthread_sigmask(s.SIG_BLOCK, names); print(flush=True)\n"
                  "while True: print(s.sigwait(names).name, flush=True)")
-        run = self.running(f"exec python3 -c '{count}'")
+        run = self.running(f"exec python3 -c '{count}'", "-o", "process.kill-after=1s")
         for send in (os.kill, os.killpg):
-            for name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGWINCH"):
+            for name in ("SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGWINCH"):
                 send(run.pid, signal.Signals[name])
                 self.assertEqual(run.stdout.readline().strip(), name)
+        os.killpg(run.pid, signal.SIGTERM)
+        self.assertEqual(run.stdout.read(), "SIGTERM\n")
+
+    def test_term_reaches_everything_inside_with_the_grace(self):
+        (self.ws / "worker").write_text("trap 'read x <go; echo $x >saved; exit' TERM; echo; sleep 60 & wait")
+        run = self.running("mkfifo go; setsid sh worker & wait", "-o", "process.kill-after=60s")
+        run.terminate()
+        self.host("echo late >go")
+        self.assertEqual((run.wait(30), run.stderr.read()), (128 + signal.SIGTERM, ""))
+        self.assertEqual((self.ws / "saved").read_text(), "late\n")
+
+    def test_what_ignores_term_is_killed_after_the_grace(self):
+        run = self.running("trap '' TERM; echo; sleep 60", "-o", "process.kill-after=1s")
+        run.terminate()
+        self.assertEqual(run.wait(30), 128 + signal.SIGKILL)
 
     def test_a_signal_that_ends_the_command_gives_its_status(self):
         run = self.running("echo; exec sleep 60")
@@ -228,6 +245,29 @@ class End(Lab):
         self.assertIn("sh", survivors())
         self.ok(self.finish(run))
         self.assertEqual(survivors(), [])
+
+    def test_one_line_tells_of_what_was_still_running(self):
+        self.assertEqual(self.sandbox("sleep 60 & sleep 60 &").stderr,
+                         "crewrt: 2 processes were still running when the command ended, "
+                         "and were ended too\n")
+        self.assertEqual(self.sandbox("true & wait; yes | head -1").stderr, "")
+
+    def test_an_idle_sandbox_wakes_for_nothing(self):
+        def switches():
+            ours = self.host("pgrep -x crewrt").split()
+            self.assertGreater(len(ours), 1)
+            tasks = [task for pid in ours for task in Path(f"/proc/{pid}/task").glob("*/status")]
+            return [re.findall(r"ctxt_switches:\t(\d+)", task.read_text()) for task in tasks]
+
+        def stays_asleep():
+            before = switches()
+            time.sleep(0.5)  # Nothing is to happen, so there is no condition to wait for.
+            return switches() == before
+
+        self.git_repo(self.ws)
+        run = self.running("echo; read x")
+        wait_for(stays_asleep, 10)
+        self.ok(self.finish(run))
 
     def test_nothing_outlives_a_killed_crewrt(self):
         run = self.running("setsid sleep 600 & echo; wait")
