@@ -87,7 +87,7 @@ static bool leads_along(const struct place *place, const strings *patterns, bool
 
 static bool is_wanted(const struct scrubber *s, const struct place *place)
 {
-    const struct excerpt *x = s->excerpt;
+    const struct excerpt *x = s->context;
     for (const struct place *at = place; at->depth; at = at->outer)
         vec_each (names, &x->by_folder)
             if (at->depth == names->count + 1 && leads_along(at, names, true) &&
@@ -131,7 +131,7 @@ static const char *cut(struct planner *p, const char *name, bool is_toml, buffer
     setting_each (list, p->policy, KEY_EXCERPT_BY_FOLDER)
         if (same(list->group, name))
             vec_push(p->pool, &x.by_folder, text_split(p->pool, list->text, '.'));
-    struct scrubber s = {p->pool, .is_wanted = is_wanted, .excerpt = &x};
+    struct scrubber s = {p->pool, .is_wanted = is_wanted, .context = &x};
     scrub_put(&s, "");
     const char *problem =
         is_toml && (x.keep.count || policy_find(p->policy, KEY_EXCERPT_BY_KEY, name, LAYER_FLAG))

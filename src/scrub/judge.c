@@ -69,7 +69,7 @@ struct place *place_within(struct scrubber *s, struct pool *pool, const struct p
         scrub_give_up(s, "it is nested too deeply");
     if (strlen(name) > WORD_LIMIT)
         scrub_give_up(s, "it holds a name of more than 8,192 bytes");
-    if (s->is_wanted || s->problem)
+    if (s->is_wanted || s->visit || s->problem)
         return place;
     place->inner_guard = guard_within(place);
     place->name_is_secret = holds_secret_name(s, place);
@@ -122,8 +122,8 @@ static bool rule_stays(struct scrubber *s, const struct place *place, enum permi
 
 bool scrub_entry(struct scrubber *s, struct place *place)
 {
-    if (s->is_wanted)
-        return s->is_wanted(s, place);
+    if (s->is_wanted || s->visit)
+        return s->visit || s->is_wanted(s, place);
     /* In opencode's settings, the name is the rule and the value its answer. */
     if ((is_below(place, 1, "permission") || is_below(place, 2, "permission")) &&
         !place->outer->within_secret && starts_with_any(s->at, "\"allow\" \"ask\" \"deny\"")) {
@@ -207,8 +207,21 @@ static bool is_command_line(const struct place *place, const char *value)
            name_ends_with(place->name, "command commands cmd args helper run script bash notify");
 }
 
+static const char *hand_over(struct scrubber *s, const struct place *place, const char *value)
+{
+    const char *items[DEPTH_LIMIT + 1] = {0};
+    if (s->problem)
+        return value;
+    for (const struct place *at = place; at->depth; at = at->outer)
+        items[at->depth - 1] = at->name;
+    s->visit(s->context, &(strings){items, place->depth}, value);
+    return value;
+}
+
 const char *scrub_value(struct scrubber *s, const struct place *place, const char *value)
 {
+    if (s->visit)
+        return hand_over(s, place, value);
     if (permission_at(place))
         return rule_stays(s, place, permission_at(place), value) ? value : NULL;
     bool goes = is_secret_whole(place, value), in_registry = is_registry(place);

@@ -239,7 +239,7 @@ static void copy_xml_text(struct scrubber *s, const struct place *place)
     bool is_cdata = after_prefix(value, "<![CDATA[") && !s->problem && !strstr(value, "]]>")[3];
     if (is_cdata)
         *strstr(value += strlen("<![CDATA["), "]]>") = '\0';
-    const char *left = scrub_value(s, place, value);
+    const char *left = *value ? scrub_value(s, place, value) : value;
     if (left && same(left, value))
         scrub_put(s, text);
     else if (left)
@@ -319,6 +319,17 @@ const char *scrub_read(struct scrubber *s, format_reader *read, buffer *file)
     for (const char *c = text; c < s->at && c[1]; c++)
         line += *c == '\n';
     return pool_printf(s->pool, "%s, near line %zu", s->problem, line);
+}
+
+const char *settings_visit(struct pool *pool, const char *path, const char *bytes, size_t length,
+                           settings_visitor *visit, void *context)
+{
+    AUTO_POOL struct pool scratch = {0};
+    struct scrubber s = {&scratch, .visit = visit, .context = context};
+    buffer file = {0};
+    buffer_add(&scratch, &file, bytes, length);
+    const char *problem = scrub_read(&s, reader_for(path), &file);
+    return problem ? pool_strdup(pool, problem) : NULL;
 }
 
 static strings kept_in(struct pool *pool, const strings *list)

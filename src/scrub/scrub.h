@@ -17,3 +17,10 @@ struct scrubbed {
 
 /* The path gives the format. */
 struct scrubbed scrub(struct pool *pool, const char *path, const char *bytes, size_t length);
+
+/* Gets a value without its quotes and escapes, and the names that lead to it, outermost first. The
+ * items of a list all have the list's names. Neither outlives the call. */
+typedef void settings_visitor(void *context, const strings *names, const char *value);
+/* Hands over each value of a file, secrets included. Returns NULL, or why it stopped early. */
+const char *settings_visit(struct pool *pool, const char *path, const char *bytes, size_t length,
+                           settings_visitor *visit, void *context);

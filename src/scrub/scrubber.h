@@ -56,7 +56,8 @@ struct scrubber {
     bool muted; /* the reader passes over an entry that goes */
     /* For an excerpt, this chooses the entries, and no value is judged. */
     bool (*is_wanted)(const struct scrubber *s, const struct place *place);
-    const void *excerpt;
+    settings_visitor *visit; /* or this gets the values, and none is judged */
+    void *context;           /* of either */
 };
 
 /* secret.c. A list is words in lower case, with a space between. */

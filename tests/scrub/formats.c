@@ -369,3 +369,29 @@ Test(scrub, hosts_that_lost_a_token_are_named)
         hosts_of(&pool, "/.yarnrc.yml", "npmRegistryServer: https://a\nnpmAuthToken: hush"), "a");
     cr_expect_str_eq(hosts_of(&pool, "/.npmrc", "registry=https://a/"), "");
 }
+
+static void expect_value(void *context, const strings *names, const char *value)
+{
+    AUTO_POOL struct pool pool = {0};
+    const char *const **next = context;
+    cr_assert_str_eq(pool_printf(&pool, "%s=%s", text_join(&pool, names, "/"), value), *(*next)++);
+}
+
+Test(scrub, values_are_handed_over_with_their_names)
+{
+    static const char *const values[] = {"a/token=hush", "a/b=x y", "a/b=2", "the end"};
+    static const char *const files[][2] = {
+        {"/a.json", "{\"a\": {\"token\": \"hush\", \"b\": [\"x\\u0020y\", 2]}}"},
+        {"/a.toml", "a.token = 'hush'\n[a]\nb = ['x y', 2]"},
+        {"/a.yml", "a:\n  token: hush\n  b:\n  - x y\n  - 2"},
+        {"/.gitconfig", "[a]\ntoken = hush\nb = \"x y\"\nb = 2"},
+        {"/pip.conf", "[a]\ntoken = hush\nb = x y\nb: 2"},
+        {"/a.xml", "<a>\n<token>hush</token><b>x y</b><b>2</b></a>"},
+    };
+    AUTO_POOL struct pool pool = {0};
+    array_each (file, files) {
+        const char *const *next = values, *text = (*file)[1];
+        cr_expect_null(settings_visit(&pool, (*file)[0], text, strlen(text), expect_value, &next));
+        cr_expect_str_eq(*next, "the end");
+    }
+}
