@@ -55,7 +55,7 @@ class Manuals(Lab):
     def assert_documented(self, value, heading):
         self.assertTrue(members(value))
         lines = re.findall(r"^\.(?:It |Pq )?Li .*", part(manual("crewrt.1"), heading), re.MULTILINE)
-        self.assertEqual(members(value) - set(" ".join(lines).split()), set())
+        self.assertEqual(members(value) - set(re.split("[ ,]+", " ".join(lines))), set())
 
     def assert_prints(self, heading, verb, *options, **more):
         self.assert_documented(json.loads(self.ok(self.crewrt(verb, "--json", *options, **more))), heading)
@@ -95,7 +95,7 @@ class Manuals(Lab):
 
     def test_every_variable_that_is_kept_by_default(self):
         kept = rows("policy/10-base.ini", r"^keep = (.*)")
-        self.assertEqual(set(kept) - set(part(manual("crewrt.1"), "ENVIRONMENT").split()), set())
+        self.assertEqual(set(kept) - set(re.split(r"[\s,]+", part(manual("crewrt.1"), "ENVIRONMENT"))), set())
 
     def test_every_page_is_listed_and_every_reference_leads_to_one(self):
         names = {page.name for page in pages()}
