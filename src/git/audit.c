@@ -208,27 +208,6 @@ static void name_rebase(struct turn *t)
                            t->p->at.path));
 }
 
-/* On the host its folder does not exist, so git there takes the worktree for a lost one. */
-static void name_hidden_worktree(struct turn *t)
-{
-    const struct plan *plan = t->a->watcher->plan;
-    const char *tree = t->p->repo->tree;
-    const struct mount *in = layout_mount_at(&plan->layout, tree);
-    if (in->kind != MOUNT_HOME || same(t->p->repo->dir, t->p->repo->common))
-        return;
-    const char *real = in->source ? path_join(t->pool, in->source, path_below(tree, in->path)) : "";
-    if (!in->source)
-        say(t, pool_printf(t->pool,
-                           "the worktree %s lay in the private home, which is gone with this run; "
-                           "its commits are in the repository",
-                           tree));
-    else if (stamp_at(AT_FDCWD, path_join(t->pool, real, ".git"), AT_SYMLINK_NOFOLLOW).changed >=
-             t->a->began)
-        say(t,
-            pool_printf(t->pool, "the worktree %s lies in the private home, so its files are in %s",
-                        tree, real));
-}
-
 /* The turns */
 
 static void judge(struct turn *t)
@@ -252,8 +231,9 @@ static void judge(struct turn *t)
         if (git_kind_is_obeyed(p->kind) && !S_ISLNK(p->stamp.mode) &&
             watcher_lay_open(a->watcher, p))
             judge_obeyed(t, uncovered >= 0);
-        if (p->kind == GIT_FOLDER && is_over && p->has_changed)
-            name_hidden_worktree(t);
+        if (p->kind == GIT_FOLDER && is_over && p->has_changed &&
+            !same(p->repo->dir, p->repo->common))
+            (void)watcher_tell(a->watcher, WATCHER_WORKTREE, p->repo->tree);
         if (!is_over)
             watcher_cover(a->watcher, p);
     }
@@ -281,13 +261,9 @@ static bool is_due(const struct watched_path *p, struct stamp now, bool is_end)
 
 bool git_audit_is_due(const struct git_audit *a)
 {
-    vec_each (folder, &a->writable)
-        if (stamp_at(AT_FDCWD, *folder, AT_SYMLINK_NOFOLLOW).changed >= a->began)
-            return true;
     vec_each (p, &a->paths)
         if ((*p)->kind < GIT_WATCH &&
-            (((*p)->is_root && !(*p)->repo) ||
-             is_due(*p, stamp_at(AT_FDCWD, (*p)->at.path, AT_SYMLINK_NOFOLLOW), true)))
+            is_due(*p, stamp_at(AT_FDCWD, (*p)->at.path, AT_SYMLINK_NOFOLLOW), true))
             return true;
     return false;
 }

@@ -159,7 +159,5 @@ const char *git_link_between(struct pool *pool, const char *from, const char *to
 void git_scan_roots(struct git_audit *a);
 /* What a path that is new or has changed leads to now. */
 void git_scan_path(struct git_audit *a, struct watched_path *p);
-/* The repositories that are new, and that nothing else has led to. */
-void git_scan_bystanders(struct git_audit *a, size_t budget);
 /* What a repository's settings name, or with NULL, the user's. */
 int git_scan_settings(struct git_audit *a, struct git_reader *reader, struct git_repo *repo);

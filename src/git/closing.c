@@ -1,6 +1,6 @@
-/* The closing notices: hooks that changed inside only, the main work tree's HEAD, and covered
- * paths that were moved. */
-#include "git/closing.h"
+/* The closing notices, about what no audit can mend: work that is not where the user will look for
+ * it, the main work tree's HEAD, and covered paths that were moved. */
+#include "git/guard.h"
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "git/disarm.h"
 #include "git/reftable.h"
-#include "watch/changes.h"
 
 enum {
     HOOK_LIMIT = 16 << 20,
@@ -19,12 +18,10 @@ enum {
 const char *git_main_head(const struct watcher *w)
 {
     const struct repository *repo = &w->plan->facts->git;
-    struct error ignored;
     if (!repo->dir || same(repo->dir, repo->common) || !w->audit->workspace ||
         !stamp_at(AT_FDCWD, path_join(w->pool, repo->common, "reftable"), 0).mode)
         return NULL;
-    const char *head =
-        reftable_read_head(&(struct git_reader){w->pool, .err = &ignored}, repo->common);
+    const char *head = reftable_read_head(&(struct git_reader){w->pool}, repo->common);
     return head ? head : "";
 }
 
@@ -95,9 +92,75 @@ static void report_moved(const struct watcher *w, const struct mount *row)
                   row->path, origin_text(w->pool, &rule->origin));
 }
 
-void git_report_closing(const struct watcher *w, const char *main_head)
+/* Names a path that the command made, if it is not the host's. */
+static void report_stranded(const struct watcher *w, const char *path)
 {
-    const char *head = main_head ? git_main_head(w) : NULL;
+    const struct mount *in = layout_mount_at(&w->plan->layout, path);
+    if (in->kind != MOUNT_HOME && in->kind != MOUNT_TEMP)
+        return;
+    if (in->source)
+        report_notice("%s was made in the private home, so outside the sandbox it is %s", path,
+                      path_join(w->pool, in->source, path_below(path, in->path)));
+    else
+        report_notice("%s was made in a folder that lasts for one run, so its files are gone; "
+                      "make it in the workspace, or in a folder that you give with --write",
+                      path);
+}
+
+static bool is_made_by_crewrt(const struct watcher *w, const char *path)
+{
+    const struct plan *plan = w->plan;
+    const char *in_home = path_below(path, plan->home);
+    vec_each (row, &plan->layout.mounts)
+        if (path_below(row->path, path))
+            return true;
+    return plan->skeleton && in_home &&
+           stamp_at(AT_FDCWD, path_join(w->pool, plan->skeleton, in_home), AT_SYMLINK_NOFOLLOW)
+               .mode;
+}
+
+static bool is_born_since(int dir, const char *name, int64_t since)
+{
+    struct statx st;
+    if (statx(dir, name, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, &st) < 0)
+        return false;
+    if (st.stx_mask & STATX_BTIME)
+        st.stx_ctime = st.stx_btime;
+    return stamp_from(&st).changed >= since;
+}
+
+/* Where the folder that holds the workspace is the private home's, it cannot be read-only. Names
+ * that start with a dot are tools' own. */
+static void report_made_beside(const struct git_guard *guard)
+{
+    const struct watcher *w = &guard->watcher;
+    const char *folder = path_parent(w->pool, w->plan->facts->workspace.path);
+    AUTO_FD int dir = layout_mount_at(&w->plan->layout, folder)->kind == MOUNT_HOME
+                          ? open_direct(guard->launch->view[VIEW_ROOT], folder + 1, O_PATH)
+                          : -1;
+    strings names = {0};
+    if (dir >= 0)
+        (void)dir_list(w->pool, dir, ".", &names);
+    for (size_t i = 0, named = 0; i < names.count && named < STEP_LIMIT; i++) {
+        const char *name = names.items[i], *path = path_join(w->pool, folder, name);
+        if (*name == '.' || !is_born_since(dir, name, w->audit->began) ||
+            is_made_by_crewrt(w, path) || strings_contain(&guard->worktrees, path))
+            continue;
+        report_stranded(w, path);
+        named++;
+    }
+}
+
+void git_report_closing(const struct git_guard *guard)
+{
+    const struct watcher *w = &guard->watcher;
+    const char *main_head = guard->main_head, *head = main_head ? git_main_head(w) : NULL;
+    report_made_beside(guard);
+    vec_each (tree, &guard->worktrees)
+        if (stamp_at(guard->launch->view[VIEW_ROOT], path_join(w->pool, *tree, ".git") + 1,
+                     AT_SYMLINK_NOFOLLOW)
+                .changed >= w->audit->began)
+            report_stranded(w, *tree);
     if (w->plan->nesting == NESTING_YES)
         vec_each (row, &w->plan->layout.mounts)
             report_moved(w, row);

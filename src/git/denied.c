@@ -6,9 +6,9 @@
 #include "base/path.h"
 #include "base/stamp.h"
 #include "base/text.h"
-#include "git/audit.h"
 #include "git/repository.h"
 #include "plan/layout.h"
+#include "policy/lock.h"
 #include "tools/tools.h"
 
 enum {
@@ -50,7 +50,7 @@ static const char *add_text(struct planner *p, const char *tree, const char *nam
     const char *path =
         pool_printf(p->pool, "%s/git-%s-%s", p->facts->state, name, text_hash(p->pool, tree));
     rule_add(p, MOUNT_TEXT, RULE_PLUMBING, &(struct resolved){path, .mode = S_IFREG},
-             BUILT_IN("what git is to ignore"))
+             BUILT_IN("git's settings inside"))
         ->text = text;
     return path;
 }
@@ -62,24 +62,28 @@ static const char *single_quoted(struct pool *pool, const char *text)
     return *word == '\'' ? word : pool_printf(pool, "'%s'", word);
 }
 
+const char *git_include_for(struct planner *p, const char *dir, const char *name, const char *text)
+{
+    const char *setting =
+        pool_printf(p->pool, "includeIf.gitdir:%s.path", git_escaped(p->pool, dir, GLOB_SPECIAL));
+    return pool_printf(p->pool, "%s=%s", single_quoted(p->pool, setting),
+                       single_quoted(p->pool, add_text(p, dir, name, text)));
+}
+
 /* Returns the setting that makes git take these lines in one repository. */
 static const char *add_excludes(struct planner *p, const char *tree, const strings *lines)
 {
     struct pool *pool = p->pool;
-    struct error ignored;
-    struct git_reader reader = {pool, p->facts->caller->home, &ignored};
+    struct git_reader reader = {pool, p->facts->caller->home};
     struct repository repo = repository_find(&reader, tree);
     const char *dir = repo.dir ? repo.dir : path_join(pool, tree, ".git");
     const char *own =
         own_excludes(p, &reader, tree, repo.dir ? repo.common : dir, plan_audit(p->plan)->excludes);
     const char *excludes = add_text(
         p, tree, "excludes", pool_printf(pool, "%s\n%s\n", own, text_join(pool, lines, "\n")));
-    const char *config =
-        add_text(p, tree, "config",
-                 pool_printf(pool, "[core]\n\texcludesFile = %s\n", git_quoted(pool, excludes)));
-    const char *setting =
-        pool_printf(pool, "includeIf.gitdir:%s.path", git_escaped(pool, dir, GLOB_SPECIAL));
-    return pool_printf(pool, "%s=%s", single_quoted(pool, setting), single_quoted(pool, config));
+    return git_include_for(
+        p, dir, "config",
+        pool_printf(pool, "[core]\n\texcludesFile = %s\n", git_quoted(pool, excludes)));
 }
 
 struct denied {
@@ -101,20 +105,57 @@ static const char *pattern_for(struct pool *pool, const char *below)
     return line;
 }
 
-/* A denied folder must stay open if a deeper rule shows something in it. */
-static bool is_open_folder(const struct layout *layout, const struct mount *row)
+struct denied_search {
+    const struct plan *plan;
+    const struct mount *last;
+};
+
+/* The index is sorted, so the files under one row lie together. One stands for all in a closed
+ * folder, which git passes over. */
+static bool is_denied(const struct git_index_entry *entry, void *context)
 {
-    return row->kind == MOUNT_HIDE && row->is_folder && !row->closed &&
-           layout->mounts.items[row->parent].kind == MOUNT_WRITE;
+    struct denied_search *s = context;
+    AUTO_POOL struct pool pool = {0};
+    const struct mount *row = layout_mount_at(
+        &s->plan->layout, path_join(&pool, s->plan->facts->workspace.path, entry->path));
+    if (!entry->is_compared || row->kind != MOUNT_HIDE || (row == s->last && row->closed))
+        return false;
+    s->last = row;
+    return true;
 }
 
-static bool looks_deleted(const struct git_index_entry *entry, const void *context)
+static strings find_tracked(struct planner *p, const char *workspace)
 {
-    const struct plan *plan = context;
-    AUTO_POOL struct pool pool = {0};
-    const char *path = path_join(&pool, plan->facts->workspace.path, entry->path);
-    return entry->is_compared &&
-           is_open_folder(&plan->layout, layout_mount_at(&plan->layout, path));
+    strings rows = {0};
+    bool is_any_hidden = false;
+    vec_each (row, &p->plan->layout.mounts)
+        if (path_below(row->path, workspace)) {
+            is_any_hidden |= row->kind == MOUNT_HIDE;
+            vec_push(p->pool, &rows, pool_printf(p->pool, "%d %s", row->kind, row->path));
+        }
+    struct git_index_query query = {
+        p->facts->git.dir,
+        p->facts->git.common,
+        is_denied,
+        &(struct denied_search){p->plan},
+        &plan_audit(p->plan)->memos,
+        pool_printf(p->pool, "denied %s", text_join(p->pool, &rows, "\n"))};
+    if (is_any_hidden)
+        git_index_select(&(struct git_reader){p->pool}, &query);
+    return query.found;
+}
+
+static const char *remedy_for(struct planner *p, const struct mount *mount)
+{
+    const struct origin *origin = &mount->rule->origin;
+    const struct setting *lock = policy_forbids(p->policy, KEY_DENY, NULL);
+    if (lock && origin->layer == LAYER_ADMIN)
+        return lock_advice(p->pool, lock, KEY_DENY);
+    setting_each (deny, p->policy, KEY_DENY)
+        if (deny->pattern && deny->origin.line == origin->line &&
+            same(deny->origin.file, origin->file))
+            return pool_printf(p->pool, "write except = %s beside that line", mount->path);
+    return pool_printf(p->pool, "write protect = %s instead", mount->path);
 }
 
 static bool leads_to_row(const struct layout *layout, const struct mount *in, const char *folder)
@@ -126,34 +167,49 @@ static bool leads_to_row(const struct layout *layout, const struct mount *in, co
     return false;
 }
 
-/* What git tracks in such a folder would look deleted, so it gets an unreadable stand-in. */
-static void add_stand_ins(struct planner *p)
+/* A denied folder stays open if a deeper rule shows something in it. What git tracks there would
+ * look deleted, so it gets an unreadable stand-in. */
+static void add_stand_in(struct planner *p, const struct mount *in, const char *path,
+                         const char **last)
 {
     const struct layout *layout = &p->plan->layout;
+    struct resolved at = {path, .mode = S_IFREG};
+    if (!in->is_folder || in->closed || layout->mounts.items[in->parent].kind != MOUNT_WRITE)
+        return;
+    while (!leads_to_row(layout, in, path_parent(p->pool, at.path)))
+        at = (struct resolved){path_parent(p->pool, at.path), .mode = S_IFDIR};
+    if (!same(at.path, *last) && !leads_to_row(layout, in, at.path))
+        rule_add(p, MOUNT_HIDE, RULE_GIT | RULE_PLUMBING, &at, in->rule->origin);
+    *last = at.path;
+}
+
+/* Only the index can make git pass over a tracked path, and that is the user's to change. */
+static void handle_tracked(struct planner *p)
+{
     const char *workspace = plan_audit(p->plan)->workspace, *last = "";
-    struct git_index_query query = {p->facts->git.dir, p->facts->git.common, looks_deleted,
-                                    p->plan};
-    struct error ignored;
-    bool is_any_open = false;
-    vec_each (row, &layout->mounts)
-        is_any_open |= workspace && path_below(row->path, workspace) && is_open_folder(layout, row);
-    if (is_any_open && query.dir)
-        git_index_select(&(struct git_reader){p->pool, .err = &ignored}, &query);
-    vec_each (tracked, &query.found) {
-        struct resolved at = {path_join(p->pool, workspace, *tracked), .mode = S_IFREG};
-        const struct mount *in = layout_mount_at(layout, at.path);
-        while (!leads_to_row(layout, in, path_parent(p->pool, at.path)))
-            at = (struct resolved){path_parent(p->pool, at.path), .mode = S_IFDIR};
-        if (path_stays_below(*tracked) && !same(at.path, last) &&
-            !leads_to_row(layout, in, at.path))
-            rule_add(p, MOUNT_HIDE, RULE_GIT | RULE_PLUMBING, &at, in->rule->origin);
-        last = at.path;
+    strings tracked = workspace && p->facts->git.dir ? find_tracked(p, workspace) : (strings){0};
+    const struct mount *warned = NULL;
+    vec_each (name, &tracked) {
+        const char *path = path_join(p->pool, workspace, *name);
+        const struct mount *in = layout_mount_at(&p->plan->layout, path);
+        if (!path_stays_below(*name) || in->kind != MOUNT_HIDE)
+            continue;
+        if (in != warned)
+            planner_warn(p,
+                         "%s: git tracks %s, so git stash, git reset --hard and others fail while "
+                         "that is denied; "
+                         "%s, or have git pass over it with: git --literal-pathspecs ls-files -z "
+                         "%s | xargs -0 git update-index --skip-worktree --",
+                         origin_text(p->pool, &in->rule->origin), *name, remedy_for(p, in),
+                         text_for_shell(p->pool, in->path));
+        warned = in;
+        add_stand_in(p, in, path, &last);
     }
 }
 
 const char *git_ignore_denied(struct planner *p)
 {
-    struct layout *layout = &p->plan->layout;
+    const struct layout *layout = &p->plan->layout;
     VEC(struct denied) denied = {0};
     strings parameters = {0}, lines = {0};
     vec_each (rule, &layout->rules) {
@@ -175,9 +231,6 @@ const char *git_ignore_denied(struct planner *p)
         vec_push(p->pool, &parameters, add_excludes(p, one->tree, &lines));
         lines.count = 0;
     }
-    if (!denied.count)
-        return NULL;
-    add_stand_ins(p);
-    layout_decide(p->pool, layout);
-    return text_join(p->pool, &parameters, " ");
+    handle_tracked(p);
+    return denied.count ? text_join(p->pool, &parameters, " ") : NULL;
 }

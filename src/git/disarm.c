@@ -82,7 +82,7 @@ static bool is_trusted(struct pool *pool, const trusted_files *trusted, const ch
 
 /* The work tree's files */
 
-static bool lies_below(const struct git_index_entry *entry, const void *folder)
+static bool lies_below(const struct git_index_entry *entry, void *folder)
 {
     return !*(const char *)folder || path_below(entry->path, folder);
 }
@@ -91,11 +91,11 @@ strings git_tracked_paths(struct pool *pool, const struct watched_path *p)
 {
     const char *below =
         p->repo && !git_path_is_internal(p) ? path_below(p->at.path, p->repo->tree) : NULL;
-    struct error ignored;
     if (!below)
         return (strings){0};
-    struct git_index_query query = {p->repo->dir, p->repo->common, lies_below, below};
-    git_index_select(&(struct git_reader){pool, .err = &ignored}, &query);
+    struct git_index_query query = {p->repo->dir, p->repo->common, lies_below,
+                                    pool_strdup(pool, below)};
+    git_index_select(&(struct git_reader){pool}, &query);
     vec_sort(&query.found, compare_strings);
     return query.found;
 }
@@ -212,7 +212,6 @@ static const char *disarm_config(struct git_disarm *d, const struct watched_path
     struct pool *pool = d->pool;
     const char *path = p->at.path;
     struct trusted_file file = load(pool, path, CONFIG_LIMIT);
-    struct error ignored;
     if (!file.stamp.mode || S_ISDIR(file.stamp.mode) || S_ISLNK(file.stamp.mode))
         return NULL;
     if (!file.bytes.items || strlen(file.bytes.items) != file.bytes.count)
@@ -221,8 +220,8 @@ static const char *disarm_config(struct git_disarm *d, const struct watched_path
                 old = git_config_parse(pool,
                                        trusted->count ? buffer_text(&trusted->items[0].bytes) : "");
     size_t parsed = git_config_scan(pool, file.bytes.items, &entries);
-    git_entries suspects = git_config_suspects(
-        d->audit, &(struct git_reader){pool, d->audit->home, &ignored}, p->repo, &entries, &old);
+    git_entries suspects = git_config_suspects(d->audit, &(struct git_reader){pool, d->audit->home},
+                                               p->repo, &entries, &old);
     bool is_whole = parsed == file.bytes.count;
     d->again = !is_whole && !d->is_last && stamp_age_ms(file.stamp) < WRITING_MS;
     if ((!suspects.count && is_whole) || d->again)

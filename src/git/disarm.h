@@ -7,7 +7,7 @@
 
 struct git_disarm {
     struct pool *pool;
-    const struct git_audit *audit;
+    struct git_audit *audit;
     bool only_reports;
     bool is_last;  /* there will be no later audit */
     bool again;    /* a result: the file was busy, so try again shortly */

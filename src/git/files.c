@@ -56,7 +56,8 @@ void git_note_failure(struct git_reader *reader, const char *path)
     if (is_no_file(errno) || errno == EFBIG)
         return;
     reader->faulty = true;
-    error_set(reader->err, "cannot read %.4000s: %m", path);
+    if (reader->err)
+        error_set(reader->err, "cannot read %.4000s: %m", path);
 }
 
 mode_t git_mode(struct git_reader *reader, const char *path, int flags)
@@ -139,20 +140,22 @@ const char *git_entry_path(const struct git_reader *reader, const struct git_ent
     return git_path_expand(reader, entry->value);
 }
 
-int git_file_read(struct git_reader *reader, struct git_file *file)
+/* It fails rather than miss an entry. */
+static int read_config(struct git_reader *reader, struct git_file *file)
 {
+    struct error ignored, *err = reader->err ? reader->err : &ignored;
     buffer text = {0};
     bool failed = git_file_load(reader->pool, file->path, BYTE_LIMIT - reader->bytes, &text) < 0;
     if (++reader->files > FILE_LIMIT || (failed && errno == EFBIG))
-        return fail(reader->err,
+        return fail(err,
                     "%s: a repository's configuration has more than 10,000 files or 16 MiB; remove "
                     "some, and look for a file that includes itself",
                     file->path);
     if (failed && !is_no_file(errno))
-        return fail(reader->err, "cannot read %s: %m; mend or remove it", file->path);
+        return fail(err, "cannot read %s: %m; mend or remove it", file->path);
     /* Git reads on past a NUL, and what follows would go unprotected. */
     if (strlen(buffer_text(&text)) != text.count)
-        return fail(reader->err, "%s holds a NUL, so it is no git configuration; mend or remove it",
+        return fail(err, "%s holds a NUL, so it is no git configuration; mend or remove it",
                     file->path);
     reader->bytes += text.count;
     file->entries = git_config_parse(reader->pool, buffer_text(&text));
@@ -161,7 +164,7 @@ int git_file_read(struct git_reader *reader, struct git_file *file)
 
 static int follow(struct git_reader *reader, struct git_file file, git_files *out)
 {
-    if (file.depth <= DEPTH_LIMIT && git_file_read(reader, &file) < 0)
+    if (file.depth <= DEPTH_LIMIT && read_config(reader, &file) < 0)
         return -1;
     vec_push(reader->pool, out, file);
     vec_each (entry, &file.entries) {

@@ -19,7 +19,7 @@ typedef VEC(struct git_file) git_files;
 struct git_reader {
     struct pool *pool;
     const char *home;
-    struct error *err;
+    struct error *err; /* or NULL */
     size_t files, bytes;
     bool faulty; /* see below */
 };
@@ -41,8 +41,6 @@ void git_note_failure(struct git_reader *reader, const char *path);
 
 /* The bytes of a regular file. Returns -1 with errno set. */
 int git_file_load(struct pool *pool, const char *path, size_t limit, buffer *out);
-/* Fills in the entries of `file->path`, or fails rather than miss one. */
-int git_file_read(struct git_reader *reader, struct git_file *file);
 /* Adds the file and its includes, whatever their conditions. */
 int git_files_read(struct git_reader *reader, const char *path, git_files *out);
 #define GIT_OPTIONAL ":(optional)"

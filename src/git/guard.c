@@ -15,8 +15,6 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "copies/git_copies.h"
-#include "git/closing.h"
-#include "git/recovery.h"
 #include "git/rules.h"
 #include "watch/changes.h"
 #include "watch/renamed.h"
@@ -25,7 +23,7 @@ enum {
     START_DELAY_MS = 5
 };
 
-static struct guard *guard_of(const struct launch *l)
+static struct git_guard *guard_of(const struct launch *l)
 {
     return launch_part(l, &git_feature);
 }
@@ -33,16 +31,27 @@ static struct guard *guard_of(const struct launch *l)
 int guard_recover(struct launch *l)
 {
     guard_of(l)->launch = l;
-    guard_of(l)->watcher = (struct watcher){l->pool, l->plan};
+    guard_of(l)->watcher = (struct watcher){l->pool, l->plan, .began_at = now_ms()};
     recovery_finish_others(&l->state, l->plan->facts->caller->home);
     return 0;
 }
 
+/* No file is stamped earlier than the coarse clock. Newer kernels give the list, which has just
+ * been written, a finer time, which parts the command's writes from those just before the start. */
+static int64_t time_of_start(int list)
+{
+    struct timespec now;
+    struct stamp written = stamp_at(list, "", AT_EMPTY_PATH);
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    int64_t coarse = now.tv_sec * 1000000000LL + now.tv_nsec;
+    return written.changed > coarse && stamp_age_ms(written) >= 0 ? written.changed : coarse;
+}
+
 int guard_begin(struct launch *l)
 {
-    struct guard *guard = guard_of(l);
-    if (watcher_prepare(&guard->watcher, l->err) < 0 ||
-        (guard->list = recovery_begin(l->pool, &l->state, l->plan, l->err)) < 0)
+    struct git_guard *guard = guard_of(l);
+    if ((guard->list = recovery_begin(l->pool, &l->state, l->plan, l->err)) < 0 ||
+        watcher_prepare(&guard->watcher, time_of_start(guard->list), l->err) < 0)
         return -1;
     guard->watched = changes_list_watched(l->pool, l->plan, l->plan->facts->workspace.path);
     guard->main_head = git_main_head(&guard->watcher);
@@ -56,7 +65,7 @@ int guard_note_vanished(struct launch *l)
     return 0;
 }
 
-static void give_up(struct guard *guard, const char *cause)
+static void give_up(struct git_guard *guard, const char *cause)
 {
     if (guard->failure)
         return;
@@ -69,7 +78,7 @@ static void give_up(struct guard *guard, const char *cause)
     (void)channel_send(guard->launch->init.channel, MESSAGE_STOP, 0, 0, NULL, -1);
 }
 
-static _Noreturn void become_watcher(struct guard *guard, int socket)
+static _Noreturn void become_watcher(struct git_guard *guard, int socket)
 {
     struct watcher *w = &guard->watcher;
     int *keep = pool_alloc(w->pool, (w->roots.count + 3) * sizeof(*keep)), *next = keep;
@@ -87,7 +96,7 @@ static _Noreturn void become_watcher(struct guard *guard, int socket)
 
 int guard_start(struct launch *l)
 {
-    struct guard *guard = guard_of(l);
+    struct git_guard *guard = guard_of(l);
     struct pool *pool = guard->watcher.pool;
     int pair[2] = {-1, -1};
     guard->start_at = 0;
@@ -116,7 +125,7 @@ static const char *place_for_copy(struct pool *pool, const struct plan *plan, co
 }
 
 /* The watcher never names a source, so it cannot have more mounted than a private copy. */
-static void choose_copy(const struct guard *guard, struct pool *pool,
+static void choose_copy(const struct git_guard *guard, struct pool *pool,
                         const struct watcher_message *asked, const struct mount *row,
                         struct cover *cover)
 {
@@ -144,7 +153,8 @@ static void choose_copy(const struct guard *guard, struct pool *pool,
 }
 
 /* Returns an errno. */
-static int make_cover(const struct guard *guard, const struct watcher_message *asked, int target)
+static int make_cover(const struct git_guard *guard, const struct watcher_message *asked,
+                      int target)
 {
     AUTO_POOL struct pool pool = {0};
     const struct plan *plan = guard->watcher.plan;
@@ -167,7 +177,7 @@ static int make_cover(const struct guard *guard, const struct watcher_message *a
 }
 
 /* Returns whether the watcher has done its last audit. */
-static bool receive(struct guard *guard)
+static bool receive(struct git_guard *guard)
 {
     struct watcher_message message = {0};
     AUTO_FD int fd = -1;
@@ -176,9 +186,9 @@ static bool receive(struct guard *guard)
             (struct watcher_message){WATCHER_FAILED, .answer = -1, .text = "the watcher died"};
     if (message.kind == WATCHER_NOTICE) {
         report_notice("%s", message.text);
-    } else if (message.kind == WATCHER_CHANGED) {
-        vec_push(guard->watcher.pool, &guard->changed,
-                 pool_strdup(guard->watcher.pool, message.text));
+    } else if (message.kind == WATCHER_CHANGED || message.kind == WATCHER_WORKTREE) {
+        strings *paths = message.kind == WATCHER_CHANGED ? &guard->changed : &guard->worktrees;
+        vec_push(guard->watcher.pool, paths, pool_strdup(guard->watcher.pool, message.text));
     } else if (message.kind == WATCHER_FAILED) {
         give_up(guard, message.text);
     } else if (message.kind == WATCHER_COVER && !guard->watcher.is_over) {
@@ -205,8 +215,9 @@ static void on_time(struct launch *l)
 
 int guard_schedule(struct launch *l)
 {
-    struct guard *guard = guard_of(l);
-    guard->start_at = now_ms() + START_DELAY_MS;
+    struct git_guard *guard = guard_of(l);
+    guard->watcher.began_at = now_ms();
+    guard->start_at = guard->watcher.began_at + START_DELAY_MS;
     launch_await(l, (struct awaited){.at = &guard->start_at, .handle = on_time});
     launch_await(l, (struct awaited){&guard->socket, .handle = on_message});
     return 0;
@@ -214,7 +225,7 @@ int guard_schedule(struct launch *l)
 
 void guard_add_row(struct launch *l, const struct mount *row)
 {
-    struct guard *guard = guard_of(l);
+    struct git_guard *guard = guard_of(l);
     struct watcher_message message = {WATCHER_ADD_ROW,
                                       row->kind == MOUNT_HIDE ? COVER_HIDE : COVER_READ_ONLY};
     guard_start(guard->launch);
@@ -224,12 +235,22 @@ void guard_add_row(struct launch *l, const struct mount *row)
         give_up(guard, "the watcher died");
 }
 
-static bool audit_last(struct guard *guard)
+/* If the search finds a repository, the watcher's own finds it again, and only names it. */
+static bool ends_unwatched(struct git_guard *guard)
+{
+    struct watcher *w = &guard->watcher;
+    if (guard->pid > 0 || guard->failure || w->vanished.count || git_audit_is_due(w->audit))
+        return false;
+    struct change_search search = watcher_search(w);
+    guard->changed = search.files;
+    return !search.repositories.count;
+}
+
+static bool audit_last(struct git_guard *guard)
 {
     bool done = false;
     guard->watcher.is_over = true;
-    if (guard->pid <= 0 && !guard->failure && !guard->watcher.vanished.count &&
-        !git_audit_is_due(guard->watcher.audit))
+    if (ends_unwatched(guard))
         return true;
     if (guard->launch->view[VIEW_ROOT] < 0) {
         give_up(guard, "the sandbox was lost before its mounts were known");
@@ -246,17 +267,17 @@ static bool audit_last(struct guard *guard)
 
 int guard_end(struct launch *l)
 {
-    struct guard *guard = guard_of(l);
+    struct git_guard *guard = guard_of(l);
     bool may_have_run = l->may_have_run;
     bool done = !may_have_run || audit_last(guard);
-    array_each (fd, guard->launch->view)
-        fd_close(fd);
     if (may_have_run) {
         const struct watcher *w = &guard->watcher;
-        git_report_closing(w, guard->main_head);
+        git_report_closing(guard);
         changes_report(w->pool, w->plan, watcher_follow(w->pool, w, w->plan->facts->workspace.path),
                        &guard->watched, &guard->changed);
     }
+    array_each (fd, l->view)
+        fd_close(fd);
     if (guard->list >= 0 && done)
         recovery_end(&l->state, guard->watcher.plan->run);
     fd_close(&guard->list);

@@ -6,17 +6,18 @@
 #include "run/launch.h"
 
 /* The feature's part of a run. */
-struct guard {
+struct git_guard {
     struct launch *launch;
     struct watcher watcher;
     int socket; /* to the watcher, or -1 */
-    int list;   /* see recovery.h */
+    int list;   /* see recovery.c */
     pid_t pid;
     long long start_at;    /* when the watcher is due, or 0 */
     const char *failure;   /* why the run had to end, or NULL */
     strings watched;       /* as they were at the start; see changes_list */
     strings changed;       /* what the watcher adds to those */
-    const char *main_head; /* see closing.h */
+    strings worktrees;     /* the new ones */
+    const char *main_head; /* as at the start; see git_main_head */
 };
 
 /* The feature's hooks, in the order of a run. */
@@ -31,3 +32,13 @@ int guard_end(struct launch *l);
 
 /* Keeps a deny or protect in place that was mounted after the start. */
 void guard_add_row(struct launch *l, const struct mount *row);
+
+/* closing.c. The HEAD of the main work tree, if the command could change it; else NULL. */
+const char *git_main_head(const struct watcher *w);
+void git_report_closing(const struct git_guard *guard);
+
+/* recovery.c. The first returns the run's locked list. */
+int recovery_begin(struct pool *pool, const struct folder *state, const struct plan *plan,
+                   struct error *err);
+void recovery_end(const struct folder *state, const char *run);
+void recovery_finish_others(const struct folder *state, const char *home);

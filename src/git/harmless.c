@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "git/repository.h"
 
 static const char *const harmless[][2] = {
     {"advice", "*"},
@@ -88,8 +89,8 @@ static const char *const harmless[][2] = {
     {"user", "*"},
 };
 
-struct judge {
-    const struct git_audit *audit;
+struct config_judge {
+    struct git_audit *audit;
     struct git_reader *reader;
     const struct git_repo *repo; /* or NULL */
     strings remotes;             /* sorted; git takes any other name for a folder's */
@@ -105,14 +106,25 @@ static bool is_remote_url(const char *url)
     return *url != '-' && end > url && *end == ':' && end[1] != ':' && !after_prefix(end, "://");
 }
 
-static bool is_out_of_reach(const struct judge *j, const char *path)
+static bool is_out_of_reach(const struct config_judge *j, const char *path)
 {
     return !git_can_write(j->audit, path) && !git_is_own(j->audit, path) &&
            !path_below(path, "/proc") && !path_below(path, "/dev");
 }
 
+/* A bystander is only named, so it is enough that the repository which it leads to is named too. */
+static bool is_reviewed_too(const struct config_judge *j, const char *folder)
+{
+    struct pool *pool = j->reader->pool;
+    const char *tree = same(path_name(folder), ".git") ? path_parent(pool, folder) : folder;
+    const char *entry = path_join(pool, tree, ".git");
+    return git_can_write(j->audit, tree) &&
+           (git_mode(j->reader, entry, 0) || is_git_folder(j->reader, tree)) &&
+           git_path_add(j->audit, GIT_ENTRY, entry, NULL);
+}
+
 /* A push to a folder runs that folder's hooks, so the command must not be able to write them. */
-static bool is_safe_url(const struct judge *j, const char *url)
+static bool is_safe_url(const struct config_judge *j, const char *url)
 {
     struct pool *pool = j->reader->pool;
     const char *path =
@@ -126,13 +138,16 @@ static bool is_safe_url(const struct judge *j, const char *url)
     vec_each (link, &at.links)
         if (!is_out_of_reach(j, link->path))
             return false;
+    if (j->repo && (j->repo->is_bystander || j->audit->stage == AUDIT_REVIEW) &&
+        is_reviewed_too(j, at.path))
+        return true;
     const struct watched_path *entry =
         git_path_find(j->audit, GIT_ENTRY, path_join(pool, at.path, ".git"), NULL);
     return is_out_of_reach(j, at.path) || (entry && entry->is_root);
 }
 
 /* A checkout writes there, so it must be the folder that points back here, or hold nothing. */
-static bool is_own_work_tree(const struct judge *j, const char *value)
+static bool is_own_work_tree(const struct config_judge *j, const char *value)
 {
     struct pool *pool = j->reader->pool;
     const char *tree = git_real(j->reader, path_join(pool, j->repo->dir, value));
@@ -156,7 +171,7 @@ static bool holds_path_or_url(const char *value)
     return strstr(value, "://");
 }
 
-static bool is_harmless(const struct judge *j, const struct git_entry *entry)
+static bool is_harmless(const struct config_judge *j, const struct git_entry *entry)
 {
     const char *value = entry->value;
     if (git_entry_is(entry, "remote", "url") || git_entry_is(entry, "remote", "pushurl") ||
@@ -187,7 +202,8 @@ const char *git_entry_identity(struct pool *pool, const struct git_entry *entry)
 
 /* With `excused` NULL, every remote that has a URL counts. Otherwise only those that will keep it.
  */
-static git_entries find_suspects(struct judge j, const git_entries *entries, const strings *excused)
+static git_entries find_suspects(struct config_judge j, const git_entries *entries,
+                                 const strings *excused)
 {
     struct pool *pool = j.reader->pool;
     git_entries found = {0};
@@ -204,11 +220,11 @@ static git_entries find_suspects(struct judge j, const git_entries *entries, con
     return found;
 }
 
-git_entries git_config_suspects(const struct git_audit *audit, struct git_reader *reader,
+git_entries git_config_suspects(struct git_audit *audit, struct git_reader *reader,
                                 const struct git_repo *repo, const git_entries *entries,
                                 const git_entries *trusted)
 {
-    struct judge j = {audit, reader, repo};
+    struct config_judge j = {audit, reader, repo};
     git_entries old = find_suspects(j, trusted, NULL);
     strings excused = {0};
     vec_each (entry, &old)

@@ -3,7 +3,7 @@
 #include "git/index.h"
 
 #include <errno.h>
-#include <sys/stat.h>
+#include <signal.h>
 
 #include "base/fd.h"
 #include "base/folders.h"
@@ -27,7 +27,7 @@ enum {
     SKIP_WORKTREE = 0x4000, /* of the extended flags */
 };
 
-struct parser {
+struct index_parser {
     struct pool *pool;
     const unsigned char *bytes;
     size_t length, at;
@@ -36,7 +36,7 @@ struct parser {
     VEC(size_t) offsets; /* of the entries */
 };
 
-static uint64_t number_at(const struct parser *p, size_t at, size_t size)
+static uint64_t number_at(const struct index_parser *p, size_t at, size_t size)
 {
     uint64_t number = 0;
     for (size_t i = at; i < at + size && i < p->length; i++)
@@ -56,7 +56,7 @@ size_t git_varint(const unsigned char *bytes, size_t length, size_t *at)
 }
 
 /* Version 4 starts a path with the number of bytes to drop from the one before. */
-static bool take_entry(struct parser *p, size_t hash_size, struct git_index_entry *entry)
+static bool take_entry(struct index_parser *p, size_t hash_size, struct git_index_entry *entry)
 {
     size_t start = p->at, flags_at = start + STAT_SIZE + hash_size;
     uint64_t flags = number_at(p, flags_at, 2);
@@ -76,7 +76,7 @@ static bool take_entry(struct parser *p, size_t hash_size, struct git_index_entr
 }
 
 /* An EWAH bitmap: each marker word gives a run of equal words, and how many literal ones follow. */
-static void read_replaced(const struct parser *p, size_t at, struct git_index_walk *walk)
+static void read_replaced(const struct index_parser *p, size_t at, struct git_index_walk *walk)
 {
     size_t end = at + 8 + (size_t)number_at(p, at + 4, 4) * 8, place = 0, literals = 0;
     for (at += 8; at < end && at < p->length; at += 8) {
@@ -92,7 +92,8 @@ static void read_replaced(const struct parser *p, size_t at, struct git_index_wa
     }
 }
 
-static void read_link_extension(const struct parser *p, size_t at, struct git_index_walk *walk)
+static void read_link_extension(const struct index_parser *p, size_t at,
+                                struct git_index_walk *walk)
 {
     buffer name = {0};
     for (size_t i = 0; i < walk->hash_size; i++)
@@ -105,7 +106,7 @@ static void read_link_extension(const struct parser *p, size_t at, struct git_in
 }
 
 /* Git's threads start at the offsets in this table, so each must be that of the entry it names. */
-static bool offsets_agree(const struct parser *p, size_t at, size_t end)
+static bool offsets_agree(const struct index_parser *p, size_t at, size_t end)
 {
     size_t entry = 0;
     for (at += 4; at + 8 <= end; at += 8) {
@@ -116,7 +117,7 @@ static bool offsets_agree(const struct parser *p, size_t at, size_t end)
     return true;
 }
 
-static bool read_extensions(struct parser *p, struct git_index_walk *walk)
+static bool read_extensions(struct index_parser *p, struct git_index_walk *walk)
 {
     while (p->at + 8 + walk->hash_size <= p->length) {
         const unsigned char *name = p->bytes + p->at;
@@ -136,7 +137,7 @@ static bool read_extensions(struct parser *p, struct git_index_walk *walk)
 bool git_index_parse(struct pool *pool, const unsigned char *bytes, size_t length,
                      struct git_index_walk *walk)
 {
-    struct parser p = {pool, bytes, length, HEADER};
+    struct index_parser p = {pool, bytes, length, HEADER};
     bool is_shared = walk->shared;
     if (length < HEADER || memcmp(bytes, "DIRC", 4) != 0)
         return false;
@@ -169,8 +170,8 @@ static bool read_one(struct git_reader *reader, const char *path, struct git_ind
     return missing && !walk->shared;
 }
 
-bool git_index_read(struct git_reader *reader, const char *dir, const char *common,
-                    struct git_index_walk *walk)
+static bool read_index(struct git_reader *reader, const char *dir, const char *common,
+                       struct git_index_walk *walk)
 {
     git_entries config = git_config_read(reader, path_join(reader->pool, common, "config"));
     const char *format = git_config_get(&config, "extensions", "objectformat");
@@ -194,6 +195,14 @@ static void select_entry(const struct git_index_entry *entry, void *context)
     vec_push(s->pool, &s->query->found, pool_strdup(s->pool, entry->path));
 }
 
+/* A write through a mapping that is dirty already changes no stamp. A lease is refused for as long
+ * as anyone has the file open or mapped for writing, and SIGURG, unlike SIGIO, ends no process. */
+static bool has_no_writer(const char *path)
+{
+    AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd >= 0 && fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) == 0;
+}
+
 /* A memo has the index's stamp on its first line, and then a path a line. */
 void git_index_select(struct git_reader *reader, struct git_index_query *query)
 {
@@ -210,12 +219,12 @@ void git_index_select(struct git_reader *reader, struct git_index_query *query)
             return;
         }
     }
-    bool is_settled = stamp_age_ms(stamp) >= SETTLING_MS;
+    bool is_settled = name && stamp_age_ms(stamp) >= SETTLING_MS && has_no_writer(path);
     struct selection selection = {pool, query};
     struct git_index_walk walk = {select_entry, &selection};
-    query->is_damaged = !git_index_read(reader, query->dir, query->common, &walk);
+    query->is_damaged = !read_index(reader, query->dir, query->common, &walk);
     query->is_split = walk.shared;
-    if (!name || !is_settled || query->is_damaged || query->is_split || selection.has_newline)
+    if (!is_settled || query->is_damaged || query->is_split || selection.has_newline)
         return;
     struct git_index_memos *memos = query->memos;
     vec_push(memos->pool, &memos->unsaved, pool_strdup(memos->pool, name));

@@ -26,11 +26,6 @@ struct git_index_walk {
 bool git_index_parse(struct pool *pool, const unsigned char *bytes, size_t length,
                      struct git_index_walk *walk);
 
-/* Visits the index of a git folder, split or not. A missing one is empty. False if it is damaged or
- * over 1 GiB, or if the reader is faulty. */
-bool git_index_read(struct git_reader *reader, const char *dir, const char *common,
-                    struct git_index_walk *walk);
-
 /* Answers about large indexes, kept by the index's stamp in a folder that no command can write. */
 struct git_index_memos {
     struct pool *pool;
@@ -40,8 +35,8 @@ struct git_index_memos {
 
 struct git_index_query {
     const char *dir, *common;
-    bool (*is_wanted)(const struct git_index_entry *entry, const void *context);
-    const void *context;
+    bool (*is_wanted)(const struct git_index_entry *entry, void *context);
+    void *context;
     struct git_index_memos *memos; /* or NULL */
     const char *name;              /* of the question, for a memo */
     bool must_read;                /* a memo is made, but none is relied on */
@@ -50,7 +45,8 @@ struct git_index_query {
     bool is_damaged, is_split;
 };
 
-/* Finds the paths of the entries that are wanted. */
+/* Finds the paths of the entries that are wanted, in an index that is split or not. A missing one
+ * is empty, and one of over 1 GiB counts as damaged. */
 void git_index_select(struct git_reader *reader, struct git_index_query *query);
 /* Planning changes nothing, so new memos wait for this. */
 void git_index_save_memos(struct git_index_memos *memos);

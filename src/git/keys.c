@@ -8,6 +8,10 @@
 #include "policy/lock.h"
 #include "tools/tools.h"
 
+enum {
+    REWRITE_LIMIT = 10000
+};
+
 /* Whether it exists, and is not an empty file or folder, as a failed attempt leaves. */
 static bool has_content(const char *path)
 {
@@ -33,9 +37,8 @@ static bool is_inside(const struct planner *p, const char *path)
 
 static const char *ssh_remedy(const struct planner *p, const char *agent)
 {
-    const char *key = git_plan_of(p->plan)->signing.key && *git_plan_of(p->plan)->signing.key == '/'
-                          ? git_plan_of(p->plan)->signing.key
-                          : NULL;
+    const char *named = git_plan_of(p->plan)->signing.key,
+               *key = named && *named == '/' ? named : NULL;
     if (key && has_suffix(key, ".pub"))
         key = pool_strndup(p->pool, key, strlen(key) - strlen(".pub"));
     if ((agent && is_inside(p, agent)) || (key && is_inside(p, key)))
@@ -64,39 +67,16 @@ static const char *gnupg_remedy(const struct planner *p, const char *home)
 
 static const char *signing_off(struct planner *p, const char *gnupg_home, const char *ssh_agent)
 {
+    const char *format = git_plan_of(p->plan)->signing.format;
     if (!git_plan_of(p->plan)->signing.asked)
         return NULL;
     const char *remedy =
-        git_plan_of(p->plan)->signing.format && same(git_plan_of(p->plan)->signing.format, "ssh")
-            ? ssh_remedy(p, ssh_agent)
-            : gnupg_remedy(p, gnupg_home);
+        format && same(format, "ssh") ? ssh_remedy(p, ssh_agent) : gnupg_remedy(p, gnupg_home);
     if (!remedy)
         return NULL;
     planner_warn(p, "git's signing is off inside, because the key is hidden; %s", remedy);
     return "'commit.gpgSign=false' 'tag.gpgSign=false' 'tag.forceSignAnnotated=false' "
            "'push.gpgSign=false'";
-}
-
-int git_plan_variables(struct planner *p)
-{
-    static const char name[] = "GIT_CONFIG_PARAMETERS";
-    const struct variable *others = variable_last(p, name);
-    const struct variable theirs =
-        others && others->value && *others->value
-            ? *others
-            : (struct variable){.origin = BUILT_IN("git's configuration")};
-    /* The others come last, so that a value of the caller's own can switch signing on again. */
-    const char *parts[] = {
-        signing_off(p, variable_value(p, "GNUPGHOME"), variable_value(p, "SSH_AUTH_SOCK")),
-        git_ignore_denied(p), theirs.value};
-    strings all = {0};
-    array_each (part, parts)
-        if (*part)
-            vec_push(p->pool, &all, *part);
-    if (parts[0] || parts[1])
-        variable_put(p, name, text_join(p->pool, &all, " "), theirs.origin)->confidential =
-            theirs.confidential;
-    return 0;
 }
 
 static bool may_be_key(const char *name)
@@ -151,4 +131,48 @@ void git_drop_ssh_rewrites(struct planner *p)
             rule->contents = git_config_without(p->pool, rule->contents, &unwanted);
         }
     }
+}
+
+/* The repository's own settings cannot be dropped, since the command edits them. But git takes the
+ * longest rewrite that matches, so each is outranked by longer ones that change nothing. */
+static const char *outrank_ssh_rewrites(struct planner *p)
+{
+    strings lines = {0};
+    vec_each (file, &git_plan_of(p->plan)->own)
+        vec_each (entry, &file->entries) {
+            if (!rewrites_to_ssh(entry) || lines.count > REWRITE_LIMIT || ssh_has_key(p) ||
+                !is_readable_inside(p, file->path))
+                continue;
+            for (const char *next = LETTERS DIGITS "-._~%/:"; *next; next++) {
+                const char *url =
+                    git_quoted(p->pool, pool_printf(p->pool, "%s%c", entry->value, *next));
+                vec_push(p->pool, &lines,
+                         pool_printf(p->pool, "[url %s]\n\t%s = %s\n", url, entry->key, url));
+            }
+        }
+    return lines.count
+               ? git_include_for(p, p->facts->git.dir, "rewrites", text_join(p->pool, &lines, ""))
+               : NULL;
+}
+
+int git_plan_variables(struct planner *p)
+{
+    static const char name[] = "GIT_CONFIG_PARAMETERS";
+    const struct variable *others = variable_last(p, name);
+    const struct variable theirs =
+        others && others->value && *others->value
+            ? *others
+            : (struct variable){.origin = BUILT_IN("git's configuration")};
+    /* The others come last, so that a value of the caller's own can switch signing on again. */
+    const char *parts[] = {
+        signing_off(p, variable_value(p, "GNUPGHOME"), variable_value(p, "SSH_AUTH_SOCK")),
+        outrank_ssh_rewrites(p), git_ignore_denied(p), theirs.value};
+    strings all = {0};
+    array_each (part, parts)
+        if (*part)
+            vec_push(p->pool, &all, *part);
+    if (parts[0] || parts[1] || parts[2])
+        variable_put(p, name, text_join(p->pool, &all, " "), theirs.origin)->confidential =
+            theirs.confidential;
+    return 0;
 }

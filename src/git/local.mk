@@ -3,7 +3,6 @@ libgit_a_SOURCES = \
 	src/git/audit.c \
 	src/git/audit.h \
 	src/git/closing.c \
-	src/git/closing.h \
 	src/git/denied.c \
 	src/git/disarm.c \
 	src/git/disarm.h \
@@ -22,7 +21,6 @@ libgit_a_SOURCES = \
 	src/git/quarantine.c \
 	src/git/quarantine.h \
 	src/git/recovery.c \
-	src/git/recovery.h \
 	src/git/reftable.c \
 	src/git/reftable.h \
 	src/git/repository.c \

@@ -1,5 +1,7 @@
-/* Each entry of a list ends with a NUL, and is an absolute path after one of these marks. */
-#include "git/recovery.h"
+/* A run that is killed has no audit at its end. So each run lists what it watches in guards/RUN,
+ * and holds that file locked, and a later run audits the lists that nobody holds. By then the user
+ * may have worked there, so it only moves a commondir aside, and reports the rest. */
+#include "git/guard.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -9,13 +11,13 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "git/audit.h"
 #include "git/rules.h"
 #include "watch/changes.h"
 #include "watch/watched.h"
 
 #define LISTS "guards"
 
+/* Each entry of a list ends with a NUL, and is an absolute path after one of these marks. */
 #define WORKSPACE "s"
 #define WRITABLE "w"
 #define OWN "o"

@@ -38,7 +38,7 @@ static bool is_submodule_record(struct git_reader *r, const char *dir, const cha
            is_git_folder(r, dir);
 }
 
-/* `dir` is where a .git file points. */
+/* `dir` is where a .git file or link points. */
 static struct repository from_pointer(struct git_reader *r, const char *dir, const char *workspace)
 {
     struct repository repo = {dir, dir, workspace};
@@ -64,9 +64,7 @@ struct repository repository_find(struct git_reader *r, const char *workspace)
         dir = is_git_folder(r, workspace) ? workspace : NULL;
     } else if (mode && !S_ISDIR(mode)) {
         const char *pointed = git_pointer_read(r, workspace, ".git", "gitdir: ");
-        if (pointed)
-            return from_pointer(r, git_real(r, pointed), workspace);
-        dir = git_real(r, dir);
+        return from_pointer(r, git_real(r, pointed ? pointed : dir), workspace);
     }
     return (struct repository){dir, dir, workspace};
 }

@@ -63,31 +63,9 @@ static int plan_lfs(struct planner *p, const struct repository *repo)
     return rule_add_private(p, folder, RULE_FOR_RUN, GIT_FOLDER);
 }
 
-/* A .git that is a link has no record that points back. But nobody can set a link's change time
- * back, so it is the user's if it is older than the first run that could write there. Even so it
- * never opens a bare repository, or the git folder of another work tree. */
-static bool is_users_link(struct planner *p, const struct repository *repo)
-{
-    const char *entry = path_join(p->pool, p->facts->workspace.path, ".git");
-    struct stamp link = stamp_at(AT_FDCWD, entry, AT_SYMLINK_NOFOLLOW);
-    struct error ignored;
-    struct git_reader reader = {p->pool, .err = &ignored};
-    struct resolved at;
-    if (!S_ISLNK(link.mode) || path_resolve(p->pool, entry, &at, &ignored) < 0 ||
-        at.links.count != 1 || !same(at.path, repo->dir) || !is_git_folder(&reader, repo->dir) ||
-        strstr(pool_printf(p->pool, "%s/", repo->dir), "/.git/"))
-        return false;
-    git_entries config = git_config_read(&reader, path_join(p->pool, repo->dir, "config"));
-    const char *bare = git_config_get(&config, "core", "bare");
-    if (!bare || !same(bare, "false") || git_config_get(&config, "core", "worktree"))
-        return false;
-    return link.changed < writable_since(p->pool, p->facts->state, entry);
-}
-
 static int plan_git_folder(struct planner *p, const struct repository *repo)
 {
-    if (repo->vouched ||
-        (!path_below(repo->dir, p->facts->workspace.path) && is_users_link(p, repo)))
+    if (repo->vouched)
         grant(p, repo->common);
     return !same(repo->dir, repo->common) && plan_linked(p, repo) < 0 ? -1 : plan_lfs(p, repo);
 }
@@ -108,6 +86,32 @@ static int locate(struct pool *pool, struct host_facts *facts, struct error *err
     return reader.faulty ? -1 : 0;
 }
 
+/* Neither a .git link nor git init --separate-git-dir leaves a record that points back. But nobody
+ * can set a change time back, so a .git is the user's if it is older than the first run that could
+ * write there. Even so it never opens a bare repository, or the git folder of another work tree. */
+static int vouch_by_age(struct pool *pool, struct host_facts *facts, struct error *err)
+{
+    const char *workspace = facts->workspace.path, *dir = facts->git.dir;
+    if (!dir || facts->git.vouched || path_below(dir, workspace) || !same(dir, facts->git.common))
+        return 0;
+    struct git_reader reader = {pool};
+    const char *entry = path_join(pool, workspace, ".git");
+    struct stamp stamp = stamp_at(AT_FDCWD, entry, AT_SYMLINK_NOFOLLOW);
+    bool is_link = S_ISLNK(stamp.mode);
+    const char *named = is_link ? entry : git_pointer_read(&reader, workspace, ".git", "gitdir: ");
+    struct resolved at;
+    if (!named || path_resolve(pool, named, &at, err) < 0 || at.links.count != is_link ||
+        !same(at.path, dir) || !is_git_folder(&reader, dir) ||
+        strstr(pool_printf(pool, "%s/", dir), "/.git/"))
+        return 0;
+    git_entries config = git_config_read(&reader, path_join(pool, dir, "config"));
+    const char *bare = git_config_get(&config, "core", "bare");
+    facts->git.vouched = bare && same(bare, "false") &&
+                         !git_config_get(&config, "core", "worktree") &&
+                         stamp.changed < writable_since(pool, facts->state, entry);
+    return 0;
+}
+
 static int review(struct planner *p)
 {
     vec_each (rule, &p->plan->layout.rules)
@@ -120,13 +124,14 @@ static int review(struct planner *p)
 
 const struct feature git_feature = {
     .locate = locate,
+    .complete = vouch_by_age,
     .plan_part = PART(struct git_plan, .signing = {0}),
     .plan = {[PLAN_WANT] = plan_git,
              [PLAN_FOLLOW] = git_expose_user,
              [PLAN_VARIABLES] = git_plan_variables,
              [PLAN_REVIEW] = review,
              [PLAN_DECIDE] = git_decide_copies},
-    .run_part = PART(struct guard, .socket = -1, .list = -1),
+    .run_part = PART(struct git_guard, .socket = -1, .list = -1),
     .run = {[RUN_CLAIM] = guard_recover,
             [RUN_MEANWHILE] = guard_begin,
             [RUN_STARTED] = guard_schedule,

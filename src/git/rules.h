@@ -8,6 +8,7 @@ extern const struct feature git_feature;
 
 struct git_plan {
     struct git_audit audit; /* what the host's git obeys */
+    git_files own;          /* the configuration of the workspace's repository */
     struct {
         unsigned asked;           /* a bit for each setting that asks git to sign */
         const char *format, *key; /* each may be NULL */
@@ -41,5 +42,7 @@ void git_drop_ssh_rewrites(struct planner *p);
 
 /* denied.c. Makes git ignore what is denied, and returns the settings that do it, or NULL. */
 const char *git_ignore_denied(struct planner *p);
+/* Returns the setting that makes git take this text in the repository at `dir` alone. */
+const char *git_include_for(struct planner *p, const char *dir, const char *name, const char *text);
 /* warnings.c */
 void git_plan_warnings(struct planner *p);

@@ -10,8 +10,6 @@
 
 enum {
     MODULE_PATH_LIMIT = 2048, /* well short of a path that git could open and crewrt could not */
-    FOLDER_COST = 30,         /* to open a folder takes as long as to read this many entries */
-    SEARCH_LIMIT = 1000000,   /* entries */
 };
 
 struct scanner {
@@ -141,9 +139,8 @@ static struct watched_path *add_tree(struct scanner *s, const char *tree)
     return git_can_write(s->audit, real) ? add(s, GIT_ENTRY, real, ".git", above) : NULL;
 }
 
-static bool is_gitlink(const struct git_index_entry *entry, const void *unused)
+static bool is_gitlink(const struct git_index_entry *entry, void *unused)
 {
-    (void)unused;
     return entry->is_gitlink;
 }
 
@@ -370,31 +367,4 @@ void git_scan_roots(struct git_audit *a)
     scan_settings(&s, NULL);
     if (s.reader.faulty)
         git_audit_fail(a, "%s", err.text);
-}
-
-/* The search goes breadth first. A folder that the run has changed is always read, and any other
- * while the budget lasts, so that a short run in a large tree stays short. */
-void git_scan_bystanders(struct git_audit *a, size_t budget)
-{
-    AUTO_POOL struct pool pool = {0};
-    struct error ignored;
-    struct scanner s = {a, &pool, {&pool, a->home, &ignored}};
-    strings folders = {0};
-    vec_each (folder, &a->writable)
-        vec_push(&pool, &folders, *folder);
-    for (size_t i = 0, spent = 0; i < folders.count && spent < SEARCH_LIMIT; i++) {
-        const char *folder = folders.items[i];
-        bool is_changed = stamp_at(AT_FDCWD, folder, AT_SYMLINK_NOFOLLOW).changed >= a->began;
-        if (is_changed && may_be_repository(&s, folder))
-            add(&s, GIT_ENTRY, folder, ".git", NULL);
-        if (!is_changed && i >= a->writable.count && spent > budget)
-            continue;
-        AUTO_DIR DIR *dir = opendir(folder);
-        spent += FOLDER_COST;
-        for (struct dirent *entry; dir && (entry = dir_next(dir)); spent++)
-            if ((entry->d_type == DT_DIR ||
-                 (entry->d_type == DT_UNKNOWN && type_of(&s, folder, entry->d_name) == S_IFDIR)) &&
-                !same(entry->d_name, ".git") && !same(entry->d_name, "node_modules"))
-                vec_push(&pool, &folders, path_join(&pool, folder, entry->d_name));
-    }
 }

@@ -15,7 +15,7 @@
 enum {
     CONFIG_LIMIT = 4 << 20, /* so that the host's file cannot outgrow what the next run reads */
     STALE_LOCK_MS = 2000,
-    NEEDS_SHOWN = 10,
+    NEEDS_SHOWN = 20,
 };
 
 #define BOOLEAN "true|false|yes|no|on|off|1|0"
@@ -56,7 +56,7 @@ static const struct shared_key {
     {"remote", "promisor", true, VALUE_WORD, BOOLEAN},
 };
 
-struct flow {
+struct flow_back {
     struct git_reader reader;
     const struct watched_path *host;
     const char *copy;
@@ -64,8 +64,9 @@ struct flow {
     struct stamp stamp; /* of the host's file, with `text` */
     const char *text;
     git_entries theirs, ours;
-    strings remotes;                    /* sorted: the host's */
-    git_entries added, removed, needed; /* the last cannot flow */
+    strings remotes;            /* sorted: the host's */
+    git_entries gained, lost;   /* all that the copy has and lacks */
+    git_entries added, removed; /* those of them that flow */
     int error;
 };
 
@@ -88,7 +89,7 @@ static bool matches(struct pool *pool, const char *words, const char *value)
     return is_match;
 }
 
-static bool is_plain(struct flow *f, const struct git_entry *entry)
+static bool is_plain(struct flow_back *f, const struct git_entry *entry)
 {
     struct pool *pool = f->reader.pool;
     const struct shared_key *key = key_of(entry);
@@ -105,7 +106,7 @@ static bool is_plain(struct flow *f, const struct git_entry *entry)
             matches(pool, key->words, entry->value));
 }
 
-static bool may_go(struct flow *f, const struct git_entry *entry)
+static bool may_go(struct flow_back *f, const struct git_entry *entry)
 {
     if (key_of(entry)->kind != VALUE_MOVED)
         return key_of(entry)->kind != VALUE_NONE;
@@ -115,7 +116,7 @@ static bool may_go(struct flow *f, const struct git_entry *entry)
     return value && same(value, entry->value) && !same(other, f->host->at.path);
 }
 
-/* The shared entries of `these` that `others` lacks. One that is repeated counts each time. */
+/* The entries of `these` that `others` lacks. One that is repeated counts each time. */
 static git_entries lacking(struct pool *pool, const git_entries *these, const git_entries *others)
 {
     strings known = {0};
@@ -137,7 +138,7 @@ static git_entries lacking(struct pool *pool, const git_entries *these, const gi
         size_t next = first + matched[first];
         if (next < known.count && same(known.items[next], identity))
             matched[first]++;
-        else if (key_of(entry))
+        else
             vec_push(pool, &found, *entry);
     }
     return found;
@@ -151,7 +152,12 @@ static const char *group_of(struct pool *pool, const struct git_entry *entry)
                : git_entry_name(pool, entry);
 }
 
-static void find_remotes(struct flow *f)
+static bool is_url(const struct git_entry *entry)
+{
+    return git_entry_is(entry, "remote", "url") && entry->subsection;
+}
+
+static void find_remotes(struct flow_back *f)
 {
     git_files files = {0};
     (void)git_files_read(&f->reader, path_join(f->reader.pool, f->host->repo->common, "config"),
@@ -159,13 +165,13 @@ static void find_remotes(struct flow *f)
     f->remotes.count = 0;
     vec_each (file, &files)
         vec_each (entry, &file->entries)
-            if (git_entry_is(entry, "remote", "url") && entry->subsection)
+            if (is_url(entry))
                 vec_push(f->reader.pool, &f->remotes, entry->subsection);
     vec_sort(&f->remotes, compare_strings);
 }
 
 /* A copy that is cut short, or has lost its version, may be half written, and says nothing. */
-static bool read_both(struct flow *f)
+static bool read_both(struct flow_back *f)
 {
     struct pool *pool = f->reader.pool;
     AUTO_FD int fd = open_direct(AT_FDCWD, f->copy, O_RDONLY | O_NONBLOCK);
@@ -182,30 +188,32 @@ static bool read_both(struct flow *f)
 }
 
 /* Returns whether anything can flow. */
-static bool compare(struct flow *f)
+static bool compare(struct flow_back *f)
 {
     struct pool *pool = f->reader.pool;
     strings held = {0};
-    f->added = f->removed = f->needed = (git_entries){0};
+    f->gained = f->added = f->removed = (git_entries){0};
     if (!read_both(f))
         return false;
-    git_entries added = lacking(pool, &f->ours, &f->theirs);
-    git_entries removed = lacking(pool, &f->theirs, &f->ours);
-    if (added.count)
+    f->gained = lacking(pool, &f->ours, &f->theirs);
+    f->lost = lacking(pool, &f->theirs, &f->ours);
+    if (f->gained.count)
         find_remotes(f);
-    vec_each (entry, &added) {
-        if (is_plain(f, entry))
-            continue;
-        vec_push(pool, &held, group_of(pool, entry));
-        if (same(entry->section, "extensions") || git_entry_is(entry, "remote", "promisor"))
-            vec_push(pool, &f->needed, *entry);
-    }
+    vec_each (entry, &f->gained)
+        if (key_of(entry) && !is_plain(f, entry))
+            vec_push(pool, &held, group_of(pool, entry));
+    /* The host keeps a remote that the command has removed or renamed, and keeps it whole. */
+    vec_each (entry, &f->lost)
+        if (is_url(entry))
+            vec_push(pool, &held, pool_printf(pool, "remote %s", entry->subsection));
     vec_sort(&held, compare_strings);
-    vec_each (entry, &added)
-        if (!sorted_contain(&held, group_of(pool, entry)))
+    vec_each (entry, &f->gained)
+        if (key_of(entry) && !sorted_contain(&held, group_of(pool, entry)))
             vec_push(pool, &f->added, *entry);
-    vec_each (entry, &removed)
-        if (!sorted_contain(&held, group_of(pool, entry)) && may_go(f, entry))
+    vec_each (entry, &f->lost)
+        if (key_of(entry) && !sorted_contain(&held, group_of(pool, entry)) && may_go(f, entry) &&
+            !(entry->subsection &&
+              sorted_contain(&held, pool_printf(pool, "%s %s", entry->section, entry->subsection))))
             vec_push(pool, &f->removed, *entry);
     return f->added.count || f->removed.count;
 }
@@ -227,7 +235,7 @@ static const char *without_empty_sections(struct pool *pool, const char *text)
 
 static void write_host(void *context)
 {
-    struct flow *f = context;
+    struct flow_back *f = context;
     struct pool *pool = f->reader.pool;
     strings parts = {0};
     const char *last = "";
@@ -254,7 +262,7 @@ static void write_host(void *context)
 
 /* Git's own lock keeps the host's git from writing meanwhile. That git would fail on it, so it is
  * taken only once a renewal has shown that the difference is the command's. */
-static void flow(struct flow *f, struct git_disarm *d)
+static void flow(struct flow_back *f, struct git_disarm *d)
 {
     const char *path = f->host->at.path;
     const char *lock = pool_printf(d->pool, "%s.lock", path_name(path));
@@ -281,53 +289,142 @@ static void flow(struct flow *f, struct git_disarm *d)
                          stamp_age_ms(stamp_at(dir, lock, AT_SYMLINK_NOFOLLOW)) < STALE_LOCK_MS));
 }
 
-static void add_step(struct flow *f, strings *steps, const struct git_entry *entry)
+/* What cannot flow */
+
+static void add_step(struct flow_back *f, strings *steps, const char *mode, const char *name,
+                     const char *value)
 {
     struct pool *pool = f->reader.pool;
-    if (steps->count < NEEDS_SHOWN)
-        vec_push(pool, steps,
-                 pool_printf(pool, "git config -f %s %s %s", text_for_shell(pool, f->host->at.path),
-                             text_for_shell(pool, git_entry_name(pool, entry)),
-                             text_for_shell(pool, entry->value)));
+    vec_push(pool, steps,
+             pool_printf(pool, "git config -f %s %s %s %s", text_for_shell(pool, f->host->at.path),
+                         mode, text_for_shell(pool, name), text_for_shell(pool, value)));
 }
 
-static const char *describe_needs(struct flow *f)
+/* The refs have moved already, so git remote rename would stumble over them. */
+static void add_renames(struct flow_back *f, strings *steps, strings *old, strings *new)
 {
-    strings steps = {0};
-    vec_each (entry, &f->needed) {
-        const char *remote = entry->subsection ? entry->subsection : entry->value;
-        if (steps.count < NEEDS_SHOWN)
-            vec_each (url, &f->ours)
-                if (git_entry_is(url, "remote", "url") && url->subsection &&
-                    same(url->subsection, remote))
-                    add_step(f, &steps, url);
-        add_step(f, &steps, entry);
+    struct pool *pool = f->reader.pool;
+    vec_each (was, &f->lost)
+        if (is_url(was))
+            vec_each (url, &f->gained) {
+                if (!is_url(url) || !same(url->value, was->value) ||
+                    sorted_contain(&f->remotes, url->subsection) ||
+                    strings_contain(old, was->subsection) || strings_contain(new, url->subsection))
+                    continue;
+                vec_push(pool, old, was->subsection);
+                vec_push(pool, new, url->subsection);
+                add_step(f, steps, "--rename-section",
+                         pool_printf(pool, "remote.%s", was->subsection),
+                         pool_printf(pool, "remote.%s", url->subsection));
+            }
+}
+
+/* The name of the remote that the entry describes or refers to, or "". */
+static const char *remote_of(const struct git_entry *entry)
+{
+    static const char *const own[] = {"url", "fetch", "promisor", "partialclonefilter"};
+    array_each (key, own)
+        if (git_entry_is(entry, "remote", *key) && entry->subsection)
+            return entry->subsection;
+    return git_entry_is(entry, "branch", "*remote") ||
+                   git_entry_is(entry, "remote", "pushdefault") ||
+                   git_entry_is(entry, "extensions", "partialclone")
+               ? entry->value
+               : "";
+}
+
+/* The host needs extensions, and all of each remote that was renamed, that took a renamed one's
+ * name, or that owes it objects. */
+static void add_settings(struct flow_back *f, strings *steps)
+{
+    struct pool *pool = f->reader.pool;
+    strings renamed = {0}, lacked = {0};
+    git_entries candidates = {0};
+    const char *name = "", *group = "";
+    add_renames(f, steps, &lacked, &renamed);
+    vec_each (entry, &f->ours)
+        if (same(entry->section, "remote"))
+            vec_push(pool, &candidates, *entry);
+    vec_each (entry, &f->gained) {
+        if (!same(entry->section, "remote"))
+            vec_push(pool, &candidates, *entry);
+        if ((git_entry_is(entry, "remote", "promisor") || same(entry->section, "extensions")) &&
+            *remote_of(entry) && key_of(entry) && !is_plain(f, entry))
+            vec_push(pool, &lacked, remote_of(entry));
     }
-    return pool_printf(f->reader.pool,
-                       "outside the sandbox, the repository in %s is broken without settings that "
-                       "hold inside only; if you trust them, add them with: %s",
-                       f->host->repo->tree, text_join(f->reader.pool, &steps, " && "));
+    vec_sort(&lacked, compare_strings);
+    vec_each (entry, &candidates) {
+        bool is_needed =
+            strings_contain(&renamed, remote_of(entry))
+                ? !is_url(entry)
+                : sorted_contain(&lacked, remote_of(entry)) ||
+                      (same(entry->section, "extensions") && key_of(entry) && !is_plain(f, entry));
+        if (steps->count >= NEEDS_SHOWN || !(is_needed || same(group, group_of(pool, entry))))
+            continue;
+        const char *mode = same(name, git_entry_name(pool, entry)) ? "--add" : "--replace-all";
+        name = git_entry_name(pool, entry);
+        group = group_of(pool, entry);
+        add_step(f, steps, mode, name, entry->value);
+    }
+}
+
+/* A submodule is registered by its URL. The work tree may be a linked one. */
+static void add_submodules(struct flow_back *f, strings *steps, const char *tree)
+{
+    struct pool *pool = f->reader.pool;
+    git_entries declared = git_config_read(&f->reader, path_join(pool, tree, ".gitmodules"));
+    strings gained = {0};
+    vec_each (entry, &f->gained)
+        if (git_entry_is(entry, "submodule", "url") && entry->subsection)
+            vec_push(pool, &gained, entry->subsection);
+    vec_sort(&gained, compare_strings);
+    vec_each (entry, &declared)
+        if (git_entry_is(entry, "submodule", "path") && entry->subsection &&
+            sorted_contain(&gained, entry->subsection) && steps->count < NEEDS_SHOWN)
+            vec_push(pool, steps,
+                     pool_printf(pool, "git -C %s submodule init -- %s", text_for_shell(pool, tree),
+                                 text_for_shell(pool, entry->value)));
+}
+
+static const char *describe_needs(struct flow_back *f, const struct git_audit *a)
+{
+    const struct git_repo *repo = f->host->repo;
+    const struct watched_path *top =
+        a->workspace
+            ? git_path_find(a, GIT_ENTRY, path_join(f->reader.pool, a->workspace, ".git"), NULL)
+            : NULL;
+    const char *tree =
+        top && top->repo && same(top->repo->common, repo->common) ? a->workspace : repo->tree;
+    strings steps = {0};
+    add_settings(f, &steps);
+    add_submodules(f, &steps, tree);
+    if (!steps.count)
+        return NULL;
+    return pool_printf(
+        f->reader.pool,
+        "outside the sandbox, the repository in %s is not whole without settings that "
+        "hold inside only; if you trust them, add them with: %s",
+        tree, text_join(f->reader.pool, &steps, " && "));
 }
 
 bool git_shared_is_pending(const struct git_audit *audit, const struct watched_path *host,
                            const char *copy)
 {
     AUTO_POOL struct pool pool = {0};
-    struct error ignored;
-    return compare(&(struct flow){{&pool, audit->home, &ignored}, host, copy});
+    return compare(&(struct flow_back){{&pool, audit->home}, host, copy});
 }
 
 const char *git_shared_flow_back(struct git_disarm *d, const struct watched_path *host,
                                  const char *copy)
 {
     struct error ignored;
-    struct flow f = {{d->pool, d->audit->home, &ignored}, host, copy};
-    if (compare(&f))
+    struct flow_back f = {{d->pool, d->audit->home, &ignored}, host, copy};
+    if (compare(&f) || f.gained.count)
         flow(&f, d);
     if (f.error)
         return pool_printf(d->pool,
                            "%s lacks settings that describe the repository, because %s; the next "
                            "run here tries again",
                            host->at.path, f.error == EEXIST ? "it is locked" : strerror(f.error));
-    return f.needed.count ? describe_needs(&f) : NULL;
+    return f.gained.count && d->audit->stage == AUDIT_END ? describe_needs(&f, d->audit) : NULL;
 }

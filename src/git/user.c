@@ -8,14 +8,13 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "copies/copies.h"
-#include "git/audit.h"
 #include "plan/layout.h"
 #include "policy/lock.h"
 #include "tools/tools.h"
 
 #define FROM_GIT BUILT_IN("git's configuration")
 
-struct walk {
+struct user_settings {
     struct exposure *e;
     struct planner *p;
     struct git_reader reader;
@@ -64,7 +63,7 @@ static bool may_hold(const struct planner *p, const char *file, const char *cond
            (dir && may_match(p, file, pattern + 1, dir, flags));
 }
 
-static bool follow_named(struct walk *w, const struct git_file *named_in, const char *path,
+static bool follow_named(struct user_settings *w, const struct git_file *named_in, const char *path,
                          mode_t type, const char *option, struct resolved *out)
 {
     if (!path || !follow_trusted(w->e, path, out) || (out->mode & S_IFMT) != type)
@@ -79,7 +78,7 @@ static bool follow_named(struct walk *w, const struct git_file *named_in, const 
 }
 
 /* One run in a dotfiles repository is enough for this, and git would say nothing. */
-static void warn_if_untrusted(struct walk *w)
+static void warn_if_untrusted(struct user_settings *w)
 {
     struct planner *p = w->p;
     if (!w->untrusted)
@@ -91,13 +90,14 @@ static void warn_if_untrusted(struct walk *w)
                  w->untrusted, policy_advice(p->pool, p->policy, KEY_READ, NULL, remedy));
 }
 
-static void add_copy(struct walk *w, const char *path, unsigned flags)
+static void add_copy(struct user_settings *w, const char *path, unsigned flags)
 {
     w->failed |=
         rule_add_private(w->p, path_clean(w->p->pool, path), flags | RULE_YIELDS, FROM_GIT) < 0;
 }
 
-static void show_named(struct walk *w, const struct git_file *file, const struct git_entry *entry)
+static void show_named(struct user_settings *w, const struct git_file *file,
+                       const struct git_entry *entry)
 {
     static const struct {
         const char *section, *key;
@@ -137,7 +137,8 @@ static bool is_false(const char *value)
 }
 
 /* A file that git may or may not include cannot be relied on to switch signing off. */
-static void note_signing(struct walk *w, const struct git_file *file, const struct git_entry *entry)
+static void note_signing(struct user_settings *w, const struct git_file *file,
+                         const struct git_entry *entry)
 {
     static const char *const asking[][2] = {{"commit", "gpgsign"},
                                             {"tag", "gpgsign"},
@@ -161,7 +162,7 @@ static void note_signing(struct walk *w, const struct git_file *file, const stru
 }
 
 /* Includes are where people keep what must stay out of their published dotfiles. */
-static bool show_include(struct walk *w, const struct git_file *file,
+static bool show_include(struct user_settings *w, const struct git_file *file,
                          const struct git_file *included)
 {
     struct resolved at;
@@ -178,7 +179,8 @@ static bool show_include(struct walk *w, const struct git_file *file,
 
 /* Takes the entries in git's order. A file's includes follow it in the list, so this returns the
  * first file that is not one of them. */
-static const struct git_file *take_file(struct walk *w, const struct git_file *file, bool counts)
+static const struct git_file *take_file(struct user_settings *w, const struct git_file *file,
+                                        bool counts)
 {
     const struct git_file *next = file + 1;
     vec_each (entry, &file->entries) {
@@ -227,8 +229,7 @@ int git_read_user(struct planner *p)
 int git_expose_user(struct planner *p)
 {
     struct exposure exposure = exposure_begin(p), *e = &exposure;
-    struct error ignored;
-    struct walk w = {e, p, {p->pool, p->facts->caller->home, &ignored}};
+    struct user_settings w = {e, p, {p->pool, p->facts->caller->home}};
     strings used = top_files(p, false);
     const git_files *files = &plan_audit(p->plan)->user;
     const char *ours = caller_folder(p->pool, p->facts->caller, "XDG_CONFIG_HOME", ".config");
@@ -241,12 +242,12 @@ int git_expose_user(struct planner *p)
                              is_readable_inside(p, file->path));
     warn_if_untrusted(&w);
 
-    struct git_file own = {0};
+    git_files *own = &git_plan_of(p->plan)->own;
     if (p->facts->git.dir)
-        own.entries =
-            git_config_read(&w.reader, path_join(p->pool, p->facts->git.common, "config"));
-    vec_each (entry, &own.entries)
-        note_signing(&w, &own, entry);
+        (void)git_files_read(&w.reader, path_join(p->pool, p->facts->git.common, "config"), own);
+    if (own->count)
+        vec_each (entry, &own->items->entries)
+            note_signing(&w, own->items, entry);
     return w.failed || e->failed ? -1 : 0;
 }
 

@@ -27,7 +27,6 @@ enum {
     PATHS_PER_MS = 50, /* the rest after an audit, which keeps it to a small part of a CPU */
     REST_LIMIT_MS = 1000,
     LAST_WAIT_MS = 2000,
-    ENTRIES_PER_MS = 200, /* of the run, that the search for bystanders may read */
 };
 
 /* Before the start, in the launcher */
@@ -68,13 +67,10 @@ static void prepare_path(struct watcher *w, struct watched_path *p)
         git_trust(p);
 }
 
-int watcher_prepare(struct watcher *w, struct error *err)
+int watcher_prepare(struct watcher *w, int64_t began, struct error *err)
 {
     struct git_audit *a = w->audit = plan_audit(w->plan);
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME_COARSE, &now); /* no file is stamped earlier than this clock */
-    a->began = now.tv_sec * 1000000000LL + now.tv_nsec;
-    w->began_at = now_ms();
+    a->began = began;
     git_index_save_memos(&a->memos);
     for (size_t i = 0, count = a->paths.count; i < count; i++) {
         struct watched_path *p = a->paths.items[i];
@@ -112,6 +108,21 @@ const char *watcher_follow(struct pool *pool, const struct watcher *w, const cha
         if (path_below(planned, root->planned))
             return path_join(pool, locate(pool, root), path_below(planned, root->planned));
     return planned;
+}
+
+struct change_search watcher_search(const struct watcher *w)
+{
+    const struct host_facts *facts = w->plan->facts;
+    struct change_search search = {
+        w->pool, w->plan, watcher_follow(w->pool, w, facts->workspace.path), w->audit->began};
+    strings unknown = {0};
+    changes_search(&search, &w->audit->writable, now_ms() - w->began_at);
+    vec_each (entry, &search.repositories)
+        if (policy_number(&facts->policy, KEY_GIT_PROTECT) &&
+            !git_path_find(w->audit, GIT_ENTRY, *entry, NULL))
+            vec_push(w->pool, &unknown, *entry);
+    search.repositories = unknown;
+    return search;
 }
 
 /* Messages */
@@ -359,8 +370,11 @@ void watcher_run(struct watcher *w)
 
     size_t known = a->paths.count;
     a->stage = AUDIT_REVIEW;
-    if (policy_number(&w->plan->facts->policy, KEY_GIT_PROTECT))
-        git_scan_bystanders(a, (size_t)(now_ms() - w->began_at) * ENTRIES_PER_MS);
+    struct change_search search = watcher_search(w);
+    vec_each (entry, &search.repositories)
+        git_path_add(a, GIT_ENTRY, *entry, NULL);
+    vec_each (path, &search.files)
+        (void)watcher_tell(w, WATCHER_CHANGED, *path);
     (void)git_audit_run(a, known);
     report_audit_failure(w, WATCHER_NOTICE);
     (void)watcher_tell(w, WATCHER_DONE, "");

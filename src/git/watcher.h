@@ -4,6 +4,7 @@
 #pragma once
 
 #include "git/audit.h"
+#include "watch/changes.h"
 #include "watch/cover.h"
 
 /* A writable folder that the host may rename. */
@@ -17,20 +18,21 @@ struct watcher {
     const struct plan *plan;
     struct git_audit *audit;
     VEC(struct watched_root) roots;
-    strings vanished; /* what init found gone, and so could neither cover nor pin */
-    int view;         /* the sandbox's root */
-    int launcher;     /* a socket */
-    bool is_over;     /* the command is gone */
-    long long began_at;
+    strings vanished;     /* what init found gone, and so could neither cover nor pin */
+    int view;             /* the sandbox's root */
+    int launcher;         /* a socket */
+    bool is_over;         /* the command is gone */
+    long long began_at;   /* when the command did */
     long long wait_until; /* how long the audit at the end waits for the host's git */
     size_t notices;
 };
 
 enum watcher_message_kind {
     WATCHER_NOTICE,
-    WATCHER_CHANGED, /* `text` is a file to name among the watched ones */
-    WATCHER_COVER,   /* `text` is the host's path. The answer is an errno. */
-    WATCHER_FAILED,  /* the run must end */
+    WATCHER_CHANGED,  /* `text` is a file to name among the watched ones */
+    WATCHER_WORKTREE, /* `text` is a worktree that is new */
+    WATCHER_COVER,    /* `text` is the host's path. The answer is an errno. */
+    WATCHER_FAILED,   /* the run must end */
     WATCHER_DONE,
     WATCHER_ADD_ROW, /* from the launcher: watch `text`, and keep it under `cover` */
 };
@@ -46,10 +48,12 @@ struct watcher_message {
 };
 
 /* watcher.c, in the launcher. The first must come before the command starts. */
-int watcher_prepare(struct watcher *w, struct error *err);
+int watcher_prepare(struct watcher *w, int64_t began, struct error *err);
 void watcher_release(struct watcher *w);
 /* Where a path of the plan lies now. */
 const char *watcher_follow(struct pool *pool, const struct watcher *w, const char *planned);
+/* Searches the write paths. Of the repositories, it gives those that the audit does not know. */
+struct change_search watcher_search(const struct watcher *w);
 
 /* watcher.c, in its own process. It audits for the last time when the launcher shuts the socket. */
 _Noreturn void watcher_run(struct watcher *w);

@@ -43,13 +43,15 @@ bool setting_covers(const struct policy *policy, const struct setting *setting, 
     return names(setting, path) && !is_excepted(policy, setting, path);
 }
 
+/* What is watched, and the built-in exceptions to that, must not make the start walk a tree. */
 static int find_all(struct expander *x)
 {
     struct matches *known = x->known;
     size_t culprit;
     for (enum key key = 0; key < KEY_COUNT; key++)
         setting_each (setting, x->policy, key)
-            if (setting->pattern && key_table[key].stage == STAGE_RULES && key != KEY_WATCH)
+            if (setting->pattern && key_table[key].stage == STAGE_RULES && key != KEY_WATCH &&
+                !(key == KEY_EXCEPT && setting->origin.layer == LAYER_BUILT_IN))
                 vec_push(x->pool, &known->patterns, setting->pattern);
     vec_sort(&known->patterns, compare_strings);
     known->found = pool_alloc(x->pool, (known->patterns.count + 1) * sizeof(*known->found));

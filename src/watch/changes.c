@@ -8,11 +8,20 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "plan/matches.h"
+#include "policy/pattern.h"
 #include "watch/watched.h"
 
 enum {
     FILE_LIMIT = 10000, /* under one path */
     NAMES_SHOWN = 20,
+    SMALL_FOLDER = 8192, /* bytes */
+
+    /* The search counts in the time that it takes to read one entry of a folder. */
+    STAMP_COST = 5,
+    FOLDER_COST = 25,
+    FIRST_BUDGET = 600,
+    BUDGET_PER_MS = 300,
+    SEARCH_LIMIT = 1000000,
 };
 
 struct lister {
@@ -76,18 +85,34 @@ static const char *follow(struct pool *pool, const char *path, const char *from,
                                                      : path;
 }
 
-/* Patterns are matched afresh each time, so that they find what is new. */
+/* The file system may fold case. */
+static bool may_be_among(const strings *names, const char *below)
+{
+    size_t length = strcspn(below, "/");
+    vec_each (name, names)
+        if (strncasecmp(*name, below, length) == 0 && !(*name)[length])
+            return true;
+    return !length;
+}
+
+/* Nearly all watched paths are missing, which one listing shows if the workspace's top is small.
+ * Patterns are matched afresh each time, so that they find what is new. */
 strings changes_list_watched(struct pool *pool, const struct plan *plan, const char *workspace)
 {
-    strings lines = {0};
-    vec_each (path, &watching_of(plan)->paths)
-        if (changes_are_possible(plan, *path))
-            changes_list(pool, follow(pool, *path, plan->facts->workspace.path, workspace), *path,
-                         0, &lines);
+    strings lines = {0}, top = {0};
+    bool is_listed = stamp_at(AT_FDCWD, workspace, 0).size <= SMALL_FOLDER &&
+                     dir_list(pool, AT_FDCWD, workspace, &top) == 0 &&
+                     text_is_ascii(text_join(pool, &top, ""));
+    vec_each (path, &watching_of(plan)->paths) {
+        const char *below = path_below(*path, plan->facts->workspace.path);
+        if ((!below || !is_listed || may_be_among(&top, below)) &&
+            changes_are_possible(plan, *path))
+            changes_list(pool, below ? path_join(pool, workspace, below) : *path, *path, 0, &lines);
+    }
     setting_each (setting, &plan->facts->policy, KEY_WATCH) {
         strings paths = {0};
         struct error err;
-        if (setting->pattern &&
+        if (setting->pattern && !watch_searched_name(setting) &&
             setting_matches(pool, &plan->facts->policy, setting, true, NULL, &paths, &err) < 0)
             report_notice("changes cannot be listed for %s", err.text);
         vec_each (path, &paths)
@@ -124,4 +149,74 @@ void changes_report(struct pool *pool, const struct plan *plan, const char *work
                     text_join(pool, &shown, ", "),
                     count > NAMES_SHOWN ? pool_printf(pool, ", and %zu more", count - NAMES_SHOWN)
                                         : "");
+}
+
+/* A path that is watched by a line of its own has the better witness in its stamp at the start. */
+static void note_searched(struct change_search *s, const char *path)
+{
+    const struct plan *plan = s->plan;
+    const char *planned = follow(s->pool, path, s->workspace, plan->facts->workspace.path);
+    strings lines = {0};
+    changes_list(s->pool, path, path, s->began, &lines);
+    if (!lines.count || strings_contain(&watching_of(plan)->paths, planned) ||
+        !changes_are_possible(plan, planned))
+        return;
+    setting_each (setting, &plan->facts->policy, KEY_WATCH)
+        if (watch_searched_name(setting) && setting_covers(&plan->facts->policy, setting, planned))
+            vec_push(s->pool, &s->files, path);
+}
+
+struct searched_folder {
+    const char *path;
+    bool is_due; /* it is a top, or lies in a folder that has changed */
+};
+
+struct searcher {
+    struct change_search *s;
+    strings names;
+    VEC(struct searched_folder) folders;
+    long long spent, budget;
+};
+
+static void search_folder(struct searcher *at, const char *folder, bool is_changed)
+{
+    struct change_search *s = at->s;
+    AUTO_DIR DIR *dir = opendir(folder);
+    at->spent += FOLDER_COST;
+    for (struct dirent *entry;
+         dir && (is_changed || at->spent <= at->budget) && (entry = dir_next(dir)); at->spent++) {
+        const char *name = entry->d_name;
+        bool is_folder = entry->d_type == DT_DIR ||
+                         (entry->d_type == DT_UNKNOWN &&
+                          S_ISDIR(stamp_at(dirfd(dir), name, AT_SYMLINK_NOFOLLOW).mode));
+        if (is_changed && (same(name, ".git") || same(name, "HEAD")))
+            vec_push(s->pool, &s->repositories, path_join(s->pool, folder, ".git"));
+        if (is_folder && !same(name, ".git") && !same(name, "node_modules"))
+            vec_push(s->pool, &at->folders,
+                     (struct searched_folder){path_join(s->pool, folder, name), is_changed});
+        vec_each (wanted, &at->names)
+            if (!is_folder && pattern_part_matches(*wanted, name))
+                note_searched(s, path_join(s->pool, folder, name));
+    }
+}
+
+/* It goes breadth first. It follows changed folders all the way, and reads the others for a time
+ * that grows with the run's, so that a short run in a large tree stays short. */
+void changes_search(struct change_search *s, const strings *tops, long long run_ms)
+{
+    struct searcher at = {s, .budget = FIRST_BUDGET + run_ms * BUDGET_PER_MS};
+    setting_each (setting, &s->plan->facts->policy, KEY_WATCH)
+        if (watch_searched_name(setting))
+            vec_push(s->pool, &at.names, watch_searched_name(setting));
+    vec_each (top, tops)
+        vec_push(s->pool, &at.folders, (struct searched_folder){*top, true});
+    for (size_t i = 0; i < at.folders.count && at.spent < SEARCH_LIMIT; i++) {
+        struct searched_folder folder = at.folders.items[i];
+        if (!folder.is_due && at.spent > at.budget)
+            continue;
+        bool is_changed = stamp_at(AT_FDCWD, folder.path, AT_SYMLINK_NOFOLLOW).changed >= s->began;
+        at.spent += STAMP_COST;
+        if (is_changed || at.spent <= at.budget)
+            search_folder(&at, folder.path, is_changed);
+    }
 }

@@ -14,3 +14,15 @@ strings changes_list_watched(struct pool *pool, const struct plan *plan, const c
 /* Names what differs from the list `before`, and the paths in `others`. */
 void changes_report(struct pool *pool, const struct plan *plan, const char *workspace,
                     const strings *before, const strings *others);
+
+/* The one walk of the write paths at the end of a run. */
+struct change_search {
+    struct pool *pool;
+    const struct plan *plan;
+    const char *workspace; /* where it lies now */
+    int64_t began;         /* when the run did, as a stamp's time */
+    strings files;         /* the changed ones that have a searched name */
+    strings repositories;  /* FOLDER/.git, for each changed folder with a .git or a HEAD */
+};
+
+void changes_search(struct change_search *s, const strings *tops, long long run_ms);

@@ -16,7 +16,7 @@
 
 #define RECORDS "denied"
 
-struct search {
+struct inode_search {
     struct pool *pool;
     const char *top, *identity;
     strings found, closed; /* a closed folder may hold the file, and a command could open it */
@@ -40,7 +40,7 @@ static const char *records_of(struct pool *pool, const struct host_facts *facts,
 
 static int look_at(const struct tree_entry *entry, void *context)
 {
-    struct search *s = context;
+    struct inode_search *s = context;
     if (entry->leaving)
         return 0;
     if (entry->stat.stx_ino == strtoull(s->identity, NULL, 16)) {
@@ -60,7 +60,7 @@ static int look_at(const struct tree_entry *entry, void *context)
 /* The paths that hide the file. There are none if it is gone. */
 static int search(struct pool *pool, const char *top, const char *identity, strings *out)
 {
-    struct search s = {pool, top, identity};
+    struct inode_search s = {pool, top, identity};
     AUTO_FD int dir = open_direct(AT_FDCWD, top, O_PATH | O_DIRECTORY);
     if (dir < 0 || tree_walk(dir, ".", &(struct tree_walk){look_at, &s}) < 0)
         return -1;

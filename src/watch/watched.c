@@ -18,14 +18,21 @@ bool rule_awaits_cover(const struct plan *plan, const struct rule *rule)
            rule->at.presence == PATH_MISSING && is_writable(plan, rule->at.path);
 }
 
+const char *watch_searched_name(const struct setting *setting)
+{
+    const char *slash = setting->pattern ? strrchr(setting->pattern, '/') : NULL;
+    return slash && setting->origin.layer == LAYER_BUILT_IN && slash[-1] == '*' ? slash + 1 : NULL;
+}
+
 static int plan_watched(struct planner *p)
 {
     struct plan *plan = p->plan;
     setting_each (setting, p->policy, KEY_WATCH) {
         /* The built-in ones start with the workspace's real path, and are many. */
         bool is_real = setting->origin.layer == LAYER_BUILT_IN;
-        vec_push(p->pool, &watching_of(plan)->paths,
-                 is_real ? setting->text : path_real(p->pool, setting->text));
+        if (!watch_searched_name(setting))
+            vec_push(p->pool, &watching_of(plan)->paths,
+                     is_real ? setting->text : path_real(p->pool, setting->text));
     }
     vec_each (rule, &plan->layout.rules)
         if (rule_awaits_cover(plan, rule))

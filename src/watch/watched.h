@@ -17,5 +17,8 @@ static inline struct watching *watching_of(const struct plan *plan)
     return plan_part(plan, &watch_feature);
 }
 
+/* A built-in pattern for a name at any depth is never matched at the start, which would cost the
+ * whole tree; changes_search finds it. This gives that name, or NULL for any other line. */
+const char *watch_searched_name(const struct setting *setting);
 /* Whether it is a protect or a deny that names something missing, in a writable place. */
 bool rule_awaits_cover(const struct plan *plan, const struct rule *rule);

@@ -129,6 +129,20 @@ class UsersConfiguration(RepoLab):
                          "https://example.com/\nhttps://example.org/\nhttps://example.net/")
         self.same_inside(urls, "--read", self.home / ".ssh/id_ed25519")
 
+    def test_so_does_one_of_the_repositorys_own(self):
+        self.host("""mkdir ~/.ssh; echo invented >~/.ssh/id_ed25519; rm ~/.gitconfig
+            git remote add origin https://example.com/acme/app
+            git config url.git@example.com:.insteadOf https://example.com/
+            git config url.https://example.net/.insteadOf https://example.com/m
+            git config url.ssh://git@example.org/.pushInsteadOf https://example.org/""")
+        before = self.host("cat .git/config")
+        urls = ("git remote get-url origin; git ls-remote --get-url https://example.com/mx;"
+                "git remote add new https://example.org/x; git remote get-url --push new; git remote rm new")
+        self.assertEqual(self.quietly(urls).split(),
+                         ["https://example.com/acme/app", "https://example.net/x", "https://example.org/x"])
+        self.assertEqual(self.host("cat .git/config"), before)
+        self.assertIn("git@example.com:", self.same_inside(urls, "--read", self.home / ".ssh/id_ed25519"))
+
     def test_credentials_stay_hidden(self):
         self.host("cd; git config --global include.path private; echo invented >.git-credentials")
         for setting in ("github.token invented", "http.extraHeader invented", "sendemail.smtpPass invented",
@@ -194,6 +208,39 @@ class LinkedGitFolder(RepoLab):
 
 
 @needs("git")
+class SeparateGitFolder(RepoLab):
+    COMMIT = "git commit -q --allow-empty -m inside; git log -1 --format=%s"
+
+    def setUp(self):
+        super().setUp()
+        self.host("mkdir ~/p; git clone -q --separate-git-dir ~/p/sep.git . ~/p/sep")
+        self.ws = self.home / "p/sep"
+
+    def works(self):
+        self.assertEqual(self.can(self.COMMIT, "--draft", "new"), "inside")
+        self.assertEqual(self.host("git log -1 --format=%s"), "first")
+        self.quietly(self.COMMIT)
+        self.assertEqual(self.host("git log -1 --format=%s"), "inside")
+        self.private("~/p/sep.git/config", "~/p/sep.git/hooks")
+
+    def test_the_users_own_works_in_a_draft_too(self):
+        wait_for(lambda: time.time() > (self.ws / ".git").lstat().st_ctime + 0.02)
+        self.works()
+
+    def test_so_does_a_link(self):
+        self.host("rm .git; ln -s ../sep.git .git")
+        self.test_the_users_own_works_in_a_draft_too()
+
+    def test_one_that_a_run_could_have_made_gets_a_remedy_that_is_safe_in_a_draft(self):
+        self.host("rm .git")
+        self.can("echo gitdir: ~/p/sep.git >.git")
+        self.cannot("git log")
+        self.assertIn("core.worktree", self.sandbox("true").stderr)
+        self.follow(self.sandbox("true", "--draft", "old").stderr)
+        self.works()
+
+
+@needs("git")
 class Warnings(RepoLab):
     def test_a_shared_clone_names_the_rule_that_it_needs(self):
         self.host("git clone -qs . $D/shared")
@@ -213,7 +260,7 @@ class Warnings(RepoLab):
             self.host(f"mkdir -p keys; touch keys/1 keys/2; git add -A; git update-index {form}")
             warning = self.sandbox("true", "--deny", "keys/1").stderr
             self.assertEqual(warning.count(f"protect = {self.ws}/keys/1 "), 1, form)
-            self.quietly("true", "--deny", "keys")
+            self.assertEqual(self.sandbox("true", "--deny", "keys").stderr.count("git tracks"), 1)
 
     def test_in_a_sha256_repository(self):
         self.host("git init -q --object-format=sha256; touch a; git add -A", cwd=self.other)

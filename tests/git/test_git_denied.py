@@ -9,15 +9,24 @@ SAVE = "echo more >>file; touch new; git add -A; git stash -qu; git stash pop -q
 class Denied(RepoLab):
     def test_a_tracked_folder_is_never_deleted(self):
         self.host("mkdir -p keys/deep; touch keys/1 keys/deep/2; git add -A; git commit -qm keys")
-        for options in ((),):
+        for options in (("--draft", "x"), ()):
             shown = self.can("echo more >>file; git commit -qam a; echo >>file; git add -A; git commit -qm b;"
                              "git diff --name-only HEAD~2 HEAD", "--deny", "keys", *options)
             self.assertEqual(shown, "file")
 
+    def test_the_remedy_for_a_tracked_folder_mends_stash_and_reset(self):
+        self.host("mkdir 'a b' kept; echo 1 >'a b/1'; touch 'a b/2' kept/1; git add -A; git commit -qm keys")
+        self.follow(self.sandbox("true", "--deny", "a b").stderr)
+        result = self.sandbox("echo >>file; git stash -q; touch new; git stash -qu; git reset -q --hard;"
+                              "git checkout -- .", "--deny", "a b")
+        self.ok(result)
+        self.assertNotIn("crewrt", result.stderr)
+        self.assertEqual(self.host("cat 'a b/1'; git ls-files -t | cut -c1").split(), list("1SSHH"))
+
     def test_a_tracked_file_is_never_deleted(self):
-        for options in ((),):
-            self.assertEqual(self.can("git commit -qam a || :; git add -A || :; git ls-files; git ls-tree -r "
-                                      "--name-only HEAD", "--deny", "file", *options), "file\nfile")
+        for options in (("--draft", "x"), ()):
+            self.assertEqual(self.can("git commit -qam a >&2 || :; git add -A || :; git ls-files; "
+                                      "git ls-tree -r --name-only HEAD", "--deny", "file", *options), "file\nfile")
 
     def test_untracked_ones_break_nothing_and_the_host_sees_no_change(self):
         self.host("mkdir sub folder; touch .env 'a [b]*' 'sub/#!x ' folder/x; cp -r .git/info $L/info")

@@ -84,6 +84,33 @@ class Bystanders(RepoLab):
     def test_a_plain_one_is_no_news(self):
         self.quietly("git init -q s; git -C s remote add origin https://example.com/s")
 
+    def test_nor_is_a_clone_of_a_folder_unless_that_has_new_hooks(self):
+        self.host("git clone -q $W one", cwd=self.other)
+        self.quietly("git clone -q one two; git clone -q one/.git three", cwd=self.other)
+        self.host("git clone -q --bare $W deep/bare; git clone -q $W node_modules/x", cwd=self.other)
+        result = self.sandbox("git clone -q deep/bare four; git clone -q node_modules/x five;"
+                              + hook("node_modules/x/.git/hooks/update"), cwd=self.other)
+        self.assertRegex(result.stderr, r"\A[^\n]*node_modules/x/.git/hooks/update[^\n]*\n\Z")
+
+
+@needs("git")
+class Stranded(RepoLab):
+    def test_a_worktree_in_tmp_is_named_once_unless_it_is_the_hosts(self):
+        self.assertRegex(self.sandbox("git worktree add -q /tmp/w").stderr, "/tmp/w .* gone")
+        run = self.running("echo; read x")
+        self.host("git worktree add -q ~/mine")
+        self.assertEqual(self.finish(run).stderr, "")
+
+    def test_what_is_made_beside_a_project_in_the_home_is_named_with_its_real_path(self):
+        self.host("git clone -q . ~/top")
+        self.ws = self.home / "top"
+        notices = self.sandbox("git clone -q . ../other; git worktree add -q ../fix; mkdir ../api ~/.tool;"
+                               "echo mine >../api/file").stderr.splitlines()
+        self.assertEqual([self.host(f"cat {line.split()[-1]}/file") for line in notices], ["mine"] * 3)
+        self.quietly("touch ../api/more")
+        self.quietly("true", "-o", "home.scope=run")
+        self.assertRegex(self.sandbox("mkdir ../api", "-o", "home.scope=run").stderr, "/api .* gone")
+
     def test_a_worktree_in_the_private_home_is_named_with_its_real_path(self):
         notice = self.sandbox("git worktree add -q ~/fix; echo work >~/fix/new").stderr
         self.assertEqual(self.host(f"cat {notice.split()[-1]}/new"), "work")

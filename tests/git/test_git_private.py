@@ -50,8 +50,12 @@ class Private(RepoLab):
     def test_submodules_can_be_fetched_and_added(self):
         self.submodule("lib")
         self.host("git submodule -q deinit lib; rm -r .git/modules")
-        self.quietly(f"{LOCAL} submodule -q update --init; {LOCAL} submodule -q add $D/repos/b second;"
-                     "git commit -qm second", "--read", self.other)
+        result = self.sandbox(f"{LOCAL} submodule -q update --init; {LOCAL} submodule -q add --name other "
+                              "$D/repos/b second; git commit -qm second", "--read", self.other)
+        self.ok(result)
+        self.assertEqual(self.host("git submodule status | grep -c ^-"), "2")
+        self.follow(result.stderr)
+        self.host(fails("git submodule status | grep ^-"))
         self.assertEqual(self.host("git status --short; cat lib/file second/file"), "theirs\ntheirs")
 
     def test_a_worktree_in_the_workspace_comes_and_goes(self):

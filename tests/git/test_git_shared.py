@@ -163,3 +163,14 @@ class StaysInside(WithOrigin):
         self.host(fails("git show fork/theirs:new"))
         self.follow(result.stderr)
         self.assertEqual(self.host("git fsck; git show fork/theirs:new"), "newer")
+
+    def test_a_renamed_remote_gets_the_commands_that_rename_it_outside(self):
+        self.host("git fetch -q --filter=blob:none origin; git branch -q --track side origin/theirs")
+        for old, new, more in (("origin", "up", "git branch -q --track new up/theirs"),
+                               ("up", "top", "git remote add up https://example.com/fork")):
+            result = self.sandbox(f"git remote rename {old} {new}; {more}", *self.origin)
+            self.assertEqual(self.host("git remote; git fsck --no-dangling"), old)
+            self.follow(result.stderr)
+            state = f"git for-each-ref --format='%(upstream)'; git config --get-regexp ^remote.{new} | sort"
+            self.assertEqual(self.host(state), self.quietly(state))
+            self.assertEqual(self.host("git fsck; git status -sb"), f"## main...{new}/main")

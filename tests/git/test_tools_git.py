@@ -83,7 +83,9 @@ class Found(GitLab):
 [push]
     default = upstream
 ''')
-        self.same_inside("git config --global --list", self.host("git config --global --list"))
+        outside = self.host("git config --global --list").splitlines()
+        outside.remove("url.git@example.com:.insteadof=https://example.com/")  # ssh has no key inside
+        self.assertEqual(self.quietly("git config --global --list").splitlines(), outside)
         self.same_inside("git config push.default; git config branch.autoSetupMerge || :", "upstream")
 
     def test_what_a_file_that_a_run_could_write_names_is_reported(self):

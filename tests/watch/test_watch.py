@@ -1,5 +1,6 @@
 """Files that run outside are named, and watching never stops silently."""
 import json
+import mmap
 import os
 import re
 import signal
@@ -75,6 +76,22 @@ class Changed(RepoLab):
     def test_env_files_but_not_their_examples(self):
         self.assertEqual(self.changed("for f in .env .env.local .env.example; do echo A=1 >$f; done"),
                          [".env", ".env.local"])
+
+    def test_env_files_at_any_depth(self):
+        self.host("mkdir -p a/b node_modules/x; for f in a/b/.env a/.env.old; do echo A=1 >$f; done")
+        self.assertEqual(self.changed("echo A=2 >a/b/.env"), ["a/b/.env"])
+        self.assertEqual(self.changed("mkdir -p apps/web; sleep 0.05; for f in apps/web/.env.local a/.envrc "
+                                      "a/.env.example node_modules/x/.env; do echo A=1 >$f; done"),
+                         ["a/.envrc", "apps/web/.env.local"])
+
+    @needs("strace")
+    def test_a_large_tree_is_not_read_at_the_start_and_its_changed_folders_are_at_the_end(self):
+        self.host("seq 3000 | xargs mkdir")
+        self.host("strace -o $L/trace -e trace=%file " + self.line() + "true")
+        before = (self.root / "trace").read_text().partition("guards/")[0]
+        self.assertNotRegex(before, f"{self.ws}/[0-9]")
+        self.assertEqual(self.changed("mkdir -p 7/x new/y; echo A=1 >new/y/.env; echo A=1 >7/x/.env"),
+                         ["7/x/.env", "new/y/.env"])
 
     def test_the_exec_lines_of_an_unfinished_rebase(self):
         self.host("git commit -q --allow-empty -m second")
@@ -167,6 +184,17 @@ class GoesOn(RepoLab):
         self.private("lib/.git/config")
         self.host("git add late 2>&-")
         self.private("late/.git/config")
+
+    def test_nothing_is_kept_of_an_index_that_someone_can_write_unseen(self):
+        self.host("seq 2000 | xargs touch; git add -A")
+        index = self.ws / ".git/index"
+        with index.open("r+b") as file, mmap.mmap(file.fileno(), 0):
+            file.close()
+            wait_for(lambda: time.time() > index.stat().st_ctime + 0.05)
+            self.can("true")
+            self.assertEqual(list(self.data.glob("**/git-index/*")), [])
+        self.can("true")
+        self.assertNotEqual(list(self.data.glob("**/git-index/*")), [])
 
     def test_with_2000_submodules(self):
         self.host(MANY, env={"N": "2000"})
