@@ -180,6 +180,16 @@ static void drop_writes_of_the_run(struct pool *pool, struct policy *policy)
     policy->values[KEY_WRITE] = kept;
 }
 
+/* An attempt ends at the first obstacle, which `said` names already. */
+static void note_obstacles(struct doctor *d, bool needs_own_proc, const char *said)
+{
+    struct kernel_facts facts = kernel_facts_gather(d->pool);
+    obstacles found = diagnose_host(d->pool, &facts, needs_own_proc);
+    vec_each (obstacle, &found)
+        if (!strstr(said, obstacle->remedy))
+            note(d, obstacle->name, false, NULL, "failed", obstacle->remedy);
+}
+
 /* The real roots and policy, with a workspace and a cache that are removed afterwards. */
 static void check_sandbox(struct doctor *d, struct host_facts *facts)
 {
@@ -195,6 +205,7 @@ static void check_sandbox(struct doctor *d, struct host_facts *facts)
     if (result < 0 || try_sandbox(d, facts, &err) < 0) {
         diagnose_kernel(d->pool, &err);
         note(d, "sandbox", false, NULL, "failed", err.text);
+        note_obstacles(d, policy_number(&facts->policy, KEY_PROC) != PROC_HOST, err.text);
     }
     (void)tree_remove(AT_FDCWD, workspace, &(uint64_t){0}, NULL);
     (void)evict(d->pool, cache_of(d->pool, facts).store, &(struct eviction){.repo = name}, &err);
@@ -215,6 +226,8 @@ int verb_doctor(const struct invocation *in, struct error *err)
     bool located = host_facts_gather(in->pool, in->caller, &in->request, &facts, err) == 0;
     if (note(&d, "policy", located, "no errors", "failed", located ? NULL : err->text))
         check_sandbox(&d, &facts);
+    else
+        note_obstacles(&d, false, "");
     if (in->json && print_json(json_pack("{sb sO}", "ok", !d.failed, "features", checks), err) < 0)
         return -1;
     if (!in->json)

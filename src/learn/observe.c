@@ -68,10 +68,10 @@ static const char *path_of(struct pool *pool, const struct seccomp_notif *call,
     if (*path == '/')
         return path_clean(pool, path);
     int dir = kind->at ? (int)call->data.args[kind->path - 1] : AT_FDCWD;
-    const char *folder =
-        read_link(pool, AT_FDCWD,
-                  dir == AT_FDCWD ? pool_printf(pool, "/proc/%u/cwd", call->pid)
-                                  : pool_printf(pool, "/proc/%u/fd/%d", call->pid, dir));
+    unsigned pid = call_number_in_proc(call);
+    const char *folder = read_link(pool, AT_FDCWD,
+                                   dir == AT_FDCWD ? pool_printf(pool, "/proc/%u/cwd", pid)
+                                                   : pool_printf(pool, "/proc/%u/fd/%d", pid, dir));
     return folder && *folder == '/' ? path_join(pool, folder, path) : NULL;
 }
 

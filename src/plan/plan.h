@@ -150,6 +150,7 @@ struct plan {
     bool own_network;
     VEC(struct port) ports;
 
+    bool host_proc;
     enum nesting nesting;
     struct origin nesting_from;
     bool nesting_refused; /* only a file that a run could have written asked for it */

@@ -97,6 +97,7 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_AGENT_KEY]          = {"agent", "key", parse_variable, STAGE_MATCH, LIST | KEY_GROUPED},
     [KEY_NESTING]            = {"process", "nesting", parse_nesting, STAGE_RULES, 0, NARROW_DOWN, "no", "no|user|yes"},
     [KEY_NESTING_IF]         = {"process", "nesting-if", parse_by_feature, STAGE_RULES, LIST | KEY_ASSIGNS},
+    [KEY_PROC]               = {"process", "proc", parse_keyword, STAGE_RULES, 0, NARROW_DOWN, "private", "private|host"},
     [KEY_TIMEOUT]            = {"process", "timeout", parse_timeout, STAGE_RULES, 0, NARROW_DOWN, "off"},
     [KEY_KILL_AFTER]         = {"process", "kill-after", parse_grace, STAGE_RULES, 0, NARROW_DOWN, "3s"},
     [KEY_MAX_PROCESSES]      = {"process", "max-processes", parse_amount, STAGE_RULES, 0, NARROW_DOWN, "off"},

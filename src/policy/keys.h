@@ -91,6 +91,7 @@ enum key {
     KEY_AGENT_KEY,
     KEY_NESTING,
     KEY_NESTING_IF,
+    KEY_PROC,
     KEY_TIMEOUT,
     KEY_KILL_AFTER,
     KEY_MAX_PROCESSES,
@@ -118,6 +119,10 @@ enum {
     SCOPE_REPO,
     SCOPE_AGENT,
     SCOPE_RUN,
+};
+enum {
+    PROC_PRIVATE,
+    PROC_HOST,
 };
 enum nesting {
     NESTING_NO,

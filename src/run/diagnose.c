@@ -2,16 +2,36 @@
 #include "run/diagnose.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/lock.h"
 #include "sandbox/command.h"
+
+#define SWITCHED_OFF \
+    "user namespaces are switched off; as root, run sysctl -w kernel.unprivileged_userns_clone=1"
+#define RESTRICTED                                                                                \
+    "AppArmor restricts user namespaces (kernel.apparmor_restrict_unprivileged_userns); install " \
+    "crewrt's AppArmor profile, as crewrt-deploy(7) describes"
+#define FILTERED                                                                                   \
+    "a seccomp filter forbids user namespaces or mounts; give a container crewrt's seccomp.json, " \
+    "as crewrt-deploy(7) shows, under systemd drop RestrictNamespaces and SystemCallFilter, and "  \
+    "inside crewrt set process.nesting = yes"
+#define FORBIDDEN                                                                            \
+    "user namespaces or mounts are forbidden here, by a chroot or a security module; for a " \
+    "container use --security-opt apparmor=unconfined, and see crewrt-deploy(7)"
+#define MASKED                                                                                     \
+    "parts of /proc are masked; set process.proc = host, which shows other processes' command "    \
+    "lines, or unmask it: for Docker with --security-opt systempaths=unconfined, for Podman with " \
+    "--security-opt unmask=ALL, and under systemd drop ProtectKernelTunables and "                 \
+    "ProtectKernelLogs"
 
 static const char *sysctl(struct pool *pool, const char *name)
 {
@@ -22,6 +42,20 @@ static const char *sysctl(struct pool *pool, const char *name)
 static bool is(const char *value, const char *expected)
 {
     return value && same(value, expected);
+}
+
+static const char *apparmor_profile(struct pool *pool)
+{
+    char *label = read_file(pool, AT_FDCWD, "/proc/self/attr/apparmor/current", 4096);
+    const char *mode = label ? strstr(label, " (enforce)") : NULL;
+    return mode ? pool_strndup(pool, label, (size_t)(mode - label)) : "";
+}
+
+/* The kernel itself answers these bad arguments with EINVAL, before it looks at privileges. */
+static bool filter_forbids(void)
+{
+    return (unshare(CLONE_NEWUSER | CLONE_PTRACE) < 0 && errno != EINVAL) ||
+           (syscall(SYS_mount_setattr, -1, "", 0, NULL, (size_t)0) < 0 && errno == EPERM);
 }
 
 struct kernel_facts kernel_facts_gather(struct pool *pool)
@@ -38,6 +72,8 @@ struct kernel_facts kernel_facts_gather(struct pool *pool)
         .apparmor_restricts = sysctl(pool, "kernel/apparmor_restrict_unprivileged_userns"),
         .lacks_openat2 = syscall(SYS_openat2, -1, "", NULL, (size_t)0) < 0 && errno == ENOSYS,
         .lacks_proc_sys = access("/proc/sys", F_OK) < 0,
+        .filter_forbids = filter_forbids(),
+        .apparmor_profile = apparmor_profile(pool),
     };
     array_each (kind, kinds)
         if (is(sysctl(pool, pool_printf(pool, "user/max_%s_namespaces", *kind)), "0"))
@@ -71,20 +107,13 @@ static const char *early_refusal(const struct kernel_facts *facts, enum step ste
 {
     bool filtered = code != EACCES && facts->seccomp_filtered;
     if (step == STEP_NAMESPACES && code == EPERM && is(facts->userns_clone, "0"))
-        return "user namespaces are switched off; as root, run sysctl -w "
-               "kernel.unprivileged_userns_clone=1";
+        return SWITCHED_OFF;
     if (code != ENOSYS && is(facts->apparmor_restricts, "1") &&
         !(filtered && step == STEP_NAMESPACES))
-        return "AppArmor restricts user namespaces (kernel.apparmor_restrict_unprivileged_userns); "
-               "install crewrt's AppArmor profile, as crewrt-deploy(7) describes";
+        return RESTRICTED;
     if (filtered)
-        return "a seccomp filter forbids user namespaces or mounts; for a container use "
-               "--security-opt seccomp=unconfined, under systemd drop RestrictNamespaces and "
-               "SystemCallFilter, and inside crewrt set process.nesting = yes";
-    if (code == ENOSYS)
-        return NULL;
-    return "user namespaces are forbidden here, by a chroot or a security module; for a "
-           "container use --security-opt apparmor=unconfined, and see crewrt-deploy(7)";
+        return FILTERED;
+    return code == ENOSYS ? NULL : FORBIDDEN;
 }
 
 const char *diagnose(struct pool *pool, const struct kernel_facts *facts, enum step step, int code)
@@ -100,12 +129,54 @@ const char *diagnose(struct pool *pool, const struct kernel_facts *facts, enum s
         return "this kernel was built without user namespaces or another kind; use one with "
                "CONFIG_USER_NS";
     if (step == STEP_PROC && refused)
-        return "parts of /proc are masked; for Docker use --security-opt systempaths=unconfined, "
-               "for Podman --security-opt unmask=ALL, in Kubernetes procMount: Unmasked, and under "
-               "systemd drop ProtectKernelTunables and ProtectKernelLogs";
+        return MASKED;
     if ((step == STEP_NAMESPACES || step == STEP_FIRST_PRIVILEGE) && (refused || code == ENOSYS))
         return early_refusal(facts, step, code);
     return NULL;
+}
+
+/* The kernel overlooks mounts on the folders that it keeps empty for them. */
+static bool proc_is_masked(struct pool *pool)
+{
+    const char *table = read_file(pool, AT_FDCWD, "/proc/self/mounts", 64 << 20);
+    for (const char *at = table; at && (at = strstr(at + 1, " /proc/"));)
+        if (!after_prefix(at, " /proc/sys/fs/binfmt_misc ") && !after_prefix(at, " /proc/fs/nfsd "))
+            return true;
+    return false;
+}
+
+obstacles diagnose_host(struct pool *pool, const struct kernel_facts *facts, bool needs_own_proc)
+{
+    const char *profile = facts->apparmor_profile;
+    bool is_an_engines = strstr(profile, "-default") || after_prefix(profile, "cri-containerd");
+    const struct obstacle all[] = {
+        {"namespaces", facts->zero_limit ? reached_limit(pool, facts) : NULL},
+        {"userns", is(facts->userns_clone, "0") ? SWITCHED_OFF : NULL},
+        {"filter", facts->filter_forbids ? FILTERED : NULL},
+        {"apparmor", is_an_engines ? FORBIDDEN : NULL},
+        {"apparmor", !*profile && is(facts->apparmor_restricts, "1") ? RESTRICTED : NULL},
+        {"proc", needs_own_proc && proc_is_masked(pool) ? MASKED : NULL},
+    };
+    obstacles found = {0};
+    array_each (obstacle, all)
+        if (obstacle->remedy)
+            vec_push(pool, &found, *obstacle);
+    return found;
+}
+
+/* The profile narrows at an exec, and an admin may have added to it, so a program must try. */
+int diagnose_nesting(struct pool *pool, const struct plan *plan, struct error *err)
+{
+    if (plan->nesting != NESTING_YES || !same(apparmor_profile(pool), "crewrt"))
+        return 0;
+    struct program attempt = {system_program(pool, "unshare"), WORDS("unshare", "-Urm", "true")};
+    if (child_wait(child_start(&attempt)) != 1)
+        return 0;
+    return fail(err,
+                "%s: the command starts a sandbox of its own, which crewrt's AppArmor profile "
+                "forbids; switch that one off, as with codex --sandbox danger-full-access, or as "
+                "root allow it in /etc/apparmor.d/local/crewrt-command, as crewrt-deploy(7) shows",
+                origin_text(pool, &plan->nesting_from));
 }
 
 void diagnose_kernel(struct pool *pool, struct error *err)

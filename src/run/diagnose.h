@@ -12,11 +12,23 @@ struct kernel_facts {
     const char *userns_clone, *apparmor_restricts;
     const char *zero_limit; /* the name of a user.max_*_namespaces that is 0 */
     bool lacks_openat2, lacks_proc_sys;
+    bool filter_forbids;          /* namespaces or mounts, whatever the arguments */
+    const char *apparmor_profile; /* the one that is enforced on this process, or "" */
 };
+
+struct obstacle {
+    const char *name, *remedy;
+};
+
+typedef VEC(struct obstacle) obstacles;
 
 struct kernel_facts kernel_facts_gather(struct pool *pool);
 /* The cause and the fix for a step that failed with this errno, or NULL if none is known. */
 const char *diagnose(struct pool *pool, const struct kernel_facts *facts, enum step step, int code);
+/* What stands in a sandbox's way, as far as the host shows it without an attempt. */
+obstacles diagnose_host(struct pool *pool, const struct kernel_facts *facts, bool needs_own_proc);
+/* Fails if the command needs a sandbox of its own, and crewrt's AppArmor profile forbids that. */
+int diagnose_nesting(struct pool *pool, const struct plan *plan, struct error *err);
 /* A missing system call shows wherever it is first used. If it did, this adds to the error. */
 void diagnose_kernel(struct pool *pool, struct error *err);
 /* For a command that was not found inside: where it is hidden on the host, or NULL. */

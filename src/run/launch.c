@@ -9,6 +9,7 @@
 #include "plan/homes.h"
 #include "plan/writable.h"
 #include "policy/lock.h"
+#include "run/diagnose.h"
 
 int launch_announce(struct launch *launch, enum run_moment moment)
 {
@@ -74,7 +75,8 @@ int launch_prepare(struct pool *pool, const struct plan *plan, struct launch *l,
     l->err = err;
     l->parts = parts_new(pool, true);
     report_set_run(plan->run);
-    if (check_standard_descriptors(err) < 0 || launch_announce(l, RUN_CHECK) < 0)
+    if (check_standard_descriptors(err) < 0 || diagnose_nesting(pool, plan, err) < 0 ||
+        launch_announce(l, RUN_CHECK) < 0)
         return -1;
     if (folder_open(pool, facts->state, true, &l->state, err) < 0)
         return fail(err, "the data root cannot be used: %s; %s", pool_strdup(pool, err->text),

@@ -108,13 +108,13 @@ static int load_filter(struct command *c)
     return filter_load(&c->pool, &c->plan, c->start->notifier, &c->err);
 }
 
-/* Until now, this process's current folder has been the host's. */
+/* Init's pivot_root has changed this process's root too, but not its current folder. */
 static int enter_root(struct command *c)
 {
     AUTO_FD int root = -1;
     if (wait_for_init(c, &root) < 0)
         return -1;
-    if (fchdir(root) < 0 || chroot(".") < 0)
+    if (fchdir(root) < 0)
         return fail(&c->err, "cannot enter the new root: %m");
     return 0;
 }

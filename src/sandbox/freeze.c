@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -42,8 +43,13 @@ static void thaw(struct freeze *freeze)
         bool goes_on = parse_count(*name, &pid);
         vec_each (before, &freeze->stopped_before)
             goes_on = goes_on && *before != (pid_t)pid;
-        if (goes_on)
-            (void)kill((pid_t)pid, SIGCONT);
+        /* Not by number, since the host's /proc has other numbers. The kernel refuses to signal a
+         * process outside the sandbox this way too. */
+        AUTO_FD int process =
+            goes_on ? open(pool_printf(&freeze->pool, "/proc/%s", *name), O_RDONLY | O_CLOEXEC)
+                    : -1;
+        if (process >= 0)
+            (void)syscall(SYS_pidfd_send_signal, process, SIGCONT, NULL, 0);
     }
     pool_release(&freeze->pool);
     freeze->stopped_before = (__typeof__(freeze->stopped_before)){0};

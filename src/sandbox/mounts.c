@@ -170,6 +170,14 @@ static int fresh_proc(const struct builder *b)
     return tree;
 }
 
+/* Read-only, or the command could change its neighbours' oom_score_adj; but an inner sandbox must
+ * write its uid_map. An engine's masks are binds of /dev/null. */
+static int host_proc(const struct builder *b)
+{
+    return bind_source(&(struct mount){.source = "/proc"},
+                       BIND_DEVICES | (b->plan->nesting == NESTING_NO ? 0 : BIND_WRITABLE));
+}
+
 static bool is_folder(int fd)
 {
     struct stat st;
@@ -192,7 +200,7 @@ static int tree_for(const struct builder *b, const struct mount *mount, int targ
 {
     switch (mount->kind) {
     case MOUNT_PROC:
-        return fresh_proc(b);
+        return b->plan->host_proc ? host_proc(b) : fresh_proc(b);
     case MOUNT_PTS:
         return mount_create("devpts", (const char *[]){"ptmxmode", "0666", "mode", "0620", NULL},
                             BIND_WRITABLE | BIND_DEVICES);

@@ -6,16 +6,22 @@
 #include <linux/audit.h>
 #include <seccomp.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include "base/fd.h"
 #include "base/feature.h"
+#include "base/path.h"
+#include "base/text.h"
 
 enum {
-    ADD_AND_ANSWER = 2 /* SECCOMP_ADDFD_FLAG_SEND, which older headers lack */
+    ADD_AND_ANSWER = 2,       /* SECCOMP_ADDFD_FLAG_SEND, which older headers lack */
+    PIDFD_OF_THREAD = O_EXCL, /* and PIDFD_THREAD */
 };
 
 static int watch(const struct notifier *n, int fd)
@@ -42,6 +48,23 @@ ssize_t call_read(const struct seccomp_notif *call, int argument, void *into, si
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): it points into another process */
     struct iovec theirs = {(void *)(uintptr_t)address, size};
     return process_vm_readv((pid_t)call->pid, &(struct iovec){into, size}, 1, &theirs, 1, 0);
+}
+
+/* The host's /proc has other numbers, which a pidfd's fdinfo gives. Before Linux 6.9, only the
+ * first thread of a process has a pidfd. */
+unsigned call_number_in_proc(const struct seccomp_notif *call)
+{
+    AUTO_POOL struct pool pool = {0};
+    const char *self = read_link(&pool, AT_FDCWD, "/proc/self");
+    if (self && same(self, "1"))
+        return call->pid;
+    AUTO_FD int thread = (int)syscall(SYS_pidfd_open, call->pid, PIDFD_OF_THREAD);
+    if (thread < 0)
+        thread = (int)syscall(SYS_pidfd_open, call->pid, 0);
+    const char *info =
+        read_file(&pool, AT_FDCWD, pool_printf(&pool, "/proc/self/fdinfo/%d", thread), 4096);
+    const char *line = info ? strstr(info, "\nPid:") : NULL;
+    return line ? (unsigned)strtoul(line + strlen("\nPid:"), NULL, 10) : 0;
 }
 
 static bool is_observed(struct notifier *n, const struct seccomp_notif *call)
@@ -73,7 +96,7 @@ static int make_socket(int listener, const struct seccomp_notif *call)
     int arguments[3];
     bool wide = call->data.arch & __AUDIT_ARCH_64BIT;
     size_t size = wide ? sizeof(words.wide) : sizeof(words.narrow);
-    if (!shares_our_network(call->pid))
+    if (!shares_our_network(call_number_in_proc(call)))
         return EACCES;
     if (call_read(call, 1, &words, size) != (ssize_t)size)
         return EFAULT;

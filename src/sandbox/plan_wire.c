@@ -99,6 +99,7 @@ static void carry_plan(struct wire *w, struct plan *plan)
     vec_each (port, &plan->ports)
         carry(w, *port);
 
+    carry(w, plan->host_proc);
     carry(w, plan->nesting);
     carry_strings(w, &plan->socket_paths);
     carry(w, plan->timeout);

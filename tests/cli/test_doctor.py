@@ -17,6 +17,7 @@ for name in sys.argv[2].split():
 assert seccomp.seccomp_load(rules) == 0
 os.execv(sys.argv[3], sys.argv[3:])
 """
+MASK = "mount --bind /dev/null /proc/uptime"
 
 
 def filtered(code, calls):
@@ -133,13 +134,30 @@ class Doctor(Lab):
                        "limit on user namespaces")
 
     def test_a_masked_proc(self):
-        self.diagnosed(in_container("mount --bind /dev/null /proc/uptime"), "/proc are masked.*systempaths")
+        self.diagnosed(in_container(MASK), "/proc are masked.*process.proc = host.*systempaths")
+        self.features("-o", "process.proc=host", host=in_container(MASK))
+
+    def test_every_obstacle_is_named_once(self):
+        def failed(*options, host):
+            return {name: text for name, text in self.features(*options, host=host, status=125).items()
+                    if text.startswith("failed")}
+        self.env.update(NO_LEAK_CHECK)
+        no_mounts = filtered(errno.EPERM, "mount fsopen open_tree move_mount mount_setattr")
+        host = [*in_container(f"{MASK}; echo 0 >/proc/sys/user/max_net_namespaces"), *no_mounts]
+        for options, masks in (((), 1), (("-o", "process.proc=host"), 0)):
+            said = str(failed(*options, host=host))
+            counts = [said.count(words) for words in ("seccomp.json", "sysctl -w user.max_net", "are masked")]
+            self.assertEqual(counts, [1, 1, masks], said)
+        self.assertEqual(list(failed(host=no_mounts)), ["sandbox"])
+        self.assertEqual(list(failed(host=in_container(MASK))), ["sandbox"])
+        self.policy("[x]\n")
+        self.assertEqual(list(failed(host=no_mounts)), ["policy", "filter"])
 
     def test_a_container_s_seccomp_profile(self):
         self.env.update(NO_LEAK_CHECK)
         for calls in ("clone clone3 unshare", "mount fsopen open_tree move_mount mount_setattr"):
             with self.subTest(calls):
-                self.diagnosed(filtered(errno.EPERM, calls), "seccomp filter.*seccomp=unconfined")
+                self.diagnosed(filtered(errno.EPERM, calls), "seccomp filter.*seccomp.json")
 
     def test_inside_crewrt(self):
         result = self.crewrt("run", CREWRT, "run", "true")

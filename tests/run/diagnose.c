@@ -27,10 +27,10 @@ Test(diagnose, tells_causes_apart)
         {{NEW, .apparmor_restricts = "1"}, STEP_NAMESPACES, EACCES, "AppArmor profile"},
         {{NEW, .apparmor_restricts = "0"}, STEP_FIRST_PRIVILEGE, EACCES, "apparmor=unconfined"},
         {{NEW, .apparmor_restricts = "1"}, STEP_PROC, EPERM, "systempaths=unconfined"},
-        {{NEW, .seccomp_filtered = true}, STEP_NAMESPACES, ENOSYS, "seccomp=unconfined"},
+        {{NEW, .seccomp_filtered = true}, STEP_NAMESPACES, ENOSYS, "seccomp.json"},
         {{NEW, .seccomp_filtered = true}, STEP_NAMESPACES, EACCES, "apparmor=unconfined"},
         /* Docker on Ubuntu 24.04, and then a systemd service there. */
-        {{NEW, true, "1", "1"}, STEP_NAMESPACES, EPERM, "seccomp=unconfined"},
+        {{NEW, true, "1", "1"}, STEP_NAMESPACES, EPERM, "seccomp.json"},
         {{NEW, true, "1", "1"}, STEP_FIRST_PRIVILEGE, EPERM, "AppArmor profile"},
     };
     AUTO_POOL struct pool pool = {0};
