@@ -50,22 +50,19 @@ static int update_layout(struct planner *p)
     return 0;
 }
 
-int plan_gather(struct planner *p)
+int plan_gather_core(struct planner *p)
 {
     static const struct plan_step steps[] = {
-        {gather_home},
-        {gather_defaults},
-        {gather_system},
-        {gather_rules},
-        {.stage = PLAN_WANT},
-        {check_grants},
-        {.stage = PLAN_FOLLOW},
-        {update_layout},
-        {gather_variables},
-        {.stage = PLAN_VARIABLES},
-        {.stage = PLAN_CONTENTS},
-        {.stage = PLAN_REVIEW},
-        {update_layout},
+        {gather_home}, {gather_defaults}, {gather_system}, {gather_rules}, {update_layout}};
+    return take_steps(p, steps, LENGTH(steps));
+}
+
+int plan_gather_rest(struct planner *p)
+{
+    static const struct plan_step steps[] = {
+        {.stage = PLAN_WANT},     {check_grants},         {.stage = PLAN_FOLLOW},
+        {update_layout},          {gather_variables},     {.stage = PLAN_VARIABLES},
+        {.stage = PLAN_CONTENTS}, {.stage = PLAN_REVIEW}, {update_layout},
         {gather_files},
     };
     return take_steps(p, steps, LENGTH(steps));
@@ -101,5 +98,5 @@ int plan_make(struct pool *pool, const struct host_facts *facts, struct plan *ou
               struct error *err)
 {
     struct planner p = planner_begin(pool, facts, out, err);
-    return plan_gather(&p) < 0 ? -1 : plan_decide(&p);
+    return plan_gather_core(&p) < 0 || plan_gather_rest(&p) < 0 ? -1 : plan_decide(&p);
 }

@@ -80,6 +80,7 @@ struct mount {
     bool may_vanish; /* the host's git may remove it during the start; the watcher is then told */
     dev_t device;    /* with `inode`, what `source` must still be; 0 for anything */
     ino_t inode;
+    size_t early;         /* its index in the first rows plus one, if it is built already; or 0 */
     size_t parent;        /* the index of the mount that it lies in */
     VEC(struct pin) pins; /* parents first */
     const struct rule *rule;

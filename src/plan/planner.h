@@ -24,8 +24,10 @@ struct planner {
 /* The planner of an empty plan. */
 struct planner planner_begin(struct pool *pool, const struct host_facts *facts, struct plan *plan,
                              struct error *err);
-/* The first pass, which asks the host, and the second, which is a pure function of its answers. */
-int plan_gather(struct planner *p);
+/* The first pass, which asks the host. Its first half lays out the rules that need no feature. */
+int plan_gather_core(struct planner *p);
+int plan_gather_rest(struct planner *p);
+/* The second, which is a pure function of the answers. */
 int plan_decide(struct planner *p);
 PRINTF(2, 3) void planner_warn(struct planner *p, const char *format, ...);
 

@@ -9,6 +9,7 @@ struct init_process {
     pid_t pid;
     int channel, plan_file;
     bool own_network;
+    struct layout first; /* the rows that it builds ahead of the plan */
     struct rusage usage; /* of all that ran inside, once init_end has returned */
 };
 
@@ -18,6 +19,11 @@ struct init_process {
 /* Creates init, which makes the namespaces and waits for the plan. That takes about as long as
  * making the plan, and needs nothing from it. Returns -1 with errno set. */
 int init_spawn(const struct caller *caller, bool own_network, struct init_process *out);
+/* Has it build, while planning goes on, those rows of an unfinished plan that are likely to stay.
+ */
+void init_send_first_rows(struct pool *pool, struct init_process *init, const struct plan *plan);
+/* Whether what it has made ahead is what the finished plan wants. */
+bool init_suits(const struct init_process *init, const struct plan *plan);
 /* `sockets` is init's end of a channel for serve_socket, or -1. */
 int init_send_plan(struct init_process *init, const struct plan *plan,
                    const struct mount_source *sources, int sockets, struct error *err);

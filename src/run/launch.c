@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/report.h"
 #include "plan/homes.h"
+#include "plan/planner.h"
 #include "plan/writable.h"
 #include "policy/lock.h"
 #include "run/diagnose.h"
@@ -136,8 +137,14 @@ int launch_request(struct pool *pool, const struct caller *caller, const struct 
     /* A head start. If it fails, it is tried again once the plan is known to be good. */
     (void)init_spawn(caller, true, &launch->init);
     if (host_facts_gather(pool, caller, request, facts, err) < 0 ||
-        host_facts_complete(pool, facts, request->purpose, err) < 0 ||
-        plan_make(pool, facts, plan, err) < 0 || launch_prepare(pool, plan, launch, err) < 0)
+        host_facts_complete(pool, facts, request->purpose, err) < 0)
+        return -1;
+    struct planner planner = planner_begin(pool, facts, plan, err);
+    if (plan_gather_core(&planner) < 0)
+        return -1;
+    init_send_first_rows(pool, &launch->init, plan);
+    if (plan_gather_rest(&planner) < 0 || plan_decide(&planner) < 0 ||
+        launch_prepare(pool, plan, launch, err) < 0)
         return -1;
     return launch_run(launch);
 }

@@ -66,10 +66,10 @@ static int take_signals(struct launcher *l)
     return 0;
 }
 
-/* One that was spawned early has a network of its own, and cannot go back to the host's. */
+/* One that was spawned early cannot undo its network or its first mounts. */
 static int take_init(struct launch *l)
 {
-    if (l->init.pid && l->init.own_network == l->plan->own_network)
+    if (l->init.pid && init_suits(&l->init, l->plan))
         return 0;
     init_end(&l->init);
     if (init_spawn(l->plan->facts->caller, l->plan->own_network, &l->init) == 0)

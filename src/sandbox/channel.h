@@ -5,7 +5,9 @@
 
 enum message_kind {
     /* To init. */
-    MESSAGE_PLAN,       /* the plan is written; it comes first, with the channel of serve_socket */
+    MESSAGE_FIRST_ROWS, /* a file with a plan of those that can be built ahead; it may be left out
+                         */
+    MESSAGE_PLAN,       /* the plan is written; it comes next, with the channel of serve_socket */
     MESSAGE_SIGNAL,     /* send `value` to the command */
     MESSAGE_SIGNAL_JOB, /* and to its process group, as a terminal would */
     MESSAGE_STOP,       /* end everything, with `value` seconds of grace, or -1 for the plan's */

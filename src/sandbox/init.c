@@ -117,22 +117,41 @@ static int fail_command(struct init *init)
     return fail(&init->err, "the command's process died while it was being set up");
 }
 
-static int receive_plan(struct init *init)
+static enum message_kind receive(struct init *init, int *fd)
 {
     struct channel_message message;
-    if (!channel_receive(init->start.channel, &message, &init->reaper.sockets))
+    if (!channel_receive(init->start.channel, &message, fd))
         _exit(EXIT_REFUSED);
-    if (fd_send(init->reaper.starting, "", 1, -1) < 0)
-        return fail_command(init);
-    if (plan_wire_read(&init->pool, init->start.plan_file, &init->plan) < 0)
+    return message.kind;
+}
+
+static int read_plan(struct init *init, int file)
+{
+    if (plan_wire_read(&init->pool, file, &init->plan) < 0)
         return fail(&init->err, "cannot read the plan: %m");
     return 0;
 }
 
-static int set_up_mounts(struct init *init)
+static int receive_plan(struct init *init)
 {
     init->start.umask = umask(0);
-    if (mounts_build(&init->pool, &init->plan, &init->view, &init->err) < 0)
+    while (receive(init, &init->reaper.sockets) == MESSAGE_FIRST_ROWS) {
+        AUTO_FD int file = fd_take(&init->reaper.sockets);
+        if (read_plan(init, file) < 0 ||
+            mounts_add(&init->pool, &init->plan, &init->view, &init->err) < 0) {
+            init->view.failure.row = 0; /* It is no number in the whole plan. */
+            return -1;
+        }
+    }
+    if (fd_send(init->reaper.starting, "", 1, -1) < 0)
+        return fail_command(init);
+    return read_plan(init, init->start.plan_file);
+}
+
+static int set_up_mounts(struct init *init)
+{
+    if (mounts_add(&init->pool, &init->plan, &init->view, &init->err) < 0 ||
+        mounts_enter(&init->view, &init->err) < 0)
         return -1;
     vec_each (warning, &init->view.warnings)
         (void)channel_send(init->start.channel, MESSAGE_WARNING, 0, 0, *warning, -1);
@@ -182,10 +201,7 @@ static int drop_privileges(struct init *init)
 /* The launcher has made ready to watch while the mounts were built. */
 static int wait_for_launcher(struct init *init)
 {
-    struct channel_message message;
-    if (!channel_receive(init->start.channel, &message,
-                         &init->reaper.freeze.keepers[KEEPER_LAUNCHER]))
-        _exit(EXIT_REFUSED);
+    (void)receive(init, &init->reaper.freeze.keepers[KEEPER_LAUNCHER]);
     return 0;
 }
 

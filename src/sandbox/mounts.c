@@ -426,6 +426,19 @@ static int make_scratch(const struct builder *b)
     return mknodat(scratch, BLANK, S_IFREG, 0) < 0 ? -1 : mkdirat(scratch, EMPTY, 0);
 }
 
+/* A row's number only grows, so from the last one down, each new name is free. */
+static int renumber_entries(const struct builder *b)
+{
+    const struct mount *rows = b->plan->layout.mounts.items;
+    for (size_t i = b->plan->layout.mounts.count; i-- > 0;)
+        if (rows[i].early && (rows[i].kind == MOUNT_HIDE || rows[i].kind == MOUNT_DEV) &&
+            rows[i].is_folder &&
+            renameat(b->view->scratch, entry_of(b, rows + rows[i].early - 1).text, b->view->scratch,
+                     entry_of(b, rows + i).text) < 0)
+            return -1;
+    return 0;
+}
+
 static int make_root(const struct builder *b, const struct mount *mount)
 {
     AUTO_FD int host = open("/", O_PATH | O_CLOEXEC);
@@ -451,19 +464,24 @@ static int fail_row(const struct builder *b, const struct mount *mount)
     return fail(b->err, "cannot set up %s: %m%s", mount->path, hint);
 }
 
-int mounts_build(struct pool *pool, const struct plan *plan, struct view *view, struct error *err)
+int mounts_add(struct pool *pool, const struct plan *plan, struct view *view, struct error *err)
 {
     struct builder b = {pool, plan, view, err};
     const struct mount *root = layout_mount_at(&plan->layout, "/");
     view->failure.step = STEP_FIRST_PRIVILEGE;
-    if (make_scratch(&b) < 0)
+    if (root->early ? renumber_entries(&b) < 0 : make_scratch(&b) < 0)
         return fail(err, "cannot mount a tmpfs: %m");
-    if (make_root(&b, root) < 0)
+    if (!root->early && make_root(&b, root) < 0)
         return fail_row(&b, root);
     view->failure.step = STEP_OTHER;
     vec_each (mount, &plan->layout.mounts)
-        if (mount > root && apply_row(&b, mount) < 0)
+        if (mount > root && !mount->early && apply_row(&b, mount) < 0)
             return fail_row(&b, mount);
+    return 0;
+}
+
+int mounts_enter(const struct view *view, struct error *err)
+{
     /* The old root ends up on top of the new, from where it can be detached. */
     if (fchdir(view->root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
         umount2(".", MNT_DETACH) < 0)

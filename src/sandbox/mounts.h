@@ -12,10 +12,13 @@ struct view {
     strings vanished; /* the rows and pins that were left out for that reason */
 };
 
+/* Builds the rows that an earlier call has not. */
+int mounts_add(struct pool *pool, const struct plan *plan, struct view *view, struct error *err);
 /* On success the new tree is the root, and the host's is gone. */
-int mounts_build(struct pool *pool, const struct plan *plan, struct view *view, struct error *err);
+int mounts_enter(const struct view *view, struct error *err);
 
-/* Two of its steps, for a row that is added later: its place, and what is to be attached there. */
+/* Two steps of building, for a row that is added later: its place, and what is to be attached
+ * there. */
 int mounts_make_point(struct pool *pool, const struct plan *plan, struct view *view,
                       const struct mount *mount);
 int mounts_make_tree(struct pool *pool, const struct plan *plan, struct view *view,

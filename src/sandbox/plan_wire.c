@@ -72,6 +72,7 @@ static void carry_mount(struct wire *w, struct mount *mount)
     carry(w, mount->may_vanish);
     carry(w, mount->device);
     carry(w, mount->inode);
+    carry(w, mount->early);
     carry(w, mount->parent);
     carry_vec(w, &mount->pins);
     vec_each (pin, &mount->pins) {
