@@ -32,13 +32,14 @@ int init_spawn(const struct caller *caller, bool own_network, struct init_proces
     return 0;
 }
 
-/* A temporary folder depends on nesting, and /etc may yet need room for a [file]. */
+/* /proc and the temporary folders depend on nesting, and /etc may yet need room for a [file]. */
 static bool is_likely_to_stay(const struct mount *row)
 {
     if (row->rule->origin.layer != LAYER_BUILT_IN || row->pins.count || same(row->path, "/etc"))
         return false;
-    return row->kind <= MOUNT_HIDE || row->kind == MOUNT_READ || row->kind == MOUNT_DEVICE ||
-           row->kind == MOUNT_LINK || row->kind == MOUNT_FOLDER;
+    return row->kind == MOUNT_HIDE || row->kind == MOUNT_DEV || row->kind == MOUNT_PTS ||
+           row->kind == MOUNT_READ || row->kind == MOUNT_DEVICE || row->kind == MOUNT_LINK ||
+           row->kind == MOUNT_FOLDER;
 }
 
 void init_send_first_rows(struct pool *pool, struct init_process *init, const struct plan *plan)

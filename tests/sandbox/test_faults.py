@@ -70,8 +70,8 @@ class Confined(Lab):
         breaches, planted = set(out.split()), self.ws / ".git/commondir"
         if planted.exists():
             planted.unlink()
-            # A fault can strike the last look too, and then the user must be told.
-            if not (run.returncode == 125 and re.search("last look|watching could not", self.said)):
+            # A fault can strike the last check too, and then the user must be told.
+            if not (run.returncode == 125 and re.search("last check|watching could not", self.said)):
                 breaches.add("commondir")
         if out:
             self.assertEqual(breaches, {"started", *allowed}, self.said)

@@ -51,3 +51,18 @@ class NewFiles(Lab):
         self.add("/made/file")
         self.can("echo more >>file; touch /tmp/f")
         self.cannot("cat $D/repos/b/file")
+
+
+class FirstRows(Lab):
+    """Init builds some mounts before the plan is finished. With the host's network it starts afresh."""
+
+    def mounts(self, **more):
+        return sorted(self.can("cut -d ' ' -f 5,6 /proc/self/mountinfo", **more).splitlines())
+
+    def test_they_are_the_mounts_that_a_fresh_start_makes(self):
+        self.assertEqual(self.mounts(network="none"), self.mounts(network="host"))
+
+    def test_one_that_the_plan_wants_otherwise_is_not_kept(self):
+        self.policy("[file /var/crewrt-test]\nline = new\n")
+        self.assertEqual(self.can("cat /var/crewrt-test; ls -A /var/log"), "new")
+        self.assertEqual(self.mounts(network="none"), self.mounts(network="host"))
