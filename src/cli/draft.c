@@ -50,7 +50,7 @@ int verb_draft_list(const struct invocation *in, struct error *err)
         print_line("%-*s  %-*s  %7s  %7s  %-20s  %-7s  %s", name_width, "NAME", repo_width, "REPO",
                    "CHANGES", "COMMITS", "CREATED", "RUNNING", "WORKSPACE");
     vec_each (draft, &all) {
-        struct work_left left = draft_work_left(&facts, draft, err);
+        struct work_left left = draft_work_left(&facts, draft, false, err);
         bool running = draft_is_running(draft);
         json_t *row = draft_json(in->pool, draft);
         if (left.commits < 0)
@@ -134,16 +134,22 @@ static int drop_all(const struct invocation *in, const struct host_facts *facts,
         if (kept < 0)
             return -1;
         json_t *row = draft_json(in->pool, draft);
-        json_object_set_new(row, "restorable", json_boolean(kept));
+        json_object_set_new(row, "restorable",
+                            kept == DROP_UNJUDGED ? json_null() : json_boolean(kept));
         json_array_append_new(list, row);
         if (!in->json)
             print_line("dropped %s", draft->name);
         (void)fflush(stdout);
+        const char *address = draft_address(in, facts, draft);
         if (kept)
-            report_notice(
-                "the draft %s has work left; for seven days, crewrt draft restore %s brings "
-                "it back",
-                draft->name, draft_address(in, facts, draft));
+            report_notice("%sthe draft %s has work left%s for seven days, crewrt draft restore %s "
+                          "brings it back",
+                          kept == DROP_KEPT ? "" : "if ", draft->name,
+                          kept == DROP_KEPT ? ";" : ", then", address);
+        else if (in->now && dropped_find(in->pool, facts, draft->name, &(struct draft){0}))
+            report_notice("an earlier draft named %s can still be restored; crewrt draft drop "
+                          "--now %s removes that too",
+                          draft->name, address);
     }
     return in->json ? print_json(json_incref(list), err) : 0;
 }
@@ -195,7 +201,7 @@ void draft_print_summary(const struct invocation *in, const struct plan *plan)
     struct error err;
     if (in->verbosity == VERBOSITY_QUIET)
         return;
-    struct work_left left = draft_work_left(plan->facts, draft, &err);
+    struct work_left left = draft_work_left(plan->facts, draft, false, &err);
     if (left.commits < 0)
         report_warning("cannot count the %s in the draft %s: %s",
                        left.changes < 0 ? "changes" : "commits", draft->name, err.text);

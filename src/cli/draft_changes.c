@@ -12,7 +12,6 @@
 #include "draft/conflicts.h"
 #include "draft/mounts.h"
 #include "draft/patch.h"
-#include "draft/path_set.h"
 
 /* As in git, a path starts from the current folder. Outside the workspace it starts from the top.
  * Only the text counts, since the draft's links are not the checkout's. */
@@ -66,14 +65,25 @@ static json_t *change_json(const struct change *change)
                      change->outcome == CHANGE_CLASH);
 }
 
+static const char *mark_of(const struct change *change)
+{
+    return change->barred                    ? "protected"
+           : change->watched                 ? "watched"
+           : change->outcome == CHANGE_CLASH ? "clash"
+                                             : "";
+}
+
 static void print_change(const struct change *change)
 {
-    print_line("%-8s  %-9s  %s", change_name(change),
-               change->barred                    ? "protected"
-               : change->watched                 ? "watched"
-               : change->outcome == CHANGE_CLASH ? "clash"
-                                                 : "",
-               change->now.path);
+    print_line("%-8s  %-9s  %s", change_name(change), mark_of(change), change->now.path);
+}
+
+static void note_undone(const struct changes *changes)
+{
+    if (changes->undone.count && changes->source == SIDE_DRAFT)
+        report_notice("the draft has undone what update brought to %s; the checkout keeps that, "
+                      "unless you name the path to apply",
+                      first_few(changes->pool, changes->undone));
 }
 
 /* A JSON text is made from a C string, which would end at the first NUL of the patch. */
@@ -136,8 +146,8 @@ static int print_one(const struct listing *l, const struct change *change, buffe
             json_object_set_new(row, "patch", patch_json(&pool, patch));
         return l->in->stat ? add_line_counts(l, patch, row, err) : 0;
     }
-    if (l->in->patch && (change->watched || change->barred))
-        print_line("# %s: %s", change->barred ? "protected" : "watched", change->now.path);
+    if (l->in->patch && *mark_of(change))
+        print_line("# %s: %s", mark_of(change), change->now.path);
     if (l->in->patch)
         print_patch(&pool, patch);
     else if (!l->in->stat)
@@ -168,6 +178,7 @@ static int print_diff(void *context, struct error *err)
     }
     if (in->json && print_json(json_incref(list), err) < 0)
         return -1;
+    note_undone(&l->changes);
     if (l->changes.ignored)
         (in->json || in->patch ? report_note : print_line)(
             "%s in ignored paths; to see or apply such a path, name it",
@@ -237,6 +248,10 @@ static int print_applied(const struct apply *apply, struct error *err)
         report_notice("left out, as protected or denied: %s; the draft keeps them in %s",
                       first_few(in->pool, barred),
                       draft_part(in->pool, changes->draft, DRAFT_TREE));
+    note_undone(changes);
+    vec_each (top, &changes->left_tops)
+        if (!changes->named.count || paths_cover(&changes->named, *top) >= 0)
+            report_notice("%s/.git stays, though the other side has removed that repository", *top);
     if (changes->ignored)
         report_note("left %s%s", counted(in->pool, changes->ignored, "ignored path"),
                     changes->source == SIDE_DRAFT ? "; to apply such a path, name it" : "");

@@ -2,6 +2,7 @@
 #include "cli/draft.h"
 
 #include "base/text.h"
+#include "draft/conflicts.h"
 #include "draft/drop.h"
 #include "policy/values.h"
 
@@ -20,12 +21,16 @@ int draft_in_repo(struct pool *pool, const struct host_facts *facts, const char 
                     name);
     if (drafts_list(pool, facts->state, NULL, &all, err) < 0)
         return -1;
+    strings repos = {0};
     vec_each (other, &all)
         if (same(other->name, name))
-            return fail(
-                err,
-                "the repo %s has no draft %s, but %s has; give --repo %s, or to git crewrt::%s/%s",
-                facts->repo, name, other->repo, other->repo, other->repo, name);
+            vec_push(pool, &repos, other->repo);
+    const char *repo = repos.count == 1 ? repos.items[0] : "REPO";
+    if (repos.count)
+        return fail(
+            err, "the repo %s has no draft %s, but %s %s; give --repo %s, or to git crewrt::%s/%s",
+            facts->repo, name, first_few(pool, repos), repos.count == 1 ? "has" : "have", repo,
+            repo, name);
     return fail(err, "the repo %s has no draft %s; see crewrt draft list", facts->repo, name);
 }
 

@@ -2,6 +2,7 @@
  * the protocol of gitremote-helpers(7). It runs git upload-pack in a sandbox on the draft, so the
  * host's git reads only what it would read from any server. The draft's configuration may run
  * anything, so that sandbox has no network, and nothing that lasts can be written in it. */
+#include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -82,6 +83,10 @@ static int serve(struct invocation *in, const char *address, struct error *err)
         vec_push(in->pool, &in->request.command, *word);
     if (draft_named(in, name, &facts, &draft, err) < 0)
         return -1;
+    if (!draft.git && access(draft_part(in->pool, &draft, DRAFT_TREE "/.git"), F_OK) < 0 &&
+        access(draft_part(in->pool, &draft, DRAFT_TREE "/HEAD"), F_OK) < 0 && errno == ENOENT)
+        return fail(err, "the draft %s is no repository; take its files with crewrt draft apply",
+                    name);
     caller.cwd = draft.workspace;
     facts.caller = &caller;
     if (narrow(in->pool, &facts, err) < 0 || complete_offline(in->pool, &facts, name, err) < 0 ||

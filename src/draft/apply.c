@@ -9,7 +9,6 @@
 #include "base/report.h"
 #include "draft/branches.h"
 #include "draft/commits.h"
-#include "draft/path_set.h"
 #include "draft/transfer.h"
 
 static int fail_with_advice(struct pool *pool, const char *advice, struct error *err)
@@ -25,21 +24,20 @@ static int plan_transfer(struct changes *changes, struct transfer *t, struct err
     if (changes_find(changes, err) < 0)
         return -1;
     t->target = changes->originals.tops[changes_target(changes)];
-    return steps_plan(changes, &t->steps, err);
+    return conflicts_refuse(changes, err);
 }
 
 static int check_marks(const struct transfer *t, bool reviewed, struct error *err)
 {
     const struct changes *changes = t->changes;
     strings watched = {0};
-    vec_each (change, &changes->list)
-        if (change->barred &&
-            paths_cover(&changes->named, change->now.path) == (ssize_t)strlen(change->now.path))
-            return fail(err, "%s is protected or denied, so apply never writes it",
-                        change->now.path);
-    vec_each (step, &t->steps)
-        if (step->change->watched && change_name(step->change))
-            vec_push(changes->pool, &watched, step->change->now.path);
+    vec_each (change, &changes->list) {
+        const char *path = change->now.path;
+        if (change->barred && changes_name_exactly(changes, path))
+            return fail(err, "%s is protected or denied, so apply never writes it", path);
+        if (!change->barred && change->watched && change_name(change))
+            vec_push(changes->pool, &watched, path);
+    }
     if (reviewed || !watched.count)
         return 0;
     return fail(err,
@@ -56,9 +54,10 @@ static int apply_all(void *context, struct error *err)
     staging_remove(apply->changes.draft);
     if (plan_transfer(&apply->changes, &t, err) < 0 || check_marks(&t, apply->reviewed, err) < 0)
         return -1;
-    if (t.steps.count && transfer_prepare(&t, err) < 0)
+    if (apply->changes.list.count && transfer_prepare(&t, err) < 0)
         return fail_with_advice(pool, "nothing was applied", err);
-    if (t.steps.count && (transfer_commit(&t, err) < 0 || transfer_record(&t, false, err) < 0))
+    if (apply->changes.list.count &&
+        (transfer_commit(&t, err) < 0 || transfer_record(&t, false, err) < 0))
         return fail_with_advice(pool, "mend that, and run apply again to finish", err);
     staging_remove(apply->changes.draft);
     apply->kept = t.kept;

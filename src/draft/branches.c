@@ -6,15 +6,16 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/report.h"
 #include "base/tree.h"
 #include "draft/commits.h"
 #include "draft/index.h"
 #include "draft/mounts.h"
 #include "draft/objects.h"
+#include "plan/layout.h"
 
 #define HEADS "refs/heads/"
-#define REMOTE "refs/remotes/checkout/"
-#define REMOTE_SECTION "[remote \"checkout\"]"
+#define NAMESPACE "refs/namespaces/checkout/"
 
 static int fetch_one(const struct changes *changes, const struct follower *f, struct error *err)
 {
@@ -46,6 +47,9 @@ int branches_fetch(const struct changes *changes, followers *out, struct error *
         if (!changes->git->program)
             return fail(err, "updating a repository needs git, which is not on PATH");
         f.draft.writes = path_below(own, tree) ? tree : draft_part(pool, changes->draft, DRAFT_GIT);
+        vec_each (folder, &changes->git->outside) /* only what the command can read too */
+            if (layout_mount_at(&changes->marks.plan->layout, *folder)->kind == MOUNT_READ)
+                vec_push(pool, &f.draft.lenders, *folder);
         f.tips = commits_tips(&f.checkout);
         if (fetch_one(changes, &f, err) < 0)
             return -1;
@@ -64,21 +68,39 @@ static int remove_lock(const struct found *found, void *context, struct error *e
 }
 
 /* With no run in the draft, a lock can only be that of a git that was killed. */
-static int prepare_git_folder(const struct follower *f, struct error *err)
+static int remove_locks(const struct repo *repo, struct error *err)
 {
-    static const char section[] = "\n" REMOTE_SECTION "\n\tfetch = +" HEADS "*:" REMOTE "*\n"
-                                  "\tskipFetchAll = true\n";
-    const char *common = f->draft.common;
-    AUTO_FD int folder = open_direct(AT_FDCWD, common, O_PATH | O_DIRECTORY);
-    if (folder >= 0 && !draft_is_running(f->draft.git->draft) &&
-        draft_walk(folder, &(struct walk){remove_lock, NULL, common, "remove that"}, err) < 0)
-        return -1;
-    if (git_line(&f->draft, WORDS("config", "--get", "remote.checkout.fetch")))
-        return 0;
-    AUTO_FD int config = open_direct(folder, "config", O_WRONLY | O_APPEND | O_NONBLOCK);
-    return config < 0 || fd_write_all(config, section, strlen(section)) < 0
-               ? fail(err, "cannot write %s/config: %m", common)
-               : 0;
+    AUTO_FD int folder = open_direct(AT_FDCWD, repo->common, O_PATH | O_DIRECTORY);
+    return folder < 0 || draft_is_running(repo->git->draft)
+               ? 0
+               : draft_walk(folder, &(struct walk){remove_lock, NULL, repo->common, "remove that"},
+                            err);
+}
+
+/* The remote is the draft's own repository, seen through a namespace that holds the checkout's
+ * branches, so git fetch and git pull work. A remote that is the user's keeps its name. */
+static const char *add_remote(const struct repo *repo, struct error *err)
+{
+    struct pool *pool = repo->git->pool;
+    const char *url = git_line(repo, WORDS("config", "--get", "remote.checkout.url"));
+    const char *name = url && !same(url, ".") ? "crewrt-checkout" : "checkout";
+    if (!same(name, "checkout"))
+        report_notice("a remote is named checkout already, so the checkout's branches are %s/*",
+                      name);
+    if (git_line(repo, WORDS("config", "--get", pool_printf(pool, "remote.%s.uploadpack", name))))
+        return name;
+    const char *text =
+        pool_printf(pool,
+                    "\n[remote \"%s\"]\n\turl = .\n\tpushurl = /dev/null\n"
+                    "\tfetch = +" HEADS "*:refs/remotes/%s/*\n\tskipFetchAll = true\n"
+                    "\tuploadpack = git --namespace=checkout upload-pack\n",
+                    name, name);
+    const char *path = path_join(pool, repo->common, "config");
+    AUTO_FD int config = open_direct(AT_FDCWD, path, O_WRONLY | O_APPEND | O_NONBLOCK);
+    if (config >= 0 && fd_write_all(config, text, strlen(text)) == 0)
+        return name;
+    error_set(err, "cannot write %s: %m", path);
+    return NULL;
 }
 
 struct tip {
@@ -114,26 +136,27 @@ static void add_text(struct pool *pool, buffer *out, const char *text)
 }
 
 /* Refs go before others come, since a branch a/b may have taken the place of a. */
-static int set_remote(const struct follower *f, const tip_list *theirs, struct error *err)
+static int set_refs(const struct repo *repo, const char *prefix, const tip_list *theirs,
+                    struct error *err)
 {
-    struct pool *pool = f->draft.git->pool;
+    struct pool *pool = repo->git->pool;
     buffer old, deletions = {0}, updates = {0};
-    if (git_do(&f->draft, WORDS("for-each-ref", "--format=%(refname:lstrip=3)", REMOTE), NULL, &old,
-               err) < 0)
+    if (git_do(repo, WORDS("for-each-ref", "--format=%(refname)", prefix), NULL, &old, err) < 0)
         return -1;
-    strings names = text_split(pool, buffer_text(&old), '\n');
-    vec_each (name, &names)
-        if (!tip_of(theirs, pool_printf(pool, HEADS "%s", *name)))
-            add_text(pool, &deletions, pool_printf(pool, "delete " REMOTE "%s\n", *name));
+    strings refs = text_split(pool, buffer_text(&old), '\n');
+    vec_each (ref, &refs)
+        if (after_prefix(*ref, prefix) &&
+            !tip_of(theirs, pool_printf(pool, HEADS "%s", after_prefix(*ref, prefix))))
+            add_text(pool, &deletions, pool_printf(pool, "delete %s\n", *ref));
     vec_each (tip, theirs)
         if (after_prefix(tip->ref, HEADS))
             add_text(pool, &updates,
-                     pool_printf(pool, "update " REMOTE "%s %s\n", after_prefix(tip->ref, HEADS),
+                     pool_printf(pool, "update %s%s %s\n", prefix, after_prefix(tip->ref, HEADS),
                                  tip->id));
     const char *const *words = WORDS("update-ref", "--no-deref", "--stdin");
-    return deletions.count && git_do(&f->draft, words, &deletions, NULL, err) < 0
+    return deletions.count && git_do(repo, words, &deletions, NULL, err) < 0
                ? -1
-               : git_do(&f->draft, words, &updates, NULL, err);
+               : git_do(repo, words, &updates, NULL, err);
 }
 
 /* The paths that a sparse checkout leaves out. */
@@ -152,22 +175,41 @@ static strings left_out_by(const struct repo *checkout)
     return paths;
 }
 
-/* The index takes what the new commits changed, and keeps whatever else is staged. */
+/* Merges what the commits did to a file into its staged version. */
+static bool merge_staged(const struct repo *repo, const char *from, const char *to,
+                         const char *path)
+{
+    struct error ignored;
+    buffer patch;
+    return git_do(repo,
+                  WORDS("diff-tree", "--binary", "--full-index", from, to, "--",
+                        pool_printf(repo->git->pool, ":(literal)%s", path)),
+                  NULL, &patch, &ignored) == 0 &&
+           git_do(repo, WORDS("apply", "--cached", "--3way", "--whitespace=nowarn"), &patch, NULL,
+                  &ignored) == 0;
+}
+
+/* The index takes what the new commits changed, and keeps what is staged unless the two clash. */
 static int move_index(const struct changes *changes, const struct follower *f, const char *from,
                       const char *to, struct error *err)
 {
     struct pool *pool = changes->pool;
-    tree_changes changed = {0};
+    tree_files changed = {0}, staged = {0};
     strings sparse = left_out_by(&f->checkout), absent = {0};
     buffer in = {0};
-    if (commits_compare(&f->draft, from, to, &changed, err) < 0)
+    if (commits_compare(&f->draft, from, to, &changed, err) < 0 ||
+        (from && commits_compare(&f->draft, from, NULL, &staged, err) < 0))
         return -1;
-    vec_each (change, &changed) {
-        const char *line = pool_printf(pool, "%o %s\t%s", change->mode, change->id, change->path);
-        buffer_add(pool, &in, line, strlen(line) + 1);
-        if (change->mode && (sorted_contain(&sparse, change->path) ||
-                             index_lacks_hidden(&f->draft, &changes->marks, f->top, change->path)))
-            vec_push(pool, &absent, change->path);
+    vec_each (file, &changed) {
+        const struct tree_file *own =
+            staged.count ? bsearch(file, staged.items, staged.count, sizeof(*file), compare_paths)
+                         : NULL;
+        const char *line = pool_printf(pool, "%o %s\t%s", file->mode, file->id, file->path);
+        if (!own || same(own->id, file->id) || !merge_staged(&f->draft, from, to, file->path))
+            buffer_add(pool, &in, line, strlen(line) + 1);
+        if (file->mode && (sorted_contain(&sparse, file->path) ||
+                           index_lacks_hidden(&f->draft, &changes->marks, f->top, file->path)))
+            vec_push(pool, &absent, file->path);
     }
     return git_do(&f->draft, WORDS("update-index", "-z", "--index-info"), &in, NULL, err) < 0
                ? -1
@@ -175,34 +217,59 @@ static int move_index(const struct changes *changes, const struct follower *f, c
 }
 
 /* A branch that is where the checkout's was has no commit of its own, even after a rebase there. */
-static int follow_one(struct changes *changes, const struct follower *f, strings *moved,
-                      struct error *err)
+static int move_up(const struct changes *changes, const struct follower *f, const tip_list *theirs,
+                   strings *moved, struct error *err)
 {
     struct pool *pool = changes->pool;
     const char *const *ask_branch = WORDS("symbolic-ref", "-q", "HEAD");
-    tip_list theirs = parse_tips(pool, f->tips), ours = parse_tips(pool, commits_tips(&f->draft));
-    tip_list before = parse_tips(pool, *f->top ? "" : changes->base.tips);
-    if (prepare_git_folder(f, err) < 0 || set_remote(f, &theirs, err) < 0)
-        return -1;
     const char *current = git_line(&f->draft, ask_branch);
+    const char *users = git_line(&f->checkout, ask_branch);
+    tip_list ours = parse_tips(pool, commits_tips(&f->draft));
+    tip_list before = parse_tips(pool, *f->top ? "" : changes->base.tips);
+    if (!*f->top && current && users && !same(current, users))
+        report_note("the checkout is on %s and the draft on %s, where the checkout's files arrive "
+                    "as uncommitted changes",
+                    users, current);
+    if (current && !tip_of(&ours, current))
+        vec_push(pool, &ours, (struct tip){current, NULL}); /* it has no commit yet */
     vec_each (tip, &ours) {
-        const char *to = tip_of(&theirs, tip->ref), *old = tip_of(&before, tip->ref);
+        /* Git leaves a submodule detached, at whichever commit the repository above names. */
         bool is_head = same(tip->ref, "HEAD");
-        if (!to || same(to, tip->id) ||
-            (is_head && (current || git_line(&f->checkout, ask_branch))))
+        const char *to = tip_of(theirs, tip->ref), *old = tip_of(&before, tip->ref);
+        if (!to || (tip->id && same(to, tip->id)) ||
+            (is_head && (*f->top ? current && users : current || users)))
             continue;
-        if ((is_head || !old || !same(old, tip->id)) &&
+        if (tip->id && (is_head || !old || !same(old, tip->id)) &&
             !git_line(&f->draft, WORDS("merge-base", "--is-ancestor", tip->id, to)))
             continue;
+        current = is_head ? NULL : current;
         if ((same(tip->ref, current ? current : "HEAD") &&
              move_index(changes, f, tip->id, to, err) < 0) ||
             git_do(&f->draft,
-                   WORDS("update-ref", "-m", "crewrt draft update", tip->ref, to, tip->id), NULL,
-                   NULL, err) < 0)
+                   WORDS("update-ref", "--no-deref", "-m", "crewrt draft update", tip->ref, to,
+                         tip->id ? tip->id : ""),
+                   NULL, NULL, err) < 0)
             return -1;
         if (!*f->top)
             vec_push(pool, moved, is_head ? tip->ref : tip->ref + strlen(HEADS));
     }
+    return 0;
+}
+
+static int follow_one(struct changes *changes, const struct follower *f, strings *moved,
+                      struct error *err)
+{
+    struct pool *pool = changes->pool;
+    tip_list theirs = parse_tips(pool, f->tips);
+    /* Git takes a submodule's commit for present only if a ref leads to it. */
+    const char *head = tip_of(&theirs, "HEAD"), *head_ref = NAMESPACE "HEAD";
+    const char *remote = remove_locks(&f->draft, err) < 0 ? NULL : add_remote(&f->draft, err);
+    if (!remote || set_refs(&f->draft, NAMESPACE HEADS, &theirs, err) < 0 ||
+        (head && git_do(&f->draft, WORDS("update-ref", "--no-deref", head_ref, head), NULL, NULL,
+                        err) < 0) ||
+        set_refs(&f->draft, pool_printf(pool, "refs/remotes/%s/", remote), &theirs, err) < 0 ||
+        move_up(changes, f, &theirs, moved, err) < 0)
+        return -1;
     if (!*f->top)
         changes->base.tips = f->tips;
     return 0;

@@ -9,9 +9,9 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "draft/commits.h"
+#include "draft/conflicts.h"
 #include "draft/ignore.h"
 #include "draft/merge.h"
-#include "draft/path_set.h"
 #include "draft/walk.h"
 
 struct finder {
@@ -35,34 +35,6 @@ static const char *kind_of(const struct change *change)
 const char *change_name(const struct change *change)
 {
     return change->outcome == CHANGE_HAD ? NULL : kind_of(change);
-}
-
-/* Pulled versions follow the path's other entries. A denied path is not the draft's to change. */
-static void add_pulled(struct changes *changes)
-{
-    entries pulled = commits_pulled(&changes->originals, &changes->base.tips), all = {0};
-    const entries *old = &changes->base.entries;
-    size_t at = 0;
-    if (!pulled.count)
-        return;
-    vec_each (version, &pulled) {
-        while (at < old->count && path_compare(old->items[at].path, version->path) <= 0)
-            vec_push(changes->pool, &all, old->items[at++]);
-        if (marks_hide(&changes->marks, version->path) || has_git_name(version->path))
-            continue;
-        if (!all.count || !same(vec_last(&all)->path, version->path))
-            vec_push(changes->pool, &all, entry_absent(version->path));
-        /* Git keeps one permission bit, so the others are taken from the draft. */
-        struct stat st;
-        if (side_look(changes->originals.tops[SIDE_DRAFT], version->path, &st) == 0 &&
-            S_ISREG(st.st_mode) && S_ISREG(version->state.mode) &&
-            !((st.st_mode ^ version->state.mode) & S_IXUSR))
-            version->state.mode = mode_kept(st.st_mode);
-        vec_push(changes->pool, &all, *version);
-    }
-    while (at < old->count)
-        vec_push(changes->pool, &all, old->items[at++]);
-    changes->base.entries = all;
 }
 
 static bool is_wanted(const struct changes *changes, const char *path)
@@ -205,8 +177,7 @@ static void leave_out_ignored(struct changes *changes)
     for (struct change *change = end; change-- > changes->list.items;) {
         const char *path = change->now.path;
         if (!change->now.state.ignored || paths_cover(&named, path) >= 0 ||
-            paths_cover(&changes->named, path) == (ssize_t)strlen(path) ||
-            (kept < end && path_below(kept->now.path, path)))
+            changes_name_exactly(changes, path) || (kept < end && path_below(kept->now.path, path)))
             *--kept = *change;
         else
             changes->ignored += kind_of(change) != NULL;
@@ -246,7 +217,7 @@ static int judge_all(struct changes *changes, struct error *err)
             return fail(err, "cannot compare %s: %m", path);
         changes->listed += change_name(change) != NULL;
     }
-    return 0;
+    return conflicts_find(changes, err);
 }
 
 int changes_find(struct changes *changes, struct error *err)
@@ -264,7 +235,7 @@ int changes_find(struct changes *changes, struct error *err)
     fd_give_owner(from->tops[SIDE_DRAFT], 0700);
     if (manifest_read(changes->pool, draft, &changes->base, err) < 0)
         return -1;
-    add_pulled(changes);
+    commits_add_pulled(changes);
     const struct walk walk = {compare_one, &f, draft->workspace,
                               changes->source == SIDE_DRAFT
                                   ? "remove that in a run in the draft, or name other paths"
@@ -287,6 +258,7 @@ int changes_find(struct changes *changes, struct error *err)
 struct count {
     struct changes changes;
     struct work_left *left;
+    bool strays;
 };
 
 static int count(void *context, struct error *err)
@@ -298,15 +270,15 @@ static int count(void *context, struct error *err)
         return -1;
     c->left->changes = (int)changes->listed;
     c->left->ignored = (int)changes->ignored;
-    return c->left->commits = commits_left(changes->git, &changes->tops, err);
+    return c->left->commits = commits_left(changes, c->strays, err);
 }
 
 struct work_left draft_work_left(const struct host_facts *facts, const struct draft *draft,
-                                 struct error *err)
+                                 bool strays, struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
     const struct draft_git git = draft_git_find(&pool, facts, draft);
-    struct count c = {{&pool, draft, &git}, shared_memory(sizeof(*c.left))};
+    struct count c = {{&pool, draft, &git}, shared_memory(sizeof(*c.left)), strays};
     *c.left = (struct work_left){-1, -1};
     (void)worker_run(&(struct job){count, NULL, &c, &git}, err);
     struct work_left left = *c.left;

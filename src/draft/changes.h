@@ -4,6 +4,7 @@
 
 #include "draft/marks.h"
 #include "draft/originals.h"
+#include "draft/path_set.h"
 #include "draft/worker.h"
 
 enum outcome_of_change {
@@ -18,12 +19,28 @@ struct change {
     struct entry was;        /* the last version that both sides had */
     struct entry now;        /* in the source */
     struct entry here;       /* in the target */
-    struct entry result;     /* what the target is to hold; after a clash, markers or nothing */
-    struct stat seen;        /* in the target */
+    struct entry result;     /* what the target is to hold */
+    const char *place;       /* where that goes: the path, or after some clashes one beside it */
+    struct stat seen;        /* at that place; its mode is 0 if there is nothing */
     size_t first, kept, end; /* the path's entries in the base; those before `kept` still count */
     enum outcome_of_change outcome;
+    const char *clash; /* what is in the way, if that is more than a change on both sides */
+    bool is_unsettled; /* the clash is one that an update left in the draft */
     bool watched, barred;
 };
+
+static inline bool change_writes(const struct change *change)
+{
+    return !change->barred && change->outcome != CHANGE_HAD;
+}
+
+/* One file of a commit or an index. */
+struct tree_file {
+    const char *path, *id; /* the first is the key, for compare_paths */
+    uint32_t mode;         /* as git has it; 0 if the file is gone */
+};
+
+typedef VEC(struct tree_file) tree_files;
 
 struct changes {
     struct pool *pool;
@@ -39,6 +56,9 @@ struct changes {
     struct base base;
     strings tops;            /* the source's folders that hold a .git */
     strings left_tops;       /* the target's, where the source has removed the folder */
+    strings undone;          /* paths where the draft has put away what an update brought */
+    const char *shared_top;  /* the repository that commits_find_shared was last asked about, */
+    tree_files shared_files; /* and the files of the last commit that both sides have of it */
     VEC(struct change) list; /* in the order of the walk */
     size_t listed, ignored;  /* files and links: left to take, and left out as ignored */
 };
@@ -53,11 +73,16 @@ int changes_find(struct changes *changes, struct error *err);
 /* "added", "modified" or "deleted"; or NULL if nothing is left to take, or only a folder. */
 const char *change_name(const struct change *change);
 
+static inline bool changes_name_exactly(const struct changes *changes, const char *path)
+{
+    return paths_cover(&changes->named, path) == (ssize_t)strlen(path);
+}
+
 struct work_left {
     int changes, commits; /* -1 if they cannot be counted */
     int ignored;
 };
 
-/* Counts in a worker. With a figure of -1, `err` says why. */
+/* Counts in a worker. With a figure of -1, `err` says why. See commits_left for `strays`. */
 struct work_left draft_work_left(const struct host_facts *facts, const struct draft *draft,
-                                 struct error *err);
+                                 bool strays, struct error *err);

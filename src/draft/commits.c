@@ -7,7 +7,8 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/text.h"
+#include "draft/merge.h"
+#include "draft/walk.h"
 
 const char *commits_tips(const struct repo *repo)
 {
@@ -48,64 +49,17 @@ static void add_revisions(struct pool *pool, buffer *in, const char *sign, const
     }
 }
 
-static int count_in(struct repo draft, const struct repo *checkout, struct error *err)
-{
-    struct pool *pool = draft.git->pool;
-    strings stashes, theirs = {0}, their_stashes = {0}, left;
-    buffer in = {0};
-    draft.borrows = checkout->common;
-    if (list_stashes(&draft, &stashes, err) < 0 ||
-        (checkout->dir &&
-         (ask_lines(checkout, WORDS("rev-list", "--no-walk", "--all"), NULL, &theirs, err) < 0 ||
-          (stashes.count && list_stashes(checkout, &their_stashes, err) < 0))))
-        return -1;
-    add_revisions(pool, &in, "", &stashes);
-    add_revisions(pool, &in, "^", &theirs);
-    add_revisions(pool, &in, "^", &their_stashes);
-    /* In a repository that the command cloned, what its remotes have is not the draft's work. */
-    if (ask_lines(&draft,
-                  WORDS("rev-list", "--ignore-missing", "--stdin", "--branches", "--tags", "HEAD",
-                        "--not", checkout->dir ? "--" : "--remotes"),
-                  &in, &left, err) < 0)
-        return -1;
-    vec_sort(&left, compare_strings);
-    size_t count = left.count;
-    strings parts = {0};
-    vec_each (stash, &stashes) {
-        strings ids = text_split(pool, *stash, ' ');
-        for (size_t i = 2; i < ids.count; i++)
-            if (sorted_contain(&left, ids.items[i]) && !strings_contain(&parts, ids.items[i]))
-                vec_push(pool, &parts, ids.items[i]);
-    }
-    return (int)(count - parts.count);
-}
-
-int commits_left(const struct draft_git *git, const strings *tops, struct error *err)
-{
-    int total = 0;
-    vec_each (top, tops) {
-        struct repo draft = repo_at(git, SIDE_DRAFT, *top);
-        struct repo checkout = repo_at(git, SIDE_CHECKOUT, *top);
-        /* Without its work tree, a linked worktree's branches are still in the git folder. */
-        if (!checkout.dir && !**top && git->draft->git)
-            checkout =
-                (struct repo){git, git->draft->git, git->draft->git, .reads[SIDE_CHECKOUT] = true};
-        int count = draft.dir && !draft.reads[SIDE_CHECKOUT] ? count_in(draft, &checkout, err) : 0;
-        if (count < 0)
-            return -1;
-        total += count;
-    }
-    return total;
-}
-
 /* Each file is ":MODE MODE ID ID STATUS" and then its path. */
-int commits_compare(const struct repo *repo, const char *from, const char *to, tree_changes *out,
+int commits_compare(const struct repo *repo, const char *from, const char *to, tree_files *out,
                     struct error *err)
 {
     struct pool *pool = repo->git->pool;
     buffer answer;
+    if (!from && !(from = git_line(repo, WORDS("hash-object", "-t", "tree", "--stdin"))))
+        return fail(err, "git cannot read %s", repo->dir);
     if (git_do(repo,
-               WORDS("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to),
+               WORDS(to ? "diff-tree" : "diff-index", to ? "-r" : "--cached", "-z", "--no-renames",
+                     "--ignore-submodules=none", from, to ? to : "--"),
                NULL, &answer, err) < 0)
         return -1;
     strings pieces = answer_pieces(pool, &answer);
@@ -114,60 +68,210 @@ int commits_compare(const struct repo *repo, const char *from, const char *to, t
         const char *path = pieces.items[i + 1];
         if (fields.count == 5 && is_object_id(fields.items[3]) && path_stays_below(path))
             vec_push(pool, out,
-                     (struct tree_change){(uint32_t)strtoul(fields.items[1], NULL, 8),
-                                          fields.items[3], path});
+                     (struct tree_file){path, fields.items[3],
+                                        (uint32_t)strtoul(fields.items[1], NULL, 8)});
+    }
+    vec_sort(out, compare_paths);
+    return 0;
+}
+
+/* Whether the index has a version of a file that is not in HEAD, the work tree or the checkout. */
+static bool has_stray_version(const struct repo *draft, const struct repo *checkout)
+{
+    const char *head = git_line(draft, WORDS("rev-parse", "-q", "--verify", "HEAD"));
+    tree_files staged = {0};
+    struct error ignored;
+    buffer out = {0};
+    if (commits_compare(draft, is_object_id(head) ? head : NULL, NULL, &staged, &ignored) < 0 ||
+        (staged.count &&
+         git_do(draft, WORDS("diff-files", "--name-only", "-z", "--ignore-submodules"), NULL, &out,
+                &ignored) < 0))
+        return true;
+    strings edited = answer_pieces(draft->git->pool, &out);
+    vec_sort(&edited, compare_strings);
+    vec_each (file, &staged)
+        if (file->mode && sorted_contain(&edited, file->path) &&
+            !git_line(checkout, WORDS("cat-file", "-e", file->id)))
+            return true;
+    return false;
+}
+
+/* Without its work tree, a linked worktree's branches are still in the git folder. */
+static struct repo checkout_at(const struct draft_git *git, const char *top)
+{
+    struct repo repo = repo_at(git, SIDE_CHECKOUT, top);
+    return repo.dir || *top || !git->draft->git
+               ? repo
+               : (struct repo){git, git->draft->git, git->draft->git, .reads[SIDE_CHECKOUT] = true};
+}
+
+/* Commits are gathered by ID, since a repository may have moved, or have several work trees. */
+struct tally {
+    const struct draft_git *git;
+    const char *reflog; /* rev-list's option for that, or one that changes nothing */
+    buffer theirs;      /* the checkout's tips, as rev-list takes what it is to leave out */
+    strings left, stash_parts;
+};
+
+static int add_theirs(struct tally *t, const strings *tops, struct error *err)
+{
+    vec_each (top, tops) {
+        struct repo checkout = checkout_at(t->git, *top);
+        strings tips = {0}, stashes = {0};
+        if (checkout.dir &&
+            (ask_lines(&checkout, WORDS("rev-list", "--no-walk", "--all", t->reflog), NULL, &tips,
+                       err) < 0 ||
+             list_stashes(&checkout, &stashes, err) < 0))
+            return -1;
+        add_revisions(t->git->pool, &t->theirs, "^", &tips);
+        add_revisions(t->git->pool, &t->theirs, "^", &stashes);
     }
     return 0;
 }
 
-static int by_path(const void *a, const void *b)
+/* In a repository that the command cloned, what its remotes have is not the draft's work. */
+static int add_ours(struct tally *t, struct repo draft, const struct repo *checkout,
+                    struct error *err)
 {
-    return path_compare(((const struct entry *)a)->path, ((const struct entry *)b)->path);
-}
-
-static void add_version(struct originals *from, const struct tree_change *change, entries *out)
-{
-    struct pool *pool = from->git->pool;
-    struct entry entry = {{.mode = mode_kept(change->mode)}, change->path, ""};
-    AUTO_FD int blob = entry.state.mode ? blob_open(from, change->id, &entry.state.size) : -1;
-    buffer target;
-    if (blob >= 0 && S_ISREG(change->mode)) {
-        entry.state.pack = PACK_BLOB;
-        entry.target = change->id;
-    } else if (blob >= 0 && S_ISLNK(change->mode) && lseek(blob, 0, SEEK_SET) == 0 &&
-               fd_read_all(pool, blob, PATH_MAX, &target) == 0) {
-        entry.state = (struct state){.mode = S_IFLNK | 0777};
-        entry.target = buffer_text(&target);
-    } else if (change->mode) {
-        return;
+    struct pool *pool = t->git->pool;
+    strings stashes, left;
+    buffer in = {0};
+    draft.borrows = checkout->dir ? checkout->common : checkout_at(t->git, "").common;
+    if (list_stashes(&draft, &stashes, err) < 0)
+        return -1;
+    add_revisions(pool, &in, "", &stashes);
+    buffer_add(pool, &in, buffer_text(&t->theirs), t->theirs.count);
+    if (ask_lines(&draft,
+                  WORDS("rev-list", "--ignore-missing", "--stdin", "--branches", "--tags", "HEAD",
+                        t->reflog, "--not", checkout->dir ? "--" : "--remotes"),
+                  &in, &left, err) < 0)
+        return -1;
+    vec_each (id, &left)
+        vec_push(pool, &t->left, *id);
+    vec_each (stash, &stashes) {
+        strings ids = text_split(pool, *stash, ' ');
+        for (size_t i = 2; i < ids.count; i++)
+            vec_push(pool, &t->stash_parts, ids.items[i]);
     }
-    vec_push(pool, out, entry);
+    return 0;
 }
 
-entries commits_pulled(struct originals *from, const char **tips)
+int commits_left(const struct changes *changes, bool strays, struct error *err)
 {
-    const struct draft_git *git = from->git;
-    const char *known = pool_strndup(git->pool, *tips, strcspn(*tips, " "));
-    struct repo draft = repo_at(git, SIDE_DRAFT, ""), checkout = repo_at(git, SIDE_CHECKOUT, "");
-    entries versions = {0};
-    tree_changes changed = {0};
-    struct error ignored;
-    if (!is_object_id(known) || !draft.dir || !checkout.dir)
-        return versions;
-    draft.borrows = checkout.common;
-    const char *head = git_line(&checkout, WORDS("rev-parse", "--verify", "HEAD"));
-    const char *shared = is_object_id(head) && !same(head, known)
-                             ? git_line(&draft, WORDS("merge-base", "HEAD", head))
+    struct tally t = {changes->git, strays ? "--reflog" : "--ignore-missing"};
+    int count = 0;
+    if (add_theirs(&t, &changes->tops, err) < 0 || add_theirs(&t, &changes->left_tops, err) < 0)
+        return -1;
+    vec_each (top, &changes->tops) {
+        struct repo draft = repo_at(t.git, SIDE_DRAFT, *top), checkout = checkout_at(t.git, *top);
+        if (!draft.dir || draft.reads[SIDE_CHECKOUT])
+            continue;
+        if (add_ours(&t, draft, &checkout, err) < 0)
+            return -1;
+        count += strays && has_stray_version(&draft, &checkout);
+    }
+    vec_sort(&t.left, compare_strings);
+    vec_sort(&t.stash_parts, compare_strings);
+    vec_each (id, &t.left)
+        count += (id == t.left.items || !same(*id, id[-1])) && !sorted_contain(&t.stash_parts, *id);
+    return count;
+}
+
+/* Git keeps one permission bit, so the others are taken from the draft. */
+static bool version_of(struct originals *from, struct tree_file file, struct entry *out)
+{
+    struct stat st;
+    buffer target;
+    *out = entry_absent(file.path);
+    if (!mode_kept(file.mode))
+        return !file.mode;
+    AUTO_FD int blob = blob_open(from, file.id, &out->state.size);
+    if (S_ISREG(file.mode)) {
+        bool is_alike = side_look(from->tops[SIDE_DRAFT], file.path, &st) == 0 &&
+                        S_ISREG(st.st_mode) && !((st.st_mode ^ file.mode) & S_IXUSR);
+        out->state.mode = mode_kept(is_alike ? st.st_mode : file.mode);
+        out->state.pack = PACK_BLOB;
+        out->target = file.id;
+        return blob >= 0;
+    }
+    if (lseek(blob, 0, SEEK_SET) < 0 || fd_read_all(from->git->pool, blob, PATH_MAX, &target) < 0)
+        return false;
+    out->state = (struct state){.mode = S_IFLNK | 0777};
+    out->target = buffer_text(&target);
+    return true;
+}
+
+/* The last commit in both HEADs, or NULL. `draft` gets a repository that sees both sides. */
+static const char *last_shared(const struct draft_git *git, const char *top, const char *unless,
+                               struct repo *draft)
+{
+    struct repo checkout = repo_at(git, SIDE_CHECKOUT, top);
+    *draft = repo_at(git, SIDE_DRAFT, top);
+    draft->borrows = checkout.common;
+    const char *head = draft->dir && checkout.dir
+                           ? git_line(&checkout, WORDS("rev-parse", "--verify", "HEAD"))
+                           : NULL;
+    const char *shared = is_object_id(head) && !same(head, unless)
+                             ? git_line(draft, WORDS("merge-base", "HEAD", head))
                              : NULL;
-    const char *start = is_object_id(shared) && !same(shared, known)
-                            ? git_line(&draft, WORDS("merge-base", known, shared))
-                            : NULL;
-    if (!is_object_id(start) || same(start, shared) ||
-        commits_compare(&draft, start, shared, &changed, &ignored) < 0)
-        return versions;
-    vec_each (change, &changed)
-        add_version(from, change, &versions);
-    vec_sort(&versions, by_path);
-    *tips = pool_printf(git->pool, "%s%s", shared, *tips + strlen(known));
-    return versions;
+    return is_object_id(shared) && !same(shared, unless) ? shared : NULL;
+}
+
+/* Pulled versions follow the path's other entries. A denied path is not the draft's to change. */
+void commits_add_pulled(struct changes *changes)
+{
+    struct pool *pool = changes->pool;
+    struct base *base = &changes->base;
+    const char *known = pool_strndup(pool, base->tips, strcspn(base->tips, " "));
+    struct repo draft;
+    const char *shared = is_object_id(known) ? last_shared(changes->git, "", known, &draft) : NULL;
+    const char *start = shared ? git_line(&draft, WORDS("merge-base", known, shared)) : NULL;
+    tree_files pulled = {0};
+    entries all = {0};
+    struct entry version;
+    struct error ignored;
+    size_t at = 0;
+    if (!shared || !is_object_id(start) || same(start, shared) ||
+        commits_compare(&draft, start, shared, &pulled, &ignored) < 0)
+        return;
+    vec_each (file, &pulled) {
+        while (at < base->entries.count &&
+               path_compare(base->entries.items[at].path, file->path) <= 0)
+            vec_push(pool, &all, base->entries.items[at++]);
+        if (marks_hide(&changes->marks, file->path) || has_git_name(file->path) ||
+            !version_of(&changes->originals, *file, &version))
+            continue;
+        if (!all.count || !same(vec_last(&all)->path, file->path))
+            vec_push(pool, &all, entry_absent(file->path));
+        version.flags = vec_last(&all)->flags & ENTRY_CLASHED;
+        vec_push(pool, &all, version);
+    }
+    while (at < base->entries.count)
+        vec_push(pool, &all, base->entries.items[at++]);
+    *base = (struct base){all, pool_printf(pool, "%s%s", shared, base->tips + strlen(known))};
+}
+
+bool commits_find_shared(struct changes *changes, const char *path, struct entry *out)
+{
+    tree_files *files = &changes->shared_files;
+    const char *top = path;
+    struct repo draft;
+    struct error ignored;
+    do {
+        if (!*top)
+            return false;
+        top = path_above(changes->pool, top);
+    } while (!repo_at(changes->git, SIDE_DRAFT, top).dir);
+    if (!changes->shared_top || !same(changes->shared_top, top)) {
+        const char *shared = last_shared(changes->git, changes->shared_top = top, "", &draft);
+        *files = (tree_files){0};
+        if (shared)
+            (void)commits_compare(&draft, NULL, shared, files, &ignored);
+    }
+    const char *below = *top ? path_below(path, top) : path;
+    const struct tree_file *file =
+        files->count ? bsearch(&below, files->items, files->count, sizeof(*file), compare_paths)
+                     : NULL;
+    return version_of(&changes->originals,
+                      (struct tree_file){path, file ? file->id : NULL, file ? file->mode : 0}, out);
 }

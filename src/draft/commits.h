@@ -1,24 +1,19 @@
 /* What git's history says about a draft and its checkout. */
 #pragma once
 
-#include "draft/originals.h"
+#include "draft/changes.h"
 
 /* The repository's HEAD and branches, as struct base holds them. */
 const char *commits_tips(const struct repo *repo);
 /* The number of commits on the branches, tags and stashes of the draft's repositories that the
- * checkout's lack. A stash counts as one. */
-int commits_left(const struct draft_git *git, const strings *tops, struct error *err);
-
-/* One file of git diff-tree's answer. */
-struct tree_change {
-    uint32_t mode; /* afterwards, as git has it; 0 if it is gone */
-    const char *id, *path;
-};
-
-typedef VEC(struct tree_change) tree_changes;
-
-int commits_compare(const struct repo *repo, const char *from, const char *to, tree_changes *out,
+ * checkout's lack. A stash counts as one. With `strays`, so does what only a reflog or an index
+ * holds. */
+int commits_left(const struct changes *changes, bool strays, struct error *err);
+/* The files that differ, as `to` has them. NULL is the empty tree for `from`, and the index for
+ * `to`. */
+int commits_compare(const struct repo *repo, const char *from, const char *to, tree_files *out,
                     struct error *err);
-/* The versions of files that the checkout has pulled from the draft since `*tips`, which is moved
- * on. They are in the order of the walk. If git cannot tell, there are none. */
-entries commits_pulled(struct originals *from, const char **tips);
+/* Adds to the base the versions that the checkout has pulled from the draft since its tips. */
+void commits_add_pulled(struct changes *changes);
+/* A path's version in the last commit that both sides have. False if git cannot tell. */
+bool commits_find_shared(struct changes *changes, const char *path, struct entry *out);

@@ -93,6 +93,8 @@ static struct call call_in(const struct repo *repo, const char *const *words)
     reach_git(pool, &call.reach, git, repo->reads[SIDE_CHECKOUT] || repo->borrows);
     if (repo->reads[SIDE_DRAFT])
         vec_push(pool, &call.reach, (struct reach){git->draft->path, REACH_READ});
+    vec_each (folder, &repo->lenders)
+        vec_push(pool, &call.reach, (struct reach){*folder, REACH_READ});
     if (repo->writes)
         vec_push(pool, &call.reach, (struct reach){repo->writes, REACH_WRITE});
     return call;

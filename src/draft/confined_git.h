@@ -36,6 +36,7 @@ struct repo {
     const char *config_from;  /* a folder that gives the config and the attributes, or NULL */
     const char *borrows;      /* a git folder of the checkout whose objects it also sees, or NULL */
     const char *writes;       /* the one folder that git may change, or NULL */
+    strings lenders;          /* further folders of objects that it may read */
     bool reads[2];            /* by side */
 };
 

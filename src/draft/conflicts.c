@@ -3,25 +3,14 @@
 #include "draft/conflicts.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "draft/merge.h"
-#include "draft/path_set.h"
 #include "draft/walk.h"
-
-struct judge {
-    struct pool *pool;
-    struct changes *changes;
-    int target;
-    const char *side;            /* the target's name */
-    strings paths;               /* of the steps */
-    strings unsettled, new_tops; /* the last are repositories that the target lacks */
-    bool has_clash;
-    const char *folder, *stranger;
-};
 
 const char *first_few(struct pool *pool, strings list)
 {
@@ -32,192 +21,227 @@ const char *first_few(struct pool *pool, strings list)
                               : text;
 }
 
-static bool is_apply(const struct judge *j)
+static bool is_apply(const struct changes *changes)
 {
-    return j->changes->source == SIDE_DRAFT;
+    return changes->source == SIDE_DRAFT;
 }
 
-static bool has_step(const struct judge *j, const char *path)
+static int target_of(const struct changes *changes)
 {
-    size_t place = paths_place(&j->paths, path);
-    return place < j->paths.count && same(j->paths.items[place], path);
+    return changes->originals.tops[changes_target(changes)];
 }
 
+static const char *target_name(const struct changes *changes)
+{
+    return is_apply(changes) ? "checkout" : "draft";
+}
+
+static int by_path(const void *path, const void *change)
+{
+    return path_compare(path, ((const struct change *)change)->now.path);
+}
+
+static const struct change *change_at(const struct changes *changes, const char *path)
+{
+    return bsearch(path, changes->list.items, changes->list.count, sizeof(struct change), by_path);
+}
+
+static bool gives_way(const struct changes *changes, const char *path)
+{
+    const struct change *change = change_at(changes, path);
+    return change && !change->barred && change->outcome == CHANGE_TAKEN;
+}
+
+/* The nearest thing above a path that exists in the target, or NULL if that cannot be read. */
+static const char *nearest_above(const struct changes *changes, const char *path, mode_t *mode)
+{
+    struct stat st = {0};
+    while (!st.st_mode && *path)
+        if (side_look(target_of(changes), path = path_above(changes->pool, path), &st) < 0)
+            return NULL;
+    *mode = st.st_mode;
+    return path;
+}
+
+struct search {
+    const struct changes *changes;
+    struct change *folder;
+};
+
+/* A folder can give way to a file only if the changes empty it. */
 static int find_stranger(const struct found *found, void *context, struct error *err)
 {
-    struct judge *j = context;
-    const char *path = pool_printf(j->pool, "%s/%s", j->folder, found->path);
-    if (found->depth && !j->stranger && !has_step(j, path))
-        j->stranger = path;
-    return j->stranger ? WALK_SKIP : 0;
+    const struct search *s = context;
+    const char *path = pool_printf(s->changes->pool, "%s/%s", s->folder->now.path, found->path);
+    if (found->depth && !s->folder->clash && !gives_way(s->changes, path))
+        s->folder->clash = pool_printf(s->changes->pool, "is a folder that also holds %s", path);
+    return s->folder->clash ? WALK_SKIP : 0;
 }
 
-/* A folder can give way to a file only if the steps empty it. */
-static int judge_contents(struct judge *j, const char *path, const char **problem,
-                          struct error *err)
+static bool has_line(const buffer *text, const char *start)
 {
-    AUTO_FD int folder = open_below(j->target, path, O_PATH | O_DIRECTORY);
-    j->folder = path;
-    j->stranger = NULL;
-    if (draft_walk(folder, &(struct walk){find_stranger, j, path, "move it away"}, err) < 0)
-        return -1;
-    if (j->stranger)
-        *problem = pool_printf(j->pool, "is a folder that also holds %s", j->stranger);
-    return 0;
-}
-
-/* The nearest thing above the path must be a folder that can be written, or have a step of its
- * own that makes it one. The staged files reach it by a rename, which cannot cross a mount. */
-static int judge_place(struct judge *j, const struct step *step, const char **problem)
-{
-    const char *above = step->put.path;
-    struct stat st = {0};
-    while (!st.st_mode && *above)
-        if (side_look(j->target, above = path_above(j->pool, above), &st) < 0)
-            return -1;
-    if (!S_ISDIR(st.st_mode)) {
-        if (!has_step(j, above) && (!step->is_done || (S_ISLNK(st.st_mode) && is_apply(j))))
-            *problem =
-                pool_printf(j->pool, "lies in %s, which is no folder in the %s", above, j->side);
-        return 0;
-    }
-    if (step->is_done)
-        return 0;
-    AUTO_FD int itself =
-        open_beneath(j->target, step->here.st_mode ? step->put.path : above, O_PATH | O_NOFOLLOW);
-    if (itself < 0 && errno == EXDEV)
-        *problem = "lies on another mount";
-    else if (faccessat(j->target, *above ? above : ".", W_OK | X_OK, AT_EACCESS) < 0)
-        *problem = "lies in a folder that you cannot write";
-    return 0;
-}
-
-/* A clash is settled once the markers, or the file beside it, are gone from the draft. */
-static const char *unsettled(struct judge *j, const struct change *change)
-{
-    struct originals *from = &j->changes->originals;
-    const char *path = change->now.path, *stem = NULL;
-    struct stat st;
-    buffer text = {0};
-    if (has_suffix(path, BESIDE))
-        stem = pool_strndup(j->pool, path, strlen(path) - strlen(BESIDE));
-    if (stem && change->now.state.mode && sorted_contain(&j->unsettled, stem))
-        return "is the checkout's side of a clash that is not settled; remove it in the draft";
-    if (!sorted_contain(&j->unsettled, path))
-        return NULL;
-    if (side_look(from->tops[SIDE_DRAFT], pool_printf(j->pool, "%s" BESIDE, path), &st) == 0 &&
-        st.st_mode)
-        return "has a clash that is not settled while the draft holds it with " BESIDE;
     AUTO_POOL struct pool pool = {0};
-    AUTO_FD int file = original_load(from, &change->now);
-    buffer all = {0};
-    buffer_add(&pool, &all, "\n", 1);
+    return after_prefix(buffer_text(text), start) ||
+           memmem(buffer_text(text), text->count, pool_printf(&pool, "\n%s", start),
+                  strlen(start) + 1);
+}
+
+/* Every file is searched, since the command may have moved or copied the one with the markers. */
+static const char *unsettled(struct changes *changes, const struct change *change)
+{
+    AUTO_POOL struct pool pool = {0};
+    const char *path = change->now.path, *tag = marker_tag(&pool, changes->draft);
+    struct stat st;
+    buffer text;
+    if (change->now.state.mode && strstr(pool_printf(&pool, "%s/", path), BESIDE "/"))
+        return "is the checkout's side of a clash that is not settled; remove it in the draft";
+    for (; *path; path = path_above(&pool, path))
+        if (side_look(changes->originals.tops[SIDE_DRAFT], pool_printf(&pool, "%s" BESIDE, path),
+                      &st) == 0 &&
+            st.st_mode)
+            return pool_printf(changes->pool,
+                               "has a clash, which is settled once %s" BESIDE " has left the draft",
+                               path);
+    AUTO_FD int file = original_load(&changes->originals, &change->now);
     if (file >= 0 && lseek(file, 0, SEEK_SET) == 0 &&
-        fd_read_all(&pool, file, SIZE_MAX, &text) == 0)
-        buffer_add(&pool, &all, buffer_text(&text), text.count);
-    if (memmem(all.items, all.count, "\n" MARKER_OPEN, sizeof(MARKER_OPEN)) ||
-        memmem(all.items, all.count, "\n" MARKER_CLOSE, sizeof(MARKER_CLOSE)))
+        fd_read_all(&pool, file, SIZE_MAX, &text) == 0 &&
+        (has_line(&text, pool_printf(&pool, "<<<<<<< draft %s", tag)) ||
+         has_line(&text, pool_printf(&pool, ">>>>>>> checkout %s", tag))))
         return "still has conflict markers in the draft";
     return NULL;
 }
 
+/* `stem` is the change's path, or what the draft has in the way above it. Where the checkout has
+ * nothing to put there, an empty file marks the clash. */
+static int put_beside(struct changes *changes, struct change *change, const char *stem)
+{
+    change->place =
+        pool_printf(changes->pool, "%s" BESIDE "%s", stem, change->now.path + strlen(stem));
+    change->result = change->now;
+    if (!change->now.state.mode) {
+        change->result.state = (struct state){.mode = S_IFREG | 0644};
+        if (original_hold(&changes->originals, -1, 0, &change->result) < 0)
+            return -1;
+    }
+    return side_look(target_of(changes), change->place, &change->seen);
+}
+
+static int find_one(struct changes *changes, struct change *change, struct error *err)
+{
+    const char *path = change->now.path;
+    uint32_t wanted = change->now.state.mode;
+    mode_t mode;
+    const char *above = nearest_above(changes, path, &mode), *stem = path;
+    if (!above)
+        return fail(err, "cannot read above %s in the %s: %m", path, target_name(changes));
+    if (!S_ISDIR(mode) && !gives_way(changes, above)) {
+        change->clash = pool_printf(changes->pool, "lies in %s, which is no folder in the %s",
+                                    stem = above, target_name(changes));
+    } else if (S_ISDIR(change->seen.st_mode) && wanted && !S_ISDIR(wanted)) {
+        AUTO_FD int folder = open_below(target_of(changes), path, O_PATH | O_DIRECTORY);
+        struct search search = {changes, change};
+        if (draft_walk(folder, &(struct walk){find_stranger, &search, path, "move it"}, err) < 0)
+            return -1;
+    }
+    if (change->clash)
+        change->outcome = CHANGE_CLASH;
+    if (!is_apply(changes) && change->outcome == CHANGE_CLASH &&
+        (change->clash || !change->result.state.mode) && put_beside(changes, change, stem) < 0)
+        return fail(err, "cannot read beside %s: %m", path);
+    return 0;
+}
+
+int conflicts_find(struct changes *changes, struct error *err)
+{
+    bool has_clashed = false;
+    vec_each (entry, &changes->base.entries)
+        has_clashed |= (entry->flags & ENTRY_CLASHED) != 0;
+    vec_each (change, &changes->list) {
+        change->place = change->now.path;
+        if (!change_writes(change) || target_of(changes) < 0)
+            continue;
+        if (is_apply(changes) && has_clashed && (change->clash = unsettled(changes, change))) {
+            change->outcome = CHANGE_CLASH;
+            change->is_unsettled = true;
+        } else if (find_one(changes, change, err) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+/* The staged files reach their places by a rename, which cannot cross a mount. */
+static const char *obstacle(const struct changes *changes, const struct change *change)
+{
+    mode_t mode;
+    if (is_apply(changes) && change->outcome == CHANGE_CLASH)
+        return change->clash ? change->clash : "has changed in the checkout too";
+    const char *above = nearest_above(changes, change->place, &mode);
+    if (!above)
+        return "lies in a folder that cannot be read";
+    if (!S_ISDIR(mode) && !change_at(changes, above) &&
+        (change_writes(change) || (S_ISLNK(mode) && is_apply(changes))))
+        return pool_printf(changes->pool, "lies in %s, which is no folder in the %s", above,
+                           target_name(changes));
+    if (!S_ISDIR(mode) || !change_writes(change))
+        return NULL;
+    AUTO_FD int itself = open_beneath(
+        target_of(changes), change->seen.st_mode ? change->place : above, O_PATH | O_NOFOLLOW);
+    if (itself < 0 && errno == EXDEV)
+        return "lies on another mount";
+    return faccessat(target_of(changes), *above ? above : ".", W_OK | X_OK, AT_EACCESS) < 0
+               ? "lies in a folder that you cannot write"
+               : NULL;
+}
+
 /* The files of a repository would move, and its .git would stay behind. With named paths, its new
  * place may not have been walked. */
-static const char *moved_repository(const struct judge *j, const char *path)
+static int check_none_moved(const struct changes *changes, struct error *err)
 {
-    const struct changes *changes = j->changes;
-    if (!changes->left_tops.count || (!j->new_tops.count && !changes->named.count) ||
-        (paths_cover(&changes->left_tops, path) < 0 && paths_cover(&j->new_tops, path) < 0))
-        return NULL;
-    return pool_printf(j->pool,
-                       "the repository %s has moved to %s, and its .git cannot follow; move it in "
-                       "the %s yourself",
-                       first_few(j->pool, changes->left_tops),
-                       j->new_tops.count ? first_few(j->pool, j->new_tops) : "another place",
-                       j->side);
-}
-
-static int judge_step(struct judge *j, struct step *step, const char **problem, struct error *err)
-{
-    const struct change *change = step->change;
-    const struct entry *put = &step->put;
-    if (is_apply(j) && !step->is_done && (*problem = unsettled(j, change)))
+    struct pool *pool = changes->pool;
+    const strings *left = &changes->left_tops;
+    strings arrived = {0};
+    vec_each (top, &changes->tops)
+        if (left->count && change_at(changes, *top) &&
+            !repo_at(changes->git, changes_target(changes), *top).dir)
+            vec_push(pool, &arrived, *top);
+    if (!left->count || (!arrived.count && !changes->named.count))
         return 0;
-    if (is_apply(j) && change->outcome == CHANGE_CLASH) {
-        *problem = "has changed in the checkout too";
-        j->has_clash = true;
-        return 0;
-    }
-    if (judge_place(j, step, problem) < 0)
-        return fail(err, "cannot read the folders above %s in the %s: %m", put->path, j->side);
-    if (!*problem && !step->is_done && S_ISDIR(step->here.st_mode) && put->state.mode &&
-        !S_ISDIR(put->state.mode))
-        return judge_contents(j, put->path, problem, err);
+    vec_each (change, &changes->list)
+        if (change_writes(change) &&
+            (paths_cover(left, change->place) >= 0 || paths_cover(&arrived, change->place) >= 0))
+            return fail(err,
+                        "the repository %s has moved to %s, and its .git cannot follow; move it "
+                        "in the %s yourself. Nothing was changed",
+                        first_few(pool, *left),
+                        arrived.count ? first_few(pool, arrived) : "another place",
+                        target_name(changes));
     return 0;
 }
 
-/* Where the checkout has no file to put beside the draft's, an empty one marks the clash. */
-static int add_step(struct judge *j, struct change *change, steps *out)
+int conflicts_refuse(const struct changes *changes, struct error *err)
 {
-    struct step step = {change, change->result, change->seen, change->outcome == CHANGE_HAD};
-    step.put.path = change->now.path;
-    if (!is_apply(j) && change->outcome == CHANGE_CLASH && !step.put.state.mode) {
-        step.put = change->now;
-        if (!step.put.state.mode || S_ISDIR(step.put.state.mode)) {
-            step.put.state = (struct state){.mode = S_IFREG | 0644};
-            if (original_hold(&j->changes->originals, -1, 0, &step.put) < 0)
-                return -1;
-        }
-        step.put.path = pool_printf(j->pool, "%s" BESIDE, change->now.path);
-        if (side_look(j->target, step.put.path, &step.here) < 0)
-            return -1;
-    } else {
-        vec_push(j->pool, &j->paths, change->now.path);
+    struct pool *pool = changes->pool;
+    strings problems = {0};
+    bool update_helps = false;
+    if (check_none_moved(changes, err) < 0)
+        return -1;
+    vec_each (change, &changes->list) {
+        const char *problem = change->barred ? NULL : obstacle(changes, change);
+        if (problem)
+            vec_push(pool, &problems, pool_printf(pool, "%.400s %.400s", change->place, problem));
+        update_helps |= problem && change->outcome == CHANGE_CLASH && !change->is_unsettled;
     }
-    vec_push(j->pool, out, step);
-    return 0;
-}
-
-static int refuse(const struct judge *j, const strings *problems, struct error *err)
-{
-    const struct changes *changes = j->changes;
-    const char *list = first_few(j->pool, *problems);
-    if (!is_apply(j))
+    if (!problems.count)
+        return 0;
+    const char *list = first_few(pool, problems);
+    if (!is_apply(changes))
         return fail(err, "%s; nothing was updated. Move that away in a run in the draft", list);
-    if (!j->has_clash)
+    if (!update_helps)
         return fail(err, "%s; nothing was applied. Mend that, or name the other paths", list);
     return fail(err,
                 "%s; nothing was applied%s. Name the other paths, or settle it in the draft after "
                 "crewrt draft update %s",
                 list, changes->git->program ? "" : ", as a merge needs git, which is not on PATH",
                 changes->address);
-}
-
-int steps_plan(struct changes *changes, steps *out, struct error *err)
-{
-    struct pool *pool = changes->pool;
-    enum side target = changes_target(changes);
-    struct judge j = {pool, changes, changes->originals.tops[target],
-                      target == SIDE_DRAFT ? "draft" : "checkout"};
-    strings problems = {0};
-    vec_each (entry, &changes->base.entries)
-        if (entry->flags & ENTRY_UNSETTLED)
-            vec_push(pool, &j.unsettled, entry->path);
-    vec_sort(&j.unsettled, compare_strings);
-    vec_each (top, &changes->tops)
-        if (**top && changes->left_tops.count && !repo_at(changes->git, target, *top).dir)
-            vec_push(pool, &j.new_tops, *top);
-    vec_each (change, &changes->list)
-        if (!change->barred && add_step(&j, change, out) < 0)
-            return fail(err, "cannot read beside %s: %m", change->now.path);
-    vec_each (step, out) {
-        const char *problem = step->is_done ? NULL : moved_repository(&j, step->put.path);
-        if (problem)
-            return fail(err, "%s. Nothing was changed", problem);
-        if (judge_step(&j, step, &problem, err) < 0)
-            return -1;
-        if (problem)
-            vec_push(pool, &problems, pool_printf(pool, "%.400s %.400s", step->put.path, problem));
-    }
-    return problems.count ? refuse(&j, &problems, err) : 0;
 }

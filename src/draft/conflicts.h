@@ -1,21 +1,14 @@
-/* The steps of an apply or an update, and whatever stands in their way. Nothing here writes. */
+/* Whatever stands in the way of an apply or an update. Nothing here writes. */
 #pragma once
 
 #include "draft/changes.h"
 
-/* Where update puts the checkout's version of a file that can hold no conflict markers. */
+/* Where update puts the checkout's version of what can hold no conflict markers. */
 #define BESIDE "~checkout"
 
-struct step {
-    struct change *change;
-    struct entry put; /* its path is the change's, or the one beside it */
-    struct stat here; /* in the target; its mode is 0 if there is nothing */
-    bool is_done;
-};
-
-typedef VEC(struct step) steps;
-
-/* Gives a step for each change that is not barred, or fails and names the paths in the way. */
-int steps_plan(struct changes *changes, steps *out, struct error *err);
+/* Finds the clashes that the merge of one path cannot see, and gives each change its place. */
+int conflicts_find(struct changes *changes, struct error *err);
+/* Fails if a change cannot be made, and names the paths. */
+int conflicts_refuse(const struct changes *changes, struct error *err);
 /* The first few of a list, and a count of the rest. */
 const char *first_few(struct pool *pool, strings list);

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -13,7 +12,8 @@
 #define KEEP "dropped"
 
 enum {
-    KEPT_SECONDS = 7 * 24 * 60 * 60
+    KEPT_SECONDS = 7 * 24 * 60 * 60,
+    LARGE_MANIFEST = 1 << 20, /* bytes; about 10,000 files */
 };
 
 int draft_lock_idle(struct pool *pool, struct draft *draft, struct error *err)
@@ -30,7 +30,7 @@ int draft_lock_idle(struct pool *pool, struct draft *draft, struct error *err)
 static bool holds_work(const struct host_facts *facts, const struct draft *draft)
 {
     struct error ignored;
-    struct work_left left = draft_work_left(facts, draft, &ignored);
+    struct work_left left = draft_work_left(facts, draft, true, &ignored);
     return left.changes || left.commits || left.ignored;
 }
 
@@ -70,24 +70,62 @@ static int move_draft(struct pool *pool, const char *from, const char *to, struc
     return -1;
 }
 
+/* Returns true in a new process that nobody waits for, which must end with _exit. It keeps none of
+ * the caller's descriptors, so nobody who reads them waits for it either. */
+static bool go_to_background(void)
+{
+    pid_t pid = fork();
+    if (pid != 0) {
+        (void)child_wait(pid);
+        return false;
+    }
+    int null = setsid() < 0 || fork() != 0 ? -1 : open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (null < 0 || dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0 ||
+        dup2(null, STDERR_FILENO) < 0 || fd_close_others(NULL, 0) < 0 || chdir("/") < 0)
+        _exit(0);
+    return true;
+}
+
+static void judge_later(struct pool *pool, const struct host_facts *facts, struct draft dropped)
+{
+    struct error ignored;
+    if (!go_to_background())
+        return;
+    int lock = draft_lock_to_change(pool, &dropped, &ignored);
+    if (lock >= 0 && !holds_work(facts, &dropped) && set_mark(&dropped, lock, false) == 0 &&
+        jail_enter(&(struct reach){path_join(pool, facts->state, DRAFTS_DROPPED), REACH_WRITE}, 1,
+                   JAIL_RENAMES) == 0)
+        (void)draft_remove(pool, &dropped, &ignored);
+    _exit(0);
+}
+
 int draft_drop(struct pool *pool, const struct host_facts *facts, struct draft *draft,
                bool for_good, struct error *err)
 {
     AUTO_FD int lock = draft_lock_idle(pool, draft, err);
+    struct draft dropped = *draft;
     struct timespec now;
+    struct stat st;
     if (lock < 0)
         return -1;
-    bool keep = !for_good && holds_work(facts, draft);
+    bool is_large =
+        stat(draft_part(pool, draft, DRAFT_MANIFEST), &st) == 0 && st.st_size > LARGE_MANIFEST;
+    int fate = for_good                   ? DROP_REMOVED
+               : is_large                 ? DROP_UNJUDGED
+               : holds_work(facts, draft) ? DROP_KEPT
+                                          : DROP_REMOVED;
     staging_remove(draft);
     clock_gettime(CLOCK_REALTIME, &now);
-    const char *to =
+    dropped.path =
         pool_printf(pool, "%s/" DRAFTS_DROPPED "/%s/%s+%jd.%09ld", facts->state,
                     repo_key(pool, draft->repo), draft->name, (intmax_t)now.tv_sec, now.tv_nsec);
-    if (set_mark(draft, lock, keep) < 0)
+    if (set_mark(draft, lock, fate != DROP_REMOVED) < 0)
         return fail(err, "cannot write in %s: %m; to free space, add --now", draft->path);
-    if (move_draft(pool, draft->path, to, err) == 0)
-        return keep;
-    return keep ? -1 : draft_remove(pool, draft, err);
+    if (move_draft(pool, draft->path, dropped.path, err) < 0)
+        return fate != DROP_REMOVED || draft_remove(pool, draft, err) < 0 ? -1 : fate;
+    if (fate == DROP_UNJUDGED)
+        judge_later(pool, facts, dropped);
+    return fate;
 }
 
 /* The dropped drafts of one repo's key, or of all, oldest first. */
@@ -154,24 +192,16 @@ void dropped_expire(struct pool *pool, const char *state)
     }
 }
 
-/* The process keeps none of the caller's descriptors, so nobody who reads them waits for it. */
 void dropped_expire_later(struct pool *pool, const char *state)
 {
+    const struct reach reach = {path_join(pool, state, DRAFTS_DROPPED), REACH_WRITE};
     drafts all = dropped_list(pool, state, NULL);
-    reaches reach = {0};
+    bool is_due = false;
     vec_each (draft, &all)
-        if (!reach.count && !can_be_restored(pool, draft))
-            vec_push(pool, &reach,
-                     (struct reach){path_join(pool, state, DRAFTS_DROPPED), REACH_WRITE});
-    pid_t pid = reach.count ? fork() : -1;
-    if (pid > 0)
-        (void)waitpid(pid, NULL, 0);
-    if (pid != 0)
+        is_due |= !can_be_restored(pool, draft);
+    if (!is_due || !go_to_background())
         return;
-    int null = setsid() < 0 || fork() != 0 ? -1 : open("/dev/null", O_RDWR | O_CLOEXEC);
-    if (null >= 0 && dup2(null, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
-        dup2(null, STDERR_FILENO) >= 0 && fd_close_others(&null, 1) == 0 && chdir("/") == 0 &&
-        jail_enter(reach.items, reach.count, JAIL_RENAMES) == 0)
+    if (jail_enter(&reach, 1, JAIL_RENAMES) == 0)
         dropped_expire(pool, state);
     _exit(0);
 }

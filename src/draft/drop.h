@@ -10,7 +10,14 @@
 
 /* Fails if the draft is running. Returns a descriptor that keeps it idle. */
 int draft_lock_idle(struct pool *pool, struct draft *draft, struct error *err);
-/* Returns 1 if the draft can be restored, which it never can with `for_good`. */
+
+enum drop_fate {
+    DROP_REMOVED,
+    DROP_KEPT,
+    DROP_UNJUDGED, /* it is large, so it is kept until the background finds that it holds no work */
+};
+
+/* Returns its fate, or -1. */
 int draft_drop(struct pool *pool, const struct host_facts *facts, struct draft *draft,
                bool for_good, struct error *err);
 /* Finds the draft of that name that was dropped last and can be restored. */

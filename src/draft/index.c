@@ -38,50 +38,58 @@ static int by_path(const void *path, const void *item)
     return path_compare(path, ((const struct item *)item)->entry.path);
 }
 
-/* Each line is "TAG MODE ID STAGE\tPATH". Any tag but H means that git has not compared the file.
- */
-static void note_blob(struct pool *pool, const char *line, const char *top,
-                      const strings *differing, items *copied)
+/* A line is "TAG MODE ID STAGE\tPATH". Any tag but H means that git has not compared the file. */
+static void note_blob(struct pool *pool, const char *line, struct entry *entry)
 {
-    const char *path = strchr(line, '\t');
-    if (!path || path - line < 11 || !after_prefix(line, "H 100") || path[-1] != '0' ||
-        sorted_contain(differing, path + 1))
+    size_t length = strcspn(line, "\t");
+    if (length < 11 || !after_prefix(line, "H 100") || line[length - 1] != '0')
         return;
-    const char *id = pool_strndup(pool, line + 9, (size_t)(path - line) - 11);
-    struct item *item = bsearch(from_top(pool, top, path + 1), copied->items, copied->count,
-                                sizeof(*item), by_path);
-    if (item && is_object_id(id) && S_ISREG(item->entry.state.mode) &&
-        item->entry.state.size <= MEMORY_LIMIT) {
-        item->entry.state.pack = PACK_BLOB;
-        item->entry.target = id;
+    const char *id = pool_strndup(pool, line + 9, length - 11);
+    if (is_object_id(id) && S_ISREG(entry->state.mode) && entry->state.size <= MEMORY_LIMIT) {
+        entry->state.pack = PACK_BLOB;
+        entry->target = id;
     }
+}
+
+/* Git names the files that differ without quoting, so a name with a newline proves nothing. */
+static bool is_unchanged(const strings *complaints, const char *path)
+{
+    AUTO_POOL struct pool pool = {0};
+    return !complaints->count ||
+           (!strchr(path, '\n') &&
+            !sorted_contain(complaints, pool_printf(&pool, "%s: needs update", path)));
 }
 
 int index_adopt(struct repo *repo, const struct marks *marks, const char *top, items *copied,
                 struct error *err)
 {
     struct pool *pool = repo->git->pool;
-    const char *tree = draft_part(pool, repo->git->draft, DRAFT_TREE);
-    buffer changed, listed;
+    const struct draft *draft = repo->git->draft;
+    const char *tree = draft_part(pool, draft, DRAFT_TREE);
+    buffer said = {0}, listed;
     strings hidden = {0};
-    repo->config_from = draft_part(pool, repo->git->draft, DRAFT_BASE_GIT);
-    repo->writes =
-        path_below(repo->dir, tree) ? tree : draft_part(pool, repo->git->draft, DRAFT_GIT);
-    if (git_ask(repo, WORDS("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"),
-                NULL, NULL, err) < 0 ||
-        git_do(repo,
-               WORDS("diff-files", "--name-only", "-z", "--diff-filter=u",
-                     "--ignore-submodules=dirty"),
-               NULL, &changed, err) < 0 ||
-        git_do(repo, WORDS("ls-files", "-z", "-s", "-v"), NULL, &listed, err) < 0)
+    repo->config_from = draft_part(pool, draft, DRAFT_BASE_GIT);
+    repo->writes = path_below(repo->dir, tree) ? tree : draft_part(pool, draft, DRAFT_GIT);
+    int status = git_ask(repo,
+                         WORDS("-c", "core.preloadIndex=false", "update-index", "--unmerged",
+                               "--ignore-submodules", "--refresh"),
+                         NULL, &said, err);
+    if (git_do(repo, WORDS("ls-files", "-z", "-s", "-v"), NULL, &listed, err) < 0)
         return 0;
-    strings differing = answer_pieces(pool, &changed), lines = answer_pieces(pool, &listed);
-    vec_sort(&differing, compare_strings);
-    if (objects_are_all_linked(pool, repo->common))
-        vec_each (line, &lines)
-            note_blob(pool, *line, top, &differing, copied);
-    vec_each (path, &differing)
-        if (index_lacks_hidden(repo, marks, top, *path))
-            vec_push(pool, &hidden, *path);
+    strings complaints = text_split(pool, buffer_text(&said), '\n');
+    strings lines = answer_pieces(pool, &listed);
+    bool has_blobs =
+        (status == 0 || (status == 1 && strstr(buffer_text(&said), ": needs update\n"))) &&
+        objects_are_all_linked(pool, repo->common);
+    vec_sort(&complaints, compare_strings);
+    vec_each (line, &lines) {
+        const char *tab = strchr(*line, '\t'), *path = tab ? tab + 1 : "";
+        struct item *item = bsearch(from_top(pool, top, path), copied->items, copied->count,
+                                    sizeof(*item), by_path);
+        if (item && has_blobs && is_unchanged(&complaints, path))
+            note_blob(pool, *line, &item->entry);
+        else if (!item && tab && tab[-1] == '0' && index_lacks_hidden(repo, marks, top, path))
+            vec_push(pool, &hidden, path);
+    }
     return index_skip(repo, &hidden, err);
 }

@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "draft/bytes.h"
 
-#define MANIFEST DRAFT_BASE "/manifest"
 #define VERSION_LINE "crewrt draft 2\n"
 #define VERSION_1_LINE "crewrt draft 1\n" /* it has no tips, no flags and one entry a path */
 
@@ -71,7 +70,7 @@ static bool parse(struct pool *pool, const struct draft *draft, const char *byte
 
 int manifest_read(struct pool *pool, const struct draft *draft, struct base *out, struct error *err)
 {
-    const char *path = draft_part(pool, draft, MANIFEST);
+    const char *path = draft_part(pool, draft, DRAFT_MANIFEST);
     struct stat st;
     AUTO_FD int fd = file_open(AT_FDCWD, path, &st);
     char *bytes = fd < 0 ? NULL : pool_alloc(pool, (size_t)st.st_size + 2);
@@ -103,7 +102,7 @@ static void await_tick(const char *path)
 int manifest_write(struct pool *pool, const struct draft *draft, const struct base *base,
                    struct error *err)
 {
-    const char *path = draft_part(pool, draft, MANIFEST);
+    const char *path = draft_part(pool, draft, DRAFT_MANIFEST);
     buffer bytes = {0};
     buffer_add(pool, &bytes, VERSION_LINE, strlen(VERSION_LINE));
     buffer_add(pool, &bytes, base->tips, strlen(base->tips) + 1);

@@ -15,6 +15,7 @@
 
 #include "draft/store.h"
 
+#define DRAFT_MANIFEST DRAFT_BASE "/manifest"
 #define DRAFT_BASE_GIT DRAFT_BASE "/git"
 
 /* Nobody can set a ctime, so a file that still has its stamp has not changed. */
@@ -24,10 +25,11 @@ struct stamp {
 };
 
 enum entry_flag {
-    ENTRY_UNSETTLED = 1 << 0, /* update left a clash in the draft's file */
+    ENTRY_CLASHED = 1 << 0, /* an update has left a clash at this path, perhaps long ago */
     /* An update is about to put this version in the place of the entry before it. It has done so
      * once the staged file, whose number is in_draft.inode, has left incoming/. */
     ENTRY_PENDING = 1 << 1,
+    ENTRY_BROUGHT = 1 << 2, /* by an update */
 };
 
 struct state {

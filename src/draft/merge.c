@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "base/fd.h"
+#include "draft/commits.h"
 #include "draft/walk.h"
 
 int side_look(int top, const char *path, struct stat *out)
@@ -71,9 +72,11 @@ static int merge_text(struct originals *from, const struct entry *const versions
     if (fcntl(ours, F_SETFD, 0) < 0 || fcntl(base, F_SETFD, 0) < 0 || fcntl(theirs, F_SETFD, 0) < 0)
         return -1;
     struct fd_path paths[] = {fd_path(ours), fd_path(base), fd_path(theirs)};
+    const char *tag = marker_tag(&pool, git.draft);
     int clashes = git_ask(&(struct repo){&git},
-                          WORDS("merge-file", "-p", "-L", "draft", "-L", "base", "-L", "checkout",
-                                paths[0].text, paths[1].text, paths[2].text),
+                          WORDS("merge-file", "-p", "-L", pool_printf(&pool, "draft %s", tag), "-L",
+                                "base", "-L", pool_printf(&pool, "checkout %s", tag), paths[0].text,
+                                paths[1].text, paths[2].text),
                           NULL, &text, &ignored);
     if (clashes < 0)
         return CHANGE_CLASH;
@@ -139,6 +142,38 @@ static int merge(struct originals *from, const struct entry *base, const struct 
     return merge_files(from, base, ours, theirs, result);
 }
 
+/* What an update brought and no commit of the draft's holds is to git a stray edit, which a reset,
+ * clean or stash puts away. That must not take it from the checkout too. So where the draft lacks
+ * some of it, and has nothing else in its place, the base goes back to the last shared commit. */
+static int fall_back_if_tidied(struct changes *changes, struct change *change)
+{
+    struct originals *from = &changes->originals;
+    struct entry brought = change->was, draft, committed, checkout, unused;
+    const char *path = brought.path;
+    struct stat st;
+    if (!(brought.flags & ENTRY_BROUGHT) || S_ISDIR(brought.state.mode) ||
+        changes_name_exactly(changes, path))
+        return 0;
+    if (entry_look(from, SIDE_DRAFT, path, &st, &draft) < 0)
+        return -1;
+    if (entries_equal(from, &brought, &draft) || !commits_find_shared(changes, path, &committed))
+        return 0;
+    if (!((brought.state.mode ^ committed.state.mode) & (S_IFMT | S_IXUSR)))
+        brought.state.mode = committed.state.mode;
+    int outcome = entries_equal(from, &brought, &committed)
+                      ? CHANGE_HAD
+                      : merge(from, &committed, &draft, &brought, &unused);
+    if (outcome != CHANGE_TAKEN && outcome != CHANGE_MERGED)
+        return outcome < 0 ? -1 : 0;
+    if (entry_look(from, SIDE_CHECKOUT, path, &st, &checkout) == 0 &&
+        !entries_equal(from, &checkout, &committed))
+        vec_push(changes->pool, &changes->undone, path);
+    committed.flags = brought.flags;
+    committed.state.ignored = brought.state.ignored;
+    change->was = committed;
+    return 0;
+}
+
 /* A version is wholly undone if the checkout has the change that would take it back. */
 int change_find_base(struct changes *changes, struct change *change)
 {
@@ -162,7 +197,7 @@ int change_find_base(struct changes *changes, struct change *change)
     }
     change->kept = change->end > change->first ? last + 1 : change->first;
     change->was = change->end > change->first ? versions[last] : entry_absent(change->now.path);
-    return 0;
+    return fall_back_if_tidied(changes, change);
 }
 
 /* A command may be writing the source's file, so a merge works on a copy that was read at one go.

@@ -4,9 +4,11 @@
 
 #include "draft/changes.h"
 
-/* The lines that open and close a clash in the draft. */
-#define MARKER_OPEN "<<<<<<< draft"
-#define MARKER_CLOSE ">>>>>>> checkout"
+/* It ends the conflict markers that update writes, so that no others are taken for them. */
+static inline const char *marker_tag(struct pool *pool, const struct draft *draft)
+{
+    return pool_printf(pool, "(%.8s)", text_hash(pool, draft->name));
+}
 
 static inline struct entry entry_absent(const char *path)
 {
@@ -21,7 +23,7 @@ int entry_from_stat(struct originals *from, enum side side, const char *path, co
 /* Returns 1 if the two are known to have the same mode and bytes, else 0. */
 int entries_equal(struct originals *from, const struct entry *a, const struct entry *b);
 
-/* Sets `was` and `kept`: the last of the path's versions that the checkout has not undone. */
+/* Sets `was` and `kept`: the last of the path's versions that neither side has undone. */
 int change_find_base(struct changes *changes, struct change *change);
 /* Sets `here`, `seen`, `outcome` and `result`. */
 int change_judge(struct changes *changes, struct change *change);

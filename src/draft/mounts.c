@@ -1,12 +1,14 @@
 /* Planning a run in a draft. */
 #include "draft/mounts.h"
 
+#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "draft/objects.h"
 #include "draft/snapshot.h"
 #include "plan/layout.h"
 #include "run/launch.h"
@@ -87,6 +89,17 @@ static void add_drafted(struct planner *p, const struct draft *draft, const char
              (struct drafted){path, draft->created ? draft_source(p->pool, draft, path) : NULL});
 }
 
+/* A git folder that the user has let the command write is to be had as a copy too. */
+static const char *git_folder_outside(const struct planner *p)
+{
+    const struct repository *git = &p->facts->git;
+    bool is_granted = git->vouched;
+    vec_each (rule, &p->plan->layout.rules)
+        is_granted |= git->dir && rule->kind == MOUNT_WRITE && same(rule->at.path, git->common) &&
+                      !path_below(git->common, p->facts->workspace.path);
+    return is_granted ? git->common : NULL;
+}
+
 static int plan_draft(struct planner *p)
 {
     const struct host_facts *facts = p->facts;
@@ -98,7 +111,7 @@ static int plan_draft(struct planner *p)
         return -1;
     if (!draft->created) {
         draft->workspace = facts->workspace.path;
-        draft->git = facts->git.vouched ? facts->git.common : NULL;
+        draft->git = git_folder_outside(p);
     }
     if (draft_check_workspace(draft, facts->workspace.path, p->err) < 0)
         return -1;
@@ -139,6 +152,22 @@ static int check_is_covered(struct planner *p, const char *top)
                 origin_text(p->pool, &mount->rule->origin), top);
 }
 
+static int check_git_folder(struct planner *p, const struct draft *draft)
+{
+    const char *common = p->facts->git.dir ? p->facts->git.common : NULL;
+    if (!common || draft_source(p->pool, draft, common))
+        return 0;
+    const struct mount *mount = layout_mount_at(&p->plan->layout, common);
+    const char *remedy = pool_printf(p->pool, "a new draft made with --write %s gets a copy of it",
+                                     text_for_shell(p->pool, common));
+    if (mount->kind == MOUNT_WRITE)
+        return fail(p->err,
+                    "%s would let the command change the real repository past the draft; %s",
+                    origin_text(p->pool, &mount->rule->origin), remedy);
+    planner_warn(p, "git's folder is no part of the draft; %s", remedy);
+    return 0;
+}
+
 static int choose_cwd(struct planner *p)
 {
     const struct draft *draft = draft_of(p->plan);
@@ -163,7 +192,7 @@ static int decide_mounts(struct planner *p)
     if (!draft)
         return 0;
     if (check_is_covered(p, draft->workspace) < 0 ||
-        (draft->git && check_is_covered(p, draft->git) < 0))
+        (draft->git && check_is_covered(p, draft->git) < 0) || check_git_folder(p, draft) < 0)
         return -1;
     vec_each (mount, &layout->mounts)
         take_from_draft(p, mount);
@@ -174,21 +203,48 @@ static int decide_mounts(struct planner *p)
     return 0;
 }
 
+struct held {
+    int lock, deletions; /* the second is an inotify on the draft's git folder */
+    const char *git_folder;
+};
+
+/* A git gc removes the file that keeps clones from borrowing. */
+static void mend_git_folder(struct launch *l)
+{
+    const struct held *held = launch_part(l, &draft_feature);
+    char events[4096];
+    (void)!read(held->deletions, events, sizeof(events));
+    objects_forbid_borrowing(held->git_folder);
+}
+
 static int take_draft(struct launch *l)
 {
-    int *lock = launch_part(l, &draft_feature);
-    return draft_of(l->plan) && (*lock = draft_prepare(l->pool, l->plan, l->err)) < 0 ? -1 : 0;
+    struct held *held = launch_part(l, &draft_feature);
+    const struct draft *draft = draft_of(l->plan);
+    const char *dir = l->plan->facts->git.dir;
+    if (draft && (held->lock = draft_prepare(l->pool, l->plan, l->err)) < 0)
+        return -1;
+    if (!dir || !(held->git_folder = draft_source(l->pool, draft, dir)))
+        return 0;
+    AUTO_FD int folder = open_direct(AT_FDCWD, held->git_folder, O_PATH | O_DIRECTORY);
+    held->deletions = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    (void)inotify_add_watch(held->deletions, fd_path(folder).text, IN_DELETE);
+    launch_await(l, (struct awaited){&held->deletions, NULL, mend_git_folder});
+    mend_git_folder(l);
+    return 0;
 }
 
 static int release_draft(struct launch *l)
 {
-    fd_close(launch_part(l, &draft_feature));
+    struct held *held = launch_part(l, &draft_feature);
+    fd_close(&held->deletions);
+    fd_close(&held->lock);
     return 0;
 }
 
 const struct feature draft_feature = {
     .plan_part = PART(struct draft *, NULL),
     .plan = {[PLAN_WANT] = plan_draft, [PLAN_FOLLOW] = choose_cwd, [PLAN_DECIDE] = decide_mounts},
-    .run_part = PART(int, -1),
+    .run_part = PART(struct held, -1, -1),
     .run = {[RUN_CLAIM] = take_draft, [RUN_CLOSE] = release_draft},
 };

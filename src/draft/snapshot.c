@@ -234,11 +234,6 @@ int draft_prepare(struct pool *pool, const struct plan *plan, struct error *err)
     /* The last command may have left the top with any mode. */
     AUTO_FD int tree = open_direct(AT_FDCWD, draft_part(pool, &now, DRAFT_TREE), O_PATH);
     fd_give_owner(tree, 0700);
-    /* A git gc in the last run has removed the file that this makes. */
-    const char *git_folder =
-        plan->facts->git.dir ? draft_source(pool, &now, plan->facts->git.dir) : NULL;
-    if (git_folder)
-        objects_forbid_borrowing(git_folder);
     if (marks_record(pool, plan, err) < 0 || draft_share(&now, lock, err) < 0)
         return -1;
     return fd_take(&lock);

@@ -62,10 +62,10 @@ struct staged_name {
     char text[24];
 };
 
-static struct staged_name staged_name(const struct transfer *t, const struct step *step)
+static struct staged_name staged_name(const struct transfer *t, const struct change *change)
 {
     struct staged_name name;
-    (void)snprintf(name.text, sizeof(name.text), "%td", step - t->steps.items);
+    (void)snprintf(name.text, sizeof(name.text), "%td", change - t->changes->list.items);
     return name;
 }
 
@@ -92,34 +92,33 @@ static int copy_to(struct originals *from, const struct entry *entry, int dir, c
 }
 
 /* An update saves only what it merges, since the draft had not touched the rest. */
-static int save_replaced(struct transfer *t, const struct step *step, bool *has_saved)
+static int save_replaced(struct transfer *t, const struct change *change, bool *has_saved)
 {
     AUTO_POOL struct pool pool = {0};
-    const char *path = step->put.path;
+    const char *path = change->place;
     struct entry old;
-    if (step->is_done || !step->here.st_mode || S_ISDIR(step->here.st_mode) ||
-        (!is_apply(t) && step->change->outcome == CHANGE_TAKEN))
+    if (!change_writes(change) || !change->seen.st_mode || S_ISDIR(change->seen.st_mode) ||
+        (!is_apply(t) && change->outcome == CHANGE_TAKEN))
         return 0;
     *has_saved = true;
     AUTO_FD int folder = folders_make(t->saved, path_above(&pool, path));
     if (folder < 0 || entry_from_stat(&t->changes->originals, changes_target(t->changes), path,
-                                      &step->here, &old) < 0)
+                                      &change->seen, &old) < 0)
         return -1;
-    if (S_ISLNK(step->here.st_mode))
+    if (S_ISLNK(change->seen.st_mode))
         return symlinkat(old.target, folder, path_name(path));
     return copy_to(&t->changes->originals, &old, folder, path_name(path));
 }
 
 /* A command may be writing the source's file. Where nothing is merged, any whole version will do.
  */
-static int stage_file(struct transfer *t, const struct step *step, const char *name)
+static int stage_file(struct transfer *t, struct change *change, const char *name)
 {
     struct originals *from = &t->changes->originals;
-    struct entry *now = &step->change->now, put = step->put;
-    put.path = now->path;
+    struct entry *now = &change->now, put = change->result;
     for (int attempt = 0; copy_to(from, &put, t->staging, name) < 0; attempt++) {
         struct stat st;
-        if (errno != ESTALE || step->change->outcome != CHANGE_TAKEN || attempt == 50 ||
+        if (errno != ESTALE || change->outcome != CHANGE_TAKEN || attempt == 50 ||
             side_look(from->tops[t->changes->source], now->path, &st) < 0)
             return -1;
         *stamp_on(now, t->changes->source) = *stamp_on(&put, t->changes->source) = stamp_of(&st);
@@ -129,18 +128,19 @@ static int stage_file(struct transfer *t, const struct step *step, const char *n
 }
 
 /* The source's file becomes a version in the base, so its bytes are kept too. */
-static int stage(struct transfer *t, const struct step *step)
+static int stage(struct transfer *t, struct change *change)
 {
-    struct entry *now = &step->change->now;
-    struct staged_name name = staged_name(t, step);
-    if (!step->is_done && S_ISLNK(step->put.state.mode) &&
-        symlinkat(step->put.target, t->staging, name.text) < 0)
+    struct entry *now = &change->now;
+    struct staged_name name = staged_name(t, change);
+    if (change_writes(change) && S_ISLNK(change->result.state.mode) &&
+        symlinkat(change->result.target, t->staging, name.text) < 0)
         return -1;
-    if (!step->is_done && S_ISREG(step->put.state.mode) && stage_file(t, step, name.text) < 0)
+    if (change_writes(change) && S_ISREG(change->result.state.mode) &&
+        stage_file(t, change, name.text) < 0)
         return -1;
-    if (!S_ISREG(now->state.mode))
+    if (change->barred || !S_ISREG(now->state.mode))
         return 0;
-    bool is_staged = step->change->outcome == CHANGE_TAKEN;
+    bool is_staged = change->outcome == CHANGE_TAKEN;
     AUTO_FD int in = is_staged ? open_direct(t->staging, name.text, O_RDONLY)
                                : original_open(&t->changes->originals, now);
     if (in < 0)
@@ -181,12 +181,13 @@ static int open_folders(struct transfer *t, struct error *err)
 }
 
 /* Not by its stamp, which a step on another name of the same file would alter. */
-static int check_is_as_judged(const struct transfer *t, const struct step *step, struct error *err)
+static int check_is_as_judged(const struct transfer *t, const struct change *change,
+                              struct error *err)
 {
-    const struct stat *was = &step->here;
-    const char *path = step->put.path;
+    const struct stat *was = &change->seen;
+    const char *path = change->place;
     struct stat now;
-    if (step->is_done)
+    if (!change_writes(change))
         return 0;
     if (side_look(t->target, path, &now) < 0)
         return fail(err, "cannot read %s: %m", path);
@@ -212,21 +213,22 @@ int transfer_prepare(struct transfer *t, struct error *err)
     bool has_saved = false;
     if (open_folders(t, err) < 0)
         return -1;
-    vec_each (step, &t->steps) {
-        report_progress(is_apply(t) ? "applying" : "updating", (size_t)(step - t->steps.items));
-        if (check_is_as_judged(t, step, err) < 0)
+    vec_each (change, &t->changes->list) {
+        report_progress(is_apply(t) ? "applying" : "updating",
+                        (size_t)(change - t->changes->list.items));
+        if (check_is_as_judged(t, change, err) < 0)
             return -1;
-        if (save_replaced(t, step, &has_saved) < 0)
-            return fail(err, "cannot save %s in %s: %m", step->put.path, draft->path);
-        if (stage(t, step) < 0)
-            return errno == ESTALE ? fail(err, "%s keeps changing", step->put.path)
-                                   : fail(err, "cannot copy %s: %m", step->put.path);
+        if (save_replaced(t, change, &has_saved) < 0)
+            return fail(err, "cannot save %s in %s: %m", change->place, draft->path);
+        if (stage(t, change) < 0)
+            return errno == ESTALE ? fail(err, "%s keeps changing", change->place)
+                                   : fail(err, "cannot copy %s: %m", change->place);
     }
     if (await_disk(t->saved, draft->path, err) < 0 ||
         (is_apply(t) && await_disk(t->staging, draft->workspace, err) < 0))
         return -1;
-    vec_each (step, &t->steps)
-        if (check_is_as_judged(t, step, err) < 0)
+    vec_each (change, &t->changes->list)
+        if (check_is_as_judged(t, change, err) < 0)
             return -1;
     if (!has_saved)
         return 0;
@@ -243,31 +245,33 @@ int transfer_prepare(struct transfer *t, struct error *err)
 /* Stage 3 */
 
 /* A deleted folder stays if it still holds something, such as a file that git ignores. */
-static int take_out(struct transfer *t, struct step *step, struct error *err)
+static int take_out(struct transfer *t, struct change *change, struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
-    const struct entry *now = &step->put;
-    bool is_folder = S_ISDIR(step->here.st_mode);
-    if (step->is_done || !step->here.st_mode ||
+    const struct entry *now = &change->result;
+    bool is_folder = S_ISDIR(change->seen.st_mode);
+    if (!change_writes(change) || !change->seen.st_mode ||
         (now->state.mode && is_folder == S_ISDIR(now->state.mode)))
         return 0;
-    if (check_is_as_judged(t, step, err) < 0)
+    if (check_is_as_judged(t, change, err) < 0)
         return -1;
-    AUTO_FD int parent = open_below(t->target, path_above(&pool, now->path), O_PATH | O_DIRECTORY);
-    if ((parent < 0 || unlinkat(parent, path_name(now->path), is_folder ? AT_REMOVEDIR : 0) < 0) &&
+    AUTO_FD int parent =
+        open_below(t->target, path_above(&pool, change->place), O_PATH | O_DIRECTORY);
+    if ((parent < 0 ||
+         unlinkat(parent, path_name(change->place), is_folder ? AT_REMOVEDIR : 0) < 0) &&
         (now->state.mode || (errno != ENOTEMPTY && errno != EEXIST)))
-        return fail(err, "cannot remove %s: %m", now->path);
-    step->here = (struct stat){0};
+        return fail(err, "cannot remove %s: %m", change->place);
+    change->seen = (struct stat){0};
     return 0;
 }
 
 /* A new folder gets its mode as it is made, so that no later call is needed that could be lost. */
-static int put_folder(const struct step *step, int parent, const char *name)
+static int put_folder(const struct change *change, int parent, const char *name)
 {
-    mode_t mode = step->put.state.mode & 0777;
-    if (step->here.st_mode) {
+    mode_t mode = change->result.state.mode & 0777;
+    if (change->seen.st_mode) {
         AUTO_FD int folder = open_direct(parent, name, O_PATH | O_DIRECTORY);
-        return folder < 0 ? -1 : fd_chmod(folder, mode | (step->here.st_mode & 07000));
+        return folder < 0 ? -1 : fd_chmod(folder, mode | (change->seen.st_mode & 07000));
     }
     mode_t mask = umask(0);
     int result = mkdirat(parent, name, mode);
@@ -275,32 +279,32 @@ static int put_folder(const struct step *step, int parent, const char *name)
     return result;
 }
 
-static int put_in(struct transfer *t, struct step *step, struct error *err)
+static int put_in(struct transfer *t, struct change *change, struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
-    const struct entry *now = &step->put;
-    struct staged_name staged = staged_name(t, step);
-    const char *name = path_name(now->path);
-    if (step->is_done || !now->state.mode)
+    const struct entry *now = &change->result;
+    struct staged_name staged = staged_name(t, change);
+    const char *name = path_name(change->place);
+    if (!change_writes(change) || !now->state.mode)
         return 0;
-    if (check_is_as_judged(t, step, err) < 0)
+    if (check_is_as_judged(t, change, err) < 0)
         return -1;
-    AUTO_FD int parent = folders_make(t->target, path_above(&pool, now->path));
+    AUTO_FD int parent = folders_make(t->target, path_above(&pool, change->place));
     if (parent < 0 ||
-        (S_ISDIR(now->state.mode) ? put_folder(step, parent, name)
+        (S_ISDIR(now->state.mode) ? put_folder(change, parent, name)
                                   : renameat(t->staging, staged.text, parent, name)) < 0 ||
-        fstatat(parent, name, &step->here, AT_SYMLINK_NOFOLLOW) < 0)
-        return fail(err, "cannot write %s: %m", now->path);
+        fstatat(parent, name, &change->seen, AT_SYMLINK_NOFOLLOW) < 0)
+        return fail(err, "cannot write %s: %m", change->place);
     return 0;
 }
 
 int transfer_commit(struct transfer *t, struct error *err)
 {
-    for (size_t i = t->steps.count; i-- > 0;)
-        if (take_out(t, &t->steps.items[i], err) < 0)
+    for (size_t i = t->changes->list.count; i-- > 0;)
+        if (take_out(t, &t->changes->list.items[i], err) < 0)
             return -1;
-    vec_each (step, &t->steps)
-        if (put_in(t, step, err) < 0)
+    vec_each (change, &t->changes->list)
+        if (put_in(t, change, err) < 0)
             return -1;
     return await_disk(t->staging, t->changes->draft->workspace, err);
 }
@@ -308,44 +312,42 @@ int transfer_commit(struct transfer *t, struct error *err)
 /* Stage 4 */
 
 /* A write in the tick in which the source was read would not show in its stamp. */
-static struct entry version_of(const struct transfer *t, const struct step *step, bool pending)
+static struct entry version_of(const struct transfer *t, const struct change *change, bool pending)
 {
-    const struct change *change = step->change;
     struct entry version = change->now;
     struct stamp *in_source = stamp_on(&version, t->changes->source);
     if (version.state.pack && in_source->ctime > t->started - TICK_NS)
         *in_source = (struct stamp){0};
+    version.flags = change->was.flags & ENTRY_CLASHED;
+    /* After these clashes, to remove the checkout's version is a way to settle, not tidying. */
+    bool clash = change->outcome == CHANGE_CLASH;
+    bool is_apart = clash && (!change->here.state.mode || !same(change->place, version.path));
     if (!is_apply(t))
-        version.flags = change->was.flags | (change->outcome == CHANGE_CLASH ? ENTRY_UNSETTLED : 0);
+        version.flags |= (clash ? ENTRY_CLASHED : 0) | (is_apart ? 0 : ENTRY_BROUGHT);
     if (pending) {
         version.flags |= ENTRY_PENDING;
-        version.state.in_draft = (struct stamp){(uint64_t)(step - t->steps.items)};
+        version.state.in_draft = (struct stamp){(uint64_t)(change - t->changes->list.items)};
     } else if (change->outcome == CHANGE_TAKEN ||
-               (step->is_done && !version.state.pack &&
+               (!change_writes(change) && !version.state.pack &&
                 originals_equal(&t->changes->originals, &change->here, &version) == 1)) {
-        *stamp_on(&version, changes_target(t->changes)) = stamp_of(&step->here);
+        *stamp_on(&version, changes_target(t->changes)) = stamp_of(&change->seen);
     }
     return version;
 }
 
 /* An apply adds a version, which the user may undo. An update replaces the last one, since it has
  * brought the user's own edits. */
-static void add_versions(const struct transfer *t, const struct step *step, bool pending,
+static void add_versions(const struct transfer *t, const struct change *change, bool pending,
                          entries *all)
 {
     struct pool *pool = t->changes->pool;
-    const struct change *change = step->change;
     size_t start = all->count;
-    for (size_t i = change->first; i < change->kept; i++) {
+    for (size_t i = change->first; i < change->kept; i++)
         vec_push(pool, all, t->changes->base.entries.items[i]);
-        vec_last(all)->flags &= is_apply(t) ? 0 : ENTRY_UNSETTLED;
-    }
     if (all->count == start)
         vec_push(pool, all, entry_absent(change->now.path));
     all->count -= !is_apply(t) && !pending;
-    struct entry version = version_of(t, step, pending);
-    if (all->count > start || version.state.mode || version.flags)
-        vec_push(pool, all, version);
+    vec_push(pool, all, version_of(t, change, pending));
 }
 
 int transfer_record(struct transfer *t, bool pending, struct error *err)
@@ -354,14 +356,14 @@ int transfer_record(struct transfer *t, bool pending, struct error *err)
     const entries *old = &t->changes->base.entries;
     struct base base = {.tips = t->changes->base.tips};
     size_t at = 0;
-    vec_each (step, &t->steps) {
-        uint32_t mode = step->put.state.mode;
-        if (pending && (step->is_done || !mode || S_ISDIR(mode)))
+    vec_each (change, &t->changes->list) {
+        uint32_t mode = change->result.state.mode;
+        if (change->barred || (pending && (!change_writes(change) || !mode || S_ISDIR(mode))))
             continue;
-        while (at < step->change->first)
+        while (at < change->first)
             vec_push(pool, &base.entries, old->items[at++]);
-        add_versions(t, step, pending, &base.entries);
-        at = step->change->end;
+        add_versions(t, change, pending, &base.entries);
+        at = change->end;
     }
     while (at < old->count)
         vec_push(pool, &base.entries, old->items[at++]);

@@ -7,7 +7,6 @@
 
 struct transfer {
     struct changes *changes;
-    steps steps;
     int target, staging, saved;
     struct pack pack;
     int64_t started;  /* before the changes were found, in nanoseconds */

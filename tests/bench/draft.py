@@ -3,8 +3,8 @@
 
     tests/bench/draft.py PATH/TO/crewrt
 
-The checkout has --files tracked files of 0.5 to 32 KB, and a second one has a tenth as many. A third
-has half as many, of 2 kB each. Both
+The checkout has --files tracked files of 0.5 to 32 KB, and a second one has a tenth as many. A third,
+which `--only life` follows from the snapshot to the drop, has half as many, of 2 kB each. Both
 sides of a row take turns, and each figure is the median of the rounds. The rows on disk use need
 root, for a loop device, and mkfs.xfs or mkfs.btrfs; crewrt itself always runs as a plain user.
 Exits 1 if a target is missed.
@@ -44,8 +44,10 @@ class Checkout:
             subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", root], check=True)
         # Git reads a file again for as long as it is no older than the index.
         time.sleep(1)
-        self.call("sh", "-ec", "git init -q; git add -A; git -c user.name=b -c user.email=b@example.com"
-                  " -c gc.auto=0 commit -qm all")
+        # With that threshold, git writes one pack and no loose objects.
+        packed = "-c core.bigFileThreshold=1 -c pack.compression=0" if size else ""
+        self.call("sh", "-ec", f"git init -q; git {packed} add -A; git -c user.name=b"
+                  " -c user.email=b@example.com -c gc.auto=0 commit -qm all")
 
     def call(self, *argv):
         env = {"HOME": str(self.root / "home"), "PATH": os.defpath}
@@ -118,7 +120,6 @@ def times(crewrt, root, files, rounds):
 def life(crewrt, root, files, rounds):
     """From the snapshot to the drop, on a clean checkout of 2 kB files whose objects are packed."""
     checkout = Checkout(crewrt, root / "life", files, size=2048)
-    checkout.call("git", "gc", "-q")
     first, copy = first_runs(checkout, rounds)
     yield against(f"a new draft of {files} files of 2 kB", first, "for cp -a", copy, 0.6)
     drafts = [row["path"] for row in json.loads(checkout.crewrt("draft list", "--json"))]

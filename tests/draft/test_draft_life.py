@@ -15,7 +15,9 @@ class Drop(DraftLab):
     def test_only_a_draft_with_work_left_is_kept(self):
         self.host("echo built >.gitignore")
         for script, kept in (("true", False), ("touch made", True), ("touch built", True),
-                             ("git commit -q --allow-empty -m inside", True)):
+                             ("git commit -q --allow-empty -m inside", True),
+                             ("git switch -qd; git commit -q --allow-empty -m x; git switch -q main", True),
+                             ("echo z >file; git add file; echo mine >file", True)):
             self.can(script, *D)
             before = picture(self.tree, ())
             self.assertEqual((self.drop("d"), self.left()), (kept, []))
@@ -31,11 +33,21 @@ class Drop(DraftLab):
         self.assertIn("has been dropped", self.draft("diff", "d").stderr)
         self.can("touch new", *D)
         self.assertIn("there is a new draft", self.draft("restore", "d").stderr)
-        self.drop("--now", "d")
+        self.assertIn("an earlier draft named d", self.draft("drop", "--now", "d").stderr)
         self.host(restore)
         self.assertEqual(self.changes(), {"old": "added"})
         self.drop("d")
         self.discard("d")
+
+    def test_a_large_draft_is_judged_in_the_background(self):
+        self.host(f"p=many{('/' + 'n' * 250) * 11}; mkdir -p $p; cd $p; seq 400 | xargs touch")
+        self.can("touch made", "--draft", "kept")
+        self.can("true", *D)
+        self.assertIn("if the draft kept has work left", self.draft("drop", "kept").stderr)
+        self.assertIsNone(self.drop("d"))
+        wait_for(lambda: len(os.listdir(self.dropped / "a")) == 1)
+        self.ok(self.draft("restore", "kept"))
+        self.assertEqual(self.changes(name="kept"), {"made": "added"})
 
     def test_forget_keeps_it_until_its_time_is_up(self):
         for expire in (lambda: self.crewrt("forget", agent=None), lambda: self.draft("list"),
@@ -88,6 +100,8 @@ class Runs(DraftLab):
         self.host("echo user >>list", cwd=self.other)
         for words in (("apply", "d"), ("diff", "--patch", "d"), ("diff", "--stat", "d")):
             self.assertRegex(self.draft(*words, **no_git).stderr, "needs? git")
+        self.let_git_find_drafts()
+        self.assertIn("is no repository", self.call(["git", "ls-remote", "crewrt::a/d"]).stderr)
         self.apply("file", **no_git)
         self.apply(cwd=self.other)
         self.assertEqual(self.host("grep -h '[a-z]' file list", cwd=self.other).split(),

@@ -4,9 +4,12 @@ import os
 import random
 import shlex
 import subprocess
+import unittest
 
 from draftlab import D, DraftLab, picture
 from lab import fails, needs
+
+CURRENT_GIT = "/opt/.tools/git/bin"
 
 
 class MergeLab(DraftLab):
@@ -140,6 +143,14 @@ class Left(MergeLab):
         self.host("git fetch -q crewrt::a/d side:got")
         self.assertEqual(self.left(), [(0, 2)])
 
+    def test_a_moved_repository_or_a_new_work_tree_is_no_commit(self):
+        self.host("git init -q old; cd old; touch f; git add f; git commit -qm nested")
+        self.can("mv old new; git worktree add -q w.o -b w", *D)
+        self.assertEqual(self.left(), [(2, 0)])
+        self.can("rm -rf new; git -C w.o commit -q --allow-empty -m inside", *D)
+        self.assertEqual(self.left(), [(1, 1)])
+        self.assertIn("old/.git stays", self.draft("apply", "d").stderr)
+
     def test_nothing_of_the_drafts_runs_or_holds_git_for_ever(self):
         self.can("echo '* filter=x diff=x merge=x' >.gitattributes; touch new.o; sed -i 1s/^/draft/ list;"
                  "for key in core.fsmonitor filter.x.clean filter.x.smudge diff.x.textconv merge.x.driver; do"
@@ -167,7 +178,8 @@ class Update(MergeLab):
         self.host("git branch -qD old; git branch old/new; git gc -q --prune=now")
         self.assertEqual(self.update(), "")
         self.assertEqual(self.can("git fsck --no-dangling; git remote; git status --short --ignored;"
-                                  "git for-each-ref --format='%(refname:short) %(subject)'", *D).split("\n"),
+                                  "git for-each-ref --format='%(refname:short) %(subject)' refs/heads"
+                                  " refs/remotes", *D).split("\n"),
                          ["checkout", " M list", "A  staged", "?? unsaved", "busy own", "idle user",
                           "main user",
                           "old list", "checkout/busy user", "checkout/idle user", "checkout/main user",
@@ -190,6 +202,8 @@ class Update(MergeLab):
             self.assertEqual(self.can("grep -ls '^<<<<<<< draft' * || true; ls *~*; grep -c '<<<' list",
                                       *D).split(),
                              ["both", "list", "ours", "theirs", "link~checkout", "logo~checkout", "1"])
+        self.assertEqual([row["path"] for row in self.rows() if row["clash"]],
+                         sorted([*clashes, "link~checkout", "logo~checkout"]))
         for path in (*clashes, "logo~checkout"):
             self.apply_is_refused(path,
                                   naming="in the draft" if path[:2] != "lo" and path != "link" else "settled")
@@ -211,12 +225,81 @@ class Update(MergeLab):
         self.host("mkdir dir $L/out; touch dir/f")
         self.can("rm -r dir; ln -s $L/out dir", *D)
         self.host("touch dir/new")
-        result = self.draft("update", "d")
-        self.assertEqual((result.returncode, os.listdir(self.root / "out")), (125, []))
-        self.assertIn("no folder in the draft", result.stderr)
-        self.can("rm dir", *D)
+        self.assertEqual([row["path"] for row in self.rows() if row["clash"]], ["dir"])
         self.update()
-        self.can("test -e dir/new;" + fails("test -e dir/f"), *D)
+        self.assertEqual(os.listdir(self.root / "out"), [])
+        self.apply_is_refused(naming="once dir~checkout has left the draft")
+        self.can("rm dir; mv dir~checkout dir; test -e dir/new;" + fails("test -e dir/f"), *D)
+        self.apply()
+        self.assertEqual(self.host("ls dir"), "new")
+
+    def test_a_folder_and_a_file_of_one_name_clash_either_way(self):
+        self.host("mkdir dir; touch dir/f")
+        self.can("touch dir/own; echo draft >file", *D)
+        self.host("rm -r dir file; echo user >dir; mkdir file; touch file/f")
+        self.update()
+        self.assertEqual(self.can("cat dir~checkout file; ls dir file~checkout", *D).split(),
+                         ["user", "draft", "dir:", "own", "file~checkout:", "f"])
+        self.can("rm -r *~checkout", *D)
+        self.apply()
+        self.assertEqual(picture(self.ws), picture(self.tree))
+
+    def test_only_its_own_markers_count_wherever_they_have_moved(self):
+        self.host(r"printf '<<<<<<< draft\n=======\n>>>>>>> checkout\n' >>list")
+        self.can("sed -i 5s/.*/draft/ list", *D)
+        self.host("sed -i 5s/.*/user/ list")
+        self.update()
+        self.can("mv list moved", *D)
+        self.apply_is_refused(naming="moved still has conflict markers")
+        self.can("sed '5,9c both' moved >list; rm moved", *D)
+        self.apply()
+        self.assertEqual(self.words(), ["both", "<<<<<<<", "draft", ">>>>>>>", "checkout"])
+
+    def test_what_the_draft_tidies_away_stays_in_the_checkout_and_comes_again(self):
+        self.can("sed -i 1s/.*/draft/ list; git commit -qam own", *D)
+        self.host("sed -i 9s/.*/user/ list; touch new; git rm -q file; git add -A; git commit -qm user;"
+                  "sed -i 20s/.*/unsaved/ list; echo precious >notes")
+        for tidy in ("git stash -qu", "git reset -q --hard; git clean -qfd; git merge -q checkout/main"):
+            self.update()
+            self.can(f"test -e notes; test -e new; grep unsaved list; {tidy}", *D)
+            result = self.draft("apply", "d")
+            self.assertRegex(result.stderr, "has undone what update brought to .*notes")
+            self.assertEqual((self.words(), self.host("ls; cat notes").split()),
+                             (["draft", "user", "unsaved"], ["list", "new", "notes", "precious"]))
+        self.can("git rm -q new", *D)
+        self.apply()
+        self.apply("notes")
+        self.assertEqual(self.host("ls"), "list")
+
+    def test_what_is_staged_stays_staged(self):
+        self.can("sed -i 2s/.*/staged/ list; git add list; sed -i 30s/.*/unstaged/ list", *D)
+        self.host("sed -i 20s/.*/user/ list; git commit -qam user")
+        self.update()
+        self.assertEqual(self.can("git commit -qm inside; git show HEAD:list | grep '[a-z]';"
+                                  "git diff | grep '^+[a-z]'", *D).split(), ["staged", "user", "+unstaged"])
+
+    def test_the_remote_can_be_pulled_and_never_takes_the_name_of_the_users(self):
+        self.host("git checkout -q --orphan new")
+        self.can("true", *D)
+        self.host("git commit -qm first")
+        self.update()
+        self.assertEqual(self.can("git status --short; git log --format=%s; git commit -q --allow-empty -m x",
+                                  *D), "first")
+        self.host("git commit -q --allow-empty -m user")
+        self.update()
+        self.can("git fetch -q checkout; git pull -q --no-rebase checkout new; git log | grep user;"
+                 "git remote remove checkout; git remote add checkout https://example.com/r", *D)
+        self.assertIn("crewrt-checkout/*", self.draft("update", "d").stderr)
+        self.assertEqual(self.can("git branch -r", *D).split(), ["crewrt-checkout/main", "crewrt-checkout/new"])
+
+    def test_a_submodule_follows_whichever_side_is_detached(self):
+        self.submodule("lib")
+        self.can("true", *D)
+        for switch in ("--detach", "-b topic"):
+            self.host(f"cd lib; git checkout -q {switch}; echo 1 >>file; git commit -qam new; cd ..;"
+                      "git commit -qam user")
+            self.update()
+            self.assertEqual(self.can("git status --short; git submodule -q update", *D), "")
 
     def test_a_linked_worktree_and_a_submodule_follow(self):
         self.submodule("lib")
@@ -228,6 +311,53 @@ class Update(MergeLab):
             self.ok(self.draft("update", name))
             self.assertEqual(self.can("git status --short; git rev-parse HEAD", "--draft", name, cwd=tree),
                              self.host("git rev-parse HEAD", cwd=tree))
+
+
+class Layouts(MergeLab):
+    def comes_together(self):
+        self.can("test -z \"$(git diff-files --name-only)\"; sed -i 1s/.*/one/ list; git commit -qam inside", *D)
+        self.host("git pull -q crewrt::a/d main; sed -i s/one/user/ list; mkdir -p far; touch far/new;"
+                  "git add --sparse -A; git commit -qm user; git sparse-checkout reapply 2>/dev/null || true")
+        self.assertEqual(self.left(), [(0, 0)])
+        self.update()
+        self.assertEqual(self.can("sed -i 9s/.*/two/ list; git status --short; git log -1 --format=%s", *D),
+                         "M list\nuser")
+        self.host("sed -i 20s/.*/more/ list")
+        self.assertIn("+two", self.ok(self.draft("diff", "--patch", "d")))
+        self.apply()
+        self.assertEqual((self.words(), self.left()), (["user", "two", "more"], [(0, 0)]))
+
+    def anew(self, options):
+        self.host(f"rm -rf .git; git init -q -b main {options}; git add -A; git commit -qm first")
+
+    def test_a_git_folder_elsewhere_is_copied_and_never_written(self):
+        self.host("mkdir $L/up; git init -q --separate-git-dir $L/up/apart")
+        before = picture(self.root / "up")
+        self.can("git commit -q --allow-empty -m inside", *D, "--write", self.root / "up/apart")
+        self.assertEqual(self.left(), [(0, 1)])
+        self.sandbox("git commit -q --allow-empty -m inside", "--draft", "e", "--write", self.root / "up")
+        self.assertEqual(picture(self.root / "up"), before)
+
+    def test_sha256_and_a_split_index(self):
+        self.anew("--object-format=sha256")
+        self.host("git config core.splitIndex true; git update-index --split-index")
+        self.comes_together()
+
+    def test_a_sparse_index(self):
+        self.host("mkdir far; touch far/old; git add -A; git commit -qm far;"
+                  "git sparse-checkout set --cone --sparse-index near")
+        self.comes_together()
+
+    def test_a_checkout_that_borrows_its_objects(self):
+        self.host("mv .git $L/lender; git clone -qn --shared $L/lender $L/clone; mv $L/clone/.git .; git reset -q;"
+                  r"printf '[filesystem]\nread = %s\n' $L/lender | tee ~/.config/crewrt/60.ini >$L/etc/60.ini")
+        self.comes_together()
+
+    @unittest.skipUnless(os.path.exists(CURRENT_GIT), "a current git is not installed")
+    def test_reftable_with_a_current_git(self):
+        self.env["PATH"] = f"{CURRENT_GIT}:{self.env['PATH']}"
+        self.anew("--ref-format=reftable")
+        self.comes_together()
 
 
 class AgainstGit(MergeLab):
@@ -297,8 +427,8 @@ class Pull(MergeLab):
 
     def test_a_clone_borrows_nothing(self):
         self.host("mkdir $L/out")
-        self.can("git gc -q", *D)
-        self.can("git clone -q . $L/out/inside", *D, "--write", self.root / "out")
+        self.can("git gc -q; timeout 20 sh -c 'until test -e .git/shallow; do sleep 0.01; done';"
+                 "git clone -q . $L/out/inside", *D, "--write", self.root / "out")
         self.can("git clone -q . $L/out/linked", "--draft", "linked", "--write", self.root / "out",
                  cwd=self.worktree("1"))
         self.host("git clone -q crewrt::a/d $L/out/outside")
