@@ -53,7 +53,10 @@ int parse_draft_name(struct pool *pool, struct setting *setting, struct error *e
 {
     if (name_is_valid(setting->text))
         return 0;
-    return fail(err, "name a draft with at most %d letters, digits, '.', '_' and '-'", ID_MAX);
+    return fail(err,
+                "name a draft with at most %d letters, digits, '.', '_' and '-', but not . or .. "
+                "and with no '-' first",
+                ID_MAX);
 }
 
 /* A pattern that can never match would switch its file off without a word. */
