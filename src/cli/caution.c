@@ -23,7 +23,7 @@ static const char *const secrets[] = {
     ".mylogin.cnf", ".aws", ".azure", ".kube", "kubeconfig*", ".docker", ".oci", ".boto", ".s3cfg",
     ".terraformrc", ".terraform.d", ".pulumi", ".databrickscfg", ".npmrc", ".yarnrc*", ".bunfig.toml",
     ".pypirc", "pip.conf", "gradle.properties", "settings.xml", "settings-security.xml",
-    "nuget.config", ".claude*", ".codex", ".gemini", ".copilot", ".aider*", ".mozilla",
+    "nuget.config", ".claude.json*", ".aider*", ".mozilla",
     ".thunderbird", ".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile",
 };
 /* The same, directly in .config or .local/share. */
@@ -32,6 +32,14 @@ static const char *const secret_settings[] = {
     "Bitwarden*", "containers", "helm", "configstore", "github-copilot", "opencode", "goose", "amp",
     "google-chrome*", "chromium", "BraveSoftware", "microsoft-edge*", "Code*", "Slack", "Signal",
     "fish", "crewrt",
+};
+/* An agent's folder has its scripts and instructions, and beside them these: its settings, which may
+ * hold keys, and what it remembers of other projects. */
+static const char *const agent_folders[] = {".claude*", ".codex", ".gemini", ".copilot"};
+static const char *const agent_secrets[] = {
+    "*.json*", "*.toml", "*.sqlite*", "*.db", "projects", "*session*", "*history*", "*snapshots",
+    "*memor*", "*cache*", "*log", "logs", "debug", "todos", "tasks", "teams", "plans", "ide", "backups",
+    "tmp", "telemetry", "statsig", "*oauth*",
 };
 /* These hold the files of many programs or people. */
 static const char *const shared_folders[] = {
@@ -61,7 +69,8 @@ static const char *check_the_way(struct pool *pool, const struct host_facts *fac
          path = path_parent(pool, path)) {
         const char *name = path_name(path), *parent = path_parent(pool, path);
         bool in_settings = has_suffix(parent, "/.config") || has_suffix(parent, "/.local/share");
-        if (matches(name, secrets) || (in_settings && matches(name, secret_settings)))
+        if (matches(name, secrets) || (in_settings && matches(name, secret_settings)) ||
+            (matches(path_name(parent), agent_folders) && matches(name, agent_secrets)))
             return "secrets are kept there";
         if (!path_below(path, facts->workspace.path) &&
             (has_suffix(name, ".git") || lstat(path_join(pool, path, ".git"), &st) == 0))
@@ -82,7 +91,7 @@ static int check_entry(const struct tree_entry *entry, void *context)
         search->found = "it holds too many files to check for secrets";
     else if (same(entry->name, ".git"))
         search->found = "it holds another repository";
-    else if (entry->depth && matches(entry->name, secrets))
+    else if (entry->depth && (matches(entry->name, secrets) || matches(entry->name, agent_folders)))
         search->found = "it holds a file whose name suggests a secret";
     else if (S_ISSOCK(entry->stat.stx_mode))
         search->found = "it holds a socket of the host's";
@@ -93,6 +102,8 @@ static const char *check_folder(struct pool *pool, const struct host_facts *fact
 {
     const char *in_home = path_below(path, facts->home.path);
     struct search search = {0};
+    if (matches(path_name(path), agent_folders))
+        return "secrets are kept there";
     if (matches(in_home ? pool_printf(pool, "~/%s", in_home) : path, shared_folders))
         return "it holds the files of many programs";
     AUTO_FD int dir = open_direct(AT_FDCWD, path, O_PATH | O_DIRECTORY);

@@ -43,8 +43,8 @@ static bool is_in_draft(const struct run *run, const char *draft)
     return !draft || (name && same(name, draft));
 }
 
-static int find_only_run(const struct invocation *in, const struct host_facts *facts,
-                         const runs *running, struct run *out, struct error *err)
+int find_only_run(const struct invocation *in, const struct host_facts *facts, const runs *running,
+                  const char *usage, struct run *out, struct error *err)
 {
     const char *repo = in->request.repo, *draft = draft_asked_for(in);
     strings ids = {0};
@@ -70,9 +70,10 @@ static int find_only_run(const struct invocation *in, const struct host_facts *f
     if (draft)
         where = pool_printf(in->pool, "in the draft %s, %s", draft, where);
     if (!ids.count)
-        return fail(err, "no sandbox is running %s; name one that crewrt ps lists, " USAGE, where);
-    return fail(err, "%zu sandboxes are running %s (%.500s); name one, " USAGE, ids.count, where,
-                text_join(in->pool, &ids, ", "));
+        return fail(err, "no sandbox is running %s; name one that crewrt ps lists, %s", where,
+                    usage);
+    return fail(err, "%zu sandboxes are running %s (%.500s); name one, %s", ids.count, where,
+                text_join(in->pool, &ids, ", "), usage);
 }
 
 int verb_exec(const struct invocation *in, struct error *err)
@@ -100,7 +101,7 @@ int verb_exec(const struct invocation *in, struct error *err)
         if (!is_in_draft(&run, draft_asked_for(in)))
             return fail(err, "the run %s is not in the draft %s", run.id, draft_asked_for(in));
         words = (strings){words.items + 1 + has_dashes, words.count - 1 - has_dashes};
-    } else if (find_only_run(in, &facts, &running, &run, err) < 0) {
+    } else if (find_only_run(in, &facts, &running, USAGE, &run, err) < 0) {
         return -1;
     }
     const char *cwd = in->caller->cwd;

@@ -1,19 +1,20 @@
 /* crewrt grant. The run's launcher decides, by the policy that it started with. */
 #include "steer/grant.h"
+#include "base/fd.h"
 #include "base/text.h"
 #include "cli/verbs.h"
 #include "records/control.h"
 
+#define FLAGS "--allow-host, --forward, --publish, --read or --write"
 #define USAGE "as in crewrt grant RUN --allow-host example.com"
 
 /* A value of -o is not literal. As for every verb, it only helps to find the run. */
 static int gather_flags(const struct invocation *in, json_t *list, struct error *err)
 {
     vec_each (flag, &in->request.sources.flags) {
-        const char *key = grant_key_name(flag->key);
+        const char *key = grant_flag(flag->key) ? key_name(in->pool, flag->key) : NULL;
         if (key && !flag->literal)
-            report_warning("-o %s grants nothing; use --allow-host, --forward, --publish or --read",
-                           key);
+            report_warning("-o %s grants nothing; use " FLAGS, key);
         if (!key || !flag->literal)
             continue;
         if (!same(text_as_utf8(in->pool, flag->raw), flag->raw))
@@ -22,7 +23,7 @@ static int gather_flags(const struct invocation *in, json_t *list, struct error 
         json_array_append_new(list, json_pack("{ss ss}", "key", key, "value", flag->raw));
     }
     if (!json_array_size(list))
-        return fail(err, "grant needs --allow-host, --forward, --publish or --read, " USAGE);
+        return fail(err, "grant needs " FLAGS ", " USAGE);
     return 0;
 }
 
@@ -41,15 +42,21 @@ int verb_grant(const struct invocation *in, struct error *err)
 {
     struct host_facts facts;
     struct run run;
+    runs running = {0};
+    AUTO_FD int connection = -1;
     json_auto_t *flags = allocated(json_array());
-    if (in->operands.count != 1)
+    if (in->operands.count > 1)
         return fail(err, "grant takes one run that crewrt ps lists, " USAGE);
     if (gather_flags(in, flags, err) < 0 ||
         host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0 ||
-        run_find_running(in->pool, facts.state, in->operands.items[0], &run, err) < 0)
+        runs_list_running(in->pool, facts.state, &running, err) < 0)
         return -1;
-    json_auto_t *answer =
-        control_ask(&run, json_pack("{ss sO}", "request", "grant", "flags", flags), err);
+    if (in->operands.count
+            ? runs_pick_running(in->pool, facts.state, &running, in->operands.items[0], &run, err)
+            : find_only_run(in, &facts, &running, USAGE, &run, err))
+        return -1;
+    json_auto_t *answer = control_ask(
+        &run, json_pack("{ss sO}", "request", "grant", "flags", flags), &connection, err);
     if (!answer)
         return -1;
     json_t *warning;

@@ -28,6 +28,7 @@ crewrt_SOURCES = \
 	src/cli/ps.c \
 	src/cli/query.c \
 	src/cli/run.c \
+	src/cli/shim.c \
 	src/cli/stop.c \
 	src/cli/suggest.c \
 	src/cli/suggest.h \

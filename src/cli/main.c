@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cli/draft.h"
 #include "cli/options.h"
+#include "records/audit.h"
 #include "run/diagnose.h"
 
 #define SEE_ALSO "For more details see crewrt(1) and crewrt-policy(5)."
@@ -25,7 +26,8 @@ static const struct verb_info {
     {"ps", "", verb_ps, TAKES_JSON | TAKES_ALL, "list the running sandboxes"},
     {"exec", "[RUN] [--] COMMAND [ARG...]", verb_exec, TAKES_COMMAND | TAKES_OPERANDS, "run another command in a running sandbox"},
     {"stop", "RUN... | --repo ID", verb_stop, TAKES_JSON | TAKES_GRACE | TAKES_OPERANDS, "end running sandboxes"},
-    {"grant", "RUN", verb_grant, TAKES_JSON | TAKES_GRANTS | TAKES_OPERANDS, "open a host, a port or a path to a running sandbox"},
+    {"grant", "[RUN]", verb_grant, TAKES_JSON | TAKES_GRANTS | TAKES_OPERANDS, "open a host, a port or a path to a running sandbox"},
+    {"shim", "[AGENT...]", verb_shim, TAKES_JSON | TAKES_REMOVE | TAKES_OPERANDS, "make an agent's bare name start it in a sandbox"},
     {"explain", "[-- COMMAND]", verb_explain, TAKES_RUN | TAKES_JSON | TAKES_QUESTIONS | TAKES_USER, "print what run would do, and why"},
     {"check", "[FILE...]", verb_check, TAKES_OPERANDS | TAKES_JSON | TAKES_USER | TAKES_CHECK, "report errors and likely mistakes in policy files"},
     {"doctor", "", verb_doctor, TAKES_JSON | TAKES_PROBE, "try a sandbox, and say what this host lacks"},
@@ -48,12 +50,16 @@ static const struct verb_info {
 };
 /* clang-format on */
 
+static void print_usage(const struct verb_info *info)
+{
+    print_line(" crewrt %s [OPTIONS]%s%s", info->name, *info->synopsis ? " " : "", info->synopsis);
+}
+
 static int print_help(void)
 {
     print_line("Usage:");
     array_each (info, verbs)
-        print_line(" crewrt %s [OPTIONS]%s%s", info->name, *info->synopsis ? " " : "",
-                   info->synopsis);
+        print_usage(info);
     print_paragraph("Run a coding agent in a sandbox, with its own workspace, cache and home.");
     print_paragraph("Commands:");
     array_each (info, verbs)
@@ -74,7 +80,7 @@ static int print_help(void)
 static int print_verb_help(struct pool *pool, const struct verb_info *info)
 {
     print_line("Usage:");
-    print_line(" crewrt %s [OPTIONS]%s%s", info->name, *info->synopsis ? " " : "", info->synopsis);
+    print_usage(info);
     print_paragraph(
         pool_printf(pool, "%c%s.", toupper((unsigned char)*info->help), info->help + 1));
     options_print(info->takes | TAKES_POLICY);
@@ -98,6 +104,9 @@ static int fail_unknown(struct pool *pool, const char *name, struct error *err)
 {
     const char *first = pool_strndup(pool, name, strcspn(name, " "));
     strings names = verbs_after(pool, first);
+    if (names.count && same(name, first))
+        return fail(err, "%s needs one of %s; see crewrt --help", first,
+                    text_join(pool, &names, ", "));
     if (names.count)
         return fail(err, "unknown command '%s'; after %s comes one of %s", name, first,
                     text_join(pool, &names, ", "));
@@ -117,6 +126,15 @@ static int fail_unknown(struct pool *pool, const char *name, struct error *err)
 static bool is_one_of(const char *word, const char *a, const char *b)
 {
     return same(word, a) || same(word, b);
+}
+
+static int act(struct invocation *in, const struct verb_info *info, strings words,
+               struct error *err)
+{
+    if (options_parse(in, info->name, info->takes | TAKES_POLICY, words, err) < 0 ||
+        (in->user && !(in->caller = account_assume(in->pool, in->user, in->caller, err))))
+        return -1;
+    return in->help ? print_verb_help(in->pool, info) : info->act(in, err);
 }
 
 static int dispatch(struct invocation *in, struct error *err)
@@ -140,11 +158,10 @@ static int dispatch(struct invocation *in, struct error *err)
             continue;
         words.items += length;
         words.count -= length;
-        if (options_parse(in, name, info->takes | TAKES_POLICY, words, err) < 0)
-            return -1;
-        if (in->user && !(in->caller = account_assume(in->pool, in->user, in->caller, err)))
-            return -1;
-        return in->help ? print_verb_help(in->pool, info) : info->act(in, err);
+        int status = act(in, info, words, err);
+        if (status < 0 && (info->takes & TAKES_RUN) && info->act != verb_explain)
+            audit_refusal(in->pool, in->caller, &in->request, err->text);
+        return status;
     }
     return fail_unknown(in->pool, name, err);
 }

@@ -16,6 +16,7 @@ enum {
     TAKES_SUGGEST = 1 << 6,
     TAKES_PROBE = 1 << 7,
     TAKES_OPERANDS = 1 << 8,
+    TAKES_REMOVE = 1 << 9,
     TAKES_GRACE = 1 << 14,
     TAKES_COMMAND = 1 << 15, /* its operands end in one, so options end at the first */
     TAKES_GRANTS = 1 << 19,

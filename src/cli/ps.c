@@ -1,6 +1,8 @@
 /* crewrt ps */
+#include <ctype.h>
 #include <sys/param.h>
 
+#include "base/child.h"
 #include "base/text.h"
 #include "cli/verbs.h"
 #include "records/runs.h"
@@ -27,7 +29,7 @@ static json_t *row_json(struct run *run)
     return row;
 }
 
-static const char *cell(struct pool *pool, const json_t *value, const char *separator)
+static const char *cell(struct pool *pool, const json_t *value)
 {
     strings words = {0};
     json_t *item;
@@ -37,11 +39,13 @@ static const char *cell(struct pool *pool, const json_t *value, const char *sepa
     if (json_is_string(value))
         return text_printable(pool, json_string_value(value));
     if (json_is_object(value)) /* a published port */
-        return pool_printf(pool, "%s->%s", cell(pool, json_object_get(value, "address"), ""),
-                           cell(pool, json_object_get(value, "port"), ""));
+        return pool_printf(pool, "%s->%s", cell(pool, json_object_get(value, "address")),
+                           cell(pool, json_object_get(value, "port")));
     json_array_foreach (value, i, item)
-        vec_push(pool, &words, cell(pool, item, separator));
-    return words.count ? text_join(pool, &words, separator) : "-";
+        vec_push(pool, &words, cell(pool, item));
+    return words.count
+               ? text_join(pool, &words, json_is_object(json_array_get(value, 0)) ? "," : " ")
+               : "-";
 }
 
 static const char *shorten(struct pool *pool, const char *text)
@@ -54,37 +58,26 @@ static const char *shorten(struct pool *pool, const char *text)
     return pool_printf(pool, "%.*s...", length, text);
 }
 
-static void print_table(struct pool *pool, const json_t *rows)
+void print_rows(struct pool *pool, const json_t *rows, const char *const *members)
 {
-    static const struct column {
-        const char *heading, *member, *separator;
-    } columns[] = {
-        {"RUN", "run"},          {"NAME", "name"},           {"REPO", "repo"}, {"AGENT", "agent"},
-        {"DRAFT", "draft"},      {"STARTED", "started"},     {"PID", "pid"},   {"STATUS", "status"},
-        {"PORTS", "ports", ","}, {"COMMAND", "command", " "}};
-    int widths[LENGTH(columns)] = {0};
-    strings cells = {0};
-    json_t *row;
-    size_t i;
-    array_each (column, columns)
-        vec_push(pool, &cells, column->heading);
-    json_array_foreach (rows, i, row)
-        array_each (column, columns) {
-            const json_t *value = json_object_get(row, column->member);
-            if (same(column->member, "status") && json_is_null(value))
-                value = json_object_get(row, "state");
-            const char *text = cell(pool, value, column->separator);
-            vec_push(pool, &cells, column->separator ? shorten(pool, text) : text);
+    size_t count = json_array_size(rows) + 1;
+    const char **lines = pool_alloc(pool, count * sizeof(*lines));
+    size_t width = 0;
+    for (; *members; members++) {
+        char *heading = pool_strdup(pool, *members);
+        size_t start = width ? width + 2 : 0;
+        for (char *c = heading; *c; c++)
+            *c = (char)toupper(*c);
+        for (size_t i = 0; i < count; i++) {
+            const json_t *value = json_object_get(json_array_get(rows, i - 1), *members);
+            const char *text = i ? cell(pool, value) : heading;
+            lines[i] = pool_printf(pool, "%-*s%s", (int)start, start ? lines[i] : "",
+                                   json_is_array(value) ? shorten(pool, text) : text);
+            width = MAX(width, strlen(lines[i]));
         }
-    for (i = 0; i < cells.count; i++)
-        widths[i % LENGTH(columns)] = MAX(widths[i % LENGTH(columns)], (int)strlen(cells.items[i]));
-    for (i = 0; i < cells.count; i += LENGTH(columns)) {
-        AUTO_POOL struct pool scratch = {0};
-        const char *line = "";
-        for (size_t j = 0; j < LENGTH(columns) - 1; j++)
-            line = pool_printf(&scratch, "%s%-*s  ", line, widths[j], cells.items[i + j]);
-        print_line("%s%s", line, cells.items[i + LENGTH(columns) - 1]);
     }
+    for (size_t i = 0; i < count; i++)
+        print_line("%s", lines[i]);
 }
 
 int verb_ps(const struct invocation *in, struct error *err)
@@ -101,10 +94,16 @@ int verb_ps(const struct invocation *in, struct error *err)
             vec_push(in->pool, &shown, *run);
     vec_sort(&shown, runs_compare);
     json_auto_t *rows = allocated(json_array());
-    vec_each (run, &shown)
-        json_array_append_new(rows, row_json(run));
+    vec_each (run, &shown) {
+        json_t *row = row_json(run);
+        if (!in->json && json_is_null(json_object_get(row, "status")))
+            json_object_set(row, "status", json_object_get(row, "state"));
+        json_array_append_new(rows, row);
+    }
     if (in->json)
         return print_json(json_incref(rows), err);
-    print_table(in->pool, rows);
+    print_rows(in->pool, rows,
+               WORDS("run", "name", "repo", "agent", "draft", "started", "pid", "status", "ports",
+                     "command"));
     return 0;
 }

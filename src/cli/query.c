@@ -59,6 +59,15 @@ static const char *removal(struct pool *pool, const struct plan *plan, enum key 
                : pool_printf(pool, "remove %s", origin_text(pool, origin));
 }
 
+static const char *path_line(struct pool *pool, const struct plan *plan, enum key key,
+                             const char *path)
+{
+    const struct setting *lock = lock_against(&plan->facts->policy, plan, key, path);
+    return lock ? lock_advice(pool, lock, key)
+                : pool_printf(pool, "[filesystem] %s = %s", key_table[key].name,
+                              as_value(pool, path));
+}
+
 static const char *path_change(struct pool *pool, const struct plan *plan,
                                const struct mount *mount, enum access access, const char *path)
 {
@@ -72,11 +81,7 @@ static const char *path_change(struct pool *pool, const struct plan *plan,
     /* On its own path, no other rule beats these. */
     if (here && (mount->kind == MOUNT_PROTECT || (mount->kind == MOUNT_HIDE && theirs)))
         return removal(pool, plan, mount->kind == MOUNT_HIDE ? KEY_DENY : KEY_PROTECT, origin);
-    enum key key = key_to_change(mount, access);
-    const struct setting *lock = lock_against(&plan->facts->policy, plan, key, path);
-    return lock ? lock_advice(pool, lock, key)
-                : pool_printf(pool, "[filesystem] %s = %s", key_table[key].name,
-                              as_value(pool, path));
+    return path_line(pool, plan, key_to_change(mount, access), path);
 }
 
 int describe_path(struct pool *pool, const struct plan *plan, const char *path, json_t *answers,
@@ -91,12 +96,21 @@ int describe_path(struct pool *pool, const struct plan *plan, const char *path, 
     /* Where only a link is hidden, a rule must name the link too. */
     const char *named =
         path_below(at.path, mount->path) ? at.path : path_join(pool, cwd ? cwd : plan->cwd, path);
-    const char *change = path_change(pool, plan, mount, access, named);
+    /* A missing path in a read-only folder can only be made, and a write rule must name what
+     * exists. */
+    bool is_new = at.presence == PATH_MISSING &&
+                  (mount->kind == MOUNT_READ || (mount->rule->flags & RULE_LEADING));
+    struct stat st;
+    while (is_new && stat(named, &st) < 0 && !same(named, "/"))
+        named = path_parent(pool, named);
+    const char *change = is_new ? path_line(pool, plan, KEY_WRITE, named)
+                                : path_change(pool, plan, mount, access, named);
     /* Whoever wrote a rule knows why the path is closed. */
-    bool opens = change && access != ACCESS_WRITE && at.presence == PATH_FOUND &&
+    bool opens = change && access != ACCESS_WRITE && (at.presence == PATH_FOUND || is_new) &&
                  mount->rule->origin.layer == LAYER_BUILT_IN && !(mount->rule->flags & RULE_GIT);
-    const char *caution =
-        opens ? caution_about(pool, plan->facts, at.path, access == ACCESS_READ) : NULL;
+    const char *caution = opens ? caution_about(pool, plan->facts, is_new ? named : at.path,
+                                                is_new || access == ACCESS_READ)
+                                : NULL;
     json_array_append_new(
         answers, json_pack("{so so ss ss so so so so}", "path", json_text(path), "real_path",
                            json_text(at.path), "access", access_name(access), "kind",

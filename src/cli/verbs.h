@@ -3,6 +3,7 @@
 
 #include "base/report.h"
 #include "plan/host_facts.h"
+#include "records/runs.h"
 
 struct invocation {
     struct pool *pool;
@@ -14,15 +15,21 @@ struct invocation {
     strings paths, hosts; /* explain's questions */
     enum verbosity verbosity;
     bool patch, stat, reviewed, now;
-    bool json, all, dry_run, suggest, probe, help;
+    bool json, all, remove, dry_run, suggest, probe, help;
 };
+
+/* exec.c. For a verb that names no run. `usage` shows how to name one. */
+int find_only_run(const struct invocation *in, const struct host_facts *facts, const runs *running,
+                  const char *usage, struct run *out, struct error *err);
+/* ps.c. A column for each of these members, up to a NULL, with its name in capitals above it. */
+void print_rows(struct pool *pool, const json_t *rows, const char *const *members);
 
 /* Returns the exit status, or -1 and an error, which main prints before it exits with 125. */
 typedef int verb(const struct invocation *in, struct error *err);
 
 verb verb_run, verb_explain, verb_check, verb_doctor, verb_log;
 verb verb_key_set, verb_key_list, verb_key_remove;
-verb verb_ps, verb_exec, verb_stop, verb_grant, verb_forget;
+verb verb_ps, verb_exec, verb_stop, verb_grant, verb_forget, verb_shim;
 verb verb_cache_path, verb_cache_list, verb_cache_clean, verb_cache_gc, verb_cache_warm;
 verb verb_draft_list, verb_draft_diff, verb_draft_apply, verb_draft_update, verb_draft_drop,
     verb_draft_restore;

@@ -1,7 +1,8 @@
 noinst_LIBRARIES += liblocks.a
 liblocks_a_SOURCES = \
-	src/locks/detours.c \
-	src/locks/detours.h \
+	src/locks/bypasses.c \
+	src/locks/defaults.c \
 	src/locks/locks.h \
+	src/locks/other_repos.c \
 	src/locks/paths.c \
 	src/locks/settings.c

@@ -1,6 +1,6 @@
 /* The part of a lock that takes real paths: nothing that the caller chooses may lead into what a
- * locked deny, protect or copy covers. That is a deeper rule, the workspace, HOME, or a link in it.
- */
+ * locked deny, protect or copy covers. That is a deeper rule, the workspace, HOME, a link in it,
+ * or a variable such as PATH. */
 #include "locks/locks.h"
 
 #include "base/path.h"
@@ -8,46 +8,9 @@
 #include "policy/lock.h"
 #include "policy/values.h"
 
-static bool is_hidden_by_admin(const struct layout *layout, const char *path)
-{
-    vec_each (rule, &layout->rules)
-        if (rule->kind == MOUNT_HIDE && rule->origin.layer == LAYER_ADMIN &&
-            path_below(path, rule->at.path))
-            return true;
-    return false;
-}
-
-static bool has_link_in(const struct resolved *at, const char *folder)
-{
-    vec_each (link, &at->links)
-        if (path_below(link->path, folder))
-            return true;
-    return false;
-}
-
-/* A rule such as the built-in `read = ~/bin` follows HOME and its links. */
-static void withhold_steered(struct planner *p, const struct setting *lock)
-{
-    struct layout *layout = &p->plan->layout;
-    const char *home = p->facts->home.path, *account = p->facts->caller->passwd_home;
-    bool home_is_steered =
-        !(account && same(path_real(p->pool, account), home)) && is_hidden_by_admin(layout, home);
-    vec_each (rule, &layout->rules) {
-        bool is_copy = rule->kind == MOUNT_PRIVATE && rule->text;
-        const char *path = is_copy ? rule->text : rule->at.path;
-        if ((rule->kind != MOUNT_READ && rule->kind != MOUNT_WRITE && !is_copy) ||
-            !rule->origin.line || (rule->at.presence != PATH_FOUND && !(rule->flags & RULE_MADE)))
-            continue;
-        if (has_link_in(&rule->at, home) ? !is_hidden_by_admin(layout, path)
-                                         : !(home_is_steered && path_below(path, home)))
-            continue;
-        rule->flags |= RULE_WITHHELD;
-        rule->skipped = "HOME or a link in it leads to what a locked policy hides";
-        planner_warn(p, "%s: %s stays hidden: %s (%s); ask the admin for a rule that names it",
-                     origin_text(p->pool, &rule->origin), rule->at.path, rule->skipped,
-                     origin_text(p->pool, &lock->origin));
-    }
-}
+enum {
+    WARNING_LIMIT = 5 /* explain lists all that was skipped */
+};
 
 /* Whether the deny of the whole tree leaves the path alone. */
 static bool lies_in_system(const struct layout *layout, const char *path)
@@ -100,6 +63,75 @@ static const struct rule *cover_lifted(const struct plan *plan, enum mount_kind 
             granted = depth;
     }
     return cover && granted <= strlen(cover->at.path) ? cover : NULL;
+}
+
+static bool is_hidden_by_admin(const struct layout *layout, const char *path)
+{
+    vec_each (rule, &layout->rules)
+        if (rule->kind == MOUNT_HIDE && rule->origin.layer == LAYER_ADMIN &&
+            path_below(path, rule->at.path))
+            return true;
+    return false;
+}
+
+static bool has_link_in(const struct resolved *at, const char *folder)
+{
+    vec_each (link, &at->links)
+        if (path_below(link->path, folder))
+            return true;
+    return false;
+}
+
+/* Such as the built-in `read = /etc/resolv.conf`, in which the caller has no say. */
+static bool names_fixed_path(const struct policy *policy, const struct rule *rule)
+{
+    setting_each (line, policy, KEY_READ)
+        if (line->origin.file == rule->origin.file && line->origin.line == rule->origin.line)
+            return *line->raw == '/' && !strchr(line->raw, '$');
+    return rule->flags & RULE_SYSTEM;
+}
+
+/* A rule such as `read = ~/bin` follows HOME and its links, and others follow PATH or a tool's
+ * variable. What the caller may not show by a flag does not show in that way either. */
+static bool is_steered_past_lock(const struct planner *p, const struct rule *rule, const char *path)
+{
+    const struct host_facts *facts = p->facts;
+    const struct layout *layout = &p->plan->layout;
+    const char *home = facts->home.path, *account = facts->caller->passwd_home;
+    bool in_home = path_below(path, home);
+    if (has_link_in(&rule->at, home) ? is_hidden_by_admin(layout, path)
+                                     : in_home && is_hidden_by_admin(layout, home) &&
+                                           !(account && same(path_real(p->pool, account), home)))
+        return true;
+    return rule->origin.layer == LAYER_BUILT_IN &&
+           !(in_home && facts->home.owner == facts->caller->uid) &&
+           !path_below(path, facts->workspace.path) && !path_below(path, p->plan->cache) &&
+           !names_fixed_path(p->policy, rule) && cover_lifted(p->plan, MOUNT_HIDE, KEY_READ, path);
+}
+
+int withhold_steered_rules(struct planner *p)
+{
+    const struct setting *lock = p->policy->locks[KEY_DENY];
+    struct layout *layout = &p->plan->layout;
+    size_t count = 0;
+    for (size_t i = 0; lock && i < layout->rules.count; i++) {
+        struct rule *rule = &layout->rules.items[i];
+        bool is_copy = rule->kind == MOUNT_PRIVATE && rule->text;
+        if ((rule->kind != MOUNT_READ && rule->kind != MOUNT_WRITE && !is_copy) ||
+            !rule->origin.line || (rule->flags & RULE_WITHHELD) ||
+            (rule->at.presence != PATH_FOUND && !(rule->flags & RULE_MADE)) ||
+            !is_steered_past_lock(p, rule, is_copy ? rule->text : rule->at.path))
+            continue;
+        rule->flags |= RULE_WITHHELD;
+        rule->skipped = "a variable, or a link in HOME, leads to what a locked policy hides";
+        if (++count <= WARNING_LIMIT)
+            planner_warn(p, "%s: %s stays hidden: %s (%s); ask the admin for a rule that names it",
+                         origin_text(p->pool, &rule->origin), rule->at.path, rule->skipped,
+                         origin_text(p->pool, &lock->origin));
+    }
+    if (count && layout->decided)
+        layout_decide(p->pool, layout);
+    return 0;
 }
 
 /* The private or scrubbed copy behind which `key = path` would reach the host's own file. A copy
@@ -191,8 +223,7 @@ int locks_check_paths(struct planner *p)
     if (!p->policy->locks[KEY_DENY] && !p->policy->locks[KEY_PROTECT] &&
         !p->policy->locks[KEY_PRIVATE] && !p->policy->locks[KEY_SCRUBBED])
         return 0;
-    if (p->policy->locks[KEY_DENY])
-        withhold_steered(p, p->policy->locks[KEY_DENY]);
+    withhold_steered_rules(p);
     for (enum key key = 0; key < KEY_COUNT; key++)
         setting_each (setting, p->policy, key)
             if (setting->origin.layer > LAYER_ADMIN && shows_a_path(key) &&

@@ -8,7 +8,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "locks/detours.h"
+#include "policy/lock.h"
 #include "policy/values.h"
 
 /* A value that stands after the admin's layer, and so may be restated. */
@@ -66,33 +66,7 @@ static struct policy as_the_admin_left_it(const struct policy *policy)
     return admin;
 }
 
-/* A home for each agent is shared by all repos, so it is wider than one for each repo. */
-static uint64_t rank(const struct setting *setting)
-{
-    static const uint64_t homes[] = {[SCOPE_AGENT] = 0, [SCOPE_REPO] = 1, [SCOPE_RUN] = 2};
-    if (!setting)
-        return 0;
-    return setting->key == KEY_HOME_SCOPE ? homes[setting->number] : setting->number;
-}
-
-static bool is_stricter(const struct policy *admin, const struct setting *setting)
-{
-    enum narrowing way = key_table[setting->key].narrowing;
-    uint64_t standing = setting->key == KEY_NET_MODE ? policy_network_mode(admin, LAYER_ADMIN, NULL)
-                                                     : rank(policy_get(admin, setting->key));
-    if (!setting->text)
-        return false;
-    if (setting->key == KEY_LOCKED)
-        return setting->number;
-    /* With no method, a key is lent to all of them. */
-    if (setting->key == KEY_METHOD)
-        return policy_find(admin, KEY_URL, setting->group, LAYER_ADMIN) &&
-               !policy_find(admin, KEY_METHOD, setting->group, LAYER_ADMIN);
-    return way == NARROW_DOWN ? rank(setting) <= standing
-                              : way == NARROW_UP && rank(setting) >= standing;
-}
-
-static bool sets(const struct policy_file *file, enum key key)
+bool policy_file_sets(const struct policy_file *file, enum key key)
 {
     vec_each (setting, &file->settings)
         if (setting->key == key)
@@ -112,7 +86,7 @@ static bool is_free(const struct policy *admin, enum key key)
         return false;
     vec_each (file, &admin->files.list)
         if (file->applies && file->layer == LAYER_ADMIN && policy_file_lock(file) &&
-            sets(file, key))
+            policy_file_sets(file, key))
             return false;
     return true;
 }
@@ -120,19 +94,11 @@ static bool is_free(const struct policy *admin, enum key key)
 /* The locked key that a later setting offends against, unless it restates, or KEY_COUNT. */
 static enum key offended_key(const struct policy *admin, const struct setting *setting)
 {
-    if (is_stricter(admin, setting))
+    if (setting_is_stricter(admin, setting, LAYER_ADMIN))
         return KEY_COUNT;
     if (admin->locks[setting->key] && !is_free(admin, setting->key))
         return setting->key;
-    return detour_round(admin, setting);
-}
-
-static bool has_later_values(const struct policy *policy, enum key key)
-{
-    setting_each (setting, policy, key)
-        if (setting->origin.layer > LAYER_ADMIN)
-            return true;
-    return false;
+    return bypassed_key(admin, setting);
 }
 
 /* Fails, unless the caller collects such errors and goes on. */
@@ -148,14 +114,14 @@ static int refuse(struct pool *pool, const struct policy *policy, struct origin 
 static const char *describe_offence(struct pool *pool, const struct policy *admin, enum key key,
                                     enum key offended)
 {
-    const char *detour =
+    const char *bypass =
         offended == key ? ""
                         : pool_printf(pool, " would get round %s, which", key_name(pool, offended));
     return pool_printf(
         pool,
         "%s%s is locked by %s, and may only be narrowed or restated; remove this, or "
         "ask the admin",
-        key_name(pool, key), detour, origin_text(pool, &admin->locks[offended]->origin));
+        key_name(pool, key), bypass, origin_text(pool, &admin->locks[offended]->origin));
 }
 
 /* A restated value gives way to the admin's own, so that it gains nothing from its layer, nor from
@@ -227,9 +193,11 @@ static int check_stage(struct pool *pool, struct policy *policy, struct error *e
     enum stage stage = policy->stage;
     if (!has_locks(policy))
         return 0;
+    if (stage == STAGE_RULES)
+        drop_agent_hosts(pool, policy);
     struct policy admin = as_the_admin_left_it(policy);
     for (enum key key = KEY_LOCKED; key < KEY_COUNT; key++)
-        if (key_table[key].stage == stage && has_later_values(policy, key) &&
+        if (key_table[key].stage == stage && policy_get(policy, key) &&
             check_key(pool, policy, &admin, key, err) < 0)
             return -1;
     return stage == STAGE_DATA_ROOT ? check_replacements(pool, policy, err) : 0;
@@ -259,7 +227,8 @@ static const struct setting *forbids(const struct policy *policy, const struct p
     struct policy admin = as_the_admin_left_it(policy);
     struct setting setting = *wish;
     struct error ignored;
-    resolve_copies(&scratch, &admin);
+    if (wish->raw)
+        resolve_copies(&scratch, &admin);
     if (wish->raw && setting_resolve(&scratch, &setting, &admin.variables, &ignored) < 0)
         setting.text = NULL;
     enum key offended = offended_key(&admin, &setting);
@@ -305,7 +274,8 @@ static void take_locks(struct pool *pool, struct policy *policy, const struct po
     if (whole && whole->key == KEY_LOCKED) {
         policy->lock = policy->lock ? policy->lock : whole;
         for (enum key key = 0; key < KEY_COUNT; key++)
-            if (!policy->locks[key] || (policy->locks[key]->key == KEY_LOCKED && sets(file, key)))
+            if (!policy->locks[key] ||
+                (policy->locks[key]->key == KEY_LOCKED && policy_file_sets(file, key)))
                 policy->locks[key] = whole;
     }
     vec_each (setting, &file->settings)
@@ -346,12 +316,19 @@ static int refine(struct pool *pool, struct policy *policy, struct error *err)
             take_locks(pool, policy, file);
     cover_account_home(pool, policy, KEY_DENY);
     cover_account_home(pool, policy, KEY_PROTECT);
+    if (has_locks(policy))
+        close_defaults(pool, policy);
     return 0;
+}
+
+static int check_places(struct planner *p)
+{
+    return locks_check_paths(p) < 0 ? -1 : keep_other_repos_out(p);
 }
 
 const struct feature locks_feature = {
     .parse = parse_lock,
     .refine = refine,
     .forbids = forbids,
-    .plan[PLAN_WANT] = locks_check_paths,
+    .plan = {[PLAN_WANT] = check_places, [PLAN_REVIEW] = withhold_steered_rules},
 };

@@ -177,6 +177,8 @@ static void choose_upstream(struct planner *p)
     const strings *environment = &p->facts->caller->environment;
     const struct setting *upstream = policy_get(p->policy, KEY_NET_UPSTREAM);
     const char *any = first_set(environment, "all_proxy", "ALL_PROXY");
+    if (upstream && strcasecmp(upstream->text, "environment") == 0)
+        upstream = NULL;
     if (upstream) {
         net->upstream_http = net->upstream_https = upstream->number ? upstream->text : NULL;
     } else {

@@ -53,10 +53,10 @@ static int parse_port_map(struct pool *pool, struct setting *setting, struct err
     return 0;
 }
 
-/* `number` is 0 for "none". */
+/* `number` is 1 for a URL, and 0 for "none" and "environment". */
 static int parse_upstream(struct pool *pool, struct setting *setting, struct error *err)
 {
-    setting->number = keyword_index("none|off|no|false", setting->text) < 0;
+    setting->number = keyword_index("none|off|no|false|environment", setting->text) < 0;
     struct url url;
     return setting->number ? url_parse_upstream(pool, setting->text, &url, err) : 0;
 }
@@ -96,10 +96,28 @@ static int fail_unknown(struct pool *pool, const struct policy *policy, const st
                 names.count ? ", or choose from @" : "", text_join(pool, &names, ", @"));
 }
 
+/* The list that has a built-in agent's name holds the hosts that its policies allow. */
+static void add_agent_hosts(struct pool *pool, const struct policy *policy,
+                            const struct setting *line, settings *out)
+{
+    vec_each (file, &policy->files.list) {
+        bool is_its = false;
+        vec_each (match, &file->settings)
+            is_its |= match->key == KEY_MATCH_COMMAND && same(match->raw, line->text + 1);
+        vec_each (allow, &file->settings)
+            if (is_its && file->layer == LAYER_BUILT_IN && allow->key == KEY_NET_ALLOW &&
+                !strpbrk(allow->raw, "$@"))
+                vec_push(pool, out,
+                         (struct setting){line->key, .raw = allow->raw, .literal = true,
+                                          .origin = line->origin, .text = allow->raw});
+    }
+}
+
 static int add_members(struct pool *pool, const struct policy *policy, const struct setting *line,
                        settings *out, struct error *err)
 {
     size_t before = out->count;
+    add_agent_hosts(pool, policy, line, out);
     setting_each (member, policy, KEY_LIST_HOST)
         if (is_seen_by(member, line) && same(member->group, line->text + 1)) {
             vec_push(pool, out, *line);

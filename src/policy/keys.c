@@ -95,7 +95,7 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_EXCERPT_BY_KEY]     = {"excerpt", "by-key", parse_text, STAGE_RULES, LIST | KEY_GROUPED},
     [KEY_AGENT_PACKAGE]      = {"agent", "package", parse_text, STAGE_MATCH, LIST | KEY_GROUPED},
     [KEY_AGENT_KEY]          = {"agent", "key", parse_variable, STAGE_MATCH, LIST | KEY_GROUPED},
-    [KEY_NESTING]            = {"process", "nesting", parse_nesting, STAGE_RULES, 0, NARROW_DOWN, "no", "no|user|yes"},
+    [KEY_NESTING]            = {"process", "nesting", parse_keyword, STAGE_RULES, 0, NARROW_DOWN, "no", "no|user|yes"},
     [KEY_NESTING_IF]         = {"process", "nesting-if", parse_by_feature, STAGE_RULES, LIST | KEY_ASSIGNS},
     [KEY_PROC]               = {"process", "proc", parse_keyword, STAGE_RULES, 0, NARROW_DOWN, "private", "private|host"},
     [KEY_TIMEOUT]            = {"process", "timeout", parse_timeout, STAGE_RULES, 0, NARROW_DOWN, "off"},
@@ -106,7 +106,7 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_MAX_CPU]            = {"process", "max-cpu", parse_by_feature, STAGE_RULES, 0, NARROW_DOWN, "off"},
     [KEY_ALLOW_SYSCALL]      = {"process", "allow-syscall", parse_syscall, STAGE_RULES, LIST},
     [KEY_DENY_SYSCALL]       = {"process", "deny-syscall", parse_syscall, STAGE_RULES, LIST, NARROW_ALWAYS},
-    [KEY_AUDIT_SYSLOG]       = {"audit", "syslog", parse_switch, STAGE_RULES, 0, NARROW_UP, "no"},
+    [KEY_AUDIT_SYSLOG]       = {"audit", "syslog", parse_keyword, STAGE_RULES, 0, NARROW_UP, "no", "no|yes|required"},
 };
 /* clang-format on */
 
@@ -194,4 +194,11 @@ const char *origin_text(struct pool *pool, const struct origin *origin)
 const char *key_name(struct pool *pool, enum key key)
 {
     return pool_printf(pool, "%s.%s", key_table[key].section, key_table[key].name);
+}
+
+const char *setting_name(struct pool *pool, const struct setting *setting)
+{
+    const struct key_info *key = &key_table[setting->key];
+    return setting->group ? pool_printf(pool, "%s.%s.%s", key->section, setting->group, key->name)
+                          : key_name(pool, setting->key);
 }

@@ -219,3 +219,5 @@ int key_find(const char *section, const char *name, enum key *out, struct error 
 const char *origin_text(struct pool *pool, const struct origin *origin);
 /* As in network.mode. */
 const char *key_name(struct pool *pool, enum key key);
+/* The same with its group, as in credential.NAME.url. */
+const char *setting_name(struct pool *pool, const struct setting *setting);

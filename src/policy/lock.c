@@ -31,3 +31,31 @@ const char *policy_advice(struct pool *pool, const struct policy *policy, enum k
     const struct setting *lock = policy_forbids(policy, key, value);
     return lock ? lock_advice(pool, lock, key) : remedy;
 }
+
+/* A home for each agent is shared by all repos, so it is wider than one for each repo. */
+static uint64_t rank(const struct setting *setting)
+{
+    static const uint64_t homes[] = {[SCOPE_AGENT] = 0, [SCOPE_REPO] = 1, [SCOPE_RUN] = 2};
+    if (!setting)
+        return 0;
+    return setting->key == KEY_HOME_SCOPE ? homes[setting->number] : setting->number;
+}
+
+bool setting_is_stricter(const struct policy *policy, const struct setting *setting,
+                         enum layer last)
+{
+    enum narrowing way = key_table[setting->key].narrowing;
+    uint64_t standing = setting->key == KEY_NET_MODE
+                            ? policy_network_mode(policy, last, NULL)
+                            : rank(policy_find(policy, setting->key, NULL, last));
+    if (!setting->text)
+        return false;
+    if (setting->key == KEY_LOCKED)
+        return setting->number;
+    /* With no method, a key is lent to all of them. */
+    if (setting->key == KEY_METHOD)
+        return policy_find(policy, KEY_URL, setting->group, last) &&
+               !policy_find(policy, KEY_METHOD, setting->group, last);
+    return way == NARROW_DOWN ? rank(setting) <= standing
+                              : way == NARROW_UP && rank(setting) >= standing;
+}

@@ -14,5 +14,8 @@ const struct setting *lock_against(const struct policy *policy, const struct pla
 /* `remedy` if the user may give that value, and otherwise "ask the admin, since ...". */
 const char *policy_advice(struct pool *pool, const struct policy *policy, enum key key,
                           const char *value, const char *remedy);
+/* Whether a single value is at least as strict as the one that the layers up to `last` give. */
+bool setting_is_stricter(const struct policy *policy, const struct setting *setting,
+                         enum layer last);
 /* "ask the admin, since FILE:LINE locks SECTION.KEY" */
 const char *lock_advice(struct pool *pool, const struct setting *lock, enum key key);

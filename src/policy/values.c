@@ -98,19 +98,14 @@ int parse_keyword(struct pool *pool, struct setting *setting, struct error *err)
 {
     const char *keywords = key_table[setting->key].keywords;
     strings words = text_split(pool, keywords, '|');
+    if (strings_contain(&words, "yes")) /* then every spelling of a switch is one of them */
+        (void)parse_switch(pool, setting, err);
     int index = keyword_index(keywords, setting->text);
     if (index < 0)
         return fail(err, "choose from %s", text_join(pool, &words, ", "));
     setting->number = (uint64_t)index;
     setting->text = words.items[index];
     return 0;
-}
-
-/* It takes every spelling of a switch, too. */
-int parse_nesting(struct pool *pool, struct setting *setting, struct error *err)
-{
-    (void)parse_switch(pool, setting, err);
-    return parse_keyword(pool, setting, err);
 }
 
 int parse_path(struct pool *pool, struct setting *setting, struct error *err)

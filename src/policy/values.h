@@ -16,7 +16,7 @@ value_parser parse_text, parse_name_pattern, parse_draft_name, parse_switch, par
 value_parser parse_path, parse_folder_pattern, parse_device, parse_relative;
 value_parser parse_age, parse_timeout, parse_grace, parse_room, parse_amount;
 value_parser parse_variable, parse_variable_pattern, parse_assignment;
-value_parser parse_nesting, parse_syscall;
+value_parser parse_syscall;
 /* For a key whose form only its feature knows. */
 value_parser parse_by_feature;
 

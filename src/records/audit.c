@@ -1,85 +1,179 @@
-/* A record holds no argument and no variable, since those may be secrets. */
+/* A record holds no argument and no variable's value, since those may be secrets. It is not sent by
+ * syslog(3), which tells of no failure. */
 #include "records/audit.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <syslog.h>
+#include <unistd.h>
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "base/text.h"
+#include "policy/lock.h"
 
-/* syslog(3) tells of no failure. A stream socket answers EPROTOTYPE, and works. */
-const char *audit_problem(void)
+#define SYSLOG "/dev/log"
+#define NO_LISTENER                                                                           \
+    "audit.syslog is set, but nothing listens on " SYSLOG "; start a syslog daemon, or in a " \
+    "container mount the host's socket there"
+
+enum {
+    PATIENCE_SECONDS = 5,
+    AUDIT_REQUIRED = 2, /* the keyword's number */
+};
+
+static int connect_as(int type)
 {
-    const struct sockaddr_un address = {AF_UNIX, _PATH_LOG};
-    AUTO_FD int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (connect(fd, (const struct sockaddr *)&address, sizeof(address)) == 0 || errno == EPROTOTYPE)
-        return NULL;
-    return "audit.syslog is set, but nothing listens on " _PATH_LOG ", so the records are lost; "
-           "start a syslog daemon, or in a container mount the host's socket there";
+    const struct sockaddr_un address = {AF_UNIX, SYSLOG};
+    const struct timeval patience = {PATIENCE_SECONDS, 0};
+    AUTO_FD int fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
+    (void)setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+    return connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ? -1 : fd_take(&fd);
 }
 
-static json_t *name_of(const char *program)
+/* Returns why the text did not arrive, or NULL. On a stream, a NUL ends a record. */
+static const char *deliver(struct pool *pool, const char *text)
+{
+    AUTO_FD int fd = connect_as(SOCK_DGRAM);
+    bool is_stream = fd < 0 && errno == EPROTOTYPE;
+    if (is_stream)
+        fd = connect_as(SOCK_STREAM);
+    if (fd < 0 || !text)
+        return fd < 0 ? NO_LISTENER : NULL;
+    size_t length = strlen(text) + is_stream;
+    errno = EAGAIN;
+    if (send(fd, text, length, MSG_NOSIGNAL) == (ssize_t)length)
+        return NULL;
+    return pool_printf(pool, "audit.syslog is set, but " SYSLOG " did not take the record: %m; "
+                             "check the syslog daemon");
+}
+
+const char *audit_problem(void)
+{
+    return deliver(NULL, NULL);
+}
+
+json_t *audit_name(const char *program)
 {
     AUTO_POOL struct pool pool = {0};
-    return json_text(pool_printf(&pool, "%.128s", path_name(program)));
+    return json_text(program ? pool_printf(&pool, "%.128s", path_name(program)) : NULL);
 }
 
 /* The policies come last, since a daemon may cut a long record short. */
-static void record(const struct plan *plan, const char *event, const char *name, json_t *value)
+static const char *record(struct pool *pool, const struct host_facts *facts, const char *event,
+                          json_t *members)
 {
-    const struct host_facts *facts = plan->facts;
-    json_auto_t *policies = allocated(json_array());
+    json_t *policies = allocated(json_array());
     vec_each (file, &facts->policy.files.list)
         if (file->applies && file->layer != LAYER_BUILT_IN && file->layer != LAYER_FLAG)
             json_array_append_new(policies, json_text(file->path));
-    json_auto_t *fields = allocated(
-        json_pack("{ss ss so sI ss ss so so* sO}", "event", event, "run", plan->run, "user",
+    json_t *fields = allocated(
+        json_pack("{ss ss? so sI so so so}", "event", event, "run", facts->run, "user",
                   json_text(facts->caller->user), "uid", (json_int_t)facts->caller->uid, "repo",
-                  facts->repo, "agent", facts->agent, "command", name_of(plan->command.items[0]),
-                  name, value, "policies", policies));
-    char *text = allocated(json_dumps(fields, JSON_COMPACT | JSON_ENSURE_ASCII));
-    openlog("crewrt", LOG_PID, LOG_AUTHPRIV);
-    syslog(LOG_INFO, "%s", text);
-    closelog();
-    free(text);
+                  json_text(facts->repo), "agent", json_text(facts->agent), "command",
+                  audit_name(facts->command.count ? facts->command.items[0] : NULL)));
+    json_object_update_new(fields, allocated(members));
+    json_object_set_new(fields, "policies", policies);
+    char when[32] = "";
+    struct tm now;
+    if (localtime_r(&(time_t){time(NULL)}, &now))
+        (void)strftime(when, sizeof(when), "%b %e %T", &now);
+    return deliver(pool,
+                   text_trim(pool_printf(pool, "<%d>%s crewrt[%d]: %s", LOG_AUTHPRIV | LOG_INFO,
+                                         when, getpid(), json_line(pool, fields, JSON_COMPACT))));
 }
 
-static bool is_on(const struct plan *plan)
-{
-    return policy_number(&plan->facts->policy, KEY_AUDIT_SYSLOG);
-}
-
-void audit_start(const struct plan *plan)
-{
-    if (!is_on(plan))
-        return;
-    const char *problem = audit_problem();
-    if (problem)
-        report_notice("%s", problem);
-    record(plan, "start", "workspace", json_text(plan->facts->workspace.path));
-}
-
-void audit_exec(const struct plan *plan, const char *program)
-{
-    if (is_on(plan))
-        record(plan, "exec", "program", program ? name_of(program) : NULL);
-}
-
-void audit_grant(const struct plan *plan, enum key key, const char *value)
+int audit_event(const struct host_facts *facts, const char *event, json_t *members,
+                struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
-    if (is_on(plan))
-        record(plan, "grant", "grant",
-               json_text(pool_printf(&pool, "%s.%s = %s", key_table[key].section,
-                                     key_table[key].name, value)));
+    const struct setting *wanted = policy_get(&facts->policy, KEY_AUDIT_SYSLOG);
+    if (!wanted->number || facts->purpose == PURPOSE_PROBE) {
+        json_decref(members);
+        return 0;
+    }
+    const char *problem = record(&pool, facts, event, members);
+    if (problem && wanted->number == AUDIT_REQUIRED)
+        return fail(err, "%s requires a record: %s", origin_text(&pool, &wanted->origin), problem);
+    if (problem && same(event, "start"))
+        report_notice("records are lost: %s", problem);
+    return 0;
 }
 
-void audit_exit(const struct plan *plan, int status)
+json_t *audit_setting(const struct setting *setting)
 {
-    if (is_on(plan))
-        record(plan, "exit", "status", json_integer(status));
+    AUTO_POOL struct pool pool = {0};
+    const struct key_info *key = &key_table[setting->key];
+    const char *value = setting->text ? setting->text : setting->raw;
+    if (setting->key == KEY_ENV_KEEP || (key->flags & KEY_ASSIGNS))
+        value = pool_strndup(&pool, setting->raw, strcspn(setting->raw, "="));
+    else if ((key->flags & (KEY_SECRET | KEY_VERBATIM)) || strcasestr(setting->raw, "${env:"))
+        value = "***";
+    return json_text(pool_printf(&pool, "%s = %s", setting_name(&pool, setting), value));
+}
+
+static void add_if_widening(const struct policy *policy, const settings *given, json_t *list)
+{
+    vec_each (flag, given) {
+        bool only_narrows = key_table[flag->key].narrowing == NARROW_ALWAYS &&
+                            flag->key != KEY_ENV_KEEP && flag->key != KEY_ENV_SET;
+        if (flag->origin.layer == LAYER_FLAG && !only_narrows &&
+            !setting_is_stricter(policy, flag, LAYER_OPTION))
+            json_array_append_new(list, audit_setting(flag));
+    }
+}
+
+int audit_start(const struct host_facts *facts, struct error *err)
+{
+    if (!policy_number(&facts->policy, KEY_AUDIT_SYSLOG))
+        return 0;
+    json_t *flags = allocated(json_array());
+    array_each (values, facts->policy.values)
+        add_if_widening(&facts->policy, values, flags);
+    return audit_event(
+        facts, "start",
+        json_pack("{so so}", "workspace", json_text(facts->workspace.path), "flags", flags), err);
+}
+
+/* The line that switched it off may be the very one that was refused, so any that asks counts. */
+static bool asks_for_records(struct pool *pool, const struct policy_file *file,
+                             const struct caller *caller)
+{
+    struct error ignored;
+    vec_each (line, &file->settings) {
+        struct setting value = *line;
+        if (value.key == KEY_AUDIT_SYSLOG &&
+            (setting_resolve(pool, &value, &(struct variables){caller}, &ignored) < 0 ||
+             value.number))
+            return true;
+    }
+    return false;
+}
+
+void audit_refusal(struct pool *pool, const struct caller *caller, const struct request *request,
+                   const char *reason)
+{
+    struct request again = *request;
+    struct host_facts facts;
+    struct error ignored;
+    again.sources.lock_errors = &(findings){0};
+    struct policy_files files = policy_load(pool, caller, &again.sources);
+    again.sources.loaded = &files;
+    bool is_known = host_facts_gather(pool, caller, &again, &facts, &ignored) == 0, wanted = false;
+    if (!is_known)
+        facts = (struct host_facts){caller, .repo = request->repo, .agent = request->agent,
+                                    .command = request->command};
+    vec_each (file, &files.list)
+        wanted |= (file->applies || !is_known) && asks_for_records(pool, file, caller);
+    vec_each (file, &files.set_aside)
+        wanted |= !is_known && asks_for_records(pool, file, caller);
+    if (!wanted)
+        return;
+    json_t *flags = allocated(json_array());
+    add_if_widening(&facts.policy, &request->sources.flags, flags);
+    (void)record(pool, &facts, "refused",
+                 json_pack("{so so}", "reason", json_text(pool_printf(pool, "%.1000s", reason)),
+                           "flags", flags));
 }

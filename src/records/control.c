@@ -216,36 +216,25 @@ int control_send(const struct run *run, json_t *request, struct error *err)
                 run->id);
 }
 
-json_t *control_await(const struct run *run, int connection, struct error *err)
-{
-    json_auto_t *reply = receive_json(connection, NULL);
-    if (!reply)
-        (void)fail_ended(run, err);
-    else if (json_field(reply, "error"))
-        error_set(err, "%s", json_field(reply, "error"));
-    else
-        return json_incref(reply);
-    return NULL;
-}
-
 bool run_is_suspended(const struct run *run)
 {
     AUTO_POOL struct pool pool = {0};
     return *status_of(&pool, run->launcher, "State:\t") == 'T';
 }
 
-int run_check_awake(const struct run *run, struct error *err)
+json_t *control_ask(const struct run *run, json_t *request, int *connection, struct error *err)
 {
-    if (!run_is_suspended(run))
-        return 0;
-    return fail(err, "run %s is suspended; continue it first, with fg or kill -CONT %d", run->id,
-                run->launcher);
-}
-
-json_t *control_ask(const struct run *run, json_t *request, struct error *err)
-{
-    json_auto_t *body = request;
-    AUTO_FD int connection =
-        run_check_awake(run, err) < 0 ? -1 : control_send(run, json_incref(body), err);
-    return connection < 0 ? NULL : control_await(run, connection, err);
+    json_auto_t *body = request, *reply = NULL;
+    if (run_is_suspended(run))
+        error_set(err, "run %s is suspended; continue it first, with fg or kill -CONT %d", run->id,
+                  run->launcher);
+    else if ((*connection = control_send(run, json_incref(body), err)) < 0)
+        return NULL;
+    else if (!(reply = receive_json(*connection, NULL)))
+        (void)fail_ended(run, err);
+    else if (json_field(reply, "error"))
+        error_set(err, "%s", json_field(reply, "error"));
+    else
+        return json_incref(reply);
+    return NULL;
 }

@@ -38,10 +38,8 @@ void control_close(struct control *control);
 /* For clients. Sends the request, which it releases, and returns the connection. ESRCH: the run
  * has ended. */
 int control_send(const struct run *run, json_t *request, struct error *err);
-/* Waits for the answer, and returns it; or NULL, if the request was refused or the run ended. */
-json_t *control_await(const struct run *run, int connection, struct error *err);
-/* Both, for a run that is not suspended. */
-json_t *control_ask(const struct run *run, json_t *request, struct error *err);
+/* The same for a run that is not suspended. It returns the answer, or NULL if the request was
+ * refused or the run ended. The caller closes `connection`. */
+json_t *control_ask(const struct run *run, json_t *request, int *connection, struct error *err);
 /* Whether a signal has stopped the launcher, so that it answers nothing. */
 bool run_is_suspended(const struct run *run);
-int run_check_awake(const struct run *run, struct error *err);

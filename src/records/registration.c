@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/report.h"
 #include "base/text.h"
 #include "base/tree.h"
 #include "records/audit.h"
@@ -95,9 +96,7 @@ static int begin(struct launch *l)
 
 static int audit_begin(struct launch *l)
 {
-    if (l->plan->facts->purpose != PURPOSE_PROBE)
-        audit_start(l->plan);
-    return 0;
+    return audit_start(l->plan->facts, l->err);
 }
 
 static int on_started(struct launch *l)
@@ -133,7 +132,11 @@ static void note_end(struct launch *l, int status)
 static int conclude(struct launch *l)
 {
     const char *const made[] = {l->plan->home_source, l->plan->private};
-    audit_exit(l->plan, l->outcome.status);
+    struct error lost;
+    if (audit_event(l->plan->facts, "exit", json_pack("{si}", "status", l->outcome.status), &lost) <
+            0 &&
+        l->started)
+        report_notice("%s", lost.text);
     note_end(l, l->outcome.status);
     /* A command that could not be started leaves no home behind. */
     if (l->outcome.failed && registration_of(l)->home_is_new)

@@ -76,6 +76,27 @@ static int list_names(struct pool *pool, const char *folder, strings *names, str
     return 0;
 }
 
+strings runs_list_repos(struct pool *pool, const char *state)
+{
+    strings keys = {0}, repos = {0};
+    (void)dir_list(pool, AT_FDCWD, path_join(pool, state, RUNS), &keys);
+    vec_each (key, &keys)
+        if (**key != '+')
+            vec_push(pool, &repos, repo_of_key(pool, *key));
+    return repos;
+}
+
+strings workspaces_noted(struct pool *pool, const char *state, const char *repo)
+{
+    const char *folder = pool_printf(pool, "%s/" RUNS "/%s", state, repo_key(pool, repo)), *path;
+    strings names = {0}, paths = {0};
+    (void)dir_list(pool, AT_FDCWD, folder, &names);
+    vec_each (name, &names)
+        if (**name == '+' && (path = read_link(pool, AT_FDCWD, path_join(pool, folder, *name))))
+            vec_push(pool, &paths, path);
+    return paths;
+}
+
 int runs_list_live(struct pool *pool, const char *state, runs *out, struct error *err)
 {
     const char *folder = path_join(pool, state, RUNS_LIVE);
@@ -210,13 +231,4 @@ int runs_pick_running(struct pool *pool, const char *state, runs *running, const
         return fail(err, "run %s has ended; crewrt ps lists those that are running", found->id);
     return fail(err, "no run '%.200s' is running under the data root %s; see crewrt ps", word,
                 path_parent(pool, state));
-}
-
-int run_find_running(struct pool *pool, const char *state, const char *word, struct run *out,
-                     struct error *err)
-{
-    runs running = {0};
-    if (runs_list_running(pool, state, &running, err) < 0)
-        return -1;
-    return runs_pick_running(pool, state, &running, word, out, err);
 }

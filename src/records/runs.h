@@ -29,6 +29,9 @@ int runs_list_all(struct pool *pool, const char *state, const char *repo, runs *
 /* Adds those that the files KEY/RUN+AGENT`suffix` in a folder name. */
 int runs_list_files(struct pool *pool, const char *folder, const char *repo, const char *suffix,
                     runs *out, struct error *err);
+/* The repos that have had a run, and the workspaces that one of them has had. */
+strings runs_list_repos(struct pool *pool, const char *state);
+strings workspaces_noted(struct pool *pool, const char *state, const char *repo);
 const char *repo_of_key(struct pool *pool, const char *key); /* undoes repo_key */
 /* Either may be NULL, which fits any. */
 bool run_is_of(const struct run *run, const char *repo, const char *agent);
@@ -45,6 +48,3 @@ int runs_pick(runs *list, const char *word, struct run **out, struct error *err)
 /* The same among the running ones, where it is an error if none fits. */
 int runs_pick_running(struct pool *pool, const char *state, runs *running, const char *word,
                       struct run *out, struct error *err);
-/* Lists the running ones, and picks. */
-int run_find_running(struct pool *pool, const char *state, const char *word, struct run *out,
-                     struct error *err);

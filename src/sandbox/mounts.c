@@ -312,6 +312,12 @@ static int add_pins(const struct builder *b, const struct mount *mount, int tree
     return 0;
 }
 
+int mounts_add_pins(struct pool *pool, const struct plan *plan, struct view *view,
+                    const struct mount *mount, int tree)
+{
+    return add_pins(&(struct builder){pool, plan, view}, mount, tree);
+}
+
 static int copy_into(int tree, const char *folder)
 {
     AUTO_FD int from = folder ? open_direct(AT_FDCWD, folder, O_PATH | O_DIRECTORY) : -1;

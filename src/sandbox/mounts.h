@@ -24,6 +24,10 @@ int mounts_make_point(struct pool *pool, const struct plan *plan, struct view *v
 int mounts_make_tree(struct pool *pool, const struct plan *plan, struct view *view,
                      const struct mount *mount, int target);
 
+/* The row's pins, on its tree, which must be attached somewhere. */
+int mounts_add_pins(struct pool *pool, const struct plan *plan, struct view *view,
+                    const struct mount *mount, int tree);
+
 /* Detached mounts: an unreadable folder or file to fit the target, and a new link. */
 int scratch_blank(int scratch, int target);
 int scratch_link(int scratch, const char *name, const char *text);

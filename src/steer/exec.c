@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -27,15 +26,12 @@ struct visit {
 static int write_order(const struct guest_order *order)
 {
     AUTO_POOL struct pool pool = {0};
-    AUTO_FD int fd = memfd_create("order", MFD_CLOEXEC);
     buffer bytes = {0};
     buffer_add(&pool, &bytes, (const char *)&order->terminal, sizeof(order->terminal));
     buffer_add(&pool, &bytes, order->cwd, strlen(order->cwd) + 1);
     vec_each (word, &order->command)
         buffer_add(&pool, &bytes, *word, strlen(*word) + 1);
-    if (fd < 0 || fd_write_all(fd, bytes.items, bytes.count) < 0 || lseek(fd, 0, SEEK_SET) < 0)
-        return -1;
-    return fd_take(&fd);
+    return memory_file(bytes.items, bytes.count);
 }
 
 static int send_order(const struct visit *visit, const struct guest_order *order, struct error *err)
@@ -133,11 +129,10 @@ static int attend(struct visit *visit, struct error *err)
 int exec_in_run(const struct run *run, const char *cwd, const strings *command, struct error *err)
 {
     struct guest_order order = {.cwd = cwd, .command = *command};
-    if (run_check_awake(run, err) < 0)
-        return -1;
-    AUTO_FD int channel = control_send(
-        run, json_pack("{ss so}", "request", "exec", "program", json_text(command->items[0])), err);
-    json_auto_t *admitted = channel < 0 ? NULL : control_await(run, channel, err);
+    AUTO_FD int channel = -1;
+    json_auto_t *admitted = control_ask(
+        run, json_pack("{ss so}", "request", "exec", "program", json_text(command->items[0])),
+        &channel, err);
     struct visit visit = {run, channel, -1, relay_open(&order), -1};
     if (!admitted || take_signals(&visit, err) < 0)
         return -1;

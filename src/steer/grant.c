@@ -2,10 +2,6 @@
  * that a refusal leaves the run as it was, and nothing is open that the log does not show. */
 #include "steer/grant.h"
 
-#include <errno.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include "base/child.h"
 #include "base/fd.h"
 #include "base/report.h"
@@ -13,20 +9,11 @@
 #include "git/guard.h"
 #include "net/network.h"
 #include "net/values.h"
+#include "plan/writable.h"
 #include "records/audit.h"
 #include "records/logs.h"
 #include "steer/grant_mounts.h"
 #include "steer/grant_plan.h"
-
-static const struct grantable {
-    enum key key;
-    const char *name, *flag;
-} grantable[] = {
-    {KEY_NET_ALLOW, "network.allow", "--allow-host"},
-    {KEY_NET_FORWARD, "network.forward", "--forward"},
-    {KEY_NET_PUBLISH, "network.publish", "--publish"},
-    {KEY_READ, "filesystem.read", "--read"},
-};
 
 struct grant {
     struct pool *pool;
@@ -38,12 +25,14 @@ struct grant {
     VEC(int) sockets; /* of the listeners that `wider` adds */
 };
 
-const char *grant_key_name(enum key key)
+const char *grant_flag(enum key key)
 {
-    array_each (row, grantable)
-        if (row->key == key)
-            return row->name;
-    return NULL;
+    static const char *const flags[KEY_COUNT] = {
+        [KEY_NET_ALLOW] = "--allow-host", [KEY_NET_FORWARD] = "--forward",
+        [KEY_NET_PUBLISH] = "--publish",  [KEY_READ] = "--read",
+        [KEY_WRITE] = "--write",
+    };
+    return flags[key];
 }
 
 static int read_flags(struct grant *g, const json_t *request)
@@ -52,11 +41,11 @@ static int read_flags(struct grant *g, const json_t *request)
     for (size_t i = 0; i < json_array_size(list); i++) {
         const char *name = json_field(json_array_get(list, i), "key");
         const char *value = json_field(json_array_get(list, i), "value");
-        array_each (row, grantable)
-            if (name && value && same(name, row->name))
+        for (enum key key = 0; name && value && key < KEY_COUNT; key++)
+            if (grant_flag(key) && same(name, key_name(g->pool, key)))
                 vec_push(g->pool, &g->flags,
-                         (struct setting){row->key, .raw = pool_strdup(g->pool, value),
-                                          .literal = true, .origin = {LAYER_FLAG, row->flag, 0}});
+                         (struct setting){key, .raw = pool_strdup(g->pool, value), .literal = true,
+                                          .origin = {LAYER_FLAG, grant_flag(key), 0}});
         if (g->flags.count == i)
             return fail(g->err, "the run's crewrt is too old for that; start it again");
     }
@@ -91,7 +80,10 @@ static int write_log(const struct grant *g)
     if (log < 0)
         return -1;
     vec_each (flag, &g->flags) {
-        const char *key = grant_key_name(flag->key);
+        const char *key = key_name(g->pool, flag->key);
+        if (audit_event(g->plan->facts, "grant", json_pack("{so}", "grant", audit_setting(flag)),
+                        g->err) < 0)
+            return -1;
         json_t *line = json_pack("{ss ss ss so ss so}", "time", format_time(g->pool, time(NULL)),
                                  "verdict", "granted", "via", "grant", "reason",
                                  json_text(pool_printf(g->pool, "%s = %s", key, flag->text)), "key",
@@ -100,30 +92,37 @@ static int write_log(const struct grant *g)
             return fail(g->err, "cannot write the grant to the run's log: %m; free space in %s",
                         g->helper->launch->state.path);
     }
-    vec_each (flag, &g->flags)
-        audit_grant(g->plan, flag->key, flag->text);
     return 0;
 }
 
 static int show_paths(const struct grant *g)
 {
-    size_t first = g->plan->layout.mounts.count;
-    int status;
-    if (g->wider.layout.mounts.count == first)
-        return 0;
-    pid_t child = child_fork();
-    if (child == 0)
-        _exit(show_rows(&g->wider, first, g->helper->launch->view));
-    if (child < 0 || waitpid(child, &status, 0) < 0)
-        return fail(g->err, "cannot start a process: %m");
-    errno = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
-    if (errno)
+    struct launch *l = g->helper->launch;
+    const struct new_rows added = {&g->wider, g->plan->layout.mounts.count, l->view};
+    const struct mount *rows = g->wider.layout.mounts.items;
+    size_t count = g->wider.layout.mounts.count;
+    for (size_t i = added.first; i < count; i++)
+        if (rows[i].kind == MOUNT_WRITE &&
+            writable_record(g->pool, &l->state, rows[i].source, g->err) < 0)
+            return -1;
+    if (added.first < count && child_call(show_rows, &added) < 0)
         return fail(g->err, "cannot show all of the paths: %m; try again, or start the run with "
-                            "that --read");
-    for (size_t i = first; i < g->wider.layout.mounts.count; i++)
-        if (g->wider.layout.mounts.items[i].guarded)
-            guard_add_row(g->helper->launch, &g->wider.layout.mounts.items[i]);
+                            "that flag");
+    for (size_t i = added.first; i < count; i++)
+        if (rows[i].guarded)
+            guard_add_row(l, &rows[i]);
     return 0;
+}
+
+static void audit_refused(const struct grant *g)
+{
+    json_t *flags = allocated(json_array());
+    struct error ignored;
+    vec_each (flag, &g->flags)
+        json_array_append_new(flags, audit_setting(flag));
+    (void)audit_event(g->plan->facts, "grant-refused",
+                      json_pack("{so so}", "reason", json_text(g->err->text), "flags", flags),
+                      &ignored);
 }
 
 static int open_network(const struct grant *g)
@@ -159,7 +158,7 @@ static json_t *answer_for(const struct grant *g)
 {
     json_t *granted = allocated(json_array()), *ports = allocated(json_array());
     vec_each (flag, &g->flags) {
-        json_array_append_new(granted, json_pack("{ss so}", "key", grant_key_name(flag->key),
+        json_array_append_new(granted, json_pack("{ss so}", "key", key_name(g->pool, flag->key),
                                                  "value", json_text(flag->text)));
         if (flag->key == KEY_NET_PUBLISH)
             add_published(g, port_map_of(flag), ports);
@@ -189,8 +188,10 @@ json_t *grants_give(struct launch *l, struct plan *granted, const json_t *reques
         open_sockets(&g) == 0 && write_log(&g) == 0 && show_paths(&g) == 0 && open_network(&g) == 0;
     vec_each (fd, &g.sockets)
         fd_close(fd);
-    if (!given)
+    if (!given) {
+        audit_refused(&g);
         return NULL;
+    }
     *granted = g.wider;
     json_t *answer = answer_for(&g);
     report_event("granted", json_copy(answer));

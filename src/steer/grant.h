@@ -11,5 +11,5 @@
  * `granted` is the plan with all that has been given so far, and is zeroed until the first. */
 json_t *grants_give(struct launch *launch, struct plan *granted, const json_t *request,
                     struct error *err);
-/* SECTION.KEY if a grant can add to that key, and otherwise NULL. */
-const char *grant_key_name(enum key key);
+/* The flag by which a grant can add to that key, or NULL. */
+const char *grant_flag(enum key key);

@@ -1,9 +1,8 @@
 /* The host's tree can be cloned only from a mount namespace that the sandbox's user namespace owns,
- * so the sources are cloned in a passing copy of the host's. A tree that has parts to hide gets its
- * covers in the scratch, out of the command's reach, and is then moved into place whole. */
+ * so the sources are cloned in a passing copy of the host's. A tree that has parts to cover gets
+ * its covers in the scratch, out of the command's reach, and is then moved into place whole. */
 #include "steer/grant_mounts.h"
 
-#include <errno.h>
 #include <linux/nsfs.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -11,6 +10,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/layout.h"
 #include "sandbox/attach.h"
 
 static int stage(struct pool *pool, int scratch, int tree)
@@ -20,13 +20,16 @@ static int stage(struct pool *pool, int scratch, int tree)
     return at < 0 ? -1 : mount_attach(tree, at);
 }
 
-static int hide_parts(struct pool *pool, const struct plan *plan, struct view *view,
-                      const struct mount *row, int tree)
+static int cover_parts(struct pool *pool, const struct plan *plan, struct view *view,
+                       const struct mount *row, int tree)
 {
     const struct mount *last = vec_last(&plan->layout.mounts);
-    for (const struct mount *part = row + 1; part <= last && part->kind == MOUNT_HIDE; part++) {
-        if (part == row + 1 && stage(pool, view->scratch, tree) < 0)
-            return -1;
+    if ((row->pins.count || (row < last && kind_covers(row[1].kind))) &&
+        stage(pool, view->scratch, tree) < 0)
+        return -1;
+    if (row->pins.count && mounts_add_pins(pool, plan, view, row, tree) < 0)
+        return -1;
+    for (const struct mount *part = row + 1; part <= last && kind_covers(part->kind); part++) {
         AUTO_FD int target = open_direct(tree, path_below(part->path, row->path), O_PATH);
         AUTO_FD int cover = target < 0 ? -1 : mounts_make_tree(pool, plan, view, part, target);
         if (cover < 0 || mount_attach(cover, target) < 0)
@@ -38,36 +41,39 @@ static int hide_parts(struct pool *pool, const struct plan *plan, struct view *v
 static int apply(struct pool *pool, const struct plan *plan, struct view *view,
                  const struct mount *row, int tree)
 {
-    if (row->kind == MOUNT_HIDE)
+    if (kind_covers(row->kind))
         return 0;
     if (mounts_make_point(pool, plan, view, row) < 0)
         return -1;
     if (row->kind == MOUNT_LINK)
         return 0;
     AUTO_FD int target = open_direct(view->root, row->path + 1, O_PATH);
-    if (target < 0 || hide_parts(pool, plan, view, row, tree) < 0)
+    if (target < 0 || cover_parts(pool, plan, view, row, tree) < 0)
         return -1;
     return mount_attach(tree, target);
 }
 
-int show_rows(const struct plan *plan, size_t first, const int parts[VIEW_PARTS])
+int show_rows(const void *new_rows)
 {
+    const struct new_rows *added = new_rows;
+    const struct plan *plan = added->plan;
+    const int *parts = added->view;
     AUTO_POOL struct pool pool = {0};
     struct view view = {parts[VIEW_ROOT], parts[VIEW_SCRATCH]};
-    const struct mount *rows = plan->layout.mounts.items + first;
-    size_t count = plan->layout.mounts.count - first;
+    const struct mount *rows = plan->layout.mounts.items + added->first;
+    size_t count = plan->layout.mounts.count - added->first;
     int *trees = pool_alloc(&pool, count * sizeof(int));
     umask(0);
     if (setns(ioctl(parts[VIEW_NAMESPACE], NS_GET_USERNS), CLONE_NEWUSER) < 0 ||
         unshare(CLONE_NEWNS) < 0)
-        return errno;
+        return -1;
     for (size_t i = 0; i < count; i++)
         if (rows[i].source && (trees[i] = mounts_make_tree(&pool, plan, &view, &rows[i], -1)) < 0)
-            return errno;
+            return -1;
     if (setns(parts[VIEW_NAMESPACE], CLONE_NEWNS) < 0)
-        return errno;
+        return -1;
     for (size_t i = 0; i < count; i++)
         if (apply(&pool, plan, &view, &rows[i], trees[i]) < 0)
-            return errno;
+            return -1;
     return 0;
 }

@@ -3,7 +3,12 @@
 
 #include "sandbox/mounts.h"
 
-/* Applies the plan's rows from `first` on: links, and reads, each followed by the rows that hide
- * parts of it. Returns 0 or an errno. It changes the caller's namespaces for good, so it is for a
- * child process. */
-int show_rows(const struct plan *plan, size_t first, const int parts[VIEW_PARTS]);
+/* Links, reads and writes, each followed by the rows that cover parts of it. */
+struct new_rows {
+    const struct plan *plan;
+    size_t first;
+    const int *view; /* see struct launch */
+};
+
+/* For child_call, since it changes the caller's namespaces for good. */
+int show_rows(const void *new_rows);

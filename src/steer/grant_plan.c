@@ -81,7 +81,7 @@ static int widen_network(struct planner *p, const struct policy *before, const s
                 return -1;
         }
     vec_each (flag, flags)
-        if ((flag->key != KEY_READ && check_mode(p, flag) < 0) ||
+        if ((flag->key != KEY_READ && flag->key != KEY_WRITE && check_mode(p, flag) < 0) ||
             (flag->key == KEY_NET_ALLOW && refuse_denied(p, flag) < 0))
             return -1;
     return 0;

@@ -7,9 +7,9 @@
 /* A copy whose network can be changed by itself. */
 struct plan plan_copy(struct pool *pool, const struct plan *plan);
 
-/* `flags` are settings of allow, forward, publish and read. The wider plan has the new entries,
- * listeners and mounts at the ends of its lists, so layout_mount_at() is not for it. Its warnings
- * are the grant's, and its network mode stays as it was. */
+/* `flags` are settings of allow, forward, publish, read and write. The wider plan has the new
+ * entries, listeners and mounts at the ends of its lists, so layout_mount_at() is not for it. Its
+ * warnings are the grant's, and its network mode stays as it was. */
 int plan_grant(struct pool *pool, const struct plan *plan, const settings *flags,
                struct plan *wider, struct error *err);
 /* grant_paths.c. The last step of that. */

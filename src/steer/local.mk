@@ -12,4 +12,6 @@ libsteer_a_SOURCES = \
 	src/steer/relay.c \
 	src/steer/relay.h \
 	src/steer/requests.c \
-	src/steer/requests.h
+	src/steer/requests.h \
+	src/steer/shims.c \
+	src/steer/shims.h

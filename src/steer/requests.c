@@ -5,6 +5,7 @@
 #include "records/audit.h"
 #include "records/registration.h"
 #include "steer/grant.h"
+#include "steer/shims.h"
 
 static void on_grant(struct launch *l, const struct control_request *request)
 {
@@ -15,6 +16,18 @@ static void on_grant(struct launch *l, const struct control_request *request)
         control_reply(request->connection, answer);
     else
         control_refuse(request->connection, err.text);
+}
+
+static void on_exec(struct launch *l, const struct control_request *request)
+{
+    json_t *program = audit_name(json_field(request->body, "program"));
+    struct error err;
+    if (audit_event(l->plan->facts, "exec", json_pack("{so}", "program", program), &err) < 0) {
+        control_refuse(request->connection, err.text);
+        return;
+    }
+    control_reply(request->connection, NULL);
+    (void)channel_send(l->init.channel, MESSAGE_GUEST, 0, 0, NULL, request->connection);
 }
 
 static void on_request(struct launch *l)
@@ -28,9 +41,7 @@ static void on_request(struct launch *l)
         (void)channel_send(l->init.channel, MESSAGE_STOP,
                            grace ? (int)json_integer_value(grace) : -1, 0, NULL, -1);
     } else if (same(request.name, "exec")) {
-        audit_exec(l->plan, json_field(request.body, "program"));
-        control_reply(request.connection, NULL);
-        (void)channel_send(l->init.channel, MESSAGE_GUEST, 0, 0, NULL, request.connection);
+        on_exec(l, &request);
     } else if (same(request.name, "grant")) {
         on_grant(l, &request);
     } else {
@@ -45,6 +56,7 @@ static int await_requests(struct launch *l)
 }
 
 const struct feature steer_feature = {
+    .plan[PLAN_WANT] = hide_wrappers,
     .run_part = PART(struct plan, NULL),
     .run[RUN_STARTED] = await_requests,
 };

@@ -28,7 +28,7 @@ class Usage(Lab):
         for words, naming in (("", "try crewrt run -- COMMAND"),
                               ("rnu", "did you mean 'run'?"),
                               ("claude", "crewrt run -- claude"),
-                              ("cache", "one of path, list, clean, gc, warm"),
+                              ("cache", "cache needs one of path, list, clean, gc, warm"),
                               ("cache lst", "one of path, list"),
                               ("--repo a run true", "options come after the command"),
                               ("run", "needs a command"),

@@ -83,6 +83,7 @@ class Manuals(Lab):
         self.assertEqual({line["via"] for line in lines}, {"file", "grant"})
         self.assert_documented(lines, "The log")
         self.assert_prints("The runs", "forget")
+        self.assert_prints("The runs", "shim", "claude")
 
     def test_every_member_about_keys_and_drafts(self):
         self.assert_prints("The keys", "key set", "one", input="invented")

@@ -95,6 +95,14 @@ class Remedies(LiveLab):
                 self.follow(self.explain("--path", path)["paths"][0]["change"])
                 self.assertNotEqual(self.works(script), before)
 
+    def test_explain_a_missing_path_in_a_read_only_folder(self):
+        self.host("mkdir -p ~/src/app $L/shown")
+        for path in (self.home / "src/new/deep", self.root / "shown/new"):
+            self.begin(f"[paths]\nworkspace = {self.home}/src/app\n")
+            self.assertFalse(self.works(f"mkdir -p {path}"))
+            self.follow(self.explain("--path", path)["paths"][0]["change"])
+            self.assertTrue(self.works(f"mkdir -p {path}") and path.exists())
+
     def test_the_line_and_the_grant_in_a_403_and_the_logs_suggestion(self):
         self.far(8080)
         run = self.start(**LIST)

@@ -89,6 +89,14 @@ class Learn(Lab):
         self.assertEqual(self.learn("touch $L/free/tool", env={"PATH": f"{self.root}/free:/usr/bin"}), [])
         self.assertIn("the host runs what lies there", self.text)
 
+    def test_an_agents_folder_has_harmless_files_beside_its_secrets(self):
+        withheld = (".claude/.credentials.json .claude/projects/x/a .claude/history.jsonl .claude.json "
+                    ".codex/auth.json")
+        self.host(f"cd; mkdir -p .claude/scripts .claude/projects/x .codex;"
+                  f"touch .claude/scripts/a {withheld}")
+        self.assertEqual(self.learn(f"cd; cat .claude/scripts/a {withheld}"), ["read = ~/.claude/scripts/a"])
+        self.assertEqual(self.text.count("secrets are kept there"), 5, self.text)
+
     def test_names_that_the_command_chose_stay_text(self):
         good = ("a b", "c #d", "e;f", "$home", "é", "g'h", "i ")
         bad = ("*", "${home}", "{a,b}", "j\n[network]\nmode = host", "k\x1b[2J", 'l" #', "m\udcff")

@@ -2,6 +2,7 @@
 import os
 import re
 import shutil
+import tempfile
 from pathlib import Path
 
 from lab import CREWRT, SOURCE, USER, Lab, needs, needs_root
@@ -310,10 +311,10 @@ class Environment(LockedLab):
 
     def test_home_cannot_point_into_what_is_hidden(self):
         self.host("cp -r $L/vault/bin $D/repos/b; cp -r $L/vault/bin $L/free")
-        self.host("echo a=1 | tee $L/vault/.npmrc $L/free/.npmrc $D/repos/b/.npmrc")
+        self.host("echo a=1 >$L/free/.npmrc; echo a=2 | tee $L/vault/.npmrc $D/repos/b/.npmrc")
         self.can("cat ~/bin/f ~/.npmrc", env={"HOME": f"{self.root}/free"})
         for home in (self.root / "vault", self.other):
-            self.cannot("cat ~/bin/f || cat ~/.npmrc", env={"HOME": str(home)})
+            self.cannot("cat ~/bin/f || grep a=2 ~/.npmrc", env={"HOME": str(home)})
 
     def test_moving_home_does_not_lift_a_deny_in_it(self):
         passwd = Path("/etc/passwd")
@@ -336,6 +337,107 @@ class Environment(LockedLab):
         self.lock("[process]\nnesting = no\n[network]\nupstream = none")
         plan = self.explain(agent="claude", network=None, env={"https_proxy": "http://127.0.0.1:81"})
         self.assertEqual((plan["process"]["nesting"], plan["network"]["upstream"]["https"]), (False, None))
+
+
+class Choices(LockedLab):
+    """What the caller chooses without a setting."""
+
+    def network(self, agent, **env):
+        plan = self.explain(agent=agent, network=None, env=env)["network"]
+        return {row["value"] for row in plan["allow"]}, {row["url"] for row in plan["credentials"]}
+
+    def test_proxy_variables_count_only_if_the_admin_says_so(self):
+        env = {"http_proxy": "http://127.0.0.1:81", "ALL_PROXY": "http://127.0.0.1:82"}
+        for more in ("", "[network]\nupstream = none"):
+            self.lock(more)
+            plan = self.explain(network=None, env=env)
+            self.assertEqual(plan["network"]["upstream"], {"http": None, "https": None})
+            self.assertEqual("http_proxy is not used" in str(plan["warnings"]), not more)
+            self.forbidden("-o", "network.upstream=environment")
+        self.lock("[network]\nupstream = environment")
+        self.assertEqual(self.explain(network=None, env=env)["network"]["upstream"],
+                         {"http": "127.0.0.1:81", "https": "127.0.0.1:82"})
+
+    def test_an_agent_brings_no_host_or_key_that_the_list_lacks(self):
+        self.lock("[network]\nallow = example.com\nallow = @claude")
+        keys = {"ANTHROPIC_API_KEY": "invented", "GH_TOKEN": "invented", "OPENAI_API_KEY": "invented"}
+        listed, lent = self.network("claude", **keys)
+        self.assertLess({"example.com", "api.anthropic.com:443"}, listed)
+        self.assertEqual(lent, {"https://api.anthropic.com"})
+        self.assertEqual(self.network("opencode", **keys), (listed, lent))
+        self.assertEqual(self.network("copilot", **keys), (listed, set()))
+        self.assertIn("GH_TOKEN is not lent", self.sandbox("true", agent="copilot", env=keys).stderr)
+        self.forbidden("--allow-host", "github.com:443", agent="copilot", network=None)
+        self.locked.write_text(self.locked.read_text().replace("yes", "no"))
+        self.assertIn("github.com:443", self.network("copilot", **keys)[0])
+
+    def test_each_agents_list_admits_all_that_it_has_without_a_lock(self):
+        keys = {f"{name}_KEY": "invented" for name in ("ANTHROPIC_API", "OPENAI_API", "GEMINI_API")}
+        for agent in ("claude", "codex", "copilot", "gemini", "opencode"):
+            self.locked.unlink()
+            free = self.network(agent, GH_TOKEN="invented", **keys)
+            self.lock(f"[network]\nallow = @{agent}")
+            self.assertEqual(self.network(agent, GH_TOKEN="invented", **keys), free)
+
+    def test_only_an_admitted_agent_brings_nesting(self):
+        self.cannot("unshare -U true", agent="codex")
+        self.lock("[network]\nallow = @claude")
+        self.can("unshare -U true", agent="claude")
+        self.cannot("unshare -Urm true", agent="codex")
+        self.lock("[network]\nallow = @codex")
+        self.can("unshare -Urm true", agent="codex")
+
+    def test_path_shows_nothing_that_a_flag_could_not(self):
+        folder = Path(tempfile.mkdtemp(dir="/home"))
+        self.addCleanup(shutil.rmtree, folder)
+        folder.chmod(0o755)
+        shutil.copy("/bin/true", folder)
+        env = {"PATH": f"/usr/bin:/bin:{folder}"}
+        self.cannot(f"ls {folder}/true", env=env)
+        self.lock(f"read = {folder}")
+        self.can(f"ls {folder}/true", env=env)
+        self.locked.unlink()
+        self.can(f"ls {folder}/true", env=env)
+
+    @needs("git")
+    def test_a_workspace_holds_no_other_project(self):
+        self.host("mkdir -p $L/free/plain/sub $L/src/deep/app; cd $L/src/deep/app;"
+                  "git init -q; git init -q lib")
+        for path in ("src/deep/app", "free"):
+            self.can("true", "--workspace", self.root / path)
+        self.can("true", "--workspace", self.root / "free/plain", repo="plain")
+        for path in ("src", "free", "data/repos"):
+            self.assertIn("another project", self.forbidden("--workspace", self.root / path))
+        self.host("git init -q $D/repos; git init -q $D/repos/b")
+        self.forbidden("--workspace", self.data / "repos")
+        self.locked.unlink()
+        self.can("cat $D/repos/b/file", "--workspace", self.data / "repos")
+
+
+@needs("git")
+class Ids(Lab):
+    def setUp(self):
+        super().setUp()
+        self.policy("[paths]\nworkspace = ${data_root}/repos/${repo}\n"
+                    "[filesystem]\nwrite = ${data_root}/out/${repo}\n")
+        self.host("git init -q $D/repos/acme/api; cd $D/repos/acme/api; mkdir src; echo theirs >file")
+
+    def test_an_id_names_neither_a_folder_of_repos_nor_a_part_of_one(self):
+        self.refused(repo="acme", naming="holds the repository")
+        for part in ("src", ".git"):
+            self.refused(repo=f"acme/api/{part}", naming="is a part of the repository")
+        self.can("cat file", repo="acme/api")
+
+    def test_a_repo_that_lies_in_another_is_hidden_with_its_state(self):
+        self.host("git init -q $D/repos/acme")
+        self.can("echo 1 | tee $D/out/acme/api/f ~/f $CREWRT_CACHE/f", repo="acme/api")
+        self.can("touch own $D/out/acme/own", repo="acme")
+        self.cannot("cat api/file || cat $D/out/acme/api/f || find ~ $CREWRT_CACHE/ -name f | grep .",
+                    repo="acme")
+
+    def test_a_clone_that_a_run_made_stays_its_own(self):
+        self.can("git init -q clone")
+        self.can("ls clone/.git")
 
 
 class SystemFolder(LockedLab):

@@ -53,7 +53,7 @@ class Hosts(LiveLab):
         for options, naming in ((allow("api.example.com"), "-o network.deny denies it"),
                                 (allow("@none"), "no list @none"), (allow("a b"), "--allow-host"),
                                 (["--publish", taken], "--publish 0:"), (["--read", "/none"], "not exist"),
-                                (["--write", "/tmp"], "does not take"), (["more"], "one run")):
+                                (["--deny", "/tmp"], "does not take"), (["more"], "one run")):
             self.not_granted(run, *allow("example.org"), *options, naming=naming)
         self.not_granted(run, "-o", "network.allow=example.org", naming="grant needs")
         self.not_granted(run, "-o", "network.allow=example.org", naming="-o network.allow grants nothing")
@@ -189,3 +189,43 @@ class Paths(LiveLab):
         run = self.start()
         self.not_granted(run, "--read", self.data / "repos", naming="1,000")
         self.fails(run, "ls $D/repos/1")
+
+
+class Writes(LiveLab):
+    def test_the_only_run_here_writes_in_the_home_and_beside_the_workspace(self):
+        self.host("mkdir ~/out ~/shown; touch ~/file")
+        run = self.start("--read", self.home / "shown")
+        paths = ("~/out/new", "~/shown/new", "~/file", "$D/repos/b/new")
+        self.fails(run, "touch ~/shown/new || touch $D/repos/b/new")
+        for _ in range(2):
+            flags = [f"--write={self.home / name}" for name in ("out", "shown", "file")]
+            self.ok(self.crewrt("grant", *flags, "--write", self.other, repo=None, agent=None))
+        self.does(run, f"echo 1 | tee {' '.join(paths)}")
+        self.assertEqual(self.host(f"cat {' '.join(paths)}").split(), ["1"] * 4)
+        self.does(run, "ln -s ~/.ssh ~/out/planted")
+        self.host("mkdir ~/.ssh")
+        self.refused("--read", self.home / "out/planted", naming="could have planted")
+        self.start()
+        self.assertIn("2 sandboxes", self.crewrt("grant", "--read", self.other).stderr)
+
+    def test_what_is_denied_or_protected_in_it_stays_so(self):
+        self.host("mkdir -p ~/lib/a/keep ~/lib/b ~/lib/hooks; cd ~/lib; echo 1 | tee b/.env a/keep/f")
+        self.git_repo(self.home / "lib")
+        self.host("git -C ~/lib config core.hooksPath hooks")
+        run = self.start("-o", "filesystem.deny=~/lib/**/.env", "--protect", self.home / "lib/a/keep")
+        self.assertIn(".git stays read-only", self.crewrt("grant", "--write", self.home / "lib").stderr)
+        self.does(run, "cd ~/lib; touch new a/new b/new && cat a/keep/f && git log")
+        for line in ("cat b/.env", "touch a/keep/f", "mv a c", "mv b c", "mv .git c", "touch .git/commondir",
+                     "touch hooks/pre-commit"):
+            self.fails(run, f"cd ~/lib && {line}")
+
+    def test_what_a_grant_cannot_keep_safe_is_refused(self):
+        self.host("mkdir -p ~/.config ~/kept ~/vault/in $L/shown")
+        self.lock("lock = filesystem.deny\n[filesystem]\ndeny = ~/vault\nprotect = ~/kept")
+        run = self.start()
+        for path, naming in ((self.home / ".config", ".config/crewrt"),
+                             (self.home / "kept", "cannot replace"),
+                             (self.home / "vault/in", "locks the policy"),
+                             (self.data / "repos", "start the run"),
+                             (self.root / "shown", "start the run"), (self.home, "its own")):
+            self.not_granted(run, "--write", path, naming=naming)

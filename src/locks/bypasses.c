@@ -1,6 +1,6 @@
 /* One table of the ways round each key. The ways round a deny or a protect by a deeper path are in
  * locks/paths.c, since they take real paths. */
-#include "locks/detours.h"
+#include "locks/locks.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
@@ -70,13 +70,13 @@ static bool names_what_is_unset(const struct policy *admin, const struct setting
 #define GIVES_A_VARIABLE "environment.keep* environment.set cache.env credential.*-env"
 #define COVERS "filesystem.deny filesystem.protect git.protect"
 
-/* Each side lists patterns. A setting that only narrows its own key is no detour, but for the
+/* Each side lists patterns. A setting that only narrows its own key is no bypass, but for the
  * keys that are always free, such as environment.unset. */
 /* clang-format off */
-static const struct detour {
+static const struct bypass {
     const char *round, *by;
     condition *only_if;
-} detours[] = {
+} bypasses[] = {
     {"network.allow", "network.mode network.audit network.forward network.upstream credential.*"},
     {"network.mode", "network.allow network.audit network.upstream", opens_the_allowlist},
     {"network.deny", "network.forward network.upstream credential.url"},
@@ -118,15 +118,15 @@ static bool is_listed(enum key key, const char *patterns)
     return false;
 }
 
-enum key detour_round(const struct policy *admin, const struct setting *setting)
+enum key bypassed_key(const struct policy *admin, const struct setting *setting)
 {
-    array_each (detour, detours) {
-        if (!is_listed(setting->key, detour->by) ||
-            (detour->only_if && (!setting->text || !detour->only_if(admin, setting))))
+    array_each (bypass, bypasses) {
+        if (!is_listed(setting->key, bypass->by) ||
+            (bypass->only_if && (!setting->text || !bypass->only_if(admin, setting))))
             continue;
         for (enum key key = 0; key < KEY_COUNT; key++)
             if (admin->locks[key] && admin->locks[key]->key == KEY_LOCK &&
-                is_listed(key, detour->round))
+                is_listed(key, bypass->round))
                 return key;
     }
     return KEY_COUNT;

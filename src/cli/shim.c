@@ -1,0 +1,71 @@
+/* crewrt shim */
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/child.h"
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/verbs.h"
+#include "policy/values.h"
+#include "sandbox/command.h"
+#include "steer/shims.h"
+
+static int change(const struct invocation *in, const char *folder, struct error *err)
+{
+    struct host_facts facts;
+    if (in->remove && !in->operands.count)
+        return fail(err, "shim --remove needs an agent's name; crewrt shim lists them");
+    /* A shim repeats the options, so they must be good. */
+    if (!in->remove && host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0)
+        return -1;
+    vec_each (name, &in->operands) {
+        if (!name_is_valid(*name) || **name == '.' || after_prefix(*name, "crewrt"))
+            return fail(err, "'%.200s' is no agent's name; write it as in crewrt shim claude",
+                        *name);
+        if (in->remove && access(path_join(in->pool, folder, *name), F_OK) < 0)
+            return fail(err, "there is no shim %s in %s; crewrt shim lists them", *name, folder);
+    }
+    vec_each (name, &in->operands) {
+        const char *path = path_join(in->pool, folder, *name);
+        if (in->remove && unlink(path) < 0 && errno != ENOENT)
+            return fail(err, "cannot remove %s: %m", path);
+        if (!in->remove && shim_write(in->pool, in->caller, &in->request, *name, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int verb_shim(const struct invocation *in, struct error *err)
+{
+    struct pool *pool = in->pool;
+    const char *folder = shims_folder(pool, in->caller);
+    const char *search = environment_get(&in->caller->environment, "PATH");
+    strings names = in->operands;
+    bool needs_path = false;
+    if (change(in, folder, err) < 0)
+        return -1;
+    if (!names.count && dir_list(pool, AT_FDCWD, folder, &names) < 0 && errno != ENOENT)
+        return fail(err, "cannot list %s: %m", folder);
+    json_auto_t *rows = allocated(json_array());
+    vec_each (name, &names) {
+        const char *path = path_join(pool, folder, *name),
+                   *found = command_find(pool, *name, search);
+        bool is_first =
+            found && *found == '/' && same(path_real(pool, found), path_real(pool, path));
+        needs_path |= !is_first && !in->remove;
+        json_array_append_new(rows, json_pack("{so so ss}", "name", json_text(*name), "path",
+                                              json_text(path), "state",
+                                              in->remove ? "removed"
+                                              : is_first ? "active"
+                                                         : "inactive"));
+    }
+    if (in->json)
+        return print_json(json_incref(rows), err);
+    print_rows(pool, rows, WORDS("name", "state", "path"));
+    if (needs_path) {
+        print_paragraph("Put this line at the end of your shell's profile:");
+        print_line("export PATH=%s:\"$PATH\"", text_for_shell(pool, folder));
+    }
+    return 0;
+}

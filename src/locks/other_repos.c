@@ -1,0 +1,157 @@
+/* A workspace must not open other repos. The caller could choose such a one by an ID, where a
+ * policy makes paths from ${repo}, or against a lock by naming the folder above them. */
+#include "locks/locks.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/stamp.h"
+#include "base/text.h"
+#include "records/runs.h"
+
+#define REPO "${repo}"
+
+enum {
+    SEARCH_LIMIT = 2000 /* folders */
+};
+
+/* The mode of a folder's .git, or 0. That of a submodule or a worktree is a file. */
+static mode_t git_entry(struct pool *pool, const char *folder)
+{
+    return stamp_at(AT_FDCWD, path_join(pool, folder, ".git"), AT_SYMLINK_NOFOLLOW).mode;
+}
+
+/* The folders below one, the nearest first, so that no deep tree uses up the limit. */
+static strings folders_below(struct pool *pool, const char *top)
+{
+    strings found = {0};
+    for (size_t i = 0; i <= found.count && found.count < SEARCH_LIMIT; i++) {
+        const char *folder = i ? found.items[i - 1] : top;
+        AUTO_DIR DIR *dir = opendir(folder);
+        for (struct dirent *entry; dir && (entry = dir_next(dir));)
+            if ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
+                !same(entry->d_name, ".git") && !same(entry->d_name, "node_modules"))
+                vec_push(pool, &found, path_join(pool, folder, entry->d_name));
+    }
+    return found;
+}
+
+/* A repository below the workspace, other than the workspace's own submodules and worktrees. */
+static const char *find_repository(struct planner *p)
+{
+    strings folders = folders_below(p->pool, p->facts->workspace.path);
+    vec_each (folder, &folders) {
+        mode_t entry = git_entry(p->pool, *folder);
+        if (p->facts->git.dir ? S_ISDIR(entry) : entry || has_suffix(*folder, ".git"))
+            return *folder;
+    }
+    return NULL;
+}
+
+/* A repository is one project, whatever is cloned in it. Directly in the data root, though, a
+ * runner has the folders that hold its repos, which need not be git's. */
+static const char *find_other_project(struct planner *p)
+{
+    const char *workspace = p->facts->workspace.path, *found;
+    bool is_runners = same(path_parent(p->pool, workspace), p->facts->data_root.path);
+    if (p->facts->git.dir)
+        return is_runners ? find_repository(p) : NULL;
+    if ((found = find_repository(p)))
+        return found;
+    strings repos = runs_list_repos(p->pool, p->facts->state);
+    vec_each (repo, &repos) {
+        strings known = workspaces_noted(p->pool, p->facts->state, *repo);
+        vec_each (other, &known)
+            if (!same(*repo, p->facts->repo) && !same(*other, workspace) &&
+                path_below(*other, workspace) && stamp_at(AT_FDCWD, *other, 0).mode)
+                return *other;
+    }
+    strings folders = is_runners ? folders_below(p->pool, workspace) : (strings){0};
+    return folders.count ? folders.items[0] : NULL;
+}
+
+static const char *from_id(const struct setting *setting)
+{
+    return setting && !setting->literal ? strcasestr(setting->raw, REPO) : NULL;
+}
+
+/* Hides what the line would give to each of these repos, where that lies in what it gives to ours.
+ */
+static int hide_theirs(struct planner *p, const struct setting *line, const strings *repos)
+{
+    const char *ours = path_real(p->pool, line->text);
+    struct variables variables = p->policy->variables;
+    struct error ignored;
+    vec_each (repo, repos) {
+        struct setting theirs = *line;
+        variables.repo = *repo;
+        if (setting_resolve(p->pool, &theirs, &variables, &ignored) < 0 || !theirs.text)
+            continue;
+        const char *path = path_real(p->pool, theirs.text), *below = path_below(path, ours);
+        bool is_our_part = git_entry(p->pool, ours) && !S_ISDIR(git_entry(p->pool, path));
+        if (below && *below && !is_our_part &&
+            rule_add_path(p, MOUNT_HIDE, 0, path, BUILT_IN("it belongs to another repo")) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* acme/api/src and acme/api/.git would be parts of acme/api. */
+static int refuse_part(struct planner *p, const char *after_id)
+{
+    const char *workspace = p->facts->workspace.path, *folder = workspace;
+    for (const char *slash = after_id; (slash = strchr(slash, '/')) && slash[1]; slash++)
+        folder = path_parent(p->pool, folder);
+    for (const char *slash = p->facts->repo; (slash = strchr(slash, '/')); slash++)
+        if (git_entry(p->pool, folder = path_parent(p->pool, folder)) &&
+            !S_ISDIR(git_entry(p->pool, workspace)))
+            return fail(p->err,
+                        "the workspace %s is a part of the repository %s; give --repo its ID",
+                        workspace, folder);
+    return 0;
+}
+
+static int check_id(struct planner *p)
+{
+    static const enum key keys[] = {KEY_WORKSPACE, KEY_READ, KEY_WRITE};
+    const struct host_facts *facts = p->facts;
+    const char *id = from_id(policy_get(p->policy, KEY_WORKSPACE)), *found;
+    settings lines = {0};
+    strings longer = {0};
+    array_each (key, keys)
+        setting_each (line, p->policy, *key)
+            if (from_id(line) && (*key != KEY_WORKSPACE || id))
+                vec_push(p->pool, &lines, *line);
+    strings repos = lines.count ? runs_list_repos(p->pool, facts->state) : (strings){0};
+    vec_each (repo, &repos)
+        if (path_below(*repo, facts->repo) && !same(*repo, facts->repo))
+            vec_push(p->pool, &longer, *repo);
+    vec_each (line, &lines)
+        if (hide_theirs(p, line, &longer) < 0)
+            return -1;
+    if (!id || refuse_part(p, id + strlen(REPO)) < 0)
+        return id ? -1 : 0;
+    if (facts->git.dir)
+        return 0;
+    /* What appears in a workspace that has had a run is that run's own clone. */
+    strings known = workspaces_noted(p->pool, facts->state, facts->repo);
+    if ((longer.count || !strings_contain(&known, facts->workspace.path)) &&
+        (found = find_repository(p)))
+        return fail(p->err, "the workspace %s holds the repository %s; give --repo its ID",
+                    facts->workspace.path, found);
+    return 0;
+}
+
+int keep_other_repos_out(struct planner *p)
+{
+    const struct setting *lock = p->policy->locks[KEY_WORKSPACE];
+    if (p->facts->purpose == PURPOSE_PROBE)
+        return 0;
+    const char *found =
+        lock && p->facts->workspace_from.layer != LAYER_ADMIN ? find_other_project(p) : NULL;
+    if (found)
+        return fail(p->err,
+                    "the workspace %s holds another project, %s, and %s locks the policy; start "
+                    "in that project's own folder",
+                    p->facts->workspace.path, found, origin_text(p->pool, &lock->origin));
+    return check_id(p);
+}
