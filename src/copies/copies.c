@@ -4,10 +4,13 @@
  *   files/PATH      a file, or the folder that lets one be renamed over
  *   folders/PATH    what runs have changed in a folder
  *   changes/HASH    what running ones are changing in it; see copies/layers.h
+ *   git/HASH        git's config and hooks; see copies/git_copies.h
  *   bases/HASH      the host's version that a copy started from; see copies/renew.h
  *   origins/HASH    a link that names a copy and the host's path, for when that is gone
  *   clashes/        the command's versions that gave way
- *   stamps/HASH.ID  marks a copy that an earlier release made */
+ *   stamps/HASH.ID  marks a copy that an earlier release made
+ *
+ * A home within the home, such as a draft's conversations, has such a folder beside it. */
 #include "copies/copies.h"
 
 #include <errno.h>
@@ -21,27 +24,29 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "copies/git_copies.h"
+#include "copies/imports.h"
 #include "copies/layers.h"
 #include "plan/layout.h"
 #include "run/launch.h"
 #include "sandbox/mountpoint.h"
 
 /* The feature's part of a run. */
-struct copies {
-    const char *bases;
-    VEC(struct run_layer) layers;
-};
+typedef VEC(struct run_layer) run_layers;
 
+/* It makes the copies of one private folder. */
 struct maker {
     struct pool *pool;
     const struct plan *plan;
     struct mount_source *sources;
-    struct copies *copies;
+    run_layers *layers;
+    struct error *err;
+    const char *private;
+    const char *home, *home_inside; /* a home for one run is in memory, so its files wait here */
     struct store store;
     const char *origins;
     bool is_first;         /* no run of this release has used the home */
+    bool has_warned;       /* of a copy of git's */
     strings known, wanted; /* the names in `origins`, and those of this run's copies */
-    struct error *err;
 };
 
 static const struct mount *ground_of(const struct plan *plan, const struct mount *row)
@@ -49,23 +54,25 @@ static const struct mount *ground_of(const struct plan *plan, const struct mount
     return mount_ground(&plan->layout, &plan->layout.mounts.items[row->parent]);
 }
 
-/* A home for one run is in memory, so its files wait here to be copied in. */
-static const char *home_folder(const struct maker *m)
+static bool is_inner_home(const struct plan *plan, const struct mount *row)
 {
-    const struct plan *plan = m->plan;
-    return plan->home_source ? plan->home_source : path_join(m->pool, plan->private, "home");
+    return row->kind == MOUNT_HOME && row->source && !same(row->source, plan->home_source);
 }
 
-/* Where the copy at `path` is kept, if it lies in the mount `in`. */
-static const char *path_of(const struct maker *m, const struct mount *in, const char *path,
-                           bool is_overlay)
+/* Where a row's copy is kept, or NULL if it has none or another maker keeps it. */
+static const char *path_of(const struct maker *m, const struct mount *row)
 {
+    if ((row->kind != MOUNT_PRIVATE && row->kind != MOUNT_COPY) || (row->rule->flags & RULE_GIT))
+        return NULL;
+    const struct mount *in = ground_of(m->plan, row);
+    bool is_overlay = mount_is_overlay(row);
     for (; in->kind == MOUNT_PRIVATE; in = ground_of(m->plan, in))
         is_overlay = mount_is_overlay(in);
+    if (is_inner_home(m->plan, in) ? m->home != in->source : m->private != m->plan->private)
+        return NULL;
     if (in->kind == MOUNT_HOME)
-        return path_join(m->pool, home_folder(m), path_below(path, in->path));
-    return pool_printf(m->pool, "%s/%s%s", m->plan->private, is_overlay ? "folders" : "files",
-                       path);
+        return path_join(m->pool, m->home, path_below(row->path, in->path));
+    return pool_printf(m->pool, "%s/%s%s", m->private, is_overlay ? "folders" : "files", row->path);
 }
 
 static struct mount_source *source_of(const struct maker *m, const struct mount *row)
@@ -76,7 +83,7 @@ static struct mount_source *source_of(const struct maker *m, const struct mount 
 /* The private folder in whose kept layer a copy lies, or NULL. */
 static const struct folder_copy *folder_of(const struct maker *m, const char *path)
 {
-    vec_each (layer, &m->copies->layers)
+    vec_each (layer, m->layers)
         if (path_below(path, layer->kept.path))
             return &layer->kept;
     return NULL;
@@ -115,7 +122,7 @@ static void note_origin(struct maker *m, const char *path, const struct mount *r
 static bool is_old_file(const struct maker *m, const char *path, const char *name)
 {
     AUTO_VERSION struct version own = NO_VERSION, given = NO_VERSION;
-    const char *in_home = path_below(path, home_folder(m));
+    const char *in_home = path_below(path, m->home);
     strings stamps = {0};
     if (store_open_copy(&m->store, path, &own) < 0 || !S_ISREG(own.mode))
         return false;
@@ -123,7 +130,7 @@ static bool is_old_file(const struct maker *m, const char *path, const char *nam
         (void)version_open(path_join(m->pool, m->plan->skeleton, in_home), &given);
     given.mode = own.mode;
     bool is_untouched = !own.size || version_same(&own, &given), is_stamped = false;
-    (void)dir_list(m->pool, AT_FDCWD, path_join(m->pool, m->plan->private, "stamps"), &stamps);
+    (void)dir_list(m->pool, AT_FDCWD, path_join(m->pool, m->private, "stamps"), &stamps);
     vec_each (stamp, &stamps)
         if (after_prefix(*stamp, name)) {
             const char *text = read_file(m->pool, AT_FDCWD, fd_path(own.fd).text, 1 << 20);
@@ -149,7 +156,10 @@ static bool is_in_order(const struct maker *m, const struct mount *row, const ch
     if (!mount_is_overlay(ground_of(m->plan, row)))
         return is_missing;
     const struct folder_copy *folder = folder_of(m, path);
-    return folder && (mode ? S_ISCHR(mode) : folder_hides(folder, path_below(path, folder->path)));
+    if (!folder || mode)
+        return folder && S_ISCHR(mode);
+    struct folder_entry entry = folder_entry(folder, m->pool, path_below(path, folder->path));
+    return entry_is_hidden(&entry);
 }
 
 static int renew_file(struct maker *m, const struct mount *row, const char *path)
@@ -159,12 +169,12 @@ static int renew_file(struct maker *m, const struct mount *row, const char *path
     const struct folder_copy *folder = folder_of(m, path);
     struct store store = folder ? folder->store : m->store;
     const char *name = base_name(m->pool, &store, path);
-    if (rule->contents
-            ? version_of_text(rule->contents, S_IFREG | 0600 | (rule->at.mode & 0777), &host)
-            : version_open(rule->text, &host))
+    if (rule->contents)
+        host = version_of_text(rule->contents, S_IFREG | 0600 | (rule->at.mode & 0777));
+    else if (version_open(rule->text, &host) < 0)
         return fail(m->err, "cannot read %s: %m", rule->text);
-    bool had = record_load(store.bases, name, &base);
-    bool afresh = !is_in_order(m, row, path);
+    host.is_whole = sorted_contain(plan_part(m->plan, &copies_feature), rule->text);
+    bool had = record_load(store.bases, name, &base), afresh = !is_in_order(m, row, path);
     if (afresh)
         (void)unlinkat(store.bases, name, 0);
     if (afresh && make_place(m, path, S_IFREG) < 0)
@@ -172,9 +182,11 @@ static int renew_file(struct maker *m, const struct mount *row, const char *path
     if (afresh || !base.mode)
         store.is_old = is_old_file(m, path, name) && !had;
     struct copy copy = {path, row->path, .is_mounted = row->kind == MOUNT_PRIVATE};
-    if (copy_renew(&store, &copy, &host) < 0)
+    if ((afresh || !same(host.stamp, base.stamp) || !version_same(&host, &base)) &&
+        copy_renew(&store, &copy, &host) < 0)
         return fail(m->err, "cannot make a private copy of %s as %s: %m", rule->text, path);
-    if (!folder)
+    /* Conversations are many, and a start that resumes none must not pay for them. */
+    if (!folder && !host.is_whole)
         note_origin(m, path, row);
     return 0;
 }
@@ -194,11 +206,15 @@ static void retire(const struct maker *m, const char *name)
 {
     AUTO_VERSION struct version base = NO_VERSION, own = NO_VERSION;
     const char *origin = path_join(m->pool, m->origins, name);
-    char *below = read_link(m->pool, AT_FDCWD, origin), *place = below ? strstr(below, "//") : NULL;
-    if (!place)
+    char *below = read_link(m->pool, AT_FDCWD, origin), *sign = below ? strstr(below, "//") : NULL;
+    if (!sign)
         return;
-    *place++ = '\0';
-    struct copy copy = {path_join(m->pool, m->store.root, below), place};
+    *sign = '\0';
+    /* HOME may have been another when the copy was made. */
+    const char *path = path_join(m->pool, m->store.root, below),
+               *in_home = path_below(path, m->home);
+    const char *place = in_home ? path_join(m->pool, m->home_inside, in_home) : sign + 1;
+    struct copy copy = {path, place};
     bool is_gone = access(place, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR);
     if ((!is_gone && !is_withheld(m, place)) || !record_load(m->store.bases, name, &base))
         return;
@@ -206,8 +222,7 @@ static void retire(const struct maker *m, const char *name)
                      !version_same(&own, &base)))
         return;
     struct folder_copy folder = {m->store, copy.path, place, place};
-    folder.store.layer = copy.path;
-    (void)stamps_are_known(&m->store, copy.path, NULL);
+    folder.store.is_layer = true;
     if ((!S_ISDIR(base.mode) || folder_renew(&folder) == 0) &&
         copy_renew(&m->store, &copy, &NO_VERSION) == 0)
         (void)unlink(origin);
@@ -255,44 +270,36 @@ static int copy_skeleton(struct maker *m, const struct mount *row, const char *k
 static int prepare_overlay(struct maker *m, const struct mount *row, const char *path)
 {
     const struct plan *plan = m->plan;
-    const char *top = row->rule->flags & RULE_FOR_RUN ? plan->private_for_run : plan->private;
+    const char *top = row->rule->flags & RULE_FOR_RUN ? plan->private_for_run : m->private;
     if (row->rule->flags & RULE_FOR_RUN)
         path = pool_printf(m->pool, "%s/folders%s", top, row->path);
     struct run_layer layer = {
         {m->store, path, row->text, row->path},
         pool_printf(m->pool, "%s/changes/%s", top, text_hash(m->pool, row->path))};
     struct store *store = &layer.kept.store;
-    const char *name = base_name(m->pool, store, path);
-    AUTO_VERSION struct version base = NO_VERSION;
     store->lasts = !same(top, plan->private_for_run);
-    store->is_old =
-        !record_load(store->bases, name, &base) && (m->is_first || access(layer.parent, F_OK) == 0);
+    store->is_old = !stamp_at(store->bases, base_name(m->pool, store, path), 0).mode &&
+                    (m->is_first || access(layer.parent, F_OK) == 0);
+    store->is_layer = true;
     const struct mount *end = plan->layout.mounts.items + plan->layout.mounts.count;
     for (const struct mount *in = row + 1; in < end && path_below(in->path, row->path); in++)
         vec_push(m->pool, &layer.kept.skipped, path_below(in->path, row->path));
     vec_sort(&layer.kept.skipped, compare_strings);
-    if (make_place(m, path, S_IFDIR) < 0 || copy_skeleton(m, row, path) < 0)
+    if (make_place(m, path, S_IFDIR) < 0 || copy_skeleton(m, row, path) < 0 ||
+        layer_begin(m->pool, plan->run, &layer, m->err) < 0)
         return -1;
-    store->layer = path;
-    if (layer_begin(m->pool, plan->run, &layer, m->err) < 0)
-        return -1;
-    vec_push(m->pool, &m->copies->layers, layer);
+    vec_push(m->pool, m->layers, layer);
     *source_of(m, row) = (struct mount_source){layer.upper, path, layer.work};
-    if (!store->lasts)
-        return 0;
-    note_origin(m, path, row);
-    if (!S_ISDIR(base.mode) &&
-        record_save(store->bases, name, &(struct version){S_IFDIR, .fd = -1}, true) < 0)
-        return fail(m->err, "cannot record %s: %m", path);
+    if (store->lasts)
+        note_origin(m, path, row);
     return 0;
 }
 
-static int prepare_row(struct maker *m, const struct mount *row)
+static int prepare_row(struct maker *m, const struct mount *row, const char *path)
 {
     const struct mount *in = ground_of(m->plan, row);
-    const char *path = path_of(m, in, row->path, mount_is_overlay(row));
     if (in->kind == MOUNT_HOME && !in->source)
-        source_of(m, in)->lower = home_folder(m);
+        source_of(m, in)->lower = m->home;
     if (mount_is_overlay(row))
         return prepare_overlay(m, row, path);
     *source_of(m, row) =
@@ -300,24 +307,45 @@ static int prepare_row(struct maker *m, const struct mount *row)
     return row->is_folder ? make_place(m, path, S_IFDIR) : renew_file(m, row, path);
 }
 
-static bool is_copy(const struct mount *row)
+static bool is_git_copy(const struct maker *m, const struct mount *row)
 {
-    return (row->kind == MOUNT_PRIVATE || row->kind == MOUNT_COPY) &&
-           !(row->rule->flags & RULE_GIT);
+    return (row->rule->flags & RULE_GIT) &&
+           (row->kind == MOUNT_PRIVATE || row->kind == MOUNT_REDIRECT) &&
+           !same(row->source, row->path) && m->private == m->plan->private;
 }
 
-static int prepare_all(struct maker *m)
+/* A copy of git's that fails gets no source, so it is read-only. */
+static void prepare_git_row(struct maker *m, const struct mount *row)
+{
+    AUTO_POOL struct pool pool = {0};
+    struct error err;
+    if (git_copy_renew_in(&pool, &m->store, row->source, row->path, row->is_folder, &err) == 0)
+        return;
+    if (!m->has_warned)
+        report_warning("%s is read-only instead of private, because %s", row->path, err.text);
+    m->has_warned = true;
+    source_of(m, row)->path = NULL;
+    if (row->kind == MOUNT_REDIRECT)
+        source_of(m, layout_mount_at(&m->plan->layout, row->source))->path = NULL;
+}
+
+static int prepare_rows(struct maker *m)
 {
     const struct layout *layout = &m->plan->layout;
-    m->is_first = dir_list(m->pool, AT_FDCWD, m->origins, &m->known) < 0;
-    if (m->is_first && mkdir(m->origins, 0700) < 0)
+    bool is_new = dir_list(m->pool, AT_FDCWD, m->origins, &m->known) < 0;
+    if (is_new && mkdir(m->origins, 0700) < 0)
         return fail(m->err, "cannot make %s: %m", m->origins);
-    vec_each (row, &layout->mounts)
-        if (is_copy(row) && prepare_row(m, row) < 0)
+    m->is_first = is_new && m->private == m->plan->private;
+    vec_each (row, &layout->mounts) {
+        const char *path = path_of(m, row);
+        if (is_git_copy(m, row))
+            prepare_git_row(m, row);
+        else if (path && prepare_row(m, row, path) < 0)
             return fail_within(m->err, "%s: ", origin_text(m->pool, &row->rule->origin));
+    }
     for (int deleted = 0; deleted < 2; deleted++)
         vec_each (row, &layout->mounts)
-            if (is_copy(row) && !row->is_folder && mount_is_overlay(ground_of(m->plan, row)) &&
+            if (!row->is_folder && mount_is_overlay(ground_of(m->plan, row)) && path_of(m, row) &&
                 link_into_layer(m, row, deleted) < 0)
                 return -1;
     vec_each (name, &m->known)
@@ -326,50 +354,58 @@ static int prepare_all(struct maker *m)
     return 0;
 }
 
-static int prepare(struct launch *l)
+static int prepare_home(struct launch *l, const char *private, const char *home, const char *inside)
 {
-    struct pool *pool = l->pool;
-    const struct plan *plan = l->plan;
-    struct copies *copies = launch_part(l, &copies_feature);
-    struct maker m = {pool, plan, l->sources, copies, .err = l->err};
-    m.origins = path_join(pool, plan->private, "origins");
-    m.store = (struct store){plan->facts->state, path_join(pool, plan->private, "clashes"), -1,
-                             .lasts = !same(plan->private, plan->private_for_run)};
-    git_copies_prepare(pool, plan, l->sources);
+    struct maker m = {l->pool,
+                      l->plan,
+                      l->sources,
+                      launch_part(l, &copies_feature),
+                      l->err,
+                      private,
+                      home,
+                      inside,
+                      store_in(l->pool, l->plan->facts->state, private),
+                      path_join(l->pool, private, "origins")};
     bool needed = m.store.lasts;
-    vec_each (row, &plan->layout.mounts)
-        needed |= is_copy(row);
-    copies->bases = path_join(pool, plan->private, "bases");
-    int result = !needed                                                 ? 0
-                 : store_open(pool, copies->bases, &m.store, l->err) < 0 ? -1
-                                                                         : prepare_all(&m);
+    vec_each (row, &l->plan->layout.mounts)
+        needed = needed || is_git_copy(&m, row) || path_of(&m, row);
+    int result = !needed ? 0 : store_open(&m.store, l->err) < 0 ? -1 : prepare_rows(&m);
     store_close(&m.store);
     return result;
+}
+
+static int prepare(struct launch *l)
+{
+    const struct plan *plan = l->plan;
+    const char *home =
+        plan->home_source ? plan->home_source : path_join(l->pool, plan->private, "home");
+    vec_each (row, &plan->layout.mounts)
+        if (is_inner_home(plan, row) &&
+            prepare_home(l, pool_printf(l->pool, "%s.private", row->source), row->source,
+                         row->path) < 0)
+            return -1;
+    return prepare_home(l, plan->private, home, plan->facts->home.path);
 }
 
 /* Clears away what earlier runs left. */
 static int tidy(struct launch *l)
 {
-    const struct copies *copies = launch_part(l, &copies_feature);
-    vec_each (layer, &copies->layers)
+    vec_each (layer, (run_layers *)launch_part(l, &copies_feature))
         layer_tidy(layer);
     return 0;
 }
 
 static int keep_changes(struct launch *l)
 {
-    struct copies *copies = launch_part(l, &copies_feature);
-    AUTO_POOL struct pool pool = {0};
-    struct store locked = {.bases = -1};
-    struct error err;
-    if (copies->layers.count && store_open(&pool, copies->bases, &locked, &err) < 0)
-        report_warning("%s; the next run keeps what this one changed in private folders", err.text);
-    else
-        vec_each (layer, &copies->layers) {
-            layer->kept.store.bases = locked.bases;
+    vec_each (layer, (run_layers *)launch_part(l, &copies_feature)) {
+        struct error err;
+        if (store_open(&layer->kept.store, &err) < 0)
+            report_warning("%s; the next run keeps what this one changed in %s", err.text,
+                           layer->kept.shown);
+        else
             layer_end(layer);
-        }
-    store_close(&locked);
+        store_close(&layer->kept.store);
+    }
     AUTO_FD int parent = l->state.fd < 0 ? -1 : open_beneath(l->state.fd, "private/+run", O_PATH);
     if (parent >= 0)
         (void)tree_remove(parent, path_name(l->plan->private_for_run), &(uint64_t){0}, NULL);
@@ -377,7 +413,10 @@ static int keep_changes(struct launch *l)
 }
 
 const struct feature copies_feature = {
-    .plan = {[PLAN_WANT] = plan_private, [PLAN_CONTENTS] = plan_copies},
-    .run_part = PART(struct copies, NULL),
+    .plan_part = PART(strings, NULL), /* see copies/imports.h */
+    .plan = {[PLAN_WANT] = plan_private,
+             [PLAN_VARIABLES] = imports_set_variables,
+             [PLAN_CONTENTS] = plan_copies},
+    .run_part = PART(run_layers, NULL),
     .run = {[RUN_PREPARE] = prepare, [RUN_MEANWHILE] = tidy, [RUN_CLOSE] = keep_changes},
 };

@@ -11,35 +11,57 @@
 #include "base/report.h"
 #include "base/text.h"
 
-struct walk {
-    const char *from;
-    int (*visit)(void *context, struct pool *pool, const char *name,
-                 const struct tree_entry *entry);
+struct entry_walker {
+    const struct folder_entry *from;
+    folder_visitor *visit;
     void *context;
+    struct stamps stamps;
 };
 
-static int visit_named(const struct tree_entry *entry, void *context)
+struct folder_entry folder_entry(const struct folder_copy *folder, struct pool *pool,
+                                 const char *name)
 {
-    const struct walk *walk = context;
-    AUTO_POOL struct pool pool = {0};
-    const char *name =
-        *walk->from ? pool_printf(&pool, "%s/%s", walk->from, entry->path) : entry->path;
-    return entry->depth ? walk->visit(walk->context, &pool, name, entry) : 0;
+    return (struct folder_entry){folder, pool, name, path_join(pool, folder->path, name),
+                                 path_join(pool, folder->host, name)};
 }
 
-int folder_walk(const char *top, const char *from, bool unlock,
-                int (*visit)(void *context, struct pool *pool, const char *name,
-                             const struct tree_entry *entry),
-                void *context)
+const char *entry_base(const struct folder_entry *e)
 {
+    return base_name(e->pool, &e->folder->store, e->path);
+}
+
+const char *entry_shown(const struct folder_entry *e)
+{
+    return path_join(e->pool, e->folder->shown, e->name);
+}
+
+static int visit_entry(const struct tree_entry *at, void *context)
+{
+    const struct entry_walker *w = context;
     AUTO_POOL struct pool pool = {0};
-    AUTO_FD int dir = open_direct(AT_FDCWD, path_join(&pool, top, from), O_PATH | O_DIRECTORY);
+    const char *name =
+        *w->from->name ? pool_printf(&pool, "%s/%s", w->from->name, at->path) : at->path;
+    if (!at->depth)
+        return 0;
+    struct folder_entry entry = folder_entry(w->from->folder, &pool, name);
+    entry.at = at;
+    entry.context = w->context;
+    return w->visit(&entry);
+}
+
+int entry_walk(const struct folder_entry *from, const char *top, folder_visitor *visit,
+               void *context)
+{
+    bool unlock = top != from->folder->host;
+    AUTO_FD int dir =
+        open_direct(AT_FDCWD, path_join(from->pool, top, from->name), O_PATH | O_DIRECTORY);
     if (dir < 0)
         return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ? 0 : -1;
     if (unlock)
         fd_give_owner(dir, 0700);
     return tree_walk(
-        dir, ".", &(struct tree_walk){visit_named, &(struct walk){from, visit, context}, unlock});
+        dir, ".",
+        &(struct tree_walk){visit_entry, &(struct entry_walker){from, visit, context}, unlock});
 }
 
 bool is_opaque(const char *path)
@@ -52,141 +74,108 @@ bool is_opaque(const char *path)
     return getxattr(fd_path(fd).text, OPAQUE, &mark, 1) == 1 && mark == 'y';
 }
 
-bool folder_hides(const struct folder_copy *folder, const char *name)
+bool entry_is_hidden(const struct folder_entry *e)
 {
-    AUTO_POOL struct pool pool = {0};
-    return is_opaque(path_join(&pool, folder->path, name)) || folder_hides_above(folder, name);
+    bool is_hidden = !e->folder->store.is_layer;
+    for (const char *name = e->name; !is_hidden && strchr(name, '/');)
+        is_hidden =
+            is_opaque(path_join(e->pool, e->folder->path, name = path_parent(e->pool, name)));
+    return is_hidden;
 }
 
-bool folder_hides_above(const struct folder_copy *folder, const char *name)
+void stamps_add(struct stamps *stamps, const struct folder_entry *e)
 {
-    AUTO_POOL struct pool pool = {0};
-    return !folder->store.layer ||
-           (strchr(name, '/') && folder_hides(folder, path_parent(&pool, name)));
-}
-
-void stamps_add(struct pool *pool, struct stamps *stamps, const char *name,
-                const struct tree_entry *entry)
-{
-    struct stamp stamp = stamp_from(&entry->stat);
-    const char *line = pool_printf(pool, "%s %s\n", stamp_text(pool, stamp), name);
-    buffer_add(pool, &stamps->text, line, strlen(line));
+    struct stamp stamp = stamp_from(&e->at->stat);
+    const uint64_t numbers[] = {stamp.inode, stamp.size, (uint64_t)stamp.changed};
+    stamps->digest =
+        digest_add(digest_add(stamps->digest, numbers, sizeof(numbers)), e->name, strlen(e->name));
     stamps->is_fresh |= stamp_is_fresh(stamp);
 }
 
-static const char *stamps_name(struct pool *pool, const struct store *store, const char *path)
+bool stamps_are_known(const struct folder_entry *top, struct stamps stamps)
 {
-    return pool_printf(pool, "%s.stamps", base_name(pool, store, path));
+    AUTO_VERSION struct version base = NO_VERSION;
+    return record_load(top->folder->store.bases, entry_base(top), &base) && *base.stamp &&
+           base.digest == ~stamps.digest;
 }
 
-bool stamps_are_known(const struct store *store, const char *path, const struct stamps *stamps)
+int stamps_remember(const struct folder_entry *top, struct stamps stamps)
 {
-    AUTO_POOL struct pool pool = {0};
-    const char *had = read_link(&pool, store->bases, stamps_name(&pool, store, path));
-    if (had && stamps && same(had, text_hash(&pool, buffer_text(&stamps->text))))
-        return true;
-    (void)unlinkat(store->bases, stamps_name(&pool, store, path), 0);
-    return false;
-}
-
-void stamps_remember(const struct store *store, const char *path, const struct stamps *stamps)
-{
-    AUTO_POOL struct pool pool = {0};
-    if (!stamps->is_fresh)
-        (void)!symlinkat(text_hash(&pool, buffer_text(&stamps->text)), store->bases,
-                         stamps_name(&pool, store, path));
+    struct version base = {S_IFDIR, 0, ~stamps.digest, {stamps.is_fresh ? '\0' : '+'}, .fd = -1};
+    return record_save(top->folder->store.bases, entry_base(top), &base, false);
 }
 
 /* One entry that fails does not hold up the others. Returns the mode of the host's. */
-static mode_t renew_entry(const struct folder_copy *folder, struct pool *pool, const char *name)
+static mode_t renew_entry(const struct folder_entry *e)
 {
     AUTO_VERSION struct version host = NO_VERSION;
-    struct copy copy = {path_join(pool, folder->path, name), path_join(pool, folder->shown, name),
-                        .shows_through = !folder_hides_above(folder, name)};
-    if (version_open(path_join(pool, folder->host, name), &host) < 0)
+    struct copy copy = {e->path, entry_shown(e), .shows_through = !entry_is_hidden(e)};
+    if (version_open(e->host, &host) < 0)
         return S_IFREG;
     bool is_plain = !host.mode || S_ISREG(host.mode) || S_ISDIR(host.mode) || S_ISLNK(host.mode);
-    if (is_plain && copy_renew(&folder->store, &copy, &host) < 0)
+    if (is_plain && copy_renew(&e->folder->store, &copy, &host) < 0)
         report_warning("cannot bring your changes into the private %s: %m", copy.shown);
     return host.mode;
 }
 
-static int renew_hidden(void *context, struct pool *pool, const char *name,
-                        const struct tree_entry *entry)
+static int renew_hidden(const struct folder_entry *e)
 {
-    const struct folder_copy *folder = context;
-    if (entry->leaving || sorted_contain(&folder->skipped, name))
+    if (e->at->leaving || sorted_contain(&e->folder->skipped, e->name))
         return TREE_SKIP;
-    renew_entry(folder, pool, name);
+    renew_entry(e);
     return 0;
-}
-
-struct stamp_walk {
-    struct pool pool;
-    struct stamps stamps;
-};
-
-static int list_stamp(void *context, struct pool *pool, const char *name,
-                      const struct tree_entry *entry)
-{
-    struct stamp_walk *list = context;
-    (void)pool;
-    stamps_add(&list->pool, &list->stamps, name, entry);
-    return 0;
-}
-
-static int renew_kept(void *context, struct pool *pool, const char *name,
-                      const struct tree_entry *entry);
-
-/* Renews all below an entry that hides the host's folder. */
-static int renew_whole(const struct folder_copy *folder, const char *name)
-{
-    if (folder_walk(folder->host, name, false, renew_hidden, (void *)folder) < 0)
-        return -1;
-    return folder_walk(folder->path, name, true, renew_kept, (void *)folder);
-}
-
-/* A toolchain that was replaced inside is large, so only its stamps are read at each start. */
-static int renew_if_changed(const struct folder_copy *folder, const char *name, const char *path)
-{
-    struct stamp_walk list = {0};
-    int result = folder_walk(folder->host, name, false, list_stamp, &list);
-    if (result == 0 && !stamps_are_known(&folder->store, path, &list.stamps) &&
-        (result = renew_whole(folder, name)) == 0)
-        stamps_remember(&folder->store, path, &list.stamps);
-    pool_release(&list.pool);
-    return result < 0 ? -1 : TREE_SKIP;
 }
 
 /* A folder that the host never had is not entered, so a toolchain installed inside costs nothing.
  * One that the host has removed is renewed after its entries. */
-static int renew_kept(void *context, struct pool *pool, const char *name,
-                      const struct tree_entry *entry)
+static int renew_kept(const struct folder_entry *e)
 {
-    const struct folder_copy *folder = context;
-    AUTO_VERSION struct version base = NO_VERSION, host = NO_VERSION;
-    const char *path = path_join(pool, folder->path, name);
-    bool is_folder = S_ISDIR(entry->stat.stx_mode);
-    if (sorted_contain(&folder->skipped, name))
+    AUTO_VERSION struct version base = NO_VERSION, host = NO_VERSION, own = NO_VERSION;
+    if (sorted_contain(&e->folder->skipped, e->name))
         return TREE_SKIP;
-    if (is_folder && !entry->leaving &&
-        record_load(folder->store.bases, base_name(pool, &folder->store, path), &base) &&
-        S_ISDIR(base.mode) && version_open(path_join(pool, folder->host, name), &host) == 0 &&
-        !S_ISDIR(host.mode))
+    if (S_ISDIR(e->at->stat.stx_mode) && !e->at->leaving &&
+        record_load(e->folder->store.bases, entry_base(e), &base) && S_ISDIR(base.mode) &&
+        version_open(e->host, &host) == 0 && !S_ISDIR(host.mode))
         return 0;
-    mode_t mode = renew_entry(folder, pool, name);
-    bool hidden_above = folder_hides_above(folder, name);
+    mode_t mode = renew_entry(e);
+    bool is_hidden = entry_is_hidden(e);
     /* A whiteout that hides nothing would show in the folder's listing. */
-    if (S_ISCHR(entry->stat.stx_mode) && (!mode || hidden_above) && is_opaque(path) &&
-        version_open(path, &host) == 0 && host.is_whiteout)
-        (void)unlinkat(entry->dir, entry->name, 0);
-    if (!S_ISDIR(mode) || entry->leaving)
+    if (S_ISCHR(e->at->stat.stx_mode) && (!mode || is_hidden) && version_open(e->path, &own) == 0 &&
+        own.is_whiteout)
+        (void)unlinkat(e->at->dir, e->at->name, 0);
+    if (!S_ISDIR(mode) || e->at->leaving)
         return TREE_SKIP;
-    return hidden_above || !is_opaque(path) ? 0 : renew_if_changed(folder, name, path);
+    return is_hidden || !is_opaque(e->path)       ? 0
+           : entry_renew_whole(e, NULL, NULL) < 0 ? -1
+                                                  : TREE_SKIP;
+}
+
+static int take_stamp(const struct folder_entry *e)
+{
+    struct entry_walker *w = e->context;
+    struct folder_entry seen = *e;
+    seen.context = w->context;
+    if (e->at->leaving)
+        return 0;
+    stamps_add(&w->stamps, e);
+    return w->visit ? w->visit(&seen) : 0;
+}
+
+int entry_renew_whole(const struct folder_entry *top, folder_visitor *look, void *context)
+{
+    struct entry_walker w = {top, look, context};
+    if (entry_walk(top, top->folder->host, take_stamp, &w) < 0)
+        return -1;
+    if (stamps_are_known(top, w.stamps))
+        return 0;
+    if (entry_walk(top, top->folder->host, renew_hidden, NULL) < 0 ||
+        entry_walk(top, top->folder->path, renew_kept, NULL) < 0)
+        return -1;
+    return stamps_remember(top, w.stamps);
 }
 
 int folder_renew(const struct folder_copy *folder)
 {
-    return folder->store.layer ? folder_walk(folder->path, "", true, renew_kept, (void *)folder)
-                               : renew_whole(folder, "");
+    AUTO_POOL struct pool pool = {0};
+    return entry_walk(&(struct folder_entry){folder, &pool, ""}, folder->path, renew_kept, NULL);
 }

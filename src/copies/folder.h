@@ -5,37 +5,47 @@
 #include "base/tree.h"
 #include "copies/renew.h"
 
-#define OPAQUE "user.overlay.opaque" /* overlayfs's mark on a folder that hides the one below */
-
 struct folder_copy {
-    struct store store; /* its `layer` is `path`, or NULL for a whole copy */
+    struct store store;
     const char *path, *host, *shown;
     strings skipped; /* sorted entries that other rules decide */
 };
 
-/* Like tree_walk, from the entry `from` of the tree `top`. `visit` gets each entry's path from
- * `top`, which has no part in the walk. */
-int folder_walk(const char *top, const char *from, bool unlock,
-                int (*visit)(void *context, struct pool *pool, const char *name,
-                             const struct tree_entry *entry),
-                void *context);
-/* Whether the copy has a deletion, a file or an opaque folder at this entry or above it. */
-bool folder_hides(const struct folder_copy *folder, const char *name);
-/* The same, for the folders above it alone. */
-bool folder_hides_above(const struct folder_copy *folder, const char *name);
+struct folder_entry {
+    const struct folder_copy *folder;
+    struct pool *pool;
+    const char *name;            /* from the folder's top */
+    const char *path, *host;     /* in the copy, and on the host */
+    const struct tree_entry *at; /* these two in a walk */
+    void *context;
+};
+
+typedef int folder_visitor(const struct folder_entry *entry);
+
+struct folder_entry folder_entry(const struct folder_copy *folder, struct pool *pool,
+                                 const char *name);
+const char *entry_base(const struct folder_entry *entry); /* the name of its record */
+const char *entry_shown(const struct folder_entry *entry);
+/* Whether the copy has a deletion, a file or an opaque folder above it, which hides the host's. */
+bool entry_is_hidden(const struct folder_entry *entry);
 bool is_opaque(const char *path);
+/* Like tree_walk, for what lies below the entry in the tree `top`. */
+int entry_walk(const struct folder_entry *from, const char *top, folder_visitor *visit,
+               void *context);
 
+/* Renews a layer. */
 int folder_renew(const struct folder_copy *folder);
+/* Renews all below an entry that hides the host's folder, if that has changed. `look`, if given,
+ * sees each of the host's entries first. */
+int entry_renew_whole(const struct folder_entry *top, folder_visitor *look, void *context);
 
-/* The stamps of some of the host's entries. While they stay the same, none need be read. */
+/* The stamps of some of the host's entries below a folder, which that folder's record remembers.
+ * While they stay the same, no entry need be read. */
 struct stamps {
-    buffer text;
+    uint64_t digest;
     bool is_fresh;
 };
 
-void stamps_add(struct pool *pool, struct stamps *stamps, const char *name,
-                const struct tree_entry *entry);
-/* Whether they are those remembered for the copy at `path`. If not, or for NULL, it forgets those.
- */
-bool stamps_are_known(const struct store *store, const char *path, const struct stamps *stamps);
-void stamps_remember(const struct store *store, const char *path, const struct stamps *stamps);
+void stamps_add(struct stamps *stamps, const struct folder_entry *entry);
+bool stamps_are_known(const struct folder_entry *top, struct stamps stamps);
+int stamps_remember(const struct folder_entry *top, struct stamps stamps);

@@ -7,7 +7,6 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/report.h"
 #include "base/stamp.h"
 #include "base/text.h"
 #include "copies/folder.h"
@@ -26,7 +25,6 @@ struct hooks {
     struct pool *pool;
     struct folder_copy folder;
     const char *old;
-    struct stamps stamps;
     uint64_t count, bytes;
 };
 
@@ -42,15 +40,18 @@ const char *git_copy_path(struct pool *pool, const struct plan *plan, const char
 static int renew_config(struct pool *pool, const struct store *store, const char *path,
                         const char *host, const char *old)
 {
-    AUTO_VERSION struct version now = NO_VERSION, base = NO_VERSION;
+    AUTO_VERSION struct version now = NO_VERSION;
     AUTO_FD int dir = store_make_folder(store, path_parent(pool, path));
     const char *name = base_name(pool, store, path);
-    if (dir < 0 || version_open(host, &now) < 0 ||
-        (!S_ISREG(now.mode) && version_of_text("", S_IFREG | 0644, &now) < 0))
+    if (dir < 0 || version_open(host, &now) < 0)
         return -1;
+    if (!S_ISREG(now.mode)) {
+        version_close(&now);
+        now = version_of_text("", S_IFREG | 0644);
+    }
+    AUTO_VERSION struct version base = version_of_text(old ? old : "", now.mode);
     errno = EFBIG;
-    if (now.size > CONFIG_LIMIT || (old && (version_of_text(old, now.mode, &base) < 0 ||
-                                            record_save(store->bases, name, &base, true) < 0)))
+    if (now.size > CONFIG_LIMIT || (old && record_save(store->bases, name, &base, true) < 0))
         return -1;
     /* A git that was killed leaves its lock, in a place where nobody would look for it. */
     struct stamp lock = stamp_at(dir, "config.lock", AT_SYMLINK_NOFOLLOW);
@@ -62,27 +63,24 @@ static int renew_config(struct pool *pool, const struct store *store, const char
 }
 
 /* A thousand submodules have 14,000 samples, which nothing runs. */
-static int list_hook(void *context, struct pool *pool, const char *name,
-                     const struct tree_entry *entry)
+static int check_hook(const struct folder_entry *e)
 {
-    struct hooks *h = context;
-    struct stamp stamp = stamp_from(&entry->stat);
+    struct hooks *h = e->context;
+    struct stamp stamp = stamp_from(&e->at->stat);
     AUTO_VERSION struct version host = NO_VERSION;
-    const char *copy = path_join(pool, h->folder.path, name);
-    if (entry->leaving)
-        return 0;
-    if (has_suffix(name, ".sample") && strstr(h->folder.host, "/modules/")) {
-        vec_push(h->pool, &h->folder.skipped, pool_strdup(h->pool, name));
+    if (e->at->depth == 1 && has_suffix(e->name, ".sample") &&
+        strstr(h->folder.host, "/modules/")) {
+        vec_push(h->pool, &h->folder.skipped, pool_strdup(h->pool, e->name));
         return TREE_SKIP;
     }
-    const char *line =
-        pool_printf(pool, "%s %s", S_ISDIR(stamp.mode) ? "folder" : stamp_text(pool, stamp), name);
-    stamps_add(h->pool, &h->stamps, name, entry);
     /* What an earlier release had copied counts as changed inside only. */
-    if (h->old && (strstr(h->old, line) || stamp_at(AT_FDCWD, copy, AT_SYMLINK_NOFOLLOW).mode) &&
-        (version_open(path_join(pool, h->folder.host, name), &host) < 0 ||
-         record_save(h->folder.store.bases, base_name(pool, &h->folder.store, copy), &host, true) <
-             0))
+    if (h->old &&
+        (stamp_at(AT_FDCWD, e->path, AT_SYMLINK_NOFOLLOW).mode ||
+         strstr(h->old, pool_printf(e->pool, "%s %s",
+                                    S_ISDIR(stamp.mode) ? "folder" : stamp_text(e->pool, stamp),
+                                    e->name))) &&
+        (version_open(e->host, &host) < 0 ||
+         record_save(h->folder.store.bases, entry_base(e), &host, true) < 0))
         return -1;
     h->bytes += stamp.size;
     errno = EFBIG;
@@ -93,67 +91,46 @@ static int renew_hooks(struct pool *pool, const struct store *store, const char 
                        const char *host, const char *old)
 {
     struct hooks h = {pool, {*store, path, host, host}, old};
+    struct folder_entry top = folder_entry(&h.folder, pool, "");
     AUTO_FD int dir = store_make_folder(store, path);
-    if (dir < 0 || folder_walk(host, "", false, list_hook, &h) < 0)
-        return -1;
-    if (stamps_are_known(store, path, &h.stamps))
-        return 0;
-    vec_sort(&h.folder.skipped, compare_strings);
-    if (folder_renew(&h.folder) < 0)
-        return -1;
-    stamps_remember(store, path, &h.stamps);
+    return dir < 0 ? -1 : entry_renew_whole(&top, check_hook, &h);
+}
+
+static const char *folder_above(struct pool *pool, const char *path, int levels)
+{
+    return levels ? folder_above(pool, path_parent(pool, path), levels - 1) : path;
+}
+
+int git_copy_renew_in(struct pool *pool, const struct store *store, const char *copy,
+                      const char *host, bool is_folder, struct error *err)
+{
+    const char *old_base = path_join(pool, folder_above(pool, copy, is_folder ? 1 : 2), OLD_BASE);
+    const char *old = read_file(pool, AT_FDCWD, old_base, CONFIG_LIMIT);
+    if ((is_folder ? renew_hooks : renew_config)(pool, store, copy, host, old) < 0)
+        return errno == EFBIG && is_folder ? fail(err, "it holds more than 2,000 files or 256 MiB")
+                                           : fail(err, "cannot copy it to %s: %m", copy);
+    if (old)
+        (void)unlink(old_base);
     return 0;
 }
 
 int git_copy_change_host(struct pool *pool, const char *copy, const char *host, bool is_folder,
                          void (*change)(void *context), void *context, struct error *err)
 {
-    const char *top = path_parent(pool, is_folder ? copy : path_parent(pool, copy));
-    const char *old_base = path_join(pool, top, OLD_BASE);
-    AUTO_STORE struct store store = {top, path_join(pool, top, "clashes"), -1, true};
-    __auto_type renew = is_folder ? renew_hooks : renew_config;
-    if (store_open(pool, path_join(pool, top, "bases"), &store, err) < 0)
+    const char *private = folder_above(pool, copy, is_folder ? 3 : 4);
+    AUTO_STORE struct store store = store_in(pool, folder_above(pool, private, 3), private);
+    if (store_open(&store, err) < 0 ||
+        git_copy_renew_in(pool, &store, copy, host, is_folder, err) < 0)
         return -1;
-    const char *old = read_file(pool, AT_FDCWD, old_base, CONFIG_LIMIT);
-    if (renew(pool, &store, copy, host, old) < 0)
-        return errno == EFBIG && is_folder ? fail(err, "it holds more than 2,000 files or 256 MiB")
-                                           : fail(err, "cannot copy it to %s: %m", copy);
-    if (old)
-        (void)unlink(old_base);
     if (!change)
         return 0;
     change(context);
     store.only_records = true;
-    return renew(pool, &store, copy, host, NULL) < 0 ? fail(err, "cannot write in %s: %m", top) : 0;
+    return git_copy_renew_in(pool, &store, copy, host, is_folder, err);
 }
 
 int git_copy_renew(struct pool *pool, const char *copy, const char *host, bool is_folder,
                    struct error *err)
 {
     return git_copy_change_host(pool, copy, host, is_folder, NULL, NULL, err);
-}
-
-static bool is_copy(const struct mount *row)
-{
-    return (row->rule->flags & RULE_GIT) &&
-           (row->kind == MOUNT_PRIVATE || row->kind == MOUNT_REDIRECT);
-}
-
-void git_copies_prepare(struct pool *pool, const struct plan *plan, struct mount_source *sources)
-{
-    const struct mount *rows = plan->layout.mounts.items;
-    bool warned = false;
-    vec_each (row, &plan->layout.mounts) {
-        AUTO_POOL struct pool scratch = {0};
-        struct error err;
-        if (!is_copy(row) || same(row->source, row->path) ||
-            git_copy_renew(&scratch, row->source, row->path, row->is_folder, &err) == 0)
-            continue;
-        if (!warned)
-            report_warning("%s is read-only instead of private, because %s", row->path, err.text);
-        warned = true;
-        sources[row - rows].path = NULL;
-        if (row->kind == MOUNT_REDIRECT)
-            sources[layout_mount_at(&plan->layout, row->source) - rows].path = NULL;
-    }
 }

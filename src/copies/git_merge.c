@@ -3,106 +3,110 @@
 
 #include "base/text.h"
 
-struct named {
-    const char *name;
-    const struct git_entry *entry;
+struct keyed_entry {
+    const char *name; /* it holds a hash of the header, since that can be long and is shared */
+    struct git_entry entry, header;
 };
 
-typedef VEC(struct named) by_name;
+typedef VEC(struct keyed_entry) keyed_entries;
 
-static int compare_named(const void *a, const void *b)
+/* Returns whether git could read all of the text. */
+static bool read_entries(struct pool *pool, const char *text, keyed_entries *out)
 {
-    const struct named *x = a, *y = b;
-    int order = strcmp(x->name, y->name);
-    return order ? order : x->entry < y->entry ? -1 : 1;
+    git_entries entries = {0};
+    struct git_entry header = {0};
+    const char *hash = "";
+    bool is_read = !text[git_config_outline(pool, text, &entries)];
+    vec_each (entry, &entries) {
+        if (entry->key) {
+            vec_push(
+                pool, out,
+                (struct keyed_entry){pool_printf(pool, "%s.%s", hash, entry->key), *entry, header});
+            continue;
+        }
+        header = *entry;
+        header.key = "";
+        hash = text_hash(pool, git_entry_name(pool, &header));
+    }
+    return is_read;
 }
 
-static by_name sort_by_name(struct pool *pool, const git_entries *entries)
+static int by_name(const void *a, const void *b)
 {
-    by_name sorted = {0};
-    vec_each (entry, entries)
-        vec_push(pool, &sorted, (struct named){git_entry_name(pool, entry), entry});
-    vec_sort(&sorted, compare_named);
-    return sorted;
+    const struct keyed_entry *x = a, *y = b;
+    int order = strcmp(x->name, y->name);
+    return order ? order : x->entry.start < y->entry.start ? -1 : 1;
+}
+
+static int by_place(const void *a, const void *b)
+{
+    return ((const struct keyed_entry *)a)->entry.start <
+                   ((const struct keyed_entry *)b)->entry.start
+               ? -1
+               : 1;
 }
 
 /* The sorted names of the keys whose values differ. A name may stand more than once. */
-static strings changed_keys(struct pool *pool, const git_entries *before, const git_entries *after)
+static strings changed_keys(struct pool *pool, keyed_entries old, keyed_entries new)
 {
-    by_name old = sort_by_name(pool, before), new = sort_by_name(pool, after);
     strings changed = {0};
+    vec_sort(&old, by_name);
+    vec_sort(&new, by_name);
     for (size_t i = 0, j = 0; i < old.count || j < new.count;) {
         int order = i == old.count   ? 1
                     : j == new.count ? -1
                                      : strcmp(old.items[i].name, new.items[j].name);
-        if (order || !same(old.items[i].entry->value, new.items[j].entry->value))
+        if (order || !same(old.items[i].entry.value, new.items[j].entry.value))
             vec_push(pool, &changed, order < 0 ? old.items[i].name : new.items[j].name);
         i += order <= 0;
         j += order >= 0;
     }
+    vec_sort(&new, by_place);
     return changed;
 }
 
-static const char *header_of(struct pool *pool, const struct git_entry *entry)
+static void add_line(struct pool *pool, buffer *out, const char *text,
+                     const struct git_entry *entry)
 {
-    buffer name = {0};
-    if (!entry->subsection)
-        return pool_printf(pool, "[%s]", entry->section);
-    for (const char *c = entry->subsection; *c; c++) {
-        buffer_add(pool, &name, "\\", *c == '"' || *c == '\\');
-        buffer_add(pool, &name, c, 1);
-    }
-    return pool_printf(pool, "[%s \"%s\"]", entry->section, buffer_text(&name));
+    buffer_add(pool, out, "\n", out->count && *vec_last(out) != '\n');
+    buffer_add(pool, out, "\t", text[entry->start] != '[');
+    buffer_add(pool, out, text + entry->start, entry->end - entry->start);
+    buffer_add(pool, out, "\n", 1);
 }
 
 /* The result is the host's text, with the command's own keys taken out of it and put at the end.
  * So it does not grow from one merge to the next. */
 const char *git_config_merge(struct pool *pool, const char *base, const char *host,
-                             const char *copy)
+                             const char *copy, bool *clashed)
 {
-    git_entries old = git_config_parse(pool, base), theirs = git_config_parse(pool, host);
-    git_entries ours = {0}, outranked = {0};
-    if (copy[git_config_scan(pool, copy, &ours)])
+    keyed_entries old = {0}, theirs = {0}, ours = {0};
+    (void)read_entries(pool, base, &old);
+    (void)read_entries(pool, host, &theirs);
+    if ((*clashed = !read_entries(pool, copy, &ours)))
         return host;
-    strings by_host = changed_keys(pool, &old, &theirs),
-            by_command = changed_keys(pool, &old, &ours);
-    strings kept = {0}, lines = {0};
+    strings by_command = changed_keys(pool, old, ours), unlike = changed_keys(pool, theirs, ours);
+    strings by_host = changed_keys(pool, old, theirs), kept = {0};
     vec_each (name, &by_command)
         if (!sorted_contain(&by_host, *name))
             vec_push(pool, &kept, *name);
-    vec_each (entry, &theirs)
-        if (sorted_contain(&kept, git_entry_name(pool, entry)))
-            vec_push(pool, &outranked, *entry);
+        else
+            *clashed |= sorted_contain(&unlike, *name);
+    git_entries outranked = {0};
+    vec_each (their, &theirs)
+        if (sorted_contain(&kept, their->name))
+            vec_push(pool, &outranked, their->entry);
 
-    const char *rest = git_config_without(pool, host, &outranked), *header = "";
-    vec_push(pool, &lines, rest);
-    vec_each (entry, &ours) {
-        if (!sorted_contain(&kept, git_entry_name(pool, entry)))
+    const char *rest = git_config_without(pool, host, &outranked);
+    buffer out = {0};
+    buffer_add(pool, &out, rest, strlen(rest));
+    size_t header_end = 0;
+    vec_each (own, &ours) {
+        if (!sorted_contain(&kept, own->name))
             continue;
-        if (!has_suffix(*vec_last(&lines), "\n"))
-            vec_push(pool, &lines, "\n");
-        if (!same(header, header_of(pool, entry))) {
-            header = header_of(pool, entry);
-            vec_push(pool, &lines, pool_printf(pool, "%s\n", header));
-        }
-        vec_push(
-            pool, &lines,
-            pool_printf(pool, "\t%.*s\n", (int)(entry->end - entry->start), copy + entry->start));
+        if (own->header.end != header_end)
+            add_line(pool, &out, copy, &own->header);
+        header_end = own->header.end;
+        add_line(pool, &out, copy, &own->entry);
     }
-    return text_join(pool, &lines, "");
-}
-
-bool git_config_clashes(struct pool *pool, const char *base, const char *host, const char *copy)
-{
-    git_entries old = git_config_parse(pool, base), theirs = git_config_parse(pool, host),
-                ours = {0};
-    if (copy[git_config_scan(pool, copy, &ours)])
-        return true;
-    strings by_host = changed_keys(pool, &old, &theirs),
-            unlike = changed_keys(pool, &theirs, &ours);
-    strings by_command = changed_keys(pool, &old, &ours);
-    vec_each (name, &by_command)
-        if (sorted_contain(&by_host, *name) && sorted_contain(&unlike, *name))
-            return true;
-    return false;
+    return out.items;
 }

@@ -4,8 +4,6 @@
 #include "scrub/git_config.h"
 
 /* `base` is the host's text at the last merge. A key that the host has changed since gets the
- * host's values, and every other keeps the copy's. */
+ * host's values, and every other keeps the copy's. `clashed` is set if that loses a change. */
 const char *git_config_merge(struct pool *pool, const char *base, const char *host,
-                             const char *copy);
-/* Whether that merge loses a change of the command's. */
-bool git_config_clashes(struct pool *pool, const char *base, const char *host, const char *copy);
+                             const char *copy, bool *clashed);

@@ -14,8 +14,6 @@ enum {
     PIECE = 1 << 20,
 };
 
-const char *const snapshot_names[SIDES] = {"base", "host", "own"};
-
 void merger_touch(struct merger *merger, size_t bytes)
 {
     if ((merger->touched += bytes) < PIECE)
@@ -41,14 +39,14 @@ static enum merge_result merge_format(struct merger *merger, bool is_git_config)
         enum merge_result result = merge_json(merger);
         return result == MERGE_UNFIT ? merge_lines(merger) : result;
     }
-    (void)fputs(git_config_merge(&pool, texts[BASE], texts[HOST], texts[OWN]), merger->out);
-    return git_config_clashes(&pool, texts[BASE], texts[HOST], texts[OWN]) ? MERGE_CLASHED
-                                                                           : MERGE_CLEAN;
+    (void)fputs(git_config_merge(&pool, texts[BASE], texts[HOST], texts[OWN], &merger->clashed),
+                merger->out);
+    return merger->clashed ? MERGE_CLASHED : MERGE_CLEAN;
 }
 
-static const char *map_snapshot(const struct version *version, int scratch, const char *name)
+static const char *map_snapshot(const struct version *version, const char *path)
 {
-    AUTO_FD int fd = open_direct(scratch, name, O_RDWR | O_CREAT | O_TRUNC);
+    AUTO_FD int fd = open_direct(AT_FDCWD, path, O_RDWR | O_CREAT | O_TRUNC);
     if (fd < 0 || version_copy(version, fd) < 0 || ftruncate(fd, (off_t)version->size) < 0)
         return NULL;
     /* The file lies over zeroes that reach one byte further, so its text ends with a NUL. */
@@ -58,25 +56,26 @@ static const char *map_snapshot(const struct version *version, int scratch, cons
     return text == MAP_FAILED ? NULL : text;
 }
 
-enum merge_result merge_text(struct version *const sides[SIDES], bool is_git_config, int scratch,
-                             int out)
+enum merge_result merge_text(struct version *const sides[SIDES], bool is_git_config,
+                             const char *scratch, int out)
 {
-    struct merger merger = {.scratch = scratch, .out = fopen(fd_path(out).text, "we")};
+    AUTO_POOL struct pool pool = {0};
+    struct merger merger = {.out = fopen(fd_path(out).text, "we")};
     bool is_ready = merger.out;
     for (enum side side = 0; side < SIDES; side++) {
         merger.sizes[side] = sides[side]->size;
-        merger.texts[side] = map_snapshot(sides[side], scratch, snapshot_names[side]);
+        merger.paths[side] = pool_printf(&pool, "%s/side-%d", scratch, side);
+        merger.texts[side] = map_snapshot(sides[side], merger.paths[side]);
         is_ready &= merger.texts[side] != NULL;
     }
     enum merge_result result = is_ready ? merge_format(&merger, is_git_config) : MERGE_FAILED;
-    if (merger.out && ferror(merger.out))
-        result = MERGE_FAILED;
-    if (merger.out && fclose(merger.out))
+    bool has_failed = merger.out && ferror(merger.out);
+    if ((merger.out && fclose(merger.out)) || has_failed)
         result = MERGE_FAILED;
     for (enum side side = 0; side < SIDES; side++) {
         if (merger.texts[side])
             (void)munmap((void *)merger.texts[side], merger.sizes[side] + 1);
-        (void)unlinkat(scratch, snapshot_names[side], 0);
+        (void)unlink(merger.paths[side]);
     }
     return result;
 }

@@ -21,17 +21,13 @@ enum merge_result {
 };
 
 /* Writes the result to `out`. `scratch` is a folder that no run can write. */
-enum merge_result merge_text(struct version *const sides[SIDES], bool is_git_config, int scratch,
-                             int out);
+enum merge_result merge_text(struct version *const sides[SIDES], bool is_git_config,
+                             const char *scratch, int out);
 
-/* The rest is for the formats. Each text maps one of these files in `scratch`, and ends with a NUL.
- */
-extern const char *const snapshot_names[SIDES];
-
+/* The rest is for the formats. Each text maps the file at its path, and ends with a NUL. */
 struct merger {
-    const char *texts[SIDES];
+    const char *paths[SIDES], *texts[SIDES];
     size_t sizes[SIDES], touched;
-    int scratch;
     FILE *out;
     bool clashed;
 };

@@ -25,8 +25,7 @@ typedef VEC(uint64_t) member_index;
 
 static uint64_t mix(uint64_t hash, const void *bytes, size_t length)
 {
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3;
+    hash = digest_add(hash, bytes, length);
     return hash ^ hash >> 29;
 }
 

@@ -1,14 +1,9 @@
 /* Merges by line. diff says what each side has changed, and the changes that do not overlap are
  * all made. diff3 would not do: it takes edits to two neighbouring settings for a clash. */
-#include <errno.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "base/child.h"
-#include "base/fd.h"
 #include "base/report.h"
 #include "base/text.h"
 #include "copies/merge.h"
@@ -24,25 +19,23 @@ struct hunk {
 
 typedef VEC(struct hunk) hunks;
 
-/* For each change, it prints the first line and the count of lines, before and after. */
-static int run_diff(const struct merger *merger, enum side side, int out)
+static int limit_time(const void *context)
 {
-    int status = 0;
-    pid_t pid = child_fork();
-    if (pid == 0) {
-        if (fchdir(merger->scratch) == 0 && dup2(out, STDOUT_FILENO) >= 0 &&
-            setrlimit(RLIMIT_CPU, &(struct rlimit){DIFF_SECONDS, DIFF_SECONDS}) == 0 &&
-            clearenv() == 0 && setenv("PATH", "/usr/bin:/bin:/run/current-system/sw/bin", 1) == 0)
-            execlp("diff", "diff", "--text",
-                   "--unchanged-group-format=", "--changed-group-format=%df %dn %dF %dN\n",
-                   snapshot_names[BASE], snapshot_names[side], NULL);
-        _exit(EXIT_NOT_FOUND);
-    }
-    if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 || !WIFEXITED(status))
-        return -1;
-    if (WEXITSTATUS(status) > 1)
+    return setrlimit(RLIMIT_CPU, &(struct rlimit){DIFF_SECONDS, DIFF_SECONDS});
+}
+
+/* For each change, it prints the first line and the count of lines, before and after. */
+static int run_diff(const struct merger *merger, struct pool *pool, enum side side, buffer *out)
+{
+    struct program diff = {system_program(pool, "diff"),
+                           WORDS("diff", "--text", "--unchanged-group-format=",
+                                 "--changed-group-format=%df %dn %dF %dN\n", merger->paths[BASE],
+                                 merger->paths[side]),
+                           .confine = limit_time};
+    int status = child_collect(pool, diff, SIZE_MAX, out);
+    if (status > 1 && status < EXIT_SIGNALLED)
         report_warning("cannot merge by line, as diff is missing or failed; install diffutils");
-    return WEXITSTATUS(status) > 1 || lseek(out, 0, SEEK_SET) < 0 ? -1 : 0;
+    return status == 0 || status == 1 ? 0 : -1;
 }
 
 struct cursor {
@@ -65,10 +58,9 @@ static const char *seek_line(struct merger *merger, struct cursor *at, size_t li
 /* Lines that were replaced one for one each get a hunk of their own. */
 static int read_hunks(struct merger *merger, struct pool *pool, enum side side, hunks *out)
 {
-    AUTO_FD int fd = memfd_create("diff", MFD_CLOEXEC);
     struct cursor old = {BASE, 1}, new = {side, 1};
     buffer numbers;
-    if (fd < 0 || run_diff(merger, side, fd) < 0 || fd_read_all(pool, fd, SIZE_MAX, &numbers) < 0)
+    if (run_diff(merger, pool, side, &numbers) < 0)
         return -1;
     for (char *at = numbers.items; *at >= '0' && *at <= '9'; at++) {
         size_t n[4];

@@ -39,15 +39,23 @@ static int settle(int bases)
     return name ? unlinkat(bases, NEXT_NAME, 0) : 0;
 }
 
-int store_open(struct pool *pool, const char *at, struct store *store, struct error *err)
+struct store store_in(struct pool *pool, const char *state, const char *private)
 {
+    return (struct store){state, path_join(pool, private, "clashes"),
+                          path_join(pool, private, "bases"), -1,
+                          .lasts = !path_below(private, path_join(pool, state, "private/+run"))};
+}
+
+int store_open(struct store *store, struct error *err)
+{
+    AUTO_POOL struct pool pool = {0};
     AUTO_FOLDER struct folder made = NO_FOLDER;
-    store->bases = open_direct(AT_FDCWD, at, O_RDONLY | O_DIRECTORY);
-    if (store->bases < 0 && folder_make_path(pool, at, &made, err) == 0)
+    store->bases = open_direct(AT_FDCWD, store->path, O_RDONLY | O_DIRECTORY);
+    if (store->bases < 0 && folder_make_path(&pool, store->path, &made, err) == 0)
         store->bases = open_direct(made.fd, ".", O_RDONLY | O_DIRECTORY);
     if (store->bases < 0 || TEMP_FAILURE_RETRY(flock(store->bases, LOCK_EX)) < 0 ||
         settle(store->bases) < 0)
-        return fail(err, "cannot use %s: %m", at);
+        return fail(err, "cannot use %s: %m", store->path);
     return 0;
 }
 
@@ -74,12 +82,6 @@ int store_tell_onlookers(const struct store *store, const char *path, struct ver
     return 0;
 }
 
-static int open_parent(const char *path)
-{
-    AUTO_POOL struct pool pool = {0};
-    return open_direct(AT_FDCWD, path_parent(&pool, path), O_PATH | O_DIRECTORY);
-}
-
 void store_give_access(const struct store *store, const char *path, mode_t access)
 {
     AUTO_POOL struct pool pool = {0};
@@ -97,16 +99,15 @@ int store_open_copy(const struct store *store, const char *path, struct version 
     return version_open(path, out);
 }
 
-/* With `bytes`, the command's version is copied. Without, it is moved. */
-static int keep_clash(const struct store *store, const char *path, const char *shown,
-                      const struct version *bytes)
+int store_set_aside(const struct store *store, const char *path, const char *shown,
+                    const struct version *bytes)
 {
     AUTO_POOL struct pool pool = {0};
     const char *kept =
         pool_printf(&pool, "%s/%.8s-%.200s", store->clashes, random_word(&pool), path_name(path));
     (void)mkdir(store->clashes, 0700);
     store_give_access(store, path, bytes ? 0400 : 0600);
-    AUTO_FD int dir = open_parent(path);
+    AUTO_FD int dir = open_direct(AT_FDCWD, path_parent(&pool, path), O_PATH | O_DIRECTORY);
     if (bytes ? version_make(bytes, AT_FDCWD, kept, store->lasts)
               : renameat(dir, path_name(path), AT_FDCWD, kept))
         return -1;
@@ -114,11 +115,6 @@ static int keep_clash(const struct store *store, const char *path, const char *s
                   "is kept as %s",
                   shown, kept);
     return 0;
-}
-
-int store_set_aside(const struct store *store, const char *path, const char *shown)
-{
-    return keep_clash(store, path, shown, NULL);
 }
 
 int store_make_folder(const struct store *store, const char *path)
@@ -134,14 +130,14 @@ int store_make_folder(const struct store *store, const char *path)
     if (parent < 0)
         return -1;
     if (there.mode && !S_ISDIR(there.mode) &&
-        (there.size ? store_set_aside(store, path, name) : unlinkat(parent, name, 0)) < 0)
+        (there.size ? store_set_aside(store, path, name, NULL) : unlinkat(parent, name, 0)) < 0)
         return -1;
     (void)mkdirat(parent, name, 0700);
     fd = open_direct(parent, name, O_PATH | O_DIRECTORY);
     fd_give_owner(fd, 0700);
     /* The folder goes on hiding what the command had deleted there. */
-    if (fd >= 0 && store->layer && there.mode && !S_ISDIR(there.mode) &&
-        setxattr(fd_path(fd).text, "user.overlay.opaque", "y", 1, 0) < 0)
+    if (fd >= 0 && store->is_layer && there.mode && !S_ISDIR(there.mode) &&
+        setxattr(fd_path(fd).text, OPAQUE, "y", 1, 0) < 0)
         return -1;
     return fd_take(&fd);
 }
@@ -161,7 +157,7 @@ static enum merge_result stage(const struct store *store, const struct copy *cop
         struct version *sides[] = {version_is_text(base) ? base : &NO_VERSION, host, own};
         AUTO_FD int out = open_direct(store->bases, NEXT_COPY, O_WRONLY | O_CREAT | O_EXCL);
         mode_t mode = host->mode == base->mode ? own->mode : host->mode;
-        result = out < 0 ? MERGE_FAILED : merge_text(sides, is_git_config(copy), store->bases, out);
+        result = out < 0 ? MERGE_FAILED : merge_text(sides, is_git_config(copy), store->path, out);
         if (result != MERGE_WHOLE)
             return fchmod(out, mode & 0777) < 0 || fsync(out) < 0 ? MERGE_FAILED : result;
         (void)unlinkat(store->bases, NEXT_COPY, 0);
@@ -194,7 +190,7 @@ static int commit(const struct store *store, const struct copy *copy, const stru
     AUTO_FD int dir = store_make_folder(store, path_parent(&pool, copy->path));
     /* A folder that the host has removed stays while it holds files of the command's. */
     if (S_ISDIR(own->mode) && unlinkat(dir, name, AT_REMOVEDIR) < 0 && errno != ENOENT &&
-        host->mode && store_set_aside(store, copy->path, copy->shown) < 0)
+        host->mode && store_set_aside(store, copy->path, copy->shown, NULL) < 0)
         return -1;
     if (!next || S_ISDIR(next))
         (void)unlinkat(dir, name, 0);
@@ -220,14 +216,16 @@ static int take_change(const struct store *store, const struct copy *copy, const
         return record_save(store->bases, name, host, store->lasts && host->size);
     (void)tree_remove(store->bases, NEXT_COPY, &(uint64_t){0}, NULL);
     enum merge_result result = stage(store, copy, base, host, &own);
-    if (result == MERGE_FAILED || record_save(store->bases, NEXT_BASE, host, store->lasts) < 0)
+    /* If a power cut takes the base of a new copy, the next run finds the two sides the same. */
+    if (result == MERGE_FAILED ||
+        record_save(store->bases, NEXT_BASE, host, store->lasts && (own.mode || base->mode)) < 0)
         return -1;
     if (!insist && !stamp_equal(before, stamp_at(AT_FDCWD, copy->path, AT_SYMLINK_NOFOLLOW)))
         return 1;
     bool is_small = S_ISREG(own.mode) && own.size <= MERGE_LIMIT;
     if (store_tell_onlookers(store, copy->path, &own) < 0 ||
         (result != MERGE_CLEAN && (host->mode || !S_ISDIR(own.mode)) &&
-         keep_clash(store, copy->path, copy->shown, is_small ? &own : NULL) < 0))
+         store_set_aside(store, copy->path, copy->shown, is_small ? &own : NULL) < 0))
         return -1;
     bool is_staged = stamp_at(store->bases, NEXT_COPY, AT_SYMLINK_NOFOLLOW).mode;
     /* A removal has no rename to commit it, so it comes before the base. */

@@ -9,14 +9,16 @@
 struct store {
     const char *root;    /* crewrt's own; the copies below it are hostile */
     const char *clashes; /* where the versions that gave way are kept */
-    int bases;           /* a folder of records that no run can write */
+    const char *path;    /* a folder of records that no run can write */
+    int bases;           /* that folder, while it is open and locked */
     bool lasts;          /* it outlives the run, so it must survive a power cut */
     bool is_old;         /* a copy with no base is an earlier release's, and changed inside only */
     bool only_records;   /* the host's version becomes the base, and no copy is touched */
-    const char *layer;   /* the top of the overlay's layer that the copies lie in, or NULL */
+    bool is_layer;       /* the copies lie in an overlay's layer */
     strings onlookers;   /* for each other run on that layer, its folder of what it started from */
 };
 
+#define OPAQUE "user.overlay.opaque" /* overlayfs's mark on a folder that hides the one below */
 #define AUTO_STORE __attribute__((cleanup(store_close)))
 
 struct copy {
@@ -28,8 +30,10 @@ struct copy {
     bool shows_through; /* where the copy is missing, the host's version is seen */
 };
 
-/* Opens the bases in the folder `at`, locks them, and finishes a renewal that was cut short. */
-int store_open(struct pool *pool, const char *at, struct store *store, struct error *err);
+/* The store in a folder of private copies, not yet open. */
+struct store store_in(struct pool *pool, const char *state, const char *private);
+/* Opens the bases, locks them, and finishes a renewal that was cut short. */
+int store_open(struct store *store, struct error *err);
 void store_close(struct store *store);
 const char *base_name(struct pool *pool, const struct store *store, const char *path);
 /* Before a path changes, each onlooker that has no record of it yet gets this version. */
@@ -40,8 +44,9 @@ int store_make_folder(const struct store *store, const char *path);
 void store_give_access(const struct store *store, const char *path, mode_t access);
 /* Opens a version of a copy, whatever modes the command left. */
 int store_open_copy(const struct store *store, const char *path, struct version *out);
-/* Moves the command's version away, and names it. */
-int store_set_aside(const struct store *store, const char *path, const char *shown);
+/* Keeps the command's version, and names it. With `bytes` it is copied, and else moved. */
+int store_set_aside(const struct store *store, const char *path, const char *shown,
+                    const struct version *bytes);
 
 /* Brings a copy up to date with the host's version. */
 int copy_renew(const struct store *store, const struct copy *copy, struct version *host);

@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "copies/imports.h"
 #include "keys/credential.h"
 #include "plan/layout.h"
 #include "policy/lock.h"
@@ -20,13 +21,6 @@ enum {
 };
 
 typedef VEC(struct rule) rule_list;
-
-struct wish {
-    const char *path;
-    unsigned flags;
-    struct origin origin;
-    const char *place; /* if it is not the path's own */
-};
 
 struct placer {
     struct planner *p;
@@ -208,23 +202,33 @@ static int add_skeleton_links(struct placer *placer)
     return 0;
 }
 
-/* Java takes the home from passwd, so where HOME differs, Maven's settings are the ones there.
- * Inside, the two homes are one. */
-static void follow_maven(struct placer *placer, struct wish *wish)
+/* Some programs take the home from passwd, so where HOME differs, their settings are the ones
+ * there. Inside, the two homes are one. */
+static void follow_passwd(struct placer *placer, struct wish *wish)
 {
     struct planner *p = placer->p;
     const struct caller *caller = p->facts->caller;
-    if (!caller->passwd_home || same(caller->passwd_home, caller->home) ||
+    const char *below = path_below(wish->path, caller->home);
+    if (!below || !caller->passwd_home || same(caller->passwd_home, caller->home) ||
         wish->origin.layer != LAYER_BUILT_IN)
         return;
-    const char *below = path_below(wish->path, caller->home);
-    if (!below || !path_below(below, ".m2"))
-        return;
-    const char *path = path_join(p->pool, path_real(p->pool, caller->passwd_home), below);
-    if (access(path, F_OK) == 0 && layout_mount_at(others(placer), path)->kind == MOUNT_HOME) {
-        wish->path = path;
-        wish->place = path_join(p->pool, p->facts->home.path, below);
+    setting_each (folder, p->policy, KEY_HOME_FROM_PASSWD) {
+        if (!path_below(below, folder->text))
+            continue;
+        const char *path = path_join(p->pool, path_real(p->pool, caller->passwd_home), below);
+        if (access(path, F_OK) == 0 && layout_mount_at(others(placer), path)->kind == MOUNT_HOME)
+            *wish = (struct wish){path, wish->flags, wish->origin,
+                                  path_join(p->pool, p->facts->home.path, below)};
     }
+}
+
+/* A built-in rule names each entry of a private folder only for the sake of those that are links.
+ */
+static bool is_in_private_folder(const struct placer *placer, const struct wish *wish)
+{
+    return !wish->flags && wish->origin.layer == LAYER_BUILT_IN &&
+           strings_contain(&placer->folders, path_parent(placer->p->pool, wish->path)) &&
+           !read_link(placer->p->pool, AT_FDCWD, wish->path);
 }
 
 static int by_path(const void *a, const void *b)
@@ -239,7 +243,7 @@ int plan_private(struct planner *p)
         unsigned flags;
     } keys[] = {{KEY_PRIVATE, 0}, {KEY_SCRUBBED, RULE_SCRUBBED}, {KEY_EMPTY, RULE_OWN_FOLDER}};
     struct placer placer = {p};
-    VEC(struct wish) wishes = {0};
+    wish_list wishes = imports_find(p);
     array_each (key, keys)
         setting_each (setting, p->policy, key->key) {
             strings paths;
@@ -249,10 +253,10 @@ int plan_private(struct planner *p)
                 vec_push(p->pool, &wishes, (struct wish){*path, key->flags, setting->origin});
         }
     vec_each (wish, &wishes)
-        follow_maven(&placer, wish);
+        follow_passwd(&placer, wish);
     vec_sort(&wishes, by_path);
     vec_each (wish, &wishes)
-        if (add_wish(&placer, wish) < 0)
+        if (!is_in_private_folder(&placer, wish) && add_wish(&placer, wish) < 0)
             return -1;
     return p->plan->skeleton ? add_skeleton_links(&placer) : 0;
 }

@@ -3,13 +3,15 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/mman.h>
+#include <stdlib.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/stamp.h"
 #include "base/text.h"
+
+#define DIGEST_START 0xcbf29ce484222325
 
 struct header {
     char stamp[sizeof(NO_VERSION.stamp)];
@@ -19,12 +21,20 @@ struct header {
 void version_close(struct version *version)
 {
     fd_close(&version->fd);
+    free(version->text);
 }
 
-int version_of_text(const char *text, mode_t mode, struct version *out)
+uint64_t digest_add(uint64_t digest, const void *bytes, size_t length)
 {
-    *out = (struct version){mode, strlen(text), .fd = memfd_create("version", MFD_CLOEXEC)};
-    return out->fd < 0 ? -1 : fd_write_all(out->fd, text, out->size);
+    for (size_t i = 0; i < length; i++)
+        digest = (digest ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3;
+    return digest;
+}
+
+struct version version_of_text(const char *text, mode_t mode)
+{
+    return (struct version){mode, strlen(text), digest_add(DIGEST_START, text, strlen(text)),
+                            .fd = -1, .text = allocated(strdup(text))};
 }
 
 bool stamp_is_fresh(struct stamp stamp)
@@ -42,7 +52,8 @@ int version_open(const char *path, struct version *out)
     struct stamp stamp = stamp_at(fd, "", AT_EMPTY_PATH);
     if (S_ISLNK(stamp.mode)) {
         const char *target = read_link(&pool, fd, "");
-        return target ? version_of_text(target, S_IFLNK, out) : -1;
+        *out = version_of_text(target ? target : "", S_IFLNK);
+        return target ? 0 : -1;
     }
     out->is_whiteout = S_ISCHR(stamp.mode);
     out->mode = out->is_whiteout ? 0 : stamp.mode & S_IFMT;
@@ -56,19 +67,17 @@ int version_open(const char *path, struct version *out)
     return out->fd < 0 ? -1 : 0;
 }
 
-/* FNV-1a. A command that forges a collision can only lose its own change. */
 static uint64_t digest_of(struct version *version)
 {
-    unsigned char chunk[16384];
-    uint64_t hash = 0xcbf29ce484222325;
+    char chunk[16384];
+    uint64_t digest = DIGEST_START;
     ssize_t got = 0;
     for (uint64_t at = 0; !version->digest && at < version->size; at += (uint64_t)got) {
         if ((got = pread(version->fd, chunk, sizeof(chunk), (off_t)at)) <= 0)
             break;
-        for (ssize_t i = 0; i < got; i++)
-            hash = (hash ^ chunk[i]) * 0x100000001b3;
+        digest = digest_add(digest, chunk, (size_t)got);
     }
-    return version->digest = version->digest ? version->digest : hash;
+    return version->digest = version->digest ? version->digest : digest;
 }
 
 bool version_same(struct version *a, struct version *b)
@@ -77,40 +86,34 @@ bool version_same(struct version *a, struct version *b)
            (!a->size || (*a->stamp && same(a->stamp, b->stamp)) || digest_of(a) == digest_of(b));
 }
 
-void version_drop_bytes(struct version *version)
-{
-    (void)digest_of(version);
-    version_close(version);
-}
-
 bool version_is_text(const struct version *version)
 {
     char head[8000];
-    ssize_t got = S_ISREG(version->mode) && version->size <= MERGE_LIMIT
-                      ? pread(version->fd, head, sizeof(head), version->start)
-                      : -1;
+    if (!S_ISREG(version->mode) || version->size > MERGE_LIMIT || version->is_whole)
+        return false;
+    ssize_t got = version->text ? 0 : pread(version->fd, head, sizeof(head), version->start);
     return got >= 0 && !memchr(head, 0, (size_t)got);
 }
 
 int version_copy(const struct version *version, int out)
 {
     off_t at = version->start, end = at + (off_t)version->size;
-    ssize_t sent = 1;
+    ssize_t sent = version->text ? fd_write_all(out, version->text, version->size) : 1;
     while (at < end && sent > 0)
         sent = sendfile(out, version->fd, &at, (size_t)(end - at));
     return sent < 0 ? -1 : 0;
 }
 
+/* A file keeps its time, by which an agent finds its latest conversation. */
 int version_make(const struct version *version, int dir, const char *name, bool sync)
 {
-    char target[4096] = "";
-    if (S_ISDIR(version->mode))
-        return mkdirat(dir, name, 0755);
-    if (S_ISLNK(version->mode))
-        return pread(version->fd, target, sizeof(target) - 1, 0) < 0 ? -1
-                                                                     : symlinkat(target, dir, name);
+    struct stat st = {.st_mtim = {0, UTIME_OMIT}};
+    if (!S_ISREG(version->mode))
+        return version->text ? symlinkat(version->text, dir, name) : mkdirat(dir, name, 0755);
     AUTO_FD int out = open_direct(dir, name, O_WRONLY | O_CREAT | O_EXCL);
-    if (out < 0 || version_copy(version, out) < 0 || fchmod(out, version->mode & 0777) < 0)
+    if (out < 0 || version_copy(version, out) < 0 || fchmod(out, version->mode & 0777) < 0 ||
+        (!version->text && fstat(version->fd, &st) < 0) ||
+        futimens(out, (struct timespec[]){{0, UTIME_OMIT}, st.st_mtim}) < 0)
         return -1;
     return sync ? fsync(out) : 0;
 }
@@ -144,5 +147,6 @@ int record_save(int dir, const char *name, struct version *version, bool sync)
 void record_restamp(int dir, const char *name, const struct version *version)
 {
     AUTO_FD int fd = open_direct(dir, name, O_WRONLY);
-    (void)fd_write_all(fd, version->stamp, sizeof(version->stamp));
+    if (fd >= 0)
+        (void)fd_write_all(fd, version->stamp, sizeof(version->stamp));
 }

@@ -16,8 +16,10 @@ struct version {
     uint64_t size, digest; /* the digest is 0 until it is needed */
     char stamp[56];        /* empty if the file is too fresh for a stamp to show its next change */
     bool is_whiteout;
-    int fd; /* of its bytes, or -1 if only their digest is known */
+    bool is_whole; /* it is never merged, so its bytes need no record */
+    int fd;        /* of its bytes, from `start`; or -1 if they are in `text`, or not known */
     off_t start;
+    char *text;
 };
 
 #define NO_VERSION ((struct version){.fd = -1})
@@ -26,14 +28,16 @@ struct version {
 /* Whether the file's next change could fall in the same tick of its clock, and keep the stamp. */
 bool stamp_is_fresh(struct stamp stamp);
 
+/* FNV-1a, continued from `digest`. A command that forges a collision can only lose its own change.
+ */
+uint64_t digest_add(uint64_t digest, const void *bytes, size_t length);
+
 void version_close(struct version *version);
 /* No link is followed. The bytes of a link are its target. */
 int version_open(const char *path, struct version *out);
-int version_of_text(const char *text, mode_t mode, struct version *out);
+struct version version_of_text(const char *text, mode_t mode);
 /* By type, mode and content. Equal stamps only save the reading. */
 bool version_same(struct version *a, struct version *b);
-/* Leaves only what tells it from other versions. */
-void version_drop_bytes(struct version *version);
 bool version_is_text(const struct version *version);
 int version_copy(const struct version *version, int out);
 /* Makes the file, link or empty folder `name`. */

@@ -40,7 +40,7 @@ static const struct rule *cover_lifted(const struct plan *plan, enum mount_kind 
                                        const char *path)
 {
     bool writes = key == KEY_WRITE || key == KEY_WORKSPACE;
-    bool copies = key == KEY_COPY || key == KEY_HOME_SKELETON;
+    bool copies = key == KEY_COPY || key == KEY_HOME_SKELETON || key == KEY_IMPORT_FROM;
     const struct rule *cover = NULL;
     size_t granted = 0;
     if (kind == MOUNT_PROTECT && !writes)
@@ -146,8 +146,8 @@ static const struct rule *copy_lifted(const struct plan *plan, bool scrubbed, en
             !(rule->flags & RULE_SCRUBBED) == scrubbed || rule->origin.layer > LAYER_ADMIN ||
             (key == KEY_WORKSPACE && rule->origin.layer != LAYER_ADMIN))
             continue;
-        bool uncovered =
-            key == KEY_COPY || key == KEY_HOME_SKELETON || !same(rule->at.path, rule->text);
+        bool uncovered = key == KEY_COPY || key == KEY_HOME_SKELETON || key == KEY_IMPORT_FROM ||
+                         !same(rule->at.path, rule->text);
         if (path_below(path, rule->text) || (uncovered && path_below(rule->text, path)))
             return rule;
     }

@@ -45,7 +45,7 @@ static void require_clean_cut(struct pool *pool, const char *text, const git_ent
 static void require_hosts_change_shows(struct pool *pool, const char *copy)
 {
     git_entries merged =
-        git_config_parse(pool, git_config_merge(pool, "[a]k=1\n", "[a]k=2\n", copy));
+        git_config_parse(pool, git_config_merge(pool, "[a]k=1\n", "[a]k=2\n", copy, &(bool){0}));
     const char *value = git_config_get(&merged, "a", "k");
     REQUIRE(value && same(value, "2"));
 }

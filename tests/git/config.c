@@ -128,9 +128,9 @@ Test(git_index, gives_what_git_compares_however_it_is_cut)
 static void expect_merge(const char *base, const char *host, const char *copy, const char *listing)
 {
     AUTO_POOL struct pool pool = {0};
-    const char *merged = git_config_merge(&pool, base, host, copy);
+    const char *merged = git_config_merge(&pool, base, host, copy, &(bool){0});
     expect_entries(merged, listing);
-    cr_expect_str_eq(git_config_merge(&pool, host, host, merged), merged);
+    cr_expect_str_eq(git_config_merge(&pool, host, host, merged, &(bool){0}), merged);
 }
 
 Test(git_merge, the_hosts_changes_win_and_the_commands_others_stay)
