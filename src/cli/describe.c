@@ -234,6 +234,13 @@ static json_t *describe_settings(struct pool *pool, const struct plan *plan)
         }
     }
     describe_credential_settings(pool, policy, list);
+    /* The built-in lines are many, and each shows as the origin of the paths that it brings. */
+    for (enum key key = KEY_NAMES_FILE; key <= KEY_AGENT_PROGRAM; key++)
+        setting_each (setting, policy, key)
+            if (setting->origin.layer != LAYER_BUILT_IN)
+                json_array_append_new(list, json_pack("{ss so so}", "key", key_name(pool, key),
+                                                      "value", json_text(setting->raw), "origin",
+                                                      origin_json(pool, &setting->origin)));
     return list;
 }
 

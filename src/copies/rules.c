@@ -361,7 +361,8 @@ int plan_copies(struct planner *p)
         struct rule *rule = &layout->rules.items[row->rule - layout->rules.items];
         const struct mount *in = mount_ground(layout, &layout->mounts.items[row->parent]);
         const char *folder = path_parent(p->pool, row->path);
-        const char *problem = rule->flags & RULE_SCRUBBED ? read_scrubbed(p, rule) : NULL;
+        const char *problem =
+            (rule->flags & RULE_SCRUBBED) && !rule->contents ? read_scrubbed(p, rule) : NULL;
         changed |= problem != NULL;
         if (problem) {
             hide_unscrubbed(p, rule, in, problem, &covers);

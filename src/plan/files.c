@@ -60,6 +60,27 @@ static void note_new_path(struct planner *p, struct resolved at, const struct se
     vec_push(p->pool, &p->new_paths, (struct new_path){at, folder, first});
 }
 
+/* The host's links in the home are mostly not there inside, and then the path is taken as it is. */
+static int locate_file(struct planner *p, const struct setting *line, struct resolved *at)
+{
+    const struct layout *layout = &p->plan->layout;
+    struct setting named = {KEY_EXCERPT_FILE, .raw = line->group + (*line->group == '-'),
+                            .origin = line->origin};
+    named.literal = *named.raw == '/';
+    *at = (struct resolved){0};
+    if (setting_resolve(p->pool, &named, &p->policy->variables, p->err) < 0 || !named.text)
+        return !named.text || *line->group == '-' ? 0 : -1;
+    const char *in_home = path_below(named.text, p->plan->home);
+    const char *path = in_home ? path_join(p->pool, p->facts->home.path, in_home) : named.text;
+    if (path_resolve(p->pool, path, at, p->err) < 0)
+        return -1;
+    const char *link = in_home && at->links.count ? at->links.items->path : NULL;
+    if (link && !layout_row(layout, link, MOUNT_LINK) &&
+        !mount_shows_host(layout_mount_at(layout, link)))
+        *at = (struct resolved){path, PATH_MISSING};
+    return 0;
+}
+
 int gather_files(struct planner *p)
 {
     const struct resolved *home = &p->facts->home;
@@ -73,9 +94,10 @@ int gather_files(struct planner *p)
         if (done.count > FILE_LIMIT)
             return fail(p->err, "%s: more than %d [file] sections; remove some",
                         origin_text(p->pool, &line->origin), FILE_LIMIT);
-        if (path_resolve(p->pool, line->group, &at, p->err) < 0)
+        if (locate_file(p, line, &at) < 0)
             return -1;
-        note_new_path(p, at, line);
+        if (at.path)
+            note_new_path(p, at, line);
     }
     if (home->presence == PATH_MISSING && !path_below(p->facts->data_root.path, home->path))
         note_new_path(p, *home, NULL);
@@ -132,10 +154,15 @@ static void add_file(struct planner *p, const struct new_path *file, const setti
     struct resolved at = file->at;
     enum access access = layout_access(&p->plan->layout, &at, NULL);
     const struct mount *in = layout_mount_at(&p->plan->layout, at.path);
-    if (access == ACCESS_WRITE || (in->kind == MOUNT_PROTECT && !mount_shows_host(in))) {
+    bool is_covered =
+        access == ACCESS_WRITE || (in->kind == MOUNT_PROTECT && !mount_shows_host(in));
+    bool is_hosts = access == ACCESS_READ && at.presence != PATH_MISSING;
+    if ((is_covered || is_hosts) && *first->group == '-')
+        return;
+    if (is_covered) {
         planner_warn(p, "%s: [file %s] is left out, because a %s rule covers it", origin, at.path,
                      access == ACCESS_WRITE ? "write" : "protect");
-    } else if (access == ACCESS_READ && at.presence != PATH_MISSING) {
+    } else if (is_hosts) {
         planner_warn(p,
                      "%s: [file %s] is left out, because the host has its own; if this run "
                      "can do without all that the host keeps there, add deny = %s",

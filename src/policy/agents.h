@@ -1,12 +1,26 @@
-/* [agent NAME]: the packages that count as an agent, and the model keys that it takes. These
- * sections count whatever their file's [match] says, because matching depends on them. */
+/* What the command line says about an agent: which one it starts, and with which options. [agent]
+ * and [runners] count whatever their file's [match] says, because matching depends on them. */
 #pragma once
 
 #include "policy/policy.h"
 
-/* The agent whose package a command such as `npx PACKAGE` runs, or NULL. */
+/* The agent that a command such as `npx PACKAGE` or `claude.exe` starts, or NULL. */
 const char *agent_fetched_by(const struct policy_files *files, const strings *command);
 /* The arguments that can be options: those before a --. The -- that npx or npm exec takes for
  * itself does not end them, and the options that npm keeps from an agent are left out. */
 strings command_options(struct pool *pool, const struct policy_files *files,
                         const strings *command);
+
+/* One value of an option that a line of [options] describes. */
+struct option_value {
+    const struct setting *line;
+    const char *option, *value;
+    const char *form; /* as in DIR... or @FILE */
+};
+
+typedef VEC(struct option_value) option_values;
+
+/* The values that the command itself would read, if [options] has a section of its name. */
+option_values agent_options(struct pool *pool, const struct policy *policy);
+/* Whether the word is one of those of a list, which has spaces between them. */
+bool words_contain(const char *list, const char *word);

@@ -97,6 +97,25 @@ const struct key_info key_table[KEY_COUNT] = {
     [KEY_EXCERPT_KEEP]       = {"excerpt", "keep", parse_text, STAGE_RULES, LIST | KEY_GROUPED},
     [KEY_EXCERPT_BY_FOLDER]  = {"excerpt", "by-folder", parse_text, STAGE_RULES, LIST | KEY_GROUPED},
     [KEY_EXCERPT_BY_KEY]     = {"excerpt", "by-key", parse_text, STAGE_RULES, LIST | KEY_GROUPED},
+    [KEY_NAMES_FILE]         = {"names", "file", parse_by_feature, STAGE_RULES, LIST | KEY_GROUPED},
+    [KEY_NAMES_COMMAND]      = {"names", "command", parse_text, STAGE_RULES, LIST | KEY_GROUPED | KEY_VERBATIM},
+    [KEY_NAMES_PATH]         = {"names", "path", parse_text, STAGE_RULES, LIST | KEY_GROUPED | KEY_VERBATIM},
+    [KEY_NAMES_SETTINGS]     = {"names", "settings", parse_text, STAGE_RULES, LIST | KEY_GROUPED | KEY_VERBATIM},
+    [KEY_NAMES_IMPORT]       = {"names", "import", parse_text, STAGE_RULES, LIST | KEY_GROUPED | KEY_VERBATIM},
+    [KEY_NAMES_FOLDER_AFTER] = {"names", "folder-after", parse_text, STAGE_RULES, LIST | KEY_GROUPED | KEY_VERBATIM},
+    [KEY_NAMES_LOGIN]        = {"names", "login", parse_text, STAGE_RULES, LIST | KEY_GROUPED | KEY_VERBATIM},
+    [KEY_SECRET_PLACE]       = {"filesystem", "secret", parse_by_feature, STAGE_RULES, LIST, NARROW_ALWAYS},
+    [KEY_OPTIONS_WRITE]      = {"options", "write", parse_by_feature, STAGE_PLACES, LIST | KEY_GROUPED},
+    [KEY_OPTIONS_FOLDER]     = {"options", "folder", parse_by_feature, STAGE_PLACES, LIST | KEY_GROUPED},
+    [KEY_OPTIONS_READ]       = {"options", "read", parse_by_feature, STAGE_PLACES, LIST | KEY_GROUPED},
+    [KEY_OPTIONS_SCRUBBED]   = {"options", "scrubbed", parse_by_feature, STAGE_PLACES, LIST | KEY_GROUPED},
+    [KEY_OPTIONS_VALUE]      = {"options", "value", parse_by_feature, STAGE_PLACES, LIST | KEY_GROUPED},
+    [KEY_OPTIONS_END]        = {"options", "end", parse_text, STAGE_PLACES, LIST | KEY_GROUPED},
+    [KEY_RUNNER]             = {"runners", "command", parse_text, STAGE_MATCH, LIST},
+    [KEY_RUNNER_PACKAGE_OPTION] = {"runners", "package-option", parse_text, STAGE_MATCH, LIST},
+    [KEY_RUNNER_VALUE_OPTION] = {"runners", "value-option", parse_text, STAGE_MATCH, LIST},
+    [KEY_RUNNER_KEEPS_OPTIONS] = {"runners", "keeps-options", parse_text, STAGE_MATCH, LIST},
+    [KEY_AGENT_PROGRAM]      = {"agent", "program", parse_text, STAGE_MATCH, LIST | KEY_GROUPED},
     [KEY_AGENT_PACKAGE]      = {"agent", "package", parse_text, STAGE_MATCH, LIST | KEY_GROUPED},
     [KEY_AGENT_KEY]          = {"agent", "key", parse_variable, STAGE_MATCH, LIST | KEY_GROUPED},
     [KEY_NESTING]            = {"process", "nesting", parse_keyword, STAGE_RULES, 0, NARROW_DOWN, "no", "no|user|yes"},
@@ -140,12 +159,14 @@ static int parse_group(struct pool *pool, const struct key_info *key, char *grou
     bool is_file = key == &key_table[KEY_FILE_LINE];
     if (!(key->flags & KEY_GROUPED) && *group)
         return fail(err, "[%s] takes no name; remove '%s'", key->section, group);
-    if (is_file && (*group != '/' || !path_stays_below(group + 1)))
+    const char *path = group + (*group == '-');
+    if (is_file && !after_prefix(path, "${") && !after_prefix(path, "~/") &&
+        (*path != '/' || !path_stays_below(path + 1)))
         return fail(err, "write [file PATH], with an absolute path");
     if ((key->flags & KEY_GROUPED) && !is_file && !name_is_valid(group))
         return fail(err, "write [%s NAME], with letters, digits, '.', '_' and '-'", key->section);
     *out = (struct section){key->section, *group ? group : NULL};
-    if (is_file)
+    if (is_file && *group == '/')
         out->group = path_clean(pool, group);
     return 0;
 }

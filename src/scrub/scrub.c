@@ -292,6 +292,11 @@ static format_reader *reader_for(const char *path)
     return scrub_unknown;
 }
 
+bool scrub_knows(const char *path)
+{
+    return reader_for(path) != scrub_unknown;
+}
+
 void scrub_write(struct scrubber *s, const char *text, size_t length)
 {
     if (!s->muted && s->is_wanted && s->out.count + length > SCRUB_LIMIT)

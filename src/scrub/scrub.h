@@ -15,6 +15,8 @@ struct scrubbed {
     strings warnings;    /* each is a sentence to follow the file's name */
 };
 
+/* Whether the name is that of a settings file. */
+bool scrub_knows(const char *path);
 /* The path gives the format. */
 struct scrubbed scrub(struct pool *pool, const char *path, const char *bytes, size_t length);
 

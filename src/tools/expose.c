@@ -1,6 +1,7 @@
 /* Shows paths that no rule names, within the limits that they all share. */
 #include "tools/tools.h"
 
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
@@ -24,7 +25,6 @@ struct exposure exposure_begin(struct planner *p)
         if (rule->kind == MOUNT_HOME || (rule->flags & RULE_ROOT))
             vec_push(p->pool, &e.guarded, rule->at.path);
     }
-    vec_push(p->pool, &e.guarded, path_parent(p->pool, workspace));
     vec_sort(&e.barred, compare_strings);
     vec_sort(&e.hidden, compare_strings);
     return e;
@@ -38,17 +38,43 @@ bool is_shown(const struct layout *layout, const struct resolved *at)
     return mount_shows_host(in) || mount_is_overlay(in) || in->kind == MOUNT_CACHE;
 }
 
+bool follow_any(struct pool *pool, const char *path, struct resolved *out)
+{
+    struct error ignored;
+    return *path == '/' && !path_below(path, "/dev") && !path_below(path, "/proc") &&
+           path_resolve(pool, path_clean(pool, path), out, &ignored) == 0;
+}
+
+const char *path_named(struct pool *pool, const struct host_facts *facts, const char *folder,
+                       const char *path)
+{
+    if (same(path, "~") || after_prefix(path, "~/"))
+        return path_clean(pool, pool_printf(pool, "%s/%s", facts->caller->home, path + 1));
+    return path_join(pool, folder, path);
+}
+
+bool goes_by(const struct resolved *at, const char *copy)
+{
+    vec_each (link, &at->links)
+        if (path_below(copy, link->path))
+            return true;
+    return false;
+}
+
+bool is_resolved_inside(const struct planner *p, const struct resolved *at)
+{
+    vec_each (row, &p->plan->layout.mounts)
+        if (row->rule->kind == MOUNT_PRIVATE && row->text && path_below(at->path, row->text) &&
+            (same(row->path, row->text) ? !row->is_folder : goes_by(at, row->path)))
+            return true;
+    return is_shown(&p->plan->layout, at);
+}
+
 bool is_readable_inside(const struct planner *p, const char *path)
 {
     struct resolved at;
-    struct error ignored;
-    if (*path != '/' || path_resolve(p->pool, path_clean(p->pool, path), &at, &ignored) < 0 ||
-        at.presence != PATH_FOUND)
-        return false;
-    vec_each (row, &p->plan->layout.mounts)
-        if (row->rule->kind == MOUNT_PRIVATE && row->text && same(row->text, at.path))
-            return true;
-    return is_shown(&p->plan->layout, &at);
+    return follow_any(p->pool, path, &at) && at.presence == PATH_FOUND &&
+           is_resolved_inside(p, &at);
 }
 
 bool is_trusted(struct exposure *e, const char *path)
@@ -58,10 +84,8 @@ bool is_trusted(struct exposure *e, const char *path)
 
 bool follow_trusted(struct exposure *e, const char *path, struct resolved *out)
 {
-    const struct planner *p = e->p;
-    struct error ignored;
-    return *path == '/' && path_resolve(p->pool, path_clean(p->pool, path), out, &ignored) == 0 &&
-           out->presence == PATH_FOUND && !writable_link(&e->writable, out);
+    return follow_any(e->p->pool, path, out) && out->presence == PATH_FOUND &&
+           !writable_link(&e->writable, out);
 }
 
 static bool is_barred(const struct exposure *e, const char *path)
@@ -74,13 +98,37 @@ static bool is_barred(const struct exposure *e, const char *path)
     }
 }
 
-bool may_expose(const struct exposure *e, const struct resolved *at)
+static const char *why_never_shown(const struct exposure *e, const char *path)
 {
     vec_each (guarded, &e->guarded)
-        if (path_below(*guarded, at->path))
-            return false;
-    return (S_ISREG(at->mode) || S_ISDIR(at->mode)) && !sorted_contain(&e->hidden, at->path) &&
-           !is_barred(e, at->path);
+        if (path_below(*guarded, path))
+            return "it is or holds the home, or a root of crewrt's";
+    return sorted_contain(&e->hidden, path) || is_barred(e, path) ? "it is denied" : NULL;
+}
+
+bool may_expose(const struct exposure *e, const struct resolved *at)
+{
+    return (S_ISREG(at->mode) || S_ISDIR(at->mode)) && !why_never_shown(e, at->path) &&
+           !path_below(path_parent(e->p->pool, e->p->facts->workspace.path), at->path);
+}
+
+/* A name tells nothing about a program, which may well be a guard that is called no-secrets. */
+const char *why_never_named(struct exposure *e, const struct resolved *at)
+{
+    struct planner *p = e->p;
+    const char *reason = why_never_shown(e, at->path);
+    const settings *lines = &p->policy->values[KEY_SECRET_PLACE];
+    for (size_t i = 0; !reason && i < lines->count; i++) {
+        const char *text = lines->items[i].text;
+        if (i == e->secrets.count)
+            vec_push(p->pool, &e->secrets, *text == '/' ? path_real(p->pool, text) : text);
+        const char *secret = e->secrets.items[i];
+        if (*secret == '/'
+                ? path_below(at->path, secret) || path_below(secret, at->path)
+                : !(at->mode & 0111) && !fnmatch(secret, path_name(at->path), FNM_CASEFOLD))
+            reason = "secrets are kept there";
+    }
+    return reason;
 }
 
 /* A copy takes the place of a link that is hidden. Once that is shown, it belongs at the far end.

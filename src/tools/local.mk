@@ -4,9 +4,11 @@ libtools_a_SOURCES = \
 	src/tools/installed.c \
 	src/tools/links.c \
 	src/tools/mentions.c \
+	src/tools/named.c \
 	src/tools/nesting.c \
 	src/tools/programs.c \
 	src/tools/settings.c \
 	src/tools/tools.c \
 	src/tools/tools.h \
+	src/tools/typed.c \
 	src/tools/values.c

@@ -2,8 +2,6 @@
  * authorities, and the variables that hold tokens. filesystem.prepend changes them here too. */
 #include "tools/tools.h"
 
-#include <fnmatch.h>
-
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -19,8 +17,8 @@ static void expose_authorities(struct exposure *e, const char *path, struct orig
 {
     struct planner *p = e->p;
     struct resolved at;
-    if (after_prefix(path, "~/"))
-        path = path_join(p->pool, p->facts->caller->home, path + 2);
+    if (*path == '~')
+        path = path_named(p->pool, p->facts, "/", path);
     if (!follow_trusted(e, path, &at) || is_shown(&p->plan->layout, &at))
         return;
     buffer text = {0};
@@ -47,28 +45,29 @@ static void find_authorities(struct exposure *e, const struct rule *rule)
     }
 }
 
-static bool is_for_npm(const char *path)
+void warn_not_passed(struct planner *p, const char *file, const char *variable)
 {
-    static const char *const patterns[] = {"*npmrc", "*/pnpm/*", "*/.yarnrc*", "*/.bunfig.toml"};
-    array_each (pattern, patterns)
-        if (fnmatch(*pattern, path, 0) == 0)
+    planner_warn(p, "%s uses %s, which is not passed; if it is no secret, %s", file, variable,
+                 policy_advice(p->pool, p->policy, KEY_ENV_KEEP, variable,
+                               pool_printf(p->pool, "add --env %s", variable)));
+}
+
+/* Whether the text between the line's start and a variable gives that variable as a login. */
+static bool is_login(struct planner *p, const char *group, const char *text, const char *variable)
+{
+    const char *start = memrchr(text, '\n', (size_t)(variable - text));
+    start = start ? start : text;
+    setting_each (word, p->policy, KEY_NAMES_LOGIN)
+        if (same(word->group, group) &&
+            memmem(start, (size_t)(variable - start), word->text, strlen(word->text)))
             return true;
     return false;
 }
 
-/* Whether the text between the line's start and a variable gives that variable as a login. */
-static bool is_login(struct pool *pool, const char *text, const char *variable)
-{
-    const char *line = memrchr(text, '\n', (size_t)(variable - text));
-    line = line ? line : text;
-    const char *before = pool_strndup(pool, line, (size_t)(variable - line));
-    return strstr(before, "_auth") || strstr(before, "Auth") || strstr(before, "token") ||
-           strstr(before, "password") || strstr(before, "username");
-}
-
-/* Yarn stops at a ${NAME} that is not set, and older pnpm ignores the whole file. So a login that
+/* Some tools stop at a ${NAME} that is not set, and others ignore the whole file. So a login that
  * stays outside is left empty. Any other variable may name the registry, and is reported. */
-static const char *without_lost_logins(struct planner *p, const struct rule *rule)
+static const char *without_lost_logins(struct planner *p, const char *group,
+                                       const struct rule *rule)
 {
     buffer out = {0};
     const char *copied = rule->contents;
@@ -77,11 +76,8 @@ static const char *without_lost_logins(struct planner *p, const struct rule *rul
         const char *end = at + 2 + strlen(name);
         if (!environment_get(&p->facts->caller->environment, name) || variable_inside(p, name))
             continue;
-        if (!is_login(p->pool, rule->contents, at)) {
-            planner_warn(p, "%s uses %s, which is not passed; if it is no secret, %s",
-                         rule->at.path, name,
-                         policy_advice(p->pool, p->policy, KEY_ENV_KEEP, name,
-                                       pool_printf(p->pool, "add --env %s", name)));
+        if (!is_login(p, group, rule->contents, at)) {
+            warn_not_passed(p, rule->at.path, name);
         } else if (*end == '}') {
             buffer_add(p->pool, &out, copied, (size_t)(at - copied));
             copied = end + 1;
@@ -121,13 +117,17 @@ int plan_mentions(struct planner *p)
 {
     struct layout *layout = &p->plan->layout;
     struct exposure e = exposure_begin(p);
+    if (follow_names(&e) < 0)
+        return -1;
     /* Rules are added on the way, which moves the list. */
     for (size_t i = 0, count = layout->rules.count; i < count; i++) {
         struct rule *rule = &layout->rules.items[i];
         if (!rule->contents)
             continue;
-        if (is_for_npm(rule->at.path))
-            rule->contents = without_lost_logins(p, rule);
+        setting_each (file, p->policy, KEY_NAMES_FILE)
+            if (names_file(file, rule->at.path) &&
+                policy_find(p->policy, KEY_NAMES_LOGIN, file->group, LAYER_FLAG))
+                rule->contents = without_lost_logins(p, file->group, rule);
         prepend_lines(p, rule);
         const struct rule copy = *rule;
         find_authorities(&e, &copy);

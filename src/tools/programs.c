@@ -115,19 +115,30 @@ static bool is_program(const struct resolved *at)
     return S_ISREG(at->mode) && (at->mode & 0111);
 }
 
+/* A virtual environment's python is a link, and the environment is where that lies. */
+static void show_around(struct finder *f, const struct resolved *at)
+{
+    vec_each (link, &at->links)
+        show_beside(f, path_parent(f->p->pool, link->path));
+    show_beside(f, path_parent(f->p->pool, at->path));
+}
+
 static void show_program(struct finder *f, const char *path)
 {
-    struct pool *pool = f->p->pool;
     for (int depth = 0; path && !is_packaged(path) && depth <= INTERPRETER_LIMIT; depth++) {
         struct resolved at;
         if (!follow_trusted(f->e, path, &at) || !is_program(&at) || !expose(f->e, &at, f->origin))
             return;
-        /* A virtual environment's python is a link, and the environment is where that lies. */
-        vec_each (link, &at.links)
-            show_beside(f, path_parent(pool, link->path));
-        show_beside(f, path_parent(pool, at.path));
+        show_around(f, &at);
         path = interpreter_of(f, at.path);
     }
+}
+
+void expose_program_needs(struct exposure *e, const struct resolved *at, struct origin origin)
+{
+    struct finder f = {e, e->p, origin};
+    show_around(&f, at);
+    show_program(&f, is_packaged(at->path) ? NULL : interpreter_of(&f, at->path));
 }
 
 const char *link_end(struct pool *pool, const char *folder, const char *target)

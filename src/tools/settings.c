@@ -18,7 +18,7 @@ static bool copy_if_there(struct exposure *e, const char *path, unsigned flags,
     struct resolved at;
     if (access(path, F_OK) < 0)
         return false;
-    if (follow_trusted(e, path, &at) && S_ISREG(at.mode) && may_expose(e, &at))
+    if (follow_trusted(e, path, &at) && (S_ISREG(at.mode) || !flags) && may_expose(e, &at))
         e->failed |= rule_add_private(e->p, path, flags | RULE_YIELDS, origin) < 0;
     return true;
 }
@@ -28,6 +28,18 @@ void scrub_shown(struct exposure *e, const char *path, struct origin origin)
     /* What lies outside the hidden places is the machine's, and is readable anyway. */
     if (!mount_is_system(layout_mount_at(&e->p->plan->layout, path)))
         copy_if_there(e, path, RULE_SCRUBBED, origin);
+}
+
+void keep_scrubbed_in(struct exposure *e, const char *folder, struct origin origin)
+{
+    const struct layout *layout = &e->p->plan->layout;
+    for (size_t i = 0, count = layout->rules.count; i < count; i++) {
+        const struct rule *rule = &layout->rules.items[i];
+        if ((rule->flags & RULE_SCRUBBED) && (rule->flags & RULE_YIELDS) &&
+            !(rule->flags & RULE_WITHHELD) && S_ISREG(rule->at.mode) &&
+            path_below(rule->text, folder))
+            e->failed |= rule_add_private(e->p, rule->text, RULE_SCRUBBED, origin) < 0;
+    }
 }
 
 /* The paths that a line of [toolchain] names in a folder. One of its components may be a `*`. */

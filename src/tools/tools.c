@@ -91,7 +91,7 @@ static int follow(struct planner *p)
     expose_programs(&e);
     expose_installed(&e);
     name_account(&e);
-    if (e.failed)
+    if (check_typed(&e) < 0 || e.failed)
         return -1;
     plan_links(p);
     layout_decide(p->pool, &p->plan->layout);
@@ -107,5 +107,6 @@ static int read_contents(struct planner *p)
 
 const struct feature tools_feature = {
     .parse = tools_parse,
+    .complete = grant_typed,
     .plan = {[PLAN_FOLLOW] = follow, [PLAN_CONTENTS] = read_contents},
 };

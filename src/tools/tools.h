@@ -15,6 +15,8 @@ struct exposure {
     strings hidden;  /* sorted: the folders that are hidden by default, such as /run */
     struct writable writable;
     strings shown;
+    strings named;    /* the paths that settings have named so far */
+    strings secrets;  /* the real paths of filesystem.secret, once they are needed */
     bool spares_home; /* a deny above the home does not count within it */
     bool failed;      /* the planner has the error */
 };
@@ -25,11 +27,22 @@ struct exposure exposure_begin(struct planner *p);
 bool is_shown(const struct layout *layout, const struct resolved *at);
 /* The same for a path as it is named, where a copy may have taken the place of a link. */
 bool is_readable_inside(const struct planner *p, const char *path);
+bool is_resolved_inside(const struct planner *p, const struct resolved *at);
+/* Whether the way to a path has the link in whose place a copy lies. */
+bool goes_by(const struct resolved *at, const char *copy);
 /* Whether no run could have written this real path. */
 bool is_trusted(struct exposure *e, const char *path);
 /* Follows a path. It is false if nothing is there, or a run could have planted a link on the way.
  */
 bool follow_trusted(struct exposure *e, const char *path, struct resolved *out);
+/* Follows any links. It is false only if the path is relative, cannot be followed, or is the
+ * kernel's. */
+bool follow_any(struct pool *pool, const char *path, struct resolved *out);
+/* A path as a tool takes it, which may start with ~ or be relative to a folder. */
+const char *path_named(struct pool *pool, const struct host_facts *facts, const char *folder,
+                       const char *path);
+/* Why neither settings nor an agent's option can show the path, or NULL. */
+const char *why_never_named(struct exposure *e, const struct resolved *at);
 bool may_expose(const struct exposure *e, const struct resolved *at);
 /* Makes a path readable if it may be, and says whether it is. */
 bool expose(struct exposure *e, const struct resolved *at, struct origin origin);
@@ -40,8 +53,12 @@ void expose_programs(struct exposure *e);
 const char *link_end(struct pool *pool, const char *folder, const char *target);
 /* Shows what the programs in a real folder need. */
 void expose_needs(struct exposure *e, const char *folder, struct origin origin);
+/* The same for one program: its interpreter, and what lies beside it. */
+void expose_program_needs(struct exposure *e, const struct resolved *at, struct origin origin);
 
 /* settings.c */
+/* What is scrubbed stays so in a folder that is newly shown, where a link may have led. */
+void keep_scrubbed_in(struct exposure *e, const char *folder, struct origin origin);
 /* Scrubs a file, if there is one, in a folder that is shown. */
 void scrub_shown(struct exposure *e, const char *path, struct origin origin);
 /* Applies the rest of a [toolchain] to a folder that has its mark. */
@@ -61,6 +78,20 @@ bool takes_links(const struct mount *in);
 void add_link(struct planner *p, const char *place, const char *target, struct origin origin);
 /* The names in a folder of the host's that match, as far as the limit on links allows. */
 strings entries_of(struct planner *p, const char *folder, const char *pattern);
+
+/* named.c */
+int follow_names(struct exposure *e);
+/* Whether a `file` of [names] is a pattern for the copy at this path. */
+bool names_file(const struct setting *line, const char *path);
+
+/* typed.c. The first adds to the policy, and the second refuses what must not be granted. */
+int grant_typed(struct pool *pool, struct host_facts *facts, struct error *err);
+int check_typed(struct exposure *e);
+/* The path that the agent takes an option's value for. */
+const char *typed_path(struct pool *pool, const struct host_facts *facts, const char *value);
+
+/* mentions.c */
+void warn_not_passed(struct planner *p, const char *file, const char *variable);
 
 /* The feature's other steps. */
 value_parser tools_parse;

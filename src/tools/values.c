@@ -34,11 +34,32 @@ static int parse_condition(struct pool *pool, struct setting *setting, struct er
     return 0;
 }
 
+static int parse_naming_file(struct pool *pool, struct setting *setting, struct error *err)
+{
+    if (!strchr("*/-", *setting->text) && !after_prefix(setting->text, "./"))
+        return fail(err,
+                    "write a pattern that starts with *, an absolute path, ./FILE or --OPTION");
+    return 0;
+}
+
+static int parse_secret(struct pool *pool, struct setting *setting, struct error *err)
+{
+    return strchr(setting->text, '/') ? parse_path(pool, setting, err) : 0;
+}
+
+static int parse_option(struct pool *pool, struct setting *setting, struct error *err)
+{
+    return *setting->text == '-' ? 0 : fail(err, "write the option's names, as in -d --dir DIR");
+}
+
 int tools_parse(struct pool *pool, struct setting *setting, struct error *err)
 {
     static value_parser *const parsers[KEY_COUNT] = {
         [KEY_LINK] = parse_link,
         [KEY_PREPEND] = parse_prepend,
+        [KEY_NAMES_FILE] = parse_naming_file,
+        [KEY_SECRET_PLACE] = parse_secret,
+        [KEY_OPTIONS_WRITE... KEY_OPTIONS_VALUE] = parse_option,
         [KEY_NESTING_IF] = parse_condition,
     };
     return parsers[setting->key] ? parsers[setting->key](pool, setting, err) : 0;

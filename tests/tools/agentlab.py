@@ -20,6 +20,7 @@ class AgentLab(RepoLab):
         self.host("echo {} >package.json; echo node_modules >.gitignore; git add -A; git commit -qm project")
         port = self.serve("mock_registry.py", "left", "tool,bin")
         self.registry = ["--forward", port, "--env", f"npm_config_registry=http://127.0.0.1:{port}"]
+        self.env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
         self.log = self.root / "model.log"
 
     def model(self, *commands):

@@ -7,6 +7,8 @@ end_to_end_tests += \
 	tests/tools/test_agents_nesting.py \
 	tests/tools/test_agents_others.py \
 	tests/tools/test_agents_setup.py \
+	tests/tools/test_agents_twins.py \
+	tests/tools/test_named.py \
 	tests/tools/test_tools.py \
 	tests/tools/test_tools_settings.py
 EXTRA_DIST += \

@@ -143,8 +143,9 @@ class Decisions(NestingLab):
         self.can("test ! -e /etc/claude-code", agent="claude")
         self.can(f"test -s {MANAGED}/managed-settings.d/50-crewrt.json", "-o", "process.nesting=yes",
                  agent="claude")
-        self.assertEqual([row["path"] for row in self.explain("-v", agent="claude")["mounts"]
-                          if row["path"] == "/etc"], [])
+        for options, mirrored in (((), False), (("-o", "process.nesting=yes"), True)):
+            rows = self.explain("-v", *options, agent="claude")["mounts"]
+            self.assertEqual(("/etc", "mirror") in [(row["path"], row["kind"]) for row in rows], mirrored)
 
 
 @needs("claude", "git", "bwrap", "socat")

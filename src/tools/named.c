@@ -1,0 +1,358 @@
+/* [names]: the files that the user's own settings name, such as a hook's script, come along. One
+ * that may not gets a warning, since a guard that is silently off is worse than none. */
+#include "tools/tools.h"
+
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "copies/copies.h"
+#include "plan/layout.h"
+#include "policy/agents.h"
+#include "policy/lock.h"
+#include "policy/values.h"
+#include "scrub/scrub.h"
+
+enum {
+    NAME_LIMIT = 2000, /* paths that one run looks at */
+    IMPORT_DEPTH = 5,  /* as far as the agents follow */
+};
+
+/* A file that names others. */
+struct naming {
+    struct exposure *e;
+    const char *group;
+    const char *place, *source; /* its path inside, and its real one; NULL for an argument's JSON */
+    const char *title;
+    unsigned depth;
+    const struct setting *line; /* the one that the current value answers to */
+    const char *previous;       /* the word or item before the current one */
+};
+
+static void read_names(struct naming *n, const char *text);
+
+static bool has_line(const struct naming *n, enum key key, const char *word)
+{
+    setting_each (line, n->e->p->policy, key)
+        if (same(line->group, n->group) && words_contain(line->text, word))
+            return true;
+    return false;
+}
+
+/* Says whether there was a reason to. */
+static bool warn_if_refused(const struct naming *n, const struct resolved *at, bool folder_counts)
+{
+    struct exposure *e = n->e;
+    struct planner *p = e->p;
+    const struct setting *lock = n->line->origin.layer == LAYER_ADMIN
+                                     ? NULL
+                                     : lock_against(p->policy, p->plan, KEY_READ, at->path);
+    const char *reason = why_never_named(e, at), *remedy = "";
+    if (!reason) {
+        reason = n->source && !is_trusted(e, n->source) ? "a run could have written that file"
+                 : writable_link(&e->writable, at)      ? "a run could have planted a link to it"
+                 : S_ISDIR(at->mode) && !folder_counts  ? "it is a whole folder"
+                 : !may_expose(e, at)                   ? "it holds other projects"
+                 : lock                                 ? "the policy is locked"
+                                                        : NULL;
+        const char *path = text_for_shell(p->pool, at->path);
+        remedy = lock ? pool_printf(p->pool, "; %s", lock_advice(p->pool, lock, KEY_READ))
+                      : pool_printf(p->pool, "; to show it, add --read %s", path);
+    }
+    if (reason)
+        planner_warn(p, "%s names %s, which stays hidden, because %s%s", n->title, at->path, reason,
+                     remedy);
+    return reason;
+}
+
+/* A link that is made inside would push aside what the private home keeps there, such as a login.
+ * So where a copy stands in a link's place, a file behind that link is mounted beside the copy. */
+static bool lies_beside_copies(const struct planner *p, const struct resolved *at)
+{
+    vec_each (rule, &p->plan->layout.rules)
+        if (rule->kind == MOUNT_PRIVATE && !rule->skipped && goes_by(at, rule->at.path))
+            return true;
+    return false;
+}
+
+static void show_folder(struct exposure *e, const char *place, const struct resolved *at,
+                        struct origin origin)
+{
+    static const char *const own_settings[] = {".env", ".git/config"};
+    if (lies_beside_copies(e->p, at))
+        e->failed |= rule_add_private(e->p, place, RULE_FOR_RUN | RULE_YIELDS, origin) < 0;
+    else
+        expose(e, at, origin);
+    keep_scrubbed_in(e, at->path, origin);
+    array_each (name, own_settings)
+        scrub_shown(e, path_join(e->p->pool, place, *name), origin);
+}
+
+static void show(const struct naming *n, const char *place, bool moved, const struct resolved *at)
+{
+    struct exposure *e = n->e;
+    struct origin origin = n->line->origin;
+    if (S_ISDIR(at->mode)) {
+        show_folder(e, place, at, origin);
+    } else if (n->line->key == KEY_NAMES_SETTINGS || scrub_knows(place)) {
+        e->failed |= rule_add_private(e->p, place, RULE_SCRUBBED | RULE_YIELDS, origin) < 0;
+    } else if (!strstr(place, "/..") && (moved || lies_beside_copies(e->p, at))) {
+        struct resolved there = {inside_path(e->p, place), .mode = at->mode};
+        rule_add(e->p, MOUNT_READ, RULE_YIELDS, &there, origin)->text = at->path;
+    } else {
+        expose(e, at, origin);
+    }
+}
+
+/* Brings what is at `path` to `place`, and says whether it is new, and there inside. */
+static bool bring(const struct naming *n, const char *place, const char *path, struct resolved *at)
+{
+    struct exposure *e = n->e;
+    struct planner *p = e->p;
+    bool folder_counts = n->line->key != KEY_NAMES_COMMAND ||
+                         has_line(n, KEY_NAMES_FOLDER_AFTER, n->previous ? n->previous : "");
+    if (e->named.count >= NAME_LIMIT || strings_contain(&e->named, place))
+        return false;
+    vec_push(p->pool, &e->named, place);
+    if (e->named.count == NAME_LIMIT)
+        planner_warn(p, "%s: only 2,000 named paths are followed; add a read rule", n->title);
+    if (!follow_any(p->pool, path, at) || (!S_ISREG(at->mode) && !S_ISDIR(at->mode)) ||
+        (S_ISDIR(at->mode) && layout_row(&p->plan->layout, at->path, MOUNT_TEMP)))
+        return false;
+    if (same(place, path) && is_resolved_inside(p, at))
+        return true;
+    if (warn_if_refused(n, at, folder_counts))
+        return false;
+    show(n, place, !same(place, path), at);
+    return true;
+}
+
+static const char *beside(const struct planner *p, const char *file, const char *value)
+{
+    const char *folder = file ? path_parent(p->pool, file) : planned_cwd(p);
+    return *value == '.' ? link_end(p->pool, folder, value)
+                         : path_named(p->pool, p->facts, folder, value);
+}
+
+/* An import is taken from where its file really lies. Inside, that is the copy's place. */
+static void follow_path(const struct naming *n, const char *value)
+{
+    struct planner *p = n->e->p;
+    bool is_import = n->line->key == KEY_NAMES_IMPORT;
+    const char *place = beside(p, n->source ? n->place : NULL, value);
+    const char *path = is_import ? beside(p, n->source, value) : place;
+    struct resolved at;
+    if (!same(place, path) && (access(path, F_OK) < 0 || scrub_knows(path)))
+        path = place;
+    if (!bring(n, place, path, &at) || !is_import || n->depth == IMPORT_DEPTH)
+        return;
+    if (same(place, path) && !lies_beside_copies(p, &at))
+        place = at.path;
+    read_names(&(struct naming){n->e, n->group, place, at.path, path, n->depth + 1},
+               read_file(p->pool, AT_FDCWD, at.path, SCRUB_LIMIT));
+}
+
+/* Expands $NAME, ${NAME} and ${NAME:-DEFAULT}. `lost` gets a name that is set only outside. */
+static const char *expanded(const struct planner *p, const char *word, const char **lost)
+{
+    const char *dollar = strchr(word, '$');
+    if (!dollar)
+        return word;
+    const char *start = dollar + 1 + (dollar[1] == '{'), *rest = start + variable_length(start);
+    const char *name = pool_strndup(p->pool, start, (size_t)(rest - start));
+    const char *value = variable_inside(p, name),
+               *end = dollar[1] == '{' ? strchr(rest, '}') : NULL;
+    if (!value && end && after_prefix(rest, ":-"))
+        value = expanded(p, pool_strndup(p->pool, rest + 2, (size_t)(end - rest - 2)), lost);
+    else if (!value && (value = environment_get(&p->facts->caller->environment, name)))
+        *lost = name;
+    return pool_printf(p->pool, "%.*s%s%s", (int)(dollar - word), word, value ? value : "?",
+                       expanded(p, end ? end + 1 : rest, lost));
+}
+
+/* A relative word is a path in the workspace, if it is one at all, unless it leads out of there. */
+static void follow_word(struct naming *n, const char *word, bool is_item)
+{
+    struct planner *p = n->e->p;
+    const char *lost = NULL, *equals = strchr(word, '=');
+    struct resolved at;
+    word = expanded(p, equals && !strchr("/~$.", *word) ? equals + 1 : word, &lost);
+    if (*word != '/' && *word != '~' && !after_prefix(word, "../"))
+        return;
+    const char *path = path_named(p->pool, p->facts, planned_cwd(p), word);
+    /* A script's / or ~ is mostly arithmetic or a pattern. */
+    if ((!is_item && path_below(p->plan->home, path)) || !bring(n, path, path, &at))
+        return;
+    if (lost)
+        warn_not_passed(p, n->title, lost);
+    if (S_ISREG(at.mode))
+        expose_program_needs(n->e, &at, n->line->origin);
+}
+
+/* The value may be one path, or a line for a shell. Each word may be such a line in turn, as after
+ * sh -c. What a line only writes to is left out, since it could not be written then. */
+static void follow_command(struct naming *n, const char *text, bool is_item)
+{
+    static const char breaks[] = " \t\n;|&()<>`";
+    struct pool *pool = n->e->p->pool;
+    follow_word(n, text, is_item);
+    if (!strpbrk(text, breaks) && !strpbrk(text, "\"'\\")) {
+        n->previous = text;
+        return;
+    }
+    for (const char *c = text; *c && n->depth < IMPORT_DEPTH;) {
+        size_t gap = strspn(c, breaks);
+        bool is_written = memchr(c, '>', gap);
+        buffer word = {0};
+        char quote = 0;
+        for (c += gap; *c && (quote || !strchr(breaks, *c)); c++)
+            if (quote ? *c == quote : *c == '"' || *c == '\'')
+                quote = (char)(quote ? 0 : *c);
+            else
+                buffer_add(pool, &word, *c == '\\' && c[1] && quote != '\'' ? ++c : c, 1);
+        n->depth++;
+        if (word.count && !is_written)
+            follow_command(n, buffer_text(&word), false);
+        n->depth--;
+    }
+}
+
+/* The line is a member's pattern, and perhaps what must come before the path, as in {file:PATH}. */
+static const char *match(struct planner *p, const struct setting *line, const char *member,
+                         const char *value)
+{
+    const char *space = strchrnul(line->text, ' '), *sign = space + strspn(space, " ");
+    const char *path = after_prefix(value, sign);
+    AUTO_POOL struct pool scratch = {0};
+    if (!path || !*path ||
+        fnmatch(pool_strndup(&scratch, line->text, (size_t)(space - line->text)), member, 0) != 0)
+        return NULL;
+    return pool_strndup(p->pool, path, strcspn(path, *sign == '{' ? "}" : ""));
+}
+
+static void follow_value(void *context, const strings *names, const char *value)
+{
+    struct naming *n = context;
+    struct planner *p = n->e->p;
+    AUTO_POOL struct pool scratch = {0};
+    const char *member = text_join(&scratch, names, "."), *lost = NULL;
+    for (enum key key = KEY_NAMES_COMMAND; key <= KEY_NAMES_SETTINGS; key++)
+        setting_each (line, p->policy, key) {
+            const char *path = same(line->group, n->group) ? match(p, line, member, value) : NULL;
+            if (!path)
+                continue;
+            n->line = line;
+            if (key == KEY_NAMES_COMMAND)
+                follow_command(n, path, true);
+            else
+                follow_path(n, expanded(p, path, &lost));
+        }
+}
+
+/* An import is the sign and a path, at the start of a word, and outside code. */
+static void follow_imports(struct naming *n, const char *text)
+{
+    struct pool *pool = n->e->p->pool;
+    for (const char *c = text; *c; c++) {
+        size_t ticks = strspn(c, "`");
+        const char *end = ticks ? strstr(c + ticks, pool_strndup(pool, c, ticks)) : NULL;
+        c = end && (ticks > 2 || !memchr(c, '\n', (size_t)(end - c))) ? end + ticks - 1 : c;
+        const char *path = *c == *n->line->text ? after_prefix(c, n->line->text) : NULL;
+        if (!path || (c > text && !strchr(" \t\n\xbf", c[-1]))) /* the last ends a BOM */
+            continue;
+        buffer name = {0};
+        for (; !strchr(" \t\r\n#", *path); path++)
+            buffer_add(pool, &name, after_prefix(path, "\\ ") ? ++path : path, 1);
+        if (name.count)
+            follow_path(n, buffer_text(&name));
+    }
+}
+
+/* Most files hold none of the members, and so are not parsed again. */
+static void read_names(struct naming *n, const char *text)
+{
+    struct planner *p = n->e->p;
+    bool may_name = false;
+    if (!text)
+        return;
+    for (enum key key = KEY_NAMES_COMMAND; key <= KEY_NAMES_IMPORT; key++)
+        setting_each (line, p->policy, key) {
+            const char *dot = strrchr(line->text, '.'), *last = dot ? dot + 1 : line->text;
+            if (!same(line->group, n->group) || (!strpbrk(last, "*?[ ") && !strstr(text, last)))
+                continue;
+            n->line = line;
+            if (key == KEY_NAMES_IMPORT)
+                follow_imports(n, text);
+            may_name |= key != KEY_NAMES_IMPORT;
+        }
+    if (may_name)
+        (void)settings_visit(p->pool, n->place, text, strlen(text), follow_value, n);
+}
+
+/* A file that is no built-in copy: the machine's, the project's, or one that an option gives. */
+static void read_other(struct exposure *e, const struct setting *line, const char *path)
+{
+    struct pool *pool = e->p->pool;
+    struct resolved at;
+    if (follow_any(pool, path, &at) && S_ISREG(at.mode) && is_resolved_inside(e->p, &at))
+        read_names(&(struct naming){e, line->group, path,
+                                    writable_link(&e->writable, &at) ? path : at.path, path},
+                   read_file(pool, AT_FDCWD, at.path, SCRUB_LIMIT));
+}
+
+static void read_others(struct exposure *e)
+{
+    struct planner *p = e->p;
+    option_values values = agent_options(p->pool, p->policy);
+    setting_each (line, p->policy, KEY_NAMES_FILE) {
+        if (*line->text == '/' || *line->text == '.')
+            read_other(e, line, path_join(p->pool, planned_cwd(p), line->text));
+        vec_each (typed, &values)
+            if (same(typed->option, line->text) && *typed->value == '{')
+                read_names(&(struct naming){e, line->group, "", .title = line->text}, typed->value);
+            else if (same(typed->option, line->text))
+                read_other(e, line, typed_path(p->pool, p->facts, typed->value));
+    }
+}
+
+bool names_file(const struct setting *line, const char *path)
+{
+    return *line->text == '*' && fnmatch(line->text, path, 0) == 0;
+}
+
+static void read_copy(struct exposure *e, struct rule copy)
+{
+    struct planner *p = e->p;
+    setting_each (line, p->policy, KEY_NAMES_FILE)
+        if (names_file(line, copy.at.path))
+            read_names(&(struct naming){e, line->group, copy.at.path, copy.text, copy.at.path},
+                       copy.contents ? copy.contents
+                                     : read_file(p->pool, AT_FDCWD, copy.text, SCRUB_LIMIT));
+}
+
+/* Settings that are named are scrubbed, and then read in turn. */
+int follow_names(struct exposure *e)
+{
+    struct layout *layout = &e->p->plan->layout;
+    size_t read = 0, scrubbed = layout->rules.count;
+    read_others(e);
+    for (;;) {
+        /* Rules are added on the way, which moves the list. */
+        for (size_t i = 0; i < scrubbed; i++) {
+            const struct rule *rule = &layout->rules.items[i];
+            if (rule->order >= read && rule->kind == MOUNT_PRIVATE && S_ISREG(rule->at.mode) &&
+                rule->text && !(rule->flags & (RULE_WITHHELD | RULE_GIT)))
+                read_copy(e, *rule);
+        }
+        if (e->failed || layout->rules.count == scrubbed)
+            return e->failed ? -1 : 0;
+        layout_decide(e->p->pool, layout);
+        if (plan_copies(e->p) < 0)
+            return -1;
+        read = scrubbed;
+        scrubbed = layout->rules.count;
+    }
+}

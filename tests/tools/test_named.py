@@ -1,0 +1,196 @@
+"""What the user's settings name comes along, and what the user types is granted."""
+import json
+
+from agentlab import AgentLab
+from lab import PATH, needs
+
+SECRET = "invented-secret"
+PRIVATE = "https://private.example.com/"
+
+
+def hooks(*commands):
+    return {"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": line} for line in commands]}]}}
+
+
+class NamedLab(AgentLab):
+    def quietly(self, script, *options, agent="claude", **more):
+        result = self.sandbox(script, *options, agent=agent, **more)
+        self.assertEqual(result.stderr, "")
+        return self.ok(result)
+
+    def hidden(self, path, *options, because):
+        """The path stays hidden with a warning, which is returned."""
+        result = self.sandbox(f"test -s {path} || echo hidden", *options, agent="claude")
+        self.assertEqual(self.ok(result), "hidden")
+        self.assertRegex(result.stderr, f"names .* stays hidden, because {because}")
+        return result.stderr
+
+
+class Named(NamedLab):
+    def test_every_way_to_write_a_hook(self):
+        lines = {"a": "~/h/a", "b": 'python3 "$HOME/h/b" --x', "c d": f"{self.home}/h/c d",
+                 "e": "cat | sh -c 'x=1 ${HOME}/h/e; y'", "f": "x --rules=${NONE:-~/h}/f >>~/h/log",
+                 "g h": r"~/h/g\ h && echo $((4 / 2)) ~"}
+        self.put("~/h", dict.fromkeys([*(f"'{name}'" for name in lines), "log", "beside"], "x"))
+        self.put("~/.claude", {"settings.json": "\ufeff" + json.dumps(hooks(*lines.values()))})
+        self.assertEqual(self.quietly("cat ~/h/* >/dev/null; ls ~/h").splitlines(), list(lines))
+        self.cannot("echo x >~/h/a", agent="claude")
+        self.cannot("cat ~/h/a")
+
+    def test_a_script_gets_its_interpreter_and_settings_are_scrubbed(self):
+        self.put("~/mcp", {"serve": f"#!{self.home}/mcp/venv/bin/sh\necho served", "venv/pyvenv.cfg": "",
+                           "conf.json": {"mode": "fast", "token": SECRET}, "app/main.py": "app",
+                           "app/.env": f"TOKEN={SECRET}\n"})
+        self.host("cd ~/mcp; chmod +x serve; mkdir venv/bin; ln -s /bin/sh venv/bin/sh")
+        self.put("~", {".claude.json": {"mcpServers": {
+            "a": {"command": f"{self.home}/mcp/serve", "args": ["-c", f"{self.home}/mcp/conf.json"]},
+            "b": {"command": "uv", "args": ["--directory", f"{self.home}/mcp/app", "run", "main.py"]}}}})
+        out = self.quietly(f"cd ~/mcp; ./serve; cat conf.json app/main.py; grep -rs {SECRET} . || :")
+        self.assertEqual(out, 'served\n{"mode": "fast"}\napp')
+
+    def test_a_linked_folder_keeps_its_login(self):
+        self.put("~/dots/claude",
+                 {"CLAUDE.md": "@notes/a.md", "notes/a.md": "@../b.md", "b.md": "@~/c", "g": "g"})
+        self.put("~", {"c": "c"})
+        self.host("ln -s dots/claude ~/.claude")
+        self.quietly("echo login >~/.claude/.credentials.json")
+        self.put("~/.claude", {"market/m": "m", "settings.json": {
+            **hooks("sh ~/.claude/g"),
+                                                                  "extraKnownMarketplaces": {"a": {"source": {"path": "~/.claude/market"}}}}})
+        self.assertEqual(self.quietly("cd ~/.claude; cat g notes/a.md ~/c market/m .credentials.json"),
+                         "g@../b.mdcmlogin")
+
+    def test_imports(self):
+        self.put("~/n", {"'a b'": "@c#part", "c": "@a\\ b", "code": "x", "fenced": "x", "mail": "x"})
+        self.put("~/.claude",
+                 {"CLAUDE.md": "\ufeff@~/n/a\\ b\r\n` @~/n/code `\n```\n@~/n/fenced\n```\nme@../n/mail"})
+        self.assertEqual(self.quietly("ls ~/n"), "a b\nc")
+
+    def test_what_never_shows_gets_a_warning(self):
+        self.put("~", {".ssh/config": "x", "h/api-token": "x", "h/x": "x", "docs/x": "x"})
+        self.host("ln -s ~/.ssh ~/h/link")
+        for word, path, because in (("~/.ssh/config", "~/.ssh/config", "secrets"),
+                                    ("~/h/link/config", "~/.ssh/config", "secrets"),
+                                    ("~/h/api-token", "~/h/api-token", "secrets"),
+                                    (str(self.home), "~/h/x", "it is or holds the home"),
+                                    (f"{self.other}/file", "$D/repos/b/file", "it is denied"),
+                                    ("~/docs", "~/docs/x", "it is a whole folder")):
+            self.put("~", {".claude.json": {"mcpServers": {"a": {"command": "x", "args": [word]}}}})
+            self.hidden(path, because=because)
+        self.put("~", {".claude.json": {}, ".claude/settings.json": hooks("~/h/x")})
+        self.hidden("~/h/x", "--deny", self.home / "h", because="it is denied")
+        self.assertEqual(self.quietly("cat ~/h/x"), "x")
+        self.policy("[policy]\nlock = filesystem.read\n")
+        self.assertIn("ask the admin", self.hidden("~/h/x", because="the policy is locked"))
+
+    def test_what_a_run_could_have_written_shows_nothing(self):
+        self.put("~", {"h/x": "x"})
+        self.quietly(f"echo '{json.dumps(hooks('~/h/x'))}' >~/.claude/settings.json;"
+                     "echo @~/h/x >~/.claude/CLAUDE.md")
+        self.can("test ! -e ~/h/x; mkdir .claude; cp ~/.claude/settings.json .claude", agent="claude")
+        remedy = self.hidden("~/h/x", because="a run could have written").split(" add ")[1].split()
+        self.assertEqual(self.quietly("cat ~/h/x", *remedy), "x")
+        self.host("rm -r .claude; ln -s ~/h/x link")
+        self.put("~/.claude", {"settings.json": hooks(f"{self.ws}/link")})
+        self.hidden("~/h/x", because="a run could have planted")
+
+    def test_a_policy_names_its_own(self):
+        self.policy("[filesystem]\nscrubbed = ~/.mine.yaml\n[names mine]\nfile = */.mine.yaml\npath = a.*\n")
+        self.put("~", {".mine.yaml": "a:\n  b: one\nc: two\n", "one": "1", "two": "2"})
+        self.assertEqual(self.quietly("cat ~/one; test ! -e ~/two", agent="dev"), "1")
+        self.assertIn("names.path", [row["key"] for row in self.explain()["settings"]])
+
+    def test_mavens_jdks(self):
+        self.put("~", {"jdk/release": "17", ".m2/toolchains.xml": "<toolchains><toolchain><configuration>"
+                       f"<jdkHome>{self.home}/jdk</jdkHome></configuration></toolchain></toolchains>"})
+        self.assertEqual(self.quietly("cat ~/jdk/release", agent="dev"), "17")
+
+    def registry_is_private(self, script, **more):
+        self.assertIn(PRIVATE, self.host(script, **more))
+        out = self.quietly(f"{script}; grep -rs {SECRET} ~ || :", agent="dev", **more)
+        self.assertEqual((PRIVATE in out, SECRET in out), (True, False), out)
+
+    NPMRC = f"registry={PRIVATE}\n//private.example.com/:_authToken={SECRET}\n"
+
+    @needs("npm")
+    def test_npms_globalconfig(self):
+        self.put("~", {".npmrc": "globalconfig=~/work/global\n", "work/global": self.NPMRC})
+        self.registry_is_private("npm config get registry")
+
+    @needs("pn")
+    def test_pnpms_auth_file(self):
+        self.put("~", {".config/pnpm/config.yaml": f"npmrcAuthFile: {self.home}/work/auth\n",
+                       "work/auth": self.NPMRC})
+        self.registry_is_private("pn config get registry")
+
+    @needs("bun")
+    def test_buns_npmrc_under_xdg_config_home(self):
+        url = self.registry[-1].partition("=")[2]
+        self.put("~/conf", {".npmrc": f"registry={url}\n"})
+        self.can("bun add left", *self.registry[:2], network=None,
+                 env={"XDG_CONFIG_HOME": f"{self.home}/conf"})
+
+
+class Typed(NamedLab):
+    def setUp(self):
+        super().setUp()
+        self.put("~", {"lib/note": "x", "two/note": "x", "mcp.json": {"a": "x", "token": SECRET},
+                       ".ssh/config": "x"})
+        self.host("mkdir bin; for p in claude claude.exe codex gemini copilot opencode npx other; do "
+                  "printf '#!/bin/sh\\ncd; for f in lib two; do touch $f/made 2>/dev/null && "
+                  "test -e $f/note && echo $f; done; cat mcp.json 2>/dev/null; :' >bin/$p; done;"
+                  "chmod +x bin/*")
+        self.env["PATH"] = f"{self.ws}/bin:{PATH}"
+
+    def typing(self, line, *options, agent=None):
+        return self.crewrt("run", *options, "--", *line.replace("H/", f"{self.home}/").split(), agent=agent)
+
+    def test_each_agents_way(self):
+        for line, granted in {
+            "claude --add-dir H/lib ../../../home/two -p go": "lib\ntwo",
+            "claude.exe --add-dir=H/lib H/two": "lib",
+            "npx -y @anthropic-ai/claude-code --mcp-config {} H/mcp.json": '{"a": "x"}',
+            "codex exec --add-dir H/lib H/two": "lib",
+            "codex --add-dir ../two -CH/lib": "lib\ntwo",
+            "gemini --include-directories H/lib,~/two": "lib\ntwo",
+            "copilot --additional-mcp-config @~/mcp.json": '{"a": "x"}',
+            "opencode run --dir H/lib": "lib",
+            "claude --add-dir /tmp . .git missing --settings /dev/null": "",
+            "claude -- --add-dir H/lib": "",
+            "claude --system-prompt --add-dir H/lib": "",
+            "claude mcp add a b --add-dir H/lib": "",
+            "npx -C H/lib @openai/codex": "",
+        }.items():
+            self.host("rm -f ~/*/made")
+            result = self.typing(line, "-o", "home.scope=run")
+            self.assertEqual((self.ok(result), result.stderr), (granted, ""), line)
+            self.assertEqual((self.home / "lib/made").exists(), "lib" in granted, line)
+        self.assertEqual(self.ok(self.typing("other --add-dir H/lib", agent="claude")), "")
+
+    def refuses(self, line, naming):
+        result = self.typing(line)
+        self.assertEqual((result.returncode, result.stdout), (125, ""), line)
+        self.assertIn(naming, result.stderr)
+
+    def test_the_limits_hold(self):
+        self.host("ln -s ~/two planted")
+        for path, naming in (("H/", "the home"), ("/", "the home"), ("../b", "denied"), ("H/.ssh", "secrets"),
+                             ("planted", "planted")):
+            self.refuses(f"claude --add-dir {path}", naming)
+        self.policy("[filesystem]\ndeny = ~/lib\n")
+        self.refuses("claude --mcp-config H/lib/note", "denied")
+        self.policy("[policy]\nlocked = yes\n")
+        run = ["crewrt", "run", "--config-dir", self.etc, "--", "claude", "--add-dir"]
+        self.assertIn("ask the admin", self.call([*run, self.home / "lib"]).stderr)
+        self.ok(self.call([*run, "."]))
+
+    def test_settings_in_a_granted_folder_stay_scrubbed(self):
+        self.put("~/lib", {"npmrc": f"a=b\n_authToken={SECRET}\n"})
+        self.host("ln -s lib/npmrc ~/.npmrc; printf '#!/bin/sh\\ncat ~/lib/npmrc' >bin/claude")
+        self.assertEqual(self.ok(self.typing("claude --add-dir H/lib")), "a=b")
+
+    def test_what_typed_settings_name_comes_too(self):
+        self.host("printf '#!/bin/sh\\ncat ~/lib/note ~/two/note' >bin/claude")
+        self.put("~", {"mcp.json": {"mcpServers": {"a": {"command": "~/lib/note"}}}})
+        settings = json.dumps(hooks("~/two/note"), separators=(",", ":"))
+        self.assertEqual(self.ok(self.typing(f"claude --mcp-config H/mcp.json --settings {settings}")), "xx")
