@@ -15,9 +15,7 @@
 #include "base/text.h"
 #include "copies/git_copies.h"
 #include "git/disarm.h"
-#include "git/shared.h"
 #include "git/watcher.h"
-#include "watch/changes.h"
 
 enum {
     SETTLING_MS = 20,     /* longer than a tick of the clock that stamps files */
@@ -130,8 +128,7 @@ static void disarm(struct turn *t)
 
 static void share_settings(struct turn *t)
 {
-    const struct watched_path *host = t->p->original;
-    const char *notice = git_shared_flow_back(&t->disarm, host, t->p->at.path);
+    const char *notice = git_shared_flow_back(&t->disarm, t->p);
     if (t->a->stage == AUDIT_END && t->p->has_changed && !t->disarm.again)
         say(t, notice);
 }

@@ -7,11 +7,10 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "git/disarm.h"
-#include "git/reftable.h"
 
 enum {
     HOOK_LIMIT = 16 << 20,
-    STEP_LIMIT = 20,
+    NAME_LIMIT = 20,
 };
 
 /* With reftables, that HEAD lies among the branches, which every worktree writes. */
@@ -35,44 +34,42 @@ static bool files_differ(const char *a, const char *b)
            x.count != y.count || memcmp(buffer_text(&x), buffer_text(&y), x.count) != 0;
 }
 
+static void add_step(struct pool *pool, strings *steps, const char *folder, const char *command,
+                     const strings *names)
+{
+    if (names->count)
+        vec_push(pool, steps,
+                 pool_printf(pool, "(cd %s && %s -- %s)", text_for_shell(pool, folder), command,
+                             text_join(pool, names, " ")));
+}
+
 /* The index is shared and these files are not, so the command's work on them would be stranded. */
 static void report_tracked_hooks(const struct watcher *w, const struct watched_path *hooks)
 {
     struct pool *pool = w->pool;
-    const char *copy = watcher_copy_of(pool, w, hooks);
-    const char *host = watcher_follow(pool, w, hooks->at.path);
-    strings changed = {0}, steps = {0};
-    changes_list(pool, copy, copy, w->audit->began, &changed);
-    if (!changed.count && stamp_at(AT_FDCWD, copy, 0).changed < w->audit->began)
+    const char *copy = watcher_copy_of(pool, w, hooks),
+               *host = watcher_follow(pool, w, hooks->at.path);
+    strings changed = {0}, names = {0}, written = {0}, removed = {0}, steps = {0};
+    int64_t began = w->audit->began;
+    changes_list(pool, copy, copy, began, &changed);
+    if ((!changed.count && stamp_at(AT_FDCWD, copy, 0).changed < began) ||
+        !git_tracked_paths(pool, hooks).count)
         return;
-    strings tracked = git_tracked_paths(pool, hooks);
     vec_each (line, &changed) {
-        const char *from = strchr(*line, ' ') + 1;
-        const char *to = path_join(pool, host, path_below(from, copy));
-        if (tracked.count && files_differ(from, to))
-            vec_push(pool, &steps,
-                     pool_printf(pool, "%s %s %s",
-                                 stamp_at(AT_FDCWD, path_parent(pool, to), 0).mode
-                                     ? "cp -P --preserve=mode --remove-destination"
-                                     : "install -D",
-                                 text_for_shell(pool, from), text_for_shell(pool, to)));
+        const char *from = strchr(*line, ' ') + 1, *name = path_below(from, copy);
+        if (files_differ(from, path_join(pool, host, name)))
+            vec_push(pool, &written, text_for_shell(pool, name));
     }
-    strings names = {0};
     (void)dir_list(pool, AT_FDCWD, host, &names);
     vec_each (name, &names)
-        if (tracked.count &&
-            !stamp_at(AT_FDCWD, path_join(pool, copy, *name), AT_SYMLINK_NOFOLLOW).mode &&
-            stamp_at(AT_FDCWD, path_join(pool, host, *name), AT_SYMLINK_NOFOLLOW).changed <
-                w->audit->began)
-            vec_push(
-                pool, &steps,
-                pool_printf(pool, "rm -r %s", text_for_shell(pool, path_join(pool, host, *name))));
-    if (steps.count > STEP_LIMIT) {
-        steps.count = 0;
-        vec_push(pool, &steps,
-                 pool_printf(pool, "cp -RP --preserve=mode --remove-destination %s/. %s",
-                             text_for_shell(pool, copy), text_for_shell(pool, host)));
-    }
+        if (!stamp_at(AT_FDCWD, path_join(pool, copy, *name), AT_SYMLINK_NOFOLLOW).mode &&
+            stamp_at(AT_FDCWD, path_join(pool, host, *name), AT_SYMLINK_NOFOLLOW).changed < began)
+            vec_push(pool, &removed, text_for_shell(pool, *name));
+    add_step(pool, &steps, copy,
+             pool_printf(pool, "cp -P --preserve=mode --remove-destination --parents -t %s",
+                         text_for_shell(pool, host)),
+             &written);
+    add_step(pool, &steps, host, "rm -r", &removed);
     if (steps.count)
         report_notice("the hooks in %s changed inside only, and git restore brings just what was "
                       "committed; read the changes, then take them with: %s",
@@ -141,7 +138,7 @@ static void report_made_beside(const struct git_guard *guard)
     strings names = {0};
     if (dir >= 0)
         (void)dir_list(w->pool, dir, ".", &names);
-    for (size_t i = 0, named = 0; i < names.count && named < STEP_LIMIT; i++) {
+    for (size_t i = 0, named = 0; i < names.count && named < NAME_LIMIT; i++) {
         const char *name = names.items[i], *path = path_join(w->pool, folder, name);
         if (*name == '.' || !is_born_since(dir, name, w->audit->began) ||
             is_made_by_crewrt(w, path) || strings_contain(&guard->worktrees, path))

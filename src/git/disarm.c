@@ -7,7 +7,6 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "git/harmless.h"
 
 enum {
     CONFIG_LIMIT = 1 << 20,
@@ -220,8 +219,7 @@ static const char *disarm_config(struct git_disarm *d, const struct watched_path
                 old = git_config_parse(pool,
                                        trusted->count ? buffer_text(&trusted->items[0].bytes) : "");
     size_t parsed = git_config_scan(pool, file.bytes.items, &entries);
-    git_entries suspects = git_config_suspects(d->audit, &(struct git_reader){pool, d->audit->home},
-                                               p->repo, &entries, &old);
+    git_entries suspects = git_config_suspects(d->audit, p->repo, pool, &entries, &old);
     bool is_whole = parsed == file.bytes.count;
     d->again = !is_whole && !d->is_last && stamp_age_ms(file.stamp) < WRITING_MS;
     if ((!suspects.count && is_whole) || d->again)
@@ -233,21 +231,18 @@ static const char *disarm_config(struct git_disarm *d, const struct watched_path
     if (is_tracked || d->only_reports)
         return is_tracked ? left_alone(d, path, what, "git tracks it")
                           : only_reported(d, path, what);
-    const char *saved = quarantine_save(pool, d->audit, file.name, file.bytes.items);
     const char *rest =
         git_config_without(pool, pool_strndup(pool, file.bytes.items, parsed), &suspects);
-    if (saved && git_config_overwrite(path, file.stamp, file.bytes.items, rest) == 0)
+    const char *saved = quarantine_cut(pool, d->audit, path, file.stamp, file.bytes.items, rest);
+    if (saved)
         return pool_printf(pool,
                            "%s %s, and the command could have written it, so that was taken out; "
                            "if it is yours, put it back after the run with: cp %s %s",
                            path, what, text_for_shell(pool, saved), text_for_shell(pool, path));
-    int code = errno;
-    quarantine_discard(pool, saved);
-    d->again = code == ESTALE && !d->is_last;
+    d->again = errno == ESTALE && !d->is_last;
     return d->again ? NULL
                     : left_alone(d, path, what,
-                                 pool_printf(pool, "a new one and a copy cannot be written (%s)",
-                                             strerror(code)));
+                                 pool_printf(pool, "a new one and a copy cannot be written (%m)"));
 }
 
 /* Git makes one only in a worktree's record, where it is empty for a moment. */

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "git/audit.h"
-#include "git/quarantine.h"
 
 struct git_disarm {
     struct pool *pool;
@@ -14,7 +13,7 @@ struct git_disarm {
     bool has_work; /* a result: something would have been taken out, but for `only_reports` */
 };
 
-/* Remembers what the path holds now as the user's own. */
+/* disarm.c. Remembers what the path holds now as the user's own. */
 void git_trust(struct watched_path *p);
 /* Returns what to tell the user, or NULL if there was nothing to do. */
 const char *git_disarm(struct git_disarm *d, const struct watched_path *p,
@@ -24,3 +23,25 @@ const char *git_disarm(struct git_disarm *d, const struct watched_path *p,
 strings git_tracked_paths(struct pool *pool, const struct watched_path *p);
 /* Changes the text of a config file that still has this stamp, or fails with ESTALE. */
 int git_config_overwrite(const char *path, struct stamp was, const char *old, const char *text);
+
+/* harmless.c. An entry's name and its value, as one text. */
+const char *git_entry_identity(struct pool *pool, const struct git_entry *entry);
+/* The entries that are not known to be harmless, less those that `trusted` has too. */
+git_entries git_config_suspects(struct git_audit *audit, const struct git_repo *repo,
+                                struct pool *pool, const git_entries *entries,
+                                const git_entries *trusted);
+
+/* quarantine.c. Both return the new path, or NULL with errno set. */
+const char *quarantine_take(struct pool *pool, const struct git_audit *a, const char *path);
+/* Saves the text of a file that still has this stamp, and then writes `rest` there. */
+const char *quarantine_cut(struct pool *pool, const struct git_audit *a, const char *path,
+                           struct stamp was, const char *text, const char *rest);
+/* Gives the caller's own folders above a path their r and x back, which the command may have taken.
+ * Returns whether the last of them could be reached. */
+bool quarantine_open_way(struct pool *pool, const char *path);
+
+/* shared.c. Whether a copy has settings that describe shared data, which the host's file could
+ * take. */
+bool git_shared_is_pending(const struct git_audit *audit, const struct watched_path *copy);
+/* Writes them to the host's file. Returns what the repository still needs there, or NULL. */
+const char *git_shared_flow_back(struct git_disarm *d, const struct watched_path *copy);

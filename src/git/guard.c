@@ -16,7 +16,6 @@
 #include "base/text.h"
 #include "copies/git_copies.h"
 #include "git/rules.h"
-#include "watch/changes.h"
 #include "watch/renamed.h"
 
 enum {
@@ -53,7 +52,7 @@ int guard_begin(struct launch *l)
     if ((guard->list = recovery_begin(l->pool, &l->state, l->plan, l->err)) < 0 ||
         watcher_prepare(&guard->watcher, time_of_start(guard->list), l->err) < 0)
         return -1;
-    guard->watched = changes_list_watched(l->pool, l->plan, l->plan->facts->workspace.path);
+    guard->watched = changes_begin(l->pool, l->plan);
     guard->main_head = git_main_head(&guard->watcher);
     return 0;
 }

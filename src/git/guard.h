@@ -12,10 +12,10 @@ struct git_guard {
     int socket; /* to the watcher, or -1 */
     int list;   /* see recovery.c */
     pid_t pid;
-    long long start_at;    /* when the watcher is due, or 0 */
-    const char *failure;   /* why the run had to end, or NULL */
-    strings watched;       /* as they were at the start; see changes_list */
-    strings changed;       /* what the watcher adds to those */
+    long long start_at;  /* when the watcher is due, or 0 */
+    const char *failure; /* why the run had to end, or NULL */
+    struct watched_files watched;
+    strings changed;       /* watched files that the watcher or the search has found */
     strings worktrees;     /* the new ones */
     const char *main_head; /* as at the start; see git_main_head */
 };

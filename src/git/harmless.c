@@ -1,8 +1,5 @@
 /* The settings that git and editors write in everyday use are listed, and all else is suspect. */
-#include "git/harmless.h"
-
-#include <fcntl.h>
-#include <sys/stat.h>
+#include "git/disarm.h"
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -220,15 +217,15 @@ static git_entries find_suspects(struct config_judge j, const git_entries *entri
     return found;
 }
 
-git_entries git_config_suspects(struct git_audit *audit, struct git_reader *reader,
-                                const struct git_repo *repo, const git_entries *entries,
+git_entries git_config_suspects(struct git_audit *audit, const struct git_repo *repo,
+                                struct pool *pool, const git_entries *entries,
                                 const git_entries *trusted)
 {
-    struct config_judge j = {audit, reader, repo};
+    struct config_judge j = {audit, &(struct git_reader){pool, audit->home}, repo};
     git_entries old = find_suspects(j, trusted, NULL);
     strings excused = {0};
     vec_each (entry, &old)
-        vec_push(reader->pool, &excused, git_entry_identity(reader->pool, entry));
+        vec_push(pool, &excused, git_entry_identity(pool, entry));
     vec_sort(&excused, compare_strings);
     return find_suspects(j, entries, &excused);
 }

@@ -55,6 +55,14 @@ size_t git_varint(const unsigned char *bytes, size_t length, size_t *at)
     return SIZE_MAX;
 }
 
+const char *git_hexadecimal(struct pool *pool, const unsigned char *bytes, size_t length)
+{
+    buffer text = {0};
+    for (size_t i = 0; i < length; i++)
+        buffer_add(pool, &text, pool_printf(pool, "%02x", bytes[i]), 2);
+    return buffer_text(&text);
+}
+
 /* Version 4 starts a path with the number of bytes to drop from the one before. */
 static bool take_entry(struct index_parser *p, size_t hash_size, struct git_index_entry *entry)
 {
@@ -95,12 +103,10 @@ static void read_replaced(const struct index_parser *p, size_t at, struct git_in
 static void read_link_extension(const struct index_parser *p, size_t at,
                                 struct git_index_walk *walk)
 {
-    buffer name = {0};
-    for (size_t i = 0; i < walk->hash_size; i++)
-        buffer_add(p->pool, &name, pool_printf(p->pool, "%02x", (unsigned)number_at(p, at++, 1)),
-                   2);
-    if (strspn(buffer_text(&name), "0") < name.count)
-        walk->shared = pool_printf(p->pool, "sharedindex.%s", name.items);
+    const char *name = git_hexadecimal(p->pool, p->bytes + at, walk->hash_size);
+    if (name[strspn(name, "0")])
+        walk->shared = pool_printf(p->pool, "sharedindex.%s", name);
+    at += walk->hash_size;
     /* The bitmap of deleted entries comes first. They are visited all the same. */
     read_replaced(p, at + 12 + (size_t)number_at(p, at + 4, 4) * 8, walk);
 }

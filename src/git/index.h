@@ -1,4 +1,4 @@
-/* Git's index, which may be hostile. */
+/* Git's binary files, the index and reftables, which may be hostile. */
 #pragma once
 
 #include <stdint.h>
@@ -53,3 +53,11 @@ void git_index_save_memos(struct git_index_memos *memos);
 
 /* Takes a number of the form that the index and reftables share. SIZE_MAX if there is none. */
 size_t git_varint(const unsigned char *bytes, size_t length, size_t *at);
+/* An object's ID as git prints it. */
+const char *git_hexadecimal(struct pool *pool, const unsigned char *bytes, size_t length);
+
+/* reftable.c. What HEAD holds in one table: a branch's name, or a commit's ID. It is "" if the
+ * table does not have HEAD, and NULL if that cannot be told. */
+const char *reftable_parse_head(struct pool *pool, const unsigned char *bytes, size_t length);
+/* The same for the main work tree of a git folder, from the newest table that has it. */
+const char *reftable_read_head(struct git_reader *reader, const char *common);

@@ -11,7 +11,6 @@ libgit_a_SOURCES = \
 	src/git/guard.c \
 	src/git/guard.h \
 	src/git/harmless.c \
-	src/git/harmless.h \
 	src/git/index.c \
 	src/git/index.h \
 	src/git/inside.c \
@@ -19,10 +18,8 @@ libgit_a_SOURCES = \
 	src/git/paths.c \
 	src/git/protect.c \
 	src/git/quarantine.c \
-	src/git/quarantine.h \
 	src/git/recovery.c \
 	src/git/reftable.c \
-	src/git/reftable.h \
 	src/git/repository.c \
 	src/git/repository.h \
 	src/git/rules.c \
@@ -30,7 +27,6 @@ libgit_a_SOURCES = \
 	src/git/scan.c \
 	src/git/settings.c \
 	src/git/shared.c \
-	src/git/shared.h \
 	src/git/user.c \
 	src/git/warnings.c \
 	src/git/watcher.c \

@@ -113,7 +113,9 @@ struct watched_path *git_path_add(struct git_audit *a, enum git_kind kind, const
                        path);
         return NULL;
     }
-    if (kind >= GIT_ENTRY)
+    /* At the start nothing runs yet, so a path that was real a moment ago is not followed again. */
+    if (kind >= GIT_ENTRY ||
+        (a->stage == AUDIT_START && git_path_find(a, kind, path, tree_of(kind, repo))))
         return insert(a, kind, at, repo, false);
     if (path_resolve(&pool, path, &at, &err) < 0) {
         git_audit_fail(a, "%s", err.text);

@@ -1,5 +1,5 @@
-/* The quarantine. */
-#include "git/quarantine.h"
+/* Where what is taken out of a workspace is kept: quarantine/RUN-WORD/NAME in the state folder. */
+#include "git/disarm.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -62,25 +62,18 @@ const char *quarantine_take(struct pool *pool, const struct git_audit *a, const 
     return path_join(pool, path_parent(pool, path), aside);
 }
 
-const char *quarantine_save(struct pool *pool, const struct git_audit *a, const char *name,
-                            const char *text)
+const char *quarantine_cut(struct pool *pool, const struct git_audit *a, const char *path,
+                           struct stamp was, const char *text, const char *rest)
 {
     AUTO_FOLDER struct folder into = NO_FOLDER;
     if (make_place(pool, a, new_word(pool, a), &into) < 0)
         return NULL;
-    const char *saved = path_join(pool, into.path, name);
-    if (file_put(into.fd, name, -1, text, 0600) == 0)
-        return saved;
-    quarantine_discard(pool, saved);
-    return NULL;
-}
-
-void quarantine_discard(struct pool *pool, const char *saved)
-{
+    if (file_put(into.fd, path_name(path), -1, text, 0600) == 0 &&
+        git_config_overwrite(path, was, text, rest) == 0)
+        return path_join(pool, into.path, path_name(path));
     int code = errno;
-    if (saved) {
-        (void)unlink(saved);
-        (void)rmdir(path_parent(pool, saved));
-    }
+    (void)unlinkat(into.fd, path_name(path), 0);
+    (void)rmdir(into.path);
     errno = code;
+    return NULL;
 }

@@ -1,12 +1,11 @@
 /* The format is that of git's technical/reftable. HEAD sorts before refs/, so it stands in the
  * first block. */
-#include "git/reftable.h"
+#include "git/index.h"
 
 #include <sys/param.h>
 
 #include "base/path.h"
 #include "base/text.h"
-#include "git/index.h"
 
 enum {
     TABLE_LIMIT = 256 << 20,
@@ -18,17 +17,6 @@ static size_t take_number(const unsigned char *bytes, size_t length, size_t *at)
 {
     size_t number = git_varint(bytes, length, at);
     return MIN(number, (size_t)TABLE_LIMIT);
-}
-
-static const char *value_text(struct pool *pool, const unsigned char *value, size_t size,
-                              size_t type)
-{
-    buffer text = {0};
-    if (type == SYMBOLIC)
-        return size ? pool_strndup(pool, (const char *)value, size) : NULL;
-    for (size_t i = 0; i < size; i++)
-        buffer_add(pool, &text, pool_printf(pool, "%02x", value[i]), 2);
-    return text.items;
 }
 
 const char *reftable_parse_head(struct pool *pool, const unsigned char *bytes, size_t length)
@@ -56,8 +44,12 @@ const char *reftable_parse_head(struct pool *pool, const unsigned char *bytes, s
         size_t size = type == SYMBOLIC ? take_number(bytes, end, &at) : type * hash_size;
         if (size > end - at)
             return NULL;
-        if (strcmp(name.items, "HEAD") >= 0)
-            return same(name.items, "HEAD") ? value_text(pool, bytes + at, size, type) : "";
+        if (same(name.items, "HEAD"))
+            return !size              ? NULL
+                   : type == SYMBOLIC ? pool_strndup(pool, (const char *)bytes + at, size)
+                                      : git_hexadecimal(pool, bytes + at, size);
+        if (strcmp(name.items, "HEAD") > 0)
+            return "";
         at += size;
     }
     return is_only_block ? "" : NULL;

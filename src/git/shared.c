@@ -1,6 +1,9 @@
-/* A copy that has just been renewed holds all of the host's changes, so whatever still differs is
+/* Objects, refs and the index are shared while settings are private. So the settings that describe
+ * them flow back from the copy of a config file to the host's.
+ *
+ * A copy that has just been renewed holds all of the host's changes, so whatever still differs is
  * the command's. Each value is checked to be plain, and is written out afresh. */
-#include "git/shared.h"
+#include "git/disarm.h"
 
 #include <errno.h>
 #include <regex.h>
@@ -10,7 +13,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "copies/git_copies.h"
-#include "git/harmless.h"
 
 enum {
     CONFIG_LIMIT = 4 << 20, /* so that the host's file cannot outgrow what the next run reads */
@@ -221,16 +223,12 @@ static bool compare(struct flow_back *f)
 /* As git does, this drops a section that has lost its last line. */
 static const char *without_empty_sections(struct pool *pool, const char *text)
 {
-    buffer out = {0};
-    for (const char *line = text, *next; *line; line = next) {
-        next = line + strcspn(line, "\n");
-        next += *next ? 1 : 0;
-        bool is_header = *line == '[' && after_prefix(strchrnul(line, ']'), "]\n") == next &&
-                         !(line - text >= 2 && memchr(line - 2, '\\', 1));
-        if (!is_header || (*next && *next != '['))
-            buffer_add(pool, &out, line, (size_t)(next - line));
-    }
-    return buffer_text(&out);
+    git_entries outline = {0}, empty = {0};
+    (void)git_config_outline(pool, text, &outline);
+    vec_each (entry, &outline)
+        if (!entry->key && text[entry->end] == '\n' && strchr("[", text[entry->end + 1]))
+            vec_push(pool, &empty, *entry);
+    return git_config_without(pool, text, &empty);
 }
 
 static void write_host(void *context)
@@ -407,24 +405,22 @@ static const char *describe_needs(struct flow_back *f, const struct git_audit *a
         tree, text_join(f->reader.pool, &steps, " && "));
 }
 
-bool git_shared_is_pending(const struct git_audit *audit, const struct watched_path *host,
-                           const char *copy)
+bool git_shared_is_pending(const struct git_audit *audit, const struct watched_path *copy)
 {
     AUTO_POOL struct pool pool = {0};
-    return compare(&(struct flow_back){{&pool, audit->home}, host, copy});
+    return compare(&(struct flow_back){{&pool, audit->home}, copy->original, copy->at.path});
 }
 
-const char *git_shared_flow_back(struct git_disarm *d, const struct watched_path *host,
-                                 const char *copy)
+const char *git_shared_flow_back(struct git_disarm *d, const struct watched_path *copy)
 {
     struct error ignored;
-    struct flow_back f = {{d->pool, d->audit->home, &ignored}, host, copy};
+    struct flow_back f = {{d->pool, d->audit->home, &ignored}, copy->original, copy->at.path};
     if (compare(&f) || f.gained.count)
         flow(&f, d);
     if (f.error)
         return pool_printf(d->pool,
                            "%s lacks settings that describe the repository, because %s; the next "
                            "run here tries again",
-                           host->at.path, f.error == EEXIST ? "it is locked" : strerror(f.error));
+                           f.host->at.path, f.error == EEXIST ? "it is locked" : strerror(f.error));
     return f.gained.count && d->audit->stage == AUDIT_END ? describe_needs(&f, d->audit) : NULL;
 }

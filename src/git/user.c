@@ -48,19 +48,28 @@ static bool may_match(const struct planner *p, const char *file, const char *pat
            fnmatch(buffer_text(&glob), path_join(p->pool, workspace, "any/.git"), flags) == 0;
 }
 
+/* The pattern of a condition on where the repository lies, or NULL for any other. */
+static const char *folder_condition(const char *condition)
+{
+    const char *colon = condition ? strchr(condition, ':') : NULL;
+    return colon && (after_prefix(condition, "gitdir") || after_prefix(condition, "worktree"))
+               ? colon + 1
+               : NULL;
+}
+
 /* Conditions on the branch and on the remotes are left to git. */
 static bool may_hold(const struct planner *p, const char *file, const char *condition)
 {
     const char *workspace = p->facts->workspace.path, *dir = p->facts->git.dir;
-    const char *pattern = strchr(condition, ':');
-    if (!pattern || !(after_prefix(condition, "gitdir") || after_prefix(condition, "worktree")))
+    const char *pattern = folder_condition(condition);
+    if (!pattern)
         return true;
-    int flags = after_prefix(pattern - strlen("/i"), "/i") ? FNM_CASEFOLD : 0;
+    int flags = after_prefix(pattern - strlen("/i:"), "/i:") ? FNM_CASEFOLD : 0;
     if (after_prefix(condition, "worktree"))
-        return may_match(p, file, pattern + 1, workspace, flags);
+        return may_match(p, file, pattern, workspace, flags);
     /* Where .git is a link, git tries its own path as well as the real one. */
-    return may_match(p, file, pattern + 1, path_join(p->pool, workspace, ".git"), flags) ||
-           (dir && may_match(p, file, pattern + 1, dir, flags));
+    return may_match(p, file, pattern, path_join(p->pool, workspace, ".git"), flags) ||
+           (dir && may_match(p, file, pattern, dir, flags));
 }
 
 static bool follow_named(struct user_settings *w, const struct git_file *named_in, const char *path,
@@ -155,8 +164,7 @@ static void note_signing(struct user_settings *w, const struct git_file *file,
             continue;
         if (!is_false(entry->value))
             signing->asked |= 1U << (name - asking);
-        else if (!file->only_if || after_prefix(file->only_if, "gitdir") ||
-                 after_prefix(file->only_if, "worktree"))
+        else if (!file->only_if || folder_condition(file->only_if))
             signing->asked &= ~(1U << (name - asking));
     }
 }
@@ -253,18 +261,23 @@ int git_expose_user(struct planner *p)
 
 const char *git_anchor_conditions(struct pool *pool, const char *text, const char *file)
 {
+    git_entries outline = {0};
     buffer out = {0};
-    const char *copied = text;
-    for (const char *dot = text; (dot = strstr(dot, ":./")); dot += strlen(":.")) {
-        const char *quote = memrchr(text, '"', (size_t)(dot - text));
-        text = dot;
-        if (!quote || !(after_prefix(quote, "\"gitdir") || after_prefix(quote, "\"worktree")) ||
-            quote + 1 + strcspn(quote + 1, ":") != dot)
+    size_t done = 0;
+    if (strstr(text, ":./"))
+        (void)git_config_outline(pool, text, &outline);
+    vec_each (header, &outline) {
+        const char *condition = header->subsection;
+        const char *dot =
+            !header->key && same(header->section, "includeif") ? folder_condition(condition) : NULL;
+        if (!dot || !after_prefix(dot, "./"))
             continue;
-        const char *folder = git_escaped(pool, folder_pattern(pool, file), "\"\\");
-        buffer_add(pool, &out, copied, (size_t)(dot + 1 - copied));
-        buffer_add(pool, &out, folder, strlen(folder));
-        copied = dot + strlen(":.");
+        const char *anchored = pool_printf(pool, "%.*s%s%s", (int)(dot - condition), condition,
+                                           folder_pattern(pool, file), dot + 1);
+        const char *part = pool_printf(pool, "%.*s[includeIf %s]", (int)(header->start - done),
+                                       text + done, git_quoted(pool, anchored));
+        buffer_add(pool, &out, part, strlen(part));
+        done = header->end;
     }
-    return out.count ? pool_printf(pool, "%s%s", out.items, copied) : copied;
+    return done ? pool_printf(pool, "%s%s", out.items, text + done) : text;
 }

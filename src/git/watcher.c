@@ -19,7 +19,6 @@
 #include "base/text.h"
 #include "git/disarm.h"
 #include "git/rules.h"
-#include "git/shared.h"
 #include "watch/watched.h"
 
 enum {
@@ -48,7 +47,7 @@ static void prepare_copy(struct watcher *w, struct watched_path *copy)
     const char *common = w->plan->facts->git.common;
     copy->stamp = stamp_at(AT_FDCWD, copy->at.path, AT_SYMLINK_NOFOLLOW);
     copy->is_unsettled = common && same(copy->original->repo->common, common) &&
-                         git_shared_is_pending(w->audit, copy->original, copy->at.path);
+                         git_shared_is_pending(w->audit, copy);
 }
 
 static void prepare_path(struct watcher *w, struct watched_path *p)

@@ -1,10 +1,11 @@
 /* Stamps are compared, and no file is read. */
 #include "watch/changes.h"
 
+#include <errno.h>
+
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "base/stamp.h"
 #include "base/text.h"
 #include "base/tree.h"
 #include "plan/matches.h"
@@ -14,11 +15,13 @@
 enum {
     FILE_LIMIT = 10000, /* under one path */
     NAMES_SHOWN = 20,
-    SMALL_FOLDER = 8192, /* bytes */
+    SETTLED_MS = 2000, /* the coarsest time that a file system keeps */
 
     /* The search counts in the time that it takes to read one entry of a folder. */
     STAMP_COST = 5,
     FOLDER_COST = 25,
+    BLOCK = 4096, /* the size of a folder that may be empty */
+    BYTES_PER_ENTRY = 16,
     FIRST_BUDGET = 600,
     BUDGET_PER_MS = 300,
     SEARCH_LIMIT = 1000000,
@@ -85,30 +88,15 @@ static const char *follow(struct pool *pool, const char *path, const char *from,
                                                      : path;
 }
 
-/* The file system may fold case. */
-static bool may_be_among(const strings *names, const char *below)
+/* Patterns are matched afresh each time, so that they find what is new. */
+static strings list_watched(struct pool *pool, const struct plan *plan, const strings *named,
+                            const char *workspace)
 {
-    size_t length = strcspn(below, "/");
-    vec_each (name, names)
-        if (strncasecmp(*name, below, length) == 0 && !(*name)[length])
-            return true;
-    return !length;
-}
-
-/* Nearly all watched paths are missing, which one listing shows if the workspace's top is small.
- * Patterns are matched afresh each time, so that they find what is new. */
-strings changes_list_watched(struct pool *pool, const struct plan *plan, const char *workspace)
-{
-    strings lines = {0}, top = {0};
-    bool is_listed = stamp_at(AT_FDCWD, workspace, 0).size <= SMALL_FOLDER &&
-                     dir_list(pool, AT_FDCWD, workspace, &top) == 0 &&
-                     text_is_ascii(text_join(pool, &top, ""));
-    vec_each (path, &watching_of(plan)->paths) {
-        const char *below = path_below(*path, plan->facts->workspace.path);
-        if ((!below || !is_listed || may_be_among(&top, below)) &&
-            changes_are_possible(plan, *path))
-            changes_list(pool, below ? path_join(pool, workspace, below) : *path, *path, 0, &lines);
-    }
+    strings lines = {0};
+    vec_each (path, named)
+        if (changes_are_possible(plan, *path))
+            changes_list(pool, follow(pool, *path, plan->facts->workspace.path, workspace), *path,
+                         0, &lines);
     setting_each (setting, &plan->facts->policy, KEY_WATCH) {
         strings paths = {0};
         struct error err;
@@ -123,15 +111,40 @@ strings changes_list_watched(struct pool *pool, const struct plan *plan, const c
     return lines;
 }
 
-void changes_report(struct pool *pool, const struct plan *plan, const char *workspace,
-                    const strings *before, const strings *others)
+/* Nearly all watched paths are missing, and those of one tool begin with the same name. */
+struct watched_files changes_begin(struct pool *pool, const struct plan *plan)
 {
-    strings now = changes_list_watched(pool, plan, workspace), paths = {0}, shown = {0};
+    const char *workspace = plan->facts->workspace.path, *last = "";
+    AUTO_FD int dir = open_direct(AT_FDCWD, workspace, O_PATH);
+    struct watched_files files = {.top = stamp_at(dir, "", AT_EMPTY_PATH)};
+    bool is_missing = false;
+    vec_each (path, &watching_of(plan)->paths) {
+        const char *below = path_below(*path, workspace);
+        const char *name = below ? pool_strndup(pool, below, strcspn(below, "/")) : "";
+        if (!same(name, last))
+            is_missing = *name && !stamp_at(dir, name, AT_SYMLINK_NOFOLLOW).mode && errno == ENOENT;
+        if (!is_missing)
+            vec_push(pool, &files.present, *path);
+        last = name;
+    }
+    if (stamp_age_ms(files.top) < SETTLED_MS)
+        files.top = (struct stamp){0};
+    files.lines = list_watched(pool, plan, &files.present, workspace);
+    return files;
+}
+
+void changes_report(struct pool *pool, const struct plan *plan, const char *workspace,
+                    const struct watched_files *before, const strings *others)
+{
+    bool is_top_same = stamp_equal(before->top, stamp_at(AT_FDCWD, workspace, 0));
+    strings now = list_watched(
+        pool, plan, is_top_same ? &before->present : &watching_of(plan)->paths, workspace);
+    strings paths = {0}, shown = {0};
     size_t count = 0;
     vec_each (path, others)
         vec_push(pool, &paths, *path);
     vec_each (line, &now)
-        if (!sorted_contain(before, *line))
+        if (!sorted_contain(&before->lines, *line))
             vec_push(pool, &paths,
                      follow(pool, strchr(*line, ' ') + 1, plan->facts->workspace.path, workspace));
     vec_sort(&paths, compare_strings);
@@ -183,8 +196,7 @@ static void search_folder(struct searcher *at, const char *folder, bool is_chang
     struct change_search *s = at->s;
     AUTO_DIR DIR *dir = opendir(folder);
     at->spent += FOLDER_COST;
-    for (struct dirent *entry;
-         dir && (is_changed || at->spent <= at->budget) && (entry = dir_next(dir)); at->spent++) {
+    for (struct dirent *entry; dir && (entry = dir_next(dir)); at->spent++) {
         const char *name = entry->d_name;
         bool is_folder = entry->d_type == DT_DIR ||
                          (entry->d_type == DT_UNKNOWN &&
@@ -214,9 +226,11 @@ void changes_search(struct change_search *s, const strings *tops, long long run_
         struct searched_folder folder = at.folders.items[i];
         if (!folder.is_due && at.spent > at.budget)
             continue;
-        bool is_changed = stamp_at(AT_FDCWD, folder.path, AT_SYMLINK_NOFOLLOW).changed >= s->began;
+        struct stamp stamp = stamp_at(AT_FDCWD, folder.path, AT_SYMLINK_NOFOLLOW);
+        bool is_changed = stamp.changed >= s->began;
         at.spent += STAMP_COST;
-        if (is_changed || at.spent <= at.budget)
+        long long entries = stamp.size > BLOCK ? (long long)(stamp.size / BYTES_PER_ENTRY) : 0;
+        if (is_changed || at.spent + entries <= at.budget)
             search_folder(&at, folder.path, is_changed);
     }
 }

@@ -1,6 +1,7 @@
 /* The watched files that a run made or changed. crewrt leaves them as they are, and names them. */
 #pragma once
 
+#include "base/stamp.h"
 #include "plan/plan.h"
 
 /* Whether the command can change the host's file at one of the plan's watched paths. */
@@ -9,11 +10,19 @@ bool changes_are_possible(const struct plan *plan, const char *watched);
  * with `name` in place of the path. */
 void changes_list(struct pool *pool, const char *path, const char *name, int64_t since,
                   strings *out);
-/* The same, sorted, for all that the plan watches. `workspace` is where that lies now. */
-strings changes_list_watched(struct pool *pool, const struct plan *plan, const char *workspace);
-/* Names what differs from the list `before`, and the paths in `others`. */
+
+/* What a run watches, as it was at the start. */
+struct watched_files {
+    strings lines;    /* sorted, from changes_list */
+    strings present;  /* the paths that can appear with no change to the workspace's own folder */
+    struct stamp top; /* of that folder, if a change is sure to show in it */
+};
+
+struct watched_files changes_begin(struct pool *pool, const struct plan *plan);
+/* Names what differs from `before`, and the paths in `others`. `workspace` is where that lies now.
+ */
 void changes_report(struct pool *pool, const struct plan *plan, const char *workspace,
-                    const strings *before, const strings *others);
+                    const struct watched_files *before, const strings *others);
 
 /* The one walk of the write paths at the end of a run. */
 struct change_search {

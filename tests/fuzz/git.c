@@ -4,7 +4,6 @@
 #include "copies/git_merge.h"
 #include "fuzz.h"
 #include "git/index.h"
-#include "git/reftable.h"
 #include "scrub/git_config.h"
 
 static void add_quoted(struct pool *pool, buffer *out, const char *text)

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "copies/git_merge.h"
-#include "git/harmless.h"
+#include "git/disarm.h"
 #include "git/index.h"
 #include "scrub/git_config.h"
 
@@ -147,11 +147,9 @@ Test(git_merge, the_hosts_changes_win_and_the_commands_others_stay)
 static const char *disarmed(struct pool *pool, const char *trusted, const char *text)
 {
     struct git_audit audit = {pool, "/nonexistent"};
-    struct error err;
     vec_push(pool, &audit.writable, "/nonexistent/work");
     git_entries old = git_config_parse(pool, trusted), now = git_config_parse(pool, text);
-    git_entries suspects =
-        git_config_suspects(&audit, &(struct git_reader){pool, audit.home, &err}, NULL, &now, &old);
+    git_entries suspects = git_config_suspects(&audit, NULL, pool, &now, &old);
     return git_config_without(pool, text, &suspects);
 }
 

@@ -26,7 +26,8 @@ class Denied(RepoLab):
     def test_a_tracked_file_is_never_deleted(self):
         for options in (("--draft", "x"), ()):
             self.assertEqual(self.can("git commit -qam a >&2 || :; git add -A || :; git ls-files; "
-                                      "git ls-tree -r --name-only HEAD", "--deny", "file", *options), "file\nfile")
+                                      "git ls-tree -r --name-only HEAD", "--deny", "file", *options),
+                             "file\nfile")
 
     def test_untracked_ones_break_nothing_and_the_host_sees_no_change(self):
         self.host("mkdir sub folder; touch .env 'a [b]*' 'sub/#!x ' folder/x; cp -r .git/info $L/info")
