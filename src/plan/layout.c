@@ -150,6 +150,8 @@ static const char *needless_deny(const struct decider *d, const struct rule *rul
 {
     if (!exists(d, rule) && !covers_own_file(d, rule))
         return NOT_THERE;
+    if (rule->flags & RULE_GIT) /* a stand-in, without which git would see a deletion */
+        return NULL;
     return mount_access(top_of(d)) == ACCESS_NONE ? "it is already hidden" : NULL;
 }
 

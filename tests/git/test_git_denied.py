@@ -14,6 +14,14 @@ class Denied(RepoLab):
                              "git diff --name-only HEAD~2 HEAD", "--deny", "keys", *options)
             self.assertEqual(shown, "file")
 
+    def test_nor_one_that_stays_open_for_a_deeper_rule(self):
+        self.host("mkdir -p keys/deep keys/open; touch keys/1 keys/deep/2 keys/open/3; git add -A;"
+                  "git commit -qm keys")
+        before = self.host("git ls-files")
+        self.can("ls keys/open/3; git commit -qam a || :; git add -A || :", "--deny", "keys", "--read",
+                 "keys/open")
+        self.assertEqual(self.host("git ls-files"), before)
+
     def test_the_remedy_for_a_tracked_folder_mends_stash_and_reset(self):
         self.host("mkdir 'a b' kept; echo 1 >'a b/1'; touch 'a b/2' kept/1; git add -A; git commit -qm keys")
         self.follow(self.sandbox("true", "--deny", "a b").stderr)

@@ -72,6 +72,12 @@ class Worktrees(RepoLab):
         self.read_only("lib/.git", "$W/.git/modules", cwd=self.tree)
         self.private("$W/.git/worktrees/1/modules/lib/config", cwd=self.tree)
 
+    def test_a_submodule_that_is_added_in_one_is_registered_from_there(self):
+        self.git_repo(self.other)
+        self.follow(self.sandbox("git -c protocol.file.allow=always submodule -q add $D/repos/b lib",
+                                 "--read", self.other, cwd=self.tree).stderr)
+        self.host("git submodule status | grep '^ .* lib'", cwd=self.tree)
+
     def test_the_main_trees_submodules_cannot_be_planted(self):
         self.can(f"mkdir -p $W/.git/modules/lib; {ARM} >$W/.git/modules/lib/config", cwd=self.tree)
         self.assertEqual(self.quarantined(), ["config"])

@@ -66,6 +66,12 @@ class Changed(RepoLab):
         self.host("mkdir ready; echo 1 >ready/tasks.json; echo 1 >env; ln -s env .envrc")
         self.assertEqual(self.changed("mv ready .vscode; echo 2 >env"), [".envrc", ".vscode/tasks.json"])
 
+    def test_in_a_workspace_that_has_long_been_unchanged(self):
+        self.host("mkdir .vscode")
+        wait_for(lambda: time.time() > self.ws.stat().st_ctime + 2.1)
+        self.assertEqual(self.changed("echo 1 >.vscode/tasks.json"), [".vscode/tasks.json"])
+        self.assertEqual(self.changed("echo 1 >.mcp.json"), [".mcp.json"])
+
     def test_a_rule_of_ones_own(self):
         self.assertEqual(self.changed("echo 1 >Makefile"), [])
         self.assertEqual(self.changed("echo 2 >Makefile", "-o", "filesystem.watch=${workspace}/Makefile"),
