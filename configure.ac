@@ -11,6 +11,35 @@ AC_PROG_AWK
 AC_PROG_CC
 AC_USE_SYSTEM_EXTENSIONS
 AC_SYS_LARGEFILE
+AH_BOTTOM([/* What musl lacks. Every file is compiled with this one, so none needs to know. */
+#include <features.h>
+#ifndef __GLIBC__
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#ifndef TEMP_FAILURE_RETRY
+#define TEMP_FAILURE_RETRY(call) \
+    ({ __typeof__(call) result_; while ((result_ = (call)) == -1 && errno == EINTR) {} result_; })
+#endif
+#ifndef STATX_BASIC_STATS /* before 1.2.5 */
+#include <linux/stat.h>
+static inline int statx(int dir, const char *path, int flags, unsigned mask, struct statx *out)
+{
+    return (int)syscall(SYS_statx, dir, path, flags, mask, out);
+}
+#endif
+#ifndef RENAME_NOREPLACE
+#define RENAME_NOREPLACE (1 << 0)
+#define RENAME_EXCHANGE (1 << 1)
+#define renameat2(...) ((int)syscall(SYS_renameat2, __VA_ARGS__))
+#endif
+#ifndef STATX_ATTR_MOUNT_ROOT
+#define STATX_ATTR_MOUNT_ROOT 0x2000
+#endif
+#endif])
 AM_PROG_AR
 AC_PROG_RANLIB
 PKG_PROG_PKG_CONFIG
@@ -30,6 +59,7 @@ PKG_CHECK_MODULES([LLHTTP], [libllhttp >= 8.1], [llhttp=library], [llhttp=source
   LLHTTP_CFLAGS='-isystem /usr/share/include/llhttp -isystem /usr/share/llhttp' LLHTTP_LIBS=])
 AM_CONDITIONAL([LLHTTP_SOURCES], [test "$llhttp" = sources])
 PROXY_CFLAGS="$PROXY_CFLAGS $LLHTTP_CFLAGS" PROXY_LIBS="$PROXY_LIBS $LLHTTP_LIBS"
+AC_CHECK_HEADER([sys/queue.h], [], [PROXY_CFLAGS="$PROXY_CFLAGS -isystem $srcdir/contrib/compat"])
 AC_SEARCH_LIBS([pthread_create], [pthread])
 AC_CHECK_LIB([resolv], [ns_initparse], [PROXY_LIBS="$PROXY_LIBS -lresolv"])
 PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes], [have_criterion=no])
@@ -72,7 +102,19 @@ for word in $LAUNCHER_LIBS; do
 done
 LIBS=$saved_LIBS LDFLAGS=$saved_LDFLAGS
 AC_SUBST([LAUNCHER_LINK])
+
+# The build runs a program of its own, which lays out the policies and filters for the target.
 AC_ARG_VAR([EMULATOR], [when cross-compiling, the command that runs a program of the target])
+AS_IF([test "$cross_compiling" = yes], [
+  AC_MSG_CHECKING([whether the target's programs can be run])
+  LIBS="-Wl,--no-as-needed $LAUNCHER_LIBS $saved_LIBS"
+  AC_LINK_IFELSE([AC_LANG_PROGRAM], [$EMULATOR ./conftest$EXEEXT >&AS_MESSAGE_LOG_FD 2>&1 &&
+                                     runs=yes || runs=no], [runs=unlinked])
+  LIBS=$saved_LIBS
+  AC_MSG_RESULT([$runs])
+  AS_CASE([$runs],
+    [unlinked], [AC_MSG_ERROR([the target's libraries ($LAUNCHER_LIBS) cannot be linked; install them, and set PKG_CONFIG_LIBDIR to their .pc files])],
+    [no], [AC_MSG_ERROR([a cross build must run a program of the target, with its libraries; set EMULATOR to a command that can, such as 'qemu-aarch64 -L SYSROOT'])])])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors, as CI does])])
 AS_IF([test "x$enable_werror" = xyes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])

@@ -107,9 +107,10 @@ size_t names_reply(struct names *names, struct dns_packet *packet, size_t size)
     int length = ns_skiprr(at, start + size, ns_s_qd, 1);
     if (length < 0 || length > NS_MAXCDNAME + NS_QFIXEDSZ) /* which leaves room for the record */
         return 0;
-    /* A compressed name, which this refuses, could point into the header that the reply changes. */
-    if (ns_name_ntop(at, question.name, sizeof(question.name)) < 0)
-        return 0;
+    /* A compressed name could point into the header, which the reply changes. */
+    for (const unsigned char *label = at; *label; label += *label + 1)
+        if (*label & NS_CMPRSFLGS)
+            return 0;
     at += length;
     uint32_t address = 0;
     bool wants_address = ns_rr_type(question) == ns_t_a && ns_rr_class(question) == ns_c_in;
