@@ -10,6 +10,7 @@ systemdunitdir = $(prefix)/lib/systemd/system
 apparmor_DATA = contrib/apparmor/crewrt
 bashcompletion_DATA = contrib/completion/crewrt
 zshcompletion_DATA = contrib/completion/_crewrt
+pkgdata_DATA = contrib/containers/pod.yaml contrib/containers/seccomp.json
 examples_SCRIPTS = contrib/runner
 
 # Written as it is installed, when the final bindir is known.
@@ -27,9 +28,13 @@ install-data-local:
 uninstall-local:
 	rm -f '$(installed_unit)' '$(helper_manual)'
 
+# The manual's commands for containers and AppArmor, in a guest. It needs root.
+check-containers: all
+	$(srcdir)/tests/containers/boot tests/containers/in_guest.py
+
 # Each builds from the tarball, in a folder of its own under packages/.
 
-.PHONY: deb rpm arch
+.PHONY: check-containers deb rpm arch
 
 deb: dist
 	rm -rf packages/$@ && $(MKDIR_P) packages/$@
@@ -51,4 +56,4 @@ arch: dist
 afresh = env -u MAKEFLAGS -u MFLAGS -u MAKELEVEL
 
 distclean-local:
-	rm -rf packages
+	rm -rf packages .containers

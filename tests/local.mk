@@ -20,6 +20,7 @@ unit_test_sources =
 include $(srcdir)/tests/base/local.mk
 include $(srcdir)/tests/cache/local.mk
 include $(srcdir)/tests/cli/local.mk
+include $(srcdir)/tests/containers/local.mk
 include $(srcdir)/tests/copies/local.mk
 include $(srcdir)/tests/draft/local.mk
 include $(srcdir)/tests/git/local.mk

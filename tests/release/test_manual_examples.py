@@ -25,10 +25,11 @@ ELSEWHERE = {
     r"make bench": ("tests/local.mk", "bench:"),
     r"useradd .* crewrt$": ("tests/limits/limits_in_guest.py", "test_the_unit_"),  # make check-limits
     r".* claude auth login": ("tests/tools/test_agents_login.py", "claude auth login"),  # make check
+    r"docker run ": ("tests/containers/in_guest.py", "class Docker"),  # make check-containers
+    r"podman run ": ("tests/containers/in_guest.py", "class Podman"),
+    r"profile=.*/apparmor/": ("tests/containers/in_guest.py", 'from_the_page("profile=")'),
+    r"echo 'userns, ": ("tests/containers/in_guest.py", "from_the_page(\"echo 'userns, "),
 }
-
-# No make target has a container engine or a kernel with AppArmor, so only the syntax of these is checked.
-BY_HAND = (r"docker run ", r"profile=.*/apparmor/", r"echo 'userns, ")
 
 # The start of a message that a page shows alone, and the command that brings it about.
 CAUSES = {
@@ -117,7 +118,7 @@ class Examples(Lab):
     def check(self, example):
         if re.match(r"(#.*\n)*\[", example):
             return self.ok(self.crewrt("check", self.policy(example)))
-        if any(re.match(first, example, re.MULTILINE) for first in (*ELSEWHERE, *BY_HAND)):
+        if any(re.match(first, example, re.MULTILINE) for first in ELSEWHERE):
             return self.ok(self.call(["bash", "-n"], input=example))
         self.furnish(example)
         cause = next((CAUSES[start] for start in CAUSES if example.startswith(start)), None)
@@ -200,7 +201,7 @@ class Examples(Lab):
                 self.check(example)
 
     def test_each_exception_is_in_use_and_names_what_runs_it(self):
-        for first in (*ELSEWHERE, *BY_HAND, *map(re.escape, CAUSES)):
+        for first in (*ELSEWHERE, *map(re.escape, CAUSES)):
             self.assertTrue([text for text in ALL.values() if re.match(first, text, re.MULTILINE)], first)
         for file, part in ELSEWHERE.values():
             if (SOURCE / file).parent.exists():  # the tarball has no .ci

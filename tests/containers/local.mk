@@ -1,0 +1,3 @@
+EXTRA_DIST += \
+	tests/containers/boot \
+	tests/containers/in_guest.py
