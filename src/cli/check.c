@@ -5,10 +5,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cache/cache.h"
-#include "cli/mistakes.h"
 #include "cli/verbs.h"
 
-struct checker {
+struct policy_check {
     const struct invocation *in;
     struct pool *pool;
     struct policy_files files;
@@ -26,7 +25,7 @@ static int by_place(const void *a, const void *b)
 }
 
 /* Such as a variable that the runner will have, and this shell has not. */
-static bool evaluates(struct checker *c, struct policy *policy, enum stage stage)
+static bool evaluates(struct policy_check *c, struct policy *policy, enum stage stage)
 {
     size_t before = c->warnings.count;
     struct error err;
@@ -39,7 +38,7 @@ static bool evaluates(struct checker *c, struct policy *policy, enum stage stage
 }
 
 /* Under a lock the user cannot name another, and so can start no run at all. */
-static void check_data_root(struct checker *c, const struct host_facts *facts)
+static void check_data_root(struct policy_check *c, const struct host_facts *facts)
 {
     const char *folder = facts->state;
     while (access(folder, F_OK) < 0 && !same(folder, "/"))
@@ -55,7 +54,7 @@ static void check_data_root(struct checker *c, const struct host_facts *facts)
 }
 
 /* What only shows when the layers meet, for the repo and agent that the options select. */
-static void check_layers(struct checker *c)
+static void check_layers(struct policy_check *c)
 {
     struct request request = c->in->request;
     findings forbidden = {0};
@@ -83,7 +82,7 @@ static void check_layers(struct checker *c)
 }
 
 /* Named files are checked without the folders, as if they were the admin's. */
-static struct policy_files read_named(struct checker *c)
+static struct policy_files read_named(struct policy_check *c)
 {
     const strings *lists[] = {&c->in->operands, &c->in->request.sources.files};
     struct policy_files files = {0};
@@ -98,36 +97,35 @@ static struct policy_files read_named(struct checker *c)
     return files;
 }
 
-static int find_workspace(struct checker *c, struct error *err)
+static int find_workspace(struct policy_check *c, struct error *err)
 {
+    const struct setting *flag = flag_given(c->in, KEY_WORKSPACE);
     struct resolved at;
-    vec_each (flag, &c->in->request.sources.flags) {
-        if (flag->key != KEY_WORKSPACE || !flag->literal)
-            continue;
-        if (path_resolve(c->pool, flag->raw, &at, err) < 0)
-            return -1;
-        if (!S_ISDIR(at.mode))
-            return fail(err, "the workspace %s is not a folder; name another", flag->raw);
-        c->run.workspace = at.path;
-    }
-    return 0;
+    if (!flag || !flag->literal)
+        return 0;
+    if (path_resolve(c->pool, flag->raw, &at, err) < 0)
+        return -1;
+    c->run.workspace = at.path;
+    return S_ISDIR(at.mode)
+               ? 0
+               : fail(err, "the workspace %s is not a folder; name another", flag->raw);
 }
 
-static void print_findings(struct pool *pool, const findings *list, const char *severity)
+/* Adds them to `all` for --json, and otherwise prints them. */
+static void tell(const struct policy_check *c, const findings *list, const char *severity,
+                 json_t *all)
 {
     vec_each (finding, list)
-        report_finding("%s: %s: %s", finding->at.file ? origin_text(pool, &finding->at) : "crewrt",
-                       severity, finding->message);
-}
-
-static void add_findings(json_t *all, const findings *list, const char *severity)
-{
-    vec_each (finding, list)
-        json_array_append_new(
-            all,
-            json_pack("{ss so so so}", "severity", severity, "file", json_text(finding->at.file),
-                      "line", finding->at.line ? json_integer(finding->at.line) : json_null(),
-                      "message", json_text(finding->message)));
+        if (c->in->json)
+            json_array_append_new(
+                all, json_pack("{ss so so so}", "severity", severity, "file",
+                               json_text(finding->at.file), "line",
+                               finding->at.line ? json_integer(finding->at.line) : json_null(),
+                               "message", json_text(finding->message)));
+        else
+            report_finding("%s: %s: %s",
+                           finding->at.file ? origin_text(c->pool, &finding->at) : "crewrt",
+                           severity, finding->message);
 }
 
 static const char *counted(struct pool *pool, size_t count, const char *noun)
@@ -135,18 +133,16 @@ static const char *counted(struct pool *pool, size_t count, const char *noun)
     return pool_printf(pool, "%zu %s%s", count, noun, count == 1 ? "" : "s");
 }
 
-static int print_result(const struct checker *c, const strings *checked, bool ok, struct error *err)
+static int print_result(const struct policy_check *c, const strings *checked, bool ok,
+                        struct error *err)
 {
-    if (c->in->json) {
-        json_t *all = allocated(json_array());
-        add_findings(all, &c->errors, "error");
-        add_findings(all, &c->warnings, "warning");
+    json_auto_t *all = allocated(json_array());
+    tell(c, &c->errors, "error", all);
+    if (c->in->verbosity != VERBOSITY_QUIET || c->in->strict || c->in->json)
+        tell(c, &c->warnings, "warning", all);
+    if (c->in->json)
         return print_json(
-            json_pack("{sb so so}", "ok", ok, "files", json_texts(checked), "findings", all), err);
-    }
-    print_findings(c->pool, &c->errors, "error");
-    if (c->in->verbosity != VERBOSITY_QUIET || c->in->strict)
-        print_findings(c->pool, &c->warnings, "warning");
+            json_pack("{sb so sO}", "ok", ok, "files", json_texts(checked), "findings", all), err);
     if (isatty(STDERR_FILENO))
         report_note("checked %s: %s, %s", counted(c->pool, checked->count, "file"),
                     counted(c->pool, c->errors.count, "error"),
@@ -156,7 +152,8 @@ static int print_result(const struct checker *c, const strings *checked, bool ok
 
 int verb_check(const struct invocation *in, struct error *err)
 {
-    struct checker c = {in, in->pool, .run = {in->caller, in->request.repo, in->request.agent}};
+    struct policy_check c = {in, in->pool,
+                             .run = {in->caller, in->request.repo, in->request.agent}};
     strings checked = {0};
     if (find_workspace(&c, err) < 0)
         return -1;

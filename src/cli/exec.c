@@ -30,11 +30,8 @@ static bool starts_with_run(const struct invocation *in, runs *running)
 /* A policy's draft.name says where new runs go, so only --draft chooses among those that run. */
 static const char *draft_asked_for(const struct invocation *in)
 {
-    const char *name = NULL;
-    vec_each (setting, &in->request.sources.flags)
-        if (setting->key == KEY_DRAFT)
-            name = setting->raw;
-    return name;
+    const struct setting *flag = flag_given(in, KEY_DRAFT);
+    return flag ? flag->raw : NULL;
 }
 
 static bool is_in_draft(const struct run *run, const char *draft)

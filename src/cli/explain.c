@@ -2,6 +2,7 @@
 #include "cli/explain.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -104,18 +105,35 @@ static void print_places(struct printer *p, const json_t *plan)
     }
 }
 
-static void print_policies(struct printer *p, const json_t *plan)
+/* Prints the pattern with each {member} of the item, or {member10} padded to ten. {} is the item
+ * itself, and a flag gives its name. */
+static void put_item(struct printer *p, const char *pattern, const json_t *item)
 {
-    json_t *policy;
+    for (const char *open; (open = strchr(pattern, '{')); pattern = strchr(open, '}') + 1) {
+        const char *name = pool_strndup(p->pool, open + 1, strcspn(open + 1, DIGITS "}"));
+        const json_t *value = *name ? json_object_get(item, name) : item;
+        put(p, NULL, "%.*s", (int)(open - pattern), pattern);
+        if (json_is_true(value))
+            put(p, NULL, " (%s)", name);
+        else if (json_is_string(value))
+            put(p, NULL, "%-*s", (int)strtol(open + 1 + strlen(name), NULL, 10),
+                json_string_value(value));
+    }
+    put(p, NULL, "%s", pattern);
+}
+
+/* A line for each item of a list. The title, if any, comes before the first. */
+static void print_list(struct printer *p, const char *title, const json_t *object, const char *list,
+                       const char *pattern)
+{
+    json_t *item;
     size_t i;
-    heading(p, "Policies");
-    json_array_foreach (json_object_get(plan, "policies"), i, policy)
-        print_line("  %s%s", json_field(policy, "file"),
-                   json_is_true(json_object_get(policy, "locked")) ? " (locked)" : "");
-    json_array_foreach (json_object_get(plan, "unused_policies"), i, policy) {
-        put(p, DIM, "  %s (not used: %s)", json_field(policy, "file"),
-            json_field(policy, "reason"));
-        end_line(p, NULL);
+    json_array_foreach (json_object_get(object, list), i, item) {
+        if (title && !i)
+            heading(p, title);
+        put_item(p, pattern, item);
+        end_line(p, item);
+        print_list(p, NULL, item, "removed", "    {}");
     }
 }
 
@@ -134,31 +152,6 @@ static void print_filesystem(struct printer *p, const json_t *plan)
         put(p, DIM, "%s", remark_on(item));
         end_line(p, item);
         vec_push(p->pool, &above, path);
-    }
-    json_array_foreach (json_object_get(plan, "kept_missing"), i, item) {
-        if (!i)
-            heading(p, "Missing, and disarmed if they appear");
-        print_line("  %s", json_string_value(item));
-    }
-    json_array_foreach (json_object_get(plan, "skipped"), i, item) {
-        if (!i)
-            heading(p, "Skipped");
-        put(p, NULL, "  %-10s %s: %s", json_field(item, "kind"), json_field(item, "path"),
-            json_field(item, "reason"));
-        end_line(p, item);
-    }
-}
-
-static void print_scrubbed(struct printer *p, const json_t *plan)
-{
-    json_t *file, *name;
-    size_t i, j;
-    json_array_foreach (json_object_get(plan, "scrubbed"), i, file) {
-        if (!i)
-            heading(p, "Taken out by scrubbing");
-        print_line("  %s", json_field(file, "path"));
-        json_array_foreach (json_object_get(file, "removed"), j, name)
-            print_line("    %s", json_string_value(name));
     }
 }
 
@@ -191,34 +184,15 @@ static void print_network(struct printer *p, json_t *network)
     static const char *const lists[] = {"allow", "deny", "forward", "publish"};
     const char *scheme;
     json_t *item;
-    size_t i;
     heading(p, "Network");
-    put(p, NULL, "  %-10s %s", "mode", json_field(network, "mode"));
+    put_item(p, "  mode       {mode}", network);
     end_line(p, network);
     array_each (list, lists)
-        json_array_foreach (json_object_get(network, *list), i, item) {
-            put(p, NULL, "  %-10s %s", *list, json_field(item, "value"));
-            end_line(p, item);
-        }
+        print_list(p, NULL, network, *list, pool_printf(p->pool, "  %-10s {value}", *list));
     json_object_foreach (json_object_get(network, "upstream"), scheme, item)
         if (json_is_string(item))
-            print_line("  %-10s %s, for %s", "upstream", json_string_value(item), scheme);
-    json_array_foreach (json_object_get(network, "credentials"), i, item) {
-        put(p, NULL, "  %-10s %s, for %s", "credential", json_field(item, "name"),
-            json_field(item, "url"));
-        end_line(p, item);
-    }
-}
-
-static void print_settings(struct printer *p, const json_t *plan)
-{
-    json_t *item;
-    size_t i;
-    heading(p, "Settings");
-    json_array_foreach (json_object_get(plan, "settings"), i, item) {
-        put(p, NULL, "  %-22s %s", json_field(item, "key"), json_field(item, "value"));
-        end_line(p, item);
-    }
+            print_line("  upstream   %s, for %s", json_string_value(item), scheme);
+    print_list(p, NULL, network, "credentials", "  credential {name}, for {url}");
 }
 
 static void print_change(struct printer *p, const json_t *answer, bool locked)
@@ -273,12 +247,15 @@ static void print_text(const struct invocation *in, const struct plan *plan, jso
     }
     p.origin_column = ORIGIN_COLUMN;
     print_places(&p, described);
-    print_policies(&p, described);
+    print_list(&p, "Policies", described, "policies", "  {file}{locked}");
+    print_list(&p, NULL, described, "unused_policies", "  {file} (not used: {reason})");
     print_filesystem(&p, described);
-    print_scrubbed(&p, described);
+    print_list(&p, "Missing, and disarmed if they appear", described, "kept_missing", "  {}");
+    print_list(&p, "Skipped", described, "skipped", "  {kind10} {path}: {reason}");
+    print_list(&p, "Taken out by scrubbing", described, "scrubbed", "  {path}");
     print_environment(&p, described);
     print_network(&p, json_object_get(described, "network"));
-    print_settings(&p, described);
+    print_list(&p, "Settings", described, "settings", "  {key22} {value}");
 }
 
 int verb_explain(const struct invocation *in, struct error *err)

@@ -10,7 +10,7 @@
 #include "locks/locks.h"
 #include "net/network.h"
 #include "records/registration.h"
-#include "steer/requests.h"
+#include "steer/grant.h"
 #include "tools/tools.h"
 #include "upkeep/housekeeping.h"
 #include "watch/watched.h"

@@ -1,7 +1,5 @@
 crewrt_SOURCES = \
 	src/cli/cache.c \
-	src/cli/caution.c \
-	src/cli/caution.h \
 	src/cli/check.c \
 	src/cli/describe.c \
 	src/cli/doctor.c \
@@ -20,7 +18,6 @@ crewrt_SOURCES = \
 	src/cli/log.c \
 	src/cli/main.c \
 	src/cli/mistakes.c \
-	src/cli/mistakes.h \
 	src/cli/options.c \
 	src/cli/options.h \
 	src/cli/probe.c \
@@ -30,6 +27,4 @@ crewrt_SOURCES = \
 	src/cli/run.c \
 	src/cli/shim.c \
 	src/cli/stop.c \
-	src/cli/suggest.c \
-	src/cli/suggest.h \
 	src/cli/verbs.h

@@ -2,15 +2,11 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "cli/suggest.h"
 #include "cli/verbs.h"
+#include "learn/suggest.h"
 #include "net/hosts.h"
 #include "records/history.h"
 #include "records/logs.h"
-
-enum {
-    SUGGESTION_LIMIT = 1000, /* well within a policy's limits */
-};
 
 static const char *text_or_empty(const json_t *line, const char *name)
 {
@@ -33,71 +29,6 @@ static void print_entry(const json_t *line)
                text_or_empty(line, "reason"));
 }
 
-/* Returns {reason: [entry]}, in the order of the refusals. The command chose these names, so
- * each is parsed again before it becomes a line of policy. */
-static json_t *gather_suggestions(struct pool *pool, const json_t *lines, size_t *count)
-{
-    json_t *groups = allocated(json_object()), *line;
-    json_auto_t *seen = allocated(json_object());
-    size_t i;
-    json_array_foreach (lines, i, line) {
-        struct host host;
-        struct error ignored;
-        if (host_parse(pool, text_or_empty(line, "suggest"), &host, &ignored) < 0)
-            continue;
-        const char *entry = host_format(pool, &host), *reason = text_or_empty(line, "reason");
-        if (json_object_get(seen, entry))
-            continue;
-        json_object_set_new(seen, entry, json_null());
-        if (json_object_size(seen) > SUGGESTION_LIMIT)
-            continue;
-        if (same(text_or_empty(line, "via"), "lookup"))
-            reason = "its name was looked up; add its port, as in :22, unless that is 80 or 443";
-        if (!json_object_get(groups, reason))
-            json_object_set_new(groups, reason, json_array());
-        json_array_append_new(json_object_get(groups, reason), json_text(entry));
-    }
-    *count = json_object_size(seen);
-    return groups;
-}
-
-static bool print_suggestions(struct pool *pool, const json_t *lines)
-{
-    size_t count, i;
-    json_auto_t *groups = gather_suggestions(pool, lines, &count);
-    const char *reason;
-    json_t *entries, *entry;
-    if (!count)
-        return false;
-    print_line("# The command asked for these hosts. Keep those that you trust.");
-    print_line("# Any entry makes allowlist the default mode.");
-    print_line("[network]");
-    json_object_foreach (groups, reason, entries) {
-        print_line("# Refused: %s", reason);
-        json_array_foreach (entries, i, entry)
-            print_line("allow = %s", json_string_value(entry));
-    }
-    if (count > SUGGESTION_LIMIT)
-        print_line("# %zu more are left out.", count - SUGGESTION_LIMIT);
-    return true;
-}
-
-/* Under a lock, the helper logs the lock in place of the missing entry. */
-static bool print_lock(const json_t *lines)
-{
-    json_t *line;
-    size_t i;
-    json_array_foreach (lines, i, line)
-        if (json_field(line, "locked")) {
-            print_line(
-                "# For the refused hosts that crewrt log lists, ask the admin, since %s locks "
-                "the policy.",
-                json_field(line, "locked"));
-            return true;
-        }
-    return false;
-}
-
 static int print_lines(const json_t *lines, bool as_json, struct error *err)
 {
     json_t *line;
@@ -117,12 +48,14 @@ static struct run *choose_run(const struct invocation *in, const struct host_fac
 {
     const char *word = in->operands.count ? in->operands.items[0] : NULL, *state = facts->state;
     const char *agent = in->request.agent;
-    struct run *run;
-    if ((word ? history_find(in->pool, state, word, &run, err)
-              : history_find_latest(in->pool, state, facts->repo, agent, &run, err)) < 0 ||
-        (!run && !word && !in->request.repo &&
-         history_find_latest(in->pool, state, NULL, agent, &run, err) < 0))
+    runs all = {0};
+    struct run *run = NULL;
+    if (runs_list_all(in->pool, state, word ? NULL : in->request.repo, &all, err) < 0 ||
+        (word && runs_pick(&all, word, &run, err) < 0))
         return NULL;
+    if (!word && !(run = history_latest(in->pool, state, &all, facts->repo, agent)) &&
+        !in->request.repo)
+        run = history_latest(in->pool, state, &all, NULL, agent);
     if (run && !word && state_is_full(state))
         report_notice("a later run may have left no record, because the disk of %s is full", state);
     if (!run)
@@ -144,9 +77,7 @@ static int suggest(const struct invocation *in, const struct run *run,
     request.agent = run->agent;
     if (host_facts_gather(in->pool, in->caller, &request, &facts, err) < 0)
         return -1;
-    bool files = suggest_files(in->pool, &facts, history->lines);
-    bool locked = print_lock(history->lines);
-    if (!print_suggestions(in->pool, history->lines) && !files && !locked && !history->doubt)
+    if (!suggest_policy(in->pool, &facts, history->lines) && !history->doubt)
         print_line("# Nothing was refused that an allow entry would admit.");
     return 0;
 }

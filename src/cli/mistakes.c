@@ -1,11 +1,10 @@
 /* Nothing here stops a run, but each is more likely a slip than meant. */
-#include "cli/mistakes.h"
-
 #include <sys/stat.h>
 
 #include "base/path.h"
 #include "base/resolve.h"
 #include "base/text.h"
+#include "cli/verbs.h"
 #include "locks/locks.h"
 #include "plan/matches.h"
 #include "policy/lock.h"
@@ -14,7 +13,7 @@ enum {
     URL_LIMIT = 64 /* each costs a search of its file, and no run takes more credentials */
 };
 
-struct checker {
+struct review {
     struct pool *pool;
     const struct variables *run;
     findings *warnings;
@@ -35,7 +34,7 @@ static const struct setting *last_of(const struct policy_file *file, enum key ke
     return NULL;
 }
 
-static struct variables variables_for(const struct checker *c, const struct policy_file *file,
+static struct variables variables_for(const struct review *c, const struct policy_file *file,
                                       const char *data_root)
 {
     struct variables variables =
@@ -45,8 +44,8 @@ static struct variables variables_for(const struct checker *c, const struct poli
 }
 
 /* Works out a value that is the same for every run, or else for the one that --workspace names. */
-static bool resolve_fixed(struct checker *c, const struct policy_file *file,
-                          struct setting *setting, const char *data_root)
+static bool resolve_fixed(struct review *c, const struct policy_file *file, struct setting *setting,
+                          const char *data_root)
 {
     struct variables variables = variables_for(c, file, data_root);
     struct error ignored;
@@ -54,7 +53,7 @@ static bool resolve_fixed(struct checker *c, const struct policy_file *file,
            setting_resolve(c->pool, setting, &variables, &ignored) == 0 && setting->text;
 }
 
-static const char *data_root_of(struct checker *c, const struct policy_file *file)
+static const char *data_root_of(struct review *c, const struct policy_file *file)
 {
     const struct setting *named = last_of(file, KEY_DATA_ROOT, NULL);
     if (!named)
@@ -63,7 +62,7 @@ static const char *data_root_of(struct checker *c, const struct policy_file *fil
     return resolve_fixed(c, file, &root, NULL) ? root.text : NULL;
 }
 
-static bool any_exists(struct checker *c, const strings *paths)
+static bool any_exists(struct review *c, const strings *paths)
 {
     struct resolved at;
     struct error ignored;
@@ -73,7 +72,7 @@ static bool any_exists(struct checker *c, const strings *paths)
     return false;
 }
 
-static void warn_of_nothing(struct checker *c, const struct setting *setting, const char *data_root)
+static void warn_of_nothing(struct review *c, const struct setting *setting, const char *data_root)
 {
     if (setting->key != KEY_WRITE)
         warn(c, setting,
@@ -87,7 +86,7 @@ static void warn_of_nothing(struct checker *c, const struct setting *setting, co
 }
 
 /* The file's rules become a policy of their own, so that they are matched as in a run. */
-static void check_paths(struct checker *c, const struct policy_file *file)
+static void check_paths(struct review *c, const struct policy_file *file)
 {
     static const enum key keys[] = {KEY_DENY, KEY_PROTECT, KEY_WRITE};
     const char *data_root = data_root_of(c, file);
@@ -114,16 +113,7 @@ static void check_paths(struct checker *c, const struct policy_file *file)
         }
 }
 
-/* A credential may be spread over files, so one file's gaps are only likely mistakes. */
-static void check_credential(struct checker *c, const struct policy_file *file,
-                             const struct setting *url)
-{
-    if (!last_of(file, KEY_HEADER, url->group) && !last_of(file, KEY_USER, url->group))
-        warn(c, url,
-             "a credential also needs header or user; add one, unless another policy has it");
-}
-
-static void check_settings(struct checker *c, const struct policy_file *file)
+static void check_settings(struct review *c, const struct policy_file *file)
 {
     unsigned seen_at[KEY_COUNT] = {0}, urls = 0;
     vec_each (setting, &file->settings) {
@@ -132,8 +122,11 @@ static void check_settings(struct checker *c, const struct policy_file *file)
             warn(c, setting, "%s takes one value, so this replaces line %u; keep one of them",
                  key->name, seen_at[setting->key]);
         seen_at[setting->key] = setting->origin.line;
-        if (setting->key == KEY_URL && ++urls <= URL_LIMIT)
-            check_credential(c, file, setting);
+        /* A credential may be spread over files, so one file's gaps are only likely mistakes. */
+        if (setting->key == KEY_URL && ++urls <= URL_LIMIT &&
+            !last_of(file, KEY_HEADER, setting->group) && !last_of(file, KEY_USER, setting->group))
+            warn(c, setting,
+                 "a credential also needs header or user; add one, unless another policy has it");
     }
 }
 
@@ -144,7 +137,7 @@ static bool is_chosen_by_caller(enum key key)
 }
 
 /* Root can write there, so neither its own check nor its doctor would fail. */
-static void check_shared_root(struct checker *c, const struct policy_file *file)
+static void check_shared_root(struct review *c, const struct policy_file *file)
 {
     const struct setting *named = last_of(file, KEY_DATA_ROOT, NULL);
     const char *root = named ? data_root_of(c, file) : NULL;
@@ -162,7 +155,7 @@ static void check_shared_root(struct checker *c, const struct policy_file *file)
              root);
 }
 
-static void check_lock(struct checker *c, const struct policy_file *file)
+static void check_lock(struct review *c, const struct policy_file *file)
 {
     const struct setting *lock = policy_file_lock(file);
     if (lock && file->layer != LAYER_ADMIN)
@@ -205,7 +198,7 @@ static bool is_for_every_run(const struct policy_file *file)
 void find_mistakes(struct pool *pool, const struct policy_files *files, const struct variables *run,
                    findings *warnings)
 {
-    struct checker c = {pool, run, warnings};
+    struct review c = {pool, run, warnings};
     vec_each (file, &files->list)
         if (is_for_every_run(file) && last_of(file, KEY_DATA_ROOT, NULL)) {
             c.data_root = data_root_of(&c, file);

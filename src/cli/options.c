@@ -245,3 +245,11 @@ int options_parse(struct invocation *in, const char *verb_name, unsigned takes, 
                     in->operands.items[0], verb_name);
     return result;
 }
+
+const struct setting *flag_given(const struct invocation *in, enum key key)
+{
+    const struct setting *last = NULL;
+    vec_each (flag, &in->request.sources.flags)
+        last = flag->key == key ? flag : last;
+    return last;
+}

@@ -3,27 +3,11 @@
 #include "base/folders.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "cli/caution.h"
 #include "cli/explain.h"
+#include "learn/suggest.h"
 #include "net/network.h"
 #include "net/routes.h"
 #include "policy/lock.h"
-
-/* As a policy's value: nothing in it is taken for a variable, a pattern or a comment. */
-static const char *as_value(struct pool *pool, const char *path)
-{
-    bool globs = strpbrk(path, "*?[");
-    buffer value = {0};
-    for (const char *c = path; *c; c++) {
-        if (*c == '$' || (globs && strchr("*?[\\", *c)))
-            buffer_add(pool, &value, *c == '$' ? "$" : "\\", 1);
-        buffer_add(pool, &value, c, 1);
-    }
-    if (!strpbrk(path, " ,"))
-        return buffer_text(&value);
-    char quote = strchr(path, '"') ? '\'' : '"';
-    return pool_printf(pool, "%c%s%c", quote, buffer_text(&value), quote);
-}
 
 static bool is_fixed(const struct mount *mount, const char *path)
 {
@@ -65,7 +49,7 @@ static const char *path_line(struct pool *pool, const struct plan *plan, enum ke
     const struct setting *lock = lock_against(&plan->facts->policy, plan, key, path);
     return lock ? lock_advice(pool, lock, key)
                 : pool_printf(pool, "[filesystem] %s = %s", key_table[key].name,
-                              as_value(pool, path));
+                              path_as_value(pool, path));
 }
 
 static const char *path_change(struct pool *pool, const struct plan *plan,
@@ -93,6 +77,11 @@ int describe_path(struct pool *pool, const struct plan *plan, const char *path, 
     if (path_resolve(pool, path_join(pool, cwd ? cwd : plan->cwd, path), &at, err) < 0)
         return -1;
     enum access access = layout_access(&plan->layout, &at, &mount);
+    const struct rule *deny = deliberate_rule(&plan->layout, at.path, false);
+    const struct mount denied = {MOUNT_HIDE, deny ? deny->at.path : NULL, .rule = deny};
+    if (deny && deny->origin.layer != LAYER_BUILT_IN && mount->kind == MOUNT_HIDE &&
+        path_below(denied.path, mount->path))
+        mount = &denied;
     /* Where only a link is hidden, a rule must name the link too. */
     const char *named =
         path_below(at.path, mount->path) ? at.path : path_join(pool, cwd ? cwd : plan->cwd, path);

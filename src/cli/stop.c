@@ -41,14 +41,11 @@ static int choose_runs(const struct invocation *in, const char *state, runs *out
 /* Without --kill-after, each run has the grace that it was started with. */
 static int read_grace(const struct invocation *in, json_int_t *grace, struct error *err)
 {
-    vec_each (flag, &in->request.sources.flags) {
-        uint64_t seconds;
-        if (flag->key != KEY_KILL_AFTER)
-            continue;
-        if (!parse_duration(flag->raw, &seconds))
-            return fail(err, "--kill-after %s: write a duration such as 0s, 20s or 2m", flag->raw);
-        *grace = (json_int_t)MIN(seconds, INT_MAX);
-    }
+    const struct setting *flag = flag_given(in, KEY_KILL_AFTER);
+    uint64_t seconds = 0;
+    if (flag && !parse_duration(flag->raw, &seconds))
+        return fail(err, "--kill-after %s: write a duration such as 0s, 20s or 2m", flag->raw);
+    *grace = flag ? (json_int_t)MIN(seconds, INT_MAX) : -1;
     return 0;
 }
 

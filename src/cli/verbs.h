@@ -18,6 +18,12 @@ struct invocation {
     bool json, all, remove, dry_run, suggest, probe, help;
 };
 
+/* options.c. The last value that a flag gives to the key, or NULL. */
+const struct setting *flag_given(const struct invocation *in, enum key key);
+/* mistakes.c. Adds what is allowed in the files, but likely a slip. `run` is as far as it is known.
+ */
+void find_mistakes(struct pool *pool, const struct policy_files *files, const struct variables *run,
+                   findings *warnings);
 /* exec.c. For a verb that names no run. `usage` shows how to name one. */
 int find_only_run(const struct invocation *in, const struct host_facts *facts, const runs *running,
                   const char *usage, struct run *out, struct error *err);

@@ -5,11 +5,11 @@
 #include <errno.h>
 #include <poll.h>
 #include <seccomp.h>
+#include <signal.h>
 #include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/child.h"
@@ -18,6 +18,7 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "learn/observe.h"
+#include "learn/suggest.h"
 #include "plan/planner.h"
 #include "policy/lock.h"
 #include "records/logs.h"
@@ -65,19 +66,6 @@ static int confine(void)
     result = result ? result : seccomp_load(filter);
     seccomp_release(filter);
     return result;
-}
-
-/* Someone's own deny or protect, or a root. One in a place that is hidden anyway has no mount. */
-static const struct rule *deliberate_rule(const struct layout *layout, const char *path,
-                                          bool writes)
-{
-    const struct rule *found = NULL;
-    vec_each (rule, &layout->rules)
-        if (((rule->kind == MOUNT_HIDE && !(rule->flags & RULE_YIELDS)) ||
-             (rule->kind == MOUNT_PROTECT && writes)) &&
-            path_below(path, rule->at.path))
-            found = rule;
-    return found;
 }
 
 /* The name that the command used, unless it has a say in where that leads. */
@@ -199,20 +187,19 @@ static int finish(struct launch *l)
 {
     pid_t *learner = launch_part(l, &learn_feature);
     const struct plan *plan = l->plan;
-    int status = 0;
     if (*learner <= 0)
         return 0;
     AUTO_FD int process = (int)syscall(SYS_pidfd_open, *learner, 0);
     if (poll(&(struct pollfd){process, POLLIN}, 1, PATIENCE_MS) != 1)
         (void)kill(*learner, SIGKILL);
-    bool ended = waitpid(*learner, &status, 0) > 0 && WIFEXITED(status);
+    int status = child_wait(*learner);
     *learner = 0;
-    if (!ended || WEXITSTATUS(status) > LOGGED_ALL)
+    if (status < 0 || status > LOGGED_ALL)
         report_notice(
             "--learn's log is incomplete: the disk is full, or more than 5,000 files were "
             "refused; admit those in crewrt log --suggest %s, and run again",
             plan->run);
-    else if (WEXITSTATUS(status) == LOGGED_ALL)
+    else if (status == LOGGED_ALL)
         report_note("some files were hidden or read-only; see crewrt log --suggest %s", plan->run);
     else
         report_note("no file that the command asked for was hidden or read-only");

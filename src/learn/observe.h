@@ -3,7 +3,7 @@
  *   learn/observe.c  runs in init, which has no capability and sees only what the command sees.
  *                    It reads each call's path, and passes on those that are refused.
  *   learn/learner.c  is a process that can open no file. It logs those that the host would give.
- *   cli/suggest.c    turns that log into policy.
+ *   learn/suggest.c  turns that log into policy.
  *
  * Each call then goes on into the kernel as it is, so nothing here can loosen the sandbox. */
 #pragma once

@@ -14,15 +14,6 @@ enum {
     READ_LIMIT = 16 << 20 /* four times what the helper writes */
 };
 
-int history_find(struct pool *pool, const char *state, const char *word, struct run **out,
-                 struct error *err)
-{
-    runs all = {0};
-    if (runs_list_all(pool, state, NULL, &all, err) < 0)
-        return -1;
-    return runs_pick(&all, word, out, err);
-}
-
 static int64_t last_written(const char *path)
 {
     struct stat st;
@@ -36,25 +27,22 @@ static bool started_later(struct run *run, struct run *other)
     return run_members(run) && run_members(other) && runs_compare(run, other) > 0;
 }
 
-int history_find_latest(struct pool *pool, const char *state, const char *repo, const char *agent,
-                        struct run **out, struct error *err)
+struct run *history_latest(struct pool *pool, const char *state, runs *all, const char *repo,
+                           const char *agent)
 {
-    runs all = {0};
+    struct run *found = NULL;
     int64_t latest = 0;
-    *out = NULL;
-    if (runs_list_all(pool, state, repo, &all, err) < 0)
-        return -1;
-    vec_each (run, &all) {
+    vec_each (run, all) {
         if (!run_is_of(run, repo, agent))
             continue;
         int64_t recorded = last_written(run->path), logged = last_written(log_of(pool, state, run));
         int64_t active = recorded > logged ? recorded : logged;
-        if (!*out || active > latest || (active == latest && started_later(run, *out))) {
-            *out = run;
+        if (!found || active > latest || (active == latest && started_later(run, found))) {
+            found = run;
             latest = active;
         }
     }
-    return 0;
+    return found;
 }
 
 bool state_is_full(const char *state)

@@ -46,11 +46,7 @@ int record_write(const struct record *record, json_t *members, struct error *err
 
 void record_add(const struct record *record, json_t *members)
 {
-    struct error ignored;
-    if (record->fd >= 0)
-        (void)record_write(record, members, &ignored);
-    else
-        json_decref(members);
+    (void)json_write(record->fd, allocated(members), JSON_COMPACT);
 }
 
 void record_end(struct record *record)

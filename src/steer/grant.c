@@ -12,8 +12,6 @@
 #include "plan/writable.h"
 #include "records/audit.h"
 #include "records/logs.h"
-#include "steer/grant_mounts.h"
-#include "steer/grant_plan.h"
 
 struct grant {
     struct pool *pool;
@@ -177,9 +175,9 @@ static void begin(struct launch *l, struct plan *granted)
             *listener = *published++;
 }
 
-json_t *grants_give(struct launch *l, struct plan *granted, const json_t *request,
-                    struct error *err)
+json_t *grants_give(struct launch *l, const json_t *request, struct error *err)
 {
+    struct plan *granted = launch_part(l, &steer_feature);
     struct grant g = {l->pool, helper_of(l), granted, err};
     if (!granted->facts)
         begin(l, granted);

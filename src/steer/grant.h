@@ -1,4 +1,5 @@
-/* The launcher's side of `crewrt grant`.
+/* The launcher's side of `crewrt grant`. It is decided by the planner's own steps, on a copy of the
+ * plan, so a grant meets the same checks as the same flag of `run`.
  *
  *   request  {"request": "grant", "flags": [{"key": "network.allow", "value": TEXT}]}
  *   answer   {"run": ID, "granted": [{"key", "value"}], "warnings": [TEXT],
@@ -6,10 +7,40 @@
 #pragma once
 
 #include "net/helper.h"
+#include "plan/planner.h"
 
-/* Gives all that a request asks for and returns the answer, or gives nothing and returns NULL.
- * `granted` is the plan with all that has been given so far, and is zeroed until the first. */
-json_t *grants_give(struct launch *launch, struct plan *granted, const json_t *request,
-                    struct error *err);
+/* Its part of a run is the plan with all that has been granted, and is zeroed until the first. */
+extern const struct feature steer_feature;
+
+/* Gives all that a request asks for and returns the answer, or gives nothing and returns NULL. */
+json_t *grants_give(struct launch *launch, const json_t *request, struct error *err);
 /* The flag by which a grant can add to that key, or NULL. */
 const char *grant_flag(enum key key);
+
+/* grant_plan.c. A copy whose network can be changed by itself. */
+struct plan plan_copy(struct pool *pool, const struct plan *plan);
+/* The wider plan has the new entries, listeners and mounts at the ends of its lists, so
+ * layout_mount_at() is not for it. Its warnings are the grant's, and its network mode stays. */
+int plan_grant(struct pool *pool, const struct plan *plan, const settings *flags,
+               struct plan *wider, struct error *err);
+/* grant_paths.c. The last step of that. */
+int plan_grant_paths(struct planner *p, const settings *flags);
+
+/* grant_mounts.c. Links, reads and writes, each followed by the rows that cover parts of it. */
+struct new_rows {
+    const struct plan *plan;
+    size_t first;
+    const int *view; /* see struct launch */
+};
+
+/* For child_call, since it changes the caller's namespaces for good. */
+int show_rows(const void *new_rows);
+
+/* Gives a copied vector items of its own. */
+#define vec_detach(pool, vec)               \
+    do {                                    \
+        __auto_type shared = *(vec);        \
+        *(vec) = (__typeof__(shared)){0};   \
+        vec_each (item, &shared)            \
+            vec_push((pool), (vec), *item); \
+    } while (0)

@@ -1,7 +1,7 @@
 /* The host's tree can be cloned only from a mount namespace that the sandbox's user namespace owns,
  * so the sources are cloned in a passing copy of the host's. A tree that has parts to cover gets
  * its covers in the scratch, out of the command's reach, and is then moved into place whole. */
-#include "steer/grant_mounts.h"
+#include "steer/grant.h"
 
 #include <linux/nsfs.h>
 #include <sched.h>
@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "plan/layout.h"
 #include "sandbox/attach.h"
+#include "sandbox/mounts.h"
 
 static int stage(struct pool *pool, int scratch, int tree)
 {

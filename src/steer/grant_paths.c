@@ -1,7 +1,7 @@
 /* The rows that show more of the host in a running sandbox. The layout is decided again with the
  * new rules, and says what may be seen. The old rows stay where they are, because the command uses
  * them, so a folder that holds one is shown entry by entry. */
-#include "steer/grant_plan.h"
+#include "steer/grant.h"
 
 #include <unistd.h>
 

@@ -1,5 +1,5 @@
 /* Widening a copy of a plan. */
-#include "steer/grant_plan.h"
+#include "steer/grant.h"
 
 #include "base/text.h"
 #include "net/network.h"

@@ -5,13 +5,10 @@ libsteer_a_SOURCES = \
 	src/steer/grant.c \
 	src/steer/grant.h \
 	src/steer/grant_mounts.c \
-	src/steer/grant_mounts.h \
 	src/steer/grant_paths.c \
 	src/steer/grant_plan.c \
-	src/steer/grant_plan.h \
 	src/steer/relay.c \
 	src/steer/relay.h \
 	src/steer/requests.c \
-	src/steer/requests.h \
 	src/steer/shims.c \
 	src/steer/shims.h

@@ -1,6 +1,4 @@
 /* The launcher's end of the control socket; see records/control.h. */
-#include "steer/requests.h"
-
 #include "base/text.h"
 #include "records/audit.h"
 #include "records/registration.h"
@@ -10,7 +8,7 @@
 static void on_grant(struct launch *l, const struct control_request *request)
 {
     struct error err;
-    json_t *answer = grants_give(l, launch_part(l, &steer_feature), request->body, &err);
+    json_t *answer = grants_give(l, request->body, &err);
     helper_record_ports(helper_of(l));
     if (answer)
         control_reply(request->connection, answer);

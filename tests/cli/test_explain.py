@@ -148,6 +148,10 @@ class Explain(Lab):
                 self.assertEqual([before[0]["allowed"], after[0]["allowed"]], [allowed, not allowed])
                 self.assertEqual(after[1]["allowed"], before[1]["allowed"])
 
+    def test_a_deny_in_a_place_that_is_hidden_anyway_is_named(self):
+        self.policy(f"[filesystem]\ndeny = {self.other}\n")
+        self.assertIn(f"{self.rules}:2", self.text("--path", self.other / "file"))
+
     def test_a_host_s_answer_names_its_line(self):
         self.policy("[network]\nallow = *\ndeny = example.com\nforward = 81\n")
         self.assertEqual(self.text("--host", "Example.com", network=None),

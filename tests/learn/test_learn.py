@@ -98,8 +98,8 @@ class Learn(Lab):
         self.assertEqual(self.text.count("secrets are kept there"), 5, self.text)
 
     def test_names_that_the_command_chose_stay_text(self):
-        good = ("a b", "c #d", "e;f", "$home", "é", "g'h", "i ")
-        bad = ("*", "${home}", "{a,b}", "j\n[network]\nmode = host", "k\x1b[2J", 'l" #', "m\udcff")
+        good = ("a b", "c #d", "e;f", "$home", "é", "g'h", "i ", 'l" #')
+        bad = ("*", "${home}", "{a,b}", "j\n[network]\nmode = host", "k\x1b[2J", "m\udcff")
         names = [self.home / f".{i}" / name for i, name in enumerate(good + bad)]
         for name in names:
             name.parent.mkdir()

@@ -1,5 +1,5 @@
 /* The command decides what is in the log, so it may ask for a file only to have it suggested. */
-#include "cli/caution.h"
+#include "learn/suggest.h"
 
 #include <fnmatch.h>
 
@@ -147,4 +147,15 @@ const char *caution_about(struct pool *pool, const struct host_facts *facts, con
     if (writes && runs_on_the_host(pool, facts, at.path))
         return "the host runs what lies there";
     return S_ISDIR(at.mode) ? check_folder(pool, facts, at.path) : NULL;
+}
+
+const struct rule *deliberate_rule(const struct layout *layout, const char *path, bool writes)
+{
+    const struct rule *found = NULL;
+    vec_each (rule, &layout->rules)
+        if (((rule->kind == MOUNT_HIDE && !(rule->flags & RULE_YIELDS)) ||
+             (rule->kind == MOUNT_PROTECT && writes)) &&
+            path_below(path, rule->at.path))
+            found = rule;
+    return found;
 }

@@ -1,16 +1,17 @@
 /* A few narrow lines: a file by its name, unless its folder has many that are wanted. In the home,
  * what the command wants to change gets a private copy, so that the user's own stays as it is. */
-#include "cli/suggest.h"
+#include "learn/suggest.h"
 
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "cli/caution.h"
+#include "net/hosts.h"
 #include "policy/lock.h"
 
 enum {
-    MANY = 4,         /* lines in one folder, which the folder's own line then replaces */
-    LINE_LIMIT = 200, /* of rules, and of comments */
+    MANY = 4,          /* lines in one folder, which the folder's own line then replaces */
+    LINE_LIMIT = 200,  /* of rules, and of comments */
+    HOST_LIMIT = 1000, /* well within a policy's limits */
 };
 
 struct want {
@@ -26,16 +27,27 @@ struct suggester {
     const struct host_facts *facts;
 };
 
+const char *path_as_value(struct pool *pool, const char *path)
+{
+    bool globs = strpbrk(path, "*?[");
+    buffer value = {0};
+    for (const char *c = path; *c; c++) {
+        if (*c == '$' || (globs && strchr("*?[\\", *c)))
+            buffer_add(pool, &value, *c == '$' ? "$" : "\\", 1);
+        buffer_add(pool, &value, c, 1);
+    }
+    if (!strpbrk(path, " ,"))
+        return buffer_text(&value);
+    char quote = strchr(path, '"') ? '\'' : '"';
+    return pool_printf(pool, "%c%s%c", quote, buffer_text(&value), quote);
+}
+
 static const char *line_for(const struct suggester *s, const struct want *want)
 {
     const char *in_home = path_below(want->path, s->facts->caller->home);
-    const char *value = in_home ? pool_printf(s->pool, "~/%s", in_home) : want->path;
-    bool is_plain = !value[strspn(value, LETTERS DIGITS "/~._-+@")];
-    buffer escaped = {0};
-    for (; *value; value++)
-        buffer_add(s->pool, &escaped, *value == '$' ? "$$" : value, *value == '$' ? 2 : 1);
-    return pool_printf(s->pool, is_plain ? "%s = %s" : "%s = \"%s\"", key_table[want->key].name,
-                       buffer_text(&escaped));
+    return pool_printf(
+        s->pool, "%s = %s", key_table[want->key].name,
+        path_as_value(s->pool, in_home ? pool_printf(s->pool, "~/%s", in_home) : want->path));
 }
 
 /* The command chose the name. So the line is read back as a policy would be, and must mean that one
@@ -155,7 +167,7 @@ static void print_wants(const struct suggester *s, const wants *list, bool as_co
         print_line("# %zu more are left out.", count - LINE_LIMIT);
 }
 
-bool suggest_files(struct pool *pool, const struct host_facts *facts, const json_t *lines)
+static bool suggest_files(struct pool *pool, const struct host_facts *facts, const json_t *lines)
 {
     const struct suggester s = {pool, facts};
     wants all = gather(&s, lines), chosen = choose(&s, &all);
@@ -167,4 +179,51 @@ bool suggest_files(struct pool *pool, const struct host_facts *facts, const json
     print_wants(&s, &chosen, false);
     print_wants(&s, &chosen, true);
     return true;
+}
+
+/* The command chose these names, so each is parsed again before it becomes a line of policy. */
+static bool suggest_hosts(struct pool *pool, const json_t *lines)
+{
+    json_auto_t *seen = allocated(json_object());
+    const char *said = "";
+    json_t *line;
+    size_t i;
+    json_array_foreach (lines, i, line) {
+        const char *wanted = json_field(line, "suggest"), *reason = json_field(line, "reason");
+        struct host host;
+        struct error ignored;
+        if (!wanted || !reason || host_parse(pool, wanted, &host, &ignored) < 0 ||
+            json_object_get(seen, wanted = host_format(pool, &host)))
+            continue;
+        if (!json_object_size(seen)) {
+            print_line("# The command asked for these hosts. Keep those that you trust.");
+            print_line("# Any entry makes allowlist the default mode.");
+            print_line("[network]");
+        }
+        json_object_set_new(seen, wanted, json_null());
+        if (json_object_size(seen) > HOST_LIMIT)
+            continue;
+        if (json_field(line, "via") && same(json_field(line, "via"), "lookup"))
+            reason = "its name was looked up; add its port, as in :22, unless that is 80 or 443";
+        if (!same(said, reason))
+            print_line("# Refused: %s", said = reason);
+        print_line("allow = %s", wanted);
+    }
+    if (json_object_size(seen) > HOST_LIMIT)
+        print_line("# %zu more are left out.", json_object_size(seen) - HOST_LIMIT);
+    return json_object_size(seen);
+}
+
+/* Under a lock, the helper logs the lock in place of the missing entry. */
+bool suggest_policy(struct pool *pool, const struct host_facts *facts, const json_t *lines)
+{
+    const char *lock = NULL;
+    bool files = suggest_files(pool, facts, lines);
+    for (size_t i = 0; !lock && i < json_array_size(lines); i++)
+        lock = json_field(json_array_get(lines, i), "locked");
+    if (lock)
+        print_line("# For the refused hosts that crewrt log lists, ask the admin, since %s locks "
+                   "the policy.",
+                   lock);
+    return suggest_hosts(pool, lines) || files || lock;
 }
