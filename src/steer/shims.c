@@ -10,6 +10,7 @@
 #include "base/folders.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/values.h"
 #include "sandbox/command.h"
 
 /* The word crewrt and then the word run, outside a comment. CREWRT_RUN and crewrt/ are neither. */
@@ -17,7 +18,8 @@
 #define CALLS_CREWRT "(^|\n)([^#\n]|[^[:space:]]#)*crewrt" EDGE "(.*" EDGE ")?run" EDGE
 
 enum {
-    SCRIPT_LIMIT = 8192 /* of what is read */
+    SCRIPT_LIMIT = 8192, /* of what is read */
+    WORD_LIMIT = 8,
 };
 
 const char *shims_folder(struct pool *pool, const struct caller *caller)
@@ -107,10 +109,9 @@ static int check_last(struct planner *p, const char *wrapper, const char *name)
                 wrapper, name);
 }
 
-int hide_wrappers(struct planner *p)
+static int hide_for(struct planner *p, const char *typed, bool is_command)
 {
     const char *path = environment_get(&p->facts->caller->environment, "PATH");
-    const char *typed = p->facts->command.count ? p->facts->command.items[0] : "";
     const char *name = path_name(typed);
     strings folders = text_split(p->pool, path ? path : "", ':'), found = {0};
     bool has_program = false;
@@ -124,11 +125,22 @@ int hide_wrappers(struct planner *p)
         if (name == typed || !same(path_real(p->pool, file), path_real(p->pool, typed)))
             vec_push(p->pool, &found, file);
     }
-    if (!has_program && name == typed && found.count &&
-        check_last(p, found.items[--found.count], name) < 0)
+    const char *last =
+        !has_program && name == typed && found.count ? found.items[--found.count] : NULL;
+    if (last && is_command && check_last(p, last, name) < 0)
         return -1;
     vec_each (wrapper, &found)
         if (rule_add_path(p, MOUNT_HIDE, RULE_HOST_ONLY, *wrapper, BUILT_IN("it calls crewrt")) < 0)
+            return -1;
+    return 0;
+}
+
+/* A wrapper may put env, nice or their kin before the agent's name. */
+int hide_wrappers(struct planner *p)
+{
+    const strings *words = &p->facts->command;
+    for (size_t i = 0; i < words->count && i < WORD_LIMIT; i++)
+        if ((!i || name_is_valid(words->items[i])) && hide_for(p, words->items[i], !i) < 0)
             return -1;
     return 0;
 }

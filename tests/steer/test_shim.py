@@ -42,7 +42,7 @@ class Shims(Lab):
 
     def test_no_wrapper_calls_itself(self):
         for line in ('exec crewrt run -- claude "$@"', f'C={CREWRT}\n"$C" \\\n run -q -- "${{0##*/}}" "$@"',
-                     'crewrt run -- ~/tools/claude "$@"'):
+                     'crewrt run -- ~/tools/claude "$@"', 'exec crewrt run env A=1 nice claude "$@"'):
             self.script("bin/claude", f"#!/bin/sh\n{line}\n")
             self.assertEqual(self.host("claude a; claude again"), "inside a\ninside twice", line)
         self.script("bin/absent", '#!/bin/sh\nexec crewrt run -- absent "$@"\n')
