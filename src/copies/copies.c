@@ -6,7 +6,7 @@
  *   changes/HASH    what running ones are changing in it; see copies/layers.h
  *   git/HASH        git's config and hooks; see copies/git_copies.h
  *   bases/HASH      the host's version that a copy started from; see copies/renew.h
- *   origins/HASH    a link that names a copy and the host's path, for when that is gone
+ *   bases/list      names the copies, for when the host's is gone and no rule names it any more
  *   clashes/        the command's versions that gave way
  *   stamps/HASH.ID  marks a copy that an earlier release made
  *
@@ -30,6 +30,9 @@
 #include "run/launch.h"
 #include "sandbox/mountpoint.h"
 
+#define LIST "list"
+#define LIST_SIGN "//" /* no clean path holds it */
+
 /* The feature's part of a run. */
 typedef VEC(struct run_layer) run_layers;
 
@@ -38,15 +41,14 @@ struct maker {
     struct pool *pool;
     const struct plan *plan;
     struct mount_source *sources;
-    run_layers *layers;
     struct error *err;
     const char *private;
     const char *home, *home_inside; /* a home for one run is in memory, so its files wait here */
     struct store store;
-    const char *origins;
-    bool is_first;         /* no run of this release has used the home */
-    bool has_warned;       /* of a copy of git's */
-    strings known, wanted; /* the names in `origins`, and those of this run's copies */
+    run_layers *layers;
+    bool is_first;   /* no run of this release has used the home */
+    bool has_warned; /* of a copy of git's */
+    strings listed;  /* the copies that last, from the store's root */
 };
 
 static const struct mount *ground_of(const struct plan *plan, const struct mount *row)
@@ -105,15 +107,6 @@ static int make_place(const struct maker *m, const char *path, mode_t type)
             "something else stood in the way of the private copy %s, and is now named %s", path,
             point.displaced);
     return 0;
-}
-
-static void note_origin(struct maker *m, const char *path, const struct mount *row)
-{
-    const char *name = base_name(m->pool, &m->store, path);
-    vec_push(m->pool, &m->wanted, name);
-    if (m->store.lasts && !sorted_contain(&m->known, name))
-        (void)!symlink(pool_printf(m->pool, "%s/%s", path_below(path, m->store.root), row->path),
-                       path_join(m->pool, m->origins, name));
 }
 
 /* Decides where a file with no base comes from. If none of it is the command's work, it is its own
@@ -187,7 +180,7 @@ static int renew_file(struct maker *m, const struct mount *row, const char *path
         return fail(m->err, "cannot make a private copy of %s as %s: %m", rule->text, path);
     /* Conversations are many, and a start that resumes none must not pay for them. */
     if (!folder && !host.is_whole)
-        note_origin(m, path, row);
+        vec_push(m->pool, &m->listed, path_below(path, store.root));
     return 0;
 }
 
@@ -200,32 +193,47 @@ static bool is_withheld(const struct maker *m, const char *place)
     return false;
 }
 
-/* Looks at a copy that this run has no rule for. If the host's is gone, that is a deletion. If it
- * is only withheld, as while it cannot be scrubbed, the command's changes wait for its return. */
-static void retire(const struct maker *m, const char *name)
+/* Looks at a copy that this run has no rule for, and returns whether it went. If the host's is
+ * gone, that is a deletion. If it is only withheld, as while it cannot be scrubbed, the command's
+ * changes wait for its return. */
+static bool retire(const struct maker *m, const char *path)
 {
     AUTO_VERSION struct version base = NO_VERSION, own = NO_VERSION;
-    const char *origin = path_join(m->pool, m->origins, name);
-    char *below = read_link(m->pool, AT_FDCWD, origin), *sign = below ? strstr(below, "//") : NULL;
-    if (!sign)
-        return;
-    *sign = '\0';
-    /* HOME may have been another when the copy was made. */
-    const char *path = path_join(m->pool, m->store.root, below),
-               *in_home = path_below(path, m->home);
-    const char *place = in_home ? path_join(m->pool, m->home_inside, in_home) : sign + 1;
-    struct copy copy = {path, place};
-    bool is_gone = access(place, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR);
-    if ((!is_gone && !is_withheld(m, place)) || !record_load(m->store.bases, name, &base))
-        return;
-    if (!is_gone && (S_ISDIR(base.mode) || store_open_copy(&m->store, copy.path, &own) < 0 ||
+    const char *in_home = path_below(path, m->home), *in_private = path_below(path, m->private);
+    const char *place = in_home      ? path_join(m->pool, m->home_inside, in_home)
+                        : in_private ? strchr(in_private, '/')
+                                     : NULL;
+    bool is_gone = place && access(place, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR);
+    if (!place || (!is_gone && !is_withheld(m, place)) ||
+        !record_load(m->store.bases, base_name(m->pool, &m->store, path), &base))
+        return false;
+    if (!is_gone && (S_ISDIR(base.mode) || store_open_copy(&m->store, path, &own) < 0 ||
                      !version_same(&own, &base)))
-        return;
-    struct folder_copy folder = {m->store, copy.path, place, place};
+        return false;
+    struct folder_copy folder = {m->store, path, place, place};
     folder.store.is_layer = true;
-    if ((!S_ISDIR(base.mode) || folder_renew(&folder) == 0) &&
-        copy_renew(&m->store, &copy, &NO_VERSION) == 0)
-        (void)unlink(origin);
+    return (!S_ISDIR(base.mode) || folder_renew(&folder) == 0) &&
+           copy_renew(&m->store, &(struct copy){path, place}, &NO_VERSION) == 0;
+}
+
+static int retire_others(struct maker *m, const char *list)
+{
+    vec_sort(&m->listed, compare_strings);
+    const strings own = m->listed;
+    for (const char *at = list, *end; at && (end = strstr(at, LIST_SIGN));
+         at = end + strlen(LIST_SIGN)) {
+        const char *name = pool_strndup(m->pool, at, (size_t)(end - at));
+        if (*name && !sorted_contain(&own, name) &&
+            !retire(m, path_join(m->pool, m->store.root, name)))
+            vec_push(m->pool, &m->listed, name);
+    }
+    vec_sort(&m->listed, compare_strings);
+    const char *now =
+        pool_printf(m->pool, "%s" LIST_SIGN, text_join(m->pool, &m->listed, LIST_SIGN));
+    if (!m->store.lasts || (list && same(list, now)) ||
+        file_put(m->store.bases, LIST, -1, now, 0600) == 0)
+        return 0;
+    return fail(m->err, "cannot write in %s: %m", m->store.path);
 }
 
 /* In an overlay the copy, or its deletion, gets a name in the run's own layer too. Other runs can
@@ -291,7 +299,7 @@ static int prepare_overlay(struct maker *m, const struct mount *row, const char 
     vec_push(m->pool, m->layers, layer);
     *source_of(m, row) = (struct mount_source){layer.upper, path, layer.work};
     if (store->lasts)
-        note_origin(m, path, row);
+        vec_push(m->pool, &m->listed, path_below(path, store->root));
     return 0;
 }
 
@@ -332,10 +340,10 @@ static void prepare_git_row(struct maker *m, const struct mount *row)
 static int prepare_rows(struct maker *m)
 {
     const struct layout *layout = &m->plan->layout;
-    bool is_new = dir_list(m->pool, AT_FDCWD, m->origins, &m->known) < 0;
-    if (is_new && mkdir(m->origins, 0700) < 0)
-        return fail(m->err, "cannot make %s: %m", m->origins);
-    m->is_first = is_new && m->private == m->plan->private;
+    const char *list = read_file(m->pool, m->store.bases, LIST, SIZE_MAX);
+    if (!list && errno != ENOENT)
+        return fail(m->err, "cannot read %s/" LIST ": %m", m->store.path);
+    m->is_first = !list && m->private == m->plan->private;
     vec_each (row, &layout->mounts) {
         const char *path = path_of(m, row);
         if (is_git_copy(m, row))
@@ -348,24 +356,14 @@ static int prepare_rows(struct maker *m)
             if (!row->is_folder && mount_is_overlay(ground_of(m->plan, row)) && path_of(m, row) &&
                 link_into_layer(m, row, deleted) < 0)
                 return -1;
-    vec_each (name, &m->known)
-        if (!strings_contain(&m->wanted, *name))
-            retire(m, *name);
-    return 0;
+    return retire_others(m, list);
 }
 
 static int prepare_home(struct launch *l, const char *private, const char *home, const char *inside)
 {
-    struct maker m = {l->pool,
-                      l->plan,
-                      l->sources,
-                      launch_part(l, &copies_feature),
-                      l->err,
-                      private,
-                      home,
-                      inside,
-                      store_in(l->pool, l->plan->facts->state, private),
-                      path_join(l->pool, private, "origins")};
+    struct maker m = {l->pool, l->plan, l->sources, l->err, private, home, inside};
+    m.store = store_in(l->pool, l->plan->facts->state, private);
+    m.layers = launch_part(l, &copies_feature);
     bool needed = m.store.lasts;
     vec_each (row, &l->plan->layout.mounts)
         needed = needed || is_git_copy(&m, row) || path_of(&m, row);
