@@ -1,29 +1,36 @@
 /* Decides what becomes of each entry. A name is never altered, so one that holds a secret takes its
  * entry with it. A value stays or goes whole, but for parts of URLs and words of command lines. */
-#include <stdio.h>
+#include <sys/param.h>
 
 #include "scrub/scrubber.h"
 
-static const char variable_ends[] = "env envs envvars environment";
-static const char header_ends[] = "header headers params";
-
-/* Whether the place lies so many levels below a name of the list. */
-static bool is_below(const struct place *place, unsigned levels, const char *list)
+/* The place so many levels further out, or the file itself. */
+static const struct place *above(const struct place *place, unsigned levels)
 {
-    while (place && levels--)
-        place = place->outer;
-    return place && name_is(place->name, list);
+    return levels && place->outer ? above(place->outer, levels - 1) : place;
+}
+
+static bool is_in(const struct place *place, const char *folded)
+{
+    return same(above(place, 1)->folded, folded);
+}
+
+/* What the option before an item tells. */
+static unsigned option_traits(const struct place *place)
+{
+    const char *option = place->previous && *place->previous == '-' ? place->previous : NULL;
+    return !option              ? 0
+           : same(option, "-H") ? NAME_HEADERS
+           : same(option, "-e") ? NAME_VARIABLES
+                                : name_traits(option, ~(unsigned)NAME_SECRET_PART);
 }
 
 /* An MCP server may be called anything, so a server named registry is none. */
 static bool is_registry(const struct place *place)
 {
     if (same(place->name, "url") && place->outer)
-        return !is_below(place, 2, "mcp mcpservers ampmcpservers servers extensions") &&
-               is_registry(place->outer);
-    return name_is_registry(place->name) ||
-           (place->previous && *place->previous == '-' && name_is_registry(place->previous)) ||
-           is_below(place, 1, "scopes registries npmregistries customchannels custommultichannels");
+        return !(above(place, 2)->traits & NAME_SERVERS) && is_registry(place->outer);
+    return (place->traits & NAME_REGISTRY) || (above(place, 1)->traits & NAME_REGISTRIES);
 }
 
 static bool holds_secret_name(struct scrubber *s, const struct place *place)
@@ -31,9 +38,9 @@ static bool holds_secret_name(struct scrubber *s, const struct place *place)
     const char *name = place->name;
     unsigned flags = SCAN_NAME | (strpbrk(name, " =\"") ? 0 : SCAN_IDS) |
                      (is_registry(place) ? SCAN_REGISTRY : 0);
-    if (is_below(place, 1, "includeif credential"))
+    if (is_in(place, "includeif") || is_in(place, "credential"))
         flags |= SCAN_PATTERN;
-    if (is_below(place, 1, "includeif") && strchr(name, ':'))
+    if (is_in(place, "includeif") && strchr(name, ':'))
         name = strchr(after_prefix(name, "hasconfig:remote.*.url:") ? name + 10 : name, ':') + 1;
     if (after_prefix(name, "//")) {
         name = pool_printf(s->pool, "https:%s", name);
@@ -45,14 +52,40 @@ static bool holds_secret_name(struct scrubber *s, const struct place *place)
 /* The user chooses the names of projects and servers, so auth says nothing about their kind. */
 static enum guard guard_within(const struct place *place)
 {
-    if (*place->name == '/' && is_below(place, 1, "projects"))
+    if (*place->name == '/' && is_in(place, "projects"))
         return place->guard;
-    if (name_is_telling(place->name) || name_ends_with(place->name, header_ends))
+    if (place->traits & (NAME_SECRET | NAME_HEADERS))
         return GUARD_ALL;
-    if (name_ends_with(place->name, variable_ends) &&
-        (!place->guard || is_below(place, 2, "mcp mcpservers")))
+    if ((place->traits & NAME_VARIABLES) &&
+        (!place->guard || same(above(place, 2)->folded, "mcp") ||
+         same(above(place, 2)->folded, "mcpservers")))
         return GUARD_VARIABLES;
     return place->guard;
+}
+
+/* The dotted names that lead to a place. One that is a secret itself shows as stars. */
+struct spelling {
+    char text[512];
+    size_t size;
+};
+
+static const char *spell(const struct place *place, struct spelling *out)
+{
+    const char *name = place->name_is_secret ? "***" : place->name;
+    if (place->depth > 1)
+        spell(place->outer, out);
+    if (place->depth > 1 && out->size < sizeof(out->text) - 1)
+        out->text[out->size++] = '.';
+    size_t length = strnlen(name, MIN(200, sizeof(out->text) - 1 - out->size));
+    memcpy(out->text + out->size, name, length);
+    out->size += length;
+    return out->text;
+}
+
+/* As in cargo's NAME = { value = ... }. */
+static bool is_variables_value(const struct place *place)
+{
+    return same(place->name, "value") && place->outer->guard == GUARD_VARIABLES;
 }
 
 struct place *place_within(struct scrubber *s, struct pool *pool, const struct place *outer,
@@ -60,7 +93,7 @@ struct place *place_within(struct scrubber *s, struct pool *pool, const struct p
 {
     struct place *place = pool_alloc(pool, sizeof(*place));
     *place = (struct place){name,
-                            name,
+                            "",
                             outer,
                             .depth = outer->depth + 1,
                             .guard = outer->inner_guard,
@@ -71,32 +104,27 @@ struct place *place_within(struct scrubber *s, struct pool *pool, const struct p
         scrub_give_up(s, "it holds a name of more than 8,192 bytes");
     if (s->is_wanted || s->visit || s->problem)
         return place;
+    place->folded = name_folded(pool, name);
+    place->traits =
+        name_traits(name, place->guard == GUARD_VARIABLES ? ~0U : ~(unsigned)NAME_SECRET_PART);
     place->inner_guard = guard_within(place);
     place->name_is_secret = holds_secret_name(s, place);
     place->within_secret = place->name_is_secret || outer->within_secret;
-    if (name_is(outer->name, "user") && name_is(name, "signingkey"))
-        place->judged_as = "signingkey";
-    else if (same(outer->name, "server") && same(name, "username"))
-        place->judged_as = "token"; /* Maven's user name is often one. */
-    else if (same(name, "value") && outer->guard == GUARD_VARIABLES)
-        place->judged_as = outer->name; /* cargo's NAME = { value = ... } */
+    place->goes = place->within_secret || outer->goes ||
+                  (s->known_spoiled.count &&
+                   sorted_contain(&s->known_spoiled, spell(place, &(struct spelling){0})));
+    /* A server's user name is often a token, and a user's signing key only names a key. */
+    place->judged_by = same(outer->name, "server") && same(name, "username") ? NAME_SECRET
+                       : is_variables_value(place)                           ? outer->traits
+                                                                             : place->traits;
+    if (same(name, "signingkey") || (is_in(place, "user") && same(place->folded, "signingkey")))
+        place->judged_by = NAME_KEY_ID;
     return place;
-}
-
-/* A name that is a secret itself shows as stars. */
-static void spell(const struct place *place, char *out, size_t size)
-{
-    if (place->depth > 1)
-        spell(place->outer, out, size);
-    size_t used = strlen(out);
-    (void)snprintf(out + used, size - used, "%s%.200s", place->depth > 1 ? "." : "",
-                   place->name_is_secret ? "***" : place->name);
 }
 
 static void record(struct scrubber *s, const struct place *place, const char *warning)
 {
-    char name[512] = "";
-    spell(place, name, sizeof(name));
+    const char *name = spell(place, &(struct spelling){0});
     bool repeats = s->removed.count && same(*vec_last(&s->removed), name);
     vec_push(s->pool, &s->removed, repeats ? *vec_last(&s->removed) : pool_strdup(s->pool, name));
     if (warning)
@@ -125,70 +153,65 @@ bool scrub_entry(struct scrubber *s, struct place *place)
     if (s->is_wanted || s->visit)
         return s->visit || s->is_wanted(s, place);
     /* In opencode's settings, the name is the rule and the value its answer. */
-    if ((is_below(place, 1, "permission") || is_below(place, 2, "permission")) &&
-        !place->outer->within_secret && starts_with_any(s->at, "\"allow\" \"ask\" \"deny\"")) {
+    if ((is_in(place, "permission") || is_in(place->outer, "permission")) && !place->outer->goes &&
+        starts_with_any(s->at, "\"allow\" \"ask\" \"deny\"")) {
         place->permission = after_prefix(s->at, "\"allow") ? RULE_ALLOWS : RULE_RESTRICTS;
         return rule_stays(s, place->outer, place->permission, place->name);
     }
-    if (place->within_secret)
-        record(s, place, "is left out, because its name seems to hold a secret");
-    return !place->within_secret;
+    if (place->goes)
+        record(s, place,
+               place->within_secret ? "is left out, because its name seems to hold a secret"
+                                    : NULL);
+    return !place->goes;
 }
 
-static enum permission permission_at(const struct place *place)
+enum permission permission_at(const struct place *place)
 {
-    if (same(place->name, "if") && is_below(place, 1, "hooks"))
+    if (same(place->name, "if") && is_in(place, "hooks"))
         return RULE_RESTRICTS; /* It limits when one of claude's hooks runs. */
     if (place->permission || !place->previous || place->guard)
         return place->permission;
-    if (name_is(place->name, "deny ask softdeny harddeny denyread denywrite disallowedtools "
-                             "excludetools deniedtools deniedurls neverallow askbefore") ||
-        (is_below(place, 1, "tools") && name_is(place->name, "exclude confirmationrequired")))
+    if ((place->traits & NAME_RESTRICTS) ||
+        (is_in(place, "tools") && name_is(place->folded, "exclude confirmationrequired")))
         return RULE_RESTRICTS;
-    return name_is(place->name, "allow allowed allowedtools allowedurls alwaysallow coretools "
-                                "core ampcommandsallowlist")
-               ? RULE_ALLOWS
-               : NOT_A_RULE;
+    return place->traits & NAME_ALLOWS ? RULE_ALLOWS : NOT_A_RULE;
 }
 
 /* The user chooses these names, so a tool may well be called 1password, or an alias keys. */
 static bool is_version_or_alias(const struct place *place, const char *value)
 {
-    if (is_below(place, 1, "overrides"))
+    if (is_in(place, "overrides"))
         return *place->name == '/'; /* rustup's toolchain for a folder */
-    if (is_below(place, 1, "tools"))
+    if (is_in(place, "tools"))
         return same(value, "latest") || (strlen(value) < 12 && !value[strspn(value, DIGITS ".")]);
-    return is_below(place, 1, "alias") && (*value == '!' || strstr(value, " -"));
+    return is_in(place, "alias") && (*value == '!' || strstr(value, " -"));
 }
 
 /* A command that is to fetch a key may simply hold it, and an item may be an option's value. */
-static bool is_secret_whole(const struct place *place, const char *value)
+static bool is_secret_whole(const struct place *place, unsigned option, const char *value)
 {
-    const char *name = place->judged_as, *option = place->previous ? place->previous : "";
-    if (*option == '-' && !option[strspn(option, WORD)] && *value != '-' &&
-        (must_go(option, GUARD_NONE, value) || ((same(option, "-u") || same(option, "--user")) &&
-                                                strchr(value, ':') && !strstr(value, "://"))))
+    const char *before = place->previous ? place->previous : "";
+    bool is_login = (same(before, "-u") || same(before, "--user")) && strchr(value, ':') &&
+                    !strstr(value, "://");
+    if (*value != '-' && !before[strspn(before, WORD)] &&
+        (is_login || must_go(option, GUARD_NONE, value)))
         return true;
-    return (must_go(name, place->guard, value) && !is_version_or_alias(place, value)) ||
-           (name_ends_with(name, "keyhelper") && starts_with_any(value, "echo printf") &&
+    return (must_go(place->judged_by, place->guard, value) && !is_version_or_alias(place, value)) ||
+           ((place->judged_by & NAME_KEY_COMMAND) && starts_with_any(value, "echo printf") &&
             !strchr(value, '$')) ||
            strstr(value, "PRIVATE KEY");
 }
 
 /* Of an item that sets a variable or a header to a secret, the name with its sign. Or NULL. */
-static const char *emptied_item(struct scrubber *s, const struct place *place, const char *item)
+static const char *emptied_item(struct pool *pool, unsigned traits, const char *item)
 {
-    const char *option = place->previous && *place->previous == '-' ? place->previous : "";
     size_t length = strspn(item, WORD);
-    bool is_header = same(option, "-H") || name_ends_with(option, header_ends) ||
-                     name_ends_with(place->name, header_ends);
-    bool is_variable = same(option, "-e") || name_ends_with(option, variable_ends) ||
-                       name_ends_with(place->name, variable_ends);
-    if (!place->previous || !(is_header || is_variable) || !strspn(item + length, "=:") ||
-        !must_go(pool_strndup(s->pool, item, length), is_header ? GUARD_ALL : GUARD_VARIABLES,
+    if (!(traits & (NAME_HEADERS | NAME_VARIABLES)) || !strspn(item + length, "=:") ||
+        !must_go(name_traits(pool_strndup(pool, item, length), ~0U),
+                 traits & NAME_HEADERS ? GUARD_ALL : GUARD_VARIABLES,
                  item + length + 1 + strspn(item + length + 1, " ")))
         return NULL;
-    return pool_strndup(s->pool, item, length + 1);
+    return pool_strndup(pool, item, length + 1);
 }
 
 /* Prose and connection strings have words too, but neither options nor a command's name. A text
@@ -203,8 +226,8 @@ static bool is_command_line(const struct place *place, const char *value)
     bool assigns = value[strspn(value, WORD)] == '=' && !strchr(value, ';');
     if (!strpbrk(value, SPACE) ? !assigns : place->previous && strspn(value, "{["))
         return false;
-    return *value == '!' || is_below(place, 1, "alias scripts tasks") ||
-           name_ends_with(place->name, "command commands cmd args helper run script bash notify");
+    return *value == '!' || (above(place, 1)->traits & NAME_COMMANDS) ||
+           (place->traits & NAME_COMMAND);
 }
 
 static const char *hand_over(struct scrubber *s, const struct place *place, const char *value)
@@ -224,34 +247,32 @@ const char *scrub_value(struct scrubber *s, const struct place *place, const cha
         return hand_over(s, place, value);
     if (permission_at(place))
         return rule_stays(s, place, permission_at(place), value) ? value : NULL;
-    bool goes = is_secret_whole(place, value), in_registry = is_registry(place);
-    bool is_commit =
-        name_ends_with(place->name, "commitsha") && !value[strspn(value, DIGITS "abcdef")];
-    if (!goes && !place->guard && (is_commit || same(place->judged_as, "signingkey")))
+    unsigned option = option_traits(place);
+    bool goes = is_secret_whole(place, option, value);
+    bool in_registry = is_registry(place) || (option & NAME_REGISTRY);
+    bool is_commit = (place->traits & NAME_COMMIT) && !value[strspn(value, DIGITS "abcdef")];
+    if (!goes && !place->guard && (is_commit || (place->judged_by & NAME_KEY_ID)))
         return value;
-    struct findings found = {emptied_item(s, place, value)};
+    struct findings found = {place->previous ? emptied_item(s->pool, place->traits | option, value)
+                                             : NULL};
     if (!found.left && (!goes || after_prefix(value, "http")))
-        found = scrub_scan(s, value, in_registry ? SCAN_REGISTRY : 0);
-    if (goes && after_prefix(place->name, "//"))
+        found = scrub_scan(s, value,
+                           (in_registry ? SCAN_REGISTRY : 0) |
+                               (is_in(place, "alias") && *value != '!' ? SCAN_GIT : 0));
+    if (goes && after_prefix(place->name, "//") && !place->previous)
         vec_push(s->pool, &s->hosts,
                  pool_strndup(s->pool, place->name + 2, strcspn(place->name + 2, "/")));
     else
         s->hostless |= goes;
     if (goes || (found.word_went && !(*found.left && is_command_line(place, value)))) {
         /* Without its setting, a package manager would turn to the public registry. */
-        found.registry_went = in_registry && strchr(value, '/');
-        found.left = found.registry_went ? "https://" NO_REGISTRY : NULL;
+        found.left = in_registry && strchr(value, '/') ? "https://" NO_REGISTRY : NULL;
+        found.warning = found.left ? REGISTRY_FAILS : found.warning;
     }
+    if (!found.left && place->outer && is_variables_value(place))
+        vec_push(s->pool, &s->spoiled,
+                 pool_strdup(s->pool, spell(place->outer, &(struct spelling){0})));
     if (!found.left || !same(found.left, value))
-        record(s, place,
-               found.registry_went
-                   ? "fails inside, because that registry's URL seems to hold a token"
-               : found.url_went ? "loses a URL inside, because its path seems to hold a token"
-                                : NULL);
+        record(s, place, found.warning);
     return found.left;
-}
-
-bool scrub_is_rule(const struct place *place)
-{
-    return permission_at(place) != NOT_A_RULE;
 }

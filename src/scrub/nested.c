@@ -143,8 +143,8 @@ static bool copy_scalar(struct scrubber *s, struct place *place)
     const char *raw = pool_strndup(s->pool, start, (size_t)(s->at - start));
     value = value ? value : raw;
     const char *left = scrub_judge_scalar(s, place, raw, value);
-    bool is_needed = place->previous || name_is(place->name, "value url command prompt");
-    if (!left && (!is_needed || scrub_is_rule(place)))
+    bool is_needed = place->previous || (place->traits & NAME_NEEDED);
+    if (!left && (!is_needed || permission_at(place)))
         return false;
     scrub_put_scalar(s, raw, value, left);
     place->previous = place->previous ? value : NULL;
@@ -203,7 +203,7 @@ static bool copy_member(struct scrubber *s, struct place *table)
 /* Amp's permission rules are tables. One that lost a member would match more than it did. */
 static bool copy_item(struct scrubber *s, struct place *list)
 {
-    if (*s->at != '{' || s->muted || list->permission || !name_ends_with(list->name, "permissions"))
+    if (*s->at != '{' || s->muted || list->permission || !(list->traits & NAME_RULE_TABLES))
         return scrub_nested(s, list);
     struct place rule = *list;
     const char *start = s->at;
@@ -282,7 +282,7 @@ void scrub_toml(struct scrubber *s)
         }
         if (!brackets      ? copy_member(s, table)
             : s->is_wanted ? !s->problem && s->is_wanted(s, table)
-                           : !table->within_secret)
+                           : !table->goes)
             scrub_put(s, "\n");
         else
             scrub_take_back(s, start);

@@ -7,6 +7,10 @@
 #define URL_END SPACE "\"'<>,|"
 #define WORD_END SPACE "\"'`;&|()<>\\"
 
+#define COMMIT_VERBS                                                                           \
+    "show diff difftree diffindex log checkout switch restore reset revert cherrypick rebase " \
+    "merge mergebase revlist revparse catfile lstree blame"
+
 struct scan {
     struct scrubber *s;
     const char *start, *at;
@@ -16,8 +20,9 @@ struct scan {
     const char *host, *path_end, *url_end, *query; /* of the last URL */
     size_t scheme_out, host_out;                   /* where those parts of it lie in `out` */
     const char *registry_option;                   /* the end of the last word such as --registry */
-    bool in_registry, in_path;
+    bool has_url, in_registry, in_path;
     bool in_mysql; /* whose password follows -p without a space */
+    bool in_git, takes_commits;
 };
 
 static void put(struct scan *x, const char *text)
@@ -67,7 +72,9 @@ static void drop_url(struct scan *x)
     } else {
         drop_word(x, length);
     }
-    *(x->in_registry ? &x->found.registry_went : &x->found.url_went) = true;
+    x->found.warning = x->in_registry
+                           ? REGISTRY_FAILS
+                           : "loses a URL inside, because its path seems to hold a token";
 }
 
 /* People leave / and @ in passwords unescaped, so a host that cannot be one is part of a login. */
@@ -96,10 +103,14 @@ static void scan_url(struct scan *x)
     x->url_end = host + strcspn(host, URL_END);
     x->path_end = host + strcspn(host, URL_END "?#;=");
     x->query = memchr(host, '?', (size_t)(x->url_end - host));
+    /* A comma in a query is the value's, unless the next URL of a list follows. */
+    while (x->query && *x->url_end == ',' &&
+           !after_prefix(x->url_end + 1 + strspn(x->url_end + 1, LETTERS "+"), "://"))
+        x->url_end += 1 + strcspn(x->url_end + 1, URL_END);
     vec_push(pool, &x->s->all_hosts, x->host);
     bool is_user = !strchr(login, ':') && !is_known_token(login, length) &&
-                   (x->flags & SCAN_PATTERN ? is_plain_setting("", login) : is_ssh);
-    if (!tells_nothing("", login) && !is_user)
+                   (x->flags & SCAN_PATTERN ? is_plain_value(login) : is_ssh);
+    if (!tells_nothing(0, login) && !is_user)
         drop(x, (size_t)(host - x->at));
     keep(x, (size_t)(host - x->at) + strlen(x->host));
 }
@@ -120,19 +131,37 @@ static size_t login_length(const char *word)
     return is_host ? (size_t)(sign + 1 - word) : 0;
 }
 
-/* In a query, a name of a letter or two says too little to let even a plain word stay. */
-static bool is_secret_value(const struct scan *x, const char *name, const char *value)
+/* Plain words stay, also a list of them, unless the name could be short for a secret's. Any other
+ * value may have been a filter, without which a server offers more. */
+static bool is_secret_in_query(struct scan *x, const char *name, const char *value)
+{
+    AUTO_POOL struct pool pool = {0};
+    unsigned traits = name_traits(name, ~0U);
+    bool tells = (traits & NAME_SECRET) ||
+                 (strlen(name) <= 2 && strchr("ackpst", tolower((unsigned char)*name))) ||
+                 name_ends_with(name, "code session sid");
+    if (tells)
+        return must_go(traits, GUARD_ALL, value);
+    bool goes = false;
+    strings items = text_split(&pool, value, ',');
+    vec_each (item, &items)
+        goes = goes ||
+               must_go(traits, isalpha((unsigned char)**item) ? GUARD_VARIABLES : GUARD_ALL, *item);
+    if (goes && !x->found.warning && !looks_random(value, strlen(value), 16, false))
+        x->found.warning = "loses a value of its URL's query inside, because that may be a secret";
+    return goes;
+}
+
+static bool is_secret_value(struct scan *x, const char *name, const char *value)
 {
     if (same(name, "-u") || same(name, "--user"))
         return strchr(value, ':') && !strchr(value, '/');
-    bool is_plain = strlen(name) > 2 && !name_ends_with(name, "code session sid") &&
-                    isalpha((unsigned char)*value);
-    enum guard guard = !in_query(x) ? GUARD_NONE : is_plain ? GUARD_VARIABLES : GUARD_ALL;
     /* A script computes these, as in token=$token or a status line's "tokens: $n". */
-    bool is_computed = after_prefix(value, "$(") ||
-                       (strspn(value, "$\\%") && name_ends_with(name, "tokens")) ||
-                       (*value == '$' && strcasecmp(value + 1, name) == 0);
-    return !is_computed && must_go(name, guard, value);
+    if (after_prefix(value, "$(") || (*value == '$' && strcasecmp(value + 1, name) == 0) ||
+        (strspn(value, "$\\%") && name_ends_with(name, "tokens")))
+        return false;
+    return in_query(x) ? is_secret_in_query(x, name, value)
+                       : must_go(name_traits(name, NAME_SECRET | NAME_COUNT), GUARD_NONE, value);
 }
 
 /* After NAME, takes out the value of NAME=VALUE, "NAME": "VALUE" or --NAME VALUE. */
@@ -140,8 +169,7 @@ static void scan_assignment(struct scan *x, const char *name)
 {
     const char *at = x->at + strspn(x->at, "\\\"'");
     at += strspn(at, " ");
-    bool may_tell = name_is_telling(name) || same(name, "-u") || same(name, "--user");
-    if (after_prefix(at, "://") || !(in_query(x) || (may_tell && !(x->flags & SCAN_NAME))))
+    if (after_prefix(at, "://") || (!in_query(x) && (x->flags & SCAN_NAME)))
         return;
     /* Unlike the header X-Api-Key:VALUE, a script's name such as auth:test holds no value. */
     if (*x->at == ':' && islower((unsigned char)x->at[1]) && same(name, "auth"))
@@ -149,6 +177,9 @@ static void scan_assignment(struct scan *x, const char *name)
     if (*at == '=' || *at == ':')
         at += 1 + strspn(at + 1, " ");
     else if (at == x->at || *at == '-' || (*name != '-' && strcasecmp(name, "bearer") != 0))
+        return;
+    if (!in_query(x) && !same(name, "-u") && !same(name, "--user") &&
+        !(name_traits(name, NAME_SECRET) & NAME_SECRET))
         return;
     at += after_prefix(at, "\\\"") ? 1 : 0;
     const char *ends = *at == '"' ? "\"" : *at == '\'' ? "'" : SPACE "\"'&;)";
@@ -177,8 +208,9 @@ static bool is_token(const struct scan *x, const char *word)
                (is_uuid && !ids_stay && !in_query(x) && !(x->flags & SCAN_NAME)) ||
                looks_random(word, length, 16, ids_stay);
     }
-    bool is_digest =
-        x->at > x->start && strchr("@#:", x->at[-1]) && !word[strspn(word, DIGITS "abcdef")];
+    bool is_commit = x->takes_commits && (length == 40 || length == 64) && strchr(" .^", x->at[-1]);
+    bool is_digest = x->at > x->start && (is_commit || strchr("@#:", x->at[-1])) &&
+                     !word[strspn(word, DIGITS "abcdef")];
     return !x->in_path && !is_digest && looks_random(word, length, 20, x->flags & SCAN_IDS);
 }
 
@@ -192,8 +224,10 @@ static void scan_word(struct scan *x, const char *word)
         drop_word(x, strcspn(x->at, SPACE "\"':)"));
     } else if (!is_token(x, word)) {
         x->in_mysql |= starts_with_any(word, "mysql mariadb");
+        x->takes_commits |= starts && x->in_git && name_is(word, COMMIT_VERBS);
+        x->in_git |= same(word, "git");
         keep(x, strlen(word));
-        if (x->at > x->url_end && name_is_registry(word))
+        if (x->at > x->url_end && x->has_url && name_is_registry(word))
             x->registry_option = x->at;
         scan_assignment(x, word);
     } else if (x->at < x->url_end && !in_query(x)) {
@@ -207,7 +241,13 @@ static void scan_word(struct scan *x, const char *word)
 
 struct findings scrub_scan(struct scrubber *s, const char *text, unsigned flags)
 {
-    struct scan x = {s, text, text, flags, .url_end = text};
+    struct scan x = {s,
+                     text,
+                     text,
+                     flags,
+                     .url_end = text,
+                     .has_url = strstr(text, "://"),
+                     .in_git = flags & SCAN_GIT};
     /* Each word is searched to its end more than once, so a long one would take too long. */
     for (const char *word = text; *word; word += strspn(word, SPACE)) {
         if (strcspn(word, SPACE) > WORD_LIMIT)
@@ -218,6 +258,8 @@ struct findings scrub_scan(struct scrubber *s, const char *text, unsigned flags)
         size_t length = strspn(x.at, WORD);
         if (x.at == text || strchr(SPACE "=", x.at[-1]))
             x.in_path = *x.at == '/' || after_prefix(x.at, "~/");
+        if (strchr(";&|\n`()", *x.at))
+            x.in_git = x.takes_commits = false;
         if (after_prefix(x.at, "://"))
             scan_url(&x);
         else if (reference_length(x.at))

@@ -97,21 +97,21 @@ static const struct place *copy_header(struct scrubber *s, const struct place *f
         section = place_within(s, s->pool, section, subsection);
         section->inner_guard = section->guard;
     }
-    if (!section->within_secret)
+    if (!section->goes)
         scrub_put(s, pool_printf(s->pool, "%s\n", header));
     return section;
 }
 
-static void scrub_lines(struct scrubber *s, struct dialect dialect)
+static void scrub_lines(struct scrubber *s)
 {
-    const struct place file = {"", "", .inner_guard = dialect.guard}, *section = &file;
+    const struct place file = {"", "", .inner_guard = s->dialect->guard}, *section = &file;
     while (*s->at && !s->problem) {
         const char *indent = scrub_take(s, strspn(s->at, BLANK));
         if (strchr("#;!\n", *s->at)) {
             s->at += strcspn(s->at, "\n");
             s->at += *s->at ? 1 : 0;
         } else if (*s->at != '[') {
-            copy_setting(s, &dialect, section, indent);
+            copy_setting(s, s->dialect, section, indent);
         } else if (s->at[strcspn(s->at, "]\n")] != ']') {
             scrub_give_up(s, "a section's name is not closed");
         } else {
@@ -170,41 +170,13 @@ static bool scrub_git(struct scrubber *s)
     return true;
 }
 
-static void scrub_npmrc(struct scrubber *s)
-{
-    scrub_lines(s, (struct dialect){"=", .comments_trail = true, .ignores_bare_keys = true});
-}
-
-static void scrub_yarnrc(struct scrubber *s)
-{
-    scrub_lines(s, (struct dialect){BLANK, .comments_trail = true});
-}
-
-static void scrub_python(struct scrubber *s)
-{
-    scrub_lines(s, (struct dialect){"=:", .indent_continues = true});
-}
-
-static void scrub_properties(struct scrubber *s)
-{
-    scrub_lines(s,
-                (struct dialect){"=:" BLANK, .slash_continues = true, .ignores_bare_keys = true});
-}
-
-static void scrub_dotenv(struct scrubber *s)
-{
-    scrub_lines(s, (struct dialect){"=", .comments_trail = true, .quotes_continue = true,
-                                    .guard = GUARD_VARIABLES});
-}
-
 /* A file whose name tells no format, such as Go's env. */
 static void scrub_unknown(struct scrubber *s)
 {
     if (s->at[strspn(s->at, SPACE)] == '{')
         scrub_json(s);
     else if (!scrub_git(s))
-        scrub_lines(s, (struct dialect){"=", .comments_trail = true, .slash_continues = true,
-                                        .quotes_continue = true});
+        scrub_lines(s);
 }
 
 static const char *read_until(struct scrubber *s, const char *end)
@@ -270,31 +242,43 @@ static void scrub_xml(struct scrubber *s)
         scrub_give_up(s, "its tags do not pair up");
 }
 
-static format_reader *reader_for(const char *path)
+/* The first row that has a pattern for the path counts. */
+static const struct format {
+    const char *patterns[3];
+    format_reader *read;
+    struct dialect dialect;
+} formats[] = {
+    {{"*.json", "*.json[c5]"}, scrub_json},
+    {{"*.toml", "*cargo/config"}, scrub_toml},
+    {{"*.yaml", "*.yml", "*condarc"}, scrub_yaml},
+    {{"*.xml"}, scrub_xml},
+    {{"*npmrc", "*/pnpm/rc"},
+     scrub_lines,
+     {"=", .comments_trail = true, .ignores_bare_keys = true}},
+    {{"*yarnrc"}, scrub_lines, {BLANK, .comments_trail = true}},
+    {{"*/pip.conf", "*pypirc"}, scrub_lines, {"=:", .indent_continues = true}},
+    {{"*.properties"},
+     scrub_lines,
+     {"=:" BLANK, .slash_continues = true, .ignores_bare_keys = true}},
+    {{"*.env", "*/.env.*", "*/env_vars.sh"},
+     scrub_lines,
+     {"=", .comments_trail = true, .quotes_continue = true, .guard = GUARD_VARIABLES}},
+    {{"*"},
+     scrub_unknown,
+     {"=", .comments_trail = true, .slash_continues = true, .quotes_continue = true}},
+};
+
+static const struct format *format_of(const char *path)
 {
-    static const struct {
-        const char *pattern;
-        format_reader *read;
-    } formats[] = {
-        {"*.json", scrub_json},          {"*.json[c5]", scrub_json},
-        {"*.toml", scrub_toml},          {"*cargo/config", scrub_toml},
-        {"*.yaml", scrub_yaml},          {"*.yml", scrub_yaml},
-        {"*condarc", scrub_yaml},        {"*.xml", scrub_xml},
-        {"*npmrc", scrub_npmrc},         {"*/pnpm/rc", scrub_npmrc},
-        {"*yarnrc", scrub_yarnrc},       {"*/pip.conf", scrub_python},
-        {"*pypirc", scrub_python},       {"*.properties", scrub_properties},
-        {"*.env", scrub_dotenv},         {"*/.env.*", scrub_dotenv},
-        {"*/env_vars.sh", scrub_dotenv},
-    };
-    array_each (format, formats)
-        if (fnmatch(format->pattern, path, FNM_CASEFOLD) == 0)
-            return format->read;
-    return scrub_unknown;
+    for (const struct format *format = formats;; format++)
+        array_each (pattern, format->patterns)
+            if (*pattern && fnmatch(*pattern, path, FNM_CASEFOLD) == 0)
+                return format;
 }
 
 bool scrub_knows(const char *path)
 {
-    return reader_for(path) != scrub_unknown;
+    return format_of(path)->read != scrub_unknown;
 }
 
 void scrub_write(struct scrubber *s, const char *text, size_t length)
@@ -326,14 +310,21 @@ const char *scrub_read(struct scrubber *s, format_reader *read, buffer *file)
     return pool_printf(s->pool, "%s, near line %zu", s->problem, line);
 }
 
+static const char *read_copy(struct scrubber *s, const char *path, const char *bytes, size_t length)
+{
+    const struct format *format = format_of(path);
+    buffer file = {0};
+    buffer_add(s->pool, &file, bytes, length);
+    s->dialect = &format->dialect;
+    return scrub_read(s, format->read, &file);
+}
+
 const char *settings_visit(struct pool *pool, const char *path, const char *bytes, size_t length,
                            settings_visitor *visit, void *context)
 {
     AUTO_POOL struct pool scratch = {0};
-    struct scrubber s = {&scratch, .visit = visit, .context = context};
-    buffer file = {0};
-    buffer_add(&scratch, &file, bytes, length);
-    const char *problem = scrub_read(&s, reader_for(path), &file);
+    const char *problem = read_copy(
+        &(struct scrubber){&scratch, .visit = visit, .context = context}, path, bytes, length);
     return problem ? pool_strdup(pool, problem) : NULL;
 }
 
@@ -352,9 +343,13 @@ struct scrubbed scrub(struct pool *pool, const char *path, const char *bytes, si
         return (struct scrubbed){.problem = "it is larger than 1 MiB"};
     AUTO_POOL struct pool scratch = {0};
     struct scrubber s = {&scratch};
-    buffer file = {0};
-    buffer_add(&scratch, &file, bytes, length);
-    const char *problem = scrub_read(&s, reader_for(path), &file);
+    const char *problem = read_copy(&s, path, bytes, length);
+    /* A variable that lost its value goes whole, and its other members may have come first. */
+    if (!problem && s.spoiled.count) {
+        vec_sort(&s.spoiled, compare_strings);
+        s = (struct scrubber){&scratch, .known_spoiled = s.spoiled, .hostless = s.hostless};
+        problem = read_copy(&s, path, bytes, length);
+    }
     if (problem)
         return (struct scrubbed){.problem = pool_strdup(pool, problem)};
     if (s.hostless)

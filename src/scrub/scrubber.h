@@ -12,6 +12,7 @@
 #define NOT_UNDERSTOOD "its syntax is not understood"
 /* This stands for a registry that went. No resolver knows a name under .invalid (RFC 6761). */
 #define NO_REGISTRY "removed-by-crewrt.invalid/"
+#define REGISTRY_FAILS "fails inside, because that registry's URL seems to hold a token"
 
 enum {
     DEPTH_LIMIT = 64,
@@ -31,26 +32,55 @@ enum permission {
     RULE_RESTRICTS,
 };
 
+/* What a name tells. secret.c has the words for each. */
+enum trait {
+    NAME_SECRET = 1 << 0,
+    NAME_SECRET_PART = 1 << 1, /* one of its parts is a secret's, as in KEY_2 */
+    NAME_HARMLESS = 1 << 2,
+    NAME_COUNT = 1 << 3, /* its value may be any number */
+    NAME_REGISTRY = 1 << 4,
+    NAME_COMMAND = 1 << 5,
+    NAME_KEY_COMMAND = 1 << 6,
+    NAME_COMMIT = 1 << 7,
+    NAME_NEEDED = 1 << 8, /* its table would break without it */
+    NAME_ALLOWS = 1 << 9,
+    NAME_RESTRICTS = 1 << 10,
+    NAME_KEY_ID = 1 << 11,
+    /* The rest say what a table or list holds. */
+    NAME_VARIABLES = 1 << 12,
+    NAME_HEADERS = 1 << 13,
+    NAME_REGISTRIES = 1 << 14,
+    NAME_SERVERS = 1 << 15,
+    NAME_COMMANDS = 1 << 16,
+    NAME_RULE_TABLES = 1 << 17,
+};
+
 /* Where a value stands. */
 struct place {
-    const char *name;
-    const char *judged_as;     /* mostly the name */
+    const char *name, *folded; /* the latter is its end, in small letters and digits alone */
     const struct place *outer; /* NULL for the file itself */
     const char *previous;      /* in a list, the item before, or "" */
     unsigned depth;
+    unsigned traits,
+        judged_by; /* the latter decide whether its value goes, and are mostly the same */
     enum guard guard, inner_guard; /* for its own value, and for its members */
     enum permission permission;
     bool name_is_secret, within_secret; /* the latter also if an outer name is one */
+    bool goes;                          /* for that reason, or as a spoiled variable */
 };
 
 #define WHOLE_FILE ((struct place){"", ""})
 
 struct scrubber {
     struct pool *pool;
-    const char *at; /* what is still to be read */
+    const struct dialect *dialect; /* of a file of KEY=VALUE lines */
+    const char *at;                /* what is still to be read */
     buffer out;
     const char *problem;
     strings removed, warnings, hosts, all_hosts;
+    /* The variables that are tables, and lose their value; and those of the last reading, sorted.
+     */
+    strings spoiled, known_spoiled;
     bool hostless; /* a secret went whose line names no host, so it may be any in the file */
     unsigned brackets;
     bool muted; /* the reader passes over an entry that goes */
@@ -61,16 +91,17 @@ struct scrubber {
 };
 
 /* secret.c. A list is words in lower case, with a space between. */
-bool name_ends_with(const char *name, const char *list); /* by its letters and digits alone */
-bool name_is(const char *name, const char *list);        /* likewise */
-bool starts_with_any(const char *text, const char *list);
-bool name_is_telling(const char *name);
+const char *name_folded(struct pool *pool, const char *name);
+unsigned name_traits(const char *name, unsigned wanted);
+bool name_is(const char *name, const char *list);        /* by its letters and digits alone */
+bool name_ends_with(const char *name, const char *list); /* likewise */
 bool name_is_registry(const char *name);
+bool starts_with_any(const char *text, const char *list);
 size_t reference_length(const char *text); /* of $NAME, ${NAME}, ${env.NAME} or {env:NAME} */
 size_t scheme_length(const char *value);   /* of "Bearer " and the like */
-bool tells_nothing(const char *name, const char *value);
-bool is_plain_setting(const char *name, const char *value);
-bool must_go(const char *name, enum guard guard, const char *value);
+bool tells_nothing(unsigned traits, const char *value);
+bool is_plain_value(const char *value);
+bool must_go(unsigned traits, enum guard guard, const char *value);
 bool looks_random(const char *word, size_t length, size_t shortest, bool ids_stay);
 bool is_known_token(const char *word, size_t length);
 
@@ -80,11 +111,13 @@ enum scan_flag {
     SCAN_IDS = 1 << 1,      /* hexadecimal IDs stay outside URLs */
     SCAN_REGISTRY = 1 << 2, /* its URLs are those of package registries */
     SCAN_PATTERN = 1 << 3,  /* its URLs are only compared with others, so users and IDs stay */
+    SCAN_GIT = 1 << 4,      /* it is the arguments of git, as an alias is */
 };
 
 struct findings {
-    const char *left;                        /* the text without what was found */
-    bool word_went, url_went, registry_went; /* a login or a query's value is none of these */
+    const char *left;    /* the text without what was found */
+    bool word_went;      /* and not just a login or a query's value */
+    const char *warning; /* about a guess that changes what a URL means, or NULL */
 };
 
 struct findings scrub_scan(struct scrubber *s, const char *text, unsigned flags);
@@ -94,7 +127,7 @@ NEVER_NULL struct place *place_within(struct scrubber *s, struct pool *pool,
                                       const struct place *outer, const char *name);
 /* Whether an entry may stay, as far as its names tell. Its value is at s->at. */
 bool scrub_entry(struct scrubber *s, struct place *place);
-bool scrub_is_rule(const struct place *place); /* whether a permission rule stands there */
+enum permission permission_at(const struct place *place);
 /* What takes the value's place, mostly the value itself, or NULL if it goes. */
 const char *scrub_value(struct scrubber *s, const struct place *place, const char *value);
 

@@ -6,19 +6,6 @@
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
 #define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
-static const char secret_parts[] = "token secret passw passphrase credential apikey accesskey "
-                                   "privatekey cookie bearer auth extraheader webhook";
-static const char secret_ends[] =
-    "key keys pass pwd psw pw pat otp jwt dsn sig signature value sonarlogin";
-static const char harmless_ends[] =
-    "registry registryserver index url uri endpoint host hosts port proxy file path paths dir home "
-    "helper provider providers command cmd args type method mode model region level env envvar "
-    "envkey envkeys store format version timeout accept serverid flags rustlog editor pager shell "
-    "profile target protocol";
-static const char registry_ends[] =
-    "registry registryserver extraindex defaultindex pipindex uvindex goproxy findlinks channels "
-    "channelalias mirror repository maven mavenrepo nexus artifactory";
-
 enum where {
     AT_START,
     AT_END,
@@ -26,76 +13,140 @@ enum where {
     WHOLE,
 };
 
-static bool has_word(const char *text, enum where where, const char *list)
+static const struct trait_words {
+    enum trait trait;
+    enum where where;
+    const char *words;
+} trait_table[] = {
+    {NAME_SECRET, ANYWHERE,
+     "token secret passw passphrase credential apikey accesskey privatekey cookie bearer auth "
+     "extraheader webhook"},
+    {NAME_SECRET, AT_END,
+     "key keys pass pwd psw pw pat otp jwt dsn sig signature value sonarlogin"},
+    {NAME_HARMLESS, AT_END,
+     "registry registryserver index url uri endpoint host hosts port proxy file path paths dir "
+     "home "
+     "helper provider providers command cmd args type method mode model region level env envvar "
+     "envkey envkeys store format version timeout accept serverid flags rustlog editor pager shell "
+     "profile target protocol"},
+    {NAME_COUNT, AT_END, "tokens limit budget ms ttl"},
+    {NAME_REGISTRY, WHOLE, "index"},
+    {NAME_REGISTRY, AT_END,
+     "registry registryserver extraindex defaultindex pipindex uvindex goproxy findlinks channels "
+     "channelalias mirror repository maven mavenrepo nexus artifactory"},
+    {NAME_COMMAND, AT_END, "command commands cmd args helper run script bash notify"},
+    {NAME_KEY_COMMAND, AT_END, "keyhelper"},
+    {NAME_COMMIT, AT_END, "commitsha"},
+    {NAME_NEEDED, WHOLE, "value url command prompt"},
+    {NAME_ALLOWS, WHOLE,
+     "allow allowed allowedtools allowedurls alwaysallow coretools core ampcommandsallowlist"},
+    {NAME_RESTRICTS, WHOLE,
+     "deny ask softdeny harddeny denyread denywrite disallowedtools excludetools deniedtools "
+     "deniedurls neverallow askbefore"},
+    {NAME_VARIABLES, AT_END, "env envs envvars environment"},
+    {NAME_HEADERS, AT_END, "header headers params"},
+    {NAME_REGISTRIES, WHOLE, "scopes registries npmregistries customchannels custommultichannels"},
+    {NAME_SERVERS, WHOLE, "mcp mcpservers ampmcpservers servers extensions"},
+    {NAME_COMMANDS, WHOLE, "alias scripts tasks"},
+    {NAME_RULE_TABLES, AT_END, "permissions"},
+};
+
+/* Each name meets some 200 words, so one byte is compared before any call. */
+static bool has_word(const char *text, size_t size, enum where where, const char *list)
 {
-    size_t size = where == AT_START ? 0 : strlen(text);
-    for (size_t n; (n = strcspn(list, " ")); list += n + (list[n] ? 1 : 0))
-        if (where == AT_START ? strncasecmp(text, list, n) == 0
-            : where == ANYWHERE
-                ? memmem(text, size, list, n) != NULL
-                : (where == WHOLE ? size == n : size >= n) && memcmp(text + size - n, list, n) == 0)
+    for (const char *word = list, *end = list; *end; word = end + 1) {
+        size_t n = (size_t)((end = strchrnul(word, ' ')) - word);
+        if (where == AT_START   ? (*text | ' ') == *word && strncasecmp(text, word, n) == 0
+            : n > size          ? false
+            : where == ANYWHERE ? memmem(text, size, word, n) != NULL
+                                : (where == AT_END || size == n) && text[size - n] == *word &&
+                                      memcmp(text + size - n, word, n) == 0)
             return true;
+    }
     return false;
 }
 
 /* The end of a name, as its letters and digits in lower case. */
 struct folded {
     char text[128];
+    size_t size;
 };
 
 static struct folded fold(const char *name)
 {
     struct folded out = {0};
-    size_t count = 0, length = strlen(name);
-    for (size_t i = length < sizeof(out) ? 0 : length - sizeof(out) + 1; i < length; i++)
+    size_t length = strlen(name), room = sizeof(out.text) - 1;
+    for (size_t i = length < room ? 0 : length - room; i < length; i++)
         if (isalnum((unsigned char)name[i]))
-            out.text[count++] = (char)tolower((unsigned char)name[i]);
+            out.text[out.size++] = (char)tolower((unsigned char)name[i]);
     return out;
 }
 
-bool name_ends_with(const char *name, const char *list)
+const char *name_folded(struct pool *pool, const char *name)
 {
-    return has_word(fold(name).text, AT_END, list);
+    return pool_strdup(pool, fold(name).text);
 }
 
 bool name_is(const char *name, const char *list)
 {
-    return has_word(fold(name).text, WHOLE, list);
+    struct folded folded = fold(name);
+    return has_word(folded.text, folded.size, WHOLE, list);
 }
 
-bool starts_with_any(const char *text, const char *list)
+bool name_ends_with(const char *name, const char *list)
 {
-    return has_word(text, AT_START, list);
-}
-
-static bool is_harmless(const char *name)
-{
-    return name_ends_with(name, harmless_ends) ||
-           has_word(name, WHOLE, "id name username GOAUTH CC CXX TZ LANG LC_ALL LC_CTYPE TERM");
-}
-
-bool name_is_telling(const char *name)
-{
-    /* npm's keys begin with the registry, as in //host/:_password. */
-    struct folded folded =
-        fold(after_prefix(name, "//") && strchr(name, ':') ? strrchr(name, ':') : name);
-    char *author = strstr(folded.text, "author");
-    if (author && !after_prefix(author, "authoriz"))
-        *author = '-';
-    /* git's signingkey names a key, whereas Gradle's signingKey holds one. */
-    if (*name == '@' || same(name, "signingkey") || name_ends_with(name, "compat bypass hotkey") ||
-        (is_harmless(name) && !strstr(folded.text, "webhook")))
-        return false;
-    return has_word(folded.text, ANYWHERE, secret_parts) ||
-           has_word(folded.text, AT_END, secret_ends);
+    struct folded folded = fold(name);
+    return has_word(folded.text, folded.size, AT_END, list);
 }
 
 bool name_is_registry(const char *name)
 {
-    struct folded folded = fold(name);
-    if (has_suffix(folded.text, "url"))
-        folded.text[strlen(folded.text) - strlen("url")] = '\0';
-    return same(folded.text, "index") || has_word(folded.text, AT_END, registry_ends);
+    return name_traits(name, NAME_REGISTRY) & NAME_REGISTRY;
+}
+
+bool starts_with_any(const char *text, const char *list)
+{
+    return has_word(text, 0, AT_START, list);
+}
+
+static bool has_secret_part(const char *name)
+{
+    AUTO_POOL struct pool pool = {0};
+    strings parts = text_split(&pool, name, '_');
+    vec_each (part, &parts)
+        if ((name_traits(*part, NAME_SECRET) & NAME_SECRET) ||
+            name_is(*part, "pin passcode salt phrase mnemonic creds"))
+            return true;
+    return false;
+}
+
+unsigned name_traits(const char *name, unsigned wanted)
+{
+    /* npm's keys begin with the registry, as in //host/:_password. */
+    struct folded all = fold(name), key = after_prefix(name, "//") && strchr(name, ':')
+                                              ? fold(strrchr(name, ':'))
+                                              : all;
+    char *author = strstr(key.text, "author");
+    if (author && !after_prefix(author, "authoriz"))
+        *author = '-';
+    unsigned traits = (wanted & NAME_SECRET_PART) && has_secret_part(name) ? NAME_SECRET_PART : 0;
+    array_each (row, trait_table) {
+        const struct folded *in = row->trait == NAME_SECRET ? &key : &all;
+        size_t size =
+            in->size - (row->trait == NAME_REGISTRY && has_suffix(in->text, "url") ? 3 : 0);
+        if (((wanted | NAME_HARMLESS) & row->trait) &&
+            has_word(in->text, size, row->where, row->words))
+            traits |= row->trait;
+    }
+    if (has_word(name, strlen(name), WHOLE,
+                 "id name username GOAUTH CC CXX TZ LANG LC_ALL LC_CTYPE TERM"))
+        traits |= NAME_HARMLESS;
+    /* git's signingkey names a key, whereas Gradle's signingKey holds one. */
+    if (*name == '@' || same(name, "signingkey") ||
+        has_word(all.text, all.size, AT_END, "compat bypass hotkey") ||
+        ((traits & NAME_HARMLESS) && !strstr(key.text, "webhook")))
+        traits &= ~(unsigned)NAME_SECRET;
+    return traits;
 }
 
 size_t reference_length(const char *text)
@@ -118,7 +169,7 @@ size_t scheme_length(const char *value)
                : 0;
 }
 
-bool tells_nothing(const char *name, const char *value)
+bool tells_nothing(unsigned traits, const char *value)
 {
     const char *rest = value + scheme_length(value);
     while (reference_length(rest))
@@ -126,8 +177,7 @@ bool tells_nothing(const char *name, const char *value)
     return !rest[strspn(rest, "*")] || same(value, "crewrt-placeholder") ||
            (!value[strspn(value, LETTERS DIGITS)] &&
             name_is(value, "true false null yes no on off 0 1")) ||
-           (!value[strspn(value, DIGITS "_.")] &&
-            name_ends_with(name, "tokens limit budget ms ttl"));
+           (!value[strspn(value, DIGITS "_.")] && (traits & NAME_COUNT));
 }
 
 static size_t plain_word_length(const char *text)
@@ -136,15 +186,9 @@ static size_t plain_word_length(const char *text)
     return capitals > 1 ? capitals : capitals + strspn(text + capitals, LOWER);
 }
 
-/* Flags, a number with at most a unit, a word, or a short pair such as read-only. Each part of the
- * name counts, so that KEY_2 is a secret's. */
-bool is_plain_setting(const char *name, const char *value)
+/* Flags, a number with at most a unit, a word, or a short pair such as read-only. */
+bool is_plain_value(const char *value)
 {
-    AUTO_POOL struct pool pool = {0};
-    strings parts = text_split(&pool, name, '_');
-    vec_each (part, &parts)
-        if (name_is_telling(*part) || name_is(*part, "pin passcode salt phrase mnemonic creds"))
-            return false;
     size_t length = strlen(value), digits = strspn(value, DIGITS "."), n = plain_word_length(value);
     if (*value == '-')
         return !looks_random(value, length, 12, false) && !is_known_token(value + 1, length - 1);
@@ -152,16 +196,17 @@ bool is_plain_setting(const char *name, const char *value)
         return length - digits <= 2 && !value[digits + strspn(value + digits, LETTERS "%")];
     if (n && value[n] && strchr("-_,", value[n]) && length <= 12)
         n += 1 + plain_word_length(value + n + 1);
-    return n == length && length <= 16 && !name_is_telling(value);
+    return n == length && length <= 16 && !(name_traits(value, NAME_SECRET) & NAME_SECRET);
 }
 
-bool must_go(const char *name, enum guard guard, const char *value)
+bool must_go(unsigned traits, enum guard guard, const char *value)
 {
-    if (tells_nothing(name, value))
+    if (!(guard || (traits & NAME_SECRET)) || tells_nothing(traits, value))
         return false;
     bool small_number = strlen(value) < 6 && !value[strspn(value, DIGITS ".")];
-    return name_is_telling(name) || (guard && !is_harmless(name) && !small_number &&
-                                     !(guard == GUARD_VARIABLES && is_plain_setting(name, value)));
+    bool is_plain =
+        guard == GUARD_VARIABLES && !(traits & NAME_SECRET_PART) && is_plain_value(value);
+    return (traits & NAME_SECRET) || !((traits & NAME_HARMLESS) || small_number || is_plain);
 }
 
 /* Whether a run of letters and digits changes between their kinds as no real word does. */

@@ -140,7 +140,7 @@ class Changes(Merging):
 
     def test_the_host_removes_the_folder_and_remakes_it(self):
         self.host("cd ~/kit; echo 1 | tee a b")
-        run = self.running("cd ~/kit; echo c | tee a mine; rm b; read x")
+        run = self.running("cd ~/kit; rm b; echo c | tee a >mine; echo; read x")
         self.host("rm -r ~/kit")
         self.assertEqual(self.finish(run).stderr, "")
         self.assertEqual(self.next_run("ls ~/kit"), ("mine\n", ["c\n"]))

@@ -93,8 +93,10 @@ Test(scrub, toml)
             {"index = \"ssh://git@git.example.com/index\""},
             {"secret-key = \"k3.secret.hush\"", ""},
             {"[http]\nproxy = \"me:hush@proxy:3128\"", "[http]\nproxy = \"proxy:3128\""},
-            {"[env]\nA = { value = \"hush2\", force = true }",
-             "[env]\nA = { value = \"\", force = true }"});
+            {"[env]\nA = { force = true, value = \"hush2\" }\nB = 1", "[env]\nB = 1"},
+            {"[env.A]\nforce = true\nvalue = \"a/b\"\n[env.B]\nvalue = \"b\"",
+             "[env.B]\nvalue = \"b\""},
+            {"[env]\nA.force = true\nA.value = \"a/b\"", "[env]"});
     SAMPLES(
         "/h/mise/config.toml",
         {"[tools]\n1password = \"2.30\"\n\"npm:prettier\" = \"latest\"\nnode = [\"22\", \"lts\"]"},
@@ -300,7 +302,7 @@ Test(scrub, tables_of_variables)
             {"DB_PASS=hush\nKEY_2=hush\nPIN=123456\nA=hush2\nB=hush hush\nC=huSh\nD=-" KNOWN, ""});
     SAMPLES("/h/a.toml", {"[env]\nA = { value = \"vendor\", relative = true }"},
             {"[mcp_servers.auth0.env]\nA = \"verbose\""},
-            {"[env]\nTOKEN = { value = \"hush\" }", "[env]\nTOKEN = { value = \"\" }"},
+            {"[env]\nTOKEN = { value = \"hush\" }", "[env]"},
             {"[secrets.env]\nA = \"hush\"", "[secrets.env]"});
 }
 
@@ -394,4 +396,54 @@ Test(scrub, values_are_handed_over_with_their_names)
         cr_expect_null(settings_visit(&pool, (*file)[0], text, strlen(text), expect_value, &next));
         cr_expect_str_eq(*next, "the end");
     }
+}
+
+#define COMMIT "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+
+Test(scrub, a_commit_stays_where_git_takes_one)
+{
+    SAMPLES("/h/.gitconfig", {"[alias]\nroot = diff " COMMIT "\nb = !git -C a log a.." COMMIT},
+            {"[alias]\na = !log " COMMIT, "[alias]\na = \"!log \""},
+            {"[alias]\na = !git show | curl " COMMIT, "[alias]\na = \"!git show | curl \""},
+            {"[alias]\na = log --token " COMMIT, "[alias]\na = \"log --token \""},
+            {"[alias]\na = config a.show " COMMIT, "[alias]\na = \"config a.show \""});
+    SAMPLES("/h/a.json", {"{\"allow\": [\"Bash(git show " COMMIT ")\"]}"},
+            {"{\"allow\": [\"Bash(tool show " COMMIT ")\"]}", "{\"allow\": []}"});
+}
+
+Test(scrub, plain_words_stay_in_a_query_and_a_guess_is_named)
+{
+    SAMPLES("/h/a.toml", {"url = \"https://a/?features=database,docs&x=plain\""},
+            {"url = \"https://a/?k=hush&b=c,hush2&key=a,b&d=a,123456\"",
+             "url = \"https://a/?k=&b=&key=&d=\""});
+    static const char text[] = "a = 'https://a/?token=hush2'\nb = 'https://a/?only=hush2'";
+    AUTO_POOL struct pool pool = {0};
+    struct scrubbed result = scrub(&pool, "/a.toml", text, strlen(text));
+    cr_assert_eq(result.warnings.count, 1);
+    cr_expect(after_prefix(*result.warnings.items, "b loses a value"));
+}
+
+/* Each of these took seconds while every value had its names judged and spelled anew. */
+Test(scrub, long_and_deep_names_cost_their_values_nothing)
+{
+    AUTO_POOL struct pool pool = {0};
+    clock_t taken[2];
+    array_each (time, taken) {
+        buffer text = {0};
+        size_t depth = time == taken ? 1 : 60;
+        buffer_add(&pool, &text, "[env", 4);
+        for (size_t i = 0; i < depth * depth; i++)
+            buffer_add(&pool, &text, i % depth ? "a_" : ".a", 2);
+        buffer_add(&pool, &text, "]\n", 2);
+        for (size_t i = 0; i < depth * 60; i++)
+            buffer_add(&pool, &text, "a_", 2);
+        buffer_add(&pool, &text, " = [", 4);
+        for (size_t i = 0; i < 20000; i++)
+            buffer_add(&pool, &text, "a,", 2);
+        buffer_add(&pool, &text, "]", 1);
+        *time = -clock();
+        cr_assert(scrub(&pool, "/a.toml", text.items, text.count).text);
+        *time += clock();
+    }
+    cr_expect_lt(taken[1], 5 * taken[0]);
 }
