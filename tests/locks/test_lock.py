@@ -314,7 +314,7 @@ class Environment(LockedLab):
         self.host("echo a=1 >$L/free/.npmrc; echo a=2 | tee $L/vault/.npmrc $D/repos/b/.npmrc")
         self.can("cat ~/bin/f ~/.npmrc", env={"HOME": f"{self.root}/free"})
         for home in (self.root / "vault", self.other):
-            self.cannot("cat ~/bin/f || grep a=2 ~/.npmrc", env={"HOME": str(home)})
+            self.cannot("cat ~/bin/f || cat ~/.npmrc", env={"HOME": str(home)})
 
     def test_moving_home_does_not_lift_a_deny_in_it(self):
         passwd = Path("/etc/passwd")
