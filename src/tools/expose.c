@@ -38,11 +38,15 @@ bool is_shown(const struct layout *layout, const struct resolved *at)
     return mount_shows_host(in) || mount_is_overlay(in) || in->kind == MOUNT_CACHE;
 }
 
-bool follow_any(struct pool *pool, const char *path, struct resolved *out)
+static bool follow(struct pool *pool, const char *path, struct resolved *out)
 {
     struct error ignored;
-    return *path == '/' && !path_below(path, "/dev") && !path_below(path, "/proc") &&
-           path_resolve(pool, path_clean(pool, path), out, &ignored) == 0;
+    return *path == '/' && path_resolve(pool, path_clean(pool, path), out, &ignored) == 0;
+}
+
+bool follow_named_path(struct pool *pool, const char *path, struct resolved *out)
+{
+    return !path_below(path, "/dev") && !path_below(path, "/proc") && follow(pool, path, out);
 }
 
 const char *path_named(struct pool *pool, const struct host_facts *facts, const char *folder,
@@ -73,8 +77,7 @@ bool is_resolved_inside(const struct planner *p, const struct resolved *at)
 bool is_readable_inside(const struct planner *p, const char *path)
 {
     struct resolved at;
-    return follow_any(p->pool, path, &at) && at.presence == PATH_FOUND &&
-           is_resolved_inside(p, &at);
+    return follow(p->pool, path, &at) && at.presence == PATH_FOUND && is_resolved_inside(p, &at);
 }
 
 bool is_trusted(struct exposure *e, const char *path)
@@ -84,7 +87,7 @@ bool is_trusted(struct exposure *e, const char *path)
 
 bool follow_trusted(struct exposure *e, const char *path, struct resolved *out)
 {
-    return follow_any(e->p->pool, path, out) && out->presence == PATH_FOUND &&
+    return follow(e->p->pool, path, out) && out->presence == PATH_FOUND &&
            !writable_link(&e->writable, out);
 }
 

@@ -3,6 +3,7 @@
 #include "tools/tools.h"
 
 #include <fnmatch.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -29,20 +30,12 @@ struct naming {
     const char *title;
     unsigned depth;
     const struct setting *line; /* the one that the current value answers to */
-    const char *previous;       /* the word or item before the current one */
+    bool is_after_folder_word;
 };
 
 static void read_names(struct naming *n, const char *text);
 
-static bool has_line(const struct naming *n, enum key key, const char *word)
-{
-    setting_each (line, n->e->p->policy, key)
-        if (same(line->group, n->group) && words_contain(line->text, word))
-            return true;
-    return false;
-}
-
-/* Says whether there was a reason to. */
+/* Warns if the path must stay hidden, and says whether it must. */
 static bool warn_if_refused(const struct naming *n, const struct resolved *at, bool folder_counts)
 {
     struct exposure *e = n->e;
@@ -97,7 +90,8 @@ static void show(const struct naming *n, const char *place, bool moved, const st
     struct origin origin = n->line->origin;
     if (S_ISDIR(at->mode)) {
         show_folder(e, place, at, origin);
-    } else if (n->line->key == KEY_NAMES_SETTINGS || scrub_knows(place)) {
+    } else if (n->line->key == KEY_NAMES_SETTINGS ||
+               (n->line->key != KEY_NAMES_PATH && scrub_knows(place))) {
         e->failed |= rule_add_private(e->p, place, RULE_SCRUBBED | RULE_YIELDS, origin) < 0;
     } else if (!strstr(place, "/..") && (moved || lies_beside_copies(e->p, at))) {
         struct resolved there = {inside_path(e->p, place), .mode = at->mode};
@@ -107,20 +101,32 @@ static void show(const struct naming *n, const char *place, bool moved, const st
     }
 }
 
+/* What a run could have written has a list of its own, so that it can crowd out nothing. */
+static bool is_new(const struct naming *n, const char *place, bool folder_counts)
+{
+    struct exposure *e = n->e;
+    strings *seen = &e->named[n->source && !is_trusted(e, n->source)];
+    if (seen->count >= NAME_LIMIT)
+        return false;
+    const char *entry = pool_printf(e->p->pool, "%d%s", folder_counts, place);
+    if (strings_contain(seen, entry) || strings_contain(&e->named[0], entry))
+        return false;
+    vec_push(e->p->pool, seen, entry);
+    if (seen->count == NAME_LIMIT)
+        planner_warn(e->p, "%s: only 2,000 named paths are followed; add a read rule", n->title);
+    return true;
+}
+
 /* Brings what is at `path` to `place`, and says whether it is new, and there inside. */
 static bool bring(const struct naming *n, const char *place, const char *path, struct resolved *at)
 {
-    struct exposure *e = n->e;
-    struct planner *p = e->p;
-    bool folder_counts = n->line->key != KEY_NAMES_COMMAND ||
-                         has_line(n, KEY_NAMES_FOLDER_AFTER, n->previous ? n->previous : "");
-    if (e->named.count >= NAME_LIMIT || strings_contain(&e->named, place))
+    struct planner *p = n->e->p;
+    bool folder_counts = n->line->key != KEY_NAMES_COMMAND || n->is_after_folder_word;
+    if (!is_new(n, place, folder_counts) || !follow_named_path(p->pool, path, at))
         return false;
-    vec_push(p->pool, &e->named, place);
-    if (e->named.count == NAME_LIMIT)
-        planner_warn(p, "%s: only 2,000 named paths are followed; add a read rule", n->title);
-    if (!follow_any(p->pool, path, at) || (!S_ISREG(at->mode) && !S_ISDIR(at->mode)) ||
-        (S_ISDIR(at->mode) && layout_row(&p->plan->layout, at->path, MOUNT_TEMP)))
+    if (S_ISDIR(at->mode)
+            ? n->line->key == KEY_NAMES_IMPORT || layout_row(&p->plan->layout, at->path, MOUNT_TEMP)
+            : !S_ISREG(at->mode))
         return false;
     if (same(place, path) && is_resolved_inside(p, at))
         return true;
@@ -158,19 +164,23 @@ static void follow_path(const struct naming *n, const char *value)
 /* Expands $NAME, ${NAME} and ${NAME:-DEFAULT}. `lost` gets a name that is set only outside. */
 static const char *expanded(const struct planner *p, const char *word, const char **lost)
 {
-    const char *dollar = strchr(word, '$');
-    if (!dollar)
-        return word;
-    const char *start = dollar + 1 + (dollar[1] == '{'), *rest = start + variable_length(start);
-    const char *name = pool_strndup(p->pool, start, (size_t)(rest - start));
-    const char *value = variable_inside(p, name),
-               *end = dollar[1] == '{' ? strchr(rest, '}') : NULL;
-    if (!value && end && after_prefix(rest, ":-"))
-        value = expanded(p, pool_strndup(p->pool, rest + 2, (size_t)(end - rest - 2)), lost);
-    else if (!value && (value = environment_get(&p->facts->caller->environment, name)))
-        *lost = name;
-    return pool_printf(p->pool, "%.*s%s%s", (int)(dollar - word), word, value ? value : "?",
-                       expanded(p, end ? end + 1 : rest, lost));
+    buffer out = {0};
+    for (const char *dollar; (dollar = strchr(word, '$'));) {
+        const char *start = dollar + 1 + (dollar[1] == '{'), *rest = start + variable_length(start);
+        const char *name = pool_strndup(p->pool, start, (size_t)(rest - start));
+        const char *value = variable_inside(p, name);
+        const char *end = dollar[1] == '{' ? strchrnul(rest, '}') : rest;
+        if (!value && *end == '}' && after_prefix(rest, ":-"))
+            value = expanded(p, pool_strndup(p->pool, rest + 2, (size_t)(end - rest - 2)), lost);
+        else if (!value && (value = environment_get(&p->facts->caller->environment, name)))
+            *lost = name;
+        if (!value || out.count > PATH_MAX)
+            return "";
+        buffer_add(p->pool, &out, word, (size_t)(dollar - word));
+        buffer_add(p->pool, &out, value, strlen(value));
+        word = end + (dollar[1] == '{' && *end);
+    }
+    return out.count ? pool_printf(p->pool, "%s%s", out.items, word) : word;
 }
 
 /* A relative word is a path in the workspace, if it is one at all, unless it leads out of there. */
@@ -180,7 +190,7 @@ static void follow_word(struct naming *n, const char *word, bool is_item)
     const char *lost = NULL, *equals = strchr(word, '=');
     struct resolved at;
     word = expanded(p, equals && !strchr("/~$.", *word) ? equals + 1 : word, &lost);
-    if (*word != '/' && *word != '~' && !after_prefix(word, "../"))
+    if ((*word != '/' && *word != '~' && !after_prefix(word, "../")) || has_suffix(word, ".log"))
         return;
     const char *path = path_named(p->pool, p->facts, planned_cwd(p), word);
     /* A script's / or ~ is mostly arithmetic or a pattern. */
@@ -193,14 +203,17 @@ static void follow_word(struct naming *n, const char *word, bool is_item)
 }
 
 /* The value may be one path, or a line for a shell. Each word may be such a line in turn, as after
- * sh -c. What a line only writes to is left out, since it could not be written then. */
+ * sh -c. What a line writes to, such as a log, is left out, since it would be read-only. */
 static void follow_command(struct naming *n, const char *text, bool is_item)
 {
     static const char breaks[] = " \t\n;|&()<>`";
     struct pool *pool = n->e->p->pool;
     follow_word(n, text, is_item);
     if (!strpbrk(text, breaks) && !strpbrk(text, "\"'\\")) {
-        n->previous = text;
+        n->is_after_folder_word = false;
+        setting_each (words, n->e->p->policy, KEY_NAMES_FOLDER_AFTER)
+            n->is_after_folder_word |=
+                same(words->group, n->group) && words_contain(words->text, text);
         return;
     }
     for (const char *c = text; *c && n->depth < IMPORT_DEPTH;) {
@@ -247,19 +260,22 @@ static void follow_value(void *context, const strings *names, const char *value)
             n->line = line;
             if (key == KEY_NAMES_COMMAND)
                 follow_command(n, path, true);
-            else
-                follow_path(n, expanded(p, path, &lost));
+            else if (*(path = expanded(p, path, &lost)))
+                follow_path(n, path);
         }
+    if (lost)
+        warn_not_passed(p, n->title, lost);
 }
 
 /* An import is the sign and a path, at the start of a word, and outside code. */
 static void follow_imports(struct naming *n, const char *text)
 {
     struct pool *pool = n->e->p->pool;
-    for (const char *c = text; *c; c++) {
+    for (const char *c = text, *last = strchr(text, 0); *c; c++) {
         size_t ticks = strspn(c, "`");
-        const char *end = ticks ? strstr(c + ticks, pool_strndup(pool, c, ticks)) : NULL;
-        c = end && (ticks > 2 || !memchr(c, '\n', (size_t)(end - c))) ? end + ticks - 1 : c;
+        const char *end = ticks ? memmem(c + ticks, (size_t)(last - c) - ticks, c, ticks) : NULL;
+        if (ticks)
+            c = (end && (ticks > 2 || !memchr(c, '\n', (size_t)(end - c))) ? end : c) + ticks - 1;
         const char *path = *c == *n->line->text ? after_prefix(c, n->line->text) : NULL;
         if (!path || (c > text && !strchr(" \t\n\xbf", c[-1]))) /* the last ends a BOM */
             continue;
@@ -295,14 +311,16 @@ static void read_names(struct naming *n, const char *text)
 /* A file that is no built-in copy: the machine's, the project's, or one that an option gives. */
 static void read_other(struct exposure *e, const struct setting *line, const char *path)
 {
-    struct pool *pool = e->p->pool;
     struct resolved at;
-    if (follow_any(pool, path, &at) && S_ISREG(at.mode) && is_resolved_inside(e->p, &at))
-        read_names(&(struct naming){e, line->group, path,
-                                    writable_link(&e->writable, &at) ? path : at.path, path},
-                   read_file(pool, AT_FDCWD, at.path, SCRUB_LIMIT));
+    if (!follow_named_path(e->p->pool, path, &at) || !S_ISREG(at.mode) ||
+        !is_resolved_inside(e->p, &at))
+        return;
+    const struct link *planted = writable_link(&e->writable, &at);
+    read_names(&(struct naming){e, line->group, path, planted ? planted->path : at.path, path},
+               read_file(e->p->pool, AT_FDCWD, at.path, SCRUB_LIMIT));
 }
 
+/* An option may hold the settings themselves, as JSON or as KEY=VALUE. */
 static void read_others(struct exposure *e)
 {
     struct planner *p = e->p;
@@ -310,11 +328,16 @@ static void read_others(struct exposure *e)
     setting_each (line, p->policy, KEY_NAMES_FILE) {
         if (*line->text == '/' || *line->text == '.')
             read_other(e, line, path_join(p->pool, planned_cwd(p), line->text));
-        vec_each (typed, &values)
-            if (same(typed->option, line->text) && *typed->value == '{')
-                read_names(&(struct naming){e, line->group, "", .title = line->text}, typed->value);
-            else if (same(typed->option, line->text))
+        vec_each (typed, &values) {
+            const char *format = *typed->value == '{' ? ".json" : ".toml";
+            if (!same(typed->option, line->text))
+                continue;
+            if (*typed->value == '{' || typed->line->key == KEY_OPTIONS_VALUE)
+                read_names(&(struct naming){e, line->group, format, .title = line->text},
+                           typed->value);
+            else
                 read_other(e, line, typed_path(p->pool, p->facts, typed->value));
+        }
     }
 }
 
@@ -338,7 +361,6 @@ int follow_names(struct exposure *e)
 {
     struct layout *layout = &e->p->plan->layout;
     size_t read = 0, scrubbed = layout->rules.count;
-    read_others(e);
     for (;;) {
         /* Rules are added on the way, which moves the list. */
         for (size_t i = 0; i < scrubbed; i++) {
@@ -347,6 +369,8 @@ int follow_names(struct exposure *e)
                 rule->text && !(rule->flags & (RULE_WITHHELD | RULE_GIT)))
                 read_copy(e, *rule);
         }
+        if (!read)
+            read_others(e);
         if (e->failed || layout->rules.count == scrubbed)
             return e->failed ? -1 : 0;
         layout_decide(e->p->pool, layout);

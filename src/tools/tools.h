@@ -15,7 +15,7 @@ struct exposure {
     strings hidden;  /* sorted: the folders that are hidden by default, such as /run */
     struct writable writable;
     strings shown;
-    strings named;    /* the paths that settings have named so far */
+    strings named[2]; /* what trusted settings have named so far, and what others have */
     strings secrets;  /* the real paths of filesystem.secret, once they are needed */
     bool spares_home; /* a deny above the home does not count within it */
     bool failed;      /* the planner has the error */
@@ -35,9 +35,9 @@ bool is_trusted(struct exposure *e, const char *path);
 /* Follows a path. It is false if nothing is there, or a run could have planted a link on the way.
  */
 bool follow_trusted(struct exposure *e, const char *path, struct resolved *out);
-/* Follows any links. It is false only if the path is relative, cannot be followed, or is the
- * kernel's. */
-bool follow_any(struct pool *pool, const char *path, struct resolved *out);
+/* Follows any links, even to nothing. It is false for /dev/stderr and its kin, which are the run's.
+ */
+bool follow_named_path(struct pool *pool, const char *path, struct resolved *out);
 /* A path as a tool takes it, which may start with ~ or be relative to a folder. */
 const char *path_named(struct pool *pool, const struct host_facts *facts, const char *folder,
                        const char *path);

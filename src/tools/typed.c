@@ -8,6 +8,8 @@
 #include "policy/agents.h"
 #include "policy/lock.h"
 
+#define TYPED "the agent's " /* starts the origin of a grant */
+
 struct typed_path {
     struct setting flag;
     struct resolved at;
@@ -58,10 +60,12 @@ static typed_paths find_paths(struct pool *pool, const struct host_facts *facts)
     vec_each (value, &values) {
         if (value->line->key == KEY_OPTIONS_VALUE)
             continue;
-        struct typed_path typed = {{grants[value->line->key],
-                                    .raw = typed_path(pool, facts, value->value), .literal = true,
-                                    .origin = {LAYER_FLAG, value->option}}};
-        if (!follow_any(pool, typed.flag.raw, &typed.at) || needs_nothing(facts, value, &typed.at))
+        struct typed_path typed = {
+            {grants[value->line->key], .raw = typed_path(pool, facts, value->value),
+             .literal = true,
+             .origin = {LAYER_FLAG, pool_printf(pool, TYPED "%s", value->option)}}};
+        if (!follow_named_path(pool, typed.flag.raw, &typed.at) ||
+            needs_nothing(facts, value, &typed.at))
             continue;
         typed.is_granted = may_grant(facts, &typed);
         vec_push(pool, &paths, typed);
@@ -78,9 +82,28 @@ int grant_typed(struct pool *pool, struct host_facts *facts, struct error *err)
     return 0;
 }
 
-static bool is_there_anyway(const struct layout *layout, const struct typed_path *typed)
+/* Whether someone's own rule grants as much, with no deny between. */
+static bool has_own_rule(const struct exposure *e, const struct typed_path *typed)
 {
-    return !typed->is_granted && is_shown(layout, &typed->at);
+    const struct rule *nearest = NULL;
+    vec_each (rule, &e->p->plan->layout.rules)
+        if (!(rule->flags & (RULE_YIELDS | RULE_WITHHELD)) &&
+            path_below(typed->at.path, rule->at.path) && !after_prefix(rule->origin.file, TYPED) &&
+            (rule->kind == MOUNT_HIDE || rule->kind == MOUNT_WRITE ||
+             (rule->kind == MOUNT_READ && typed->flag.key != KEY_WRITE)) &&
+            (!nearest || strlen(rule->at.path) > strlen(nearest->at.path)))
+            nearest = rule;
+    return nearest && nearest->kind != MOUNT_HIDE;
+}
+
+/* What shows without a grant will do, unless only a lock keeps it from being written. */
+static bool is_there_anyway(const struct planner *p, const struct typed_path *typed)
+{
+    const struct layout *layout = &p->plan->layout;
+    return !typed->is_granted && is_shown(layout, &typed->at) &&
+           (typed->flag.key != KEY_WRITE ||
+            layout_access(layout, &typed->at, NULL) != ACCESS_READ ||
+            !policy_forbids(p->policy, KEY_WRITE, typed->flag.raw));
 }
 
 int check_typed(struct exposure *e)
@@ -89,27 +112,21 @@ int check_typed(struct exposure *e)
     typed_paths paths = find_paths(p->pool, p->facts);
     vec_each (typed, &paths) {
         const struct setting *flag = &typed->flag;
-        const char *path = typed->at.path, *reason;
-        if (typed->at.presence != PATH_FOUND) {
-            planner_warn(p,
-                         "%s %s: it does not exist, so it is not granted, and what is written "
-                         "there stays inside; make it first",
-                         flag->origin.file, path);
+        const char *path = typed->at.path, *option = flag->origin.file, *reason;
+        if (has_own_rule(e, typed) || is_there_anyway(p, typed))
             continue;
-        }
-        if (is_there_anyway(&p->plan->layout, typed) &&
-            (flag->key != KEY_WRITE || !policy_forbids(p->policy, KEY_WRITE, flag->raw) ||
-             path_below(path, p->facts->workspace.path) ||
-             layout_access(&p->plan->layout, &typed->at, NULL) != ACCESS_READ) &&
-            !path_below(p->facts->home.path, path))
-            continue;
-        if ((reason = why_never_named(e, &typed->at)))
-            return fail(p->err, "%s %s: it is not granted, because %s; name another path",
-                        flag->origin.file, path, reason);
-        if (!typed->is_granted)
-            return fail(p->err, "%s %s: it is not granted; %s", flag->origin.file, path,
+        if (typed->at.presence != PATH_FOUND)
+            planner_warn(
+                p, "%s %s does not exist, so what is written there stays inside; make it first",
+                option, path);
+        else if ((reason = why_never_named(e, &typed->at)))
+            return fail(p->err, "%s %s is refused, because %s; name another path", option, path,
+                        reason);
+        else if (!typed->is_granted)
+            return fail(p->err, "%s %s is refused; %s", option, path,
                         policy_advice(p->pool, p->policy, flag->key, flag->raw, "it is hidden"));
-        keep_scrubbed_in(e, path, flag->origin);
+        else
+            keep_scrubbed_in(e, path, flag->origin);
     }
     return 0;
 }

@@ -91,9 +91,9 @@ class Twins(AgentLab):
 
     @needs("codex")
     def test_codex(self):
-        self.put("~/.codex",
-                 {"AGENTS.md": "mark-own", "hooks.json": {"hooks": {"PreToolUse": [{"hooks": [self.guard]}]}},
-                              "config.toml": f"""model_instructions_file = "../notes/more.md"
+        self.put("~/.codex", {"hooks.json": {"hooks": {"PreToolUse": [{"hooks": [self.guard]}]}}})
+        self.put("~/.codex", {"AGENTS.md": "mark-own", "config.toml": f"""
+model_instructions_file = "../notes/more.md"
 developer_instructions = "mark-setting"
 model_provider = "mock"
 analytics.enabled = false
@@ -108,7 +108,7 @@ mcp_servers.mine = {{ command = "python3", args = ["{self.home}/tools/server.py"
     def test_gemini(self):
         self.put("~/.gemini", {"GEMINI.md": "@./more/a.md", "more/a.md": "mark-import", "settings.json": {
             "security": {"auth": {"selectedType": "gemini-api-key"}},
-                                                                                                          "privacy": {"usageStatisticsEnabled": False},
+            "privacy": {"usageStatisticsEnabled": False},
             "mcpServers": {"mine": self.server}, "hooks": {"BeforeTool": [{"hooks": [self.guard]}]}}})
         self.twins("gemini -m mock --yolo --skip-trust -p go --include-directories ../lib".split(),
                    {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": self.url}, "import shared mcp guard",

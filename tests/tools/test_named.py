@@ -54,9 +54,8 @@ class Named(NamedLab):
         self.put("~", {"c": "c"})
         self.host("ln -s dots/claude ~/.claude")
         self.quietly("echo login >~/.claude/.credentials.json")
-        self.put("~/.claude", {"market/m": "m", "settings.json": {
-            **hooks("sh ~/.claude/g"),
-                                                                  "extraKnownMarketplaces": {"a": {"source": {"path": "~/.claude/market"}}}}})
+        markets = {"extraKnownMarketplaces": {"a": {"source": {"path": "~/.claude/market"}}}}
+        self.put("~/.claude", {"market/m": "m", "settings.json": {**hooks("sh ~/.claude/g"), **markets}})
         self.assertEqual(self.quietly("cd ~/.claude; cat g notes/a.md ~/c market/m .credentials.json"),
                          "g@../b.mdcmlogin")
 
@@ -93,6 +92,14 @@ class Named(NamedLab):
         self.host("rm -r .claude; ln -s ~/h/x link")
         self.put("~/.claude", {"settings.json": hooks(f"{self.ws}/link")})
         self.hidden("~/h/x", because="a run could have planted")
+
+    def test_a_project_cannot_crowd_out_a_guard(self):
+        self.put("~", {"h/x": "x", ".claude/settings.json": hooks("~/h/x")})
+        self.put(".", {".claude/settings.json": hooks("~/h/x", "$" * 300000, "${" * 200000),
+                       "CLAUDE.md": "".join(f"@a{n} " for n in range(3000)) + "`" * 900000})
+        result = self.sandbox("cat ~/h/x", agent="claude")
+        self.assertEqual(self.ok(result), "x")
+        self.assertRegex(result.stderr, "^crewrt: [^\n]*only 2,000 named paths[^\n]*\n$")
 
     def test_a_policy_names_its_own(self):
         self.policy("[filesystem]\nscrubbed = ~/.mine.yaml\n[names mine]\nfile = */.mine.yaml\npath = a.*\n")
@@ -179,6 +186,9 @@ class Typed(NamedLab):
             self.refuses(f"claude --add-dir {path}", naming)
         self.policy("[filesystem]\ndeny = ~/lib\n")
         self.refuses("claude --mcp-config H/lib/note", "denied")
+        self.policy("[filesystem]\ndeny = ~/lib\nwrite = ~/lib/note\n")
+        self.ok(self.typing("claude --debug-file H/lib/note"))
+        self.refuses("claude --add-dir H/lib", "denied")
         self.policy("[policy]\nlocked = yes\n")
         run = ["crewrt", "run", "--config-dir", self.etc, "--", "claude", "--add-dir"]
         self.assertIn("ask the admin", self.call([*run, self.home / "lib"]).stderr)
@@ -194,3 +204,6 @@ class Typed(NamedLab):
         self.put("~", {"mcp.json": {"mcpServers": {"a": {"command": "~/lib/note"}}}})
         settings = json.dumps(hooks("~/two/note"), separators=(",", ":"))
         self.assertEqual(self.ok(self.typing(f"claude --mcp-config H/mcp.json --settings {settings}")), "xx")
+        self.host("cp bin/claude bin/codex")
+        typed = "codex -c model_catalog_json=H/lib/note --config=notify=['H/two/note']"
+        self.assertEqual(self.ok(self.typing(typed, "-q")), "xx")
