@@ -5,9 +5,9 @@
 #include <sys/param.h>
 
 #include "base/fd.h"
-#include "draft/changes.h"
 #include "draft/drop.h"
 #include "draft/mounts.h"
+#include "draft/open.h"
 
 const char *counted(struct pool *pool, size_t count, const char *thing)
 {
@@ -99,14 +99,6 @@ static const char *git_address(const struct invocation *in, const struct host_fa
     if (options_name_data_root(in, facts))
         return pool_printf(in->pool, "crewrt::%s", text_for_shell(in->pool, draft->path));
     return pool_printf(in->pool, "crewrt::%s/%s", draft->repo, draft->name);
-}
-
-int draft_named_first(const struct invocation *in, struct host_facts *facts, struct draft *out,
-                      struct error *err)
-{
-    if (!in->operands.count)
-        return fail(err, "name a draft; crewrt draft list shows them");
-    return draft_named(in, in->operands.items[0], facts, out, err);
 }
 
 /* With --now, a name may also be that of a draft that has been dropped already. */

@@ -6,55 +6,27 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/path.h"
 #include "base/tree.h"
 #include "draft/apply.h"
 #include "draft/conflicts.h"
-#include "draft/mounts.h"
+#include "draft/open.h"
 #include "draft/patch.h"
 
-/* As in git, a path starts from the current folder. Outside the workspace it starts from the top.
- * Only the text counts, since the draft's links are not the checkout's. */
-static int take_paths(const struct invocation *in, const char *workspace, strings *out,
-                      struct error *err)
+static int draft_named_first(const struct invocation *in, struct host_facts *facts,
+                             struct draft *out, struct error *err)
 {
-    const char *cwd = in->caller->cwd;
-    const char *start = cwd && path_below(cwd, workspace) ? cwd : workspace;
-    for (size_t i = 1; i < in->operands.count; i++) {
-        const char *typed = in->operands.items[i], *path = *typed == '/' ? "/" : start;
-        strings parts = text_split(in->pool, typed, '/');
-        vec_each (part, &parts)
-            path =
-                same(*part, "..") ? path_parent(in->pool, path) : path_join(in->pool, path, *part);
-        if (!*typed || !path_below(path, workspace))
-            return fail(err, "'%s' is not a path in the workspace %s", typed, workspace);
-        if (has_git_name(typed))
-            return fail(err, "%s is git's own; commits come by git fetch crewrt::NAME", typed);
-        vec_push(in->pool, out, path_below(path, workspace));
-    }
-    vec_sort(out, compare_paths);
-    return 0;
+    if (!in->operands.count)
+        return fail(err, "name a draft; crewrt draft list shows them");
+    return draft_open(in->pool, in->caller, in->request, in->operands.items[0], facts, out, err);
 }
 
-/* Without its workspace, a draft can still be looked at. */
 static int begin_changes(const struct invocation *in, struct host_facts *facts,
                          const struct draft *draft, bool needs_checkout, struct changes *out,
                          struct error *err)
 {
-    struct plan *plan = NULL;
-    struct draft_git *git = pool_alloc(in->pool, sizeof(*git));
-    *git = draft_git_find(in->pool, facts, draft);
-    *out = (struct changes){in->pool, draft, git, .address = draft_address(in, facts, draft)};
-    if (needs_checkout || facts->workspace.presence != PATH_MISSING) {
-        plan = pool_alloc(in->pool, sizeof(*plan));
-        if (complete_offline(in->pool, facts, NULL, err) < 0 ||
-            draft_check_workspace(draft, facts->workspace.path, err) < 0 ||
-            plan_make(in->pool, facts, plan, err) < 0)
-            return -1;
-    }
-    if (take_paths(in, draft->workspace, &out->named, err) < 0)
-        return -1;
-    return marks_gather(in->pool, draft, plan, &out->marks, err);
+    const strings paths = {in->operands.items + 1, in->operands.count - 1};
+    *out = (struct changes){in->pool, draft, .address = draft_address(in, facts, draft)};
+    return changes_begin(out, facts, &paths, needs_checkout, err);
 }
 
 static json_t *change_json(const struct change *change)
@@ -119,11 +91,12 @@ struct listing {
 
 /* Git prints "ADDED\tDELETED\tPATH", with dashes for a binary file, and twice for a change of type.
  */
-static int add_line_counts(const struct listing *l, buffer *patch, json_t *row, struct error *err)
+static int add_line_counts(const struct listing *l, const struct change *change, json_t *row,
+                           struct error *err)
 {
     json_int_t added = 0, deleted = 0;
     buffer text;
-    if (patches_summarize(&l->changes, &(patches){patch, 1}, "--numstat", &text, err) < 0)
+    if (patches_summarize(&l->changes, change, &text, err) < 0)
         return -1;
     strings lines = text_split(l->in->pool, buffer_text(&text), '\n');
     vec_each (line, &lines) {
@@ -135,21 +108,21 @@ static int add_line_counts(const struct listing *l, buffer *patch, json_t *row, 
                                   json_pack("{sI sI}", "insertions", added, "deletions", deleted));
 }
 
-static int print_one(const struct listing *l, const struct change *change, buffer *patch,
-                     json_t *list, struct error *err)
+static int print_one(const struct listing *l, const struct change *change, json_t *list,
+                     struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
     if (l->in->json) {
         json_t *row = change_json(change);
         json_array_append_new(list, row);
         if (l->in->patch)
-            json_object_set_new(row, "patch", patch_json(&pool, patch));
-        return l->in->stat ? add_line_counts(l, patch, row, err) : 0;
+            json_object_set_new(row, "patch", patch_json(&pool, &change->patch));
+        return l->in->stat ? add_line_counts(l, change, row, err) : 0;
     }
     if (l->in->patch && *mark_of(change))
         print_line("# %s: %s", mark_of(change), change->now.path);
     if (l->in->patch)
-        print_patch(&pool, patch);
+        print_patch(&pool, &change->patch);
     else if (!l->in->stat)
         print_change(change);
     return 0;
@@ -160,22 +133,16 @@ static int print_diff(void *context, struct error *err)
     struct listing *l = context;
     const struct invocation *in = l->in;
     json_auto_t *list = allocated(json_array());
-    enum patch_form form =
-        in->patch && (in->json || !isatty(STDOUT_FILENO)) ? PATCH_BINARY : PATCH_TEXT;
-    patches all = {0};
+    bool binary = in->patch && (in->json || !isatty(STDOUT_FILENO));
     buffer summary = {0};
     if (changes_find(&l->changes, err) < 0 ||
-        (l->scratch && patches_make(&l->changes, l->scratch, form, &all, err) < 0) ||
-        (in->stat && !in->json &&
-         patches_summarize(&l->changes, &all, "--stat", &summary, err) < 0))
+        (l->scratch && patches_make(&l->changes, l->scratch, binary, err) < 0) ||
+        (in->stat && !in->json && patches_summarize(&l->changes, NULL, &summary, err) < 0))
         return -1;
     print_patch(in->pool, &summary);
-    for (size_t i = 0; i < l->changes.list.count; i++) {
-        const struct change *change = &l->changes.list.items[i];
-        if (change_name(change) &&
-            print_one(l, change, l->scratch ? &all.items[i] : &(buffer){0}, list, err) < 0)
+    vec_each (change, &l->changes.list)
+        if (change_name(change) && print_one(l, change, list, err) < 0)
             return -1;
-    }
     if (in->json && print_json(json_incref(list), err) < 0)
         return -1;
     note_undone(&l->changes);

@@ -2,7 +2,6 @@
  * the protocol of gitremote-helpers(7). It runs git upload-pack in a sandbox on the draft, so the
  * host's git reads only what it would read from any server. The draft's configuration may run
  * anything, so that sandbox has no network, and nothing that lasts can be written in it. */
-#include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -11,6 +10,7 @@
 #include "base/text.h"
 #include "cli/draft.h"
 #include "draft/fetch.h"
+#include "draft/open.h"
 #include "policy/values.h"
 #include "run/launch.h"
 
@@ -27,23 +27,6 @@ static int answer(const char *text, struct error *err)
 {
     if (fd_write_all(STDOUT_FILENO, text, strlen(text)) < 0)
         return fail(err, "cannot answer git: %m");
-    return 0;
-}
-
-static int narrow(struct pool *pool, struct host_facts *facts, struct error *err)
-{
-    static const struct {
-        enum key key;
-        const char *value;
-    } values[] = {{KEY_WRITE},         {KEY_DEVICE},
-                  {KEY_NESTING, "no"}, {KEY_HOME_SCOPE, "run"},
-                  {KEY_HOME_SKELETON}, {KEY_CACHE_MODE, "throwaway"}};
-    array_each (item, values)
-        if (policy_replace(pool, &facts->policy, item->key, item->value, err) < 0)
-            return -1;
-    vec_push(pool, &facts->policy.values[KEY_PROTECT],
-             (struct setting){KEY_PROTECT, .raw = facts->workspace.path, .literal = true,
-                              .origin = BUILT_IN(REMOTE_HELPER)});
     return 0;
 }
 
@@ -81,16 +64,11 @@ static int serve(struct invocation *in, const char *address, struct error *err)
                     address);
     array_each (word, command)
         vec_push(in->pool, &in->request.command, *word);
-    if (draft_named(in, name, &facts, &draft, err) < 0)
+    if (draft_open(in->pool, in->caller, in->request, name, &facts, &draft, err) < 0)
         return -1;
-    if (!draft.git && access(draft_part(in->pool, &draft, DRAFT_TREE "/.git"), F_OK) < 0 &&
-        access(draft_part(in->pool, &draft, DRAFT_TREE "/HEAD"), F_OK) < 0 && errno == ENOENT)
-        return fail(err, "the draft %s is no repository; take its files with crewrt draft apply",
-                    name);
     caller.cwd = draft.workspace;
     facts.caller = &caller;
-    if (narrow(in->pool, &facts, err) < 0 || complete_offline(in->pool, &facts, name, err) < 0 ||
-        plan_make(in->pool, &facts, &plan, err) < 0 ||
+    if (draft_plan_serving(in->pool, &facts, &draft, &plan, err) < 0 ||
         launch_prepare(in->pool, &plan, &launch, err) < 0 || answer("\n", err) < 0)
         return -1;
     int status = launch_run(&launch);

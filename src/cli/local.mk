@@ -6,7 +6,6 @@ crewrt_SOURCES = \
 	src/cli/draft.c \
 	src/cli/draft.h \
 	src/cli/draft_changes.c \
-	src/cli/draft_find.c \
 	src/cli/draft_remote.c \
 	src/cli/exec.c \
 	src/cli/explain.c \

@@ -36,7 +36,6 @@ static int fetch_one(const struct changes *changes, const struct follower *f, st
 int branches_fetch(const struct changes *changes, followers *out, struct error *err)
 {
     struct pool *pool = changes->pool;
-    const char *tree = draft_part(pool, changes->draft, DRAFT_TREE);
     vec_each (top, &changes->tops) {
         struct follower f = {*top, repo_at(changes->git, SIDE_DRAFT, *top),
                              repo_at(changes->git, SIDE_CHECKOUT, *top)};
@@ -46,7 +45,7 @@ int branches_fetch(const struct changes *changes, followers *out, struct error *
             continue;
         if (!changes->git->program)
             return fail(err, "updating a repository needs git, which is not on PATH");
-        f.draft.writes = path_below(own, tree) ? tree : draft_part(pool, changes->draft, DRAFT_GIT);
+        repo_allow_writes(&f.draft);
         vec_each (folder, &changes->git->outside) /* only what the command can read too */
             if (layout_mount_at(&changes->marks.plan->layout, *folder)->kind == MOUNT_READ)
                 vec_push(pool, &f.draft.lenders, *folder);
@@ -130,11 +129,6 @@ static const char *tip_of(const tip_list *tips, const char *ref)
     return found ? found->id : NULL;
 }
 
-static void add_text(struct pool *pool, buffer *out, const char *text)
-{
-    buffer_add(pool, out, text, strlen(text));
-}
-
 /* Refs go before others come, since a branch a/b may have taken the place of a. */
 static int set_refs(const struct repo *repo, const char *prefix, const tip_list *theirs,
                     struct error *err)
@@ -147,12 +141,11 @@ static int set_refs(const struct repo *repo, const char *prefix, const tip_list 
     vec_each (ref, &refs)
         if (after_prefix(*ref, prefix) &&
             !tip_of(theirs, pool_printf(pool, HEADS "%s", after_prefix(*ref, prefix))))
-            add_text(pool, &deletions, pool_printf(pool, "delete %s\n", *ref));
+            buffer_printf(pool, &deletions, "delete %s\n", *ref);
     vec_each (tip, theirs)
         if (after_prefix(tip->ref, HEADS))
-            add_text(pool, &updates,
-                     pool_printf(pool, "update %s%s %s\n", prefix, after_prefix(tip->ref, HEADS),
-                                 tip->id));
+            buffer_printf(pool, &updates, "update %s%s %s\n", prefix, after_prefix(tip->ref, HEADS),
+                          tip->id);
     const char *const *words = WORDS("update-ref", "--no-deref", "--stdin");
     return deletions.count && git_do(repo, words, &deletions, NULL, err) < 0
                ? -1
@@ -167,7 +160,7 @@ static strings left_out_by(const struct repo *checkout)
     buffer out = {0};
     strings paths = {0};
     (void)git_do(checkout, WORDS("ls-files", "-z", "-t"), NULL, &out, &ignored);
-    strings lines = answer_pieces(pool, &out);
+    strings lines = buffer_pieces(pool, &out);
     vec_each (line, &lines)
         if (after_prefix(*line, "S "))
             vec_push(pool, &paths, *line + 2);
@@ -204,9 +197,8 @@ static int move_index(const struct changes *changes, const struct follower *f, c
         const struct tree_file *own =
             staged.count ? bsearch(file, staged.items, staged.count, sizeof(*file), compare_paths)
                          : NULL;
-        const char *line = pool_printf(pool, "%o %s\t%s", file->mode, file->id, file->path);
         if (!own || same(own->id, file->id) || !merge_staged(&f->draft, from, to, file->path))
-            buffer_add(pool, &in, line, strlen(line) + 1);
+            buffer_printf(pool, &in, "%o %s\t%s%c", file->mode, file->id, file->path, 0);
         if (file->mode && (sorted_contain(&sparse, file->path) ||
                            index_lacks_hidden(&f->draft, &changes->marks, f->top, file->path)))
             vec_push(pool, &absent, file->path);

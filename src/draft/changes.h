@@ -4,7 +4,7 @@
 
 #include "draft/marks.h"
 #include "draft/originals.h"
-#include "draft/path_set.h"
+#include "draft/walk.h"
 #include "draft/worker.h"
 
 enum outcome_of_change {
@@ -27,6 +27,7 @@ struct change {
     const char *clash; /* what is in the way, if that is more than a change on both sides */
     bool is_unsettled; /* the clash is one that an update left in the draft */
     bool watched, barred;
+    buffer patch; /* see patch.h; it may hold any bytes */
 };
 
 static inline bool change_writes(const struct change *change)
@@ -48,7 +49,7 @@ struct changes {
     const struct draft_git *git;
     enum side source;
     struct marks marks;
-    strings named;       /* a set of paths to keep to, as in path_set.h; empty for all */
+    strings named;       /* a set of paths to keep to, as in walk.h; empty for all */
     const char *address; /* for advice: the options and the name that find the draft */
 
     /* changes_find fills these in. */

@@ -1,11 +1,8 @@
 /* Questions about both sides go to the draft's git, which borrows the checkout's objects. */
 #include "draft/commits.h"
 
-#include <limits.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "base/fd.h"
 #include "base/path.h"
 #include "draft/merge.h"
 #include "draft/walk.h"
@@ -43,9 +40,8 @@ static void add_revisions(struct pool *pool, buffer *in, const char *sign, const
 {
     vec_each (line, lines) {
         const char *id = pool_strndup(pool, *line, strcspn(*line, " "));
-        const char *text = pool_printf(pool, "%s%s\n", sign, id);
         if (is_object_id(id))
-            buffer_add(pool, in, text, strlen(text));
+            buffer_printf(pool, in, "%s%s\n", sign, id);
     }
 }
 
@@ -62,7 +58,7 @@ int commits_compare(const struct repo *repo, const char *from, const char *to, t
                      "--ignore-submodules=none", from, to ? to : "--"),
                NULL, &answer, err) < 0)
         return -1;
-    strings pieces = answer_pieces(pool, &answer);
+    strings pieces = buffer_pieces(pool, &answer);
     for (size_t i = 0; i + 1 < pieces.count; i += 2) {
         strings fields = text_split(pool, pieces.items[i], ' ');
         const char *path = pieces.items[i + 1];
@@ -87,7 +83,7 @@ static bool has_stray_version(const struct repo *draft, const struct repo *check
          git_do(draft, WORDS("diff-files", "--name-only", "-z", "--ignore-submodules"), NULL, &out,
                 &ignored) < 0))
         return true;
-    strings edited = answer_pieces(draft->git->pool, &out);
+    strings edited = buffer_pieces(draft->git->pool, &out);
     vec_sort(&edited, compare_strings);
     vec_each (file, &staged)
         if (file->mode && sorted_contain(&edited, file->path) &&
@@ -180,24 +176,20 @@ int commits_left(const struct changes *changes, bool strays, struct error *err)
 /* Git keeps one permission bit, so the others are taken from the draft. */
 static bool version_of(struct originals *from, struct tree_file file, struct entry *out)
 {
+    AUTO_POOL struct pool pool = {0};
     struct stat st;
-    buffer target;
+    buffer bytes;
     *out = entry_absent(file.path);
-    if (!mode_kept(file.mode))
+    if (!mode_kept(file.mode) || blob_read(from, file.id, &pool, &bytes) < 0)
         return !file.mode;
-    AUTO_FD int blob = blob_open(from, file.id, &out->state.size);
-    if (S_ISREG(file.mode)) {
-        bool is_alike = side_look(from->tops[SIDE_DRAFT], file.path, &st) == 0 &&
-                        S_ISREG(st.st_mode) && !((st.st_mode ^ file.mode) & S_IXUSR);
-        out->state.mode = mode_kept(is_alike ? st.st_mode : file.mode);
-        out->state.pack = PACK_BLOB;
-        out->target = file.id;
-        return blob >= 0;
-    }
-    if (lseek(blob, 0, SEEK_SET) < 0 || fd_read_all(from->git->pool, blob, PATH_MAX, &target) < 0)
-        return false;
-    out->state = (struct state){.mode = S_IFLNK | 0777};
-    out->target = buffer_text(&target);
+    bool is_alike = side_look(from->tops[SIDE_DRAFT], file.path, &st) == 0 && S_ISREG(st.st_mode) &&
+                    !((st.st_mode ^ file.mode) & S_IXUSR);
+    out->state = S_ISLNK(file.mode)
+                     ? (struct state){.mode = S_IFLNK | 0777}
+                     : (struct state){.size = (int64_t)bytes.count,
+                                      .mode = mode_kept(is_alike ? st.st_mode : file.mode),
+                                      .pack = PACK_BLOB};
+    out->target = S_ISLNK(file.mode) ? pool_strdup(from->git->pool, bytes.items) : file.id;
     return true;
 }
 

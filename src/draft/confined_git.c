@@ -6,15 +6,11 @@
 #include <sched.h>
 #include <seccomp.h>
 #include <signal.h>
-#include <stdio.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/child.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -23,7 +19,6 @@
 enum {
     IDLE_SECONDS = 8,
     CPU_SECONDS = 600,
-    STATUS_FATAL = 128,
 };
 
 struct call {
@@ -31,6 +26,7 @@ struct call {
     const char *folder;
     strings arguments, environment;
     reaches reach;
+    const buffer *files; /* NULL, or three that git gets as the descriptors from 3 on */
 };
 
 static void add_words(struct pool *pool, strings *list, const char *const *words)
@@ -115,23 +111,28 @@ static int forbid_processes_and_sockets(void)
 }
 
 /* The limits end a git that a hostile file sends into a loop, or into a vast allocation. */
-static pid_t start(const struct call *call, int in, int out, int errors)
+static int confine(const void *context)
 {
-    pid_t pid = child_fork();
-    if (pid != 0)
-        return pid;
+    const struct call *call = context;
+    for (int i = 0; call->files && i < 3; i++) {
+        int fd = memory_file(buffer_text(&call->files[i]), call->files[i].count);
+        if (fd != 3 + i || fcntl(fd, F_SETFD, 0) < 0)
+            return -1;
+    }
+    if (jail_enter(call->reach.items, call->reach.count, JAIL_RENAMES) < 0 ||
+        forbid_processes_and_sockets() < 0)
+        return -1;
     (void)setrlimit(RLIMIT_CPU, &(struct rlimit){CPU_SECONDS, CPU_SECONDS});
     (void)setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-    if (dup2(in, STDIN_FILENO) >= 0 && dup2(out, STDOUT_FILENO) >= 0 &&
-        dup2(errors, STDERR_FILENO) >= 0 && chdir(call->folder) == 0 &&
-        jail_enter(call->reach.items, call->reach.count, JAIL_RENAMES) == 0 &&
-        forbid_processes_and_sockets() == 0) {
-        (void)setrlimit(RLIMIT_DATA, &(struct rlimit){4000UL << 20, 4000UL << 20});
-        execve(call->git->program, (char *const *)call->arguments.items,
-               (char *const *)call->environment.items);
-    }
-    (void)dprintf(errors, "cannot start it: %m");
-    _exit(STATUS_FATAL);
+    (void)setrlimit(RLIMIT_DATA, &(struct rlimit){4000UL << 20, 4000UL << 20});
+    return 0;
+}
+
+static pid_t start(const struct call *call, int in, int out, int errors)
+{
+    return child_start(&(struct program){call->git->program, call->arguments.items,
+                                         call->environment.items, call->folder, in, out, errors,
+                                         confine, call});
 }
 
 /* A FIFO in the place of one of its files would hold git for ever, so one that idles is killed. */
@@ -140,7 +141,6 @@ static int await(pid_t pid)
     AUTO_FD int ended = (int)syscall(SYS_pidfd_open, pid, 0);
     struct timespec before = {0}, now = {0};
     clockid_t clock;
-    int status = 0;
     for (int idle = 0; ended >= 0 && poll(&(struct pollfd){ended, POLLIN}, 1, 1000) <= 0;
          before = now) {
         if (clock_getcpuclockid(pid, &clock) == 0)
@@ -149,9 +149,7 @@ static int await(pid_t pid)
         if (idle == IDLE_SECONDS)
             (void)kill(pid, SIGKILL);
     }
-    return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && WIFEXITED(status)
-               ? WEXITSTATUS(status)
-               : -1;
+    return child_wait(pid);
 }
 
 static int read_back(struct pool *pool, int fd, buffer *out)
@@ -160,9 +158,11 @@ static int read_back(struct pool *pool, int fd, buffer *out)
 }
 
 /* Whatever the status, `err` holds the last thing that git said. */
-static int run(const struct call *call, const char *verb, int in, buffer *out, struct error *err)
+static int run(const struct call *call, const char *verb, const buffer *input, buffer *out,
+               struct error *err)
 {
     struct pool *pool = call->git->pool;
+    AUTO_FD int in = memory_file(input ? buffer_text(input) : "", input ? input->count : 0);
     AUTO_FD int answer = memory_file("", 0), errors = memory_file("", 0);
     buffer said;
     if (!call->git->program)
@@ -172,26 +172,32 @@ static int run(const struct call *call, const char *verb, int in, buffer *out, s
     if (pid < 0 || read_back(pool, errors, &said) < 0 || (out && read_back(pool, answer, out) < 0))
         return fail(err, "cannot run git: %m");
     strings lines = text_split(pool, buffer_text(&said), '\n');
-    const char *reason = status < 0 || !lines.count ? "it hung or died" : *vec_last(&lines);
+    const char *reason = lines.count ? *vec_last(&lines) : "it hung or died";
     vec_each (line, &lines)
         if (after_prefix(*line, "fatal: "))
             reason = *line;
     error_set(err, "git %s failed: %.500s", verb, reason);
-    return status < STATUS_FATAL ? status : -1;
-}
-
-int git_ask_from(const struct repo *repo, const char *const *words, int in, buffer *out,
-                 struct error *err)
-{
-    struct call call = call_in(repo, words);
-    return run(&call, same(words[0], "-c") ? words[2] : words[0], in, out, err);
+    return status >= EXIT_SIGNALLED || after_prefix(reason, "cannot start ") ? -1 : status;
 }
 
 int git_ask(const struct repo *repo, const char *const *words, const buffer *in, buffer *out,
             struct error *err)
 {
-    AUTO_FD int fd = memory_file(in ? buffer_text(in) : "", in ? in->count : 0);
-    return git_ask_from(repo, words, fd, out, err);
+    struct call call = call_in(repo, words);
+    return run(&call, same(words[0], "-c") ? words[2] : words[0], in, out, err);
+}
+
+int git_merge(const struct draft_git *git, const char *tag, const buffer texts[3], buffer *out)
+{
+    struct error ignored;
+    struct call call =
+        call_in(&(struct repo){git},
+                WORDS("merge-file", "-p", "-L", pool_printf(git->pool, "draft %s", tag), "-L",
+                      "base", "-L", pool_printf(git->pool, "checkout %s", tag), "/proc/self/fd/3",
+                      "/proc/self/fd/4", "/proc/self/fd/5"));
+    call.files = texts;
+    int status = run(&call, "merge-file", NULL, out, &ignored);
+    return status > 0 && !out->count ? -1 : status;
 }
 
 int git_do(const struct repo *repo, const char *const *words, const buffer *in, buffer *out,
@@ -216,8 +222,8 @@ int git_converse(const struct repo *repo, const char *const *words)
     errno = ENOENT;
     if (!repo->git->program || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return -1;
-    AUTO_FD int ours = ends[0], theirs = ends[1], errors = memory_file("", 0);
-    return start(&call, theirs, theirs, errors) < 0 ? -1 : fd_take(&ours);
+    AUTO_FD int ours = ends[0], theirs = ends[1];
+    return start(&call, theirs, theirs, 0) < 0 ? -1 : fd_take(&ours);
 }
 
 /* The user's settings may lie anywhere, so this git reads all, and writes nothing. */
@@ -227,7 +233,6 @@ const char *git_user_setting(const struct draft_git *git, const struct caller *c
     struct pool *pool = git->pool;
     const char *workspace = git->draft->workspace;
     struct call call = {git, access(workspace, X_OK) == 0 ? workspace : "/"};
-    AUTO_FD int in = memory_file("", 0);
     struct error ignored;
     buffer out;
     add_words(pool, &call.arguments, WORDS("git", "config", "-z", "--path", "--get", key));
@@ -237,15 +242,7 @@ const char *git_user_setting(const struct draft_git *git, const struct caller *c
     set_variable(&call, "HOME", caller->home);
     reach_git(pool, &call.reach, git, false);
     vec_push(pool, &call.reach, (struct reach){"/", REACH_READ});
-    return run(&call, "config", in, &out, &ignored) == 0 ? buffer_text(&out) : NULL;
-}
-
-strings answer_pieces(struct pool *pool, const buffer *answer)
-{
-    strings pieces = {0};
-    for (size_t at = 0; at < answer->count; at += strlen(answer->items + at) + 1)
-        vec_push(pool, &pieces, answer->items + at);
-    return pieces;
+    return run(&call, "config", NULL, &out, &ignored) == 0 ? buffer_text(&out) : NULL;
 }
 
 bool is_object_id(const char *text)

@@ -42,6 +42,8 @@ struct repo {
 
 /* The repository whose work tree lies at `top`, a path in the workspace. */
 struct repo repo_at(const struct draft_git *git, enum side side, const char *top);
+/* Lets git change a repository of the draft's. */
+void repo_allow_writes(struct repo *repo);
 /* An empty repository of crewrt's own in the draft, under which git converts no file. Like every
  * repository here, it borrows the objects that the draft has linked. */
 struct repo repo_bare(const struct draft_git *git, const char *part);
@@ -53,17 +55,14 @@ int repo_bare_make(const struct repo *bare, const char *object_format, struct er
  * NULL. */
 int git_ask(const struct repo *repo, const char *const *words, const buffer *in, buffer *out,
             struct error *err);
-/* The same, with a file for the input. */
-int git_ask_from(const struct repo *repo, const char *const *words, int in, buffer *out,
-                 struct error *err);
 /* As git_ask, but any status other than 0 is a failure. */
 int git_do(const struct repo *repo, const char *const *words, const buffer *in, buffer *out,
            struct error *err);
 /* The first line of the answer, or NULL if git failed. */
 const char *git_line(const struct repo *repo, const char *const *words);
+/* Merges ours, the base and theirs. Returns the number of clashes, whose markers end in `tag`. */
+int git_merge(const struct draft_git *git, const char *tag, const buffer texts[3], buffer *out);
 /* Starts a git that answers on the socket that is returned, until that is closed. */
 int git_converse(const struct repo *repo, const char *const *words);
 
-/* The pieces of an answer that each end with a NUL. */
-strings answer_pieces(struct pool *pool, const buffer *answer);
 bool is_object_id(const char *text);

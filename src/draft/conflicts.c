@@ -102,9 +102,7 @@ static const char *unsettled(struct changes *changes, const struct change *chang
             return pool_printf(changes->pool,
                                "has a clash, which is settled once %s" BESIDE " has left the draft",
                                path);
-    AUTO_FD int file = original_load(&changes->originals, &change->now);
-    if (file >= 0 && lseek(file, 0, SEEK_SET) == 0 &&
-        fd_read_all(&pool, file, SIZE_MAX, &text) == 0 &&
+    if (original_read(&changes->originals, &change->now, &pool, &text) == 0 &&
         (has_line(&text, pool_printf(&pool, "<<<<<<< draft %s", tag)) ||
          has_line(&text, pool_printf(&pool, ">>>>>>> checkout %s", tag))))
         return "still has conflict markers in the draft";
@@ -118,11 +116,8 @@ static int put_beside(struct changes *changes, struct change *change, const char
     change->place =
         pool_printf(changes->pool, "%s" BESIDE "%s", stem, change->now.path + strlen(stem));
     change->result = change->now;
-    if (!change->now.state.mode) {
-        change->result.state = (struct state){.mode = S_IFREG | 0644};
-        if (original_hold(&changes->originals, -1, 0, &change->result) < 0)
-            return -1;
-    }
+    if (!change->now.state.mode)
+        change->result = (struct entry){{.mode = S_IFREG | 0644}, change->place, "", .bytes = ""};
     return side_look(target_of(changes), change->place, &change->seen);
 }
 

@@ -15,12 +15,12 @@
 #include "draft/worker.h"
 
 enum {
-    BATCH = 256
+    BATCH = 256,
+    PROCESSES = 4,
 };
 
 /* What the copying processes share. */
 struct board {
-    int (*handle)(const struct copy *copy, struct item *file, struct pack *pack);
     atomic_size_t next;
     atomic_bool failed;
     struct error err; /* of the first that failed */
@@ -38,7 +38,7 @@ static int set_time(int dir, const struct item *item)
     return utimensat(dir, item->entry.path, times, AT_SYMLINK_NOFOLLOW);
 }
 
-static int copy_file(const struct copy *copy, struct item *item, struct pack *pack)
+static int copy_file(const struct copy *copy, struct item *item)
 {
     struct state *state = &item->entry.state;
     struct stat st;
@@ -53,8 +53,7 @@ static int copy_file(const struct copy *copy, struct item *item, struct pack *pa
     const struct timespec times[] = {{0, UTIME_OMIT}, st.st_mtim};
     AUTO_FD int out = openat(copy->to, item->entry.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                              state->mode & 0777);
-    int shared = out < 0 ? -1 : file_copy(in, &st, out);
-    if (shared < 0 || futimens(out, times) < 0 || fstat(out, &st) < 0)
+    if (out < 0 || file_copy(in, &st, out) < 0 || futimens(out, times) < 0 || fstat(out, &st) < 0)
         return -1;
     /* A default ACL on the data root overrides the mode that was asked for. */
     if (mode_kept(st.st_mode) != state->mode &&
@@ -62,61 +61,35 @@ static int copy_file(const struct copy *copy, struct item *item, struct pack *pa
         return -1;
     state->in_draft = stamp_of(&st);
     state->size = st.st_size;
-    item->is_shared = shared;
     return 0;
 }
 
-/* The bytes that are kept come from the copy, which the user cannot be changing meanwhile. */
-static int keep_original(const struct copy *copy, struct item *item, struct pack *pack)
+static void take_part(const struct copy *copy, struct board *board, bool reports)
 {
-    struct state *state = &item->entry.state;
-    struct stat st;
-    if (item->in_git || state->pack || state->ignored)
-        return 0;
-    AUTO_FD int in = file_open(copy->to, item->entry.path, &st);
-    return in < 0 ? -1 : pack_add(pack, (struct bytes){in}, item->is_shared, state);
-}
-
-static int copy_batches(const struct copy *copy, struct board *board, uint16_t number,
-                        struct error *err)
-{
-    struct pack pack;
-    if (pack_open(copy->draft, number, &pack) < 0)
-        return fail(err, "cannot write in %s: %m", copy->draft->path);
-    AUTO_FD int held __attribute__((unused)) = pack.fd;
     size_t count = copy->items.count;
     for (size_t first; !board->failed && (first = atomic_fetch_add(&board->next, BATCH)) < count;)
         for (size_t i = first; i < MIN(first + BATCH, count); i++) {
             struct item *item = &board->items[i];
-            if (S_ISREG(item->entry.state.mode) && board->handle(copy, item, &pack) < 0)
-                return fail_item(copy, item, err);
-            if (number == 1)
+            if (S_ISREG(item->entry.state.mode) && copy_file(copy, item) < 0 &&
+                !atomic_exchange(&board->failed, true))
+                (void)fail_item(copy, item, &board->err);
+            if (reports)
                 report_progress("making the draft", i);
         }
-    return 0;
-}
-
-static void take_part(const struct copy *copy, struct board *board, uint16_t number)
-{
-    struct error err;
-    if (copy_batches(copy, board, number, &err) < 0 && !atomic_exchange(&board->failed, true))
-        board->err = err;
 }
 
 /* A helper that cannot be started only leaves more to the others. */
-static int share_out(struct copy *copy, __typeof__(copy_file) *handle, struct error *err)
+static int copy_files(struct copy *copy, struct error *err)
 {
     size_t size = copy->items.count * sizeof(struct item);
     struct board *board = shared_memory(sizeof(*board) + size);
-    board->handle = handle;
     copy->items.items = memcpy(board->items, copy->items.items, size);
-    uint16_t processes = (uint16_t)MIN(PACK_COUNT, copy->items.count / BATCH);
-    for (uint16_t number = 2; number <= processes; number++)
+    for (size_t number = 1; number < MIN(PROCESSES, copy->items.count / BATCH); number++)
         if (child_fork() == 0) {
-            take_part(copy, board, number);
+            take_part(copy, board, false);
             _exit(0);
         }
-    take_part(copy, board, 1);
+    take_part(copy, board, true);
     bool all_ended_well = true;
     for (int status; wait(&status) > 0;)
         all_ended_well &= status == 0;
@@ -139,7 +112,7 @@ int copy_items(struct copy *copy, struct error *err)
             (symlinkat(entry->target, copy->to, entry->path) < 0 || set_time(copy->to, item) < 0))
             return fail_item(copy, item, err);
     }
-    if (share_out(copy, copy_file, err) < 0)
+    if (copy_files(copy, err) < 0)
         return -1;
     vec_each (item, &copy->items)
         if (S_ISDIR(item->entry.state.mode) &&
@@ -149,7 +122,20 @@ int copy_items(struct copy *copy, struct error *err)
     return 0;
 }
 
+/* The bytes that are kept come from the copy, which the user cannot be changing meanwhile. */
 int copy_keep_originals(struct copy *copy, struct error *err)
 {
-    return copy->items.count ? share_out(copy, keep_original, err) : 0;
+    struct pack pack;
+    struct stat st;
+    if (pack_open(copy->draft, true, &pack) < 0)
+        return fail(err, "cannot write in %s: %m", copy->draft->path);
+    vec_each (item, &copy->items) {
+        struct state *state = &item->entry.state;
+        if (!S_ISREG(state->mode) || item->in_git || state->pack || state->ignored)
+            continue;
+        AUTO_FD int in = file_open(copy->to, item->entry.path, &st);
+        if (in < 0 || pack_add(&pack, in, state) < 0)
+            return fail_item(copy, item, err);
+    }
+    return 0;
 }

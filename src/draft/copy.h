@@ -6,7 +6,7 @@
 struct item {
     struct entry entry; /* its mode becomes 0 if it turns out to be gone or unreadable */
     struct timespec mtime;
-    bool in_git, unreadable, is_shared;
+    bool in_git, unreadable;
 };
 
 typedef VEC(struct item) items;

@@ -128,34 +128,23 @@ int draft_drop(struct pool *pool, const struct host_facts *facts, struct draft *
     return fate;
 }
 
-/* The dropped drafts of one repo's key, or of all, oldest first. */
-static drafts dropped_list(struct pool *pool, const char *state, const char *only)
+/* The dropped drafts of one repo, or of all, oldest first. */
+static drafts dropped_list(struct pool *pool, const char *state, const char *repo)
 {
-    const char *top = path_join(pool, state, DRAFTS_DROPPED);
-    strings keys = {0};
     drafts all = {0};
-    (void)dir_list(pool, AT_FDCWD, top, &keys);
-    vec_each (key, &keys) {
-        strings names = {0};
-        if (!only || same(*key, only))
-            (void)dir_list(pool, AT_FDCWD, path_join(pool, top, *key), &names);
-        vec_each (name, &names)
-            vec_push(pool, &all,
-                     (struct draft){NULL, pool_strndup(pool, *name, strcspn(*name, "+")),
-                                    pool_printf(pool, "%s/%s/%s", top, *key, *name)});
-    }
+    struct error ignored;
+    (void)drafts_list_all(pool, state, DRAFTS_DROPPED, repo, &all, &ignored);
     return all;
 }
 
 bool dropped_find(struct pool *pool, const struct host_facts *facts, const char *name,
                   struct draft *out)
 {
-    drafts all = dropped_list(pool, facts->state, repo_key(pool, facts->repo));
+    drafts all = dropped_list(pool, facts->state, facts->repo);
     bool found = false;
     vec_each (draft, &all)
         if (same(draft->name, name) && can_be_restored(pool, draft)) {
             *out = *draft;
-            out->repo = facts->repo;
             found = true;
         }
     return found;
@@ -209,7 +198,7 @@ void dropped_expire_later(struct pool *pool, const char *state)
 int drafts_forget(struct pool *pool, const struct host_facts *facts, bool dry_run, strings *removed,
                   strings *kept, struct error *err)
 {
-    drafts all = {0}, dropped = dropped_list(pool, facts->state, repo_key(pool, facts->repo));
+    drafts all = {0}, dropped = dropped_list(pool, facts->state, facts->repo);
     if (!dry_run) {
         drafts_sweep(pool, facts->state, facts->repo);
         dropped_expire(pool, facts->state);

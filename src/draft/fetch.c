@@ -2,17 +2,13 @@
  * draft's files: submodules are served from a sandbox as the top is. */
 #include "draft/fetch.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "draft/bytes.h"
-#include "draft/confined_git.h"
+#include "draft/originals.h"
 #include "draft/walk.h"
 #include "draft/worker.h"
 
@@ -25,19 +21,12 @@ struct lfs {
 /* Runs a program of the user's, and returns the first line of its output, or NULL. */
 static const char *first_line_of(struct pool *pool, const char *const *words, int in)
 {
-    AUTO_FD int out = memory_file("", 0);
-    pid_t pid = out < 0 ? -1 : fork();
+    const struct program program = {NULL, words, (const char *const *)environ,
+                                    ".",  in,    .errors = STDERR_FILENO};
     buffer text;
-    int status;
-    if (pid == 0) {
-        if (dup2(in >= 0 ? in : out, STDIN_FILENO) >= 0 && dup2(out, STDOUT_FILENO) >= 0)
-            execvp(words[0], (char *const *)words);
-        _exit(EXIT_NOT_FOUND);
-    }
-    if (pid < 0 || waitpid(pid, &status, 0) < 0 || status || lseek(out, 0, SEEK_SET) < 0 ||
-        fd_read_all(pool, out, SIZE_MAX, &text) < 0)
-        return NULL;
-    return pool_strndup(pool, buffer_text(&text), strcspn(buffer_text(&text), "\n"));
+    return child_collect(pool, program, SIZE_MAX, &text) != 0
+               ? NULL
+               : pool_strndup(pool, buffer_text(&text), strcspn(buffer_text(&text), "\n"));
 }
 
 /* LFS trusts a stored object by its name, so the copy gets the name only if its hash is that. */
@@ -87,8 +76,8 @@ static int bring_lfs(struct pool *pool, const struct draft_git *git, const char 
     if (there < 0 || theirs.reads[SIDE_CHECKOUT])
         return 0;
     const char *common = first_line_of(
-        pool, WORDS(git->program, "rev-parse", "--path-format=absolute", "--git-common-dir"), -1);
-    const char *storage = first_line_of(pool, WORDS(git->program, "config", "lfs.storage"), -1);
+        pool, WORDS(git->program, "rev-parse", "--path-format=absolute", "--git-common-dir"), 0);
+    const char *storage = first_line_of(pool, WORDS(git->program, "config", "lfs.storage"), 0);
     if (!common)
         return fail(err, "git does not say where the repository is");
     lfs.into = path_real(pool, path_join(pool, common, storage ? storage : "lfs"));
@@ -110,7 +99,7 @@ static void bring_submodules(struct pool *pool, const struct draft_git *git)
         text_for_shell(pool, pool_printf(pool, "crewrt::%s", git->draft->path)), refs, refs);
     if (access(".gitmodules", F_OK) == 0)
         (void)first_line_of(
-            pool, WORDS(git->program, "submodule", "foreach", "-q", "--recursive", script), -1);
+            pool, WORDS(git->program, "submodule", "foreach", "-q", "--recursive", script), 0);
 }
 
 void fetch_complete(struct pool *pool, const struct host_facts *facts, const struct draft *draft,

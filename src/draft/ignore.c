@@ -8,7 +8,6 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "draft/path_set.h"
 #include "draft/walk.h"
 
 typedef VEC(struct question *) batch;
@@ -44,7 +43,7 @@ static int ask_repo(const struct repo *repo, const char *top, const batch *list,
     if (git_ask(repo, WORDS("check-ignore", "--no-index", "--stdin", "-z"), &in, &out, err) < 0 ||
         (out.count && git_do(repo, WORDS("ls-files", "-z"), NULL, &index, err) < 0))
         return -1;
-    strings ruled = answer_pieces(pool, &out), tracked = answer_pieces(pool, &index);
+    strings ruled = buffer_pieces(pool, &out), tracked = buffer_pieces(pool, &index);
     vec_sort(&ruled, compare_strings);
     vec_sort(&tracked, compare_paths);
     for (size_t i = 0; i < list->count; i++) {

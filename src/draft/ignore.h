@@ -14,5 +14,5 @@ struct question {
 typedef VEC(struct question) questions;
 
 /* Answers the questions, which are in the order of the walk. `tops` is a set of paths, as in
- * path_set.h, where repositories may lie. A repository that git cannot read gets a warning. */
+ * walk.h, where repositories may lie. A repository that git cannot read gets a warning. */
 void ignore_ask(const struct draft_git *git, enum side side, const strings *tops, questions *list);

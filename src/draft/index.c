@@ -65,11 +65,10 @@ int index_adopt(struct repo *repo, const struct marks *marks, const char *top, i
 {
     struct pool *pool = repo->git->pool;
     const struct draft *draft = repo->git->draft;
-    const char *tree = draft_part(pool, draft, DRAFT_TREE);
     buffer said = {0}, listed;
     strings hidden = {0};
     repo->config_from = draft_part(pool, draft, DRAFT_BASE_GIT);
-    repo->writes = path_below(repo->dir, tree) ? tree : draft_part(pool, draft, DRAFT_GIT);
+    repo_allow_writes(repo);
     int status = git_ask(repo,
                          WORDS("-c", "core.preloadIndex=false", "update-index", "--unmerged",
                                "--ignore-submodules", "--refresh"),
@@ -77,7 +76,7 @@ int index_adopt(struct repo *repo, const struct marks *marks, const char *top, i
     if (git_do(repo, WORDS("ls-files", "-z", "-s", "-v"), NULL, &listed, err) < 0)
         return 0;
     strings complaints = text_split(pool, buffer_text(&said), '\n');
-    strings lines = answer_pieces(pool, &listed);
+    strings lines = buffer_pieces(pool, &listed);
     bool has_blobs =
         (status == 0 || (status == 1 && strstr(buffer_text(&said), ": needs update\n"))) &&
         objects_are_all_linked(pool, repo->common);

@@ -4,8 +4,6 @@ libdraft_a_SOURCES = \
 	src/draft/apply.h \
 	src/draft/branches.c \
 	src/draft/branches.h \
-	src/draft/bytes.c \
-	src/draft/bytes.h \
 	src/draft/changes.c \
 	src/draft/changes.h \
 	src/draft/commits.c \
@@ -34,12 +32,12 @@ libdraft_a_SOURCES = \
 	src/draft/mounts.h \
 	src/draft/objects.c \
 	src/draft/objects.h \
+	src/draft/open.c \
+	src/draft/open.h \
 	src/draft/originals.c \
 	src/draft/originals.h \
 	src/draft/patch.c \
 	src/draft/patch.h \
-	src/draft/path_set.c \
-	src/draft/path_set.h \
 	src/draft/repo.c \
 	src/draft/snapshot.c \
 	src/draft/snapshot.h \

@@ -7,7 +7,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "draft/bytes.h"
+#include "draft/walk.h"
 
 #define VERSION_LINE "crewrt draft 2\n"
 #define VERSION_1_LINE "crewrt draft 1\n" /* it has no tips, no flags and one entry a path */
@@ -16,12 +16,13 @@ enum {
     FLAGS_SHIFT = 16 /* the file holds the flags in the mode's upper half */
 };
 
-struct stamp stamp_of(const struct stat *st)
+struct stored_stamp stamp_of(const struct stat *st)
 {
-    return (struct stamp){st->st_ino, st->st_ctim.tv_sec * 1000000000LL + st->st_ctim.tv_nsec};
+    return (struct stored_stamp){st->st_ino,
+                                 st->st_ctim.tv_sec * 1000000000LL + st->st_ctim.tv_nsec};
 }
 
-bool stamps_equal(struct stamp a, struct stamp b)
+bool stamps_equal(struct stored_stamp a, struct stored_stamp b)
 {
     return a.inode == b.inode && a.ctime == b.ctime;
 }
@@ -41,7 +42,7 @@ static void add_entry(struct pool *pool, const struct draft *draft, struct entry
         if (!out->count || lstat(staged, &st) == 0 || errno != ENOENT)
             return;
         entry.flags &= ~(uint32_t)ENTRY_PENDING;
-        entry.state.in_draft = (struct stamp){0};
+        entry.state.in_draft = (struct stored_stamp){0};
         out->count--;
     }
     vec_push(pool, out, entry);
@@ -74,10 +75,7 @@ int manifest_read(struct pool *pool, const struct draft *draft, struct base *out
     struct stat st;
     AUTO_FD int fd = file_open(AT_FDCWD, path, &st);
     char *bytes = fd < 0 ? NULL : pool_alloc(pool, (size_t)st.st_size + 2);
-    for (ssize_t got = 1, done = 0; bytes && got && done < st.st_size; done += got)
-        if ((got = read(fd, bytes + done, (size_t)(st.st_size - done))) < 0)
-            bytes = NULL;
-    if (!bytes)
+    if (!bytes || read(fd, bytes, (size_t)st.st_size) < 0)
         return fail(err, "cannot read %s: %m", path);
     if (!parse(pool, draft, bytes, bytes + st.st_size, out))
         return fail(err, "%s is damaged; save what you need from %s, and drop the draft", path,

@@ -19,7 +19,7 @@
 #define DRAFT_BASE_GIT DRAFT_BASE "/git"
 
 /* Nobody can set a ctime, so a file that still has its stamp has not changed. */
-struct stamp {
+struct stored_stamp {
     uint64_t inode; /* 0 if that side is not known to hold the entry */
     int64_t ctime;  /* in nanoseconds */
 };
@@ -33,7 +33,7 @@ enum entry_flag {
 };
 
 struct state {
-    struct stamp in_draft, in_checkout;
+    struct stored_stamp in_draft, in_checkout;
     int64_t size, offset; /* the offset is in the pack */
     uint32_t mode;        /* the type and the nine permission bits; 0 if there is nothing */
     uint16_t ignored;     /* not 0 if git ignored it */
@@ -45,6 +45,7 @@ struct entry {
     const char *path;
     const char *target; /* a link's target, or the ID of a file's blob, or "" */
     uint32_t flags;
+    const char *bytes; /* a file's, if they are held in memory */
 };
 
 typedef VEC(struct entry) entries;
@@ -56,8 +57,8 @@ struct base {
     const char *tips;
 };
 
-struct stamp stamp_of(const struct stat *st);
-bool stamps_equal(struct stamp a, struct stamp b);
+struct stored_stamp stamp_of(const struct stat *st);
+bool stamps_equal(struct stored_stamp a, struct stored_stamp b);
 /* The mode as a state holds it: 0 for anything but a folder, a file or a link. */
 uint32_t mode_kept(mode_t mode);
 

@@ -6,7 +6,7 @@
 
 #include "base/path.h"
 #include "draft/mounts.h"
-#include "draft/path_set.h"
+#include "draft/walk.h"
 #include "plan/layout.h"
 #include "plan/matches.h"
 #include "policy/pattern.h"
@@ -14,26 +14,42 @@
 
 #define MARKS "marks"
 
-enum {
-    BARRED = 'b',
-    HIDDEN = 'h',
-    HIDDEN_PATTERN = 'd',
-    WATCHED = 'w',
-    WATCHED_PATTERN = 'p', /* patterns are absolute */
-};
+static const char letters[] = "bhwdp"; /* by enum mark */
 
-/* Gives "" for a path above the workspace, and NULL for one beside it. */
-static const char *relative(const char *path, const char *workspace)
+static void add(struct marks *marks, enum mark kind, const char *path)
 {
-    return path_below(workspace, path) ? "" : path_below(path, workspace);
+    if (path)
+        vec_push(marks->pool, &marks->sets[kind], path);
 }
 
-static int read_marks(struct pool *pool, const struct draft *draft, strings *out, struct error *err)
+static void add_patterns(struct marks *marks, enum mark kind, const struct plan *plan, enum key key)
+{
+    setting_each (setting, &plan->facts->policy, key)
+        add(marks, kind, setting->pattern);
+}
+
+/* A watched path above the workspace makes all of it watched. */
+static void add_watched(struct marks *marks, const struct plan *plan)
+{
+    vec_each (path, &watching_of(plan)->paths)
+        add(marks, MARK_WATCHED,
+            path_below(marks->workspace, *path) ? "" : path_below(*path, marks->workspace));
+    add_patterns(marks, MARK_WATCHED_PATTERN, plan, KEY_WATCH);
+}
+
+/* Returns how many the file has. */
+static int read_marks(struct pool *pool, const struct draft *draft, struct marks *out,
+                      struct error *err)
 {
     const char *path = draft_part(pool, draft, MARKS);
-    if (file_read_strings(pool, path, out) < 0 && errno != ENOENT)
+    strings known = {0};
+    *out = (struct marks){pool, NULL, draft->workspace};
+    if (file_read_strings(pool, path, &known) < 0 && errno != ENOENT)
         return fail(err, "cannot read %s: %m", path);
-    return 0;
+    vec_each (mark, &known)
+        if (**mark)
+            add(out, (size_t)(strchrnul(letters, **mark) - letters) % MARK_KINDS, *mark + 1);
+    return (int)known.count;
 }
 
 /* Whether a row keeps the checkout's file from the command, or shows a copy in its place. */
@@ -46,50 +62,35 @@ static bool conceals(const struct mount *mount)
 
 /* A cover whose path is in the draft is kept by its mount. One that is missing there has nothing to
  * be mounted on, so the command can make the path, and it is apply that keeps the rule. */
-static strings marks_of_run(struct pool *pool, const struct plan *plan)
+int marks_record(struct pool *pool, const struct plan *plan, struct error *err)
 {
     const struct draft *draft = draft_of(plan);
-    strings marks = {0};
+    struct marks marks;
+    buffer bytes = {0};
+    int known = read_marks(pool, draft, &marks, err), distinct = 0;
+    if (known < 0)
+        return -1;
     vec_each (mount, &plan->layout.mounts) {
         const char *below = path_below(mount->path, draft->workspace);
         struct stat st;
         if (below && kind_covers(mount->kind) &&
             lstat(draft_source(pool, draft, mount->path), &st) < 0)
-            vec_push(pool, &marks, pool_printf(pool, "%c%s", BARRED, below));
+            add(&marks, MARK_BARRED, below);
         if (below && conceals(mount))
-            vec_push(pool, &marks, pool_printf(pool, "%c%s", HIDDEN, below));
+            add(&marks, MARK_HIDDEN, below);
     }
-    setting_each (setting, &plan->facts->policy, KEY_DENY)
-        if (setting->pattern)
-            vec_push(pool, &marks, pool_printf(pool, "%c%s", HIDDEN_PATTERN, setting->pattern));
-    vec_each (path, &watching_of(plan)->paths)
-        if (relative(*path, draft->workspace))
-            vec_push(pool, &marks,
-                     pool_printf(pool, "%c%s", WATCHED, relative(*path, draft->workspace)));
-    setting_each (setting, &plan->facts->policy, KEY_WATCH)
-        if (setting->pattern)
-            vec_push(pool, &marks, pool_printf(pool, "%c%s", WATCHED_PATTERN, setting->pattern));
-    return marks;
-}
-
-int marks_record(struct pool *pool, const struct plan *plan, struct error *err)
-{
-    strings known = {0}, all = marks_of_run(pool, plan);
-    buffer bytes = {0};
-    size_t distinct = 0;
-    if (read_marks(pool, draft_of(plan), &known, err) < 0)
-        return -1;
-    vec_each (mark, &known)
-        vec_push(pool, &all, *mark);
-    vec_sort(&all, compare_strings);
-    vec_each (mark, &all)
-        if (mark == all.items || !same(*mark, mark[-1])) {
-            buffer_add(pool, &bytes, *mark, strlen(*mark) + 1);
-            distinct++;
-        }
-    if (distinct > known.count &&
-        file_replace(pool, draft_part(pool, draft_of(plan), MARKS), &bytes) < 0)
-        return fail(err, "cannot write in %s: %m", draft_of(plan)->path);
+    add_patterns(&marks, MARK_HIDDEN_PATTERN, plan, KEY_DENY);
+    add_watched(&marks, plan);
+    array_each (set, marks.sets) {
+        vec_sort(set, compare_paths);
+        vec_each (path, set)
+            if (path == set->items || !same(*path, path[-1])) {
+                buffer_printf(pool, &bytes, "%c%s%c", letters[set - marks.sets], *path, 0);
+                distinct++;
+            }
+    }
+    if (distinct > known && file_replace(pool, draft_part(pool, draft, MARKS), &bytes) < 0)
+        return fail(err, "cannot write in %s: %m", draft->path);
     return 0;
 }
 
@@ -101,56 +102,34 @@ static bool bars(const struct rule *rule)
     return (rule->flags & RULE_GIT) || (kind_covers(rule->kind) && rule->at.presence != PATH_FOUND);
 }
 
-static void add_below(struct pool *pool, strings *set, const char *below)
+static void add_plan(struct marks *marks, const struct plan *plan)
 {
-    if (below)
-        vec_push(pool, set, below);
-}
-
-static void add_plan(struct pool *pool, const struct plan *plan, struct marks *marks)
-{
-    const struct host_facts *facts = plan->facts;
-    const char *workspace = facts->workspace.path;
+    const struct repository *git = &plan->facts->git;
+    marks->plan = plan;
     vec_each (rule, &plan->layout.rules)
         if (bars(rule))
-            add_below(pool, &marks->barred, path_below(rule->at.path, workspace));
+            add(marks, MARK_BARRED, path_below(rule->at.path, marks->workspace));
     /* A git folder need not be named .git. */
-    if (facts->git.dir) {
-        add_below(pool, &marks->barred, path_below(facts->git.common, workspace));
-        add_below(pool, &marks->hidden, path_below(facts->git.common, workspace));
+    if (git->dir) {
+        add(marks, MARK_BARRED, path_below(git->common, marks->workspace));
+        add(marks, MARK_HIDDEN, path_below(git->common, marks->workspace));
     }
-    vec_each (path, &watching_of(plan)->paths) {
-        add_below(pool, &marks->watched, relative(*path, workspace));
-        add_below(pool, &marks->watched, path_below(path_real(pool, *path), workspace));
-    }
-    setting_each (setting, &facts->policy, KEY_WATCH)
-        if (setting->pattern)
-            vec_push(pool, &marks->watched_patterns, setting->pattern);
+    add_watched(marks, plan);
+    vec_each (path, &watching_of(plan)->paths)
+        add(marks, MARK_WATCHED, path_below(path_real(marks->pool, *path), marks->workspace));
 }
 
 int marks_gather(struct pool *pool, const struct draft *draft, const struct plan *plan,
                  struct marks *out, struct error *err)
 {
-    strings known = {0};
-    *out = (struct marks){plan, draft->workspace};
-    if (read_marks(pool, draft, &known, err) < 0)
+    if (read_marks(pool, draft, out, err) < 0)
         return -1;
-    vec_each (mark, &known)
-        if (**mark == WATCHED_PATTERN)
-            vec_push(pool, &out->watched_patterns, *mark + 1);
-        else if (**mark == HIDDEN_PATTERN)
-            vec_push(pool, &out->hidden_patterns, *mark + 1);
-        else if (**mark == HIDDEN)
-            vec_push(pool, &out->hidden, *mark + 1);
-        else if (**mark)
-            vec_push(pool, **mark == WATCHED ? &out->watched : &out->barred, *mark + 1);
-    vec_each (path, &out->barred)
-        vec_push(pool, &out->hidden, *path);
+    vec_each (path, &out->sets[MARK_BARRED])
+        add(out, MARK_HIDDEN, *path);
     if (plan)
-        add_plan(pool, plan, out);
-    vec_sort(&out->hidden, compare_paths);
-    vec_sort(&out->barred, compare_paths);
-    vec_sort(&out->watched, compare_paths);
+        add_plan(out, plan);
+    array_each (set, out->sets)
+        vec_sort(set, compare_paths);
     return 0;
 }
 
@@ -172,7 +151,7 @@ bool marks_bar(const struct marks *marks, const char *path, bool is_link)
 {
     AUTO_POOL struct pool pool = {0};
     const struct plan *plan = marks->plan;
-    if (is_marked(&marks->barred, path, is_link))
+    if (is_marked(&marks->sets[MARK_BARRED], path, is_link))
         return true;
     const char *full = plan ? path_join(&pool, plan->facts->workspace.path, path) : NULL;
     return plan && (layout_mount_at(&plan->layout, full)->kind != MOUNT_WRITE ||
@@ -185,10 +164,10 @@ bool marks_hide(const struct marks *marks, const char *path)
     AUTO_POOL struct pool pool = {0};
     const struct plan *plan = marks->plan;
     const char *full = path_join(&pool, marks->workspace, path);
-    vec_each (pattern, &marks->hidden_patterns)
+    vec_each (pattern, &marks->sets[MARK_HIDDEN_PATTERN])
         if (pattern_covers(*pattern, full))
             return true;
-    return paths_cover(&marks->hidden, path) >= 0 ||
+    return paths_cover(&marks->sets[MARK_HIDDEN], path) >= 0 ||
            (plan && (conceals(layout_mount_at(&plan->layout, full)) ||
                      matches_pattern(&plan->facts->policy, KEY_DENY, full)));
 }
@@ -196,8 +175,8 @@ bool marks_hide(const struct marks *marks, const char *path)
 bool marks_watch(const struct marks *marks, const char *path, bool is_link)
 {
     AUTO_POOL struct pool pool = {0};
-    vec_each (pattern, &marks->watched_patterns)
+    vec_each (pattern, &marks->sets[MARK_WATCHED_PATTERN])
         if (pattern_covers(*pattern, path_join(&pool, marks->workspace, path)))
             return true;
-    return is_marked(&marks->watched, path, is_link);
+    return is_marked(&marks->sets[MARK_WATCHED], path, is_link);
 }

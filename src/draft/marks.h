@@ -37,11 +37,20 @@ static inline bool is_staging(const char *path)
     return strncasecmp(path, STAGING, strlen(STAGING)) == 0;
 }
 
+enum mark {
+    MARK_BARRED, /* these three are sets of paths, as in walk.h */
+    MARK_HIDDEN,
+    MARK_WATCHED,
+    MARK_HIDDEN_PATTERN, /* these two are absolute */
+    MARK_WATCHED_PATTERN,
+    MARK_KINDS,
+};
+
 struct marks {
+    struct pool *pool;
     const struct plan *plan; /* or NULL */
     const char *workspace;
-    strings barred, watched, hidden; /* sets of paths, as in path_set.h */
-    strings watched_patterns, hidden_patterns;
+    strings sets[MARK_KINDS];
 };
 
 /* Adds the marks of a run to those that the plan's draft has. It needs the draft's lock. */

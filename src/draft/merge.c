@@ -52,37 +52,27 @@ static uint32_t merge_modes(uint32_t base, uint32_t ours, uint32_t theirs)
     return !base ? 0 : (theirs ^ base) & S_IXUSR ? theirs : ours;
 }
 
+static void hold_bytes(struct entry *entry, buffer bytes)
+{
+    entry->bytes = buffer_text(&bytes);
+    entry->state.size = (int64_t)bytes.count;
+}
+
 /* A file that git cannot merge, such as a binary one, clashes and gives no result. */
 static int merge_text(struct originals *from, const struct entry *const versions[3],
                       struct entry *result)
 {
-    AUTO_FD int ours = original_load(from, versions[0]);
-    AUTO_FD int base = ours < 0 ? -1 : original_load(from, versions[1]);
-    AUTO_FD int theirs = base < 0 ? -1 : original_load(from, versions[2]);
-    uint32_t mode = result->state.mode;
-    *result = entry_absent(result->path);
-    if (theirs < 0)
-        return errno == ENOENT ? CHANGE_CLASH : -1;
     AUTO_POOL struct pool pool = {0};
-    struct draft_git git = *from->git;
-    struct error ignored;
-    buffer text;
-    git.pool = &pool;
-    /* Git opens the three by name, so they stay open across its start. */
-    if (fcntl(ours, F_SETFD, 0) < 0 || fcntl(base, F_SETFD, 0) < 0 || fcntl(theirs, F_SETFD, 0) < 0)
-        return -1;
-    struct fd_path paths[] = {fd_path(ours), fd_path(base), fd_path(theirs)};
-    const char *tag = marker_tag(&pool, git.draft);
-    int clashes = git_ask(&(struct repo){&git},
-                          WORDS("merge-file", "-p", "-L", pool_printf(&pool, "draft %s", tag), "-L",
-                                "base", "-L", pool_printf(&pool, "checkout %s", tag), paths[0].text,
-                                paths[1].text, paths[2].text),
-                          NULL, &text, &ignored);
+    uint32_t mode = result->state.mode;
+    buffer texts[3], merged;
+    *result = entry_absent(result->path);
+    for (size_t i = 0; i < LENGTH(texts); i++)
+        if (original_read(from, versions[i], &pool, &texts[i]) < 0)
+            return errno == ENOENT ? CHANGE_CLASH : -1;
+    int clashes = git_merge(from->git, marker_tag(&pool, from->git->draft), texts, &merged);
     if (clashes < 0)
         return CHANGE_CLASH;
-    AUTO_FD int merged = memory_file(buffer_text(&text), text.count);
-    if (merged < 0 || original_hold(from, merged, (int64_t)text.count, result) < 0)
-        return -1;
+    hold_bytes(result, merged);
     result->state.mode = mode;
     return clashes ? CHANGE_CLASH : CHANGE_MERGED;
 }
@@ -212,10 +202,15 @@ static int hold_source(struct changes *changes, struct entry *now)
             return -1;
         if (seen.state.mode != now->state.mode || seen.state.size > MEMORY_LIMIT)
             return 0;
-        AUTO_FD int copy = original_load(from, &seen), still = original_open(from, &seen);
+        buffer bytes;
+        AUTO_FD int still =
+            original_read(from, &seen, changes->pool, &bytes) < 0 ? -1 : original_open(from, &seen);
+        if (still < 0)
+            continue;
         seen.state.ignored = now->state.ignored;
-        if (copy >= 0 && still >= 0)
-            return original_hold(from, copy, (*now = seen).state.size, now);
+        *now = seen;
+        hold_bytes(now, bytes);
+        return 0;
     }
     return 0;
 }

@@ -9,8 +9,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "draft/bytes.h"
 #include "draft/mounts.h"
+#include "draft/originals.h"
 
 #define ALTERNATES "info/alternates"
 

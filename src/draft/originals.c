@@ -3,101 +3,137 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <linux/fs.h>
 #include <linux/magic.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "draft/walk.h"
 
-static int open_pack(const struct draft *draft, uint16_t number, int flags)
+/* The offset of the next SEEK_DATA or SEEK_HOLE, or `size` if that comes first. */
+static off_t seek(int fd, off_t from, int what, off_t size)
 {
-    AUTO_POOL struct pool pool = {0};
-    return open_direct(
-        AT_FDCWD, pool_printf(&pool, "%s/" DRAFT_BASE "/originals-%u", draft->path, number), flags);
+    off_t found = lseek(fd, from, what);
+    return found >= 0 ? MIN(found, size) : errno == ENXIO ? size : -1;
 }
 
-static int open_clone(const struct draft *draft, struct stamp stamp, int flags)
+/* copy_file_range does not cross from one filesystem to another. */
+static int copy_range(int in, off_t start, off_t end, int out, off_t shift)
 {
-    AUTO_POOL struct pool pool = {0};
-    return open_direct(AT_FDCWD,
-                       pool_printf(&pool, "%s/" DRAFT_BASE "/%" PRIx64 "-%" PRIx64, draft->path,
-                                   stamp.inode, (uint64_t)stamp.ctime),
-                       flags);
+    for (ssize_t sent = 1; sent && start < end;) {
+        off_t to = shift + start;
+        size_t left = (size_t)MIN(end - start, 1 << 30);
+        sent = copy_file_range(in, &start, out, &to, left, 0);
+        if (sent < 0 && (errno == EXDEV || errno == EINVAL || errno == EOPNOTSUPP) &&
+            lseek(out, to, SEEK_SET) >= 0)
+            sent = sendfile(out, in, &start, left);
+        if (sent < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Puts a whole file at the end of `out`, which is at `shift`. */
+static int append(int in, const struct stat *st, int out, off_t shift)
+{
+    off_t size = st->st_size;
+    if (st->st_blocks * 512 >= size)
+        return copy_range(in, 0, size, out, shift);
+    for (off_t start, end = 0; end < size;)
+        if ((start = seek(in, end, SEEK_DATA, size)) < 0 ||
+            (end = seek(in, start, SEEK_HOLE, size)) < 0 ||
+            copy_range(in, start, end, out, shift) < 0)
+            return -1;
+    return ftruncate(out, shift + size);
+}
+
+int file_copy(int in, const struct stat *st, int out)
+{
+    return st->st_size && ioctl(out, FICLONE, in) == 0 ? 0 : append(in, st, out, 0);
+}
+
+/* The file in base/ that holds the bytes. */
+static const char *kept_path(struct pool *pool, const struct draft *draft,
+                             const struct state *state)
+{
+    if (state->pack != PACK_CLONE)
+        return pool_printf(pool, "%s/" DRAFT_BASE "/originals-%u", draft->path, state->pack);
+    return pool_printf(pool, "%s/" DRAFT_BASE "/%" PRIx64 "-%" PRIx64, draft->path,
+                       state->in_draft.inode, (uint64_t)state->in_draft.ctime);
 }
 
 /* A clone costs an inode, and Btrfs keeps a file of up to 2 KiB there, unshared. */
-int pack_open(const struct draft *draft, uint16_t number, struct pack *out)
+int pack_open(const struct draft *draft, bool clones, struct pack *out)
 {
+    AUTO_POOL struct pool pool = {0};
+    const char *path = kept_path(&pool, draft, &(struct state){.pack = 1});
     struct statfs disk;
-    *out = (struct pack){draft, open_pack(draft, number, O_WRONLY | O_CREAT), number};
+    *out = (struct pack){draft, open_direct(AT_FDCWD, path, O_WRONLY | O_CREAT), 0, ORIGINAL_LIMIT};
     if (out->fd < 0 || fstatfs(out->fd, &disk) < 0)
         return -1;
-    out->clone_above = (uint32_t)disk.f_type == BTRFS_SUPER_MAGIC ? 2048 : 512;
+    if (clones)
+        out->clone_above = (uint32_t)disk.f_type == BTRFS_SUPER_MAGIC ? 2048 : 512;
     return (out->end = lseek(out->fd, 0, SEEK_END)) < 0 ? -1 : 0;
 }
 
 /* A pack cannot share the last block of a file, so where blocks are shared a clone is cheaper. */
-int pack_add(struct pack *pack, struct bytes from, bool shared, struct state *state)
+int pack_add(struct pack *pack, int in, struct state *state)
 {
     struct stat st;
-    state->pack = 0;
-    state->offset = 0;
     if (state->ignored || state->size > ORIGINAL_LIMIT)
         return 0;
-    if (fstat(from.fd, &st) < 0)
-        return -1;
-    if (shared && state->size > pack->clone_above) {
-        AUTO_FD int clone = open_clone(pack->draft, state->in_draft, O_WRONLY | O_CREAT);
+    if (state->size > pack->clone_above) {
+        AUTO_POOL struct pool pool = {0};
         state->pack = PACK_CLONE;
-        return clone < 0 || file_copy(from.fd, &st, clone) < 0 ? -1 : 0;
+        const char *path = kept_path(&pool, pack->draft, state);
+        AUTO_FD int clone = open_direct(AT_FDCWD, path, O_WRONLY | O_CREAT);
+        if (clone >= 0 && ioctl(clone, FICLONE, in) == 0)
+            return 0;
+        (void)unlink(path);
+        pack->clone_above = ORIGINAL_LIMIT;
     }
-    state->pack = pack->number;
+    if (fstat(in, &st) < 0)
+        return -1;
+    state->pack = 1;
     state->offset = pack->end;
-    pack->end += state->size;
-    return bytes_copy(from, (struct bytes){pack->fd, state->offset}, state->size,
-                      file_has_holes(&st));
+    pack->end += st.st_size = state->size;
+    return append(in, &st, pack->fd, state->offset);
 }
 
 /* Git answers "ID blob SIZE", the bytes and a newline, or else "ID missing". */
-static int64_t ask_for_blob(int git, const char *id)
-{
-    char line[128] = "";
-    uint64_t size;
-    if (send(git, id, strlen(id), MSG_NOSIGNAL) < 0 || send(git, "\n", 1, MSG_NOSIGNAL) < 0)
-        return -1;
-    for (size_t at = 0; at < sizeof(line) - 1 && read(git, line + at, 1) == 1 && line[at] != '\n';)
-        at++;
-    const char *rest = after_prefix(text_trim(line), id);
-    rest = rest ? after_prefix(rest, " blob ") : NULL;
-    return rest && parse_count(rest, &size) && size <= MEMORY_LIMIT ? (int64_t)size : -1;
-}
-
-int blob_open(struct originals *from, const char *id, int64_t *size)
+int blob_read(struct originals *from, const char *id, struct pool *pool, buffer *out)
 {
     const struct draft_git *git = from->git;
-    if (from->blobs <= 0) {
+    if (!from->blobs) {
         struct repo bare = repo_bare(git, DRAFT_BASE_GIT);
         bare.borrows = git->outside.count ? git->outside.items[0] : NULL;
-        from->blobs = git_converse(&bare, WORDS("cat-file", "--batch"));
+        from->blobs = fdopen(git_converse(&bare, WORDS("cat-file", "--batch")), "r");
     }
-    AUTO_FD int copy = memory_file("", 0);
-    int64_t left = (*size = ask_for_blob(from->blobs, id)) + 1;
-    char chunk[1 << 16];
-    for (ssize_t got; left > 0; left -= got)
-        if ((got = read(from->blobs, chunk, (size_t)MIN(left, (int64_t)sizeof(chunk)))) <= 0 ||
-            fd_write_all(copy, chunk, (size_t)got - (got == left)) < 0)
-            break;
-    if (*size >= 0 && !left)
-        return fd_take(&copy);
-    fd_close(&from->blobs);
+    char line[128];
+    uint64_t size;
+    const char *request = pool_printf(pool, "%s\n", id), *rest = NULL;
+    if (from->blobs && send(fileno(from->blobs), request, strlen(request), MSG_NOSIGNAL) > 0 &&
+        fgets(line, sizeof(line), from->blobs))
+        rest = after_prefix(text_trim(line), pool_printf(pool, "%s blob ", id));
+    if (rest && parse_count(rest, &size) && size <= MEMORY_LIMIT) {
+        *out = (buffer){pool_alloc(pool, size + 1), size, size + 1};
+        if (fread(out->items, 1, size, from->blobs) == size && getc(from->blobs) == '\n')
+            return 0;
+    }
+    if (from->blobs)
+        (void)fclose(from->blobs);
+    from->blobs = NULL;
     errno = ENOENT;
     return -1;
 }
 
-static int open_if_untouched(int top, const char *path, struct stamp stamp)
+static int open_if_untouched(int top, const char *path, struct stored_stamp stamp)
 {
     struct stat st;
     errno = ENOENT;
@@ -108,52 +144,65 @@ static int open_if_untouched(int top, const char *path, struct stamp stamp)
     return stamps_equal(stamp_of(&st), stamp) ? fd_take(&fd) : -1;
 }
 
+/* Opens the file on a disk in which the entry's bytes lie, at its offset. */
+static int open_on_disk(struct originals *from, const struct entry *entry)
+{
+    AUTO_POOL struct pool pool = {0};
+    const struct state *state = &entry->state;
+    if (state->pack && state->pack != PACK_BLOB)
+        return open_direct(AT_FDCWD, kept_path(&pool, from->git->draft, state), O_RDONLY);
+    int fd = open_if_untouched(from->tops[SIDE_CHECKOUT], entry->path, state->in_checkout);
+    return fd >= 0 || errno != ENOENT
+               ? fd
+               : open_if_untouched(from->tops[SIDE_DRAFT], entry->path, state->in_draft);
+}
+
+int original_read(struct originals *from, const struct entry *entry, struct pool *pool, buffer *out)
+{
+    const struct state *state = &entry->state;
+    size_t size = S_ISREG(state->mode) ? (size_t)state->size : strlen(entry->target);
+    if (entry->bytes || !S_ISREG(state->mode)) {
+        *out = (buffer){(char *)(entry->bytes ? entry->bytes : entry->target), size};
+        return 0;
+    }
+    errno = ENOENT;
+    AUTO_FD int fd = size > MEMORY_LIMIT ? -1 : open_on_disk(from, entry);
+    if (fd < 0)
+        return state->pack == PACK_BLOB ? blob_read(from, entry->target, pool, out) : -1;
+    *out = (buffer){pool_alloc(pool, size + 1), size, size + 1};
+    errno = ENOENT; /* if it is shorter, it has changed */
+    return pread(fd, out->items, size, state->offset) == state->size ? 0 : -1;
+}
+
 int original_open(struct originals *from, const struct entry *entry)
 {
-    const struct state *state = &entry->state;
-    int64_t size;
-    if (state->pack == PACK_MEMORY)
-        return fcntl(from->memory, F_DUPFD_CLOEXEC, 0);
-    if (state->pack == PACK_CLONE)
-        return open_clone(from->git->draft, state->in_draft, O_RDONLY);
-    if (state->pack && state->pack != PACK_BLOB)
-        return open_pack(from->git->draft, state->pack, O_RDONLY);
-    AUTO_FD int fd = open_if_untouched(from->tops[SIDE_CHECKOUT], entry->path, state->in_checkout);
-    if (fd < 0 && errno == ENOENT)
-        fd = open_if_untouched(from->tops[SIDE_DRAFT], entry->path, state->in_draft);
-    if (fd >= 0 || state->pack != PACK_BLOB)
-        return fd_take(&fd);
-    fd = blob_open(from, entry->target, &size);
-    errno = ENOENT;
-    return size == state->size ? fd_take(&fd) : -1;
+    AUTO_POOL struct pool pool = {0};
+    buffer bytes;
+    if (!entry->bytes && (!entry->state.pack || entry->state.pack == PACK_BLOB)) {
+        int fd = open_on_disk(from, entry);
+        if (fd >= 0 || !entry->state.pack)
+            return fd;
+    }
+    return original_read(from, entry, &pool, &bytes) < 0 ? -1
+                                                         : memory_file(bytes.items, bytes.count);
 }
 
-int original_load(struct originals *from, const struct entry *entry)
+static int files_equal(int a, int b, off_t size)
 {
-    const struct state *state = &entry->state;
-    if (!S_ISREG(state->mode))
-        return memory_file(entry->target, S_ISLNK(state->mode) ? strlen(entry->target) : 0);
-    errno = ENOENT;
-    AUTO_FD int fd = state->size > MEMORY_LIMIT ? -1 : original_open(from, entry);
-    AUTO_FD int copy = fd < 0 ? -1 : memory_file("", 0);
-    if (copy < 0 ||
-        bytes_copy((struct bytes){fd, state->offset}, (struct bytes){copy}, state->size, false) < 0)
-        return -1;
-    return fd_take(&copy);
-}
-
-int original_hold(struct originals *from, int fd, int64_t size, struct entry *entry)
-{
-    if (from->memory <= 0)
-        from->memory = memory_file("", 0);
-    off_t end = lseek(from->memory, 0, SEEK_END);
-    if (end < 0 ||
-        bytes_copy((struct bytes){fd}, (struct bytes){from->memory, end}, size, false) < 0)
-        return -1;
-    entry->state.pack = PACK_MEMORY;
-    entry->state.offset = end;
-    entry->state.size = size;
-    return 0;
+    char x[1 << 16], y[sizeof(x)];
+    for (off_t at = 0; at < size; at += (off_t)sizeof(x)) {
+        off_t next_a = at ? seek(a, at, SEEK_DATA, size) : 0;
+        off_t next_b = at ? seek(b, at, SEEK_DATA, size) : 0;
+        if ((at = MIN(next_a, next_b)) < 0)
+            return -1;
+        size_t length = MIN((size_t)(size - at), sizeof(x));
+        ssize_t got_a = pread(a, x, length, at), got_b = pread(b, y, length, at);
+        if (got_a < 0 || got_b < 0)
+            return -1;
+        if ((size_t)got_a != length || got_b != got_a || memcmp(x, y, length) != 0)
+            return 0;
+    }
+    return 1;
 }
 
 int originals_equal(struct originals *from, const struct entry *a, const struct entry *b)
@@ -172,6 +221,5 @@ int originals_equal(struct originals *from, const struct entry *a, const struct 
     AUTO_FD int second = first < 0 ? -1 : original_open(from, b);
     if (second < 0)
         return errno == ENOENT ? 0 : -1;
-    return bytes_equal((struct bytes){first, x->offset}, (struct bytes){second, y->offset},
-                       x->size);
+    return files_equal(first, second, x->size);
 }

@@ -129,6 +129,14 @@ struct repo repo_at(const struct draft_git *git, enum side side, const char *top
     return repo;
 }
 
+void repo_allow_writes(struct repo *repo)
+{
+    const struct draft_git *git = repo->git;
+    const char *tree = draft_part(git->pool, git->draft, DRAFT_TREE);
+    repo->writes =
+        path_below(repo->common, tree) ? tree : draft_part(git->pool, git->draft, DRAFT_GIT);
+}
+
 struct repo repo_bare(const struct draft_git *git, const char *part)
 {
     const char *dir = draft_part(git->pool, git->draft, part);

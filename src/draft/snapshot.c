@@ -14,7 +14,7 @@
 #include "draft/index.h"
 #include "draft/mounts.h"
 #include "draft/objects.h"
-#include "draft/path_set.h"
+#include "draft/walk.h"
 #include "draft/worker.h"
 
 struct snapshot {

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -29,14 +30,32 @@ int file_replace(struct pool *pool, const char *path, const buffer *bytes)
     return rename(partial, path);
 }
 
+void buffer_printf(struct pool *pool, buffer *out, const char *format, ...)
+{
+    char *text;
+    va_list args;
+    va_start(args, format);
+    int length = vasprintf(&text, format, args);
+    va_end(args);
+    buffer_add(pool, out, allocated(length < 0 ? NULL : text), (size_t)length);
+    free(text);
+}
+
+strings buffer_pieces(struct pool *pool, const buffer *bytes)
+{
+    strings pieces = {0};
+    for (size_t at = 0; at < bytes->count; at += strlen(bytes->items + at) + 1)
+        vec_push(pool, &pieces, bytes->items + at);
+    return pieces;
+}
+
 int file_read_strings(struct pool *pool, const char *path, strings *out)
 {
     AUTO_FD int fd = open_direct(AT_FDCWD, path, O_RDONLY);
     buffer bytes;
     if (fd < 0 || fd_read_all(pool, fd, SIZE_MAX, &bytes) < 0)
         return -1;
-    for (size_t at = 0; at < bytes.count; at += strlen(bytes.items + at) + 1)
-        vec_push(pool, out, bytes.items + at);
+    *out = buffer_pieces(pool, &bytes);
     return 0;
 }
 
@@ -64,10 +83,8 @@ static int read_record(struct pool *pool, struct draft *draft, struct error *err
 
 int draft_write_record(struct pool *pool, const struct draft *draft, struct error *err)
 {
-    const char *fields[] = {draft->workspace, draft->git ? draft->git : ""};
     buffer bytes = {0};
-    array_each (field, fields)
-        buffer_add(pool, &bytes, *field, strlen(*field) + 1);
+    buffer_printf(pool, &bytes, "%s%c%s%c", draft->workspace, 0, draft->git ? draft->git : "", 0);
     if (file_replace(pool, draft_part(pool, draft, RECORD), &bytes) < 0)
         return fail(err, "cannot write in %s: %m", draft->path);
     return 0;
@@ -109,35 +126,35 @@ static int list_names(struct pool *pool, const char *folder, strings *out, struc
     return 0;
 }
 
-/* Those that are not made are listed too. */
-static int list_folders(struct pool *pool, const char *state, const char *repo, drafts *out,
-                        struct error *err)
+int drafts_list_all(struct pool *pool, const char *state, const char *place, const char *repo,
+                    drafts *out, struct error *err)
 {
-    const char *top = path_join(pool, state, "drafts");
+    AUTO_FOLDER struct folder trusted = NO_FOLDER;
+    const char *top = path_join(pool, state, place);
     strings keys = {0};
-    if (repo)
-        vec_push(pool, &keys, repo_key(pool, repo));
-    else if (list_names(pool, top, &keys, err) < 0)
-        return -1;
+    if (folder_open(pool, state, false, &trusted, err) < 0)
+        return err->code == ENOENT ? 0 : -1;
+    int result = list_names(pool, top, &keys, err);
     vec_each (key, &keys) {
         strings names = {0};
-        if (list_names(pool, path_join(pool, top, *key), &names, err) < 0)
-            return -1;
+        if (!repo || same(*key, repo_key(pool, repo)))
+            result |= list_names(pool, path_join(pool, top, *key), &names, err);
         vec_each (name, &names) {
-            struct draft draft;
-            if (draft_find(pool, state, repo_of_key(pool, *key), *name, &draft, err) < 0)
-                return -1;
-            vec_push(pool, out, draft);
+            vec_push(pool, out,
+                     (struct draft){repo_of_key(pool, *key),
+                                    pool_strndup(pool, *name, strcspn(*name, "+")),
+                                    pool_printf(pool, "%s/%s/%s", top, *key, *name)});
+            result |= read_record(pool, vec_last(out), err);
         }
     }
-    return 0;
+    return result;
 }
 
 int drafts_list(struct pool *pool, const char *state, const char *repo, drafts *out,
                 struct error *err)
 {
     drafts all = {0};
-    if (list_folders(pool, state, repo, &all, err) < 0)
+    if (drafts_list_all(pool, state, "drafts", repo, &all, err) < 0)
         return -1;
     vec_each (draft, &all)
         if (draft->created)
@@ -230,7 +247,7 @@ void drafts_sweep(struct pool *pool, const char *state, const char *repo)
 {
     drafts all = {0};
     struct error ignored;
-    (void)list_folders(pool, state, repo, &all, &ignored);
+    (void)drafts_list_all(pool, state, "drafts", repo, &all, &ignored);
     vec_each (draft, &all) {
         AUTO_FD int lock = draft->created ? -1 : draft_try_lock(pool, draft, &ignored);
         if (lock >= 0 && !draft->created)

@@ -47,6 +47,9 @@ const char *draft_split_path(struct pool *pool, const char *path, const char **r
 /* The drafts of one repo, or of all if `repo` is NULL. */
 int drafts_list(struct pool *pool, const char *state, const char *repo, drafts *out,
                 struct error *err);
+/* The same below another folder of the state, and with those that are not made. */
+int drafts_list_all(struct pool *pool, const char *state, const char *place, const char *repo,
+                    drafts *out, struct error *err);
 const char *draft_part(struct pool *pool, const struct draft *draft, const char *part);
 bool draft_is_running(const struct draft *draft);
 
@@ -70,5 +73,9 @@ void drafts_sweep(struct pool *pool, const char *state, const char *repo);
 
 /* Replaces a small file in one step. Returns -1 with errno set. */
 int file_replace(struct pool *pool, const char *path, const buffer *bytes);
+/* Adds formatted text to a buffer, a %c of 0 included. */
+void buffer_printf(struct pool *pool, buffer *out, const char *format, ...) PRINTF(3, 4);
+/* The pieces of a buffer that each end with a NUL. */
+strings buffer_pieces(struct pool *pool, const buffer *bytes);
 /* Reads strings that each end with a NUL. Returns -1 with errno set. */
 int file_read_strings(struct pool *pool, const char *path, strings *out);

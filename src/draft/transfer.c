@@ -51,29 +51,22 @@ static bool is_apply(const struct transfer *t)
     return t->changes->source == SIDE_DRAFT;
 }
 
-static struct stamp *stamp_on(struct entry *entry, enum side side)
+static struct stored_stamp *stamp_on(struct entry *entry, enum side side)
 {
     return side == SIDE_DRAFT ? &entry->state.in_draft : &entry->state.in_checkout;
 }
 
 /* Stage 2 */
 
-struct staged_name {
-    char text[24];
-};
-
-static struct staged_name staged_name(const struct transfer *t, const struct change *change)
+static const char *staged_name(const struct transfer *t, const struct change *change)
 {
-    struct staged_name name;
-    (void)snprintf(name.text, sizeof(name.text), "%td", change - t->changes->list.items);
-    return name;
+    return pool_printf(t->changes->pool, "%td", change - t->changes->list.items);
 }
 
 /* Only the nine permission bits are given, so nothing becomes setuid. ESTALE if the file that holds
  * the entry has changed. */
 static int copy_to(struct originals *from, const struct entry *entry, int dir, const char *name)
 {
-    const struct state *state = &entry->state;
     AUTO_FD int in = original_open(from, entry);
     struct stat before, after;
     if (in < 0 || fstat(in, &before) < 0) {
@@ -81,11 +74,8 @@ static int copy_to(struct originals *from, const struct entry *entry, int dir, c
         return -1;
     }
     AUTO_FD int out = open_direct(dir, name, O_RDWR | O_CREAT | O_TRUNC);
-    if (out < 0 ||
-        (state->pack ? bytes_copy((struct bytes){in, state->offset}, (struct bytes){out},
-                                  state->size, false)
-                     : file_copy(in, &before, out)) < 0 ||
-        fchmod(out, state->mode & 0777) < 0 || fstat(in, &after) < 0)
+    if (out < 0 || file_copy(in, &before, out) < 0 || fchmod(out, entry->state.mode & 0777) < 0 ||
+        fstat(in, &after) < 0)
         return -1;
     errno = ESTALE;
     return stamps_equal(stamp_of(&before), stamp_of(&after)) ? close(fd_take(&out)) : -1;
@@ -131,22 +121,21 @@ static int stage_file(struct transfer *t, struct change *change, const char *nam
 static int stage(struct transfer *t, struct change *change)
 {
     struct entry *now = &change->now;
-    struct staged_name name = staged_name(t, change);
+    const char *name = staged_name(t, change);
     if (change_writes(change) && S_ISLNK(change->result.state.mode) &&
-        symlinkat(change->result.target, t->staging, name.text) < 0)
+        symlinkat(change->result.target, t->staging, name) < 0)
         return -1;
     if (change_writes(change) && S_ISREG(change->result.state.mode) &&
-        stage_file(t, change, name.text) < 0)
+        stage_file(t, change, name) < 0)
         return -1;
     if (change->barred || !S_ISREG(now->state.mode))
         return 0;
     bool is_staged = change->outcome == CHANGE_TAKEN;
-    AUTO_FD int in = is_staged ? open_direct(t->staging, name.text, O_RDONLY)
+    AUTO_FD int in = is_staged ? open_direct(t->staging, name, O_RDONLY)
                                : original_open(&t->changes->originals, now);
     if (in < 0)
         return errno == ENOENT ? 0 : -1;
-    return pack_add(&t->pack, (struct bytes){in, is_staged ? 0 : now->state.offset}, false,
-                    &now->state);
+    return pack_add(&t->pack, in, &now->state);
 }
 
 /* If apply is killed, git is not to pick up what it leaves. The rule hides its own file, which
@@ -168,7 +157,7 @@ static int open_folders(struct transfer *t, struct error *err)
     const char *staging = staging_path(pool, draft);
     t->saved = folders_make(AT_FDCWD, draft_part(pool, draft, UNFINISHED));
     t->staging = open_direct(AT_FDCWD, draft_part(pool, draft, DRAFT_INCOMING), O_PATH);
-    if (t->saved < 0 || t->staging < 0 || pack_open(draft, 1, &t->pack) < 0)
+    if (t->saved < 0 || t->staging < 0 || pack_open(draft, false, &t->pack) < 0)
         return fail(err, "cannot write in %s: %m", draft->path);
     if (!is_apply(t))
         return 0;
@@ -283,7 +272,6 @@ static int put_in(struct transfer *t, struct change *change, struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
     const struct entry *now = &change->result;
-    struct staged_name staged = staged_name(t, change);
     const char *name = path_name(change->place);
     if (!change_writes(change) || !now->state.mode)
         return 0;
@@ -291,8 +279,9 @@ static int put_in(struct transfer *t, struct change *change, struct error *err)
         return -1;
     AUTO_FD int parent = folders_make(t->target, path_above(&pool, change->place));
     if (parent < 0 ||
-        (S_ISDIR(now->state.mode) ? put_folder(change, parent, name)
-                                  : renameat(t->staging, staged.text, parent, name)) < 0 ||
+        (S_ISDIR(now->state.mode)
+             ? put_folder(change, parent, name)
+             : renameat(t->staging, staged_name(t, change), parent, name)) < 0 ||
         fstatat(parent, name, &change->seen, AT_SYMLINK_NOFOLLOW) < 0)
         return fail(err, "cannot write %s: %m", change->place);
     return 0;
@@ -315,9 +304,9 @@ int transfer_commit(struct transfer *t, struct error *err)
 static struct entry version_of(const struct transfer *t, const struct change *change, bool pending)
 {
     struct entry version = change->now;
-    struct stamp *in_source = stamp_on(&version, t->changes->source);
+    struct stored_stamp *in_source = stamp_on(&version, t->changes->source);
     if (version.state.pack && in_source->ctime > t->started - TICK_NS)
-        *in_source = (struct stamp){0};
+        *in_source = (struct stored_stamp){0};
     version.flags = change->was.flags & ENTRY_CLASHED;
     /* After these clashes, to remove the checkout's version is a way to settle, not tidying. */
     bool clash = change->outcome == CHANGE_CLASH;
@@ -326,7 +315,7 @@ static struct entry version_of(const struct transfer *t, const struct change *ch
         version.flags |= (clash ? ENTRY_CLASHED : 0) | (is_apart ? 0 : ENTRY_BROUGHT);
     if (pending) {
         version.flags |= ENTRY_PENDING;
-        version.state.in_draft = (struct stamp){(uint64_t)(change - t->changes->list.items)};
+        version.state.in_draft = (struct stored_stamp){(uint64_t)(change - t->changes->list.items)};
     } else if (change->outcome == CHANGE_TAKEN ||
                (!change_writes(change) && !version.state.pack &&
                 originals_equal(&t->changes->originals, &change->here, &version) == 1)) {

@@ -21,6 +21,17 @@ int open_below(int top, const char *path, int flags)
     return open_direct(top, *path ? path : ".", flags);
 }
 
+int file_open(int top, const char *path, struct stat *st)
+{
+    AUTO_FD int fd = open_below(top, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0 && (errno == ELOOP || errno == ENOTDIR || errno == ENXIO))
+        errno = ENOENT;
+    if (fd < 0 || fstat(fd, st) < 0)
+        return -1;
+    errno = ENOENT;
+    return S_ISREG(st->st_mode) ? fd_take(&fd) : -1;
+}
+
 const char *path_above(struct pool *pool, const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -95,4 +106,44 @@ int draft_walk(int top, const struct walk *walk, struct error *err)
 {
     struct walker w = {walk, err};
     return enter(&w, top, ".", 0, 0);
+}
+
+int compare_paths(const void *a, const void *b)
+{
+    return path_compare(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* What lies below a path sorts directly after it, so each question is a binary search. */
+size_t paths_place(const strings *sorted, const char *path)
+{
+    size_t low = 0, high = sorted->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (path_compare(sorted->items[middle], path) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool paths_reach_below(const strings *sorted, const char *path)
+{
+    size_t place = paths_place(sorted, path);
+    return place < sorted->count && (!*path || path_below(sorted->items[place], path));
+}
+
+ssize_t paths_cover(const strings *sorted, const char *path)
+{
+    AUTO_POOL struct pool pool = {0};
+    for (char *start = sorted->count ? pool_strdup(&pool, path) : NULL; start;) {
+        size_t place = paths_place(sorted, start);
+        if (place < sorted->count && same(sorted->items[place], start))
+            return (ssize_t)strlen(start);
+        if (!*start)
+            break;
+        char *slash = strrchr(start, '/');
+        *(slash ? slash : start) = '\0';
+    }
+    return -1;
 }

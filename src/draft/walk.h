@@ -3,6 +3,7 @@
 #pragma once
 
 #include <sys/stat.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 
@@ -36,7 +37,18 @@ int draft_walk(int top, const struct walk *walk, struct error *err);
 
 /* Opens a path that a walk gave, the top included, through no link. */
 int open_below(int top, const char *path, int flags);
+/* Opens a regular file for reading. Anything else gives ENOENT, and is never waited for. */
+int file_open(int top, const char *path, struct stat *st);
 /* The path of the folder that holds it. */
 const char *path_above(struct pool *pool, const char *path);
 /* Opens a folder below the top, through no link, and makes what is missing of its path. */
 int folders_make(int top, const char *path);
+
+/* Sets of such paths, sorted by compare_paths. */
+int compare_paths(const void *a, const void *b); /* for vec_sort */
+/* The index of the first that does not sort before `path`. */
+size_t paths_place(const strings *sorted, const char *path);
+/* Whether one of them is `path`, or lies below it. */
+bool paths_reach_below(const strings *sorted, const char *path);
+/* The length of the longest that is `path`, or lies above it; or -1. */
+ssize_t paths_cover(const strings *sorted, const char *path);
