@@ -65,6 +65,10 @@ int verb_draft_list(const struct invocation *in, struct error *err)
                        count_text(in->pool, left.commits), json_field(row, "created"),
                        running ? "yes" : "no", draft->workspace);
     }
+    drafts dropped = dropped_list(in->pool, facts.state, in->request.repo);
+    (void)fflush(stdout);
+    vec_each (draft, &dropped)
+        report_note("the dropped draft %s of %s can still be restored", draft->name, draft->repo);
     return in->json ? print_json(json_incref(list), err) : 0;
 }
 

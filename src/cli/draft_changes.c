@@ -26,7 +26,7 @@ static int begin_changes(const struct invocation *in, struct host_facts *facts,
 {
     const strings paths = {in->operands.items + 1, in->operands.count - 1};
     *out = (struct changes){in->pool, draft, .address = draft_address(in, facts, draft)};
-    return changes_begin(out, facts, &paths, needs_checkout, err);
+    return changes_prepare(out, facts, &paths, needs_checkout, err);
 }
 
 static json_t *change_json(const struct change *change)
@@ -48,14 +48,6 @@ static const char *mark_of(const struct change *change)
 static void print_change(const struct change *change)
 {
     print_line("%-8s  %-9s  %s", change_name(change), mark_of(change), change->now.path);
-}
-
-static void note_undone(const struct changes *changes)
-{
-    if (changes->undone.count && changes->source == SIDE_DRAFT)
-        report_notice("the draft has undone what update brought to %s; the checkout keeps that, "
-                      "unless you name the path to apply",
-                      first_few(changes->pool, changes->undone));
 }
 
 /* A JSON text is made from a C string, which would end at the first NUL of the patch. */
@@ -145,7 +137,9 @@ static int print_diff(void *context, struct error *err)
             return -1;
     if (in->json && print_json(json_incref(list), err) < 0)
         return -1;
-    note_undone(&l->changes);
+    if (l->changes.undone.count)
+        report_notice("the draft has undone what update brought to %s; to see that, name the path",
+                      first_few(in->pool, l->changes.undone));
     if (l->changes.ignored)
         (in->json || in->patch ? report_note : print_line)(
             "%s in ignored paths; to see or apply such a path, name it",
@@ -215,7 +209,6 @@ static int print_applied(const struct apply *apply, struct error *err)
         report_notice("left out, as protected or denied: %s; the draft keeps them in %s",
                       first_few(in->pool, barred),
                       draft_part(in->pool, changes->draft, DRAFT_TREE));
-    note_undone(changes);
     vec_each (top, &changes->left_tops)
         if (!changes->named.count || paths_cover(&changes->named, *top) >= 0)
             report_notice("%s/.git stays, though the other side has removed that repository", *top);

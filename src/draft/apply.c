@@ -21,10 +21,7 @@ static int plan_transfer(struct changes *changes, struct transfer *t, struct err
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     *t = (struct transfer){changes, .started = now.tv_sec * 1000000000LL + now.tv_nsec};
-    if (changes_find(changes, err) < 0)
-        return -1;
-    t->target = changes->originals.tops[changes_target(changes)];
-    return conflicts_refuse(changes, err);
+    return changes_find(changes, err) < 0 ? -1 : conflicts_refuse(changes, err);
 }
 
 static int check_marks(const struct transfer *t, bool reviewed, struct error *err)
@@ -91,7 +88,7 @@ static int update_all(void *context, struct error *err)
     struct pool *pool = changes->pool;
     struct transfer t;
     struct error ignored;
-    followers repos = {0};
+    repo_pairs repos = {0};
     staging_remove(changes->draft);
     if (clear_incoming(pool, changes->draft, true, err) < 0)
         return fail_with_advice(pool, "nothing was updated", err);

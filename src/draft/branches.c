@@ -17,7 +17,7 @@
 #define HEADS "refs/heads/"
 #define NAMESPACE "refs/namespaces/checkout/"
 
-static int fetch_one(const struct changes *changes, const struct follower *f, struct error *err)
+static int fetch_one(const struct changes *changes, const struct repo_pair *f, struct error *err)
 {
     struct pool *pool = changes->pool;
     const char *lfs = path_join(pool, f->checkout.common, "lfs/objects");
@@ -33,12 +33,12 @@ static int fetch_one(const struct changes *changes, const struct follower *f, st
 }
 
 /* A pointer in the checkout may be forged too, and must not bring in a denied repository. */
-int branches_fetch(const struct changes *changes, followers *out, struct error *err)
+int branches_fetch(const struct changes *changes, repo_pairs *out, struct error *err)
 {
     struct pool *pool = changes->pool;
     vec_each (top, &changes->tops) {
-        struct follower f = {*top, repo_at(changes->git, SIDE_DRAFT, *top),
-                             repo_at(changes->git, SIDE_CHECKOUT, *top)};
+        struct repo_pair f = {*top, repo_at(changes->git, SIDE_DRAFT, *top),
+                              repo_at(changes->git, SIDE_CHECKOUT, *top)};
         const char *own =
             f.checkout.dir ? draft_source(pool, changes->draft, f.checkout.common) : NULL;
         if (!own || !f.draft.common || !same(own, f.draft.common))
@@ -183,7 +183,7 @@ static bool merge_staged(const struct repo *repo, const char *from, const char *
 }
 
 /* The index takes what the new commits changed, and keeps what is staged unless the two clash. */
-static int move_index(const struct changes *changes, const struct follower *f, const char *from,
+static int move_index(const struct changes *changes, const struct repo_pair *f, const char *from,
                       const char *to, struct error *err)
 {
     struct pool *pool = changes->pool;
@@ -209,7 +209,7 @@ static int move_index(const struct changes *changes, const struct follower *f, c
 }
 
 /* A branch that is where the checkout's was has no commit of its own, even after a rebase there. */
-static int move_up(const struct changes *changes, const struct follower *f, const tip_list *theirs,
+static int move_up(const struct changes *changes, const struct repo_pair *f, const tip_list *theirs,
                    strings *moved, struct error *err)
 {
     struct pool *pool = changes->pool;
@@ -248,7 +248,7 @@ static int move_up(const struct changes *changes, const struct follower *f, cons
     return 0;
 }
 
-static int follow_one(struct changes *changes, const struct follower *f, strings *moved,
+static int follow_one(struct changes *changes, const struct repo_pair *f, strings *moved,
                       struct error *err)
 {
     struct pool *pool = changes->pool;
@@ -267,7 +267,7 @@ static int follow_one(struct changes *changes, const struct follower *f, strings
     return 0;
 }
 
-int branches_follow(struct changes *changes, const followers *repos, strings *moved,
+int branches_follow(struct changes *changes, const repo_pairs *repos, strings *moved,
                     struct error *err)
 {
     vec_each (f, repos)

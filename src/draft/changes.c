@@ -14,7 +14,7 @@
 #include "draft/merge.h"
 #include "draft/walk.h"
 
-struct finder {
+struct comparison {
     struct changes *changes;
     size_t next; /* in the base */
 };
@@ -45,7 +45,7 @@ static bool is_wanted(const struct changes *changes, const char *path)
 }
 
 /* Takes the path's entries, which come next in the base if it has any. */
-static int compare(struct finder *f, struct entry now, bool watched, struct error *err)
+static int compare(struct comparison *f, struct entry now, bool watched, struct error *err)
 {
     struct changes *changes = f->changes;
     const entries *base = &changes->base.entries;
@@ -72,7 +72,7 @@ static int compare(struct finder *f, struct entry now, bool watched, struct erro
 }
 
 /* Passes what sorts before `path`, or all that is left. */
-static int pass_deleted(struct finder *f, const char *path, struct error *err)
+static int pass_deleted(struct comparison *f, const char *path, struct error *err)
 {
     const entries *base = &f->changes->base.entries;
     while (f->next < base->count && (!path || path_compare(base->items[f->next].path, path) < 0))
@@ -90,7 +90,7 @@ static bool could_arm_git(const struct found *found)
            fstatat(found->dir, "HEAD", &st, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static int skip(struct finder *f, const char *path)
+static int skip(struct comparison *f, const char *path)
 {
     const entries *base = &f->changes->base.entries;
     while (f->next < base->count && path_below(base->items[f->next].path, path))
@@ -100,7 +100,7 @@ static int skip(struct finder *f, const char *path)
 
 static int compare_one(const struct found *found, void *context, struct error *err)
 {
-    struct finder *f = context;
+    struct comparison *f = context;
     struct changes *changes = f->changes;
     struct entry now;
     if (!found->depth)
@@ -225,7 +225,7 @@ int changes_find(struct changes *changes, struct error *err)
     const struct draft *draft = changes->draft;
     const char *tree = draft_part(changes->pool, draft, DRAFT_TREE);
     struct originals *from = &changes->originals;
-    struct finder f = {changes};
+    struct comparison f = {changes};
     *from = (struct originals){changes->git,
                                {open_direct(AT_FDCWD, tree, O_PATH | O_DIRECTORY),
                                 open_direct(AT_FDCWD, draft->workspace, O_PATH | O_DIRECTORY)}};
@@ -269,7 +269,7 @@ static int count(void *context, struct error *err)
         changes_find(changes, err) < 0)
         return -1;
     c->left->changes = (int)changes->listed;
-    c->left->ignored = (int)changes->ignored;
+    c->left->unlisted = (int)(changes->ignored + changes->undone.count);
     return c->left->commits = commits_left(changes, c->strays, err);
 }
 

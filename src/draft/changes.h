@@ -69,6 +69,21 @@ static inline enum side changes_target(const struct changes *changes)
     return changes->source == SIDE_DRAFT ? SIDE_CHECKOUT : SIDE_DRAFT;
 }
 
+static inline bool is_apply(const struct changes *changes)
+{
+    return changes->source == SIDE_DRAFT;
+}
+
+static inline int target_of(const struct changes *changes)
+{
+    return changes->originals.tops[changes_target(changes)];
+}
+
+static inline const char *target_name(const struct changes *changes)
+{
+    return is_apply(changes) ? "checkout" : "draft";
+}
+
 /* For a worker that can read both sides. It leaves descriptors open. */
 int changes_find(struct changes *changes, struct error *err);
 /* "added", "modified" or "deleted"; or NULL if nothing is left to take, or only a folder. */
@@ -81,7 +96,7 @@ static inline bool changes_name_exactly(const struct changes *changes, const cha
 
 struct work_left {
     int changes, commits; /* -1 if they cannot be counted */
-    int ignored;
+    int unlisted;         /* changes that apply makes only if they are named */
 };
 
 /* Counts in a worker. With a figure of -1, `err` says why. See commits_left for `strays`. */

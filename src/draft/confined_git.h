@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/child.h"
+#include "base/jail.h"
 #include "draft/store.h"
 #include "plan/host_facts.h"
 
@@ -17,9 +18,8 @@ struct draft_git {
     const struct draft *draft;
     const char *program;  /* NULL if git is not installed */
     const char *excludes; /* the user's core.excludesFile */
-    strings installation; /* the folders that git runs from */
-    strings settings;     /* the excludes, and the files that the checkout's config includes */
-    strings outside;      /* the checkout's git folder, and those that it borrows objects from */
+    reaches needs;   /* its installation, the excludes, and what the checkout's config includes */
+    strings outside; /* the checkout's git folder, and those that it borrows objects from */
 };
 
 /* It reads the user's own files, so it comes before a worker is confined. */

@@ -21,21 +21,6 @@ const char *first_few(struct pool *pool, strings list)
                               : text;
 }
 
-static bool is_apply(const struct changes *changes)
-{
-    return changes->source == SIDE_DRAFT;
-}
-
-static int target_of(const struct changes *changes)
-{
-    return changes->originals.tops[changes_target(changes)];
-}
-
-static const char *target_name(const struct changes *changes)
-{
-    return is_apply(changes) ? "checkout" : "draft";
-}
-
 static int by_path(const void *path, const void *change)
 {
     return path_compare(path, ((const struct change *)change)->now.path);
@@ -63,7 +48,7 @@ static const char *nearest_above(const struct changes *changes, const char *path
     return path;
 }
 
-struct search {
+struct stranger_search {
     const struct changes *changes;
     struct change *folder;
 };
@@ -71,7 +56,7 @@ struct search {
 /* A folder can give way to a file only if the changes empty it. */
 static int find_stranger(const struct found *found, void *context, struct error *err)
 {
-    const struct search *s = context;
+    const struct stranger_search *s = context;
     const char *path = pool_printf(s->changes->pool, "%s/%s", s->folder->now.path, found->path);
     if (found->depth && !s->folder->clash && !gives_way(s->changes, path))
         s->folder->clash = pool_printf(s->changes->pool, "is a folder that also holds %s", path);
@@ -134,7 +119,7 @@ static int find_one(struct changes *changes, struct change *change, struct error
                                     stem = above, target_name(changes));
     } else if (S_ISDIR(change->seen.st_mode) && wanted && !S_ISDIR(wanted)) {
         AUTO_FD int folder = open_below(target_of(changes), path, O_PATH | O_DIRECTORY);
-        struct search search = {changes, change};
+        struct stranger_search search = {changes, change};
         if (draft_walk(folder, &(struct walk){find_stranger, &search, path, "move it"}, err) < 0)
             return -1;
     }
@@ -221,6 +206,12 @@ int conflicts_refuse(const struct changes *changes, struct error *err)
     bool update_helps = false;
     if (check_none_moved(changes, err) < 0)
         return -1;
+    if (changes->undone.count && is_apply(changes))
+        return fail(
+            err,
+            "the draft has undone what update brought to %s; nothing was applied. Bring that "
+            "again with crewrt draft update %s, or name such a path to undo it here too",
+            first_few(pool, changes->undone), changes->address);
     vec_each (change, &changes->list) {
         const char *problem = change->barred ? NULL : obstacle(changes, change);
         if (problem)

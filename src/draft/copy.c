@@ -27,7 +27,7 @@ struct board {
     struct item items[];
 };
 
-static int fail_item(const struct copy *copy, const struct item *item, struct error *err)
+static int fail_item(const struct snapshot_copy *copy, const struct item *item, struct error *err)
 {
     return fail(err, "cannot copy %s/%s: %m", copy->shown, item->entry.path);
 }
@@ -38,7 +38,7 @@ static int set_time(int dir, const struct item *item)
     return utimensat(dir, item->entry.path, times, AT_SYMLINK_NOFOLLOW);
 }
 
-static int copy_file(const struct copy *copy, struct item *item)
+static int copy_file(const struct snapshot_copy *copy, struct item *item)
 {
     struct state *state = &item->entry.state;
     struct stat st;
@@ -64,7 +64,7 @@ static int copy_file(const struct copy *copy, struct item *item)
     return 0;
 }
 
-static void take_part(const struct copy *copy, struct board *board, bool reports)
+static void take_part(const struct snapshot_copy *copy, struct board *board, bool reports)
 {
     size_t count = copy->items.count;
     for (size_t first; !board->failed && (first = atomic_fetch_add(&board->next, BATCH)) < count;)
@@ -79,7 +79,7 @@ static void take_part(const struct copy *copy, struct board *board, bool reports
 }
 
 /* A helper that cannot be started only leaves more to the others. */
-static int copy_files(struct copy *copy, struct error *err)
+static int copy_files(struct snapshot_copy *copy, struct error *err)
 {
     size_t size = copy->items.count * sizeof(struct item);
     struct board *board = shared_memory(sizeof(*board) + size);
@@ -100,7 +100,7 @@ static int copy_files(struct copy *copy, struct error *err)
     return all_ended_well ? 0 : fail(err, "a process that was copying %s died", copy->shown);
 }
 
-int copy_items(struct copy *copy, struct error *err)
+int copy_items(struct snapshot_copy *copy, struct error *err)
 {
     if (!copy->items.count)
         return 0;
@@ -123,7 +123,7 @@ int copy_items(struct copy *copy, struct error *err)
 }
 
 /* The bytes that are kept come from the copy, which the user cannot be changing meanwhile. */
-int copy_keep_originals(struct copy *copy, struct error *err)
+int copy_keep_originals(struct snapshot_copy *copy, struct error *err)
 {
     struct pack pack;
     struct stat st;

@@ -11,7 +11,7 @@ struct item {
 
 typedef VEC(struct item) items;
 
-struct copy {
+struct snapshot_copy {
     const struct draft *draft;
     const char *shown; /* the path of `from` */
     int from, to;
@@ -19,6 +19,6 @@ struct copy {
 };
 
 /* Makes the items in the empty folder `to`, and completes their states. */
-int copy_items(struct copy *copy, struct error *err);
+int copy_items(struct snapshot_copy *copy, struct error *err);
 /* Keeps the bytes of the files that are neither ignored nor among git's blobs. */
-int copy_keep_originals(struct copy *copy, struct error *err);
+int copy_keep_originals(struct snapshot_copy *copy, struct error *err);

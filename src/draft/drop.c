@@ -31,7 +31,7 @@ static bool holds_work(const struct host_facts *facts, const struct draft *draft
 {
     struct error ignored;
     struct work_left left = draft_work_left(facts, draft, true, &ignored);
-    return left.changes || left.commits || left.ignored;
+    return left.changes || left.commits || left.unlisted;
 }
 
 static bool can_be_restored(struct pool *pool, const struct draft *draft)
@@ -128,26 +128,31 @@ int draft_drop(struct pool *pool, const struct host_facts *facts, struct draft *
     return fate;
 }
 
-/* The dropped drafts of one repo, or of all, oldest first. */
-static drafts dropped_list(struct pool *pool, const char *state, const char *repo)
+static drafts list_dropped(struct pool *pool, const char *state, const char *repo, bool restorable)
 {
-    drafts all = {0};
+    drafts all = {0}, chosen = {0};
     struct error ignored;
     (void)drafts_list_all(pool, state, DRAFTS_DROPPED, repo, &all, &ignored);
-    return all;
+    vec_each (draft, &all)
+        if (can_be_restored(pool, draft) == restorable)
+            vec_push(pool, &chosen, *draft);
+    return chosen;
+}
+
+drafts dropped_list(struct pool *pool, const char *state, const char *repo)
+{
+    return list_dropped(pool, state, repo, true);
 }
 
 bool dropped_find(struct pool *pool, const struct host_facts *facts, const char *name,
                   struct draft *out)
 {
     drafts all = dropped_list(pool, facts->state, facts->repo);
-    bool found = false;
-    vec_each (draft, &all)
-        if (same(draft->name, name) && can_be_restored(pool, draft)) {
-            *out = *draft;
-            found = true;
-        }
-    return found;
+    while (all.count && !same(vec_last(&all)->name, name))
+        all.count--;
+    if (all.count)
+        *out = *vec_last(&all);
+    return all.count;
 }
 
 int draft_restore(struct pool *pool, const struct host_facts *facts, struct draft *draft,
@@ -171,11 +176,10 @@ int draft_restore(struct pool *pool, const struct host_facts *facts, struct draf
 
 void dropped_expire(struct pool *pool, const char *state)
 {
-    drafts all = dropped_list(pool, state, NULL);
+    drafts due = list_dropped(pool, state, NULL, false);
     struct error ignored;
-    vec_each (draft, &all) {
-        AUTO_FD int lock =
-            can_be_restored(pool, draft) ? -1 : draft_try_lock(pool, draft, &ignored);
+    vec_each (draft, &due) {
+        AUTO_FD int lock = draft_try_lock(pool, draft, &ignored);
         if (lock >= 0)
             (void)draft_remove(pool, draft, &ignored);
     }
@@ -184,11 +188,7 @@ void dropped_expire(struct pool *pool, const char *state)
 void dropped_expire_later(struct pool *pool, const char *state)
 {
     const struct reach reach = {path_join(pool, state, DRAFTS_DROPPED), REACH_WRITE};
-    drafts all = dropped_list(pool, state, NULL);
-    bool is_due = false;
-    vec_each (draft, &all)
-        is_due |= !can_be_restored(pool, draft);
-    if (!is_due || !go_to_background())
+    if (!list_dropped(pool, state, NULL, false).count || !go_to_background())
         return;
     if (jail_enter(&reach, 1, JAIL_RENAMES) == 0)
         dropped_expire(pool, state);
@@ -216,7 +216,7 @@ int drafts_forget(struct pool *pool, const struct host_facts *facts, bool dry_ru
         vec_push(pool, is_spent ? removed : kept, draft->name);
     }
     vec_each (draft, &dropped)
-        if (can_be_restored(pool, draft) && !strings_contain(kept, draft->name))
+        if (!strings_contain(kept, draft->name))
             vec_push(pool, kept, draft->name);
     return 0;
 }

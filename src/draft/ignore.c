@@ -56,13 +56,13 @@ static int ask_repo(const struct repo *repo, const char *top, const batch *list,
     return 0;
 }
 
-struct member {
+struct asked_repo {
     struct repo repo;
     struct question itself; /* to the repository above */
     batch asked;
 };
 
-static void assign(struct pool *pool, const strings *tops, struct member *members,
+static void assign(struct pool *pool, const strings *tops, struct asked_repo *members,
                    struct question *question)
 {
     AUTO_POOL struct pool scratch = {0};
@@ -78,12 +78,12 @@ static void assign(struct pool *pool, const strings *tops, struct member *member
 void ignore_ask(const struct draft_git *git, enum side side, const strings *tops, questions *list)
 {
     struct pool *pool = git->pool;
-    struct member *members = pool_alloc(pool, (tops->count + 1) * sizeof(*members));
+    struct asked_repo *members = pool_alloc(pool, (tops->count + 1) * sizeof(*members));
     strings found = {0};
     struct error err;
     for (size_t i = 0; list->count && i < tops->count; i++) {
         const char *top = tops->items[i];
-        members[found.count] = (struct member){repo_at(git, side, top), {top, true}};
+        members[found.count] = (struct asked_repo){repo_at(git, side, top), {top, true}};
         if (members[found.count].repo.dir)
             vec_push(pool, &found, top);
     }
@@ -92,7 +92,7 @@ void ignore_ask(const struct draft_git *git, enum side side, const strings *tops
     for (size_t i = found.count; i-- > 0;)
         if (members[i].asked.count)
             assign(pool, &found, members, &members[i].itself);
-    for (struct member *member = members; member < members + found.count; member++) {
+    for (struct asked_repo *member = members; member < members + found.count; member++) {
         if (member->itself.ignored)
             vec_each (question, &member->asked)
                 **question =

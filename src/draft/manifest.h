@@ -30,6 +30,7 @@ enum entry_flag {
      * once the staged file, whose number is in_draft.inode, has left incoming/. */
     ENTRY_PENDING = 1 << 1,
     ENTRY_BROUGHT = 1 << 2, /* by an update */
+    ENTRY_ON_TOP = 1 << 3,  /* an apply added it, and left what the entry before it brought */
 };
 
 struct state {

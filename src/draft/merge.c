@@ -139,6 +139,8 @@ static int fall_back_if_tidied(struct changes *changes, struct change *change)
 {
     struct originals *from = &changes->originals;
     struct entry brought = change->was, draft, committed, checkout, unused;
+    for (size_t i = change->kept; brought.flags & ENTRY_ON_TOP && --i > change->first;)
+        brought = changes->base.entries.items[i - 1];
     const char *path = brought.path;
     struct stat st;
     if (!(brought.flags & ENTRY_BROUGHT) || S_ISDIR(brought.state.mode) ||
@@ -146,7 +148,8 @@ static int fall_back_if_tidied(struct changes *changes, struct change *change)
         return 0;
     if (entry_look(from, SIDE_DRAFT, path, &st, &draft) < 0)
         return -1;
-    if (entries_equal(from, &brought, &draft) || !commits_find_shared(changes, path, &committed))
+    if (entries_equal(from, &change->was, &draft) ||
+        !commits_find_shared(changes, path, &committed))
         return 0;
     if (!((brought.state.mode ^ committed.state.mode) & (S_IFMT | S_IXUSR)))
         brought.state.mode = committed.state.mode;
@@ -156,9 +159,10 @@ static int fall_back_if_tidied(struct changes *changes, struct change *change)
     if (outcome != CHANGE_TAKEN && outcome != CHANGE_MERGED)
         return outcome < 0 ? -1 : 0;
     if (entry_look(from, SIDE_CHECKOUT, path, &st, &checkout) == 0 &&
-        !entries_equal(from, &checkout, &committed))
+        !entries_equal(from, &checkout, &committed) &&
+        (!changes->named.count || paths_cover(&changes->named, path) >= 0))
         vec_push(changes->pool, &changes->undone, path);
-    committed.flags = brought.flags;
+    committed.flags = change->was.flags;
     committed.state.ignored = brought.state.ignored;
     change->was = committed;
     return 0;

@@ -7,7 +7,7 @@
 /* It ends the conflict markers that update writes, so that no others are taken for them. */
 static inline const char *marker_tag(struct pool *pool, const struct draft *draft)
 {
-    return pool_printf(pool, "(%.8s)", text_hash(pool, draft->name));
+    return pool_printf(pool, "(%.8s)", text_hash(pool, draft->workspace));
 }
 
 static inline struct entry entry_absent(const char *path)

@@ -1,10 +1,10 @@
 /* Planning a run in a draft. */
 #include "draft/mounts.h"
 
-#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -204,18 +204,9 @@ static int decide_mounts(struct planner *p)
 }
 
 struct held {
-    int lock, deletions; /* the second is an inotify on the draft's git folder */
-    const char *git_folder;
+    int lock;
+    pid_t keeper; /* see objects_keep_forbidding */
 };
-
-/* A git gc removes the file that keeps clones from borrowing. */
-static void mend_git_folder(struct launch *l)
-{
-    const struct held *held = launch_part(l, &draft_feature);
-    char events[4096];
-    (void)!read(held->deletions, events, sizeof(events));
-    objects_forbid_borrowing(held->git_folder);
-}
 
 static int take_draft(struct launch *l)
 {
@@ -224,20 +215,15 @@ static int take_draft(struct launch *l)
     const char *dir = l->plan->facts->git.dir;
     if (draft && (held->lock = draft_prepare(l->pool, l->plan, l->err)) < 0)
         return -1;
-    if (!dir || !(held->git_folder = draft_source(l->pool, draft, dir)))
-        return 0;
-    AUTO_FD int folder = open_direct(AT_FDCWD, held->git_folder, O_PATH | O_DIRECTORY);
-    held->deletions = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-    (void)inotify_add_watch(held->deletions, fd_path(folder).text, IN_DELETE);
-    launch_await(l, (struct awaited){&held->deletions, NULL, mend_git_folder});
-    mend_git_folder(l);
+    if (dir && (dir = draft_source(l->pool, draft, dir)))
+        held->keeper = objects_keep_forbidding(dir);
     return 0;
 }
 
 static int release_draft(struct launch *l)
 {
     struct held *held = launch_part(l, &draft_feature);
-    fd_close(&held->deletions);
+    child_end(&held->keeper);
     fd_close(&held->lock);
     return 0;
 }
@@ -245,6 +231,6 @@ static int release_draft(struct launch *l)
 const struct feature draft_feature = {
     .plan_part = PART(struct draft *, NULL),
     .plan = {[PLAN_WANT] = plan_draft, [PLAN_FOLLOW] = choose_cwd, [PLAN_DECIDE] = decide_mounts},
-    .run_part = PART(struct held, -1, -1),
+    .run_part = PART(struct held, -1),
     .run = {[RUN_CLAIM] = take_draft, [RUN_CLOSE] = release_draft},
 };

@@ -2,6 +2,7 @@
 #include "draft/objects.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -60,6 +61,13 @@ static const char *alternates_of(struct pool *pool, int objects)
     return file < 0 || fd_read_all(pool, file, 1 << 16, &text) < 0 ? "" : buffer_text(&text);
 }
 
+/* A clone by path copies the list of alternates, unless the source has a file named shallow. It
+ * then fetches every object. An empty one cuts off no history. */
+static void forbid_borrowing(int git_folder)
+{
+    (void)mknodat(git_folder, "shallow", S_IFREG | 0644, 0);
+}
+
 /* The first alternate names the folder of links, by a number. What the checkout borrows is named
  * after it, where a relative path still holds. */
 int objects_share(struct pool *pool, const struct draft *draft, const char *path,
@@ -90,7 +98,8 @@ int objects_share(struct pool *pool, const struct draft *draft, const char *path
     AUTO_FD int pack = folders_make(own, "pack"), info = folders_make(own, "info");
     if (pack < 0 || info < 0 || file_put(info, "alternates", -1, text, 0644) < 0)
         return fail(err, "cannot share %s: %m", path);
-    objects_forbid_borrowing(path_parent(pool, draft_source(pool, draft, path)));
+    AUTO_FD int git_folder = open_direct(own, "..", O_PATH);
+    forbid_borrowing(git_folder);
     return 0;
 }
 
@@ -100,10 +109,21 @@ bool objects_are_all_linked(struct pool *pool, const char *git_folder)
     return text_split(pool, alternates_of(pool, own), '\n').count == 1;
 }
 
-/* A clone by path copies the list of alternates, unless the source has a file named shallow. It
- * then fetches every object. An empty one cuts off no history. */
-void objects_forbid_borrowing(const char *git_folder)
+/* A git gc removes that file. Closing an inotify descriptor would delay the end of every run. */
+pid_t objects_keep_forbidding(const char *git_folder)
 {
-    AUTO_FD int folder = open_direct(AT_FDCWD, git_folder, O_PATH | O_DIRECTORY);
-    (void)mknodat(folder, "shallow", S_IFREG | 0644, 0);
+    AUTO_FD int folder = open_direct(AT_FDCWD, git_folder, O_RDONLY | O_DIRECTORY);
+    sigset_t change;
+    forbid_borrowing(folder);
+    pid_t pid = folder < 0 ? -1 : child_fork();
+    if (pid != 0)
+        return pid;
+    sigemptyset(&change);
+    sigaddset(&change, SIGIO);
+    if (fd_close_others(&folder, 1) == 0 && sigprocmask(SIG_BLOCK, &change, NULL) == 0 &&
+        fcntl(folder, F_NOTIFY, DN_DELETE | DN_MULTISHOT) == 0)
+        do
+            forbid_borrowing(folder);
+        while (TEMP_FAILURE_RETRY(sigwaitinfo(&change, NULL)) > 0);
+    _exit(0);
 }

@@ -16,5 +16,6 @@ int objects_share(struct pool *pool, const struct draft *draft, const char *path
                   const char *inside, struct error *err);
 /* Whether a git folder in a new draft borrows from the links alone. */
 bool objects_are_all_linked(struct pool *pool, const char *git_folder);
-/* Keeps a clone of this git folder from borrowing the links too. */
-void objects_forbid_borrowing(const char *git_folder);
+/* Keeps a clone of this git folder from borrowing the links too, for as long as the child that it
+ * returns lives. */
+pid_t objects_keep_forbidding(const char *git_folder);

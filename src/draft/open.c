@@ -131,8 +131,8 @@ static int take_paths(struct pool *pool, const char *cwd, const strings *words,
     return 0;
 }
 
-int changes_begin(struct changes *changes, struct host_facts *facts, const strings *paths,
-                  bool needs_checkout, struct error *err)
+int changes_prepare(struct changes *changes, struct host_facts *facts, const strings *paths,
+                    bool needs_checkout, struct error *err)
 {
     struct pool *pool = changes->pool;
     const struct draft *draft = changes->draft;

@@ -13,5 +13,5 @@ int draft_plan_serving(struct pool *pool, struct host_facts *facts, const struct
                        struct plan *out, struct error *err);
 /* Readies changes that have a pool and a draft for changes_find. The paths are as typed. Without
  * `needs_checkout`, the workspace may be gone. */
-int changes_begin(struct changes *changes, struct host_facts *facts, const strings *paths,
-                  bool needs_checkout, struct error *err);
+int changes_prepare(struct changes *changes, struct host_facts *facts, const strings *paths,
+                    bool needs_checkout, struct error *err);

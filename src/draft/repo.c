@@ -26,21 +26,27 @@ static const char *find_program(struct pool *pool, const struct host_facts *fact
 
 static void add_installation(struct draft_git *git)
 {
-    static const char *const system[] = {
-        "/usr", "/bin", "/lib", "/lib64", "/nix/store", "/gnu/store", "/etc/ld.so.cache"};
     const char *bin = path_parent(git->pool, git->program);
-    array_each (folder, system)
-        vec_push(git->pool, &git->installation, *folder);
-    vec_push(git->pool, &git->installation, git->program);
-    vec_push(git->pool, &git->installation,
-             path_join(git->pool, path_parent(git->pool, bin), "lib"));
+    const char *const paths[] = {"/usr",
+                                 "/bin",
+                                 "/lib",
+                                 "/lib64",
+                                 "/nix/store",
+                                 "/gnu/store",
+                                 "/etc/ld.so.cache",
+                                 git->program,
+                                 path_join(git->pool, path_parent(git->pool, bin), "lib")};
+    array_each (path, paths)
+        vec_push(git->pool, &git->needs, (struct reach){*path, REACH_RUN});
 }
 
-static void add_setting(struct draft_git *git, const char *path)
+static bool add_setting(struct draft_git *git, const char *path)
 {
     struct stat st;
-    if (stat(path, &st) == 0 && S_ISREG(st.st_mode))
-        vec_push(git->pool, &git->settings, path);
+    if (stat(path, &st) < 0 || !S_ISREG(st.st_mode))
+        return false;
+    vec_push(git->pool, &git->needs, (struct reach){path, REACH_READ});
+    return true;
 }
 
 static void add_repository(struct draft_git *git, const char *home)
@@ -79,9 +85,7 @@ struct draft_git draft_git_find(struct pool *pool, const struct host_facts *fact
     const char *ours = caller_folder(pool, facts->caller, "XDG_CONFIG_HOME", ".config");
     const char *path = named ? path_join(pool, draft->workspace, named)
                              : path_join(pool, path_parent(pool, ours), "git/ignore");
-    size_t before = git.settings.count;
-    add_setting(&git, path);
-    git.excludes = git.settings.count > before ? path : "/dev/null";
+    git.excludes = add_setting(&git, path) ? path : "/dev/null";
     return git;
 }
 

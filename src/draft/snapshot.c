@@ -22,10 +22,10 @@ struct snapshot {
     const struct plan *plan;
     const struct draft *draft;
     const struct draft_git *git;
-    struct copy copy; /* of the tree in hand */
-    size_t git_depth; /* of the git folder that the walk is in, or SIZE_MAX */
-    strings objects;  /* the paths of objects folders, on the host */
-    strings tops;     /* the folders in the workspace that hold a .git */
+    struct snapshot_copy copy; /* of the tree in hand */
+    size_t git_depth;          /* of the git folder that the walk is in, or SIZE_MAX */
+    strings objects;           /* the paths of objects folders, on the host */
+    strings tops;              /* the folders in the workspace that hold a .git */
     strings unreadable;
 };
 
@@ -94,7 +94,7 @@ static int copy_tree(struct snapshot *s, const char *top, bool is_git, struct er
     struct stat st;
     if (from < 0 || to < 0 || fstat(from, &st) < 0 || fd_chmod(to, (st.st_mode & 0777) | 0700) < 0)
         return fail(err, "cannot copy %s: %m", top);
-    s->copy = (struct copy){s->draft, top, from, to};
+    s->copy = (struct snapshot_copy){s->draft, top, from, to};
     s->git_depth = is_git ? 0 : SIZE_MAX;
     if (draft_walk(from, &walk, err) < 0 || copy_items(&s->copy, err) < 0)
         return -1;
@@ -142,7 +142,7 @@ static int take_snapshot(void *context, struct error *err)
     mode_t mask = umask(0);
     if (copy_tree(s, s->draft->workspace, false, err) < 0)
         return -1;
-    struct copy tree = s->copy;
+    struct snapshot_copy tree = s->copy;
     if (s->draft->git && copy_tree(s, s->draft->git, true, err) < 0)
         return -1;
     umask(mask);

@@ -46,11 +46,6 @@ void staging_remove(const struct draft *draft)
     }
 }
 
-static bool is_apply(const struct transfer *t)
-{
-    return t->changes->source == SIDE_DRAFT;
-}
-
 static struct stored_stamp *stamp_on(struct entry *entry, enum side side)
 {
     return side == SIDE_DRAFT ? &entry->state.in_draft : &entry->state.in_checkout;
@@ -88,7 +83,7 @@ static int save_replaced(struct transfer *t, const struct change *change, bool *
     const char *path = change->place;
     struct entry old;
     if (!change_writes(change) || !change->seen.st_mode || S_ISDIR(change->seen.st_mode) ||
-        (!is_apply(t) && change->outcome == CHANGE_TAKEN))
+        (!is_apply(t->changes) && change->outcome == CHANGE_TAKEN))
         return 0;
     *has_saved = true;
     AUTO_FD int folder = folders_make(t->saved, path_above(&pool, path));
@@ -159,11 +154,12 @@ static int open_folders(struct transfer *t, struct error *err)
     t->staging = open_direct(AT_FDCWD, draft_part(pool, draft, DRAFT_INCOMING), O_PATH);
     if (t->saved < 0 || t->staging < 0 || pack_open(draft, false, &t->pack) < 0)
         return fail(err, "cannot write in %s: %m", draft->path);
-    if (!is_apply(t))
+    if (!is_apply(t->changes))
         return 0;
-    AUTO_FD int top = mkdirat(t->target, path_name(staging), 0700) < 0
-                          ? -1
-                          : open_direct(t->target, path_name(staging), O_PATH | O_DIRECTORY);
+    AUTO_FD int top =
+        mkdirat(target_of(t->changes), path_name(staging), 0700) < 0
+            ? -1
+            : open_direct(target_of(t->changes), path_name(staging), O_PATH | O_DIRECTORY);
     if (top < 0 || hide_from_git(top) < 0 || (t->staging = folders_make(top, STAGED)) < 0)
         return fail(err, "cannot write in %s: %m", staging);
     return 0;
@@ -178,14 +174,14 @@ static int check_is_as_judged(const struct transfer *t, const struct change *cha
     struct stat now;
     if (!change_writes(change))
         return 0;
-    if (side_look(t->target, path, &now) < 0)
+    if (side_look(target_of(t->changes), path, &now) < 0)
         return fail(err, "cannot read %s: %m", path);
     bool is_same_file = now.st_ino == was->st_ino && now.st_size == was->st_size &&
                         now.st_mtim.tv_sec == was->st_mtim.tv_sec &&
                         now.st_mtim.tv_nsec == was->st_mtim.tv_nsec;
     if (now.st_mode == was->st_mode && (S_ISDIR(now.st_mode) || is_same_file))
         return 0;
-    return fail(err, "%s has just changed in the %s", path, is_apply(t) ? "checkout" : "draft");
+    return fail(err, "%s has just changed in the %s", path, target_name(t->changes));
 }
 
 /* One call for the filesystem, since one for each file and folder would take minutes for many. */
@@ -203,7 +199,7 @@ int transfer_prepare(struct transfer *t, struct error *err)
     if (open_folders(t, err) < 0)
         return -1;
     vec_each (change, &t->changes->list) {
-        report_progress(is_apply(t) ? "applying" : "updating",
+        report_progress(is_apply(t->changes) ? "applying" : "updating",
                         (size_t)(change - t->changes->list.items));
         if (check_is_as_judged(t, change, err) < 0)
             return -1;
@@ -214,7 +210,7 @@ int transfer_prepare(struct transfer *t, struct error *err)
                                    : fail(err, "cannot copy %s: %m", change->place);
     }
     if (await_disk(t->saved, draft->path, err) < 0 ||
-        (is_apply(t) && await_disk(t->staging, draft->workspace, err) < 0))
+        (is_apply(t->changes) && await_disk(t->staging, draft->workspace, err) < 0))
         return -1;
     vec_each (change, &t->changes->list)
         if (check_is_as_judged(t, change, err) < 0)
@@ -245,7 +241,7 @@ static int take_out(struct transfer *t, struct change *change, struct error *err
     if (check_is_as_judged(t, change, err) < 0)
         return -1;
     AUTO_FD int parent =
-        open_below(t->target, path_above(&pool, change->place), O_PATH | O_DIRECTORY);
+        open_below(target_of(t->changes), path_above(&pool, change->place), O_PATH | O_DIRECTORY);
     if ((parent < 0 ||
          unlinkat(parent, path_name(change->place), is_folder ? AT_REMOVEDIR : 0) < 0) &&
         (now->state.mode || (errno != ENOTEMPTY && errno != EEXIST)))
@@ -277,7 +273,7 @@ static int put_in(struct transfer *t, struct change *change, struct error *err)
         return 0;
     if (check_is_as_judged(t, change, err) < 0)
         return -1;
-    AUTO_FD int parent = folders_make(t->target, path_above(&pool, change->place));
+    AUTO_FD int parent = folders_make(target_of(t->changes), path_above(&pool, change->place));
     if (parent < 0 ||
         (S_ISDIR(now->state.mode)
              ? put_folder(change, parent, name)
@@ -311,8 +307,10 @@ static struct entry version_of(const struct transfer *t, const struct change *ch
     /* After these clashes, to remove the checkout's version is a way to settle, not tidying. */
     bool clash = change->outcome == CHANGE_CLASH;
     bool is_apart = clash && (!change->here.state.mode || !same(change->place, version.path));
-    if (!is_apply(t))
+    if (!is_apply(t->changes))
         version.flags |= (clash ? ENTRY_CLASHED : 0) | (is_apart ? 0 : ENTRY_BROUGHT);
+    else if (!changes_name_exactly(t->changes, version.path))
+        version.flags |= ENTRY_ON_TOP;
     if (pending) {
         version.flags |= ENTRY_PENDING;
         version.state.in_draft = (struct stored_stamp){(uint64_t)(change - t->changes->list.items)};
@@ -335,7 +333,7 @@ static void add_versions(const struct transfer *t, const struct change *change, 
         vec_push(pool, all, t->changes->base.entries.items[i]);
     if (all->count == start)
         vec_push(pool, all, entry_absent(change->now.path));
-    all->count -= !is_apply(t) && !pending;
+    all->count -= !is_apply(t->changes) && !pending;
     vec_push(pool, all, version_of(t, change, pending));
 }
 

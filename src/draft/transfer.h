@@ -7,7 +7,7 @@
 
 struct transfer {
     struct changes *changes;
-    int target, staging, saved;
+    int staging, saved;
     struct pack pack;
     int64_t started;  /* before the changes were found, in nanoseconds */
     const char *kept; /* the folder that holds what was replaced, or NULL */

@@ -9,7 +9,7 @@
 #include "base/report.h"
 #include "base/text.h"
 
-struct walker {
+struct draft_walker {
     const struct walk *walk;
     struct error *err;
     size_t seen;
@@ -50,7 +50,7 @@ int folders_make(int top, const char *path)
     return open_direct(parent, path_name(path), O_PATH | O_DIRECTORY);
 }
 
-static int fail_to_read(struct walker *w)
+static int fail_to_read(struct draft_walker *w)
 {
     /* It has just been removed, or something else has taken its place. */
     if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP)
@@ -58,7 +58,7 @@ static int fail_to_read(struct walker *w)
     return fail(w->err, "cannot read %s/%s: %m", w->walk->shown, w->path);
 }
 
-static int check_limits(struct walker *w, size_t depth, size_t length)
+static int check_limits(struct draft_walker *w, size_t depth, size_t length)
 {
     const struct walk *walk = w->walk;
     if (++w->seen > DRAFT_FILE_LIMIT)
@@ -75,7 +75,7 @@ static int check_limits(struct walker *w, size_t depth, size_t length)
     return 0;
 }
 
-static int enter(struct walker *w, int dir, const char *name, size_t depth, size_t length)
+static int enter(struct draft_walker *w, int dir, const char *name, size_t depth, size_t length)
 {
     struct found found = {dir, name, w->path, depth};
     if (check_limits(w, depth, length) < 0)
@@ -104,7 +104,7 @@ static int enter(struct walker *w, int dir, const char *name, size_t depth, size
 
 int draft_walk(int top, const struct walk *walk, struct error *err)
 {
-    struct walker w = {walk, err};
+    struct draft_walker w = {walk, err};
     return enter(&w, top, ".", 0, 0);
 }
 

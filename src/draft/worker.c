@@ -54,10 +54,8 @@ void reach_git(struct pool *pool, reaches *list, const struct draft_git *git, bo
 {
     vec_push(pool, list, (struct reach){"/dev/null", REACH_WRITE});
     vec_push(pool, list, (struct reach){"/dev/urandom", REACH_READ});
-    vec_each (path, &git->installation)
-        vec_push(pool, list, (struct reach){*path, REACH_RUN});
-    vec_each (path, &git->settings)
-        vec_push(pool, list, (struct reach){*path, REACH_READ});
+    vec_each (need, &git->needs)
+        vec_push(pool, list, *need);
     if (!checkout)
         return;
     vec_push(pool, list, (struct reach){git->draft->workspace, REACH_READ});

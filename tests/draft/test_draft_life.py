@@ -34,6 +34,7 @@ class Drop(DraftLab):
         self.can("touch new", *D)
         self.assertIn("there is a new draft", self.draft("restore", "d").stderr)
         self.assertIn("an earlier draft named d", self.draft("drop", "--now", "d").stderr)
+        self.assertIn("the dropped draft d of a", self.draft("list").stderr)
         self.host(restore)
         self.assertEqual(self.changes(), {"old": "added"})
         self.drop("d")

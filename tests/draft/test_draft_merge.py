@@ -259,16 +259,18 @@ class Update(MergeLab):
         self.can("sed -i 1s/.*/draft/ list; git commit -qam own", *D)
         self.host("sed -i 9s/.*/user/ list; touch new; git rm -q file; git add -A; git commit -qm user;"
                   "sed -i 20s/.*/unsaved/ list; echo precious >notes")
+        self.update()
         for tidy in ("git stash -qu", "git reset -q --hard; git clean -qfd; git merge -q checkout/main"):
-            self.update()
             self.can(f"test -e notes; test -e new; grep unsaved list; {tidy}", *D)
-            result = self.draft("apply", "d")
-            self.assertRegex(result.stderr, "has undone what update brought to .*notes")
+            self.apply_is_refused(naming="notes; nothing was applied. Bring that again")
+            self.assertRegex(self.draft("diff", "d").stderr, "has undone what update brought to .*list")
+            self.update()
+            self.apply()
             self.assertEqual((self.words(), self.host("ls; cat notes").split()),
                              (["draft", "user", "unsaved"], ["list", "new", "notes", "precious"]))
-        self.can("git rm -q new", *D)
-        self.apply()
+        self.can("git rm -q new; rm notes", *D)
         self.apply("notes")
+        self.apply()
         self.assertEqual(self.host("ls"), "list")
 
     def test_what_is_staged_stays_staged(self):
@@ -290,7 +292,8 @@ class Update(MergeLab):
         self.can("git fetch -q checkout; git pull -q --no-rebase checkout new; git log | grep user;"
                  "git remote remove checkout; git remote add checkout https://example.com/r", *D)
         self.assertIn("crewrt-checkout/*", self.draft("update", "d").stderr)
-        self.assertEqual(self.can("git branch -r", *D).split(), ["crewrt-checkout/main", "crewrt-checkout/new"])
+        self.assertEqual(self.can("git branch -r", *D).split(),
+                         ["crewrt-checkout/main", "crewrt-checkout/new"])
 
     def test_a_submodule_follows_whichever_side_is_detached(self):
         self.submodule("lib")
