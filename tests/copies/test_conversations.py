@@ -112,6 +112,7 @@ class Twins(AgentLab):
         self.assertEqual(claude("mark-in --continue", True), {"mark-memory", "mark-old", "mark-in"})
         self.assertEqual(claude("mark-new", True), {"mark-memory", "mark-new"})
         self.assertEqual(claude("go --continue", True), {"mark-memory", "mark-new"})
+        self.assertEqual(self.said(env, CLAUDE[:3], True, cwd=self.worktree("1"), repo="b"), {"mark-memory"})
         self.assertEqual(self.host("grep -rl 'mark-in\\|mark-new' ~ || :"), "")
 
     @needs("codex", "git")
