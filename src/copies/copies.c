@@ -24,11 +24,9 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "copies/git_copies.h"
-#include "copies/imports.h"
 #include "copies/layers.h"
 #include "plan/layout.h"
 #include "run/launch.h"
-#include "sandbox/mountpoint.h"
 
 #define LIST "list"
 #define LIST_SIGN "//" /* no clean path holds it */
@@ -91,22 +89,10 @@ static const struct folder_copy *folder_of(const struct maker *m, const char *pa
     return NULL;
 }
 
-/* Makes a folder or an empty file. What the command left in the way gets a name beside it. */
-static int make_place(const struct maker *m, const char *path, mode_t type)
+static int make_folder(const struct maker *m, const char *path)
 {
-    AUTO_FD int there = open_direct(AT_FDCWD, path, O_PATH | O_DIRECTORY);
-    if (there >= 0 && S_ISDIR(type))
-        return 0;
-    AUTO_FD int root = open_direct(AT_FDCWD, m->store.root, O_PATH | O_DIRECTORY);
-    struct mountpoint point = {type, .folder_mode = 0700};
-    store_give_access(&m->store, path, 0);
-    if (mountpoint_make(m->pool, root, path_below(path, m->store.root), &point) < 0)
-        return fail(m->err, "cannot make %s: %m", path);
-    if (point.displaced)
-        report_warning(
-            "something else stood in the way of the private copy %s, and is now named %s", path,
-            point.displaced);
-    return 0;
+    AUTO_FD int made = store_make_folder(&m->store, path);
+    return made < 0 ? fail(m->err, "cannot make %s: %m", path) : 0;
 }
 
 /* Decides where a file with no base comes from. If none of it is the command's work, it is its own
@@ -170,9 +156,7 @@ static int renew_file(struct maker *m, const struct mount *row, const char *path
     bool had = record_load(store.bases, name, &base), afresh = !is_in_order(m, row, path);
     if (afresh)
         (void)unlinkat(store.bases, name, 0);
-    if (afresh && make_place(m, path, S_IFREG) < 0)
-        return -1;
-    if (afresh || !base.mode)
+    else if (!base.mode)
         store.is_old = is_old_file(m, path, name) && !had;
     struct copy copy = {path, row->path, .is_mounted = row->kind == MOUNT_PRIVATE};
     if ((afresh || !same(host.stamp, base.stamp) || !version_same(&host, &base)) &&
@@ -251,7 +235,7 @@ static int link_into_layer(struct maker *m, const struct mount *row, bool delete
         below = path_parent(m->pool, below);
     }
     const char *name = path_join(m->pool, source_of(m, in)->path, below);
-    if (make_place(m, path_parent(m->pool, name), S_IFDIR) < 0)
+    if (make_folder(m, path_parent(m->pool, name)) < 0)
         return -1;
     if ((deleted ? mknod(name, S_IFCHR, 0) : linkat(dir, path_name(path), AT_FDCWD, name, 0)) < 0 &&
         errno != EEXIST)
@@ -293,7 +277,7 @@ static int prepare_overlay(struct maker *m, const struct mount *row, const char 
     for (const struct mount *in = row + 1; in < end && path_below(in->path, row->path); in++)
         vec_push(m->pool, &layer.kept.skipped, path_below(in->path, row->path));
     vec_sort(&layer.kept.skipped, compare_strings);
-    if (make_place(m, path, S_IFDIR) < 0 || copy_skeleton(m, row, path) < 0 ||
+    if (make_folder(m, path) < 0 || copy_skeleton(m, row, path) < 0 ||
         layer_begin(m->pool, plan->run, &layer, m->err) < 0)
         return -1;
     vec_push(m->pool, m->layers, layer);
@@ -312,7 +296,7 @@ static int prepare_row(struct maker *m, const struct mount *row, const char *pat
         return prepare_overlay(m, row, path);
     *source_of(m, row) =
         (struct mount_source){row->kind == MOUNT_PRIVATE || mount_is_overlay(in) ? path : NULL};
-    return row->is_folder ? make_place(m, path, S_IFDIR) : renew_file(m, row, path);
+    return row->is_folder ? make_folder(m, path) : renew_file(m, row, path);
 }
 
 static bool is_git_copy(const struct maker *m, const struct mount *row)
@@ -411,7 +395,7 @@ static int keep_changes(struct launch *l)
 }
 
 const struct feature copies_feature = {
-    .plan_part = PART(strings, NULL), /* see copies/imports.h */
+    .plan_part = PART(strings, NULL), /* see imports_find */
     .plan = {[PLAN_WANT] = plan_private,
              [PLAN_VARIABLES] = imports_set_variables,
              [PLAN_CONTENTS] = plan_copies},

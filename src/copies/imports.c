@@ -1,6 +1,6 @@
-/* Each file becomes a wish like that of a built-in `private` line. So it yields to a deny, follows
- * the one rule for copies, and never goes back. */
-#include "copies/imports.h"
+/* [import NAME]. Each file becomes a wish like that of a built-in `private` line. So it yields to a
+ * deny, follows the one rule for copies, and never goes back. */
+#include "copies/copies.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -12,7 +12,6 @@
 #include "base/stamp.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "copies/copies.h"
 
 #define FOLDER "<folder>"
 #define LOG ".jsonl"

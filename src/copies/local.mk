@@ -9,7 +9,6 @@ libcopies_a_SOURCES = \
 	src/copies/git_merge.c \
 	src/copies/git_merge.h \
 	src/copies/imports.c \
-	src/copies/imports.h \
 	src/copies/layers.c \
 	src/copies/layers.h \
 	src/copies/merge.c \

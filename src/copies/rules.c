@@ -9,7 +9,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "copies/imports.h"
 #include "keys/credential.h"
 #include "plan/layout.h"
 #include "policy/lock.h"

@@ -102,7 +102,7 @@ struct place *place_within(struct scrubber *s, struct pool *pool, const struct p
         scrub_give_up(s, "it is nested too deeply");
     if (strlen(name) > WORD_LIMIT)
         scrub_give_up(s, "it holds a name of more than 8,192 bytes");
-    if (s->is_wanted || s->visit || s->problem)
+    if (s->choose_value || s->problem)
         return place;
     place->folded = name_folded(pool, name);
     place->traits =
@@ -150,8 +150,8 @@ static bool rule_stays(struct scrubber *s, const struct place *place, enum permi
 
 bool scrub_entry(struct scrubber *s, struct place *place)
 {
-    if (s->is_wanted || s->visit)
-        return s->visit || s->is_wanted(s, place);
+    if (s->choose_value)
+        return !s->choose_entry || s->choose_entry(s, place);
     /* In opencode's settings, the name is the rule and the value its answer. */
     if ((is_in(place, "permission") || is_in(place->outer, "permission")) && !place->outer->goes &&
         starts_with_any(s->at, "\"allow\" \"ask\" \"deny\"")) {
@@ -230,21 +230,10 @@ static bool is_command_line(const struct place *place, const char *value)
            (place->traits & NAME_COMMAND);
 }
 
-static const char *hand_over(struct scrubber *s, const struct place *place, const char *value)
-{
-    const char *items[DEPTH_LIMIT + 1] = {0};
-    if (s->problem)
-        return value;
-    for (const struct place *at = place; at->depth; at = at->outer)
-        items[at->depth - 1] = at->name;
-    s->visit(s->context, &(strings){items, place->depth}, value);
-    return value;
-}
-
 const char *scrub_value(struct scrubber *s, const struct place *place, const char *value)
 {
-    if (s->visit)
-        return hand_over(s, place, value);
+    if (s->choose_value)
+        return s->problem ? value : s->choose_value(s, place, value);
     if (permission_at(place))
         return rule_stays(s, place, permission_at(place), value) ? value : NULL;
     unsigned option = option_traits(place);

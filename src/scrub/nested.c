@@ -62,7 +62,7 @@ const char *scrub_read_string(struct scrubber *s, struct pool *pool)
     const char quote = *s->at, *start = s->at;
     size_t width = skip_string(s), length = (size_t)(s->at - start);
     if (length > SCRUB_LIMIT)
-        scrub_give_up(s, "a name is larger than 1 MiB");
+        scrub_give_up(s, "a string is larger than 1 MiB");
     if (s->problem)
         return "";
     const char *raw = pool_strndup(pool, start + width, length - 2 * width);
@@ -80,8 +80,9 @@ const char *scrub_read_string(struct scrubber *s, struct pool *pool)
         else
             buffer_add(pool, &text, escape ? escape : c, escape ? 2 : 1);
     }
-    json_auto_t *string = json_loads(pool_printf(pool, "\"%s\"", buffer_text(&text)),
-                                     JSON_DECODE_ANY | (s->is_wanted ? JSON_ALLOW_NUL : 0), NULL);
+    json_auto_t *string =
+        json_loads(pool_printf(pool, "\"%s\"", buffer_text(&text)),
+                   JSON_DECODE_ANY | (s->choose_entry ? JSON_ALLOW_NUL : 0), NULL);
     if (!string)
         scrub_give_up(s, "a string has an escape that is not understood");
     return string ? pool_strdup(pool, json_string_value(string)) : "";
@@ -127,24 +128,21 @@ static size_t bare_length(const char *text)
 static bool copy_scalar(struct scrubber *s, struct place *place)
 {
     const char *start = s->at, *value = NULL;
-    bool is_judged = !s->muted && !s->is_wanted;
     if (!scrub_at_quote(s))
         s->at += bare_length(start);
-    else if (is_judged)
-        value = scrub_read_string(s, s->pool);
-    else
+    else if (s->muted)
         skip_string(s);
+    else
+        value = scrub_read_string(s, s->pool);
     if (s->at == start)
         give_up_here(s);
-    if (!is_judged) {
-        scrub_write(s, start, (size_t)(s->at - start));
+    if (s->muted)
         return true;
-    }
     const char *raw = pool_strndup(s->pool, start, (size_t)(s->at - start));
     value = value ? value : raw;
     const char *left = scrub_judge_scalar(s, place, raw, value);
     bool is_needed = place->previous || (place->traits & NAME_NEEDED);
-    if (!left && (!is_needed || permission_at(place)))
+    if (!left && (!is_needed || s->choose_value || permission_at(place)))
         return false;
     scrub_put_scalar(s, raw, value, left);
     place->previous = place->previous ? value : NULL;
@@ -280,9 +278,9 @@ void scrub_toml(struct scrubber *s)
                 scrub_give_up(s, NOT_UNDERSTOOD);
             scrub_copy(s, strspn(s->at, "]"));
         }
-        if (!brackets      ? copy_member(s, table)
-            : s->is_wanted ? !s->problem && s->is_wanted(s, table)
-                           : !table->goes)
+        if (!brackets         ? copy_member(s, table)
+            : s->choose_entry ? !s->problem && s->choose_entry(s, table)
+                              : !table->goes)
             scrub_put(s, "\n");
         else
             scrub_take_back(s, start);

@@ -283,7 +283,7 @@ bool scrub_knows(const char *path)
 
 void scrub_write(struct scrubber *s, const char *text, size_t length)
 {
-    if (!s->muted && s->is_wanted && s->out.count + length > SCRUB_LIMIT)
+    if (!s->muted && s->choose_entry && s->out.count + length > SCRUB_LIMIT)
         scrub_give_up(s, "its excerpt is larger than 1 MiB");
     else if (!s->muted)
         buffer_add(s->pool, &s->out, text, length);
@@ -292,7 +292,6 @@ void scrub_write(struct scrubber *s, const char *text, size_t length)
 /* The readers see no byte order mark, and a newline at the end of every line. */
 const char *scrub_read(struct scrubber *s, format_reader *read, buffer *file)
 {
-    buffer_add(s->pool, file, "", 0);
     if (strlen(file->items) != file->count)
         return "it is binary, or UTF-16";
     char *text = file->items, *end = text;
@@ -319,12 +318,28 @@ static const char *read_copy(struct scrubber *s, const char *path, const char *b
     return scrub_read(s, format->read, &file);
 }
 
+struct settings_reading {
+    settings_visitor *visit;
+    void *context;
+};
+
+static const char *hand_over(const struct scrubber *s, const struct place *place, const char *value)
+{
+    const struct settings_reading *reading = s->context;
+    const char *items[DEPTH_LIMIT + 1] = {0};
+    for (const struct place *at = place; at->depth; at = at->outer)
+        items[at->depth - 1] = at->name;
+    reading->visit(reading->context, &(strings){items, place->depth}, value);
+    return value;
+}
+
 const char *settings_visit(struct pool *pool, const char *path, const char *bytes, size_t length,
                            settings_visitor *visit, void *context)
 {
     AUTO_POOL struct pool scratch = {0};
-    const char *problem = read_copy(
-        &(struct scrubber){&scratch, .visit = visit, .context = context}, path, bytes, length);
+    struct settings_reading reading = {visit, context};
+    struct scrubber s = {&scratch, .choose_value = hand_over, .context = &reading};
+    const char *problem = read_copy(&s, path, bytes, length);
     return problem ? pool_strdup(pool, problem) : NULL;
 }
 

@@ -84,10 +84,11 @@ struct scrubber {
     bool hostless; /* a secret went whose line names no host, so it may be any in the file */
     unsigned brackets;
     bool muted; /* the reader passes over an entry that goes */
-    /* For an excerpt, this chooses the entries, and no value is judged. */
-    bool (*is_wanted)(const struct scrubber *s, const struct place *place);
-    settings_visitor *visit; /* or this gets the values, and none is judged */
-    void *context;           /* of either */
+    /* With these, no secret is looked for. They stand in for scrub_entry and scrub_value. */
+    bool (*choose_entry)(const struct scrubber *s, const struct place *place);
+    const char *(*choose_value)(const struct scrubber *s, const struct place *place,
+                                const char *value);
+    const void *context;
 };
 
 /* secret.c. A list is words in lower case, with a space between. */
