@@ -144,7 +144,8 @@ static json_t *describe_proxy(struct pool *pool, const char *text)
 static json_t *describe_network(struct pool *pool, const struct plan *plan)
 {
     static const char *const modes[] = {"none", "allowlist", "public", "host"};
-    static const char *const sources[] = {"variable", "stored", "file", "pipe", "command"};
+    static const char *const sources[] = {"variable", "stored", "file",    "pipe",
+                                          "command",  "login",  "settings"};
     const struct network *net = network_of(plan);
     bool proxied = net->rules.mode == NETWORK_ALLOWLIST || net->rules.mode == NETWORK_PUBLIC;
     json_t *credentials = allocated(json_array());
@@ -192,8 +193,29 @@ static json_t *describe_process(const struct plan *plan)
 static void describe_credential_settings(struct pool *pool, const struct policy *policy,
                                          json_t *list)
 {
-    static const enum key keys[] = {KEY_HOME_LOGIN, KEY_FROM_COMMAND, KEY_REFRESH,
-                                    KEY_METHOD,     KEY_USER,         KEY_PLACEHOLDER};
+    static const enum key keys[] = {KEY_HOME_LOGIN,
+                                    KEY_FROM_COMMAND,
+                                    KEY_REFRESH,
+                                    KEY_METHOD,
+                                    KEY_USER,
+                                    KEY_PLACEHOLDER,
+                                    KEY_FROM_LOGIN,
+                                    KEY_PLACEHOLDER_FILE,
+                                    KEY_PLACEHOLDER_JSON,
+                                    KEY_AUTHORITY_ENV,
+                                    KEY_SETTINGS,
+                                    KEY_URL_SETTING,
+                                    KEY_FROM_SETTING,
+                                    KEY_FROM_ENV_SETTING,
+                                    KEY_LOGIN_COMMAND,
+                                    KEY_LOGIN_FOLDER_ENV,
+                                    KEY_LOGIN_FILE,
+                                    KEY_LOGIN_ACCESS,
+                                    KEY_LOGIN_REFRESH,
+                                    KEY_LOGIN_EXPIRES,
+                                    KEY_LOGIN_KEEP,
+                                    KEY_LOGIN_TOKEN_URL,
+                                    KEY_LOGIN_CLIENT_ID};
     array_each (key, keys)
         setting_each (setting, policy, *key) {
             const struct key_info *info = &key_table[*key];

@@ -11,6 +11,7 @@
 #include "net/network.h"
 #include "records/registration.h"
 #include "steer/grant.h"
+#include "tools/gateways.h"
 #include "tools/tools.h"
 #include "upkeep/housekeeping.h"
 #include "watch/watched.h"
@@ -19,6 +20,7 @@ const struct feature *const features[] = {
     &limits_feature,
     &records_feature, /* before anything is made for the repo, so that forget cannot remove it */
     &net_feature,
+    &gateways_feature, /* before keys, for which it reads the user's settings */
     &keys_feature,
     &watch_feature,
     &draft_feature, /* before git, whose folders it stands in for */

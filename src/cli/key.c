@@ -1,4 +1,4 @@
-/* crewrt key set, list and remove */
+/* crewrt login, and key set, list and remove */
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "cli/verbs.h"
+#include "keys/logins.h"
 #include "keys/stored_keys.h"
 #include "net/protocol.h"
 #include "policy/values.h"
@@ -70,12 +71,27 @@ static void warn_if_unused(const struct invocation *in, const char *name)
                                : "see crewrt-keys(7)");
 }
 
-static int tell(const struct invocation *in, const char *done, const char *name, struct error *err)
+static int tell(const struct invocation *in, const char *done, const char *kind, const char *name,
+                struct error *err)
 {
     if (in->json)
         return print_json(json_pack("{ss sb}", "name", name, done, true), err);
-    report_note("%s the key %s", done, name);
+    report_note("%s the %s %s", done, kind, name);
     return 0;
+}
+
+int verb_login(const struct invocation *in, struct error *err)
+{
+    struct host_facts facts;
+    if (!in->operands.count || !name_is_valid(in->operands.items[0]))
+        return fail(err, "write crewrt login AGENT, as in crewrt login claude");
+    const char *agent = in->operands.items[0];
+    strings arguments = {in->operands.items + 1, in->operands.count - 1};
+    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0 ||
+        log_in(in->pool, &facts, agent, &arguments, in->json ? STDERR_FILENO : STDOUT_FILENO, err) <
+            0)
+        return -1;
+    return tell(in, "stored", "login", agent, err);
 }
 
 int verb_key_set(const struct invocation *in, struct error *err)
@@ -93,10 +109,10 @@ int verb_key_set(const struct invocation *in, struct error *err)
     if (!value || !*value)
         return fail(err, "nothing was stored; standard input must hold " KEY_VALUE_FORM);
     if (stored_keys_open(in->pool, in->caller, true, &keys, err) < 0 ||
-        stored_key_write(in->pool, &keys, name, value, err) < 0)
+        stored_write(in->pool, &keys, name, value, strlen(value), err) < 0)
         return -1;
     warn_if_unused(in, name);
-    return tell(in, "stored", name, err);
+    return tell(in, "stored", "key", name, err);
 }
 
 int verb_key_remove(const struct invocation *in, struct error *err)
@@ -106,11 +122,23 @@ int verb_key_remove(const struct invocation *in, struct error *err)
     if (!name ||
         (stored_keys_open(in->pool, in->caller, false, &keys, err) < 0 && err->code != ENOENT))
         return -1;
-    if (keys.fd >= 0 && unlinkat(keys.fd, name, 0) == 0)
-        return tell(in, "removed", name, err);
-    if (keys.fd < 0 || errno == ENOENT)
+    const char *login = pool_printf(in->pool, "%s" LOGIN_SUFFIX, name);
+    bool has_key = faccessat(keys.fd, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+    bool has_login = faccessat(keys.fd, login, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+    if (!has_key && !has_login)
         return fail(err, "no key is stored as %s; see crewrt key list", name);
-    return fail(err, "cannot remove %s/%s: %m", keys.path, name);
+    /* A renewal that is under way would bring the login back. */
+    AUTO_FD int lock = has_login ? logins_lock(&keys, err) : -1;
+    if (has_login && lock < 0)
+        return -1;
+    if ((has_key && unlinkat(keys.fd, name, 0) < 0) ||
+        (has_login && unlinkat(keys.fd, login, 0) < 0))
+        return fail(err, "cannot remove %s/%s: %m", keys.path, name);
+    return tell(in, "removed",
+                !has_login ? "key"
+                : has_key  ? "key and the login"
+                           : "login",
+                name, err);
 }
 
 int verb_key_list(const struct invocation *in, struct error *err)
@@ -123,18 +151,22 @@ int verb_key_list(const struct invocation *in, struct error *err)
     if (keys.fd >= 0 && dir_list(in->pool, keys.fd, ".", &names) < 0)
         return fail(err, "cannot list %s: %m", keys.path);
     vec_each (name, &names)
-        width = MAX(width, (int)strlen(*name));
+        width = MAX(width, (int)strcspn(*name, "+"));
     json_auto_t *list = allocated(json_array());
     if (!in->json)
         print_line("%-*s  %s", width, "NAME", "STORED");
-    vec_each (name, &names) {
+    vec_each (file, &names) {
         struct stat st;
-        if (!name_is_valid(*name) || fstatat(keys.fd, *name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+        const char *name = pool_strndup(in->pool, *file, strcspn(*file, "+"));
+        bool is_login = same(*file + strlen(name), LOGIN_SUFFIX);
+        if (!name_is_valid(is_login ? name : *file) ||
+            fstatat(keys.fd, *file, &st, AT_SYMLINK_NOFOLLOW) < 0)
             continue;
         const char *when = format_time(in->pool, st.st_mtime);
-        json_array_append_new(list, json_pack("{ss ss}", "name", *name, "stored", when));
+        json_array_append_new(list, json_pack("{ss ss ss}", "name", name, "stored", when, "kind",
+                                              is_login ? "login" : "key"));
         if (!in->json)
-            print_line("%-*s  %s", width, *name, when);
+            print_line("%-*s  %s%s", width, name, when, is_login ? "  (login)" : "");
     }
     return in->json ? print_json(json_incref(list), err) : 0;
 }

@@ -34,8 +34,8 @@ void print_rows(struct pool *pool, const json_t *rows, const char *const *member
 typedef int verb(const struct invocation *in, struct error *err);
 
 verb verb_run, verb_explain, verb_check, verb_doctor, verb_log;
-verb verb_key_set, verb_key_list, verb_key_remove;
 verb verb_ps, verb_exec, verb_stop, verb_grant, verb_forget, verb_shim;
+verb verb_key_set, verb_key_list, verb_key_remove, verb_login;
 verb verb_cache_path, verb_cache_list, verb_cache_clean, verb_cache_gc, verb_cache_warm;
 verb verb_draft_list, verb_draft_diff, verb_draft_apply, verb_draft_update, verb_draft_drop,
     verb_draft_restore;

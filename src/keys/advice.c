@@ -1,9 +1,14 @@
-/* What is said at the end about the keys that a command seems to have lacked. */
+/* What is said about the keys and logins that a command seems to lack. */
 #include "keys/lender.h"
 
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/fd.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "plan/homes.h"
 #include "policy/lock.h"
 #include "policy/values.h"
 
@@ -11,9 +16,9 @@ enum {
     TOKENLESS_LIMIT = 8
 };
 
-void lender_note(struct launch *launch, const struct helper_report *report)
+void advice_note(struct launch *launch, const struct helper_report *report)
 {
-    struct lender *lender = launch_part(launch, &keys_feature);
+    struct lender *lender = lender_of(launch);
     vec_each (known, &lender->tokenless)
         if (same(known->host, report->host)) {
             if (report->event == HELPER_UNAUTHORIZED)
@@ -21,18 +26,18 @@ void lender_note(struct launch *launch, const struct helper_report *report)
             return;
         }
     if (lender->tokenless.count < TOKENLESS_LIMIT)
-        vec_push(lender->pool, &lender->tokenless, *report);
+        vec_push(launch->pool, &lender->tokenless, *report);
 }
 
-static void advise_on(const struct lender *lender, const struct helper_report *report)
+static void advise_on(const struct launch *l, const struct helper_report *report)
 {
-    struct pool *pool = lender->pool;
+    struct pool *pool = l->pool;
     uint16_t usual = same(report->text, "https") ? 443 : 80;
     const char *server =
         host_format(pool, &(struct host){HOST_NAME, report->host,
                                          .port = report->port == usual ? 0 : report->port});
     const char *name = name_from(pool, report->host, ID_MAX);
-    const struct setting *lock = policy_forbids(&lender->plan->facts->policy, KEY_URL, NULL);
+    const struct setting *lock = policy_forbids(&l->plan->facts->policy, KEY_URL, NULL);
     const char *cause =
         report->event == HELPER_UNAUTHORIZED
             ? pool_printf(pool, "%s answered 401 or 403: your token for it was kept out. To",
@@ -95,25 +100,89 @@ static const char *dropped_key(struct pool *pool, const struct policy *policy,
                                      pool_printf(pool, "hand it over with --env %s", key)));
 }
 
-/* The answers in a tunnel cannot be seen, so there only a command that failed is a sign. */
-int lender_advise(struct launch *l)
+/* The mark lies among the repo's private copies, so that forget removes it. */
+static bool is_first_time(const struct launch *l)
 {
-    const struct lender *lender = launch_part(l, &keys_feature);
+    AUTO_FOLDER struct folder repo = NO_FOLDER;
+    const char *path = private_path(l->pool, l->state.path, l->plan->facts->repo, "+told-of-key");
+    if (folder_make_path(l->pool, path_parent(l->pool, path), &repo, &(struct error){0}) < 0)
+        return true;
+    AUTO_FD int mark = open_direct(repo.fd, path_name(path), O_WRONLY | O_CREAT | O_EXCL);
+    return mark >= 0 || errno != EEXIST;
+}
+
+/* A login that the agent has made by itself. An empty file is only where a placeholder was. */
+static const char *login_in(struct pool *pool, const struct policy *policy, const char *home)
+{
+    struct stat st;
+    setting_each (login, policy, KEY_HOME_LOGIN)
+        if (home && login->text && lstat(path_join(pool, home, login->text), &st) == 0 &&
+            st.st_size)
+            return path_join(pool, home, login->text);
+    return NULL;
+}
+
+void warn_of_copied_login(struct planner *p)
+{
+    const char *copied = login_in(p->pool, p->policy, p->plan->skeleton);
+    if (copied)
+        planner_warn(p,
+                     "the skeleton holds the login %s; its refresh token works once, so one copy "
+                     "will log the others out; remove it, and use crewrt login or crewrt key set",
+                     copied);
+}
+
+static void advise_to_log_in(const struct launch *l)
+{
+    const struct plan *plan = l->plan;
+    const struct policy *policy = &plan->facts->policy;
+    const char *login = "";
+    strings names = {0};
+    vec_each (c, &lending_of(plan)->credentials) {
+        if (c->lent && (c->base_url_env || c->origin.layer == LAYER_BUILT_IN))
+            return;
+        if (c->origin.layer != LAYER_BUILT_IN || c->value)
+            continue;
+        if (c->login)
+            login = pool_printf(l->pool, "crewrt login %s, or ", c->login);
+        else if (c->from_env)
+            vec_push(l->pool, &names, pool_printf(l->pool, "%s (for %s)", c->name, c->from_env));
+    }
+    if (names.count && network_of(plan)->rules.mode != NETWORK_NONE &&
+        plan->facts->purpose == PURPOSE_RUN && !login_in(l->pool, policy, plan->skeleton) &&
+        !login_in(l->pool, policy, plan->home_source))
+        report_note("%s has no key and no login here; give every repo one with %screwrt key set %s",
+                    plan->facts->agent, login, text_join(l->pool, &names, " or "));
+}
+
+int advise_before(struct launch *l)
+{
+    const char *home = l->plan->home_source;
+    lender_of(l)->has_advised =
+        lending_of(l->plan)->credentials.count && (!home || access(home, F_OK) < 0);
+    if (lender_of(l)->has_advised)
+        advise_to_log_in(l);
+    return 0;
+}
+
+/* The answers in a tunnel cannot be seen, so there only a command that failed is a sign. */
+int advise_after(struct launch *l)
+{
+    const struct lender *lender = lender_of(l);
     int status = l->outcome.status;
     if (l->outcome.failed || l->outcome.timed_out)
         return 0;
-    const struct lending *lending = lending_of(lender->plan);
     bool failed = status > 0 && status <= EXIT_SIGNALLED; /* git fails with 128 */
     vec_each (report, &lender->tokenless)
         if (failed || report->event == HELPER_UNAUTHORIZED)
-            advise_on(lender, report);
-    if (failed && lending->key_advice && !lending->is_first_run)
-        report_note("%s", lending->key_advice);
+            advise_on(l, report);
+    if (failed && !lender->has_advised)
+        advise_to_log_in(l);
     const char *note =
         failed && status < EXIT_NOT_RUNNABLE && l->plan->facts->purpose == PURPOSE_RUN
             ? dropped_key(l->pool, &l->plan->facts->policy, &l->plan->environment)
             : NULL;
-    if (note)
+    if (note && is_first_time(l))
         report_note("%s", note);
     return 0;
 }

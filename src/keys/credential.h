@@ -11,36 +11,49 @@ enum key_source {
     SOURCE_FILE,
     SOURCE_PIPE,
     SOURCE_COMMAND,
+    SOURCE_LOGIN,    /* by crewrt login */
+    SOURCE_SETTINGS, /* the user's own, of the agent */
 };
 
 struct credential {
     const char *name, *header, *user;
     strings urls;    /* one if it has a base URL */
     strings methods; /* none means all */
-    const char *from_env, *base_url_env, *placeholder_env, *placeholder;
-    const char *prefix; /* see LISTEN_CREDENTIAL; NULL if it applies at its real URL */
-    bool lent;          /* this run uses it */
+    const char *from_env, *placeholder_env, *placeholder, *authority_env;
+    const struct setting *placeholder_file;
+    const char *url_variable; /* what base-url-env names */
+    const char *base_url_env; /* the same, if this run gives it a value; else NULL */
+    const char *prefix;       /* see LISTEN_CREDENTIAL; NULL if it applies at its real URL */
+    bool lent;                /* this run uses it */
+    bool on_demand;           /* it takes only its placeholder's place */
     struct origin origin;
 
     enum key_source source;
     struct origin source_origin;
-    const char *value; /* NULL for a pipe or a command, which only a run may use up */
-    const char *path;  /* of a stored key, a file or a pipe */
-    bool exposed;      /* a run could plant a link on the way to `path`, so none is followed */
+    const char *value;         /* NULL for a pipe or a command, which only a run may use up */
+    const char *path;          /* of a stored key or login, a file or a pipe */
+    const char *login, *shown; /* for a SOURCE_LOGIN: the agent, and as in struct login */
+    bool exposed; /* a run could plant a link on the way to `path`, so none is followed */
     strings command;
     uint64_t refresh; /* in seconds, or NO_LIMIT */
 };
 
+/* What the user's settings have for a url-setting, a from-setting or a from-env-setting. */
+struct stated_value {
+    const struct setting *member;
+    const char *part; /* the name that its * stands for, or "" */
+    const char *value, *file;
+};
+
 /* The feature's part of a plan. */
 struct lending {
+    VEC(struct stated_value) stated;
     VEC(struct credential) credentials;
     strings tls_hosts;       /* for which the helper ends TLS */
-    const char *bundle;      /* the MOUNT_TEXT that gets the run's authority, or NULL */
+    const char *bundle;      /* the MOUNT_TEXT that gets our authority, or NULL */
     const char *authorities; /* the others that it holds: the system's and the caller's */
     strings java_stores;     /* each a MOUNT_TEXT that gets the host's file and the authority */
     strings scrubbed_hosts;  /* whose tokens were taken out of files, as NAME or NAME:PORT */
-    const char *key_advice;  /* for an agent that has no key and no login, or NULL */
-    bool is_first_run;       /* with this home */
 };
 
 static inline struct lending *lending_of(const struct plan *plan)
@@ -50,8 +63,8 @@ static inline struct lending *lending_of(const struct plan *plan)
 
 /* The steps of planning. The first takes the two after it. */
 int plan_credentials(struct planner *p);
-void logins_check(struct planner *p);
 int bundle_add(struct planner *p); /* the file of authorities, if TLS is ended */
+void warn_of_copied_login(struct planner *p);
 int plan_credential_variables(struct planner *p);
 
 /* Opens its file or pipe, without blocking. */
@@ -61,8 +74,8 @@ const char *credential_value(struct pool *pool, const buffer *bytes, const char 
                              struct error *err);
 const char *credential_read_file(struct pool *pool, const struct credential *c, struct error *err);
 
-/* The caller's PATH, without the folders that a run could have written. */
-strings trusted_path(struct pool *pool, const struct host_facts *facts);
+/* The caller's, for a program that runs outside: its PATH has nothing that a run could write. */
+strings trusted_environment(struct pool *pool, const struct host_facts *facts);
 /* The file to execute. It refuses a program, an interpreter or a file among the arguments that a
  * run could have written. */
 const char *credential_find_program(struct pool *pool, const struct host_facts *facts,

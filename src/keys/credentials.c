@@ -1,10 +1,12 @@
 /* [credential NAME]: which are lent to this run, and where each value comes from. */
 #include "keys/credential.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
 #include "base/text.h"
+#include "keys/logins.h"
 #include "keys/stored_keys.h"
 #include "keys/values.h"
 #include "plan/writable.h"
@@ -18,20 +20,21 @@ enum {
 
 struct gathered {
     struct credential credential;
-    const struct setting *source; /* the last of from-env, from-file and from-command, or NULL */
+    const char *group, *part;     /* its section, and as in struct stated_value */
+    const struct setting *source; /* the last that names one, or NULL */
     bool built_in, by_flag;
 };
 
-static bool belongs(const struct setting *setting, const struct credential *c)
+static bool belongs(const struct setting *setting, const struct gathered *g)
 {
-    return setting->text && same(setting->group, c->name);
+    return setting->text && same(setting->group, g->group);
 }
 
 static const struct setting *last_of(const struct planner *p, enum key key, struct gathered *g)
 {
     const struct setting *last = NULL;
     setting_each (setting, p->policy, key)
-        last = belongs(setting, &g->credential) ? setting : last;
+        last = belongs(setting, g) ? setting : last;
     if (last && (key == KEY_URL || !g->credential.origin.file))
         g->credential.origin = last->origin;
     g->by_flag |= last && last->origin.layer == LAYER_FLAG;
@@ -44,9 +47,18 @@ static const char *text_of(const struct planner *p, enum key key, struct gathere
     return setting ? setting->text : NULL;
 }
 
+static const struct stated_value *stated_for(const struct planner *p, enum key key,
+                                             const struct gathered *g)
+{
+    vec_each (stated, &lending_of(p->plan)->stated)
+        if (stated->member->key == key && belongs(stated->member, g) && same(stated->part, g->part))
+            return stated;
+    return NULL;
+}
+
 static int choose_source(struct planner *p, struct gathered *g)
 {
-    static const enum key keys[] = {KEY_FROM_ENV, KEY_FROM_FILE, KEY_FROM_COMMAND};
+    static const enum key keys[] = {KEY_FROM_ENV, KEY_FROM_FILE, KEY_FROM_COMMAND, KEY_FROM_LOGIN};
     array_each (key, keys) {
         const struct setting *setting = last_of(p, *key, g);
         if (setting && g->source && same(setting->origin.file, g->source->origin.file))
@@ -59,17 +71,16 @@ static int choose_source(struct planner *p, struct gathered *g)
     return 0;
 }
 
-/* A later file replaces the list of URLs. A base URL stands for one alone. */
+/* A later file replaces the list of URLs. */
 static void gather_lists(struct planner *p, struct gathered *g)
 {
     struct credential *c = &g->credential;
     const struct setting *last = last_of(p, KEY_URL, g);
     setting_each (url, p->policy, KEY_URL)
-        if (url == last ||
-            (belongs(url, c) && !c->base_url_env && same(url->origin.file, last->origin.file)))
+        if (belongs(url, g) && same(url->origin.file, last->origin.file))
             vec_push(p->pool, &c->urls, url->text);
     setting_each (method, p->policy, KEY_METHOD)
-        if (belongs(method, c) && !strings_contain(&c->methods, method->text))
+        if (belongs(method, g) && !strings_contain(&c->methods, method->text))
             vec_push(p->pool, &c->methods, method->text);
 }
 
@@ -81,18 +92,22 @@ static int gather(struct planner *p, struct gathered *g)
     c->from_env = text_of(p, KEY_FROM_ENV, g);
     c->user = text_of(p, KEY_USER, g);
     c->header = c->user ? "Authorization: Basic" : text_of(p, KEY_HEADER, g);
-    c->base_url_env = text_of(p, KEY_BASE_URL_ENV, g);
+    c->url_variable = text_of(p, KEY_BASE_URL_ENV, g);
+    c->authority_env = text_of(p, KEY_AUTHORITY_ENV, g);
     c->placeholder_env = text_of(p, KEY_PLACEHOLDER_ENV, g);
     c->placeholder = text_of(p, KEY_PLACEHOLDER, g);
     /* It is the same on every run, since agents remember it. */
     c->placeholder = c->placeholder ? c->placeholder : "crewrt-placeholder";
+    const struct stated_value *variable = stated_for(p, KEY_FROM_ENV_SETTING, g);
+    if (variable && made_of(variable->value, VARIABLE_BYTES))
+        c->from_env = c->placeholder_env = variable->value;
     gather_lists(p, g);
     if (choose_source(p, g) < 0)
         return -1;
     const char *origin = origin_text(p->pool, &c->origin);
-    if (!c->urls.count || !c->header)
+    if ((!c->urls.count && !text_of(p, KEY_URL_SETTING, g)) || !c->header)
         return fail(p->err, "%s: [credential %s] has no %s; add it", origin, c->name,
-                    c->urls.count ? "header, or user" : "url");
+                    c->header || !c->urls.count ? "url" : "header, or user");
     if (c->urls.count > URL_LIMIT)
         return fail(p->err, "%s: [credential %s] has more than %d URLs; remove some", origin,
                     c->name, URL_LIMIT);
@@ -156,51 +171,123 @@ static int read_variable_or_stored(struct planner *p, struct gathered *g)
                 c->name, c->name);
 }
 
+static int read_login(struct planner *p, struct gathered *g)
+{
+    struct credential *c = &g->credential;
+    struct login login;
+    c->source = SOURCE_LOGIN;
+    c->login = g->source->text;
+    c->path = login_path(p->pool, p->facts->caller, c->login);
+    if (login_read(p->pool, c, &login, p->err) < 0) {
+        c->lent = false;
+        return g->built_in && p->err->code == ENOENT ? 0 : -1;
+    }
+    c->value = login.access;
+    c->shown = login.shown;
+    return 0;
+}
+
 /* A built-in credential that the caller does not have is not lent. */
 static int find_value(struct planner *p, struct gathered *g)
 {
     struct credential *c = &g->credential;
+    const struct stated_value *own = stated_for(p, KEY_FROM_SETTING, g);
     c->lent = true;
+    /* As for the agent, its settings outrank the environment. */
+    if (own && (g->built_in || !g->source)) {
+        buffer bytes = {(char *)own->value, strlen(own->value)};
+        c->source = SOURCE_SETTINGS;
+        return (c->value = credential_value(p->pool, &bytes, own->file, p->err)) ? 0 : -1;
+    }
     if (c->source == SOURCE_PIPE)
         return 0;
     if (c->source == SOURCE_FILE)
         return (c->value = credential_read_file(p->pool, c, p->err)) ? 0 : -1;
     if (!g->source || g->source->key == KEY_FROM_ENV)
         return read_variable_or_stored(p, g);
+    if (g->source->key == KEY_FROM_LOGIN)
+        return read_login(p, g);
     c->source = SOURCE_COMMAND;
     if (command_split(p->pool, g->source->text, p->facts->caller->home, &c->command, p->err) < 0)
         return -1;
     return credential_find_program(p->pool, p->facts, &c->command, p->err) ? 0 : -1;
 }
 
-/* A built-in URL is only a default: the caller's own base URL comes first. */
-static int honour_base_url(struct planner *p, struct credential *c)
+static void use_url(struct planner *p, struct credential *c, const char *url)
 {
-    struct setting own = {.text = environment_get(&p->facts->caller->environment, c->base_url_env)};
-    setting_each (setting, p->policy, KEY_ENV_SET) {
-        const char *rest = setting->text ? after_prefix(setting->text, c->base_url_env) : NULL;
-        own.text = rest && *rest == '=' ? rest + 1 : own.text;
-    }
-    if (c->origin.layer != LAYER_BUILT_IN || !own.text || !*own.text)
-        return 0;
-    if (parse_credential_url(p->pool, &own, p->err) < 0)
-        return fail_within(p->err, "%s: ", c->base_url_env);
+    c->urls = (strings){0};
+    vec_push(p->pool, &c->urls, url);
+}
+
+/* The agent will call the gateway that its settings name, whatever a variable says. */
+static void honour_gateway(struct planner *p, struct credential *c, const struct stated_value *url)
+{
+    struct setting own = {.text = url->value};
     const struct setting *lock = policy_forbids(p->policy, KEY_URL, NULL);
-    if (lock && !same(own.text, c->urls.items[0]))
+    struct error err;
+    c->lent = !lock && parse_credential_url(p->pool, &own, &err) == 0;
+    if (c->lent)
+        use_url(p, c, own.text);
+    else
+        planner_warn(p, "%s names a gateway, which does not get [credential %s]: %s", url->file,
+                     c->name, lock ? lock_advice(p->pool, lock, KEY_URL) : err.text);
+}
+
+static const char *callers_base_url(const struct planner *p, const char *name)
+{
+    const char *url = environment_get(&p->facts->caller->environment, name);
+    setting_each (setting, p->policy, KEY_ENV_SET) {
+        const char *rest = setting->text ? after_prefix(setting->text, name) : NULL;
+        url = rest && *rest == '=' ? rest + 1 : url;
+    }
+    return url && *url ? url : NULL;
+}
+
+/* A built-in URL is only a default. Where it holds, the agent gets no base URL unless it must,
+ * because an agent takes any for a third party's, and then behaves otherwise than outside. */
+static int choose_url(struct planner *p, struct gathered *g, enum network_mode mode)
+{
+    struct credential *c = &g->credential;
+    const struct stated_value *gateway = stated_for(p, KEY_URL_SETTING, g);
+    bool is_default = !c->urls.count || c->origin.layer == LAYER_BUILT_IN;
+    if (gateway && is_default)
+        honour_gateway(p, c, gateway);
+    c->lent &= c->urls.count > 0;
+    if (!c->lent || !c->url_variable || (gateway && is_default))
+        return 0;
+    struct setting own = {.text = is_default ? callers_base_url(p, c->url_variable) : NULL};
+    const char *usual = *vec_last(&c->urls), *rest = own.text ? after_prefix(own.text, usual) : "";
+    bool differs = !rest || (*rest && !same(rest, "/"));
+    if (differs && parse_credential_url(p->pool, &own, p->err) < 0)
+        return fail_within(p->err, "%s: ", c->url_variable);
+    const struct setting *lock = differs ? policy_forbids(p->policy, KEY_URL, NULL) : NULL;
+    if (lock)
         return fail(p->err,
                     "%s would open a way out, and %s locks the policy; unset it, or ask the "
                     "admin to set url in [credential %s]",
-                    c->base_url_env, origin_text(p->pool, &lock->origin), c->name);
-    c->urls.items[0] = own.text;
+                    c->url_variable, origin_text(p->pool, &lock->origin), c->name);
+    if (is_default && !differs && mode != NETWORK_HOST &&
+        last_of(p, KEY_BASE_URL_ENV, g)->origin.layer == LAYER_BUILT_IN)
+        return 0;
+    use_url(p, c, differs ? own.text : usual);
+    c->base_url_env = c->url_variable;
+    c->prefix = mode == NETWORK_HOST
+                    ? pool_printf(p->pool, "/%s%s", random_word(p->pool), random_word(p->pool))
+                    : "";
     return 0;
 }
 
 static bool are_rivals(const struct credential *a, const struct credential *b)
 {
-    if (a->base_url_env || b->base_url_env)
-        return a->base_url_env && b->base_url_env && same(a->base_url_env, b->base_url_env);
+    if (a->url_variable || b->url_variable)
+        return a->url_variable && b->url_variable && same(a->url_variable, b->url_variable);
     return a->origin.layer == LAYER_BUILT_IN && b->origin.layer == LAYER_BUILT_IN &&
            same(a->urls.items[0], b->urls.items[0]);
+}
+
+static bool is_stored(const struct credential *c)
+{
+    return c->source == SOURCE_STORED || c->source == SOURCE_LOGIN;
 }
 
 /* One variable holds one URL. The later credential has it, but a key that the caller gave for this
@@ -213,25 +300,36 @@ static int settle_rivalry(struct planner *p, struct gathered *g)
             continue;
         if (rival->origin.layer != LAYER_BUILT_IN)
             return fail(p->err, "%s: [credential %s] and [credential %s] both use %s; change one",
-                        origin_text(p->pool, &c->origin), rival->name, c->name, c->base_url_env);
-        bool yields = g->built_in && c->source == SOURCE_STORED && rival->source != SOURCE_STORED;
-        (yields ? c : rival)->lent = false;
+                        origin_text(p->pool, &c->origin), rival->name, c->name, c->url_variable);
+        (g->built_in && is_stored(c) && !is_stored(rival) ? c : rival)->lent = false;
     }
     return 0;
 }
 
-static int add_credential(struct planner *p, const char *name)
+static int add_credential(struct planner *p, const char *group, const char *part)
 {
+    struct lending *lending = lending_of(p->plan);
     enum network_mode mode = network_of(p->plan)->rules.mode;
-    struct gathered g = {{.name = name}};
+    const char *name =
+        *part ? name_from(p->pool, pool_printf(p->pool, "%s.%s", group, part), ID_MAX) : group;
+    struct gathered g = {{.name = name}, group, part};
     struct credential *c = &g.credential;
     if (gather(p, &g) < 0 || locate_file(p, &g) < 0)
         return -1;
+    if (!c->urls.count && !stated_for(p, KEY_URL_SETTING, &g))
+        return 0;
+    if (lending->credentials.count == CREDENTIAL_LIMIT)
+        return fail(p->err, "%s: more than %d credentials; remove some",
+                    origin_text(p->pool, &c->origin), CREDENTIAL_LIMIT);
     if (mode == NETWORK_NONE && g.by_flag)
         planner_warn(p, "[credential %s] is off, because the network mode is none; use allowlist",
                      name);
     if (mode != NETWORK_NONE && find_value(p, &g) < 0)
         return fail_within(p->err, "%s: ", origin_text(p->pool, &c->source_origin));
+    /* Trying a sandbox is no reason to use up a pipe, to open a keyring or to renew a login. */
+    c->lent &= (c->value && !c->login) || p->facts->purpose != PURPOSE_PROBE;
+    if (c->lent && choose_url(p, &g, mode) < 0)
+        return -1;
     if (c->lent && mode == NETWORK_HOST && !c->base_url_env) {
         planner_warn(p,
                      "[credential %s] is off, because in network mode host nothing passes "
@@ -239,16 +337,23 @@ static int add_credential(struct planner *p, const char *name)
                      name);
         c->lent = false;
     }
-    /* Trying a sandbox is no reason to use up a pipe or to open a keyring. */
-    c->lent &= c->value || p->facts->purpose != PURPOSE_PROBE;
-    if (c->base_url_env && mode == NETWORK_HOST)
-        c->prefix = pool_printf(p->pool, "/%s%s", random_word(p->pool), random_word(p->pool));
-    else if (c->base_url_env)
-        c->prefix = "";
-    if ((c->lent && c->base_url_env && honour_base_url(p, c) < 0) || settle_rivalry(p, &g) < 0)
+    c->placeholder_file = last_of(p, KEY_PLACEHOLDER_FILE, &g);
+    /* A project may call the same API with a key of its own, which must stay as it is. */
+    c->on_demand = c->origin.layer == LAYER_BUILT_IN && (c->placeholder_env || c->placeholder_file);
+    if (settle_rivalry(p, &g) < 0)
         return -1;
-    vec_push(p->pool, &lending_of(p->plan)->credentials, *c);
+    vec_push(p->pool, &lending->credentials, *c);
     return 0;
+}
+
+/* A section stands for one more credential for each gateway that the * of its url-setting finds. */
+static int add_section(struct planner *p, const char *group)
+{
+    vec_each (stated, &lending_of(p->plan)->stated)
+        if (stated->member->key == KEY_URL_SETTING && *stated->part &&
+            same(stated->member->group, group) && add_credential(p, group, stated->part) < 0)
+            return -1;
+    return add_credential(p, group, "");
 }
 
 /* No name leads out from the sandbox's loopback, so a URL there needs a listener on its port. */
@@ -266,6 +371,8 @@ static void listen_on_loopback(struct planner *p, const struct credential *c, ui
 static int open_way(struct planner *p, const struct credential *c)
 {
     struct network *net = network_of(p->plan);
+    if (c->authority_env && helper_trust(p, c->authority_env) < 0)
+        return -1;
     if (c->base_url_env) {
         if (listener_add_free(p, LISTEN_CREDENTIAL, c->origin) < 0)
             return -1;
@@ -293,15 +400,12 @@ int plan_credentials(struct planner *p)
             if (!setting->text || strings_contain(&names, setting->group))
                 continue;
             vec_push(p->pool, &names, setting->group);
-            if (names.count > CREDENTIAL_LIMIT)
-                return fail(p->err, "%s: more than %d credentials; remove some",
-                            origin_text(p->pool, &setting->origin), CREDENTIAL_LIMIT);
-            if (add_credential(p, setting->group) < 0)
+            if (add_section(p, setting->group) < 0)
                 return -1;
         }
     vec_each (c, &lending_of(p->plan)->credentials)
         if (c->lent && open_way(p, c) < 0)
             return -1;
-    logins_check(p);
+    warn_of_copied_login(p);
     return bundle_add(p);
 }

@@ -4,52 +4,41 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
-#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/timerfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/child.h"
+#include "base/clock.h"
 #include "base/fd.h"
-#include "base/report.h"
 #include "base/text.h"
-#include "net/protocol.h"
+#include "keys/logins.h"
 
 enum {
-    PATIENCE_SECONDS = 15,
-    RETRY_SECONDS = 30,
-    FILE_CHECK_NANOSECONDS = 200 * 1000 * 1000,
-    FILE_FAILURES_BEFORE_WARNING = 5, /* a file is empty or gone for a moment while it is saved */
+    PATIENCE_SECONDS = 15
 };
 
 /* Reads a pipe to its end; or with a pidfd in `writer`, until that process has ended, since a
  * daemon that it starts may keep the pipe. It stops early once there is too much. */
 static int collect(struct pool *pool, int pipe, int writer, buffer *out)
 {
-    AUTO_FD int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-    const struct itimerspec limit = {.it_value.tv_sec = PATIENCE_SECONDS};
-    struct pollfd waits[] = {{timer, POLLIN}, {pipe, POLLIN}, {writer, POLLIN}};
-    if (timer < 0 || timerfd_settime(timer, 0, &limit, NULL) < 0)
-        return -1;
-    while (waits[1].fd >= 0 || writer >= 0) {
+    const long long deadline = now_ms() + PATIENCE_SECONDS * 1000LL;
+    struct pollfd waits[] = {{pipe, POLLIN}, {writer, POLLIN}};
+    while (waits[0].fd >= 0 || writer >= 0) {
         char chunk[4096];
-        if (TEMP_FAILURE_RETRY(poll(waits, LENGTH(waits), -1)) < 0)
+        long long left = deadline - now_ms();
+        errno = out->count > KEY_VALUE_LIMIT + 2 ? EFBIG : ETIMEDOUT;
+        if (errno == EFBIG || left <= 0 || poll(waits, LENGTH(waits), (int)left) <= 0)
             return -1;
-        if (waits[0].revents || out->count > KEY_VALUE_LIMIT + 2) {
-            errno = waits[0].revents ? ETIMEDOUT : EFBIG;
-            return -1;
-        }
         /* All that an ended writer wrote is in the pipe, but it may have come after poll looked. */
-        if (!waits[1].revents && poll(&waits[1], 1, 0) == 0)
+        if (!waits[0].revents && poll(waits, 1, 0) == 0)
             break;
         ssize_t got = read(pipe, chunk, sizeof(chunk));
         if (got > 0)
             buffer_add(pool, out, chunk, (size_t)got);
         else if (got == 0)
-            waits[1].fd = -1;
+            waits[0].fd = -1;
         else if (errno != EAGAIN)
             return -1;
     }
@@ -79,138 +68,100 @@ static const char *read_pipe(struct pool *pool, const struct credential *c, stru
     return credential_value(pool, &bytes, c->path, err);
 }
 
-/* What it starts in turn must not be found in a workspace either. */
-static strings environment_for(struct pool *pool, const struct host_facts *facts)
+static volatile pid_t command_group;
+
+/* The kernel would end only the command, and not what the command has started. */
+static void end_command(int signal)
 {
-    strings folders = trusted_path(pool, facts), environment = {0};
-    vec_each (entry, &facts->caller->environment)
-        if (!after_prefix(*entry, "PATH=") && !after_prefix(*entry, "PWD="))
-            vec_push(pool, &environment, *entry);
-    vec_push(pool, &environment, pool_printf(pool, "PATH=%s", text_join(pool, &folders, ":")));
-    return environment;
+    if (command_group > 0)
+        (void)kill(-command_group, SIGKILL);
+    _exit(EXIT_REFUSED);
 }
 
 /* Its error text is dropped, because it could quote the value. */
-static _Noreturn void become_command(const char *program, const strings *command,
-                                     const strings *environment, int output)
-{
-    sigset_t none;
-    sigemptyset(&none);
-    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    if (dup2(null, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-        dup2(null, STDERR_FILENO) >= 0 && fd_close_others(NULL, 0) == 0 && chdir("/") == 0 &&
-        sigprocmask(SIG_SETMASK, &none, NULL) == 0)
-        execve(program, (char *const *)command->items, (char *const *)environment->items);
-    _exit(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE);
-}
-
-/* If this process is killed, the kernel ends the command, but not what the command has started. */
-static pid_t guard_group(pid_t group)
-{
-    pid_t pid = child_fork();
-    if (pid != 0)
-        return pid;
-    sigset_t term;
-    sigemptyset(&term);
-    sigaddset(&term, SIGTERM);
-    if (fd_close_others(NULL, 0) == 0 && sigprocmask(SIG_BLOCK, &term, NULL) == 0 &&
-        prctl(PR_SET_PDEATHSIG, SIGTERM, 0, 0, 0) == 0 && sigwait(&term, &(int){0}) == 0)
-        (void)kill(-group, SIGKILL);
-    _exit(0);
-}
-
 static const char *run_command(struct pool *pool, const struct host_facts *facts,
                                const struct credential *c, struct error *err)
 {
-    const char *program = credential_find_program(pool, facts, &c->command, err);
-    const strings environment = environment_for(pool, facts);
+    const char *path = credential_find_program(pool, facts, &c->command, err);
     int ends[2], status = 0;
     buffer bytes = {0};
-    if (!program)
+    sigset_t none;
+    if (!path)
         return NULL;
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return fail_collecting(program, err);
-    AUTO_FD int ours = ends[0], theirs = ends[1];
-    pid_t pid = child_fork();
-    if (pid == 0)
-        become_command(program, &c->command, &environment, theirs);
-    AUTO_FD int writer = pid < 0 ? -1 : (int)syscall(SYS_pidfd_open, pid, 0);
-    fd_close(&theirs);
-    __attribute__((cleanup(child_end))) pid_t guard = writer < 0 ? -1 : guard_group(pid);
-    if (guard < 0 || collect(pool, ours, writer, &bytes) < 0 || waitpid(pid, &status, 0) < 0) {
-        fail_collecting(program, err);
+    sigemptyset(&none);
+    if (signal(SIGTERM, end_command) == SIG_ERR || sigprocmask(SIG_SETMASK, &none, NULL) < 0 ||
+        prctl(PR_SET_PDEATHSIG, SIGTERM, 0, 0, 0) < 0 || pipe2(ends, O_CLOEXEC) < 0)
+        return fail_collecting(path, err);
+    pid_t pid = command_group = child_start(&(struct program){
+        path, c->command.items, trusted_environment(pool, facts).items, .out = ends[1]});
+    int writer = pid < 0 ? -1 : (int)syscall(SYS_pidfd_open, pid, 0);
+    fd_close(&ends[1]);
+    if (writer < 0 || collect(pool, ends[0], writer, &bytes) < 0 || waitpid(pid, &status, 0) < 0) {
+        fail_collecting(path, err);
         if (pid > 0)
             (void)kill(-pid, SIGKILL);
-        child_end(&pid);
         return NULL;
     }
+    command_group = 0;
     if (status == 0)
-        return credential_value(pool, &bytes, pool_printf(pool, "the output of %s", program), err);
-    error_set(err, "%s failed with %s %d; run it yourself to see why", program,
+        return credential_value(pool, &bytes, pool_printf(pool, "the output of %s", path), err);
+    error_set(err, "%s failed with %s %d; run it yourself to see why", path,
               WIFSIGNALED(status) ? "signal" : "status",
               WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
     return NULL;
 }
 
-const char *key_fetch(struct pool *pool, const struct host_facts *facts, const struct credential *c,
-                      struct error *err)
+/* A refresh token works once, so a renewal goes on to its end, whatever becomes of the run. */
+static const char *renew_detached(struct pool *pool, const struct plan *plan,
+                                  const struct credential *c, const char *current,
+                                  struct error *err)
 {
-    const char *value = c->source == SOURCE_COMMAND ? run_command(pool, facts, c, err)
-                        : c->source == SOURCE_PIPE  ? read_pipe(pool, c, err)
-                                                    : credential_read_file(pool, c, err);
-    if (!value)
-        error_prefix(err, "%s: [credential %s]: ", origin_text(pool, &c->source_origin), c->name);
-    return value;
+    sigset_t all;
+    sigfillset(&all);
+    (void)sigprocmask(SIG_SETMASK, &all, NULL);
+    (void)prctl(PR_SET_PDEATHSIG, 0, 0, 0, 0);
+    AUTO_FD int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        (void)dup2(null, fd);
+    return login_renew(pool, plan, c, current, err);
 }
 
-static bool is_in_file(const struct credential *c)
+int fetch_start(struct pool *pool, const struct plan *plan, const struct credential *c,
+                const char *current, struct fetch *out, struct error *err)
 {
-    return c->source == SOURCE_FILE || c->source == SOURCE_STORED;
-}
-
-/* A token ages while the machine sleeps, so that time counts. */
-static void wait_for_next(const struct credential *c, bool failed)
-{
-    uint64_t seconds = MIN(c->refresh, failed ? RETRY_SECONDS : INT32_MAX);
-    struct timespec pause = {.tv_sec = (time_t)MAX(seconds, 1)};
-    if (is_in_file(c))
-        pause = (struct timespec){.tv_nsec = FILE_CHECK_NANOSECONDS};
-    (void)clock_nanosleep(CLOCK_BOOTTIME, 0, &pause, NULL);
-}
-
-static _Noreturn void follow(const struct host_facts *facts, const struct credential *c,
-                             const char *first, int renewals)
-{
-    struct key_renewal last = {0};
-    (void)snprintf(last.name, sizeof(last.name), "%s", c->name);
-    (void)snprintf(last.value, sizeof(last.value), "%s", first);
-    for (size_t failures = 0;;) {
-        AUTO_POOL struct pool pool = {0};
-        struct error err;
-        wait_for_next(c, failures);
-        const char *value = key_fetch(&pool, facts, c, &err);
-        failures = value ? 0 : failures + 1;
-        if (failures == (is_in_file(c) ? FILE_FAILURES_BEFORE_WARNING : 1))
-            report_warning("%s; its last value stays in use", err.text);
-        if (!value || same(value, last.value))
-            continue;
-        (void)snprintf(last.value, sizeof(last.value), "%s", value);
-        if (fd_send(renewals, &last, sizeof(last), -1) < 0)
-            _exit(0);
-    }
-}
-
-pid_t key_follow(const struct host_facts *facts, const struct credential *c, const char *value,
-                 int renewals)
-{
-    if (c->source == SOURCE_VARIABLE || (!is_in_file(c) && c->refresh == NO_LIMIT))
+    AUTO_FD int answer = memory_file("", 0);
+    pid_t pid = answer < 0 ? -1 : child_fork();
+    if (pid < 0)
+        return fail(err, "cannot start a process: %m");
+    if (pid > 0) {
+        *out = (struct fetch){pid, fd_take(&answer)};
         return 0;
-    pid_t pid = child_fork();
-    if (pid != 0)
-        return pid;
-    int kept[] = {renewals, report_status_fd()};
-    /* It warns from outside the terminal's foreground, where a write could stop it. */
-    if (signal(SIGTTOU, SIG_IGN) != SIG_ERR && fd_close_others(kept, kept[1] < 0 ? 1 : 2) == 0)
-        follow(facts, c, value, renewals);
-    _exit(EXIT_REFUSED);
+    }
+    if (c->source != SOURCE_PIPE) /* which may be one of the caller's descriptors */
+        (void)fd_close_others(&answer, 1);
+    const char *value = c->source == SOURCE_PIPE      ? read_pipe(pool, c, err)
+                        : c->source == SOURCE_COMMAND ? run_command(pool, plan->facts, c, err)
+                                                      : renew_detached(pool, plan, c, current, err);
+    const char *text = value ? value : err->text;
+    _exit(fd_write_all(answer, text, strlen(text)) < 0 || !value);
+}
+
+bool fetch_is_done(const struct fetch *fetch)
+{
+    siginfo_t state = {0};
+    return waitid(P_PID, (id_t)fetch->pid, &state, WEXITED | WNOHANG | WNOWAIT) < 0 || state.si_pid;
+}
+
+const char *fetch_finish(struct pool *pool, struct fetch *fetch, struct error *err)
+{
+    AUTO_FD int answer = fetch->answer;
+    int status = child_wait(fetch->pid);
+    buffer text = {0};
+    fetch->pid = 0;
+    if (lseek(answer, 0, SEEK_SET) == 0 &&
+        fd_read_all(pool, answer, sizeof(err->text), &text) == 0 && status == 0)
+        return buffer_text(&text);
+    error_set(err, "%s",
+              text.count && status == 1 ? text.items : "the process that gets it has died");
+    return NULL;
 }

@@ -1,12 +1,17 @@
-/* Getting a credential's value on the host, from a file, a pipe or a command. */
+/* Getting a credential's value on the host where that may take seconds: from a pipe, a command or
+ * the renewal of a login. A child does it, so that the launcher need not wait. */
 #pragma once
 
 #include "keys/credential.h"
 
-/* It may take some seconds. No message repeats what was read. */
-const char *key_fetch(struct pool *pool, const struct host_facts *facts, const struct credential *c,
-                      struct error *err);
-/* Starts a process that sends a struct key_renewal whenever the value is no longer `value`.
- * Returns its pid, or 0 for a credential that is never renewed, or -1. */
-pid_t key_follow(const struct host_facts *facts, const struct credential *c, const char *value,
-                 int renewals);
+struct fetch {
+    pid_t pid;  /* 0 if none is under way */
+    int answer; /* a file in memory, for the value or the error */
+};
+
+/* `current` is the value that is in use, or NULL. */
+int fetch_start(struct pool *pool, const struct plan *plan, const struct credential *c,
+                const char *current, struct fetch *out, struct error *err);
+bool fetch_is_done(const struct fetch *fetch);
+/* Waits for the value. No message repeats what was read. */
+const char *fetch_finish(struct pool *pool, struct fetch *fetch, struct error *err);

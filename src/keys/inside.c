@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/json.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/writable.h"
@@ -12,7 +13,8 @@
 #define BY_LENDING BUILT_IN("the run's authority")
 
 enum {
-    BUNDLE_LIMIT = 16 << 20
+    BUNDLE_LIMIT = 16 << 20,
+    GENERAL_VARIABLES = 2, /* the first of those below, which outrank no tool's own setting */
 };
 
 static const char *const system_bundles[] = {
@@ -24,10 +26,40 @@ static const char *const system_bundles[] = {
 
 /* Each names a file of authorities. Most tools then read no other, so it has to hold them all. */
 static const char *const bundle_variables[] = {
-    "SSL_CERT_FILE",     "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",     "NODE_EXTRA_CA_CERTS",
-    "npm_config_cafile", "PIP_CERT",       "REQUESTS_CA_BUNDLE", "CARGO_HTTP_CAINFO",
-    "DENO_CERT",         "AWS_CA_BUNDLE",
+    "SSL_CERT_FILE",      "NODE_EXTRA_CA_CERTS", "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",     "npm_config_cafile",   "PIP_CERT",
+    "REQUESTS_CA_BUNDLE", "CARGO_HTTP_CAINFO",   "DENO_CERT",
+    "AWS_CA_BUNDLE",
 };
+
+/* Only the folder is resolved, since the host's own file at this path is a login, and stays out. */
+static int add_placeholder_file(struct planner *p, const struct credential *c)
+{
+    const struct setting *file = c->placeholder_file;
+    const struct setting *form =
+        policy_find(p->policy, KEY_PLACEHOLDER_JSON, file->group, LAYER_FLAG);
+    const char *text = c->placeholder;
+    struct resolved at;
+    if (path_resolve(p->pool, path_parent(p->pool, file->text), &at, p->err) < 0)
+        return -1;
+    if (form && form->text) {
+        json_t *whole = allocated(json_loads(c->shown ? c->shown : "{}", 0, NULL));
+        json_auto_t *fixed = json_loads(form->text, 0, NULL);
+        json_object_update_recursive(whole, fixed);
+        text = json_line(p->pool, whole, 0);
+    }
+    at.path = path_join(p->pool, at.path, path_name(file->text));
+    at.mode = S_IFREG;
+    if (layout_access(&p->plan->layout, &at, NULL) == ACCESS_PRIVATE)
+        rule_add(p, MOUNT_TEXT, 0, &at, file->origin)->text = text;
+    else
+        planner_warn(p,
+                     "[credential %s] cannot put its placeholder in %s, because a rule shows or "
+                     "hides the host's there; remove that rule",
+                     c->name, at.path);
+    layout_update(p->pool, &p->plan->layout);
+    return 0;
+}
 
 static bool is_java_store(const char *path)
 {
@@ -98,13 +130,23 @@ static void add_certificates(struct planner *p, const char *path, strings *seen,
         }
 }
 
+/* An agent's own key is no reason to override what the user has set for git, npm or pip. */
 static void point_at_bundle(struct planner *p)
 {
     struct lending *lending = lending_of(p->plan);
-    strings seen = {0};
+    strings names = {0}, seen = {0};
     buffer text = {0};
+    bool for_tools = false;
+    vec_each (c, &lending->credentials)
+        for_tools |= c->lent && !c->prefix && c->origin.layer != LAYER_BUILT_IN;
+    array_each (name, bundle_variables)
+        if (for_tools || name < bundle_variables + GENERAL_VARIABLES || variable_value(p, *name))
+            vec_push(p->pool, &names, *name);
+    vec_each (c, &lending->credentials)
+        if (c->lent && c->authority_env && !strings_contain(&names, c->authority_env))
+            vec_push(p->pool, &names, c->authority_env);
     add_certificates(p, lending->bundle, &seen, &text);
-    array_each (name, bundle_variables) {
+    vec_each (name, &names) {
         add_certificates(p, environment_get(&p->facts->caller->environment, *name), &seen, &text);
         add_certificates(p, variable_value(p, *name), &seen, &text);
         variable_put(p, *name, lending->bundle, BY_LENDING);
@@ -126,6 +168,9 @@ int plan_credential_variables(struct planner *p)
     vec_each (c, &lending->credentials)
         if (c->lent && c->placeholder_env)
             variable_put(p, c->placeholder_env, c->placeholder, c->origin);
+    vec_each (c, &lending->credentials)
+        if (c->lent && c->placeholder_file && add_placeholder_file(p, c) < 0)
+            return -1;
     vec_each (c, &lending->credentials)
         vec_each (listener, &network_of(p->plan)->listeners)
             if (c->base_url_env && listener->credential == c->name)

@@ -1,164 +1,214 @@
-/* A run that lends nothing starts no process here, and opens nothing. */
+/* Keeps the values current, and passes them to the helper. A run that lends nothing, or only the
+ * values of variables, starts no process here and sets no timer. */
 #include "keys/lender.h"
 
-#include <sys/mman.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <sys/param.h>
 
-#include "base/child.h"
-#include "base/fd.h"
+#include "base/clock.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "keys/fetch.h"
+#include "keys/logins.h"
 #include "keys/values.h"
 
 enum {
-    ANSWER_LIMIT = 32 << 20
+    LOOK_MS = 200,
+    RETRY_SECONDS = 30,
+    FORCED_SECONDS = 60,              /* between renewals for a 401, which may have another cause */
+    FILE_FAILURES_BEFORE_WARNING = 5, /* a file is empty or gone for a moment while it is saved */
 };
 
-/* Runs the helper for one of the subcommands in net/protocol.h. */
-static int run_proxy_subcommand(const struct lender *lender, const char *subcommand,
-                                const strings *operands, int input, buffer *answer,
-                                struct error *err)
+static bool is_in_file(const struct credential *c)
 {
-    const char *helper = network_of(lender->plan)->helper;
-    strings words = {0};
-    if (!helper)
-        return fail(err, "the network helper " HELPER_DIR "/" HELPER " is missing; install it");
-    vec_push(lender->pool, &words, HELPER);
-    vec_push(lender->pool, &words, subcommand);
-    vec_each (operand, operands)
-        vec_push(lender->pool, &words, *operand);
-    struct program program = {helper, words.items, .in = input};
-    int status = input < 0 ? -1 : child_collect(lender->pool, program, ANSWER_LIMIT, answer);
-    if (status < 0 || lseek(input, 0, SEEK_SET) < 0)
-        return fail(err, "%m");
-    return status ? fail(err, "%s", answer->count ? answer->items : HELPER " failed") : 0;
+    return c->source == SOURCE_FILE || c->source == SOURCE_STORED;
 }
 
-/* A store that someone's rule covers stays as that rule has it. */
-static int fill_java_stores(const struct lender *lender, const char *authority,
-                            struct mount_source *sources, struct error *err)
+static void name_source(struct pool *pool, const struct credential *c, struct error *err)
 {
-    const struct layout *layout = &lender->plan->layout;
-    vec_each (path, &lending_of(lender->plan)->java_stores) {
-        const struct mount *row = layout_mount_at(layout, *path);
-        if (row->kind != MOUNT_TEXT || *row->text)
-            continue;
-        AUTO_FD int store = open_direct(AT_FDCWD, *path, O_RDONLY | O_NONBLOCK);
-        if (run_proxy_subcommand(lender, HELPER_JAVA_STORE, &(strings){&authority, 1}, store,
-                                 &sources[row - layout->mounts.items].bytes, err) < 0)
-            return fail_within(err, "cannot add the run's authority to a copy of %s: ", *path);
+    if (!c->login)
+        error_prefix(err, "%s: [credential %s]: ", origin_text(pool, &c->source_origin), c->name);
+}
+
+/* A helper that starts later gets it with its configuration. */
+static void pass_on(struct launch *l, struct loan *loan, const char *value)
+{
+    AUTO_POOL struct pool scratch = {0};
+    if (!same(value, loan->value))
+        loan->value = pool_strdup(l->pool, value);
+    (void)channel_add(helper_of(l)->ports.channel, ADD_VALUE,
+                      pool_printf(&scratch, "%s=%s", loan->credential->name, value), -1,
+                      &(struct error){0});
+}
+
+/* Takes the outcome of reading or fetching the value again: NULL comes with the error. */
+static void take(struct launch *l, struct loan *loan, const char *value, struct error *err)
+{
+    const struct credential *c = loan->credential;
+    loan->failures = value ? 0 : loan->failures + 1;
+    if (loan->failures == (is_in_file(c) ? FILE_FAILURES_BEFORE_WARNING : 1)) {
+        name_source(l->pool, c, err);
+        report_warning("%s%s", err->text, c->login ? "" : "; its last value stays in use");
     }
-    return 0;
+    if (value && !same(value, loan->value))
+        pass_on(l, loan, value);
 }
 
-static int fill_bundle(struct lender *lender, struct mount_source *sources, struct error *err)
+static void end_fetch(struct launch *l, struct loan *loan)
 {
-    const struct layout *layout = &lender->plan->layout;
-    const struct lending *lending = lending_of(lender->plan);
-    const struct mount *row = layout_mount_at(layout, lending->bundle);
-    buffer *bundle = &sources[row - layout->mounts.items].bytes;
-    if (row->kind != MOUNT_TEXT)
-        return fail(
-            err,
-            "a credential needs %s for the run's authority, and %s covers it; remove that rule",
-            lending->bundle, origin_text(lender->pool, &row->rule->origin));
-    lender->identity = memfd_create("identity", MFD_CLOEXEC);
-    if (run_proxy_subcommand(lender, HELPER_AUTHORITY, &lending->tls_hosts, lender->identity,
-                             bundle, err) < 0)
-        return fail_within(err, "cannot make the run's authority: ");
-    if (fill_java_stores(lender, buffer_text(bundle), sources, err) < 0)
-        return -1;
-    buffer_add(lender->pool, bundle, lending->authorities, strlen(lending->authorities));
-    return 0;
+    AUTO_POOL struct pool scratch = {0};
+    const struct credential *c = loan->credential;
+    struct error err;
+    const char *value = fetch_finish(&scratch, &loan->fetch, &err);
+    uint64_t pause = value ? (c->login ? 0 : c->refresh) : MIN(c->refresh, RETRY_SECONDS);
+    loan->not_before = time(NULL) + (time_t)MIN(MAX(pause, 1), INT32_MAX);
+    if (c->login && (!value || same(value, loan->value)))
+        pass_on(l, loan, loan->value);
+    take(l, loan, value, &err);
 }
 
-static int start_followers(struct lender *lender, struct error *err)
+static void begin_fetch(struct launch *l, struct loan *loan)
 {
-    const struct lending *lending = lending_of(lender->plan);
-    AUTO_FD int sending = -1;
-    vec_each (c, &lending->credentials) {
-        int pair[2];
-        if (!c->lent || c->source == SOURCE_VARIABLE)
+    struct error err;
+    if (fetch_start(l->pool, l->plan, loan->credential, loan->value, &loan->fetch, &err) == 0)
+        return;
+    loan->not_before = time(NULL) + RETRY_SECONDS;
+    take(l, loan, NULL, &err);
+}
+
+/* Another run may have renewed it. */
+static void look_at_login(struct launch *l, struct pool *scratch, struct loan *loan)
+{
+    struct login login;
+    struct error err;
+    if (login_read(scratch, loan->credential, &login, &err) < 0)
+        take(l, loan, NULL, &err);
+    else if (!same(login.access, loan->value))
+        take(l, loan, login.access, &err);
+    else if (time(NULL) >= MAX(login.renew_at, loan->not_before))
+        begin_fetch(l, loan);
+}
+
+static bool is_followed(const struct credential *c)
+{
+    bool is_fetched = c->source == SOURCE_PIPE || c->source == SOURCE_COMMAND;
+    return is_in_file(c) || c->login || (is_fetched && c->refresh != NO_LIMIT);
+}
+
+static void look(struct launch *l)
+{
+    struct lender *lender = lender_of(l);
+    vec_each (loan, &lender->loans) {
+        AUTO_POOL struct pool scratch = {0};
+        const struct credential *c = loan->credential;
+        struct error err;
+        if (loan->fetch.pid && fetch_is_done(&loan->fetch))
+            end_fetch(l, loan);
+        if (loan->fetch.pid || !is_followed(c))
             continue;
-        if (sending < 0) {
-            if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, pair) < 0)
-                return fail(err, "cannot make a socket: %m");
-            lender->renewals = pair[0];
-            sending = pair[1];
+        if (is_in_file(c))
+            take(l, loan, credential_read_file(&scratch, c, &err), &err);
+        else if (c->login)
+            look_at_login(l, &scratch, loan);
+        else if (time(NULL) >= loan->not_before)
+            begin_fetch(l, loan);
+    }
+    lender->next_look = now_ms() + LOOK_MS;
+}
+
+static void on_report(struct launch *l, const struct helper_report *report)
+{
+    if (report->event != HELPER_KEY_REFUSED) {
+        advice_note(l, report);
+        return;
+    }
+    vec_each (loan, &lender_of(l)->loans) {
+        if (!loan->credential->login || !same(loan->credential->name, report->text) ||
+            loan->fetch.pid)
+            continue;
+        if (time(NULL) - loan->forced_at < FORCED_SECONDS) {
+            pass_on(l, loan, loan->value);
+        } else {
+            loan->forced_at = time(NULL);
+            begin_fetch(l, loan);
         }
-        pid_t pid = key_follow(lender->plan->facts, c,
-                               lender->values.items[c - lending->credentials.items], sending);
-        if (pid < 0)
-            return fail(err, "cannot start the process that renews [credential %s]: %m", c->name);
-        vec_push(lender->pool, &lender->followers, pid);
     }
-    return 0;
 }
 
 /* The helper's "lending". */
-static json_t *describe(const struct launch *launch)
+static json_t *describe(const struct launch *l)
 {
-    const struct lender *lender = launch_part(launch, &keys_feature);
-    const struct lending *lending = lending_of(lender->plan);
     json_t *keys = allocated(json_array());
-    vec_each (c, &lending->credentials) {
-        const char *value = lender->values.items[c - lending->credentials.items];
-        for (size_t i = 0; value && i < c->urls.count; i++)
+    vec_each (loan, &lender_of(l)->loans) {
+        const struct credential *c = loan->credential;
+        vec_each (url, &c->urls)
             json_array_append_new(
-                keys, json_pack("{ss so ss ss ss so so so}", "name", c->name, "url",
-                                json_text(c->urls.items[i]), "header", c->header, "value", value,
+                keys, json_pack("{ss so ss ss ss so so so sb sb}", "name", c->name, "url",
+                                json_text(*url), "header", c->header, "value", loan->value,
                                 "placeholder", c->placeholder, "methods", json_texts(&c->methods),
-                                "user", json_text(c->user), "prefix", json_text(c->prefix)));
+                                "user", json_text(c->user), "prefix", json_text(c->prefix),
+                                "on_demand", c->on_demand, "renewable", c->login != NULL));
     }
-    return allocated(json_pack("{so si si so}", "keys", keys, "identity", lender->identity,
-                               "renewals", lender->renewals, "scrubbed",
-                               json_texts(&lending_of(lender->plan)->scrubbed_hosts)));
+    return allocated(json_pack("{so so so}", "keys", keys, "identity",
+                               json_text(lender_of(l)->identity), "scrubbed",
+                               json_texts(&lending_of(l->plan)->scrubbed_hosts)));
 }
 
-/* Fetches the values, and fills in the files of authorities. */
+/* The command waits only for a value that it could not do without. */
+static int first_value(struct launch *l, struct loan *loan)
+{
+    const struct credential *c = loan->credential;
+    struct login login;
+    if (c->login && login_read(l->pool, c, &login, l->err) == 0 && time(NULL) >= login.expires) {
+        loan->value = login.access;
+        begin_fetch(l, loan);
+        if (loan->fetch.pid)
+            end_fetch(l, loan);
+    }
+    if (loan->value)
+        return 0;
+    if (fetch_start(l->pool, l->plan, c, NULL, &loan->fetch, l->err) < 0 ||
+        !(loan->value = fetch_finish(l->pool, &loan->fetch, l->err))) {
+        name_source(l->pool, c, l->err);
+        return -1;
+    }
+    loan->not_before = time(NULL) + (time_t)MIN(c->refresh, INT32_MAX);
+    return 0;
+}
+
+/* This comes before the run takes its locks, so that other runs need not wait for it. */
 static int begin(struct launch *l)
 {
-    struct lender *lender = launch_part(l, &keys_feature);
-    struct pool *pool = l->pool;
-    const struct plan *plan = l->plan;
-    struct error *err = l->err;
-    const struct lending *lending = lending_of(plan);
-    lender->pool = pool;
-    lender->plan = plan;
-    vec_each (c, &lending_of(plan)->credentials) {
-        const char *value = c->lent ? c->value : NULL;
-        if (c->lent && !value && !(value = key_fetch(pool, plan->facts, c, err)))
+    struct lender *lender = lender_of(l);
+    helper_of(l)->lending = (struct helper_lending){describe, on_report};
+    vec_each (c, &lending_of(l->plan)->credentials) {
+        if (!c->lent)
+            continue;
+        vec_push(l->pool, &lender->loans, (struct loan){c, c->value});
+        if (first_value(l, vec_last(&lender->loans)) < 0)
             return -1;
-        vec_push(pool, &lender->values, value);
+        if (is_followed(c))
+            lender->next_look = now_ms() + LOOK_MS;
     }
-    if (lending->key_advice && lending->is_first_run)
-        report_note("%s", lending->key_advice);
-    if (lending->bundle && fill_bundle(lender, l->sources, err) < 0)
-        return -1;
-    if (start_followers(lender, err) < 0)
-        return -1;
-    helper_of(l)->lending =
-        (struct helper_lending){describe, lender_note, lender->identity, lender->renewals};
+    if (lender->next_look)
+        launch_await(l, (struct awaited){.at = &lender->next_look, .handle = look});
     return 0;
 }
 
-static int end(struct launch *l)
+/* If a renewal has failed just now, the command may have ended over it. */
+static int conclude(struct launch *l)
 {
-    struct lender *lender = launch_part(l, &keys_feature);
-    vec_each (pid, &lender->followers)
-        child_end(pid);
-    fd_close(&lender->identity);
-    fd_close(&lender->renewals);
-    return 0;
+    vec_each (loan, &lender_of(l)->loans)
+        if (loan->fetch.pid && fetch_is_done(&loan->fetch))
+            end_fetch(l, loan);
+    return advise_after(l);
 }
 
 const struct feature keys_feature = {
     .parse = keys_parse,
     .plan_part = PART(struct lending, .bundle = NULL),
     .plan = {[PLAN_WANT] = plan_credentials, [PLAN_VARIABLES] = plan_credential_variables},
-    .run_part = PART(struct lender, -1, -1),
-    .run = {[RUN_PREPARE] = begin, [RUN_CONCLUDE] = lender_advise, [RUN_CLOSE] = end},
+    .run_part = PART(struct lender, .identity = NULL),
+    .run = {[RUN_CHECK] = begin,
+            [RUN_CLAIM] = advise_before,
+            [RUN_PREPARE] = authority_install,
+            [RUN_CONCLUDE] = conclude},
 };

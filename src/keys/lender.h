@@ -1,20 +1,39 @@
-/* The launcher's side of credentials: their values, their renewal, and the run's authority. */
+/* The launcher's side of credentials: their values, their renewal, and the authority. */
 #pragma once
 
-#include "keys/credential.h"
+#include "keys/fetch.h"
 #include "net/helper.h"
+
+/* A credential that this run lends. */
+struct loan {
+    const struct credential *credential;
+    const char *value;
+    struct fetch fetch;
+    time_t not_before; /* for the next fetch, by the wall clock: a token ages during a sleep too */
+    time_t forced_at;  /* when a server's refusal last led to a renewal */
+    unsigned failures; /* in a row */
+};
 
 /* The feature's part of a run. */
 struct lender {
-    int identity, renewals; /* for the helper, as in net/protocol.h */
-    struct pool *pool;
-    const struct plan *plan;
-    strings values; /* one for each of the plan's credentials; NULL if it is not lent */
-    VEC(pid_t) followers;
+    VEC(struct loan) loans;
+    const char *identity; /* for the helper, as in net/protocol.h */
+    long long next_look;
+    bool has_advised;
     VEC(struct helper_report) tokenless;
 };
 
+static inline struct lender *lender_of(const struct launch *launch)
+{
+    return launch_part(launch, &keys_feature);
+}
+
+/* authority.c. Fills in the files of authorities, and the identity, if TLS is ended. */
+int authority_install(struct launch *launch);
+
 /* advice.c. Takes a HELPER_UNAUTHORIZED or HELPER_TUNNELLED. */
-void lender_note(struct launch *launch, const struct helper_report *report);
+void advice_note(struct launch *launch, const struct helper_report *report);
+/* Tells an agent that has no key and no login, if this is its home's first run. */
+int advise_before(struct launch *launch);
 /* Once the command has ended: says how to lend the keys that it seems to have lacked. */
-int lender_advise(struct launch *launch);
+int advise_after(struct launch *launch);

@@ -61,7 +61,7 @@ const char *credential_read_file(struct pool *pool, const struct credential *c, 
     return NULL;
 }
 
-strings trusted_path(struct pool *pool, const struct host_facts *facts)
+static strings trusted_path(struct pool *pool, const struct host_facts *facts)
 {
     const char *path = environment_get(&facts->caller->environment, "PATH");
     strings all = text_split(pool, path ? path : "", ':'), trusted = {0};
@@ -70,6 +70,16 @@ strings trusted_path(struct pool *pool, const struct host_facts *facts)
             vec_push(pool, &trusted, *folder);
     /* An empty PATH would mean the current folder. */
     return trusted.count ? trusted : text_split(pool, "/usr/bin:/bin", ':');
+}
+
+strings trusted_environment(struct pool *pool, const struct host_facts *facts)
+{
+    strings folders = trusted_path(pool, facts), environment = {0};
+    vec_each (entry, &facts->caller->environment)
+        if (!after_prefix(*entry, "PATH=") && !after_prefix(*entry, "PWD="))
+            vec_push(pool, &environment, *entry);
+    vec_push(pool, &environment, pool_printf(pool, "PATH=%s", text_join(pool, &folders, ":")));
+    return environment;
 }
 
 static bool is_file(const char *path)

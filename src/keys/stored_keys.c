@@ -32,12 +32,12 @@ int stored_keys_open(struct pool *pool, const struct caller *caller, bool make, 
     return folder_enter(pool, &state, KEYS, make, out, err);
 }
 
-int stored_key_write(struct pool *pool, const struct folder *keys, const char *name,
-                     const char *value, struct error *err)
+int stored_write(struct pool *pool, const struct folder *keys, const char *name, const char *bytes,
+                 size_t length, struct error *err)
 {
     const char *draft = pool_printf(pool, "+%s", random_word(pool)); /* no key has such a name */
     AUTO_FD int fd = open_direct(keys->fd, draft, O_WRONLY | O_CREAT | O_EXCL);
-    if (fd >= 0 && fchmod(fd, 0600) == 0 && fd_write_all(fd, value, strlen(value)) == 0 &&
+    if (fd >= 0 && fchmod(fd, 0600) == 0 && fd_write_all(fd, bytes, length) == 0 &&
         fsync(fd) == 0 && renameat(keys->fd, draft, keys->fd, name) == 0)
         return 0;
     error_set(err, "cannot write %s/%s: %m", keys->path, name);

@@ -9,9 +9,9 @@ const char *stored_keys_path(struct pool *pool, const struct caller *caller);
 /* Without `make`, a missing folder gives ENOENT. */
 int stored_keys_open(struct pool *pool, const struct caller *caller, bool make, struct folder *out,
                      struct error *err);
-/* Replaces the value in one step, so that a run which reads it sees the old or the new. */
-int stored_key_write(struct pool *pool, const struct folder *keys, const char *name,
-                     const char *value, struct error *err);
+/* Replaces a file in one step, so that a run which reads it sees the old or the new. */
+int stored_write(struct pool *pool, const struct folder *keys, const char *name, const char *bytes,
+                 size_t length, struct error *err);
 
 /* A credential's value from these bytes, without the blanks around it, or NULL if they are not one
  * line of ASCII within the limit. It may be empty. */

@@ -1,6 +1,7 @@
 /* The forms of the values in [credential]. */
 #include "keys/values.h"
 
+#include "base/json.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "net/hosts.h"
@@ -75,6 +76,17 @@ static int parse_home_file(struct pool *pool, struct setting *setting, struct er
     return 0;
 }
 
+static int parse_agent(struct pool *pool, struct setting *setting, struct error *err)
+{
+    return name_is_valid(setting->text) ? 0 : fail(err, "write the NAME of a [login NAME]");
+}
+
+static int parse_object(struct pool *pool, struct setting *setting, struct error *err)
+{
+    json_auto_t *value = json_loads(setting->text, 0, NULL);
+    return json_is_object(value) ? 0 : fail(err, "write one JSON object");
+}
+
 int parse_credential_url(struct pool *pool, struct setting *setting, struct error *err)
 {
     struct url url;
@@ -101,9 +113,11 @@ static int parse_header(struct pool *pool, struct setting *setting, struct error
 int keys_parse(struct pool *pool, struct setting *setting, struct error *err)
 {
     static value_parser *const parsers[KEY_COUNT] = {
-        [KEY_URL] = parse_credential_url,        [KEY_HEADER] = parse_header,
-        [KEY_FROM_COMMAND] = parse_command_line, [KEY_USER] = parse_user,
-        [KEY_PLACEHOLDER] = parse_placeholder,   [KEY_HOME_LOGIN] = parse_home_file,
+        [KEY_URL] = parse_credential_url,         [KEY_HEADER] = parse_header,
+        [KEY_FROM_COMMAND] = parse_command_line,  [KEY_USER] = parse_user,
+        [KEY_PLACEHOLDER] = parse_placeholder,    [KEY_HOME_LOGIN] = parse_home_file,
+        [KEY_FROM_LOGIN] = parse_agent,           [KEY_PLACEHOLDER_JSON] = parse_object,
+        [KEY_LOGIN_COMMAND] = parse_command_line, [KEY_LOGIN_TOKEN_URL] = parse_credential_url,
     };
     return parsers[setting->key] ? parsers[setting->key](pool, setting, err) : 0;
 }

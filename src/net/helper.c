@@ -1,9 +1,11 @@
 /* Starts the helper when it is first needed, and listens to it. */
 #include "net/helper.h"
 
+#include <errno.h>
+#include <linux/sockios.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/mman.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,6 +23,9 @@ enum {
     REFUSED_LIMIT = 100, /* so that the events fit in a pipe that nobody reads yet */
     NAMED_IN_SUMMARY = 3,
     PATIENCE_MS = 10000,
+    SEND_SECONDS = 5,
+    RESPONSE_SECONDS = 45,
+    RESPONSE_LIMIT = 1 << 20,
 };
 
 /* Opens the listeners on the host. */
@@ -29,11 +34,10 @@ static int prepare(struct launch *l)
     struct helper *helper = helper_of(l);
     struct error *err = l->err;
     helper->launch = l;
-    const struct network *network = network_of(helper->launch->plan);
+    const struct network *network = network_of(l->plan);
     int pair[] = {-1, -1};
-    helper->ports =
-        (struct ports){helper->launch->pool, &helper->launch->plan->facts->policy, -1, -1};
-    helper->listeners = pool_alloc(helper->launch->pool, network->listeners.count * sizeof(int));
+    helper->ports = (struct ports){l->pool, &l->plan->facts->policy, -1, -1};
+    helper->listeners = pool_alloc(l->pool, network->listeners.count * sizeof(int));
     memset(helper->listeners, -1, network->listeners.count * sizeof(int));
     if (network->listeners.count && !network->helper)
         return fail(err, "the network helper " HELPER_DIR "/" HELPER " is missing; install it, or "
@@ -63,99 +67,86 @@ static json_t *entries_json(struct pool *pool, const hosts *entries)
     return json_texts(&texts);
 }
 
-static json_t *configuration(const struct helper *helper, int log, int reports)
+static json_t *lock_on_entry(const struct launch *l, const char *entry)
 {
-    const struct network *net = network_of(helper->launch->plan);
-    json_t *listeners = allocated(json_array());
-    vec_each (listener, &net->listeners) {
-        json_t *item =
-            allocated(json_pack("{si si si}", "kind", (int)listener->kind, "fd",
-                                helper->listeners[listener - net->listeners.items], "port",
-                                listener->leads_to ? listener->leads_to : listener->port));
-        if (listener->credential)
-            json_object_set_new(item, "credential", json_text(listener->credential));
-        json_array_append_new(listeners, item);
-    }
-    return allocated(json_pack(
-        "{si so so s{so so so} si si si so so}", "mode", (int)net->rules.mode, "allow",
-        entries_json(helper->launch->pool, &net->rules.allow), "deny",
-        entries_json(helper->launch->pool, &net->rules.deny), "upstream", "http",
-        json_text(net->upstream_http), "https", json_text(net->upstream_https), "no_proxy",
-        json_text(net->no_proxy), "log", log, "reports", reports, "sockets", helper->sockets,
-        "listeners", listeners, "lending", helper->lending.describe(helper->launch)));
+    const struct setting *lock = policy_forbids(&l->plan->facts->policy, KEY_NET_ALLOW, entry);
+    return json_text(lock ? origin_text(l->pool, &lock->origin) : NULL);
 }
 
-static json_t *lock_on_entry(const struct helper *helper, const char *entry)
+static json_t *configuration(const struct launch *l)
 {
-    const struct setting *lock =
-        policy_forbids(&helper->launch->plan->facts->policy, KEY_NET_ALLOW, entry);
-    return json_text(lock ? origin_text(helper->launch->pool, &lock->origin) : NULL);
+    const struct host_rules *rules = &network_of(l->plan)->rules;
+    return json_pack("{si so so sb ss so so so}", "mode", (int)rules->mode, "allow",
+                     entries_json(l->pool, &rules->allow), "deny",
+                     entries_json(l->pool, &rules->deny), "audit", rules->audit, "run",
+                     l->plan->run, "locked", lock_on_entry(l, NULL), "loopback_locked",
+                     lock_on_entry(l, "127.0.0.1:1"), "lending", helper_of(l)->lending.describe(l));
 }
 
-/* What the helper needs for audits, advice and grants. */
-static json_t *with_additions(const struct helper *helper, json_t *configuration, int additions)
+/* Returns our end of the helper's socket. It releases the configuration. */
+static int spawn(struct pool *pool, const struct network *net, json_t *config, pid_t *pid,
+                 struct error *err)
 {
-    const struct plan *plan = helper->launch->plan;
-    json_object_update_new(configuration,
-                           json_pack("{si sb ss so so}", "additions", additions, "audit",
-                                     network_of(plan)->rules.audit, "run", plan->run, "locked",
-                                     lock_on_entry(helper, NULL), "loopback_locked",
-                                     lock_on_entry(helper, "127.0.0.1:1")));
-    return configuration;
-}
-
-static _Noreturn void become_helper(const struct helper *helper, int input, int log, int reports,
-                                    int additions)
-{
-    const struct network *net = network_of(helper->launch->plan);
-    VEC(int) kept = {0};
-    vec_push(helper->launch->pool, &kept, log);
-    vec_push(helper->launch->pool, &kept, reports);
-    vec_push(helper->launch->pool, &kept, additions);
-    if (helper->sockets >= 0)
-        vec_push(helper->launch->pool, &kept, helper->sockets);
-    if (helper->lending.identity >= 0)
-        vec_push(helper->launch->pool, &kept, helper->lending.identity);
-    if (helper->lending.renewals >= 0)
-        vec_push(helper->launch->pool, &kept, helper->lending.renewals);
-    for (size_t i = 0; i < net->listeners.count; i++)
-        vec_push(helper->launch->pool, &kept, helper->listeners[i]);
-    vec_each (fd, &kept)
-        (void)fcntl(*fd, F_SETFD, 0);
-    sigset_t none;
-    sigemptyset(&none);
-    int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    char *const *environment = (char *const *)net->helper_environment.items;
-    if (dup2(input, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
-        dup2(null, STDERR_FILENO) >= 0 && fd_close_others(kept.items, kept.count) == 0 &&
-        sigprocmask(SIG_SETMASK, &none, NULL) == 0)
-        execve(net->helper, (char *const[]){HELPER, NULL},
-               environment ? environment : (char *const[]){NULL});
-    _exit(EXIT_REFUSED);
-}
-
-static int spawn(struct helper *helper, struct error *err)
-{
-    const struct host_facts *facts = helper->launch->plan->facts;
-    const struct log_name name = {facts->repo, facts->agent, helper->launch->plan->run};
-    AUTO_FD int log = log_create(helper->launch->pool, &helper->launch->state, &name, err);
-    AUTO_FD int input = memfd_create(HELPER, MFD_CLOEXEC);
+    json_object_set_new(config, "upstream",
+                        json_pack("{so so so}", "http", json_text(net->upstream_http), "https",
+                                  json_text(net->upstream_https), "no_proxy",
+                                  json_text(net->no_proxy)));
+    const char *text = json_line(pool, allocated(config), JSON_COMPACT);
+    AUTO_FD int input = memory_file(text, strlen(text));
     int pair[2];
-    if (log < 0)
-        return -1;
     if (input < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return fail(err, "%m");
     AUTO_FD int ours = pair[0], theirs = pair[1];
-    AUTO_FD int additions =
-        ports_connect(&helper->ports, network_of(helper->launch->plan), helper->listeners);
-    if (additions < 0 ||
-        json_write(input, with_additions(helper, configuration(helper, log, theirs), additions),
-                   JSON_COMPACT) < 0 ||
-        lseek(input, 0, SEEK_SET) < 0 || (helper->pid = child_fork()) < 0)
-        return fail(err, "%m");
-    if (helper->pid == 0)
-        become_helper(helper, input, log, theirs, additions);
-    helper->reports = fd_take(&ours);
+    (void)setsockopt(ours, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){SEND_SECONDS},
+                     sizeof(struct timeval));
+    *pid = child_start(&(struct program){net->helper, WORDS(HELPER), net->helper_environment.items,
+                                         .in = input, .out = theirs});
+    return *pid < 0 ? fail(err, "%m") : fd_take(&ours);
+}
+
+const char *helper_request(struct pool *pool, const struct network *network, const char *request,
+                           struct error *err)
+{
+    __attribute__((cleanup(child_end))) pid_t pid = 0;
+    AUTO_FD int channel = spawn(pool, network, json_pack("{si}", "mode", NETWORK_HOST), &pid, err);
+    int pair[] = {-1, -1};
+    buffer response;
+    if (channel < 0)
+        return NULL;
+    (void)socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair);
+    AUTO_FD int ours = pair[0], theirs = pair[1];
+    if (fcntl(theirs, F_SETFL, O_NONBLOCK) == 0 &&
+        channel_add(channel, ADD_CLIENT, NULL, theirs, err) == 0) {
+        fd_close(&theirs);
+        (void)setsockopt(ours, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){RESPONSE_SECONDS},
+                         sizeof(struct timeval));
+        if (fd_write_all(ours, request, strlen(request)) == 0 &&
+            fd_read_all(pool, ours, RESPONSE_LIMIT, &response) == 0)
+            return buffer_text(&response);
+    }
+    error_set(err, "no whole answer came: %s", strerror(errno == EAGAIN ? ETIMEDOUT : errno));
+    return NULL;
+}
+
+static int start_for_run(struct launch *l, struct error *err)
+{
+    struct helper *helper = helper_of(l);
+    struct ports *ports = &helper->ports;
+    const struct network *net = network_of(l->plan);
+    const struct log_name name = {l->plan->facts->repo, l->plan->facts->agent, l->plan->run};
+    AUTO_FD int log = log_create(l->pool, &l->state, &name, err);
+    if (log < 0 ||
+        (ports->channel = spawn(l->pool, net, configuration(l), &helper->pid, err)) < 0 ||
+        channel_add(ports->channel, ADD_LOG, NULL, log, err) < 0 ||
+        channel_add(ports->channel, ADD_SOCKETS, NULL, helper->sockets, err) < 0)
+        return -1;
+    vec_each (listener, &net->listeners) {
+        int fd = helper->listeners[listener - net->listeners.items];
+        if (listener->kind == LISTEN_PROXY && (ports->network = ioctl(fd, SIOCGSKNS)) < 0)
+            return fail(err, "%m");
+        if (ports_add_listener(ports, listener, fd, err) < 0)
+            return -1;
+    }
     return 0;
 }
 
@@ -172,7 +163,7 @@ static void start(struct launch *l)
     struct helper *helper = helper_of(l);
     struct error err;
     report_step("starting the network helper");
-    if (spawn(helper, &err) < 0)
+    if (start_for_run(l, &err) < 0)
         report_warning("the network is closed, because its helper cannot start: %s", err.text);
     close_listeners(helper);
 }
@@ -181,7 +172,7 @@ int helper_require(struct helper *helper, struct error *err)
 {
     if (helper->sockets >= 0) /* which it has not taken yet */
         start(helper->launch);
-    if (helper->reports < 0)
+    if (helper->ports.channel < 0)
         return fail(err, "the run's network helper has died; start the command again");
     return 0;
 }
@@ -202,7 +193,10 @@ static void note_refusal(struct helper *helper, const struct helper_report *repo
 static bool read_report(struct helper *helper)
 {
     struct helper_report report = {0};
-    if (fd_receive(helper->reports, &report, sizeof(report), NULL, 0) <= 0)
+    ssize_t got = fd_receive(helper->ports.channel, &report, sizeof(report), NULL, 0);
+    if (got < 0 && errno == ECONNRESET) /* It left additions unread, but may have said why. */
+        got = fd_receive(helper->ports.channel, &report, sizeof(report), NULL, 0);
+    if (got <= 0)
         return false;
     report.host[sizeof(report.host) - 1] = report.text[sizeof(report.text) - 1] = '\0';
     if (report.event == HELPER_DENIED)
@@ -220,8 +214,8 @@ static bool read_report(struct helper *helper)
 static void reap(struct helper *helper)
 {
     int status = 0;
-    fd_close(&helper->reports);
-    ports_close(&helper->ports);
+    fd_close(&helper->ports.channel);
+    fd_close(&helper->ports.network);
     if (helper->pid <= 0)
         return;
     (void)kill(helper->pid, SIGKILL);
@@ -257,37 +251,42 @@ static int finish(struct launch *l)
     struct helper *helper = helper_of(l);
     if (!helper->listeners)
         return 0;
+    name_refused_ports(l);
+    fd_close(&helper->resets);
     if (l->started && connection_waits(helper))
-        start(helper->launch);
+        start(l);
     close_listeners(helper);
-    if (helper->reports >= 0 && shutdown(helper->reports, SHUT_WR) == 0)
-        while (poll(&(struct pollfd){helper->reports, POLLIN}, 1, PATIENCE_MS) > 0 &&
+    if (helper->ports.channel >= 0 && shutdown(helper->ports.channel, SHUT_WR) == 0)
+        while (poll(&(struct pollfd){helper->ports.channel, POLLIN}, 1, PATIENCE_MS) > 0 &&
                read_report(helper))
             continue;
     reap(helper);
-    if (!helper->launch->outcome.refusals)
+    if (!l->outcome.refusals)
         return 0;
     strings named = helper->refused;
     named.count = named.count < NAMED_IN_SUMMARY ? named.count : NAMED_IN_SUMMARY;
     const char *advice =
-        policy_advice(helper->launch->pool, &helper->launch->plan->facts->policy, KEY_NET_ALLOW,
-                      NULL, "while a run lasts, crewrt grant RUN --allow-host HOST admits one");
+        policy_advice(l->pool, &l->plan->facts->policy, KEY_NET_ALLOW, NULL,
+                      "while a run lasts, crewrt grant RUN --allow-host HOST admits one");
     report_note("the network refused %zu request%s, to %s%s; see crewrt log %s --suggest; %s",
-                helper->launch->outcome.refusals, helper->launch->outcome.refusals == 1 ? "" : "s",
-                text_join(helper->launch->pool, &named, ", "),
-                helper->refused.count > named.count ? " and others" : "", helper->launch->plan->run,
-                advice);
+                l->outcome.refusals, l->outcome.refusals == 1 ? "" : "s",
+                text_join(l->pool, &named, ", "),
+                helper->refused.count > named.count ? " and others" : "", l->plan->run, advice);
     return 0;
 }
 
-/* The plan's ports are the listeners that lie inside, in their order. */
+/* The plan's ports are the listeners that lie inside, in their order, and then the one for resets.
+ */
 static int take_port(struct launch *l)
 {
     const struct network *network = network_of(l->plan);
-    int number = 0;
+    int number = 0, *slot = &helper_of(l)->resets;
+    if (l->message->kind != MESSAGE_PORT)
+        return 0;
     vec_each (listener, &network->listeners)
-        if (l->message->kind == MESSAGE_PORT && listener->inside && number++ == l->message->value)
-            helper_of(l)->listeners[listener - network->listeners.items] = fd_take(&l->message_fd);
+        if (listener->inside && number++ == l->message->value)
+            slot = &helper_of(l)->listeners[listener - network->listeners.items];
+    *slot = fd_take(&l->message_fd);
     return 0;
 }
 
@@ -302,7 +301,8 @@ void helper_record_ports(const struct helper *helper)
 static int await_connections(struct launch *l)
 {
     struct helper *helper = helper_of(l);
-    launch_await(l, (struct awaited){&helper->reports, .handle = on_report});
+    launch_await(l, (struct awaited){&helper->ports.channel, .handle = on_report});
+    launch_await(l, (struct awaited){&helper->resets, .handle = name_refused_ports});
     for (size_t i = 0; i < network_of(l->plan)->listeners.count; i++)
         launch_await(l, (struct awaited){&helper->listeners[i], .handle = start});
     helper_record_ports(helper);
@@ -318,7 +318,7 @@ const struct feature net_feature = {
     .plan = {[PLAN_WANT] = plan_network,
              [PLAN_VARIABLES] = plan_proxy_variables,
              [PLAN_DECIDE] = decide_ports},
-    .run_part = PART(struct helper, -1, -1),
+    .run_part = PART(struct helper, -1, -1, {.network = -1, .channel = -1}),
     .run = {[RUN_BEGIN] = prepare,
             [RUN_STARTED] = await_connections,
             [RUN_MESSAGE] = take_port,

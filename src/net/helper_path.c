@@ -24,21 +24,22 @@ static const char *find_helper(struct pool *pool, const char *self)
 
 static int protect(struct planner *p, const char *path, const char *what)
 {
-    return rule_add_path(p, MOUNT_PROTECT, RULE_HOST_ONLY | RULE_PLUMBING,
-                         path_join(p->pool, "/", path), BUILT_IN(what));
+    return rule_add_path(p, MOUNT_PROTECT, RULE_HOST_ONLY | RULE_PLUMBING, path, BUILT_IN(what));
 }
 
-static int pass_authorities(struct planner *p, const char *name)
+int helper_trust(struct planner *p, const char *name)
 {
-    const char *value = environment_get(&p->facts->caller->environment, name);
-    if (!value || !*value)
+    const struct caller *caller = p->facts->caller;
+    const char *value = environment_get(&caller->environment, name);
+    strings *passed = &network_of(p->plan)->helper_environment;
+    strings paths = text_split(p->pool, value ? value : "", ':');
+    if (!paths.count || environment_get(passed, name))
         return 0;
-    vec_push(p->pool, &network_of(p->plan)->helper_environment,
-             pool_printf(p->pool, "%s=%s", name, value));
-    strings paths = text_split(p->pool, value, ':');
     vec_each (path, &paths)
-        if (protect(p, *path, name) < 0)
+        if (protect(p, *path = path_join(p->pool, caller->cwd ? caller->cwd : "/", *path), name) <
+            0)
             return -1;
+    vec_push(p->pool, passed, pool_printf(p->pool, "%s=%s", name, text_join(p->pool, &paths, ":")));
     return 0;
 }
 
@@ -51,5 +52,5 @@ int plan_helper(struct planner *p)
     if (protect(p, self, "crewrt itself") < 0 ||
         (helper && protect(p, helper, "crewrt itself") < 0))
         return -1;
-    return pass_authorities(p, "SSL_CERT_FILE") < 0 ? -1 : pass_authorities(p, "SSL_CERT_DIR");
+    return helper_trust(p, "SSL_CERT_FILE") < 0 ? -1 : helper_trust(p, "SSL_CERT_DIR");
 }

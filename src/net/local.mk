@@ -14,6 +14,7 @@ libnet_a_SOURCES = \
 	src/net/protocol.h \
 	src/net/redirect.c \
 	src/net/redirect.h \
+	src/net/refused.c \
 	src/net/routes.c \
 	src/net/routes.h \
 	src/net/values.c \

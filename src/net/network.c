@@ -282,5 +282,7 @@ int decide_ports(struct planner *p)
     vec_each (listener, &network_of(p->plan)->listeners)
         if (listener->inside)
             vec_push(p->pool, &p->plan->ports, listener_port(listener));
+    if (network_is_proxied(network_of(p->plan)))
+        vec_push(p->pool, &p->plan->ports, (struct port){.resets = true});
     return 0;
 }

@@ -39,6 +39,9 @@ int plan_ports(struct planner *p, const struct setting *setting);
 /* Adds a listener on a port that no other has. */
 int listener_add_free(struct planner *p, enum listener_kind kind, struct origin origin);
 
+/* Has the helper trust the authorities that this variable of the caller's names. */
+int helper_trust(struct planner *p, const char *name);
+
 /* The feature's steps. */
 int plan_network(struct planner *p);
 int plan_helper(struct planner *p);

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <linux/netlink.h>
 #include <linux/nsfs.h>
-#include <linux/sockios.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -15,14 +14,14 @@
 #include "base/child.h"
 #include "base/fd.h"
 #include "base/report.h"
+#include "base/text.h"
 #include "net/redirect.h"
 #include "net/values.h"
 #include "policy/lock.h"
 #include "sandbox/ports.h"
 
 enum {
-    SSH_PORT = 22,
-    PATIENCE_SECONDS = 5,
+    SSH_PORT = 22
 };
 
 static int socket_inside(const struct ports *ports, int family, int type, int protocol)
@@ -96,34 +95,27 @@ json_t *ports_json(const struct ports *ports)
     return list;
 }
 
-int ports_connect(struct ports *ports, const struct network *network, const int *listeners)
+static int send_addition(int channel, struct helper_addition *addition, const char *text, int fd,
+                         struct error *err)
 {
-    const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
-    int pair[2];
-    vec_each (listener, &network->listeners)
-        if (listener->kind == LISTEN_PROXY &&
-            (ports->network = ioctl(listeners[listener - network->listeners.items], SIOCGSKNS)) < 0)
-            return -1;
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-        return -1;
-    ports->additions = pair[0];
-    (void)setsockopt(pair[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-    return pair[1];
-}
-
-static int add(const struct ports *ports, struct helper_addition addition, int fd,
-               struct error *err)
-{
-    if (fd_send(ports->additions, &addition, sizeof(addition), fd) < 0)
+    (void)snprintf(addition->text, sizeof(addition->text), "%s", text ? text : "");
+    size_t size = offsetof(struct helper_addition, text) + strlen(addition->text) + 1;
+    if (fd_send(channel, addition, size, fd) < 0)
         return fail(err, "the run's network helper has died or hangs; start the command again");
     return 0;
+}
+
+int channel_add(int channel, enum addition_kind what, const char *text, int fd, struct error *err)
+{
+    return send_addition(channel, &(struct helper_addition){what}, text, fd, err);
 }
 
 int ports_add_listener(struct ports *ports, const struct listener *listener, int fd,
                        struct error *err)
 {
-    return add(ports, (struct helper_addition){ADD_LISTENER, listener->kind, listener->leads_to},
-               fd, err);
+    struct helper_addition addition = {ADD_LISTENER, listener->kind,
+                                       listener->leads_to ? listener->leads_to : listener->port};
+    return send_addition(ports->channel, &addition, listener->credential, fd, err);
 }
 
 /* A port that a server inside has taken stays that server's. */
@@ -168,7 +160,7 @@ void ports_open_names(struct ports *ports, const struct network *network)
     AUTO_FD int netfilter = socket_inside(ports, AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER);
     AUTO_FD int fd = netfilter < 0 ? -1 : ports_listen(ports, &listener, &err);
     if (fd >= 0 && redirect_names(netfilter, listener.port) == 0) {
-        (void)ports_add_listener(ports, &listener, fd, &err);
+        (void)ports_add_listener(ports, &(struct listener){LISTEN_BY_NAME}, fd, &err);
     } else {
         report_warning("nftables cannot be used (%m), so tools that ignore proxies reach only "
                        "ports 22, 80, 443 and those that an allow names, and servers inside "
@@ -176,21 +168,13 @@ void ports_open_names(struct ports *ports, const struct network *network)
                        "nft_ct");
         hold_every_port(ports, network);
     }
-    (void)add(ports, (struct helper_addition){ADD_NAMES_ARE_OPEN}, -1, &err);
+    (void)channel_add(ports->channel, ADD_NAMES_ARE_OPEN, NULL, -1, &err);
 }
 
 int ports_add_entry(struct ports *ports, const struct host *entry, struct error *err)
 {
-    struct helper_addition addition = {ADD_ENTRY};
-    (void)snprintf(addition.entry, sizeof(addition.entry), "%s", host_format(ports->pool, entry));
     vec_push(ports->pool, &ports->granted, *entry);
     if (ports->held && is_by_name(entry))
         hold_ports(ports, entry);
-    return add(ports, addition, -1, err);
-}
-
-void ports_close(struct ports *ports)
-{
-    fd_close(&ports->network);
-    fd_close(&ports->additions);
+    return channel_add(ports->channel, ADD_ENTRY, host_format(ports->pool, entry), -1, err);
 }

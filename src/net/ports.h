@@ -7,9 +7,9 @@
 struct ports {
     struct pool *pool;
     const struct policy *policy;
-    int network;   /* the sandbox's network namespace, once the helper has started */
-    int additions; /* our end of that socket in net/protocol.h, or -1 */
-    bool held;     /* the kernel cannot redirect, so the helper holds each port for names */
+    int network; /* the sandbox's network namespace, once the helper has started */
+    int channel; /* our end of the helper's socket, or -1 */
+    bool held;   /* the kernel cannot redirect, so the helper holds each port for names */
     hosts granted;
     VEC(struct listener) published; /* each with the port that it really has */
 };
@@ -22,13 +22,11 @@ void ports_note(struct ports *ports, const struct listener *listener);
 json_t *port_json(const struct listener *published);
 json_t *ports_json(const struct ports *ports); /* a list of all of them */
 
-/* Before the helper starts. `listeners` are the sockets of the network's. Returns
- * the helper's end of `additions`, or -1 with errno set. */
-int ports_connect(struct ports *ports, const struct network *network, const int *listeners);
+/* Sends the helper an addition. `text` may be NULL, and `fd` -1. */
+int channel_add(int channel, enum addition_kind what, const char *text, int fd, struct error *err);
 /* When the helper is about to give the first name an address: makes such addresses lead to it. */
 void ports_open_names(struct ports *ports, const struct network *network);
 /* These two widen what the running helper does. */
 int ports_add_listener(struct ports *ports, const struct listener *listener, int fd,
                        struct error *err);
 int ports_add_entry(struct ports *ports, const struct host *entry, struct error *err);
-void ports_close(struct ports *ports);

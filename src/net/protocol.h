@@ -1,9 +1,7 @@
 /* What the launcher and the network helper say to each other.
  *
- * At the first connection the launcher runs the helper in a process group of its own, outside the
- * sandbox, with no arguments, no signal blocked, SIGKILL as its parent-death signal, and only the
- * caller's SSL_CERT_FILE and SSL_CERT_DIR in its environment. Standard output and error are
- * /dev/null. Standard input is a file in memory that holds one JSON object:
+ * At the first connection the launcher runs the helper outside the sandbox, with no arguments, and
+ * only the caller's variables that name authorities. Standard input holds one JSON object:
  *
  *   mode         a number: enum network_mode
  *   allow, deny  entries, as host_parse_entry reads them
@@ -12,29 +10,20 @@
  *   locked       FILE:LINE of the lock that forbids further allow entries, or null
  *   loopback_locked  the same, for entries that name the host's loopback
  *   upstream     {"http": URL, "https": URL, "no_proxy": LIST}, each of which may be null
- *   log          descriptor of the run's log, empty and open for appending, or -1
- *   reports      descriptor of a SOCK_SEQPACKET socket that takes struct helper_report
- *   additions    descriptor of a SOCK_SEQPACKET socket that brings struct helper_addition
- *   sockets      descriptor of a SOCK_SEQPACKET socket, or -1 in host mode. Each byte
- *                sent on it is answered by one byte and a new, non-blocking TCP socket of the
- *                sandbox's network: IPv4 for '4', IPv6 for '6'. None is attached if that failed.
- *   listeners    [{"kind": enum listener_kind, "fd": N, "port": N}], all IPv4 and non-blocking;
- *                a LISTEN_CREDENTIAL also has "credential", a name
  *   lending      "keys": [{"name", "url", "header", "value", "placeholder", "methods", "user",
- *                "prefix"}], where a null prefix means that it applies at its real URL;
- *                "renewals": descriptor of a socket that gives struct key_renewal, or -1;
- *                "identity": descriptor of the file described next, or -1;
+ *                "prefix", "on_demand", "renewable"}], as in struct lent_key;
+ *                "identity": the certificate for their hosts and its key, as PEM;
  *                "scrubbed": the hosts whose tokens were taken out of the caller's settings
  *
- * If TLS is to be ended, the launcher first runs it with HELPER_AUTHORITY and the hosts, before the
- * command starts. It then writes the run's authority (or an error) to standard output, and the
- * hosts' certificate and key to standard input, a file in memory that the launcher never reads.
- * With HELPER_JAVA_STORE and that authority, it copies a store of Java's from standard input to
- * standard output, and adds the authority.
+ * Standard output is a SOCK_SEQPACKET socket. Over it the launcher sends struct helper_addition,
+ * which brings every descriptor, and the helper struct helper_report. The launcher closes its own
+ * copies, so the network closes if the helper dies. When the command has ended it shuts down its
+ * side for writing. The helper finishes its log, sends what it still has to report, and exits,
+ * which is the only time that its status is 0.
  *
- * The launcher then closes its own copies, so the network closes if the helper dies. When the
- * command has ended it shuts down its side of `reports` for writing. The helper finishes its log,
- * sends what it still has to report, and exits, which is the only time that its status is 0. */
+ * With HELPER_AUTHORITY and hosts, the helper instead prints an authority's certificate, and then
+ * the identity for those hosts. With HELPER_JAVA_STORE and that authority, it copies a store of
+ * Java's from standard input, and adds the authority. If either fails, it prints why. */
 #pragma once
 
 #include <stdint.h>
@@ -59,15 +48,27 @@ enum { /* the addresses that the name server inside gives out: 127.64.0.0/10 */
     NAMES_LAST = 0x7f7fffff,
 };
 
+enum {
+    KEY_VALUE_LIMIT = 8192
+};
+
+enum addition_kind {
+    ADD_LOG, /* the run's, empty and open for appending */
+    /* Each byte sent on this socket is answered by one byte and a new, non-blocking TCP socket of
+     * the sandbox's network: IPv4 for '4', IPv6 for '6'. None is attached if that failed. */
+    ADD_SOCKETS,
+    ADD_LISTENER,       /* of this `kind` and `port`; a LISTEN_CREDENTIAL's name is `text` */
+    ADD_CLIENT,         /* a connection, as if made to a LISTEN_PROXY */
+    ADD_ENTRY,          /* `text` joins `allow` */
+    ADD_VALUE,          /* `text` is NAME=VALUE, of a key; the old value if renewing it failed */
+    ADD_NAMES_ARE_OPEN, /* ends the answer to HELPER_WANTS_NAMES */
+};
+
 struct helper_addition {
-    enum {
-        ADD_ENTRY,          /* to `allow` */
-        ADD_LISTENER,       /* of this `kind` and `port`; its socket is attached */
-        ADD_NAMES_ARE_OPEN, /* ends the answer to HELPER_WANTS_NAMES */
-    } what;
+    enum addition_kind what;
     enum listener_kind kind;
     uint16_t port;
-    char entry[280];
+    char text[512 + KEY_VALUE_LIMIT]; /* the message ends with its NUL */
 };
 
 enum helper_event {
@@ -77,14 +78,7 @@ enum helper_event {
     /* A scrubbed host answered 401 or 403; or a tunnel went to one. `text` is the URL's scheme. */
     HELPER_UNAUTHORIZED,
     HELPER_TUNNELLED,
-};
-
-enum {
-    KEY_VALUE_LIMIT = 8192
-};
-
-struct key_renewal {
-    char name[256], value[KEY_VALUE_LIMIT + 1]; /* NUL-terminated */
+    HELPER_KEY_REFUSED, /* a server answered 401 to the renewable key whose name is `text` */
 };
 
 struct helper_report {

@@ -122,6 +122,7 @@ struct port {
     bool datagrams;
     bool everywhere; /* and not only on 127.0.0.1 */
     bool shared;     /* with other sockets of ours */
+    bool resets;     /* it has no port, and gets a copy of each refusal of a connection */
 };
 
 /* A folder of the host's that the command gets a draft of. */

@@ -109,7 +109,7 @@ static bool make_both(struct certified_key *authority, struct certified_key *ser
                       const strings *names)
 {
     AUTO_POOL struct pool pool = {0};
-    return begin(authority, authority, pool_printf(&pool, "crewrt run %s", random_word(&pool))) &&
+    return begin(authority, authority, pool_printf(&pool, "crewrt %s", random_word(&pool))) &&
            extend(authority, authority, NID_basic_constraints, "critical,CA:TRUE,pathlen:0") &&
            extend(authority, authority, NID_key_usage, "critical,keyCertSign") &&
            extend(authority, authority, NID_name_constraints, constraints(&pool, names)) &&
@@ -123,21 +123,15 @@ static bool make_both(struct certified_key *authority, struct certified_key *ser
            X509_sign(server->certificate, authority->key, EVP_sha256());
 }
 
-static bool write_pem(int fd, X509 *certificate, EVP_PKEY *key)
-{
-    BIO *out = allocated(BIO_new_fd(fd, BIO_NOCLOSE));
-    bool written = PEM_write_bio_X509(out, certificate) &&
-                   (!key || PEM_write_bio_PrivateKey(out, key, NULL, NULL, 0, NULL, NULL));
-    BIO_free(out);
-    return written;
-}
-
-int authority_make(const strings *names, int public, int identity, struct error *err)
+int authority_make(const strings *names, int fd, struct error *err)
 {
     struct certified_key authority = {0}, server = {0};
+    BIO *out = allocated(BIO_new_fd(fd, BIO_NOCLOSE));
     bool made = make_both(&authority, &server, names) &&
-                write_pem(public, authority.certificate, NULL) &&
-                write_pem(identity, server.certificate, server.key);
+                PEM_write_bio_X509(out, authority.certificate) &&
+                PEM_write_bio_X509(out, server.certificate) &&
+                PEM_write_bio_PrivateKey(out, server.key, NULL, NULL, 0, NULL, NULL);
+    BIO_free(out);
     EVP_PKEY_free(authority.key);
     EVP_PKEY_free(server.key);
     X509_free(authority.certificate);

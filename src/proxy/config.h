@@ -10,7 +10,15 @@ struct lent_key {
     struct url url;     /* its path has no last slash */
     const char *header, *scheme, *user, *placeholder;
     strings methods; /* none means all */
-    char *value;     /* copies of this struct share it, and a renewal overwrites it */
+    bool on_demand;  /* at its real URL, it takes only its placeholder's place */
+    bool renewable;  /* the launcher can get another value when a server refuses this one */
+    struct key_value *value;
+};
+
+struct key_value {
+    char text[KEY_VALUE_LIMIT + 1];
+    unsigned version;
+    bool is_final; /* it could not be renewed */
 };
 
 struct scrubbed_host {
@@ -36,13 +44,11 @@ struct config {
     const struct upstream *http, *https;
     strings no_proxy;
     const char *run, *locked, *loopback_locked;
-    int log, reports, sockets, additions;
-    VEC(struct service) listeners;
+    int launcher, sockets;
     VEC(struct service) keys; /* each a LISTEN_CREDENTIAL with no socket */
     const char *identity;     /* the certificate for their hosts and its key, as PEM */
-    int renewals;
     VEC(struct scrubbed_host) scrubbed;
 };
 
-/* Reads standard input. Sets `reports` as early as it can, so that a failure can be reported. */
+/* Reads standard input. */
 int config_read(struct pool *pool, struct config *config, struct error *err);

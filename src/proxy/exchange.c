@@ -104,6 +104,8 @@ static void await_response(struct session *session)
 
 void exchange_begin(struct session *session)
 {
+    const struct key_value *value = session->route.by->credential.value;
+    session->key_version = value ? value->version : 0;
     request_write_head(&session->request, &session->route, session->upstream,
                        output(&session->server));
     await_response(session);
@@ -184,6 +186,11 @@ static bool read_response_head(struct session *session)
     else if (status == HTTP_STATUS_SWITCHING_PROTOCOLS &&
              !(session->request.websocket && response->websocket))
         exchange_fail(session, "it switched protocols unasked");
+    /* The request has gone, so the client must repeat it. At a 401 it would give up instead. */
+    else if (status == HTTP_STATUS_UNAUTHORIZED &&
+             lent_key_may_recover(session->proxy, &session->route.by->credential,
+                                  session->key_version))
+        answer(session, HTTP_STATUS_SERVICE_UNAVAILABLE, "the login is being renewed; try again");
     else
         write_response_head(session);
     return true;

@@ -39,7 +39,8 @@ struct session {
     struct event *timer;
     struct side client, server;
     struct http_message request, response;
-    struct route route; /* of the request */
+    struct route route;   /* of the request */
+    unsigned key_version; /* of the value that was sent with it */
     struct dial *dial;
     bool sending;         /* it counts among the proxy's */
     bool has_turn, waits; /* to send a large head */

@@ -20,7 +20,7 @@ enum {
 
 struct journal {
     const struct config *config;
-    int log; /* -1 once a write has failed */
+    int log; /* -1 if there is none, or a write has failed */
     off_t size;
     json_int_t omitted;
     json_t *logged, *warned; /* sets */
@@ -32,10 +32,15 @@ struct journal *journal_new(struct pool *pool, const struct config *config)
 {
     struct journal *journal = pool_alloc(pool, sizeof(*journal));
     journal->config = config;
-    journal->log = config->log;
+    journal->log = -1;
     journal->logged = allocated(json_object());
     journal->warned = allocated(json_object());
     return journal;
+}
+
+void journal_open(struct journal *journal, int log)
+{
+    journal->log = log;
 }
 
 void journal_report(const struct journal *journal, enum helper_event event,
@@ -44,7 +49,7 @@ void journal_report(const struct journal *journal, enum helper_event event,
     struct helper_report report = {.event = (uint16_t)event, .port = target ? target->port : 0};
     (void)snprintf(report.host, sizeof(report.host), "%s", target ? target->name : "");
     (void)snprintf(report.text, sizeof(report.text), "%s", text);
-    (void)fd_send(journal->config->reports, &report, sizeof(report), -1);
+    (void)fd_send(journal->config->launcher, &report, sizeof(report), -1);
 }
 
 static bool add_if_new(json_t *set, const char *text)

@@ -22,6 +22,7 @@ struct log_record { /* any pointer but `via` and `reason` may be NULL */
 };
 
 struct journal *journal_new(struct pool *pool, const struct config *config);
+void journal_open(struct journal *journal, int log);
 /* Logs it, and reports a denial. */
 void journal_record(struct journal *journal, const struct log_record *record);
 /* For a denial: a sentence on what would change it. */

@@ -1,22 +1,15 @@
 /* Holds the credentials. One with several URLs is here once for each. */
 #include "proxy/lent_keys.h"
 
-#include <sys/socket.h>
-
-#include "base/fd.h"
 #include "base/text.h"
 #include "proxy/journal.h"
 #include "proxy/message.h"
-
-enum {
-    IDENTITY_LIMIT = 1 << 20
-};
 
 static bool set_value(const struct lent_key *key, const char *value)
 {
     if (strlen(value) > KEY_VALUE_LIMIT || !header_is_valid(key->header, value))
         return false;
-    memcpy(key->value, value, strlen(value) + 1);
+    memcpy(key->value->text, value, strlen(value) + 1);
     return true;
 }
 
@@ -47,7 +40,9 @@ static int read_key(struct pool *pool, json_t *object, struct lent_key *out, str
     out->prefix = prefix ? pool_strdup(pool, prefix) : NULL;
     out->user = user ? pool_strdup(pool, user) : NULL;
     out->methods = read_texts(pool, json_object_get(object, "methods"));
-    out->value = pool_alloc(pool, KEY_VALUE_LIMIT + 1);
+    out->value = pool_alloc(pool, sizeof(*out->value));
+    out->on_demand = json_is_true(json_object_get(object, "on_demand"));
+    out->renewable = json_is_true(json_object_get(object, "renewable"));
     if (!header_is_valid(out->header, out->scheme) || !set_value(out, value))
         return fail(err, "credential %s: its header or its value cannot be sent in HTTP", name);
     return 0;
@@ -56,13 +51,7 @@ static int read_key(struct pool *pool, json_t *object, struct lent_key *out, str
 int lent_keys_read(struct pool *pool, json_t *lending, struct config *config, struct error *err)
 {
     const json_t *keys = json_object_get(lending, "keys");
-    AUTO_FD int identity = -1;
-    buffer text = {0};
-    config->renewals = -1;
-    (void)json_unpack(lending, "{s?i s?i}", "identity", &identity, "renewals", &config->renewals);
-    if (identity >= 0 && fd_read_all(pool, identity, IDENTITY_LIMIT, &text) < 0)
-        return fail(err, "cannot read its certificate: %m");
-    config->identity = buffer_text(&text);
+    config->identity = json_field(lending, "identity");
     for (size_t i = 0; i < json_array_size(keys); i++) {
         struct service key = {.kind = LISTEN_CREDENTIAL, .fd = -1};
         if (read_key(pool, json_array_get(keys, i), &key.credential, err) < 0)
@@ -78,38 +67,34 @@ int lent_keys_read(struct pool *pool, json_t *lending, struct config *config, st
     return 0;
 }
 
-int lent_keys_attach(const struct config *config, const char *name, struct service *listener,
-                     struct error *err)
+void lent_keys_attach(const struct config *config, const char *name, struct service *listener)
 {
     vec_each (key, &config->keys)
-        if (name && same(key->credential.name, name) &&
-            (key->credential.prefix || key->credential.url.server.port == listener->port)) {
+        if (same(key->credential.name, name) &&
+            (key->credential.prefix || key->credential.url.server.port == listener->port))
             listener->credential = key->credential;
-            return 0;
-        }
-    return fail(err, "a listener names no credential");
 }
 
-static void take_renewals(int fd, short what, void *context)
+void lent_keys_renew(const struct config *config, char *assignment)
 {
-    const struct config *config = context;
-    struct key_renewal renewal;
-    while (recv(fd, &renewal, sizeof(renewal), MSG_DONTWAIT) == sizeof(renewal)) {
-        renewal.name[sizeof(renewal.name) - 1] = renewal.value[KEY_VALUE_LIMIT] = '\0';
-        vec_each (key, &config->keys)
-            if (same(key->credential.name, renewal.name))
-                (void)set_value(&key->credential, renewal.value);
+    const char *name = strsep(&assignment, "=");
+    vec_each (service, &config->keys) {
+        const struct lent_key *key = &service->credential;
+        if (!same(key->name, name))
+            continue;
+        key->value->is_final = same(key->value->text, assignment) || !set_value(key, assignment);
+        key->value->version += !key->value->is_final;
     }
 }
 
-void lent_keys_follow(struct proxy *proxy)
+bool lent_key_may_recover(const struct proxy *proxy, const struct lent_key *key, unsigned version)
 {
-    struct config *config = &proxy->config;
-    if (config->renewals < 0)
-        return;
-    /* The helper starts late, so newer values may be waiting ahead of the first request. */
-    take_renewals(config->renewals, EV_READ, config);
-    proxy_watch(proxy, config->renewals, take_renewals, config);
+    if (!key->renewable)
+        return false;
+    if (version != key->value->version)
+        return true;
+    journal_report(proxy->journal, HELPER_KEY_REFUSED, NULL, key->name);
+    return !key->value->is_final;
 }
 
 bool lent_keys_have_name(const struct config *config, const char *name)
@@ -148,7 +133,7 @@ bool lent_key_takes(const struct lent_key *key, const char *method)
 void lent_key_write(const struct lent_key *key, struct evbuffer *out)
 {
     AUTO_POOL struct pool pool = {0};
-    const char *value = key->value;
+    const char *value = key->value->text;
     if (key->user) {
         const char *login = pool_printf(&pool, "%s:%s", key->user, value);
         value = header_base64(&pool, login, strlen(login));

@@ -8,11 +8,12 @@
 
 /* Reads the configuration's "lending", which may be NULL. */
 int lent_keys_read(struct pool *pool, json_t *lending, struct config *config, struct error *err);
-/* Gives a LISTEN_CREDENTIAL the credential of this name. */
-int lent_keys_attach(const struct config *config, const char *name, struct service *listener,
-                     struct error *err);
-/* Takes new values from the launcher, from now on. */
-void lent_keys_follow(struct proxy *proxy);
+/* Gives a listener the credential of this name, if there is one. */
+void lent_keys_attach(const struct config *config, const char *name, struct service *listener);
+/* Takes the text of an ADD_VALUE. */
+void lent_keys_renew(const struct config *config, char *assignment);
+/* After a 401 for this version of the value: asks for another, and says whether one may come. */
+bool lent_key_may_recover(const struct proxy *proxy, const struct lent_key *key, unsigned version);
 
 /* Whether a credential applies at a real URL with this host name, on any port. */
 bool lent_keys_have_name(const struct config *config, const char *name);

@@ -4,10 +4,12 @@
 #include <errno.h>
 #include <linux/netfilter_ipv4.h>
 #include <poll.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 
 #include "base/fd.h"
 #include "proxy/dial.h"
+#include "proxy/lent_keys.h"
 #include "proxy/names.h"
 #include "proxy/request.h"
 #include "proxy/session.h"
@@ -21,19 +23,25 @@ enum {
 
 struct acceptor {
     struct proxy *proxy;
-    const struct service *listener;
+    struct service listener;
     struct event *ready, *pause;
 };
+
+/* A connection takes two descriptors. */
+static size_t connection_limit(const struct proxy *proxy)
+{
+    return MIN(MAX(proxy->descriptors / 2, 1), CONNECTION_LIMIT);
+}
 
 static void refuse_over_limit(const struct acceptor *acceptor, int fd)
 {
     AUTO_POOL struct pool pool = {0};
     const char *reason =
-        pool_printf(&pool, "the limit of %zu open connections", acceptor->proxy->connection_limit);
-    struct log_record record = record_for(acceptor->listener, VERDICT_DENIED, reason);
+        pool_printf(&pool, "the limit of %zu open connections", connection_limit(acceptor->proxy));
+    struct log_record record = record_for(&acceptor->listener, VERDICT_DENIED, reason);
     journal_record(acceptor->proxy->journal, &record);
     journal_warn(acceptor->proxy->journal, "connections were refused at %s", reason);
-    if (acceptor->listener->kind == LISTEN_PROXY || acceptor->listener->kind == LISTEN_CREDENTIAL) {
+    if (acceptor->listener.kind == LISTEN_PROXY || acceptor->listener.kind == LISTEN_CREDENTIAL) {
         const char *response = refusal_format(&pool, HTTP_STATUS_SERVICE_UNAVAILABLE, reason);
         (void)send(fd, response, strlen(response), 0);
     } else {
@@ -58,7 +66,7 @@ static void admit(const struct acceptor *acceptor, int accepted)
 {
     AUTO_FD int fd = accepted;
     struct proxy *proxy = acceptor->proxy;
-    const struct service *listener = acceptor->listener;
+    const struct service *listener = &acceptor->listener;
     bool by_name = listener->kind == LISTEN_BY_NAME;
     struct host target = by_name ? host_dialled(proxy, listener, fd)
                                  : (struct host){HOST_NAME, "localhost", .port = listener->port};
@@ -67,7 +75,7 @@ static void admit(const struct acceptor *acceptor, int accepted)
         socket_reset_on_close(fd, true);
         return;
     }
-    if (proxy->connections >= proxy->connection_limit && !tunnel_drop_abandoned(proxy) &&
+    if (proxy->connections >= connection_limit(proxy) && !tunnel_drop_abandoned(proxy) &&
         !session_drop_abandoned(proxy)) {
         refuse_over_limit(acceptor, fd);
         return;
@@ -104,40 +112,50 @@ static void on_pause_over(int unused, short what, void *context)
     event_add(((struct acceptor *)context)->ready, NULL);
 }
 
-static void listener_start(struct proxy *proxy, const struct service *listener)
+static void add_listener(struct proxy *proxy, const struct helper_addition *addition, int fd)
 {
-    socket_tune(listener->fd);
-    socket_disable_pacing(listener->fd);
     struct acceptor *acceptor = pool_alloc(&proxy->pool, sizeof(*acceptor));
-    acceptor->proxy = proxy;
-    acceptor->listener = listener;
-    acceptor->ready = proxy_watch(proxy, listener->fd, on_ready, acceptor);
-    acceptor->pause = allocated(evtimer_new(proxy->base, on_pause_over, acceptor));
+    *acceptor = (struct acceptor){proxy, {addition->kind, fd, addition->port}};
+    lent_keys_attach(&proxy->config, addition->text, &acceptor->listener);
+    proxy->descriptors -= proxy->descriptors > 0;
+    if (fd < 0) {
+        journal_warn(proxy->journal,
+                     "the network helper has no descriptor left for port %u; raise ulimit -n",
+                     addition->port);
+    } else if (addition->what == ADD_CLIENT) {
+        admit(acceptor, fd);
+    } else if (addition->kind == LISTEN_RESOLVER) {
+        proxy->names = names_serve(proxy, &acceptor->listener);
+    } else {
+        socket_tune(fd);
+        socket_disable_pacing(fd);
+        acceptor->ready = proxy_watch(proxy, fd, on_ready, acceptor);
+        acceptor->pause = allocated(evtimer_new(proxy->base, on_pause_over, acceptor));
+    }
 }
 
-/* Returns false once the names are open, or the launcher has gone. */
+/* Returns false once the names are open, or the launcher has ended. */
 static bool take_addition(struct proxy *proxy)
 {
     struct helper_addition addition = {0};
     struct host entry;
     struct error err;
     int fd = -1;
-    if (fd_receive(proxy->config.additions, &addition, sizeof(addition), &fd, 0) <= 0)
-        return false;
-    if (addition.what == ADD_ENTRY &&
-        host_parse_entry(&proxy->pool, addition.entry, &entry, &err) == 0)
+    proxy->ended = fd_receive(proxy->config.launcher, &addition, sizeof(addition), &fd, 0) <= 0;
+    if (proxy->ended)
+        event_del(proxy->additions);
+    else if (addition.what == ADD_LOG)
+        journal_open(proxy->journal, fd);
+    else if (addition.what == ADD_SOCKETS)
+        proxy->config.sockets = fd;
+    else if (addition.what == ADD_LISTENER || addition.what == ADD_CLIENT)
+        add_listener(proxy, &addition, fd);
+    else if (addition.what == ADD_VALUE)
+        lent_keys_renew(&proxy->config, addition.text);
+    else if (addition.what == ADD_ENTRY &&
+             host_parse_entry(&proxy->pool, addition.text, &entry, &err) == 0)
         vec_push(&proxy->pool, &proxy->config.rules.allow, entry);
-    if (addition.what == ADD_LISTENER && fd < 0)
-        journal_warn(proxy->journal,
-                     "the network helper has no descriptor left for port %u; raise "
-                     "ulimit -n",
-                     addition.port);
-    if (addition.what == ADD_LISTENER && fd >= 0) {
-        struct service *listener = pool_alloc(&proxy->pool, sizeof(*listener));
-        *listener = (struct service){.kind = addition.kind, .fd = fd, .port = addition.port};
-        listener_start(proxy, listener);
-    }
-    return addition.what != ADD_NAMES_ARE_OPEN;
+    return !proxy->ended && addition.what != ADD_NAMES_ARE_OPEN;
 }
 
 /* The wait below may have taken what this event announced. */
@@ -147,21 +165,14 @@ static void on_addition(int fd, short what, void *context)
         continue;
 }
 
-/* The launcher reads reports until the helper has ended, so the answer always comes. */
 void listeners_open_names(struct proxy *proxy)
 {
-    const struct helper_report report = {HELPER_WANTS_NAMES};
-    if (fd_send(proxy->config.reports, &report, sizeof(report), -1) == 0)
-        while (take_addition(proxy))
-            continue;
+    journal_report(proxy->journal, HELPER_WANTS_NAMES, NULL, "");
+    while (take_addition(proxy))
+        continue;
 }
 
 void listeners_start(struct proxy *proxy)
 {
-    proxy_watch(proxy, proxy->config.additions, on_addition, proxy);
-    vec_each (listener, &proxy->config.listeners)
-        if (listener->kind == LISTEN_RESOLVER)
-            proxy->names = names_serve(proxy, listener);
-        else
-            listener_start(proxy, listener);
+    proxy->additions = proxy_watch(proxy, proxy->config.launcher, on_addition, proxy);
 }

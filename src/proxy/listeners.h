@@ -3,7 +3,7 @@
 
 #include "proxy/proxy.h"
 
-/* Those of the configuration, and those that the launcher adds later. */
+/* Takes the launcher's additions, from now on until it has ended. */
 void listeners_start(struct proxy *proxy);
 /* Has the launcher make the addresses of names lead here, and waits until they do. */
 void listeners_open_names(struct proxy *proxy);

@@ -14,7 +14,6 @@
 #include "proxy/confine.h"
 #include "proxy/dial.h"
 #include "proxy/java_store.h"
-#include "proxy/lent_keys.h"
 #include "proxy/listeners.h"
 #include "proxy/resolver.h"
 #include "proxy/sockets.h"
@@ -28,16 +27,12 @@ enum {
     LAST_ROUNDS = 3, /* enough to accept a connection, read its request and judge it */
 };
 
-/* A connection takes two descriptors. */
-static size_t connection_limit(const struct config *config)
+static size_t free_descriptors(void)
 {
-    struct rlimit files;
-    rlim_t spare = SPARE_DESCRIPTORS + config->listeners.count;
+    struct rlimit files = {0};
     fd_raise_limit();
-    if (getrlimit(RLIMIT_NOFILE, &files) < 0)
-        return CONNECTION_LIMIT;
-    rlim_t pairs = files.rlim_cur > spare + 2 ? (files.rlim_cur - spare) / 2 : 1;
-    return pairs < CONNECTION_LIMIT ? (size_t)pairs : CONNECTION_LIMIT;
+    (void)getrlimit(RLIMIT_NOFILE, &files);
+    return files.rlim_cur > SPARE_DESCRIPTORS ? (size_t)files.rlim_cur - SPARE_DESCRIPTORS : 0;
 }
 
 /* Everything that opens a file happens here, before the first byte from inside is read. */
@@ -50,7 +45,7 @@ static int prepare(struct proxy *proxy, struct error *err)
     /* A stream frees all its buffers again and again, and each time would get new pages. */
     mallopt(M_TRIM_THRESHOLD, SPARE_HEAP);
 #endif
-    proxy->connection_limit = connection_limit(&proxy->config);
+    proxy->descriptors = free_descriptors();
     proxy->base = event_base_new();
     if (!proxy->base)
         return fail(err, "cannot start its event loop: %m");
@@ -60,7 +55,6 @@ static int prepare(struct proxy *proxy, struct error *err)
     proxy->resolver = resolver_new(&proxy->pool, proxy->base);
     proxy->pipes = pipes_new(&proxy->pool);
     proxy->tls = tls_new(&proxy->pool);
-    lent_keys_follow(proxy);
     listeners_start(proxy);
     return confine(err);
 }
@@ -73,10 +67,9 @@ static void set_flag(int fd, short what, void *flag)
 /* What the command sent just before it ended is still passed on, and what it asked for logged. */
 static int serve(struct proxy *proxy, struct error *err)
 {
-    bool ended = false, late = false;
-    int result =
-        event_base_once(proxy->base, proxy->config.reports, EV_READ, set_flag, &ended, NULL);
-    while (result == 0 && !ended)
+    bool late = false;
+    int result = 0;
+    while (result == 0 && !proxy->ended)
         result = event_base_loop(proxy->base, EVLOOP_ONCE);
     if (result != 0)
         return fail(err, "its event loop failed: %m");
@@ -95,7 +88,7 @@ static _Noreturn void run_subcommand(const char *subcommand, const strings *word
     tls_initialize();
     if (confine(&err) == 0 &&
         (same(subcommand, HELPER_AUTHORITY)
-             ? authority_make(words, STDOUT_FILENO, STDIN_FILENO, &err)
+             ? authority_make(words, STDOUT_FILENO, &err)
              : java_store_extend(words->items[0], STDIN_FILENO, STDOUT_FILENO, &err)) == 0)
         _exit(EXIT_SUCCESS);
     (void)dprintf(STDOUT_FILENO, "%s", err.text);

@@ -23,6 +23,7 @@ struct proxy {
     struct pool pool;
     struct config config;
     struct event_base *base;
+    struct event *additions;
     struct journal *journal;
     struct resolver *resolver;
     struct names *names;
@@ -32,8 +33,10 @@ struct proxy {
     LIST_HEAD(, session) sessions; /* the newest first */
     size_t large_heads;            /* that are being read */
     int routes; /* netlink, to ask which addresses are the host's own or its neighbours' */
-    size_t connections, connection_limit;
-    size_t sending; /* connections that may still hold bytes from inside */
+    size_t connections;
+    size_t descriptors; /* that are left for connections */
+    bool ended;         /* the launcher has said so */
+    size_t sending;     /* connections that may still hold bytes from inside */
 };
 
 /* Calls `ready` whenever the descriptor can be read, for as long as the helper runs. */

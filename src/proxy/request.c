@@ -53,6 +53,14 @@ static unsigned route_base_url(struct http_message *request, const struct lent_k
     return 0;
 }
 
+static bool asks_for(const struct http_message *request, const struct lent_key *key)
+{
+    vec_each (header, &request->headers)
+        if (strstr(header->value, key->placeholder))
+            return true;
+    return false;
+}
+
 /* Of the credentials for this URL and method, the one with the longest path is taken. */
 static unsigned choose_key(struct http_message *request, const struct config *config,
                            struct route *route, struct error *err)
@@ -61,7 +69,7 @@ static unsigned choose_key(struct http_message *request, const struct config *co
     route->missed = lent_key_on(config, &route->url.server);
     vec_each (service, &config->keys) {
         const struct lent_key *key = &service->credential;
-        if (!lent_key_covers(key, &route->url))
+        if (!lent_key_covers(key, &route->url) || (key->on_demand && !asks_for(request, key)))
             continue;
         if (*key->url.path && has_dot_dot_segment(&request->pool, route->url.path))
             return refuse(err, HTTP_STATUS_FORBIDDEN, "the path leads out of the credential's URL");

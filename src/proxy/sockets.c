@@ -62,10 +62,10 @@ int socket_connect_outside(const struct in6_addr *address, uint16_t port)
     return start_connecting((int)fd, address, port);
 }
 
-/* Init answers at once, unless the run is over, which shows on `reports`. */
+/* Init answers at once, unless the run is over, which shows on the launcher's socket. */
 static int ask_init(const struct config *config, char family)
 {
-    struct pollfd waits[] = {{config->sockets, POLLIN, 0}, {config->reports, POLLIN, 0}};
+    struct pollfd waits[] = {{config->sockets, POLLIN, 0}, {config->launcher, POLLRDHUP, 0}};
     int fd = -1;
     if (fd_send(config->sockets, &family, 1, -1) < 0 ||
         TEMP_FAILURE_RETRY(poll(waits, LENGTH(waits), -1)) < 0)

@@ -9,6 +9,7 @@
 #include <openssl/x509v3.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "base/fd.h"
 #include "base/text.h"
@@ -65,6 +66,10 @@ struct tls *tls_new(struct pool *pool)
     /* The system's folder only repeats the system's file. */
     if (file || folders || !tls->trusted.count)
         read_folders(pool, tls, folders ? folders : X509_get_default_cert_dir());
+    /* Any other variable is one by which a tool takes further authorities. */
+    for (char **entry = environ; *entry; entry++)
+        if (!after_prefix(*entry, "SSL_CERT_") && strchr(*entry, '='))
+            read_certificates(pool, tls, strchr(*entry, '=') + 1);
     return tls;
 }
 

@@ -94,6 +94,8 @@ static int open_ports(struct command *c)
 {
     vec_each (port, &c->plan.ports) {
         AUTO_FD int fd = port_open(port);
+        if (fd < 0 && port->resets) /* It serves only for advice. */
+            continue;
         if (fd < 0)
             return fail(&c->err, "cannot listen on port %u inside: %m", port->number);
         if (channel_hand_over(c->start->channel, MESSAGE_PORT, (int)(port - c->plan.ports.items),

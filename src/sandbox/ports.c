@@ -1,8 +1,10 @@
 /* Opening ports, and the loopback that they need. */
 #include "sandbox/ports.h"
 
+#include <linux/filter.h>
 #include <net/if.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -29,8 +31,28 @@ int port_bind(int socket, const struct port *port)
     return fd_take(&fd);
 }
 
+/* The kernel refuses a connection with a reset whose sequence number is 0. */
+static int watch_resets(void)
+{
+    static struct sock_filter steps[] = {
+        BPF_STMT(BPF_LDX | BPF_B | BPF_MSH, 0), /* the length of the IP header */
+        BPF_STMT(BPF_LD | BPF_B | BPF_IND, 13),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, TH_RST | TH_ACK, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_IND, offsetof(struct tcphdr, th_seq)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, UINT16_MAX),
+        BPF_STMT(BPF_RET | BPF_K, 0),
+    };
+    const struct sock_fprog filter = {LENGTH(steps), steps};
+    AUTO_FD int fd = socket(AF_INET, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, IPPROTO_TCP);
+    return setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)) < 0 ? -1
+                                                                                     : fd_take(&fd);
+}
+
 int port_open(const struct port *port)
 {
+    if (port->resets)
+        return watch_resets();
     int type = port->datagrams ? SOCK_DGRAM : SOCK_STREAM;
     return port_bind(socket(AF_INET, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), port);
 }

@@ -1,6 +1,8 @@
 noinst_LIBRARIES += libtools.a
 libtools_a_SOURCES = \
 	src/tools/expose.c \
+	src/tools/gateways.c \
+	src/tools/gateways.h \
 	src/tools/installed.c \
 	src/tools/links.c \
 	src/tools/mentions.c \

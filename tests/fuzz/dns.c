@@ -28,7 +28,7 @@ static void require_sound(const struct names *names, const struct dns_packet *re
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
     static const struct service listener = {LISTEN_RESOLVER};
-    static const struct config config = {{NETWORK_ALLOWLIST}, .log = -1, .reports = -1};
+    static const struct config config = {{NETWORK_ALLOWLIST}, .launcher = -1};
     static struct pool lasting;
     static struct journal *journal;
     struct proxy proxy = {.config = config};

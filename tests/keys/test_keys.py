@@ -67,6 +67,11 @@ class Scope(KeyLab):
         self.credential("method = GET\nbase-url-env = URL")
         self.assertEqual(self.can(f"{STATUS} $URL/a; {STATUS} -d x $URL/a", **LIST), "200 403")
 
+    def test_query_is_a_method(self):
+        self.credential("method = query")
+        self.assertEqual(self.can(f"{STATUS} -X QUERY {API}/acme; {STATUS} {API}/acme", **LIST), "200 403")
+        self.assertEqual(self.seen(), [("QUERY", "/acme", KEY)])
+
     def test_a_url_is_no_pattern(self):
         self.credential(url=API + "/acme/*")
         result = self.sandbox("true", **LIST)
@@ -117,9 +122,12 @@ class Scope(KeyLab):
 
 
 class Tls(KeyLab):
-    def test_the_authority_is_the_runs_and_for_its_hosts_alone(self):
+    def test_the_authority_is_for_its_hosts_alone_and_is_kept_out_of_sight(self):
         first, second = (self.can("cat $SSL_CERT_FILE", **LIST) for _ in range(2))
-        self.assertNotEqual(first, second)
+        self.assertEqual(first, second)
+        self.cannot("cat $D/*/authorities/*", **LIST)
+        self.host("rm $D/*/authorities/*")
+        self.assertNotEqual(self.can("cat $SSL_CERT_FILE", **LIST), first)
         text = subprocess.check_output(["openssl", "x509", "-noout", "-ext", "nameConstraints"],
                                        input=first, text=True)
         self.assertEqual(text.split()[3:], ["critical", "Permitted:", "DNS:api.example.com", "Excluded:",

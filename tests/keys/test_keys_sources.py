@@ -200,18 +200,25 @@ class Advice(KeyLab):
     def test_an_agent_with_no_key_and_no_login_is_told_in_one_line(self):
         self.assertRegex(self.said(), r"^crewrt: claude has no key and no login .*crewrt key set .*\n$")
         self.assertEqual(self.said(), "")
-        log_in = "mkdir -p ~/.claude; touch ~/.claude/.credentials.json"
-        self.assertIn("crewrt key set", self.said(f"{log_in}; false"))
+        log_in = "mkdir -p ~/.claude; echo {} >~/.claude/.credentials.json"
+        self.assertIn("crewrt login claude, or crewrt key set", self.said("false"))
+        self.assertEqual(self.said(f"{log_in}; false"), "")
         self.assertEqual(self.said("false"), "")
         self.assertEqual(self.said("false", agent="dev"), "")
         self.ok(self.key("set", "claude-oauth", input=SECRET))
         self.assertEqual(self.said("false", repo="b", cwd=self.other), "")
 
+    def test_a_key_that_was_dropped_is_named_once_for_a_repo(self):
+        how = {"agent": "dev", "env": {"ANTHROPIC_API_KEY": SECRET}}
+        said = [self.said("false", **how), self.said("false", **how),
+                self.said("false", repo="b", cwd=self.other, **how)]
+        self.assertEqual(["did not get ANTHROPIC_API_KEY" in text for text in said], [True, False, True])
+
     def test_a_skeleton_that_holds_a_login(self):
         self.host("mkdir -p $L/skeleton/.codex; touch $L/skeleton/.codex/config.toml")
         skeleton = ("-o", f"home.skeleton={self.root}/skeleton")
         self.assertEqual(self.said("true", *skeleton, agent="dev"), "")
-        self.host("touch $L/skeleton/.codex/auth.json")
+        self.host("echo {} >$L/skeleton/.codex/auth.json")
         self.assertRegex(self.said("true", *skeleton, agent="dev"), "warning: the skeleton .*auth.json")
 
     def test_only_a_refusal_by_a_host_whose_token_was_scrubbed_is_named(self):

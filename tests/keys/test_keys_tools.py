@@ -197,8 +197,9 @@ class Tools(netlab.NetLab):
     @needs("claude", "git")
     def test_claude(self):
         self.one_key_serves_two_repos(CLAUDE, "claude-oauth", "claude-key.ini",
-                                      "$ANTHROPIC_BASE_URL/v1/messages")
+                                      "https://api.anthropic.com/v1/messages -H x-api-key:$ANTHROPIC_API_KEY")
 
     @needs("codex", "git")
     def test_codex(self):
-        self.one_key_serves_two_repos(CODEX, "openai", "codex-key.ini", "$OPENAI_BASE_URL/responses")
+        self.one_key_serves_two_repos(CODEX, "openai", "codex-key.ini",
+                                      "https://api.openai.com/v1/responses --oauth2-bearer $OPENAI_API_KEY")

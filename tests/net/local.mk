@@ -1,5 +1,6 @@
 end_to_end_tests += \
 	tests/net/test_network.py \
+	tests/net/test_network_localhost.py \
 	tests/net/test_network_log.py \
 	tests/net/test_network_names.py \
 	tests/net/test_network_routes.py \

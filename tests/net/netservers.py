@@ -72,7 +72,7 @@ class Web(BaseHTTPRequestHandler):
                                  "headers": [(k.lower(), v) for k, v in self.headers.items()]})
         getattr(self, "on_" + url.path.rpartition("/")[2], self.describe)()
 
-    do_POST = do_PUT = do_HEAD = do_TRACE = do_GET
+    do_POST = do_PUT = do_HEAD = do_TRACE = do_QUERY = do_GET
 
     def pieces(self):
         if self.headers["Transfer-Encoding"]:

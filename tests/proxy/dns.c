@@ -9,7 +9,7 @@
 #include "proxy/resolver.h"
 
 static const struct service listener = {LISTEN_RESOLVER};
-static struct proxy proxy = {.config = {.rules = {NETWORK_ALLOWLIST}, .log = -1, .reports = -1}};
+static struct proxy proxy = {.config = {.rules = {NETWORK_ALLOWLIST}, .launcher = -1}};
 static struct names *names;
 
 static void begin(void)

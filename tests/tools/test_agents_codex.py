@@ -23,7 +23,7 @@ class Codex(AgentLab):
         url = self.model("env; cat /proc/*/environ | tr '\\0' '\\n' | grep KEY") + "/v1"
         for name in ("OPENAI_API_KEY", "CODEX_API_KEY"):
             out = self.ok(self.agent(CODEX, env={"OPENAI_BASE_URL": url, name: KEY}))
-            self.assertIn("OPENAI_API_KEY=crewrt-placeholder", out)
+            self.assertIn(f"{name}=crewrt-placeholder", out)
             self.assertNotIn(KEY, out)
             self.assertEqual(self.requests()[-1]["authorization"], f"Bearer {KEY}")
 

@@ -1,0 +1,69 @@
+/* Finds the members that url-setting, from-setting and from-env-setting name. */
+#include "tools/gateways.h"
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "keys/credential.h"
+#include "plan/writable.h"
+#include "scrub/scrub.h"
+
+struct member_search {
+    struct planner *p;
+    const char *path;
+};
+
+/* The name that stands where the pattern has a *, or "" if it has none. NULL if they differ. */
+static const char *part_matched(const char *pattern, const strings *names)
+{
+    const char *part = "";
+    vec_each (name, names) {
+        const char *rest = *pattern == '*' ? pattern + 1 : after_prefix(pattern, *name);
+        if (!rest || *rest != (name == vec_last(names) ? '\0' : '.'))
+            return NULL;
+        part = *pattern == '*' ? *name : part;
+        pattern = rest + 1;
+    }
+    return names->count ? part : NULL;
+}
+
+static bool is_in_force(const struct planner *p, const struct setting *setting)
+{
+    return setting->text &&
+           setting == policy_find(p->policy, setting->key, setting->group, LAYER_FLAG);
+}
+
+static void note_member(void *context, const strings *names, const char *value)
+{
+    const struct member_search *search = context;
+    struct planner *p = search->p;
+    for (enum key key = KEY_URL_SETTING; *value && key <= KEY_FROM_ENV_SETTING; key++)
+        setting_each (member, p->policy, key) {
+            const char *part = member->text ? part_matched(member->text, names) : NULL;
+            const struct setting *file =
+                part ? policy_find(p->policy, KEY_SETTINGS, member->group, LAYER_FLAG) : NULL;
+            if (file && file->text && same(file->text, search->path) && is_in_force(p, member) &&
+                !run_could_write(p->pool, p->facts, search->path))
+                vec_push(p->pool, &lending_of(p->plan)->stated,
+                         (struct stated_value){member, pool_strdup(p->pool, part),
+                                               pool_strdup(p->pool, value), search->path});
+        }
+}
+
+/* A file that cannot be read to its end is named where it is scrubbed. */
+static int read_settings(struct planner *p)
+{
+    strings done = {0};
+    setting_each (file, p->policy, KEY_SETTINGS) {
+        AUTO_POOL struct pool scratch = {0};
+        if (!is_in_force(p, file) || strings_contain(&done, file->text))
+            continue;
+        vec_push(p->pool, &done, file->text);
+        const char *text = read_file(&scratch, AT_FDCWD, file->text, SCRUB_LIMIT);
+        if (text)
+            (void)settings_visit(&scratch, file->text, text, strlen(text), note_member,
+                                 &(struct member_search){p, file->text});
+    }
+    return 0;
+}
+
+const struct feature gateways_feature = {.plan = {[PLAN_WANT] = read_settings}};
