@@ -107,10 +107,12 @@ size_t names_reply(struct names *names, struct dns_packet *packet, size_t size)
     int length = ns_skiprr(at, start + size, ns_s_qd, 1);
     if (length < 0 || length > NS_MAXCDNAME + NS_QFIXEDSZ) /* which leaves room for the record */
         return 0;
-    /* A compressed name could point into the header, which the reply changes. */
-    for (const unsigned char *label = at; *label; label += *label + 1)
-        if (*label & NS_CMPRSFLGS)
+    for (const unsigned char *label = at; *label; label += *label + 1) {
+        if (*label & NS_CMPRSFLGS) /* It could point into the header, which the reply changes. */
             return 0;
+        if (memchr(label + 1, '.', *label) || memchr(label + 1, 0, *label))
+            *question.name = 0; /* musl does not escape these, and so gives another name */
+    }
     at += length;
     uint32_t address = 0;
     bool wants_address = ns_rr_type(question) == ns_t_a && ns_rr_class(question) == ns_c_in;
