@@ -83,7 +83,7 @@ def start_docker():
 
 @functools.cache
 def start_podman():
-    sh("systemctl start user@1000")
+    sh("systemctl start user@1000; chmod 666 /dev/net/tun")  # as udev would
     sh(f"podman import {image()}", as_user=True)
 
 
@@ -124,12 +124,16 @@ class Engine:
         self.installed()
 
     def test_the_recipe_hides_the_other_repo(self):
-        script = "sh -c 'cat package.json ../other/file; true'"
+        script = f"sh -c 'cd {WORKSPACE}; cat package.json ../other/file; true'"
         inside = sh(self.recipe(command=script), self.as_user)
         self.assertIn("dependencies", inside)
         self.assertNotIn("theirs", inside)
         without_crewrt = re.sub("crewrt run .* -- ", "", self.recipe(command=script))
         self.assertIn("theirs", sh(without_crewrt, self.as_user))
+
+    def test_an_unmasked_proc_needs_no_setting(self):
+        recipe = self.recipe(f"--security-opt {self.unmask}", "cat /proc/self/stat")
+        self.assertRegex(sh(recipe.replace("-o process.proc=host", ""), self.as_user), r"(?m)^2 \(cat\)")
 
     def test_doctor_names_every_obstacle_of_the_defaults(self):
         result = call(f"{self.engine} run {self.user} -v /srv/crew:/srv/crew {IMAGE} "
@@ -146,7 +150,7 @@ class Engine:
 
 
 class Docker(Engine, Job):
-    engine, as_user, user = "docker", False, "--user 1000"
+    engine, as_user, user, unmask = "docker", False, "--user 1000", "systempaths=unconfined"
     remedies = ["seccomp.json", "apparmor=unconfined", "process.proc = host"]
     setUpClass = staticmethod(start_docker)
 
@@ -157,7 +161,7 @@ class Docker(Engine, Job):
 
 
 class Podman(Engine, Job):
-    engine, as_user, user = "podman", True, "--userns keep-id"
+    engine, as_user, user, unmask = "podman", True, "--userns keep-id", "unmask=ALL"
     remedies = ["process.proc = host"]
     setUpClass = staticmethod(start_podman)
 
