@@ -52,6 +52,7 @@ built_in_policies = \
 	policy/15-secrets.ini policy/20-tools.names.ini \
 	policy/20-hosts.ini policy/20-tools.ini policy/20-tools.registries.ini \
 	policy/20-tools.toolchains.ini policy/30-caches.ini \
+	policy/20-tools.variables.ini policy/30-caches.content.ini \
 	policy/30-caches.host.ini policy/40-agents.ini \
 	policy/40-agents.claude.ini policy/40-agents.codex.ini \
 	policy/40-agents.codex-full-access.ini policy/40-agents.codex-restricted.ini \

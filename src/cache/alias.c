@@ -1,55 +1,49 @@
-/* cache.alias: a tool that records its cache's path sees the host's path, which leads to its folder
- * in the private cache. */
+/* cache.alias: a tool that records its cache's path finds its folder of the private cache at the
+ * path that it has outside. That is a mount, since tools such as Yarn see through a link. */
 #include "cache/cache.h"
 
 #include <sys/stat.h>
 
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/layout.h"
 #include "tools/tools.h"
 
-/* Gives each entry of the host's folder a link into the cache, and leaves room for the mounts. */
-static void lead_into_cache(struct planner *p, const char *place, const char *own,
-                            struct origin origin)
+/* In the private home, for the copies of settings that an alias would cover. */
+#define ASIDE ".crewrt"
+
+/* A tool's settings reach its folder by a link, which would now lead to itself. */
+static void move_settings_aside(struct planner *p, const char *place, const char *own)
 {
-    strings names = entries_of(p, place, "*");
-    rule_add(p, MOUNT_FOLDER, RULE_PLUMBING, &(struct resolved){own, .mode = S_IFDIR}, origin);
-    vec_each (name, &names) {
-        const char *entry = path_join(p->pool, place, *name), *end = path_join(p->pool, own, *name);
-        const struct mount *below = NULL;
-        struct stat st;
-        vec_each (row, &p->plan->layout.mounts)
-            if (!below && path_below(row->path, entry))
-                below = row;
-        if (below && !same(below->path, entry))
-            lead_into_cache(p, entry, end, origin);
-        if (below || lstat(entry, &st) < 0)
+    vec_each (link, &p->plan->layout.rules) {
+        if (link->kind != MOUNT_LINK || !path_below(link->at.path, own))
             continue;
-        if (S_ISDIR(st.st_mode))
-            rule_add(p, MOUNT_FOLDER, RULE_PLUMBING, &(struct resolved){end, .mode = S_IFDIR},
-                     origin);
-        add_link(p, entry, end, origin);
+        const char *end = link->text = inside_path(p, link->text);
+        vec_each (copy, &p->plan->layout.rules) {
+            if (copy->kind != MOUNT_PRIVATE || !same(copy->at.path, end) || !path_below(end, place))
+                continue;
+            link->text = copy->at.path =
+                pool_printf(p->pool, "%s/" ASIDE "%s", p->facts->home.path, end);
+            if (path_below(end, "/usr")) /* It can no longer be read where it lies. */
+                copy->flags &= ~(unsigned)RULE_WITHHELD;
+        }
     }
 }
 
-static bool add_alias(struct exposure *e, const char *path, const char *own, struct origin origin)
+/* An alias never takes the place of what a rule shows, hides or makes writable. */
+static bool has_room(struct exposure *e, const char *place)
 {
-    struct planner *p = e->p;
-    const char *place = inside_path(p, path);
-    const struct mount *in = layout_mount_at(&p->plan->layout, place);
+    const struct mount *in = layout_mount_at(&e->p->plan->layout, place);
     struct resolved at;
-    if (path_below(place, p->plan->cache))
-        return false;
-    bool is_hosts = in->kind == MOUNT_READ || (in->rule->flags & RULE_HOST_CACHE);
-    if (takes_links(in) && !same(in->path, place)) {
-        add_link(p, place, own, origin);
+    vec_each (guarded, &e->guarded)
+        if (path_below(*guarded, place))
+            return false;
+    if (in->rule->flags & RULE_HOST_CACHE)
         return true;
-    }
-    if (!is_hosts || !follow_trusted(e, path, &at) || !S_ISDIR(at.mode))
+    if (same(in->path, place) || in->kind == MOUNT_CACHE)
         return false;
-    rule_add(p, MOUNT_TEMP, RULE_YIELDS, &at, origin);
-    lead_into_cache(p, at.path, own, origin);
-    return true;
+    return takes_links(in) ||
+           (in->kind == MOUNT_READ && follow_trusted(e, place, &at) && S_ISDIR(at.mode));
 }
 
 /* The last line for the variable of a cache.env, or NULL. */
@@ -62,15 +56,46 @@ static const struct setting *alias_of(const struct planner *p, const struct sett
     return last;
 }
 
-int plan_aliases(struct planner *p)
+/* The rows point at the rules, so new rules wait in `wanted` until the rows have been read. */
+void want_aliases(struct exposure *e, wanted_rules *wanted)
 {
-    struct exposure e = exposure_begin(p);
-    strings *aliases = plan_part(p->plan, &cache_feature);
+    struct planner *p = e->p;
+    const struct layout *layout = &p->plan->layout;
+    struct cache_plan *part = plan_part(p->plan, &cache_feature);
+    if (layout_mount_at(layout, p->facts->home.path)->kind != MOUNT_HOME)
+        return;
     setting_each (env, p->policy, KEY_CACHE_ENV) {
         const struct setting *alias = alias_of(p, env);
+        if (!alias)
+            continue;
         const char *own = path_join(p->pool, p->plan->cache, strchr(env->text, '=') + 1);
-        if (alias && add_alias(&e, strchr(alias->text, '=') + 1, own, alias->origin))
-            vec_push(p->pool, aliases, alias->text);
+        const char *place = inside_path(p, strchr(alias->text, '=') + 1);
+        if (strstr(place, "/..") || path_below(place, p->plan->cache) || !has_room(e, place) ||
+            mount_access(layout_mount_at(layout, own)) < ACCESS_PRIVATE)
+            continue;
+        move_settings_aside(p, place, own);
+        vec_push(
+            p->pool, wanted,
+            (struct rule){MOUNT_TEMP, RULE_YIELDS, {place, .mode = S_IFDIR}, own, alias->origin});
+        vec_push(p->pool, &part->aliases, alias->text);
     }
-    return 0;
+}
+
+/* cache.settings: a tool that reads no variable is told in a file, which must then exist. */
+void want_settings_files(struct planner *p, wanted_rules *wanted)
+{
+    setting_each (file, p->policy, KEY_CACHE_SETTINGS) {
+        const char *place = inside_path(p, file->text);
+        bool is_free = layout_mount_at(&p->plan->layout, place)->kind == MOUNT_HOME;
+        vec_each (rule, &p->plan->layout.rules)
+            is_free &= rule->at.presence != PATH_FOUND || !same(rule->at.path, place);
+        if (is_free)
+            vec_push(p->pool, wanted,
+                     (struct rule){MOUNT_PRIVATE,
+                                   RULE_PLUMBING,
+                                   {place, .mode = S_IFREG},
+                                   path_real(p->pool, file->text),
+                                   file->origin,
+                                   .contents = ""});
+    }
 }

@@ -33,34 +33,28 @@ static int copy_current(struct pool *pool, struct cache_lease *lease, struct err
 /* gc knows a generation by its record, so it gets its name only once it has one. */
 static int make_generation(struct pool *pool, struct cache_lease *lease, struct error *err)
 {
-    AUTO_FOLDER struct folder entry = NO_FOLDER;
     struct cache_id id = {.key = "+new"};
     const char *name = pool_printf(pool, CACHE_BASE "-%s", random_word(pool));
-    if ((lease->record = entry_hold(pool, &lease->store, &id, &entry, err)) < 0)
+    if (entry_hold(pool, &id, lease, err) < 0)
         return -1;
     if (renameat(lease->store.fd, id.key, lease->store.fd, name) < 0)
         return fail(err, "cannot make %s/%s: %m", lease->store.path, name);
-    entry.path = path_join(pool, lease->store.path, name);
-    return folder_enter(pool, &entry, CACHE_FILES, true, &lease->files, err);
+    lease->entry.path = path_join(pool, lease->store.path, name);
+    return folder_enter(pool, &lease->entry, CACHE_FILES, true, &lease->files, err);
 }
 
-int base_begin(struct pool *pool, const char *store, struct cache_lease *out, struct error *err)
+int base_begin(struct pool *pool, const char *store, struct cache_lease *lease, struct error *err)
 {
-    AUTO_LEASE struct cache_lease lease = NO_LEASE;
     AUTO_FD int turn = -1;
-    if (folder_open(pool, store, true, &lease.store, err) < 0 ||
-        (turn = store_lock(&lease.store, JOB_WARM, true, err)) < 0 ||
-        make_generation(pool, &lease, err) < 0)
+    if (folder_open(pool, store, true, &lease->store, err) < 0 ||
+        (turn = store_lock(&lease->store, JOB_WARM, true, err)) < 0 ||
+        make_generation(pool, lease, err) < 0)
         return fail(err, "there is nowhere to put the base: %s; mend that, or set paths.cache-root",
                     pool_strdup(pool, err->text));
-    if (copy_current(pool, &lease, err) < 0) {
-        base_discard(pool, &lease);
+    if (copy_current(pool, lease, err) < 0)
         return -1;
-    }
     /* The old base is no longer needed, and the turn lasts as long as the lease. */
-    fd_replace(&lease.base_record, fd_take(&turn));
-    *out = lease;
-    lease = NO_LEASE;
+    fd_replace(&lease->base_record, fd_take(&turn));
     return 0;
 }
 
@@ -82,11 +76,6 @@ static int relink(const struct tree_entry *entry, void *seen_at)
                                                     : symlinkat(target, entry->dir, entry->name);
 }
 
-static const char *generation_of(struct pool *pool, const struct cache_lease *lease)
-{
-    return path_name(path_parent(pool, lease->files.path));
-}
-
 int base_publish(struct pool *pool, const struct cache_lease *lease, const char *seen_at,
                  const strings *temp, struct error *err)
 {
@@ -97,17 +86,16 @@ int base_publish(struct pool *pool, const struct cache_lease *lease, const char 
     if (evict_temporary(pool, lease, temp, err) < 0)
         return -1;
     (void)unlinkat(store, "+next", 0);
-    if (syncfs(lease->record) < 0 || symlinkat(generation_of(pool, lease), store, "+next") < 0 ||
+    if (syncfs(lease->record) < 0 || symlinkat(path_name(lease->entry.path), store, "+next") < 0 ||
         renameat(store, "+next", store, CACHE_BASE) < 0)
         return fail(err, "cannot publish the base in %s: %m", lease->store.path);
     return 0;
 }
 
-void base_discard(struct pool *pool, const struct cache_lease *lease)
+/* The record goes last, since gc knows a generation by it. */
+void base_discard(const struct cache_lease *lease)
 {
-    const char *name = generation_of(pool, lease);
-    /* The record goes last, since gc knows a generation by it. */
-    AUTO_FD int entry = open_beneath(lease->store.fd, name, O_PATH | O_DIRECTORY);
-    if (tree_remove(entry, CACHE_FILES, &(uint64_t){0}, "discarding the base") == 0)
-        (void)tree_remove(lease->store.fd, name, &(uint64_t){0}, NULL);
+    if (lease->files.fd >= 0 &&
+        tree_remove(lease->entry.fd, CACHE_FILES, &(uint64_t){0}, "discarding the base") == 0)
+        (void)tree_remove(lease->store.fd, path_name(lease->entry.path), &(uint64_t){0}, NULL);
 }

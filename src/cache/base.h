@@ -4,9 +4,9 @@
 #include "cache/store.h"
 
 /* Waits for any other warm, then leases a copy of the current base that no run can see. */
-int base_begin(struct pool *pool, const char *store, struct cache_lease *out, struct error *err);
+int base_begin(struct pool *pool, const char *store, struct cache_lease *lease, struct error *err);
 /* Makes it the current one. `seen_at` is where the command had it; `temp` are cache.temp's. */
 int base_publish(struct pool *pool, const struct cache_lease *lease, const char *seen_at,
                  const strings *temp, struct error *err);
 /* Removes one that was not published. If that fails, or is never reached, gc collects it. */
-void base_discard(struct pool *pool, const struct cache_lease *lease);
+void base_discard(const struct cache_lease *lease);

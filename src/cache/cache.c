@@ -9,6 +9,7 @@
 #include "cache/base.h"
 #include "policy/lock.h"
 #include "run/launch.h"
+#include "tools/tools.h"
 
 struct cache_id cache_of(struct pool *pool, const struct host_facts *facts)
 {
@@ -84,6 +85,23 @@ static int want(struct planner *p)
     return hide_host_caches(p);
 }
 
+static int follow(struct planner *p)
+{
+    struct cache_plan *part = plan_part(p->plan, &cache_feature);
+    struct exposure e = exposure_begin(p);
+    wanted_rules wanted = {0};
+    want_host_content(&e, &wanted);
+    part->is_over_host = wanted.count;
+    want_aliases(&e, &wanted);
+    want_settings_files(p, &wanted);
+    vec_each (rule, &wanted) {
+        struct rule *added = rule_add(p, rule->kind, rule->flags, &rule->at, rule->origin);
+        added->text = rule->text;
+        added->contents = rule->contents;
+    }
+    return 0;
+}
+
 /* A throwaway cache must not land in the host's /tmp. */
 static int check_throwaway(struct planner *p)
 {
@@ -102,10 +120,12 @@ static int lease(struct launch *l)
 {
     struct cache_use *use = launch_part(l, &cache_feature);
     const struct host_facts *facts = l->plan->facts;
+    const struct cache_plan *part = plan_part(l->plan, &cache_feature);
     struct cache_id id = cache_of(l->pool, facts);
     if (facts->purpose == PURPOSE_WARM)
         return base_begin(l->pool, id.store, &use->lease, l->err);
-    if (!facts->cache_choice.is_kept || cache_acquire(l->pool, &id, &use->lease, l->err) == 0)
+    if (!facts->cache_choice.is_kept ||
+        cache_acquire(l->pool, &id, part->is_over_host, &use->lease, l->err) == 0)
         return 0;
     if (!(use->warning = fall_back(l->pool, &facts->policy, l->err)))
         return -1;
@@ -117,16 +137,20 @@ static int lease(struct launch *l)
 static int give_source(struct launch *l)
 {
     const struct cache_lease *held = &((struct cache_use *)launch_part(l, &cache_feature))->lease;
-    struct mount_source source = {0};
     struct stat st;
     if (held->files.fd >= 0 && fstat(held->files.fd, &st) < 0)
         return fail(l->err, "cannot examine %s: %m", held->files.path);
-    if (held->files.fd >= 0)
-        source =
-            (struct mount_source){held->files.path, held->base, held->work, st.st_dev, st.st_ino};
-    vec_each (row, &l->plan->layout.mounts)
-        if (row->kind == MOUNT_CACHE)
-            l->sources[row - l->plan->layout.mounts.items] = source;
+    vec_each (row, &l->plan->layout.mounts) {
+        struct mount_source *source = &l->sources[row - l->plan->layout.mounts.items];
+        if (row->kind != MOUNT_CACHE)
+            continue;
+        *source = (struct mount_source){0};
+        if (held->files.fd >= 0 && !row->text)
+            *source = (struct mount_source){held->files.path, held->base, held->work.path,
+                                            st.st_dev, st.st_ino};
+        else if (held->files.fd >= 0 && host_content_prepare(l, held, row) < 0)
+            report_warning("cannot lay %s under the cache: %m; try crewrt cache clean", row->text);
+    }
     return 0;
 }
 
@@ -139,11 +163,11 @@ static int release(struct launch *l)
 const struct feature cache_feature = {
     .parse = cache_parse,
     .complete = choose,
-    .plan_part = PART(strings, 0),
+    .plan_part = PART(struct cache_plan, {0}),
     .plan = {[PLAN_WANT] = want,
-             [PLAN_FOLLOW] = plan_aliases,
+             [PLAN_FOLLOW] = follow,
              [PLAN_VARIABLES] = plan_cache_variables,
              [PLAN_DECIDE] = check_throwaway},
-    .run_part = PART(struct cache_use, {-1, -1, -1, {-1, ""}, {-1, ""}}),
+    .run_part = PART(struct cache_use, NO_LEASE),
     .run = {[RUN_CLAIM] = lease, [RUN_PREPARE] = give_source, [RUN_CLOSE] = release},
 };

@@ -14,7 +14,20 @@ struct cache_use {
 
 struct cache_id cache_of(struct pool *pool, const struct host_facts *facts);
 
-/* The feature's part of a plan is a list of NAME=PATH, for each cache.alias that holds. */
-int plan_aliases(struct planner *p);
+/* The feature's part of a plan. */
+struct cache_plan {
+    strings aliases; /* NAME=PATH, for each cache.alias that holds */
+    bool is_over_host;
+};
+
+struct exposure;
+typedef VEC(struct rule) wanted_rules;
+
+void want_aliases(struct exposure *e, wanted_rules *wanted);
+void want_settings_files(struct planner *p, wanted_rules *wanted);
+void want_host_content(struct exposure *e, wanted_rules *wanted);
+/* Gives a row of cache.from-host its source. It returns -1 with errno set. */
+int host_content_prepare(struct launch *l, const struct cache_lease *lease,
+                         const struct mount *row);
 int plan_cache_variables(struct planner *p);
 value_parser cache_parse;

@@ -8,6 +8,7 @@
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -15,6 +16,7 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "cache/scan_cursor.h"
+#include "records/records.h"
 
 #define TRASH "+trash"
 #define STAMP "+evicted"
@@ -23,22 +25,18 @@
 enum {
     HOUR = 3600,
     DAY = 24 * HOUR,
-};
-
-struct trashed {
-    const char *name;
-    const char *key; /* if it was a whole entry */
+    BYTES_A_SECOND = 64 << 20, /* under max-size, evictions pause for this share of the total */
 };
 
 struct evictor {
     struct pool *pool;
     struct eviction *job;
-    const struct folder *store;
-    struct folder trash;
+    struct storage at;
+    struct folder trash, homes_trash; /* the homes may lie on another disk */
     struct scan_cursor cursor;
-    VEC(struct trashed) trashed; /* one for each of job->removed */
-    size_t settled;              /* how many of them have left the trash */
-    cache_entries kept;          /* what max-size is to judge */
+    size_t settled;     /* how many of job->removed have left the trash */
+    cache_entries kept; /* what max-size is to judge */
+    bool is_busy;       /* a run has the cache that is being trimmed */
     struct error *err;
 };
 
@@ -54,75 +52,59 @@ static bool older_than(const struct timespec *then, uint64_t seconds)
     return seconds == 0 || age_of(then) > (double)seconds;
 }
 
-/* A stamp far in the future is from a clock that was wrong. */
-static bool stamp_is_past(const struct stat *stamp, int seconds)
-{
-    double age = age_of(&stamp->st_mtim);
-    return age > seconds || age < -DAY;
-}
-
-static void stamp_set(const struct folder *store, int flags, time_t when)
+static void stamp_set(const struct folder *store, int flags, time_t when, uint64_t pause)
 {
     AUTO_FD int stamp = open_direct(store->fd, STAMP, O_WRONLY | O_CREAT | O_NONBLOCK | flags);
+    (void)!ftruncate(stamp, (off_t)MIN(pause, DAY));
     (void)futimens(stamp, (struct timespec[]){{when, 0}, {when, 0}});
 }
 
-static bool eviction_is_due(const struct folder *store)
+/* A stamp far in the future is from a clock that was wrong. */
+static bool is_due(const struct folder *store, uint64_t max_size, int grace)
 {
     struct stat st;
-    return fstatat(store->fd, STAMP, &st, 0) < 0 || stamp_is_past(&st, DAY);
+    if (fstatat(store->fd, STAMP, &st, 0) < 0)
+        return true;
+    double age = age_of(&st.st_mtim);
+    return age > (max_size == UINT64_MAX ? DAY + grace : (double)st.st_size + 1) || age < -DAY;
 }
 
-bool eviction_is_late(const struct folder *store)
+bool eviction_is_late(const struct folder *store, uint64_t max_size)
 {
-    struct stat st;
-    if (fstatat(store->fd, STAMP, &st, 0) == 0)
-        return stamp_is_past(&st, DAY + HOUR);
-    if (errno == ENOENT)
-        stamp_set(store, O_EXCL, time(NULL) - DAY);
-    return false;
-}
-
-/* Moving a folder takes write access to it and to its parent. */
-static void make_writable(int dir, const char *name)
-{
-    AUTO_FD int fd = open_beneath(dir, name, O_PATH | O_DIRECTORY);
-    fd_give_owner(fd, S_IWUSR);
+    if (faccessat(store->fd, STAMP, F_OK, 0) < 0)
+        stamp_set(store, O_EXCL, time(NULL) - DAY, 0);
+    return store->fd >= 0 && is_due(store, max_size, HOUR);
 }
 
 /* What cannot be removed is reported, and holds up nothing else. */
-static bool discard(struct evictor *e, int dir, const char *name, const char *what, const char *why)
+static bool discard(struct evictor *e, int dir, const char *name, struct evicted item)
 {
-    struct evicted item = {what, why, 0};
-    const char *word = random_word(e->pool);
+    item.trash = item.trash ? item.trash : &e->trash;
+    item.name = random_word(e->pool);
     if (e->job->dry_run) {
         (void)tree_measure(dir, name, &item.bytes, "measuring");
-    } else {
-        make_writable(dir, ".");
-        make_writable(dir, name);
-        if (renameat(dir, name, e->trash.fd, word) < 0) {
-            if (errno != ENOENT)
-                vec_push(e->pool, &e->job->warnings,
-                         pool_printf(e->pool, "cannot remove %s: %m; " LOOK_FOR_OTHERS, what));
-            return false;
-        }
+    } else if (entry_move(dir, name, item.trash->fd, item.name) < 0) {
+        if (errno != ENOENT)
+            vec_push(e->pool, &e->job->warnings,
+                     pool_printf(e->pool, "cannot remove %s: %m; " LOOK_FOR_OTHERS, item.what));
+        return false;
     }
     vec_push(e->pool, &e->job->removed, item);
-    vec_push(e->pool, &e->trashed, (struct trashed){word, dir == e->store->fd ? name : NULL});
     return true;
 }
 
 /* The folders that lead to a mount go back, so that whoever made it finds it again. */
-static void remove_trashed(struct evictor *e, const struct trashed *item, uint64_t *bytes)
+static void remove_trashed(struct evictor *e, struct evicted *item)
 {
-    if (tree_remove(e->trash.fd, item->name, bytes, "removing") == 0)
+    if (tree_remove(item->trash->fd, item->name, &item->bytes, "removing") == 0)
         return;
     int problem = errno;
-    bool back = problem == EBUSY && item->key &&
-                renameat2(e->trash.fd, item->name, e->store->fd, item->key, RENAME_NOREPLACE) == 0;
+    bool back =
+        problem == EBUSY && item->key &&
+        renameat2(e->trash.fd, item->name, e->at.store.fd, item->key, RENAME_NOREPLACE) == 0;
     vec_push(e->pool, &e->job->warnings,
              pool_printf(e->pool, "cannot remove all of %s/%s: %s; " LOOK_FOR_OTHERS,
-                         back ? e->store->path : e->trash.path, back ? item->key : item->name,
+                         back ? e->at.store.path : item->trash->path, back ? item->key : item->name,
                          strerror(problem)));
 }
 
@@ -130,13 +112,30 @@ static void remove_trashed(struct evictor *e, const struct trashed *item, uint64
 static uint64_t empty_trash(struct evictor *e)
 {
     uint64_t freed = 0;
-    for (; e->settled < e->trashed.count; e->settled++) {
-        uint64_t *bytes = &e->job->removed.items[e->settled].bytes;
+    for (; e->settled < e->job->removed.count; e->settled++) {
         if (!e->job->dry_run)
-            remove_trashed(e, &e->trashed.items[e->settled], bytes);
-        freed += *bytes;
+            remove_trashed(e, &e->job->removed.items[e->settled]);
+        freed += e->job->removed.items[e->settled].bytes;
     }
     return freed;
+}
+
+/* It ends the walk at a file that has been read lately, as a program that npx keeps may be. */
+static int find_use(const struct tree_entry *entry, void *job)
+{
+    const struct timespec read = {entry->stat.stx_atime.tv_sec};
+    return S_ISREG(entry->stat.stx_mode) && read.tv_sec > entry->stat.stx_ctime.tv_sec &&
+                   !older_than(&read, ((const struct eviction *)job)->max_temp_age)
+               ? -1
+               : 0;
+}
+
+static bool is_stale(struct evictor *e, int dir, const char *name)
+{
+    struct stat st;
+    return fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
+           older_than(&st.st_mtim, e->job->max_temp_age) &&
+           (!e->is_busy || tree_walk(dir, name, &(struct tree_walk){find_use, e->job}) == 0);
 }
 
 /* Discards the old entries of the folders under `dir` that `pattern` names. */
@@ -150,15 +149,13 @@ static void expire(struct evictor *e, int dir, const char *shown, const char *pa
     else
         (void)dir_list(e->pool, dir, ".", &names);
     vec_each (name, &names) {
-        struct stat st;
-        if (!*pattern) {
-            if (fstatat(dir, *name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
-                older_than(&st.st_mtim, e->job->max_temp_age))
-                discard(e, dir, *name, pool_printf(e->pool, "%s/%s", shown, *name), "temporary");
-        } else if (fnmatch(first, *name, 0) == 0) {
+        const char *what = pool_printf(e->pool, "%s/%s", shown, *name);
+        if (!*pattern && is_stale(e, dir, *name)) {
+            discard(e, dir, *name, (struct evicted){what, "temporary"});
+        } else if (*pattern && fnmatch(first, *name, 0) == 0) {
             AUTO_FD int sub = open_beneath(dir, *name, O_PATH | O_DIRECTORY);
             if (sub >= 0)
-                expire(e, sub, pool_printf(e->pool, "%s/%s", shown, *name), rest);
+                expire(e, sub, what, rest);
         }
     }
 }
@@ -171,33 +168,92 @@ static void expire_all(struct evictor *e, int dir, const char *name, const char 
             expire(e, files, shown, *pattern);
 }
 
-/* The layers of overlapping runs are temporary too. A layer's work folder has its last use. */
-static void trim(struct evictor *e, const struct cache_entry *entry, const char *shown)
+static bool take_lock(const struct evictor *e, int record, int byte)
 {
-    AUTO_FD int dir = open_beneath(e->store->fd, entry->id.key, O_PATH | O_DIRECTORY);
+    return e->job->dry_run ? !byte_is_locked(record, byte)
+                           : byte_lock(record, F_WRLCK, byte, false) == 0;
+}
+
+/* The layers of overlapping runs are temporary too. A layer's work folder has its last use. */
+static void trim(struct evictor *e, const struct cache_entry *entry, int record, const char *shown)
+{
+    AUTO_FD int dir = open_beneath(e->at.store.fd, entry->id.key, O_PATH | O_DIRECTORY);
     strings names = {0};
     (void)dir_list(e->pool, dir, ".", &names);
     vec_each (name, &names) {
-        const char *number = after_prefix(*name, "layer-");
+        int number = layer_number(*name);
         if (!number)
             continue;
         const char *layer = pool_printf(e->pool, "%s %s", shown, *name);
         struct stat st;
-        if (fstatat(dir, pool_printf(e->pool, "work-%s", number), &st, 0) < 0 ||
-            older_than(&st.st_mtim, e->job->max_temp_age))
-            discard(e, dir, *name, layer, "temporary");
+        if ((fstatat(dir, pool_printf(e->pool, "work-%d", number), &st, 0) < 0 ||
+             older_than(&st.st_mtim, e->job->max_temp_age)) &&
+            take_lock(e, record, 1 + number))
+            discard(e, dir, *name, (struct evicted){layer, "temporary"});
         else
             expire_all(e, dir, *name, layer);
     }
     expire_all(e, dir, CACHE_FILES, shown);
 }
 
+/* A private folder's changes lie in the home if the folder does, and else among the copies. */
+static void discard_remakable(struct evictor *e, const struct cache_entry *entry, const char *agent,
+                              const char *why)
+{
+    bool is_home = entry->id.key[1] == 'h';
+    AUTO_FD int top =
+        open_direct(AT_FDCWD, path_join(e->pool, entry->tree, agent), O_PATH | O_DIRECTORY);
+    vec_each (path, &e->job->remakable) {
+        const char *below =
+            is_home ? path_below(*path, e->job->home) : pool_printf(e->pool, "folders%s", *path);
+        if (!below || !*below)
+            continue;
+        AUTO_FD int dir = open_beneath(top, strchr(below, '/') ? path_parent(e->pool, below) : ".",
+                                       O_PATH | O_DIRECTORY);
+        AUTO_FD int folder = open_beneath(dir, path_name(below), O_PATH | O_DIRECTORY);
+        if (folder < 0)
+            continue;
+        const char *what = pool_printf(e->pool, "%s%s of %s@%s", is_home ? "~/" : "",
+                                       is_home ? below : *path, entry->id.repo, agent);
+        if (!e->job->dry_run && e->homes_trash.fd < 0)
+            (void)folder_open(e->pool, path_join(e->pool, e->at.state, "homes/" TRASH), true,
+                              &e->homes_trash, e->err);
+        discard(e, dir, path_name(below), (struct evicted){what, why, .trash = &e->homes_trash});
+    }
+}
+
+uint64_t remakable_bytes(struct pool *pool, const struct eviction *limits,
+                         const struct cache_entry *entry)
+{
+    struct eviction job = {.home = limits->home, .remakable = limits->remakable, .dry_run = true};
+    struct evictor e = {pool, &job};
+    strings agents = {0};
+    (void)dir_list(pool, AT_FDCWD, entry->tree, &agents);
+    vec_each (agent, &agents)
+        discard_remakable(&e, entry, *agent, NULL);
+    return empty_trash(&e);
+}
+
+/* While a home is claimed, a new run waits. */
+static void evict_from_homes(struct evictor *e, const struct cache_entry *entry, const char *why)
+{
+    AUTO_FD int claims = open_direct(AT_FDCWD, path_join(e->pool, e->at.state, RUNS "/+claims"),
+                                     O_RDWR | (e->job->dry_run ? 0 : O_CREAT));
+    strings agents = {0};
+    (void)dir_list(e->pool, AT_FDCWD, entry->tree, &agents);
+    vec_each (agent, &agents)
+        if (claim(claims, CLAIM_HOME, entry_home(e->pool, &e->at, entry, *agent), F_WRLCK, false) ==
+                0 ||
+            (claims < 0 && e->job->dry_run))
+            discard_remakable(e, entry, *agent, why);
+}
+
 /* What may have changed since the entry was read, as it stands under the lock. */
 static bool still_unwanted(struct evictor *e, const struct cache_entry *entry, int record)
 {
     struct stat st;
-    if (is_current_base(e->store, entry->id.key))
-        return e->job->all && (e->job->dry_run || unlinkat(e->store->fd, CACHE_BASE, 0) == 0);
+    if (is_current_base(&e->at.store, entry->id.key))
+        return e->job->all && (e->job->dry_run || unlinkat(e->at.store.fd, CACHE_BASE, 0) == 0);
     return e->job->all || e->job->repo ||
            (fstat(record, &st) == 0 && st.st_mtim.tv_sec == entry->used.tv_sec &&
             st.st_mtim.tv_nsec == entry->used.tv_nsec);
@@ -208,25 +264,29 @@ static bool still_unwanted(struct evictor *e, const struct cache_entry *entry, i
 static bool evict_entry(struct evictor *e, const struct cache_entry *entry, const char *why)
 {
     const char *name = entry_name(e->pool, entry);
-    AUTO_FD int record = entry_record(e->store, entry->id.key, O_RDWR);
+    if (entry_is_home(entry)) {
+        if (why)
+            evict_from_homes(e, entry, why);
+        return false;
+    }
+    AUTO_FD int record = entry_record(&e->at.store, entry->id.key, O_RDWR);
     if (record < 0) {
         if (errno == ENOENT)
             return true;
         vec_push(e->pool, &e->job->warnings,
                  pool_printf(e->pool, "cannot lock %s/%s/" CACHE_RECORD ": %m; " LOOK_FOR_OTHERS,
-                             e->store->path, entry->id.key));
+                             e->at.store.path, entry->id.key));
         return false;
     }
-    if ((entry->current && e->job->in_use.count) ||
-        (e->job->dry_run ? byte_is_locked(record, 0) : byte_lock(record, F_WRLCK, 0, false) < 0)) {
-        if (why)
-            vec_push(e->pool, &e->job->in_use, name);
-        return false;
-    }
-    if (!why)
-        trim(e, entry, name);
-    return why && still_unwanted(e, entry, record) &&
-           discard(e, e->store->fd, entry->id.key, name, why);
+    e->is_busy = (entry->current && e->job->in_use.count) || !take_lock(e, record, 0);
+    /* An age of 0 means every entry, which would include those of the run itself. */
+    if (!why && (!e->is_busy || e->job->max_temp_age))
+        trim(e, entry, record, name);
+    if (why && e->is_busy)
+        vec_push(e->pool, &e->job->in_use, name);
+    return why && !e->is_busy && still_unwanted(e, entry, record) &&
+           discard(e, e->at.store.fd, entry->id.key,
+                   (struct evicted){name, why, .key = entry->id.key});
 }
 
 static bool goes_by_limits(const struct eviction *job)
@@ -254,25 +314,30 @@ static int by_last_use(const void *a, const void *b)
     return (int)(x->tv_nsec - y->tv_nsec);
 }
 
-/* The base counts toward the size, but only caches are evicted for it. */
+/* Everything counts toward the size, but the base stays, and so does most of a home. */
 static void shrink(struct evictor *e)
 {
-    uint64_t total = 0;
+    uint64_t *left = &e->job->left;
     scan_cursor_recall(e->pool, &e->cursor, &e->kept);
     vec_each (entry, &e->kept)
-        total += entry->bytes;
+        *left += entry->bytes;
     vec_sort(&e->kept, by_last_use);
-    vec_each (entry, &e->kept) {
-        if (total > e->job->max_size && entry->id.repo && evict_entry(e, entry, "over max-size"))
-            total -= entry->bytes;
-        empty_trash(e);
+    vec_each (measured, &e->kept) {
+        struct cache_entry entry;
+        if (*left <= e->job->max_size || !entry_read(e->pool, &e->at, measured->id.key, &entry) ||
+            !entry.id.repo)
+            continue;
+        entry.used = measured->used;
+        bool gone = evict_entry(e, &entry, "over max-size");
+        uint64_t freed = empty_trash(e);
+        *left -= gone ? measured->bytes : MIN(freed, measured->bytes);
     }
 }
 
 static void sweep_entry(struct evictor *e, const char *key)
 {
     struct cache_entry entry;
-    if (scan_cursor_has_passed(&e->cursor, key) || !entry_read(e->pool, e->store, key, &entry))
+    if (scan_cursor_has_passed(&e->cursor, key) || !entry_read(e->pool, &e->at, key, &entry))
         return;
     const char *why = verdict(e->job, &entry);
     bool gone = (why || (goes_by_limits(e->job) && entry.id.repo)) && evict_entry(e, &entry, why);
@@ -280,7 +345,7 @@ static void sweep_entry(struct evictor *e, const char *key)
     if (gone || !goes_by_limits(e->job))
         return;
     if (e->job->max_size != UINT64_MAX)
-        scan_cursor_measure(&e->cursor, e->store, &entry);
+        scan_cursor_measure(&e->cursor, &e->at.store, &entry);
     if (e->job->dry_run && freed < entry.bytes)
         entry.bytes -= freed;
     scan_cursor_pass(&e->cursor, &entry);
@@ -290,9 +355,9 @@ static void sweep_entry(struct evictor *e, const char *key)
 static int sweep(struct evictor *e)
 {
     strings keys;
-    const char *last = e->job->all ? read_link(e->pool, e->store->fd, CACHE_BASE) : NULL;
-    if (dir_list(e->pool, e->store->fd, ".", &keys) < 0)
-        return fail(e->err, "cannot list %s: %m", e->store->path);
+    const char *last = e->job->all ? read_link(e->pool, e->at.store.fd, CACHE_BASE) : NULL;
+    if (storage_keys(e->pool, &e->at, &keys, e->err) < 0)
+        return -1;
     vec_each (key, &keys)
         if (!last || !same(*key, last))
             sweep_entry(e, *key);
@@ -303,45 +368,52 @@ static int sweep(struct evictor *e)
     return 0;
 }
 
-static void empty_leftovers(struct evictor *e)
+static void empty_leftovers(struct evictor *e, const struct folder *trash)
 {
     strings names = {0};
-    (void)dir_list(e->pool, e->trash.fd, ".", &names);
-    vec_each (name, &names) {
-        vec_push(e->pool, &e->job->removed, (struct evicted){"the trash", "left over", 0});
-        vec_push(e->pool, &e->trashed, (struct trashed){*name, NULL});
-    }
+    (void)dir_list(e->pool, trash->fd, ".", &names);
+    vec_each (name, &names)
+        vec_push(e->pool, &e->job->removed,
+                 (struct evicted){"the trash", "left over", 0, trash, *name});
     empty_trash(e);
 }
 
 static int sweep_alone(struct evictor *e)
 {
-    AUTO_FD int turn = store_lock(e->store, JOB_EVICT, !e->job->daily, e->err);
-    if (e->job->daily && (turn < 0 || !eviction_is_due(e->store)))
+    const struct folder *store = &e->at.store;
+    AUTO_FD int turn = store_lock(store, JOB_EVICT, !e->job->daily, e->err);
+    if (e->job->daily && (turn < 0 || !is_due(store, e->job->max_size, 0)))
         return 0;
-    if (turn < 0 || folder_enter(e->pool, e->store, TRASH, true, &e->trash, e->err) < 0)
+    if (store->fd >= 0 &&
+        (turn < 0 || folder_enter(e->pool, store, TRASH, true, &e->trash, e->err) < 0))
         return -1;
+    if (e->at.state)
+        (void)folder_open(e->pool, path_join(e->pool, e->at.state, "homes/" TRASH), false,
+                          &e->homes_trash, e->err);
     if (e->job->daily)
-        e->cursor = scan_cursor_open(e->store);
+        e->cursor = scan_cursor_open(store);
     else
-        scan_cursor_remove(e->store); /* its sizes are about to go stale */
-    empty_leftovers(e);
+        scan_cursor_remove(store); /* its sizes are about to go stale */
+    empty_leftovers(e, &e->trash);
+    empty_leftovers(e, &e->homes_trash);
     int result = sweep(e);
-    scan_cursor_remove(e->store);
+    scan_cursor_remove(store);
     if (goes_by_limits(e->job))
-        stamp_set(e->store, 0, time(NULL));
+        stamp_set(store, 0, time(NULL), e->job->left / BYTES_A_SECOND);
     return result;
 }
 
-int evict(struct pool *pool, const char *store_at, struct eviction *job, struct error *err)
+int evict(struct pool *pool, const char *store, struct eviction *job, struct error *err)
 {
-    AUTO_FOLDER struct folder store = NO_FOLDER;
-    if (folder_open(pool, store_at, false, &store, err) < 0)
-        return err->code == ENOENT ? 0 : -1;
-    struct evictor e = {pool, job, &store, NO_FOLDER, NO_SCAN_CURSOR, .err = err};
+    struct evictor e = {pool,           job,       {.state = job->state}, NO_FOLDER, NO_FOLDER,
+                        NO_SCAN_CURSOR, .err = err};
+    if (storage_open(pool, store, &e.at, err) < 0)
+        return -1;
     int result = job->dry_run ? sweep(&e) : sweep_alone(&e);
     fd_close(&e.cursor.fd);
     folder_close(&e.trash);
+    folder_close(&e.homes_trash);
+    folder_close(&e.at.store);
     return result;
 }
 
@@ -349,8 +421,8 @@ int evict_temporary(struct pool *pool, const struct cache_lease *lease, const st
                     struct error *err)
 {
     struct eviction job = {.temp = *temp};
-    struct evictor e = {pool, &job, &lease->store, NO_FOLDER, NO_SCAN_CURSOR, .err = err};
-    if (folder_enter(pool, e.store, TRASH, true, &e.trash, err) < 0)
+    struct evictor e = {pool, &job, {lease->store}};
+    if (folder_enter(pool, &lease->store, TRASH, true, &e.trash, err) < 0)
         return -1;
     expire_all(&e, lease->files.fd, ".", lease->files.path);
     empty_trash(&e);

@@ -1,4 +1,5 @@
-/* Removing caches, or their stale parts. What is in use is never touched. */
+/* Removing caches or their stale parts, and what can be made again in homes. Of what is in use,
+ * only temporary entries go. */
 #pragma once
 
 #include "cache/list.h"
@@ -6,6 +7,9 @@
 struct evicted {
     const char *what, *why;
     uint64_t bytes;
+    const struct folder *trash;
+    const char *name; /* in the trash */
+    const char *key;  /* if it was a whole entry */
 };
 
 struct eviction {
@@ -13,21 +17,27 @@ struct eviction {
     bool all;
     const char *repo, *agent; /* with no agent, every agent's */
     uint64_t max_idle, max_temp_age, max_size;
-    strings temp; /* patterns for the folders whose entries are temporary */
+    strings temp;             /* patterns for the folders whose entries are temporary */
+    const char *state, *home; /* where the homes are kept, or NULL; and their path inside */
+    strings remakable;        /* paths inside */
 
     bool dry_run;
-    /* Go on from the cursor, unless another eviction is under way or one ended within a day. */
+    /* Go on from the cursor, unless another eviction is under way or none is due. */
     bool daily;
 
     /* Results. */
     VEC(struct evicted) removed;
     strings in_use, warnings;
+    uint64_t left; /* the size of all that stays, if there is a max-size */
 };
 
 int evict(struct pool *pool, const char *store_at, struct eviction *job, struct error *err);
-/* Whether the daily eviction has been due for an hour, which means that runs are too short for it.
- * In a store that has seen none, it falls due now. */
-bool eviction_is_late(const struct folder *store);
+/* Whether the next run should begin with it, since runs are too short for the daily eviction or
+ * max-size calls for one. In a store that has seen none, it falls due now. */
+bool eviction_is_late(const struct folder *store, uint64_t max_size);
+/* How much of a home's entry can be made again. */
+uint64_t remakable_bytes(struct pool *pool, const struct eviction *limits,
+                         const struct cache_entry *entry);
 /* Removes every temporary entry of a leased folder. */
 int evict_temporary(struct pool *pool, const struct cache_lease *lease, const strings *temp,
                     struct error *err);

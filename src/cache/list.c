@@ -1,9 +1,13 @@
-/* Reads the store without changing it. */
+/* Reads the storage without changing it. */
 #include "cache/list.h"
 
+#include <errno.h>
+
 #include "base/fd.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "records/runs.h"
 
 int entry_record(const struct folder *store, const char *key, int flags)
 {
@@ -18,42 +22,94 @@ bool is_current_base(const struct folder *store, const char *key)
     return base && same(base, key);
 }
 
-bool entry_read(struct pool *pool, const struct folder *store, const char *key,
-                struct cache_entry *out)
+int storage_open(struct pool *pool, const char *store, struct storage *storage, struct error *err)
 {
-    AUTO_FD int record = entry_record(store, key, O_RDONLY);
-    struct cache_id id = {.store = store->path, .key = key};
-    struct stat st;
-    if (record < 0 || fstat(record, &st) < 0 || !record_read(pool, record, &id))
-        return false;
-    *out = (struct cache_entry){id, st.st_mtim, byte_is_locked(record, 0),
-                                is_current_base(store, key)};
-    return true;
+    storage->store = NO_FOLDER;
+    return folder_open(pool, store, false, &storage->store, err) < 0 && err->code != ENOENT ? -1
+                                                                                            : 0;
 }
 
-int store_list(struct pool *pool, const struct folder *store, cache_entries *out, struct error *err)
+int storage_keys(struct pool *pool, const struct storage *storage, strings *out, struct error *err)
 {
-    strings keys;
-    cache_entries entries = {0};
-    if (dir_list(pool, store->fd, ".", &keys) < 0)
-        return fail(err, "cannot list %s: %m", store->path);
-    vec_each (key, &keys) {
-        struct cache_entry entry;
-        if (entry_read(pool, store, *key, &entry))
-            vec_push(pool, &entries, entry);
+    static const char *const parts[] = {"homes", "private"};
+    *out = (strings){0};
+    if (storage->store.fd >= 0 && dir_list(pool, storage->store.fd, ".", out) < 0)
+        return fail(err, "cannot list %s: %m", storage->store.path);
+    array_each (part, parts) {
+        strings keys = {0};
+        if (storage->state)
+            (void)dir_list(pool, AT_FDCWD, path_join(pool, storage->state, *part), &keys);
+        vec_each (key, &keys)
+            if (**key != '+' || same(*key, "+all"))
+                vec_push(pool, out, pool_printf(pool, "~%s:%s", *part, *key));
     }
-    *out = entries;
     return 0;
 }
 
-void entry_measure(const struct folder *store, struct cache_entry *entry)
+const char *entry_home(struct pool *pool, const struct storage *storage,
+                       const struct cache_entry *entry, const char *agent)
 {
-    entry->bytes = 0;
-    (void)tree_measure(store->fd, entry->id.key, &entry->bytes, "measuring");
+    return pool_printf(pool, "%s/homes/%s/%s", storage->state, path_name(entry->tree), agent);
+}
+
+/* Each run sets the time of its home when it ends. */
+static bool home_read(struct pool *pool, const struct storage *storage, const char *key,
+                      struct cache_entry *out)
+{
+    const char *colon = strchr(key, ':');
+    strings agents = {0};
+    if (!colon || !storage->state)
+        return false;
+    *out = (struct cache_entry){
+        {.repo = colon[1] == '+' ? "all repos" : repo_of_key(pool, colon + 1), .key = key},
+        pool_printf(pool, "%s/%.*s/%s", storage->state, (int)(colon - key - 1), key + 1,
+                    colon + 1)};
+    (void)dir_list(pool, AT_FDCWD, out->tree, &agents);
+    vec_each (agent, &agents) {
+        struct stat st;
+        if (lstat(entry_home(pool, storage, out, *agent), &st) == 0 &&
+            st.st_mtime >= out->used.tv_sec)
+            out->used = st.st_mtim;
+    }
+    return agents.count;
+}
+
+bool entry_read(struct pool *pool, const struct storage *storage, const char *key,
+                struct cache_entry *out)
+{
+    if (*key == '~')
+        return home_read(pool, storage, key, out);
+    AUTO_FD int record = entry_record(&storage->store, key, O_RDONLY);
+    struct cache_id id = {.store = storage->store.path, .key = key};
+    struct stat st;
+    if (record < 0 || fstat(record, &st) < 0 || !record_read(pool, record, &id))
+        return false;
+    *out = (struct cache_entry){id, key, st.st_mtim, byte_is_locked(record, 0),
+                                is_current_base(&storage->store, key)};
+    return true;
+}
+
+int storage_list(struct pool *pool, const struct storage *storage, cache_entries *out,
+                 struct error *err)
+{
+    strings keys;
+    if (storage_keys(pool, storage, &keys, err) < 0)
+        return -1;
+    vec_each (key, &keys) {
+        struct cache_entry entry;
+        if (!entry_read(pool, storage, *key, &entry))
+            continue;
+        (void)tree_measure(storage->store.fd, entry.tree, &entry.bytes, "measuring");
+        vec_push(pool, out, entry);
+    }
+    return 0;
 }
 
 const char *entry_name(struct pool *pool, const struct cache_entry *entry)
 {
+    if (entry_is_home(entry))
+        return pool_printf(pool, "the %s of %s",
+                           entry->id.key[1] == 'h' ? "homes" : "private copies", entry->id.repo);
     if (!entry->id.repo)
         return entry->current ? "the shared base" : "a spare base";
     return entry->id.agent ? pool_printf(pool, "%s@%s", entry->id.repo, entry->id.agent)

@@ -1,4 +1,4 @@
-/* What the store holds. */
+/* What crewrt stores for repos: the entries of the store, and the homes and private copies. */
 #pragma once
 
 #include <stdint.h>
@@ -6,8 +6,15 @@
 
 #include "cache/store.h"
 
+struct storage {
+    struct folder store; /* it is not open if there is none yet */
+    const char *state;   /* NULL to leave out the homes and the copies */
+};
+
+/* The homes of a repo have the key ~homes:KEY, and its private copies ~private:KEY. */
 struct cache_entry {
     struct cache_id id; /* a generation of the base has no repo */
+    const char *tree;   /* absolute, or from the store */
     struct timespec used;
     bool in_use;
     bool current; /* the base that new runs get */
@@ -16,15 +23,24 @@ struct cache_entry {
 
 typedef VEC(struct cache_entry) cache_entries;
 
-/* False if `key` names nothing with a record of crewrt's. `bytes` is left at 0. */
-bool entry_read(struct pool *pool, const struct folder *store, const char *key,
+static inline bool entry_is_home(const struct cache_entry *entry)
+{
+    return *entry->id.key == '~';
+}
+
+int storage_open(struct pool *pool, const char *store, struct storage *storage, struct error *err);
+/* Sorted. Not every key names an entry. */
+int storage_keys(struct pool *pool, const struct storage *storage, strings *out, struct error *err);
+/* False if `key` names nothing of crewrt's. `bytes` is left at 0. */
+bool entry_read(struct pool *pool, const struct storage *storage, const char *key,
                 struct cache_entry *out);
-/* Every such entry, by key. */
-int store_list(struct pool *pool, const struct folder *store, cache_entries *out,
-               struct error *err);
-/* As far as it can be read: a cache in use changes under the walk. */
-void entry_measure(const struct folder *store, struct cache_entry *entry);
+/* Every entry, measured as far as it can be read: one in use changes under the walk. */
+int storage_list(struct pool *pool, const struct storage *storage, cache_entries *out,
+                 struct error *err);
 const char *entry_name(struct pool *pool, const struct cache_entry *entry); /* for people */
 bool is_current_base(const struct folder *store, const char *key);
 /* Opens an entry's record, or gives -1. */
 int entry_record(const struct folder *store, const char *key, int flags);
+/* The lasting home that goes with one agent's folder in such an entry. */
+const char *entry_home(struct pool *pool, const struct storage *storage,
+                       const struct cache_entry *entry, const char *agent);

@@ -7,6 +7,8 @@ libcache_a_SOURCES = \
 	src/cache/cache.h \
 	src/cache/evict.c \
 	src/cache/evict.h \
+	src/cache/from_host.c \
+	src/cache/layers.c \
 	src/cache/list.c \
 	src/cache/list.h \
 	src/cache/scan_cursor.c \

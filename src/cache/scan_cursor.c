@@ -79,7 +79,7 @@ void scan_cursor_measure(const struct scan_cursor *cursor, const struct folder *
 {
     struct measurer m = {cursor, entry, path_below(cursor->last.place, entry->id.key)};
     entry->bytes = m.from ? cursor->last.bytes : 0;
-    (void)tree_walk(store->fd, entry->id.key,
+    (void)tree_walk(store->fd, entry->tree,
                     &(struct tree_walk){measure, &m, .doing = "measuring", .from = m.from});
 }
 
@@ -92,10 +92,9 @@ void scan_cursor_recall(struct pool *pool, const struct scan_cursor *cursor, cac
 {
     for (size_t i = 0; i < cursor->earlier; i++) {
         struct mark mark = mark_read(cursor->fd, i);
-        const char *key = pool_strdup(pool, mark.place);
         vec_push(pool, entries,
-                 (struct cache_entry){{.key = key, .repo = *key && *key != '+' ? key : NULL},
-                                      {mark.used_seconds, mark.used_nanoseconds},
+                 (struct cache_entry){{.key = pool_strdup(pool, mark.place)},
+                                      .used = {mark.used_seconds, mark.used_nanoseconds},
                                       .bytes = mark.bytes});
     }
 }

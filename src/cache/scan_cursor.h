@@ -22,11 +22,11 @@ struct scan_cursor {
 struct scan_cursor scan_cursor_open(const struct folder *store);
 /* Keys are taken in sorted order. */
 bool scan_cursor_has_passed(const struct scan_cursor *cursor, const char *key);
-/* As entry_measure, from where an earlier run stopped. */
+/* Measures an entry, from where an earlier run stopped. */
 void scan_cursor_measure(const struct scan_cursor *cursor, const struct folder *store,
                          struct cache_entry *entry);
 void scan_cursor_pass(struct scan_cursor *cursor, const struct cache_entry *entry);
-/* Adds the entries that earlier runs passed, with their keys in place of their repos. */
+/* Adds the entries that earlier runs passed, with only their keys, times and sizes. */
 void scan_cursor_recall(struct pool *pool, const struct scan_cursor *cursor,
                         cache_entries *entries);
 void scan_cursor_remove(const struct folder *store);

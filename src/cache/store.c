@@ -2,6 +2,7 @@
 #include "cache/store.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -9,13 +10,11 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "base/tree.h"
 
 #define RECORD_HEAD "crewrt cache 1"
 
 enum {
     ATTEMPTS = 100, /* each one lost to an eviction */
-    LAYER_LIMIT = 4096,
     KEY_LIMIT = 200,
 };
 
@@ -96,9 +95,10 @@ static int stamp_record(struct pool *pool, int record, const struct stat *st,
     return fd_write_all(record, text, strlen(text));
 }
 
-int entry_hold(struct pool *pool, const struct folder *store, const struct cache_id *id,
-               struct folder *entry, struct error *err)
+int entry_hold(struct pool *pool, const struct cache_id *id, struct cache_lease *lease,
+               struct error *err)
 {
+    const struct folder *store = &lease->store;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         AUTO_FOLDER struct folder made = NO_FOLDER;
         struct stat st;
@@ -110,7 +110,8 @@ int entry_hold(struct pool *pool, const struct folder *store, const struct cache
         if (record < 0 || stamp_record(pool, record, &st, id) < 0)
             break;
         /* Opened again, because only now can it not be evicted. */
-        return folder_enter(pool, store, id->key, true, entry, err) < 0 ? -1 : fd_take(&record);
+        lease->record = fd_take(&record);
+        return folder_enter(pool, store, id->key, true, &lease->entry, err);
     }
     return fail(err, "cannot write %s/%s/" CACHE_RECORD ": %m", store->path, id->key);
 }
@@ -132,66 +133,37 @@ int base_hold(struct pool *pool, struct cache_lease *lease, struct error *err)
     return 0;
 }
 
-/* overlayfs leaves a folder of mode 0, which would trip the caller's du and rm -r, and in it a mark
- * that would stop the next mount. */
-static int empty_work_folder(int work)
+int entry_move(int dir, const char *name, int into, const char *as)
 {
-    return tree_remove(work, "work", &(uint64_t){0}, NULL);
+    /* Moving a folder takes write access to it and to its parent. */
+    AUTO_FD int folder = open_beneath(dir, name, O_PATH | O_DIRECTORY);
+    fd_give_owner(folder, S_IWUSR);
+    fd_give_owner(dir, S_IWUSR);
+    return renameat(dir, name, into, as);
 }
 
-/* Two overlays must never share an upper or a work folder, nor an overlay and a plain bind. */
-static int take_layer(struct pool *pool, const struct folder *entry, struct cache_lease *lease,
-                      struct error *err)
+int cache_acquire(struct pool *pool, const struct cache_id *id, bool overlaid,
+                  struct cache_lease *lease, struct error *err)
 {
-    int layer = 0;
-    while (byte_lock(lease->record, lease->base ? F_WRLCK : F_RDLCK, 1 + layer, false) < 0)
-        if (errno != EAGAIN || ++layer == LAYER_LIMIT)
-            return fail(err, "cannot lock a layer of %s: %m", entry->path);
-    if (layer) {
-        report_step("another run has the repo's own cache, so this one gets layer %d", layer);
-        folder_close(&lease->files);
-        if (folder_enter(pool, entry, pool_printf(pool, "layer-%d", layer), true, &lease->files,
-                         err))
-            return -1;
-    }
-    if (!lease->base)
+    if (folder_open(pool, id->store, true, &lease->store, err) == 0 &&
+        entry_hold(pool, id, lease, err) == 0 && base_hold(pool, lease, err) == 0 &&
+        layer_take(pool, lease, overlaid || lease->base, err) == 0)
         return 0;
-    AUTO_FOLDER struct folder work = NO_FOLDER;
-    if (folder_enter(pool, entry, pool_printf(pool, "work-%d", layer), true, &work, err) < 0)
-        return -1;
-    if (empty_work_folder(work.fd) < 0)
-        return fail(err, "cannot empty %s: %m", work.path);
-    lease->work = work.path;
-    lease->work_folder = fd_take(&work.fd);
-    return 0;
-}
-
-int cache_acquire(struct pool *pool, const struct cache_id *id, struct cache_lease *out,
-                  struct error *err)
-{
-    AUTO_LEASE struct cache_lease lease = NO_LEASE;
-    AUTO_FOLDER struct folder entry = NO_FOLDER;
-    if (folder_open(pool, id->store, true, &lease.store, err) < 0 ||
-        (lease.record = entry_hold(pool, &lease.store, id, &entry, err)) < 0 ||
-        folder_enter(pool, &entry, CACHE_FILES, true, &lease.files, err) < 0 ||
-        base_hold(pool, &lease, err) < 0 || take_layer(pool, &entry, &lease, err) < 0)
-        return -1;
-    *out = lease;
-    lease = NO_LEASE;
-    return 0;
+    cache_release(lease);
+    return -1;
 }
 
 void cache_release(struct cache_lease *lease)
 {
-    if (lease->work_folder >= 0)
-        (void)empty_work_folder(lease->work_folder);
+    layer_give_back(lease);
     if (lease->record >= 0)
         (void)futimens(lease->record, NULL);
-    fd_close(&lease->work_folder);
     fd_close(&lease->record);
     fd_close(&lease->base_record);
     folder_close(&lease->store);
+    folder_close(&lease->entry);
     folder_close(&lease->files);
+    folder_close(&lease->work);
 }
 
 int store_lock(const struct folder *store, enum store_job job, bool wait, struct error *err)

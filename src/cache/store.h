@@ -1,7 +1,7 @@
 /* The store of package caches:
  *
  *   KEY/record        whose cache it is. Its time is the last use. Byte 0 is locked, shared, by
- *                     each run, and byte 1+N by the users of layer N.
+ *                     each run, byte 1+N by the users of layer N, and byte 4097 while layers fold.
  *   KEY/files/        the cache, which is all that a command sees. Over a base it is layer 0.
  *   KEY/layer-N/      the upper layer of a run that found layers 0 to N-1 taken
  *   KEY/work-N/       overlayfs's work folder for layer N
@@ -10,7 +10,8 @@
  *   +new/             a generation that is getting its record
  *   +trash/           what is being removed
  *   +lock             byte 0: a warm is under way; byte 1: an eviction
- *   +evicted          its time is that of the last whole eviction
+ *   +evicted          its time is that of the last whole eviction, and its size the seconds that
+ *                     the next one waits under max-size
  *   +bookmark         how far an unfinished daily eviction has come
  *
  * A KEY is the repo's ID with + for /, then @AGENT if the scope is agent. None starts with +. */
@@ -38,16 +39,23 @@ int cache_inspect(struct pool *pool, const struct cache_id *id, struct error *er
 
 /* While it is held, nothing in it is evicted. */
 struct cache_lease {
-    int record, base_record, work_folder;
-    struct folder store, files;
-    const char *base, *work; /* NULL unless `files` is to be laid over a base */
+    int record, base_record;
+    struct folder store, entry, files, work; /* the last only for an overlay */
+    const char *base;                        /* NULL unless `files` is to be laid over a base */
+    bool folds;
 };
 
-#define NO_LEASE ((struct cache_lease){-1, -1, -1, NO_FOLDER, NO_FOLDER, NULL, NULL})
-#define AUTO_LEASE __attribute__((cleanup(cache_release)))
+#define NO_LEASE                              \
+    {                                         \
+        -1, -1, {-1, ""}, {-1, ""}, {-1, ""}, \
+        {                                     \
+            -1, ""                            \
+        }                                     \
+    }
 
-int cache_acquire(struct pool *pool, const struct cache_id *id, struct cache_lease *out,
-                  struct error *err);
+/* The lease starts as NO_LEASE. `overlaid` asks for a layer of its own even without a base. */
+int cache_acquire(struct pool *pool, const struct cache_id *id, bool overlaid,
+                  struct cache_lease *lease, struct error *err);
 void cache_release(struct cache_lease *lease);
 
 /* For the other files that keep the store. */
@@ -56,10 +64,17 @@ enum store_job {
     JOB_EVICT,
 };
 int store_lock(const struct folder *store, enum store_job job, bool wait, struct error *err);
-/* Makes an entry if need be, and returns its record, locked. */
-int entry_hold(struct pool *pool, const struct folder *store, const struct cache_id *id,
-               struct folder *entry, struct error *err);
+/* Makes an entry in the lease's store if need be, and holds it. */
+int entry_hold(struct pool *pool, const struct cache_id *id, struct cache_lease *lease,
+               struct error *err);
+/* Renames something that a command may have closed. */
+int entry_move(int dir, const char *name, int into, const char *as);
 /* Holds the current base in the lease, if there is one. */
 int base_hold(struct pool *pool, struct cache_lease *lease, struct error *err);
 /* Fills in the repo and the agent. False if it is not a record of crewrt's. */
 bool record_read(struct pool *pool, int record, struct cache_id *id);
+
+/* layers.c */
+int layer_take(struct pool *pool, struct cache_lease *lease, bool overlaid, struct error *err);
+void layer_give_back(struct cache_lease *lease);
+int layer_number(const char *name); /* of layer-N, and else 0 */

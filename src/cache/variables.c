@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "plan/layout.h"
 #include "policy/lock.h"
+#include "scrub/scrubber.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
@@ -24,6 +25,12 @@ static bool is_copied_folder(const struct planner *p, const struct resolved *at)
     return false;
 }
 
+static const char *alias_for(const struct planner *p, const char *name)
+{
+    const struct cache_plan *part = plan_part(p->plan, &cache_feature);
+    return environment_get(&part->aliases, name);
+}
+
 /* The value that the caller gave a cache variable, if the command can write there. */
 static const char *writable_choice(struct planner *p, const char *name)
 {
@@ -32,7 +39,7 @@ static const char *writable_choice(struct planner *p, const char *name)
         given ? given->value : environment_get(&p->facts->caller->environment, name);
     struct resolved at;
     struct error ignored;
-    const char *alias = environment_get(plan_part(p->plan, &cache_feature), name);
+    const char *alias = alias_for(p, name);
     if (!value || !*value)
         return NULL;
     if (alias && same(alias, value))
@@ -79,7 +86,7 @@ static void point_at_cache(struct planner *p)
         const char *name = assignment_name(p->pool, setting->text), *chosen = chosen_for(p, name);
         const char *own = path_join(p->pool, p->plan->cache, strchr(setting->text, '=') + 1);
         if (!chosen)
-            chosen = environment_get(plan_part(p->plan, &cache_feature), name);
+            chosen = alias_for(p, name);
         vec_push(p->pool, &ours, (struct variable){name, chosen ? chosen : own, setting->origin});
     }
     vec_each (variable, &ours)
@@ -99,12 +106,11 @@ static void add_bin_folder(struct planner *p, strings *folders, const char *subf
     bool held = false;
     setting_each (setting, p->policy, KEY_CACHE_ENV) {
         const char *below = path_below(subfolder, strchr(setting->text, '=') + 1);
-        if (below)
-            add_to_path(p, folders,
-                        path_join(p->pool,
-                                  variable_last(p, assignment_name(p->pool, setting->text))->value,
-                                  below));
-        held |= below != NULL;
+        const char *name = below ? assignment_name(p->pool, setting->text) : NULL;
+        if (!below || variable_value(p, name) == alias_for(p, name))
+            continue;
+        add_to_path(p, folders, path_join(p->pool, variable_value(p, name), below));
+        held = true;
     }
     if (!held)
         add_to_path(p, folders, path_join(p->pool, p->plan->cache, subfolder));
@@ -144,8 +150,29 @@ static void extend_path(struct planner *p)
     variable_put(p, "PATH", text_join(p->pool, &folders, ":"), path ? path->origin : BY_DEFAULT);
 }
 
+/* A registry's URL that a built-in line keeps is scrubbed as it would be in a file. */
+static void scrub_urls(struct planner *p)
+{
+    vec_each (variable, &p->plan->variables) {
+        if (variable->origin.layer != LAYER_BUILT_IN || !variable->origin.line ||
+            !variable->value || !strstr(variable->value, "://") ||
+            variable != variable_last(p, variable->name) ||
+            !(name_is_registry(variable->name) || name_ends_with(variable->name, "index repourl")))
+            continue;
+        struct scrubber s = {p->pool};
+        variable->value =
+            scrub_value(&s, place_within(&s, p->pool, &WHOLE_FILE, "registry"), variable->value);
+        if (s.warnings.count || !variable->value)
+            planner_warn(p,
+                         "%s seems to hold a token, so that registry fails inside; lend the token "
+                         "as crewrt-keys(7) shows, or add --env %s",
+                         variable->name, variable->name);
+    }
+}
+
 int plan_cache_variables(struct planner *p)
 {
+    scrub_urls(p);
     point_at_cache(p);
     extend_path(p);
     return 0;

@@ -32,62 +32,106 @@ int verb_cache_path(const struct invocation *in, struct error *err)
     return 0;
 }
 
-static json_t *entry_json(struct pool *pool, const struct cache_entry *entry)
+/* A cache's entry also has the size of its repo's homes and private copies. */
+static json_t *entry_json(struct pool *pool, const struct cache_entry *entry, const json_t *homes)
 {
-    return json_pack("{so so sb so sI ss sb}", "repo", json_text(entry->id.repo), "agent",
-                     json_text(entry->id.agent), "base", !entry->id.repo, "path",
-                     json_text(cache_path(pool, &entry->id)), "size", (json_int_t)entry->bytes,
-                     "last_use", format_time(pool, entry->used.tv_sec), "in_use", entry->in_use);
+    const struct cache_id *id = &entry->id;
+    return json_pack("{so so sb so sI ss sb sI}", "repo", json_text(id->repo), "agent",
+                     json_text(id->agent), "base", !id->repo, "path",
+                     json_text(cache_path(pool, id)), "size", (json_int_t)entry->bytes, "last_use",
+                     format_time(pool, entry->used.tv_sec), "in_use", entry->in_use, "home_size",
+                     json_integer_value(json_object_get(homes, id->repo ? id->repo : "")));
 }
 
-static void print_table(struct pool *pool, const cache_entries *entries)
+static int print_list(struct pool *pool, const cache_entries *entries, struct error *err)
+{
+    json_auto_t *homes = allocated(json_object());
+    json_t *list = allocated(json_array());
+    vec_each (entry, entries)
+        if (entry_is_home(entry))
+            json_object_set_new(
+                homes, entry->id.repo,
+                json_integer(json_integer_value(json_object_get(homes, entry->id.repo)) +
+                             (json_int_t)entry->bytes));
+    vec_each (entry, entries)
+        if (!entry_is_home(entry))
+            json_array_append_new(list, entry_json(pool, entry, homes));
+    return print_json(list, err);
+}
+
+static void print_table(struct pool *pool, const cache_entries *entries,
+                        const struct eviction *limits)
 {
     int width = 4;
+    bool has_homes = false;
     vec_each (entry, entries)
         width = MAX(width, (int)strlen(entry_name(pool, entry)));
     print_line("%-*s  %7s  %-20s  %s", width, "REPO", "SIZE", "LAST USE", "IN USE");
-    vec_each (entry, entries)
+    vec_each (entry, entries) {
+        const char *last = entry->in_use ? "yes" : "no";
+        if (entry_is_home(entry) && !has_homes)
+            print_paragraph(pool_printf(pool, "%-*s  %7s  %-20s  %s", width, "", "SIZE", "LAST USE",
+                                        "KEPT BY GC"));
+        if ((has_homes = entry_is_home(entry)))
+            last = format_size(pool, entry->bytes -
+                                         MIN(entry->bytes, remakable_bytes(pool, limits, entry)));
         print_line("%-*s  %7s  %-20s  %s", width, entry_name(pool, entry),
-                   format_size(pool, entry->bytes), format_time(pool, entry->used.tv_sec),
-                   entry->in_use ? "yes" : "no");
+                   format_size(pool, entry->bytes), format_time(pool, entry->used.tv_sec), last);
+    }
 }
 
 int verb_cache_list(const struct invocation *in, struct error *err)
 {
-    AUTO_FOLDER struct folder store = NO_FOLDER;
     cache_entries entries = {0};
     struct host_facts facts;
-    if (gather_and_confine(in, &facts, err) < 0 ||
-        (folder_open(in->pool, cache_of(in->pool, &facts).store, false, &store, err) < 0 &&
-         err->code != ENOENT) ||
-        (store.fd >= 0 && store_list(in->pool, &store, &entries, err) < 0))
+    if (gather_and_confine(in, &facts, err) < 0)
         return -1;
-    vec_each (entry, &entries)
-        entry_measure(&store, entry);
-    if (!in->json) {
-        print_table(in->pool, &entries);
-        return 0;
-    }
-    json_t *list = allocated(json_array());
-    vec_each (entry, &entries)
-        json_array_append_new(list, entry_json(in->pool, entry));
-    return print_json(list, err);
+    struct eviction limits = eviction_by_policy(in->pool, &facts);
+    struct storage storage = {.state = facts.state};
+    if (storage_open(in->pool, cache_of(in->pool, &facts).store, &storage, err) < 0)
+        return -1;
+    AUTO_FOLDER struct folder store = storage.store;
+    if (storage_list(in->pool, &storage, &entries, err) < 0)
+        return -1;
+    if (!in->json)
+        print_table(in->pool, &entries, &limits);
+    return in->json ? print_list(in->pool, &entries, err) : 0;
 }
 
+/* `lost` is an object for gc's JSON, which this releases, or else NULL. */
 static int evict_and_tell(struct pool *pool, const struct host_facts *facts, struct eviction *job,
-                          struct error *err)
+                          json_t *lost, struct error *err)
 {
     int result = evict(pool, cache_of(pool, facts).store, job, err);
+    json_auto_t *removed = allocated(json_array()), *gone = lost;
     uint64_t total = 0;
-    vec_each (item, &job->removed) {
-        print_line("%s %s (%s, %s)", job->dry_run ? "would remove" : "removed", item->what,
-                   item->why, format_size(pool, item->bytes));
-        total += item->bytes;
-    }
-    vec_each (name, &job->in_use)
-        print_line("kept %s (in use)", *name);
     vec_each (warning, &job->warnings)
         report_warning("%s", *warning);
+    vec_each (item, &job->removed) {
+        total += item->bytes;
+        if (lost)
+            json_array_append_new(removed,
+                                  json_pack("{so ss sI}", "what", json_text(item->what), "why",
+                                            item->why, "size", (json_int_t)item->bytes));
+        else
+            print_line("%s %s (%s, %s)", job->dry_run ? "would remove" : "removed", item->what,
+                       item->why, format_size(pool, item->bytes));
+    }
+    if (lost)
+        return result < 0
+                   ? -1
+                   : print_json(json_pack("{sb sO sI so so sO}", "dry_run", job->dry_run, "removed",
+                                          removed, "freed", (json_int_t)total, "size",
+                                          job->max_size == UINT64_MAX
+                                              ? json_null()
+                                              : json_integer((json_int_t)job->left),
+                                          "in_use", json_texts(&job->in_use), "lost", gone),
+                                err);
+    vec_each (name, &job->in_use)
+        print_line("kept %s (in use)", *name);
+    if (job->left > job->max_size)
+        print_line("%s stays, which is over max-size; see crewrt cache list",
+                   format_size(pool, job->left));
     print_line("%s %s", job->dry_run ? "would free" : "freed", format_size(pool, total));
     return result;
 }
@@ -99,33 +143,31 @@ int verb_cache_clean(const struct invocation *in, struct error *err)
         return -1;
     struct eviction job = {.all = in->all, .repo = facts.repo};
     job.agent = in->request.agent ? cache_of(in->pool, &facts).agent : NULL;
-    return evict_and_tell(in->pool, &facts, &job, err);
+    return evict_and_tell(in->pool, &facts, &job, NULL, err);
 }
 
-/* They are only listed: a home may hold a login, and the workspace's disk may just be unmounted. */
-static void print_lost_repos(struct pool *pool, const char *state)
-{
-    strings repos = repos_list(pool, state);
-    vec_each (repo, &repos) {
-        const char *workspace = repo_lost_workspace(pool, state, *repo);
-        if (workspace)
-            print_line("the workspace %s is gone; to remove what is kept for it, crewrt forget "
-                       "--repo %s",
-                       workspace, *repo);
-    }
-}
-
+/* Lost repos are only listed: a home may hold a login, and a disk may just be unmounted. */
 int verb_cache_gc(const struct invocation *in, struct error *err)
 {
     struct host_facts facts;
     if (gather_and_confine(in, &facts, err) < 0)
         return -1;
-    struct eviction job = eviction_by_policy(in->pool, &facts.policy);
+    struct eviction job = eviction_by_policy(in->pool, &facts);
+    json_t *lost = in->json ? allocated(json_object()) : NULL;
     job.dry_run = in->dry_run;
     if (!in->dry_run)
         state_tidy(in->pool, &facts, false);
-    print_lost_repos(in->pool, facts.state);
-    return evict_and_tell(in->pool, &facts, &job, err);
+    strings repos = repos_list(in->pool, facts.state);
+    vec_each (repo, &repos) {
+        const char *workspace = repo_lost_workspace(in->pool, facts.state, *repo);
+        if (workspace && lost)
+            json_object_set_new(lost, *repo, json_text(workspace));
+        else if (workspace)
+            print_line("the workspace %s is gone; to remove what is kept for it, crewrt forget "
+                       "--repo %s",
+                       workspace, *repo);
+    }
+    return evict_and_tell(in->pool, &facts, &job, lost, err);
 }
 
 static bool names_workspace(const struct invocation *in)
@@ -154,14 +196,14 @@ int verb_cache_warm(const struct invocation *in, struct error *err)
         return -1;
     const struct host_facts *facts = launch.plan->facts;
     struct cache_use *use = launch_part(&launch, &cache_feature);
-    strings temp = eviction_by_policy(in->pool, &facts->policy).temp;
+    strings temp = eviction_by_policy(in->pool, facts).temp;
     if (status == 0)
         status = housekeeping_confine(in->pool, facts, TIDY_EXPIRING, err);
     if (status == 0)
         status = base_publish(in->pool, &use->lease, launch.plan->cache, &temp, err);
     else if (status > 0)
         report_note("the command failed, so the shared base is unchanged");
-    if (status != 0 && use->lease.record >= 0)
-        base_discard(in->pool, &use->lease);
+    if (status != 0)
+        base_discard(&use->lease);
     return status;
 }

@@ -118,6 +118,18 @@ static json_t *describe_environment(struct pool *pool, const struct plan *plan)
     return list;
 }
 
+static json_t *describe_not_passed(struct pool *pool, const struct plan *plan)
+{
+    strings names = {0};
+    vec_each (entry, &plan->facts->caller->environment) {
+        const char *name = pool_strndup(pool, *entry, strcspn(*entry, "="));
+        if (strchr(*entry, '=') && !environment_get(&plan->environment, name))
+            vec_push(pool, &names, name);
+    }
+    vec_sort(&names, compare_strings);
+    return json_texts(&names);
+}
+
 static json_t *describe_entries(struct pool *pool, const struct plan *plan, enum key key,
                                 bool in_force)
 {
@@ -289,6 +301,7 @@ json_t *describe_plan(struct pool *pool, const struct plan *plan, bool everythin
         {"kept_missing", json_texts(&plan->layout.absent)},
         {"scrubbed", describe_scrubbed(&plan->layout)},
         {"environment", describe_environment(pool, plan)},
+        {"not_passed", describe_not_passed(pool, plan)},
         {"network", describe_network(pool, plan)},
         {"process", describe_process(plan)},
         {"settings", describe_settings(pool, plan)},

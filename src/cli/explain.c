@@ -254,6 +254,7 @@ static void print_text(const struct invocation *in, const struct plan *plan, jso
     print_list(&p, "Skipped", described, "skipped", "  {kind10} {path}: {reason}");
     print_list(&p, "Taken out by scrubbing", described, "scrubbed", "  {path}");
     print_environment(&p, described);
+    print_list(&p, "Not passed; add --env NAME", described, "not_passed", "  {}");
     print_network(&p, json_object_get(described, "network"));
     print_list(&p, "Settings", described, "settings", "  {key22} {value}");
 }

@@ -34,7 +34,7 @@ static const struct verb_info {
     {"cache path", "", verb_cache_path, 0, "print where a repo's package cache is"},
     {"cache list", "", verb_cache_list, TAKES_JSON, "list the caches"},
     {"cache clean", "", verb_cache_clean, TAKES_ALL, "remove a repo's cache"},
-    {"cache gc", "", verb_cache_gc, TAKES_DRY_RUN, "remove what is idle, stale or over the size limit"},
+    {"cache gc", "", verb_cache_gc, TAKES_JSON | TAKES_DRY_RUN, "remove what is idle, stale or over the size limit"},
     {"cache warm", "--workspace DIR -- COMMAND", verb_cache_warm, TAKES_RUN, "fill the base that all caches start from"},
     {"login", "AGENT [-- ARG...]", verb_login, TAKES_JSON | TAKES_OPERANDS, "log an agent in once, for every repo"},
     {"key set", "NAME", verb_key_set, TAKES_JSON | TAKES_OPERANDS, "store a credential's value, from standard input"},

@@ -87,6 +87,7 @@ static const struct bypass {
     {"filesystem.read", "filesystem.write filesystem.copy filesystem.private filesystem.scrubbed filesystem.empty"},
     {"filesystem.read", "home.skeleton credential.from-file filesystem.programs environment.keep-path"},
     {"filesystem.read", "filesystem.system filesystem.*above toolchain.* cache.installed names.*"},
+    {"filesystem.read cache.from-host", "cache.from-host cache.content"},
     {"filesystem.read filesystem.scrubbed", "excerpt.*"},
     {"filesystem.write", "filesystem.device"},
     {COVERS " process.allow-syscall process.nesting-if", "process.nesting", is_full_nesting},

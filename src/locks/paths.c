@@ -16,8 +16,8 @@ enum {
 static bool lies_in_system(const struct layout *layout, const char *path)
 {
     vec_each (rule, &layout->rules)
-        if (((rule->flags & RULE_SYSTEM) || rule->kind == MOUNT_TEMP || rule->kind == MOUNT_DEV ||
-             rule->kind == MOUNT_PROC) &&
+        if (((rule->flags & RULE_SYSTEM) || (rule->kind == MOUNT_TEMP && !rule->text) ||
+             rule->kind == MOUNT_DEV || rule->kind == MOUNT_PROC) &&
             path_below(path, rule->at.path))
             return true;
     return false;

@@ -20,7 +20,7 @@ enum mount_kind {
     MOUNT_PRIVATE,  /* a writable copy at `source`, laid over `lower` and then `text`, if any */
     MOUNT_REDIRECT, /* a link to `text`, mounted over a file; the copy lies at its end */
     MOUNT_HOME,     /* `source` if it has one, else a new folder with a copy of `lower` */
-    MOUNT_TEMP,     /* an empty, writable folder */
+    MOUNT_TEMP,     /* an empty, writable folder, or an alias of the sandbox's own path `text` */
     MOUNT_PROTECT,
     MOUNT_LINK,   /* not a mount: a link to `text`, in a folder that hides the host's */
     MOUNT_FOLDER, /* not a mount: a folder of mode 0700 in the cache */

@@ -29,11 +29,13 @@ static bool fits(struct pool *pool, int dir, const char *name, const struct stat
     return target && same(target, point->target);
 }
 
-/* An empty file or folder, or a link where a link goes, is what an earlier run of ours left. */
+/* An empty file or folder, or a link where a link or an alias goes, is what an earlier run of ours
+ * left. */
 static int displace(struct pool *pool, int dir, const char *name, const struct stat *st,
                     mode_t type, struct mountpoint *point)
 {
-    if ((S_ISREG(st->st_mode) && !st->st_size) || (S_ISLNK(st->st_mode) && type == S_IFLNK))
+    if ((S_ISREG(st->st_mode) && !st->st_size) || (S_ISLNK(st->st_mode) && type == S_IFLNK) ||
+        (point->target && fits(pool, dir, name, st, S_IFLNK, point)))
         return unlinkat(dir, name, 0);
     if (S_ISDIR(st->st_mode) && unlinkat(dir, name, AT_REMOVEDIR) == 0)
         return 0;

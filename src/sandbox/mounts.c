@@ -108,13 +108,15 @@ static int scratch_file(const struct builder *b, const struct mount *mount)
  * attributes the mount succeeds, but a folder of the base cannot be removed and made again. */
 static int overlay(const struct mount *mount, int upper)
 {
-    AUTO_FD int lower = open_direct(AT_FDCWD, mount->lower, O_PATH | O_DIRECTORY);
+    const char *first = mount->lower ? mount->lower : mount->text;
+    const char *second = mount->lower ? mount->text : NULL;
+    AUTO_FD int lower = open_direct(AT_FDCWD, first, O_PATH | O_DIRECTORY);
     AUTO_FD int work = open_direct(AT_FDCWD, mount->work, O_PATH | O_DIRECTORY);
     struct fd_path paths[] = {fd_path(lower), fd_path(upper), fd_path(work)};
-    AUTO_FD int host = mount->text ? open_direct(AT_FDCWD, mount->text, O_PATH | O_DIRECTORY) : -1;
+    AUTO_FD int host = second ? open_direct(AT_FDCWD, second, O_PATH | O_DIRECTORY) : -1;
     char lowers[2 * sizeof(struct fd_path)];
-    (void)snprintf(lowers, sizeof(lowers), "%s%s%s", paths[0].text, mount->text ? ":" : "",
-                   mount->text ? fd_path(host).text : "");
+    (void)snprintf(lowers, sizeof(lowers), "%s%s%s", paths[0].text, second ? ":" : "",
+                   second ? fd_path(host).text : "");
     const char *options[] = {"lowerdir",    lowers,      "upperdir", paths[1].text, "workdir",
                              paths[2].text, "userxattr", NULL,       "volatile",    NULL,
                              "index",       "off",       "xino",     "off",         NULL};
@@ -152,14 +154,29 @@ static int cache_tree(const struct builder *b, const struct mount *mount)
     AUTO_FD int source = open_source(mount);
     if (source < 0)
         return -1;
-    int tree = mount->lower ? overlay(mount, source) : -1;
-    if (tree < 0 && mount->lower)
+    const char *below = mount->text ? mount->text : mount->lower ? "the shared base" : NULL;
+    int tree = below ? overlay(mount, source) : -1;
+    if (tree < 0 && below)
         vec_push(b->pool, &b->view->warnings,
                  pool_printf(b->pool,
-                             "the cache runs without the shared base, because overlayfs "
+                             "the cache runs without %s, because overlayfs "
                              "refused %s: %m; put the cache root on ext4, XFS or Btrfs",
-                             mount->source));
+                             below, mount->source));
     return tree < 0 ? mount_clone(source, "", BIND_WRITABLE) : tree;
+}
+
+static int alias_tree(const struct builder *b, const struct mount *mount)
+{
+    AUTO_FD int folder = open_inside(b, mount->text, O_DIRECTORY);
+    return folder < 0 ? -1 : mount_clone(folder, "", BIND_WRITABLE);
+}
+
+/* An alias and the rows in it come last, when what it stands for is complete. */
+static bool lies_in_alias(const struct builder *b, const struct mount *mount)
+{
+    while (mount->parent && !(mount->kind == MOUNT_TEMP && mount->text))
+        mount = parent_of(b, mount);
+    return mount->kind == MOUNT_TEMP && mount->text;
 }
 
 static int fresh_proc(const struct builder *b)
@@ -210,6 +227,8 @@ static int tree_for(const struct builder *b, const struct mount *mount, int targ
     case MOUNT_DEV:
         return scratch_folder(b, mount, 0755, 0);
     case MOUNT_TEMP:
+        if (mount->text)
+            return alias_tree(b, mount);
         /* An inner sandbox, such as codex's, may look in mountinfo for other ways into /tmp, and
          * fail on the covered scratch. With nesting, a command can mount more room anyway. */
         return b->plan->nesting == NESTING_YES ? new_tmpfs(b, "1777")
@@ -480,9 +499,11 @@ int mounts_add(struct pool *pool, const struct plan *plan, struct view *view, st
     if (!root->early && make_root(&b, root) < 0)
         return fail_row(&b, root);
     view->failure.step = STEP_OTHER;
-    vec_each (mount, &plan->layout.mounts)
-        if (mount > root && !mount->early && apply_row(&b, mount) < 0)
-            return fail_row(&b, mount);
+    for (int aliases = 0; aliases < 2; aliases++)
+        vec_each (mount, &plan->layout.mounts)
+            if (mount > root && !mount->early && lies_in_alias(&b, mount) == aliases &&
+                apply_row(&b, mount) < 0)
+                return fail_row(&b, mount);
     return 0;
 }
 

@@ -13,13 +13,24 @@ enum {
     DATABASE_LIMIT = 16 << 20
 };
 
-/* A value may be a list, as SSL_CERT_DIR's is. keep_path reports what stays hidden. */
+/* A value may be a list, as SSL_CERT_DIR's is, or have options, as NODE_OPTIONS does. */
+static strings paths_of(struct pool *pool, const char *value)
+{
+    strings paths = text_split(pool, value, ':');
+    for (const char *at = value; (at = strpbrk(at, " =\"")); at++)
+        if (at[1] == '/')
+            vec_push(pool, &paths,
+                     pool_strndup(pool, at + 1, strcspn(at + 1, *at == '"' ? "\"" : " ")));
+    return paths;
+}
+
+/* keep_path reports what stays hidden. */
 static void expose_kept_paths(struct exposure *e)
 {
     struct planner *p = e->p;
     setting_each (keep, p->policy, KEY_ENV_KEEP_PATH) {
         const char *value = environment_get(&p->facts->caller->environment, keep->text);
-        strings paths = text_split(p->pool, value ? value : "", ':');
+        strings paths = paths_of(p->pool, value ? value : "");
         struct resolved at;
         vec_each (path, &paths)
             if (follow_trusted(e, *path, &at))
@@ -70,7 +81,7 @@ static void leave_machines_files(struct planner *p)
 static void keep_path(struct planner *p, const struct setting *keep)
 {
     const char *value = environment_get(&p->facts->caller->environment, keep->text);
-    strings paths = text_split(p->pool, value ? value : "", ':');
+    strings paths = paths_of(p->pool, value ? value : "");
     struct stat st;
     vec_each (path, &paths)
         if (**path == '/' && stat(*path, &st) == 0 && !S_ISCHR(st.st_mode) &&

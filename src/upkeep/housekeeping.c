@@ -34,17 +34,16 @@ int housekeeping_confine(struct pool *pool, const struct host_facts *facts,
                          enum housekeeping_reach reach, struct error *err)
 {
     const char *state = facts->state;
-    const bool repo = reach == TIDY_REPO_STATE;
     const struct reach list[] = {
         {store_path(pool, facts->cache_root.path), REACH_WRITE},
         {path_join(pool, state, LOGS), REACH_WRITE},
         {path_join(pool, state, RUNS), REACH_WRITE},
         {path_join(pool, state, DRAFTS_DROPPED), REACH_WRITE},
         {path_join(pool, state, "writable"), REACH_WRITE},
-        {private_path_for_run(pool, state, ""), REACH_WRITE},
-        {path_join(pool, state, QUARANTINE), repo ? REACH_WRITE : LANDLOCK_READ_DIR},
-        {repo ? path_join(pool, state, "private") : NULL, REACH_WRITE},
-        {repo ? path_join(pool, state, "homes") : NULL, REACH_WRITE},
+        {path_join(pool, state, QUARANTINE),
+         reach == TIDY_REPO_STATE ? REACH_WRITE : LANDLOCK_READ_DIR},
+        {path_join(pool, state, "private"), REACH_WRITE},
+        {path_join(pool, state, "homes"), REACH_WRITE},
         /* A sanitizer reads about its own process at the exit. */
         {pool_printf(pool, "/proc/%d", getpid()), REACH_READ},
     };
@@ -53,15 +52,20 @@ int housekeeping_confine(struct pool *pool, const struct host_facts *facts,
                : 0;
 }
 
-struct eviction eviction_by_policy(struct pool *pool, const struct policy *policy)
+struct eviction eviction_by_policy(struct pool *pool, const struct host_facts *facts)
 {
+    const struct policy *policy = &facts->policy;
     struct eviction job = {
+        .state = facts->state,
+        .home = facts->caller->home,
         .max_idle = policy_number(policy, KEY_CACHE_MAX_IDLE),
         .max_temp_age = policy_number(policy, KEY_CACHE_MAX_TEMP_AGE),
         .max_size = policy_number(policy, KEY_CACHE_MAX_SIZE),
     };
     setting_each (setting, policy, KEY_CACHE_TEMP)
         vec_push(pool, &job.temp, setting->text);
+    setting_each (setting, policy, KEY_CACHE_REMAKABLE)
+        vec_push(pool, &job.remakable, setting->text);
     return job;
 }
 
@@ -80,7 +84,7 @@ void state_tidy(struct pool *pool, const struct host_facts *facts, bool daily)
 /* It can be killed at any moment. */
 static void do_daily_work(struct pool *pool, const struct host_facts *facts)
 {
-    struct eviction job = eviction_by_policy(pool, &facts->policy);
+    struct eviction job = eviction_by_policy(pool, facts);
     struct error ignored;
     job.daily = true;
     if (housekeeping_confine(pool, facts, TIDY_EXPIRING, &ignored) < 0)
@@ -118,7 +122,8 @@ static int schedule(struct launch *l)
     const struct cache_use *cache = launch_part(l, &cache_feature);
     if (l->plan->facts->purpose == PURPOSE_PROBE)
         return 0;
-    h->start_at = now_ms() + (eviction_is_late(&cache->lease.store) ? 0 : START_DELAY_MS);
+    uint64_t max_size = policy_number(&l->plan->facts->policy, KEY_CACHE_MAX_SIZE);
+    h->start_at = now_ms() + (eviction_is_late(&cache->lease.store, max_size) ? 0 : START_DELAY_MS);
     launch_await(l, (struct awaited){.at = &h->start_at, .handle = start_child});
     launch_await(l, (struct awaited){&h->ended, .handle = end_child});
     return 0;
@@ -127,6 +132,8 @@ static int schedule(struct launch *l)
 static int stop(struct launch *l)
 {
     end_child(l);
+    if (l->plan->home_source) /* That is its last use. */
+        (void)utimensat(AT_FDCWD, l->plan->home_source, NULL, AT_SYMLINK_NOFOLLOW);
     return 0;
 }
 

@@ -7,8 +7,8 @@
 extern const struct feature upkeep_feature;
 
 enum housekeeping_reach {
-    TIDY_EXPIRING,   /* the caches, the logs and the records */
-    TIDY_REPO_STATE, /* also the homes, the private copies and the quarantine */
+    TIDY_EXPIRING,   /* the caches, homes, private copies, logs and records */
+    TIDY_REPO_STATE, /* also the quarantine */
 };
 
 /* Those trees were written by commands. So before it walks them, a process gives up, for good, all
@@ -17,7 +17,7 @@ int housekeeping_confine(struct pool *pool, const struct host_facts *facts,
                          enum housekeeping_reach reach, struct error *err);
 
 /* An eviction by the policy's limits. */
-struct eviction eviction_by_policy(struct pool *pool, const struct policy *policy);
+struct eviction eviction_by_policy(struct pool *pool, const struct host_facts *facts);
 
 /* Evicts old logs and records; with `daily`, only if that is due. */
 void state_tidy(struct pool *pool, const struct host_facts *facts, bool daily);

@@ -1,5 +1,6 @@
 """The eviction that runs do."""
 import fcntl
+import json
 import os
 import struct
 import time
@@ -59,6 +60,13 @@ class Daily(CacheLab):
         self.assertEqual(self.repos(), ["a"])
         self.assertTrue(self.is_done())
 
+    def test_under_max_size_it_does_not_wait_a_day(self):
+        self.idle("big", 1, WEIGH % 3)
+        self.age("+evicted", 0.01)
+        run = self.running(WAIT, "-o", "cache.max-size=2M")
+        wait_for(lambda: not (self.store / "big").exists())
+        self.ok(self.finish(run))
+
     def test_a_stamp_from_a_wrong_clock(self):
         self.idle("old", 40)
         self.age("+evicted", -400)
@@ -104,7 +112,7 @@ class Daily(CacheLab):
         self.can("true")
         self.host("cd $S; for n in $(seq 1000); do echo m$n; done | xargs mkdir;"
                   "for m in m*; do printf 'crewrt cache 1\\n%s\\n' $m >$m/record; done")
-        total = sum(entry["size"] for entry in self.entries() if entry["repo"] != "zz-old")
+        total = json.loads(self.cache("gc", "--dry-run", "--json", "-o", "cache.max-size=1G"))["size"]
         for limit, left in ((total + 50000, ["big", "zz-young"]), (total - 50000, ["zz-young"])):
             self.age("+evicted", 1.1)
             wait_for(lambda: self.can("sleep 0.005", "-o", f"cache.max-size={limit}") or self.is_done(), 120)

@@ -1,4 +1,5 @@
 """cache list, clean and gc."""
+import json
 import os
 import re
 import subprocess
@@ -36,11 +37,13 @@ class List(Evict):
         os.utime(self.store / "acme+api/record", (1e9, 1e9))
         self.running(HOLD)
         busy, idle = self.entries()
+        homes = self.host("cd $D/state-*; du -csB1 homes/acme+api private/acme+api")
         self.assertEqual(idle, {"repo": "acme/api", "agent": None, "base": False, "in_use": False,
                                 "path": f"{self.store}/acme+api/files", "last_use": "2001-09-09T01:46:40Z",
-                                "size": int(self.host("du -sB1 $S/acme+api").split()[0])})
+                                "size": int(self.host("du -sB1 $S/acme+api").split()[0]),
+                                "home_size": int(homes.split()[-2])})
         self.assertEqual((busy["repo"], busy["in_use"]), ("a", True))
-        self.assertRegex(self.cache("list"), r"\na .* yes\nacme/api +3\.\dM +2001-09-09T01:46:40Z +no$")
+        self.assertRegex(self.cache("list"), r"\na .* yes\nacme/api +3\.\dM +2001-09-09T01:46:40Z +no\n")
 
     def test_the_last_use_is_the_end_of_the_last_run(self):
         run = self.running(HOLD)
@@ -204,6 +207,50 @@ class Gc(Evict):
                                      ("a/bun/install/cache/.bunx-1/old", "temporary")])
         self.assertEqual(self.gc("-o", "cache.max-temp-age=5d"), [("a/bun-tmp/young", "temporary")])
         self.can("ls $BUN_INSTALL/install/cache/package")
+
+    def test_a_cache_in_use_loses_the_temporary_entries_that_nothing_reads(self):
+        self.can("cd $BUN_TMPDIR; mkdir old read; touch old/x; touch -a -d tomorrow read/x;"
+                 "touch -d '8 days ago' old read")
+        run = self.running(HOLD + "; ls $BUN_TMPDIR")
+        self.assertEqual(self.gc(), [("a/bun-tmp/old", "temporary")])
+        self.assertEqual(self.ok(self.finish(run)).split(), ["kept", "read", "x"])
+
+    def test_homes_count_and_lose_only_what_can_be_made_again(self):
+        fill = "mkdir -p ~/.cache; head -c 3M /dev/zero >~/.cache/x; head -c 2M /dev/zero >~/notes"
+        for repo in "bc":
+            self.can(fill, repo=repo)
+        run = self.running(fill + "; echo; read x; ls ~/.cache")
+        self.assertRegex(self.cache("list"), r"KEPT BY GC\nthe homes of a +5\.\dM .* 2\.\dM\n")
+        self.assertEqual(self.gc("-o", "cache.max-size=17M"), [])
+        self.assertEqual([what for what, _ in self.gc("-o", "cache.max-size=14M") if "~" in what],
+                         ["~/.cache of b@dev"])
+        self.assertIn("over max-size; see", self.cache("gc", "-o", "cache.max-size=1M"))
+        self.assertEqual(self.ok(self.finish(run)), "x")
+        self.can("test -s ~/notes -a ! -e ~/.cache", repo="c")
+
+    def test_idle_homes_and_private_folders_without_a_store(self):
+        self.host("rm -r $S; mkdir $L/tool $D/repos/b/_cacache; touch $D/repos/b/_cacache/x")
+        self.policy(f"[filesystem]\nprivate = {self.root}/tool\n"
+                    f"[cache]\nmode = throwaway\nremakable = {self.root}/tool/downloads\n")
+        self.can("cd $L/tool; mkdir downloads; touch downloads/x own; ln -s $D/repos/b ~/.npm")
+        self.assertNotIn("removed", self.cache("gc"))
+        self.host("touch -d '31 days ago' $D/state-*/homes/a/dev")
+        self.assertIn("tool/downloads of a@dev (idle", self.cache("gc"))
+        self.assertEqual(self.can("ls $L/tool"), "own")
+        self.host("ls $D/repos/b/_cacache/x")
+
+    def test_json(self):
+        self.idle("b", 40, WEIGH % 2)
+        self.host("mkdir $L/lost")
+        self.can("true", repo="c", cwd=self.root / "lost")
+        self.host("rmdir $L/lost")
+        for options in (["--dry-run"], []):
+            told = json.loads(self.cache("gc", "--json", *options))
+            self.assertGreater(told["freed"], 2 << 20)
+            self.assertEqual(told, {"dry_run": bool(options), "freed": told["freed"], "size": None,
+                                    "in_use": [],
+                                    "removed": [{"what": "b", "why": "idle", "size": told["freed"]}],
+                                    "lost": {"c": f"{self.root}/lost"}})
 
     def test_a_hostile_name_stays_text(self):
         self.can("touch -d 2001-01-01 \"$BUN_TMPDIR/$(printf '\\033[2J\\nfreed')\"")

@@ -166,7 +166,8 @@ class Asked(CacheLab):
 
     @needs("go")
     def test_go(self):
-        self.answers("go env GOMODCACHE GOCACHE; echo $(go env GOPATH)/bin", "go", "xdg/go-build", "bin")
+        self.answers("touch $(go env GOMODCACHE)/x; ls $CREWRT_CACHE/go/x; go env GOCACHE;"
+                     "echo $(go env GOPATH)/bin", "go", "xdg/go-build", "bin")
 
     @needs("mvn")
     def test_maven(self):

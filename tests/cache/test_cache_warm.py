@@ -215,17 +215,31 @@ class Overlapping(Warm):
         self.assertEqual(seen, [f"base\n{number}" for number in range(40)])
         self.assertEqual(len(self.can(SHOW).split()), 2)
 
-    def test_each_has_a_layer_that_lasts_for_a_week(self):
+    def test_runs_at_once_store_a_package_once(self):
+        self.all_at_once(10, "cd $BUN_INSTALL; mkdir -p same/sub $N; head -c 2M /dev/zero >same/sub/big;"
+                         "touch $N/own; chmod 555 same/sub same $N; echo; read x")
+        self.assertLess(self.entries()[1]["size"], 3 << 20)
+        self.assertEqual(self.can("cd $BUN_INSTALL; ls */own | wc -l; wc -c <same/sub/big"), "10\n2097152")
+        self.assertEqual(self.host("ls $S/a").split(), ["files", "record", "work-0"])
+
+    def test_folding_keeps_the_whole_file_and_follows_no_link(self):
+        before = self.snapshot("$D/repos/b")
+        first = self.running("cd $BUN_INSTALL; printf who >cut; ln -s $D/repos/b out; echo; read x")
+        self.can("cd $BUN_INSTALL; printf whole >cut; mkdir out; touch out/x; rm ../word")
+        self.ok(self.finish(first))
+        self.assertEqual(self.can("cat $BUN_INSTALL/cut; test ! -e $CREWRT_CACHE/word"), "whole")
+        self.assertEqual(self.snapshot("$D/repos/b"), before)
+
+    def test_a_layer_that_cannot_be_folded_lasts_for_a_week(self):
         first = self.running(put("first") + "; echo; read x")
         self.assertEqual(self.can(f"{SHOW}; {put('second')}; touch -d 2001-01-01 $BUN_TMPDIR/old"), "base")
         result = self.sandbox(SHOW, "-v")
         self.assertEqual(self.ok(result), "second")
         self.assertIn("layer 1", result.stderr)
-        self.ok(self.finish(first))
-        self.assertEqual(self.can(SHOW), "first")
         self.assertRegex(self.cache("gc"), "^removed a layer-1/bun-tmp/old .*\nfreed")
         self.age("a/work-1", 8)
         self.assertRegex(self.cache("gc"), r"^removed a layer-1 \(temporary.*\nfreed")
+        self.ok(self.finish(first))
         self.assertEqual(self.can(SHOW), "first")
 
     def test_a_plain_bind_is_never_under_an_overlay(self):

@@ -26,6 +26,7 @@ class Scopes(Lab):
 
     def test_it_keeps_its_path_and_is_closed_to_others(self):
         self.host("mkdir ~/.ssh; touch ~/.ssh/id ~/.netrc")
+        self.env["PATH"] = "/usr/bin:/bin"  # pnpm would get a file that names its store
         self.assertEqual(self.can("echo $HOME; stat -c %a ~; find ~ -type f"), f"{self.home}\n700")
 
     def test_the_default_data_root_lies_in_the_home_and_is_hidden(self):
@@ -116,7 +117,7 @@ class Hostile(Lab):
         self.host("mkdir -p ~/.local/bin; echo tool >~/.local/bin/tool; echo '[git]' >~/.gitconfig")
 
     def test_a_mount_point_is_never_made_through_a_link(self):
-        self.can("rm -r ~/.local; ln -s $D/repos/b ~/.local; ln -s $D/repos/b/made ~/.gitconfig")
+        self.can("mv ~/.local ~/old; ln -s $D/repos/b ~/.local; ln -s $D/repos/b/made ~/.gitconfig")
         self.install_tools()
         result = self.sandbox("cat ~/.local/bin/tool ~/.gitconfig")
         self.assertEqual(self.ok(result), "tool\n[git]")
@@ -124,7 +125,7 @@ class Hostile(Lab):
         self.assertEqual(self.host("ls $D/repos/b"), "file")
 
     def test_what_is_in_the_way_is_kept(self):
-        self.can("rm -r ~/.local; echo precious >~/.local; mkdir ~/.gitconfig; echo too >~/.gitconfig/file")
+        self.can("mv ~/.local ~/old; echo precious >~/.local; mkdir ~/.gitconfig; echo too >~/.gitconfig/file")
         self.install_tools()
         self.assertEqual(self.can("cat ~/.local.displaced-* ~/.gitconfig.displaced-*/file").split(),
                          ["precious", "too"])

@@ -132,11 +132,12 @@ Test(layers, only_these_keys_are_free_under_a_lock)
     array_each (key, key_table)
         if (key->narrowing == NARROW_ALWAYS)
             vec_push(&pool, &names, pool_printf(&pool, "%s.%s", key->section, key->name));
-    cr_expect_str_eq(text_join(&pool, &names, " "),
-                     "policy.lock filesystem.deny filesystem.protect filesystem.watch "
-                     "filesystem.except toolchain.cache cache.host home.login draft.name "
-                     "draft.conversations environment.keep environment.set "
-                     "environment.unset network.deny hosts.host process.deny-syscall");
+    cr_expect_str_eq(
+        text_join(&pool, &names, " "),
+        "policy.lock filesystem.deny filesystem.protect filesystem.watch "
+        "filesystem.except toolchain.cache cache.withhold cache.host home.login draft.name "
+        "draft.conversations environment.keep environment.set "
+        "environment.unset network.deny hosts.host process.deny-syscall");
 }
 
 Test(layers, a_lock_lets_later_layers_narrow_and_restate)
