@@ -1,6 +1,7 @@
 # The tests, the benchmarks and the linters. `make check` runs the short form of every test.
 #
 #     make proof             100,000 random paths, every fault, and the full load
+#     make soak              500 short jobs of a runner's, under max-size
 #     make fuzz              each libFuzzer target for FUZZ_SECONDS, under ASan and UBSan; needs clang
 #     make check-old-kernel  the core tests on Debian 12's kernel, under qemu; see tests/old-kernel
 #     make check-upgrade     builds the earlier releases from git, and holds this build to them;
@@ -63,6 +64,9 @@ endif
 bench: all
 	$(srcdir)/tests/bench/run $(BENCH)
 
+soak: all
+	$(srcdir)/tests/bench/run cache_soak
+
 # The linters, on what git knows of. The compiler's part is configure's --enable-werror.
 lint_files = cd $(srcdir) && git ls-files -z
 with_shebang = cd $(srcdir) && git grep -zlE
@@ -79,7 +83,7 @@ lint: all
 		-DCORPUS_DIR=\"\" $(PROXY_CFLAGS) \
 		-Xclang -analyzer-config -Xclang max-nodes=$(ANALYSER_NODES)' $(abs_builddir)
 
-.PHONY: bench lint
+.PHONY: bench soak lint
 
 # The long forms
 
