@@ -20,12 +20,11 @@
 
 #define TRASH "+trash"
 #define STAMP "+evicted"
-#define LOOK_FOR_OTHERS "look for a mount or another user's files in it"
 
 enum {
     HOUR = 3600,
     DAY = 24 * HOUR,
-    BYTES_A_SECOND = 64 << 20, /* under max-size, evictions pause for this share of the total */
+    MIB_A_SECOND = 64, /* under max-size, evictions pause for this share of the total */
 };
 
 struct evictor {
@@ -52,10 +51,10 @@ static bool older_than(const struct timespec *then, uint64_t seconds)
     return seconds == 0 || age_of(then) > (double)seconds;
 }
 
-static void stamp_set(const struct folder *store, int flags, time_t when, uint64_t pause)
+static void stamp_set(const struct folder *store, int flags, time_t when, uint64_t bytes)
 {
     AUTO_FD int stamp = open_direct(store->fd, STAMP, O_WRONLY | O_CREAT | O_NONBLOCK | flags);
-    (void)!ftruncate(stamp, (off_t)MIN(pause, DAY));
+    (void)!ftruncate(stamp, (off_t)(bytes >> 20));
     (void)futimens(stamp, (struct timespec[]){{when, 0}, {when, 0}});
 }
 
@@ -66,7 +65,8 @@ static bool is_due(const struct folder *store, uint64_t max_size, int grace)
     if (fstatat(store->fd, STAMP, &st, 0) < 0)
         return true;
     double age = age_of(&st.st_mtim);
-    return age > (max_size == UINT64_MAX ? DAY + grace : (double)st.st_size + 1) || age < -DAY;
+    return age > (max_size == UINT64_MAX ? DAY + grace : (double)st.st_size / MIB_A_SECOND + 1) ||
+           age < -DAY;
 }
 
 bool eviction_is_late(const struct folder *store, uint64_t max_size)
@@ -314,6 +314,18 @@ static int by_last_use(const void *a, const void *b)
     return (int)(x->tv_nsec - y->tv_nsec);
 }
 
+/* Runs go on writing until the next eviction has ended. So theirs leaves room for three times the
+ * growth since the last, but for no more than half of max-size. */
+static uint64_t size_limit(const struct evictor *e)
+{
+    struct stat last;
+    uint64_t now = e->job->left >> 20, limit = e->job->max_size;
+    if (!e->job->daily || fstatat(e->at.store.fd, STAMP, &last, 0) < 0 || !last.st_size ||
+        now < (uint64_t)last.st_size)
+        return limit;
+    return limit - MIN(limit / 2, 3 * (now - (uint64_t)last.st_size) << 20);
+}
+
 /* Everything counts toward the size, but the base stays, and so does most of a home. */
 static void shrink(struct evictor *e)
 {
@@ -321,10 +333,11 @@ static void shrink(struct evictor *e)
     scan_cursor_recall(e->pool, &e->cursor, &e->kept);
     vec_each (entry, &e->kept)
         *left += entry->bytes;
+    uint64_t limit = size_limit(e);
     vec_sort(&e->kept, by_last_use);
     vec_each (measured, &e->kept) {
         struct cache_entry entry;
-        if (*left <= e->job->max_size || !entry_read(e->pool, &e->at, measured->id.key, &entry) ||
+        if (*left <= limit || !entry_read(e->pool, &e->at, measured->id.key, &entry) ||
             !entry.id.repo)
             continue;
         entry.used = measured->used;
@@ -399,7 +412,7 @@ static int sweep_alone(struct evictor *e)
     int result = sweep(e);
     scan_cursor_remove(store);
     if (goes_by_limits(e->job))
-        stamp_set(store, 0, time(NULL), e->job->left / BYTES_A_SECOND);
+        stamp_set(store, 0, time(NULL), e->job->left);
     return result;
 }
 

@@ -4,6 +4,8 @@
 
 #include "cache/list.h"
 
+#define LOOK_FOR_OTHERS "look for a mount or another user's files in it"
+
 struct evicted {
     const char *what, *why;
     uint64_t bytes;

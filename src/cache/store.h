@@ -10,8 +10,7 @@
  *   +new/             a generation that is getting its record
  *   +trash/           what is being removed
  *   +lock             byte 0: a warm is under way; byte 1: an eviction
- *   +evicted          its time is that of the last whole eviction, and its size the seconds that
- *                     the next one waits under max-size
+ *   +evicted          its time is that of the last whole eviction, and its size the MiB left
  *   +bookmark         how far an unfinished daily eviction has come
  *
  * A KEY is the repo's ID with + for /, then @AGENT if the scope is agent. None starts with +. */

@@ -1,14 +1,12 @@
 /* crewrt cache path, list, clean, gc and warm */
-#include <errno.h>
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "cache/base.h"
 #include "cache/cache.h"
 #include "cli/verbs.h"
-#include "run/launch.h"
+#include "records/runs.h"
+#include "upkeep/expiry.h"
 #include "upkeep/housekeeping.h"
-#include "upkeep/repos.h"
 
 static int gather_and_confine(const struct invocation *in, struct host_facts *facts,
                               struct error *err)
@@ -157,7 +155,7 @@ int verb_cache_gc(const struct invocation *in, struct error *err)
     job.dry_run = in->dry_run;
     if (!in->dry_run)
         state_tidy(in->pool, &facts, false);
-    strings repos = repos_list(in->pool, facts.state);
+    strings repos = runs_list_repos(in->pool, facts.state);
     vec_each (repo, &repos) {
         const char *workspace = repo_lost_workspace(in->pool, facts.state, *repo);
         if (workspace && lost)
@@ -180,8 +178,6 @@ static bool names_workspace(const struct invocation *in)
 
 int verb_cache_warm(const struct invocation *in, struct error *err)
 {
-    struct request request = in->request;
-    AUTO_LAUNCH struct launch launch = NO_LAUNCH;
     if (!names_workspace(in))
         return fail(err,
                     "cache warm needs --workspace DIR: what it installs reaches every repo, so "
@@ -190,20 +186,5 @@ int verb_cache_warm(const struct invocation *in, struct error *err)
         return fail(
             err,
             "cache warm needs a command, as in crewrt cache warm --workspace DIR -- bun install");
-    request.purpose = PURPOSE_WARM;
-    int status = launch_request(in->pool, in->caller, &request, &launch, err);
-    if (!launch.parts)
-        return -1;
-    const struct host_facts *facts = launch.plan->facts;
-    struct cache_use *use = launch_part(&launch, &cache_feature);
-    strings temp = eviction_by_policy(in->pool, facts).temp;
-    if (status == 0)
-        status = housekeeping_confine(in->pool, facts, TIDY_EXPIRING, err);
-    if (status == 0)
-        status = base_publish(in->pool, &use->lease, launch.plan->cache, &temp, err);
-    else if (status > 0)
-        report_note("the command failed, so the shared base is unchanged");
-    if (status != 0)
-        base_discard(&use->lease);
-    return status;
+    return cache_warm(in->pool, in->caller, in->request, err);
 }

@@ -12,7 +12,6 @@
 #include "plan/homes.h"
 #include "records/logs.h"
 #include "records/runs.h"
-#include "upkeep/repos.h"
 
 enum {
     DAY = 86400,
@@ -72,14 +71,50 @@ static int expire_log(const struct tree_entry *entry, void *context)
     return 0;
 }
 
-/* One link stays, so that the repo can be listed as lost. */
-static void remove_dead_links(struct pool *pool, const char *state, const char *repo)
+static bool is_gone(const char *path)
 {
-    workspace_links links = repo_workspaces(pool, state, repo);
-    size_t left = links.count;
-    vec_each (link, &links)
-        if (left > 1 && link->is_gone && unlink(link->path) == 0)
+    return lstat(path, &(struct stat){0}) < 0 && (errno == ENOENT || errno == ENOTDIR);
+}
+
+const char *repo_lost_workspace(struct pool *pool, const char *state, const char *repo)
+{
+    strings workspaces = workspaces_noted(pool, state, repo);
+    vec_each (workspace, &workspaces)
+        if (!is_gone(*workspace))
+            return NULL;
+    return workspaces.count ? workspaces.items[0] : NULL;
+}
+
+/* One link stays, so that the repo can be listed as lost. */
+static void remove_dead_links(struct pool *pool, const struct folder *state, const char *repo)
+{
+    strings workspaces = workspaces_noted(pool, state->path, repo);
+    size_t left = workspaces.count;
+    vec_each (workspace, &workspaces)
+        if (left > 1 && is_gone(*workspace) &&
+            unlinkat(state->fd,
+                     pool_printf(pool, RUNS "/%s/+%s", repo_key(pool, repo),
+                                 text_hash(pool, *workspace)),
+                     0) == 0)
             left--;
+}
+
+strings quarantine_names(struct pool *pool, const char *state)
+{
+    strings names = {0};
+    (void)dir_list(pool, AT_FDCWD, path_join(pool, state, QUARANTINE), &names);
+    return names;
+}
+
+strings quarantines_of(struct pool *pool, const strings *names, const char *run)
+{
+    strings found = {0};
+    vec_each (name, names) {
+        const char *rest = after_prefix(*name, run);
+        if (rest && (!*rest || *rest == '-'))
+            vec_push(pool, &found, *name);
+    }
+    return found;
 }
 
 void runs_tidy(struct pool *pool, const struct folder *state)
@@ -103,9 +138,9 @@ void runs_tidy(struct pool *pool, const struct folder *state)
         if (!quarantines_of(pool, &quarantined, run->id).count)
             (void)remove_if_older(run->path, MAX_AGE);
     (void)tree_walk(state->fd, LOGS, &(struct tree_walk){expire_log, &tidying});
-    strings repos = repos_list(pool, state->path);
+    strings repos = runs_list_repos(pool, state->path);
     vec_each (repo, &repos)
-        remove_dead_links(pool, state->path, *repo);
+        remove_dead_links(pool, state, *repo);
     if (live.count + ended.count + tidying.files > FEW_FILES) {
         AUTO_FD int stamp = open_direct(state->fd, STAMP, O_WRONLY | O_CREAT | O_NONBLOCK);
         (void)futimens(stamp, NULL);

@@ -10,6 +10,7 @@
 #include "base/jail.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "cache/base.h"
 #include "cache/cache.h"
 #include "draft/drop.h"
 #include "plan/homes.h"
@@ -17,7 +18,6 @@
 #include "records/logs.h"
 #include "run/launch.h"
 #include "upkeep/expiry.h"
-#include "upkeep/repos.h"
 
 /* The feature's part of a run. */
 struct housekeeper {
@@ -79,6 +79,26 @@ void state_tidy(struct pool *pool, const struct host_facts *facts, bool daily)
         writable_tidy(pool, &state);
         dropped_expire(pool, state.path);
     }
+}
+
+int cache_warm(struct pool *pool, const struct caller *caller, struct request request,
+               struct error *err)
+{
+    AUTO_LAUNCH struct launch launch = NO_LAUNCH;
+    request.purpose = PURPOSE_WARM;
+    int status = launch_request(pool, caller, &request, &launch, err);
+    if (!launch.parts)
+        return -1;
+    struct cache_use *use = launch_part(&launch, &cache_feature);
+    strings temp = eviction_by_policy(pool, launch.plan->facts).temp;
+    if (status > 0)
+        report_note("the command failed, so the shared base is unchanged");
+    if (status == 0 && (housekeeping_confine(pool, launch.plan->facts, TIDY_EXPIRING, err) < 0 ||
+                        base_publish(pool, &use->lease, launch.plan->cache, &temp, err) < 0))
+        status = -1;
+    if (status != 0)
+        base_discard(&use->lease);
+    return status;
 }
 
 /* It can be killed at any moment. */

@@ -21,3 +21,7 @@ struct eviction eviction_by_policy(struct pool *pool, const struct host_facts *f
 
 /* Evicts old logs and records; with `daily`, only if that is due. */
 void state_tidy(struct pool *pool, const struct host_facts *facts, bool daily);
+
+/* Runs a command whose cache becomes the shared base. Returns its status, or -1. */
+int cache_warm(struct pool *pool, const struct caller *caller, struct request request,
+               struct error *err);

@@ -4,9 +4,8 @@
     tests/bench/cache_soak.py PATH/TO/crewrt
 
 Each job adds to its cache and to its home's ~/.cache. du samples the caches, homes and private copies
-all the while. The runs evict by themselves, and max-size is no quota, so the samples may pass it by
-what the jobs add between two evictions. One `cache gc` ends it. Exits 1 if a job fails, if more than
-that is ever stored, or if anything is left behind.
+all the while. Only the runs evict, until one `cache gc` at the end. Exits 1 if a job fails, if a sample
+is over max-size, or if a process, mount, lock or socket is left behind.
 """
 import argparse
 import json
@@ -20,7 +19,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-MAX_SIZE, JOB_SIZE = 64 << 20, 1 << 20
+MAX_SIZE = 128 << 20
 JOB = ("cat $CREWRT_CACHE/shared; mkdir -p ~/.cache; head -c 768K /dev/zero >$BUN_INSTALL/$CREWRT_RUN;"
        "head -c 256K /dev/zero >~/.cache/$CREWRT_RUN; sleep 0.3")
 
@@ -46,7 +45,8 @@ class Runner:
             time.sleep(chance.uniform(0, 0.3))
             run.kill()
         said = run.communicate()[0]
-        return None if number % 10 == 9 or (run.returncode, said) == (0, "base\n") else f"job {number}: {said}"
+        went_well = number % 10 == 9 or (run.returncode, said) == (0, "base\n")
+        return None if went_well else f"job {number}: {said}"
 
     def size(self):
         trees = [*self.root.glob("data/cache"), *self.root.glob("data/state-*/homes"),
@@ -55,8 +55,10 @@ class Runner:
 
     def left_behind(self):
         mark, disk = str(self.root), self.root.stat().st_dev
-        files = {f"{os.major(disk):02x}:{os.minor(disk):02x}:{path.lstat().st_ino}" for path in self.root.rglob("*")}
-        processes = subprocess.run(["pgrep", "-af", f"{mark}|CREWRT_CACHE/shared"], capture_output=True, text=True)
+        files = {f"{os.major(disk):02x}:{os.minor(disk):02x}:{path.lstat().st_ino}"
+                 for path in self.root.rglob("*")}
+        processes = subprocess.run(["pgrep", "-af", f"{mark}|CREWRT_CACHE/shared"],
+                                   capture_output=True, text=True)
         return (processes.stdout.splitlines() + json.loads(self.start("ps", "--json").communicate()[0])
                 + [line for line in Path("/proc/self/mountinfo").read_text().splitlines() if mark in line]
                 + [line for line in Path("/proc/locks").read_text().splitlines() if files & set(line.split())]
@@ -71,7 +73,8 @@ def main():
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="crewrt-soak-", dir="/var/tmp") as root:
         runner = Runner(args.crewrt, Path(root), args.repos)
-        runner.start("cache warm", "--workspace", ".", "sh", "-c", "echo base >$CREWRT_CACHE/shared").communicate()
+        runner.start("cache warm", "--workspace", ".", "sh", "-c",
+                     "echo base >$CREWRT_CACHE/shared").communicate()
         sizes, start = [], time.monotonic()
         with ThreadPoolExecutor(args.at_once) as pool:
             jobs = [pool.submit(runner.job, number) for number in range(args.jobs)]
@@ -82,12 +85,10 @@ def main():
         runner.start("cache gc").communicate()
         problems = [job.result() for job in jobs if job.result()] + runner.left_behind()
         end = runner.size()
-    # The jobs that are running, and those of the pause and of the eviction itself.
-    slack = JOB_SIZE * (args.at_once + 3 * args.jobs / seconds)
     print(f"{args.jobs} jobs of 1 MiB in {seconds:.0f} s, max-size {MAX_SIZE >> 20} MiB: a median of "
           f"{int(statistics.median(sizes)) >> 20} MiB, a peak of {max(sizes) >> 20}, and {end >> 20} after gc; "
           f"{len(problems)} failures or leftovers", *problems, sep="\n")
-    return int(bool(problems) or end > MAX_SIZE or max(sizes) > MAX_SIZE + slack)
+    return int(bool(problems) or max(end, *sizes) > MAX_SIZE)
 
 
 if __name__ == "__main__":
