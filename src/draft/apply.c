@@ -61,7 +61,7 @@ static int apply_all(void *context, struct error *err)
     return apply->tell(apply, err);
 }
 
-/* A file that is still staged tells the manifest that its step was not taken. So with `settle`,
+/* A file that is still staged tells the manifest that its change was not made. So with `settle`,
  * the manifest is first rewritten to say that by itself. */
 static int clear_incoming(struct pool *pool, const struct draft *draft, bool settle,
                           struct error *err)

@@ -104,7 +104,7 @@ static struct repo checkout_at(const struct draft_git *git, const char *top)
 /* Commits are gathered by ID, since a repository may have moved, or have several work trees. */
 struct tally {
     const struct draft_git *git;
-    const char *reflog; /* rev-list's option for that, or one that changes nothing */
+    const char *reflog; /* --reflog, or an option of rev-list that changes nothing */
     buffer theirs;      /* the checkout's tips, as rev-list takes what it is to leave out */
     strings left, stash_parts;
 };
@@ -203,10 +203,10 @@ static const char *last_shared(const struct draft_git *git, const char *top, con
     const char *head = draft->dir && checkout.dir
                            ? git_line(&checkout, WORDS("rev-parse", "--verify", "HEAD"))
                            : NULL;
-    const char *shared = is_object_id(head) && !same(head, unless)
+    const char *shared = head && is_object_id(head) && !same(head, unless)
                              ? git_line(draft, WORDS("merge-base", "HEAD", head))
                              : NULL;
-    return is_object_id(shared) && !same(shared, unless) ? shared : NULL;
+    return shared && is_object_id(shared) && !same(shared, unless) ? shared : NULL;
 }
 
 /* Pulled versions follow the path's other entries. A denied path is not the draft's to change. */

@@ -1,6 +1,6 @@
 /* The bytes of entries. In a draft's base/ they lie in:
  *
- *   originals-N    files end to end; an earlier release made several such packs
+ *   originals-N    files end to end; a draft of 0.2.0 may have several such packs
  *   INODE-CTIME    where blocks are shared, a clone of the file that had this stamp in the draft
  *
  * A file that is byte for byte one of git's blobs is not kept again. Nor is one that is ignored, or

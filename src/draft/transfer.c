@@ -165,7 +165,7 @@ static int open_folders(struct transfer *t, struct error *err)
     return 0;
 }
 
-/* Not by its stamp, which a step on another name of the same file would alter. */
+/* Not by its stamp, which a change to another name of the same file would alter. */
 static int check_is_as_judged(const struct transfer *t, const struct change *change,
                               struct error *err)
 {

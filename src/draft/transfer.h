@@ -16,7 +16,7 @@ struct transfer {
 /* Lays out the new files and saves the old ones. The target stays as it is. */
 int transfer_prepare(struct transfer *t, struct error *err);
 int transfer_commit(struct transfer *t, struct error *err);
-/* Writes the base as it is after the steps; or with `pending`, as it is during them. */
+/* Writes the base as it is after the changes; or with `pending`, as it is during them. */
 int transfer_record(struct transfer *t, bool pending, struct error *err);
 
 /* Removes what an apply that was cut short left in the checkout. */

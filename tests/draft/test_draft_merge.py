@@ -318,7 +318,8 @@ class Update(MergeLab):
 
 class Layouts(MergeLab):
     def comes_together(self):
-        self.can("test -z \"$(git diff-files --name-only)\"; sed -i 1s/.*/one/ list; git commit -qam inside", *D)
+        self.can("test -z \"$(git diff-files --name-only)\"; sed -i 1s/.*/one/ list;"
+                 "git commit -qam inside", *D)
         self.host("git pull -q crewrt::a/d main; sed -i s/one/user/ list; mkdir -p far; touch far/new;"
                   "git add --sparse -A; git commit -qm user; git sparse-checkout reapply 2>/dev/null || true")
         self.assertEqual(self.left(), [(0, 0)])
@@ -335,11 +336,13 @@ class Layouts(MergeLab):
 
     def test_a_git_folder_elsewhere_is_copied_and_never_written(self):
         self.host("mkdir $L/up; git init -q --separate-git-dir $L/up/apart")
+        self.can("git commit -q --allow-empty -m inside", *D)
+        # Crewrt does not vouch for a git folder that leaves open whether it is bare.
+        self.host("git config --unset core.bare")
         before = picture(self.root / "up")
-        self.can("git commit -q --allow-empty -m inside", *D, "--write", self.root / "up/apart")
-        self.assertEqual(self.left(), [(0, 1)])
-        self.sandbox("git commit -q --allow-empty -m inside", "--draft", "e", "--write", self.root / "up")
-        self.assertEqual(picture(self.root / "up"), before)
+        self.refused("--draft", "e", "--write", self.root / "up", naming="change the real repository")
+        self.can("git commit -q --allow-empty -m inside", "--draft", "e", "--write", self.root / "up/apart")
+        self.assertEqual((self.left(), picture(self.root / "up")), ([(0, 1)] * 2, before))
 
     def test_sha256_and_a_split_index(self):
         self.anew("--object-format=sha256")
@@ -352,8 +355,9 @@ class Layouts(MergeLab):
         self.comes_together()
 
     def test_a_checkout_that_borrows_its_objects(self):
-        self.host("mv .git $L/lender; git clone -qn --shared $L/lender $L/clone; mv $L/clone/.git .; git reset -q;"
-                  r"printf '[filesystem]\nread = %s\n' $L/lender | tee ~/.config/crewrt/60.ini >$L/etc/60.ini")
+        self.host("mv .git $L/lender; git clone -qn --shared $L/lender $L/clone; mv $L/clone/.git .;"
+                  r"git reset -q; printf '[filesystem]\nread = %s\n' $L/lender"
+                  " | tee ~/.config/crewrt/60.ini >$L/etc/60.ini")
         self.comes_together()
 
     @unittest.skipUnless(os.path.exists(CURRENT_GIT), "a current git is not installed")
