@@ -27,6 +27,7 @@
 #include "copies/layers.h"
 #include "plan/layout.h"
 #include "run/launch.h"
+#include "sandbox/mountpoint.h"
 
 #define LIST "list"
 #define LIST_SIGN "//" /* no clean path holds it */
@@ -44,9 +45,8 @@ struct maker {
     const char *home, *home_inside; /* a home for one run is in memory, so its files wait here */
     struct store store;
     run_layers *layers;
-    bool is_first;   /* no run of this release has used the home */
-    bool has_warned; /* of a copy of git's */
-    strings listed;  /* the copies that last, from the store's root */
+    bool is_first;  /* no run of this release has used the home */
+    strings listed; /* the copies that last, from the store's root */
 };
 
 static const struct mount *ground_of(const struct plan *plan, const struct mount *row)
@@ -89,10 +89,22 @@ static const struct folder_copy *folder_of(const struct maker *m, const char *pa
     return NULL;
 }
 
-static int make_folder(const struct maker *m, const char *path)
+/* Makes a folder or an empty file. What the command left in the way gets a name beside it. */
+static int make_place(const struct maker *m, const char *path, mode_t type)
 {
-    AUTO_FD int made = store_make_folder(&m->store, path);
-    return made < 0 ? fail(m->err, "cannot make %s: %m", path) : 0;
+    AUTO_FD int there = open_direct(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+    if (there >= 0 && S_ISDIR(type))
+        return 0;
+    AUTO_FD int root = open_direct(AT_FDCWD, m->store.root, O_PATH | O_DIRECTORY);
+    struct mountpoint point = {type, .folder_mode = 0700};
+    store_give_access(&m->store, path, 0);
+    if (mountpoint_make(m->pool, root, path_below(path, m->store.root), &point) < 0)
+        return fail(m->err, "cannot make %s: %m", path);
+    if (point.displaced)
+        report_warning(
+            "something else stood in the way of the private copy %s, and is now named %s", path,
+            point.displaced);
+    return 0;
 }
 
 /* Decides where a file with no base comes from. If none of it is the command's work, it is its own
@@ -156,7 +168,9 @@ static int renew_file(struct maker *m, const struct mount *row, const char *path
     bool had = record_load(store.bases, name, &base), afresh = !is_in_order(m, row, path);
     if (afresh)
         (void)unlinkat(store.bases, name, 0);
-    else if (!base.mode)
+    if (afresh && make_place(m, path, S_IFREG) < 0)
+        return -1;
+    if (afresh || !base.mode)
         store.is_old = is_old_file(m, path, name) && !had;
     struct copy copy = {path, row->path, .is_mounted = row->kind == MOUNT_PRIVATE};
     if ((afresh || !same(host.stamp, base.stamp) || !version_same(&host, &base)) &&
@@ -235,7 +249,7 @@ static int link_into_layer(struct maker *m, const struct mount *row, bool delete
         below = path_parent(m->pool, below);
     }
     const char *name = path_join(m->pool, source_of(m, in)->path, below);
-    if (make_folder(m, path_parent(m->pool, name)) < 0)
+    if (make_place(m, path_parent(m->pool, name), S_IFDIR) < 0)
         return -1;
     if ((deleted ? mknod(name, S_IFCHR, 0) : linkat(dir, path_name(path), AT_FDCWD, name, 0)) < 0 &&
         errno != EEXIST)
@@ -277,7 +291,7 @@ static int prepare_overlay(struct maker *m, const struct mount *row, const char 
     for (const struct mount *in = row + 1; in < end && path_below(in->path, row->path); in++)
         vec_push(m->pool, &layer.kept.skipped, path_below(in->path, row->path));
     vec_sort(&layer.kept.skipped, compare_strings);
-    if (make_folder(m, path) < 0 || copy_skeleton(m, row, path) < 0 ||
+    if (make_place(m, path, S_IFDIR) < 0 || copy_skeleton(m, row, path) < 0 ||
         layer_begin(m->pool, plan->run, &layer, m->err) < 0)
         return -1;
     vec_push(m->pool, m->layers, layer);
@@ -296,29 +310,7 @@ static int prepare_row(struct maker *m, const struct mount *row, const char *pat
         return prepare_overlay(m, row, path);
     *source_of(m, row) =
         (struct mount_source){row->kind == MOUNT_PRIVATE || mount_is_overlay(in) ? path : NULL};
-    return row->is_folder ? make_folder(m, path) : renew_file(m, row, path);
-}
-
-static bool is_git_copy(const struct maker *m, const struct mount *row)
-{
-    return (row->rule->flags & RULE_GIT) &&
-           (row->kind == MOUNT_PRIVATE || row->kind == MOUNT_REDIRECT) &&
-           !same(row->source, row->path) && m->private == m->plan->private;
-}
-
-/* A copy of git's that fails gets no source, so it is read-only. */
-static void prepare_git_row(struct maker *m, const struct mount *row)
-{
-    AUTO_POOL struct pool pool = {0};
-    struct error err;
-    if (git_copy_renew_in(&pool, &m->store, row->source, row->path, row->is_folder, &err) == 0)
-        return;
-    if (!m->has_warned)
-        report_warning("%s is read-only instead of private, because %s", row->path, err.text);
-    m->has_warned = true;
-    source_of(m, row)->path = NULL;
-    if (row->kind == MOUNT_REDIRECT)
-        source_of(m, layout_mount_at(&m->plan->layout, row->source))->path = NULL;
+    return row->is_folder ? make_place(m, path, S_IFDIR) : renew_file(m, row, path);
 }
 
 static int prepare_rows(struct maker *m)
@@ -330,9 +322,7 @@ static int prepare_rows(struct maker *m)
     m->is_first = !list && m->private == m->plan->private;
     vec_each (row, &layout->mounts) {
         const char *path = path_of(m, row);
-        if (is_git_copy(m, row))
-            prepare_git_row(m, row);
-        else if (path && prepare_row(m, row, path) < 0)
+        if (path && prepare_row(m, row, path) < 0)
             return fail_within(m->err, "%s: ", origin_text(m->pool, &row->rule->origin));
     }
     for (int deleted = 0; deleted < 2; deleted++)
@@ -350,7 +340,7 @@ static int prepare_home(struct launch *l, const char *private, const char *home,
     m.layers = launch_part(l, &copies_feature);
     bool needed = m.store.lasts;
     vec_each (row, &l->plan->layout.mounts)
-        needed = needed || is_git_copy(&m, row) || path_of(&m, row);
+        needed = needed || path_of(&m, row);
     int result = !needed ? 0 : store_open(&m.store, l->err) < 0 ? -1 : prepare_rows(&m);
     store_close(&m.store);
     return result;
@@ -361,6 +351,7 @@ static int prepare(struct launch *l)
     const struct plan *plan = l->plan;
     const char *home =
         plan->home_source ? plan->home_source : path_join(l->pool, plan->private, "home");
+    git_copies_prepare(plan, l->sources);
     vec_each (row, &plan->layout.mounts)
         if (is_inner_home(plan, row) &&
             prepare_home(l, pool_printf(l->pool, "%s.private", row->source), row->source,

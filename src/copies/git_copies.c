@@ -7,6 +7,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/report.h"
 #include "base/stamp.h"
 #include "base/text.h"
 #include "copies/folder.h"
@@ -101,36 +102,54 @@ static const char *folder_above(struct pool *pool, const char *path, int levels)
     return levels ? folder_above(pool, path_parent(pool, path), levels - 1) : path;
 }
 
-int git_copy_renew_in(struct pool *pool, const struct store *store, const char *copy,
-                      const char *host, bool is_folder, struct error *err)
+int git_copy_change_host(struct pool *pool, const char *copy, const char *host, bool is_folder,
+                         void (*change)(void *context), void *context, struct error *err)
 {
-    const char *old_base = path_join(pool, folder_above(pool, copy, is_folder ? 1 : 2), OLD_BASE);
+    const char *top = folder_above(pool, copy, is_folder ? 1 : 2),
+               *old_base = path_join(pool, top, OLD_BASE);
+    AUTO_STORE struct store store = store_in(pool, folder_above(pool, top, 5),
+                                             path_join(pool, path_parent(pool, top), "store"));
+    __auto_type renew = is_folder ? renew_hooks : renew_config;
+    if (store_open(&store, err) < 0)
+        return -1;
     const char *old = read_file(pool, AT_FDCWD, old_base, CONFIG_LIMIT);
-    if ((is_folder ? renew_hooks : renew_config)(pool, store, copy, host, old) < 0)
+    if (renew(pool, &store, copy, host, old) < 0)
         return errno == EFBIG && is_folder ? fail(err, "it holds more than 2,000 files or 256 MiB")
                                            : fail(err, "cannot copy it to %s: %m", copy);
     if (old)
         (void)unlink(old_base);
-    return 0;
-}
-
-int git_copy_change_host(struct pool *pool, const char *copy, const char *host, bool is_folder,
-                         void (*change)(void *context), void *context, struct error *err)
-{
-    const char *private = folder_above(pool, copy, is_folder ? 3 : 4);
-    AUTO_STORE struct store store = store_in(pool, folder_above(pool, private, 3), private);
-    if (store_open(&store, err) < 0 ||
-        git_copy_renew_in(pool, &store, copy, host, is_folder, err) < 0)
-        return -1;
     if (!change)
         return 0;
     change(context);
     store.only_records = true;
-    return git_copy_renew_in(pool, &store, copy, host, is_folder, err);
+    return renew(pool, &store, copy, host, NULL) < 0
+               ? fail(err, "cannot write in %s: %m", store.path)
+               : 0;
 }
 
 int git_copy_renew(struct pool *pool, const char *copy, const char *host, bool is_folder,
                    struct error *err)
 {
     return git_copy_change_host(pool, copy, host, is_folder, NULL, NULL, err);
+}
+
+void git_copies_prepare(const struct plan *plan, struct mount_source *sources)
+{
+    const struct mount *rows = plan->layout.mounts.items;
+    bool warned = false;
+    vec_each (row, &plan->layout.mounts) {
+        AUTO_POOL struct pool pool = {0};
+        struct error err;
+        if (!(row->rule->flags & RULE_GIT) ||
+            (row->kind != MOUNT_PRIVATE && row->kind != MOUNT_REDIRECT) ||
+            same(row->source, row->path) ||
+            git_copy_renew(&pool, row->source, row->path, row->is_folder, &err) == 0)
+            continue;
+        if (!warned)
+            report_warning("%s is read-only instead of private, because %s", row->path, err.text);
+        warned = true;
+        sources[row - rows].path = NULL;
+        if (row->kind == MOUNT_REDIRECT)
+            sources[layout_mount_at(&plan->layout, row->source) - rows].path = NULL;
+    }
 }

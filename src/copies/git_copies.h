@@ -1,8 +1,9 @@
 /* The private copies of git's config files and hooks folders. The hooks, or the file `config`, lie
- * in git/HASH/copy/ in the plan's private folder, where the command can write. */
+ * in git/HASH/copy/ in the plan's private folder, where the command can write. Their store,
+ * git/store/, has a lock of its own, so that no large merge of other copies can hold up the audit.
+ */
 #pragma once
 
-#include "copies/renew.h"
 #include "plan/plan.h"
 
 /* Where the copy of a path is kept. */
@@ -17,6 +18,6 @@ int git_copy_renew(struct pool *pool, const char *copy, const char *host, bool i
 int git_copy_change_host(struct pool *pool, const char *copy, const char *host, bool is_folder,
                          void (*change)(void *context), void *context, struct error *err);
 
-/* The same as git_copy_renew, with the store open. */
-int git_copy_renew_in(struct pool *pool, const struct store *store, const char *copy,
-                      const char *host, bool is_folder, struct error *err);
+/* Renews every copy of the plan. One that fails gets a warning and no source, so it is read-only.
+ */
+void git_copies_prepare(const struct plan *plan, struct mount_source *sources);

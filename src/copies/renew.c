@@ -121,18 +121,20 @@ int store_make_folder(const struct store *store, const char *path)
 {
     AUTO_POOL struct pool pool = {0};
     AUTO_FD int fd = open_direct(AT_FDCWD, path, O_PATH | O_DIRECTORY);
-    fd_give_owner(fd, 0700);
+    if (fd >= 0)
+        fd_give_owner(fd, 0700);
     if (fd >= 0 || same(path, store->root))
         return fd_take(&fd);
     AUTO_FD int parent = store_make_folder(store, path_parent(&pool, path));
-    const char *name = path_name(path);
-    struct stamp there = stamp_at(parent, name, AT_SYMLINK_NOFOLLOW);
     if (parent < 0)
         return -1;
+    const char *name = path_name(path);
+    struct stamp there = stamp_at(parent, name, AT_SYMLINK_NOFOLLOW);
     if (there.mode && !S_ISDIR(there.mode) &&
         (there.size ? store_set_aside(store, path, name, NULL) : unlinkat(parent, name, 0)) < 0)
         return -1;
-    (void)mkdirat(parent, name, 0700);
+    if (mkdirat(parent, name, 0700) < 0 && errno != EEXIST)
+        return -1;
     fd = open_direct(parent, name, O_PATH | O_DIRECTORY);
     fd_give_owner(fd, 0700);
     /* The folder goes on hiding what the command had deleted there. */
@@ -188,6 +190,8 @@ static int commit(const struct store *store, const struct copy *copy, const stru
     if (!next && !own->mode && !own->is_whiteout)
         return 0;
     AUTO_FD int dir = store_make_folder(store, path_parent(&pool, copy->path));
+    if (dir < 0)
+        return -1;
     /* A folder that the host has removed stays while it holds files of the command's. */
     if (S_ISDIR(own->mode) && unlinkat(dir, name, AT_REMOVEDIR) < 0 && errno != ENOENT &&
         host->mode && store_set_aside(store, copy->path, copy->shown, NULL) < 0)
