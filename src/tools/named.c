@@ -362,12 +362,16 @@ int follow_names(struct exposure *e)
     struct layout *layout = &e->p->plan->layout;
     size_t read = 0, scrubbed = layout->rules.count;
     for (;;) {
-        /* Rules are added on the way, which moves the list. */
+        const char *last = "";
+        /* Rules are added on the way, which moves the list. Those on one path are neighbours. */
         for (size_t i = 0; i < scrubbed; i++) {
             const struct rule *rule = &layout->rules.items[i];
-            if (rule->order >= read && rule->kind == MOUNT_PRIVATE && S_ISREG(rule->at.mode) &&
-                rule->text && !(rule->flags & (RULE_WITHHELD | RULE_GIT)))
-                read_copy(e, *rule);
+            if (rule->order < read || rule->kind != MOUNT_PRIVATE || !S_ISREG(rule->at.mode) ||
+                (rule->flags & (RULE_WITHHELD | RULE_GIT)) ||
+                (!rule->contents && same(rule->at.path, last)))
+                continue;
+            last = rule->at.path;
+            read_copy(e, *rule);
         }
         if (!read)
             read_others(e);

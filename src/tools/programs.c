@@ -59,7 +59,7 @@ static void show_base_python(struct finder *f, const char *mark)
     }
 }
 
-/* A virtual or conda environment, Go or a JDK is of no use in parts. */
+/* A virtual environment or a toolchain is of no use in parts. */
 static bool show_whole(struct finder *f, const char *prefix, int dir)
 {
     setting_each (mark, f->p->policy, KEY_TOOLCHAIN_MARK) {

@@ -26,6 +26,7 @@ SINCE_0_1_0 = [
     r'/kept_missing: ".*/HEAD"',  # the user's own file of that name is no longer moved
 ]
 SINCE_0_2_0 = [
+    "claude/CLAUDE_CODE_DISABLE_(NONESSENTIAL|OFFICIAL)",  # those features work inside
     r'/mounts: {"path": "/", "access": "read"',  # only the system's folders show
 ]
 INTENDED = re.compile("|".join(SINCE_0_2_0 + (SINCE_0_1_0 if VERSION == "0.1.0" else [])))

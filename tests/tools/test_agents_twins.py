@@ -10,7 +10,7 @@ from lab import needs
 SERVER = """import json, sys
 for line in sys.stdin:
     asked = json.loads(line)
-    tool = {"name": "mark-mcp", "description": "Mine", "inputSchema": {"type": "object", "properties": {}}}
+    tool = {"name": "mark-mcp", "description": "mark-mcp", "inputSchema": {"type": "object"}}
     result = {"tools": [tool]} if asked.get("method") == "tools/list" else {}
     if asked.get("method") == "initialize":
         result = {"protocolVersion": asked["params"]["protocolVersion"], "capabilities": {"tools": {}},
@@ -102,7 +102,9 @@ model_providers.mock = {{ name = "mock", base_url = "{self.url}/v1" }}
 mcp_servers.mine = {{ command = "python3", args = ["{self.home}/tools/server.py"], required = true }}
 """})
         self.twins("codex exec -m mock --yolo --dangerously-bypass-hook-trust go".split(),
-                   {"OPENAI_API_KEY": KEY}, "own deep setting shared mcp guard")
+                   {"OPENAI_API_KEY": KEY}, "own deep setting shared mcp guard",
+                   [r"^\+(message|input_text|msg_N|developer|</?managed_developer_instructions>)$",
+                    "<workspace_roots>"])
 
     @needs("gemini")
     def test_gemini(self):

@@ -1,5 +1,6 @@
 """What the user's settings name comes along, and what the user types is granted."""
 import json
+import re
 
 from agentlab import AgentLab
 from lab import PATH, needs
@@ -207,3 +208,17 @@ class Typed(NamedLab):
         self.host("cp bin/claude bin/codex")
         typed = "codex -c model_catalog_json=H/lib/note --config=notify=['H/two/note']"
         self.assertEqual(self.ok(self.typing(typed, "-q")), "xx")
+
+
+class Notice(NamedLab):
+    def test_it_names_real_options_and_can_be_switched_off(self):
+        options = re.findall(r"crewrt grant (--[a-z-]+)", self.quietly("cat ~/.claude/rules/crewrt.md"))
+        known = self.host("crewrt grant --help").split()
+        self.assertEqual([option in known for option in options], [True] * 4)
+        self.quietly("test ! -s ~/.claude/rules/crewrt.md", "-o", "environment.unset=CREWRT_NOTICE")
+
+    def test_it_never_lands_in_the_hosts_folder(self):
+        self.put("~/.claude", {"rules/mine.md": "x"})
+        self.assertEqual(self.quietly("ls ~/.claude/rules"), "crewrt.md\nmine.md")
+        self.quietly("touch ~/.claude/new", "--write", self.home / ".claude")
+        self.assertEqual(self.host("ls ~/.claude/rules"), "mine.md")
