@@ -60,7 +60,8 @@ class Twins(AgentLab):
     def twins(self, command, env, marks, told=()):
         """`told` matches the lines that frame crewrt's notice, or differ as the manual says."""
         outside = self.received(self.call(command, env=env))
-        result = self.crewrt("run", "--forward", self.url.rpartition(":")[2], "--", *command, timeout=60,
+        ports = [*self.registry[:2], "--forward", self.url.rpartition(":")[2]]
+        result = self.crewrt("run", *ports, "--", *command, timeout=60,
                              env=env, repo=None, agent=None, network=None)
         inside = self.received(result)
         self.assertNotIn("crewrt: ", result.stderr)
