@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,6 +24,7 @@ enum {
     REFUSED_LIMIT = 100, /* so that the events fit in a pipe that nobody reads yet */
     NAMED_IN_SUMMARY = 3,
     PATIENCE_MS = 10000,
+    EXIT_MS = 1000,
     SEND_SECONDS = 5,
     RESPONSE_SECONDS = 45,
     RESPONSE_LIMIT = 1 << 20,
@@ -210,7 +212,7 @@ static bool read_report(struct helper *helper)
     return true;
 }
 
-/* A helper that is already exiting keeps its own status. */
+/* A helper that is about to exit is given the time for that, and so keeps its own status. */
 static void reap(struct helper *helper)
 {
     int status = 0;
@@ -218,6 +220,8 @@ static void reap(struct helper *helper)
     fd_close(&helper->ports.network);
     if (helper->pid <= 0)
         return;
+    AUTO_FD int process = (int)syscall(SYS_pidfd_open, helper->pid, 0);
+    (void)poll(&(struct pollfd){process, POLLIN}, 1, EXIT_MS);
     (void)kill(helper->pid, SIGKILL);
     (void)waitpid(helper->pid, &status, 0);
     helper->pid = 0;

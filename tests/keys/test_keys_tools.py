@@ -5,6 +5,7 @@ import io
 import re
 import runpy
 import subprocess
+from pathlib import Path
 
 import netlab
 import netservers
@@ -16,6 +17,8 @@ from lab import FIXTURES, SOURCE, needs
 netlab.NAMES.update(dict.fromkeys(["git.example.com", "npm.example.com", "pypi.example.com", "api.github.com",
                                    "api.anthropic.com", "api.openai.com", "crates.example.com"],
                                   [netlab.FAR]))
+SYSTEM_BUNDLE = "ssl/certs/ca-certificates.crt"
+QUICK_JAVA = "JAVA_TOOL_OPTIONS='-XX:TieredStopAtLevel=1 -XX:+UseSerialGC'"
 
 
 def basic(user):
@@ -55,6 +58,9 @@ class Tools(netlab.NetLab):
     def setUp(self):
         super().setUp()
         self.env["SSL_CERT_FILE"] = self.ca
+        # Every tool would parse the system's 150 authorities at each start.
+        if Path("/etc", SYSTEM_BUNDLE).exists():
+            self.replace_in_etc(SYSTEM_BUNDLE, Path(netlab.certificates().name, "untrusted.pem").read_text())
 
     def guarded(self, key, routes=None, handler=Guarded):
         server = self.far(443, handler, "right")
@@ -172,8 +178,8 @@ class Tools(netlab.NetLab):
         self.host("cat >Get.java", input="""class Get {
             public static void main(String[] words) throws Exception {
                 java.net.URI.create(words[0]).toURL().openStream().transferTo(System.out); }}""")
-        aliases = "keytool -list -rfc -cacerts -storepass changeit | sed -n 's/^Alias name: //p'"
-        inside = self.unseen(f"java Get.java https://npm.example.com/a; echo; {aliases}")
+        aliases = f"{QUICK_JAVA} keytool -list -cacerts -storepass changeit | sed -n 's/, .*CertEntry.*//p'"
+        inside = self.unseen(f"{QUICK_JAVA} java Get.java https://npm.example.com/a; echo; {aliases}")
         self.assertCountEqual(inside.splitlines(),
                               ["private", "crewrt-run", *self.host(aliases).splitlines()])
 
@@ -182,22 +188,23 @@ class Tools(netlab.NetLab):
         handler = runpy.run_path(FIXTURES / "mock_model.py")["Handler"]
         self.far(443, handler, "right").args = argparse.Namespace(key=SECRET, run=[], log=io.StringIO())
         self.ok(self.crewrt("key set", key, input=SECRET))
-        for repo, tree in (("a", self.ws), ("b", self.other)):
-            self.git_repo(tree)
-            how = dict(repo=repo, agent=command[0], cwd=tree, **LIST)
-            self.assertIn("MOCK DONE", self.ok(self.crewrt("run", "--", *command, **how)))
+        self.git_repo(self.ws)
+        self.assertIn("MOCK DONE", self.ok(self.crewrt("run", "--", *command, agent=command[0], **LIST)))
+        ask = f"curl -fsS {url} -d '{{\"model\": \"m\", \"messages\": [], \"input\": []}}'"
+        self.assertIn("MOCK DONE", self.can(ask, repo="b", agent=command[0], cwd=self.other, **LIST))
+        how = dict(agent=command[0], **LIST)
         self.assertNotIn(SECRET, self.can(LOOK_AROUND, **how))
         self.ok(self.crewrt("key remove", key))
         self.install(example)
         self.host("mkdir $L/bin; cat >$L/bin/pass; chmod +x $L/bin/pass", input="#!/bin/sh\necho $SAFE\n")
         env = {"PATH": f"{self.root}/bin:{self.env['PATH']}", "SAFE": SECRET}
-        self.can(f"curl -fsS {url} -d '{{\"model\": \"m\", \"messages\": [], \"input\": []}}'",
-                 env=env, **how)
+        self.can(ask, env=env, **how)
 
     @needs("claude", "git")
     def test_claude(self):
         self.one_key_serves_two_repos(CLAUDE, "claude-oauth", "claude-key.ini",
-                                      "https://api.anthropic.com/v1/messages -H x-api-key:$ANTHROPIC_API_KEY")
+                                      "https://api.anthropic.com/v1/messages -H x-api-key:$ANTHROPIC_API_KEY "
+                                      "${CLAUDE_CODE_OAUTH_TOKEN:+--oauth2-bearer $CLAUDE_CODE_OAUTH_TOKEN}")
 
     @needs("codex", "git")
     def test_codex(self):

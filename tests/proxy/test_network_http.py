@@ -2,16 +2,36 @@
 import ast
 import hashlib
 import json
+import shutil
+import subprocess
+import unittest
 from pathlib import Path
 from urllib.parse import quote
 
 import netservers
-from lab import CREWRT
-from netlab import NetLab, python, status_of
+from lab import CREWRT, Lab
+from netlab import FAR, NetLab, python, status_of
 
 PUBLIC = {"network": "public"}
 GET = b"GET http://example.org/hello HTTP/1.1\r\n"
 POST = b"POST http://example.org/ HTTP/1.1\r\n"
+
+
+def setUpModule():
+    """Starts the client of the last test, so that its 30 seconds pass during the others."""
+    lab = Lab()
+    unittest.addModuleCleanup(lab.doCleanups)
+    lab.setUp()
+    shutil.copy(Path(netservers.__file__).with_name("netclient.py"), lab.ws)
+    TimeLimit.client = lab.spawn(lab.argv("--", "sh", "-c", python(f"""
+        silent, slow = dial(), dial()
+        slow.sendall({GET} + b"A: ")
+        while not select.select([slow], [], [], 1)[0]:
+            slow.send(b"a")
+        ends = status(head(slow)), rest(silent)
+        input()
+        print(*ends, *kept_alive("http://{FAR}/"))"""), **PUBLIC), text=True, stdin=subprocess.PIPE,
+                                 stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
 
 class HttpLab(NetLab):
@@ -136,15 +156,6 @@ class BadInput(HttpLab):
         self.assertRegex(many, b"hello$")
         self.assertRegex(too_many, b"^HTTP/1.1 431 .*256 headers")
 
-    def test_a_client_that_never_finishes_is_sent_away(self):
-        code = python(f"""
-            silent, slow = dial(), dial()
-            slow.sendall({GET} + b"A: ")
-            while not select.select([slow], [], [], 1)[0]:
-                slow.send(b"a")
-            print(status(head(slow)), rest(silent), *kept_alive("http://example.org/"))""")
-        self.assertEqual(self.can(code, **PUBLIC), "408 b'' 200")
-
     def test_damaged_messages_and_sudden_ends_leave_nothing_open(self):
         self.far(81, netservers.Parrot)
         run, helper = self.paused(r"""
@@ -264,3 +275,8 @@ class Load(HttpLab):
         self.assertEqual(self.resume(run)[0].split(), ["True"] * 12)
         if b"__asan_init" not in Path(CREWRT).read_bytes():  # which keeps what is freed
             self.assertLess(growth, 10000)
+
+
+class TimeLimit(HttpLab):
+    def test_a_client_that_never_finishes_is_sent_away(self):
+        self.assertEqual(self.resume(self.client)[0], "408 b'' 200")
