@@ -13,6 +13,7 @@
 enum {
     LOOK_MS = 200,
     RETRY_SECONDS = 30,
+    LONGEST_PAUSE_SECONDS = 365 * 24 * 3600,
     FORCED_SECONDS = 60,              /* between renewals for a 401, which may have another cause */
     FILE_FAILURES_BEFORE_WARNING = 5, /* a file is empty or gone for a moment while it is saved */
 };
@@ -59,7 +60,7 @@ static void end_fetch(struct launch *l, struct loan *loan)
     struct error err;
     const char *value = fetch_finish(&scratch, &loan->fetch, &err);
     uint64_t pause = value ? (c->login ? 0 : c->refresh) : MIN(c->refresh, RETRY_SECONDS);
-    loan->not_before = time(NULL) + (time_t)MIN(MAX(pause, 1), INT32_MAX);
+    loan->not_before = time(NULL) + (time_t)MIN(MAX(pause, 1), LONGEST_PAUSE_SECONDS);
     if (c->login && (!value || same(value, loan->value)))
         pass_on(l, loan, loan->value);
     take(l, loan, value, &err);
@@ -170,7 +171,7 @@ static int first_value(struct launch *l, struct loan *loan)
         name_source(l->pool, c, l->err);
         return -1;
     }
-    loan->not_before = time(NULL) + (time_t)MIN(c->refresh, INT32_MAX);
+    loan->not_before = time(NULL) + (time_t)MIN(c->refresh, LONGEST_PAUSE_SECONDS);
     return 0;
 }
 
