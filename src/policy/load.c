@@ -16,6 +16,7 @@
 enum {
     FILE_LIMIT = 1 << 20,
     RULE_LIMIT = 10000,
+    OVERFLOW_UID = 65534,
 };
 
 struct loader {
@@ -50,7 +51,10 @@ static int read_trusted(struct pool *pool, const struct caller *caller, struct p
     if (st.st_mode & S_IWOTH)
         return fail(err, "the policy is world-writable; run chmod o-w on it");
     if (st.st_uid != 0 && st.st_uid != caller->uid && st.st_uid != geteuid())
-        return fail(err, "the policy belongs to uid %u; its owner must be root or you", st.st_uid);
+        return fail(err, "the policy belongs to uid %u%s; its owner must be root or you", st.st_uid,
+                    st.st_uid == OVERFLOW_UID
+                        ? ", as root's files seem to in a user namespace that does not map root"
+                        : "");
     if (fd_read_all(pool, fd, FILE_LIMIT, text) < 0)
         return errno == EFBIG ? fail(err, "the policy is larger than 1 MiB; split it, or use globs")
                               : fail(err, "cannot read the policy: %m");

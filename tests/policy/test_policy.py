@@ -246,6 +246,9 @@ class FailsClosed(Lab):
         self.can("true")
         os.chown(path, 61235, -1)
         self.refused(naming="belongs to uid 61235")
+        os.chown(path, 0, -1)
+        self.can("true")
+        self.assertIn("does not map root", self.call(["unshare", "-Ur", *self.argv("--", "true")]).stderr)
 
     def test_a_folder_that_cannot_be_trusted(self):
         self.refused("--config-dir", self.root / "gone", naming="gone: cannot read the policy folder")
