@@ -56,7 +56,8 @@ static const struct mount *ground_of(const struct plan *plan, const struct mount
 
 static bool is_inner_home(const struct plan *plan, const struct mount *row)
 {
-    return row->kind == MOUNT_HOME && row->source && !same(row->source, plan->home_source);
+    return row->kind == MOUNT_HOME && row->source && plan->home_source &&
+           !same(row->source, plan->home_source);
 }
 
 /* Where a row's copy is kept, or NULL if it has none or another maker keeps it. */

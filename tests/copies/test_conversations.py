@@ -24,7 +24,8 @@ class Rules(Lab):
         return self.crewrt("run", *options, "--", "sh", "-ec", script, "sh", *arguments, agent=agent, **more)
 
     def files(self, agent, *arguments, **more):
-        script = "find ~/.claude/projects ~/.codex/sessions -type f -readable -printf '%f\\n' 2>/dev/null | sort"
+        folders = "~/.claude/projects ~/.codex/sessions"
+        script = f"find {folders} -type f -readable -printf '%f\\n' 2>/dev/null | sort"
         result = self.run_as(agent, script, *arguments, **more)
         self.assertEqual(result.stderr, "")
         return self.ok(result).split()

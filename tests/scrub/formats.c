@@ -423,7 +423,7 @@ Test(scrub, plain_words_stay_in_a_query_and_a_guess_is_named)
     cr_expect(after_prefix(*result.warnings.items, "b loses a value"));
 }
 
-/* Each of these took seconds while every value had its names judged and spelled anew. */
+/* Otherwise the time would grow with the product of the names and the values. */
 Test(scrub, long_and_deep_names_cost_their_values_nothing)
 {
     AUTO_POOL struct pool pool = {0};
