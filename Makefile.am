@@ -59,7 +59,7 @@ built_in_policies = \
 	policy/40-agents.codex-yolo.ini policy/40-agents.names.ini policy/45-providers.ini \
 	policy/50-aider.ini policy/50-amp.ini policy/50-claude.ini policy/50-codex.ini \
 	policy/50-copilot.ini policy/50-copilot.provider.ini \
-	policy/50-claude.resume.ini policy/50-codex.resume.ini \
+	policy/50-claude.memory.ini policy/50-claude.resume.ini policy/50-codex.resume.ini \
 	policy/50-copilot.provider.anthropic.ini policy/50-copilot.provider.azure.ini \
 	policy/50-gemini.ini policy/50-goose.ini policy/50-opencode.ini \
 	policy/55-claude-keys.ini policy/55-codex-keys.ini

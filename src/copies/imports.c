@@ -19,6 +19,7 @@
 enum {
     FILE_LIMIT = 10000,
     NAME_LIMIT = 200,
+    PIECE_LIMIT = 4096, /* lines, or parts of long ones, in which a member is looked for */
 };
 
 struct importer {
@@ -55,19 +56,18 @@ static const char *dashed(struct pool *pool, const char *path)
 /* The first string of that name in a file of JSON lines. Within a string, quotes are escaped. */
 static const char *first_member(struct pool *pool, int dir, const char *file, const char *member)
 {
-    AUTO_FD int fd =
-        S_ISREG(stamp_at(dir, file, 0).mode) ? openat(dir, file, O_RDONLY | O_CLOEXEC) : -1;
+    const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+    AUTO_FD int fd = S_ISREG(stamp_at(dir, file, 0).mode) ? openat(dir, file, flags) : -1;
     FILE *in = fd < 0 ? NULL : fdopen(fd, "r");
     const char *key = pool_printf(pool, "\"%s\":", member), *found = NULL;
-    char *line = NULL;
-    for (size_t size = 0; in && !found && getline(&line, &size, in) > 0;) {
+    char line[1 << 16];
+    for (int n = 0; in && !found && n < PIECE_LIMIT && fgets(line, sizeof(line), in); n++) {
         const char *at = strstr(line, key);
         json_auto_t *value =
             at ? json_loads(at + strlen(key), JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, NULL)
                : NULL;
         found = json_is_string(value) ? pool_strdup(pool, json_string_value(value)) : NULL;
     }
-    free(line);
     if (in && fd_take(&fd) >= 0)
         (void)fclose(in);
     return found;

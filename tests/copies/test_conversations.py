@@ -41,6 +41,13 @@ class Rules(Lab):
             self.assertEqual(self.files("claude", option, options=["-o", "home.scope=run"]),
                              ["MEMORY.md", "mine.jsonl", "result"])
 
+    def test_empty_policies_keep_them_out(self):
+        self.talk(f"{self.own}/mine.jsonl", self.ws)
+        self.policy("", "50-claude.memory.ini")
+        self.assertEqual(self.files("claude", "-c"), ["mine.jsonl"])
+        self.policy("", "50-claude.resume.ini")
+        self.assertEqual(self.files("claude", "-c", repo="b"), [])
+
     def test_codex_keeps_all_projects_in_one_folder(self):
         for name, cwd in (("mine", self.ws), ("below", self.ws / "sub"), ("other", self.other),
                           ("longer", f"{self.ws}2"), ("above", self.data), ("dots", self.ws / "../b"),
