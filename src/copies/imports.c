@@ -85,7 +85,7 @@ static bool is_in_workspace(const struct planner *p, const char *folder)
 }
 
 /* Two folders can have one dashed name, so a conversation's own word counts first. The folder NAME
- * belongs to the conversation NAME.jsonl. */
+ * belongs to the conversation NAME.jsonl, and one with no such file to none. */
 static bool belongs(const struct importer *x, const struct tree_entry *entry)
 {
     AUTO_POOL struct pool pool = {0};
@@ -93,8 +93,10 @@ static bool belongs(const struct importer *x, const struct tree_entry *entry)
     const char *file = pool_printf(&pool, "%s%s", entry->name, is_folder ? LOG : "");
     const char *folder =
         has_suffix(file, LOG) ? first_member(&pool, entry->dir, file, x->member->text) : NULL;
+    if (!folder && !strstr(x->from->text, FOLDER))
+        return is_folder;
     if (!folder)
-        return is_folder || strstr(x->from->text, FOLDER);
+        return entry->depth > 1 || stamp_at(entry->dir, file, 0).mode;
     return *folder == '/' && is_in_workspace(x->p, path_real(&pool, path_clean(&pool, folder)));
 }
 
@@ -105,7 +107,7 @@ static int add_file(const struct tree_entry *entry, void *context)
     if (!entry->depth || entry->leaving)
         return 0;
     const char *path = path_join(pool, *vec_last(&x->tops), entry->path);
-    if (strings_contain(&x->tops, path) || (x->member && !belongs(x, entry)))
+    if (x->member && !belongs(x, entry))
         return TREE_SKIP;
     if (S_ISDIR(entry->stat.stx_mode))
         return 0;
@@ -139,24 +141,22 @@ static void import_for(struct importer *x, const char *folder)
         (void)tree_walk(dir, ".", &(struct tree_walk){add_file, x});
 }
 
-/* Memory goes first, since it can lie among the conversations. */
 wish_list imports_find(struct planner *p)
 {
     const struct host_facts *facts = p->facts;
     const char *cwd = facts->caller->cwd;
     struct importer x = {p, plan_part(p->plan, &copies_feature)};
-    for (int by_member = 0; by_member < 2 && facts->purpose == PURPOSE_RUN; by_member++)
-        setting_each (from, p->policy, KEY_IMPORT_FROM) {
-            x.from = from;
-            x.member = policy_find(p->policy, KEY_IMPORT_BY_MEMBER, from->group, LAYER_FLAG);
-            if ((x.member != NULL) != by_member)
-                continue;
-            import_for(&x, facts->workspace.path);
-            if (cwd && is_in_workspace(p, cwd))
-                import_for(&x, cwd);
-            if (facts->git.vouched && !x.member)
-                import_for(&x, facts->git.main);
-        }
+    if (facts->purpose != PURPOSE_RUN)
+        return x.wishes;
+    setting_each (from, p->policy, KEY_IMPORT_FROM) {
+        x.from = from;
+        x.member = policy_find(p->policy, KEY_IMPORT_BY_MEMBER, from->group, LAYER_FLAG);
+        import_for(&x, facts->workspace.path);
+        if (cwd && is_in_workspace(p, cwd))
+            import_for(&x, cwd);
+        if (facts->git.vouched && !x.member)
+            import_for(&x, facts->git.main);
+    }
     vec_sort(x.conversations, compare_strings);
     return x.wishes;
 }
