@@ -24,7 +24,7 @@
 enum {
     HOUR = 3600,
     DAY = 24 * HOUR,
-    MIB_A_SECOND = 64, /* under max-size, evictions pause for this share of the total */
+    MIB_A_SECOND = 256, /* under max-size, evictions pause for this share of the total */
 };
 
 struct evictor {
@@ -337,11 +337,12 @@ static void shrink(struct evictor *e)
     vec_sort(&e->kept, by_last_use);
     vec_each (measured, &e->kept) {
         struct cache_entry entry;
-        if (*left <= limit || !entry_read(e->pool, &e->at, measured->id.key, &entry) ||
-            !entry.id.repo)
-            continue;
+        if (*left <= limit)
+            break;
+        /* It may be gone by now, as after an eviction that was killed. */
+        bool gone = !entry_read(e->pool, &e->at, measured->id.key, &entry);
         entry.used = measured->used;
-        bool gone = evict_entry(e, &entry, "over max-size");
+        gone = gone || (entry.id.repo && evict_entry(e, &entry, "over max-size"));
         uint64_t freed = empty_trash(e);
         *left -= gone ? measured->bytes : MIN(freed, measured->bytes);
     }

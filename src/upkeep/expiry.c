@@ -44,7 +44,7 @@ static void end_killed(struct pool *pool, const struct folder *state, const stru
 }
 
 /* A full disk or an early kill leaves a record with no text. A new one is like that too, and for a
- * moment it is not yet locked. */
+ * moment it is not yet locked, but it gets its socket only after that. */
 static void remove_blank(struct pool *pool, const struct folder *state)
 {
     const char *folder = path_join(pool, state->path, RUNS_LIVE);
@@ -52,9 +52,12 @@ static void remove_blank(struct pool *pool, const struct folder *state)
     (void)dir_list(pool, AT_FDCWD, folder, &names);
     vec_each (name, &names) {
         const struct run run = {.path = path_join(pool, folder, *name)};
+        const char *socket = pool_printf(pool, "%s" SOCKET_SUFFIX, run.path);
+        struct stat st;
+        bool was_killed = access(socket, F_OK) == 0 && lstat(run.path, &st) == 0 && !st.st_size;
         if (!has_suffix(*name, SOCKET_SUFFIX) && !run_launcher(&run) &&
-            remove_if_older(run.path, DAY))
-            (void)unlink(pool_printf(pool, "%s" SOCKET_SUFFIX, run.path));
+            remove_if_older(run.path, was_killed ? -1 : DAY))
+            (void)unlink(socket);
     }
 }
 

@@ -86,7 +86,8 @@ def stored_once(host):
 def from_host(host, rounds):
     def install(*options):
         shutil.rmtree(host.root / "new/node_modules")
-        return seconds(host.crewrt, "run", "--network", "none", *options, "bun", "install", "--frozen-lockfile")
+        return seconds(host.crewrt, "run", "--network", "none", *options,
+                       "bun", "install", "--frozen-lockfile")
 
     host.crewrt("cache clean", "--all")
     with registry(host) as add:

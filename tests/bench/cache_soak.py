@@ -19,17 +19,16 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-MAX_SIZE = 128 << 20
 JOB = ("cat $CREWRT_CACHE/shared; mkdir -p ~/.cache; head -c 768K /dev/zero >$BUN_INSTALL/$CREWRT_RUN;"
        "head -c 256K /dev/zero >~/.cache/$CREWRT_RUN; sleep 0.3")
 
 
 class Runner:
-    def __init__(self, crewrt, root, repos):
+    def __init__(self, crewrt, root, repos, max_size):
         self.crewrt, self.root, self.repos = crewrt, root, repos
         for name in ("home", "etc", *(f"repos/{number}" for number in range(repos))):
             (root / name).mkdir(parents=True)
-        (root / "etc/50-soak.ini").write_text(f"[cache]\nmax-size = {MAX_SIZE}\n[network]\nmode = none\n")
+        (root / "etc/50-soak.ini").write_text(f"[cache]\nmax-size = {max_size}M\n[network]\nmode = none\n")
 
     def start(self, verb, *rest, repo=0):
         return subprocess.Popen([self.crewrt, *verb.split(), "--config-dir", self.root / "etc", "--data-root",
@@ -68,11 +67,11 @@ class Runner:
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("crewrt", type=os.path.abspath)
-    for name, default in (("--jobs", 500), ("--repos", 20), ("--at-once", 10)):
+    for name, default in (("--jobs", 500), ("--repos", 20), ("--at-once", 10), ("--max-size", 256)):
         parser.add_argument(name, type=int, default=default)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="crewrt-soak-", dir="/var/tmp") as root:
-        runner = Runner(args.crewrt, Path(root), args.repos)
+        runner = Runner(args.crewrt, Path(root), args.repos, args.max_size)
         runner.start("cache warm", "--workspace", ".", "sh", "-c",
                      "echo base >$CREWRT_CACHE/shared").communicate()
         sizes, start = [], time.monotonic()
@@ -85,10 +84,10 @@ def main():
         runner.start("cache gc").communicate()
         problems = [job.result() for job in jobs if job.result()] + runner.left_behind()
         end = runner.size()
-    print(f"{args.jobs} jobs of 1 MiB in {seconds:.0f} s, max-size {MAX_SIZE >> 20} MiB: a median of "
-          f"{int(statistics.median(sizes)) >> 20} MiB, a peak of {max(sizes) >> 20}, and {end >> 20} after gc; "
-          f"{len(problems)} failures or leftovers", *problems, sep="\n")
-    return int(bool(problems) or max(end, *sizes) > MAX_SIZE)
+    print(f"{args.jobs} jobs of 1 MiB in {seconds:.0f} s, max-size {args.max_size} MiB: a median of "
+          f"{int(statistics.median(sizes)) >> 20} MiB, a peak of {max(sizes) >> 20}, "
+          f"and {end >> 20} after gc; {len(problems)} failures or leftovers", *problems, sep="\n")
+    return int(bool(problems) or max(end, *sizes) > args.max_size << 20)
 
 
 if __name__ == "__main__":
