@@ -105,8 +105,8 @@ class Daily(CacheLab):
 
     def test_short_runs_get_through_a_large_store(self):
         """No run is long enough to measure `big`, or to visit every cache."""
-        self.idle("big", 3, "cd $CREWRT_CACHE; for n in $(seq 60); do mkdir -p $n/x; seq 500 | (cd $n/x;"
-                  "xargs touch); done;" + WEIGH % 8)
+        self.idle("big", 3, "cd $CREWRT_CACHE; mkdir -p 1/x; seq 500 | (cd 1/x; xargs touch);"
+                  "for n in $(seq 2 60); do cp -al 1 $n; done;" + WEIGH % 8)
         self.idle("zz-old", 40)
         self.idle("zz-young", 1)
         self.can("true")

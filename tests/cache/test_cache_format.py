@@ -33,9 +33,9 @@ SHOW = "cd $CREWRT_CACHE; echo $(cat own) $(cat shared)"
 class Version1(CacheLab):
     def setUp(self):
         super().setUp()
-        for path, text in STORED.items():
-            self.host('umask 077; mkdir -p "$(dirname "$P")"; printf %s "$T" >"$P"',
-                      env={"P": f"{self.store}/{path}", "T": text})
+        self.host("umask 077;" + "".join(
+            f"mkdir -p $S/{os.path.dirname(path)}; printf %s '{text}' >$S/{path};"
+            for path, text in STORED.items()))
         self.host(f"cd $S; ln -s {BASE} +base; mknod acme+api/files/deleted c 0 0")
         os.utime(self.store / "acme@reviewer/record", (1e9, 1e9))
 

@@ -137,6 +137,12 @@ class Yarn(Installs):
 
 
 class Asked(CacheLab):
+    def setUp(self):
+        super().setUp()
+        # Java spends most of a short run compiling, unless it is told not to optimize.
+        self.policy("[environment]\nset = JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC\n",
+                    name="40-java.ini")
+
     def answers(self, script, *subfolders, **more):
         path = self.cache("path")
         answers = self.can(script, **more).splitlines()
