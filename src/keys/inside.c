@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/layout.h"
 #include "plan/writable.h"
 
 #define BY_LENDING BUILT_IN("the run's authority")
@@ -32,24 +33,34 @@ static const char *const bundle_variables[] = {
     "AWS_CA_BUNDLE",
 };
 
-/* Only the folder is resolved, since the host's own file at this path is a login, and stays out. */
-static int add_placeholder_file(struct planner *p, const struct credential *c)
+/* A link of the host's counts only if it is there inside. The last name is never followed, since
+ * the host's own file there is a login. */
+static const char *place_inside(struct planner *p, const char *path)
+{
+    strings names = text_split(p->pool, path, '/');
+    const char *place = "/";
+    vec_each (name, &names) {
+        place = path_join(p->pool, place, *name);
+        if (same(*name, "..") || (name != vec_last(&names) && read_link(p->pool, AT_FDCWD, place) &&
+                                  layout_shows_link(&p->plan->layout, place)))
+            place = path_real(p->pool, place);
+    }
+    return place;
+}
+
+static void add_placeholder_file(struct planner *p, const struct credential *c)
 {
     const struct setting *file = c->placeholder_file;
     const struct setting *form =
         policy_find(p->policy, KEY_PLACEHOLDER_JSON, file->group, LAYER_FLAG);
     const char *text = c->placeholder;
-    struct resolved at;
-    if (path_resolve(p->pool, path_parent(p->pool, file->text), &at, p->err) < 0)
-        return -1;
+    const struct resolved at = {place_inside(p, file->text), .mode = S_IFREG};
     if (form && form->text) {
         json_t *whole = allocated(json_loads(c->shown ? c->shown : "{}", 0, NULL));
         json_auto_t *fixed = json_loads(form->text, 0, NULL);
         json_object_update_recursive(whole, fixed);
         text = json_line(p->pool, whole, 0);
     }
-    at.path = path_join(p->pool, at.path, path_name(file->text));
-    at.mode = S_IFREG;
     if (layout_access(&p->plan->layout, &at, NULL) == ACCESS_PRIVATE)
         rule_add(p, MOUNT_TEXT, 0, &at, file->origin)->text = text;
     else
@@ -58,7 +69,6 @@ static int add_placeholder_file(struct planner *p, const struct credential *c)
                      "hides the host's there; remove that rule",
                      c->name, at.path);
     layout_update(p->pool, &p->plan->layout);
-    return 0;
 }
 
 static bool is_java_store(const char *path)
@@ -169,8 +179,8 @@ int plan_credential_variables(struct planner *p)
         if (c->lent && c->placeholder_env)
             variable_put(p, c->placeholder_env, c->placeholder, c->origin);
     vec_each (c, &lending->credentials)
-        if (c->lent && c->placeholder_file && add_placeholder_file(p, c) < 0)
-            return -1;
+        if (c->lent && c->placeholder_file)
+            add_placeholder_file(p, c);
     vec_each (c, &lending->credentials)
         vec_each (listener, &network_of(p->plan)->listeners)
             if (c->base_url_env && listener->credential == c->name)

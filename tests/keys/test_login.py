@@ -189,11 +189,18 @@ class Keys(MakerLab):
             self.assertEqual(self.lent("claude", **how), [("anthropic", url, base)])
         self.can('test -z "$ANTHROPIC_BASE_URL$GIT_SSL_CAINFO$npm_config_cafile"', **AS_CLAUDE)
 
+    @needs("claude", "git")
+    def test_claude_asks_for_its_organizations_settings_with_the_key(self):
+        self.works(CLAUDE, env={"ANTHROPIC_API_KEY": SECRET})
+        asked = {request["path"]: request.get("x-api-key") for request in self.requests()}
+        self.assertEqual(asked.get("/api/claude_code/settings"), SECRET, asked)
+
     @needs("codex", "git")
-    def test_codex_keeps_its_provider_and_prefers_its_own_variable(self):
+    def test_codex_resumes_a_session_from_outside_and_prefers_its_own_variable(self):
         self.host("mkdir -p ~/dotfiles/codex; ln -s dotfiles/codex ~/.codex")
-        self.works(CODEX, env={"OPENAI_API_KEY": SECRET})
-        self.assertIn('"model_provider":"openai"', self.can("cat ~/.codex/sessions/*/*/*/*", agent="codex"))
+        self.ok(self.call([*CODEX[:-1], "mark-yesterday"], env={"CODEX_API_KEY": SECRET}))
+        self.works([*CODEX[:-1], "resume", "--last", "go"], env={"OPENAI_API_KEY": SECRET})
+        self.assertIn("mark-yesterday", self.requests()[-1]["marks"])
         self.assertEqual(self.lent("codex", env={"OPENAI_API_KEY": "a", "CODEX_API_KEY": "b"}),
                          [("codex", "https://api.openai.com/v1", None)])
 
