@@ -62,7 +62,7 @@ built_in_policies = \
 	policy/50-claude.memory.ini policy/50-claude.resume.ini policy/50-codex.resume.ini \
 	policy/50-copilot.provider.anthropic.ini policy/50-copilot.provider.azure.ini \
 	policy/50-gemini.ini policy/50-goose.ini policy/50-opencode.ini \
-	policy/55-claude-keys.ini policy/55-codex-keys.ini
+	policy/50-claude.keys.ini policy/50-codex.keys.ini
 
 precompiled.c: $(built_in_policies) precompile$(EXEEXT) Makefile
 	$(AM_V_GEN)(cd $(srcdir) && \

@@ -187,6 +187,7 @@ class Keys(MakerLab):
                                ({"env": {variable: other}}, other, variable),
                                ({"network": "host"}, real, variable)):
             self.assertEqual(self.lent("claude", **how), [("anthropic", url, base)])
+        self.can(f'test -n "${variable}"', "-o", f"credential.anthropic.base-url-env={variable}", **AS_CLAUDE)
         self.can('test -z "$ANTHROPIC_BASE_URL$GIT_SSL_CAINFO$npm_config_cafile"', **AS_CLAUDE)
 
     @needs("claude", "git")

@@ -26,6 +26,7 @@ SINCE_0_1_0 = [
     r'/kept_missing: ".*/HEAD"',  # the user's own file of that name is no longer moved
 ]
 SINCE_0_2_0 = [
+    r"(inside|plan of) (claude|codex)/.*(ANTHROPIC|OPENAI)_BASE_URL",  # keys are lent at the real URL
     "claude/CLAUDE_CODE_DISABLE_(NONESSENTIAL|OFFICIAL)",  # those features work inside
     r'/mounts: {"path": "/", "access": "read"',  # only the system's folders show
 ]
