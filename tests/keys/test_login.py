@@ -209,7 +209,7 @@ class Keys(MakerLab):
     def test_claudes_gateway_gets_the_key_in_its_settings(self):
         del self.env["SSL_CERT_FILE"]
         settings = {"env": {"ANTHROPIC_BASE_URL": "https://example.org", "ANTHROPIC_AUTH_TOKEN": SECRET}}
-        self.host("mkdir ~/.claude; cat >~/.claude/settings.json", input=json.dumps(settings))
+        self.host("mkdir ~/.claude; cat >~/.claude/settings.json", input=f"\ufeff{json.dumps(settings)}\r\n")
         self.works(CLAUDE)
         self.assertNotIn(SECRET, self.can(LOOK_AROUND, **AS_CLAUDE))
         self.can("sed -i s/example.org/www.example.com/ ~/.claude/settings.json", **AS_CLAUDE)
