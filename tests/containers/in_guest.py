@@ -83,7 +83,9 @@ def start_docker():
 
 @functools.cache
 def start_podman():
-    sh("systemctl start user@1000; chmod 666 /dev/net/tun")  # as udev would
+    """Its default network, pasta, needs a network device to copy."""
+    Path("/etc/containers/containers.conf").write_text('[containers]\nnetns = "none"\n')
+    sh("systemctl start user@1000")
     sh(f"podman import {image()}", as_user=True)
 
 
