@@ -82,7 +82,7 @@ class Runner(Lab):
 
     def test_a_second_signal_kills_an_agent_that_stays(self):
         work = self.folder / "work/one"
-        script = 'trap "touch asked" TERM; touch up; while sleep 0.1; do :; done'
+        script = 'trap "touch asked" TERM; touch up; while :; do sleep 0.1; done'
         runner, _ = self.started(f"one=sh -c '{script}'")
         for sign in "up", "asked":
             wait_for((work / sign).exists)
