@@ -33,4 +33,6 @@ libsandbox_a_SOURCES = \
 	src/sandbox/reaper.c \
 	src/sandbox/reaper.h \
 	src/sandbox/seccomp.c \
-	src/sandbox/seccomp.h
+	src/sandbox/seccomp.h \
+	src/sandbox/trees.c \
+	src/sandbox/trees.h
