@@ -194,3 +194,8 @@ int tree_remove(int dir, const char *name, uint64_t *bytes, const char *doing)
     errno = EACCES;
     return fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) == 0 ? -1 : 0;
 }
+
+int tree_discard(int dir, const char *name)
+{
+    return tree_remove(dir, name, &(uint64_t){0}, NULL);
+}

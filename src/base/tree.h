@@ -35,6 +35,8 @@ uint64_t tree_entry_bytes(const struct tree_entry *entry);
 int tree_measure(int dir, const char *name, uint64_t *bytes, const char *doing);
 /* Removes all that it can, and adds what that freed to `bytes`. EBUSY: a mount was left. */
 int tree_remove(int dir, const char *name, uint64_t *bytes, const char *doing);
+/* The same, with no count and no progress line. */
+int tree_discard(int dir, const char *name);
 /* Makes or replaces a file at one stroke. It holds `text`, or if that is NULL, what `in` does. */
 int file_put(int dir, const char *name, int in, const char *text, mode_t mode);
 /* Copies what the folder `into` lacks: a folder's contents, or else the file itself. Folders,

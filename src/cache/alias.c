@@ -76,7 +76,7 @@ void want_aliases(struct exposure *e, wanted_rules *wanted)
         move_settings_aside(p, place, own);
         vec_push(
             p->pool, wanted,
-            (struct rule){MOUNT_TEMP, RULE_YIELDS, {place, .mode = S_IFDIR}, own, alias->origin});
+            (struct rule){MOUNT_TEMP, RULE_BUILT_IN, {place, .mode = S_IFDIR}, own, alias->origin});
         vec_push(p->pool, &part->aliases, alias->text);
     }
 }

@@ -97,5 +97,5 @@ void base_discard(const struct cache_lease *lease)
 {
     if (lease->files.fd >= 0 &&
         tree_remove(lease->entry.fd, CACHE_FILES, &(uint64_t){0}, "discarding the base") == 0)
-        (void)tree_remove(lease->store.fd, path_name(lease->entry.path), &(uint64_t){0}, NULL);
+        (void)tree_discard(lease->store.fd, path_name(lease->entry.path));
 }

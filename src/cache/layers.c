@@ -37,7 +37,7 @@ static int empty_work_folder(struct pool *pool, int work)
     strings names = {0};
     int result = dir_list(pool, work, ".", &names);
     vec_each (name, &names)
-        result |= tree_remove(work, *name, &(uint64_t){0}, NULL);
+        result |= tree_discard(work, *name);
     return result;
 }
 
@@ -71,7 +71,7 @@ int layer_take(struct pool *pool, struct cache_lease *lease, bool overlaid, stru
         byte_lock(lease->record, F_WRLCK, 1, false) == 0 &&
         tree_walk(lease->entry.fd, CACHE_FILES, &(struct tree_walk){remove_whiteout, NULL, true}) ==
             0)
-        (void)tree_remove(lease->entry.fd, "work-0", &(uint64_t){0}, NULL);
+        (void)tree_discard(lease->entry.fd, "work-0");
     int layer = 0;
     while (byte_lock(lease->record, overlaid ? F_WRLCK : F_RDLCK, 1 + layer, false) < 0)
         if (errno != EAGAIN || ++layer == LAYER_LIMIT)
@@ -123,8 +123,7 @@ static void fold(struct pool *pool, struct cache_lease *lease)
         (void)tree_walk(lease->work.fd, FOLDED,
                         &(struct tree_walk){fold_entry, &lease->files.fd, true});
         (void)empty_work_folder(pool, lease->work.fd);
-        (void)tree_remove(lease->entry.fd, pool_printf(pool, "work-%d", layer), &(uint64_t){0},
-                          NULL);
+        (void)tree_discard(lease->entry.fd, pool_printf(pool, "work-%d", layer));
         (void)byte_lock(lease->record, F_UNLCK, 1 + layer, false);
     }
 }

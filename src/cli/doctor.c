@@ -207,7 +207,7 @@ static void check_sandbox(struct doctor *d, struct host_facts *facts)
         note(d, "sandbox", false, NULL, "failed", err.text);
         note_obstacles(d, policy_number(&facts->policy, KEY_PROC) != PROC_HOST, err.text);
     }
-    (void)tree_remove(AT_FDCWD, workspace, &(uint64_t){0}, NULL);
+    (void)tree_discard(AT_FDCWD, workspace);
     (void)evict(d->pool, cache_of(d->pool, facts).store, &(struct eviction){.repo = name}, &err);
 }
 

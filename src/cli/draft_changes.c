@@ -151,7 +151,7 @@ static void remove_scratch(void *context)
 {
     const struct listing *l = context;
     if (l->scratch)
-        (void)tree_remove(AT_FDCWD, l->scratch, &(uint64_t){0}, NULL);
+        (void)tree_discard(AT_FDCWD, l->scratch);
 }
 
 int verb_draft_diff(const struct invocation *in, struct error *err)

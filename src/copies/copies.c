@@ -382,7 +382,7 @@ static int keep_changes(struct launch *l)
     }
     AUTO_FD int parent = l->state.fd < 0 ? -1 : open_beneath(l->state.fd, "private/+run", O_PATH);
     if (parent >= 0)
-        (void)tree_remove(parent, path_name(l->plan->private_for_run), &(uint64_t){0}, NULL);
+        (void)tree_discard(parent, path_name(l->plan->private_for_run));
     return 0;
 }
 

@@ -57,7 +57,7 @@ static int renew_config(struct pool *pool, const struct store *store, const char
     /* A git that was killed leaves its lock, in a place where nobody would look for it. */
     struct stamp lock = stamp_at(dir, "config.lock", AT_SYMLINK_NOFOLLOW);
     if (lock.mode && stamp_age_ms(lock) > STALE_LOCK_MS)
-        (void)tree_remove(dir, "config.lock", &(uint64_t){0}, NULL);
+        (void)tree_discard(dir, "config.lock");
     if (!S_ISREG(stamp_at(dir, "config", AT_SYMLINK_NOFOLLOW).mode))
         (void)unlinkat(store->bases, name, 0);
     return copy_renew(store, &(struct copy){path, host, .is_git_config = true}, &now);

@@ -120,7 +120,7 @@ static int add_file(const struct tree_entry *entry, void *context)
                      origin_text(pool, &x->from->origin), *vec_last(&x->tops));
         return -1;
     }
-    vec_push(pool, &x->wishes, (struct wish){path, RULE_YIELDS, x->from->origin});
+    vec_push(pool, &x->wishes, (struct wish){path, RULE_BUILT_IN, x->from->origin});
     if (x->member)
         vec_push(pool, x->conversations, real);
     return 0;

@@ -288,7 +288,7 @@ static void remove_layer(const char *folder)
 {
     AUTO_POOL struct pool pool = {0};
     AUTO_FD int parent = open_direct(AT_FDCWD, path_parent(&pool, folder), O_PATH | O_DIRECTORY);
-    (void)tree_remove(parent, path_name(folder), &(uint64_t){0}, NULL);
+    (void)tree_discard(parent, path_name(folder));
 }
 
 static int lock_layer(const char *folder, int flags)
@@ -337,7 +337,7 @@ int layer_begin(struct pool *pool, const char *run, struct run_layer *layer, str
 
 void layer_tidy(const struct run_layer *layer)
 {
-    (void)tree_remove(layer->lock, OLD_WORK, &(uint64_t){0}, NULL);
+    (void)tree_discard(layer->lock, OLD_WORK);
 }
 
 /* overlayfs refuses a work folder that a volatile mount has left its mark in. */
@@ -352,7 +352,7 @@ static bool keep_as_spare(const struct run_layer *layer)
         stamp_at(layer->lock, "seen", 0).mode)
         return false;
     vec_each (entry, &entries)
-        if (tree_remove(upper, *entry, &(uint64_t){0}, NULL) < 0)
+        if (tree_discard(upper, *entry) < 0)
             return false;
     /* overlayfs leaves its folders closed, and a plain rm -r should be able to remove them. */
     for (size_t i = 0; work >= 0 && i < LENGTH(marks); i++) {

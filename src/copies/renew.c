@@ -218,7 +218,7 @@ static int take_change(const struct store *store, const struct copy *copy, const
         return -1;
     if (version_same(&own, host))
         return record_save(store->bases, name, host, store->lasts && host->size);
-    (void)tree_remove(store->bases, NEXT_COPY, &(uint64_t){0}, NULL);
+    (void)tree_discard(store->bases, NEXT_COPY);
     enum merge_result result = stage(store, copy, base, host, &own);
     /* If a power cut takes the base of a new copy, the next run finds the two sides the same. */
     if (result == MERGE_FAILED ||

@@ -70,7 +70,7 @@ static void carry_covers(struct planner *p, size_t index)
     const struct rule copy = p->plan->layout.rules.items[index];
     for (size_t i = 0; i < index; i++) {
         struct rule cover = p->plan->layout.rules.items[i];
-        if (cover.kind != MOUNT_HIDE || (cover.flags & RULE_YIELDS))
+        if (cover.kind != MOUNT_HIDE || (cover.flags & RULE_BUILT_IN))
             continue;
         const char *below = path_below(cover.at.path, copy.text);
         if (!below)
@@ -87,7 +87,7 @@ static bool is_denied(const struct planner *p, const struct rule *copy)
 {
     const char *home = p->facts->home.path;
     vec_each (rule, &p->plan->layout.rules)
-        if (rule->kind == MOUNT_HIDE && !(rule->flags & (RULE_YIELDS | RULE_ROOT)) &&
+        if (rule->kind == MOUNT_HIDE && !(rule->flags & (RULE_BUILT_IN | RULE_ROOT)) &&
             (path_below(copy->text, rule->at.path) || path_below(copy->at.path, rule->at.path)) &&
             !(path_below(home, rule->at.path) && path_below(copy->text, home)))
             return true;
@@ -121,7 +121,7 @@ static const char *objection(const struct planner *p, const struct rule *rule)
         return "it is or contains the home; name what is needed in it";
     if (path_below(p->facts->data_root.path, source))
         return "it is or contains the data root, where the copy is kept; name what is needed in it";
-    if ((rule->flags & RULE_YIELDS) && is_denied(p, rule))
+    if ((rule->flags & RULE_BUILT_IN) && is_denied(p, rule))
         return "it is denied";
     if (S_ISDIR(rule->at.mode))
         return rule->flags & RULE_SCRUBBED ? "it is a folder; name the files in it" : NULL;
@@ -148,7 +148,7 @@ static int add_wish(struct placer *placer, const struct wish *wish)
         return 0;
     if ((rule->skipped = objection(p, rule))) {
         rule->flags |= RULE_WITHHELD;
-        if (!(rule->flags & RULE_YIELDS))
+        if (!(rule->flags & RULE_BUILT_IN))
             planner_warn(p, "%s: %s gets no private copy: %s", origin_text(p->pool, &wish->origin),
                          wish->path, rule->skipped);
         return 0;
@@ -175,7 +175,7 @@ static int add_skeleton_link(const struct tree_entry *entry, void *context)
     struct resolved at;
     if (!S_ISLNK(entry->stat.stx_mode))
         return 0;
-    struct wish wish = {path_join(p->pool, p->plan->skeleton, entry->path), RULE_YIELDS,
+    struct wish wish = {path_join(p->pool, p->plan->skeleton, entry->path), RULE_BUILT_IN,
                         policy_get(p->policy, KEY_HOME_SKELETON)->origin,
                         path_join(p->pool, home, entry->path)};
     if (path_resolve(p->pool, wish.path, &at, p->err) < 0)
@@ -291,7 +291,7 @@ static void hide_unscrubbed(struct planner *p, struct rule *rule, const struct m
     rule->flags |= RULE_WITHHELD;
     rule->skipped = pool_printf(p->pool, "it cannot be scrubbed safely: %s", problem);
     const char *remedy =
-        rule->flags & RULE_YIELDS
+        rule->flags & RULE_BUILT_IN
             ? pool_printf(p->pool, "show it with its secrets by a policy's private = %s",
                           rule->at.path)
             : "show it with its secrets by writing private for scrubbed";
@@ -314,16 +314,16 @@ static bool wants_own_folder(const struct planner *p, const struct mount *row,
     if (row->kind != MOUNT_PRIVATE || row->is_folder || same(folder, "/"))
         return false;
     /* The folders that only lead to the workspace stay read-only. */
-    if ((row->rule->flags & RULE_YIELDS) && path_below(p->facts->workspace.path, folder))
+    if ((row->rule->flags & RULE_BUILT_IN) && path_below(p->facts->workspace.path, folder))
         return false;
     if (in->kind == MOUNT_READ)
-        return !(row->rule->flags & RULE_YIELDS);
+        return !(row->rule->flags & RULE_BUILT_IN);
     return (in->kind == MOUNT_HIDE || in->kind == MOUNT_TEMP) && !same(in->path, folder);
 }
 
 static int show_entries_again(struct planner *p, const char *folder)
 {
-    const unsigned flags = RULE_PLUMBING | RULE_YIELDS;
+    const unsigned flags = RULE_PLUMBING | RULE_BUILT_IN;
     AUTO_DIR DIR *dir = opendir(folder);
     struct dirent *entry;
     while (dir && (entry = dir_next(dir))) {
@@ -342,7 +342,7 @@ static int show_entries_again(struct planner *p, const char *folder)
 static int add_own_folder(struct planner *p, enum mount_kind ground, const char *folder)
 {
     struct resolved at = {folder, .mode = S_IFDIR};
-    rule_add(p, MOUNT_MIRROR, RULE_OWN_FOLDER | RULE_PLUMBING | RULE_YIELDS, &at, BY_DEFAULT);
+    rule_add(p, MOUNT_MIRROR, RULE_OWN_FOLDER | RULE_PLUMBING | RULE_BUILT_IN, &at, BY_DEFAULT);
     return ground == MOUNT_READ ? show_entries_again(p, folder) : 0;
 }
 

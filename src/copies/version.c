@@ -13,7 +13,7 @@
 
 #define DIGEST_START 0xcbf29ce484222325
 
-struct header {
+struct record_header {
     char stamp[sizeof(NO_VERSION.stamp)];
     uint64_t mode, size, digest;
 };
@@ -121,7 +121,7 @@ int version_make(const struct version *version, int dir, const char *name, bool 
 bool record_load(int dir, const char *name, struct version *out)
 {
     AUTO_FD int fd = open_direct(dir, name, O_RDONLY);
-    struct header header;
+    struct record_header header;
     *out = NO_VERSION;
     if (fd < 0 || read(fd, &header, sizeof(header)) != sizeof(header))
         return false;
@@ -135,7 +135,7 @@ bool record_load(int dir, const char *name, struct version *out)
 
 int record_save(int dir, const char *name, struct version *version, bool sync)
 {
-    struct header header = {"", version->mode, version->size, digest_of(version)};
+    struct record_header header = {"", version->mode, version->size, digest_of(version)};
     memcpy(header.stamp, version->stamp, sizeof(header.stamp));
     AUTO_FD int out = open_direct(dir, "partial", O_WRONLY | O_CREAT | O_TRUNC);
     if (out < 0 || fd_write_all(out, &header, sizeof(header)) < 0 ||

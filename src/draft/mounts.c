@@ -76,7 +76,7 @@ static void add_conversations(struct planner *p, const struct draft *draft)
         const char *below = path_below(setting->text, p->facts->caller->home);
         const char *path = below ? path_join(p->pool, p->facts->home.path, below)
                                  : path_real(p->pool, setting->text);
-        rule_add(p, MOUNT_HOME, RULE_YIELDS, &(struct resolved){path, .mode = S_IFDIR},
+        rule_add(p, MOUNT_HOME, RULE_BUILT_IN, &(struct resolved){path, .mode = S_IFDIR},
                  setting->origin)
             ->text = pool_printf(p->pool, "%s/%s/%s", kept, p->facts->agent,
                                  text_hash(p->pool, below ? below : path));

@@ -42,7 +42,7 @@ void staging_remove(const struct draft *draft)
     array_each (path, paths) {
         AUTO_FD int parent = open_direct(AT_FDCWD, path_parent(&pool, *path), O_PATH);
         if (parent >= 0)
-            (void)tree_remove(parent, path_name(*path), &(uint64_t){0}, NULL);
+            (void)tree_discard(parent, path_name(*path));
     }
 }
 

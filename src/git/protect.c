@@ -112,7 +112,7 @@ static bool has_other_rules(const struct layout *layout, const struct mount *row
     while (rule > layout->rules.items && same(rule[-1].at.path, row->path))
         rule--;
     for (; rule < end && path_below(rule->at.path, row->path); rule++)
-        if (!(rule->flags & (RULE_GIT | RULE_YIELDS)) && rule->kind != MOUNT_PIN)
+        if (!(rule->flags & (RULE_GIT | RULE_BUILT_IN)) && rule->kind != MOUNT_PIN)
             return true;
     return row + 1 < layout->mounts.items + layout->mounts.count &&
            path_below(row[1].path, row->path);

@@ -139,7 +139,7 @@ void recovery_finish_others(const struct folder *state, const char *home)
                &list);
         AUTO_FD int private = open_beneath(state->fd, "private/+run", O_PATH);
         if (private >= 0)
-            (void)tree_remove(private, *run, &(uint64_t){0}, NULL);
+            (void)tree_discard(private, *run);
         recovery_end(state, *run);
     }
 }

@@ -102,7 +102,7 @@ static void warn_if_untrusted(struct user_settings *w)
 static void add_copy(struct user_settings *w, const char *path, unsigned flags)
 {
     w->failed |=
-        rule_add_private(w->p, path_clean(w->p->pool, path), flags | RULE_YIELDS, FROM_GIT) < 0;
+        rule_add_private(w->p, path_clean(w->p->pool, path), flags | RULE_BUILT_IN, FROM_GIT) < 0;
 }
 
 static void show_named(struct user_settings *w, const struct git_file *file,

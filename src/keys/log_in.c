@@ -178,12 +178,12 @@ int log_in(struct pool *pool, struct host_facts *facts, const char *agent, const
     if (read_section(&a, err) < 0 || stored_keys_open(pool, facts->caller, true, &keys, err) < 0)
         return -1;
     /* One that was killed may have left it. */
-    (void)tree_remove(keys.fd, name, &(uint64_t){0}, NULL);
+    (void)tree_discard(keys.fd, name);
     if (folder_enter(pool, &keys, name, true, &folder, err) < 0)
         return -1;
     a.keys = keys;
     a.folder = folder.path;
     int result = run_agent(&a, arguments, output, err) < 0 ? -1 : take_tokens(&a, err);
-    (void)tree_remove(keys.fd, name, &(uint64_t){0}, NULL);
+    (void)tree_discard(keys.fd, name);
     return result < 0 ? fail_within(err, "no login was stored: ") : 0;
 }

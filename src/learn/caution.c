@@ -153,7 +153,7 @@ const struct rule *deliberate_rule(const struct layout *layout, const char *path
 {
     const struct rule *found = NULL;
     vec_each (rule, &layout->rules)
-        if (((rule->kind == MOUNT_HIDE && !(rule->flags & RULE_YIELDS)) ||
+        if (((rule->kind == MOUNT_HIDE && !(rule->flags & RULE_BUILT_IN)) ||
              (rule->kind == MOUNT_PROTECT && writes)) &&
             path_below(path, rule->at.path))
             found = rule;

@@ -112,7 +112,7 @@ static void remove_abandoned(struct pool *pool, const char *top)
         const char *rest = after_prefix(*name, PREFIX);
         pid_t launcher = rest ? (pid_t)strtol(rest, NULL, 10) : 0;
         if (launcher > 0 && kill(launcher, 0) < 0 && errno == ESRCH)
-            (void)tree_remove(AT_FDCWD, path_join(pool, top, *name), &(uint64_t){0}, NULL);
+            (void)tree_discard(AT_FDCWD, path_join(pool, top, *name));
     }
 }
 
@@ -241,7 +241,7 @@ static int remove_cgroup(struct launch *launch)
 {
     const struct cgroup *cgroup = launch_part(launch, &limits_feature);
     if (cgroup->path)
-        (void)tree_remove(AT_FDCWD, cgroup->path, &(uint64_t){0}, NULL);
+        (void)tree_discard(AT_FDCWD, cgroup->path);
     return 0;
 }
 

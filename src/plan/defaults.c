@@ -40,7 +40,7 @@ static void add_system(struct planner *p)
     add_plain(p, MOUNT_PROC, 0, "/proc", S_IFDIR, "default");
     add_plain(p, MOUNT_DEV, 0, "/dev", S_IFDIR, "default");
     add_plain(p, MOUNT_PTS, RULE_PLUMBING, "/dev/pts", S_IFDIR, "default");
-    add_plain(p, MOUNT_TEMP, RULE_YIELDS, "/dev/shm", S_IFDIR, "default");
+    add_plain(p, MOUNT_TEMP, RULE_BUILT_IN, "/dev/shm", S_IFDIR, "default");
     array_each (device, devices)
         add_plain(p, MOUNT_DEVICE, RULE_PLUMBING, *device, S_IFCHR, "default");
     array_each (link, links)
@@ -69,7 +69,7 @@ static int add_temporary(struct planner *p)
         if (path_resolve(p->pool, *folder, &at, p->err) < 0)
             return -1;
         if (S_ISDIR(at.mode))
-            rule_add(p, MOUNT_TEMP, RULE_YIELDS, &at, BY_DEFAULT);
+            rule_add(p, MOUNT_TEMP, RULE_BUILT_IN, &at, BY_DEFAULT);
     }
     return 0;
 }
@@ -82,14 +82,14 @@ static int add_homes(struct planner *p)
     struct origin origin = BUILT_IN("the private home");
     if (at.presence == PATH_FOUND && !S_ISDIR(at.mode))
         return fail(p->err, "the home %s is not a folder; set HOME to one", caller->home);
-    rule_add(p, MOUNT_HOME, RULE_YIELDS, &at, origin)->text = p->plan->home_source;
+    rule_add(p, MOUNT_HOME, RULE_BUILT_IN, &at, origin)->text = p->plan->home_source;
     if (!caller->passwd_home || same(caller->passwd_home, caller->home))
         return 0;
     if (path_resolve(p->pool, caller->passwd_home, &at, p->err) < 0)
         return -1;
     if (S_ISDIR(at.mode) && at.owner == caller->uid &&
         !path_below(at.path, p->facts->workspace.path))
-        rule_add(p, MOUNT_HOME, RULE_YIELDS, &at, origin)->text = p->plan->home_source;
+        rule_add(p, MOUNT_HOME, RULE_BUILT_IN, &at, origin)->text = p->plan->home_source;
     return 0;
 }
 

@@ -119,7 +119,7 @@ static void make_room(struct planner *p, const struct new_path *path, rule_list 
     if (mount_shows_host(in) && mount_access(in) == ACCESS_READ)
         vec_push(p->pool, rules,
                  (struct rule){MOUNT_MIRROR,
-                               RULE_PLUMBING | RULE_YIELDS,
+                               RULE_PLUMBING | RULE_BUILT_IN,
                                {folder, .mode = S_IFDIR},
                                path_below(folder, "/etc") ? folder : NULL,
                                BY_DEFAULT});

@@ -14,19 +14,19 @@ enum {
     MATCH_LIMIT = 10000
 };
 
-struct state {
+struct glob_state {
     const char **part; /* the rest of one way, up to a NULL */
     size_t pattern;
 };
 
-typedef VEC(struct state) states;
+typedef VEC(struct glob_state) states;
 
-struct entry {
+struct candidate {
     const char *name;
     unsigned char type; /* as in a dirent */
 };
 
-typedef VEC(struct entry) entries;
+typedef VEC(struct candidate) entries;
 
 struct globber {
     struct pool *pool;
@@ -41,7 +41,7 @@ static bool is_stars(const char *part)
 }
 
 /* A ** may also stand for nothing. States come in order, so a repeat is never ahead of the last. */
-static void add_state(struct pool *pool, states *set, struct state state)
+static void add_state(struct pool *pool, states *set, struct glob_state state)
 {
     for (bool more = true; more; more = *state.part && is_stars(*state.part++)) {
         size_t i = set->count;
@@ -75,7 +75,7 @@ static int note_closed(struct globber *g, const char *folder, size_t pattern, in
     return st.st_uid == geteuid() ? note(g, pattern, &g->found[pattern].closed, folder) : 0;
 }
 
-static bool is_wild(const struct state *state)
+static bool is_wild(const struct glob_state *state)
 {
     return strpbrk(*state->part, "*?[\\");
 }
@@ -89,7 +89,7 @@ static int find_entries(struct globber *g, struct pool *pool, const char *folder
         wild |= is_wild(state);
     AUTO_DIR DIR *dir = wild ? opendir(folder) : NULL;
     for (struct dirent *entry; dir && (entry = dir_next(dir));)
-        vec_push(pool, out, (struct entry){pool_strdup(pool, entry->d_name), entry->d_type});
+        vec_push(pool, out, (struct candidate){pool_strdup(pool, entry->d_name), entry->d_type});
     int error = wild ? errno : 0;
     strings names = {0};
     vec_each (state, set) {
@@ -101,13 +101,13 @@ static int find_entries(struct globber *g, struct pool *pool, const char *folder
     vec_sort(&names, compare_strings);
     vec_each (name, &names)
         if (name == names.items || !same(*name, name[-1]))
-            vec_push(pool, out, (struct entry){*name, DT_UNKNOWN});
+            vec_push(pool, out, (struct candidate){*name, DT_UNKNOWN});
     return 0;
 }
 
 static int search(struct globber *g, const char *folder, const states *set);
 
-static int visit(struct globber *g, const char *folder, const states *set, struct entry entry)
+static int visit(struct globber *g, const char *folder, const states *set, struct candidate entry)
 {
     AUTO_POOL struct pool scratch = {0};
     bool is_parent = same(entry.name, "..");
@@ -130,7 +130,7 @@ static int visit(struct globber *g, const char *folder, const states *set, struc
         if (error && note_closed(g, folder, state->pattern, error) < 0)
             return -1;
         if (!error && (!stays || S_ISDIR(st.st_mode)))
-            add_state(&scratch, &after, (struct state){state->part + !stays, state->pattern});
+            add_state(&scratch, &after, (struct glob_state){state->part + !stays, state->pattern});
     }
     vec_each (state, &after)
         if (*state->part)
@@ -164,7 +164,7 @@ int glob_expand_all(struct pool *pool, const strings *patterns, struct glob_resu
             return -1;
         vec_each (way, &pattern.ways)
             if (way->count)
-                add_state(pool, &all, (struct state){way->items, *culprit});
+                add_state(pool, &all, (struct glob_state){way->items, *culprit});
     }
     vec_each (state, &all)
         if (*state->part)

@@ -113,7 +113,7 @@ static int judge_withheld(struct checker *v, struct rule *rule)
         return 0;
     const char *origin = origin_text(p->pool, &rule->origin);
     rule->skipped = describe(p->pool, &planted, source_of(rule));
-    if (!(rule->flags & RULE_YIELDS))
+    if (!(rule->flags & RULE_BUILT_IN))
         return fail(p->err, "%s: %s", origin, rule->skipped);
     /* A built-in rule is passed over instead: the user did not write it, and cannot mend it. */
     if (rule->at.presence == PATH_FOUND && has != ACCESS_READ && has != ACCESS_WRITE)
@@ -125,7 +125,7 @@ static int judge_withheld(struct checker *v, struct rule *rule)
 static const struct rule *hider_of(const struct layout *layout, const char *path)
 {
     vec_each (rule, &layout->rules)
-        if (rule->kind == MOUNT_HIDE && !(rule->flags & RULE_YIELDS) && same(rule->at.path, path))
+        if (rule->kind == MOUNT_HIDE && !(rule->flags & RULE_BUILT_IN) && same(rule->at.path, path))
             return rule;
     return layout_mount_at(layout, path)->rule;
 }

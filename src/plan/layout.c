@@ -68,7 +68,7 @@ struct rivals {
 /* What someone wrote beats what is built in, and among equals, what shows least of the host. */
 static int strength(const struct rule *rule)
 {
-    return (rule->flags & RULE_YIELDS ? 0 : 4) + (rule->flags & RULE_SCRUBBED ? 1 : 0) +
+    return (rule->flags & RULE_BUILT_IN ? 0 : 4) + (rule->flags & RULE_SCRUBBED ? 1 : 0) +
            (rule->kind == MOUNT_HIDE ? 3 : rule->kind == MOUNT_PRIVATE);
 }
 
@@ -76,7 +76,7 @@ static struct rivals find_rivals(const struct decider *d)
 {
     struct rivals found = {0};
     for (struct rule *rule = d->end; rule-- > d->first;) {
-        bool firm = !(rule->flags & (RULE_YIELDS | RULE_WITHHELD));
+        bool firm = !(rule->flags & (RULE_BUILT_IN | RULE_WITHHELD));
         if (rule->flags & RULE_ROOT)
             found.root = rule;
         else if (is_private(rule->kind))
@@ -114,7 +114,7 @@ static bool steps_aside(const struct decider *d, const struct rule *rule,
     if (rule->kind == MOUNT_HIDE) /* by now, a built-in one */
         return rivals->grant || rivals->private;
     if (is_read_or_write(rule->kind))
-        return !exists(d, rule) || (rivals->private && (rule->flags & RULE_YIELDS));
+        return !exists(d, rule) || (rivals->private && (rule->flags & RULE_BUILT_IN));
     return false;
 }
 
@@ -143,7 +143,7 @@ static struct rule *winner(struct decider *d)
 static bool covers_own_file(const struct decider *d, const struct rule *rule)
 {
     return has_own_files(ground_of(d)) &&
-           !(rule->flags & (RULE_YIELDS | RULE_ROOT | RULE_HOST_ONLY));
+           !(rule->flags & (RULE_BUILT_IN | RULE_ROOT | RULE_HOST_ONLY));
 }
 
 static const char *needless_deny(const struct decider *d, const struct rule *rule)
@@ -194,7 +194,7 @@ static const char *needless_grant(const struct decider *d, const struct rule *ru
                                         : "it is already writable";
     if (ground == MOUNT_PROC || ground == MOUNT_DEV || ground == MOUNT_PTS)
         return "/proc and /dev are the sandbox's own; for a device, write device = PATH";
-    if (mount_is_overlay(top_of(d)) && rule->kind == MOUNT_READ && (rule->flags & RULE_YIELDS))
+    if (mount_is_overlay(top_of(d)) && rule->kind == MOUNT_READ && (rule->flags & RULE_BUILT_IN))
         return "it is already readable";
     return rule->kind == MOUNT_READ && is_visible(d) ? "it is already readable" : NULL;
 }
@@ -207,8 +207,8 @@ static const char *needless_copy(const struct decider *d, const struct rule *rul
         return "it lies in a private folder";
     if (ground_of(d) == MOUNT_CACHE)
         return "it lies in the cache";
-    if ((rule->flags & RULE_YIELDS) && d->top && top->kind != MOUNT_PRIVATE &&
-        (top->kind == MOUNT_WRITE || !(top->rule->flags & RULE_YIELDS)))
+    if ((rule->flags & RULE_BUILT_IN) && d->top && top->kind != MOUNT_PRIVATE &&
+        (top->kind == MOUNT_WRITE || !(top->rule->flags & RULE_BUILT_IN)))
         return "the rule for a folder above it decides";
     return NULL;
 }
@@ -277,7 +277,7 @@ static bool needs_pins(const struct decider *d, const struct rule *rule)
                lifts_default(d, rule) || (rule->flags & RULE_DRAFT);
     case MOUNT_PRIVATE:
     case MOUNT_HOME:
-        return kind_covers(rule->kind) && !(rule->flags & (RULE_YIELDS | RULE_ROOT));
+        return kind_covers(rule->kind) && !(rule->flags & (RULE_BUILT_IN | RULE_ROOT));
     default:
         return false;
     }

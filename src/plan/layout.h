@@ -29,7 +29,7 @@ static inline bool mount_is_system(const struct mount *mount)
 {
     return (mount->rule->flags & RULE_SYSTEM) ||
            (mount->kind == MOUNT_READ && !strchr(mount->path + 1, '/') &&
-            !(mount->rule->flags & RULE_YIELDS));
+            !(mount->rule->flags & RULE_BUILT_IN));
 }
 
 /* The row of this kind on exactly this path, or NULL. */

@@ -31,7 +31,7 @@ enum mount_kind {
 enum rule_flag {
     RULE_ROOT = 1 << 0,        /* a data or cache root */
     RULE_MADE = 1 << 1,        /* `run` makes it if it is missing */
-    RULE_YIELDS = 1 << 2,      /* built in */
+    RULE_BUILT_IN = 1 << 2,    /* it gives way to someone's own rule */
     RULE_ABSENT = 1 << 3,      /* if it is missing, it is disarmed when it appears */
     RULE_PLUMBING = 1 << 4,    /* of no interest to explain's reader */
     RULE_WITHHELD = 1 << 5,    /* left out before the layout, for the reason in `skipped` */

@@ -35,7 +35,7 @@ struct rule *rule_add(struct planner *p, enum mount_kind kind, unsigned flags,
     bool narrows = kind_covers(kind) || kind == MOUNT_PIN;
     bool will_exist = at->presence == PATH_FOUND || (flags & RULE_MADE) || kind == MOUNT_HOME;
     if (origin.layer == LAYER_BUILT_IN && origin.line)
-        rule.flags |= RULE_YIELDS;
+        rule.flags |= RULE_BUILT_IN;
     /* The links on the way to what is covered must stay, and those to what is shown must be seen.
      * The home and the roots are both. */
     if (narrows || kind == MOUNT_HOME)
@@ -43,7 +43,7 @@ struct rule *rule_add(struct planner *p, enum mount_kind kind, unsigned flags,
     if (will_exist && kind != MOUNT_PRIVATE && (!narrows || (flags & RULE_ROOT)))
         add_links(p, MOUNT_LINK, at, origin);
     /* The command could open a folder that it closed in an earlier run, so all of it is covered. */
-    if (narrows && at->blocker && !(flags & (RULE_ROOT | RULE_YIELDS)))
+    if (narrows && at->blocker && !(flags & (RULE_ROOT | RULE_BUILT_IN)))
         rule.at = (struct resolved){at->blocker, .mode = S_IFDIR};
     return push(p, rule);
 }

@@ -49,7 +49,7 @@ static int hide_projects_in(struct planner *p, const char *folder)
         if (path_resolve(p->pool, path_join(p->pool, folder, *name), &at, p->err) < 0)
             return -1;
         if (is_project(p, &at))
-            rule_add(p, MOUNT_HIDE, RULE_BESIDE | RULE_YIELDS, &at, BESIDE);
+            rule_add(p, MOUNT_HIDE, RULE_BESIDE | RULE_BUILT_IN, &at, BESIDE);
     }
     return 0;
 }
@@ -62,7 +62,7 @@ static int hide_neighbours(struct planner *p)
         return 0;
     if (is_system_folder(p, folder))
         return hide_projects_in(p, folder);
-    return rule_add_path(p, MOUNT_HIDE, RULE_BESIDE | RULE_YIELDS, folder, BESIDE);
+    return rule_add_path(p, MOUNT_HIDE, RULE_BESIDE | RULE_BUILT_IN, folder, BESIDE);
 }
 
 int gather_system(struct planner *p)
@@ -70,7 +70,7 @@ int gather_system(struct planner *p)
     const settings *folders = &p->policy->values[KEY_SYSTEM];
     if (!folders->count || is_all_denied(p))
         return 0;
-    rule_add(p, MOUNT_HIDE, RULE_YIELDS, &(struct resolved){"/", .mode = S_IFDIR},
+    rule_add(p, MOUNT_HIDE, RULE_BUILT_IN, &(struct resolved){"/", .mode = S_IFDIR},
              folders->items[0].origin);
     vec_each (folder, folders)
         if (rule_add_path(p, MOUNT_READ, RULE_SYSTEM, folder->text, folder->origin) < 0)
@@ -87,7 +87,7 @@ int decide_leading_folders(struct planner *p)
         return 0;
     const char *top =
         path_join(p->pool, home, pool_strndup(p->pool, below, (size_t)(slash - below)));
-    rule_add(p, MOUNT_PROTECT, RULE_LEADING | RULE_YIELDS, &(struct resolved){top, .mode = S_IFDIR},
-             BUILT_IN("it only leads to the workspace"));
+    rule_add(p, MOUNT_PROTECT, RULE_LEADING | RULE_BUILT_IN,
+             &(struct resolved){top, .mode = S_IFDIR}, BUILT_IN("it only leads to the workspace"));
     return 0;
 }

@@ -141,7 +141,7 @@ static int conclude(struct launch *l)
     /* A command that could not be started leaves no home behind. */
     if (l->outcome.failed && registration_of(l)->home_is_new)
         array_each (path, made)
-            (void)tree_remove(AT_FDCWD, *path, &(uint64_t){0}, NULL);
+            (void)tree_discard(AT_FDCWD, *path);
     return 0;
 }
 

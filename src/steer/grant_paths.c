@@ -161,7 +161,7 @@ static const char *needs_new_run(const struct widening *s, const char *path, boo
 {
     vec_each (rule, &s->wanted->rules) {
         bool is_missing = kind_covers(rule->kind) && rule->at.presence == PATH_MISSING &&
-                          !(rule->flags & (RULE_YIELDS | RULE_GIT | RULE_ROOT));
+                          !(rule->flags & (RULE_BUILT_IN | RULE_GIT | RULE_ROOT));
         if (is_missing && path_below(rule->at.path, path) &&
             layout_mount_at(s->wanted, rule->at.path)->kind == MOUNT_WRITE)
             return rule->at.path;

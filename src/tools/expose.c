@@ -18,7 +18,7 @@ struct exposure exposure_begin(struct planner *p)
     const char *workspace = p->facts->workspace.path;
     vec_each (rule, &p->plan->layout.rules) {
         bool is_neighbour = (rule->flags & RULE_BESIDE) && !path_below(workspace, rule->at.path);
-        if (rule->kind == MOUNT_HIDE && !(rule->flags & RULE_YIELDS))
+        if (rule->kind == MOUNT_HIDE && !(rule->flags & RULE_BUILT_IN))
             vec_push(p->pool, &e.barred, rule->at.path);
         else if ((rule->kind == MOUNT_HIDE && !is_neighbour) || rule->kind == MOUNT_TEMP)
             vec_push(p->pool, &e.hidden, rule->at.path);
@@ -157,7 +157,7 @@ bool expose(struct exposure *e, const struct resolved *at, struct origin origin)
     vec_each (link, &at->links)
         if (!layout_shows_link(&p->plan->layout, link->path))
             move_copies(p, link);
-    rule_add(p, MOUNT_READ, RULE_YIELDS, at, origin);
+    rule_add(p, MOUNT_READ, RULE_BUILT_IN, at, origin);
     vec_push(p->pool, &e->shown, at->path);
     if (e->shown.count == SHOWN_LIMIT)
         planner_warn(p,

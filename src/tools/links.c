@@ -30,7 +30,7 @@ const char *inside_path(const struct planner *p, const char *path)
 bool takes_links(const struct mount *in)
 {
     return in->kind == MOUNT_HOME || in->kind == MOUNT_TEMP || in->kind == MOUNT_CACHE ||
-           (in->kind == MOUNT_HIDE && (in->rule->flags & RULE_YIELDS));
+           (in->kind == MOUNT_HIDE && (in->rule->flags & RULE_BUILT_IN));
 }
 
 void add_link(struct planner *p, const char *place, const char *target, struct origin origin)
@@ -49,7 +49,7 @@ static const char *set_apart(struct planner *p, const char *target)
         layout_mount_at(&p->plan->layout, place)->kind != MOUNT_HOME)
         return target;
     vec_each (rule, &p->plan->layout.rules)
-        if (rule->kind == MOUNT_PRIVATE && (rule->flags & RULE_YIELDS) && !rule->skipped &&
+        if (rule->kind == MOUNT_PRIVATE && (rule->flags & RULE_BUILT_IN) && !rule->skipped &&
             S_ISREG(rule->at.mode) && same(rule->at.path, place))
             target = rule->at.path = apart;
     return target;

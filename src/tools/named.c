@@ -76,7 +76,7 @@ static void show_folder(struct exposure *e, const char *place, const struct reso
 {
     static const char *const own_settings[] = {".env", ".git/config"};
     if (lies_beside_copies(e->p, at))
-        e->failed |= rule_add_private(e->p, place, RULE_FOR_RUN | RULE_YIELDS, origin) < 0;
+        e->failed |= rule_add_private(e->p, place, RULE_FOR_RUN | RULE_BUILT_IN, origin) < 0;
     else
         expose(e, at, origin);
     keep_scrubbed_in(e, at->path, origin);
@@ -92,10 +92,10 @@ static void show(const struct naming *n, const char *place, bool moved, const st
         show_folder(e, place, at, origin);
     } else if (n->line->key == KEY_NAMES_SETTINGS ||
                (n->line->key != KEY_NAMES_PATH && scrub_knows(place))) {
-        e->failed |= rule_add_private(e->p, place, RULE_SCRUBBED | RULE_YIELDS, origin) < 0;
+        e->failed |= rule_add_private(e->p, place, RULE_SCRUBBED | RULE_BUILT_IN, origin) < 0;
     } else if (!strstr(place, "/..") && (moved || lies_beside_copies(e->p, at))) {
         struct resolved there = {inside_path(e->p, place), .mode = at->mode};
-        rule_add(e->p, MOUNT_READ, RULE_YIELDS, &there, origin)->text = at->path;
+        rule_add(e->p, MOUNT_READ, RULE_BUILT_IN, &there, origin)->text = at->path;
     } else {
         expose(e, at, origin);
     }

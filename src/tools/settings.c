@@ -19,7 +19,7 @@ static bool copy_if_there(struct exposure *e, const char *path, unsigned flags,
     if (access(path, F_OK) < 0)
         return false;
     if (follow_trusted(e, path, &at) && (S_ISREG(at.mode) || !flags) && may_expose(e, &at))
-        e->failed |= rule_add_private(e->p, path, flags | RULE_YIELDS, origin) < 0;
+        e->failed |= rule_add_private(e->p, path, flags | RULE_BUILT_IN, origin) < 0;
     return true;
 }
 
@@ -35,7 +35,7 @@ void keep_scrubbed_in(struct exposure *e, const char *folder, struct origin orig
     const struct layout *layout = &e->p->plan->layout;
     for (size_t i = 0, count = layout->rules.count; i < count; i++) {
         const struct rule *rule = &layout->rules.items[i];
-        if ((rule->flags & RULE_SCRUBBED) && (rule->flags & RULE_YIELDS) &&
+        if ((rule->flags & RULE_SCRUBBED) && (rule->flags & RULE_BUILT_IN) &&
             !(rule->flags & RULE_WITHHELD) && S_ISREG(rule->at.mode) &&
             path_below(rule->text, folder))
             e->failed |= rule_add_private(e->p, rule->text, RULE_SCRUBBED, origin) < 0;
@@ -72,8 +72,8 @@ void guard_toolchain(struct exposure *e, const char *prefix, const struct settin
                 if (*key == KEY_TOOLCHAIN_SCRUBBED)
                     scrub_shown(e, *path, setting->origin);
                 else
-                    e->failed |= rule_add_path(p, MOUNT_HIDE, RULE_HOST_CACHE | RULE_YIELDS, *path,
-                                               setting->origin) < 0;
+                    e->failed |= rule_add_path(p, MOUNT_HIDE, RULE_HOST_CACHE | RULE_BUILT_IN,
+                                               *path, setting->origin) < 0;
         }
 }
 
@@ -84,7 +84,7 @@ static void copy_above(struct exposure *e, const char *folder, enum key key, boo
         const char *path = path_join(e->p->pool, folder, setting->text);
         if (!copy_if_there(e, path, key == KEY_ABOVE ? 0 : RULE_SCRUBBED, setting->origin) &&
             in_home)
-            rule_add(e->p, MOUNT_PRIVATE, RULE_YIELDS | RULE_PLUMBING,
+            rule_add(e->p, MOUNT_PRIVATE, RULE_BUILT_IN | RULE_PLUMBING,
                      &(struct resolved){path, .presence = PATH_MISSING}, setting->origin)
                 ->text = path;
     }
@@ -97,7 +97,8 @@ void copy_settings_above(struct exposure *e)
     for (const char *folder = path_parent(p->pool, p->facts->workspace.path); !same(folder, "/");
          folder = path_parent(p->pool, folder)) {
         const struct mount *in = layout_mount_at(&p->plan->layout, folder);
-        if (in->kind != MOUNT_HOME && (in->kind != MOUNT_HIDE || !(in->rule->flags & RULE_YIELDS)))
+        if (in->kind != MOUNT_HOME &&
+            (in->kind != MOUNT_HIDE || !(in->rule->flags & RULE_BUILT_IN)))
             continue;
         copy_above(e, folder, KEY_ABOVE, in->kind == MOUNT_HOME);
         /* The policies name the settings of the home itself, by their paths. */

@@ -68,8 +68,8 @@ static void name_account(struct exposure *e)
 static void leave_machines_files(struct planner *p)
 {
     vec_each (rule, &p->plan->layout.rules)
-        if (rule->kind == MOUNT_PRIVATE && (rule->flags & RULE_YIELDS) && S_ISREG(rule->at.mode) &&
-            path_below(rule->at.path, "/usr") &&
+        if (rule->kind == MOUNT_PRIVATE && (rule->flags & RULE_BUILT_IN) &&
+            S_ISREG(rule->at.mode) && path_below(rule->at.path, "/usr") &&
             mount_is_system(
                 layout_mount_at(&p->plan->layout, path_parent(p->pool, rule->at.path)))) {
             rule->flags |= RULE_WITHHELD;

@@ -87,7 +87,7 @@ static bool has_own_rule(const struct exposure *e, const struct typed_path *type
 {
     const struct rule *nearest = NULL;
     vec_each (rule, &e->p->plan->layout.rules)
-        if (!(rule->flags & (RULE_YIELDS | RULE_WITHHELD)) &&
+        if (!(rule->flags & (RULE_BUILT_IN | RULE_WITHHELD)) &&
             path_below(typed->at.path, rule->at.path) && !after_prefix(rule->origin.file, TYPED) &&
             (rule->kind == MOUNT_HIDE || rule->kind == MOUNT_WRITE ||
              (rule->kind == MOUNT_READ && typed->flag.key != KEY_WRITE)) &&

@@ -37,8 +37,7 @@ static void end_killed(struct pool *pool, const struct folder *state, const stru
 {
     struct record record = {open_direct(AT_FDCWD, run->path, O_RDONLY), state, run->id, run->repo,
                             run->agent};
-    (void)tree_remove(AT_FDCWD, private_path_for_run(pool, state->path, run->id), &(uint64_t){0},
-                      NULL);
+    (void)tree_discard(AT_FDCWD, private_path_for_run(pool, state->path, run->id));
     (void)futimens(record.fd, NULL);
     record_end(&record);
 }

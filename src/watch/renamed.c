@@ -71,7 +71,7 @@ static int search(struct pool *pool, const char *top, const char *identity, stri
 static const struct origin *still_denied_by(const struct planner *p, const char *path)
 {
     vec_each (rule, &p->plan->layout.rules)
-        if (rule->kind == MOUNT_HIDE && !(rule->flags & RULE_YIELDS) &&
+        if (rule->kind == MOUNT_HIDE && !(rule->flags & RULE_BUILT_IN) &&
             path_below(path, rule->at.path) && !path_below(p->facts->workspace.path, rule->at.path))
             return &rule->origin;
     setting_each (deny, p->policy, KEY_DENY)
@@ -173,7 +173,7 @@ int renamed_prepare(struct pool *pool, const struct plan *plan, const struct fol
 {
     bool is_needed = watching_of(plan)->lost_denials.count > 0;
     vec_each (rule, &plan->layout.rules) {
-        if (rule->kind != MOUNT_HIDE || (rule->flags & RULE_YIELDS) ||
+        if (rule->kind != MOUNT_HIDE || (rule->flags & RULE_BUILT_IN) ||
             !write_path_around(pool, plan, rule->at.path))
             continue;
         is_needed |= rule->at.presence == PATH_FOUND;

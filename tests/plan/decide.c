@@ -26,7 +26,7 @@ static void want(enum mount_kind kind, unsigned flags, const char *path)
 {
     struct resolved at = folder(path);
     rule_add(&p, kind, flags, &at,
-             flags & RULE_YIELDS ? BY_DEFAULT : (struct origin){LAYER_USER, "f", 1});
+             flags & RULE_BUILT_IN ? BY_DEFAULT : (struct origin){LAYER_USER, "f", 1});
 }
 
 /* Asking the host is fatal from here on. */
@@ -62,9 +62,9 @@ static void begin(const char *text)
     for (enum stage stage = STAGE_DATA_ROOT; stage <= STAGE_RULES; stage++)
         cr_assert_eq(policy_resolve(&pool, &facts.policy, stage, &err), 0, "%s", err.text);
     p = planner_begin(&pool, &facts, &plan, &err);
-    want(MOUNT_HIDE, RULE_YIELDS, "/");
-    want(MOUNT_READ, RULE_YIELDS | RULE_SYSTEM, "/etc");
-    want(MOUNT_HOME, RULE_YIELDS, "/home/ann");
+    want(MOUNT_HIDE, RULE_BUILT_IN, "/");
+    want(MOUNT_READ, RULE_BUILT_IN | RULE_SYSTEM, "/etc");
+    want(MOUNT_HOME, RULE_BUILT_IN, "/home/ann");
     want(MOUNT_WRITE, 0, "/home/ann/src/app");
 }
 

@@ -108,10 +108,12 @@ static const struct widening {
     enum key key;
     const char *value;
 } widenings[] = {
-    {KEY_LOCKED, "no"},         {KEY_DATA_ROOT, "/x"},       {KEY_CACHE_ROOT, "/x"},
-    {KEY_CACHE_ENV, "A=b"},     {KEY_CACHE_MAX_IDLE, "31d"}, {KEY_CACHE_MAX_TEMP_AGE, "off"},
-    {KEY_HOME_SCOPE, "agent"},  {KEY_GIT_PROTECT, "no"},     {KEY_NET_MODE, "host"},
-    {KEY_NET_UPSTREAM, "none"}, {KEY_NESTING, "yes"},        {KEY_ALLOW_SYSCALL, "bpf"},
+    {KEY_LOCKED, "no"},          {KEY_DATA_ROOT, "/x"},
+    {KEY_CACHE_ROOT, "/x"},      {KEY_CACHE_ENV, "A=b"},
+    {KEY_CACHE_MAX_IDLE, "31d"}, {KEY_CACHE_MAX_TEMP_AGE, "off"},
+    {KEY_HOME_SCOPE, "agent"},   {KEY_GIT_PROTECT, "no"},
+    {KEY_NET_MODE, "host"},      {KEY_NET_UPSTREAM, "environment"},
+    {KEY_NESTING, "yes"},        {KEY_ALLOW_SYSCALL, "bpf"},
 };
 
 Test(layers, a_lock_refuses_each_widening)
@@ -137,7 +139,7 @@ Test(layers, only_these_keys_are_free_under_a_lock)
         "policy.lock filesystem.deny filesystem.protect filesystem.watch "
         "filesystem.except toolchain.cache cache.withhold cache.host home.login draft.name "
         "draft.conversations environment.keep environment.set "
-        "environment.unset network.deny hosts.host process.deny-syscall");
+        "environment.unset network.deny hosts.host filesystem.secret process.deny-syscall");
 }
 
 Test(layers, a_lock_lets_later_layers_narrow_and_restate)
