@@ -231,7 +231,11 @@ static void judge(struct turn *t)
         if (p->kind == GIT_FOLDER && is_over && p->has_changed &&
             !same(p->repo->dir, p->repo->common))
             (void)watcher_tell(a->watcher, WATCHER_WORKTREE, p->repo->tree);
-        if (!is_over)
+        /* A file that is made in a new hooks folder just as its copy is mounted would be missing
+         * inside for a moment. So while that holds no hook, it may settle first. */
+        bool is_filling = p->kind == GIT_HOOKS && !p->row && !p->is_private &&
+                          !t->disarm.has_work && is_fresh(p->stamp);
+        if (!is_over && !is_filling)
             watcher_cover(a->watcher, p);
     }
 }
