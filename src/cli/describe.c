@@ -53,7 +53,7 @@ static json_t *describe_mounts(struct pool *pool, const struct layout *layout, b
             mount->kind < MOUNT_LINK ? mount : &layout->mounts.items[mount->parent];
         json_array_append_new(list, json_pack("{so ss ss so}", "path", json_text(mount->path),
                                               "access", access_name(mount_access(in)), "kind",
-                                              mount_kind_name(mount->kind), "origin",
+                                              mount_kind_name(mount->kind, mount->text), "origin",
                                               origin_json(pool, &mount->rule->origin)));
     }
     return list;
@@ -74,9 +74,9 @@ static json_t *describe_skipped(struct pool *pool, const struct layout *layout, 
         if (rule->skipped && !(rule->flags & RULE_PLUMBING) &&
             (everything || !((rule->flags & RULE_ROOT) || is_idle(layout, rule))))
             json_array_append_new(list, json_pack("{so ss so so}", "path", json_text(rule->at.path),
-                                                  "kind", mount_kind_name(rule->kind), "origin",
-                                                  origin_json(pool, &rule->origin), "reason",
-                                                  json_text(rule->skipped)));
+                                                  "kind", mount_kind_name(rule->kind, rule->text),
+                                                  "origin", origin_json(pool, &rule->origin),
+                                                  "reason", json_text(rule->skipped)));
     }
     return list;
 }

@@ -100,12 +100,13 @@ int describe_path(struct pool *pool, const struct plan *plan, const char *path, 
     const char *caution = opens ? caution_about(pool, plan->facts, is_new ? named : at.path,
                                                 is_new || access == ACCESS_READ)
                                 : NULL;
-    json_array_append_new(
-        answers, json_pack("{so so ss ss so so so so}", "path", json_text(path), "real_path",
-                           json_text(at.path), "access", access_name(access), "kind",
-                           mount_kind_name(mount->kind), "rule_path", json_text(mount->path),
-                           "origin", origin_json(pool, &mount->rule->origin), "change",
-                           json_text(change), "caution", json_text(caution)));
+    json_array_append_new(answers,
+                          json_pack("{so so ss ss so so so so}", "path", json_text(path),
+                                    "real_path", json_text(at.path), "access", access_name(access),
+                                    "kind", mount_kind_name(mount->kind, mount->text), "rule_path",
+                                    json_text(mount->path), "origin",
+                                    origin_json(pool, &mount->rule->origin), "change",
+                                    json_text(change), "caution", json_text(caution)));
     return 0;
 }
 

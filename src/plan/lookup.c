@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "plan/layout.h"
 
-const char *mount_kind_name(enum mount_kind kind)
+const char *mount_kind_name(enum mount_kind kind, const char *text)
 {
     static const char *const names[] = {
         [MOUNT_PROC] = "proc",       [MOUNT_DEV] = "dev",         [MOUNT_PTS] = "pts",
@@ -14,7 +14,7 @@ const char *mount_kind_name(enum mount_kind kind)
         [MOUNT_PIN] = "pin",         [MOUNT_PRIVATE] = "private", [MOUNT_REDIRECT] = "private",
         [MOUNT_COPY] = "private",
     };
-    return names[kind];
+    return names[kind == MOUNT_TEMP && text ? MOUNT_CACHE : kind];
 }
 
 enum access mount_access(const struct mount *mount)

@@ -180,7 +180,8 @@ static inline void *plan_part(const struct plan *plan, const struct feature *fea
 
 /* The deepest mount at or above a real path. */
 const struct mount *layout_mount_at(const struct layout *layout, const char *path);
-const char *mount_kind_name(enum mount_kind kind);
+/* `text` is the row's or the rule's, by which an alias of the cache is known. */
+const char *mount_kind_name(enum mount_kind kind, const char *text);
 enum access mount_access(const struct mount *mount);
 /* What the command can do with a path as someone typed it, and the mount that decides. */
 enum access layout_access(const struct layout *layout, const struct resolved *path,

@@ -56,7 +56,7 @@ static int prepare_mounts(struct launch *l)
     const struct layout *layout = &l->plan->layout;
     l->sources = pool_alloc(l->pool, layout->mounts.count * sizeof(*l->sources));
     vec_each (mount, &layout->mounts) {
-        report_step("%s %s", mount_kind_name(mount->kind), mount->path);
+        report_step("%s %s", mount_kind_name(mount->kind, mount->text), mount->path);
         l->sources[mount - layout->mounts.items] = (struct mount_source){
             mount->source, mount->lower, mount->work, mount->device, mount->inode};
         if ((mount->kind == MOUNT_HOME && mount->source &&
