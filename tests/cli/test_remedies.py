@@ -2,6 +2,7 @@
 import re
 import shlex
 import socket
+import time
 
 import netservers
 from netlab import FAR, FAR6, NEAR, LiveLab, allow
@@ -72,7 +73,9 @@ class Remedies(LiveLab):
                   "echo 'cache=${PLACE}' >~/.npmrc")
 
         def said():
-            return self.crewrt("run", "false", env={"PLACE": "x", "ANTHROPIC_API_KEY": "invented"}).stderr
+            """The hint about a key comes once for a repo."""
+            return self.crewrt("run", "false", repo=f"r{time.monotonic_ns()}",
+                               env={"PLACE": "x", "ANTHROPIC_API_KEY": "invented"}).stderr
 
         for remedy in (f"--read '{self.home}/a b'", "--env PLACE", "--env ANTHROPIC_API_KEY"):
             self.assertIn(remedy, said())

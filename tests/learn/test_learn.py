@@ -111,7 +111,7 @@ class Learn(Lab):
         self.policy(text)
         self.assertEqual(self.explain(network=None)["network"]["mode"], "public")
         self.ok(self.crewrt("run", "cat", *names[:len(good)]))
-        self.assertEqual(self.can("find ~ -type f -printf x"), "x" * len(good))
+        self.assertEqual(self.can("find ~/.[0-9]* -type f -printf x"), "x" * len(good))
 
     def test_no_line_is_suggested_that_a_lock_forbids(self):
         self.host("touch ~/.kitrc")

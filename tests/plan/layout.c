@@ -40,7 +40,8 @@ static const char *rows(void)
     layout_decide(&pool, &plan.layout);
     for (size_t i = 1; i < plan.layout.mounts.count; i++) {
         const struct mount *row = &plan.layout.mounts.items[i];
-        const char *word = pool_printf(&pool, "%s:%s", mount_kind_name(row->kind), row->path);
+        const char *word =
+            pool_printf(&pool, "%s:%s", mount_kind_name(row->kind, row->text), row->path);
         vec_each (pin, &row->pins)
             word = pool_printf(&pool, "%s[%s]", word, pin->path);
         vec_push(&pool, &words, word);

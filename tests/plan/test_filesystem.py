@@ -17,7 +17,7 @@ class Defaults(Lab):
     def test_the_system_is_read_only_and_nosuid(self):
         writable = {"/dev/pts", "/dev/shm", "/proc", "/tmp", "/var/tmp", str(self.ws), str(self.home)}
         # The machine may have settings outside the home that get a scrubbed copy, such as npm's.
-        writable |= {row["path"] for row in self.explain()["mounts"] if row["kind"] == "private"}
+        writable |= {row["path"] for row in self.explain()["mounts"] if row["kind"] in ("private", "cache")}
         cache, *mounts = self.can("echo $CREWRT_CACHE; cat /proc/self/mountinfo").splitlines()
         for _, _, _, _, path, flags, *_ in map(str.split, mounts):
             self.assertIn("nosuid", flags, path)
@@ -27,7 +27,7 @@ class Defaults(Lab):
     def test_homes_and_run_are_empty(self):
         self.host("mkdir ~/.ssh; echo key >~/.ssh/id")
         self.assertEqual(self.can("find /home /root /mnt /media -mindepth 1 2>/dev/null || :"), "")
-        self.assertEqual(self.can("cd; find . ! -type d"), "./.local/share/pnpm/store")
+        self.assertEqual(self.can("cd; find . ! -type d ! -path ./.config/pnpm/rc"), "")
         self.assertEqual(self.can("find /run -type s"), "")
 
     def test_tools_in_the_home_show_and_their_credentials_do_not(self):

@@ -211,7 +211,8 @@ class End(Lab):
         self.assertEqual(run.stdout.read(), "SIGTERM\n")
 
     def test_term_reaches_everything_inside_with_the_grace(self):
-        (self.ws / "worker").write_text("trap 'read x <go; echo $x >saved; exit' TERM; echo; sleep 60 & wait")
+        (self.ws / "worker").write_text("trap 'read x <go; echo $x >saved; exit' TERM; echo;"
+                                        "while :; do sleep .1; done 2>/dev/null")
         run = self.running("mkfifo go; setsid sh worker & wait", "-o", "process.kill-after=60s")
         run.terminate()
         self.host("echo late >go")
