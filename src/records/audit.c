@@ -3,6 +3,7 @@
 #include "records/audit.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <syslog.h>
@@ -13,6 +14,7 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "policy/lock.h"
+#include "policy/values.h"
 
 #define SYSLOG "/dev/log"
 #define NO_LISTENER                                                                           \
@@ -55,10 +57,27 @@ const char *audit_problem(void)
     return deliver(NULL, NULL);
 }
 
+/* NAME=VALUE or a whole command line may have been typed in its place. */
 json_t *audit_name(const char *program)
 {
     AUTO_POOL struct pool pool = {0};
-    return json_text(program ? pool_printf(&pool, "%.128s", path_name(program)) : NULL);
+    if (!program)
+        return json_null();
+    const char *name = program[strcspn(program, "/= ")] == '/' ? path_name(program) : program;
+    size_t length = strcspn(name, "= ");
+    return json_text(pool_printf(&pool, "%.128s%s", pool_strndup(&pool, name, length + 1),
+                                 name[length] ? "***" : ""));
+}
+
+/* Masks each word that has a login, and each URL with a query or so long that an error cut it. */
+static json_t *masked(struct pool *pool, const char *text)
+{
+    strings words = text_split(pool, text, ' ');
+    vec_each (word, &words)
+        if (**word != '/' && (!fnmatch("*:*@*", *word, 0) || !fnmatch("*://*[?#]*", *word, 0) ||
+                              (strchr(*word, ':') && strlen(*word) >= 200)))
+            *word = "***";
+    return json_text(text_join(pool, &words, " "));
 }
 
 /* The policies come last, since a daemon may cut a long record short. */
@@ -75,6 +94,12 @@ static const char *record(struct pool *pool, const struct host_facts *facts, con
                   json_text(facts->repo), "agent", json_text(facts->agent), "command",
                   audit_name(facts->command.count ? facts->command.items[0] : NULL)));
     json_object_update_new(fields, allocated(members));
+    const char *program = facts->command.count ? facts->command.items[0] : "";
+    if (strpbrk(program, "= ") && facts->agent &&
+        same(facts->agent, name_from(pool, path_name(program), ID_MAX)))
+        json_object_set(fields, "agent", json_object_get(fields, "command"));
+    if (json_object_get(fields, "reason"))
+        json_object_set_new(fields, "reason", masked(pool, json_field(fields, "reason")));
     json_object_set_new(fields, "policies", policies);
     char when[32] = "";
     struct tm now;
@@ -111,7 +136,7 @@ json_t *audit_setting(const struct setting *setting)
         value = pool_strndup(&pool, setting->raw, strcspn(setting->raw, "="));
     else if ((key->flags & (KEY_SECRET | KEY_VERBATIM)) || strcasestr(setting->raw, "${env:"))
         value = "***";
-    return json_text(pool_printf(&pool, "%s = %s", setting_name(&pool, setting), value));
+    return masked(&pool, pool_printf(&pool, "%s = %s", setting_name(&pool, setting), value));
 }
 
 static void add_if_widening(const struct policy *policy, const settings *given, json_t *list)

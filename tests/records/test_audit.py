@@ -5,7 +5,7 @@ import re
 import socket
 import subprocess
 
-from lab import USER, Lab
+from lab import CREWRT, USER, Lab
 
 OWN_DEV = """mkdir dev; mount -t tmpfs -o mode=755 dev dev; cd dev; mkdir pts shm; ln -s /proc/self/fd fd
     for name in null zero full random urandom tty; do touch $name; mount --bind /dev/$name $name; done
@@ -62,6 +62,16 @@ class Audit(Lab):
         self.assertEqual([flag for flag in self.records()[0]["flags"][1:] if ".keep" not in flag],
                          [f"filesystem.write = {self.other}", "environment.set = A", "network.mode = host",
                           "network.upstream = ***"])
+
+    def test_a_secret_in_the_wrong_place_is_masked(self):
+        for command in ("TOKEN=hunter2", "TOKEN=a/hunter2", "curl -u hunter2"):
+            self.call([CREWRT, "run", "--config-dir", self.etc, "--network", "none", "--", command])
+        for host in ("https://u:hunter2@x.example/", "u:hunter2@x.example", "https://x.example/?k=hunter2",
+                     f"https://u:{'hunter2' * 40}@x.example/"):
+            self.refused("--allow-host", host, naming="")
+        records = self.records()
+        self.assertEqual((len(records), records[0]["command"]), (10, "TOKEN=***"))
+        self.assertNotIn("hunter2", str(records))
 
     def test_a_refused_run_at_whichever_step(self):
         self.policy("[policy]\nlocked = yes\n[audit]\nsyslog = yes\n" f"[paths]\ndata-root = {self.data}\n")
@@ -123,3 +133,5 @@ class Audit(Lab):
         self.ok(result)
         self.assertIn("nothing listens on /dev/log", result.stderr)
         self.assertRegex(self.crewrt("doctor").stdout, "(?m)^failed +audit ")
+        self.assertRegex(self.crewrt("doctor", "--data-root", "/usr/x").stdout,
+                         "(?ms)^failed +sandbox .*^failed +audit ")
