@@ -19,6 +19,7 @@ struct review {
     findings *warnings;
     const char *data_root;     /* the last that applies to every run, if it is known */
     bool admin_sets_data_root; /* for every run */
+    bool admin_locks_audit;
 };
 
 #define warn(c, setting, ...) finding_add((c)->pool, (c)->warnings, (setting)->origin, __VA_ARGS__)
@@ -122,6 +123,13 @@ static void check_settings(struct review *c, const struct policy_file *file)
             warn(c, setting, "%s takes one value, so this replaces line %u; keep one of them",
                  key->name, seen_at[setting->key]);
         seen_at[setting->key] = setting->origin.line;
+        struct setting proxy = *setting;
+        if (proxy.key == KEY_NET_UPSTREAM && resolve_fixed(c, file, &proxy, NULL) && proxy.number &&
+            !strpbrk(proxy.text, ":@") && strcspn(proxy.text, ".") + 1 >= strlen(proxy.text))
+            warn(c, setting,
+                 "upstream = %s is taken for a proxy's name; write environment, none or "
+                 "http://HOST:PORT",
+                 proxy.text);
         /* A credential may be spread over files, so one file's gaps are only likely mistakes. */
         if (setting->key == KEY_URL && ++urls <= URL_LIMIT &&
             !last_of(file, KEY_HEADER, setting->group) && !last_of(file, KEY_USER, setting->group))
@@ -164,6 +172,9 @@ static void check_lock(struct review *c, const struct policy_file *file)
     if (!lock || file->layer != LAYER_ADMIN)
         return;
     check_shared_root(c, file);
+    const struct setting *audit = last_of(file, KEY_AUDIT_SYSLOG, NULL);
+    if (audit && !c->admin_locks_audit)
+        warn(c, audit, "the caller can change this, unrecorded; add lock = audit.syslog");
     if (!c->admin_sets_data_root && !last_of(file, KEY_DATA_ROOT, NULL) &&
         policy_file_locks(file, KEY_DATA_ROOT))
         warn(c, lock,
@@ -199,6 +210,9 @@ void find_mistakes(struct pool *pool, const struct policy_files *files, const st
                    findings *warnings)
 {
     struct review c = {pool, run, warnings};
+    vec_each (file, &files->list)
+        c.admin_locks_audit |=
+            file->layer == LAYER_ADMIN && policy_file_locks(file, KEY_AUDIT_SYSLOG);
     vec_each (file, &files->list)
         if (is_for_every_run(file) && last_of(file, KEY_DATA_ROOT, NULL)) {
             c.data_root = data_root_of(&c, file);

@@ -58,6 +58,10 @@ class Check(Lab):
                                    "/usr/x names nothing"),
                                   ("[filesystem]\nwrite = /gone", 2, "stops a run"),
                                   ("[process]\ntimeout = 1h\ntimeout = 2h", 3, "replaces line 2"),
+                                  ("[network]\nupstream = enviroment", 2, "proxy's name"),
+                                  ("[network]\nupstream = environment.", 2, "proxy's name"),
+                                  ("[policy]\nlock = network.allow\n[audit]\nsyslog = required", 4,
+                                   "lock = audit.syslog"),
                                   ("[credential c]\nurl = https://example.com", 2, "also needs"),
                                   ("[filesystem]\nread = ${env:UNSET}/a", 2, "UNSET is not set")):
             with self.subTest(text):
