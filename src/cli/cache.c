@@ -41,7 +41,16 @@ static json_t *entry_json(struct pool *pool, const struct cache_entry *entry, co
                      json_integer_value(json_object_get(homes, id->repo ? id->repo : "")));
 }
 
-static int print_list(struct pool *pool, const cache_entries *entries, struct error *err)
+static json_t *home_json(struct pool *pool, const struct cache_entry *entry)
+{
+    return json_pack("{ss so so sI ss}", "home", entry->id.key[1] == 'h' ? "homes" : "private",
+                     "repo", json_text(strstr(entry->id.key, ":+") ? NULL : entry->id.repo), "path",
+                     json_text(entry->tree), "size", (json_int_t)entry->bytes, "last_use",
+                     format_time(pool, entry->used.tv_sec));
+}
+
+/* Programs take each element for a cache, unless they ask for all. */
+static int print_list(struct pool *pool, const cache_entries *entries, bool all, struct error *err)
 {
     json_auto_t *homes = allocated(json_object());
     json_t *list = allocated(json_array());
@@ -54,6 +63,8 @@ static int print_list(struct pool *pool, const cache_entries *entries, struct er
     vec_each (entry, entries)
         if (!entry_is_home(entry))
             json_array_append_new(list, entry_json(pool, entry, homes));
+        else if (all)
+            json_array_append_new(list, home_json(pool, entry));
     return print_json(list, err);
 }
 
@@ -93,7 +104,7 @@ int verb_cache_list(const struct invocation *in, struct error *err)
         return -1;
     if (!in->json)
         print_table(in->pool, &entries, &limits);
-    return in->json ? print_list(in->pool, &entries, err) : 0;
+    return in->json ? print_list(in->pool, &entries, in->all, err) : 0;
 }
 
 /* `lost` is an object for gc's JSON, which this releases, or else NULL. */

@@ -32,7 +32,7 @@ static const struct verb_info {
     {"check", "[FILE...]", verb_check, TAKES_OPERANDS | TAKES_JSON | TAKES_USER | TAKES_CHECK, "report errors and likely mistakes in policy files"},
     {"doctor", "", verb_doctor, TAKES_JSON | TAKES_PROBE, "try a sandbox, and say what this host lacks"},
     {"cache path", "", verb_cache_path, 0, "print where a repo's package cache is"},
-    {"cache list", "", verb_cache_list, TAKES_JSON, "list the caches"},
+    {"cache list", "", verb_cache_list, TAKES_JSON | TAKES_ALL, "list the caches"},
     {"cache clean", "", verb_cache_clean, TAKES_ALL, "remove a repo's cache"},
     {"cache gc", "", verb_cache_gc, TAKES_JSON | TAKES_DRY_RUN, "remove what is idle, stale or over the size limit"},
     {"cache warm", "--workspace DIR -- COMMAND", verb_cache_warm, TAKES_RUN, "fill the base that all caches start from"},

@@ -59,7 +59,7 @@ static const struct flag {
     {"path", 0, "PATH", TAKES_QUESTIONS, ADD_TEXT, AT(paths), "explain: what can be done with this path?"},
     {"host", 0, "HOST[:PORT]", TAKES_QUESTIONS, ADD_TEXT, AT(hosts), "explain: can this host be reached?"},
     {"json", 0, NULL, TAKES_JSON, SET_SWITCH, AT(json), "print JSON"},
-    {"all", 0, NULL, TAKES_ALL, SET_SWITCH, AT(all), "ps: ended runs too; cache clean: every cache"},
+    {"all", 0, NULL, TAKES_ALL, SET_SWITCH, AT(all), "also ended runs, homes in JSON, or other caches"},
     {"dry-run", 0, NULL, TAKES_DRY_RUN, SET_SWITCH, AT(dry_run), "only say what would be removed"},
     {"patch", 0, NULL, TAKES_PATCH, SET_SWITCH, AT(patch), "draft diff: print a patch for git apply"},
     {"stat", 0, NULL, TAKES_PATCH, SET_SWITCH, AT(stat), "draft diff: count the lines that changed"},

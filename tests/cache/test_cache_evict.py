@@ -45,6 +45,12 @@ class List(Evict):
         self.assertEqual((busy["repo"], busy["in_use"]), ("a", True))
         self.assertRegex(self.cache("list"), r"\na .* yes\nacme/api +3\.\dM +2001-09-09T01:46:40Z +no\n")
 
+    def test_all_adds_the_homes_that_have_no_cache(self):
+        self.can("head -c 1M /dev/urandom >~/f", "-o", "home.scope=agent")
+        self.cache("clean", "--all")
+        self.assertEqual([(row["home"], row["repo"]) for row in self.entries("--all") if row["size"] > 1e6],
+                         [("homes", None)])
+
     def test_the_last_use_is_the_end_of_the_last_run(self):
         run = self.running(HOLD)
         self.age("a/record", 40)
