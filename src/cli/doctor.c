@@ -12,6 +12,7 @@
 #include "cli/probe.h"
 #include "cli/verbs.h"
 #include "net/network.h"
+#include "policy/lock.h"
 #include "records/audit.h"
 #include "records/logs.h"
 #include "run/diagnose.h"
@@ -116,8 +117,6 @@ static void note_probe(struct doctor *d, const struct launch *launch, int works)
         note(d, "network", works & PROBE_NETWORK, "the helper answers", "failed",
              "the helper crewrt-proxy does not answer; check its libraries with ldd, or use "
              "--network none");
-    if (policy_number(&plan->facts->policy, KEY_AUDIT_SYSLOG))
-        note(d, "audit", !audit_problem(), "syslog listens", "failed", audit_problem());
 }
 
 /* A base with a mark for the probe to find. Nobody else has the work folder of doctor's cache. */
@@ -181,10 +180,12 @@ static void drop_writes_of_the_run(struct pool *pool, struct policy *policy)
 }
 
 /* An attempt ends at the first obstacle, which `said` names already. */
-static void note_obstacles(struct doctor *d, bool needs_own_proc, const char *said)
+static void note_obstacles(struct doctor *d, const struct policy *policy, const char *said)
 {
     struct kernel_facts facts = kernel_facts_gather(d->pool);
-    obstacles found = diagnose_host(d->pool, &facts, needs_own_proc);
+    facts.proc_lock = policy ? policy_forbids(policy, KEY_PROC, "host") : NULL;
+    obstacles found =
+        diagnose_host(d->pool, &facts, policy && policy_number(policy, KEY_PROC) != PROC_HOST);
     vec_each (obstacle, &found)
         if (!strstr(said, obstacle->remedy))
             note(d, obstacle->name, false, NULL, "failed", obstacle->remedy);
@@ -205,8 +206,10 @@ static void check_sandbox(struct doctor *d, struct host_facts *facts)
     if (result < 0 || try_sandbox(d, facts, &err) < 0) {
         diagnose_kernel(d->pool, &err);
         note(d, "sandbox", false, NULL, "failed", err.text);
-        note_obstacles(d, policy_number(&facts->policy, KEY_PROC) != PROC_HOST, err.text);
+        note_obstacles(d, &facts->policy, err.text);
     }
+    if (policy_number(&facts->policy, KEY_AUDIT_SYSLOG))
+        note(d, "audit", !audit_problem(), "syslog listens", "failed", audit_problem());
     (void)tree_discard(AT_FDCWD, workspace);
     (void)evict(d->pool, cache_of(d->pool, facts).store, &(struct eviction){.repo = name}, &err);
 }
@@ -227,7 +230,7 @@ int verb_doctor(const struct invocation *in, struct error *err)
     if (note(&d, "policy", located, "no errors", "failed", located ? NULL : err->text))
         check_sandbox(&d, &facts);
     else
-        note_obstacles(&d, false, "");
+        note_obstacles(&d, NULL, "");
     if (in->json && print_json(json_pack("{sb sO}", "ok", !d.failed, "features", checks), err) < 0)
         return -1;
     if (!in->json)

@@ -27,11 +27,17 @@
 #define FORBIDDEN                                                                            \
     "user namespaces or mounts are forbidden here, by a chroot or a security module; for a " \
     "container use --security-opt apparmor=unconfined, and see crewrt-deploy(7)"
-#define MASKED                                                                                     \
-    "parts of /proc are masked; set process.proc = host, which shows other processes' command "    \
-    "lines, or unmask it: for Docker with --security-opt systempaths=unconfined, for Podman with " \
-    "--security-opt unmask=ALL, and under systemd drop ProtectKernelTunables and "                 \
-    "ProtectKernelLogs"
+
+static const char *masked(struct pool *pool, const struct kernel_facts *facts)
+{
+    return pool_printf(
+        pool,
+        "parts of /proc are masked; %s, or unmask it: for Docker with --security-opt "
+        "systempaths=unconfined, for Podman with --security-opt unmask=ALL, and under systemd drop "
+        "ProtectKernelTunables and ProtectKernelLogs",
+        facts->proc_lock ? lock_advice(pool, facts->proc_lock, KEY_PROC)
+                         : "set process.proc = host, which shows other processes' command lines");
+}
 
 static const char *sysctl(struct pool *pool, const char *name)
 {
@@ -129,7 +135,7 @@ const char *diagnose(struct pool *pool, const struct kernel_facts *facts, enum s
         return "this kernel was built without user namespaces or another kind; use one with "
                "CONFIG_USER_NS";
     if (step == STEP_PROC && refused)
-        return MASKED;
+        return masked(pool, facts);
     if ((step == STEP_NAMESPACES || step == STEP_FIRST_PRIVILEGE) && (refused || code == ENOSYS))
         return early_refusal(facts, step, code);
     return NULL;
@@ -155,7 +161,7 @@ obstacles diagnose_host(struct pool *pool, const struct kernel_facts *facts, boo
         {"filter", facts->filter_forbids ? FILTERED : NULL},
         {"apparmor", is_an_engines ? FORBIDDEN : NULL},
         {"apparmor", !*profile && is(facts->apparmor_restricts, "1") ? RESTRICTED : NULL},
-        {"proc", needs_own_proc && proc_is_masked(pool) ? MASKED : NULL},
+        {"proc", needs_own_proc && proc_is_masked(pool) ? masked(pool, facts) : NULL},
     };
     obstacles found = {0};
     array_each (obstacle, all)

@@ -12,8 +12,9 @@ struct kernel_facts {
     const char *userns_clone, *apparmor_restricts;
     const char *zero_limit; /* the name of a user.max_*_namespaces that is 0 */
     bool lacks_openat2, lacks_proc_sys;
-    bool filter_forbids;          /* namespaces or mounts, whatever the arguments */
-    const char *apparmor_profile; /* the one that is enforced on this process, or "" */
+    bool filter_forbids;             /* namespaces or mounts, whatever the arguments */
+    const char *apparmor_profile;    /* the one that is enforced on this process, or "" */
+    const struct setting *proc_lock; /* what forbids process.proc = host; the caller adds it */
 };
 
 struct obstacle {

@@ -1,4 +1,5 @@
 /* The launcher's loop: it starts init, and then waits on it, on signals and for the features. */
+#include "policy/lock.h"
 #include "run/launch.h"
 
 #include <errno.h>
@@ -38,13 +39,14 @@ static int explain_failure(struct launch *l, struct failure failure)
     int code = l->err->code;
     const char *more;
     l->outcome.status = failure_status(failure, code);
-    if (failure.row)
+    if (failure.row && failure.step != STEP_PROC)
         error_prefix(l->err, "%s: ",
                      origin_text(l->pool, &l->plan->layout.mounts.items[failure.row].rule->origin));
     if (failure.step == STEP_EXEC) {
         more = diagnose_command(l->pool, l->plan);
     } else {
         struct kernel_facts facts = kernel_facts_gather(l->pool);
+        facts.proc_lock = policy_forbids(&l->plan->facts->policy, KEY_PROC, "host");
         more = diagnose(l->pool, &facts, failure.step, code);
     }
     return more ? fail(l->err, "%s; %s", pool_strdup(l->pool, l->err->text), more) : -1;

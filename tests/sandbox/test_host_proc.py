@@ -3,7 +3,7 @@ import os
 import signal
 from pathlib import Path
 
-from lab import SOURCE, Lab, needs, needs_namespaces, wait_for
+from lab import SOURCE, USER, Lab, needs, needs_namespaces, wait_for
 
 HOST = ("-o", "process.proc=host")
 NESTING = ("-o", "process.nesting=user")
@@ -25,6 +25,13 @@ class HostProc(Lab):
         script = "cat /proc/uptime file; test ! -e $D/repos/b; test -d /proc/sys/kernel; echo ok >/dev/stdout"
         result = self.call([*MASKED, *self.argv(*HOST, "--", "sh", "-ec", f"({script}) | cat")])
         self.assertEqual(self.ok(result), "mine\nok")
+
+    def test_under_a_lock_the_refusal_sends_to_the_admin(self):
+        os.chown(self.policy("[policy]\nlock = process.proc\n"), USER.pw_uid, -1)
+        said = self.call([*MASKED, *self.argv("true")]).stderr
+        said += self.call([*MASKED, *self.argv(verb="doctor")]).stdout
+        self.assertEqual(said.count("are masked; ask the admin"), 2, said)
+        self.assertNotIn("default:", said)
 
     def test_other_processes_show_but_lead_nowhere(self):
         neighbour = self.spawn(["sleep", "1000"], cwd=self.other)
