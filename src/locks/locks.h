@@ -27,4 +27,6 @@ int withhold_steered_rules(struct planner *p);
 const struct setting *lock_on_path(const struct plan *plan, enum key key, const char *path);
 
 /* other_repos.c */
+/* Whether a real path below `top` lies in a repository that is not the run's, or holds one. */
+bool touches_other_repository(struct planner *p, const char *top, const char *path, bool or_holds);
 int keep_other_repos_out(struct planner *p);

@@ -6,12 +6,14 @@
 #include "base/path.h"
 #include "base/stamp.h"
 #include "base/text.h"
+#include "plan/secrets.h"
 #include "records/runs.h"
 
 #define REPO "${repo}"
 
 enum {
-    SEARCH_LIMIT = 2000 /* folders */
+    SEARCH_LIMIT = 2000, /* folders */
+    GLANCE_LIMIT = 200   /* the same, for each folder that a variable names */
 };
 
 /* The mode of a folder's .git, or 0. That of a submodule or a worktree is a file. */
@@ -21,10 +23,10 @@ static mode_t git_entry(struct pool *pool, const char *folder)
 }
 
 /* The folders below one, the nearest first, so that no deep tree uses up the limit. */
-static strings folders_below(struct pool *pool, const char *top)
+static strings folders_below(struct pool *pool, const char *top, size_t limit)
 {
     strings found = {0};
-    for (size_t i = 0; i <= found.count && found.count < SEARCH_LIMIT; i++) {
+    for (size_t i = 0; i <= found.count && found.count < limit; i++) {
         const char *folder = i ? found.items[i - 1] : top;
         AUTO_DIR DIR *dir = opendir(folder);
         for (struct dirent *entry; dir && (entry = dir_next(dir));)
@@ -38,13 +40,25 @@ static strings folders_below(struct pool *pool, const char *top)
 /* A repository below the workspace, other than the workspace's own submodules and worktrees. */
 static const char *find_repository(struct planner *p)
 {
-    strings folders = folders_below(p->pool, p->facts->workspace.path);
+    strings folders = folders_below(p->pool, p->facts->workspace.path, SEARCH_LIMIT);
     vec_each (folder, &folders) {
         mode_t entry = git_entry(p->pool, *folder);
         if (p->facts->git.dir ? S_ISDIR(entry) : entry || has_suffix(*folder, ".git"))
             return *folder;
     }
     return NULL;
+}
+
+bool touches_other_repository(struct planner *p, const char *top, const char *path, bool or_holds)
+{
+    strings folders = folders_below(p->pool, path, or_holds ? GLANCE_LIMIT : 0);
+    for (; !path_below(top, path); path = path_parent(p->pool, path))
+        vec_push(p->pool, &folders, path);
+    vec_each (folder, &folders)
+        if (!path_below(p->facts->workspace.path, *folder) && !same(*folder, p->facts->git.main) &&
+            (git_entry(p->pool, *folder) || has_suffix(*folder, ".git")))
+            return true;
+    return false;
 }
 
 /* A repository is one project, whatever is cloned in it. Directly in the data root, though, a
@@ -65,7 +79,7 @@ static const char *find_other_project(struct planner *p)
                 path_below(*other, workspace) && stamp_at(AT_FDCWD, *other, 0).mode)
                 return *other;
     }
-    strings folders = is_runners ? folders_below(p->pool, workspace) : (strings){0};
+    strings folders = is_runners ? folders_below(p->pool, workspace, 1) : (strings){0};
     return folders.count ? folders.items[0] : NULL;
 }
 
@@ -110,6 +124,30 @@ static int refuse_part(struct planner *p, const char *after_id)
     return 0;
 }
 
+/* A link in an ID's place may lead to another disk, but not to where the other IDs lie. */
+static int refuse_alias(struct planner *p, const struct setting *line)
+{
+    struct variables variables = p->policy->variables;
+    struct setting marked = *line;
+    variables.repo = "+id+";
+    if (setting_resolve(p->pool, &marked, &variables, p->err) < 0)
+        return -1;
+    const char *mark = marked.text ? strstr(marked.text, variables.repo) : NULL;
+    if (!mark)
+        return 0;
+    const char *before = pool_strndup(p->pool, marked.text, (size_t)(mark - marked.text));
+    const char *after = mark + strlen(variables.repo);
+    const char *ours =
+        pool_printf(p->pool, "%s%s%.*s", before, p->facts->repo, (int)strcspn(after, "/"), after);
+    const char *folder = path_parent(p->pool, pool_printf(p->pool, "%sx", before));
+    const char *all = path_real(p->pool, folder), *real = path_real(p->pool, ours);
+    if (same(real, path_join(p->pool, all, path_below(ours, folder))) ||
+        (!path_below(real, all) && !path_below(all, real)))
+        return 0;
+    return fail(p->err, "%s leads by a link to %s, which is another repo's; give --repo its ID",
+                ours, real);
+}
+
 static int check_id(struct planner *p)
 {
     static const enum key keys[] = {KEY_WORKSPACE, KEY_READ, KEY_WRITE};
@@ -126,7 +164,8 @@ static int check_id(struct planner *p)
         if (path_below(*repo, facts->repo) && !same(*repo, facts->repo))
             vec_push(p->pool, &longer, *repo);
     vec_each (line, &lines)
-        if (hide_theirs(p, line, &longer) < 0)
+        if ((line->key != KEY_READ && refuse_alias(p, line) < 0) ||
+            hide_theirs(p, line, &longer) < 0)
             return -1;
     if (!id || refuse_part(p, id + strlen(REPO)) < 0)
         return id ? -1 : 0;
@@ -146,9 +185,14 @@ int keep_other_repos_out(struct planner *p)
     const struct setting *lock = p->policy->locks[KEY_WORKSPACE];
     if (p->facts->purpose == PURPOSE_PROBE)
         return 0;
-    const char *found =
-        lock && p->facts->workspace_from.layer != LAYER_ADMIN ? find_other_project(p) : NULL;
-    if (found)
+    bool is_chosen = lock && p->facts->workspace_from.layer != LAYER_ADMIN;
+    const char *found;
+    if (is_chosen && (found = secret_place_at(p, &(strings){0}, p->facts->workspace.path)))
+        return fail(p->err,
+                    "the workspace %s would show %s, where secrets are kept, and %s locks the "
+                    "policy; start in a project's own folder",
+                    p->facts->workspace.path, found, origin_text(p->pool, &lock->origin));
+    if (is_chosen && (found = find_other_project(p)))
         return fail(p->err,
                     "the workspace %s holds another project, %s, and %s locks the policy; start "
                     "in that project's own folder",

@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/secrets.h"
 #include "policy/lock.h"
 #include "policy/values.h"
 
@@ -109,18 +110,72 @@ static bool is_steered_past_lock(const struct planner *p, const struct rule *rul
            !names_fixed_path(p->policy, rule) && cover_lifted(p->plan, MOUNT_HIDE, KEY_READ, path);
 }
 
+/* The lines whose rules are where they are on the word of one of the caller's variables. */
+static settings lines_led_by_variables(struct planner *p)
+{
+    settings led = {0};
+    for (enum key key = 0; key < KEY_COUNT; key++)
+        setting_each (line, p->policy, key) {
+            bool is_led = key == KEY_ENV_KEEP_PATH || key == KEY_PROGRAMS ||
+                          same(key_table[key].section, "toolchain");
+            if (line->text && line->origin.layer == LAYER_BUILT_IN && strstr(line->raw, "${env:")) {
+                const char *usual = text_without_variables(p, line, NULL);
+                is_led |= !usual || !same(usual, line->text);
+            }
+            if (is_led)
+                vec_push(p->pool, &led, *line);
+        }
+    return led;
+}
+
+/* What of the host's a rule shows, or NULL. */
+static const char *shown_by(const struct rule *rule)
+{
+    if (rule->flags & RULE_WITHHELD)
+        return NULL;
+    if (rule->kind == MOUNT_PRIVATE)
+        return rule->text;
+    return rule->kind == MOUNT_READ || rule->kind == MOUNT_WRITE ? rule->at.path : NULL;
+}
+
+/* The home is the user's to show, but for its secrets and other repositories. Within what shows
+ * anyway a rule gives nothing more, and may be the one that scrubs. */
+static bool opens_the_home(struct planner *p, const settings *led, strings *secrets,
+                           const struct rule *rule, const char *path)
+{
+    const char *home = p->facts->home.path, *account = p->facts->caller->passwd_home;
+    const struct setting *by = NULL;
+    vec_each (line, led)
+        if (line->origin.file == rule->origin.file && line->origin.line == rule->origin.line)
+            by = line;
+    if (by && account && !path_below(path, home))
+        home = path_real(p->pool, account);
+    if (!by || !path_below(path, home) || path_below(path, p->plan->cache))
+        return false;
+    vec_each (other, &p->plan->layout.rules) {
+        const char *around = shown_by(other);
+        if (around && path_below(around, home) && path_below(path, around) &&
+            (other < rule || !same(path, around)))
+            return false;
+    }
+    /* A fixed part below the variable's folder, as an agent's plugins are, has its own clones. */
+    return (secret_place_at(p, secrets, path) && !is_certificate(p->pool, path)) ||
+           touches_other_repository(p, home, path, !strstr(by->raw, "}/"));
+}
+
 int withhold_steered_rules(struct planner *p)
 {
     const struct setting *lock = p->policy->locks[KEY_DENY];
     struct layout *layout = &p->plan->layout;
+    settings led = lock ? lines_led_by_variables(p) : (settings){0};
+    strings secrets = {0};
     size_t count = 0;
     for (size_t i = 0; lock && i < layout->rules.count; i++) {
         struct rule *rule = &layout->rules.items[i];
-        bool is_copy = rule->kind == MOUNT_PRIVATE && rule->text;
-        if ((rule->kind != MOUNT_READ && rule->kind != MOUNT_WRITE && !is_copy) ||
-            !rule->origin.line || (rule->flags & RULE_WITHHELD) ||
+        const char *path = shown_by(rule);
+        if (!path || !rule->origin.line ||
             (rule->at.presence != PATH_FOUND && !(rule->flags & RULE_MADE)) ||
-            !is_steered_past_lock(p, rule, is_copy ? rule->text : rule->at.path))
+            !(is_steered_past_lock(p, rule, path) || opens_the_home(p, &led, &secrets, rule, path)))
             continue;
         rule->flags |= RULE_WITHHELD;
         rule->skipped = "a variable, or a link in HOME, leads to what a locked policy hides";
@@ -131,7 +186,7 @@ int withhold_steered_rules(struct planner *p)
     }
     if (count && layout->decided)
         layout_decide(p->pool, layout);
-    return 0;
+    return count ? withhold_steered_rules(p) : 0; /* for the rules that lay within those */
 }
 
 /* The private or scrubbed copy behind which `key = path` would reach the host's own file. A copy

@@ -20,6 +20,8 @@ libplan_a_SOURCES = \
 	src/plan/planner.h \
 	src/plan/process.c \
 	src/plan/rules.c \
+	src/plan/secrets.c \
+	src/plan/secrets.h \
 	src/plan/surroundings.c \
 	src/plan/writable.c \
 	src/plan/writable.h

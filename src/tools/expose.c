@@ -118,20 +118,11 @@ bool may_expose(const struct exposure *e, const struct resolved *at)
 /* A name tells nothing about a program, which may well be a guard that is called no-secrets. */
 const char *why_never_named(struct exposure *e, const struct resolved *at)
 {
-    struct planner *p = e->p;
     const char *reason = why_never_shown(e, at->path);
-    const settings *lines = &p->policy->values[KEY_SECRET_PLACE];
-    for (size_t i = 0; !reason && i < lines->count; i++) {
-        const char *text = lines->items[i].text;
-        if (i == e->secrets.count)
-            vec_push(p->pool, &e->secrets, *text == '/' ? path_real(p->pool, text) : text);
-        const char *secret = e->secrets.items[i];
-        if (*secret == '/'
-                ? path_below(at->path, secret) || path_below(secret, at->path)
-                : !(at->mode & 0111) && !fnmatch(secret, path_name(at->path), FNM_CASEFOLD))
-            reason = "secrets are kept there";
-    }
-    return reason;
+    bool is_secret = secret_place_at(e->p, &e->secrets, at->path);
+    setting_each (line, e->p->policy, KEY_SECRET_PLACE)
+        is_secret |= !(at->mode & 0111) && !fnmatch(line->text, path_name(at->path), FNM_CASEFOLD);
+    return reason || !is_secret ? reason : "secrets are kept there";
 }
 
 /* A copy takes the place of a link that is hidden. Once that is shown, it belongs at the far end.

@@ -8,28 +8,15 @@
 #include "plan/layout.h"
 #include "policy/lock.h"
 
-enum {
-    BUNDLE_LIMIT = 16 << 20
-};
-
-/* The same names serve for a client's certificate, which may have its key in the same file. */
 static void expose_authorities(struct exposure *e, const char *path, struct origin origin)
 {
     struct planner *p = e->p;
     struct resolved at;
     if (*path == '~')
         path = path_named(p->pool, p->facts, "/", path);
-    if (!follow_trusted(e, path, &at) || is_shown(&p->plan->layout, &at))
-        return;
-    buffer text = {0};
-    AUTO_FD int fd = S_ISREG(at.mode) ? open_direct(AT_FDCWD, at.path, O_RDONLY | O_NONBLOCK) : -1;
-    if (fd >= 0 && fd_read_all(p->pool, fd, BUNDLE_LIMIT, &text) == 0 &&
-        strstr(buffer_text(&text), "-----BEGIN CERTIFICATE-----") &&
-        !memmem(text.items, text.count, "PRIVATE KEY", strlen("PRIVATE KEY")))
+    if (follow_trusted(e, path, &at) && !is_shown(&p->plan->layout, &at) &&
+        is_certificate(p->pool, at.path))
         expose(e, &at, origin);
-    /* The sandbox's first process may be a copy of this one. */
-    if (text.count)
-        explicit_bzero(text.items, text.count);
 }
 
 /* Every format has its own key for these, so any value that is named like one counts. */

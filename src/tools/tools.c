@@ -33,7 +33,8 @@ static void expose_kept_paths(struct exposure *e)
         strings paths = paths_of(p->pool, value ? value : "");
         struct resolved at;
         vec_each (path, &paths)
-            if (follow_trusted(e, *path, &at))
+            if (follow_trusted(e, *path, &at) && !is_shown(&p->plan->layout, &at) &&
+                (!secret_place_at(p, &e->secrets, at.path) || is_certificate(p->pool, at.path)))
                 expose(e, &at, keep->origin);
     }
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "plan/planner.h"
+#include "plan/secrets.h"
 #include "plan/writable.h"
 
 extern const struct feature tools_feature;

@@ -399,6 +399,36 @@ class Choices(LockedLab):
         self.locked.unlink()
         self.can(f"ls {folder}/true", env=env)
 
+    def test_no_variable_opens_another_repository_in_the_home(self):
+        self.host("cd; mkdir -p src/z/.git src/z/bin jdk; echo theirs | tee src/z/f src/z/bin/f jdk/f")
+        z = self.home / "src/z"
+        ways = ({"JAVA_HOME": z}, {"SSL_CERT_DIR": z.parent}, {"SSL_CERT_FILE": z / "f"}, {"RUSTUP_HOME": z},
+                {"CARGO_HOME": z}, {"PATH": f"{z}/bin:{z}:/usr/bin:/bin"})
+        ways = [{name: str(value) for name, value in env.items()} for env in ways]
+        for env in ways:
+            result = self.sandbox("grep -rs theirs ~/src", env=env)
+            self.assertEqual((result.stdout, "stays hidden" in result.stderr), ("", True), env)
+        self.can("cat ~/jdk/f", env={"JAVA_HOME": f"{self.home}/jdk"})
+        self.lock(f"read = {z}")
+        self.assertEqual(self.sandbox("cat ~/src/z/f", env=ways[3]).stderr, "")
+        self.locked.unlink()
+        for env in ways:
+            self.can("grep -r theirs ~/src", env=env)
+
+    def test_neither_a_variable_nor_the_workspace_opens_secrets(self):
+        self.host("cd; mkdir -p .ssh .config/gh; echo invented | tee .ssh/id_rsa .config/gh/hosts.yml;"
+                  "echo -----BEGIN CERTIFICATE----- >.ssh/ca.pem")
+        find, ssh = "grep -rs invented ~/.ssh ~/.config", f"{self.home}/.ssh"
+        self.cannot(find, env={"PATH": f"{ssh}:/usr/bin:/bin", "RUSTUP_HOME": ssh})
+        for folder in (".ssh", ".config/gh", ".config"):
+            self.assertIn("secrets are kept", self.forbidden("--workspace", self.home / folder))
+        for _ in ("locked", "free"):
+            self.cannot(find, env={"NODE_EXTRA_CA_CERTS": f"{ssh}/id_rsa", "SSL_CERT_DIR": ssh,
+                                   "JAVA_HOME": f"{self.home}/.config/gh", "XDG_CONFIG_HOME": "/none"})
+            self.can("cat $SSL_CERT_FILE ~/.ssh/ca.pem", env={"SSL_CERT_FILE": f"{ssh}/ca.pem"})
+            self.locked.unlink(missing_ok=True)
+        self.can(find, "--workspace", ssh)
+
     @needs("git")
     def test_a_workspace_holds_no_other_project(self):
         self.host("mkdir -p $L/free/plain/sub $L/src/deep/app; cd $L/src/deep/app;"
@@ -434,6 +464,13 @@ class Ids(Lab):
         self.can("touch own $D/out/acme/own", repo="acme")
         self.cannot("cat api/file || cat $D/out/acme/api/f || find ~ $CREWRT_CACHE/ -name f | grep .",
                     repo="acme")
+
+    def test_a_link_makes_no_id_of_another(self):
+        self.host("cd $D/repos; ln -s acme/api lnk; ln -s acme firm; mkdir $L/disk; ln -s $L/disk far;"
+                  "mkdir -p $D/out/a; ln -s a $D/out/b")
+        for repo in ("lnk", "firm/api", "b"):
+            self.refused(repo=repo, naming="which is another repo's")
+        self.can("touch f $L/disk/f", repo="far")
 
     def test_a_clone_that_a_run_made_stays_its_own(self):
         self.can("git init -q clone")
