@@ -26,7 +26,7 @@ static void add(const char *word)
         at = (struct resolved){strsep(&path, "?"), PATH_MISSING};
     bool root = same(name, "root");
     enum mount_kind kind = 0;
-    while (!same(mount_kind_name(kind), root ? "deny" : name))
+    while (!same(mount_kind_name(kind, NULL), root ? "deny" : name))
         kind++;
     bool by_default = *word == '~' || kind == MOUNT_HOME || kind == MOUNT_TEMP;
     rule_add(&(struct planner){&pool, .plan = &plan}, kind, root ? RULE_ROOT : 0, &at,
