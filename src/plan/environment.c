@@ -51,10 +51,13 @@ static void keep_matching(struct planner *p, const struct setting *keep)
 {
     size_t fixed = strcspn(keep->text, "*?["), before = p->plan->variables.count;
     bool built_in = keep->origin.layer == LAYER_BUILT_IN;
+    /* npm and its kin read theirs in any letter case. */
+    int flags =
+        built_in && !fixed && !strpbrk(keep->text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") ? FNM_CASEFOLD : 0;
     vec_each (entry, &p->facts->caller->environment) {
         const char *value = strncmp(*entry, keep->text, fixed) == 0 ? strchr(*entry, '=') : NULL;
         const char *name = value ? assignment_name(p->pool, *entry) : NULL;
-        if (name && fnmatch(keep->text, name, 0) == 0)
+        if (name && fnmatch(keep->text, name, flags) == 0)
             variable_put(p, name, built_in ? without_logins(p->pool, value + 1) : value + 1,
                          keep->origin)
                 ->confidential = !built_in;
