@@ -85,6 +85,17 @@ bool is_trusted(struct exposure *e, const char *path)
     return !writable_place(&e->writable, path);
 }
 
+const char *trust_advice(struct writable *w, const char *path)
+{
+    const char *place = writable_place(w, path);
+    if (!place || sorted_contain(&w->places, place) || is_bookkeeping(path_name(place)))
+        return "";
+    const char *record =
+        pool_printf(w->pool, "%s/writable/%s", w->state, text_hash(w->pool, place));
+    return pool_printf(w->pool, "; to trust %s again, end its runs, check all of it, and rm %s",
+                       place, text_for_shell(w->pool, record));
+}
+
 bool follow_trusted(struct exposure *e, const char *path, struct resolved *out)
 {
     return follow(e->p->pool, path, out) && out->presence == PATH_FOUND &&

@@ -2,14 +2,16 @@
 #include "tools/gateways.h"
 
 #include "base/fd.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "keys/credential.h"
-#include "plan/writable.h"
 #include "scrub/scrub.h"
+#include "tools/tools.h"
 
 struct member_search {
     struct planner *p;
     const char *path;
+    bool is_refused;
 };
 
 /* The name that stands where the pattern has a *, or "" if it has none. NULL if they differ. */
@@ -34,15 +36,17 @@ static bool is_in_force(const struct planner *p, const struct setting *setting)
 
 static void note_member(void *context, const strings *names, const char *value)
 {
-    const struct member_search *search = context;
+    struct member_search *search = context;
     struct planner *p = search->p;
     for (enum key key = KEY_URL_SETTING; *value && key <= KEY_FROM_ENV_SETTING; key++)
         setting_each (member, p->policy, key) {
             const char *part = member->text ? part_matched(member->text, names) : NULL;
             const struct setting *file =
                 part ? policy_find(p->policy, KEY_SETTINGS, member->group, LAYER_FLAG) : NULL;
-            if (file && file->text && same(file->text, search->path) && is_in_force(p, member) &&
-                !run_could_write(p->pool, p->facts, search->path))
+            if (!file || !file->text || !same(file->text, search->path) || !is_in_force(p, member))
+                continue;
+            search->is_refused = run_could_write(p->pool, p->facts, search->path);
+            if (!search->is_refused)
                 vec_push(p->pool, &lending_of(p->plan)->stated,
                          (struct stated_value){member, pool_strdup(p->pool, part),
                                                pool_strdup(p->pool, value), search->path});
@@ -59,9 +63,16 @@ static int read_settings(struct planner *p)
             continue;
         vec_push(p->pool, &done, file->text);
         const char *text = read_file(&scratch, AT_FDCWD, file->text, SCRUB_LIMIT);
+        struct member_search search = {p, file->text};
         if (text)
-            (void)settings_visit(&scratch, file->text, text, strlen(text), note_member,
-                                 &(struct member_search){p, file->text});
+            (void)settings_visit(&scratch, file->text, text, strlen(text), note_member, &search);
+        if (!search.is_refused)
+            continue;
+        struct writable w = writable_begin(p->pool, p->facts, NULL);
+        planner_warn(p,
+                     "the gateway and key in %s are not used, because a run could have written "
+                     "that file; export them instead%s",
+                     file->text, trust_advice(&w, path_real(p->pool, file->text)));
     }
     return 0;
 }

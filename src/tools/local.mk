@@ -5,6 +5,7 @@ libtools_a_SOURCES = \
 	src/tools/gateways.h \
 	src/tools/installed.c \
 	src/tools/links.c \
+	src/tools/markdown.c \
 	src/tools/mentions.c \
 	src/tools/named.c \
 	src/tools/nesting.c \

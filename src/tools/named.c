@@ -4,6 +4,7 @@
 
 #include <fnmatch.h>
 #include <limits.h>
+#include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -40,24 +41,30 @@ static bool warn_if_refused(const struct naming *n, const struct resolved *at, b
 {
     struct exposure *e = n->e;
     struct planner *p = e->p;
+    enum key key = n->line->key == KEY_NAMES_WRITABLE ? KEY_WRITE : KEY_READ;
     const struct setting *lock = n->line->origin.layer == LAYER_ADMIN
                                      ? NULL
-                                     : lock_against(p->policy, p->plan, KEY_READ, at->path);
+                                     : lock_against(p->policy, p->plan, key, at->path);
     const char *reason = why_never_named(e, at), *remedy = "";
     if (!reason) {
         reason = n->source && !is_trusted(e, n->source) ? "a run could have written that file"
                  : writable_link(&e->writable, at)      ? "a run could have planted a link to it"
                  : S_ISDIR(at->mode) && !folder_counts  ? "it is a whole folder"
                  : !may_expose(e, at)                   ? "it holds other projects"
+                 : key == KEY_WRITE                     ? "settings grant no writing"
+                 : n->line->key == KEY_NAMES_HELPER     ? "it would hand the agent a real key"
                  : lock                                 ? "the policy is locked"
                                                         : NULL;
         const char *path = text_for_shell(p->pool, at->path);
-        remedy = lock ? pool_printf(p->pool, "; %s", lock_advice(p->pool, lock, KEY_READ))
-                      : pool_printf(p->pool, "; to show it, add --read %s", path);
+        remedy = lock ? pool_printf(p->pool, "; %s", lock_advice(p->pool, lock, key))
+                      : pool_printf(p->pool, "; to show it, add --%s %s%s",
+                                    key == KEY_WRITE ? "write" : "read", path,
+                                    n->source ? trust_advice(&e->writable, n->source) : "");
     }
     if (reason)
-        planner_warn(p, "%s names %s, which stays hidden, because %s%s", n->title, at->path, reason,
-                     remedy);
+        planner_warn(p, "%s names %s, which stays %s, because %s%s", n->title, at->path,
+                     is_shown(&p->plan->layout, at) && key == KEY_WRITE ? "read-only" : "hidden",
+                     reason, remedy);
     return reason;
 }
 
@@ -108,7 +115,8 @@ static bool is_new(const struct naming *n, const char *place, bool folder_counts
     strings *seen = &e->named[n->source && !is_trusted(e, n->source)];
     if (seen->count >= NAME_LIMIT)
         return false;
-    const char *entry = pool_printf(e->p->pool, "%d%s", folder_counts, place);
+    const char *entry = pool_printf(e->p->pool, "%d%s",
+                                    folder_counts + (n->line->key == KEY_NAMES_WRITABLE), place);
     if (strings_contain(seen, entry) || strings_contain(&e->named[0], entry))
         return false;
     vec_push(e->p->pool, seen, entry);
@@ -121,14 +129,16 @@ static bool is_new(const struct naming *n, const char *place, bool folder_counts
 static bool bring(const struct naming *n, const char *place, const char *path, struct resolved *at)
 {
     struct planner *p = n->e->p;
-    bool folder_counts = n->line->key != KEY_NAMES_COMMAND || n->is_after_folder_word;
+    bool folder_counts = n->line->key > KEY_NAMES_HELPER || n->is_after_folder_word;
     if (!is_new(n, place, folder_counts) || !follow_named_path(p->pool, path, at))
         return false;
     if (S_ISDIR(at->mode)
             ? n->line->key == KEY_NAMES_IMPORT || layout_row(&p->plan->layout, at->path, MOUNT_TEMP)
             : !S_ISREG(at->mode))
         return false;
-    if (same(place, path) && is_resolved_inside(p, at))
+    if (same(place, path) && is_resolved_inside(p, at) &&
+        (n->line->key != KEY_NAMES_WRITABLE ||
+         layout_access(&p->plan->layout, at, NULL) != ACCESS_READ))
         return true;
     if (warn_if_refused(n, at, folder_counts))
         return false;
@@ -148,7 +158,8 @@ static void follow_path(const struct naming *n, const char *value)
 {
     struct planner *p = n->e->p;
     bool is_import = n->line->key == KEY_NAMES_IMPORT;
-    const char *place = beside(p, n->source ? n->place : NULL, value);
+    const char *place =
+        beside(p, n->source && n->line->key != KEY_NAMES_WRITABLE ? n->place : NULL, value);
     const char *path = is_import ? beside(p, n->source, value) : place;
     struct resolved at;
     if (!same(place, path) && (access(path, F_OK) < 0 || scrub_knows(path)))
@@ -170,6 +181,8 @@ static const char *expanded(const struct planner *p, const char *word, const cha
         const char *name = pool_strndup(p->pool, start, (size_t)(rest - start));
         const char *value = variable_inside(p, name);
         const char *end = dollar[1] == '{' ? strchrnul(rest, '}') : rest;
+        if (!value && has_suffix(name, "_PROJECT_DIR")) /* agents set it for their hooks */
+            value = planned_cwd(p);
         if (!value && *end == '}' && after_prefix(rest, ":-"))
             value = expanded(p, pool_strndup(p->pool, rest + 2, (size_t)(end - rest - 2)), lost);
         else if (!value && (value = environment_get(&p->facts->caller->environment, name)))
@@ -183,6 +196,34 @@ static const char *expanded(const struct planner *p, const char *word, const cha
     return out.count ? pool_printf(p->pool, "%s%s", out.items, word) : word;
 }
 
+/* A pattern may be what a guard protects, so only programs come along. For any other match, or a
+ * pattern for folders, the folder gets the warning. */
+static void follow_pattern(struct naming *n, const char *path)
+{
+    struct planner *p = n->e->p;
+    const char *folder =
+        path_parent(p->pool, pool_strndup(p->pool, path, strcspn(path, "*?[") + 1));
+    const char *pattern = path_below(path, folder);
+    strings names = {0};
+    struct resolved at;
+    if (path_below(p->plan->home, folder) || is_readable_inside(p, folder) ||
+        layout_row(&p->plan->layout, folder, MOUNT_TEMP) || !is_new(n, path, true))
+        return;
+    bool is_left = strchr(pattern, '/') && !strpbrk(pattern, " \t\n");
+    (void)dir_list(p->pool, AT_FDCWD, folder, &names);
+    vec_each (name, &names) {
+        if (fnmatch(pattern, *name, FNM_PERIOD) != 0)
+            continue;
+        const char *file = path_join(p->pool, folder, *name);
+        if (access(file, X_OK) < 0)
+            is_left = true;
+        else if (bring(n, file, file, &at) && S_ISREG(at.mode))
+            expose_program_needs(n->e, &at, n->line->origin);
+    }
+    if (is_left)
+        bring(n, folder, folder, &at);
+}
+
 /* A relative word is a path in the workspace, if it is one at all, unless it leads out of there. */
 static void follow_word(struct naming *n, const char *word, bool is_item)
 {
@@ -190,9 +231,18 @@ static void follow_word(struct naming *n, const char *word, bool is_item)
     const char *lost = NULL, *equals = strchr(word, '=');
     struct resolved at;
     word = expanded(p, equals && !strchr("/~$.", *word) ? equals + 1 : word, &lost);
+    if (after_prefix(word, "/../") || after_prefix(word, "./../")) /* the first follows a $(pwd) */
+        word = strchr(word, '/') + 1;
+    const char *slash = *word == '~' && word[1] != '/' ? strchr(word, '/') : NULL;
+    const struct passwd *user =
+        slash ? getpwnam(pool_strndup(p->pool, word + 1, (size_t)(slash - word - 1))) : NULL;
+    if (user)
+        word = pool_printf(p->pool, "%s%s", user->pw_dir, slash);
     if ((*word != '/' && *word != '~' && !after_prefix(word, "../")) || has_suffix(word, ".log"))
         return;
     const char *path = path_named(p->pool, p->facts, planned_cwd(p), word);
+    if (strpbrk(word, "*?[") && strpbrk(path, "*?["))
+        follow_pattern(n, path);
     /* A script's / or ~ is mostly arithmetic or a pattern. */
     if ((!is_item && path_below(p->plan->home, path)) || !bring(n, path, path, &at))
         return;
@@ -258,7 +308,7 @@ static void follow_value(void *context, const strings *names, const char *value)
             if (!path)
                 continue;
             n->line = line;
-            if (key == KEY_NAMES_COMMAND)
+            if (key <= KEY_NAMES_HELPER)
                 follow_command(n, path, true);
             else if (*(path = expanded(p, path, &lost)))
                 follow_path(n, path);
@@ -267,7 +317,7 @@ static void follow_value(void *context, const strings *names, const char *value)
         warn_not_passed(p, n->title, lost);
 }
 
-/* An import is the sign and a path, at the start of a word, and outside code. */
+/* An import is the sign and a path, at the start of a word or after markup, and outside code. */
 static void follow_imports(struct naming *n, const char *text)
 {
     struct pool *pool = n->e->p->pool;
@@ -277,13 +327,18 @@ static void follow_imports(struct naming *n, const char *text)
         if (ticks)
             c = (end && (ticks > 2 || !memchr(c, '\n', (size_t)(end - c))) ? end : c) + ticks - 1;
         const char *path = *c == *n->line->text ? after_prefix(c, n->line->text) : NULL;
-        if (!path || (c > text && !strchr(" \t\n\xbf", c[-1]))) /* the last ends a BOM */
+        if (!path || (c > text && !strchr(" \t\n*_~[>)`\xbf", c[-1]))) /* the last ends a BOM */
             continue;
         buffer name = {0};
-        for (; !strchr(" \t\r\n#", *path); path++)
+        for (; !strchr(" \t\r\n#*]<`", *path); path++)
             buffer_add(pool, &name, after_prefix(path, "\\ ") ? ++path : path, 1);
         if (name.count)
             follow_path(n, buffer_text(&name));
+        size_t length = name.count;
+        while (length && strchr("_~.,;:!?)", name.items[length - 1]))
+            length--;
+        if (length && strpbrk(buffer_text(&name) + length, "_~")) /* these may close emphasis */
+            follow_path(n, pool_strndup(pool, name.items, length));
     }
 }
 
@@ -304,8 +359,14 @@ static void read_names(struct naming *n, const char *text)
                 follow_imports(n, text);
             may_name |= key != KEY_NAMES_IMPORT;
         }
-    if (may_name)
-        (void)settings_visit(p->pool, n->place, text, strlen(text), follow_value, n);
+    bool is_markdown = has_suffix(n->place, ".md");
+    if (!may_name || !*(text = is_markdown ? front_matter(p, n->group, text) : text))
+        return;
+    const char *problem = settings_visit(p->pool, is_markdown ? ".yaml" : n->place, text,
+                                         strlen(text), follow_value, n);
+    if (problem && is_markdown)
+        planner_warn(p, "%s: what its front matter runs may stay hidden: %s; mend it", n->title,
+                     problem);
 }
 
 /* A file that is no built-in copy: the machine's, the project's, or one that an option gives. */
@@ -320,13 +381,30 @@ static void read_other(struct exposure *e, const struct setting *line, const cha
                read_file(e->p->pool, AT_FDCWD, at.path, SCRUB_LIMIT));
 }
 
+/* There may be hundreds, and few name anything. So each is first read in the cheapest way. */
+static void read_folders(struct exposure *e, const struct setting *line, const char *folder)
+{
+    struct planner *p = e->p;
+    const struct setting *sign = policy_find(p->policy, KEY_NAMES_IMPORT, line->group, LAYER_FLAG);
+    strings files = files_below(p, folder, path_name(line->text));
+    vec_each (file, &files) {
+        AUTO_POOL struct pool scratch = {0};
+        const char *text = read_file(&scratch, AT_FDCWD, *file, SCRUB_LIMIT);
+        if (text && (!has_suffix(*file, ".md") || sign || *front_matter(p, line->group, text)))
+            read_other(e, line, *file);
+    }
+}
+
 /* An option may hold the settings themselves, as JSON or as KEY=VALUE. */
 static void read_others(struct exposure *e)
 {
     struct planner *p = e->p;
     option_values values = agent_options(p->pool, p->policy);
     setting_each (line, p->policy, KEY_NAMES_FILE) {
-        if (*line->text == '/' || *line->text == '.')
+        const char *any = strstr(line->text, "/**/");
+        if (any)
+            read_folders(e, line, pool_strndup(p->pool, line->text, (size_t)(any - line->text)));
+        else if (*line->text == '/' || *line->text == '.')
             read_other(e, line, path_join(p->pool, planned_cwd(p), line->text));
         vec_each (typed, &values) {
             const char *format = *typed->value == '{' ? ".json" : ".toml";

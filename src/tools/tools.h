@@ -33,6 +33,9 @@ bool is_resolved_inside(const struct planner *p, const struct resolved *at);
 bool goes_by(const struct resolved *at, const char *copy);
 /* Whether no run could have written this real path. */
 bool is_trusted(struct exposure *e, const char *path);
+/* How to trust a real path again, to end a sentence. It is "" unless an earlier run is the cause.
+ */
+const char *trust_advice(struct writable *w, const char *path);
 /* Follows a path. It is false if nothing is there, or a run could have planted a link on the way.
  */
 bool follow_trusted(struct exposure *e, const char *path, struct resolved *out);
@@ -79,6 +82,12 @@ bool takes_links(const struct mount *in);
 void add_link(struct planner *p, const char *place, const char *target, struct origin origin);
 /* The names in a folder of the host's that match, as far as the limit on links allows. */
 strings entries_of(struct planner *p, const char *folder, const char *pattern);
+
+/* markdown.c */
+/* The parts of the front matter that hold the commands of this group of [names]. */
+const char *front_matter(struct planner *p, const char *group, const char *text);
+/* The folder is relative to the command's, or a pattern for private copies. */
+strings files_below(struct planner *p, const char *folder, const char *pattern);
 
 /* named.c */
 int follow_names(struct exposure *e);

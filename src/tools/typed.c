@@ -1,6 +1,7 @@
 /* [options]: a path that the user gives to an agent's option is granted, as if by a flag. */
 #include "tools/tools.h"
 
+#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
@@ -106,9 +107,28 @@ static bool is_there_anyway(const struct planner *p, const struct typed_path *ty
             !policy_forbids(p->policy, KEY_WRITE, typed->flag.raw));
 }
 
+/* The command inherits only the three standard descriptors, and no pipe is mounted. */
+static bool is_lost_pipe(const struct planner *p, const char *path)
+{
+    const char *fd = path_below(path, path_below(path, "/dev") ? "/dev/fd" : "/proc/self/fd");
+    struct resolved at;
+    return fd ? strtol(fd, NULL, 10) > 2
+              : follow_named_path(p->pool, path, &at) && S_ISFIFO(at.mode) &&
+                    !is_shown(&p->plan->layout, &at);
+}
+
 int check_typed(struct exposure *e)
 {
     struct planner *p = e->p;
+    option_values values = agent_options(p->pool, p->policy);
+    vec_each (one, &values)
+        if (one->line->key != KEY_OPTIONS_VALUE &&
+            is_lost_pipe(p, typed_path(p->pool, p->facts, one->value)))
+            return fail(p->err,
+                        TYPED
+                        "%s %s is refused, because that pipe or descriptor does not reach the "
+                        "sandbox; name a file, or /dev/stdin",
+                        one->option, one->value);
     typed_paths paths = find_paths(p->pool, p->facts);
     vec_each (typed, &paths) {
         const struct setting *flag = &typed->flag;

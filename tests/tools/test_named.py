@@ -66,6 +66,50 @@ class Named(NamedLab):
                  {"CLAUDE.md": "\ufeff@~/n/a\\ b\r\n` @~/n/code `\n```\n@~/n/fenced\n```\nme@../n/mail"})
         self.assertEqual(self.quietly("ls ~/n"), "a b\nc")
 
+    def test_front_matter_and_rules(self):
+        self.put("~/h", dict.fromkeys([*"abcdefgh", "no"], "x"))
+        front = ("---\ndescription: a: command [\nhooks:\n  PreToolUse:\n  - hooks:\n"
+                 "    - command: ~/h/%s\n---\ncommand: ~/h/no\n")
+        self.put("~/.claude", {
+            "agents/sub/r.md": "\ufeff" + (front % "a").replace("\n", "\r\n"), "commands/c.md": front % "c",
+            "skills/s/SKILL.md": front % "b", "skills/s/x/SKILL.md": front % "no", "rules/t.md": "@~/h/d",
+            "rules/sub/r.md": "@~/h/e", "CLAUDE.md": "**@~/h/f** [@~/h/g](x) _see @~/h/h_."})
+        self.assertEqual(self.quietly("ls ~/h").split(), list("abcdefgh"))
+        self.put(".", {".claude/agents/r.md": front % "no"})
+        self.hidden("~/h/no", because="a run could have written")
+
+    def test_what_a_shell_expands(self):
+        self.put("~/h", dict.fromkeys(["a.sh", "b", "c", "data"], "x"))
+        self.host("chmod +x ~/h/a.sh")
+        lines = ("for f in ~/h/*.sh; do $f; done", '"$CLAUDE_PROJECT_DIR"/../../../home/h/b',
+                 f"~daemon/../..{self.home}/h/c")
+        self.put("~/.claude", {"settings.json": hooks(*lines)})
+        self.assertEqual(self.quietly("ls ~/h").split(), ["a.sh", "b", "c"])
+        self.put("~/.claude", {"settings.json": hooks("cat ~/h/d*")})
+        self.hidden("~/h/data", because="it is a whole folder")
+
+    def test_helpers_and_folders_to_write_get_a_remedy(self):
+        for i, (settings, because) in enumerate((
+                ({"apiKeyHelper": "sh ~/0/x"}, "it would hand"),
+                ({"permissions": {"additionalDirectories": ["~/1"]}}, "settings grant no"))):
+            self.put("~", {f"{i}/x": "x", ".claude/settings.json": settings})
+            remedy = self.hidden(f"~/{i}/x", because=because).split(" add ")[1].split()
+            self.assertEqual(self.quietly(f"cat ~/{i}/x", *remedy), "x")
+
+    def test_dotfiles_can_be_trusted_again(self):
+        gateway = {"env": {"ANTHROPIC_BASE_URL": PRIVATE}}
+        self.put("~", {"h/x": "x", "dot/settings.json": {**hooks("~/h/x"), **gateway}})
+        self.host("mkdir -p ~/.claude; ln -s ~/dot/settings.json ~/.claude")
+        self.can("true", "--write", self.home / "dot")
+        said = self.hidden("~/h/x", because="a run could have written")
+        self.host(re.search("the gateway .* a run could have written .* and (rm .*)", said)[1])
+        self.assertEqual(self.quietly("cat ~/h/x"), "x")
+
+    def test_safety_variables_pass_in_any_case(self):
+        names = ("Npm_Config_Ignore_Scripts", "yarn_enable_scripts", "YARN_NPM_MINIMAL_AGE_GATE",
+                 "pnpm_config_ignore_dep_scripts", "PIP_BUILD_CONSTRAINT")
+        self.assertEqual(self.can("echo $" + "$".join(names), env=dict.fromkeys(names, "1")), "11111")
+
     def test_what_never_shows_gets_a_warning(self):
         self.put("~", {".ssh/config": "x", "h/api-token": "x", "h/x": "x", "docs/x": "x"})
         self.host("ln -s ~/.ssh ~/h/link")
@@ -179,6 +223,12 @@ class Typed(NamedLab):
         result = self.typing(line)
         self.assertEqual((result.returncode, result.stdout), (125, ""), line)
         self.assertIn(naming, result.stderr)
+
+    def test_a_pipe_is_refused(self):
+        self.host("mkfifo ~/pipe")
+        for path in ("/dev/fd/63", "/proc/self/fd/11", "H/pipe"):
+            self.refuses(f"claude --mcp-config {path}", "does not reach")
+        self.ok(self.typing("claude --system-prompt-file /dev/stdin"))
 
     def test_the_limits_hold(self):
         self.host("ln -s ~/two planted")
