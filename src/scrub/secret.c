@@ -25,7 +25,7 @@ static const struct trait_words {
      "key keys pass pwd psw pw pat otp jwt dsn sig signature value sonarlogin"},
     {NAME_HARMLESS, AT_END,
      "registry registryserver index url uri endpoint host hosts port proxy file path paths dir "
-     "home "
+     "home authrefresh "
      "helper provider providers command cmd args type method mode model region level env envvar "
      "envkey envkeys store format version timeout accept serverid flags rustlog editor pager shell "
      "profile target protocol"},
@@ -34,8 +34,8 @@ static const struct trait_words {
     {NAME_REGISTRY, AT_END,
      "registry registryserver extraindex defaultindex pipindex uvindex goproxy findlinks channels "
      "channelalias mirror repository maven mavenrepo nexus artifactory"},
-    {NAME_COMMAND, AT_END, "command commands cmd args helper run script bash notify"},
-    {NAME_KEY_COMMAND, AT_END, "keyhelper"},
+    {NAME_COMMAND, AT_END, "command commands cmd args helper run script bash notify authrefresh"},
+    {NAME_KEY_COMMAND, AT_END, "keyhelper authrefresh"},
     {NAME_COMMIT, AT_END, "commitsha"},
     {NAME_NEEDED, WHOLE, "value url command prompt"},
     {NAME_ALLOWS, WHOLE,

@@ -91,10 +91,13 @@ class Named(NamedLab):
     def test_helpers_and_folders_to_write_get_a_remedy(self):
         for i, (settings, because) in enumerate((
                 ({"apiKeyHelper": "sh ~/0/x"}, "it would hand"),
-                ({"permissions": {"additionalDirectories": ["~/1"]}}, "settings grant no"))):
+                ({"permissions": {"additionalDirectories": ["~/1"]}}, "settings grant no"),
+                ({"awsAuthRefresh": "~/2/x"}, "it would hand"))):
             self.put("~", {f"{i}/x": "x", ".claude/settings.json": settings})
             remedy = self.hidden(f"~/{i}/x", because=because).split(" add ")[1].split()
             self.assertEqual(self.quietly(f"cat ~/{i}/x", *remedy), "x")
+        self.put("~/.claude", {"settings.json": {"awsAuthRefresh": f"echo {SECRET}"}})
+        self.assertNotIn(SECRET, self.can("cat ~/.claude/settings.json", agent="claude"))
 
     def test_dotfiles_can_be_trusted_again(self):
         gateway = {"env": {"ANTHROPIC_BASE_URL": PRIVATE}}
