@@ -1,5 +1,5 @@
 Name:           crewrt
-Version:        0.2.0
+Version:        0.3.0
 Release:        1%{?dist}
 Summary:        Sandbox runtime for coding agents
 License:        MIT
@@ -60,6 +60,10 @@ install -d %{buildroot}%{_sysconfdir}/%{name}
 %{_prefix}/lib/systemd/system/%{name}@.service
 
 %changelog
+* Thu Dec 31 2026 The crewrt maintainers <crewrt@example.com> - 0.3.0-1
+- Safer defaults, drafts that merge, one login for every repository, and stock
+  containers. See crewrt-changes(7).
+
 * Sat Dec 26 2026 The crewrt maintainers <crewrt@example.com> - 0.2.0-1
 - Drafts, private copies of settings, stored keys, and control of running
   sandboxes. See crewrt-changes(7).
