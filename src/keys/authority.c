@@ -1,12 +1,15 @@
 /* The authority by which the helper stands in for the credentials' hosts. Making one costs more
- * than a whole start, so what the helper has made is kept in the state folder, which no run sees.
- * The authority's own key is not among that, and only sandboxes trust it. */
+ * than a whole start, so what the helper has made is kept in the state folder, which no run can
+ * write. So are the bundles that hold it, which are mounted from there. The authority's own key is
+ * not among that, and only sandboxes trust it. */
 #include "keys/lender.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "base/child.h"
 #include "base/fd.h"
+#include "base/path.h"
 #include "base/stamp.h"
 #include "base/text.h"
 #include "keys/stored_keys.h"
@@ -14,60 +17,100 @@
 #define KEPT_MS (30LL * 24 * 3600 * 1000) /* of the year for which a certificate is valid */
 
 enum {
-    ANSWER_LIMIT = 32 << 20
+    ANSWER_LIMIT = 32 << 20,
+    BUNDLE_LIMIT = 16 << 20,
 };
 
-static bool is_fresh(int folder, const char *name)
+/* A file in that folder. */
+struct recipe {
+    int (*make)(struct launch *l, const struct recipe *recipe, buffer *out);
+    strings words;  /* for the helper, or the bundle's first text */
+    strings inputs; /* the files that it is made from */
+};
+
+static bool is_younger(int folder, const char *name, int64_t ms)
 {
     struct stamp stamp = stamp_at(folder, name, AT_SYMLINK_NOFOLLOW);
-    return stamp.mode && stamp_age_ms(stamp) >= 0 && stamp_age_ms(stamp) < KEPT_MS;
+    return stamp.mode && stamp_age_ms(stamp) >= 0 && stamp_age_ms(stamp) < ms;
 }
 
-/* A failure only makes the next start slower. */
-static void keep(struct pool *pool, const struct folder *kept, const char *name, const buffer *made)
-{
-    strings names = {0};
-    (void)dir_list(pool, kept->fd, ".", &names);
-    vec_each (old, &names)
-        if (!is_fresh(kept->fd, *old))
-            (void)unlinkat(kept->fd, *old, 0);
-    (void)stored_write(pool, kept, name, made->items, made->count, &(struct error){0});
-}
-
-/* What one of the subcommands in net/protocol.h prints. `input` is a path, or NULL. */
-static int output_of(struct launch *l, const struct folder *kept, const strings *words,
-                     const char *input, buffer *out)
+/* What one of the subcommands in net/protocol.h prints. */
+static int ask_helper(struct launch *l, const struct recipe *recipe, buffer *out)
 {
     const char *helper = network_of(l->plan)->helper;
-    const char *version = input ? stamp_text(l->pool, stamp_at(AT_FDCWD, input, 0)) : "";
-    const char *name =
-        text_hash(l->pool, pool_printf(l->pool, "%s %s", text_join(l->pool, words, " "), version));
-    AUTO_FD int fd = is_fresh(kept->fd, name) ? open_direct(kept->fd, name, O_RDONLY) : -1;
-    if (fd >= 0 && fd_read_all(l->pool, fd, ANSWER_LIMIT, out) == 0 && out->count)
-        return 0;
+    const char *input = recipe->inputs.count ? recipe->inputs.items[0] : "/dev/null";
     if (!helper)
         return fail(l->err, "the network helper " HELPER_DIR "/" HELPER " is missing; install it");
-    AUTO_FD int in = open_direct(AT_FDCWD, input ? input : "/dev/null", O_RDONLY | O_NONBLOCK);
-    struct program program = {helper, words->items, .in = in};
+    AUTO_FD int in = open_direct(AT_FDCWD, input, O_RDONLY | O_NONBLOCK);
+    struct program program = {helper, recipe->words.items, .in = in};
     int status = in < 0 ? -1 : child_collect(l->pool, program, ANSWER_LIMIT, out);
     if (status < 0)
         return fail(l->err, "%m");
-    if (status)
-        return fail(l->err, "%s", out->count ? out->items : HELPER " failed");
-    keep(l->pool, kept, name, out);
+    return status ? fail(l->err, "%s", out->count ? out->items : HELPER " failed") : 0;
+}
+
+/* Takes only the certificates: such a file may hold a private key too, or be hidden inside. */
+static int join_certificates(struct launch *l, const struct recipe *recipe, buffer *out)
+{
+    static const char *const marks[][2] = {
+        {"-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----"},
+        {"-----BEGIN TRUSTED CERTIFICATE-----", "-----END TRUSTED CERTIFICATE-----"},
+    };
+    buffer_add(l->pool, out, recipe->words.items[0], strlen(recipe->words.items[0]));
+    vec_each (path, &recipe->inputs) {
+        AUTO_POOL struct pool scratch = {0};
+        const char *text = read_file(&scratch, AT_FDCWD, *path, BUNDLE_LIMIT), *end;
+        if (!text && (errno == ENOMEM || errno == EMFILE || errno == EIO))
+            return fail(l->err, "cannot read %s: %m", *path);
+        array_each (mark, marks)
+            for (const char *at = text;
+                 at && (at = strstr(at, (*mark)[0])) && (end = strstr(at, (*mark)[1])); at = end) {
+                buffer_add(l->pool, out, at, (size_t)(end - at) + strlen((*mark)[1]));
+                buffer_add(l->pool, out, "\n", 1);
+            }
+    }
     return 0;
+}
+
+/* Makes the file unless it is there, and returns its path, or NULL. Old ones stay for twice their
+ * time, so that none goes just as another start has chosen it. */
+static const char *kept_file(struct launch *l, const struct folder *kept,
+                             const struct recipe *recipe)
+{
+    const char *key = text_join(l->pool, &recipe->words, " ");
+    vec_each (input, &recipe->inputs)
+        key =
+            pool_printf(l->pool, "%s %s", key, stamp_text(l->pool, stamp_at(AT_FDCWD, *input, 0)));
+    const char *name = text_hash(l->pool, key);
+    strings names = {0};
+    buffer made = {0};
+    if (!is_younger(kept->fd, name, KEPT_MS)) {
+        (void)dir_list(l->pool, kept->fd, ".", &names);
+        vec_each (old, &names)
+            if (!is_younger(kept->fd, *old, 2 * KEPT_MS))
+                (void)unlinkat(kept->fd, *old, 0);
+        if (recipe->make(l, recipe, &made) < 0 ||
+            stored_write(l->pool, kept, name, made.items, made.count, l->err) < 0)
+            return NULL;
+    }
+    return path_join(l->pool, kept->path, name);
+}
+
+static int give_source(struct launch *l, const struct mount *row, const char *path)
+{
+    l->sources[row - l->plan->layout.mounts.items].path = path;
+    return path ? 0 : -1;
 }
 
 /* A store that someone's rule covers stays as that rule has it. */
 static int fill_java_stores(struct launch *l, const struct folder *kept, const char *authority)
 {
-    const struct layout *layout = &l->plan->layout;
     const char *words[] = {HELPER, HELPER_JAVA_STORE, authority, NULL};
     vec_each (path, &lending_of(l->plan)->java_stores) {
-        const struct mount *row = layout_mount_at(layout, *path);
+        const struct mount *row = layout_mount_at(&l->plan->layout, *path);
+        const struct recipe store = {ask_helper, {words, LENGTH(words) - 1}, {path, 1}};
         if (row->kind == MOUNT_TEXT && !*row->text &&
-            output_of(l, kept, &(strings){words, LENGTH(words) - 1}, *path,
-                      &l->sources[row - layout->mounts.items].bytes) < 0)
+            give_source(l, row, kept_file(l, kept, &store)) < 0)
             return fail_within(l->err, "cannot add the run's authority to a copy of %s: ", *path);
     }
     return 0;
@@ -75,32 +118,35 @@ static int fill_java_stores(struct launch *l, const struct folder *kept, const c
 
 int authority_install(struct launch *l)
 {
-    const struct layout *layout = &l->plan->layout;
     const struct lending *lending = lending_of(l->plan);
     if (!lending->bundle)
         return 0;
-    const struct mount *row = layout_mount_at(layout, lending->bundle);
+    const struct mount *row = layout_mount_at(&l->plan->layout, lending->bundle);
     AUTO_FOLDER struct folder kept = NO_FOLDER;
-    strings words = {0};
-    buffer made = {0}, *bundle = &l->sources[row - layout->mounts.items].bytes;
+    struct recipe recipe = {ask_helper};
     if (row->kind != MOUNT_TEXT)
         return fail(l->err,
                     "a credential needs %s for the run's authority, and %s covers it; remove that "
                     "rule",
                     lending->bundle, origin_text(l->pool, &row->rule->origin));
-    vec_push(l->pool, &words, HELPER);
-    vec_push(l->pool, &words, HELPER_AUTHORITY);
+    vec_push(l->pool, &recipe.words, HELPER);
+    vec_push(l->pool, &recipe.words, HELPER_AUTHORITY);
     vec_each (host, &lending->tls_hosts)
-        vec_push(l->pool, &words, *host);
-    (void)folder_enter(l->pool, &l->state, "authorities", true, &kept, &(struct error){0});
-    if (output_of(l, &kept, &words, NULL, &made) < 0)
+        vec_push(l->pool, &recipe.words, *host);
+    const char *path = folder_enter(l->pool, &l->state, "authorities", true, &kept, l->err) < 0
+                           ? NULL
+                           : kept_file(l, &kept, &recipe);
+    if (!path)
         return fail_within(l->err, "cannot make the run's authority: ");
-    const char *identity = lender_of(l)->identity = strstr(made.items + 1, "-----BEGIN");
+    const char *made = read_file(l->pool, AT_FDCWD, path, ANSWER_LIMIT);
+    if (!made)
+        return fail(l->err, "cannot read %s: %m", path);
+    const char *identity = lender_of(l)->identity = *made ? strstr(made + 1, "-----BEGIN") : NULL;
     if (!identity)
         return fail(l->err, "a file in %s is damaged; remove that folder", kept.path);
-    buffer_add(l->pool, bundle, made.items, (size_t)(identity - made.items));
-    if (fill_java_stores(l, &kept, buffer_text(bundle)) < 0)
+    const char *authority = pool_strndup(l->pool, made, (size_t)(identity - made));
+    recipe = (struct recipe){join_certificates, {&authority, 1}, lending->authorities};
+    if (fill_java_stores(l, &kept, authority) < 0)
         return -1;
-    buffer_add(l->pool, bundle, lending->authorities, strlen(lending->authorities));
-    return 0;
+    return give_source(l, row, kept_file(l, &kept, &recipe));
 }

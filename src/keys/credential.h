@@ -49,11 +49,11 @@ struct stated_value {
 struct lending {
     VEC(struct stated_value) stated;
     VEC(struct credential) credentials;
-    strings tls_hosts;       /* for which the helper ends TLS */
-    const char *bundle;      /* the MOUNT_TEXT that gets our authority, or NULL */
-    const char *authorities; /* the others that it holds: the system's and the caller's */
-    strings java_stores;     /* each a MOUNT_TEXT that gets the host's file and the authority */
-    strings scrubbed_hosts;  /* whose tokens were taken out of files, as NAME or NAME:PORT */
+    strings tls_hosts;   /* for which the helper ends TLS */
+    const char *bundle;  /* the MOUNT_TEXT that gets our authority, or NULL */
+    strings authorities; /* the files of the others that it holds: the system's and the caller's */
+    strings java_stores; /* each a MOUNT_TEXT that gets the host's file and the authority */
+    strings scrubbed_hosts; /* whose tokens were taken out of files, as NAME or NAME:PORT */
 };
 
 static inline struct lending *lending_of(const struct plan *plan)

@@ -14,7 +14,6 @@
 #define BY_LENDING BUILT_IN("the run's authority")
 
 enum {
-    BUNDLE_LIMIT = 16 << 20,
     GENERAL_VARIABLES = 2, /* the first of those below, which outrank no tool's own setting */
 };
 
@@ -120,32 +119,18 @@ int bundle_add(struct planner *p)
     return 0;
 }
 
-/* Takes only the certificates: such a file may hold a private key too, or be hidden inside. */
-static void add_certificates(struct planner *p, const char *path, strings *seen, buffer *bundle)
+static void add_authorities(struct planner *p, const char *path)
 {
-    static const char *const marks[][2] = {
-        {"-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----"},
-        {"-----BEGIN TRUSTED CERTIFICATE-----", "-----END TRUSTED CERTIFICATE-----"},
-    };
-    AUTO_POOL struct pool scratch = {0};
-    if (!path || strings_contain(seen, path))
-        return;
-    vec_push(p->pool, seen, path);
-    const char *text = read_file(&scratch, AT_FDCWD, path, BUNDLE_LIMIT), *end;
-    array_each (mark, marks)
-        for (const char *at = text;
-             at && (at = strstr(at, (*mark)[0])) && (end = strstr(at, (*mark)[1])); at = end) {
-            buffer_add(p->pool, bundle, at, (size_t)(end - at) + strlen((*mark)[1]));
-            buffer_add(p->pool, bundle, "\n", 1);
-        }
+    strings *files = &lending_of(p->plan)->authorities;
+    if (path && !strings_contain(files, path))
+        vec_push(p->pool, files, path);
 }
 
 /* An agent's own key is no reason to override what the user has set for git, npm or pip. */
 static void point_at_bundle(struct planner *p)
 {
     struct lending *lending = lending_of(p->plan);
-    strings names = {0}, seen = {0};
-    buffer text = {0};
+    strings names = {0};
     bool for_tools = false;
     vec_each (c, &lending->credentials)
         for_tools |= c->lent && !c->prefix && c->origin.layer != LAYER_BUILT_IN;
@@ -155,13 +140,12 @@ static void point_at_bundle(struct planner *p)
     vec_each (c, &lending->credentials)
         if (c->lent && c->authority_env && !strings_contain(&names, c->authority_env))
             vec_push(p->pool, &names, c->authority_env);
-    add_certificates(p, lending->bundle, &seen, &text);
+    add_authorities(p, lending->bundle);
     vec_each (name, &names) {
-        add_certificates(p, environment_get(&p->facts->caller->environment, *name), &seen, &text);
-        add_certificates(p, variable_value(p, *name), &seen, &text);
+        add_authorities(p, environment_get(&p->facts->caller->environment, *name));
+        add_authorities(p, variable_value(p, *name));
         variable_put(p, *name, lending->bundle, BY_LENDING);
     }
-    lending->authorities = buffer_text(&text);
 }
 
 /* The real value never goes in, even when a rule would keep it or the credential is off. */

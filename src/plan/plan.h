@@ -11,7 +11,7 @@ enum mount_kind {
     MOUNT_DEV, /* an empty folder, like MOUNT_HIDE */
     MOUNT_PTS,
     MOUNT_HIDE, /* an empty, read-only folder, or an unreadable file */
-    MOUNT_TEXT, /* a read-only file that holds `text` */
+    MOUNT_TEXT, /* a read-only file that holds `text`, unless it is given a source */
     MOUNT_CACHE,
     MOUNT_WRITE,
     MOUNT_DEVICE,
@@ -72,7 +72,6 @@ struct mount {
     const char *source;       /* on the host; NULL for a MOUNT_PROTECT of what is already there */
     const char *lower, *work; /* overlayfs's other two folders, if `source` is an upper layer */
     const char *text;
-    buffer bytes; /* what a MOUNT_TEXT holds after `text`; see struct mount_source */
     bool is_folder;
     bool optional;   /* left out if it is not there when the time comes */
     bool closed;     /* a hidden folder that cannot be listed either */
@@ -93,7 +92,6 @@ struct mount_source {
     const char *lower, *work;
     dev_t device;
     ino_t inode;
-    buffer bytes; /* for a MOUNT_TEXT whose own cannot be planned */
 };
 
 enum access {

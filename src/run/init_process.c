@@ -108,7 +108,6 @@ static int write_plan(const struct init_process *init, const struct plan *plan,
         mount.work = source->work;
         mount.device = source->device;
         mount.inode = source->inode;
-        mount.bytes = source->bytes;
         vec_push(&pool, &sent.layout.mounts, mount);
     }
     return plan_wire_write(&sent, fd);

@@ -62,9 +62,6 @@ static void carry_mount(struct wire *w, struct mount *mount)
     carry_text(w, &mount->lower);
     carry_text(w, &mount->work);
     carry_text(w, &mount->text);
-    carry_vec(w, &mount->bytes);
-    if (mount->bytes.count)
-        carry_bytes(w, mount->bytes.items, mount->bytes.count);
     carry(w, mount->is_folder);
     carry(w, mount->optional);
     carry(w, mount->closed);

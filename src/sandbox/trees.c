@@ -64,8 +64,7 @@ static int scratch_file(const struct builder *b, const struct mount *mount)
 {
     struct entry_name name = entry_of(b, mount);
     AUTO_FD int fd = openat(b->view->scratch, name.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
-    if (fd < 0 || fd_write_all(fd, mount->text, strlen(mount->text)) < 0 ||
-        fd_write_all(fd, mount->bytes.items, mount->bytes.count) < 0)
+    if (fd < 0 || fd_write_all(fd, mount->text, strlen(mount->text)) < 0)
         return -1;
     return mount_clone(fd, "", 0);
 }
@@ -204,7 +203,7 @@ int tree_for(const struct builder *b, const struct mount *mount, int target)
         return mount->source ? bind_source(mount, BIND_WRITABLE)
                              : scratch_folder(b, mount, 0700, BIND_WRITABLE);
     case MOUNT_TEXT:
-        return scratch_file(b, mount);
+        return mount->source ? bind_source(mount, 0) : scratch_file(b, mount);
     case MOUNT_CACHE:
         return cache_tree(b, mount);
     case MOUNT_PRIVATE: /* a copy that could not be made leaves the original read-only */
