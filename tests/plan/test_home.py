@@ -125,7 +125,8 @@ class Hostile(Lab):
         self.assertEqual(self.host("ls $D/repos/b"), "file")
 
     def test_what_is_in_the_way_is_kept(self):
-        self.can("mv ~/.local ~/old; echo precious >~/.local; mkdir ~/.gitconfig; echo too >~/.gitconfig/file")
+        self.can("mv ~/.local ~/old; echo precious >~/.local; mkdir ~/.gitconfig;"
+                 "echo too >~/.gitconfig/file")
         self.install_tools()
         self.assertEqual(self.can("cat ~/.local.displaced-* ~/.gitconfig.displaced-*/file").split(),
                          ["precious", "too"])

@@ -71,7 +71,8 @@ class Together(Upgrading, ReleaseLab):
             self.program = other
             self.assertEqual(self.can("cat ~/mark"), "kept")
             self.crewrt("cache clean")
-            self.assertEqual(self.crewrt("forget").returncode, 125)
+            if runner == CREWRT or VERSION != "0.1.0":  # A run of 0.1.0 makes no claim for forget to see.
+                self.assertEqual(self.crewrt("forget").returncode, 125)
             self.cache("gc")
             self.assertEqual(self.ok(self.finish(run)), "kept\nkept")
 

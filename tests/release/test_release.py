@@ -28,6 +28,9 @@ SINCE_0_1_0 = [
 SINCE_0_2_0 = [
     r"(inside|plan of) (claude|codex)/.*(ANTHROPIC|OPENAI)_BASE_URL",  # keys are lent at the real URL
     r"\b(CARGO_HOME|GOMODCACHE|YARN_GLOBAL_FOLDER)\b",  # they have the path that they have outside
+    r"GIT_CONFIG_PARAMETERS(: .* became |\", \"value)",  # it has more of git's settings
+    r'/mounts: .*/pnpm/store", "access": "private", "kind": "link"',  # it is a mount now
+    r'/(skipped|kept_missing): .*/repos/b/\.git"',  # a new repository beside the workspace is only named
     "claude/CLAUDE_CODE_DISABLE_(NONESSENTIAL|OFFICIAL)",  # those features work inside
     r'/mounts: {"path": "/", "access": "read"',  # only the system's folders show
 ]

@@ -61,7 +61,8 @@ class Core(Lab):
         self.policy(f"[paths]\ndata-root = {self.data}\nworkspace = ${{data_root}}/repos/${{repo}}\n"
                     "[filesystem]\nread = ${data_root}/shared\nwrite = ${data_root}/out\n"
                     "[environment]\nkeep = D\n")
-        self.assertEqual(self.core("cat file $D/shared/file; echo done | tee new >$D/out/new"), "mine\ncommon")
+        self.assertEqual(self.core("cat file $D/shared/file; echo done | tee new >$D/out/new"),
+                         "mine\ncommon")
         self.assertEqual(self.host("cat new $D/out/new $D/repos/b/file"), "done\ndone\ntheirs")
         self.assertEqual(self.core("stat -fc %T $D; ls $D/repos"), "tmpfs\na")
         self.core("; ".join(map(fails, ["cat $D/repos/b/file", "touch $D/shared/new", "touch $D/new"])))
