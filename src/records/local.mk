@@ -6,6 +6,8 @@ librecords_a_SOURCES = \
 	src/records/control.h \
 	src/records/history.c \
 	src/records/history.h \
+	src/records/home_points.c \
+	src/records/home_points.h \
 	src/records/logs.c \
 	src/records/logs.h \
 	src/records/records.c \

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "records/audit.h"
+#include "records/home_points.h"
 #include "records/logs.h"
 
 static json_t *first_members(struct pool *pool, const struct plan *plan)
@@ -26,15 +27,14 @@ static json_t *first_members(struct pool *pool, const struct plan *plan)
                      (json_int_t)now.tv_sec * 1000000000 + now.tv_nsec);
 }
 
-static bool is_missing(const char *path)
+static int claim_home(struct run_registration *r, const struct plan *plan)
 {
-    return access(path, F_OK) < 0 && errno == ENOENT;
-}
-
-static int claim_home(struct run_registration *r, const char *home)
-{
-    r->home_is_new = is_missing(home) && claim(r->claims, CLAIM_HOME, home, F_WRLCK, false) == 0 &&
-                     is_missing(home);
+    const char *home = plan->home_source;
+    bool alone = claim(r->claims, CLAIM_HOME, home, F_WRLCK, false) == 0;
+    if (!alone && claim(r->claims, CLAIM_HOME, home, F_RDLCK, true) < 0)
+        return -1;
+    r->home_is_new = alone && access(home, F_OK) < 0 && errno == ENOENT;
+    home_points_renew(plan, alone);
     return r->home_is_new ? 0 : claim(r->claims, CLAIM_HOME, home, F_RDLCK, true);
 }
 
@@ -45,7 +45,7 @@ static int make_claims(const struct plan *plan, const struct folder *state,
     if ((r->claims = claims_open(state, err)) < 0)
         return -1;
     if (claim(r->claims, CLAIM_REPO, plan->facts->repo, F_RDLCK, true) == 0 &&
-        (!plan->home_source || claim_home(r, plan->home_source) == 0) &&
+        (!plan->home_source || claim_home(r, plan) == 0) &&
         (!name || claim(r->claims, CLAIM_NAME, name, F_WRLCK, false) == 0))
         return 0;
     if (errno == EAGAIN)

@@ -35,6 +35,17 @@ class Scopes(Lab):
                   "$c --agent two sh -ec 'test -z \"$(find ~ -name one)\";"
                   "mkdir -p ~/.local/share/x ~/.cache/x; touch f'")
 
+    def test_a_path_shown_once_leaves_nothing_behind(self):
+        self.host("mkdir -p ~/h ~/lib ~/kept; echo 1 >~/h/guard; echo 1 >~/kept/f")
+        shown = ["--read", self.home / "h/guard", "--write", self.home / "lib", "--read", self.home / "kept/f"]
+        run = self.running("touch ~/kept/own; echo; read x; test -s ~/h/guard", *shown)
+        self.can("true")  # It must not take the other run's mounts away.
+        self.ok(self.finish(run))
+        self.assertEqual(self.can("find ~/h ~/lib ~/kept -mindepth 0 2>/dev/null || :").split(),
+                         [f"{self.home}/kept", f"{self.home}/kept/own"])
+        self.can("touch ~/lib")
+        self.can("test -f ~/lib")
+
     def test_many_first_runs_at_once(self):
         self.host("mkdir -p ~/.local/bin $L/skeleton/deep; seq 9999 >$L/skeleton/deep/file;"
                   "touch ~/.gitconfig")
