@@ -79,7 +79,14 @@ int launch_prepare(struct pool *pool, const struct plan *plan, struct launch *l,
     if (check_standard_descriptors(err) < 0 || diagnose_nesting(pool, plan, err) < 0 ||
         launch_announce(l, RUN_CHECK) < 0)
         return -1;
-    if (folder_open(pool, facts->state, true, &l->state, err) < 0)
+    int opened = folder_open(pool, facts->state, true, &l->state, err);
+    if (opened < 0 && environment_get(&facts->caller->environment, "CREWRT_RUN"))
+        return fail(err,
+                    "crewrt was called again inside its own sandbox, to run %s; if a wrapper on "
+                    "PATH has called itself, give the real program's path in it; to nest on "
+                    "purpose, name another --data-root (%s)",
+                    plan->command.items[0], pool_strdup(pool, err->text));
+    if (opened < 0)
         return fail(err, "the data root cannot be used: %s; %s", pool_strdup(pool, err->text),
                     policy_advice(pool, &facts->policy, KEY_DATA_ROOT, NULL,
                                   "mend that, or name another with --data-root"));

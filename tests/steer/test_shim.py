@@ -48,6 +48,13 @@ class Shims(Lab):
         self.script("bin/absent", '#!/bin/sh\nexec crewrt run -- absent "$@"\n')
         self.assertIn("no other absent on PATH", self.call(["sh", "-c", "absent"]).stderr)
 
+    def test_a_loop_through_another_script_is_named(self):
+        self.script("bin/claude", '#!/bin/sh\nexec box claude "$@"\n')
+        self.script("bin/box", '#!/bin/sh\nexec crewrt run -- "$@"\n')
+        self.assertRegex(self.call(["sh", "-c", "claude"]).stderr, "to run claude; if a wrapper .* called itself")
+        self.script("bin/claude", '#!/bin/sh\nexec box ~/tools/claude "$@"\n')
+        self.assertEqual(self.host("claude a"), "inside a")
+
     def test_a_script_that_only_mentions_crewrt_runs(self):
         self.script("bin/claude", "#!/bin/sh\n# For crewrt run -- claude\necho mine\n")
         self.assertEqual(self.can("claude"), self.ok(self.crewrt("run", "claude")))
