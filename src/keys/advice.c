@@ -165,6 +165,24 @@ int advise_before(struct launch *l)
     return 0;
 }
 
+/* An agent cannot log in or out over a file of placeholders, and says only that it is read-only. */
+static void advise_on_placeholder(const struct launch *l, bool failed)
+{
+    const strings *words = &l->plan->command;
+    if (!strings_contain(words, "logout") && !(failed && strings_contain(words, "login")))
+        return;
+    vec_each (c, &lending_of(l->plan)->credentials)
+        if (c->lent && c->login)
+            report_note("crewrt keeps this login outside; log out with crewrt key remove %s, or in "
+                        "again with crewrt login %s",
+                        c->login, c->login);
+        else if (c->lent && c->placeholder_file && c->source == SOURCE_STORED)
+            report_note("crewrt lends a key in place of a login; remove it with crewrt key remove %s",
+                        c->name);
+        else if (c->lent && c->placeholder_file && c->source == SOURCE_VARIABLE)
+            report_note("crewrt lends %s in place of a login; unset it first", c->from_env);
+}
+
 /* The answers in a tunnel cannot be seen, so there only a command that failed is a sign. */
 int advise_after(struct launch *l)
 {
@@ -176,6 +194,7 @@ int advise_after(struct launch *l)
     vec_each (report, &lender->tokenless)
         if (failed || report->event == HELPER_UNAUTHORIZED)
             advise_on(l, report);
+    advise_on_placeholder(l, failed);
     if (failed && !lender->has_advised)
         advise_to_log_in(l);
     const char *note =

@@ -123,6 +123,12 @@ class Login(MakerLab):
         self.assertEqual([run.communicate() for run in runs], [("200", "")] * 10)
         self.assertEqual([each["refresh_token"] for each in self.accounts.renewals], ["invented-refresh-0"])
 
+    def test_logging_in_or_out_inside_points_to_crewrts_own_verbs(self):
+        self.ok(self.log_in(4102444800000))
+        for words, told in (("true logout", True), ("false auth login", True), ("true login status", False)):
+            said = self.crewrt("run", "--", *words.split(), **AS_CLAUDE).stderr
+            self.assertEqual("crewrt key remove claude, or in again with crewrt login claude" in said, told)
+
     def test_it_is_renewed_during_a_run(self):
         self.accounts.life = 2
         self.ok(self.log_in(1000))
