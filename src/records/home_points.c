@@ -15,7 +15,8 @@ static strings places_in_home(struct pool *pool, const struct plan *plan, bool o
 {
     strings places = {0};
     vec_each (row, &plan->layout.mounts) {
-        const struct mount *in = mount_ground(&plan->layout, plan->layout.mounts.items + row->parent);
+        const struct mount *in =
+            mount_ground(&plan->layout, plan->layout.mounts.items + row->parent);
         bool is_copy = row->kind == MOUNT_PRIVATE || row->kind == MOUNT_COPY;
         bool only_covers = row->optional && (row->kind == MOUNT_HIDE || row->kind == MOUNT_PROTECT);
         if (in->kind == MOUNT_HOME && in->source && same(in->source, plan->home_source) &&
@@ -42,7 +43,8 @@ void home_points_renew(const struct plan *plan, bool alone)
 {
     AUTO_POOL struct pool pool = {0};
     AUTO_FOLDER struct folder private = NO_FOLDER;
-    AUTO_FD int fd = open_direct(AT_FDCWD, path_join(&pool, plan->private, "points"), O_RDWR | O_APPEND);
+    AUTO_FD int fd =
+        open_direct(AT_FDCWD, path_join(&pool, plan->private, "points"), O_RDWR | O_APPEND);
     strings wanted = places_in_home(&pool, plan, false), copies = places_in_home(&pool, plan, true);
     strings given = {0};
     buffer list = {0}, added = {0};
@@ -52,14 +54,16 @@ void home_points_renew(const struct plan *plan, bool alone)
     if (fd < 0 || fd_read_all(&pool, fd, SIZE_MAX, &list) < 0)
         return;
     for (size_t at = 0; at < list.count; at += strlen(*vec_last(&given)) + 1)
-        vec_push(&pool, &given, pool_strndup(&pool, list.items + at, strnlen(list.items + at, list.count - at)));
+        vec_push(&pool, &given,
+                 pool_strndup(&pool, list.items + at, strnlen(list.items + at, list.count - at)));
     vec_sort(&given, compare_strings);
     for (size_t i = given.count; alone && i-- > 0;) { /* children first */
         if (sorted_contain(&wanted, given.items[i]))
             continue;
         has_stale = true;
         if (!sorted_contain(&copies, given.items[i]))
-            remove_if_empty(&pool, plan->home_source, path_join(&pool, plan->home_source, given.items[i]));
+            remove_if_empty(&pool, plan->home_source,
+                            path_join(&pool, plan->home_source, given.items[i]));
     }
     vec_each (place, &wanted)
         if (has_stale || !sorted_contain(&given, *place))

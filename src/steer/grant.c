@@ -11,6 +11,7 @@
 #include "net/values.h"
 #include "plan/writable.h"
 #include "records/audit.h"
+#include "records/home_points.h"
 #include "records/logs.h"
 
 struct grant {
@@ -103,6 +104,8 @@ static int show_paths(const struct grant *g)
         if (rows[i].kind == MOUNT_WRITE &&
             writable_record(g->pool, &l->state, rows[i].source, g->err) < 0)
             return -1;
+    if (added.first < count && g->wider.home_source)
+        home_points_renew(&g->wider, false);
     if (added.first < count && child_call(show_rows, &added) < 0)
         return fail(g->err, "cannot show all of the paths: %m; try again, or start the run with "
                             "that flag");

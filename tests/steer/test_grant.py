@@ -13,6 +13,15 @@ GET, BY_NAME = "curl -fsS ", "curl -fsS --noproxy '*' "
 SERVE = "python3 -c 'import signal; from netclient import *; serve({}); signal.pause()' >/dev/null 2>&1 &"
 
 
+class Leftovers(LiveLab):
+    def test_a_granted_file_is_not_left_empty_for_the_next_run(self):
+        self.host("echo 1 >~/guard")
+        run = self.running("echo; read x; test -s ~/guard", "--name", "one")
+        self.ok(self.crewrt("grant", "one", "--read", self.home / "guard", repo=None, agent=None))
+        self.ok(self.finish(run))
+        self.cannot("test -e ~/guard")
+
+
 class Hosts(LiveLab):
     def setUp(self):
         super().setUp()
