@@ -177,8 +177,9 @@ static void advise_on_placeholder(const struct launch *l, bool failed)
                         "again with crewrt login %s",
                         c->login, c->login);
         else if (c->lent && c->placeholder_file && c->source == SOURCE_STORED)
-            report_note("crewrt lends a key in place of a login; remove it with crewrt key remove %s",
-                        c->name);
+            report_note(
+                "crewrt lends a key in place of a login; remove it with crewrt key remove %s",
+                c->name);
         else if (c->lent && c->placeholder_file && c->source == SOURCE_VARIABLE)
             report_note("crewrt lends %s in place of a login; unset it first", c->from_env);
 }

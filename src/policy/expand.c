@@ -142,6 +142,24 @@ static const char *prefix_of(struct expansion *x, const char *program)
     return "";
 }
 
+/* The name that the command gives to one of these options, or else the line is left out. */
+static const char *option_value(struct expansion *x, const char *names)
+{
+    const strings options = text_split(x->pool, names, ' '), *words = &x->variables->command;
+    const char *value = "";
+    x->uses |= USES_ENV;
+    for (size_t i = 1; i < words->count && !same(words->items[i], "--"); i++)
+        vec_each (option, &options) {
+            const char *rest = after_prefix(words->items[i], *option);
+            if (rest && (*rest == '=' || (*rest && (*option)[1] != '-')))
+                value = rest + (*rest == '=');
+            else if (rest && !*rest && i + 1 < words->count)
+                value = words->items[i + 1];
+        }
+    x->unknown |= !*value || value[strspn(value, LETTERS DIGITS "_-.")];
+    return value;
+}
+
 static const char *look_up(struct expansion *x, const char *name, struct error *err)
 {
     const struct variables *v = x->variables;
@@ -155,6 +173,8 @@ static const char *look_up(struct expansion *x, const char *name, struct error *
     }
     if (x->stage >= STAGE_RULES && after_prefix(name, "prefix:"))
         return prefix_of(x, name + strlen("prefix:"));
+    if (x->stage >= STAGE_RULES && after_prefix(name, "option:"))
+        return option_value(x, name + strlen("option:"));
     if (x->stage == STAGE_FILES && after_prefix(name, "nesting_"))
         return from_nesting(x, name, err);
     if (strncasecmp(name, "inside:", 7) != 0)

@@ -187,10 +187,20 @@ static bool is_version_or_alias(const struct place *place, const char *value)
     return is_in(place, "alias") && (*value == '!' || strstr(value, " -"));
 }
 
+/* In codex's table of this name, a header has the name of a variable for its value. */
+static bool names_variable(const struct place *place, const char *value)
+{
+    return is_in(place, "envhttpheaders") && strspn(value, LETTERS "_") &&
+           !value[strspn(value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS)] &&
+           !looks_random(value, strlen(value), 12, false);
+}
+
 /* A command that is to fetch a key may simply hold it, and an item may be an option's value. */
 static bool is_secret_whole(const struct place *place, unsigned option, const char *value)
 {
     const char *before = place->previous ? place->previous : "";
+    if (names_variable(place, value))
+        return false;
     bool is_login = (same(before, "-u") || same(before, "--user")) && strchr(value, ':') &&
                     !strstr(value, "://");
     if (*value != '-' && !before[strspn(before, WORD)] &&

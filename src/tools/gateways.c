@@ -34,6 +34,25 @@ static bool is_in_force(const struct planner *p, const struct setting *setting)
            setting == policy_find(p->policy, setting->key, setting->group, LAYER_FLAG);
 }
 
+static bool is_read_for(const struct member_search *search, const char *group)
+{
+    setting_each (file, search->p->policy, KEY_SETTINGS)
+        if (file->text && same(file->group, group) && same(file->text, search->path))
+            return true;
+    return false;
+}
+
+/* A later file, such as a profile, outranks an earlier one. */
+static void state_value(struct planner *p, struct stated_value value)
+{
+    vec_each (old, &lending_of(p->plan)->stated)
+        if (old->member == value.member && same(old->part, value.part)) {
+            *old = value;
+            return;
+        }
+    vec_push(p->pool, &lending_of(p->plan)->stated, value);
+}
+
 static void note_member(void *context, const strings *names, const char *value)
 {
     struct member_search *search = context;
@@ -41,15 +60,12 @@ static void note_member(void *context, const strings *names, const char *value)
     for (enum key key = KEY_URL_SETTING; *value && key <= KEY_FROM_ENV_SETTING; key++)
         setting_each (member, p->policy, key) {
             const char *part = member->text ? part_matched(member->text, names) : NULL;
-            const struct setting *file =
-                part ? policy_find(p->policy, KEY_SETTINGS, member->group, LAYER_FLAG) : NULL;
-            if (!file || !file->text || !same(file->text, search->path) || !is_in_force(p, member))
+            if (!part || !is_read_for(search, member->group) || !is_in_force(p, member))
                 continue;
             search->is_refused = run_could_write(p->pool, p->facts, search->path);
             if (!search->is_refused)
-                vec_push(p->pool, &lending_of(p->plan)->stated,
-                         (struct stated_value){member, pool_strdup(p->pool, part),
-                                               pool_strdup(p->pool, value), search->path});
+                state_value(p, (struct stated_value){member, pool_strdup(p->pool, part),
+                                                     pool_strdup(p->pool, value), search->path});
         }
 }
 
@@ -59,7 +75,7 @@ static int read_settings(struct planner *p)
     strings done = {0};
     setting_each (file, p->policy, KEY_SETTINGS) {
         AUTO_POOL struct pool scratch = {0};
-        if (!is_in_force(p, file) || strings_contain(&done, file->text))
+        if (!file->text || strings_contain(&done, file->text))
             continue;
         vec_push(p->pool, &done, file->text);
         const char *text = read_file(&scratch, AT_FDCWD, file->text, SCRUB_LIMIT);

@@ -2,11 +2,14 @@
  * authorities, and the variables that hold tokens. filesystem.prepend changes them here too. */
 #include "tools/tools.h"
 
+#include <fnmatch.h>
+
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/layout.h"
 #include "policy/lock.h"
+#include "scrub/scrubber.h"
 
 static void expose_authorities(struct exposure *e, const char *path, struct origin origin)
 {
@@ -73,6 +76,51 @@ static const char *without_lost_logins(struct planner *p, const char *group,
     return pool_printf(p->pool, "%s%s", buffer_text(&out), copied);
 }
 
+struct mention_search {
+    struct planner *p;
+    const char *group, *file;
+};
+
+static bool is_member(const struct mention_search *search, enum key key, const char *name)
+{
+    setting_each (member, search->p->policy, key)
+        if (same(member->group, search->group) && fnmatch(member->text, name, 0) == 0)
+            return true;
+    return false;
+}
+
+static bool stays_outside(const struct planner *p, const char *variable)
+{
+    return environment_get(&p->facts->caller->environment, variable) &&
+           !variable_inside(p, variable);
+}
+
+static void check_variable(void *context, const strings *names, const char *value)
+{
+    const struct mention_search *search = context;
+    if (stays_outside(search->p, value) &&
+        is_member(search, KEY_NAMES_VARIABLE, text_join(search->p->pool, names, ".")))
+        warn_not_passed(search->p, search->file, value);
+}
+
+/* A header with a secret's name is expected to stay outside, where a credential may lend it. */
+static void warn_of_losses(struct planner *p, const char *group, const struct rule *rule)
+{
+    struct mention_search search = {p, group, rule->at.path};
+    vec_each (name, &rule->removed) {
+        const char *last = strrchr(*name, '.') ? strrchr(*name, '.') + 1 : *name;
+        if (is_member(&search, KEY_NAMES_HEADER, *name) && !variable_inside(p, last) &&
+            !(name_traits(last, NAME_SECRET) & NAME_SECRET))
+            planner_warn(p,
+                         "%s loses %s inside, because a header may hold a secret; to keep it, see "
+                         "crewrt-keys(7)",
+                         search.file, *name);
+    }
+    if (policy_find(p->policy, KEY_NAMES_VARIABLE, group, LAYER_FLAG))
+        (void)settings_visit(p->pool, search.file, rule->contents, strlen(rule->contents),
+                             check_variable, &search);
+}
+
 /* The line comes first, which is outside any section, and the file's own line for its key goes. */
 static const char *with_line(struct pool *pool, const char *text, const char *line)
 {
@@ -106,6 +154,9 @@ int plan_mentions(struct planner *p)
     struct exposure e = exposure_begin(p);
     if (follow_names(&e) < 0)
         return -1;
+    setting_each (header, p->policy, KEY_NAMES_HEADER)
+        if (stays_outside(p, header->text))
+            warn_not_passed(p, header->group, header->text);
     /* Rules are added on the way, which moves the list. */
     for (size_t i = 0, count = layout->rules.count; i < count; i++) {
         struct rule *rule = &layout->rules.items[i];
@@ -115,6 +166,9 @@ int plan_mentions(struct planner *p)
             if (names_file(file, rule->at.path) &&
                 policy_find(p->policy, KEY_NAMES_LOGIN, file->group, LAYER_FLAG))
                 rule->contents = without_lost_logins(p, file->group, rule);
+        setting_each (file, p->policy, KEY_NAMES_FILE)
+            if (names_file(file, rule->at.path))
+                warn_of_losses(p, file->group, rule);
         prepend_lines(p, rule);
         const struct rule copy = *rule;
         find_authorities(&e, &copy);

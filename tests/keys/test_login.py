@@ -224,6 +224,46 @@ class Keys(MakerLab):
         self.assertRegex(self.sandbox("true", **AS_CLAUDE).stderr, "names a gateway.*ask the admin")
         self.assertEqual(self.lent("claude"), [])
 
+    def test_the_chosen_profile_outranks_the_main_settings(self):
+        self.env.update(MAIN_KEY="main", OWN_KEY=SECRET)
+        self.host("mkdir ~/.codex; cd ~/.codex; cat >config.toml;"
+                  "echo 'model_providers.g.env_key = \"OWN_KEY\"' >work.config.toml",
+                  input='model_providers.g = { base_url = "https://example.org/v1", env_key = "MAIN_KEY" }')
+        for words, name in (("x", "MAIN"), ("-p work", "OWN"), ("-pwork", "OWN"), ("--profile=work", "OWN"),
+                            ("-p none", "MAIN"), ("-- -p work", "MAIN")):
+            result = self.crewrt("run", "--", "sh", "-c", "env | grep _KEY=", *words.split(), agent="codex", **LIST)
+            self.assertEqual(self.ok(result), f"{name}_KEY=crewrt-placeholder", words)
+
+    def test_it_says_why_a_gateway_gets_no_key(self):
+        settings = {"env": {"ANTHROPIC_BASE_URL": "https://example.org", "ANTHROPIC_AUTH_TOKEN": SECRET}}
+        self.host("mkdir ~/.claude ~/dot; cat >~/dot/s.json; ln -s ~/dot/s.json ~/.claude/settings.json",
+                  input=json.dumps(settings))
+        self.assertEqual(len(self.lent("claude")), 1)
+        self.can("true", "--write", self.home / "dot")
+        self.assertEqual(self.sandbox("true", **AS_CLAUDE).stderr.count("could have written"), 1)
+        self.assertEqual(self.lent("claude"), [])
+
+    def test_headers_and_variables_that_stay_outside_are_named(self):
+        self.env.update(PROJ="p", DB_NAME="d")
+        self.host("mkdir ~/.codex ~/.claude; cat >~/.codex/config.toml; echo "
+                  """'{"env": {"ANTHROPIC_CUSTOM_HEADERS": "X-Team: blue"}}' >~/.claude/settings.json""", input=f"""
+            mcp_servers.db.env_vars = ["DB_NAME"]
+            [model_providers.g]
+            http_headers = {{ X-Team = "blue", Authorization = "{SECRET}" }}
+            env_http_headers = {{ X-Proj = "PROJ", X-Slip = "{SECRET}" }}
+            """)
+        result = self.sandbox("cat ~/.codex/config.toml", agent="codex")
+        self.assertIn('X-Proj = "PROJ"', result.stdout)
+        self.assertNotRegex(result.stdout + result.stderr, f"{SECRET}|Authorization")
+        for text in ("loses model_providers.g.http_headers.X-Team", "--env PROJ", "--env DB_NAME"):
+            self.assertIn(text, result.stderr)
+        self.assertNotIn("PROJ", self.sandbox("true", "--env", "PROJ", agent="codex").stderr)
+        name = "ANTHROPIC_CUSTOM_HEADERS"
+        self.assertIn(f"loses env.{name}", self.sandbox("true", agent="claude").stderr)
+        self.env[name] = "X-Team: blue"
+        self.assertIn(f"--env {name}", self.sandbox("true", agent="claude").stderr)
+        self.assertNotIn(name, self.sandbox("true", "--env", name, agent="claude").stderr)
+
     @needs("codex", "git")
     def test_codexs_providers_get_their_keys(self):
         self.env["OWN_KEY"] = SECRET
