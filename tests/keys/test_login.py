@@ -231,7 +231,8 @@ class Keys(MakerLab):
                   input='model_providers.g = { base_url = "https://example.org/v1", env_key = "MAIN_KEY" }')
         for words, name in (("x", "MAIN"), ("-p work", "OWN"), ("-pwork", "OWN"), ("--profile=work", "OWN"),
                             ("-p none", "MAIN"), ("-- -p work", "MAIN")):
-            result = self.crewrt("run", "--", "sh", "-c", "env | grep _KEY=", *words.split(), agent="codex", **LIST)
+            result = self.crewrt("run", "--", "sh", "-c", "env | grep _KEY=", *words.split(),
+                                 agent="codex", **LIST)
             self.assertEqual(self.ok(result), f"{name}_KEY=crewrt-placeholder", words)
 
     def test_it_says_why_a_gateway_gets_no_key(self):
@@ -246,7 +247,8 @@ class Keys(MakerLab):
     def test_headers_and_variables_that_stay_outside_are_named(self):
         self.env.update(PROJ="p", DB_NAME="d")
         self.host("mkdir ~/.codex ~/.claude; cat >~/.codex/config.toml; echo "
-                  """'{"env": {"ANTHROPIC_CUSTOM_HEADERS": "X-Team: blue"}}' >~/.claude/settings.json""", input=f"""
+                  """'{"env": {"ANTHROPIC_CUSTOM_HEADERS": "X-Team: blue"}}' >~/.claude/settings.json""",
+                  input=f"""
             mcp_servers.db.env_vars = ["DB_NAME"]
             [model_providers.g]
             http_headers = {{ X-Team = "blue", Authorization = "{SECRET}" }}

@@ -37,7 +37,8 @@ class Scopes(Lab):
 
     def test_a_path_shown_once_leaves_nothing_behind(self):
         self.host("mkdir -p ~/h ~/lib ~/kept; echo 1 >~/h/guard; echo 1 >~/kept/f")
-        shown = ["--read", self.home / "h/guard", "--write", self.home / "lib", "--read", self.home / "kept/f"]
+        shown = ["--read", self.home / "h/guard", "--write", self.home / "lib",
+                 "--read", self.home / "kept/f"]
         run = self.running("touch ~/kept/own; echo; read x; test -s ~/h/guard", *shown)
         self.can("true")  # It must not take the other run's mounts away.
         self.ok(self.finish(run))

@@ -51,7 +51,8 @@ class Shims(Lab):
     def test_a_loop_through_another_script_is_named(self):
         self.script("bin/claude", '#!/bin/sh\nexec box claude "$@"\n')
         self.script("bin/box", '#!/bin/sh\nexec crewrt run -- "$@"\n')
-        self.assertRegex(self.call(["sh", "-c", "claude"]).stderr, "to run claude; if a wrapper .* called itself")
+        self.assertRegex(self.call(["sh", "-c", "claude"]).stderr,
+                         "to run claude; if a wrapper .* called itself")
         self.script("bin/claude", '#!/bin/sh\nexec box ~/tools/claude "$@"\n')
         self.assertEqual(self.host("claude a"), "inside a")
 
