@@ -30,6 +30,17 @@ static void move_settings_aside(struct planner *p, const char *place, const char
     }
 }
 
+bool has_planted_link(const struct planner *p, const char *path)
+{
+    struct resolved at;
+    if (path_resolve(p->pool, path, &at, &(struct error){0}) < 0)
+        return true;
+    if (!at.links.count)
+        return false;
+    struct writable writable = writable_begin(p->pool, p->facts, &p->plan->layout);
+    return writable_link(&writable, &at);
+}
+
 /* An alias never takes the place of what a rule shows, hides or makes writable. */
 static bool has_room(struct exposure *e, const char *place)
 {
@@ -66,7 +77,7 @@ void want_aliases(struct exposure *e, wanted_rules *wanted)
         return;
     setting_each (env, p->policy, KEY_CACHE_ENV) {
         const struct setting *alias = alias_of(p, env);
-        if (!alias)
+        if (!alias || has_planted_link(p, strchr(alias->text, '=') + 1))
             continue;
         const char *own = path_join(p->pool, p->plan->cache, strchr(env->text, '=') + 1);
         const char *place = inside_path(p, strchr(alias->text, '=') + 1);

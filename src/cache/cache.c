@@ -60,7 +60,8 @@ static int hide_host_caches(struct planner *p)
         if (setting_paths(p, setting, false, &paths) < 0)
             return -1;
         vec_each (path, &paths)
-            if (rule_add_path(p, MOUNT_HIDE, RULE_HOST_CACHE | RULE_BUILT_IN, *path,
+            if (!has_planted_link(p, *path) &&
+                rule_add_path(p, MOUNT_HIDE, RULE_HOST_CACHE | RULE_BUILT_IN, *path,
                               setting->origin) < 0)
                 return -1;
     }

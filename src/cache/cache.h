@@ -23,6 +23,8 @@ struct cache_plan {
 struct exposure;
 typedef VEC(struct rule) wanted_rules;
 
+/* Whether a run could have planted a link on the way, or that cannot be told. */
+bool has_planted_link(const struct planner *p, const char *path);
 void want_aliases(struct exposure *e, wanted_rules *wanted);
 void want_settings_files(struct planner *p, wanted_rules *wanted);
 void want_host_content(struct exposure *e, wanted_rules *wanted);

@@ -6,6 +6,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "copies/copies.h"
 #include "plan/layout.h"
 
 enum {
@@ -127,13 +128,21 @@ bool may_expose(const struct exposure *e, const struct resolved *at)
 }
 
 /* A name tells nothing about a program, which may well be a guard that is called no-secrets. */
+bool is_secret(struct exposure *e, const struct resolved *at)
+{
+    bool has_name = false;
+    setting_each (line, e->p->policy, KEY_SECRET_PLACE) {
+        has_name |= !fnmatch(line->text, path_name(at->path), FNM_CASEFOLD);
+        vec_each (link, &at->links)
+            has_name |= !fnmatch(line->text, path_name(link->path), FNM_CASEFOLD);
+    }
+    return (has_name && !(at->mode & 0111)) || secret_place_at(e->p, &e->secrets, at->path);
+}
+
 const char *why_never_named(struct exposure *e, const struct resolved *at)
 {
     const char *reason = why_never_shown(e, at->path);
-    bool is_secret = secret_place_at(e->p, &e->secrets, at->path);
-    setting_each (line, e->p->policy, KEY_SECRET_PLACE)
-        is_secret |= !(at->mode & 0111) && !fnmatch(line->text, path_name(at->path), FNM_CASEFOLD);
-    return reason || !is_secret ? reason : "secrets are kept there";
+    return reason || !is_secret(e, at) ? reason : "secrets are kept there";
 }
 
 /* A copy takes the place of a link that is hidden. Once that is shown, it belongs at the far end.
@@ -160,6 +169,14 @@ bool expose(struct exposure *e, const struct resolved *at, struct origin origin)
         if (!layout_shows_link(&p->plan->layout, link->path))
             move_copies(p, link);
     rule_add(p, MOUNT_READ, RULE_BUILT_IN, at, origin);
+    /* A scrubbed copy that stands in a link's place leaves the file at the far end uncovered. */
+    for (size_t i = 0, count = p->plan->layout.rules.count; S_ISDIR(at->mode) && i < count; i++) {
+        const struct rule *rule = &p->plan->layout.rules.items[i];
+        if ((rule->flags & (RULE_SCRUBBED | RULE_WITHHELD)) == RULE_SCRUBBED &&
+            S_ISREG(rule->at.mode) && path_below(rule->text, at->path) &&
+            !same(rule->text, rule->at.path))
+            e->failed |= rule_add_private(p, rule->text, RULE_SCRUBBED | RULE_BUILT_IN, origin) < 0;
+    }
     vec_push(p->pool, &e->shown, at->path);
     if (e->shown.count == SHOWN_LIMIT)
         planner_warn(p,

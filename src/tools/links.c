@@ -81,7 +81,8 @@ static void link_if_there(struct planner *p, const char *named, const char *targ
     add_link(p, place, path_below(place, p->plan->cache) ? set_apart(p, target) : target, origin);
 }
 
-strings entries_of(struct planner *p, const char *folder, const char *pattern)
+/* The names in a folder of the host's that match, as far as the limit on links allows. */
+static strings entries_of(struct planner *p, const char *folder, const char *pattern)
 {
     strings names = {0}, chosen = {0};
     (void)dir_list(p->pool, AT_FDCWD, folder, &names);

@@ -47,7 +47,7 @@ static void search(struct planner *p, const char *top, const char *pattern, stri
         strings names = {0};
         if (*pattern == '*' ? fnmatch(pattern, path_name(path), 0) == 0 : access(file, F_OK) == 0)
             vec_push(pool, found, file);
-        else
+        else if (paths.count <= WALK_LIMIT)
             (void)dir_list(pool, AT_FDCWD, path, &names);
         vec_each (name, &names)
             if (**name != '.' && paths.count <= WALK_LIMIT)

@@ -30,14 +30,21 @@ struct naming {
     const char *place, *source; /* its path inside, and its real one; NULL for an argument's JSON */
     const char *title;
     unsigned depth;
+    bool is_led_to; /* by a file or a link that a run could have made, so its word counts no more */
     const struct setting *line; /* the one that the current value answers to */
     bool is_after_folder_word;
 };
 
 static void read_names(struct naming *n, const char *text);
 
+static bool is_suspect(const struct naming *n)
+{
+    return n->is_led_to || (n->source && !is_trusted(n->e, n->source));
+}
+
 /* Warns if the path must stay hidden, and says whether it must. */
-static bool warn_if_refused(const struct naming *n, const struct resolved *at, bool folder_counts)
+static bool warn_if_refused(const struct naming *n, const char *named, const struct resolved *at,
+                            bool folder_counts)
 {
     struct exposure *e = n->e;
     struct planner *p = e->p;
@@ -46,23 +53,28 @@ static bool warn_if_refused(const struct naming *n, const struct resolved *at, b
                                      ? NULL
                                      : lock_against(p->policy, p->plan, key, at->path);
     const char *reason = why_never_named(e, at), *remedy = "";
+    /* Where only a link on the way is hidden, the real path would be no remedy. */
+    if (!at->links.count ||
+        !is_shown(&p->plan->layout, &(struct resolved){at->path, .mode = at->mode}))
+        named = at->path;
     if (!reason) {
-        reason = n->source && !is_trusted(e, n->source) ? "a run could have written that file"
-                 : writable_link(&e->writable, at)      ? "a run could have planted a link to it"
-                 : S_ISDIR(at->mode) && !folder_counts  ? "it is a whole folder"
-                 : !may_expose(e, at)                   ? "it holds other projects"
-                 : key == KEY_WRITE                     ? "settings grant no writing"
-                 : n->line->key == KEY_NAMES_HELPER     ? "it would hand the agent a real key"
-                 : lock                                 ? "the policy is locked"
-                                                        : NULL;
-        const char *path = text_for_shell(p->pool, at->path);
+        reason = n->is_led_to                          ? "a run could have led to that file"
+                 : is_suspect(n)                       ? "a run could have written that file"
+                 : writable_link(&e->writable, at)     ? "a run could have planted a link to it"
+                 : S_ISDIR(at->mode) && !folder_counts ? "it is a whole folder"
+                 : !may_expose(e, at)                  ? "it holds other projects"
+                 : key == KEY_WRITE                    ? "settings grant no writing"
+                 : n->line->key == KEY_NAMES_HELPER    ? "it would hand the agent a real key"
+                 : lock                                ? "the policy is locked"
+                                                       : NULL;
+        const char *path = text_for_shell(p->pool, named);
         remedy = lock ? pool_printf(p->pool, "; %s", lock_advice(p->pool, lock, key))
                       : pool_printf(p->pool, "; to show it, add --%s %s%s",
                                     key == KEY_WRITE ? "write" : "read", path,
                                     n->source ? trust_advice(&e->writable, n->source) : "");
     }
     if (reason)
-        planner_warn(p, "%s names %s, which stays %s, because %s%s", n->title, at->path,
+        planner_warn(p, "%s names %s, which stays %s, because %s%s", n->title, named,
                      is_shown(&p->plan->layout, at) && key == KEY_WRITE ? "read-only" : "hidden",
                      reason, remedy);
     return reason;
@@ -112,7 +124,7 @@ static void show(const struct naming *n, const char *place, bool moved, const st
 static bool is_new(const struct naming *n, const char *place, bool folder_counts)
 {
     struct exposure *e = n->e;
-    strings *seen = &e->named[n->source && !is_trusted(e, n->source)];
+    strings *seen = &e->named[is_suspect(n)];
     if (seen->count >= NAME_LIMIT)
         return false;
     const char *entry = pool_printf(e->p->pool, "%d%s",
@@ -140,7 +152,7 @@ static bool bring(const struct naming *n, const char *place, const char *path, s
         (n->line->key != KEY_NAMES_WRITABLE ||
          layout_access(&p->plan->layout, at, NULL) != ACCESS_READ))
         return true;
-    if (warn_if_refused(n, at, folder_counts))
+    if (warn_if_refused(n, path, at, folder_counts))
         return false;
     show(n, place, !same(place, path), at);
     return true;
@@ -168,7 +180,9 @@ static void follow_path(const struct naming *n, const char *value)
         return;
     if (same(place, path) && !lies_beside_copies(p, &at))
         place = at.path;
-    read_names(&(struct naming){n->e, n->group, place, at.path, path, n->depth + 1},
+    bool is_led_to =
+        is_trusted(n->e, at.path) && (is_suspect(n) || writable_link(&n->e->writable, &at));
+    read_names(&(struct naming){n->e, n->group, place, at.path, path, n->depth + 1, is_led_to},
                read_file(p->pool, AT_FDCWD, at.path, SCRUB_LIMIT));
 }
 
@@ -339,6 +353,7 @@ static void follow_imports(struct naming *n, const char *text)
             length--;
         if (length && strpbrk(buffer_text(&name) + length, "_~")) /* these may close emphasis */
             follow_path(n, pool_strndup(pool, name.items, length));
+        c = path - 1;
     }
 }
 

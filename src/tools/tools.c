@@ -34,7 +34,7 @@ static void expose_kept_paths(struct exposure *e)
         struct resolved at;
         vec_each (path, &paths)
             if (follow_trusted(e, *path, &at) && !is_shown(&p->plan->layout, &at) &&
-                (!secret_place_at(p, &e->secrets, at.path) || is_certificate(p->pool, at.path)))
+                (!is_secret(e, &at) || is_certificate(p->pool, at.path)))
                 expose(e, &at, keep->origin);
     }
 }

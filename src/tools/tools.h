@@ -47,6 +47,8 @@ const char *path_named(struct pool *pool, const struct host_facts *facts, const 
                        const char *path);
 /* Why neither settings nor an agent's option can show the path, or NULL. */
 const char *why_never_named(struct exposure *e, const struct resolved *at);
+/* Whether filesystem.secret covers it, by its place or by any name that it goes by. */
+bool is_secret(struct exposure *e, const struct resolved *at);
 bool may_expose(const struct exposure *e, const struct resolved *at);
 /* Makes a path readable if it may be, and says whether it is. */
 bool expose(struct exposure *e, const struct resolved *at, struct origin origin);
@@ -80,8 +82,6 @@ const char *inside_path(const struct planner *p, const char *path);
 /* Whether the mount is the sandbox's own, so that a link can be made in it. */
 bool takes_links(const struct mount *in);
 void add_link(struct planner *p, const char *place, const char *target, struct origin origin);
-/* The names in a folder of the host's that match, as far as the limit on links allows. */
-strings entries_of(struct planner *p, const char *folder, const char *pattern);
 
 /* markdown.c */
 /* The parts of the front matter that hold the commands of this group of [names]. */

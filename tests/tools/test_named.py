@@ -275,3 +275,40 @@ class Notice(NamedLab):
         self.assertEqual(self.quietly("ls ~/.claude/rules"), "crewrt.md\nmine.md")
         self.quietly("touch ~/.claude/new", "--write", self.home / ".claude")
         self.assertEqual(self.host("ls ~/.claude/rules"), "mine.md")
+
+
+class NotBelieved(NamedLab):
+    def test_an_import_of_the_workspaces_gains_no_trust_from_a_file_that_shows(self):
+        self.put("~", {"notes/plan.md": "plan", ".claude.json": {"history": "read @~/notes/plan.md now"}})
+        self.put(self.ws, {"CLAUDE.md": "@~/.claude.json"})
+        self.hidden("~/notes/plan.md", because="a run could have led to that file")
+        self.put("~/.claude", {"CLAUDE.md": "@~/notes/plan.md"})
+        self.assertEqual(self.quietly("cat ~/notes/plan.md"), "plan")
+
+    def test_a_secrets_name_counts_on_a_link(self):
+        self.put("~", {"dot/zsh": SECRET, "dot/plain": "plain"})
+        self.host("ln -s dot/zsh ~/.zshrc; ln -s dot/plain ~/.plain")
+        self.put("~/.claude", {"settings.json": hooks("sh ~/.zshrc", "sh ~/.plain")})
+        self.hidden("~/.zshrc", because="secrets are kept there")
+        self.assertEqual(self.can("cat ~/.plain", agent="claude"), "plain")
+
+    def test_a_folder_on_path_shows_a_linked_settings_file_scrubbed(self):
+        self.put("~", {"dot/npmrc": f"fund=false\n_auth={SECRET}\n"})
+        self.host("ln -s dot/npmrc ~/.npmrc")
+        out = self.can("cat ~/dot/npmrc ~/.npmrc", env={"PATH": f"{self.home}/dot:{PATH}"})
+        self.assertEqual(out.split(), ["fund=false"] * 2)
+
+    def test_a_variable_shows_a_certificate_but_no_key(self):
+        self.put("~", {"a.pem": "-----BEGIN CERTIFICATE-----", "b.pem": "-----BEGIN PRIVATE KEY-----"})
+        self.can("cat ~/a.pem", env={"PIP_CERT": f"{self.home}/a.pem"})
+        self.cannot("cat ~/b.pem", env={"PIP_CERT": f"{self.home}/b.pem"})
+
+    def test_a_planted_link_steers_no_alias_of_the_cache(self):
+        env = {"GOMODCACHE": f"{self.ws}/.gomod"}
+        self.can("ln -s /etc/ssl .gomod", env=env)
+        self.can("ls /etc/ssl/certs", env=env)
+        self.cannot("touch /etc/ssl/new", env=env)
+
+    def test_a_long_word_of_import_signs_is_read_once(self):
+        self.put(self.ws, {"CLAUDE.md": "_@" * 400000})
+        self.quietly("true", timeout=60)
