@@ -49,7 +49,9 @@ static bool lies_under(const struct mount *row, const char *folder)
 static const struct mount *obstacle_under(const struct widening *s, const char *folder)
 {
     vec_each (row, &s->live->mounts)
-        if (lies_under(row, folder) && (row->source || !kind_covers(row->kind)))
+        if ((lies_under(row, folder) && (row->source || !kind_covers(row->kind))) ||
+            (row->kind == MOUNT_LINK && path_below(row->text, GRANTED) &&
+             path_below(row->path, folder)))
             return row;
     return NULL;
 }
@@ -88,7 +90,8 @@ static void add_tree(struct widening *s, enum mount_kind kind, const char *path,
         bool hides = !is_shown(row), protects = in->kind == MOUNT_WRITE && row->kind != MOUNT_WRITE;
         if (lies_under(row, path) && is_shown(in) && (hides || protects))
             add_row(s, (struct mount){hides ? MOUNT_HIDE : MOUNT_PROTECT, row->path,
-                                      .is_folder = row->is_folder, .guarded = !row->is_folder,
+                                      .is_folder = row->is_folder,
+                                      .guarded = !row->is_folder || in->kind == MOUNT_WRITE,
                                       .rule = row->rule});
     }
 }
@@ -167,10 +170,15 @@ static const char *needs_new_run(const struct widening *s, const char *path, boo
             return rule->at.path;
     }
     vec_each (row, &s->wanted->mounts)
-        if (lies_under(row, path) && (!kind_covers(row->kind) || (is_linked && !row->is_folder)))
+        if (lies_under(row, path) &&
+            (!kind_covers(row->kind) ||
+             (is_linked && !(row->is_folder && (row->rule->flags & RULE_GIT)))))
             return row->path;
+    /* A new tree would cover what an earlier grant has protected. */
     vec_each (row, &s->live->mounts)
-        if (is_linked && path_below(row->path, path) && !same(row->path, path))
+        if (path_below(row->path, path) && !same(row->path, path) &&
+            (is_linked || (row->kind == MOUNT_PROTECT && (row->rule->flags & RULE_GIT) &&
+                           layout_mount_at(s->wanted, row->path)->kind == MOUNT_WRITE)))
             return row->path;
     const char *workspace = s->p->facts->workspace.path;
     return path_below(workspace, path) || plan_drafted(s->p->plan, path) ? workspace : NULL;
@@ -200,8 +208,10 @@ static int show_writable(struct widening *s, const struct resolved *at)
     if (!is_linked)
         return 0;
     for (struct mount *row = s->live->mounts.items + first; row <= vec_last(&s->live->mounts);
-         row++)
+         row++) {
         row->path = pool_printf(p->pool, GRANTED "%s", row->path);
+        row->guarded = false; /* The watcher knows only the host's paths. */
+    }
     const struct mount *place = live_at(s, GRANTED);
     s->live->mounts.items[first].parent = (size_t)(place - s->live->mounts.items);
     if (place->kind != MOUNT_TEMP)

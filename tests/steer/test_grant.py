@@ -217,6 +217,23 @@ class Writes(LiveLab):
         self.start()
         self.assertIn("2 sandboxes", self.crewrt("grant", "--read", self.other).stderr)
 
+    def test_a_denied_folder_that_the_host_makes_anew_is_covered_again(self):
+        self.host("mkdir -p ~/notes/secret")
+        run = self.start("--deny", self.home / "notes/secret")
+        self.ok(self.crewrt("grant", "--write", self.home / "notes"))
+        self.does(run, "touch ~/notes/new")
+        self.host("rmdir ~/notes/secret; mkdir ~/notes/secret; echo key >~/notes/secret/key")
+        self.does(run, "while cat ~/notes/secret/key >/dev/null 2>&1; do sleep .01; done")
+
+    def test_a_later_grant_takes_nothing_from_an_earlier_one(self):
+        self.host("git init -q ~/p/r; mkdir -p $D/out/b; touch $D/out/beside")
+        run = self.start()
+        self.ok(self.crewrt("grant", "--write", self.home / "p/r", "--write", self.data / "out/b"))
+        self.assertIn("cannot keep", self.crewrt("grant", "--write", self.home / "p").stderr)
+        self.ok(self.crewrt("grant", "--read", self.data / "out"))
+        self.does(run, "touch ~/p/r/new $D/out/b/new; cat $D/out/beside")
+        self.fails(run, "touch ~/p/r/.git/hooks/new")
+
     def test_what_is_denied_or_protected_in_it_stays_so(self):
         self.host("mkdir -p ~/lib/a/keep ~/lib/b ~/lib/hooks; cd ~/lib; echo 1 | tee b/.env a/keep/f")
         self.git_repo(self.home / "lib")
