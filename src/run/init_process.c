@@ -32,10 +32,12 @@ int init_spawn(const struct caller *caller, bool own_network, struct init_proces
     return 0;
 }
 
-/* /proc and the temporary folders depend on nesting, and /etc may yet need room for a [file]. */
+/* /proc and the temporary folders depend on nesting, and /etc may yet need room for a [file]. What
+ * is missing is made only later. */
 static bool is_likely_to_stay(const struct mount *row)
 {
-    if (row->rule->origin.layer != LAYER_BUILT_IN || row->pins.count || same(row->path, "/etc"))
+    if (row->rule->origin.layer != LAYER_BUILT_IN || row->pins.count || same(row->path, "/etc") ||
+        row->rule->at.presence != PATH_FOUND)
         return false;
     return row->kind == MOUNT_HIDE || row->kind == MOUNT_DEV || row->kind == MOUNT_PTS ||
            row->kind == MOUNT_READ || row->kind == MOUNT_DEVICE || row->kind == MOUNT_LINK ||

@@ -141,7 +141,7 @@ static int make_folder(const struct builder *b, const struct mount *mount)
 {
     AUTO_FD int fd = open_inside(b, mount->path, O_DIRECTORY);
     struct stat st;
-    if (fd < 0)
+    if (fd < 0 || parent_of(b, mount)->kind == MOUNT_HIDE)
         return make_mountpoint(b, mount, parent_of(b, mount));
     return fstat(fd, &st) < 0 ? -1 : (st.st_mode & 0777) == 0700 ? 0 : fd_chmod(fd, 0700);
 }

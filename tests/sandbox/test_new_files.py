@@ -1,5 +1,7 @@
 """[file PATH] in a folder of the host's, which must look as it did apart from the new file."""
-from lab import Lab, needs_root
+import shlex
+
+from lab import AS_USER, Lab, needs_root
 
 LISTING = "find /etc -mindepth 1 -path /etc/made -prune -o -printf '%p %y %m %l\\n' 2>/dev/null | sort"
 MOUNTS = "grep -c ' /etc[ /]' /proc/self/mountinfo"
@@ -66,3 +68,15 @@ class FirstRows(Lab):
         self.policy("[file /var/crewrt-test]\nline = new\n")
         self.assertEqual(self.can("cat /var/crewrt-test; ls -A /var/log"), "new")
         self.assertEqual(self.mounts(network="none"), self.mounts(network="host"))
+
+    @needs_root
+    def test_a_denied_top_folder_in_which_something_built_in_shows(self):
+        self.policy("[filesystem]\ndeny = /run\n")
+        run = self.line() + "ls /run"
+        script = f"mount -t tmpfs run /run; mkdir /run/current-system /run/other; {shlex.join(AS_USER)} {run}"
+        self.assertEqual(self.ok(self.call(["unshare", "-m", "sh", "-ec", script], as_user=[])),
+                         "current-system")
+
+    def test_a_data_root_that_is_yet_to_be_made_in_a_system_folder(self):
+        for number in range(10):
+            self.can("true", "--data-root", self.root / f"new-{number}/data", "--workspace", self.ws)
