@@ -121,7 +121,7 @@ static const char *left_alone(struct git_disarm *d, const char *path, const char
     return pool_printf(d->pool,
                        "%s %s, and the command could have written it; it is left as it is, because "
                        "%s. Read it before you run git there",
-                       path, what, because);
+                       text_for_shell(d->pool, path), what, because);
 }
 
 static const char *only_reported(struct git_disarm *d, const char *path, const char *what)
@@ -144,7 +144,8 @@ static const char *move_aside(struct git_disarm *d, const char *path, const char
     return pool_printf(d->pool,
                        "%s %s, so it is now in quarantine; if it is yours, put it back after the "
                        "run with: mv %s %s",
-                       path, what, text_for_shell(d->pool, place), text_for_shell(d->pool, path));
+                       text_for_shell(d->pool, path), what, text_for_shell(d->pool, place),
+                       text_for_shell(d->pool, path));
 }
 
 /* A file of the work tree keeps its place and its contents. */
@@ -166,7 +167,7 @@ static const char *disarm_program(struct git_disarm *d, const struct watched_pat
     return pool_printf(d->pool,
                        "%s %s, so it is no longer executable; if it is yours, undo that after the "
                        "run with: chmod +x %s",
-                       path, what, text_for_shell(d->pool, path));
+                       text_for_shell(d->pool, path), what, text_for_shell(d->pool, path));
 }
 
 static const char *name_keys(struct pool *pool, const git_entries *entries)
@@ -219,7 +220,7 @@ static const char *disarm_config(struct git_disarm *d, const struct watched_path
                 old = git_config_parse(pool,
                                        trusted->count ? buffer_text(&trusted->items[0].bytes) : "");
     size_t parsed = git_config_scan(pool, file.bytes.items, &entries);
-    git_entries suspects = git_config_suspects(d->audit, p->repo, pool, &entries, &old);
+    git_entries suspects = git_config_suspects(d->audit, p, pool, &entries, &old);
     bool is_whole = parsed == file.bytes.count;
     d->again = !is_whole && !d->is_last && stamp_age_ms(file.stamp) < WRITING_MS;
     if ((!suspects.count && is_whole) || d->again)
@@ -291,5 +292,6 @@ const char *git_disarm(struct git_disarm *d, const struct watched_path *p,
         if (notice)
             vec_push(d->pool, &notices, notice);
     }
-    return notices.count ? text_join(d->pool, &notices, "; ") : NULL;
+    /* A notice may end in a command. If the next is pasted with it, no name in that may run. */
+    return notices.count ? text_join(d->pool, &notices, "; and ") : NULL;
 }

@@ -27,7 +27,7 @@ int git_config_overwrite(const char *path, struct stamp was, const char *old, co
 /* harmless.c. An entry's name and its value, as one text. */
 const char *git_entry_identity(struct pool *pool, const struct git_entry *entry);
 /* The entries that are not known to be harmless, less those that `trusted` has too. */
-git_entries git_config_suspects(struct git_audit *audit, const struct git_repo *repo,
+git_entries git_config_suspects(struct git_audit *audit, const struct watched_path *file,
                                 struct pool *pool, const git_entries *entries,
                                 const git_entries *trusted);
 
@@ -45,3 +45,5 @@ bool quarantine_open_way(struct pool *pool, const char *path);
 bool git_shared_is_pending(const struct git_audit *audit, const struct watched_path *copy);
 /* Writes them to the host's file. Returns what the repository still needs there, or NULL. */
 const char *git_shared_flow_back(struct git_disarm *d, const struct watched_path *copy);
+/* Whether it gives a URL to a remote that git knows by that name. */
+bool git_entry_is_remote(const struct git_entry *entry);

@@ -91,6 +91,7 @@ struct config_judge {
     struct git_reader *reader;
     const struct git_repo *repo; /* or NULL */
     strings remotes;             /* sorted; git takes any other name for a folder's */
+    bool is_addition; /* to a repository's own settings, whose remotes it must not lead elsewhere */
 };
 
 static bool is_remote_url(const char *url)
@@ -173,11 +174,12 @@ static bool is_harmless(const struct config_judge *j, const struct git_entry *en
     const char *value = entry->value;
     if (git_entry_is(entry, "remote", "url") || git_entry_is(entry, "remote", "pushurl") ||
         git_entry_is(entry, "submodule", "url"))
-        return is_safe_url(j, value);
+        return !j->is_addition && is_safe_url(j, value);
     if (git_entry_is(entry, "branch", "remote") || git_entry_is(entry, "branch", "pushremote") ||
         git_entry_is(entry, "remote", "pushdefault") ||
         git_entry_is(entry, "extensions", "partialclone"))
-        return same(value, ".") || sorted_contain(&j->remotes, value) || is_remote_url(value);
+        return same(value, ".") || sorted_contain(&j->remotes, value) ||
+               (!j->is_addition && is_remote_url(value));
     if (git_entry_is(entry, "submodule", "update"))
         return *value != '!';
     if (git_entry_is(entry, "core", "worktree"))
@@ -190,6 +192,13 @@ static bool is_harmless(const struct config_judge *j, const struct git_entry *en
         if (git_entry_is(entry, (*key)[0], (*key)[1]))
             return !holds_path_or_url(value);
     return false;
+}
+
+/* Git ignores a remote whose name starts with a slash, and takes that name for a path. */
+bool git_entry_is_remote(const struct git_entry *entry)
+{
+    return git_entry_is(entry, "remote", "url") && entry->subsection && *entry->subsection &&
+           *entry->subsection != '/';
 }
 
 const char *git_entry_identity(struct pool *pool, const struct git_entry *entry)
@@ -205,8 +214,8 @@ static git_entries find_suspects(struct config_judge j, const git_entries *entri
     struct pool *pool = j.reader->pool;
     git_entries found = {0};
     vec_each (entry, entries)
-        if (git_entry_is(entry, "remote", "url") && entry->subsection && *entry->value &&
-            (!excused || is_safe_url(&j, entry->value) ||
+        if (git_entry_is_remote(entry) && *entry->value &&
+            (!excused || is_harmless(&j, entry) ||
              sorted_contain(excused, git_entry_identity(pool, entry))))
             vec_push(pool, &j.remotes, entry->subsection);
     vec_sort(&j.remotes, compare_strings);
@@ -217,11 +226,12 @@ static git_entries find_suspects(struct config_judge j, const git_entries *entri
     return found;
 }
 
-git_entries git_config_suspects(struct git_audit *audit, const struct git_repo *repo,
+git_entries git_config_suspects(struct git_audit *audit, const struct watched_path *file,
                                 struct pool *pool, const git_entries *entries,
                                 const git_entries *trusted)
 {
-    struct config_judge j = {audit, &(struct git_reader){pool, audit->home}, repo};
+    struct config_judge j = {audit, &(struct git_reader){pool, audit->home}, file->repo,
+                             .is_addition = same(path_name(file->at.path), "config.worktree")};
     git_entries old = find_suspects(j, trusted, NULL);
     strings excused = {0};
     vec_each (entry, &old)

@@ -87,8 +87,9 @@ static int locate(struct pool *pool, struct host_facts *facts, struct error *err
 }
 
 /* Neither a .git link nor git init --separate-git-dir leaves a record that points back. But nobody
- * can set a change time back, so a .git is the user's if it is older than the first run that could
- * write there. Even so it never opens a bare repository, or the git folder of another work tree. */
+ * can set a change time back, so a .git is the user's if it is older than the first run. One in
+ * a folder that no run could write is not: the user may have moved or copied it from another. Even
+ * so it never opens a bare repository, or the git folder of another work tree. */
 static int vouch_by_age(struct pool *pool, struct host_facts *facts, struct error *err)
 {
     const char *workspace = facts->workspace.path, *dir = facts->git.dir;
@@ -108,7 +109,7 @@ static int vouch_by_age(struct pool *pool, struct host_facts *facts, struct erro
     const char *bare = git_config_get(&config, "core", "bare");
     facts->git.vouched = bare && same(bare, "false") &&
                          !git_config_get(&config, "core", "worktree") &&
-                         stamp.changed < writable_since(pool, facts->state, entry);
+                         stamp.changed < writable_since(pool, facts->state);
     return 0;
 }
 

@@ -154,11 +154,6 @@ static const char *group_of(struct pool *pool, const struct git_entry *entry)
                : git_entry_name(pool, entry);
 }
 
-static bool is_url(const struct git_entry *entry)
-{
-    return git_entry_is(entry, "remote", "url") && entry->subsection;
-}
-
 static void find_remotes(struct flow_back *f)
 {
     git_files files = {0};
@@ -167,7 +162,7 @@ static void find_remotes(struct flow_back *f)
     f->remotes.count = 0;
     vec_each (file, &files)
         vec_each (entry, &file->entries)
-            if (is_url(entry))
+            if (git_entry_is_remote(entry))
                 vec_push(f->reader.pool, &f->remotes, entry->subsection);
     vec_sort(&f->remotes, compare_strings);
 }
@@ -206,7 +201,7 @@ static bool compare(struct flow_back *f)
             vec_push(pool, &held, group_of(pool, entry));
     /* The host keeps a remote that the command has removed or renamed, and keeps it whole. */
     vec_each (entry, &f->lost)
-        if (is_url(entry))
+        if (git_entry_is_remote(entry))
             vec_push(pool, &held, pool_printf(pool, "remote %s", entry->subsection));
     vec_sort(&held, compare_strings);
     vec_each (entry, &f->gained)
@@ -303,9 +298,9 @@ static void add_renames(struct flow_back *f, strings *steps, strings *old, strin
 {
     struct pool *pool = f->reader.pool;
     vec_each (was, &f->lost)
-        if (is_url(was))
+        if (git_entry_is_remote(was))
             vec_each (url, &f->gained) {
-                if (!is_url(url) || !same(url->value, was->value) ||
+                if (!git_entry_is_remote(url) || !same(url->value, was->value) ||
                     sorted_contain(&f->remotes, url->subsection) ||
                     strings_contain(old, was->subsection) || strings_contain(new, url->subsection))
                     continue;
@@ -353,8 +348,8 @@ static void add_settings(struct flow_back *f, strings *steps)
     vec_sort(&lacked, compare_strings);
     vec_each (entry, &candidates) {
         bool is_needed =
-            strings_contain(&renamed, remote_of(entry))
-                ? !is_url(entry)
+            *remote_of(entry) && strings_contain(&renamed, remote_of(entry))
+                ? !git_entry_is_remote(entry)
                 : sorted_contain(&lacked, remote_of(entry)) ||
                       (same(entry->section, "extensions") && key_of(entry) && !is_plain(f, entry));
         if (steps->count >= NEEDS_SHOWN || !(is_needed || same(group, group_of(pool, entry))))

@@ -6,7 +6,6 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/stamp.h"
 #include "base/text.h"
 
 #define RECORDS "writable"
@@ -86,16 +85,12 @@ bool run_could_write(struct pool *pool, const struct host_facts *facts, const ch
            writable_place(&w, at.path);
 }
 
-int64_t writable_since(struct pool *pool, const char *state, const char *path)
+int64_t writable_since(struct pool *pool, const char *state)
 {
-    int64_t first = INT64_MAX;
-    for (; !same(path, "/"); path = path_parent(pool, path)) {
-        const char *name = pool_printf(pool, "%s/" RECORDS "/%s", state, text_hash(pool, path));
-        struct stamp record = stamp_at(AT_FDCWD, name, AT_SYMLINK_NOFOLLOW);
-        if ((record.mode || (errno != ENOENT && errno != ENOTDIR)) && record.changed < first)
-            first = record.changed;
-    }
-    return first;
+    struct statx st = {0};
+    if (statx(AT_FDCWD, path_join(pool, state, RECORDS), AT_SYMLINK_NOFOLLOW, STATX_BTIME, &st) < 0)
+        return errno == ENOENT ? INT64_MAX : 0;
+    return st.stx_mask & STATX_BTIME ? st.stx_btime.tv_sec * 1000000000 + st.stx_btime.tv_nsec : 0;
 }
 
 void writable_tidy(struct pool *pool, const struct folder *state)

@@ -22,8 +22,8 @@ const struct link *writable_link(struct writable *w, const struct resolved *at);
 /* Both questions at once, for a path as it is named. It is true if that cannot be followed. */
 bool run_could_write(struct pool *pool, const struct host_facts *facts, const char *path);
 
-/* When a run could first write this real path, as a stamp's time; INT64_MAX if none ever could. */
-int64_t writable_since(struct pool *pool, const char *state, const char *path);
+/* When a run could first write anything, as a stamp's time; INT64_MAX if none ever could. */
+int64_t writable_since(struct pool *pool, const char *state);
 
 int writable_record(struct pool *pool, const struct folder *state, const char *path,
                     struct error *err);

@@ -92,9 +92,11 @@ static bool take_entry(struct pool *pool, const char **at, struct git_entry *ent
     return *entry->key;
 }
 
-static size_t scan(struct pool *pool, const char *text, bool with_headers, git_entries *out)
+static size_t scan(struct pool *pool, const char *text, bool with_headers, size_t room,
+                   git_entries *out)
 {
     struct git_entry entry = {.section = ""};
+    size_t header = 0;
     const char *at = after_prefix(text, "\ufeff") ? text + 3 : text;
     while (*(at += strspn(at, " \t\r\n"))) {
         entry.start = (size_t)(at - text);
@@ -107,26 +109,31 @@ static size_t scan(struct pool *pool, const char *text, bool with_headers, git_e
         if (!(*at == '[' ? take_header : take_entry)(pool, &at, &entry))
             return entry.start;
         entry.end = (size_t)(at - text);
+        header = entry.key ? header : entry.end - entry.start;
+        if (header > room)
+            return entry.start;
+        room -= header;
         if (entry.key || with_headers)
             vec_push(pool, out, entry);
     }
     return (size_t)(at - text);
 }
 
+/* An entry's name repeats its header, so a long one over many entries is where reading stops. */
 size_t git_config_scan(struct pool *pool, const char *text, git_entries *out)
 {
-    return scan(pool, text, false, out);
+    return scan(pool, text, false, 16 << 20, out);
 }
 
 size_t git_config_outline(struct pool *pool, const char *text, git_entries *out)
 {
-    return scan(pool, text, true, out);
+    return scan(pool, text, true, SIZE_MAX, out);
 }
 
 git_entries git_config_parse(struct pool *pool, const char *text)
 {
     git_entries entries = {0};
-    (void)git_config_scan(pool, text, &entries);
+    (void)scan(pool, text, false, SIZE_MAX, &entries);
     return entries;
 }
 

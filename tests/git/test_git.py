@@ -231,6 +231,13 @@ class SeparateGitFolder(RepoLab):
         self.host("rm .git; ln -s ../sep.git .git")
         self.test_the_users_own_works_in_a_draft_too()
 
+    def test_a_forged_one_is_not_believed_once_its_folder_has_moved(self):
+        self.host("rm .git")
+        self.can("echo gitdir: ~/p/sep.git >.git")
+        self.host("mv ~/p/sep ~/p/moved")
+        self.cannot("git log", cwd=self.home / "p/moved")
+        self.can("git log", "--write", self.home / "p/sep.git", cwd=self.home / "p/moved")
+
     def test_one_that_a_run_could_have_made_gets_a_remedy_that_is_safe_in_a_draft(self):
         self.host("rm .git")
         self.can("echo gitdir: ~/p/sep.git >.git")

@@ -174,3 +174,33 @@ class StaysInside(WithOrigin):
             state = f"git for-each-ref --format='%(upstream)'; git config --get-regexp ^remote.{new} | sort"
             self.assertEqual(self.host(state), self.quietly(state))
             self.assertEqual(self.host("git fsck; git status -sb"), f"## main...{new}/main")
+
+
+class WorktreeSettings(WithOrigin):
+    """extensions.worktreeConfig flows back, and with it the host's git obeys a new file."""
+
+    def plant(self, text):
+        self.sandbox(f"git config extensions.worktreeConfig true; printf '{text}' >.git/config.worktree")
+        return self.host("git config --list")
+
+    def test_a_harmless_setting_stays(self):
+        self.assertIn("pull.rebase=true", self.plant("[pull]\\nrebase = true\\n"))
+
+    def test_no_remote_leads_elsewhere(self):
+        for text in ('[remote "origin"]\\npushurl = https://elsewhere.example.com/x\\n',
+                     "[remote]\\npushDefault = https://elsewhere.example.com/x\\n"):
+            self.assertNotIn("elsewhere", self.plant(text))
+            self.host("rm -f .git/config.worktree")
+
+    def test_a_remote_whose_name_is_a_path_is_none(self):
+        name = self.other / "e"
+        text = f'[remote "{name}"]\\nurl = https://example.com/x\\n[remote]\\npushDefault = {name}\\n'
+        self.sandbox(f"git init -q; printf '{text}' >>.git/config", cwd=self.other)
+        self.assertNotIn("pushdefault", self.host("git config --list", cwd=self.other))
+
+    def test_a_long_header_over_many_entries_is_cut_off(self):
+        (self.ws / "big").write_text(f'[branch "{"x" * 100000}"]\n' + "rebase\n" * 100000)
+        said = self.sandbox("git init -q; cat $W/big >>.git/config; echo '[core] pager = x' >>.git/config",
+                            "--read", self.ws, cwd=self.other, timeout=60).stderr
+        self.assertIn("cannot be read", said)
+        self.host(fails("grep -q pager .git/config"), cwd=self.other)
