@@ -16,7 +16,9 @@ static bool read_entries(struct pool *pool, const char *text, keyed_entries *out
     git_entries entries = {0};
     struct git_entry header = {0};
     const char *hash = "";
-    bool is_read = !text[git_config_outline(pool, text, &entries)];
+    /* A key before the first header would join whichever section it came to stand in. */
+    bool is_read =
+        !text[git_config_outline(pool, text, &entries)] && !(entries.count && entries.items[0].key);
     vec_each (entry, &entries) {
         if (entry->key) {
             vec_push(
