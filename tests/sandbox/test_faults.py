@@ -264,7 +264,7 @@ class Disks(Confined):
         self.policy(f"[filesystem]\ndeny = {self.data}", "60-others.ini")
         argv = [*self.argv("--data-root", small / "data", network="public"), "--"]
         started = set()
-        for limit in [*(f"nr_inodes={count}" for count in range(3, 150, 1 if FULL else 5)), "size=4k"]:
+        for limit in [*(f"nr_inodes={count}" for count in range(3, 200, 1 if FULL else 6)), "size=4k"]:
             with self.subTest(limit):
                 self.remove(f"{small}/*")
                 self.host(f"head -c 4096 /dev/zero >{small}/filler")
