@@ -24,6 +24,8 @@ static int fetch_one(const struct changes *changes, const struct repo_pair *f, s
     if (objects_share(pool, changes->draft, path_join(pool, f->checkout.common, "objects"),
                       draft_objects_inside(pool, changes->marks.plan->facts), err) < 0)
         return -1;
+    if (marks_deny(&changes->marks, lfs))
+        return 0;
     AUTO_FD int from = open_direct(AT_FDCWD, lfs, O_PATH | O_DIRECTORY);
     AUTO_FD int to =
         from < 0 ? -1 : folders_make(AT_FDCWD, draft_source(pool, changes->draft, lfs));
@@ -41,7 +43,9 @@ int branches_fetch(const struct changes *changes, repo_pairs *out, struct error 
                               repo_at(changes->git, SIDE_CHECKOUT, *top)};
         const char *own =
             f.checkout.dir ? draft_source(pool, changes->draft, f.checkout.common) : NULL;
-        if (!own || !f.draft.common || !same(own, f.draft.common))
+        if (!own || !f.draft.common || !same(own, f.draft.common) ||
+            marks_deny(&changes->marks, f.checkout.common) ||
+            marks_deny(&changes->marks, path_join(pool, f.checkout.common, "objects")))
             continue;
         if (!changes->git->program)
             return fail(err, "updating a repository needs git, which is not on PATH");

@@ -76,8 +76,8 @@ int marks_record(struct pool *pool, const struct plan *plan, struct error *err)
         if (below && kind_covers(mount->kind) &&
             lstat(draft_source(pool, draft, mount->path), &st) < 0)
             add(&marks, MARK_BARRED, below);
-        if (below && conceals(mount))
-            add(&marks, MARK_HIDDEN, below);
+        if (conceals(mount) && draft_source(pool, draft, mount->path))
+            add(&marks, MARK_HIDDEN, below ? below : mount->path);
     }
     add_patterns(&marks, MARK_HIDDEN_PATTERN, plan, KEY_DENY);
     add_watched(&marks, plan);
@@ -110,10 +110,8 @@ static void add_plan(struct marks *marks, const struct plan *plan)
         if (bars(rule))
             add(marks, MARK_BARRED, path_below(rule->at.path, marks->workspace));
     /* A git folder need not be named .git. */
-    if (git->dir) {
+    if (git->dir)
         add(marks, MARK_BARRED, path_below(git->common, marks->workspace));
-        add(marks, MARK_HIDDEN, path_below(git->common, marks->workspace));
-    }
     add_watched(marks, plan);
     vec_each (path, &watching_of(plan)->paths)
         add(marks, MARK_WATCHED, path_below(path_real(marks->pool, *path), marks->workspace));
@@ -159,17 +157,25 @@ bool marks_bar(const struct marks *marks, const char *path, bool is_link)
                     matches_pattern(&plan->facts->policy, KEY_PROTECT, full));
 }
 
-bool marks_hide(const struct marks *marks, const char *path)
+bool marks_deny(const struct marks *marks, const char *full)
 {
-    AUTO_POOL struct pool pool = {0};
     const struct plan *plan = marks->plan;
-    const char *full = path_join(&pool, marks->workspace, path);
+    const char *below = path_below(full, marks->workspace);
     vec_each (pattern, &marks->sets[MARK_HIDDEN_PATTERN])
         if (pattern_covers(*pattern, full))
             return true;
-    return paths_cover(&marks->sets[MARK_HIDDEN], path) >= 0 ||
+    return paths_cover(&marks->sets[MARK_HIDDEN], below ? below : full) >= 0 ||
            (plan && (conceals(layout_mount_at(&plan->layout, full)) ||
                      matches_pattern(&plan->facts->policy, KEY_DENY, full)));
+}
+
+bool marks_hide(const struct marks *marks, const char *path)
+{
+    AUTO_POOL struct pool pool = {0};
+    const struct repository *git = marks->plan ? &marks->plan->facts->git : NULL;
+    const char *full = path_join(&pool, marks->workspace, path);
+    return marks_deny(marks, full) || (git && git->dir && path_below(full, git->common) &&
+                                       path_below(git->common, marks->workspace));
 }
 
 bool marks_watch(const struct marks *marks, const char *path, bool is_link)

@@ -39,7 +39,7 @@ static inline bool is_staging(const char *path)
 
 enum mark {
     MARK_BARRED, /* these three are sets of paths, as in walk.h */
-    MARK_HIDDEN,
+    MARK_HIDDEN, /* absolute in a git folder outside the workspace */
     MARK_WATCHED,
     MARK_HIDDEN_PATTERN, /* these two are absolute */
     MARK_WATCHED_PATTERN,
@@ -62,5 +62,7 @@ int marks_gather(struct pool *pool, const struct draft *draft, const struct plan
 /* A link above a marked path decides what is found there, so it bears the mark too. */
 bool marks_bar(const struct marks *marks, const char *path, bool is_link);
 bool marks_watch(const struct marks *marks, const char *path, bool is_link);
-/* Whether update must keep the checkout's file out of the draft. */
+/* Whether a run was, or would now be, kept from an absolute path. */
+bool marks_deny(const struct marks *marks, const char *full);
+/* Whether update must keep the checkout's file out of the draft: it is denied, or git's own. */
 bool marks_hide(const struct marks *marks, const char *path);

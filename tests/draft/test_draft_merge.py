@@ -221,6 +221,23 @@ class Update(MergeLab):
         self.assertEqual(sorted(picture(self.tree)), [b".gitignore", b"file", b"list", b"plain"])
         self.assertEqual((self.can(commit, *rules), self.changes()), ("", {}))
 
+    def test_it_brings_no_denied_repository_or_lfs_object(self):
+        self.host("git init -q sub; git -C sub commit -q --allow-empty -m secret;"
+                  "mkdir -p .git/lfs/objects; touch .git/lfs/objects/large")
+        linked = self.worktree("1")
+        commit = self.host("git -C sub rev-parse HEAD")
+        for name, denied, cwd, brought in (("open", "file", self.ws, [1, 1]),
+                                           ("sub", "sub/.git", self.ws, [0, 1]),
+                                           ("objects", "sub/.git/objects", self.ws, [0, 1]),
+                                           ("top", ".git", self.ws, [1, 0]),
+                                           ("lfs", ".git/lfs", self.ws, [1, 0]),
+                                           ("linked", self.ws / ".git/lfs", linked, [0, 0])):
+            with self.subTest(name):
+                self.can("git init -q sub; git init -q", "--draft", name, "--deny", denied, cwd=cwd)
+                self.ok(self.draft("update", name, cwd=cwd))
+                self.assertEqual([len(list((self.drafts / "a" / name).rglob(file)))
+                                  for file in (commit[2:], "large")], brought)
+
     def test_it_writes_through_no_link_of_the_drafts(self):
         self.host("mkdir dir $L/out; touch dir/f")
         self.can("rm -r dir; ln -s $L/out dir", *D)
