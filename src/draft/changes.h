@@ -39,6 +39,8 @@ static inline bool change_writes(const struct change *change)
 struct tree_file {
     const char *path, *id; /* the first is the key, for compare_paths */
     uint32_t mode;         /* as git has it; 0 if the file is gone */
+    const char *old_id;    /* these two are from the other side of a comparison */
+    uint32_t old_mode;
 };
 
 typedef VEC(struct tree_file) tree_files;

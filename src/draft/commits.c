@@ -62,10 +62,10 @@ int commits_compare(const struct repo *repo, const char *from, const char *to, t
     for (size_t i = 0; i + 1 < pieces.count; i += 2) {
         strings fields = text_split(pool, pieces.items[i], ' ');
         const char *path = pieces.items[i + 1];
-        if (fields.count == 5 && is_object_id(fields.items[3]) && path_stays_below(path))
+        if (fields.count == 5 && is_object_id(fields.items[2]) && is_object_id(fields.items[3]) && path_stays_below(path))
             vec_push(pool, out,
                      (struct tree_file){path, fields.items[3],
-                                        (uint32_t)strtoul(fields.items[1], NULL, 8)});
+                                        (uint32_t)strtoul(fields.items[1], NULL, 8), fields.items[2], (uint32_t)strtoul(fields.items[0] + 1, NULL, 8)});
     }
     vec_sort(out, compare_paths);
     return 0;
@@ -220,7 +220,7 @@ void commits_add_pulled(struct changes *changes)
     const char *start = shared ? git_line(&draft, WORDS("merge-base", known, shared)) : NULL;
     tree_files pulled = {0};
     entries all = {0};
-    struct entry version;
+    struct entry version, old;
     struct error ignored;
     size_t at = 0;
     if (!shared || !is_object_id(start) || same(start, shared) ||
@@ -235,7 +235,9 @@ void commits_add_pulled(struct changes *changes)
             continue;
         if (!all.count || !same(vec_last(&all)->path, file->path))
             vec_push(pool, &all, entry_absent(file->path));
-        version.flags = vec_last(&all)->flags & ENTRY_CLASHED;
+        if (version_of(&changes->originals,
+                       (struct tree_file){file->path, file->old_id, file->old_mode}, &old))
+            merge_pulled(&changes->originals, &all, &old, &version);
         vec_push(pool, &all, version);
     }
     while (at < base->entries.count)

@@ -168,28 +168,61 @@ static int fall_back_if_tidied(struct changes *changes, struct change *change)
     return 0;
 }
 
-/* A version is wholly undone if the checkout has the change that would take it back. */
-int change_find_base(struct changes *changes, struct change *change)
+/* The last of a path's versions that stands, or -1. One is wholly undone if the checkout has the
+ * change that would take it back. */
+static ssize_t last_standing(struct originals *from, const struct entry *versions, size_t first,
+                             size_t end)
 {
-    struct originals *from = &changes->originals;
-    const struct entry *versions = changes->base.entries.items;
     struct entry checkout, unused;
     struct stat st;
-    size_t last = change->end - 1;
-    if (change->end - change->first > 1 && from->tops[SIDE_CHECKOUT] >= 0) {
-        int found = entry_look(from, SIDE_CHECKOUT, change->now.path, &st, &checkout);
-        for (size_t i = change->end; !found && i-- > change->first;)
-            if ((found = entries_equal(from, &versions[i], &checkout)))
-                last = i;
-        for (; !found && last > change->first; last--) {
-            int outcome = merge(from, &versions[last], &checkout, &versions[last - 1], &unused);
-            if ((found = outcome < 0 ? -1 : outcome != CHANGE_HAD))
-                break;
-        }
-        if (found < 0)
-            return -1;
+    size_t last = end - 1;
+    if (last == first || from->tops[SIDE_CHECKOUT] < 0)
+        return (ssize_t)last;
+    int found = entry_look(from, SIDE_CHECKOUT, versions[first].path, &st, &checkout);
+    for (size_t i = end; !found && i-- > first;)
+        if ((found = entries_equal(from, &versions[i], &checkout)))
+            last = i;
+    for (; !found && last > first; last--) {
+        int outcome = merge(from, &versions[last], &checkout, &versions[last - 1], &unused);
+        if ((found = outcome < 0 ? -1 : outcome != CHANGE_HAD))
+            break;
     }
-    change->kept = change->end > change->first ? last + 1 : change->first;
+    return found < 0 ? -1 : (ssize_t)last;
+}
+
+/* Each version is merged, since only then can an apply that was undone for the pull be told. */
+void merge_pulled(struct originals *from, const entries *all, const struct entry *old,
+                  struct entry *pulled)
+{
+    AUTO_POOL struct pool pool = {0};
+    entries merged = {0};
+    uint32_t brought = 0;
+    size_t first = all->count - 1;
+    while (first && same(all->items[first - 1].path, pulled->path))
+        first--;
+    for (const struct entry *version = all->items + first; version <= vec_last(all); version++) {
+        struct entry result;
+        int outcome = merge(from, old, version, pulled, &result);
+        if (!(version->flags & ENTRY_ON_TOP))
+            brought = version->flags & ENTRY_BROUGHT;
+        result.flags = brought;
+        if (outcome >= 0 && outcome != CHANGE_CLASH)
+            vec_push(&pool, &merged, result);
+    }
+    ssize_t last = merged.count ? last_standing(from, merged.items, 0, merged.count) : -1;
+    if (last >= 0 && !entries_equal(from, &merged.items[last], pulled))
+        *pulled = merged.items[last];
+}
+
+int change_find_base(struct changes *changes, struct change *change)
+{
+    const struct entry *versions = changes->base.entries.items;
+    ssize_t last = change->end > change->first
+                       ? last_standing(&changes->originals, versions, change->first, change->end)
+                       : 0;
+    if (last < 0)
+        return -1;
+    change->kept = change->end > change->first ? (size_t)last + 1 : change->first;
     change->was = change->end > change->first ? versions[last] : entry_absent(change->now.path);
     return fall_back_if_tidied(changes, change);
 }

@@ -23,6 +23,10 @@ int entry_from_stat(struct originals *from, enum side side, const char *path, co
 /* Returns 1 if the two are known to have the same mode and bytes, else 0. */
 int entries_equal(struct originals *from, const struct entry *a, const struct entry *b);
 
+/* Adds to a pulled version what both sides had beyond `old`, the blob that its commits began from,
+ * unless the two clash. The path's earlier versions end `all`. */
+void merge_pulled(struct originals *from, const entries *all, const struct entry *old,
+                  struct entry *pulled);
 /* Sets `was` and `kept`: the last of the path's versions that neither side has undone. */
 int change_find_base(struct changes *changes, struct change *change);
 /* Sets `here`, `seen`, `outcome` and `result`. */

@@ -198,6 +198,11 @@ int transfer_prepare(struct transfer *t, struct error *err)
     bool has_saved = false;
     if (open_folders(t, err) < 0)
         return -1;
+    vec_each (entry, &t->changes->base.entries) { /* what merge_pulled made is only in memory */
+        AUTO_FD int in = entry->bytes ? original_open(&t->changes->originals, entry) : -1;
+        if (entry->bytes && (in < 0 || pack_add(&t->pack, in, &entry->state) < 0))
+            return fail(err, "cannot write in %s: %m", draft->path);
+    }
     vec_each (change, &t->changes->list) {
         report_progress(is_apply(t->changes) ? "applying" : "updating",
                         (size_t)(change - t->changes->list.items));
@@ -303,7 +308,7 @@ static struct entry version_of(const struct transfer *t, const struct change *ch
     struct stored_stamp *in_source = stamp_on(&version, t->changes->source);
     if (version.state.pack && in_source->ctime > t->started - TICK_NS)
         *in_source = (struct stored_stamp){0};
-    version.flags = change->was.flags & ENTRY_CLASHED;
+    version.flags = 0;
     /* After these clashes, to remove the checkout's version is a way to settle, not tidying. */
     bool clash = change->outcome == CHANGE_CLASH;
     bool is_apart = clash && (!change->here.state.mode || !same(change->place, version.path));
@@ -323,7 +328,7 @@ static struct entry version_of(const struct transfer *t, const struct change *ch
 }
 
 /* An apply adds a version, which the user may undo. An update replaces the last one, since it has
- * brought the user's own edits. */
+ * brought the user's own edits. Markers outlast an undone version, so its clash is passed on. */
 static void add_versions(const struct transfer *t, const struct change *change, bool pending,
                          entries *all)
 {
@@ -333,8 +338,12 @@ static void add_versions(const struct transfer *t, const struct change *change, 
         vec_push(pool, all, t->changes->base.entries.items[i]);
     if (all->count == start)
         vec_push(pool, all, entry_absent(change->now.path));
+    for (size_t i = change->first; i < change->end; i++)
+        vec_last(all)->flags |= t->changes->base.entries.items[i].flags & ENTRY_CLASHED;
+    struct entry version = version_of(t, change, pending);
+    version.flags |= vec_last(all)->flags & ENTRY_CLASHED;
     all->count -= !is_apply(t->changes) && !pending;
-    vec_push(pool, all, version_of(t, change, pending));
+    vec_push(pool, all, version);
 }
 
 int transfer_record(struct transfer *t, bool pending, struct error *err)

@@ -134,6 +134,34 @@ class Left(MergeLab):
         self.host("git reset -q --hard HEAD~2")
         self.assertEqual(self.left(), [(4, 1)])
 
+    def pull_after_update(self):
+        self.can("sed -i 2s/.*/draft/ list; git commit -qam own", *D)
+        self.host("sed -i 25s/.*/user/ list; git commit -qam user")
+        self.update()
+        self.host("git pull -q --no-rebase --no-edit crewrt::a/d main")
+
+    def test_a_pull_keeps_what_an_update_brought(self):
+        self.pull_after_update()
+        self.can("touch made", *D)
+        self.host("sed -i s/user/25/ list")
+        self.apply()
+        self.assertEqual(self.words(), ["draft"])
+        self.host("sed -i 25s/.*/again/ list")
+        self.update()
+        self.assertEqual(self.can("grep '[a-z<]' list", *D).split(), ["draft", "again"])
+
+    def test_tidying_after_a_pull_takes_nothing_from_the_checkout(self):
+        self.pull_after_update()
+        self.can("git reset -q --hard", *D)
+        self.apply_is_refused(naming="Bring that again")
+
+    def test_an_undone_apply_still_counts_after_a_pull(self):
+        self.can("sed -i 2s/.*/one/ list; git commit -qam own; sed -i 25s/.*/two/ list", *D)
+        self.apply()
+        self.host("git checkout -q list; git pull -q crewrt::a/d main")
+        self.apply()
+        self.assertEqual(self.words(), ["one", "two"])
+
     def test_commits_on_any_branch_or_stash(self):
         self.host("echo mine >>file; git stash -q")
         result = self.sandbox("git checkout -qb side; git commit -q --allow-empty -m side;"
@@ -271,6 +299,15 @@ class Update(MergeLab):
         self.can("sed '5,9c both' moved >list; rm moved", *D)
         self.apply()
         self.assertEqual(self.words(), ["both", "<<<<<<<", "draft", ">>>>>>>", "checkout"])
+
+    def test_markers_count_after_the_clashed_version_is_undone(self):
+        self.can("sed -i 5s/.*/one/ list", *D)
+        self.apply()
+        self.can("sed -i 5s/.*/draft/ list", *D)
+        for edit in ("sed -i 5s/.*/user/ list", "git checkout -q list; sed -i 30s/.*/user/ list"):
+            self.host(edit)
+            self.update()
+            self.apply_is_refused(naming="list still has conflict markers")
 
     def test_what_the_draft_tidies_away_stays_in_the_checkout_and_comes_again(self):
         self.can("sed -i 1s/.*/draft/ list; git commit -qam own", *D)
