@@ -45,6 +45,12 @@ struct tree_file {
 
 typedef VEC(struct tree_file) tree_files;
 
+/* The last commit that both sides have of a repository. */
+struct shared_commit {
+    const char *top;
+    tree_files files;
+};
+
 struct changes {
     struct pool *pool;
     const struct draft *draft;
@@ -57,13 +63,12 @@ struct changes {
     /* changes_find fills these in. */
     struct originals originals;
     struct base base;
-    strings tops;            /* the source's folders that hold a .git */
-    strings left_tops;       /* the target's, where the source has removed the folder */
-    strings undone;          /* paths where the draft has put away what an update brought */
-    const char *shared_top;  /* the repository that commits_find_shared was last asked about, */
-    tree_files shared_files; /* and the files of the last commit that both sides have of it */
-    VEC(struct change) list; /* in the order of the walk */
-    size_t listed, ignored;  /* files and links: left to take, and left out as ignored */
+    strings tops;      /* the source's folders that hold a .git */
+    strings left_tops; /* the target's, where the source has removed the folder */
+    strings undone;    /* paths where the draft has put away what an update brought */
+    VEC(struct shared_commit) shared; /* those that commits_find_shared has read */
+    VEC(struct change) list;          /* in the order of the walk */
+    size_t listed, ignored;           /* files and links: left to take, and left out as ignored */
 };
 
 static inline enum side changes_target(const struct changes *changes)

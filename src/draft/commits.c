@@ -62,10 +62,12 @@ int commits_compare(const struct repo *repo, const char *from, const char *to, t
     for (size_t i = 0; i + 1 < pieces.count; i += 2) {
         strings fields = text_split(pool, pieces.items[i], ' ');
         const char *path = pieces.items[i + 1];
-        if (fields.count == 5 && is_object_id(fields.items[2]) && is_object_id(fields.items[3]) && path_stays_below(path))
+        if (fields.count == 5 && is_object_id(fields.items[2]) && is_object_id(fields.items[3]) &&
+            path_stays_below(path))
             vec_push(pool, out,
-                     (struct tree_file){path, fields.items[3],
-                                        (uint32_t)strtoul(fields.items[1], NULL, 8), fields.items[2], (uint32_t)strtoul(fields.items[0] + 1, NULL, 8)});
+                     (struct tree_file){
+                         path, fields.items[3], (uint32_t)strtoul(fields.items[1], NULL, 8),
+                         fields.items[2], (uint32_t)strtoul(fields.items[0] + 1, NULL, 8)});
     }
     vec_sort(out, compare_paths);
     return 0;
@@ -247,7 +249,7 @@ void commits_add_pulled(struct changes *changes)
 
 bool commits_find_shared(struct changes *changes, const char *path, struct entry *out)
 {
-    tree_files *files = &changes->shared_files;
+    tree_files *files = NULL;
     const char *top = path;
     struct repo draft;
     struct error ignored;
@@ -256,9 +258,13 @@ bool commits_find_shared(struct changes *changes, const char *path, struct entry
             return false;
         top = path_above(changes->pool, top);
     } while (!repo_at(changes->git, SIDE_DRAFT, top).dir);
-    if (!changes->shared_top || !same(changes->shared_top, top)) {
-        const char *shared = last_shared(changes->git, changes->shared_top = top, "", &draft);
-        *files = (tree_files){0};
+    vec_each (known, &changes->shared)
+        if (same(known->top, top))
+            files = &known->files;
+    if (!files) {
+        const char *shared = last_shared(changes->git, top, "", &draft);
+        vec_push(changes->pool, &changes->shared, (struct shared_commit){top});
+        files = &vec_last(&changes->shared)->files;
         if (shared)
             (void)commits_compare(&draft, NULL, shared, files, &ignored);
     }
