@@ -13,7 +13,7 @@ from pathlib import Path
 
 if not Path("/etc/systemd/system/tests.service").exists():
     sys.exit("this changes the system; run make check-limits")
-sys.path.append(str(Path(__file__).parents[1] / "lab"))
+sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("lab", "run")]
 subprocess.run("useradd -K UID_MAX=61234 -u 61234 -U tester && systemctl start user@61234", shell=True,
                check=True)
 
