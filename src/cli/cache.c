@@ -99,8 +99,9 @@ int verb_cache_list(const struct invocation *in, struct error *err)
     struct storage storage = {.state = facts.state};
     if (storage_open(in->pool, cache_of(in->pool, &facts).store, &storage, err) < 0)
         return -1;
-    AUTO_FOLDER struct folder store = storage.store;
-    if (storage_list(in->pool, &storage, &entries, err) < 0)
+    int result = storage_list(in->pool, &storage, &entries, err);
+    folder_close(&storage.store);
+    if (result < 0)
         return -1;
     if (!in->json)
         print_table(in->pool, &entries, &limits);
