@@ -3,7 +3,7 @@ import os
 import re
 import shlex
 
-from lab import Lab, needs
+from lab import IS_BARE, Lab, needs
 from terminal import Terminal
 
 RULES = """\
@@ -35,10 +35,12 @@ class Explain(Lab):
 
     def test_the_text_has_each_rule_with_its_line(self):
         text = self.text("--allow-host", "example.com", "--timeout", "2h", network=None)
+        # Without user namespaces the lab lies in another folder, and so deeper in the tree.
+        depth = len(re.search(f"writable( +){self.ws} ", text)[1]) if IS_BARE else 9
         for pattern in (f"Workspace +{self.ws}", f"  {self.rules}",
-                        rf"  writable {{9}}{self.ws} +\(the workspace\)",
-                        rf"  denied {{13}}{self.ws}/secret +\({self.rules}:3\)",
-                        rf"  read-only {{12}}{self.ws}/secret/open +\({self.rules}:4\)",
+                        rf"  writable {{{depth}}}{self.ws} +\(the workspace\)",
+                        rf"  denied {{{depth + 4}}}{self.ws}/secret +\({self.rules}:3\)",
+                        rf"  read-only {{{depth + 3}}}{self.ws}/secret/open +\({self.rules}:4\)",
                         rf"  read +{self.ws}/file: .*write path.*\({self.rules}:6\)",
                         rf"  deny +/gone: it does not exist +\({self.rules}:7\)",
                         r"  BUN_INSTALL=\$CREWRT_CACHE/bun +\(<built-in>/30-caches.ini:\d+\)",
