@@ -26,6 +26,7 @@
 enum {
     SAMPLE_COUNT = 128,
     SAMPLE_SIZE = 256 << 10,
+    SAMPLE_TOP_SIZE = 32 << 10, /* of the folder itself, which is about a thousand entries */
 };
 
 struct keeper {
@@ -93,7 +94,8 @@ static int sample(struct pool *pool, struct run_layer *layer)
 {
     struct folder_entry top = folder_entry(&layer->kept, pool, "");
     struct sampler s = {pool, &layer->sampled};
-    (void)entry_walk(&top, layer->kept.host, list_sample, &s);
+    if (stamp_of(layer->kept.host).size <= SAMPLE_TOP_SIZE)
+        (void)entry_walk(&top, layer->kept.host, list_sample, &s);
     vec_sort(&layer->sampled, compare_strings);
     if (stamps_are_known(&top, s.stamps))
         return 0;
