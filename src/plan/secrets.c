@@ -43,17 +43,22 @@ const char *secret_place_at(struct planner *p, strings *places, const char *path
 }
 
 /* A client's certificate may have its key in the same file. */
-bool is_certificate(struct pool *pool, const char *path)
+bool holds_no_key(struct pool *pool, const char *path, const char *mark)
 {
     buffer text = {0};
     AUTO_FD int fd = S_ISREG(stamp_at(AT_FDCWD, path, 0).mode)
                          ? open_direct(AT_FDCWD, path, O_RDONLY | O_NONBLOCK)
                          : -1;
     bool is_public = fd >= 0 && fd_read_all(pool, fd, BUNDLE_LIMIT, &text) == 0 &&
-                     strstr(buffer_text(&text), "-----BEGIN CERTIFICATE-----") &&
+                     strstr(buffer_text(&text), mark) &&
                      !memmem(text.items, text.count, "PRIVATE KEY", strlen("PRIVATE KEY"));
     /* The sandbox's first process may be a copy of this one. */
     if (text.count)
         explicit_bzero(text.items, text.count);
     return is_public;
+}
+
+bool is_certificate(struct pool *pool, const char *path)
+{
+    return holds_no_key(pool, path, "-----BEGIN CERTIFICATE-----");
 }

@@ -10,3 +10,5 @@ const char *text_without_variables(struct planner *p, const struct setting *line
 const char *secret_place_at(struct planner *p, strings *places, const char *path);
 /* Whether the file holds a certificate and no private key. */
 bool is_certificate(struct pool *pool, const char *path);
+/* Whether the file has this text, and no private key in PEM. */
+bool holds_no_key(struct pool *pool, const char *path, const char *mark);

@@ -24,6 +24,14 @@ static strings paths_of(struct pool *pool, const char *value)
     return paths;
 }
 
+/* Authorities come in several forms, and all are named *.pem, as a key may be too. */
+static bool is_public(struct exposure *e, const struct resolved *at)
+{
+    if (has_suffix(at->path, ".pem") && !secret_place_at(e->p, &e->secrets, at->path))
+        return holds_no_key(e->p->pool, at->path, "");
+    return !is_secret(e, at) || is_certificate(e->p->pool, at->path);
+}
+
 /* keep_path reports what stays hidden. */
 static void expose_kept_paths(struct exposure *e)
 {
@@ -34,7 +42,7 @@ static void expose_kept_paths(struct exposure *e)
         struct resolved at;
         vec_each (path, &paths)
             if (follow_trusted(e, *path, &at) && !is_shown(&p->plan->layout, &at) &&
-                (!is_secret(e, &at) || is_certificate(p->pool, at.path)))
+                is_public(e, &at))
                 expose(e, &at, keep->origin);
     }
 }
