@@ -1,7 +1,8 @@
 """filesystem.scrubbed: a private copy without its secrets. formats.c has the formats."""
 import json
+from pathlib import Path
 
-from lab import Lab
+from lab import CREWRT, Lab
 
 SECRET = "invented-token"
 PEAK = """import resource, subprocess, sys
@@ -90,4 +91,5 @@ class Scrubbed(Lab):
         self.assertEqual(json.loads(self.can("cat ~/.app/a.json")),
                          {"projects": {str(self.ws): {"trusted": True}}})
         peak = self.ok(self.call(["python3", "-c", PEAK, *self.argv(verb="explain")]))
-        self.assertLess(int(peak), 3 * len(text))
+        if b"__asan_init" not in Path(CREWRT).read_bytes():  # which keeps what is freed
+            self.assertLess(int(peak), 3 * len(text))
