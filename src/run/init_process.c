@@ -123,7 +123,8 @@ int init_send_plan(struct init_process *init, const struct plan *plan,
         return fail(err, "cannot write down the plan: %m");
 
     /* If init has failed already, its own message says why. */
-    if (channel_send(init->channel, MESSAGE_PLAN, 0, 0, NULL, sockets) < 0 && errno != EPIPE)
+    if (channel_send(init->channel, MESSAGE_PLAN, 0, 0, NULL, sockets) < 0 && errno != EPIPE &&
+        errno != ECONNRESET)
         return fail(err, "cannot reach the sandbox's init: %m");
     return 0;
 }
