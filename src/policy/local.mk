@@ -4,6 +4,7 @@ libpolicy_a_SOURCES = \
 	src/policy/agents.h \
 	src/policy/expand.c \
 	src/policy/expand.h \
+	src/policy/key_list.h \
 	src/policy/keys.c \
 	src/policy/keys.h \
 	src/policy/load.c \

@@ -45,8 +45,8 @@ class Manuals(Lab):
         self.assertEqual(set(re.findall(r"(?m)^ .{4}--([a-z-]+)", summary)), options)
 
     def test_every_policy_key(self):
-        keys = rows("src/policy/keys.c", r'^    \[KEY_\w+] += \{"([a-z]+)", "([a-z-]+)",')
-        self.assertEqual(len(keys), len(rows("src/policy/keys.h", r"^    KEY_\w+,$")) - 1)
+        keys = rows("src/policy/key_list.h", r'^KEY\(\w+, +"([a-z]+)", "([a-z-]+)",')
+        self.assertEqual(len(keys), len(rows("src/policy/key_list.h", r"^KEY\(")))
         text, documented = manual("crewrt-policy.5"), set()
         for heading, section in re.findall(r"^\.Ss (\[([a-z]+).*)", text, re.MULTILINE):
             documented |= {(section, key) for key in re.findall(r"\.It Cm (\S+) No =", part(text, heading))}
