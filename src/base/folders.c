@@ -39,19 +39,23 @@ const char *repo_key(struct pool *pool, const char *repo)
     return key;
 }
 
+int folders_make(int dir, const char *path, mode_t mode)
+{
+    int folder = open_direct(dir, *path ? path : ".", O_PATH | O_DIRECTORY);
+    if (folder >= 0 || errno != ENOENT || !*path_name(path))
+        return folder;
+    AUTO_POOL struct pool pool = {0};
+    AUTO_FD int parent = folders_make(dir, path_above(&pool, path), mode);
+    if (parent < 0 || (mkdirat(parent, path_name(path), mode) < 0 && errno != EEXIST))
+        return -1;
+    return open_direct(parent, path_name(path), O_PATH | O_DIRECTORY);
+}
+
 int folder_make_path(struct pool *pool, const char *path, struct folder *out, struct error *err)
 {
-    int fd = open_direct(AT_FDCWD, path, O_PATH | O_DIRECTORY);
-    if (fd < 0 && errno == ENOENT && !same(path, "/")) {
-        AUTO_FOLDER struct folder parent = NO_FOLDER;
-        if (folder_make_path(pool, path_parent(pool, path), &parent, err) < 0)
-            return -1;
-        if (mkdirat(parent.fd, path_name(path), 0700) < 0 && errno != EEXIST)
-            return fail(err, "cannot make %s: %m", path);
-        fd = open_direct(parent.fd, path_name(path), O_PATH | O_DIRECTORY);
-    }
+    int fd = folders_make(AT_FDCWD, path, 0700);
     if (fd < 0)
-        return fail(err, "cannot open %s: %m", path);
+        return fail(err, "cannot make %s: %m", path);
     *out = (struct folder){fd, path};
     return 0;
 }
@@ -103,16 +107,4 @@ int folder_open(struct pool *pool, const char *path, bool make, struct folder *o
     if (!make && (root.fd = open_direct(AT_FDCWD, root.path, O_PATH | O_DIRECTORY)) < 0)
         return fail(err, "cannot open %s: %m", root.path);
     return folder_enter(pool, &root, path_name(path), make, out, err);
-}
-
-int byte_lock(int fd, short type, int byte, bool wait)
-{
-    struct flock lock = {.l_type = type, .l_start = byte, .l_len = 1};
-    return (int)TEMP_FAILURE_RETRY(fcntl(fd, wait ? F_OFD_SETLKW : F_OFD_SETLK, &lock));
-}
-
-bool byte_is_locked(int fd, int byte)
-{
-    struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
-    return fcntl(fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
 }

@@ -7,6 +7,8 @@
  * can share a root. crewrt removes nothing outside these two. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/error.h"
 
 struct folder {
@@ -26,7 +28,9 @@ bool is_bookkeeping(const char *relative);
 /* A repo's ID as one file name, so that the state of acme never holds that of acme/api. */
 const char *repo_key(struct pool *pool, const char *repo);
 
-/* Opens an absolute path that has no links, making what is missing with mode 0700. */
+/* Opens a folder through no link, and makes what is missing of its path. "" is `dir` itself. */
+int folders_make(int dir, const char *path, mode_t mode);
+/* The same for an absolute path, with mode 0700. */
 int folder_make_path(struct pool *pool, const char *path, struct folder *out, struct error *err);
 
 /* Opens a folder that must be the caller's own, writable and no link. With `make` it is made if
@@ -36,7 +40,3 @@ int folder_enter(struct pool *pool, const struct folder *parent, const char *nam
 /* The same by path, for one of the two folders. Its root may be anyone's. */
 int folder_open(struct pool *pool, const char *path, bool make, struct folder *out,
                 struct error *err);
-
-/* Locks one byte for as long as the open file lasts. `type` is F_RDLCK or F_WRLCK. */
-int byte_lock(int fd, short type, int byte, bool wait);
-bool byte_is_locked(int fd, int byte);

@@ -22,6 +22,8 @@ libbase_a_SOURCES = \
 	src/base/json.h \
 	src/base/landlock.c \
 	src/base/landlock.h \
+	src/base/lock.c \
+	src/base/lock.h \
 	src/base/outlet.c \
 	src/base/outlet.h \
 	src/base/path.c \

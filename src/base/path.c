@@ -36,6 +36,11 @@ const char *path_parent(struct pool *pool, const char *path)
     return slash && slash != path ? pool_strndup(pool, path, (size_t)(slash - path)) : "/";
 }
 
+const char *path_above(struct pool *pool, const char *path)
+{
+    return strchr(path, '/') ? path_parent(pool, path) : "";
+}
+
 const char *path_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -9,6 +9,8 @@ const char *path_clean(struct pool *pool, const char *path);
 /* `path` if it is absolute, else `path` under `folder`; cleaned. */
 const char *path_join(struct pool *pool, const char *folder, const char *path);
 const char *path_parent(struct pool *pool, const char *path); /* of "/" it is "/" */
+/* The same for a path that may be relative to a top, which is "". */
+const char *path_above(struct pool *pool, const char *path);
 const char *path_name(const char *path);
 
 /* By whole components: the part of `path` below `top`, "" if they are equal, or NULL. */

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/lock.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
@@ -170,7 +171,7 @@ static void expire_all(struct evictor *e, int dir, const char *name, const char 
 
 static bool take_lock(const struct evictor *e, int record, int byte)
 {
-    return e->job->dry_run ? !byte_is_locked(record, byte)
+    return e->job->dry_run ? !byte_lock_holder(record, byte)
                            : byte_lock(record, F_WRLCK, byte, false) == 0;
 }
 

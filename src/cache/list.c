@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/fd.h"
+#include "base/lock.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
@@ -84,7 +85,7 @@ bool entry_read(struct pool *pool, const struct storage *storage, const char *ke
     struct stat st;
     if (record < 0 || fstat(record, &st) < 0 || !record_read(pool, record, &id))
         return false;
-    *out = (struct cache_entry){id, key, st.st_mtim, byte_is_locked(record, 0),
+    *out = (struct cache_entry){id, key, st.st_mtim, byte_lock_holder(record, 0) != 0,
                                 is_current_base(&storage->store, key)};
     return true;
 }

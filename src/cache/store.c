@@ -7,8 +7,10 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/lock.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "base/stamp.h"
 #include "base/text.h"
 
 #define RECORD_HEAD "crewrt cache 1"
@@ -70,25 +72,9 @@ bool record_read(struct pool *pool, int record, struct cache_id *id)
     return true;
 }
 
-/* An eviction moves the entry away while it holds the lock, so the path is checked once we have
- * ours. ENOENT means that it has gone. */
-static int lock_record(struct pool *pool, const struct folder *store, const char *key, int flags,
-                       struct stat *held)
+static int stamp_record(struct pool *pool, int record, const struct cache_id *id)
 {
-    const char *path = pool_printf(pool, "%s/" CACHE_RECORD, key);
-    AUTO_FD int fd = open_direct(store->fd, path, flags | O_NONBLOCK);
-    struct stat named;
-    if (fd < 0 || byte_lock(fd, F_RDLCK, 0, true) < 0 || fstat(fd, held) < 0 ||
-        fstatat(store->fd, path, &named, AT_SYMLINK_NOFOLLOW) < 0)
-        return -1;
-    errno = ENOENT;
-    return named.st_ino == held->st_ino ? fd_take(&fd) : -1;
-}
-
-static int stamp_record(struct pool *pool, int record, const struct stat *st,
-                        const struct cache_id *id)
-{
-    if (st->st_size)
+    if (stamp_at(record, "", AT_EMPTY_PATH).size)
         return futimens(record, NULL);
     const char *text = pool_printf(pool, RECORD_HEAD "\n%s\n%s\n", id->repo ? id->repo : "",
                                    id->agent ? id->agent : "");
@@ -99,30 +85,26 @@ int entry_hold(struct pool *pool, const struct cache_id *id, struct cache_lease 
                struct error *err)
 {
     const struct folder *store = &lease->store;
-    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        AUTO_FOLDER struct folder made = NO_FOLDER;
-        struct stat st;
-        if (folder_enter(pool, store, id->key, true, &made, err) < 0 && err->code != ENOENT)
-            return -1;
-        AUTO_FD int record = lock_record(pool, store, id->key, O_RDWR | O_CREAT, &st);
-        if (record < 0 && errno == ENOENT)
-            continue;
-        if (record < 0 || stamp_record(pool, record, &st, id) < 0)
-            break;
-        /* Opened again, because only now can it not be evicted. */
-        lease->record = fd_take(&record);
-        return folder_enter(pool, store, id->key, true, &lease->entry, err);
-    }
-    return fail(err, "cannot write %s/%s/" CACHE_RECORD ": %m", store->path, id->key);
+    const char *path = pool_printf(pool, "%s/" CACHE_RECORD, id->key);
+    AUTO_FOLDER struct folder checked = NO_FOLDER;
+    if (folder_enter(pool, store, id->key, true, &checked, err) < 0 && err->code != ENOENT)
+        return -1;
+    AUTO_FD int record = file_make_locked(store->fd, path, F_RDLCK);
+    if (record < 0 || stamp_record(pool, record, id) < 0)
+        return fail(err, "cannot write %s/%s: %m", store->path, path);
+    lease->record = fd_take(&record);
+    /* The entry is opened again, because only now can it not be evicted. */
+    return folder_enter(pool, store, id->key, true, &lease->entry, err);
 }
 
 int base_hold(struct pool *pool, struct cache_lease *lease, struct error *err)
 {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         const char *name = read_link(pool, lease->store.fd, CACHE_BASE);
-        struct stat st;
         if (name)
-            lease->base_record = lock_record(pool, &lease->store, name, O_RDONLY, &st);
+            lease->base_record =
+                file_lock(lease->store.fd, pool_printf(pool, "%s/" CACHE_RECORD, name), O_RDONLY,
+                          F_RDLCK, true);
         if (lease->base_record >= 0)
             lease->base = pool_printf(pool, "%s/%s/" CACHE_FILES, lease->store.path, name);
         else if (errno != ENOENT)

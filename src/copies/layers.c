@@ -8,12 +8,12 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/folders.h"
+#include "base/lock.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/stamp.h"
@@ -286,19 +286,6 @@ static bool keep_upper(struct run_layer *layer, const char *folder)
     return kept;
 }
 
-static void remove_layer(const char *folder)
-{
-    AUTO_POOL struct pool pool = {0};
-    AUTO_FD int parent = open_direct(AT_FDCWD, path_parent(&pool, folder), O_PATH | O_DIRECTORY);
-    (void)tree_discard(parent, path_name(folder));
-}
-
-static int lock_layer(const char *folder, int flags)
-{
-    AUTO_FD int fd = open_direct(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY);
-    return fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_EX | flags)) < 0 ? -1 : fd_take(&fd);
-}
-
 static int make_layer(struct run_layer *layer, int parent)
 {
     mode_t mode = (stamp_of(layer->kept.host).mode & 0777) | 0700;
@@ -307,7 +294,7 @@ static int make_layer(struct run_layer *layer, int parent)
             : mkdir(layer->folder, 0700) < 0 || mkdir(layer->upper, mode) < 0 ||
                   mkdir(layer->work, 0700) < 0)
         return -1;
-    return layer->lock = lock_layer(layer->folder, 0);
+    return layer->lock = folder_lock(AT_FDCWD, layer->folder, F_WRLCK, true);
 }
 
 int layer_begin(struct pool *pool, const char *run, struct run_layer *layer, struct error *err)
@@ -320,9 +307,9 @@ int layer_begin(struct pool *pool, const char *run, struct run_layer *layer, str
     const strings others = store->onlookers;
     vec_each (seen, &others) {
         const char *folder = path_parent(pool, *seen);
-        AUTO_FD int lock = lock_layer(folder, LOCK_NB);
+        AUTO_FD int lock = folder_lock(AT_FDCWD, folder, F_WRLCK, false);
         if (lock >= 0 && keep_upper(layer, folder))
-            remove_layer(folder);
+            (void)tree_discard(made.fd, path_name(folder));
     }
     if (result < 0 || (others.count && find_onlookers(pool, layer, run) < 0))
         return fail(err, "cannot list %s: %m", layer->parent);
@@ -368,7 +355,8 @@ static bool keep_as_spare(const struct run_layer *layer)
 
 void layer_end(struct run_layer *layer)
 {
+    AUTO_FD int parent = open_direct(AT_FDCWD, layer->parent, O_PATH | O_DIRECTORY);
     if (keep_upper(layer, layer->folder) && !(layer->kept.store.lasts && keep_as_spare(layer)))
-        remove_layer(layer->folder);
+        (void)tree_discard(parent, path_name(layer->folder));
     fd_close(&layer->lock);
 }

@@ -6,12 +6,12 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/folders.h"
+#include "base/lock.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/stamp.h"
@@ -48,13 +48,9 @@ struct store store_in(struct pool *pool, const char *state, const char *private)
 
 int store_open(struct store *store, struct error *err)
 {
-    AUTO_POOL struct pool pool = {0};
-    AUTO_FOLDER struct folder made = NO_FOLDER;
-    store->bases = open_direct(AT_FDCWD, store->path, O_RDONLY | O_DIRECTORY);
-    if (store->bases < 0 && folder_make_path(&pool, store->path, &made, err) == 0)
-        store->bases = open_direct(made.fd, ".", O_RDONLY | O_DIRECTORY);
-    if (store->bases < 0 || TEMP_FAILURE_RETRY(flock(store->bases, LOCK_EX)) < 0 ||
-        settle(store->bases) < 0)
+    AUTO_FD int folder = folders_make(AT_FDCWD, store->path, 0700);
+    store->bases = folder < 0 ? -1 : folder_lock(folder, ".", F_WRLCK, true);
+    if (store->bases < 0 || settle(store->bases) < 0)
         return fail(err, "cannot use %s: %m", store->path);
     return 0;
 }

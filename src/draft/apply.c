@@ -2,10 +2,10 @@
 #include "draft/apply.h"
 
 #include <errno.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/lock.h"
 #include "base/report.h"
 #include "draft/branches.h"
 #include "draft/commits.h"
@@ -115,12 +115,12 @@ static void clean_up(void *context)
 /* The lock is on the checkout itself, so drafts in other data roots take their turns too. */
 static int take_turn(const char *workspace, struct error *err)
 {
-    AUTO_FD int fd = open_direct(AT_FDCWD, workspace, O_RDONLY | O_DIRECTORY);
-    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+    int fd = folder_lock(AT_FDCWD, workspace, F_WRLCK, false);
+    if (fd < 0 && errno == EAGAIN) {
         report_note("waiting for another apply or update in %s", workspace);
-    if (fd < 0 || flock(fd, LOCK_EX) < 0)
-        return fail(err, "cannot lock %s: %m", workspace);
-    return fd_take(&fd);
+        fd = folder_lock(AT_FDCWD, workspace, F_WRLCK, true);
+    }
+    return fd < 0 ? fail(err, "cannot lock %s: %m", workspace) : fd;
 }
 
 int draft_apply(struct apply *apply, struct error *err)

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/folders.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/tree.h"
@@ -28,7 +29,7 @@ static int fetch_one(const struct changes *changes, const struct repo_pair *f, s
         return 0;
     AUTO_FD int from = open_direct(AT_FDCWD, lfs, O_PATH | O_DIRECTORY);
     AUTO_FD int to =
-        from < 0 ? -1 : folders_make(AT_FDCWD, draft_source(pool, changes->draft, lfs));
+        from < 0 ? -1 : folders_make(AT_FDCWD, draft_source(pool, changes->draft, lfs), 0777);
     if (from >= 0 && (to < 0 || tree_copy(from, ".", to, NULL) < 0))
         return fail(err, "cannot copy %s: %m", lfs);
     return 0;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/folders.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
@@ -43,12 +44,12 @@ static int take_object(const struct found *found, void *context, struct error *e
     AUTO_FD int in = access(place, F_OK) == 0 ? -1 : file_open(found->dir, id, &st);
     if (in < 0)
         return 0;
-    AUTO_FD int tmp = folders_make(AT_FDCWD, path_parent(&pool, partial));
+    AUTO_FD int tmp = folders_make(AT_FDCWD, path_parent(&pool, partial), 0777);
     AUTO_FD int out = tmp < 0 ? -1 : open(partial, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     int result = out < 0 || file_copy(in, &st, out) < 0 || lseek(out, 0, SEEK_SET) < 0 ? -1 : 0;
     const char *sum = result < 0 ? NULL : first_line_of(&pool, WORDS("sha256sum"), out);
     if (sum && after_prefix(sum, id)) {
-        AUTO_FD int folder = folders_make(AT_FDCWD, path_parent(&pool, place));
+        AUTO_FD int folder = folders_make(AT_FDCWD, path_parent(&pool, place), 0777);
         result = folder < 0 ? -1 : rename(partial, place);
     } else if (result == 0) {
         report_notice("left out the LFS object %s: %s", id,
@@ -81,7 +82,7 @@ static int bring_lfs(struct pool *pool, const struct draft_git *git, const char 
     if (!common)
         return fail(err, "git does not say where the repository is");
     lfs.into = path_real(pool, path_join(pool, common, storage ? storage : "lfs"));
-    AUTO_FD int made = folders_make(AT_FDCWD, lfs.into);
+    AUTO_FD int made = folders_make(AT_FDCWD, lfs.into, 0777);
     if (made < 0)
         return fail(err, "cannot make %s: %m", lfs.into);
     return worker_run(&(struct job){take_objects, NULL, &lfs, git, {{lfs.into, REACH_WRITE}}}, err);

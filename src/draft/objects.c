@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/folders.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
@@ -84,7 +85,7 @@ int objects_share(struct pool *pool, const struct draft *draft, const char *path
     bool is_new = !name || !strings_contain(&taken, name);
     if (is_new)
         name = pool_printf(pool, "%zu", taken.count);
-    AUTO_FD int links = folders_make(AT_FDCWD, path_join(pool, all, name));
+    AUTO_FD int links = folders_make(AT_FDCWD, path_join(pool, all, name), 0777);
     struct sharing sharing = {links, draft_part(pool, draft, DRAFT_BASE "/object.new")};
     const struct walk walk = {share_one, &sharing, path, "run git gc", "linking objects"};
     if (links < 0)
@@ -95,7 +96,7 @@ int objects_share(struct pool *pool, const struct draft *draft, const char *path
         return 0;
     const char *text =
         pool_printf(pool, "%s/%s\n%s", inside, name, *had ? had : alternates_of(pool, from));
-    AUTO_FD int pack = folders_make(own, "pack"), info = folders_make(own, "info");
+    AUTO_FD int pack = folders_make(own, "pack", 0777), info = folders_make(own, "info", 0777);
     if (pack < 0 || info < 0 || file_put(info, "alternates", -1, text, 0644) < 0)
         return fail(err, "cannot share %s: %m", path);
     AUTO_FD int git_folder = open_direct(own, "..", O_PATH);

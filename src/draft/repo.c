@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/folders.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "draft/mounts.h"
@@ -166,7 +167,7 @@ int repo_bare_make(const struct repo *bare, const char *object_format, struct er
         {"info/attributes", "* -text -filter -ident -working-tree-encoding\n"},
         {"HEAD", "ref: refs/heads/main\n"}};
     array_each (name, folders) {
-        AUTO_FD int folder = folders_make(AT_FDCWD, path_join(pool, bare->dir, *name));
+        AUTO_FD int folder = folders_make(AT_FDCWD, path_join(pool, bare->dir, *name), 0777);
         if (folder < 0)
             return fail(err, "cannot make %s: %m", bare->dir);
     }

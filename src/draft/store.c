@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/lock.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
@@ -14,7 +15,7 @@
 #define RECORD "record"
 
 enum {
-    BYTE_CHANGING, /* held alone by whoever makes, applies or drops the draft */
+    BYTE_CHANGING, /* file_lock's; held alone by whoever makes, applies or drops the draft */
     BYTE_RUNNING,  /* shared by its runs */
 };
 
@@ -166,21 +167,23 @@ bool draft_is_running(const struct draft *draft)
 {
     AUTO_POOL struct pool pool = {0};
     AUTO_FD int lock = open_direct(AT_FDCWD, draft_part(&pool, draft, DRAFT_LOCK), O_RDWR);
-    return lock >= 0 && byte_is_locked(lock, BYTE_RUNNING);
+    return byte_lock_holder(lock, BYTE_RUNNING) != 0;
+}
+
+/* The record may have changed before the lock was ours. */
+static int reread(struct pool *pool, struct draft *draft, int taken, struct error *err)
+{
+    AUTO_FD int lock = taken;
+    if (lock < 0)
+        return fail(err, "cannot lock %s: %m", draft->path);
+    return read_record(pool, draft, err) < 0 ? -1 : fd_take(&lock);
 }
 
 /* ENOENT means that the draft is gone, perhaps only since the wait began. */
 static int take_lock(struct pool *pool, struct draft *draft, bool wait, struct error *err)
 {
-    AUTO_FD int lock = open_direct(AT_FDCWD, draft_part(pool, draft, DRAFT_LOCK), O_RDWR | O_CREAT);
-    struct stat held, named;
-    if (lock >= 0 && byte_lock(lock, F_WRLCK, BYTE_CHANGING, wait) == 0 &&
-        fstat(lock, &held) == 0) {
-        if (stat(draft_part(pool, draft, DRAFT_LOCK), &named) == 0 && named.st_ino == held.st_ino)
-            return read_record(pool, draft, err) < 0 ? -1 : fd_take(&lock);
-        errno = ENOENT;
-    }
-    return fail(err, "cannot lock %s: %m", draft->path);
+    const char *path = draft_part(pool, draft, DRAFT_LOCK);
+    return reread(pool, draft, file_lock(AT_FDCWD, path, O_RDWR | O_CREAT, F_WRLCK, wait), err);
 }
 
 int draft_try_lock(struct pool *pool, struct draft *draft, struct error *err)
@@ -190,15 +193,8 @@ int draft_try_lock(struct pool *pool, struct draft *draft, struct error *err)
 
 int draft_lock_to_run(struct pool *pool, struct draft *draft, struct error *err)
 {
-    int lock = -1;
-    for (int attempt = 0; lock < 0 && attempt < 100; attempt++) {
-        AUTO_FOLDER struct folder made = NO_FOLDER;
-        if (folder_make_path(pool, draft->path, &made, err) == 0)
-            lock = take_lock(pool, draft, true, err);
-        if (lock < 0 && err->code != ENOENT)
-            break;
-    }
-    return lock;
+    const char *path = draft_part(pool, draft, DRAFT_LOCK);
+    return reread(pool, draft, file_make_locked(AT_FDCWD, path, F_WRLCK), err);
 }
 
 int draft_share(const struct draft *draft, int lock, struct error *err)

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/folders.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/tree.h"
@@ -86,7 +87,7 @@ static int save_replaced(struct transfer *t, const struct change *change, bool *
         (!is_apply(t->changes) && change->outcome == CHANGE_TAKEN))
         return 0;
     *has_saved = true;
-    AUTO_FD int folder = folders_make(t->saved, path_above(&pool, path));
+    AUTO_FD int folder = folders_make(t->saved, path_above(&pool, path), 0777);
     if (folder < 0 || entry_from_stat(&t->changes->originals, changes_target(t->changes), path,
                                       &change->seen, &old) < 0)
         return -1;
@@ -150,7 +151,7 @@ static int open_folders(struct transfer *t, struct error *err)
     struct pool *pool = t->changes->pool;
     const struct draft *draft = t->changes->draft;
     const char *staging = staging_path(pool, draft);
-    t->saved = folders_make(AT_FDCWD, draft_part(pool, draft, UNFINISHED));
+    t->saved = folders_make(AT_FDCWD, draft_part(pool, draft, UNFINISHED), 0777);
     t->staging = open_direct(AT_FDCWD, draft_part(pool, draft, DRAFT_INCOMING), O_PATH);
     if (t->saved < 0 || t->staging < 0 || pack_open(draft, false, &t->pack) < 0)
         return fail(err, "cannot write in %s: %m", draft->path);
@@ -160,7 +161,7 @@ static int open_folders(struct transfer *t, struct error *err)
         mkdirat(target_of(t->changes), path_name(staging), 0700) < 0
             ? -1
             : open_direct(target_of(t->changes), path_name(staging), O_PATH | O_DIRECTORY);
-    if (top < 0 || hide_from_git(top) < 0 || (t->staging = folders_make(top, STAGED)) < 0)
+    if (top < 0 || hide_from_git(top) < 0 || (t->staging = folders_make(top, STAGED, 0777)) < 0)
         return fail(err, "cannot write in %s: %m", staging);
     return 0;
 }
@@ -278,7 +279,8 @@ static int put_in(struct transfer *t, struct change *change, struct error *err)
         return 0;
     if (check_is_as_judged(t, change, err) < 0)
         return -1;
-    AUTO_FD int parent = folders_make(target_of(t->changes), path_above(&pool, change->place));
+    AUTO_FD int parent =
+        folders_make(target_of(t->changes), path_above(&pool, change->place), 0777);
     if (parent < 0 ||
         (S_ISDIR(now->state.mode)
              ? put_folder(change, parent, name)

@@ -32,24 +32,6 @@ int file_open(int top, const char *path, struct stat *st)
     return S_ISREG(st->st_mode) ? fd_take(&fd) : -1;
 }
 
-const char *path_above(struct pool *pool, const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? pool_strndup(pool, path, (size_t)(slash - path)) : "";
-}
-
-int folders_make(int top, const char *path)
-{
-    int folder = open_below(top, path, O_PATH | O_DIRECTORY);
-    if (folder >= 0 || errno != ENOENT || !*path)
-        return folder;
-    AUTO_POOL struct pool pool = {0};
-    AUTO_FD int parent = folders_make(top, path_above(&pool, path));
-    if (parent < 0 || mkdirat(parent, path_name(path), 0777) < 0)
-        return -1;
-    return open_direct(parent, path_name(path), O_PATH | O_DIRECTORY);
-}
-
 static int fail_to_read(struct draft_walker *w)
 {
     /* It has just been removed, or something else has taken its place. */

@@ -39,10 +39,6 @@ int draft_walk(int top, const struct walk *walk, struct error *err);
 int open_below(int top, const char *path, int flags);
 /* Opens a regular file for reading. Anything else gives ENOENT, and is never waited for. */
 int file_open(int top, const char *path, struct stat *st);
-/* The path of the folder that holds it. */
-const char *path_above(struct pool *pool, const char *path);
-/* Opens a folder below the top, through no link, and makes what is missing of its path. */
-int folders_make(int top, const char *path);
 
 /* Sets of such paths, sorted by compare_paths. */
 int compare_paths(const void *a, const void *b); /* for vec_sort */

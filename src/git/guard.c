@@ -160,14 +160,14 @@ static int make_cover(const struct git_guard *guard, const struct watcher_messag
     const struct mount *row = asked->row && asked->row < plan->layout.mounts.count
                                   ? &plan->layout.mounts.items[asked->row]
                                   : NULL;
-    struct cover cover = {asked->cover, target,
+    struct cover cover = {plan, guard->launch->view, asked->cover, target,
                           .unless =
                               asked->may_wait ? pool_printf(&pool, "%s.lock", asked->text) : NULL};
     if (cover.kind >= COVER_COPY)
         choose_copy(guard, &pool, asked, row, &cover);
     if (target < 0)
         return asked->cover >= COVER_COPY ? 0 : EMFILE;
-    int code = cover_attach(plan, guard->launch->view, &cover);
+    int code = cover_attach(&cover);
     if (!code && asked->cover == COVER_HIDE)
         renamed_record(&pool, plan, asked->text);
     if (!code)

@@ -3,10 +3,10 @@
  * may have worked there, so it only moves a commondir aside, and reports the rest. */
 #include "git/guard.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/lock.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
@@ -60,19 +60,10 @@ int recovery_begin(struct pool *pool, const struct folder *state, const struct p
 {
     const char *name = pool_printf(pool, LISTS "/%s", plan->run);
     buffer list = make_list(pool, plan);
-    /* Until it is locked, another run may take it for a killed run's and remove it. */
-    for (int attempt = 0; attempt < 100; attempt++) {
-        AUTO_FD int fd = open_direct(state->fd, name, O_RDWR | O_CREAT);
-        struct stat st;
-        if (fd < 0 && errno == ENOENT && (mkdirat(state->fd, LISTS, 0700) == 0 || errno == EEXIST))
-            continue;
-        if (fd < 0 || byte_lock(fd, F_WRLCK, 0, true) < 0 || fstat(fd, &st) < 0 ||
-            fd_write_all(fd, list.items, list.count) < 0)
-            break;
-        if (st.st_nlink)
-            return fd_take(&fd);
-    }
-    return fail(err, "cannot write %s/%s: %m", state->path, name);
+    AUTO_FD int fd = file_make_locked(state->fd, name, F_WRLCK);
+    if (fd < 0 || fd_write_all(fd, list.items, list.count) < 0)
+        return fail(err, "cannot write %s/%s: %m", state->path, name);
+    return fd_take(&fd);
 }
 
 void recovery_end(const struct folder *state, const char *run)
@@ -128,11 +119,10 @@ void recovery_finish_others(const struct folder *state, const char *home)
     (void)dir_list(&names, state->fd, LISTS, &runs);
     vec_each (run, &runs) {
         AUTO_POOL struct pool pool = {0};
-        AUTO_FD int fd = open_direct(state->fd, pool_printf(&pool, LISTS "/%s", *run), O_RDWR);
+        const char *name = pool_printf(&pool, LISTS "/%s", *run);
+        AUTO_FD int fd = file_lock(state->fd, name, O_RDWR, F_WRLCK, false);
         buffer list;
-        struct stat st;
-        if (fd < 0 || byte_lock(fd, F_WRLCK, 0, false) < 0 || fstat(fd, &st) < 0 || !st.st_nlink ||
-            fd_read_all(&pool, fd, LIST_LIMIT, &list) < 0)
+        if (fd < 0 || fd_read_all(&pool, fd, LIST_LIMIT, &list) < 0)
             continue;
         finish(&(struct git_audit){&pool, home, state->path, *run, .stage = AUDIT_REVIEW,
                                    .began = stamp_at(fd, "", AT_EMPTY_PATH).changed},

@@ -26,12 +26,10 @@ const char *log_of(struct pool *pool, const char *state, const struct run *run)
 int log_create(struct pool *pool, const struct folder *state, const struct log_name *name,
                struct error *err)
 {
-    AUTO_FOLDER struct folder folder = NO_FOLDER;
-    const char *path = log_path(pool, state->path, name);
-    if (folder_make_path(pool, path_parent(pool, path), &folder, err) < 0)
-        return -1;
-    int fd = open_direct(folder.fd, path_name(path), O_WRONLY | O_CREAT | O_APPEND);
-    return fd < 0 ? fail(err, "cannot make a log in %s: %m", folder.path) : fd;
+    const char *path = log_path(pool, state->path, name), *above = path_parent(pool, path);
+    AUTO_FD int folder = folders_make(AT_FDCWD, above, 0700);
+    int fd = folder < 0 ? -1 : open_direct(folder, path_name(path), O_WRONLY | O_CREAT | O_APPEND);
+    return fd < 0 ? fail(err, "cannot make a log in %s: %m", above) : fd;
 }
 
 int logs_list(struct pool *pool, const char *state, const char *repo, runs *out, struct error *err)

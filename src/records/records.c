@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/lock.h"
 #include "base/text.h"
 
 /* For a call that has just failed: whether that was for want of a folder, which is now there. */
@@ -20,9 +21,7 @@ static const char *folder_of(struct pool *pool, const char *repo)
     return pool_printf(pool, RUNS "/%s", repo_key(pool, repo));
 }
 
-/* The lock is the process's and not the open file's, so no child inherits it, and the kernel can
- * tell a reader who holds it. It comes before the text, so a record with text and no lock is that
- * of a killed run. */
+/* The lock comes before the text, so a record with text and no lock is that of a killed run. */
 int record_create(struct pool *pool, struct record *record, struct error *err)
 {
     const struct folder *state = record->state;
@@ -31,7 +30,7 @@ int record_create(struct pool *pool, struct record *record, struct error *err)
     AUTO_FD int fd = open_direct(state->fd, path, flags);
     if (fd < 0 && made_folder(state, RUNS_LIVE))
         fd = open_direct(state->fd, path, flags);
-    if (fd < 0 || fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0)
+    if (fd < 0 || byte_lock_by_process(fd, F_WRLCK, 0, false) < 0)
         return fail(err, "cannot make %s/%s: %m", state->path, path);
     record->fd = fd_take(&fd);
     return 0;
@@ -86,6 +85,5 @@ int claim(int claims, enum claim_kind kind, const char *name, short type, bool w
 {
     AUTO_POOL struct pool pool = {0};
     uint64_t hash = strtoull(text_hash(&pool, pool_printf(&pool, "%d %s", kind, name)), NULL, 16);
-    struct flock lock = {.l_type = type, .l_start = (off_t)(hash % (1ULL << 62)), .l_len = 1};
-    return (int)TEMP_FAILURE_RETRY(fcntl(claims, wait ? F_SETLKW : F_SETLK, &lock));
+    return byte_lock_by_process(claims, type, (off_t)(hash % (1ULL << 62)), wait);
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/lock.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "records/logs.h"
@@ -45,19 +46,10 @@ json_t *run_members(struct run *run)
     return run->members;
 }
 
-/* A holder in a pid namespace that we cannot see has no number here, and gives -1. */
-static pid_t lock_holder(int fd)
-{
-    struct flock lock = {.l_type = F_WRLCK};
-    if (fcntl(fd, F_GETLK, &lock) < 0 || lock.l_type == F_UNLCK)
-        return 0;
-    return lock.l_pid > 0 ? lock.l_pid : -1;
-}
-
 pid_t run_launcher(const struct run *run)
 {
     AUTO_FD int fd = open_record(run);
-    return lock_holder(fd);
+    return byte_lock_holder(fd, 0);
 }
 
 const char *repo_of_key(struct pool *pool, const char *key)
@@ -112,7 +104,8 @@ int runs_list_live(struct pool *pool, const char *state, runs *out, struct error
             continue;
         if (fd < 0)
             return fail(err, "cannot read %s: %m", run.path);
-        pid_t holder = lock_holder(fd); /* first, so that one that is ending never seems killed */
+        /* The lock is looked at first, so that a run that is ending never seems killed. */
+        pid_t holder = byte_lock_holder(fd, 0);
         json_auto_t *members = read_members(fd);
         run.repo = json_field(members, "repo");
         run.agent = json_field(members, "agent");

@@ -6,7 +6,6 @@
 #include <linux/nsfs.h>
 #include <sched.h>
 #include <sys/ioctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/child.h"
@@ -46,8 +45,10 @@ static int make_alias(int scratch, const char *name, int folder)
 }
 
 /* It changes the caller's namespaces for good, and leaves its descriptors to the exit. */
-static int attach(const struct plan *plan, const int parts[VIEW_PARTS], const struct cover *cover)
+static int attach(const void *context)
 {
+    const struct cover *cover = context;
+    const int *parts = cover->view;
     AUTO_POOL struct pool pool = {0};
     struct view view = {parts[VIEW_ROOT], parts[VIEW_SCRATCH]};
     const char *name = random_word(&pool);
@@ -57,7 +58,7 @@ static int attach(const struct plan *plan, const int parts[VIEW_PARTS], const st
     if (setns(ioctl(parts[VIEW_NAMESPACE], NS_GET_USERNS), CLONE_NEWUSER) < 0 ||
         (cover->kind >= COVER_COPY && (tree = clone_from_host(source)) < 0) ||
         setns(parts[VIEW_NAMESPACE], CLONE_NEWNS) < 0 ||
-        (cover->shown_at && show_folder(&pool, plan, &view, cover->shown_at, tree) < 0) ||
+        (cover->shown_at && show_folder(&pool, cover->plan, &view, cover->shown_at, tree) < 0) ||
         (cover->kind == COVER_PIN && (target = make_alias(view.scratch, name, target)) < 0))
         return -1;
     if (cover->kind == COVER_READ_ONLY)
@@ -73,13 +74,7 @@ static int attach(const struct plan *plan, const int parts[VIEW_PARTS], const st
     return tree < 0 ? -1 : mount_attach(tree, target);
 }
 
-int cover_attach(const struct plan *plan, const int view[VIEW_PARTS], const struct cover *cover)
+int cover_attach(const struct cover *cover)
 {
-    int status;
-    pid_t pid = child_fork();
-    if (pid == 0)
-        _exit(attach(plan, view, cover) < 0 ? errno : 0);
-    if (pid < 0 || waitpid(pid, &status, 0) < 0)
-        return errno;
-    return WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
+    return child_call(attach, cover) < 0 ? errno : 0;
 }

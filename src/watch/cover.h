@@ -14,6 +14,8 @@ enum cover_kind {
 };
 
 struct cover {
+    const struct plan *plan;
+    const int *view; /* the launch's VIEW_PARTS descriptors */
     enum cover_kind kind;
     int target; /* opened beneath VIEW_ROOT */
     const char *source, *link;
@@ -22,4 +24,4 @@ struct cover {
 };
 
 /* Makes the mount in a child process, and returns 0 or an errno. */
-int cover_attach(const struct plan *plan, const int view[VIEW_PARTS], const struct cover *cover);
+int cover_attach(const struct cover *cover);

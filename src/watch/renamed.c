@@ -4,10 +4,10 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/lock.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
@@ -147,19 +147,17 @@ int renamed_record(struct pool *pool, const struct plan *plan, const char *path)
 {
     const char *top = write_path_around(pool, plan, path);
     const char *identity = top ? identity_of(pool, AT_FDCWD, path) : NULL;
-    AUTO_FOLDER struct folder records = NO_FOLDER;
-    struct error ignored;
     if (!identity)
         return top && is_fault(errno) ? -1 : 0;
-    if (folder_make_path(pool, records_of(pool, plan->facts, top), &records, &ignored) < 0)
-        return -1;
-    return symlinkat(path, records.fd, identity) < 0 && errno != EEXIST ? -1 : 0;
+    AUTO_FD int records = folders_make(AT_FDCWD, records_of(pool, plan->facts, top), 0700);
+    return records < 0 || (symlinkat(path, records, identity) < 0 && errno != EEXIST) ? -1 : 0;
 }
 
 /* A command that still runs could have moved the file about while it was searched for. */
-static void forget_lost(struct pool *pool, const struct plan *plan, int lock)
+static void forget_lost(struct pool *pool, const struct plan *plan, const struct folder *state)
 {
-    if (flock(lock, LOCK_EX | LOCK_NB) < 0)
+    AUTO_FD int lock = folder_lock(state->fd, RECORDS, F_WRLCK, false);
+    if (lock < 0)
         return;
     vec_each (lost, &watching_of(plan)->lost_denials) {
         strings places;
@@ -182,11 +180,9 @@ int renamed_prepare(struct pool *pool, const struct plan *plan, const struct fol
     }
     if (!is_needed)
         return 0;
-    *lock = open_direct(state->fd, RECORDS, O_RDONLY | O_DIRECTORY);
-    forget_lost(pool, plan, *lock);
-    if (plan->nesting != NESTING_YES)
-        fd_close(lock);
-    else if (TEMP_FAILURE_RETRY(flock(*lock, LOCK_SH)) < 0)
+    forget_lost(pool, plan, state);
+    if (plan->nesting == NESTING_YES &&
+        (*lock = folder_lock(state->fd, RECORDS, F_RDLCK, true)) < 0)
         return fail(err, "cannot lock %s/" RECORDS ": %m", state->path);
     return 0;
 }
