@@ -183,6 +183,16 @@ class Tools(netlab.NetLab):
         self.assertCountEqual(inside.splitlines(),
                               ["private", "crewrt-run", *self.host(aliases).splitlines()])
 
+    @needs("java", "keytool")
+    def test_the_manual_s_keytool_command_imports_the_authority(self):
+        page = (SOURCE / "man/crewrt-keys.7").read_text()
+        command = next(line for line in page.splitlines() if line.startswith(".Ic keytool "))[4:]
+        self.guarded(KEY, {})
+        self.install("npm-registry.ini", "npm")
+        store = "-keystore store -storepass changeit"
+        self.assertIn("npm.example.com", self.unseen(
+            f"{QUICK_JAVA} {command} -noprompt {store}; {QUICK_JAVA} keytool -list -v {store}"))
+
     def one_key_serves_two_repos(self, command, key, example, url):
         """Afterwards the example takes the key from a command instead."""
         handler = runpy.run_path(FIXTURES / "mock_model.py")["Handler"]

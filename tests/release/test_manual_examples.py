@@ -1,6 +1,7 @@
 """Every example in the manuals and the README, taken from the pages themselves.
 
 An example is a .Bd -literal block, a .Dl line, or a code block of the README, and each is one test.
+So is a command of crewrt's, an -o option or a line of policy that a manual quotes within a sentence.
 
 - A policy must pass `crewrt check`.
 - Commands run one by one in a fresh lab, as a user in the repository ~/src/app, and each must succeed.
@@ -40,10 +41,14 @@ CAUSES = {
 }
 
 PLACEHOLDERS = {r"\[(--[a-z-]+|[A-Z]+)\]": r"\1", r"\bRUN\b": "api", r"\bBRANCH\b": "work",
-                r"\bTOOL\b": "tool", r"\balice\b": "tester", "my-project": "~/src/app",
+                r"\bDIR\b": ".", r"\bTOOL\b": "tool", r"\balice\b": "tester", "my-project": "~/src/app",
                 r"\bREPO\b": "$(crewrt run -- printenv CREWRT_REPO)",
                 r"/srv/\S+/drafts/\S+": "$(echo ~/.local/share/crewrt/*/drafts/*/fix)",
                 "/srv/": "$L/srv/"}
+SECTIONS = {key: section for section, keys in {  # of the keys that a sentence quotes
+    "audit": "syslog", "environment": "unset", "filesystem": "empty private read write",
+    "network": "allow mode upstream", "policy": "locked", "process": "nesting proc",
+}.items() for key in keys.split()}
 DRAFTS = ("fix", "docs", "one", "two", "three")
 WATCHED = (".envrc", ".husky/pre-commit")  # the agent writes those that the example shows
 TYPED = "true\n"  # on every command's input, where it serves as a key, a prompt or a shell's command
@@ -99,6 +104,20 @@ def examples(page):
     return [re.sub(r"\\(\(..|.)", lambda found: escapes[found[1]], block or line) for block, line in blocks]
 
 
+def quotations(page):
+    """What sentences quote, as commands. `crewrt grant` and `crewrt login` alone only name a verb."""
+    commands = []
+    for text in re.findall(r"(?m)^\.(?:Ql|Ic|Li) (.*?)(?: [.,:])?$", page.read_text()):
+        if re.match("crewrt (?!(grant|login)$)", text):
+            commands.append(text)
+        elif text.startswith("-o "):
+            commands.append(f"crewrt explain {text} -- claude")
+        elif (line := re.fullmatch(r"(?:[a-z]+\.)?([a-z-]+) = (.*)", text)):
+            value = re.sub("^(FILE|FOLDER)$", "~/notes", line[2])
+            commands.append(f"crewrt check -o '{SECTIONS[line[1]]}.{line[1]}={value}'")
+    return commands
+
+
 def steps(example):
     """Each command, with the output that is shown for it."""
     text = example.replace("\\\n", "")
@@ -120,7 +139,10 @@ class Examples(Lab):
         if re.match(r"(#.*\n)*\[", example):
             return self.ok(self.crewrt("check", self.policy(example)))
         if any(re.match(first, example, re.MULTILINE) for first in ELSEWHERE):
-            return self.ok(self.call(["bash", "-n"], input=example))
+            self.ok(self.call(["bash", "-n"], input=example))
+            # Only the login itself needs a mock of its maker's servers, so the lines after it run here.
+            rest = re.sub(r"(?m)^crewrt login .*\n", "", example)
+            return self.check(rest) if rest and rest != example else None
         self.furnish(example)
         cause = next((CAUSES[start] for start in CAUSES if example.startswith(start)), None)
         todo = [(cause, example)] if cause else steps(example)
@@ -165,6 +187,8 @@ class Examples(Lab):
             for name in sorted(set(words) & set(DRAFTS) - self.drafts):
                 self.type(f"crewrt run --draft {name} -- claude")
                 self.drafts.add(name)
+        if command.startswith("crewrt key remove"):
+            self.type(command.replace("remove", "set"))
         names = "--name api" + " --repo acme/api" * ("acme" in words)
         if re.match("crewrt (exec|grant|stop)", command):
             if not self.session or self.session.poll() is not None:
@@ -194,12 +218,25 @@ class Examples(Lab):
         self.furnish("bun")
         self.assertIn("express is a string", self.type(f"TMPDIR=$L {SOURCE}/contrib/demo"))
 
+    def test_the_quoted_way_to_join_a_draft_s_history(self):
+        command = re.search(r"\.Ql (git add -A; .*) \.", (SOURCE / "man/crewrt-draft.7").read_text())[1]
+        self.furnish(command)
+        self.type("crewrt run --draft fix -- claude; git switch -qc next; echo new >docs/index;"
+                  "git commit -qam Next; crewrt draft update fix")
+        self.type("crewrt run --draft fix --env GIT_EDITOR='echo Join >' -- sh -ec "
+                  f"'{command.replace('BRANCH', 'next')}; git merge-base --is-ancestor checkout/next HEAD'")
+
     def test_an_example_that_is_wrong_or_unknown_fails(self):
         self.check("$ crewrt run -- echo one\none\n")
         for example in ("[network]\nalow = example.com\n", "kind: Pod\n", "crewrt run --nope -- true\n",
                         "false && true\n", "$ crewrt run -- echo one\ntwo\n"):
             with self.subTest(example), self.assertRaises(AssertionError):
                 self.check(example)
+
+    def test_no_display_has_a_form_that_is_passed_over(self):
+        for page in SOURCE.glob("man/*.[1-9]"):
+            displays = re.findall(r"(?m)^\.(?:Bd|Dl|D1|nf|EX)\b", page.read_text())
+            self.assertEqual(len(displays), len(examples(page)), page.name)
 
     def test_each_exception_is_in_use_and_names_what_runs_it(self):
         for first in (*ELSEWHERE, *map(re.escape, CAUSES)):
@@ -211,6 +248,6 @@ class Examples(Lab):
 
 ALL = {f"test_{re.sub('[-.]', '_', page.name)}_{number}": example
        for page in (SOURCE / "README.md", *SOURCE.glob("man/*.[1-9]"))
-       for number, example in enumerate(examples(page), 1)}
+       for number, example in enumerate(examples(page) + quotations(page), 1)}
 for name, example in ALL.items():
     setattr(Examples, name, lambda self, example=example: self.check(example))
