@@ -15,7 +15,8 @@ noinst_LIBRARIES = libprecompiled.a
 core_libraries = librun.a libsandbox.a libplan.a libpolicy.a libbase.a
 feature_libraries = \
 	libsteer.a libupkeep.a liblearn.a libdraft.a libgit.a libwatch.a libcache.a libtools.a \
-	libcopies.a libscrub.a liblocks.a libkeys.a libnet.a liblimits.a librecords.a
+	libcopies.a liblocks.a libscrub.a libkeys.a libnet.a liblimits.a \
+	libagents.a libfiles.a libdoctor.a librecords.a
 launcher_libraries = $(feature_libraries) $(core_libraries)
 
 precompile_SOURCES = src/precompile/main.c src/cli/features.c
@@ -94,11 +95,14 @@ EXTRA_DIST = LICENSE contrib tests/bench tests/fixtures
 dist-hook:
 	rm -rf $(distdir)/tests/*/__pycache__
 
+include $(srcdir)/src/agents/local.mk
 include $(srcdir)/src/base/local.mk
 include $(srcdir)/src/cache/local.mk
 include $(srcdir)/src/cli/local.mk
 include $(srcdir)/src/copies/local.mk
+include $(srcdir)/src/doctor/local.mk
 include $(srcdir)/src/draft/local.mk
+include $(srcdir)/src/files/local.mk
 include $(srcdir)/src/git/local.mk
 include $(srcdir)/src/keys/local.mk
 include $(srcdir)/src/learn/local.mk

@@ -23,7 +23,9 @@ include $(srcdir)/tests/cache/local.mk
 include $(srcdir)/tests/cli/local.mk
 include $(srcdir)/tests/containers/local.mk
 include $(srcdir)/tests/copies/local.mk
+include $(srcdir)/tests/doctor/local.mk
 include $(srcdir)/tests/draft/local.mk
+include $(srcdir)/tests/files/local.mk
 include $(srcdir)/tests/git/local.mk
 include $(srcdir)/tests/keys/local.mk
 include $(srcdir)/tests/lab/local.mk

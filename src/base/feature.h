@@ -10,17 +10,21 @@ struct notifier;
 struct plan;
 struct planner;
 struct policy;
+struct policy_files;
+struct reaper;
 struct seccomp_notif;
 struct setting;
+struct variables;
 
-/* See plan/plan.c. All but the last may ask the host. */
+/* See plan/plan.c. All but the last two may ask the host. */
 enum plan_stage {
     PLAN_WANT,      /* name paths */
     PLAN_FOLLOW,    /* add what those lead to, knowing what shows so far */
     PLAN_VARIABLES, /* add to the environment */
     PLAN_CONTENTS,  /* read the files that are to be shown in another form */
     PLAN_REVIEW,    /* look at all that is wanted, and warn */
-    PLAN_DECIDE,    /* the second pass, once the rows and the environment are final */
+    PLAN_GENERATE,  /* in the second pass: add what is made from the final environment */
+    PLAN_DECIDE,    /* the rows are final too */
     PLAN_STAGES,
 };
 
@@ -33,6 +37,7 @@ enum run_moment {
     RUN_MEANWHILE, /* init builds the mounts, and the command waits for this */
     RUN_STARTED,   /* the command runs */
     RUN_MESSAGE,   /* init has sent something that the core has no use for */
+    RUN_FAILED,    /* the sandbox has not started: add the cause and the remedy to the error */
     RUN_SUSPEND,   /* the launcher is about to stop, as after Ctrl-Z */
     /* From here on, the table is taken from its end. */
     RUN_ENDED,    /* nothing runs inside any more, and perhaps nothing did */
@@ -56,6 +61,8 @@ struct part {
     }
 
 struct feature {
+    /* Comes before any policy is chosen, and fills in what [match] needs to know of the command. */
+    void (*read_command)(struct pool *pool, const struct policy_files *files, struct variables *v);
     /* Checks a value of one of its own keys, and passes over all others. */
     int (*parse)(struct pool *pool, struct setting *setting, struct error *err);
     /* Comes after each stage of the policy has been worked out. */

@@ -11,11 +11,11 @@
 #include "cache/evict.h"
 #include "cli/probe.h"
 #include "cli/verbs.h"
+#include "doctor/diagnose.h"
 #include "net/network.h"
 #include "policy/lock.h"
 #include "records/audit.h"
 #include "records/logs.h"
-#include "run/diagnose.h"
 #include "run/launch.h"
 
 enum {

@@ -9,7 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/verbs.h"
-#include "run/diagnose.h"
+#include "doctor/diagnose.h"
 
 #define BOLD "1"
 #define DIM "2"

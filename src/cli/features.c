@@ -1,8 +1,11 @@
 /* The one table of features. At each stage of a plan and each moment of a run, they are called in
  * this order; see base/feature.h. */
+#include "agents/command_line.h"
 #include "cache/cache.h"
 #include "copies/copies.h"
+#include "doctor/diagnose.h"
 #include "draft/mounts.h"
+#include "files/files.h"
 #include "git/rules.h"
 #include "keys/credential.h"
 #include "learn/learner.h"
@@ -17,6 +20,8 @@
 #include "watch/watched.h"
 
 const struct feature *const features[] = {
+    &agents_feature,
+    &doctor_feature,
     &limits_feature,
     &records_feature, /* before anything is made for the repo, so that forget cannot remove it */
     &net_feature,
@@ -31,6 +36,7 @@ const struct feature *const features[] = {
     &learn_feature,
     &upkeep_feature,
     &steer_feature,
-    &locks_feature, /* last, so that it sees all that the others have asked for */
+    &locks_feature, /* late, so that it sees all that the others have asked for */
+    &files_feature, /* last, since a file goes only where no other rule has a say */
     NULL,
 };

@@ -10,8 +10,8 @@
 #include "base/text.h"
 #include "cli/draft.h"
 #include "cli/options.h"
+#include "doctor/diagnose.h"
 #include "records/audit.h"
-#include "run/diagnose.h"
 
 #define SEE_ALSO "For more details see crewrt(1) and crewrt-policy(5)."
 

@@ -6,8 +6,8 @@
 #include "base/path.h"
 #include "base/stamp.h"
 #include "base/text.h"
-#include "plan/secrets.h"
 #include "records/runs.h"
+#include "scrub/places.h"
 
 #define REPO "${repo}"
 

@@ -5,9 +5,9 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/secrets.h"
 #include "policy/lock.h"
 #include "policy/values.h"
+#include "scrub/places.h"
 
 enum {
     WARNING_LIMIT = 5 /* explain lists all that was skipped */

@@ -11,7 +11,6 @@
 #include "base/folders.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/agents.h"
 #include "policy/values.h"
 
 static const char *default_id(struct pool *pool, const char *folder)
@@ -108,23 +107,6 @@ static int locate_workspace(struct pool *pool, struct host_facts *facts, struct 
     return find_repository(pool, facts, facts->workspace.path, err);
 }
 
-static int locate_with(struct pool *pool, struct host_facts *facts,
-                       const struct policy_files *files, const char *command, const char *workspace,
-                       struct error *err)
-{
-    struct variables variables = {facts->caller,
-                                  facts->repo,
-                                  facts->agent,
-                                  .workspace = workspace,
-                                  .command = facts->command,
-                                  .arguments = command_options(pool, files, &facts->command),
-                                  .fetched = agent_fetched_by(files, &facts->command)};
-    if (policy_select(pool, files, &variables, command, &facts->policy, err) < 0 ||
-        locate_roots(pool, facts, err) < 0)
-        return -1;
-    return locate_workspace(pool, facts, err);
-}
-
 static const struct setting *workspace_match(const struct policy_files *files)
 {
     vec_each (file, &files->list)
@@ -136,16 +118,18 @@ static const struct setting *workspace_match(const struct policy_files *files)
 
 /* A policy that the workspace selects may move the workspace, but not out from under itself. */
 static int locate_for(struct pool *pool, struct host_facts *facts, const struct policy_files *files,
-                      const char *command, struct error *err)
+                      struct variables variables, struct error *err)
 {
     const struct setting *match = workspace_match(files);
-    const char *assumed = NULL;
+    variables.repo = facts->repo;
+    variables.agent = facts->agent;
     for (int round = 0; round < 3; round++) {
-        if (locate_with(pool, facts, files, command, assumed, err) < 0)
+        if (policy_select(pool, files, &variables, &facts->policy, err) < 0 ||
+            locate_roots(pool, facts, err) < 0 || locate_workspace(pool, facts, err) < 0)
             return -1;
-        if (!match || (assumed && same(assumed, facts->workspace.path)))
+        if (!match || (variables.workspace && same(variables.workspace, facts->workspace.path)))
             return 0;
-        assumed = facts->workspace.path;
+        variables.workspace = facts->workspace.path;
     }
     return fail(err,
                 "%s: a policy that [match] workspace selects moves the workspace to where "
@@ -194,8 +178,12 @@ int host_facts_gather(struct pool *pool, const struct caller *caller, const stru
     if (files.errors.count)
         return fail(err, "%s", finding_text(pool, files.errors.items));
 
+    struct variables variables = {caller, .command = facts.command};
+    feature_each (feature)
+        if ((*feature)->read_command)
+            (*feature)->read_command(pool, &files, &variables);
     if (!facts.agent)
-        facts.agent = agent_fetched_by(&files, &facts.command);
+        facts.agent = variables.fetched;
     if (!facts.agent)
         facts.agent = command ? name_from(pool, command, ID_MAX) : "default";
     if (!facts.repo) {
@@ -205,7 +193,7 @@ int host_facts_gather(struct pool *pool, const struct caller *caller, const stru
             return -1;
         facts.repo = default_id(pool, facts.git.main);
     }
-    if (locate_for(pool, &facts, &files, command, err) < 0)
+    if (locate_for(pool, &facts, &files, variables, err) < 0)
         return -1;
 
     const struct setting *chosen = policy_get(&facts.policy, KEY_WORKSPACE);
@@ -213,7 +201,7 @@ int host_facts_gather(struct pool *pool, const struct caller *caller, const stru
     const char *id = request->repo || from_id ? facts.repo : default_id(pool, facts.git.main);
     if (!same(id, facts.repo)) {
         facts.repo = id;
-        if (locate_for(pool, &facts, &files, command, err) < 0)
+        if (locate_for(pool, &facts, &files, variables, err) < 0)
             return -1;
     }
     *out = facts;

@@ -2,7 +2,6 @@ noinst_LIBRARIES += libplan.a
 libplan_a_SOURCES = \
 	src/plan/defaults.c \
 	src/plan/environment.c \
-	src/plan/files.c \
 	src/plan/glob.c \
 	src/plan/glob.h \
 	src/plan/grants.c \
@@ -20,8 +19,10 @@ libplan_a_SOURCES = \
 	src/plan/planner.h \
 	src/plan/process.c \
 	src/plan/rules.c \
-	src/plan/secrets.c \
-	src/plan/secrets.h \
+	src/plan/surroundings.c \
+	src/plan/writable.c \
+	src/plan/writable.h
+	src/scrub/places.h \
 	src/plan/surroundings.c \
 	src/plan/writable.c \
 	src/plan/writable.h

@@ -62,8 +62,7 @@ int plan_gather_rest(struct planner *p)
     static const struct plan_step steps[] = {
         {.stage = PLAN_WANT},     {check_grants},         {.stage = PLAN_FOLLOW},
         {update_layout},          {gather_variables},     {.stage = PLAN_VARIABLES},
-        {.stage = PLAN_CONTENTS}, {.stage = PLAN_REVIEW}, {update_layout},
-        {gather_files},
+        {.stage = PLAN_CONTENTS}, {.stage = PLAN_REVIEW},
     };
     return take_steps(p, steps, LENGTH(steps));
 }
@@ -71,7 +70,7 @@ int plan_gather_rest(struct planner *p)
 int plan_decide(struct planner *p)
 {
     static const struct plan_step steps[] = {
-        {update_layout}, {decide_environment}, {decide_files},         {decide_leading_folders},
+        {update_layout}, {decide_environment}, {.stage = PLAN_GENERATE}, {decide_leading_folders},
         {update_layout}, {decide_process},     {.stage = PLAN_DECIDE},
     };
     return take_steps(p, steps, LENGTH(steps));

@@ -4,13 +4,6 @@
 #include "plan/matches.h"
 #include "plan/plan.h"
 
-/* A path at which the sandbox may need a file or folder that the host lacks. */
-struct new_path {
-    struct resolved at;
-    const char *nearest;         /* the nearest folder above it that the host has */
-    const struct setting *first; /* the first line of its [file], or NULL for the home */
-};
-
 struct planner {
     struct pool *pool;
     const struct host_facts *facts;
@@ -18,7 +11,6 @@ struct planner {
     struct plan *plan;
     struct error *err;
     struct matches matches;
-    VEC(struct new_path) new_paths;
 };
 
 /* The planner of an empty plan. */
@@ -61,10 +53,8 @@ int gather_system(struct planner *p);
 int gather_rules(struct planner *p);
 int check_grants(struct planner *p);
 int gather_variables(struct planner *p);
-int gather_files(struct planner *p);
 /* and of the second. */
 int decide_environment(struct planner *p);
-int decide_files(struct planner *p);
 int decide_leading_folders(struct planner *p);
 int decide_process(struct planner *p);
 

@@ -9,7 +9,7 @@ struct variables {
     const char *repo, *agent, *data_root, *workspace, *cache; /* known from their stages on */
     strings inside;                                           /* the command's environment */
     strings command;                                          /* with its arguments */
-    strings arguments;                     /* those that can be options; see command_options() */
+    strings arguments;                                        /* those that can be options */
     const char *fetched;                   /* the agent whose package the command runs, or NULL */
     bool nesting_granted, nesting_refused; /* see struct plan */
 };

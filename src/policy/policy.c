@@ -5,6 +5,7 @@
 
 #include "base/account.h"
 #include "base/feature.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "policy/pattern.h"
 
@@ -23,10 +24,10 @@ static bool arguments_match(const char *pattern, const strings *arguments)
     return false;
 }
 
-static bool value_matches(const struct setting *setting, const struct variables *variables,
-                          const char *command)
+static bool value_matches(const struct setting *setting, const struct variables *variables)
 {
     const char *pattern = setting->text;
+    const char *command = variables->command.count ? path_name(variables->command.items[0]) : NULL;
     switch (setting->key) {
     case KEY_MATCH_REPO:
         return fnmatch(pattern, variables->repo, 0) == 0;
@@ -53,7 +54,7 @@ static bool value_matches(const struct setting *setting, const struct variables 
 }
 
 static int match_file(struct pool *pool, struct policy_file *file,
-                      const struct variables *variables, const char *command, struct error *err)
+                      const struct variables *variables, struct error *err)
 {
     unsigned given = 0, matched = 0;
     vec_each (setting, &file->settings) {
@@ -62,7 +63,7 @@ static int match_file(struct pool *pool, struct policy_file *file,
         if (setting_resolve(pool, setting, variables, err) < 0)
             return -1;
         given |= 1U << setting->key;
-        matched |= value_matches(setting, variables, command) ? 1U << setting->key : 0;
+        matched |= value_matches(setting, variables) ? 1U << setting->key : 0;
     }
     file->applies = !file->replaced && given == matched;
     return 0;
@@ -80,8 +81,7 @@ static void merge_file(struct pool *pool, struct policy *policy, const struct po
 }
 
 int policy_select(struct pool *pool, const struct policy_files *files,
-                  const struct variables *variables, const char *command, struct policy *out,
-                  struct error *err)
+                  const struct variables *variables, struct policy *out, struct error *err)
 {
     struct policy policy = {.files = *files, .variables = *variables};
     for (enum key key = 0; key < KEY_COUNT; key++)
@@ -90,7 +90,7 @@ int policy_select(struct pool *pool, const struct policy_files *files,
                 pool, &policy.values[key],
                 (struct setting){.key = key, .raw = key_table[key].preset, .origin = BY_DEFAULT});
     vec_each (file, &policy.files.list) {
-        if (match_file(pool, file, variables, command, err) < 0)
+        if (match_file(pool, file, variables, err) < 0)
             return -1;
         if (file->applies)
             merge_file(pool, &policy, file);

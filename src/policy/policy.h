@@ -14,11 +14,10 @@ struct policy {
     strings warnings;
 };
 
-/* Chooses the files that match `variables`, which hold the caller, the repo and the agent, and
- * `command`, a base name or NULL. */
+/* Chooses the files that match `variables`, which hold the caller, the repo, the agent and the
+ * command. */
 int policy_select(struct pool *pool, const struct policy_files *files,
-                  const struct variables *variables, const char *command, struct policy *out,
-                  struct error *err);
+                  const struct variables *variables, struct policy *out, struct error *err);
 /* Works out the values of one stage, whose variables must be set. It can be done again. */
 int policy_resolve(struct pool *pool, struct policy *policy, enum stage stage, struct error *err);
 /* Its last step, in which the features expand their values and a lock refuses what it forbids. */

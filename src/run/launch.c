@@ -10,7 +10,6 @@
 #include "plan/planner.h"
 #include "plan/writable.h"
 #include "policy/lock.h"
-#include "run/diagnose.h"
 
 int launch_announce(struct launch *launch, enum run_moment moment)
 {
@@ -76,8 +75,7 @@ int launch_prepare(struct pool *pool, const struct plan *plan, struct launch *l,
     l->err = err;
     l->parts = parts_new(pool, true);
     report_set_run(plan->run);
-    if (check_standard_descriptors(err) < 0 || diagnose_nesting(pool, plan, err) < 0 ||
-        launch_announce(l, RUN_CHECK) < 0)
+    if (check_standard_descriptors(err) < 0 || launch_announce(l, RUN_CHECK) < 0)
         return -1;
     int opened = folder_open(pool, facts->state, true, &l->state, err);
     if (opened < 0 && environment_get(&facts->caller->environment, "CREWRT_RUN"))

@@ -50,6 +50,7 @@ struct launch {
     json_t *event; /* at RUN_STARTED: the members of that event, or NULL if nobody listens */
     const struct channel_message *message; /* at RUN_MESSAGE */
     int message_fd;                        /* which came with it, to be taken; or -1 */
+    enum step failed_step;                 /* at RUN_FAILED */
     struct outcome outcome;
 };
 

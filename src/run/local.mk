@@ -1,7 +1,15 @@
 noinst_LIBRARIES += librun.a
 librun_a_SOURCES = \
-	src/run/diagnose.c \
-	src/run/diagnose.h \
+	src/run/init_process.c \
+	src/run/init_process.h \
+	src/run/launch.c \
+	src/run/launch.h \
+	src/run/supervise.c \
+	src/run/terminal.c \
+	src/run/terminal.h \
+	src/run/tripwire.c \
+	src/run/tripwire.h
+	src/doctor/diagnose.h \
 	src/run/init_process.c \
 	src/run/init_process.h \
 	src/run/launch.c \

@@ -1,5 +1,4 @@
 /* The launcher's loop: it starts init, and then waits on it, on signals and for the features. */
-#include "policy/lock.h"
 #include "run/launch.h"
 
 #include <errno.h>
@@ -11,7 +10,6 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/report.h"
-#include "run/diagnose.h"
 #include "run/terminal.h"
 #include "run/tripwire.h"
 
@@ -33,23 +31,16 @@ static void tell(const struct launcher *l, enum message_kind kind, int value)
     (void)channel_send(l->launch->init.channel, kind, value, 0, NULL, -1);
 }
 
-/* Adds the rule behind it, the cause and the fix to the error. */
+/* Adds to the error the rule behind it, and what the features know of the cause. */
 static int explain_failure(struct launch *l, struct failure failure)
 {
-    int code = l->err->code;
-    const char *more;
-    l->outcome.status = failure_status(failure, code);
+    l->outcome.status = failure_status(failure, l->err->code);
+    l->failed_step = failure.step;
     if (failure.row && failure.step != STEP_PROC)
         error_prefix(l->err, "%s: ",
                      origin_text(l->pool, &l->plan->layout.mounts.items[failure.row].rule->origin));
-    if (failure.step == STEP_EXEC) {
-        more = diagnose_command(l->pool, l->plan);
-    } else {
-        struct kernel_facts facts = kernel_facts_gather(l->pool);
-        facts.proc_lock = policy_forbids(&l->plan->facts->policy, KEY_PROC, "host");
-        more = diagnose(l->pool, &facts, failure.step, code);
-    }
-    return more ? fail(l->err, "%s; %s", pool_strdup(l->pool, l->err->text), more) : -1;
+    launch_announce(l, RUN_FAILED);
+    return -1;
 }
 
 /* Signals are only ever read, so none can end the launcher halfway. */

@@ -6,6 +6,8 @@ libscrub_a_SOURCES = \
 	src/scrub/git_config.h \
 	src/scrub/judge.c \
 	src/scrub/nested.c \
+	src/scrub/places.c \
+	src/scrub/places.h \
 	src/scrub/scan.c \
 	src/scrub/scrub.c \
 	src/scrub/scrub.h \

@@ -8,12 +8,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agents/command_line.h"
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "copies/copies.h"
 #include "plan/layout.h"
-#include "policy/agents.h"
 #include "policy/lock.h"
 #include "policy/values.h"
 #include "scrub/scrub.h"

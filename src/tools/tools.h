@@ -3,8 +3,8 @@
 #pragma once
 
 #include "plan/planner.h"
-#include "plan/secrets.h"
 #include "plan/writable.h"
+#include "scrub/places.h"
 
 extern const struct feature tools_feature;
 

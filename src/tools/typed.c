@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "agents/command_line.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/agents.h"
 #include "policy/lock.h"
 
 #define TYPED "the agent's " /* starts the origin of a grant */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "files/files.h"
 #include "plan/layout.h"
 #include "plan/planner.h"
 
@@ -58,7 +59,7 @@ static void begin(const char *text)
                                 .run = "run",
                                 .cache_choice = {"/cache", true}};
     struct variables variables = {&caller, "app", "dev", "/data", facts.workspace.path, "/cache"};
-    cr_assert_eq(policy_select(&pool, &files, &variables, NULL, &facts.policy, &err), 0);
+    cr_assert_eq(policy_select(&pool, &files, &variables, &facts.policy, &err), 0);
     for (enum stage stage = STAGE_DATA_ROOT; stage <= STAGE_RULES; stage++)
         cr_assert_eq(policy_resolve(&pool, &facts.policy, stage, &err), 0, "%s", err.text);
     p = planner_begin(&pool, &facts, &plan, &err);
@@ -129,7 +130,7 @@ Test(decide, a_new_file_holds_the_final_environment)
     variable_put(&p, "A", "first", BY_DEFAULT);
     variable_put(&p, "A", "last", BY_DEFAULT);
     variable_put(&p, "GONE", "x", BY_DEFAULT);
-    vec_push(&pool, &p.new_paths,
+    vec_push(&pool, (new_paths *)plan_part(&plan, &files_feature),
              (struct new_path){{"/etc/tool/config", PATH_MISSING},
                                "/etc",
                                facts.policy.values[KEY_FILE_LINE].items});

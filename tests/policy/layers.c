@@ -32,7 +32,8 @@ static int merge(const char *built_in, const char *admin, const char *user)
         cr_assert_eq(file.errors.count, 0, "%s", file.errors.items[0].message);
         vec_push(&pool, &files.list, file);
     }
-    int result = policy_select(&pool, &files, &variables, "sh", &policy, &err);
+    vec_push(&pool, &variables.command, "sh");
+    int result = policy_select(&pool, &files, &variables, &policy, &err);
     for (enum stage stage = STAGE_DATA_ROOT; stage <= STAGE_FILES && result == 0; stage++)
         result = policy_resolve(&pool, &policy, stage, &err);
     return result;

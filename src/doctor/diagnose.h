@@ -23,13 +23,13 @@ struct obstacle {
 
 typedef VEC(struct obstacle) obstacles;
 
+extern const struct feature doctor_feature;
+
 struct kernel_facts kernel_facts_gather(struct pool *pool);
 /* The cause and the fix for a step that failed with this errno, or NULL if none is known. */
 const char *diagnose(struct pool *pool, const struct kernel_facts *facts, enum step step, int code);
 /* What stands in a sandbox's way, as far as the host shows it without an attempt. */
 obstacles diagnose_host(struct pool *pool, const struct kernel_facts *facts, bool needs_own_proc);
-/* Fails if the command needs a sandbox of its own, and crewrt's AppArmor profile forbids that. */
-int diagnose_nesting(struct pool *pool, const struct plan *plan, struct error *err);
 /* A missing system call shows wherever it is first used. If it did, this adds to the error. */
 void diagnose_kernel(struct pool *pool, struct error *err);
 /* For a command that was not found inside: where it is hidden on the host, or NULL. */

@@ -1,5 +1,5 @@
 /* Finds where secrets are kept, whatever the caller's variables say. */
-#include "plan/secrets.h"
+#include "scrub/places.h"
 
 #include "base/fd.h"
 #include "base/path.h"

@@ -1,7 +1,6 @@
-/* Files that exist only inside: copies that belong to the caller, and [file PATH]. A new file needs
- * a place to be mounted on. Where the host's read-only tree has none, the nearest folder is
- * mirrored; see sandbox/mirror.h. */
-#include "plan/planner.h"
+/* A new file needs a place to be mounted on. Where the host's read-only tree has none, the nearest
+ * folder is mirrored; see sandbox/mirror.h. */
+#include "files/files.h"
 
 #include <errno.h>
 
@@ -57,7 +56,8 @@ static void note_new_path(struct planner *p, struct resolved at, const struct se
     struct stat st;
     while (stat(folder, &st) < 0 && !same(folder, "/"))
         folder = path_parent(p->pool, folder);
-    vec_push(p->pool, &p->new_paths, (struct new_path){at, folder, first});
+    new_paths *paths = plan_part(p->plan, &files_feature);
+    vec_push(p->pool, paths, (struct new_path){at, folder, first});
 }
 
 /* The host's links in the home are mostly not there inside, and then the path is taken as it is. */
@@ -81,7 +81,7 @@ static int locate_file(struct planner *p, const struct setting *line, struct res
     return 0;
 }
 
-int gather_files(struct planner *p)
+static int gather_files(struct planner *p)
 {
     const struct resolved *home = &p->facts->home;
     strings done = {0};
@@ -175,7 +175,7 @@ static void add_file(struct planner *p, const struct new_path *file, const setti
     }
 }
 
-int decide_files(struct planner *p)
+static int decide_files(struct planner *p)
 {
     struct policy policy = *p->policy;
     settings lines = {0};
@@ -188,7 +188,7 @@ int decide_files(struct planner *p)
     policy.variables.nesting_refused = p->plan->nesting_refused;
     if (policy_resolve(p->pool, &policy, STAGE_FILES, p->err) < 0)
         return -1;
-    vec_each (path, &p->new_paths)
+    vec_each (path, (new_paths *)plan_part(p->plan, &files_feature))
         if (path->first)
             add_file(p, path, &policy.values[KEY_FILE_LINE], &rules);
         else
@@ -196,3 +196,8 @@ int decide_files(struct planner *p)
     add_rules(p, &rules);
     return 0;
 }
+
+const struct feature files_feature = {
+    .plan_part = PART(new_paths, NULL),
+    .plan = {[PLAN_REVIEW] = gather_files, [PLAN_GENERATE] = decide_files},
+};

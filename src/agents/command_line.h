@@ -2,14 +2,10 @@
  * and [runners] count whatever their file's [match] says, because matching depends on them. */
 #pragma once
 
+#include "base/feature.h"
 #include "policy/policy.h"
 
-/* The agent that a command such as `npx PACKAGE` or `claude.exe` starts, or NULL. */
-const char *agent_fetched_by(const struct policy_files *files, const strings *command);
-/* The arguments that can be options: those before a --. The -- that npx or npm exec takes for
- * itself does not end them, and the options that npm keeps from an agent are left out. */
-strings command_options(struct pool *pool, const struct policy_files *files,
-                        const strings *command);
+extern const struct feature agents_feature;
 
 /* One value of an option that a line of [options] describes. */
 struct option_value {

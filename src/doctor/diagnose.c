@@ -1,5 +1,5 @@
 /* The same errno has different causes on different hosts, so each is told apart by a fact. */
-#include "run/diagnose.h"
+#include "doctor/diagnose.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -13,6 +13,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/lock.h"
+#include "run/launch.h"
 #include "sandbox/command.h"
 
 #define SWITCHED_OFF \
@@ -171,14 +172,16 @@ obstacles diagnose_host(struct pool *pool, const struct kernel_facts *facts, boo
 }
 
 /* The profile narrows at an exec, and an admin may have added to it, so a program must try. */
-int diagnose_nesting(struct pool *pool, const struct plan *plan, struct error *err)
+static int check_nesting(struct launch *l)
 {
+    struct pool *pool = l->pool;
+    const struct plan *plan = l->plan;
     if (plan->nesting != NESTING_YES || !same(apparmor_profile(pool), "crewrt"))
         return 0;
     struct program attempt = {system_program(pool, "unshare"), WORDS("unshare", "-Urm", "true")};
     if (child_wait(child_start(&attempt)) != 1)
         return 0;
-    return fail(err,
+    return fail(l->err,
                 "%s: the command starts a sandbox of its own, which crewrt's AppArmor profile "
                 "forbids; switch that one off, as with codex --sandbox danger-full-access, or as "
                 "root allow it in /etc/apparmor.d/local/crewrt-command, as crewrt-deploy(7) shows",
@@ -232,3 +235,20 @@ const char *diagnose_command(struct pool *pool, const struct plan *plan)
     }
     return NULL;
 }
+
+static int add_cause(struct launch *l)
+{
+    int code = l->err->code;
+    const char *more;
+    if (l->failed_step == STEP_EXEC) {
+        more = diagnose_command(l->pool, l->plan);
+    } else {
+        struct kernel_facts facts = kernel_facts_gather(l->pool);
+        facts.proc_lock = policy_forbids(&l->plan->facts->policy, KEY_PROC, "host");
+        more = diagnose(l->pool, &facts, l->failed_step, code);
+    }
+    return more ? fail(l->err, "%s; %s", pool_strdup(l->pool, l->err->text), more) : 0;
+}
+
+const struct feature doctor_feature = {
+    .run = {[RUN_CHECK] = check_nesting, [RUN_FAILED] = add_cause}};

@@ -1,5 +1,5 @@
 /* Reads a command line as a package runner would, and then as the agent would. */
-#include "policy/agents.h"
+#include "agents/command_line.h"
 
 #include <fnmatch.h>
 
@@ -87,14 +87,6 @@ static const char *read_runner(const struct policy_files *files, const strings *
     return NULL;
 }
 
-const char *agent_fetched_by(const struct policy_files *files, const strings *command)
-{
-    if (!command->count)
-        return NULL;
-    const struct setting *named = line_for(files, KEY_AGENT_PROGRAM, is_program, command->items[0]);
-    return named ? named->group : read_runner(files, command, &(size_t){0});
-}
-
 /* `own` leaves out the words up to the agent's name, which are the runner's. */
 static strings options_of(struct pool *pool, const struct policy_files *files,
                           const strings *command, bool own)
@@ -117,9 +109,17 @@ static strings options_of(struct pool *pool, const struct policy_files *files,
     return options;
 }
 
-strings command_options(struct pool *pool, const struct policy_files *files, const strings *command)
+/* Finds the agent that a command such as `npx PACKAGE` or `claude.exe` starts, and the arguments
+ * that can be options: those before a --. The -- that npx or npm exec takes for itself does not end
+ * them, and the options that npm keeps from an agent are left out. */
+static void read_command(struct pool *pool, const struct policy_files *files, struct variables *v)
 {
-    return options_of(pool, files, command, false);
+    if (!v->command.count)
+        return;
+    const struct setting *named =
+        line_for(files, KEY_AGENT_PROGRAM, is_program, v->command.items[0]);
+    v->fetched = named ? named->group : read_runner(files, &v->command, &(size_t){0});
+    v->arguments = options_of(pool, files, &v->command, false);
 }
 
 static const struct setting *options_line(const struct policy *policy, const char *agent,
@@ -173,3 +173,5 @@ option_values agent_options(struct pool *pool, const struct policy *policy)
     }
     return values;
 }
+
+const struct feature agents_feature = {.read_command = read_command};

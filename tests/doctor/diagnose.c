@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "run/diagnose.h"
+#include "doctor/diagnose.h"
 
 #define NEW .release = "6.8.0", .has_mount_calls = true
 

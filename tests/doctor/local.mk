@@ -1,0 +1,2 @@
+unit_test_sources += \
+	tests/doctor/diagnose.c
