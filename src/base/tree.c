@@ -1,4 +1,4 @@
-/* The walk keeps one descriptor however deep it goes. It climbs by "..", and checks that it came
+/* A walk needs one descriptor however deep it goes. It climbs by "..", and checks that it came
  * back to the folder it left, so a rename cannot lead it out. */
 #include "base/tree.h"
 
@@ -16,6 +16,7 @@ struct level {
     strings names;
     size_t next, path_length;
     struct tree_entry folder;
+    int above; /* the level above if it is held open, or -1 */
 };
 
 struct walker {
@@ -32,7 +33,7 @@ static int visit(struct walker *w, struct tree_entry *entry)
     entry->dir = w->levels.count ? w->dir : w->top;
     entry->depth = w->levels.count;
     entry->path = buffer_text(&w->path);
-    if (w->walk->doing && ++w->seen % 64 == 0)
+    if (w->walk->doing && !entry->leaving && ++w->seen % 64 == 0)
         report_progress(w->walk->doing, w->seen);
     return w->walk->visit(entry, w->walk->context);
 }
@@ -49,19 +50,28 @@ static size_t first_ahead(const struct walker *w, const strings *names)
     return first;
 }
 
+static int fail_to_read(const struct walker *w)
+{
+    return w->walk->unreadable ? w->walk->unreadable(buffer_text(&w->path), w->walk->context) : -1;
+}
+
 static int descend(struct walker *w, const struct tree_entry *entry)
 {
     struct level level = {.folder = *entry, .path_length = w->path.count};
     mode_t mode = entry->stat.stx_mode & 07777;
-    AUTO_FD int fd = (*entry->name == '/' ? open_direct : open_beneath)(entry->dir, entry->name,
-                                                                        O_PATH | O_DIRECTORY);
+    bool may_cross = *entry->name == '/' || w->walk->enters_mounts;
+    AUTO_FD int fd =
+        (may_cross ? open_direct : open_beneath)(entry->dir, entry->name, O_PATH | O_DIRECTORY);
     if (fd >= 0 && w->walk->unlock && (mode & 0700) != 0700)
         (void)fd_chmod(fd, mode | 0700);
     if (fd < 0 || dir_list(&level.pool, fd, ".", &level.names) < 0) {
         pool_release(&level.pool);
-        /* It is closed, or something else has just taken its place. */
-        return errno == EACCES || errno == ENOENT || errno == ENOTDIR || errno == ELOOP ? 0 : -1;
+        /* It has just been removed, or something else has taken its place. */
+        if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP)
+            return 0;
+        return errno == EACCES && !w->walk->unreadable ? 0 : fail_to_read(w);
     }
+    level.above = w->walk->holds_levels ? fd_take(&w->dir) : -1;
     level.next = first_ahead(w, &level.names);
     fd_replace(&w->dir, fd_take(&fd));
     vec_push(&w->pool, &w->levels, level);
@@ -73,8 +83,9 @@ static int enter(struct walker *w, const char *name)
     struct tree_entry entry = {.name = name};
     if (statx(w->levels.count ? w->dir : w->top, name, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
               STATX_BASIC_STATS, &entry.stat) < 0)
-        return errno == ENOENT ? 0 : -1;
-    if (entry.stat.stx_attributes & STATX_ATTR_MOUNT_ROOT && !same(name, ".")) {
+        return errno == ENOENT ? 0 : fail_to_read(w);
+    if (entry.stat.stx_attributes & STATX_ATTR_MOUNT_ROOT && !same(name, ".") &&
+        !w->walk->enters_mounts) {
         w->mounts++;
         return 0;
     }
@@ -87,8 +98,12 @@ static int enter(struct walker *w, const char *name)
 static int leave(struct walker *w)
 {
     struct tree_entry entry = vec_last(&w->levels)->folder;
+    int above = vec_last(&w->levels)->above;
     pool_release(&vec_last(&w->levels)->pool);
-    if (--w->levels.count) {
+    w->levels.count--;
+    if (above >= 0) {
+        fd_replace(&w->dir, above);
+    } else if (w->levels.count) {
         const struct statx *was = &vec_last(&w->levels)->folder.stat;
         struct stat st;
         fd_replace(&w->dir, openat(w->dir, "..", O_PATH | O_DIRECTORY | O_CLOEXEC));
@@ -124,8 +139,10 @@ static int walk_tree(int dir, const char *name, const struct tree_walk *walk, si
     while (result == 0 && w.levels.count)
         result = step(&w);
     int saved = errno;
-    vec_each (level, &w.levels)
+    vec_each (level, &w.levels) {
         pool_release(&level->pool);
+        fd_close(&level->above);
+    }
     pool_release(&w.pool);
     fd_close(&w.dir);
     *mounts = w.mounts;

@@ -1,5 +1,5 @@
-/* Whole trees, which may be hostile: any depth, any modes. No link is followed and no mount is
- * crossed. Failures return -1 with errno set. */
+/* Whole trees, which may be hostile: any depth, any modes. No link is followed, and no mount is
+ * crossed unless a walk asks for that. Failures return -1 with errno set. */
 #pragma once
 
 #include <stdint.h>
@@ -26,8 +26,15 @@ struct tree_walk {
     bool unlock;       /* give the owner rwx on each folder; those still closed are skipped */
     const char *doing; /* for a progress line, or NULL */
     const char *from; /* a path, or NULL: skip what sorts before it, but for the folders above it */
+    bool enters_mounts;
+    /* Each level is held open, so no rename ends the walk. The visitor must limit the depth. */
+    bool holds_levels;
+    /* If not NULL, it is told, with errno set, of what is there but cannot be read, and returns 0
+     * or -1. Otherwise a closed folder is passed over, and any other fault ends the walk. */
+    int (*unreadable)(const char *path, void *context);
 };
 
+/* It goes in the order of path_compare. */
 int tree_walk(int dir, const char *name, const struct tree_walk *walk);
 /* Its disk space. Each name of a hard-linked file bears its share. */
 uint64_t tree_entry_bytes(const struct tree_entry *entry);

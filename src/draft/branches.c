@@ -64,11 +64,11 @@ int branches_fetch(const struct changes *changes, repo_pairs *out, struct error 
     return format ? repo_bare_make(&bare, format, err) : 0;
 }
 
-static int remove_lock(const struct found *found, void *context, struct error *err)
+static int remove_lock(const struct tree_entry *found, void *context, struct error *err)
 {
-    if (S_ISREG(found->st.st_mode) && has_suffix(found->name, ".lock"))
+    if (S_ISREG(found->stat.stx_mode) && has_suffix(found->name, ".lock"))
         (void)unlinkat(found->dir, found->name, 0);
-    return same(found->name, "objects") ? WALK_SKIP : 0;
+    return same(found->name, "objects") ? TREE_SKIP : 0;
 }
 
 /* With no run in the draft, a lock can only be that of a git that was killed. */

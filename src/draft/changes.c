@@ -82,7 +82,7 @@ static int pass_deleted(struct comparison *f, const char *path, struct error *er
 }
 
 /* Git takes any folder with a HEAD and a few folders for a repository, and obeys its settings. */
-static bool could_arm_git(const struct found *found)
+static bool could_arm_git(const struct tree_entry *found)
 {
     struct stat st;
     return (same(found->name, "HEAD") || same(found->name, "config") ||
@@ -95,10 +95,10 @@ static int skip(struct comparison *f, const char *path)
     const entries *base = &f->changes->base.entries;
     while (f->next < base->count && path_below(base->items[f->next].path, path))
         f->next++;
-    return WALK_SKIP;
+    return TREE_SKIP;
 }
 
-static int compare_one(const struct found *found, void *context, struct error *err)
+static int compare_one(const struct tree_entry *found, void *context, struct error *err)
 {
     struct comparison *f = context;
     struct changes *changes = f->changes;
@@ -107,15 +107,20 @@ static int compare_one(const struct found *found, void *context, struct error *e
         return 0;
     if (same(found->name, ".git"))
         vec_push(changes->pool, &changes->tops, path_above(changes->pool, found->path));
-    if (!mode_kept(found->st.st_mode) || is_git_name(found->name) || is_staging(found->path))
-        return WALK_SKIP;
+    if (!mode_kept(found->stat.stx_mode) || is_git_name(found->name) || is_staging(found->path))
+        return TREE_SKIP;
     if (pass_deleted(f, found->path, err) < 0)
         return -1;
     /* As at the snapshot, what the user cannot read stays out of the draft. */
-    if (changes->source == SIDE_CHECKOUT && !S_ISLNK(found->st.st_mode) &&
+    if (changes->source == SIDE_CHECKOUT && !S_ISLNK(found->stat.stx_mode) &&
         faccessat(found->dir, found->name, R_OK, AT_EACCESS) < 0 && errno == EACCES)
         return skip(f, found->path);
-    if (entry_from_stat(&changes->originals, changes->source, found->path, &found->st, &now) < 0)
+    const struct statx *at = &found->stat;
+    const struct stat st = {.st_ino = at->stx_ino,
+                            .st_mode = at->stx_mode,
+                            .st_size = (off_t)at->stx_size,
+                            .st_ctim = {at->stx_ctime.tv_sec, at->stx_ctime.tv_nsec}};
+    if (entry_from_stat(&changes->originals, changes->source, found->path, &st, &now) < 0)
         return fail(err, "cannot read %s: %m", found->path);
     if (compare(f, now, could_arm_git(found), err) < 0)
         return -1;

@@ -54,13 +54,13 @@ struct stranger_search {
 };
 
 /* A folder can give way to a file only if the changes empty it. */
-static int find_stranger(const struct found *found, void *context, struct error *err)
+static int find_stranger(const struct tree_entry *found, void *context, struct error *err)
 {
     const struct stranger_search *s = context;
     const char *path = pool_printf(s->changes->pool, "%s/%s", s->folder->now.path, found->path);
     if (found->depth && !s->folder->clash && !gives_way(s->changes, path))
         s->folder->clash = pool_printf(s->changes->pool, "is a folder that also holds %s", path);
-    return s->folder->clash ? WALK_SKIP : 0;
+    return s->folder->clash ? TREE_SKIP : 0;
 }
 
 static bool has_line(const buffer *text, const char *start)

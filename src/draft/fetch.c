@@ -31,7 +31,7 @@ static const char *first_line_of(struct pool *pool, const char *const *words, in
 }
 
 /* LFS trusts a stored object by its name, so the copy gets the name only if its hash is that. */
-static int take_object(const struct found *found, void *context, struct error *err)
+static int take_object(const struct tree_entry *found, void *context, struct error *err)
 {
     const struct lfs *lfs = context;
     const char *id = found->name;

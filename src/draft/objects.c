@@ -21,14 +21,14 @@ struct sharing {
     const char *partial; /* where a copy is made, since nothing can be written among the links */
 };
 
-bool is_objects_folder(const struct found *found)
+bool is_objects_folder(const struct tree_entry *found)
 {
-    return S_ISDIR(found->st.st_mode) && same(found->name, "objects") &&
+    return S_ISDIR(found->stat.stx_mode) && same(found->name, "objects") &&
            faccessat(found->dir, "HEAD", F_OK, 0) == 0 &&
            faccessat(found->dir, "config", F_OK, 0) == 0;
 }
 
-static int copy_object(const struct sharing *sharing, const struct found *found)
+static int copy_object(const struct sharing *sharing, const struct tree_entry *found)
 {
     struct stat st;
     (void)unlink(sharing->partial);
@@ -39,13 +39,13 @@ static int copy_object(const struct sharing *sharing, const struct found *found)
     return renameat(AT_FDCWD, sharing->partial, sharing->links, found->path);
 }
 
-static int share_one(const struct found *found, void *context, struct error *err)
+static int share_one(const struct tree_entry *found, void *context, struct error *err)
 {
     const struct sharing *sharing = context;
     int result = 0;
-    if (S_ISDIR(found->st.st_mode) && found->depth)
+    if (S_ISDIR(found->stat.stx_mode) && found->depth)
         result = mkdirat(sharing->links, found->path, 0755);
-    else if (S_ISREG(found->st.st_mode) && !same(found->path, ALTERNATES) &&
+    else if (S_ISREG(found->stat.stx_mode) && !same(found->path, ALTERNATES) &&
              linkat(found->dir, found->name, sharing->links, found->path, 0) < 0 && errno != EEXIST)
         result = copy_object(sharing, found);
     if (result < 0 && errno != ENOENT && errno != EEXIST)

@@ -43,37 +43,37 @@ static bool is_denied(const struct layout *layout, const char *path)
     return true;
 }
 
-static bool is_left_out(struct snapshot *s, const struct found *found, bool in_git)
+static bool is_left_out(struct snapshot *s, const struct tree_entry *found, bool in_git)
 {
     AUTO_POOL struct pool scratch = {0};
     const char *path = path_join(&scratch, s->copy.shown, found->path);
     /* A lock belongs to a git that is at work in the checkout, and would never go away. */
-    if (!mode_kept(found->st.st_mode) || is_denied(&s->plan->layout, path) ||
-        (in_git && S_ISREG(found->st.st_mode) && has_suffix(path, ".lock")) ||
+    if (!mode_kept(found->stat.stx_mode) || is_denied(&s->plan->layout, path) ||
+        (in_git && S_ISREG(found->stat.stx_mode) && has_suffix(path, ".lock")) ||
         same(path, s->draft->workspace) || is_staging(found->path))
         return true;
-    if (!S_ISDIR(found->st.st_mode) ||
+    if (!S_ISDIR(found->stat.stx_mode) ||
         faccessat(found->dir, found->name, R_OK | X_OK, AT_EACCESS) == 0 || errno != EACCES)
         return false;
     vec_push(s->pool, &s->unreadable, pool_strdup(s->pool, path));
     return true;
 }
 
-static int list_item(const struct found *found, void *context, struct error *err)
+static int list_item(const struct tree_entry *found, void *context, struct error *err)
 {
     struct snapshot *s = context;
     if (s->git_depth && found->depth <= s->git_depth)
         s->git_depth = is_git_name(found->name) ? found->depth : SIZE_MAX;
     bool in_git = s->git_depth != SIZE_MAX;
     if (found->depth && is_left_out(s, found, in_git))
-        return WALK_SKIP;
+        return TREE_SKIP;
     struct item item = {
-        {{.mode = mode_kept(found->st.st_mode)}, pool_strdup(s->pool, found->path), ""},
-        found->st.st_mtim,
+        {{.mode = mode_kept(found->stat.stx_mode)}, pool_strdup(s->pool, found->path), ""},
+        {found->stat.stx_mtime.tv_sec, found->stat.stx_mtime.tv_nsec},
         in_git};
     if (same(found->name, ".git") && found->depth == s->git_depth)
         vec_push(s->pool, &s->tops, path_above(s->pool, found->path));
-    if (S_ISLNK(found->st.st_mode) &&
+    if (S_ISLNK(found->stat.stx_mode) &&
         !(item.entry.target = read_link(s->pool, found->dir, found->name)))
         return errno == ENOENT ? 0 : fail(err, "cannot read %s/%s: %m", s->copy.shown, found->path);
     if (found->depth)
@@ -81,7 +81,7 @@ static int list_item(const struct found *found, void *context, struct error *err
     if (!in_git || !is_objects_folder(found))
         return 0;
     vec_push(s->pool, &s->objects, path_join(s->pool, s->copy.shown, found->path));
-    return WALK_SKIP;
+    return TREE_SKIP;
 }
 
 /* The copy's top stays open until the worker ends. */

@@ -1,19 +1,22 @@
-/* The walk recurses, which the limit on depth allows. */
+/* The limits of a walk in a draft, and helpers for the paths that it gives. */
 #include "draft/walk.h"
 
 #include <errno.h>
-#include <limits.h>
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/report.h"
 #include "base/text.h"
+
+enum {
+    DEPTH_LIMIT = 200,
+    PATH_LIMIT = 3000, /* bytes, from the top */
+    FILE_LIMIT = 2000000,
+};
 
 struct draft_walker {
     const struct walk *walk;
     struct error *err;
     size_t seen;
-    char path[DRAFT_PATH_LIMIT + NAME_MAX + 2];
 };
 
 int open_below(int top, const char *path, int flags)
@@ -32,62 +35,36 @@ int file_open(int top, const char *path, struct stat *st)
     return S_ISREG(st->st_mode) ? fd_take(&fd) : -1;
 }
 
-static int fail_to_read(struct draft_walker *w)
+static int fail_to_read(const char *path, void *context)
 {
-    /* It has just been removed, or something else has taken its place. */
-    if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP)
-        return 0;
-    return fail(w->err, "cannot read %s/%s: %m", w->walk->shown, w->path);
+    const struct draft_walker *w = context;
+    return fail(w->err, "cannot read %s/%s: %m", w->walk->shown, path);
 }
 
-static int check_limits(struct draft_walker *w, size_t depth, size_t length)
+static int visit_within_limits(const struct tree_entry *found, void *context)
 {
+    struct draft_walker *w = context;
     const struct walk *walk = w->walk;
-    if (++w->seen > DRAFT_FILE_LIMIT)
+    if (found->leaving)
+        return 0;
+    if (++w->seen > FILE_LIMIT)
         return fail(w->err,
                     "%s holds more than 2,000,000 files and folders, too many for a draft; %s",
                     walk->shown, walk->remedy);
-    if (depth > DRAFT_DEPTH_LIMIT || length > DRAFT_PATH_LIMIT)
+    if (found->depth > DEPTH_LIMIT || strlen(found->path) > PATH_LIMIT)
         return fail(w->err,
                     "%s/%.100s... is too deep for a draft, which takes 200 levels and paths of "
                     "3,000 bytes; %s",
-                    walk->shown, w->path, walk->remedy);
-    if (w->seen % 256 == 0)
-        report_progress(walk->doing, w->seen);
-    return 0;
-}
-
-static int enter(struct draft_walker *w, int dir, const char *name, size_t depth, size_t length)
-{
-    struct found found = {dir, name, w->path, depth};
-    if (check_limits(w, depth, length) < 0)
-        return -1;
-    if (fstatat(dir, name, &found.st, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0)
-        return fail_to_read(w);
-    int answer = w->walk->visit(&found, w->walk->context, w->err);
-    if (answer != 0 || !S_ISDIR(found.st.st_mode))
-        return answer < 0 ? -1 : 0;
-
-    AUTO_POOL struct pool pool = {0};
-    AUTO_FD int folder = open_direct(dir, name, O_PATH | O_DIRECTORY);
-    strings names = {0};
-    if (folder < 0 || dir_list(&pool, folder, ".", &names) < 0)
-        return fail_to_read(w);
-    if (length)
-        w->path[length++] = '/';
-    vec_each (child, &names) {
-        size_t size = strnlen(*child, NAME_MAX);
-        *(char *)mempcpy(w->path + length, *child, size) = '\0';
-        if (enter(w, folder, *child, depth + 1, length + size) < 0)
-            return -1;
-    }
-    return 0;
+                    walk->shown, found->path, walk->remedy);
+    return walk->visit(found, walk->context, w->err);
 }
 
 int draft_walk(int top, const struct walk *walk, struct error *err)
 {
-    struct draft_walker w = {walk, err};
-    return enter(&w, top, ".", 0, 0);
+    const struct tree_walk whole = {visit_within_limits,  &(struct draft_walker){walk, err},
+                                    .doing = walk->doing, .enters_mounts = true,
+                                    .holds_levels = true, .unreadable = fail_to_read};
+    return tree_walk(top, ".", &whole);
 }
 
 int compare_paths(const void *a, const void *b)

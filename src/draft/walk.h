@@ -1,32 +1,14 @@
-/* Walks a checkout or a draft in the order of path_compare, within the limits of a draft. Unlike
- * tree_walk, it enters mounts and never passes over a folder in silence. It follows no link. */
+/* A tree_walk of a checkout or a draft, within the limits of a draft. It enters mounts, visits each
+ * folder once, and never passes over one in silence. */
 #pragma once
 
-#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "base/error.h"
-
-enum {
-    DRAFT_DEPTH_LIMIT = 200,
-    DRAFT_PATH_LIMIT = 3000, /* bytes, from the top */
-    DRAFT_FILE_LIMIT = 2000000,
-};
-
-struct found {
-    int dir; /* the folder that holds it */
-    const char *name;
-    const char *path; /* from the top, which is ""; it lasts only for the visit */
-    size_t depth;
-    struct stat st;
-};
-
-enum {
-    WALK_SKIP = 1 /* a visitor's answer: do not enter this folder */
-};
+#include "base/tree.h"
 
 struct walk {
-    int (*visit)(const struct found *found, void *context, struct error *err);
+    int (*visit)(const struct tree_entry *found, void *context, struct error *err);
     void *context;
     const char *shown;  /* the top's path, for messages */
     const char *remedy; /* for a tree that is past a limit */

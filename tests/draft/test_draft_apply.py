@@ -88,7 +88,7 @@ class Diff(DraftLab):
     def test_landlock_holds_the_process_that_walks(self):
         self.can("touch made", *D)
         for verb in ("diff", "apply"):
-            trace = self.call(["strace", "-f", "-e", "landlock_restrict_self,newfstatat",
+            trace = self.call(["strace", "-f", "-e", "landlock_restrict_self,statx",
                                *self.argv("d", verb=f"draft {verb}")]).stderr
             self.assertLess(trace.index("landlock_restrict_self"), trace.index('"made"'))
 
