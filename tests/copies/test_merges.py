@@ -6,7 +6,7 @@ import re
 import shlex
 from pathlib import Path
 
-from lab import Lab, needs
+from lab import Lab, is_sanitized, needs
 
 LINES = "".join(f"{n}\n" for n in range(1, 10))
 KEPT = re.compile(r"is kept as (.*)")
@@ -236,7 +236,7 @@ class Faults(Merging):
         result = self.call(["python3", "-c", measure, *self.argv(), "--", "head", "-3", path])
         *lines, peak = self.ok(result).split()
         self.assertEqual(lines, '{ "a": 2, "z": 3,'.split())
-        if "ASAN_OPTIONS" not in os.environ:
+        if not is_sanitized():
             self.assertLess(int(peak) << 10, 3 * path.stat().st_size)
 
 

@@ -1,14 +1,10 @@
 """A lab with a server at api.example.com, and a credential that applies at its real URL."""
-from pathlib import Path
-
-from lab import CREWRT
 from netlab import NetLab
 
 SECRET = "invented-secret"
 KEY = "Bearer " + SECRET
 API = "https://api.example.com"
 LIST = {"network": "allowlist"}
-SANITIZED = b"__asan_init" in Path(CREWRT).read_bytes()  # which keeps what is freed
 # Prints all that the command can read of its own.
 LOOK_AROUND = ("env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>&1 || :;"
                "grep -ras invented ~ $D $L/home $CREWRT_CACHE /tmp /run $SSL_CERT_FILE || :")

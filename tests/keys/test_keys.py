@@ -6,7 +6,8 @@ import subprocess
 from textwrap import dedent
 
 import netservers
-from keylab import API, KEY, LIST, LOOK_AROUND, SANITIZED, SECRET, KeyLab
+from keylab import API, KEY, LIST, LOOK_AROUND, SECRET, KeyLab
+from lab import is_sanitized
 from netlab import FAR, allow, certificates, python, status_of
 
 STATUS = "curl -s --path-as-is -o /dev/null -w '%{http_code} ' "
@@ -223,7 +224,7 @@ class Tls(KeyLab):
         self.assertEqual(json.loads((self.ws / "put").read_text())["sha256"],
                          hashlib.sha256(body).hexdigest())
         self.assertTrue((self.ws / "back").read_bytes() == body)
-        if not SANITIZED:
+        if not is_sanitized():
             self.assertLess(growth, 5000)
 
     def test_pieces_of_every_size_arrive_whole_and_in_order(self):

@@ -41,6 +41,11 @@ def needs(*programs):
     return unittest.skipIf(missing, f"not installed: {' '.join(missing)}")
 
 
+def is_sanitized():
+    """Such a build keeps the memory that it frees, so its peak says nothing."""
+    return b"__asan_init" in Path(CREWRT).read_bytes()
+
+
 def fails(command):
     """A step for a script, which ends it unless the command is found and fails."""
     return f"if {command}; then exit 1; else test $? != 127; fi"

@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import netservers
-from lab import CREWRT, Lab
+from lab import Lab, is_sanitized
 from netlab import FAR, NetLab, python, status_of
 
 PUBLIC = {"network": "public"}
@@ -221,7 +221,7 @@ class Load(HttpLab):
             print({status(peer.recv(100)) for peer in peers})""", **PUBLIC)
         peak = int(status_of(helper)["VmHWM"].split()[0])
         self.assertEqual((self.ws / "small").read_text() + self.resume(run)[0], "405 {405}")
-        if b"__asan_init" not in Path(CREWRT).read_bytes():
+        if not is_sanitized():
             self.assertLess(peak, 64e6 / 1024)
 
     def test_requests_that_the_client_has_left_make_room(self):
@@ -273,7 +273,7 @@ class Load(HttpLab):
         self.step(run)
         growth = int(status_of(helper)["VmRSS"].split()[0]) - before
         self.assertEqual(self.resume(run)[0].split(), ["True"] * 12)
-        if b"__asan_init" not in Path(CREWRT).read_bytes():  # which keeps what is freed
+        if not is_sanitized():
             self.assertLess(growth, 10000)
 
 

@@ -1,8 +1,7 @@
 """filesystem.scrubbed: a private copy without its secrets. formats.c has the formats."""
 import json
-from pathlib import Path
 
-from lab import CREWRT, Lab
+from lab import Lab, is_sanitized
 
 SECRET = "invented-token"
 PEAK = """import resource, subprocess, sys
@@ -91,5 +90,5 @@ class Scrubbed(Lab):
         self.assertEqual(json.loads(self.can("cat ~/.app/a.json")),
                          {"projects": {str(self.ws): {"trusted": True}}})
         peak = self.ok(self.call(["python3", "-c", PEAK, *self.argv(verb="explain")]))
-        if b"__asan_init" not in Path(CREWRT).read_bytes():  # which keeps what is freed
+        if not is_sanitized():
             self.assertLess(int(peak), 3 * len(text))
