@@ -23,8 +23,14 @@ enum {
     ATTEMPTS = 20, /* other runs may be moving the same processes at the same time */
 };
 
+/* The feature's part of a run. */
 struct cgroup {
-    const char *path; /* of the run's own; NULL if it has no limits */
+    struct pool *pool;
+    const struct plan *plan;
+    struct error *err;
+    uint64_t memory, cpu; /* bytes and hundredths of a CPU; or NO_LIMIT */
+    const char *top;      /* the one that is crewrt's to manage */
+    const char *path;     /* the run's own; NULL if it has no limits */
 };
 
 /* As for docker's --cpus or for systemd's CPUQuota. The result is in hundredths of a CPU. */
@@ -49,189 +55,163 @@ static int parse_cpus(struct pool *pool, struct setting *setting, struct error *
     return 0;
 }
 
-/* Bytes or hundredths of a CPU; or NO_LIMIT. */
-static uint64_t limit(const struct plan *plan, enum key key)
+static int put(struct cgroup *c, const char *folder, const char *name, const char *text)
 {
-    return policy_number(&plan->facts->policy, key);
-}
-
-static int put(struct pool *pool, const char *folder, const char *name, const char *text,
-               struct error *err)
-{
-    AUTO_FD int fd = open_direct(AT_FDCWD, path_join(pool, folder, name), O_WRONLY);
+    AUTO_FD int fd = open_direct(AT_FDCWD, path_join(c->pool, folder, name), O_WRONLY);
     if (fd < 0 || fd_write_all(fd, text, strlen(text)) < 0)
-        return fail(err, "cannot write '%s' to %s/%s: %m", text, folder, name);
+        return fail(c->err, "cannot write '%s' to %s/%s: %m", text, folder, name);
     return 0;
 }
 
-static char *get(struct pool *pool, const char *folder, const char *name)
+static char *get(struct cgroup *c, const char *folder, const char *name)
 {
-    char *text = read_file(pool, AT_FDCWD, path_join(pool, folder, name), 64 << 20);
-    return text ? text_trim(text) : pool_strdup(pool, "");
+    char *text = read_file(c->pool, AT_FDCWD, path_join(c->pool, folder, name), 64 << 20);
+    return text ? text_trim(text) : pool_strdup(c->pool, "");
 }
 
-static int make(const char *folder, struct error *err)
+static int make(struct cgroup *c, const char *folder)
 {
     if (mkdir(folder, 0755) < 0 && errno != EEXIST)
-        return fail(err, "cannot make %s: %m", folder);
+        return fail(c->err, "cannot make %s: %m", folder);
     return 0;
 }
 
-static int enable(struct pool *pool, const char *top, const char *controller, struct error *err)
+static int enable(struct cgroup *c, const char *controller)
 {
-    const char *callers = path_join(pool, top, CGROUP_CALLERS);
-    strings offered = text_split(pool, get(pool, top, "cgroup.controllers"), ' ');
-    struct error gone;
+    const char *callers = path_join(c->pool, c->top, CGROUP_CALLERS);
+    strings offered = text_split(c->pool, get(c, c->top, "cgroup.controllers"), ' ');
     if (!strings_contain(&offered, controller))
-        return fail(err,
+        return fail(c->err,
                     "%s was not given the %s controller; add it to Delegate= in the unit (for a "
                     "login, in user@.service), or to the parent's cgroup.subtree_control",
-                    top, controller);
+                    c->top, controller);
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         /* They move first, since the kernel lets cpu alone be enabled over them, but then takes the
          * cgroup for a threaded one. Only the host's root cgroup, which has no type, keeps them. */
-        strings processes = text_split(pool, get(pool, top, "cgroup.procs"), '\n');
-        if (*get(pool, top, "cgroup.type"))
+        strings processes = text_split(c->pool, get(c, c->top, "cgroup.procs"), '\n');
+        if (*get(c, c->top, "cgroup.type"))
             vec_each (pid, &processes)
-                (void)put(pool, callers, "cgroup.procs", *pid, &gone);
-        if (put(pool, top, "cgroup.subtree_control", pool_printf(pool, "+%s", controller), err) ==
-            0)
+                (void)put(c, callers, "cgroup.procs", *pid);
+        if (put(c, c->top, "cgroup.subtree_control", pool_printf(c->pool, "+%s", controller)) == 0)
             return 0;
-        if (err->code != EBUSY)
+        if (c->err->code != EBUSY)
             break;
     }
     return -1;
 }
 
 /* A killed launcher leaves its cgroup behind, empty. */
-static void remove_abandoned(struct pool *pool, const char *top)
+static void remove_abandoned(struct cgroup *c)
 {
     strings names = {0};
-    (void)dir_list(pool, AT_FDCWD, top, &names);
+    (void)dir_list(c->pool, AT_FDCWD, c->top, &names);
     vec_each (name, &names) {
         const char *rest = after_prefix(*name, PREFIX);
         pid_t launcher = rest ? (pid_t)strtol(rest, NULL, 10) : 0;
         if (launcher > 0 && kill(launcher, 0) < 0 && errno == ESRCH)
-            (void)tree_discard(AT_FDCWD, path_join(pool, top, *name));
+            (void)tree_discard(AT_FDCWD, path_join(c->pool, c->top, *name));
     }
 }
 
 /* Init forks at once and its child makes the cgroup namespace, so init must be born in place. */
-static int spawn_inside(struct pool *pool, const struct plan *plan, const char *top,
-                        const char *inside, struct init_process *init, struct error *err)
+static int spawn_inside(struct cgroup *c, const char *inside, struct init_process *init)
 {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         init_end(init);
-        if (put(pool, inside, "cgroup.procs", "0", err) < 0)
+        if (put(c, inside, "cgroup.procs", "0") < 0)
             return -1;
-        int result = init_spawn(plan->facts->caller, plan->own_network, init);
+        int result = init_spawn(c->plan->facts->caller, c->plan->own_network, init);
         if (result < 0)
-            error_set(err, "cannot create the namespaces: %m; see crewrt doctor");
-        if (put(pool, path_join(pool, top, CGROUP_CALLERS), "cgroup.procs", "0", err) < 0 ||
+            error_set(c->err, "cannot create the namespaces: %m; see crewrt doctor");
+        if (put(c, path_join(c->pool, c->top, CGROUP_CALLERS), "cgroup.procs", "0") < 0 ||
             result < 0)
             return -1;
-        const char *actual = cgroup_of(pool, init->pid);
+        const char *actual = cgroup_of(c->pool, init->pid);
         if (actual && same(actual, inside))
             return 0;
     }
-    return fail(err, "something keeps moving the sandbox out of %s", inside);
+    return fail(c->err, "something keeps moving the sandbox out of %s", inside);
 }
 
-static int set_limits(struct pool *pool, const struct plan *plan, const char *folder,
-                      struct error *err)
+static int set_limits(struct cgroup *c)
 {
-    if (limit(plan, KEY_MAX_CPU) != NO_LIMIT &&
-        put(pool, folder, "cpu.max",
-            pool_printf(pool, "%" PRIu64 " %d", limit(plan, KEY_MAX_CPU) * (CPU_PERIOD_US / 100),
-                        CPU_PERIOD_US),
-            err) < 0)
+    if (c->cpu != NO_LIMIT && put(c, c->path, "cpu.max",
+                                  pool_printf(c->pool, "%" PRIu64 " %d",
+                                              c->cpu * (CPU_PERIOD_US / 100), CPU_PERIOD_US)) < 0)
         return -1;
-    if (limit(plan, KEY_MAX_MEMORY) == NO_LIMIT)
+    if (c->memory == NO_LIMIT)
         return 0;
     /* Or what does not fit would go to swap. A kernel that does not count swap has no such file. */
-    if (put(pool, folder, "memory.swap.max", "0", err) < 0 && err->code != ENOENT)
+    if (put(c, c->path, "memory.swap.max", "0") < 0 && c->err->code != ENOENT)
         return -1;
-    return put(pool, folder, "memory.max",
-               pool_printf(pool, "%" PRIu64, limit(plan, KEY_MAX_MEMORY)), err);
+    return put(c, c->path, "memory.max", pool_printf(c->pool, "%" PRIu64, c->memory));
 }
 
 /* Full nesting allows clone3, which can start a child in any cgroup of the user's that it can see,
  * unless the kernel takes cgroup namespaces for boundaries. */
-static int check_boundary(struct pool *pool, const struct plan *plan, struct error *err)
+static int check_boundary(struct cgroup *c)
 {
-    if (plan->nesting != NESTING_YES)
+    if (c->plan->nesting != NESTING_YES)
         return 0;
-    strings mounts = text_split(pool, get(pool, "/proc/self", "mounts"), '\n');
+    strings mounts = text_split(c->pool, get(c, "/proc/self", "mounts"), '\n');
     vec_each (line, &mounts)
         if (strstr(*line, " " CGROUP_ROOT " cgroup2 ") && strstr(*line, ",nsdelegate"))
             return 0;
-    return fail(err, "with nesting, a command could leave its cgroup; mount " CGROUP_ROOT
-                     " with nsdelegate, or set process.nesting = no");
+    return fail(c->err, "with nesting, a command could leave its cgroup; mount " CGROUP_ROOT
+                        " with nsdelegate, or set process.nesting = no");
 }
 
-static int set_up(struct pool *pool, const struct plan *plan, struct init_process *init,
-                  struct cgroup *cgroup, struct error *err)
+static int set_up(struct cgroup *c, struct init_process *init)
 {
     init_end(init);
-    const char *top = delegation_obtain(pool, plan->facts->caller, plan->run, err);
-    if (!top || check_boundary(pool, plan, err) < 0 ||
-        make(path_join(pool, top, CGROUP_CALLERS), err) < 0 ||
-        (limit(plan, KEY_MAX_MEMORY) != NO_LIMIT && enable(pool, top, "memory", err) < 0) ||
-        (limit(plan, KEY_MAX_CPU) != NO_LIMIT && enable(pool, top, "cpu", err) < 0))
+    if (delegation_obtain(c->pool, c->plan->facts->caller, c->plan->run, &c->top, c->err) < 0 ||
+        check_boundary(c) < 0 || make(c, path_join(c->pool, c->top, CGROUP_CALLERS)) < 0 ||
+        (c->memory != NO_LIMIT && enable(c, "memory") < 0) ||
+        (c->cpu != NO_LIMIT && enable(c, "cpu") < 0))
         return -1;
-    remove_abandoned(pool, top);
-    cgroup->path = pool_printf(pool, "%s/" PREFIX "%d-%s", top, getpid(), plan->run);
-    const char *inside = path_join(pool, cgroup->path, "inside");
-    report_step("cgroup %s", cgroup->path);
-    if (make(cgroup->path, err) < 0 || make(inside, err) < 0 ||
-        spawn_inside(pool, plan, top, inside, init, err) < 0)
+    remove_abandoned(c);
+    c->path = pool_printf(c->pool, "%s/" PREFIX "%d-%s", c->top, getpid(), c->plan->run);
+    const char *inside = path_join(c->pool, c->path, "inside");
+    report_step("cgroup %s", c->path);
+    if (make(c, c->path) < 0 || make(c, inside) < 0 || spawn_inside(c, inside, init) < 0)
         return -1;
-    return set_limits(pool, plan, cgroup->path, err); /* now that the launcher has left it */
+    return set_limits(c); /* now that the launcher has left it */
 }
 
 /* If the plan has limits, this replaces init with one that is under them. */
 static int begin(struct launch *launch)
 {
-    struct pool *pool = launch->pool;
-    const struct plan *plan = launch->plan;
-    struct error *err = launch->err;
-    bool memory = limit(plan, KEY_MAX_MEMORY) != NO_LIMIT;
-    if ((!memory && limit(plan, KEY_MAX_CPU) == NO_LIMIT) ||
-        set_up(pool, plan, &launch->init, launch_part(launch, &limits_feature), err) == 0)
+    const struct policy *policy = &launch->plan->facts->policy;
+    struct cgroup *c = launch_part(launch, &limits_feature);
+    *c = (struct cgroup){launch->pool, launch->plan, launch->err,
+                         policy_number(policy, KEY_MAX_MEMORY), policy_number(policy, KEY_MAX_CPU)};
+    if ((c->memory == NO_LIMIT && c->cpu == NO_LIMIT) || set_up(c, &launch->init) == 0)
         return 0;
-    const struct setting *setting =
-        policy_get(&plan->facts->policy, memory ? KEY_MAX_MEMORY : KEY_MAX_CPU);
-    return fail_within(err,
-                       "%s: process.%s cannot be enforced: ", origin_text(pool, &setting->origin),
-                       memory ? "max-memory" : "max-cpu");
+    enum key key = c->memory != NO_LIMIT ? KEY_MAX_MEMORY : KEY_MAX_CPU;
+    return fail_within(c->err, "%s: %s cannot be enforced: ",
+                       origin_text(c->pool, &policy_get(policy, key)->origin),
+                       key_name(c->pool, key));
 }
 
-static uint64_t event_count(struct pool *pool, const struct cgroup *cgroup, const char *start)
+static uint64_t event_count(struct cgroup *c, const char *name)
 {
-    strings lines = text_split(pool, get(pool, cgroup->path, "memory.events"), '\n');
-    uint64_t count;
-    vec_each (line, &lines)
-        if (after_prefix(*line, start) && parse_count(*line + strlen(start), &count))
-            return count;
-    return 0;
+    const char *line = strstr(get(c, c->path, "memory.events"), name);
+    return line ? strtoull(line + strlen(name), NULL, 10) : 0;
 }
 
 /* oom_kill also counts the victims of a host that ran out, but oom counts only this limit. */
 static int report_kills(struct launch *launch)
 {
-    const struct cgroup *cgroup = launch_part(launch, &limits_feature);
-    const struct plan *plan = launch->plan;
-    AUTO_POOL struct pool pool = {0};
-    if (!cgroup->path || limit(plan, KEY_MAX_MEMORY) == NO_LIMIT ||
-        !event_count(&pool, cgroup, "oom "))
+    struct cgroup *c = launch_part(launch, &limits_feature);
+    if (!c->path || c->memory == NO_LIMIT || !event_count(c, "\noom "))
         return 0;
-    const struct setting *setting = policy_get(&plan->facts->policy, KEY_MAX_MEMORY);
-    uint64_t kills = event_count(&pool, cgroup, "oom_kill ");
+    const struct setting *setting = policy_get(&c->plan->facts->policy, KEY_MAX_MEMORY);
+    uint64_t kills = event_count(c, "\noom_kill ");
     if (kills)
         report_notice("the run ran out of memory, and the kernel killed %" PRIu64 " process%s; "
                       "process.max-memory is %s (%s), and counts files in /tmp too",
                       kills, kills == 1 ? "" : "es", setting->text,
-                      origin_text(&pool, &setting->origin));
+                      origin_text(c->pool, &setting->origin));
     launch->outcome.out_of_memory = kills;
     return 0;
 }

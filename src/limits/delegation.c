@@ -1,13 +1,10 @@
 /* Finds a delegated cgroup, or asks systemd for one. */
 #include "limits/delegation.h"
 
-#include <errno.h>
 #include <linux/magic.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/vfs.h>
-#include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -76,21 +73,18 @@ static int start_scope(struct pool *pool, const struct caller *caller, const cha
 }
 
 /* systemd answers once it has queued the job, and moves this process a moment later. */
-static const char *ask_systemd(struct pool *pool, const struct caller *caller, const char *run,
-                               struct error *err)
+static int await_scope(struct pool *pool, const char *unit, const char **out, struct error *err)
 {
-    const char *unit = pool_printf(pool, "crewrt-%s.scope", run);
-    if (start_scope(pool, caller, unit, err) < 0)
-        return NULL;
     for (int waited = 0; waited < PATIENCE_MS; waited += LOOK_AGAIN_MS) {
         AUTO_POOL struct pool scratch = {0};
         const char *own = cgroup_of(&scratch, getpid());
-        if (own && same(path_name(own), unit))
-            return pool_strdup(pool, own);
+        if (own && same(path_name(own), unit)) {
+            *out = pool_strdup(pool, own);
+            return 0;
+        }
         (void)poll(NULL, 0, LOOK_AGAIN_MS);
     }
-    error_set(err, "%s did not start", unit);
-    return NULL;
+    return fail(err, "%s did not start", unit);
 }
 
 /* One in another pid namespace would take our number for some other process's. */
@@ -100,53 +94,36 @@ static bool has_systemd(struct pool *pool)
     return access("/run/systemd/system", F_OK) == 0 && (!first || same(first, "systemd\n"));
 }
 
-static bool is_system_service(const char *folder)
-{
-    return has_suffix(folder, ".service") && !strstr(folder, "/user@");
-}
-
-static const char *obtain_under_systemd(struct pool *pool, const struct caller *caller,
-                                        const char *own, const char *run, struct error *err)
-{
-    /* A scope would take the run out of the limits that the admin gave the service. */
-    if (is_system_service(own)) {
-        if (caller->uid && is_writable(pool, own))
-            return own;
-        error_set(err, "%s has no cgroup to give; add Delegate=yes to that unit", path_name(own));
-        return NULL;
-    }
-    const char *scope = ask_systemd(pool, caller, run, err);
-    if (!scope)
-        error_set(err,
-                  "systemd gave no cgroup (%s); run crewrt in a login session that has a user "
-                  "manager and its bus (loginctl enable-linger, and set XDG_RUNTIME_DIR), or in a "
-                  "unit with Delegate=yes",
-                  pool_strdup(pool, err->text));
-    return scope;
-}
-
-const char *delegation_obtain(struct pool *pool, const struct caller *caller, const char *run,
-                              struct error *err)
+int delegation_obtain(struct pool *pool, const struct caller *caller, const char *run,
+                      const char **out, struct error *err)
 {
     struct statfs fs;
     const char *own = cgroup_of(pool, getpid());
-    if (!own || statfs(own, &fs) < 0 || fs.f_type != CGROUP2_SUPER_MAGIC) {
-        error_set(err, "this host has no cgroup v2 on " CGROUP_ROOT
-                       "; mount it there, or boot with systemd.unified_cgroup_hierarchy=1");
-        return NULL;
-    }
+    if (!own || statfs(own, &fs) < 0 || fs.f_type != CGROUP2_SUPER_MAGIC)
+        return fail(err, "this host has no cgroup v2 on " CGROUP_ROOT
+                         "; mount it there, or boot with systemd.unified_cgroup_hierarchy=1");
     bool prepared = same(path_name(own), CGROUP_CALLERS);
-    if (prepared)
-        own = path_parent(pool, own);
+    *out = own = prepared ? path_parent(pool, own) : own;
     bool writable = is_writable(pool, own);
-    if (writable && (prepared || is_marked_delegated(own)))
-        return own;
-    if (has_systemd(pool))
-        return obtain_under_systemd(pool, caller, own, run, err);
-    if (!writable)
-        error_set(err,
-                  "%s is not writable, and there is no systemd to ask for another cgroup; start "
-                  "crewrt in a cgroup that the user owns",
-                  own);
-    return writable ? own : NULL;
+    if (writable && (prepared || is_marked_delegated(own) || !has_systemd(pool)))
+        return 0;
+    if (!has_systemd(pool))
+        return fail(err,
+                    "%s is not writable, and there is no systemd to ask for another cgroup; start "
+                    "crewrt in a cgroup that the user owns",
+                    own);
+    /* A scope would take the run out of the limits that the admin gave a system service. */
+    if (has_suffix(own, ".service") && !strstr(own, "/user@"))
+        return caller->uid && writable
+                   ? 0
+                   : fail(err, "%s has no cgroup to give; add Delegate=yes to that unit",
+                          path_name(own));
+    const char *unit = pool_printf(pool, "crewrt-%s.scope", run);
+    if (start_scope(pool, caller, unit, err) == 0 && await_scope(pool, unit, out, err) == 0)
+        return 0;
+    return fail(err,
+                "systemd gave no cgroup (%s); run crewrt in a login session that has a user "
+                "manager and its bus (loginctl enable-linger, and set XDG_RUNTIME_DIR), or in a "
+                "unit with Delegate=yes",
+                pool_strdup(pool, err->text));
 }

@@ -10,6 +10,6 @@
 /* The folder of a process's cgroup, or NULL. */
 const char *cgroup_of(struct pool *pool, pid_t pid);
 /* The folder of a cgroup that was delegated to the caller, or else of a scope that systemd makes
- * for this run. This process is in it or in its CGROUP_CALLERS. NULL on failure. */
-const char *delegation_obtain(struct pool *pool, const struct caller *caller, const char *run,
-                              struct error *err);
+ * for this run. This process is in it or in its CGROUP_CALLERS. */
+int delegation_obtain(struct pool *pool, const struct caller *caller, const char *run,
+                      const char **out, struct error *err);
