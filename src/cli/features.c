@@ -8,7 +8,7 @@
 #include "files/files.h"
 #include "git/rules.h"
 #include "keys/credential.h"
-#include "learn/learner.h"
+#include "learn/observe.h"
 #include "limits/cgroup.h"
 #include "locks/locks.h"
 #include "net/network.h"

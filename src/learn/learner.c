@@ -1,6 +1,6 @@
 /* The command chooses the names that this process looks up. So it keeps only the right to follow
  * paths and to append to the log: no capability, no file, no socket and no program. */
-#include "learn/learner.h"
+#include "learn/observe.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -17,9 +17,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "learn/observe.h"
 #include "learn/suggest.h"
-#include "plan/planner.h"
 #include "policy/lock.h"
 #include "records/logs.h"
 #include "run/launch.h"
@@ -156,13 +154,6 @@ static enum result serve(const struct plan *plan, int sightings, int log)
         if ((size_t)length > offsetof(struct sighting, path) && !((char *)&sighting)[length - 1])
             record(&l, &sighting);
     return length < 0 ? LOGGED_PART : l.result;
-}
-
-static int observe_calls(struct planner *p)
-{
-    for (size_t i = 0; p->facts->learn && observed_call(i); i++)
-        vec_push(p->pool, &p->plan->observed_syscalls, observed_call(i));
-    return 0;
 }
 
 /* Init sends its socket at the first call that it observes. */

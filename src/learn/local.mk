@@ -2,7 +2,6 @@ noinst_LIBRARIES += liblearn.a
 liblearn_a_SOURCES = \
 	src/learn/caution.c \
 	src/learn/learner.c \
-	src/learn/learner.h \
 	src/learn/observe.c \
 	src/learn/observe.h \
 	src/learn/suggest.c \

@@ -53,9 +53,11 @@ static const struct call {
 };
 /* clang-format on */
 
-const char *observed_call(size_t index)
+int observe_calls(struct planner *p)
 {
-    return index < LENGTH(calls) ? calls[index].name : NULL;
+    for (size_t i = 0; p->facts->learn && i < LENGTH(calls); i++)
+        vec_push(p->pool, &p->plan->observed_syscalls, calls[i].name);
+    return 0;
 }
 
 static const char *path_of(struct pool *pool, const struct seccomp_notif *call,
@@ -89,7 +91,7 @@ static enum use use_of(const struct seccomp_notif *call, const struct call *kind
 
 /* Whether the sandbox lacks something for this use of the path. A new file in a writable folder
  * counts too, since it may stand in for one of the host's. */
-static bool is_unmet(struct pool *pool, enum use use, const char *path, enum wish *wish)
+static bool is_unmet(struct pool *pool, enum use use, const char *path, enum file_wish *wish)
 {
     bool exists = access(path, F_OK) == 0;
     *wish = WISH_READ;

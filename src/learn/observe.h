@@ -10,9 +10,10 @@
 
 #include <limits.h>
 
+#include "plan/planner.h"
 #include "sandbox/notifier.h"
 
-enum wish {
+enum file_wish {
     WISH_READ,
     WISH_WRITE,  /* to change what is there */
     WISH_CREATE, /* to write it, in a folder that may lack it */
@@ -20,11 +21,13 @@ enum wish {
 };
 
 struct sighting {
-    enum wish wish;
+    enum file_wish wish;
     char path[PATH_MAX]; /* absolute; sent up to its NUL */
 };
 
-/* The name of each call that is observed, and then NULL. */
-const char *observed_call(size_t index);
+extern const struct feature learn_feature;
+
+/* Adds the calls that are to be observed to the plan. */
+int observe_calls(struct planner *p);
 /* Returns whether it is one of them. */
 bool observe_call(struct notifier *notifier, const struct seccomp_notif *call);

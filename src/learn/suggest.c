@@ -22,11 +22,6 @@ struct want {
 
 typedef VEC(struct want) wants;
 
-struct suggester {
-    struct pool *pool;
-    const struct host_facts *facts;
-};
-
 const char *path_as_value(struct pool *pool, const char *path)
 {
     bool globs = strpbrk(path, "*?[");
@@ -42,37 +37,38 @@ const char *path_as_value(struct pool *pool, const char *path)
     return pool_printf(pool, "%c%s%c", quote, buffer_text(&value), quote);
 }
 
-static const char *line_for(const struct suggester *s, const struct want *want)
+static const char *line_for(struct pool *pool, const struct host_facts *facts,
+                            const struct want *want)
 {
-    const char *in_home = path_below(want->path, s->facts->caller->home);
+    const char *in_home = path_below(want->path, facts->caller->home);
     return pool_printf(
-        s->pool, "%s = %s", key_table[want->key].name,
-        path_as_value(s->pool, in_home ? pool_printf(s->pool, "~/%s", in_home) : want->path));
+        pool, "%s = %s", key_table[want->key].name,
+        path_as_value(pool, in_home ? pool_printf(pool, "~/%s", in_home) : want->path));
 }
 
 /* The command chose the name. So the line is read back as a policy would be, and must mean that one
  * path and nothing else. */
-static bool reads_back(const struct suggester *s, const struct want *want)
+static bool reads_back(struct pool *pool, const struct host_facts *facts, const struct want *want)
 {
     const char *text =
-        pool_printf(s->pool, "[filesystem]\n%s", text_printable(s->pool, line_for(s, want)));
+        pool_printf(pool, "[filesystem]\n%s", text_printable(pool, line_for(pool, facts, want)));
     struct policy_file file = {"", LAYER_USER};
     struct error ignored;
-    policy_parse(s->pool, &file, text, strlen(text));
+    policy_parse(pool, &file, text, strlen(text));
     struct setting *setting = file.settings.items;
     return !file.errors.count && file.settings.count == 1 &&
-           setting_resolve(s->pool, setting, &s->facts->policy.variables, &ignored) == 0 &&
+           setting_resolve(pool, setting, &facts->policy.variables, &ignored) == 0 &&
            !setting->pattern && same(setting->text, want->path);
 }
 
-static struct want judged(const struct suggester *s, struct want want)
+static struct want judged(struct pool *pool, const struct host_facts *facts, struct want want)
 {
     if (!want.objection)
-        want.objection = caution_about(s->pool, s->facts, want.path, want.key == KEY_WRITE);
-    if (!want.objection && !reads_back(s, &want))
+        want.objection = caution_about(pool, facts, want.path, want.key == KEY_WRITE);
+    if (!want.objection && !reads_back(pool, facts, &want))
         want.objection = "a policy would take its name for something else; use a flag";
     if (!want.objection)
-        want.objection = policy_advice(s->pool, &s->facts->policy, want.key, want.path, NULL);
+        want.objection = policy_advice(pool, &facts->policy, want.key, want.path, NULL);
     return want;
 }
 
@@ -84,7 +80,7 @@ static int by_path(const void *a, const void *b)
     return order ? order : (x->key == KEY_READ) - (y->key == KEY_READ);
 }
 
-static wants gather(const struct suggester *s, const json_t *lines)
+static wants gather(struct pool *pool, const struct host_facts *facts, const json_t *lines)
 {
     wants all = {0};
     json_t *line;
@@ -94,20 +90,19 @@ static wants gather(const struct suggester *s, const json_t *lines)
         const char *access = json_field(line, "access");
         if (!path || *path != '/' || !access)
             continue;
-        struct want want = {path_clean(s->pool, path), KEY_READ, json_field(line, "objection")};
+        struct want want = {path_clean(pool, path), KEY_READ, json_field(line, "objection")};
         if (same(access, "write"))
-            want.key =
-                path_below(path, s->facts->caller->home) || path_below(path, s->facts->home.path)
-                    ? KEY_PRIVATE
-                    : KEY_WRITE;
-        vec_push(s->pool, &all, want);
+            want.key = path_below(path, facts->caller->home) || path_below(path, facts->home.path)
+                           ? KEY_PRIVATE
+                           : KEY_WRITE;
+        vec_push(pool, &all, want);
     }
     vec_sort(&all, by_path);
     return all;
 }
 
 /* A folder that was only passed on the way appears with what is shown in it. */
-static wants choose(const struct suggester *s, const wants *all)
+static wants choose(struct pool *pool, const struct host_facts *facts, const wants *all)
 {
     wants chosen = {0};
     struct want writable = {0};
@@ -116,25 +111,25 @@ static wants choose(const struct suggester *s, const wants *all)
             want->key == KEY_READ && want < vec_last(all) && path_below(want[1].path, want->path);
         if (on_the_way)
             continue;
-        struct want result = judged(s, *want);
+        struct want result = judged(pool, facts, *want);
         if (!result.objection && writable.path && path_below(want->path, writable.path))
             continue;
         if (!result.objection && result.key != KEY_READ)
             writable = result;
-        vec_push(s->pool, &chosen, result);
+        vec_push(pool, &chosen, result);
     }
     return chosen;
 }
 
 /* Replaces many reads below a folder by one, the deepest folders first. */
-static void fold(const struct suggester *s, wants *list)
+static void fold(struct pool *pool, const struct host_facts *facts, wants *list)
 {
     wants kept = {0};
     vec_each (want, list) {
-        vec_push(s->pool, &kept, *want);
-        for (const char *folder = path_parent(s->pool, want->path);
+        vec_push(pool, &kept, *want);
+        for (const char *folder = path_parent(pool, want->path);
              !same(folder, "/") && (want == vec_last(list) || !path_below(want[1].path, folder));
-             folder = path_parent(s->pool, folder)) {
+             folder = path_parent(pool, folder)) {
             size_t first = kept.count;
             bool only_reads = true;
             while (first && path_below(kept.items[first - 1].path, folder)) {
@@ -142,16 +137,17 @@ static void fold(const struct suggester *s, wants *list)
                 only_reads &= kept.items[first].key == KEY_READ && !kept.items[first].objection;
             }
             struct want whole = {folder, KEY_READ};
-            if (kept.count - first < MANY || !only_reads || judged(s, whole).objection)
+            if (kept.count - first < MANY || !only_reads || judged(pool, facts, whole).objection)
                 continue;
             kept.count = first;
-            vec_push(s->pool, &kept, whole);
+            vec_push(pool, &kept, whole);
         }
     }
     *list = kept;
 }
 
-static void print_wants(const struct suggester *s, const wants *list, bool as_comments)
+static void print_wants(struct pool *pool, const struct host_facts *facts, const wants *list,
+                        bool as_comments)
 {
     size_t count = 0;
     vec_each (want, list) {
@@ -161,7 +157,7 @@ static void print_wants(const struct suggester *s, const wants *list, bool as_co
             print_line("# Not suggested, to %s: %s (%s)", want->key == KEY_READ ? "read" : "write",
                        want->path, want->objection);
         else
-            print_line("%s", line_for(s, want));
+            print_line("%s", line_for(pool, facts, want));
     }
     if (count > LINE_LIMIT)
         print_line("# %zu more are left out.", count - LINE_LIMIT);
@@ -169,15 +165,14 @@ static void print_wants(const struct suggester *s, const wants *list, bool as_co
 
 static bool suggest_files(struct pool *pool, const struct host_facts *facts, const json_t *lines)
 {
-    const struct suggester s = {pool, facts};
-    wants all = gather(&s, lines), chosen = choose(&s, &all);
+    wants all = gather(pool, facts, lines), chosen = choose(pool, facts, &all);
     if (!chosen.count)
         return false;
-    fold(&s, &chosen);
+    fold(pool, facts, &chosen);
     print_line("# The command asked for these files. Keep those that it may see.");
     print_line("[filesystem]");
-    print_wants(&s, &chosen, false);
-    print_wants(&s, &chosen, true);
+    print_wants(pool, facts, &chosen, false);
+    print_wants(pool, facts, &chosen, true);
     return true;
 }
 
