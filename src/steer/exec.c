@@ -22,8 +22,8 @@ struct visit {
     int status; /* -1 until the command has ended */
 };
 
-/* Returns a file in memory, for guest_order_read. */
-static int write_order(const struct guest_order *order)
+/* The order goes in a file in memory, for guest_order_read. */
+static int send_order(const struct visit *visit, const struct guest_order *order, struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
     buffer bytes = {0};
@@ -31,12 +31,7 @@ static int write_order(const struct guest_order *order)
     buffer_add(&pool, &bytes, order->cwd, strlen(order->cwd) + 1);
     vec_each (word, &order->command)
         buffer_add(&pool, &bytes, *word, strlen(*word) + 1);
-    return memory_file(bytes.items, bytes.count);
-}
-
-static int send_order(const struct visit *visit, const struct guest_order *order, struct error *err)
-{
-    AUTO_FD int file = write_order(order);
+    AUTO_FD int file = memory_file(bytes.items, bytes.count);
     int result = file < 0 ? -1 : 0;
     for (int fd = 0; fd <= STDERR_FILENO && result == 0; fd++)
         if (!order->terminal.streams[fd])

@@ -23,7 +23,7 @@ struct plan plan_copy(struct pool *pool, const struct plan *plan);
  * layout_mount_at() is not for it. Its warnings are the grant's, and its network mode stays. */
 int plan_grant(struct pool *pool, const struct plan *plan, const settings *flags,
                struct plan *wider, struct error *err);
-/* grant_paths.c. The last step of that. */
+/* grant_paths.c. The last step of that, for the flags --read and --write. */
 int plan_grant_paths(struct planner *p, const settings *flags);
 
 /* grant_mounts.c. Links, reads and writes, each followed by the rows that cover parts of it. */

@@ -271,17 +271,14 @@ int plan_grant_paths(struct planner *p, const settings *flags)
     /* The denies and protects are looked for again, since more files may match by now. */
     policy.values[KEY_READ] = policy.values[KEY_WRITE] = policy.values[KEY_DEVICE] = (settings){0};
     vec_each (flag, flags)
-        if (flag->key == KEY_READ || flag->key == KEY_WRITE)
-            vec_push(p->pool, &policy.values[flag->key], *flag);
-    if (!policy.values[KEY_READ].count && !policy.values[KEY_WRITE].count)
-        return 0;
+        vec_push(p->pool, &policy.values[flag->key], *flag);
     vec_detach(p->pool, &again.layout.rules);
     vec_detach(p->pool, &s.live->mounts);
     if (gather_rules(&replanner) < 0 || protect_git(&replanner, p) < 0 ||
         locks_check_paths(&replanner) < 0 || check_grants(&replanner) < 0)
         return -1;
     vec_each (flag, flags)
-        if ((flag->key == KEY_READ || flag->key == KEY_WRITE) && show_flag(&s, flag) < 0)
+        if (show_flag(&s, flag) < 0)
             return fail_within(p->err, "%s %s: ", flag->origin.file, flag->text);
     return 0;
 }

@@ -71,7 +71,7 @@ static int add_entry(struct planner *p, const struct setting *setting)
 }
 
 /* What only restates a locked value has been left out of the policy by now. */
-static int widen_network(struct planner *p, const struct policy *before, const settings *flags)
+static int widen_network(struct planner *p, const struct policy *before)
 {
     static const enum key keys[] = {KEY_NET_ALLOW, KEY_NET_FORWARD, KEY_NET_PUBLISH};
     array_each (key, keys)
@@ -80,10 +80,6 @@ static int widen_network(struct planner *p, const struct policy *before, const s
             if ((*key == KEY_NET_ALLOW ? add_entry(p, added) : plan_ports(p, added)) < 0)
                 return -1;
         }
-    vec_each (flag, flags)
-        if ((flag->key != KEY_READ && flag->key != KEY_WRITE && check_mode(p, flag) < 0) ||
-            (flag->key == KEY_NET_ALLOW && refuse_denied(p, flag) < 0))
-            return -1;
     return 0;
 }
 
@@ -110,7 +106,14 @@ int plan_grant(struct pool *pool, const struct plan *plan, const settings *flags
     wider->facts = facts;
     wider->warnings = (strings){0};
     if (widen_policy(pool, &facts->policy, flags, err) < 0 ||
-        widen_network(&p, &plan->facts->policy, flags) < 0)
+        widen_network(&p, &plan->facts->policy) < 0)
         return -1;
-    return plan_grant_paths(&p, flags);
+    settings paths = {0};
+    vec_each (flag, flags)
+        if (flag->key == KEY_READ || flag->key == KEY_WRITE)
+            vec_push(pool, &paths, *flag);
+        else if (check_mode(&p, flag) < 0 ||
+                 (flag->key == KEY_NET_ALLOW && refuse_denied(&p, flag) < 0))
+            return -1;
+    return paths.count ? plan_grant_paths(&p, &paths) : 0;
 }

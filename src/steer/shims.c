@@ -3,13 +3,13 @@
 #include "steer/shims.h"
 
 #include <regex.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/folders.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "policy/values.h"
 #include "sandbox/command.h"
 
@@ -69,16 +69,11 @@ int shim_write(struct pool *pool, const struct caller *caller, const struct requ
 {
     AUTO_FOLDER struct folder folder = NO_FOLDER;
     const char *text = script_for(pool, caller, request, name);
-    const char *fresh = pool_printf(pool, ".%s", random_word(pool));
     if (folder_make_path(pool, path_real(pool, shims_folder(pool, caller)), &folder, err) < 0)
         return -1;
-    AUTO_FD int fd = open_direct(folder.fd, fresh, O_WRONLY | O_CREAT | O_EXCL);
-    if (fd >= 0 && fd_write_all(fd, text, strlen(text)) == 0 && fchmod(fd, 0700) == 0 &&
-        renameat(folder.fd, fresh, folder.fd, name) == 0)
-        return 0;
-    error_set(err, "cannot write %s/%s: %m", folder.path, name);
-    (void)unlinkat(folder.fd, fresh, 0);
-    return -1;
+    if (file_put(folder.fd, name, -1, text, 0700) < 0)
+        return fail(err, "cannot write %s/%s: %m", folder.path, name);
+    return 0;
 }
 
 /* The text of a script that calls crewrt run, or NULL. */
