@@ -8,21 +8,10 @@
 #include "upkeep/expiry.h"
 #include "upkeep/housekeeping.h"
 
-static int gather_and_confine(const struct invocation *in, struct host_facts *facts,
-                              struct error *err)
-{
-    if (host_facts_gather(in->pool, in->caller, &in->request, facts, err) < 0)
-        return -1;
-    return housekeeping_confine(in->pool, facts, TIDY_EXPIRING, err);
-}
-
 int verb_cache_path(const struct invocation *in, struct error *err)
 {
-    struct host_facts facts;
-    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0)
-        return -1;
-    struct cache_id id = cache_of(in->pool, &facts);
-    if (policy_number(&facts.policy, KEY_CACHE_MODE) == CACHE_THROWAWAY)
+    struct cache_id id = cache_of(in->pool, in->facts);
+    if (policy_number(&in->facts->policy, KEY_CACHE_MODE) == CACHE_THROWAWAY)
         report_warning("cache.mode is throwaway, so runs do not use this folder");
     else if (cache_inspect(in->pool, &id, err) < 0)
         report_warning("runs cannot use this cache: %s", err->text);
@@ -31,14 +20,19 @@ int verb_cache_path(const struct invocation *in, struct error *err)
 }
 
 /* A cache's entry also has the size of its repo's homes and private copies. */
-static json_t *entry_json(struct pool *pool, const struct cache_entry *entry, const json_t *homes)
+static json_t *entry_json(struct pool *pool, const struct cache_entry *entry,
+                          const cache_entries *all)
 {
     const struct cache_id *id = &entry->id;
+    uint64_t homes = 0;
+    vec_each (other, all)
+        if (id->repo && entry_is_home(other) && same(other->id.repo, id->repo))
+            homes += other->bytes;
     return json_pack("{so so sb so sI ss sb sI}", "repo", json_text(id->repo), "agent",
                      json_text(id->agent), "base", !id->repo, "path",
                      json_text(cache_path(pool, id)), "size", (json_int_t)entry->bytes, "last_use",
                      format_time(pool, entry->used.tv_sec), "in_use", entry->in_use, "home_size",
-                     json_integer_value(json_object_get(homes, id->repo ? id->repo : "")));
+                     (json_int_t)homes);
 }
 
 static json_t *home_json(struct pool *pool, const struct cache_entry *entry)
@@ -52,17 +46,10 @@ static json_t *home_json(struct pool *pool, const struct cache_entry *entry)
 /* Programs take each element for a cache, unless they ask for all. */
 static int print_list(struct pool *pool, const cache_entries *entries, bool all, struct error *err)
 {
-    json_auto_t *homes = allocated(json_object());
     json_t *list = allocated(json_array());
     vec_each (entry, entries)
-        if (entry_is_home(entry))
-            json_object_set_new(
-                homes, entry->id.repo,
-                json_integer(json_integer_value(json_object_get(homes, entry->id.repo)) +
-                             (json_int_t)entry->bytes));
-    vec_each (entry, entries)
         if (!entry_is_home(entry))
-            json_array_append_new(list, entry_json(pool, entry, homes));
+            json_array_append_new(list, entry_json(pool, entry, entries));
         else if (all)
             json_array_append_new(list, home_json(pool, entry));
     return print_json(list, err);
@@ -92,12 +79,11 @@ static void print_table(struct pool *pool, const cache_entries *entries,
 int verb_cache_list(const struct invocation *in, struct error *err)
 {
     cache_entries entries = {0};
-    struct host_facts facts;
-    if (gather_and_confine(in, &facts, err) < 0)
+    if (housekeeping_confine(in->pool, in->facts, TIDY_EXPIRING, err) < 0)
         return -1;
-    struct eviction limits = eviction_by_policy(in->pool, &facts);
-    struct storage storage = {.state = facts.state};
-    if (storage_open(in->pool, cache_of(in->pool, &facts).store, &storage, err) < 0)
+    struct eviction limits = eviction_by_policy(in->pool, in->facts);
+    struct storage storage = {.state = in->facts->state};
+    if (storage_open(in->pool, cache_of(in->pool, in->facts).store, &storage, err) < 0)
         return -1;
     int result = storage_list(in->pool, &storage, &entries, err);
     folder_close(&storage.store);
@@ -120,9 +106,8 @@ static int evict_and_tell(struct pool *pool, const struct host_facts *facts, str
     vec_each (item, &job->removed) {
         total += item->bytes;
         if (lost)
-            json_array_append_new(removed,
-                                  json_pack("{so ss sI}", "what", json_text(item->what), "why",
-                                            item->why, "size", (json_int_t)item->bytes));
+            add_row(removed, "{so ss sI}", "what", json_text(item->what), "why", item->why, "size",
+                    (json_int_t)item->bytes);
         else
             print_line("%s %s (%s, %s)", job->dry_run ? "would remove" : "removed", item->what,
                        item->why, format_size(pool, item->bytes));
@@ -148,28 +133,26 @@ static int evict_and_tell(struct pool *pool, const struct host_facts *facts, str
 
 int verb_cache_clean(const struct invocation *in, struct error *err)
 {
-    struct host_facts facts;
-    if (gather_and_confine(in, &facts, err) < 0)
+    if (housekeeping_confine(in->pool, in->facts, TIDY_EXPIRING, err) < 0)
         return -1;
-    struct eviction job = {.all = in->all, .repo = facts.repo};
-    job.agent = in->request.agent ? cache_of(in->pool, &facts).agent : NULL;
-    return evict_and_tell(in->pool, &facts, &job, NULL, err);
+    struct eviction job = {.all = in->all, .repo = in->facts->repo};
+    job.agent = in->request.agent ? cache_of(in->pool, in->facts).agent : NULL;
+    return evict_and_tell(in->pool, in->facts, &job, NULL, err);
 }
 
 /* Lost repos are only listed: a home may hold a login, and a disk may just be unmounted. */
 int verb_cache_gc(const struct invocation *in, struct error *err)
 {
-    struct host_facts facts;
-    if (gather_and_confine(in, &facts, err) < 0)
+    if (housekeeping_confine(in->pool, in->facts, TIDY_EXPIRING, err) < 0)
         return -1;
-    struct eviction job = eviction_by_policy(in->pool, &facts);
+    struct eviction job = eviction_by_policy(in->pool, in->facts);
     json_t *lost = in->json ? allocated(json_object()) : NULL;
     job.dry_run = in->dry_run;
     if (!in->dry_run)
-        state_tidy(in->pool, &facts, false);
-    strings repos = runs_list_repos(in->pool, facts.state);
+        state_tidy(in->pool, in->facts, false);
+    strings repos = runs_list_repos(in->pool, in->facts->state);
     vec_each (repo, &repos) {
-        const char *workspace = repo_lost_workspace(in->pool, facts.state, *repo);
+        const char *workspace = repo_lost_workspace(in->pool, in->facts->state, *repo);
         if (workspace && lost)
             json_object_set_new(lost, *repo, json_text(workspace));
         else if (workspace)
@@ -177,20 +160,12 @@ int verb_cache_gc(const struct invocation *in, struct error *err)
                        "--repo %s",
                        workspace, *repo);
     }
-    return evict_and_tell(in->pool, &facts, &job, lost, err);
-}
-
-static bool names_workspace(const struct invocation *in)
-{
-    vec_each (flag, &in->request.sources.flags)
-        if (flag->key == KEY_WORKSPACE)
-            return true;
-    return false;
+    return evict_and_tell(in->pool, in->facts, &job, lost, err);
 }
 
 int verb_cache_warm(const struct invocation *in, struct error *err)
 {
-    if (!names_workspace(in))
+    if (!flag_given(in, KEY_WORKSPACE))
         return fail(err,
                     "cache warm needs --workspace DIR: what it installs reaches every repo, so "
                     "name a folder that you trust");

@@ -81,20 +81,14 @@ static void check_layers(struct policy_check *c)
         finding_add(c->pool, &c->warnings, (struct origin){0}, "%s", err.text);
 }
 
-/* Named files are checked without the folders, as if they were the admin's. */
-static struct policy_files read_named(struct policy_check *c)
+static void read_named(struct policy_check *c, const strings *paths, enum layer layer)
 {
-    const strings *lists[] = {&c->in->operands, &c->in->request.sources.files};
-    struct policy_files files = {0};
-    array_each (list, lists)
-        vec_each (path, *list) {
-            enum layer layer = list == lists ? LAYER_ADMIN : LAYER_OPTION;
-            vec_push(c->pool, &files.list, policy_read(c->pool, c->in->caller, *path, layer));
-            vec_last(&files.list)->applies = true;
-            vec_each (error, &vec_last(&files.list)->errors)
-                vec_push(c->pool, &files.errors, *error);
-        }
-    return files;
+    vec_each (path, paths) {
+        vec_push(c->pool, &c->files.list, policy_read(c->pool, c->in->caller, *path, layer));
+        vec_last(&c->files.list)->applies = true;
+        vec_each (error, &vec_last(&c->files.list)->errors)
+            vec_push(c->pool, &c->files.errors, *error);
+    }
 }
 
 static int find_workspace(struct policy_check *c, struct error *err)
@@ -117,11 +111,9 @@ static void tell(const struct policy_check *c, const findings *list, const char 
 {
     vec_each (finding, list)
         if (c->in->json)
-            json_array_append_new(
-                all, json_pack("{ss so so so}", "severity", severity, "file",
-                               json_text(finding->at.file), "line",
-                               finding->at.line ? json_integer(finding->at.line) : json_null(),
-                               "message", json_text(finding->message)));
+            add_row(all, "{ss so so so}", "severity", severity, "file", json_text(finding->at.file),
+                    "line", finding->at.line ? json_integer(finding->at.line) : json_null(),
+                    "message", json_text(finding->message));
         else
             report_finding("%s: %s: %s",
                            finding->at.file ? origin_text(c->pool, &finding->at) : "crewrt",
@@ -157,15 +149,18 @@ int verb_check(const struct invocation *in, struct error *err)
     strings checked = {0};
     if (find_workspace(&c, err) < 0)
         return -1;
-    c.files = in->operands.count ? read_named(&c)
-                                 : policy_load(in->pool, in->caller, &in->request.sources);
+    /* Named files are checked without the folders, as if they were the admin's. */
+    read_named(&c, &in->operands, LAYER_ADMIN);
+    if (in->operands.count)
+        read_named(&c, &in->request.sources.files, LAYER_OPTION);
+    else
+        c.files = policy_load(in->pool, in->caller, &in->request.sources);
     vec_each (file, &c.files.list)
         if (file->layer != LAYER_BUILT_IN && file->layer != LAYER_FLAG) {
             report_step("checking %s", file->path);
             vec_push(in->pool, &checked, file->path);
         }
-    vec_each (error, &c.files.errors)
-        vec_push(in->pool, &c.errors, *error);
+    c.errors = c.files.errors;
     if (!c.errors.count && !in->operands.count)
         check_layers(&c);
     find_mistakes(in->pool, &c.files, &c.run, &c.warnings);

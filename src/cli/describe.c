@@ -21,10 +21,8 @@ static json_t *describe_policies(const struct plan *plan)
     json_t *list = allocated(json_array());
     vec_each (file, &plan->facts->policy.files.list)
         if (file->applies && file->layer != LAYER_FLAG)
-            json_array_append_new(list,
-                                  json_pack("{so ss sb}", "file", json_text(file->path), "layer",
-                                            layers[file->layer], "locked",
-                                            file->layer == LAYER_ADMIN && policy_file_lock(file)));
+            add_row(list, "{so ss sb}", "file", json_text(file->path), "layer", layers[file->layer],
+                    "locked", file->layer == LAYER_ADMIN && policy_file_lock(file));
     return list;
 }
 
@@ -33,10 +31,8 @@ static json_t *describe_unused(const struct plan *plan, bool everything)
     json_t *list = allocated(json_array());
     vec_each (file, &plan->facts->policy.files.list)
         if (everything && !file->applies)
-            json_array_append_new(list,
-                                  json_pack("{so ss}", "file", json_text(file->path), "reason",
-                                            file->replaced ? "a later file has its name"
-                                                           : "its [match] does not fit"));
+            add_row(list, "{so ss}", "file", json_text(file->path), "reason",
+                    file->replaced ? "a later file has its name" : "its [match] does not fit");
     return list;
 }
 
@@ -51,10 +47,9 @@ static json_t *describe_mounts(struct pool *pool, const struct layout *layout, b
             continue;
         const struct mount *in =
             mount->kind < MOUNT_LINK ? mount : &layout->mounts.items[mount->parent];
-        json_array_append_new(list, json_pack("{so ss ss so}", "path", json_text(mount->path),
-                                              "access", access_name(mount_access(in)), "kind",
-                                              mount_kind_name(mount->kind, mount->text), "origin",
-                                              origin_json(pool, &mount->rule->origin)));
+        add_row(list, "{so ss ss so}", "path", json_text(mount->path), "access",
+                access_name(mount_access(in)), "kind", mount_kind_name(mount->kind, mount->text),
+                "origin", origin_json(pool, &mount->rule->origin));
     }
     return list;
 }
@@ -73,10 +68,9 @@ static json_t *describe_skipped(struct pool *pool, const struct layout *layout, 
     vec_each (rule, &layout->rules) {
         if (rule->skipped && !(rule->flags & RULE_PLUMBING) &&
             (everything || !((rule->flags & RULE_ROOT) || is_idle(layout, rule))))
-            json_array_append_new(list, json_pack("{so ss so so}", "path", json_text(rule->at.path),
-                                                  "kind", mount_kind_name(rule->kind, rule->text),
-                                                  "origin", origin_json(pool, &rule->origin),
-                                                  "reason", json_text(rule->skipped)));
+            add_row(list, "{so ss so so}", "path", json_text(rule->at.path), "kind",
+                    mount_kind_name(rule->kind, rule->text), "origin",
+                    origin_json(pool, &rule->origin), "reason", json_text(rule->skipped));
     }
     return list;
 }
@@ -86,8 +80,8 @@ static json_t *describe_scrubbed(const struct layout *layout)
     json_t *list = allocated(json_array());
     vec_each (mount, &layout->mounts)
         if (mount->rule->removed.count)
-            json_array_append_new(list, json_pack("{so so}", "path", json_text(mount->path),
-                                                  "removed", json_texts(&mount->rule->removed)));
+            add_row(list, "{so so}", "path", json_text(mount->path), "removed",
+                    json_texts(&mount->rule->removed));
     return list;
 }
 
@@ -111,9 +105,9 @@ static json_t *describe_environment(struct pool *pool, const struct plan *plan)
     vec_each (variable, &plan->variables) {
         bool shown = !variable->confidential && !looks_secret(variable) &&
                      !same(variable->name, "CREWRT_RUN");
-        json_array_append_new(list, json_pack("{so so so}", "name", json_text(variable->name),
-                                              "value", json_text(shown ? variable->value : NULL),
-                                              "origin", origin_json(pool, &variable->origin)));
+        add_row(list, "{so so so}", "name", json_text(variable->name), "value",
+                json_text(shown ? variable->value : NULL), "origin",
+                origin_json(pool, &variable->origin));
     }
     return list;
 }
@@ -130,14 +124,13 @@ static json_t *describe_not_passed(struct pool *pool, const struct plan *plan)
     return json_texts(&names);
 }
 
-static json_t *describe_entries(struct pool *pool, const struct plan *plan, enum key key,
-                                bool in_force)
+static json_t *describe_entries(struct pool *pool, const struct plan *plan, enum key key)
 {
     json_t *list = allocated(json_array());
     setting_each (setting, &plan->facts->policy, key)
-        if (in_force)
-            json_array_append_new(list, json_pack("{so so}", "value", json_text(setting->text),
-                                                  "origin", origin_json(pool, &setting->origin)));
+        if (network_is_proxied(network_of(plan)))
+            add_row(list, "{so so}", "value", json_text(setting->text), "origin",
+                    origin_json(pool, &setting->origin));
     return list;
 }
 
@@ -159,22 +152,19 @@ static json_t *describe_network(struct pool *pool, const struct plan *plan)
     static const char *const sources[] = {"variable", "stored", "file",    "pipe",
                                           "command",  "login",  "settings"};
     const struct network *net = network_of(plan);
-    bool proxied = net->rules.mode == NETWORK_ALLOWLIST || net->rules.mode == NETWORK_PUBLIC;
     json_t *credentials = allocated(json_array());
     vec_each (c, &lending_of(plan)->credentials)
         for (size_t i = 0; c->lent && i < c->urls.count; i++)
-            json_array_append_new(credentials,
-                                  json_pack("{ss so ss so so ss}", "name", c->name, "url",
-                                            json_text(c->urls.items[i]), "header", c->header,
-                                            "base_url_env", json_text(c->base_url_env), "origin",
-                                            origin_json(pool, &c->origin), "source",
-                                            sources[c->source]));
+            add_row(credentials, "{ss so ss so so ss}", "name", c->name, "url",
+                    json_text(c->urls.items[i]), "header", c->header, "base_url_env",
+                    json_text(c->base_url_env), "origin", origin_json(pool, &c->origin), "source",
+                    sources[c->source]);
     return json_pack("{ss so so so so so s{so so} so}", "mode", modes[net->rules.mode], "origin",
                      origin_json(pool, &net->mode_from), "allow",
-                     describe_entries(pool, plan, KEY_NET_ALLOW, proxied), "deny",
-                     describe_entries(pool, plan, KEY_NET_DENY, proxied), "forward",
-                     describe_entries(pool, plan, KEY_NET_FORWARD, proxied), "publish",
-                     describe_entries(pool, plan, KEY_NET_PUBLISH, proxied), "upstream", "http",
+                     describe_entries(pool, plan, KEY_NET_ALLOW), "deny",
+                     describe_entries(pool, plan, KEY_NET_DENY), "forward",
+                     describe_entries(pool, plan, KEY_NET_FORWARD), "publish",
+                     describe_entries(pool, plan, KEY_NET_PUBLISH), "upstream", "http",
                      describe_proxy(pool, net->upstream_http), "https",
                      describe_proxy(pool, net->upstream_https), "credentials", credentials);
 }
@@ -201,80 +191,59 @@ static json_t *describe_process(const struct plan *plan)
         json_texts(&plan->allowed_syscalls), "deny_syscall", json_texts(&plan->denied_syscalls));
 }
 
-/* A command's arguments could hold a secret, so only its program is shown. */
-static void describe_credential_settings(struct pool *pool, const struct policy *policy,
-                                         json_t *list)
+/* The keys that no other part of the description shows with their origin, in this order. */
+enum listed {
+    LISTED_PLAIN,
+    LISTED_CREDENTIAL,
+    LISTED_NAMES, /* The built-in lines are many, and each shows as the origin of what it brings. */
+    NOT_LISTED,
+};
+
+static enum listed listed_as(enum key key)
 {
-    static const enum key keys[] = {KEY_HOME_LOGIN,
-                                    KEY_FROM_COMMAND,
-                                    KEY_REFRESH,
-                                    KEY_METHOD,
-                                    KEY_USER,
-                                    KEY_PLACEHOLDER,
-                                    KEY_FROM_LOGIN,
-                                    KEY_PLACEHOLDER_FILE,
-                                    KEY_PLACEHOLDER_JSON,
-                                    KEY_AUTHORITY_ENV,
-                                    KEY_SETTINGS,
-                                    KEY_URL_SETTING,
-                                    KEY_FROM_SETTING,
-                                    KEY_FROM_ENV_SETTING,
-                                    KEY_LOGIN_COMMAND,
-                                    KEY_LOGIN_FOLDER_ENV,
-                                    KEY_LOGIN_FILE,
-                                    KEY_LOGIN_ACCESS,
-                                    KEY_LOGIN_REFRESH,
-                                    KEY_LOGIN_EXPIRES,
-                                    KEY_LOGIN_KEEP,
-                                    KEY_LOGIN_TOKEN_URL,
-                                    KEY_LOGIN_CLIENT_ID};
-    array_each (key, keys)
-        setting_each (setting, policy, *key) {
-            const struct key_info *info = &key_table[*key];
-            const char *group = setting->group, *text = setting->text;
-            if (!text || (!(info->flags & KEY_REPEATS) &&
-                          setting != policy_find(policy, *key, group, LAYER_FLAG)))
-                continue;
-            if (*key == KEY_FROM_COMMAND)
-                text = pool_strndup(pool, text, strcspn(text, " \t"));
-            const char *name = pool_printf(pool, "%s.%s%s%s", info->section, group ? group : "",
-                                           group ? "." : "", info->name);
-            json_array_append_new(list,
-                                  json_pack("{ss so so}", "key", name, "value", json_text(text),
-                                            "origin", origin_json(pool, &setting->origin)));
-        }
+    const struct key_info *info = &key_table[key];
+    if (info->preset || same(info->section, "process") || key == KEY_HOME_SKELETON ||
+        key == KEY_DRAFT || key == KEY_EXCEPT)
+        return LISTED_PLAIN;
+    if (key >= KEY_NAMES_FILE && key <= KEY_AGENT_PROGRAM)
+        return LISTED_NAMES;
+    if (key == KEY_HOME_LOGIN || key == KEY_FROM_COMMAND || key == KEY_USER ||
+        key == KEY_PLACEHOLDER)
+        return LISTED_CREDENTIAL;
+    if ((info->flags & KEY_SECRET) || key == KEY_BASE_URL_ENV || key == KEY_PLACEHOLDER_ENV)
+        return NOT_LISTED;
+    return same(info->section, "credential") || same(info->section, "login") ? LISTED_CREDENTIAL
+                                                                             : NOT_LISTED;
 }
 
-/* The keys that no other part shows with their origin. */
+static void add_setting(struct pool *pool, const struct plan *plan, const struct setting *setting,
+                        json_t *list)
+{
+    struct setting shown = *setting;
+    enum key key = setting->key;
+    if (listed_as(key) == LISTED_NAMES)
+        shown = (struct setting){key, .text = setting->raw, .origin = setting->origin};
+    if ((listed_as(key) == LISTED_NAMES && shown.origin.layer == LAYER_BUILT_IN) ||
+        (listed_as(key) == LISTED_CREDENTIAL && !shown.text) ||
+        (!(key_table[key].flags & KEY_REPEATS) &&
+         setting != policy_find(&plan->facts->policy, key, setting->group, LAYER_FLAG)))
+        return;
+    if (key == KEY_FROM_COMMAND) /* Its arguments could hold a secret. */
+        shown.text = pool_strndup(pool, shown.text, strcspn(shown.text, " \t"));
+    if (key == KEY_NESTING && plan->nesting == NESTING_YES) /* A nesting-if may hold. */
+        shown = (struct setting){key, .text = "yes", .origin = plan->nesting_from};
+    add_row(list, "{ss so so}", "key", setting_name(pool, &shown), "value", json_text(shown.text),
+            "origin", origin_json(pool, &shown.origin));
+}
+
 static json_t *describe_settings(struct pool *pool, const struct plan *plan)
 {
-    const struct policy *policy = &plan->facts->policy;
-    /* A nesting-if that holds takes the place of the stated value. */
-    const struct setting nested = {.text = "yes", .origin = plan->nesting_from};
     json_t *list = allocated(json_array());
-    for (enum key key = 0; key < KEY_COUNT; key++) {
-        const struct key_info *info = &key_table[key];
-        if (!info->preset && key != KEY_HOME_SKELETON && key != KEY_DRAFT && key != KEY_EXCEPT &&
-            !same(info->section, "process"))
-            continue;
-        const char *name = pool_printf(pool, "%s.%s", info->section, info->name);
-        setting_each (setting, policy, key) {
-            const struct setting *shown =
-                key == KEY_NESTING && plan->nesting == NESTING_YES ? &nested : setting;
-            if ((info->flags & KEY_REPEATS) || setting == policy_get(policy, key))
-                json_array_append_new(list, json_pack("{ss so so}", "key", name, "value",
-                                                      json_text(shown->text), "origin",
-                                                      origin_json(pool, &shown->origin)));
-        }
-    }
-    describe_credential_settings(pool, policy, list);
-    /* The built-in lines are many, and each shows as the origin of the paths that it brings. */
-    for (enum key key = KEY_NAMES_FILE; key <= KEY_AGENT_PROGRAM; key++)
-        setting_each (setting, policy, key)
-            if (setting->origin.layer != LAYER_BUILT_IN)
-                json_array_append_new(list, json_pack("{ss so so}", "key", key_name(pool, key),
-                                                      "value", json_text(setting->raw), "origin",
-                                                      origin_json(pool, &setting->origin)));
+    for (enum listed turn = 0; turn < NOT_LISTED; turn++)
+        array_each (values, plan->facts->policy.values)
+            vec_each (setting, values)
+                if (listed_as(setting->key) == turn)
+                    add_setting(pool, plan, setting, list);
     return list;
 }
 

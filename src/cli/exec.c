@@ -40,15 +40,15 @@ static bool is_in_draft(const struct run *run, const char *draft)
     return !draft || (name && same(name, draft));
 }
 
-int find_only_run(const struct invocation *in, const struct host_facts *facts, const runs *running,
-                  const char *usage, struct run *out, struct error *err)
+int find_only_run(const struct invocation *in, const runs *running, const char *usage,
+                  struct run *out, struct error *err)
 {
     const char *repo = in->request.repo, *draft = draft_asked_for(in);
     strings ids = {0};
     size_t best = 0;
     vec_each (run, running) {
         /* The workspace that lies closest around the caller counts. A named repo needs none. */
-        size_t fit = lies_in_workspace(in->pool, facts->workspace.path, run)
+        size_t fit = lies_in_workspace(in->pool, in->facts->workspace.path, run)
                          ? strlen(json_field(run->members, "workspace"))
                          : 0;
         if (!run_is_of(run, repo, in->request.agent) || !is_in_draft(run, draft) ||
@@ -63,7 +63,7 @@ int find_only_run(const struct invocation *in, const struct host_facts *facts, c
     if (ids.count == 1)
         return 0;
     const char *where = repo ? pool_printf(in->pool, "for %s", repo)
-                             : pool_printf(in->pool, "in %s", facts->workspace.path);
+                             : pool_printf(in->pool, "in %s", in->facts->workspace.path);
     if (draft)
         where = pool_printf(in->pool, "in the draft %s, %s", draft, where);
     if (!ids.count)
@@ -75,15 +75,13 @@ int find_only_run(const struct invocation *in, const struct host_facts *facts, c
 
 int verb_exec(const struct invocation *in, struct error *err)
 {
-    struct host_facts facts;
     struct run run;
     runs running = {0};
     strings words = in->operands;
     if (!words.count)
         return fail(err, "exec needs a command, " USAGE);
     if (check_standard_descriptors(err) < 0 ||
-        host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0 ||
-        runs_list_running(in->pool, facts.state, &running, err) < 0)
+        runs_list_running(in->pool, in->facts->state, &running, err) < 0)
         return -1;
     if (starts_with_run(in, &running)) {
         bool has_dashes = words.count > 1 && same(words.items[1], "--");
@@ -93,12 +91,12 @@ int verb_exec(const struct invocation *in, struct error *err)
             return fail(err,
                         "'%s' is taken for a run; put options before it, or -- before a command",
                         words.items[0]);
-        if (runs_pick_running(in->pool, facts.state, &running, words.items[0], &run, err) < 0)
+        if (runs_pick_running(in->pool, in->facts->state, &running, words.items[0], &run, err) < 0)
             return -1;
         if (!is_in_draft(&run, draft_asked_for(in)))
             return fail(err, "the run %s is not in the draft %s", run.id, draft_asked_for(in));
         words = (strings){words.items + 1 + has_dashes, words.count - 1 - has_dashes};
-    } else if (find_only_run(in, &facts, &running, USAGE, &run, err) < 0) {
+    } else if (find_only_run(in, &running, USAGE, &run, err) < 0) {
         return -1;
     }
     const char *cwd = in->caller->cwd;

@@ -8,7 +8,6 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "cli/verbs.h"
 #include "doctor/diagnose.h"
 
 #define BOLD "1"
@@ -261,11 +260,9 @@ static void print_text(const struct invocation *in, const struct plan *plan, jso
 
 int verb_explain(const struct invocation *in, struct error *err)
 {
-    struct host_facts facts;
     struct plan plan;
-    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0 ||
-        host_facts_complete(in->pool, &facts, PURPOSE_RUN, err) < 0 ||
-        plan_make(in->pool, &facts, &plan, err) < 0)
+    if (host_facts_complete(in->pool, in->facts, PURPOSE_RUN, err) < 0 ||
+        plan_make(in->pool, in->facts, &plan, err) < 0)
         return -1;
     const char *hidden = plan.command.count ? diagnose_command(in->pool, &plan) : NULL;
     json_auto_t *described = describe_plan(in->pool, &plan, in->verbosity == VERBOSITY_STEPS);

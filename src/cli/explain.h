@@ -1,7 +1,7 @@
 /* explain first describes the plan as JSON; the text form is printed from that, so they agree. */
 #pragma once
 
-#include "base/json.h"
+#include "cli/verbs.h"
 #include "plan/plan.h"
 
 /* With `everything`, also the built-in rules that name nothing, the plumbing, and the

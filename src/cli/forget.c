@@ -3,10 +3,9 @@
 #include "base/text.h"
 #include "cli/verbs.h"
 
-static int print_result(const struct invocation *in, const struct host_facts *facts,
-                        const struct forgetting *f, struct error *err)
+static int print_result(const struct invocation *in, const struct forgetting *f, struct error *err)
 {
-    const char *did = in->dry_run ? "would remove" : "removed", *repo = facts->repo, *what;
+    const char *did = in->dry_run ? "would remove" : "removed", *repo = in->facts->repo, *what;
     json_t *bytes;
     if (in->json)
         return print_json(json_pack("{ss sb sO so so}", "repo", repo, "dry_run", in->dry_run,
@@ -24,7 +23,7 @@ static int print_result(const struct invocation *in, const struct host_facts *fa
             "%s %s",
             *name, repo, *name);
     if (!json_object_size(f->removed) && !f->drafts.count && !f->kept_drafts.count)
-        print_line("nothing is kept for %s under %s", repo, facts->data_root.path);
+        print_line("nothing is kept for %s under %s", repo, in->facts->data_root.path);
     return 0;
 }
 
@@ -32,11 +31,10 @@ int verb_forget(const struct invocation *in, struct error *err)
 {
     json_auto_t *removed = allocated(json_object());
     struct forgetting f = {in->request.agent, in->dry_run, removed};
-    struct host_facts facts;
     if (!in->request.repo)
         return fail(err, "forget needs --repo ID; crewrt ps --all and crewrt cache list show them");
-    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0 ||
-        repo_forget(in->pool, &facts, &f, err) < 0 || print_result(in, &facts, &f, err) < 0)
+    if (repo_forget(in->pool, in->facts, &f, err) < 0 || print_result(in, &f, err) < 0)
         return -1;
-    return f.failures ? fail(err, "some of %s is left; mend that, and try again", facts.repo) : 0;
+    return f.failures ? fail(err, "some of %s is left; mend that, and try again", in->facts->repo)
+                      : 0;
 }

@@ -20,7 +20,7 @@ static int gather_flags(const struct invocation *in, json_t *list, struct error 
         if (!same(text_as_utf8(in->pool, flag->raw), flag->raw))
             return fail(err, "%s %s is not UTF-8; name the folder above it", flag->origin.file,
                         flag->raw);
-        json_array_append_new(list, json_pack("{ss ss}", "key", key, "value", flag->raw));
+        add_row(list, "{ss ss}", "key", key, "value", flag->raw);
     }
     if (!json_array_size(list))
         return fail(err, "grant needs " FLAGS ", " USAGE);
@@ -40,7 +40,6 @@ static void print_answer(const json_t *answer)
 
 int verb_grant(const struct invocation *in, struct error *err)
 {
-    struct host_facts facts;
     struct run run;
     runs running = {0};
     AUTO_FD int connection = -1;
@@ -48,12 +47,11 @@ int verb_grant(const struct invocation *in, struct error *err)
     if (in->operands.count > 1)
         return fail(err, "grant takes one run that crewrt ps lists, " USAGE);
     if (gather_flags(in, flags, err) < 0 ||
-        host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0 ||
-        runs_list_running(in->pool, facts.state, &running, err) < 0)
+        runs_list_running(in->pool, in->facts->state, &running, err) < 0)
         return -1;
-    if (in->operands.count
-            ? runs_pick_running(in->pool, facts.state, &running, in->operands.items[0], &run, err)
-            : find_only_run(in, &facts, &running, USAGE, &run, err))
+    if (in->operands.count ? runs_pick_running(in->pool, in->facts->state, &running,
+                                               in->operands.items[0], &run, err)
+                           : find_only_run(in, &running, USAGE, &run, err))
         return -1;
     json_auto_t *answer = control_ask(
         &run, json_pack("{ss sO}", "request", "grant", "flags", flags), &connection, err);

@@ -82,14 +82,12 @@ static int tell(const struct invocation *in, const char *done, const char *kind,
 
 int verb_login(const struct invocation *in, struct error *err)
 {
-    struct host_facts facts;
     if (!in->operands.count || !name_is_valid(in->operands.items[0]))
         return fail(err, "write crewrt login AGENT, as in crewrt login claude");
     const char *agent = in->operands.items[0];
     strings arguments = {in->operands.items + 1, in->operands.count - 1};
-    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0 ||
-        log_in(in->pool, &facts, agent, &arguments, in->json ? STDERR_FILENO : STDOUT_FILENO, err) <
-            0)
+    if (log_in(in->pool, in->facts, agent, &arguments, in->json ? STDERR_FILENO : STDOUT_FILENO,
+               err) < 0)
         return -1;
     return tell(in, "stored", "login", agent, err);
 }
@@ -163,8 +161,8 @@ int verb_key_list(const struct invocation *in, struct error *err)
             fstatat(keys.fd, *file, &st, AT_SYMLINK_NOFOLLOW) < 0)
             continue;
         const char *when = format_time(in->pool, st.st_mtime);
-        json_array_append_new(list, json_pack("{ss ss ss}", "name", name, "stored", when, "kind",
-                                              is_login ? "login" : "key"));
+        add_row(list, "{ss ss ss}", "name", name, "stored", when, "kind",
+                is_login ? "login" : "key");
         if (!in->json)
             print_line("%-*s  %s%s", width, name, when, is_login ? "  (login)" : "");
     }

@@ -43,24 +43,23 @@ static int print_lines(const json_t *lines, bool as_json, struct error *err)
 }
 
 /* With neither a run nor a repo named, the current folder's repo comes before the others. */
-static struct run *choose_run(const struct invocation *in, const struct host_facts *facts,
-                              struct error *err)
+static struct run *choose_run(const struct invocation *in, struct error *err)
 {
-    const char *word = in->operands.count ? in->operands.items[0] : NULL, *state = facts->state;
+    const char *word = in->operands.count ? in->operands.items[0] : NULL, *state = in->facts->state;
     const char *agent = in->request.agent;
     runs all = {0};
     struct run *run = NULL;
     if (runs_list_all(in->pool, state, word ? NULL : in->request.repo, &all, err) < 0 ||
         (word && runs_pick(&all, word, &run, err) < 0))
         return NULL;
-    if (!word && !(run = history_latest(in->pool, state, &all, facts->repo, agent)) &&
+    if (!word && !(run = history_latest(in->pool, state, &all, in->facts->repo, agent)) &&
         !in->request.repo)
         run = history_latest(in->pool, state, &all, NULL, agent);
     if (run && !word && state_is_full(state))
         report_notice("a later run may have left no record, because the disk of %s is full", state);
     if (!run)
         error_set(err, "no log of %.200s in %s; %s", word ? word : "such a run",
-                  facts->data_root.path,
+                  in->facts->data_root.path,
                   state_is_full(state)
                       ? "its disk is full, so free some space and run the command again"
                       : "crewrt ps --all lists the runs, and --data-root must be the run's");
@@ -72,31 +71,27 @@ static int suggest(const struct invocation *in, const struct run *run,
                    const struct history *history, struct error *err)
 {
     struct request request = in->request;
-    struct host_facts facts;
     request.repo = run->repo;
     request.agent = run->agent;
-    if (host_facts_gather(in->pool, in->caller, &request, &facts, err) < 0)
+    if (host_facts_gather(in->pool, in->caller, &request, in->facts, err) < 0)
         return -1;
-    if (!suggest_policy(in->pool, &facts, history->lines) && !history->doubt)
+    if (!suggest_policy(in->pool, in->facts, history->lines) && !history->doubt)
         print_line("# Nothing was refused that an allow entry would admit.");
     return 0;
 }
 
 int verb_log(const struct invocation *in, struct error *err)
 {
-    struct host_facts facts;
     struct history history;
     if (in->operands.count > 1)
         return fail(err, "log takes one run's ID, but got '%s' too", in->operands.items[1]);
     if (in->json && in->suggest)
         return fail(err, "--suggest prints a policy, not JSON; give one of --json and --suggest");
-    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0)
-        return -1;
-    struct run *run = choose_run(in, &facts, err);
-    if (!run || history_read(in->pool, facts.state, run, &history, err) < 0)
+    struct run *run = choose_run(in, err);
+    if (!run || history_read(in->pool, in->facts->state, run, &history, err) < 0)
         return -1;
     json_auto_t *lines = history.lines;
-    report_step("reading %s", log_of(in->pool, facts.state, run));
+    report_step("reading %s", log_of(in->pool, in->facts->state, run));
     vec_each (warning, &history.warnings)
         report_warning("%s", *warning);
     if (history.doubt)

@@ -16,38 +16,33 @@
 #define SEE_ALSO "For more details see crewrt(1) and crewrt-policy(5)."
 
 /* clang-format off */
-static const struct verb_info {
-    const char *name, *synopsis;
-    verb *act;
-    unsigned takes;
-    const char *help;
-} verbs[] = {
-    {"run", "[--] COMMAND [ARG...]", verb_run, TAKES_RUN, "run a command in a sandbox"},
-    {"ps", "", verb_ps, TAKES_JSON | TAKES_ALL, "list the running sandboxes"},
-    {"exec", "[RUN] [--] COMMAND [ARG...]", verb_exec, TAKES_COMMAND | TAKES_OPERANDS, "run another command in a running sandbox"},
-    {"stop", "RUN... | --repo ID", verb_stop, TAKES_JSON | TAKES_GRACE | TAKES_OPERANDS, "end running sandboxes"},
-    {"grant", "[RUN]", verb_grant, TAKES_JSON | TAKES_GRANTS | TAKES_OPERANDS, "open a host, a port or a path to a running sandbox"},
-    {"shim", "[AGENT...]", verb_shim, TAKES_JSON | TAKES_REMOVE | TAKES_OPERANDS, "make an agent's bare name start it in a sandbox"},
-    {"explain", "[-- COMMAND]", verb_explain, TAKES_RUN | TAKES_JSON | TAKES_QUESTIONS | TAKES_USER, "print what run would do, and why"},
-    {"check", "[FILE...]", verb_check, TAKES_OPERANDS | TAKES_JSON | TAKES_USER | TAKES_CHECK, "report errors and likely mistakes in policy files"},
-    {"doctor", "", verb_doctor, TAKES_JSON | TAKES_PROBE, "try a sandbox, and say what this host lacks"},
-    {"cache path", "", verb_cache_path, 0, "print where a repo's package cache is"},
-    {"cache list", "", verb_cache_list, TAKES_JSON | TAKES_ALL, "list the caches"},
-    {"cache clean", "", verb_cache_clean, TAKES_ALL, "remove a repo's cache"},
-    {"cache gc", "", verb_cache_gc, TAKES_JSON | TAKES_DRY_RUN, "remove what is idle, stale or over the size limit"},
-    {"cache warm", "--workspace DIR -- COMMAND", verb_cache_warm, TAKES_RUN, "fill the base that all caches start from"},
-    {"login", "AGENT [-- ARG...]", verb_login, TAKES_JSON | TAKES_OPERANDS, "log an agent in once, for every repo"},
-    {"key set", "NAME", verb_key_set, TAKES_JSON | TAKES_OPERANDS, "store a credential's value, from standard input"},
-    {"key list", "", verb_key_list, TAKES_JSON, "list the stored keys and logins"},
-    {"key remove", "NAME", verb_key_remove, TAKES_JSON | TAKES_OPERANDS, "remove a stored key or login"},
-    {"draft list", "", verb_draft_list, TAKES_JSON, "list the drafts"},
-    {"draft diff", "NAME [PATH...]", verb_draft_diff, TAKES_JSON | TAKES_PATCH | TAKES_OPERANDS, "list a draft's changes that the checkout lacks"},
-    {"draft apply", "NAME [PATH...]", verb_draft_apply, TAKES_JSON | TAKES_REVIEWED | TAKES_OPERANDS, "merge a draft's changes into the checkout"},
-    {"draft update", "NAME", verb_draft_update, TAKES_JSON | TAKES_OPERANDS, "merge the checkout's changes into a draft"},
-    {"draft drop", "NAME...", verb_draft_drop, TAKES_JSON | TAKES_NOW | TAKES_OPERANDS, "remove drafts; one with work left is kept for a week"},
-    {"draft restore", "NAME", verb_draft_restore, TAKES_JSON | TAKES_OPERANDS, "bring back a dropped draft"},
-    {"forget", "--repo ID", verb_forget, TAKES_JSON | TAKES_DRY_RUN, "remove a repo's homes, caches, logs and other state"},
-    {"log", "[RUN]", verb_log, TAKES_JSON | TAKES_SUGGEST | TAKES_OPERANDS, "print the hosts and files that a run asked for"},
+static const struct verb_info verbs[] = {
+    {"run", "[--] COMMAND [ARG...]", verb_run, TAKES_RUN, "", "run a command in a sandbox"},
+    {"ps", "", verb_ps, NEEDS_FACTS, "json all", "list the running sandboxes"},
+    {"exec", "[RUN] [--] COMMAND [ARG...]", verb_exec, TAKES_COMMAND | TAKES_OPERANDS | NEEDS_FACTS, "draft", "run another command in a running sandbox"},
+    {"stop", "RUN... | --repo ID", verb_stop, TAKES_OPERANDS | NEEDS_FACTS, "json kill-after", "end running sandboxes"},
+    {"grant", "[RUN]", verb_grant, TAKES_OPERANDS | NEEDS_FACTS, "json write read allow-host forward publish", "open a host, a port or a path to a running sandbox"},
+    {"shim", "[AGENT...]", verb_shim, TAKES_OPERANDS, "json remove", "make an agent's bare name start it in a sandbox"},
+    {"explain", "[-- COMMAND]", verb_explain, TAKES_RUN | NEEDS_FACTS, "json path host user", "print what run would do, and why"},
+    {"check", "[FILE...]", verb_check, TAKES_OPERANDS, "json user workspace strict", "report errors and likely mistakes in policy files"},
+    {"doctor", "", verb_doctor, 0, "json probe", "try a sandbox, and say what this host lacks"},
+    {"cache path", "", verb_cache_path, NEEDS_FACTS, "", "print where a repo's package cache is"},
+    {"cache list", "", verb_cache_list, NEEDS_FACTS, "json all", "list the caches"},
+    {"cache clean", "", verb_cache_clean, NEEDS_FACTS, "all", "remove a repo's cache"},
+    {"cache gc", "", verb_cache_gc, NEEDS_FACTS, "json dry-run", "remove what is idle, stale or over the size limit"},
+    {"cache warm", "--workspace DIR -- COMMAND", verb_cache_warm, TAKES_RUN, "", "fill the base that all caches start from"},
+    {"login", "AGENT [-- ARG...]", verb_login, TAKES_OPERANDS | NEEDS_FACTS, "json", "log an agent in once, for every repo"},
+    {"key set", "NAME", verb_key_set, TAKES_OPERANDS, "json", "store a credential's value, from standard input"},
+    {"key list", "", verb_key_list, 0, "json", "list the stored keys and logins"},
+    {"key remove", "NAME", verb_key_remove, TAKES_OPERANDS, "json", "remove a stored key or login"},
+    {"draft list", "", verb_draft_list, 0, "json", "list the drafts"},
+    {"draft diff", "NAME [PATH...]", verb_draft_diff, TAKES_OPERANDS, "json patch stat", "list a draft's changes that the checkout lacks"},
+    {"draft apply", "NAME [PATH...]", verb_draft_apply, TAKES_OPERANDS, "json reviewed", "merge a draft's changes into the checkout"},
+    {"draft update", "NAME", verb_draft_update, TAKES_OPERANDS, "json", "merge the checkout's changes into a draft"},
+    {"draft drop", "NAME...", verb_draft_drop, TAKES_OPERANDS, "json now", "remove drafts; one with work left is kept for a week"},
+    {"draft restore", "NAME", verb_draft_restore, TAKES_OPERANDS, "json", "bring back a dropped draft"},
+    {"forget", "--repo ID", verb_forget, NEEDS_FACTS, "json dry-run", "remove a repo's homes, caches, logs and other state"},
+    {"log", "[RUN]", verb_log, TAKES_OPERANDS | NEEDS_FACTS, "json suggest", "print the hosts and files that a run asked for"},
 };
 /* clang-format on */
 
@@ -65,7 +60,7 @@ static int print_help(void)
     print_paragraph("Commands:");
     array_each (info, verbs)
         print_line(" %-14s %s", info->name, info->help);
-    options_print(~0U);
+    options_print(NULL);
     print_line(" -V, --%-25s%s", "version", "print the version");
     print_paragraph("Examples:");
     print_line(" crewrt run -- claude");
@@ -84,7 +79,7 @@ static int print_verb_help(struct pool *pool, const struct verb_info *info)
     print_usage(info);
     print_paragraph(
         pool_printf(pool, "%c%s.", toupper((unsigned char)*info->help), info->help + 1));
-    options_print(info->takes | TAKES_POLICY);
+    options_print(info);
     print_paragraph(SEE_ALSO);
     return 0;
 }
@@ -124,18 +119,18 @@ static int fail_unknown(struct pool *pool, const char *name, struct error *err)
                 name, name);
 }
 
-static bool is_one_of(const char *word, const char *a, const char *b)
-{
-    return same(word, a) || same(word, b);
-}
-
 static int act(struct invocation *in, const struct verb_info *info, strings words,
                struct error *err)
 {
-    if (options_parse(in, info->name, info->takes | TAKES_POLICY, words, err) < 0 ||
+    if (options_parse(in, info, words, err) < 0 ||
         (in->user && !(in->caller = account_assume(in->pool, in->user, in->caller, err))))
         return -1;
-    return in->help ? print_verb_help(in->pool, info) : info->act(in, err);
+    if (in->help)
+        return print_verb_help(in->pool, info);
+    if ((info->flags & NEEDS_FACTS) &&
+        host_facts_gather(in->pool, in->caller, &in->request, in->facts, err) < 0)
+        return -1;
+    return info->act(in, err);
 }
 
 static int dispatch(struct invocation *in, struct error *err)
@@ -148,19 +143,17 @@ static int dispatch(struct invocation *in, struct error *err)
     size_t length = verbs_after(in->pool, words.items[1]).count && words.count > 2 ? 2 : 1;
     const char *last = words.items[length];
     const char *name = length == 2 ? pool_printf(in->pool, "%s %s", words.items[1], last) : last;
-    if (is_one_of(last, "--help", "-h") || same(last, "help"))
+    if (same(last, "--help") || same(last, "-h") || same(last, "help"))
         return print_help();
-    if (is_one_of(name, "--version", "-V")) {
+    if (same(name, "--version") || same(name, "-V")) {
         print_line("crewrt %s", PACKAGE_VERSION);
         return 0;
     }
     array_each (info, verbs) {
         if (!same(info->name, name))
             continue;
-        words.items += length;
-        words.count -= length;
-        int status = act(in, info, words, err);
-        if (status < 0 && (info->takes & TAKES_RUN) && info->act != verb_explain)
+        int status = act(in, info, (strings){words.items + length, words.count - length}, err);
+        if (status < 0 && (info->flags & TAKES_RUN) && info->act != verb_explain)
             audit_refusal(in->pool, in->caller, &in->request, err->text);
         return status;
     }
@@ -180,14 +173,12 @@ int main(int argc, char **argv)
 {
     struct pool pool = {0}; /* kept until the exit, which releases it faster than free would */
     struct error err;
-    int status = fill_standard_descriptors(&err);
     struct caller caller;
-    if (status == 0)
-        status = caller_identify(&pool, argv, &caller, &err);
-    if (status == 0) {
-        struct invocation in = {&pool, &caller, .request.sources.system_dir = POLICY_DIR};
+    struct host_facts facts;
+    struct invocation in = {&pool, &caller, &facts, .request.sources.system_dir = POLICY_DIR};
+    int status = -1;
+    if (fill_standard_descriptors(&err) == 0 && caller_identify(&pool, argv, &caller, &err) == 0)
         status = dispatch(&in, &err);
-    }
     report_progress(NULL, 0);
     if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
         status = fail(&err, "cannot write the output: %m");

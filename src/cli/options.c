@@ -5,6 +5,7 @@
 #include <getopt.h>
 #include <limits.h>
 
+#include "agents/command_line.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -12,7 +13,6 @@ enum action {
     SET_KEY,
     SET_PATH_KEY,
     SET_ANY_KEY,
-    SET_ENV,
     SET_TEXT, /* `where` is an offset into struct invocation */
     ADD_TEXT,
     SET_SWITCH,
@@ -20,80 +20,87 @@ enum action {
     SET_STATUS_FD,
 };
 
+/* Each group has a heading in the help. */
+enum group {
+    POLICY,  /* every verb takes these */
+    SANDBOX, /* a verb with TAKES_RUN takes these, and any other those that it names */
+    OTHER,
+};
+
+#define EVERY_VERB "quiet verbose help"
 #define AT(field) offsetof(struct invocation, field)
-#define ANY_VERB (~0U)
 
 /* clang-format off */
 static const struct flag {
     const char *name;
     char letter;
     const char *argument;
-    unsigned taken_by;
+    enum group group;
     enum action action;
     size_t where; /* a key or an offset */
     const char *help;
 } flags[] = {
-    {"repo", 0, "ID", TAKES_POLICY, SET_TEXT, AT(request.repo), "whose cache and home; default: by the workspace"},
-    {"agent", 0, "NAME", TAKES_POLICY, SET_TEXT, AT(request.agent), "whose home; default: the command's name"},
-    {"data-root", 0, "DIR", TAKES_POLICY, SET_PATH_KEY, KEY_DATA_ROOT, "the hidden folder that holds repos and state"},
-    {"config-dir", 0, "DIR", TAKES_POLICY, SET_TEXT, AT(request.sources.config_dir), "the admin's policies, instead of " POLICY_DIR},
-    {"policy", 0, "FILE", TAKES_POLICY, ADD_TEXT, AT(request.sources.files), "add a policy file"},
-    {"option", 'o', "SECTION.KEY=VALUE", TAKES_POLICY, SET_ANY_KEY, 0, "set any policy key"},
-    {"workspace", 0, "DIR", TAKES_RUN | TAKES_CHECK, SET_PATH_KEY, KEY_WORKSPACE, "where to work; default: this work tree or folder"},
-    {"draft", 0, "NAME", TAKES_RUN | TAKES_COMMAND, SET_KEY, KEY_DRAFT, "work in a snapshot; exec: join the run in it"},
-    {"write", 0, "PATH", TAKES_RUN | TAKES_GRANTS, SET_PATH_KEY, KEY_WRITE, "make a path writable"},
-    {"read", 0, "PATH", TAKES_RUN | TAKES_GRANTS, SET_PATH_KEY, KEY_READ, "show a hidden path, read-only"},
-    {"deny", 0, "PATH", TAKES_RUN, SET_PATH_KEY, KEY_DENY, "hide a path"},
-    {"protect", 0, "PATH", TAKES_RUN, SET_PATH_KEY, KEY_PROTECT, "keep a writable path read-only"},
-    {"env", 0, "NAME[=VALUE]", TAKES_RUN, SET_ENV, 0, "pass or set a variable"},
-    {"learn", 0, NULL, TAKES_RUN, SET_SWITCH, AT(request.learn), "log the files that were hidden or read-only"},
-    {"network", 0, "MODE", TAKES_RUN, SET_KEY, KEY_NET_MODE, "public, allowlist, none or host"},
-    {"allow-host", 0, "HOST[:PORT]", TAKES_RUN | TAKES_GRANTS, SET_KEY, KEY_NET_ALLOW, "allow a host or @LIST; run then refuses others"},
-    {"forward", 0, "[HOSTPORT:]PORT", TAKES_RUN | TAKES_GRANTS, SET_KEY, KEY_NET_FORWARD, "show a port of the host's loopback inside"},
-    {"publish", 0, "[HOSTPORT:]PORT", TAKES_RUN | TAKES_GRANTS, SET_KEY, KEY_NET_PUBLISH, "show an inner port on the host's loopback"},
-    {"timeout", 0, "DURATION", TAKES_RUN, SET_KEY, KEY_TIMEOUT, "end the run after 90s, 15m, 2h..."},
-    {"kill-after", 0, "DURATION", TAKES_RUN | TAKES_GRACE, SET_KEY, KEY_KILL_AFTER, "the grace from TERM to KILL; default: 3s"},
-    {"die-with-parent", 0, NULL, TAKES_RUN, SET_SWITCH, AT(request.die_with_parent), "stop the run when its caller ends"},
-    {"name", 0, "NAME", TAKES_RUN, SET_TEXT, AT(request.name), "name the run, for exec, stop, grant and log"},
-    {"status-fd", 0, "N", TAKES_RUN, SET_STATUS_FD, 0, "write events there, as JSON lines"},
-    {"path", 0, "PATH", TAKES_QUESTIONS, ADD_TEXT, AT(paths), "explain: what can be done with this path?"},
-    {"host", 0, "HOST[:PORT]", TAKES_QUESTIONS, ADD_TEXT, AT(hosts), "explain: can this host be reached?"},
-    {"json", 0, NULL, TAKES_JSON, SET_SWITCH, AT(json), "print JSON"},
-    {"all", 0, NULL, TAKES_ALL, SET_SWITCH, AT(all), "also ended runs, homes in JSON, or other caches"},
-    {"dry-run", 0, NULL, TAKES_DRY_RUN, SET_SWITCH, AT(dry_run), "only say what would be removed"},
-    {"patch", 0, NULL, TAKES_PATCH, SET_SWITCH, AT(patch), "draft diff: print a patch for git apply"},
-    {"stat", 0, NULL, TAKES_PATCH, SET_SWITCH, AT(stat), "draft diff: count the lines that changed"},
-    {"now", 0, NULL, TAKES_NOW, SET_SWITCH, AT(now), "draft drop: remove it for good"},
-    {"reviewed", 0, NULL, TAKES_REVIEWED, SET_SWITCH, AT(reviewed), "draft apply: also write watched files"},
-    {"remove", 0, NULL, TAKES_REMOVE, SET_SWITCH, AT(remove), "shim: remove the shims"},
-    {"suggest", 0, NULL, TAKES_SUGGEST, SET_SWITCH, AT(suggest), "log: print a policy that allows what was refused"},
-    {"user", 0, "NAME", TAKES_USER, SET_TEXT, AT(user), "check, explain: answer for this user"},
-    {"strict", 0, NULL, TAKES_CHECK, SET_SWITCH, AT(strict), "check: fail on warnings too"},
-    {"probe", 0, NULL, TAKES_PROBE, SET_SWITCH, AT(probe), NULL},
-    {"quiet", 'q', NULL, ANY_VERB, SET_VERBOSITY, 0, "print no warnings"},
-    {"verbose", 'v', NULL, ANY_VERB, SET_VERBOSITY, 1, "print each step; explain: leave nothing out"},
-    {"help", 'h', NULL, ANY_VERB, SET_SWITCH, AT(help), "print this help"},
+    {"repo", 0, "ID", POLICY, SET_TEXT, AT(request.repo), "whose cache and home; default: by the workspace"},
+    {"agent", 0, "NAME", POLICY, SET_TEXT, AT(request.agent), "whose home; default: the command's name"},
+    {"data-root", 0, "DIR", POLICY, SET_PATH_KEY, KEY_DATA_ROOT, "the hidden folder that holds repos and state"},
+    {"config-dir", 0, "DIR", POLICY, SET_TEXT, AT(request.sources.config_dir), "the admin's policies, instead of " POLICY_DIR},
+    {"policy", 0, "FILE", POLICY, ADD_TEXT, AT(request.sources.files), "add a policy file"},
+    {"option", 'o', "SECTION.KEY=VALUE", POLICY, SET_ANY_KEY, 0, "set any policy key"},
+    {"workspace", 0, "DIR", SANDBOX, SET_PATH_KEY, KEY_WORKSPACE, "where to work; default: this work tree or folder"},
+    {"draft", 0, "NAME", SANDBOX, SET_KEY, KEY_DRAFT, "work in a snapshot; exec: join the run in it"},
+    {"write", 0, "PATH", SANDBOX, SET_PATH_KEY, KEY_WRITE, "make a path writable"},
+    {"read", 0, "PATH", SANDBOX, SET_PATH_KEY, KEY_READ, "show a hidden path, read-only"},
+    {"deny", 0, "PATH", SANDBOX, SET_PATH_KEY, KEY_DENY, "hide a path"},
+    {"protect", 0, "PATH", SANDBOX, SET_PATH_KEY, KEY_PROTECT, "keep a writable path read-only"},
+    {"env", 0, "NAME[=VALUE]", SANDBOX, SET_KEY, KEY_ENV_KEEP, "pass or set a variable"},
+    {"learn", 0, NULL, SANDBOX, SET_SWITCH, AT(request.learn), "log the files that were hidden or read-only"},
+    {"network", 0, "MODE", SANDBOX, SET_KEY, KEY_NET_MODE, "public, allowlist, none or host"},
+    {"allow-host", 0, "HOST[:PORT]", SANDBOX, SET_KEY, KEY_NET_ALLOW, "allow a host or @LIST; run then refuses others"},
+    {"forward", 0, "[HOSTPORT:]PORT", SANDBOX, SET_KEY, KEY_NET_FORWARD, "show a port of the host's loopback inside"},
+    {"publish", 0, "[HOSTPORT:]PORT", SANDBOX, SET_KEY, KEY_NET_PUBLISH, "show an inner port on the host's loopback"},
+    {"timeout", 0, "DURATION", SANDBOX, SET_KEY, KEY_TIMEOUT, "end the run after 90s, 15m, 2h..."},
+    {"kill-after", 0, "DURATION", SANDBOX, SET_KEY, KEY_KILL_AFTER, "the grace from TERM to KILL; default: 3s"},
+    {"die-with-parent", 0, NULL, SANDBOX, SET_SWITCH, AT(request.die_with_parent), "stop the run when its caller ends"},
+    {"name", 0, "NAME", SANDBOX, SET_TEXT, AT(request.name), "name the run, for exec, stop, grant and log"},
+    {"status-fd", 0, "N", SANDBOX, SET_STATUS_FD, 0, "write events there, as JSON lines"},
+    {"path", 0, "PATH", OTHER, ADD_TEXT, AT(paths), "explain: what can be done with this path?"},
+    {"host", 0, "HOST[:PORT]", OTHER, ADD_TEXT, AT(hosts), "explain: can this host be reached?"},
+    {"json", 0, NULL, OTHER, SET_SWITCH, AT(json), "print JSON"},
+    {"all", 0, NULL, OTHER, SET_SWITCH, AT(all), "also ended runs, homes in JSON, or other caches"},
+    {"dry-run", 0, NULL, OTHER, SET_SWITCH, AT(dry_run), "only say what would be removed"},
+    {"patch", 0, NULL, OTHER, SET_SWITCH, AT(patch), "draft diff: print a patch for git apply"},
+    {"stat", 0, NULL, OTHER, SET_SWITCH, AT(stat), "draft diff: count the lines that changed"},
+    {"now", 0, NULL, OTHER, SET_SWITCH, AT(now), "draft drop: remove it for good"},
+    {"reviewed", 0, NULL, OTHER, SET_SWITCH, AT(reviewed), "draft apply: also write watched files"},
+    {"remove", 0, NULL, OTHER, SET_SWITCH, AT(remove), "shim: remove the shims"},
+    {"suggest", 0, NULL, OTHER, SET_SWITCH, AT(suggest), "log: print a policy that allows what was refused"},
+    {"user", 0, "NAME", OTHER, SET_TEXT, AT(user), "check, explain: answer for this user"},
+    {"strict", 0, NULL, OTHER, SET_SWITCH, AT(strict), "check: fail on warnings too"},
+    {"probe", 0, NULL, OTHER, SET_SWITCH, AT(probe), NULL},
+    {"quiet", 'q', NULL, OTHER, SET_VERBOSITY, 0, "print no warnings"},
+    {"verbose", 'v', NULL, OTHER, SET_VERBOSITY, 1, "print each step; explain: leave nothing out"},
+    {"help", 'h', NULL, OTHER, SET_SWITCH, AT(help), "print this help"},
 };
 /* clang-format on */
 
-static const char *heading_of(const struct flag *flag, unsigned takes)
+static bool takes(const struct verb_info *info, const struct flag *flag)
 {
-    if (flag->taken_by == TAKES_POLICY)
-        return "Policy and state:";
-    if (!(flag->taken_by & TAKES_RUN) || flag->taken_by == ANY_VERB)
-        return "Other options:";
-    return takes == ANY_VERB ? "The sandbox (run, explain, cache warm):" : "The sandbox:";
+    return flag->group == POLICY || (flag->group == SANDBOX && (info->flags & TAKES_RUN)) ||
+           words_contain(info->options, flag->name) || words_contain(EVERY_VERB, flag->name);
 }
 
-void options_print(unsigned takes)
+void options_print(const struct verb_info *info)
 {
     AUTO_POOL struct pool pool = {0};
-    const char *heading = "";
+    const char *headings[] = {
+        "Policy and state:", info ? "The sandbox:" : "The sandbox (run, explain, cache warm):",
+        "Other options:"};
+    const char *heading = NULL;
     array_each (flag, flags) {
-        if (!(flag->taken_by & takes) || !flag->help)
+        if (!flag->help || (info && !takes(info, flag)))
             continue;
-        if (!same(heading, heading_of(flag, takes)))
-            print_paragraph(heading = heading_of(flag, takes));
+        if (heading != headings[flag->group])
+            print_paragraph(heading = headings[flag->group]);
         const char *letter = flag->letter ? pool_printf(&pool, "-%c,", flag->letter) : "";
         print_line(" %-3s --%-25s%s", letter,
                    pool_printf(&pool, "%s %s", flag->name, flag->argument ? flag->argument : ""),
@@ -101,9 +108,11 @@ void options_print(unsigned takes)
     }
 }
 
-static int add_setting(struct invocation *in, const struct flag *flag, enum key key,
-                       const char *value, struct error *err)
+static int add_setting(struct invocation *in, const struct flag *flag, const char *value,
+                       struct error *err)
 {
+    enum key key =
+        flag->where == KEY_ENV_KEEP && strchr(value, '=') ? KEY_ENV_SET : (enum key)flag->where;
     struct setting setting = {key, .raw = value, .literal = true,
                               .origin = {LAYER_FLAG, pool_printf(in->pool, "--%s", flag->name), 0}};
     if (flag->action == SET_PATH_KEY && *value != '/' && !in->caller->cwd)
@@ -153,20 +162,15 @@ static int apply(struct invocation *in, const struct flag *flag, const char *val
         return 0;
     case SET_STATUS_FD:
         return set_status_fd(in, value, err);
-    case SET_ENV:
-        return add_setting(in, flag, strchr(value, '=') ? KEY_ENV_SET : KEY_ENV_KEEP, value, err);
     default:
-        return add_setting(in, flag, (enum key)flag->where, value, err);
+        return add_setting(in, flag, value, err);
     }
 }
 
-enum {
-    FIRST_CODE = 256
-};
-
+/* What getopt_long returns for it. */
 static int code_of(const struct flag *flag)
 {
-    return flag->letter ? flag->letter : FIRST_CODE + (int)(flag - flags);
+    return flag->letter ? flag->letter : UCHAR_MAX + 1 + (int)(flag - flags);
 }
 
 static int fail_unknown(struct pool *pool, const char *verb_name, const char *word,
@@ -193,7 +197,7 @@ static bool is_cut_short(const char *word, const char *name)
     return rest && strcspn(rest, "=") != strlen(name);
 }
 
-static int take_option(struct invocation *in, const char *verb_name, unsigned takes, int code,
+static int take_option(struct invocation *in, const struct verb_info *info, int code,
                        const char *word, struct error *err)
 {
     array_each (flag, flags) {
@@ -201,17 +205,17 @@ static int take_option(struct invocation *in, const char *verb_name, unsigned ta
             continue;
         if (is_cut_short(word, flag->name))
             break;
-        if (!(flag->taken_by & takes))
-            return fail(err, "%s does not take --%s; see crewrt %s --help", verb_name, flag->name,
-                        verb_name);
+        if (!takes(info, flag))
+            return fail(err, "%s does not take --%s; see crewrt %s --help", info->name, flag->name,
+                        info->name);
         if (code == ':')
-            return fail(err, "%s needs a value; see crewrt %s --help", word, verb_name);
+            return fail(err, "%s needs a value; see crewrt %s --help", word, info->name);
         return apply(in, flag, optarg ? optarg : "", err);
     }
-    return fail_unknown(in->pool, verb_name, word, err);
+    return fail_unknown(in->pool, info->name, word, err);
 }
 
-int options_parse(struct invocation *in, const char *verb_name, unsigned takes, strings words,
+int options_parse(struct invocation *in, const struct verb_info *info, strings words,
                   struct error *err)
 {
     struct option options[LENGTH(flags) + 1] = {{0}};
@@ -221,7 +225,7 @@ int options_parse(struct invocation *in, const char *verb_name, unsigned takes, 
 
     /* Options end where a command begins. After a bad one the rest are still read, so that a
      * later --status-fd hears of the failure. */
-    const char *letters = takes & (TAKES_RUN | TAKES_COMMAND) ? "+:o:qvh" : ":o:qvh";
+    const char *letters = info->flags & (TAKES_RUN | TAKES_COMMAND) ? "+:o:qvh" : ":o:qvh";
     struct error later;
     int result = 0;
     optind = 0;
@@ -235,14 +239,14 @@ int options_parse(struct invocation *in, const char *verb_name, unsigned takes, 
             getopt_long((int)words.count, (char *const *)words.items, letters, options, NULL);
         if (code == -1)
             break;
-        result |= take_option(in, verb_name, takes, code, word, result ? &later : err);
+        result |= take_option(in, info, code, word, result ? &later : err);
     }
     for (size_t i = (size_t)optind; i < words.count; i++)
-        vec_push(in->pool, takes & TAKES_RUN ? &in->request.command : &in->operands,
+        vec_push(in->pool, info->flags & TAKES_RUN ? &in->request.command : &in->operands,
                  words.items[i]);
-    if (!result && in->operands.count && !(takes & TAKES_OPERANDS))
-        return fail(err, "%s takes no argument, but got '%s'; see crewrt %s --help", verb_name,
-                    in->operands.items[0], verb_name);
+    if (!result && in->operands.count && !(info->flags & TAKES_OPERANDS))
+        return fail(err, "%s takes no argument, but got '%s'; see crewrt %s --help", info->name,
+                    in->operands.items[0], info->name);
     return result;
 }
 

@@ -82,11 +82,9 @@ void print_rows(struct pool *pool, const json_t *rows, const char *const *member
 
 int verb_ps(const struct invocation *in, struct error *err)
 {
-    struct host_facts facts;
     runs all = {0}, shown = {0};
-    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0 ||
-        runs_list_live(in->pool, facts.state, &all, err) < 0 ||
-        (in->all && runs_list_ended(in->pool, facts.state, in->request.repo, &all, err) < 0))
+    if (runs_list_live(in->pool, in->facts->state, &all, err) < 0 ||
+        (in->all && runs_list_ended(in->pool, in->facts->state, in->request.repo, &all, err) < 0))
         return -1;
     vec_each (run, &all)
         if ((in->all || run->launcher) && run_is_of(run, in->request.repo, in->request.agent) &&

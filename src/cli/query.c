@@ -71,10 +71,11 @@ static const char *path_change(struct pool *pool, const struct plan *plan,
 int describe_path(struct pool *pool, const struct plan *plan, const char *path, json_t *answers,
                   struct error *err)
 {
-    const char *cwd = plan->facts->caller->cwd;
+    const char *cwd = plan->facts->caller->cwd,
+               *full = path_join(pool, cwd ? cwd : plan->cwd, path);
     const struct mount *mount;
     struct resolved at;
-    if (path_resolve(pool, path_join(pool, cwd ? cwd : plan->cwd, path), &at, err) < 0)
+    if (path_resolve(pool, full, &at, err) < 0)
         return -1;
     enum access access = layout_access(&plan->layout, &at, &mount);
     const struct rule *deny = deliberate_rule(&plan->layout, at.path, false);
@@ -83,8 +84,7 @@ int describe_path(struct pool *pool, const struct plan *plan, const char *path, 
         path_below(denied.path, mount->path))
         mount = &denied;
     /* Where only a link is hidden, a rule must name the link too. */
-    const char *named =
-        path_below(at.path, mount->path) ? at.path : path_join(pool, cwd ? cwd : plan->cwd, path);
+    const char *named = path_below(at.path, mount->path) ? at.path : full;
     /* A missing path in a read-only folder can only be made, and a write rule must name what
      * exists. */
     bool is_new = at.presence == PATH_MISSING &&
@@ -100,13 +100,11 @@ int describe_path(struct pool *pool, const struct plan *plan, const char *path, 
     const char *caution = opens ? caution_about(pool, plan->facts, is_new ? named : at.path,
                                                 is_new || access == ACCESS_READ)
                                 : NULL;
-    json_array_append_new(answers,
-                          json_pack("{so so ss ss so so so so}", "path", json_text(path),
-                                    "real_path", json_text(at.path), "access", access_name(access),
-                                    "kind", mount_kind_name(mount->kind, mount->text), "rule_path",
-                                    json_text(mount->path), "origin",
-                                    origin_json(pool, &mount->rule->origin), "change",
-                                    json_text(change), "caution", json_text(caution)));
+    add_row(answers, "{so so ss ss so so so so}", "path", json_text(path), "real_path",
+            json_text(at.path), "access", access_name(access), "kind",
+            mount_kind_name(mount->kind, mount->text), "rule_path", json_text(mount->path),
+            "origin", origin_json(pool, &mount->rule->origin), "change", json_text(change),
+            "caution", json_text(caution));
     return 0;
 }
 
@@ -196,7 +194,7 @@ int describe_host(struct pool *pool, const struct plan *plan, const char *text, 
         return fail_within(err, "--host %s: ", text);
     if (host.kind != HOST_NAME && host.kind != HOST_ADDRESS)
         return fail(err, "--host %s: name one host, not a pattern", text);
-    host.port = host.port ? host.port : 443;
+    host.port = host.port ? host.port : HTTPS_PORT;
 
     const char *target = host_format(pool, &host);
     bool loopback = is_own_loopback(plan, &host);
@@ -214,9 +212,8 @@ int describe_host(struct pool *pool, const struct plan *plan, const char *text, 
     const char *change = forward || denies
                              ? removal(pool, plan, denies ? KEY_NET_DENY : KEY_NET_FORWARD, origin)
                              : host_change(pool, plan, verdict.allowed, &host);
-    json_array_append_new(answers,
-                          json_pack("{so sb ss so so}", "host", json_text(target), "allowed",
-                                    verdict.allowed, "reason", verdict.reason, "origin",
-                                    origin_json(pool, origin), "change", json_text(change)));
+    add_row(answers, "{so sb ss so so}", "host", json_text(target), "allowed", verdict.allowed,
+            "reason", verdict.reason, "origin", origin_json(pool, origin), "change",
+            json_text(change));
     return 0;
 }

@@ -13,11 +13,10 @@
 
 static int change(const struct invocation *in, const char *folder, struct error *err)
 {
-    struct host_facts facts;
     if (in->remove && !in->operands.count)
         return fail(err, "shim --remove needs an agent's name; crewrt shim lists them");
     /* A shim repeats the options, so they must be good. */
-    if (!in->remove && host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0)
+    if (!in->remove && host_facts_gather(in->pool, in->caller, &in->request, in->facts, err) < 0)
         return -1;
     vec_each (name, &in->operands) {
         if (!name_is_valid(*name) || **name == '.' || after_prefix(*name, "crewrt"))
@@ -54,11 +53,10 @@ int verb_shim(const struct invocation *in, struct error *err)
         bool is_first =
             found && *found == '/' && same(path_real(pool, found), path_real(pool, path));
         needs_path |= !is_first && !in->remove;
-        json_array_append_new(rows, json_pack("{so so ss}", "name", json_text(*name), "path",
-                                              json_text(path), "state",
-                                              in->remove ? "removed"
-                                              : is_first ? "active"
-                                                         : "inactive"));
+        add_row(rows, "{so so ss}", "name", json_text(*name), "path", json_text(path), "state",
+                in->remove ? "removed"
+                : is_first ? "active"
+                           : "inactive");
     }
     if (in->json)
         return print_json(json_incref(rows), err);

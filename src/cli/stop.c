@@ -16,8 +16,9 @@ enum {
     LOOK_AGAIN_MS = 100
 };
 
-static int choose_runs(const struct invocation *in, const char *state, runs *out, struct error *err)
+static int choose_runs(const struct invocation *in, runs *out, struct error *err)
 {
+    const char *state = in->facts->state;
     runs running = {0};
     if (!in->operands.count == !in->request.repo)
         return fail(err, "stop takes either runs or --repo ID; crewrt ps lists both");
@@ -69,14 +70,12 @@ static void await_end(const struct run *run)
 
 int verb_stop(const struct invocation *in, struct error *err)
 {
-    struct host_facts facts;
     json_int_t grace = -1;
     runs chosen = {0}, asked = {0};
-    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0 ||
-        read_grace(in, &grace, err) < 0)
+    if (read_grace(in, &grace, err) < 0)
         return -1;
     /* As with kill(1), one bad name does not spare the others. */
-    int result = choose_runs(in, facts.state, &chosen, err);
+    int result = choose_runs(in, &chosen, err);
     vec_each (run, &chosen)
         if (ask_to_stop(run, grace, err) < 0)
             result = -1;
@@ -85,15 +84,14 @@ int verb_stop(const struct invocation *in, struct error *err)
     json_auto_t *stopped = allocated(json_array());
     vec_each (run, &asked) {
         await_end(run);
-        json_array_append_new(stopped, json_pack("{so so so}", "run", json_text(run->id), "name",
-                                                 json_text(json_field(run->members, "name")),
-                                                 "repo", json_text(run->repo)));
+        add_row(stopped, "{so so so}", "run", json_text(run->id), "name",
+                json_text(json_field(run->members, "name")), "repo", json_text(run->repo));
         if (!in->json)
             print_line("stopped %s", run->id);
     }
     if (result < 0 && !asked.count)
         return -1;
     if (!asked.count)
-        report_note("no run of %s is running", facts.repo);
+        report_note("no run of %s is running", in->facts->repo);
     return in->json && print_json(json_incref(stopped), err) < 0 ? -1 : result;
 }

@@ -8,15 +8,18 @@
 struct invocation {
     struct pool *pool;
     const struct caller *caller;
-    struct request request; /* its command is empty unless the verb takes one */
-    const char *user;       /* to stand in for, or NULL */
-    bool strict;
-    strings operands;     /* of check and log */
+    struct host_facts *facts; /* gathered beforehand for a verb with NEEDS_FACTS */
+    struct request request;   /* its command is empty unless the verb takes one */
+    const char *user;         /* to stand in for, or NULL */
+    strings operands;
     strings paths, hosts; /* explain's questions */
     enum verbosity verbosity;
-    bool patch, stat, reviewed, now;
+    bool strict, patch, stat, reviewed, now;
     bool json, all, remove, dry_run, suggest, probe, help;
 };
+
+/* Appends what json_pack makes of the rest. */
+#define add_row(list, ...) json_array_append_new((list), json_pack(__VA_ARGS__))
 
 /* options.c. The last value that a flag gives to the key, or NULL. */
 const struct setting *flag_given(const struct invocation *in, enum key key);
@@ -25,8 +28,8 @@ const struct setting *flag_given(const struct invocation *in, enum key key);
 void find_mistakes(struct pool *pool, const struct policy_files *files, const struct variables *run,
                    findings *warnings);
 /* exec.c. For a verb that names no run. `usage` shows how to name one. */
-int find_only_run(const struct invocation *in, const struct host_facts *facts, const runs *running,
-                  const char *usage, struct run *out, struct error *err);
+int find_only_run(const struct invocation *in, const runs *running, const char *usage,
+                  struct run *out, struct error *err);
 /* ps.c. A column for each of these members, up to a NULL, with its name in capitals above it. */
 void print_rows(struct pool *pool, const json_t *rows, const char *const *members);
 
