@@ -2,8 +2,11 @@
  * may be NULL. src/cli/features.c has the table. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/error.h"
 
+struct channel_message;
 struct host_facts;
 struct launch;
 struct notifier;
@@ -82,7 +85,12 @@ struct feature {
     struct part run_part;
     int (*run[RUN_MOMENTS])(struct launch *launch);
 
-    /* In init: whether this is one of the plan's observed calls, which then goes on as it is. */
+    /* These three run in init. The launcher has sent something that the core has no use for, with a
+     * descriptor that may be taken. */
+    void (*instructed)(struct reaper *reaper, const struct channel_message *message, int *fd);
+    /* A child of init's has ended. */
+    void (*reaped)(struct reaper *reaper, pid_t pid, int status);
+    /* Whether this is one of the plan's observed calls, which then goes on as it is. */
     bool (*observe)(struct notifier *notifier, const struct seccomp_notif *call);
 };
 

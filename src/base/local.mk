@@ -2,6 +2,8 @@ noinst_LIBRARIES += libbase.a
 libbase_a_SOURCES = \
 	src/base/account.c \
 	src/base/account.h \
+	src/base/await.c \
+	src/base/await.h \
 	src/base/caller.c \
 	src/base/caller.h \
 	src/base/child.c \

@@ -202,14 +202,14 @@ static bool receive(struct git_guard *guard)
     return message.kind == WATCHER_DONE;
 }
 
-static void on_message(struct launch *l)
+static void on_message(void *launch)
 {
-    (void)receive(guard_of(l));
+    (void)receive(guard_of(launch));
 }
 
-static void on_time(struct launch *l)
+static void on_time(void *launch)
 {
-    guard_start(l);
+    guard_start(launch);
 }
 
 int guard_schedule(struct launch *l)

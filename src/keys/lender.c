@@ -94,23 +94,23 @@ static bool is_followed(const struct credential *c)
     return is_in_file(c) || c->login || (is_fetched && c->refresh != NO_LIMIT);
 }
 
-static void look(struct launch *l)
+static void look(void *launch)
 {
-    struct lender *lender = lender_of(l);
+    struct lender *lender = lender_of(launch);
     vec_each (loan, &lender->loans) {
         AUTO_POOL struct pool scratch = {0};
         const struct credential *c = loan->credential;
         struct error err;
         if (loan->fetch.pid && fetch_is_done(&loan->fetch))
-            end_fetch(l, loan);
+            end_fetch(launch, loan);
         if (loan->fetch.pid || !is_followed(c))
             continue;
         if (is_in_file(c))
-            take(l, loan, credential_read_file(&scratch, c, &err), &err);
+            take(launch, loan, credential_read_file(&scratch, c, &err), &err);
         else if (c->login)
-            look_at_login(l, &scratch, loan);
+            look_at_login(launch, &scratch, loan);
         else if (time(NULL) >= loan->not_before)
-            begin_fetch(l, loan);
+            begin_fetch(launch, loan);
     }
     lender->next_look = now_ms() + LOOK_MS;
 }

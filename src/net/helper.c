@@ -160,12 +160,12 @@ static void close_listeners(struct helper *helper)
 }
 
 /* If it cannot start, the network closes, with a warning. */
-static void start(struct launch *l)
+static void start(void *launch)
 {
-    struct helper *helper = helper_of(l);
+    struct helper *helper = helper_of(launch);
     struct error err;
     report_step("starting the network helper");
-    if (start_for_run(l, &err) < 0)
+    if (start_for_run(launch, &err) < 0)
         report_warning("the network is closed, because its helper cannot start: %s", err.text);
     close_listeners(helper);
 }
@@ -232,9 +232,9 @@ static void reap(struct helper *helper)
                        WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
 }
 
-static void on_report(struct launch *l)
+static void on_report(void *launch)
 {
-    struct helper *helper = helper_of(l);
+    struct helper *helper = helper_of(launch);
     if (!read_report(helper))
         reap(helper);
 }

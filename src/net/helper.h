@@ -35,6 +35,6 @@ int helper_require(struct helper *helper, struct error *err);
 const char *helper_request(struct pool *pool, const struct network *network, const char *request,
                            struct error *err);
 /* refused.c. Names the servers of the host's that the command has tried to reach as localhost. */
-void name_refused_ports(struct launch *launch);
+void name_refused_ports(void *launch);
 /* Writes the published ports to the run's record. */
 void helper_record_ports(const struct helper *helper);

@@ -61,10 +61,10 @@ static void advise(struct launch *l, uint16_t port)
                 policy_advice(l->pool, &l->plan->facts->policy, KEY_NET_FORWARD, number, grant));
 }
 
-void name_refused_ports(struct launch *l)
+void name_refused_ports(void *launch)
 {
     AUTO_POOL struct pool pool = {0};
-    struct helper *helper = helper_of(l);
+    struct helper *helper = helper_of(launch);
     port_list listening = {0};
     struct {
         struct iphdr ip;
@@ -78,6 +78,6 @@ void name_refused_ports(struct launch *l)
         vec_each (port, &listening)
             if (*port == ntohs(reset.tcp.th_sport) && reset.ip.saddr == htonl(INADDR_LOOPBACK) &&
                 is_news(helper, *port))
-                advise(l, *port);
+                advise(launch, *port);
     }
 }

@@ -10,6 +10,7 @@
  * mounts. */
 #pragma once
 
+#include "base/await.h"
 #include "base/folders.h"
 #include "base/json.h"
 #include "run/init_process.h"
@@ -25,14 +26,6 @@ struct outcome {
     size_t refusals; /* by the network */
 };
 
-/* Something that the launcher waits for. Its owner may change the descriptor or the time whenever
- * it likes, and -1 and 0 mean none. */
-struct awaited {
-    const int *fd;
-    long long *at; /* by now_ms(); it is set to 0 before the call */
-    void (*handle)(struct launch *launch);
-};
-
 struct launch {
     struct pool *pool;
     const struct plan *plan;
@@ -43,7 +36,7 @@ struct launch {
     struct init_process init;
     int init_sockets;     /* init's end of a channel for serve_socket, or -1 */
     int view[VIEW_PARTS]; /* the sandbox's mounts, once init has built them */
-    VEC(struct awaited) awaited;
+    awaited_list awaited;
 
     bool may_have_run; /* the command is free to start, though init may not have said so yet */
     bool started;
@@ -83,6 +76,7 @@ static inline void *launch_part(const struct launch *launch, const struct featur
     return *parts_slot(launch->parts, feature);
 }
 
+/* The handler gets the launch. */
 void launch_await(struct launch *launch, struct awaited awaited);
 /* Has init freeze the sandbox for as long as this child of the launcher's is stopped. */
 int launch_tie_to(const struct launch *launch, pid_t child);

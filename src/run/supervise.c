@@ -2,7 +2,6 @@
 #include "run/launch.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,7 +20,8 @@ struct launcher {
     struct launch *launch;
     int signals;
     struct terminal terminal;
-    long long tripwire_at; /* or 0 */
+    long long tripwire_at, flush_at; /* or 0 */
+    int result;
     bool ended;
     bool stop_asked, stop_from_keyboard;
 };
@@ -91,6 +91,7 @@ int launch_tie_to(const struct launch *l, pid_t child)
 
 void launch_await(struct launch *l, struct awaited awaited)
 {
+    awaited.context = l;
     vec_push(l->pool, &l->awaited, awaited);
 }
 
@@ -176,7 +177,7 @@ static void on_exited(struct launcher *l, int status, bool timed_out)
                                             : WEXITSTATUS(status);
 }
 
-static int on_message(struct launcher *launcher)
+static int take_message(struct launcher *launcher)
 {
     struct launch *l = launcher->launch;
     struct channel_message message;
@@ -233,8 +234,15 @@ static int on_message(struct launcher *launcher)
     return 0;
 }
 
-static void on_signal(struct launcher *l)
+static void on_message(void *launcher)
 {
+    struct launcher *l = launcher;
+    l->result = take_message(l);
+}
+
+static void on_signal(void *launcher)
+{
+    struct launcher *l = launcher;
     struct signalfd_siginfo info;
     if (read(l->signals, &info, sizeof(info)) != sizeof(info))
         return;
@@ -257,49 +265,27 @@ static void on_signal(struct launcher *l)
     }
 }
 
-static int wait_ms(const struct launcher *l)
+/* Without a tripwire, init goes on looking at intervals. */
+static void lay_tripwire(void *launch)
 {
-    long long now = now_ms(), first = report_flush() ? 0 : now + REPORT_RETRY_MS;
-    if (l->tripwire_at && (!first || l->tripwire_at < first))
-        first = l->tripwire_at;
-    vec_each (each, &l->launch->awaited)
-        if (each->at && *each->at && (!first || *each->at < first))
-            first = *each->at;
-    return !first ? -1 : first > now ? (int)(first - now) : 0;
+    (void)give_keeper(launch, KEEPER_TRIPWIRE, tripwire_lay());
 }
 
-static bool is_due(long long *at)
-{
-    if (!at || !*at || now_ms() < *at)
-        return false;
-    *at = 0;
-    return true;
-}
-
-static int wait_once(struct launcher *launcher)
+static int serve(struct launcher *launcher)
 {
     struct launch *l = launcher->launch;
-    AUTO_POOL struct pool scratch = {0};
-    size_t count = l->awaited.count;
-    struct pollfd *ready = pool_alloc(&scratch, (count + 2) * sizeof(*ready));
-    for (size_t i = 0; i < count; i++)
-        ready[i] = (struct pollfd){l->awaited.items[i].fd ? *l->awaited.items[i].fd : -1, POLLIN};
-    ready[count] = (struct pollfd){launcher->signals, POLLIN};
-    ready[count + 1] = (struct pollfd){l->init.channel, POLLIN};
-    if (poll(ready, count + 2, wait_ms(launcher)) < 0 && errno != EINTR)
-        return fail(l->err, "cannot wait for the sandbox: %m");
-    if (ready[count].revents)
-        on_signal(launcher);
-    /* An earlier handler may have closed a later one's descriptor. */
-    for (size_t i = 0; i < count; i++) {
-        const struct awaited each = l->awaited.items[i];
-        if (is_due(each.at) || (ready[i].revents && *each.fd == ready[i].fd))
-            each.handle(l);
+    const struct awaited own[] = {{&launcher->signals, NULL, on_signal, launcher},
+                                  {&l->init.channel, NULL, on_message, launcher},
+                                  {NULL, &launcher->tripwire_at, lay_tripwire, l},
+                                  {NULL, &launcher->flush_at}};
+    array_each (each, own)
+        vec_push(l->pool, &l->awaited, *each);
+    while (launcher->result == 0 && !launcher->ended) {
+        launcher->flush_at = report_flush() ? 0 : now_ms() + REPORT_RETRY_MS;
+        if (await_once(&l->awaited) < 0)
+            return fail(l->err, "cannot wait for the sandbox: %m");
     }
-    /* Without it, init goes on looking at intervals. */
-    if (is_due(&launcher->tripwire_at))
-        (void)give_keeper(l, KEEPER_TRIPWIRE, tripwire_lay());
-    return ready[count + 1].revents ? on_message(launcher) : 0;
+    return launcher->result;
 }
 
 int launch_supervise(struct launch *l)
@@ -307,9 +293,7 @@ int launch_supervise(struct launch *l)
     struct launcher launcher = {l, .signals = -1, .terminal = {-1}};
     long long began = now_ms();
     l->outcome.status = EXIT_REFUSED;
-    int result = start(&launcher);
-    while (result == 0 && !launcher.ended)
-        result = wait_once(&launcher);
+    int result = start(&launcher) < 0 ? -1 : serve(&launcher);
     l->outcome.seconds = (double)(now_ms() - began) / 1000;
     terminal_reclaim(&launcher.terminal);
     if (result < 0)

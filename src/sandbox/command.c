@@ -9,7 +9,6 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "sandbox/confine.h"
-#include "sandbox/guest_order.h"
 #include "sandbox/plan_wire.h"
 #include "sandbox/ports.h"
 #include "sandbox/seccomp.h"
@@ -20,12 +19,11 @@ struct command {
     struct plan plan;
     struct landlock rules;
     sigset_t mask;
-    const char *cwd; /* tried before the plan's, unless it is NULL */
+    strings words; /* these two for a later command, whose folder is tried before the plan's */
+    const char *cwd;
     struct failure failure;
     struct error err;
     int client; /* hears of a failure */
-    int order;  /* these two for a later command */
-    const int *streams;
 };
 
 const char *command_find(struct pool *pool, const char *name, const char *path)
@@ -131,24 +129,6 @@ static int receive_rules(struct command *c)
     return 0;
 }
 
-/* The run's caller may have ignored signals that the keys of this command's terminal send. */
-static int take_order(struct command *c)
-{
-    struct guest_order order;
-    AUTO_FD int master = -1;
-    if (guest_order_read(&c->pool, c->order, &order) < 0)
-        return fail(&c->err, "cannot read the command: %m");
-    if (guest_take_streams(&order, c->streams, &master) < 0)
-        return fail(&c->err, "cannot give the command its input and output: %m");
-    c->plan.command = order.command;
-    c->cwd = order.cwd;
-    umask(c->start->umask);
-    sigemptyset(&c->mask);
-    for (int number = 1; number < NSIG; number++)
-        (void)signal(number, SIG_DFL);
-    return master < 0 ? 0 : channel_hand_over(c->client, MESSAGE_TERMINAL, 0, master, &c->err);
-}
-
 static int confine(struct command *c)
 {
     if (confine_writes(&c->rules, &c->err) < 0 || confine_capabilities(&c->err) < 0)
@@ -225,7 +205,11 @@ static int enter_first(struct command *c)
 
 static int arrive_later(struct command *c)
 {
-    return read_plan(c) < 0 ? -1 : take_order(c);
+    int result = read_plan(c);
+    c->plan.command = c->words;
+    umask(c->start->umask);
+    sigemptyset(&c->mask);
+    return result;
 }
 
 void command_become(const struct command_start *start)
@@ -234,13 +218,13 @@ void command_become(const struct command_start *start)
         arrive_first, enter_first);
 }
 
-void command_join(const struct command_start *start, int client, int order, const int *streams)
+void command_join(const struct command_start *start, int client, strings words, const char *cwd)
 {
     struct command c = {.start = start,
                         .rules = start->rules,
+                        .words = words,
+                        .cwd = cwd,
                         .failure.step = STEP_OTHER,
-                        .client = client,
-                        .order = order,
-                        .streams = streams};
+                        .client = client};
     run(&c, arrive_later, NULL);
 }

@@ -12,5 +12,3 @@ int confine_capabilities(struct error *err);
 int confine_prepare_writes(const struct plan *plan, struct landlock *rules, struct error *err);
 int confine_writes(struct landlock *rules, struct error *err);
 int confine_resources(const struct plan *plan, struct error *err);
-/* The launcher chooses a CPU for each process during the start. This gives back the caller's set,
- * which is empty if nothing was placed. */

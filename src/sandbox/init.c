@@ -208,8 +208,7 @@ static int wait_for_launcher(struct init *init)
 static int release_command(struct init *init)
 {
     AUTO_FD int root = init->view.root;
-    init->reaper.grace = init->plan.kill_after;
-    if (reaper_prepare(&init->reaper, init->plan.timeout, &init->err) < 0)
+    if (reaper_prepare(&init->reaper, &init->plan, &init->err) < 0)
         return -1;
     const struct landlock *rules = &init->start.rules;
     if (fd_send(init->reaper.starting, "", 1, root) < 0 ||
@@ -230,9 +229,8 @@ static _Noreturn void run(const struct init_start *start)
                   .namespaces = CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP |
                                 (start->own_network ? CLONE_NEWNET : 0)},
         .view.failure.step = STEP_OTHER,
-        .reaper.channel = start->channel,
+        .reaper.start = &init.start,
         .reaper.freeze = {{-1, -1, -1, -1}},
-        .reaper.guests = {-1, &init.start},
     };
     array_each (step, steps)
         if ((*step)(&init) < 0)

@@ -128,8 +128,9 @@ static void answer(struct notifier *n, int listener)
 }
 
 /* Once a listener is closed, the calls that would have come to it fail with ENOSYS. */
-void notifier_serve(struct notifier *n)
+void notifier_serve(void *notifier)
 {
+    struct notifier *n = notifier;
     struct epoll_event event;
     int listener = -1;
     if (epoll_wait(n->ready, &event, 1, 0) != 1)

@@ -15,7 +15,7 @@ struct notifier {
 
 /* Before the first command is forked. */
 int notifier_open(struct notifier *notifier, int channel, struct error *err);
-void notifier_serve(struct notifier *notifier);
+void notifier_serve(void *notifier);
 /* Copies the caller's memory that an argument points to, as far as there is any. */
 ssize_t call_read(const struct seccomp_notif *call, int argument, void *into, size_t size);
 /* The name of the caller's folder in /proc, or 0, which names none. */

@@ -1,46 +1,34 @@
 /* Init's loop. */
 #include "sandbox/reaper.h"
 
-#include <errno.h>
-#include <limits.h>
-#include <poll.h>
 #include <signal.h>
-#include <sys/param.h>
 #include <sys/signalfd.h>
-#include <sys/timerfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "plan/plan.h"
-#include "sandbox/channel.h"
 #include "sandbox/ports.h"
 
-int reaper_prepare(struct reaper *r, uint64_t timeout, struct error *err)
+int reaper_prepare(struct reaper *r, const struct plan *plan, struct error *err)
 {
-    struct itimerspec when = {.it_value.tv_sec = (time_t)timeout};
     sigset_t all;
     sigfillset(&all);
-    r->timer = -1;
-    if ((r->signals = signalfd(-1, &all, SFD_CLOEXEC)) < 0)
-        return fail(err, "cannot wait for signals: %m");
-    if ((r->grace_timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0)
-        return fail(err, "cannot set the timer: %m");
-    if (timeout != NO_LIMIT && ((r->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) < 0 ||
-                                timerfd_settime(r->timer, 0, &when, NULL) < 0))
-        return fail(err, "cannot set the timer: %m");
-    return 0;
+    r->grace = plan->kill_after;
+    r->timeout_at = plan->timeout == NO_LIMIT ? 0 : now_ms() + (long long)plan->timeout * 1000;
+    r->signals = signalfd(-1, &all, SFD_CLOEXEC);
+    return r->signals < 0 ? fail(err, "cannot wait for signals: %m") : 0;
 }
 
 static void tell(const struct reaper *r, enum message_kind kind, int value, int detail)
 {
-    (void)channel_send(r->channel, kind, value, detail, NULL, -1);
+    (void)channel_send(r->start->channel, kind, value, detail, NULL, -1);
 }
 
 /* If the process failed instead, its own message has gone ahead of this one. */
-static void note_started(struct reaper *r)
+static void note_started(void *reaper)
 {
+    struct reaper *r = reaper;
     if (r->starting >= 0)
         tell(r, MESSAGE_STARTED, 0, 0);
     fd_close(&r->starting);
@@ -63,20 +51,20 @@ static _Noreturn void finish(struct reaper *r)
 /* Everything gets TERM once, and KILL when the earliest grace that was given is over. */
 static void stop_all(struct reaper *r, uint64_t grace)
 {
-    struct itimerspec left, when = {.it_value = {(time_t)MIN(grace, INT_MAX), 1}};
+    long long at = now_ms() + (long long)grace * 1000;
     if (!r->stopping) {
         (void)kill(-1, SIGTERM);
         (void)kill(-1, SIGCONT);
     }
-    if (!r->stopping || (timerfd_gettime(r->grace_timer, &left) == 0 &&
-                         left.it_value.tv_sec >= when.it_value.tv_sec))
-        (void)timerfd_settime(r->grace_timer, 0, &when, NULL);
-    r->stopping = r->guests.closed = true;
+    if (!r->stopping || at < r->kill_at)
+        r->kill_at = at;
+    r->stopping = true;
 }
 
 /* Only the kernel can give SI_KERNEL, so nothing inside can pass for the terminal. */
-static void on_signal(struct reaper *r)
+static void on_signal(void *reaper)
 {
+    struct reaper *r = reaper;
     struct signalfd_siginfo info;
     int status;
     if (read(r->signals, &info, sizeof(info)) != sizeof(info))
@@ -88,7 +76,9 @@ static void on_signal(struct reaper *r)
         return;
     pid_t pid;
     while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
-        guests_reaped(&r->guests, pid, status);
+        feature_each (feature)
+            if ((*feature)->reaped && !WIFSTOPPED(status))
+                (*feature)->reaped(r, pid, status);
         if (pid == r->command && !WIFSTOPPED(status)) {
             r->status = status;
             r->command = -1;
@@ -101,81 +91,89 @@ static void on_signal(struct reaper *r)
         finish(r);
 }
 
-static void on_message(struct reaper *r)
+static void pass_on_signal(struct reaper *r, const struct channel_message *message)
 {
-    struct channel_message message;
-    int fd;
-    if (!channel_receive(r->channel, &message, &fd))
-        _exit(EXIT_REFUSED);
-    if (message.kind == MESSAGE_GUEST) {
-        guests_admit(&r->guests, fd);
-        return;
-    }
-    if (message.kind == MESSAGE_KEEPER) {
-        fd_replace(&r->freeze.keepers[message.value], fd);
-        return;
-    }
-    if (message.kind == MESSAGE_STOP) {
-        stop_all(r, message.value < 0 ? r->grace : (uint64_t)message.value);
-        return;
-    }
-    if (r->freeze.is_frozen || message.kind == MESSAGE_CHECK) /* the launcher is running */
+    if (r->freeze.is_frozen) /* The launcher has sent this, so it may be running again. */
         freeze_check(&r->freeze);
-    if (message.kind == MESSAGE_CHECK)
-        return;
     /* A shell inside may have left init's process group for one of its own. */
-    pid_t group = message.kind == MESSAGE_SIGNAL_JOB ? getpgid(r->command) : -1;
+    pid_t group = message->kind == MESSAGE_SIGNAL_JOB ? getpgid(r->command) : -1;
     if (group < 0)
-        (void)kill(r->command, message.value);
+        (void)kill(r->command, message->value);
     else
-        (void)kill(group > 1 ? -group : 0, message.value);
+        (void)kill(group > 1 ? -group : 0, message->value);
 }
 
-static void on_timer(struct reaper *r)
+static void on_message(void *reaper)
 {
-    fd_close(&r->timer);
+    struct reaper *r = reaper;
+    struct channel_message message;
+    AUTO_FD int fd = -1;
+    if (!channel_receive(r->start->channel, &message, &fd))
+        _exit(EXIT_REFUSED);
+    if (message.kind == MESSAGE_KEEPER)
+        fd_replace(&r->freeze.keepers[message.value], fd_take(&fd));
+    else if (message.kind == MESSAGE_STOP)
+        stop_all(r, message.value < 0 ? r->grace : (uint64_t)message.value);
+    else if (message.kind == MESSAGE_CHECK)
+        freeze_check(&r->freeze);
+    else if (message.kind == MESSAGE_SIGNAL || message.kind == MESSAGE_SIGNAL_JOB)
+        pass_on_signal(r, &message);
+    else
+        feature_each (feature)
+            if ((*feature)->instructed)
+                (*feature)->instructed(r, &message, &fd);
+}
+
+static void on_timeout(void *reaper)
+{
+    struct reaper *r = reaper;
     r->timed_out = !r->stopping;
     stop_all(r, r->grace);
 }
 
-static void on_grace_over(struct reaper *r)
+static void on_grace_over(void *unused)
 {
-    fd_close(&r->grace_timer);
     (void)kill(-1, SIGKILL);
+}
+
+static void on_check(void *freeze)
+{
+    freeze_check(freeze);
+}
+
+static void on_tripped(void *reaper)
+{
+    struct reaper *r = reaper;
+    fd_close(&r->freeze.keepers[KEEPER_TRIPWIRE]);
+}
+
+static void on_socket_wanted(void *channel)
+{
+    if (!serve_socket(*(int *)channel))
+        fd_close(channel);
 }
 
 void reaper_serve(struct reaper *r)
 {
-    int *tripwire = &r->freeze.keepers[KEEPER_TRIPWIRE];
-    for (long long check_at = now_ms() + FREEZE_INTERVAL_MS;;) {
-        struct pollfd ready[] = {
-            {r->starting, POLLIN},     {r->signals, POLLIN},        {r->channel, POLLIN},
-            {r->timer, POLLIN},        {r->sockets, POLLIN},        {r->grace_timer, POLLIN},
-            {r->guests.ready, POLLIN}, {r->notifier.ready, POLLIN}, {*tripwire}};
-        int patience = *tripwire < 0 || r->freeze.is_frozen ? FREEZE_INTERVAL_MS : -1;
-        if (TEMP_FAILURE_RETRY(poll(ready, LENGTH(ready), patience)) < 0)
-            _exit(EXIT_REFUSED);
-        if (ready[8].revents)
-            fd_close(tripwire);
-        if (patience >= 0 && now_ms() >= check_at) {
-            freeze_check(&r->freeze);
-            check_at = now_ms() + FREEZE_INTERVAL_MS / 2;
-        }
-        if (ready[7].revents)
-            notifier_serve(&r->notifier);
-        if (ready[0].revents)
-            note_started(r);
-        if (ready[1].revents)
-            on_signal(r);
-        if (ready[2].revents)
-            on_message(r);
-        if (ready[3].revents)
-            on_timer(r);
-        if (ready[4].revents && !serve_socket(r->sockets))
-            fd_close(&r->sockets);
-        if (ready[5].revents)
-            on_grace_over(r);
-        if (ready[6].revents)
-            guests_serve(&r->guests);
-    }
+    const int *tripwire = &r->freeze.keepers[KEEPER_TRIPWIRE];
+    const struct awaited own[] = {
+        {tripwire, NULL, on_tripped, r, .only_hangup = true},
+        {NULL, &r->check_at, on_check, &r->freeze},
+        {&r->notifier.ready, NULL, notifier_serve, &r->notifier},
+        {&r->starting, NULL, note_started, r},
+        {&r->signals, NULL, on_signal, r},
+        {&r->start->channel, NULL, on_message, r},
+        {NULL, &r->timeout_at, on_timeout, r},
+        {&r->sockets, NULL, on_socket_wanted, &r->sockets},
+        {NULL, &r->kill_at, on_grace_over},
+    };
+    array_each (each, own)
+        vec_push(&r->pool, &r->awaited, *each);
+    do {
+        if (*tripwire >= 0 && !r->freeze.is_frozen)
+            r->check_at = 0;
+        else if (!r->check_at)
+            r->check_at = now_ms() + FREEZE_INTERVAL_MS;
+    } while (await_once(&r->awaited) == 0);
+    _exit(EXIT_REFUSED);
 }

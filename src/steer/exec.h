@@ -1,4 +1,4 @@
-/* The caller's side of exec. The launcher passes the connection on to init (sandbox/guests.h), and
+/* The caller's side of exec. The launcher passes the connection on to init (steer/guests.h), and
  * this process then does for its command what the launcher does for the first. */
 #pragma once
 

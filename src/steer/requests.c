@@ -3,6 +3,7 @@
 #include "records/audit.h"
 #include "records/registration.h"
 #include "steer/grant.h"
+#include "steer/guests.h"
 #include "steer/shims.h"
 
 static void on_grant(struct launch *l, const struct control_request *request)
@@ -28,8 +29,9 @@ static void on_exec(struct launch *l, const struct control_request *request)
     (void)channel_send(l->init.channel, MESSAGE_GUEST, 0, 0, NULL, request->connection);
 }
 
-static void on_request(struct launch *l)
+static void on_request(void *launch)
 {
+    struct launch *l = launch;
     AUTO_REQUEST struct control_request request = NO_REQUEST;
     if (!control_receive(&registration_of(l)->control, &request))
         return;
@@ -57,4 +59,6 @@ const struct feature steer_feature = {
     .plan[PLAN_WANT] = hide_wrappers,
     .run_part = PART(struct plan, NULL),
     .run[RUN_STARTED] = await_requests,
+    .instructed = guest_admit,
+    .reaped = guest_reaped,
 };

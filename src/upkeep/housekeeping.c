@@ -116,8 +116,9 @@ static void do_daily_work(struct pool *pool, const struct host_facts *facts)
 
 /* The child is not made nice: on a busy host it would get nowhere, and be slow to die at the exit.
  */
-static void start_child(struct launch *l)
+static void start_child(void *launch)
 {
+    struct launch *l = launch;
     struct housekeeper *h = launch_part(l, &upkeep_feature);
     if ((h->pid = child_fork()) != 0) {
         h->ended = (int)syscall(SYS_pidfd_open, h->pid, 0);
@@ -129,9 +130,9 @@ static void start_child(struct launch *l)
     _exit(0);
 }
 
-static void end_child(struct launch *l)
+static void end_child(void *launch)
 {
-    struct housekeeper *h = launch_part(l, &upkeep_feature);
+    struct housekeeper *h = launch_part(launch, &upkeep_feature);
     child_end(&h->pid);
     fd_close(&h->ended);
 }

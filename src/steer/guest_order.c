@@ -1,5 +1,5 @@
 /* Reading an order, and setting up the streams that it asks for. */
-#include "sandbox/guest_order.h"
+#include "steer/guest_order.h"
 
 #include <errno.h>
 #include <stdint.h>

@@ -1,0 +1,114 @@
+/* Init's side of exec. The channels never block, so no client can hold init up. */
+#include "steer/guests.h"
+
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "steer/guest_order.h"
+
+struct guest {
+    const struct reaper *reaper;
+    int channel; /* to its `crewrt exec`, which the launcher has vouched for; -1 if this is free */
+    pid_t pid;   /* 0 until it starts */
+    int streams[3];
+};
+
+static void dismiss(struct guest *guest)
+{
+    fd_close(&guest->channel);
+    array_each (stream, guest->streams)
+        fd_close(stream);
+    guest->pid = 0;
+}
+
+/* The run's caller may have ignored signals that the keys of this command's terminal send. */
+static _Noreturn void become(const struct guest *guest, int file)
+{
+    struct pool pool = {0};
+    struct guest_order order;
+    struct error err;
+    int master = -1;
+    for (int number = 1; number < NSIG; number++)
+        (void)signal(number, SIG_DFL);
+    if (guest_order_read(&pool, file, &order) < 0)
+        error_set(&err, "cannot read the command: %m");
+    else if (guest_take_streams(&order, guest->streams, &master) < 0)
+        error_set(&err, "cannot give the command its input and output: %m");
+    else if (master < 0 ||
+             channel_hand_over(guest->channel, MESSAGE_TERMINAL, 0, master, &err) == 0)
+        command_join(guest->reaper->start, guest->channel, order.command, order.cwd);
+    channel_fail(guest->channel, (struct failure){STEP_OTHER}, &err);
+}
+
+/* A command that started while the run is stopping would miss the TERM and the KILL. */
+static void start(struct guest *guest, int order)
+{
+    bool is_late = guest->reaper->stopping;
+    guest->pid = is_late ? -1 : fork();
+    if (guest->pid == 0)
+        become(guest, order);
+    if (guest->pid < 0) {
+        (void)channel_send(guest->channel, MESSAGE_FAILED, 0, 0,
+                           is_late
+                               ? "the run is being stopped, and takes no more commands"
+                               : "cannot start a process in the sandbox; end some of its others",
+                           -1);
+        dismiss(guest);
+    }
+    array_each (stream, guest->streams)
+        fd_close(stream);
+}
+
+/* It has no process group until it has made its session. */
+static void signal_job(const struct guest *guest, int signal)
+{
+    if (guest->pid && kill(-guest->pid, signal) < 0)
+        (void)kill(guest->pid, signal);
+}
+
+static void serve(void *context)
+{
+    struct guest *guest = context;
+    struct channel_message message;
+    AUTO_FD int fd = -1;
+    if (!channel_receive(guest->channel, &message, &fd)) {
+        signal_job(guest, SIGKILL); /* as the first command dies with the launcher */
+        dismiss(guest);
+    } else if (message.kind == MESSAGE_STREAM && (size_t)message.value < LENGTH(guest->streams)) {
+        fd_replace(&guest->streams[message.value], fd_take(&fd));
+    } else if (message.kind == MESSAGE_EXEC && !guest->pid) {
+        start(guest, fd);
+    } else if (message.kind == MESSAGE_SIGNAL_JOB) {
+        signal_job(guest, message.value);
+    } else if (message.kind == MESSAGE_SIGNAL && guest->pid) {
+        (void)kill(guest->pid, message.value);
+    }
+}
+
+/* The place of a guest that has gone is used again, so that init does not grow with each exec. */
+static struct guest *find_place(struct reaper *r)
+{
+    vec_each (each, &r->awaited)
+        if (each->handle == serve && *each->fd < 0)
+            return each->context;
+    struct guest *guest = pool_alloc(&r->pool, sizeof(*guest));
+    vec_push(&r->pool, &r->awaited, (struct awaited){&guest->channel, NULL, serve, guest});
+    return guest;
+}
+
+void guest_admit(struct reaper *r, const struct channel_message *message, int *channel)
+{
+    if (message->kind == MESSAGE_GUEST)
+        *find_place(r) = (struct guest){r, fd_take(channel), 0, {-1, -1, -1}};
+}
+
+void guest_reaped(struct reaper *r, pid_t pid, int status)
+{
+    vec_each (each, &r->awaited) {
+        struct guest *guest = each->handle == serve ? each->context : NULL;
+        if (guest && guest->pid == pid) {
+            (void)channel_send(guest->channel, MESSAGE_EXITED, status, 0, NULL, -1);
+            dismiss(guest);
+        }
+    }
+}
