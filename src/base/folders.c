@@ -51,7 +51,7 @@ int folders_make(int dir, const char *path, mode_t mode)
     return open_direct(parent, path_name(path), O_PATH | O_DIRECTORY);
 }
 
-int folder_make_path(struct pool *pool, const char *path, struct folder *out, struct error *err)
+int folder_make_path(const char *path, struct folder *out, struct error *err)
 {
     int fd = folders_make(AT_FDCWD, path, 0700);
     if (fd < 0)
@@ -102,7 +102,7 @@ int folder_open(struct pool *pool, const char *path, bool make, struct folder *o
                 struct error *err)
 {
     AUTO_FOLDER struct folder root = {-1, path_parent(pool, path)};
-    if (make && folder_make_path(pool, root.path, &root, err) < 0)
+    if (make && folder_make_path(root.path, &root, err) < 0)
         return -1;
     if (!make && (root.fd = open_direct(AT_FDCWD, root.path, O_PATH | O_DIRECTORY)) < 0)
         return fail(err, "cannot open %s: %m", root.path);

@@ -31,7 +31,7 @@ const char *repo_key(struct pool *pool, const char *repo);
 /* Opens a folder through no link, and makes what is missing of its path. "" is `dir` itself. */
 int folders_make(int dir, const char *path, mode_t mode);
 /* The same for an absolute path, with mode 0700. */
-int folder_make_path(struct pool *pool, const char *path, struct folder *out, struct error *err);
+int folder_make_path(const char *path, struct folder *out, struct error *err);
 
 /* Opens a folder that must be the caller's own, writable and no link. With `make` it is made if
  * missing and tightened to 0700; without, nothing changes, and a missing one gives ENOENT. */

@@ -127,8 +127,8 @@ static int add_base(struct pool *pool, struct launch *launch, struct error *err)
     const struct cache_use *use = launch_part(launch, &cache_feature);
     if (use->lease.record < 0)
         return 0;
-    if (folder_make_path(pool, path_join(pool, entry, "base/" PROBE_MARK), &mark, err) < 0 ||
-        folder_make_path(pool, path_join(pool, entry, "work-0"), &work, err) < 0)
+    if (folder_make_path(path_join(pool, entry, "base/" PROBE_MARK), &mark, err) < 0 ||
+        folder_make_path(path_join(pool, entry, "work-0"), &work, err) < 0)
         return -1;
     const struct layout *layout = &launch->plan->layout;
     struct mount_source *cache =

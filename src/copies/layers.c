@@ -301,7 +301,7 @@ int layer_begin(struct pool *pool, const char *run, struct run_layer *layer, str
 {
     AUTO_FOLDER struct folder made = NO_FOLDER;
     struct store *store = &layer->kept.store;
-    if (folder_make_path(pool, layer->parent, &made, err) < 0)
+    if (folder_make_path(layer->parent, &made, err) < 0)
         return -1;
     int result = find_onlookers(pool, layer, run);
     const strings others = store->onlookers;

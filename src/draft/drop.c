@@ -56,18 +56,15 @@ static int set_mark(const struct draft *draft, int lock, bool keep)
 static int move_draft(struct pool *pool, const char *from, const char *to, struct error *err)
 {
     for (int attempt = 0; attempt < 100; attempt++) {
-        AUTO_FOLDER struct folder parent = NO_FOLDER;
-        bool has_parent = folder_make_path(pool, path_parent(pool, to), &parent, err) == 0;
-        if (has_parent && rename(from, to) == 0) {
+        AUTO_FD int parent = folders_make(AT_FDCWD, path_parent(pool, to), 0700);
+        if (parent >= 0 && rename(from, to) == 0) {
             (void)rmdir(path_parent(pool, from));
             return 0;
         }
-        if (has_parent)
-            error_set(err, "cannot move %s to %s: %m", from, to);
-        if (err->code != ENOENT)
+        if (errno != ENOENT)
             break;
     }
-    return -1;
+    return fail(err, "cannot move %s to %s: %m", from, to);
 }
 
 /* Returns true in a new process that nobody waits for, which must end with _exit. It keeps none of

@@ -241,12 +241,8 @@ void git_index_select(struct git_reader *reader, struct git_index_query *query)
 /* A memo only saves time, so one that cannot be written is no fault. */
 void git_index_save_memos(struct git_index_memos *memos)
 {
-    AUTO_FOLDER struct folder folder = NO_FOLDER;
-    struct error ignored;
-    if (memos->unsaved.count &&
-        folder_make_path(memos->pool, memos->folder, &folder, &ignored) == 0)
-        for (size_t i = 0; i < memos->unsaved.count; i += 2)
-            (void)file_put(folder.fd, memos->unsaved.items[i], -1, memos->unsaved.items[i + 1],
-                           0600);
+    AUTO_FD int folder = memos->unsaved.count ? folders_make(AT_FDCWD, memos->folder, 0700) : -1;
+    for (size_t i = 0; folder >= 0 && i < memos->unsaved.count; i += 2)
+        (void)file_put(folder, memos->unsaved.items[i], -1, memos->unsaved.items[i + 1], 0600);
     memos->unsaved.count = 0;
 }

@@ -30,11 +30,9 @@ static const char *new_word(struct pool *pool, const struct git_audit *a)
 static int make_place(struct pool *pool, const struct git_audit *a, const char *word,
                       struct folder *out)
 {
-    struct error err;
-    int result =
-        folder_make_path(pool, pool_printf(pool, "%s/quarantine/%s", a->state, word), out, &err);
-    errno = result < 0 ? err.code : errno;
-    return result;
+    out->path = pool_printf(pool, "%s/quarantine/%s", a->state, word);
+    out->fd = folders_make(AT_FDCWD, out->path, 0700);
+    return out->fd < 0 ? -1 : 0;
 }
 
 const char *quarantine_take(struct pool *pool, const struct git_audit *a, const char *path)

@@ -105,7 +105,7 @@ static bool is_first_time(const struct launch *l)
 {
     AUTO_FOLDER struct folder repo = NO_FOLDER;
     const char *path = private_path(l->pool, l->state.path, l->plan->facts->repo, "+told-of-key");
-    if (folder_make_path(l->pool, path_parent(l->pool, path), &repo, &(struct error){0}) < 0)
+    if (folder_make_path(path_parent(l->pool, path), &repo, &(struct error){0}) < 0)
         return true;
     AUTO_FD int mark = open_direct(repo.fd, path_name(path), O_WRONLY | O_CREAT | O_EXCL);
     return mark >= 0 || errno != EEXIST;

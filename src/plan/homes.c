@@ -54,7 +54,7 @@ int gather_home(struct planner *p)
 int home_make(struct pool *pool, const char *path, struct error *err)
 {
     AUTO_FOLDER struct folder parent = NO_FOLDER, home = NO_FOLDER;
-    if (folder_make_path(pool, path_parent(pool, path), &parent, err) < 0)
+    if (folder_make_path(path_parent(pool, path), &parent, err) < 0)
         return -1;
     if (folder_enter(pool, &parent, path_name(path), true, &home, err) == 0)
         return 0;

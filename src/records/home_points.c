@@ -42,15 +42,15 @@ static void remove_if_empty(struct pool *pool, const char *home, const char *pat
 void home_points_renew(const struct plan *plan, bool alone)
 {
     AUTO_POOL struct pool pool = {0};
-    AUTO_FOLDER struct folder private = NO_FOLDER;
     AUTO_FD int fd =
         open_direct(AT_FDCWD, path_join(&pool, plan->private, "points"), O_RDWR | O_APPEND);
     strings wanted = places_in_home(&pool, plan, false), copies = places_in_home(&pool, plan, true);
     strings given = {0};
     buffer list = {0}, added = {0};
     bool has_stale = false;
-    if (fd < 0 && folder_make_path(&pool, plan->private, &private, &(struct error){0}) == 0)
-        fd = open_direct(private.fd, "points", O_RDWR | O_APPEND | O_CREAT);
+    AUTO_FD int private = fd < 0 ? folders_make(AT_FDCWD, plan->private, 0700) : -1;
+    if (private >= 0)
+        fd = open_direct(private, "points", O_RDWR | O_APPEND | O_CREAT);
     if (fd < 0 || fd_read_all(&pool, fd, SIZE_MAX, &list) < 0)
         return;
     for (size_t at = 0; at < list.count; at += strlen(*vec_last(&given)) + 1)

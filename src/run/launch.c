@@ -44,7 +44,7 @@ static int make_write_paths(struct launch *l)
     vec_each (rule, &l->plan->layout.rules) {
         AUTO_FOLDER struct folder made = NO_FOLDER;
         if (rule->kind == MOUNT_WRITE && (rule->flags & (RULE_MADE | RULE_WITHHELD)) == RULE_MADE &&
-            folder_make_path(l->pool, rule->at.path, &made, l->err) < 0)
+            folder_make_path(rule->at.path, &made, l->err) < 0)
             return fail_within(l->err, "%s: ", origin_text(l->pool, &rule->origin));
     }
     return 0;

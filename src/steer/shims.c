@@ -69,7 +69,7 @@ int shim_write(struct pool *pool, const struct caller *caller, const struct requ
 {
     AUTO_FOLDER struct folder folder = NO_FOLDER;
     const char *text = script_for(pool, caller, request, name);
-    if (folder_make_path(pool, path_real(pool, shims_folder(pool, caller)), &folder, err) < 0)
+    if (folder_make_path(path_real(pool, shims_folder(pool, caller)), &folder, err) < 0)
         return -1;
     if (file_put(folder.fd, name, -1, text, 0700) < 0)
         return fail(err, "cannot write %s/%s: %m", folder.path, name);
