@@ -24,7 +24,7 @@ static int by_place(const void *a, const void *b)
     return order ? order : strcmp(x->message, y->message);
 }
 
-/* Such as a variable that the runner will have, and this shell has not. */
+/* A failure is only a warning, since a runner may have a variable that this shell lacks. */
 static bool evaluates(struct policy_check *c, struct policy *policy, enum stage stage)
 {
     size_t before = c->warnings.count;

@@ -71,7 +71,7 @@ static void note_cache(struct doctor *d, const struct launch *launch, int works)
              "XFS or Btrfs, which in a container takes a volume");
 }
 
-/* The probe's own home is thrown away, so it would not notice. */
+/* The probe's home is thrown away, so the probe would not notice that the state's disk is full. */
 static void note_state(struct doctor *d, const struct folder *state)
 {
     const char *name = pool_printf(d->pool, "doctor-%s", random_word(d->pool));
@@ -169,7 +169,7 @@ static int try_sandbox(struct doctor *d, struct host_facts *facts, struct error 
     return 0;
 }
 
-/* What a real repo has, doctor's has not. */
+/* A write rule may name a folder that a real repo has, and doctor's empty workspace lacks. */
 static void drop_writes_of_the_run(struct pool *pool, struct policy *policy)
 {
     settings kept = {0};

@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/param.h>
 #include <termios.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "cli/verbs.h"
@@ -143,16 +143,11 @@ int verb_key_list(const struct invocation *in, struct error *err)
 {
     AUTO_FOLDER struct folder keys = NO_FOLDER;
     strings names = {0};
-    int width = 4;
     if (stored_keys_open(in->pool, in->caller, false, &keys, err) < 0 && err->code != ENOENT)
         return -1;
     if (keys.fd >= 0 && dir_list(in->pool, keys.fd, ".", &names) < 0)
         return fail(err, "cannot list %s: %m", keys.path);
-    vec_each (name, &names)
-        width = MAX(width, (int)strcspn(*name, "+"));
     json_auto_t *list = allocated(json_array());
-    if (!in->json)
-        print_line("%-*s  %s", width, "NAME", "STORED");
     vec_each (file, &names) {
         struct stat st;
         const char *name = pool_strndup(in->pool, *file, strcspn(*file, "+"));
@@ -160,11 +155,10 @@ int verb_key_list(const struct invocation *in, struct error *err)
         if (!name_is_valid(is_login ? name : *file) ||
             fstatat(keys.fd, *file, &st, AT_SYMLINK_NOFOLLOW) < 0)
             continue;
-        const char *when = format_time(in->pool, st.st_mtime);
+        const char *when = pool_printf(in->pool, "%s%s", format_time(in->pool, st.st_mtime),
+                                       is_login && !in->json ? "  (login)" : "");
         add_row(list, "{ss ss ss}", "name", name, "stored", when, "kind",
                 is_login ? "login" : "key");
-        if (!in->json)
-            print_line("%-*s  %s%s", width, name, when, is_login ? "  (login)" : "");
     }
-    return in->json ? print_json(json_incref(list), err) : 0;
+    return print_rows(in, list, WORDS("name", "stored"), err);
 }

@@ -1,7 +1,6 @@
 /* crewrt log: shows a run's network log, or the policy that would admit what it refused. */
 #include <unistd.h>
 
-#include "base/text.h"
 #include "cli/verbs.h"
 #include "learn/suggest.h"
 #include "net/hosts.h"
@@ -27,19 +26,6 @@ static void print_entry(const json_t *line)
     print_line("%s  %-7s  %-10s  %-32s  %s", text_or_empty(line, "time"),
                text_or_empty(line, "verdict"), text_or_empty(line, "via"), what,
                text_or_empty(line, "reason"));
-}
-
-static int print_lines(const json_t *lines, bool as_json, struct error *err)
-{
-    json_t *line;
-    size_t i;
-    json_array_foreach (lines, i, line) {
-        if (!as_json)
-            print_entry(line);
-        else if (json_write(STDOUT_FILENO, json_incref(line), JSON_COMPACT) < 0)
-            return fail(err, "cannot write the output: %m");
-    }
-    return 0;
 }
 
 /* With neither a run nor a repo named, the current folder's repo comes before the others. */
@@ -102,5 +88,14 @@ int verb_log(const struct invocation *in, struct error *err)
         print_line("# Warning: %s.", history.doubt);
     else if (!in->json && !in->suggest && !json_array_size(lines))
         print_line("# Nothing was logged.");
-    return in->suggest ? suggest(in, run, &history, err) : print_lines(lines, in->json, err);
+    if (in->suggest)
+        return suggest(in, run, &history, err);
+    json_t *line;
+    size_t i;
+    json_array_foreach (lines, i, line)
+        if (!in->json)
+            print_entry(line);
+        else if (json_write(STDOUT_FILENO, json_incref(line), JSON_COMPACT) < 0)
+            return fail(err, "cannot write the output: %m");
+    return 0;
 }

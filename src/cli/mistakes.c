@@ -1,4 +1,4 @@
-/* Nothing here stops a run, but each is more likely a slip than meant. */
+/* Finds the lines of a policy that are allowed, but more likely a slip than meant. */
 #include <sys/stat.h>
 
 #include "base/path.h"
@@ -7,7 +7,6 @@
 #include "cli/verbs.h"
 #include "locks/locks.h"
 #include "plan/matches.h"
-#include "policy/lock.h"
 
 enum {
     URL_LIMIT = 64 /* each costs a search of its file, and no run takes more credentials */

@@ -1,4 +1,4 @@
-/* Each check is made from the inside, as the command would meet it. */
+/* Doctor's checks from inside its sandbox, as a command would meet it. */
 #include "cli/probe.h"
 
 #include <arpa/inet.h>

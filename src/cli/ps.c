@@ -58,8 +58,12 @@ static const char *shorten(struct pool *pool, const char *text)
     return pool_printf(pool, "%.*s...", length, text);
 }
 
-void print_rows(struct pool *pool, const json_t *rows, const char *const *members)
+int print_rows(const struct invocation *in, json_t *rows, const char *const *members,
+               struct error *err)
 {
+    if (in->json)
+        return print_json(json_incref(rows), err);
+    struct pool *pool = in->pool;
     size_t count = json_array_size(rows) + 1;
     const char **lines = pool_alloc(pool, count * sizeof(*lines));
     size_t width = 0;
@@ -78,6 +82,7 @@ void print_rows(struct pool *pool, const json_t *rows, const char *const *member
     }
     for (size_t i = 0; i < count; i++)
         print_line("%s", lines[i]);
+    return 0;
 }
 
 int verb_ps(const struct invocation *in, struct error *err)
@@ -98,10 +103,8 @@ int verb_ps(const struct invocation *in, struct error *err)
             json_object_set(row, "status", json_object_get(row, "state"));
         json_array_append_new(rows, row);
     }
-    if (in->json)
-        return print_json(json_incref(rows), err);
-    print_rows(in->pool, rows,
-               WORDS("run", "name", "repo", "agent", "draft", "started", "pid", "status", "ports",
-                     "command"));
-    return 0;
+    return print_rows(in, rows,
+                      WORDS("run", "name", "repo", "agent", "draft", "started", "pid", "status",
+                            "ports", "command"),
+                      err);
 }

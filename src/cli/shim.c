@@ -58,12 +58,10 @@ int verb_shim(const struct invocation *in, struct error *err)
                 : is_first ? "active"
                            : "inactive");
     }
-    if (in->json)
-        return print_json(json_incref(rows), err);
-    print_rows(pool, rows, WORDS("name", "state", "path"));
-    if (needs_path) {
+    int result = print_rows(in, rows, WORDS("name", "state", "path"), err);
+    if (needs_path && !in->json) {
         print_paragraph("Put this line at the end of your shell's profile:");
         print_line("export PATH=%s:\"$PATH\"", text_for_shell(pool, folder));
     }
-    return 0;
+    return result;
 }

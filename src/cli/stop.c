@@ -39,17 +39,6 @@ static int choose_runs(const struct invocation *in, runs *out, struct error *err
     return result;
 }
 
-/* Without --kill-after, each run has the grace that it was started with. */
-static int read_grace(const struct invocation *in, json_int_t *grace, struct error *err)
-{
-    const struct setting *flag = flag_given(in, KEY_KILL_AFTER);
-    uint64_t seconds = 0;
-    if (flag && !parse_duration(flag->raw, &seconds))
-        return fail(err, "--kill-after %s: write a duration such as 0s, 20s or 2m", flag->raw);
-    *grace = flag ? (json_int_t)MIN(seconds, INT_MAX) : -1;
-    return 0;
-}
-
 static int ask_to_stop(const struct run *run, json_int_t grace, struct error *err)
 {
     json_t *request = allocated(json_pack("{ss sI}", "request", "stop", "grace", grace));
@@ -70,10 +59,13 @@ static void await_end(const struct run *run)
 
 int verb_stop(const struct invocation *in, struct error *err)
 {
-    json_int_t grace = -1;
+    const struct setting *flag = flag_given(in, KEY_KILL_AFTER);
+    uint64_t seconds = 0;
     runs chosen = {0}, asked = {0};
-    if (read_grace(in, &grace, err) < 0)
-        return -1;
+    if (flag && !parse_duration(flag->raw, &seconds))
+        return fail(err, "--kill-after %s: write a duration such as 0s, 20s or 2m", flag->raw);
+    /* Without --kill-after, each run has the grace that it was started with. */
+    json_int_t grace = flag ? (json_int_t)MIN(seconds, INT_MAX) : -1;
     /* As with kill(1), one bad name does not spare the others. */
     int result = choose_runs(in, &chosen, err);
     vec_each (run, &chosen)

@@ -30,8 +30,9 @@ void find_mistakes(struct pool *pool, const struct policy_files *files, const st
 /* exec.c. For a verb that names no run. `usage` shows how to name one. */
 int find_only_run(const struct invocation *in, const runs *running, const char *usage,
                   struct run *out, struct error *err);
-/* ps.c. A column for each of these members, up to a NULL, with its name in capitals above it. */
-void print_rows(struct pool *pool, const json_t *rows, const char *const *members);
+/* ps.c. Prints JSON, or else a column for each of these members, under its name in capitals. */
+int print_rows(const struct invocation *in, json_t *rows, const char *const *members,
+               struct error *err);
 
 /* Returns the exit status, or -1 and an error, which main prints before it exits with 125. */
 typedef int verb(const struct invocation *in, struct error *err);

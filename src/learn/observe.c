@@ -2,18 +2,15 @@
  * well have asked for that path, so the log is hostile either way. */
 #include "learn/observe.h"
 
-#include <errno.h>
-#include <linux/audit.h>
 #include <seccomp.h>
 #include <stddef.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "sandbox/channel.h"
 
 enum {

@@ -141,7 +141,7 @@ static int set_limits(struct cgroup *c)
         return -1;
     if (c->memory == NO_LIMIT)
         return 0;
-    /* Or what does not fit would go to swap. A kernel that does not count swap has no such file. */
+    /* Swap would take what does not fit. A kernel that does not count swap has no such file. */
     if (put(c, c->path, "memory.swap.max", "0") < 0 && c->err->code != ENOENT)
         return -1;
     return put(c, c->path, "memory.max", pool_printf(c->pool, "%" PRIu64, c->memory));

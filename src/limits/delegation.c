@@ -87,7 +87,7 @@ static int await_scope(struct pool *pool, const char *unit, const char **out, st
     return fail(err, "%s did not start", unit);
 }
 
-/* One in another pid namespace would take our number for some other process's. */
+/* A systemd in another pid namespace would take our number for some other process's. */
 static bool has_systemd(struct pool *pool)
 {
     const char *first = read_file(pool, AT_FDCWD, "/proc/1/comm", 64);

@@ -18,7 +18,7 @@ enum message_kind {
 
     /* On that channel, besides the signals, FAILED and EXITED. */
     MESSAGE_STREAM,   /* to init: standard stream number `value` */
-    MESSAGE_EXEC,     /* to init: the order; see steer/guest_order.h */
+    MESSAGE_EXEC,     /* to init: the order; see steer/guests.h */
     MESSAGE_TERMINAL, /* from the command: the other end of its terminal */
 
     /* To the launcher. */

@@ -22,7 +22,6 @@ struct visit {
     int status; /* -1 until the command has ended */
 };
 
-/* The order goes in a file in memory, for guest_order_read. */
 static int send_order(const struct visit *visit, const struct guest_order *order, struct error *err)
 {
     AUTO_POOL struct pool pool = {0};

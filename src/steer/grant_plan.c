@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "net/network.h"
-#include "net/values.h"
 #include "policy/lock.h"
 
 static int widen_policy(struct pool *pool, struct policy *policy, const settings *flags,

@@ -1,10 +1,11 @@
 /* Init's side of exec. The channels never block, so no client can hold init up. */
 #include "steer/guests.h"
 
+#include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "steer/guest_order.h"
 
 struct guest {
     const struct reaper *reaper;
@@ -21,6 +22,52 @@ static void dismiss(struct guest *guest)
     guest->pid = 0;
 }
 
+static int read_order(struct pool *pool, int fd, struct guest_order *out)
+{
+    buffer bytes;
+    strings words = {0};
+    if (fd_read_all(pool, fd, SIZE_MAX, &bytes) < 0)
+        return -1;
+    for (size_t at = sizeof(out->terminal); at < bytes.count; at += strlen(bytes.items + at) + 1)
+        vec_push(pool, &words, bytes.items + at);
+    errno = EPROTO;
+    if (words.count < 2)
+        return -1;
+    memcpy(&out->terminal, bytes.items, sizeof(out->terminal));
+    out->cwd = words.items[0];
+    out->command = (strings){words.items + 1, words.count - 1};
+    return 0;
+}
+
+/* /dev/pts is a mount point in a read-only folder, so no command can have changed what it is. */
+static int open_terminal(const struct guest_order *order, int *master)
+{
+    const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+    if ((*master = open_direct(AT_FDCWD, "/dev/pts/ptmx", flags)) < 0 ||
+        ioctl(*master, TIOCSPTLCK, &(int){0}) < 0)
+        return -1;
+    AUTO_FD int fd = ioctl(*master, TIOCGPTPEER, flags);
+    if (fd < 0 || ioctl(fd, TIOCSCTTY, 0) < 0 || ioctl(fd, TIOCSWINSZ, &order->terminal.size) < 0 ||
+        tcsetattr(fd, TCSANOW, &order->terminal.modes) < 0)
+        return -1;
+    return fd_take(&fd);
+}
+
+/* `master` gets the other end of the terminal, if the order asks for one. */
+static int take_streams(const struct guest_order *order, const int *streams, int *master)
+{
+    AUTO_FD int terminal = -1;
+    if (setsid() < 0)
+        return -1;
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        bool is_terminal = order->terminal.streams[fd];
+        if ((is_terminal && terminal < 0 && (terminal = open_terminal(order, master)) < 0) ||
+            dup2(is_terminal ? terminal : streams[fd], fd) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 /* The run's caller may have ignored signals that the keys of this command's terminal send. */
 static _Noreturn void become(const struct guest *guest, int file)
 {
@@ -30,9 +77,9 @@ static _Noreturn void become(const struct guest *guest, int file)
     int master = -1;
     for (int number = 1; number < NSIG; number++)
         (void)signal(number, SIG_DFL);
-    if (guest_order_read(&pool, file, &order) < 0)
+    if (read_order(&pool, file, &order) < 0)
         error_set(&err, "cannot read the command: %m");
-    else if (guest_take_streams(&order, guest->streams, &master) < 0)
+    else if (take_streams(&order, guest->streams, &master) < 0)
         error_set(&err, "cannot give the command its input and output: %m");
     else if (master < 0 ||
              channel_hand_over(guest->channel, MESSAGE_TERMINAL, 0, master, &err) == 0)
@@ -59,7 +106,7 @@ static void start(struct guest *guest, int order)
         fd_close(stream);
 }
 
-/* It has no process group until it has made its session. */
+/* A guest has no process group until it has made its session. */
 static void signal_job(const struct guest *guest, int signal)
 {
     if (guest->pid && kill(-guest->pid, signal) < 0)

@@ -7,8 +7,6 @@ libsteer_a_SOURCES = \
 	src/steer/grant_mounts.c \
 	src/steer/grant_paths.c \
 	src/steer/grant_plan.c \
-	src/steer/guest_order.c \
-	src/steer/guest_order.h \
 	src/steer/guests.c \
 	src/steer/guests.h \
 	src/steer/relay.c \

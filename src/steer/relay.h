@@ -6,7 +6,7 @@
 
 #include <poll.h>
 
-#include "steer/guest_order.h"
+#include "steer/guests.h"
 
 struct relay {
     int master;                        /* or -1 */
