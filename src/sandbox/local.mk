@@ -32,26 +32,3 @@ libsandbox_a_SOURCES = \
 	src/sandbox/seccomp.h \
 	src/sandbox/trees.c \
 	src/sandbox/trees.h
-	src/steer/guest_order.h \
-	src/sandbox/guests.c \
-	src/steer/guests.h \
-	src/sandbox/init.c \
-	src/sandbox/init.h \
-	src/sandbox/mirror.c \
-	src/sandbox/mirror.h \
-	src/sandbox/mountpoint.c \
-	src/sandbox/mountpoint.h \
-	src/sandbox/mounts.c \
-	src/sandbox/mounts.h \
-	src/sandbox/notifier.c \
-	src/sandbox/notifier.h \
-	src/sandbox/plan_wire.c \
-	src/sandbox/plan_wire.h \
-	src/sandbox/ports.c \
-	src/sandbox/ports.h \
-	src/sandbox/reaper.c \
-	src/sandbox/reaper.h \
-	src/sandbox/seccomp.c \
-	src/sandbox/seccomp.h \
-	src/sandbox/trees.c \
-	src/sandbox/trees.h
