@@ -31,16 +31,26 @@ static const char *const calls[] = {
     /* clang-format on */
 };
 
-/* Calls that are allowed if one argument, masked, has a value. */
+#define SOCKET_OF(family, type)                                                          \
+    {0, SCMP_CMP_EQ, (family)}, {1, SCMP_CMP_EQ, (type) | SOCK_NONBLOCK | SOCK_CLOEXEC}, \
+    {                                                                                    \
+        2, SCMP_CMP_EQ, 0                                                                \
+    }
+
+/* Calls that are allowed only with certain arguments. The datagrams are for DNS. */
 static const struct {
     const char *name;
-    unsigned argument;
-    uint32_t mask, value;
+    unsigned count;
+    struct scmp_arg_cmp conditions[3];
 } conditional_calls[] = {
-    {"mmap", 2, PROT_EXEC, 0},
-    {"mmap2", 2, PROT_EXEC, 0},
-    {"mprotect", 2, PROT_EXEC, 0},
-    {"ioctl", 1, UINT32_MAX, FIONREAD},
+    {"socket", 3, {SOCKET_OF(AF_INET, SOCK_STREAM)}},
+    {"socket", 3, {SOCKET_OF(AF_INET6, SOCK_STREAM)}},
+    {"socket", 3, {SOCKET_OF(AF_INET, SOCK_DGRAM)}},
+    {"socket", 3, {SOCKET_OF(AF_INET6, SOCK_DGRAM)}},
+    {"mmap", 1, {{2, SCMP_CMP_MASKED_EQ, PROT_EXEC, 0}}},
+    {"mmap2", 1, {{2, SCMP_CMP_MASKED_EQ, PROT_EXEC, 0}}},
+    {"mprotect", 1, {{2, SCMP_CMP_MASKED_EQ, PROT_EXEC, 0}}},
+    {"ioctl", 1, {{1, SCMP_CMP_MASKED_EQ, UINT32_MAX, FIONREAD}}},
 };
 
 static int allow(scmp_filter_ctx filter, const char *name, unsigned count,
@@ -52,34 +62,16 @@ static int allow(scmp_filter_ctx filter, const char *name, unsigned count,
     return seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, number, count, conditions);
 }
 
-static int allow_sockets(scmp_filter_ctx filter, uint32_t family, uint32_t type)
-{
-    const struct scmp_arg_cmp conditions[] = {
-        {0, SCMP_CMP_EQ, family, 0},
-        {1, SCMP_CMP_EQ, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0},
-        {2, SCMP_CMP_EQ, 0, 0},
-    };
-    return allow(filter, "socket", LENGTH(conditions), conditions);
-}
-
 /* Returns 0 or a negative errno. The rest fail rather than kill, since libraries try optional
  * calls and do without. */
 static int filter_calls(void)
 {
     scmp_filter_ctx filter = allocated(seccomp_init(SCMP_ACT_ERRNO(EPERM)));
-    static const uint32_t types[] = {SOCK_STREAM, SOCK_DGRAM}; /* the second is for DNS */
     int result = 0;
-    array_each (type, types) {
-        result = result ? result : allow_sockets(filter, AF_INET, *type);
-        result = result ? result : allow_sockets(filter, AF_INET6, *type);
-    }
     array_each (name, calls)
         result = result ? result : allow(filter, *name, 0, NULL);
-    array_each (call, conditional_calls) {
-        struct scmp_arg_cmp condition = {call->argument, SCMP_CMP_MASKED_EQ, call->mask,
-                                         call->value};
-        result = result ? result : allow(filter, call->name, 1, &condition);
-    }
+    array_each (call, conditional_calls)
+        result = result ? result : allow(filter, call->name, call->count, call->conditions);
     result = result ? result : seccomp_load(filter);
     seccomp_release(filter);
     return result;

@@ -2,7 +2,7 @@
 #include "proxy/dial.h"
 
 #include <errno.h>
-#include <string.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 
 #include "base/fd.h"
@@ -17,132 +17,86 @@ enum {
     CHECK_SECONDS = 1,             /* for a lookup that an upstream proxy will repeat anyway */
 };
 
-struct attempt {
-    struct dial *dial;
-    struct event *event;
-    int fd;
-};
-
 struct dial {
     LIST_ENTRY(dial) link;
     struct pool pool;
-    struct proxy *proxy;
-    const struct service *listener;
     struct host target;
-    enum dial_style style;
+    bool plain_http;
     dial_done *done;
     void *context;
 
     struct log_record record;
-    struct in6_addr address; /* the record's */
-    const struct upstream *upstream;
-    struct event *deadline, *timer;
+    struct event deadline, timer;
     struct lookup *lookup;
     struct addresses addresses;
-    struct attempt attempts[ADDRESS_LIMIT];
+    struct attempt {
+        struct dial *dial;
+        struct event event;
+        int fd;
+    } attempts[ADDRESS_LIMIT]; /* one for each address */
     size_t started, running;
     int last_error;
     struct http_message reply; /* to CONNECT */
 };
 
-struct log_record record_for(const struct service *listener, enum verdict verdict,
-                             const char *reason)
+static LIST_HEAD(, dial) dials;
+
+static void drop_attempts(struct dial *dial, const struct attempt *kept)
 {
-    static const char *const ways[] = {
-        [LISTEN_PROXY] = "proxy",     [LISTEN_RESOLVER] = "lookup",
-        [LISTEN_BY_NAME] = "name",    [LISTEN_FORWARD] = "forward",
-        [LISTEN_PUBLISH] = "publish", [LISTEN_CREDENTIAL] = "credential",
-    };
-    return (struct log_record){.verdict = verdict,
-                               .via = ways[listener->kind],
-                               .reason = reason,
-                               .credential = listener->credential.name};
+    for (struct attempt *each = dial->attempts; each < dial->attempts + dial->started; each++)
+        if (each->fd >= 0) {
+            event_del(&each->event);
+            if (each != kept)
+                fd_close(&each->fd);
+        }
+    event_del(&dial->timer);
 }
 
-static void drop_event(struct event **event)
+/* Logs the outcome, and tells it to the caller unless that has gone. */
+static void finish(struct dial *dial, const struct attempt *winner)
 {
-    if (*event)
-        event_free(*event);
-    *event = NULL;
-}
-
-static void drop_attempt(struct attempt *attempt)
-{
-    drop_event(&attempt->event);
-    fd_close(&attempt->fd);
-}
-
-static void drop_lookup(struct dial *dial)
-{
-    if (dial->lookup)
-        lookup_abandon(dial->lookup);
-    dial->lookup = NULL;
-}
-
-static void release(struct dial *dial)
-{
-    array_each (attempt, dial->attempts)
-        drop_attempt(attempt);
-    drop_event(&dial->deadline);
-    drop_event(&dial->timer);
-    drop_lookup(dial);
-    message_release(&dial->reply);
+    drop_attempts(dial, winner);
+    event_del(&dial->deadline);
+    lookup_abandon(&dial->lookup);
     LIST_REMOVE(dial, link);
-    struct pool pool = dial->pool;
-    pool_release(&pool);
+    journal_record(&dial->record);
+    if (dial->done)
+        dial->done(dial->context, winner ? winner->fd : -1, &dial->record);
+    message_release(&dial->reply);
+    pool_release(&dial->pool);
+    free(dial);
 }
 
-static void set_timer(struct dial *dial, event_callback_fn step, struct timeval after)
+static void finish_failed(struct dial *dial, const char *reason)
 {
-    drop_event(&dial->timer);
-    dial->timer = allocated(evtimer_new(dial->proxy->base, step, dial));
-    evtimer_add(dial->timer, &after);
-}
-
-static void finish(struct dial *dial, int fd)
-{
-    struct dial_outcome outcome = {fd, &dial->record,
-                                   dial->style == DIAL_HTTP ? dial->upstream : NULL};
-    journal_record(dial->proxy->journal, &dial->record);
-    dial->done(dial->context, &outcome);
-    release(dial);
+    dial->record.verdict = VERDICT_FAILED;
+    dial->record.reason = reason;
+    finish(dial, NULL);
 }
 
 static void give_up(struct dial *dial, const char *reason)
 {
-    dial->record.verdict = VERDICT_FAILED;
-    dial->record.reason =
-        dial->upstream ? pool_printf(&dial->pool, "upstream proxy: %s", reason) : reason;
-    finish(dial, -1);
+    const char *where = dial->record.upstream ? "upstream proxy: " : "";
+    finish_failed(dial, pool_printf(&dial->pool, "%s%s", where, reason));
 }
 
-static void note_verdict(struct dial *dial, struct host_verdict verdict)
+/* Logs and ends a dial that the verdict refuses, and returns whether it goes on. */
+static bool abide_by(struct dial *dial, struct host_verdict verdict)
 {
     dial->record.verdict = verdict.allowed ? VERDICT_ALLOWED : VERDICT_DENIED;
     dial->record.reason = verdict.reason;
     dial->record.entry = verdict.entry;
     dial->record.audited = verdict.audited;
-    if (verdict.audited)
-        dial->record.remedy = host_remedy(&dial->pool, &dial->target, NULL);
+    if (!verdict.allowed)
+        finish(dial, NULL);
+    return verdict.allowed;
 }
 
-static void note_address(struct dial *dial, const struct in6_addr *address)
+static void set_timer(struct dial *dial, event_callback_fn step, struct timeval after)
 {
-    dial->address = *address;
-    dial->record.address = &dial->address;
-}
-
-static void deny(struct dial *dial)
-{
-    dial->record.remedy =
-        dial->record.entry ? NULL : host_remedy(&dial->pool, &dial->target, dial->record.address);
-    finish(dial, -1);
-}
-
-static void succeed(struct attempt *attempt)
-{
-    drop_event(&attempt->event);
-    finish(attempt->dial, fd_take(&attempt->fd));
+    event_del(&dial->timer);
+    evtimer_assign(&dial->timer, proxy.base, step, dial);
+    evtimer_add(&dial->timer, &after);
 }
 
 /* Takes from the socket only the reply's own bytes: what follows is the tunnel's. */
@@ -166,31 +120,24 @@ static void on_upstream_reply(int fd, short what, void *context)
     if (dial->reply.stage == MESSAGE_BAD)
         give_up(dial, dial->reply.problem);
     else if (dial->reply.stage == MESSAGE_DONE && status / 100 == 2)
-        succeed(attempt);
+        finish(dial, attempt);
     else if (dial->reply.stage == MESSAGE_DONE)
         give_up(dial, pool_printf(&dial->pool, "it answered with status %u", status));
 }
 
-static void watch(struct attempt *attempt, short what, event_callback_fn step)
-{
-    drop_event(&attempt->event);
-    attempt->event =
-        allocated(event_new(attempt->dial->proxy->base, attempt->fd, what, step, attempt));
-    event_add(attempt->event, NULL);
-}
-
 static void ask_for_tunnel(struct dial *dial, struct attempt *winner)
 {
-    drop_event(&dial->timer);
-    array_each (attempt, dial->attempts)
-        if (attempt != winner)
-            drop_attempt(attempt);
+    const char *name = host_format(&dial->pool, &dial->target);
+    const char *request = pool_printf(&dial->pool, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n%s\r\n",
+                                      name, name, dial->record.upstream->authorization);
+    drop_attempts(dial, winner);
     message_begin(&dial->reply, HTTP_RESPONSE);
     dial->reply.bodiless = true;
-    if (upstream_ask_for_tunnel(dial->upstream, &dial->target, winner->fd) < 0)
+    /* An empty socket takes this much at once. */
+    if (send(winner->fd, request, strlen(request), 0) != (ssize_t)strlen(request))
         give_up(dial, "it closed the connection");
     else
-        watch(winner, EV_READ | EV_PERSIST, on_upstream_reply);
+        proxy_watch(&winner->event, winner->fd, EV_READ | EV_PERSIST, on_upstream_reply, winner);
 }
 
 static void try_next(int unused, short what, void *context);
@@ -204,30 +151,30 @@ static void on_connected(int fd, short what, void *context)
     if (code) {
         dial->last_error = code;
         dial->running--;
-        drop_attempt(attempt);
+        fd_close(&attempt->fd);
         try_next(-1, what, dial);
-    } else if (dial->upstream && dial->style == DIAL_STREAM) {
+    } else if (dial->record.upstream && !dial->plain_http) {
         ask_for_tunnel(dial, attempt);
     } else {
-        if (!dial->upstream)
-            note_address(dial, &dial->addresses.items[attempt - dial->attempts]);
-        succeed(attempt);
+        if (!dial->record.upstream)
+            dial->record.address = &dial->addresses.items[attempt - dial->attempts];
+        finish(dial, attempt);
     }
 }
 
 static void try_next(int unused, short what, void *context)
 {
     struct dial *dial = context;
-    uint16_t port = dial->upstream ? dial->upstream->server.port : dial->target.port;
+    const struct upstream *upstream = dial->record.upstream;
+    uint16_t port = upstream ? upstream->server.port : dial->target.port;
     while (dial->started < dial->addresses.count) {
         const struct in6_addr *address = &dial->addresses.items[dial->started];
         struct attempt *attempt = &dial->attempts[dial->started++];
-        attempt->fd = dial->listener->kind == LISTEN_PUBLISH
-                          ? socket_connect_inside(&dial->proxy->config, address, port)
-                          : socket_connect_outside(address, port);
+        attempt->dial = dial;
+        attempt->fd = socket_connect(address, port, dial->record.by->kind == LISTEN_PUBLISH);
         if (attempt->fd >= 0) {
             dial->running++;
-            watch(attempt, EV_WRITE, on_connected);
+            proxy_watch(&attempt->event, attempt->fd, EV_WRITE, on_connected, attempt);
             set_timer(dial, try_next, (struct timeval){.tv_usec = STAGGER_MICROSECONDS});
             return;
         }
@@ -241,7 +188,6 @@ static void try_next(int unused, short what, void *context)
 static void connect_to_any(void *context, const struct addresses *found, const char *problem)
 {
     struct dial *dial = context;
-    dial->lookup = NULL;
     dial->addresses = *found;
     if (problem)
         give_up(dial, problem);
@@ -249,26 +195,12 @@ static void connect_to_any(void *context, const struct addresses *found, const c
         try_next(-1, 0, dial);
 }
 
-/* An answer that comes at once may have ended the dial. */
-static void look_up(struct dial *dial, const struct host *host, lookup_done *step)
-{
-    struct lookup *lookup = lookup_start(dial->proxy->resolver, host, step, dial);
-    if (lookup)
-        dial->lookup = lookup;
-}
-
 static void connect_to_upstream(int unused, short what, void *context)
 {
     struct dial *dial = context;
-    drop_lookup(dial);
-    drop_event(&dial->timer);
-    look_up(dial, &dial->upstream->server, connect_to_any);
-}
-
-static struct host_verdict judge_address(const struct dial *dial, const struct in6_addr *address)
-{
-    enum address_class class = routes_classify(dial->proxy->routes, address);
-    return host_judge_address(&dial->proxy->config.rules, &dial->target, address, class);
+    lookup_abandon(&dial->lookup);
+    event_del(&dial->timer);
+    lookup_start(&dial->lookup, &dial->record.upstream->server, connect_to_any, dial);
 }
 
 /* An upstream proxy picks the address itself, so there every one must pass. It may also know a name
@@ -279,22 +211,20 @@ static void judge_addresses(void *context, const struct addresses *found, const 
     struct addresses passed = {0};
     struct host_verdict refusal = {.allowed = true};
     const struct in6_addr *refused = NULL;
-    dial->lookup = NULL;
-    for (const struct in6_addr *address = found->items; address < found->items + found->count;
-         address++) {
-        struct host_verdict verdict = judge_address(dial, address);
+    for (const struct in6_addr *each = found->items; each < found->items + found->count; each++) {
+        struct host_verdict verdict = host_judge_address(&proxy.rules, &dial->target, each,
+                                                         routes_classify(proxy.routes, each));
         if (verdict.allowed) {
-            passed.items[passed.count++] = *address;
+            passed.items[passed.count++] = *each;
         } else if (!refused) {
             refusal = verdict;
-            refused = address;
+            refused = each;
         }
     }
-    if (refused && (dial->upstream || !passed.count)) {
-        note_verdict(dial, refusal);
-        note_address(dial, refused);
-        deny(dial);
-    } else if (dial->upstream) {
+    if (refused && (dial->record.upstream || !passed.count)) {
+        dial->record.address = refused;
+        abide_by(dial, refusal);
+    } else if (dial->record.upstream) {
         connect_to_upstream(-1, 0, dial);
     } else {
         connect_to_any(dial, &passed, problem);
@@ -304,27 +234,19 @@ static void judge_addresses(void *context, const struct addresses *found, const 
 static void begin(int unused, short what, void *context)
 {
     struct dial *dial = context;
-    const struct config *config = &dial->proxy->config;
-    bool judged = dial->listener->kind == LISTEN_PROXY || dial->listener->kind == LISTEN_BY_NAME;
-    if (judged)
-        note_verdict(dial, host_judge(&config->rules, &dial->target));
-    if (dial->record.verdict == VERDICT_DENIED) {
-        deny(dial);
+    bool judged = dial->record.by->kind == LISTEN_PROXY || dial->record.by->kind == LISTEN_BY_NAME;
+    if (judged && !abide_by(dial, host_judge(&proxy.rules, &dial->target)))
         return;
-    }
-    dial->upstream =
-        upstream_choose(config, &dial->target, dial->style == DIAL_HTTP || dial->target.port == 80);
-    dial->record.upstream = dial->upstream;
-    if (!dial->upstream) {
-        look_up(dial, &dial->target, judged ? judge_addresses : connect_to_any);
-    } else if (dial->upstream->problem) {
-        journal_warn(dial->proxy->journal,
-                     "cannot use the upstream proxy: %s; see network.upstream",
-                     dial->upstream->problem);
-        give_up(dial, dial->upstream->problem);
+    const struct upstream *upstream = dial->record.upstream =
+        upstream_choose(&dial->target, dial->plain_http || dial->target.port == 80);
+    if (!upstream) {
+        lookup_start(&dial->lookup, &dial->target, judged ? judge_addresses : connect_to_any, dial);
+    } else if (upstream->problem) {
+        journal_warn("cannot use the upstream proxy: %s; see network.upstream", upstream->problem);
+        give_up(dial, upstream->problem);
     } else if (judged) {
         set_timer(dial, connect_to_upstream, (struct timeval){.tv_sec = CHECK_SECONDS});
-        look_up(dial, &dial->target, judge_addresses);
+        lookup_start(&dial->lookup, &dial->target, judge_addresses, dial);
     } else {
         connect_to_upstream(unused, what, dial);
     }
@@ -335,47 +257,39 @@ static void on_deadline(int unused, short what, void *context)
     give_up(context, strerror(ETIMEDOUT));
 }
 
-struct dial *dial_start(struct proxy *proxy, const struct service *listener,
-                        const struct host *target, enum dial_style style, dial_done *done,
-                        void *context)
+struct dial *dial_start(const struct service *by, const struct host *target, bool plain_http,
+                        dial_done *done, void *context)
 {
-    struct pool pool = {0};
-    struct dial *dial = pool_alloc(&pool, sizeof(*dial));
-    *dial = (struct dial){.pool = pool,
-                          .proxy = proxy,
-                          .listener = listener,
-                          .target = *target,
-                          .style = style,
-                          .done = done,
-                          .context = context};
-    LIST_INSERT_HEAD(&proxy->dials, dial, link);
+    struct dial *dial = allocated(malloc(sizeof(*dial)));
+    *dial = (struct dial){.target = *target, plain_http, done, context};
+    LIST_INSERT_HEAD(&dials, dial, link);
     dial->target.name = pool_strdup(&dial->pool, target->name);
-    dial->record = record_for(listener, VERDICT_ALLOWED, "the policy grants it");
-    dial->record.target = &dial->target;
-    array_each (attempt, dial->attempts)
-        *attempt = (struct attempt){.dial = dial, .fd = -1};
-    dial->deadline = allocated(evtimer_new(proxy->base, on_deadline, dial));
-    evtimer_add(dial->deadline, &(struct timeval){.tv_sec = DIAL_SECONDS});
-    dial->timer = allocated(evtimer_new(proxy->base, begin, dial));
-    event_active(dial->timer, EV_TIMEOUT, 0);
+    dial->record = (struct log_record){by, VERDICT_ALLOWED, "the policy grants it", &dial->target};
+    evtimer_assign(&dial->deadline, proxy.base, on_deadline, dial);
+    evtimer_add(&dial->deadline, &(struct timeval){.tv_sec = DIAL_SECONDS});
+    evtimer_assign(&dial->timer, proxy.base, begin, dial);
+    event_active(&dial->timer, EV_TIMEOUT, 0);
     return dial;
 }
 
-static void record_unfinished(struct dial *dial, const char *reason)
+static void abandon(struct dial *dial, const char *reason)
 {
-    dial->record.verdict = VERDICT_FAILED;
-    dial->record.reason = reason;
-    journal_record(dial->proxy->journal, &dial->record);
+    dial->done = NULL;
+    finish_failed(dial, reason);
 }
 
 void dial_cancel(struct dial *dial)
 {
-    record_unfinished(dial, "the client left");
-    release(dial);
+    abandon(dial, "the client left");
 }
 
-void dials_record_unfinished(struct proxy *proxy)
+bool dials_are_under_way(void)
 {
-    for (struct dial *dial = LIST_FIRST(&proxy->dials); dial; dial = LIST_NEXT(dial, link))
-        record_unfinished(dial, "the run ended");
+    return !LIST_EMPTY(&dials);
+}
+
+void dials_record_unfinished(void)
+{
+    while (!LIST_EMPTY(&dials))
+        abandon(LIST_FIRST(&dials), "the run ended");
 }

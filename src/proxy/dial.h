@@ -3,30 +3,16 @@
 #pragma once
 
 #include "proxy/journal.h"
-#include "proxy/proxy.h"
 
-enum dial_style {
-    DIAL_STREAM, /* any bytes; an upstream proxy is asked for a tunnel */
-    DIAL_HTTP,   /* plain requests, which an upstream proxy takes as they are */
-};
+/* `fd` is now the caller's; or it is -1, and `record` says why. */
+typedef void dial_done(void *context, int fd, const struct log_record *record);
 
-struct dial_outcome {
-    int fd; /* now the caller's, or -1, and then `record` says why */
-    const struct log_record *record;
-    const struct upstream *upstream; /* if `fd` talks to it, and not through it */
-};
-
-typedef void dial_done(void *context, const struct dial_outcome *outcome);
-
-/* The listener's kind tells whether the rules apply, and on which side the target lies. `done` is
- * called once, from the event loop, and the dial is then gone. */
-struct dial *dial_start(struct proxy *proxy, const struct service *listener,
-                        const struct host *target, enum dial_style style, dial_done *done,
-                        void *context);
+/* The kind of `by` tells whether the rules apply, and on which side the target lies. An upstream
+ * proxy takes `plain_http` as it is, and is asked for a tunnel otherwise. `done` is called once,
+ * from the event loop, and the dial is then gone. */
+struct dial *dial_start(const struct service *by, const struct host *target, bool plain_http,
+                        dial_done *done, void *context);
 void dial_cancel(struct dial *dial);
+bool dials_are_under_way(void);
 /* Before the helper exits: a name that was looked up has left the sandbox, connected or not. */
-void dials_record_unfinished(struct proxy *proxy);
-
-/* A record of something that came in on this listener. */
-struct log_record record_for(const struct service *listener, enum verdict verdict,
-                             const char *reason);
+void dials_record_unfinished(void);

@@ -29,7 +29,7 @@ static void close_after_flush(struct session *session, enum ending ending)
 {
     session->client.ending = ending;
     exchange_drop_server(session);
-    evtimer_del(session->timer);
+    evtimer_del(&session->timer);
     session->state = FLUSHING;
 }
 
@@ -48,19 +48,8 @@ static void answer(struct session *session, unsigned status, const char *text)
 
 void exchange_refuse(struct session *session, unsigned status, const char *reason)
 {
-    struct log_record record = record_for(session->listener, VERDICT_DENIED, reason);
-    journal_record(session->proxy->journal, &record);
+    journal_record(&(struct log_record){session->listener, VERDICT_DENIED, reason});
     answer(session, status, reason);
-}
-
-void exchange_note_handshake(struct session *session, const char *problem)
-{
-    struct log_record record = record_for(session->listener, VERDICT_FAILED, problem);
-    record.target = &session->named.server;
-    journal_record(session->proxy->journal, &record);
-    journal_warn(session->proxy->journal,
-                 "TLS from a tool inside to %s failed: %s; see crewrt-keys(7)",
-                 session->named.server.name, problem);
 }
 
 static const char *why_no_key(struct pool *pool, const struct lent_key *key)
@@ -81,7 +70,7 @@ void exchange_explain(struct session *session, const struct log_record *record)
                pool_printf(pool, "cannot reach %s: %s", target, why));
         return;
     }
-    const char *remedy = journal_advice(session->proxy->journal, pool, record);
+    const char *remedy = journal_advice(pool, record);
     answer(session, HTTP_STATUS_FORBIDDEN,
            pool_printf(pool, "%s is refused: %s. %s%s", target, why,
                        why_no_key(pool, session->route.missed), remedy));
@@ -89,9 +78,9 @@ void exchange_explain(struct session *session, const struct log_record *record)
 
 void exchange_fail(struct session *session, const char *reason)
 {
-    struct log_record record = record_for(session->route.by, VERDICT_FAILED, reason);
-    record.target = &session->route.url.server;
-    journal_record(session->proxy->journal, &record);
+    struct log_record record = {session->route.by, VERDICT_FAILED, reason,
+                                &session->route.url.server};
+    journal_record(&record);
     exchange_explain(session, &record);
 }
 
@@ -104,8 +93,7 @@ static void await_response(struct session *session)
 
 void exchange_begin(struct session *session)
 {
-    const struct key_value *value = session->route.by->credential.value;
-    session->key_version = value ? value->version : 0;
+    session->key_version = session->route.by->credential.version;
     request_write_head(&session->request, &session->route, session->upstream,
                        output(&session->server));
     await_response(session);
@@ -139,7 +127,7 @@ static void write_response_head(struct session *session)
         socket_reset_on_close(bufferevent_getfd(session->client.link), true);
     if ((status == HTTP_STATUS_UNAUTHORIZED || status == HTTP_STATUS_FORBIDDEN) &&
         session->route.by->kind != LISTEN_CREDENTIAL)
-        report_tokenless(session->proxy, &session->route.url, status);
+        report_tokenless(&session->route.url, status);
     if (!interim || !old_client) {
         evbuffer_add_printf(output(&session->client), "HTTP/1.1 %03u %s\r\n", status,
                             response->reason);
@@ -188,8 +176,7 @@ static bool read_response_head(struct session *session)
         exchange_fail(session, "it switched protocols unasked");
     /* The request has gone, so the client must repeat it. At a 401 it would give up instead. */
     else if (status == HTTP_STATUS_UNAUTHORIZED &&
-             lent_key_may_recover(session->proxy, &session->route.by->credential,
-                                  session->key_version))
+             lent_key_may_recover(&session->route.by->credential, session->key_version))
         answer(session, HTTP_STATUS_SERVICE_UNAVAILABLE, "the login is being renewed; try again");
     else
         write_response_head(session);
@@ -207,8 +194,7 @@ static void fill_download_window(struct session *session)
     message_pass_body(&session->response, input(&session->server), out);
     size_t after = evbuffer_get_length(out);
     if (after - before >= LARGE_READ && after < DOWNLOAD_WINDOW)
-        event_base_active_by_fd(session->proxy->base, bufferevent_getfd(session->server.link),
-                                EV_READ);
+        event_base_active_by_fd(proxy.base, bufferevent_getfd(session->server.link), EV_READ);
 }
 
 static void pass_response_body(struct session *session)
@@ -230,7 +216,7 @@ static void pass_response_body(struct session *session)
             exchange_drop_server(session);
         message_release(response);
         message_begin(&session->request, HTTP_REQUEST);
-        evtimer_del(session->timer);
+        evtimer_del(&session->timer);
         session->state = AWAITING_REQUEST;
     }
 }

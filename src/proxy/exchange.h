@@ -30,20 +30,18 @@ struct side {
 
 struct session {
     LIST_ENTRY(session) link;
-    struct proxy *proxy;
     const struct service *listener;
     struct pool pool;
     struct url named; /* what the client believes it is talking to; its path is NULL if nothing */
     struct handshake handshake;
     enum session_state state;
-    struct event *timer;
+    struct event timer;
     struct side client, server;
     struct http_message request, response;
     struct route route;   /* of the request */
     unsigned key_version; /* of the value that was sent with it */
     struct dial *dial;
-    bool sending;         /* it counts among the proxy's */
-    bool has_turn, waits; /* to send a large head */
+    bool has_turn; /* to send a large head */
 
     /* Of the server's connection, which outlasts a request. */
     char *origin;
@@ -77,7 +75,7 @@ static inline bool is_drained(const struct side *side)
 
 static inline void set_timer(struct session *session, time_t seconds)
 {
-    evtimer_add(session->timer, &(struct timeval){.tv_sec = seconds});
+    evtimer_add(&session->timer, &(struct timeval){.tv_sec = seconds});
 }
 
 /* Sends the request's head to the connected server. */
@@ -86,9 +84,6 @@ void exchange_begin(struct session *session);
 void exchange_continue(struct session *session);
 void exchange_relay(struct session *session);
 void exchange_drop_server(struct session *session);
-
-/* Logs, and tells the caller, that TLS with the client failed. The client cannot be told why. */
-void exchange_note_handshake(struct session *session, const char *problem);
 
 /* Ways to end the session: with a bad request, a dial's record, a server's failure, or a reset. */
 void exchange_refuse(struct session *session, unsigned status, const char *reason);

@@ -4,6 +4,6 @@
 #include "proxy/proxy.h"
 
 /* Takes the launcher's additions, from now on until it has ended. */
-void listeners_start(struct proxy *proxy);
+void listeners_start(void);
 /* Has the launcher make the addresses of names lead here, and waits until they do. */
-void listeners_open_names(struct proxy *proxy);
+void listeners_open_names(void);

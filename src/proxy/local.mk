@@ -3,7 +3,6 @@ libproxy_a_SOURCES = \
 	src/proxy/authority.c \
 	src/proxy/authority.h \
 	src/proxy/config.c \
-	src/proxy/config.h \
 	src/proxy/confine.c \
 	src/proxy/confine.h \
 	src/proxy/dial.c \

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "proxy/dial.h"
+#include "proxy/journal.h"
 #include "proxy/lent_keys.h"
 #include "proxy/listeners.h"
 
@@ -19,50 +19,39 @@ enum {
 
 /* The table forgets its oldest name, but addresses go on counting: a client that kept a forgotten
  * one is refused, where it would otherwise reach another host. */
-struct names {
-    struct proxy *proxy;
-    const struct service *listener;
+static struct {
+    struct event readable;
     bool open; /* whether the addresses lead anywhere yet */
     uint32_t next;
     struct slot {
         char *name; /* with room for the longest */
         uint32_t serial;
     } slots[NAME_TABLE_SIZE];
-};
+} names;
 
-static uint32_t address_for(struct names *names, const char *name)
+static uint32_t address_for(const char *name)
 {
-    for (size_t i = 0; i < NAME_TABLE_SIZE && names->slots[i].name; i++)
-        if (same(names->slots[i].name, name))
-            return FIRST_ADDRESS + names->slots[i].serial;
-    struct slot *slot = &names->slots[names->next % NAME_TABLE_SIZE];
+    for (size_t i = 0; i < NAME_TABLE_SIZE && names.slots[i].name; i++)
+        if (same(names.slots[i].name, name))
+            return FIRST_ADDRESS + names.slots[i].serial;
+    struct slot *slot = &names.slots[names.next % NAME_TABLE_SIZE];
     if (!slot->name)
-        slot->name = pool_alloc(&names->proxy->pool, NS_MAXCDNAME);
+        slot->name = pool_alloc(&proxy.pool, NS_MAXCDNAME);
     (void)snprintf(slot->name, NS_MAXCDNAME, "%s", name);
-    slot->serial = names->next;
-    names->next = (names->next + 1) % ADDRESS_COUNT;
+    slot->serial = names.next;
+    names.next = (names.next + 1) % ADDRESS_COUNT;
     return FIRST_ADDRESS + slot->serial;
 }
 
-const char *names_find(const struct names *names, struct in_addr address)
+const char *names_find(struct in_addr address)
 {
     uint32_t serial = ntohl(address.s_addr) - FIRST_ADDRESS;
-    const struct slot *slot = names ? &names->slots[serial % NAME_TABLE_SIZE] : NULL;
-    return slot && slot->serial == serial ? slot->name : NULL;
-}
-
-static void record_refusal(const struct names *names, const struct host *host,
-                           struct host_verdict verdict)
-{
-    struct log_record record = record_for(names->listener, VERDICT_DENIED, verdict.reason);
-    record.target = host;
-    record.entry = verdict.entry;
-    record.remedy = verdict.entry ? NULL : host->name;
-    journal_record(names->proxy->journal, &record);
+    const struct slot *slot = &names.slots[serial % NAME_TABLE_SIZE];
+    return slot->serial == serial ? slot->name : NULL;
 }
 
 /* Returns the reply's code. A name that may be reached has an IPv4 address and no other record. */
-static ns_rcode answer(struct names *names, const char *name, bool wants_address, uint32_t *address)
+static ns_rcode answer(const char *name, bool wants_address, uint32_t *address)
 {
     AUTO_POOL struct pool pool = {0};
     struct host host;
@@ -70,12 +59,13 @@ static ns_rcode answer(struct names *names, const char *name, bool wants_address
     if (host_parse(&pool, name, &host, &err) < 0 || host.kind != HOST_NAME || host.port ||
         !host_needs_lookup(&host))
         return ns_r_nxdomain;
-    struct host_verdict verdict = host_judge_lookup(&names->proxy->config.rules, &host);
-    verdict.allowed |= lent_keys_have_name(&names->proxy->config, host.name);
+    struct host_verdict verdict = host_judge_lookup(&proxy.rules, &host);
+    verdict.allowed |= lent_keys_have_name(host.name);
     if (wants_address && verdict.allowed)
-        *address = address_for(names, host.name);
+        *address = address_for(host.name);
     else if (wants_address)
-        record_refusal(names, &host, verdict);
+        journal_record(&(struct log_record){&(struct service){LISTEN_RESOLVER}, VERDICT_DENIED,
+                                            verdict.reason, &host, verdict.entry});
     return verdict.allowed ? ns_r_noerror : ns_r_nxdomain;
 }
 
@@ -95,7 +85,7 @@ static unsigned char *add_record(unsigned char *at, uint32_t address)
     return mempcpy(at, &record, sizeof(record));
 }
 
-size_t names_reply(struct names *names, struct dns_packet *packet, size_t size)
+size_t names_reply(struct dns_packet *packet, size_t size)
 {
     unsigned char *start = (unsigned char *)packet, *at = packet->body;
     ns_msg query;
@@ -116,7 +106,7 @@ size_t names_reply(struct names *names, struct dns_packet *packet, size_t size)
     at += length;
     uint32_t address = 0;
     bool wants_address = ns_rr_type(question) == ns_t_a && ns_rr_class(question) == ns_c_in;
-    ns_rcode code = answer(names, ns_rr_name(question), wants_address, &address);
+    ns_rcode code = answer(ns_rr_name(question), wants_address, &address);
     packet->header = (HEADER){.id = packet->header.id,
                               .qr = 1,
                               .aa = 1,
@@ -132,31 +122,20 @@ size_t names_reply(struct names *names, struct dns_packet *packet, size_t size)
 
 static void on_query(int fd, short what, void *context)
 {
-    struct names *names = context;
     struct dns_packet packet;
     struct sockaddr_in client;
     socklen_t length = sizeof(client);
     ssize_t got = recvfrom(fd, &packet, sizeof(packet), 0, (struct sockaddr *)&client, &length);
-    size_t size = got < 0 ? 0 : names_reply(names, &packet, (size_t)got);
-    if (names->next && !names->open) {
-        names->open = true;
-        listeners_open_names(names->proxy);
+    size_t size = got < 0 ? 0 : names_reply(&packet, (size_t)got);
+    if (names.next && !names.open) {
+        names.open = true;
+        listeners_open_names();
     }
     if (size)
         (void)sendto(fd, &packet, size, 0, (struct sockaddr *)&client, length);
 }
 
-struct names *names_new(struct proxy *proxy, const struct service *listener)
+void names_serve(int fd)
 {
-    struct names *names = pool_alloc(&proxy->pool, sizeof(*names));
-    names->proxy = proxy;
-    names->listener = listener;
-    return names;
-}
-
-struct names *names_serve(struct proxy *proxy, const struct service *listener)
-{
-    struct names *names = names_new(proxy, listener);
-    proxy_watch(proxy, listener->fd, on_query, names);
-    return names;
+    proxy_watch(&names.readable, fd, EV_READ | EV_PERSIST, on_query, NULL);
 }

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <event2/event.h>
+#include <event2/event_struct.h>
 #include <sys/queue.h>
 
-#include "proxy/config.h"
+#include "net/hosts.h"
+#include "net/protocol.h"
 
 enum { /* crewrt-network(7) states these */
     CONNECTION_LIMIT = 2048,
@@ -19,32 +21,55 @@ enum { /* crewrt-network(7) states these */
     LOG_LIMIT = 4 * 1024 * 1024,
 };
 
-struct proxy {
-    struct pool pool;
-    struct config config;
-    struct event_base *base;
-    struct event *additions;
-    struct journal *journal;
-    struct resolver *resolver;
-    struct names *names;
-    struct pipes *pipes;
-    struct tls *tls;
-    LIST_HEAD(, dial) dials;
-    LIST_HEAD(, session) sessions; /* the newest first */
-    size_t large_heads;            /* that are being read */
-    int routes; /* netlink, to ask which addresses are the host's own or its neighbours' */
-    size_t connections;
-    size_t descriptors; /* that are left for connections */
-    bool ended;         /* the launcher has said so */
-    size_t sending;     /* connections that may still hold bytes from inside */
+struct lent_key {
+    const char *name;
+    const char *prefix; /* see LISTEN_CREDENTIAL; NULL if it applies at its real URL */
+    struct url url;     /* its path has no last slash */
+    const char *header, *scheme, *user, *placeholder;
+    strings methods; /* none means all */
+    int on_demand;   /* at its real URL, it takes only its placeholder's place */
+    int renewable;   /* the launcher can get another value when a server refuses this one */
+    char *value;
+    unsigned version; /* of the value */
+    bool is_final;    /* the value could not be renewed */
 };
 
-/* Calls `ready` whenever the descriptor can be read, for as long as the helper runs. */
-static inline struct event *proxy_watch(struct proxy *proxy, int fd, event_callback_fn ready,
-                                        void *context)
+/* What admits a connection or a request: a listener, or a credential. */
+struct service {
+    enum listener_kind kind;
+    uint16_t port;
+    struct lent_key credential;
+};
+
+struct scrubbed_host {
+    struct host server;
+    bool told_refusal, told_tunnel;
+};
+
+/* The process is one proxy, for one run. */
+extern struct proxy {
+    /* What the launcher has given; see net/protocol.h. */
+    struct host_rules rules;
+    const char *run, *locked, *loopback_locked;
+    int launcher, sockets, log; /* the log is -1 if there is none, or a write has failed */
+    VEC(struct service) keys;   /* each a LISTEN_CREDENTIAL */
+    const char *identity;       /* the certificate for their hosts and its key, as PEM */
+    VEC(struct scrubbed_host) scrubbed;
+
+    struct pool pool; /* for what lasts as long as the helper */
+    struct event_base *base;
+    int routes; /* netlink, to ask which addresses are the host's own or its neighbours' */
+    size_t connections;
+    bool ended; /* the launcher has said so */
+} proxy;
+
+/* Reads the configuration from standard input. */
+int config_read(struct error *err);
+
+/* Has `ready` called at each of the events in `what`. The event is unused or no longer pending. */
+static inline void proxy_watch(struct event *event, int fd, int what, event_callback_fn ready,
+                               void *context)
 {
-    struct event *event =
-        allocated(event_new(proxy->base, fd, EV_READ | EV_PERSIST, ready, context));
+    event_assign(event, proxy.base, fd, (short)what, ready, context);
     event_add(event, NULL);
-    return event;
 }

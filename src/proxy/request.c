@@ -62,12 +62,11 @@ static bool asks_for(const struct http_message *request, const struct lent_key *
 }
 
 /* Of the credentials for this URL and method, the one with the longest path is taken. */
-static unsigned choose_key(struct http_message *request, const struct config *config,
-                           struct route *route, struct error *err)
+static unsigned choose_key(struct http_message *request, struct route *route, struct error *err)
 {
     const struct service *chosen = NULL;
-    route->missed = lent_key_on(config, &route->url.server);
-    vec_each (service, &config->keys) {
+    route->missed = lent_key_on(&route->url.server);
+    vec_each (service, &proxy.keys) {
         const struct lent_key *key = &service->credential;
         if (!lent_key_covers(key, &route->url) || (key->on_demand && !asks_for(request, key)))
             continue;
@@ -96,12 +95,12 @@ static bool names_another_host(struct http_message *request, const struct host *
     return false;
 }
 
-static unsigned route_named(struct http_message *request, const struct config *config,
-                            const struct url *named, struct url *out, struct error *err)
+static unsigned route_named(struct http_message *request, const struct url *named, struct url *out,
+                            struct error *err)
 {
     if (*request->target != '/')
         return refuse(err, HTTP_STATUS_BAD_REQUEST, "this address is not a proxy");
-    if (lent_key_on(config, &named->server) && names_another_host(request, &named->server))
+    if (lent_key_on(&named->server) && names_another_host(request, &named->server))
         return refuse(err, HTTP_STATUS_MISDIRECTED_REQUEST,
                       "this connection is to %s, and the Host header names another",
                       host_format(&request->pool, &named->server));
@@ -127,9 +126,8 @@ static bool is_withheld(const char *method)
            strcasecmp(method, "CONNECT") == 0;
 }
 
-unsigned request_route(struct http_message *request, const struct config *config,
-                       const struct service *listener, const struct url *named, struct route *out,
-                       struct error *err)
+unsigned request_route(struct http_message *request, const struct service *listener,
+                       const struct url *named, struct route *out, struct error *err)
 {
     unsigned status;
     bool tunnel = method_is(request, "CONNECT");
@@ -143,12 +141,12 @@ unsigned request_route(struct http_message *request, const struct config *config
     if (listener->kind == LISTEN_CREDENTIAL)
         return route_base_url(request, &listener->credential, &out->url, err);
     if (named)
-        status = route_named(request, config, named, &out->url, err);
+        status = route_named(request, named, &out->url, err);
     else
         status = url_parse(&request->pool, request->target, &out->url, err) < 0
                      ? HTTP_STATUS_BAD_REQUEST
                      : 0;
-    return status ? status : choose_key(request, config, out, err);
+    return status ? status : choose_key(request, out, err);
 }
 
 static strings headers_to_drop(struct pool *pool, const struct http_message *request,

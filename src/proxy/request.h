@@ -1,8 +1,8 @@
 /* Where a request from inside may go, and the head that is sent there. */
 #pragma once
 
-#include "proxy/config.h"
 #include "proxy/message.h"
+#include "proxy/upstream.h"
 
 struct route {
     struct url url; /* in the request's pool */
@@ -13,9 +13,8 @@ struct route {
 
 /* `named` is the server that the client believes it is talking to, or NULL if it knows better.
  * Returns 0, or the status to refuse the request with. */
-unsigned request_route(struct http_message *request, const struct config *config,
-                       const struct service *listener, const struct url *named, struct route *out,
-                       struct error *err);
+unsigned request_route(struct http_message *request, const struct service *listener,
+                       const struct url *named, struct route *out, struct error *err);
 /* `upstream` is the proxy that `out` talks to, or NULL. */
 void request_write_head(const struct http_message *request, const struct route *route,
                         const struct upstream *upstream, struct evbuffer *out);

@@ -5,13 +5,12 @@
 #define CARES_NO_DEPRECATED /* what replaces these calls is too new for Debian 12 */
 #include <ares.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/text.h"
-#include "proxy/proxy.h"
+#include "proxy/sockets.h"
 
 enum {
     HOSTS_LIMIT = 64 << 20,
@@ -20,27 +19,25 @@ enum {
     TRIES = 3,
 };
 
-struct resolver {
-    struct pool *pool;
-    struct event_base *base;
+static struct {
     ares_channel channel;
     const char *hosts; /* the file's text */
-    struct event *timer;
+    struct event timer;
     VEC(struct event *) watches; /* each either idle, or waiting for a socket of c-ares */
     size_t pending;
-};
+} resolver;
 
 struct lookup {
-    struct resolver *resolver;
-    lookup_done *done; /* NULL once abandoned */
+    struct lookup **slot; /* NULL once abandoned */
+    lookup_done *done;
     void *context;
-    bool *answered; /* while lookup_start runs, since c-ares may fail at once */
 };
 
-/* The helper's filter admits sockets only with these flags, and not through socketcall. */
+/* The sockets of c-ares itself would not pass the helper's filter, and to replace one of its calls
+ * is to replace all five. */
 static int open_socket(int family, int type, int protocol, void *unused)
 {
-    return (int)syscall(SYS_socket, (long)family, (long)(type | SOCK_NONBLOCK | SOCK_CLOEXEC), 0L);
+    return socket_open(family, type);
 }
 
 static int close_socket(int fd, void *unused)
@@ -64,26 +61,24 @@ static ssize_t send_pieces(int fd, const struct iovec *pieces, int count, void *
     return writev(fd, pieces, count);
 }
 
-static void set_timer(const struct resolver *resolver)
+static void set_timer(void)
 {
     struct timeval left;
-    if (ares_timeout(resolver->channel, NULL, &left))
-        evtimer_add(resolver->timer, &left);
+    if (ares_timeout(resolver.channel, NULL, &left))
+        evtimer_add(&resolver.timer, &left);
 }
 
 static void on_ready(int fd, short what, void *context)
 {
-    const struct resolver *resolver = context;
-    ares_process_fd(resolver->channel, what & EV_READ ? fd : ARES_SOCKET_BAD,
+    ares_process_fd(resolver.channel, what & EV_READ ? fd : ARES_SOCKET_BAD,
                     what & EV_WRITE ? fd : ARES_SOCKET_BAD);
-    set_timer(resolver);
+    set_timer();
 }
 
 static void watch_socket(void *context, int fd, int readable, int writable)
 {
-    struct resolver *resolver = context;
     struct event *idle = NULL;
-    vec_each (watch, &resolver->watches) {
+    vec_each (watch, &resolver.watches) {
         if (event_get_fd(*watch) == fd)
             event_del(*watch);
         if (!event_pending(*watch, EV_READ | EV_WRITE, NULL))
@@ -91,36 +86,28 @@ static void watch_socket(void *context, int fd, int readable, int writable)
     }
     if (!readable && !writable)
         return;
-    if (!idle) {
-        idle = pool_alloc(resolver->pool, event_get_struct_event_size());
-        vec_push(resolver->pool, &resolver->watches, idle);
-    }
-    event_assign(idle, resolver->base, fd,
-                 (short)(EV_PERSIST | (readable ? EV_READ : 0) | (writable ? EV_WRITE : 0)),
-                 on_ready, resolver);
-    event_add(idle, NULL);
+    if (!idle)
+        vec_push(&proxy.pool, &resolver.watches, idle = pool_alloc(&proxy.pool, sizeof(*idle)));
+    proxy_watch(idle, fd, EV_PERSIST | (readable ? EV_READ : 0) | (writable ? EV_WRITE : 0),
+                on_ready, NULL);
 }
 
-struct resolver *resolver_new(struct pool *pool, struct event_base *base)
+void resolver_start(void)
 {
     static const struct ares_socket_functions calls = {open_socket, close_socket, connect_socket,
                                                        receive, send_pieces};
-    struct resolver *resolver = pool_alloc(pool, sizeof(*resolver));
-    *resolver = (struct resolver){pool, base};
-    resolver->hosts = read_file(pool, AT_FDCWD, "/etc/hosts", HOSTS_LIMIT);
-    resolver->timer = allocated(evtimer_new(base, on_ready, resolver));
+    resolver.hosts = read_file(&proxy.pool, AT_FDCWD, "/etc/hosts", HOSTS_LIMIT);
+    evtimer_assign(&resolver.timer, proxy.base, on_ready, NULL);
     struct ares_options options = {.flags = ARES_FLAG_EDNS,
                                    .ednspsz = DATAGRAM_SIZE,
                                    .timeout = FIRST_WAIT_MS,
                                    .tries = TRIES,
                                    .lookups = (char[]){"b"},
-                                   .sock_state_cb = watch_socket,
-                                   .sock_state_cb_data = resolver};
-    if (ares_init_options(&resolver->channel, &options,
+                                   .sock_state_cb = watch_socket};
+    if (ares_init_options(&resolver.channel, &options,
                           ARES_OPT_FLAGS | ARES_OPT_EDNSPSZ | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES |
                               ARES_OPT_LOOKUPS | ARES_OPT_SOCK_STATE_CB) == ARES_SUCCESS)
-        ares_set_socket_functions(resolver->channel, &calls, NULL);
-    return resolver;
+        ares_set_socket_functions(resolver.channel, &calls, NULL);
 }
 
 /* Each family gets half the room, so that one cannot crowd out the other. IPv4 comes first. */
@@ -163,9 +150,7 @@ static void on_answer(void *context, int code, int timeouts, struct ares_addrinf
     struct lookup lookup = *(struct lookup *)context;
     struct addresses found = {0};
     free(context);
-    lookup.resolver->pending--;
-    if (lookup.answered)
-        *lookup.answered = true;
+    resolver.pending--;
     for (const struct ares_addrinfo_node *node = answer ? answer->nodes : NULL; node;
          node = node->ai_next) {
         const void *address = node->ai_addr;
@@ -179,46 +164,44 @@ static void on_answer(void *context, int code, int timeouts, struct ares_addrinf
     const char *problem = code == ARES_ENOTFOUND || code == ARES_ENODATA
                               ? "the name does not exist"
                               : "the name could not be looked up";
-    if (lookup.done)
-        lookup.done(lookup.context, &found, found.count ? NULL : problem);
+    if (!lookup.slot)
+        return;
+    *lookup.slot = NULL;
+    lookup.done(lookup.context, &found, found.count ? NULL : problem);
 }
 
-static struct addresses known_addresses(const struct resolver *resolver, const struct host *host)
+static struct addresses known_addresses(const struct host *host)
 {
     if (host->kind == HOST_ADDRESS)
         return (struct addresses){{host->address}, 1};
     if (!host_needs_lookup(host))
         return (struct addresses){{address_from_ipv4((uint8_t[]){127, 0, 0, 1}), in6addr_loopback},
                                   2};
-    return hosts_file_find(resolver->hosts ? resolver->hosts : "", host->name);
+    return hosts_file_find(resolver.hosts ? resolver.hosts : "", host->name);
 }
 
-struct lookup *lookup_start(struct resolver *resolver, const struct host *host, lookup_done *done,
-                            void *context)
+void lookup_start(struct lookup **slot, const struct host *host, lookup_done *done, void *context)
 {
     static const struct ares_addrinfo_hints hints = {.ai_flags = ARES_AI_NOSORT,
                                                      .ai_socktype = SOCK_STREAM};
-    struct addresses known = known_addresses(resolver, host);
-    if (known.count || !resolver->channel || resolver->pending >= CONNECTION_LIMIT) {
-        const char *problem = resolver->channel ? "too many lookups are under way"
-                                                : "the host's /etc/resolv.conf cannot be used";
+    struct addresses known = known_addresses(host);
+    if (known.count || !resolver.channel || resolver.pending >= CONNECTION_LIMIT) {
+        const char *problem = resolver.channel ? "too many lookups are under way"
+                                               : "the host's /etc/resolv.conf cannot be used";
         done(context, &known, known.count ? NULL : problem);
-        return NULL;
+        return;
     }
-    struct lookup *lookup = allocated(malloc(sizeof(*lookup)));
-    bool answered = false;
-    *lookup = (struct lookup){resolver, done, context, &answered};
-    resolver->pending++;
-    ares_getaddrinfo(resolver->channel, host->name, NULL, &hints, on_answer, lookup);
-    set_timer(resolver);
-    if (answered)
-        return NULL;
-    lookup->answered = NULL;
-    return lookup;
+    *slot = allocated(malloc(sizeof(**slot)));
+    **slot = (struct lookup){slot, done, context};
+    resolver.pending++;
+    ares_getaddrinfo(resolver.channel, host->name, NULL, &hints, on_answer, *slot);
+    set_timer();
 }
 
 /* The query runs on to its end, since c-ares cannot cancel a single one. */
-void lookup_abandon(struct lookup *lookup)
+void lookup_abandon(struct lookup **slot)
 {
-    lookup->done = NULL;
+    if (*slot)
+        (*slot)->slot = NULL;
+    *slot = NULL;
 }

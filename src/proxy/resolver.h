@@ -1,8 +1,6 @@
 /* Looks names up outside, in the host's /etc/hosts and at its name servers. */
 #pragma once
 
-#include <event2/event.h>
-
 #include "net/hosts.h"
 
 enum {
@@ -21,8 +19,10 @@ typedef void lookup_done(void *context, const struct addresses *found, const cha
 struct addresses hosts_file_find(const char *text, const char *name);
 
 /* Reads the host's files, so it comes before confinement. */
-struct resolver *resolver_new(struct pool *pool, struct event_base *base);
-/* Returns NULL if it has called `done` already. Addresses and localhost are answered at once. */
-struct lookup *lookup_start(struct resolver *resolver, const struct host *host, lookup_done *done,
-                            void *context);
-void lookup_abandon(struct lookup *lookup);
+void resolver_start(void);
+
+struct lookup;
+/* `*slot` holds the lookup for as long as it is under way. Addresses and localhost are answered at
+ * once, within this call. */
+void lookup_start(struct lookup **slot, const struct host *host, lookup_done *done, void *context);
+void lookup_abandon(struct lookup **slot); /* which may be empty */

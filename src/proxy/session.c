@@ -3,17 +3,13 @@
 #include "proxy/session.h"
 
 #include <errno.h>
-#include <event2/bufferevent.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 
 #include "base/text.h"
-#include "proxy/dial.h"
 #include "proxy/exchange.h"
 #include "proxy/lent_keys.h"
-#include "proxy/sockets.h"
 #include "proxy/tunnel.h"
-#include "proxy/upstream.h"
 
 enum {
     LINGER_SECONDS = 5,
@@ -22,41 +18,41 @@ enum {
     LARGE_HEAD_TURNS = 256,
 };
 
+static LIST_HEAD(, session) sessions; /* the newest first */
+static size_t turns_taken;
+
 static void advance(struct session *session);
 
-/* Unfinished heads would fill the memory, so only a few large ones are read at a time. The others
- * wait in their sockets. */
-static void ask_for_turn(struct session *session)
-{
-    if (session->has_turn || session->request.head_size < SMALL_HEAD)
-        return;
-    session->has_turn = session->proxy->large_heads < LARGE_HEAD_TURNS;
-    session->waits = !session->has_turn;
-    session->proxy->large_heads += session->has_turn;
-}
-
-static struct session *oldest(struct proxy *proxy, bool (*fits)(const struct session *))
+static struct session *oldest(bool (*fits)(const struct session *))
 {
     struct session *found = NULL;
-    for (struct session *each = LIST_FIRST(&proxy->sessions); each; each = LIST_NEXT(each, link))
+    for (struct session *each = LIST_FIRST(&sessions); each; each = LIST_NEXT(each, link))
         found = fits(each) ? each : found;
     return found;
 }
 
-static bool waits(const struct session *session)
+static bool needs_turn(const struct session *session)
 {
-    return session->waits;
+    return session->state == AWAITING_REQUEST && session->request.head_size >= SMALL_HEAD;
 }
 
-static void end_turn(struct session *session)
+static bool waits(const struct session *session)
 {
-    struct proxy *proxy = session->proxy;
-    bool were_full = session->has_turn && proxy->large_heads == LARGE_HEAD_TURNS;
-    proxy->large_heads -= session->has_turn;
-    session->has_turn = session->waits = false;
-    struct session *next = were_full ? oldest(proxy, waits) : NULL;
-    if (next) {
-        ask_for_turn(next);
+    return needs_turn(session) && !session->has_turn;
+}
+
+/* Unfinished heads would fill the memory, so only a few large ones are read at a time. The others
+ * wait in their sockets. */
+static void take_or_pass_turn(struct session *session)
+{
+    struct session *next = waits(session) ? session : NULL;
+    if (session->has_turn && !needs_turn(session)) {
+        session->has_turn = false;
+        next = turns_taken-- == LARGE_HEAD_TURNS ? oldest(waits) : NULL;
+    }
+    if (next && turns_taken < LARGE_HEAD_TURNS) {
+        turns_taken++;
+        next->has_turn = true;
         bufferevent_enable(next->client.link, EV_READ);
     }
 }
@@ -68,11 +64,11 @@ static void release(struct session *session)
         dial_cancel(session->dial);
     exchange_drop_server(session);
     bufferevent_free(session->client.link);
-    event_free(session->timer);
+    event_del(&session->timer);
     message_release(&session->request);
     message_release(&session->response);
     pool_release(&session->pool);
-    session->proxy->connections--;
+    proxy.connections--;
     free(session);
 }
 
@@ -87,8 +83,12 @@ static void on_client_event(struct bufferevent *link, short what, void *context)
     const char *problem = session->handshake.problem;
     if (!problem && (what & BEV_EVENT_ERROR))
         problem = tls_problem(link);
-    if (problem)
-        exchange_note_handshake(session, problem);
+    if (problem) { /* The client cannot be told why, so the log and the caller are. */
+        const struct host *server = &session->named.server;
+        journal_record(&(struct log_record){session->listener, VERDICT_FAILED, problem, server});
+        journal_warn("TLS from a tool inside to %s failed: %s; see crewrt-keys(7)", server->name,
+                     problem);
+    }
     session->client.ended = true;
     if (what & BEV_EVENT_ERROR)
         session->state = CLOSED;
@@ -102,10 +102,10 @@ static void on_server_event(struct bufferevent *link, short what, void *context)
     const char *problem = what & BEV_EVENT_ERROR ? tls_problem(link) : NULL;
     if (what & BEV_EVENT_CONNECTED) {
         session->secured = true;
-        evtimer_del(session->timer);
+        evtimer_del(&session->timer);
     }
     if (problem && !session->secured && session->granted_by->kind == LISTEN_CREDENTIAL)
-        journal_warn(session->proxy->journal, "credential %s was not sent: TLS to %s failed: %s",
+        journal_warn("credential %s was not sent: TLS to %s failed: %s",
                      session->granted_by->credential.name, session->origin, problem);
     if (what & BEV_EVENT_ERROR)
         session->problem = problem ? problem : strerror(code);
@@ -140,20 +140,19 @@ static int establish(struct session *session)
 static void become_tunnel(struct session *session, int server)
 {
     struct url url = {.tls = session->route.url.server.port != 80, session->route.url.server};
-    report_tokenless(session->proxy, &url, 0);
-    session->proxy->connections++;
-    tunnel_start(session->proxy, establish(session), server, input(&session->client));
+    report_tokenless(&url, 0);
+    proxy.connections++;
+    tunnel_start(establish(session), server, input(&session->client));
     session->state = CLOSED;
 }
 
 static void link_client(struct session *session, int client, struct evbuffer *early)
 {
-    struct proxy *proxy = session->proxy;
     session->handshake.name = session->named.server.name;
     session->client.link =
         session->named.tls
-            ? tls_accept(proxy, client, early, &session->handshake)
-            : allocated(bufferevent_socket_new(proxy->base, client, BEV_OPT_CLOSE_ON_FREE));
+            ? tls_accept(client, early, &session->handshake)
+            : allocated(bufferevent_socket_new(proxy.base, client, BEV_OPT_CLOSE_ON_FREE));
     if (early && !session->named.tls)
         evbuffer_prepend_buffer(input(&session->client), early);
     bufferevent_setcb(session->client.link, on_bytes, on_bytes, on_client_event, session);
@@ -169,14 +168,12 @@ static void stand_in_for(struct session *session, const struct lent_key *key)
     bufferevent_free(before);
 }
 
-static void use_server(struct session *session, const struct dial_outcome *outcome)
+static void use_server(struct session *session, int server, const struct upstream *upstream)
 {
-    struct proxy *proxy = session->proxy;
-    session->upstream = outcome->upstream;
-    session->server.link =
-        session->route.url.tls
-            ? tls_connect(proxy->tls, proxy->base, outcome->fd, &session->route.url.server)
-            : bufferevent_socket_new(proxy->base, outcome->fd, BEV_OPT_CLOSE_ON_FREE);
+    session->upstream = session->route.url.tls ? NULL : upstream;
+    session->server.link = session->route.url.tls
+                               ? tls_connect(server, &session->route.url.server)
+                               : bufferevent_socket_new(proxy.base, server, BEV_OPT_CLOSE_ON_FREE);
     if (!session->server.link) {
         exchange_fail(session, "the connection could not be set up");
         return;
@@ -187,16 +184,16 @@ static void use_server(struct session *session, const struct dial_outcome *outco
     exchange_begin(session);
 }
 
-static void on_dialled(void *context, const struct dial_outcome *outcome)
+static void on_dialled(void *context, int server, const struct log_record *record)
 {
     struct session *session = context;
     session->dial = NULL;
-    if (outcome->fd < 0)
-        exchange_explain(session, outcome->record);
+    if (server < 0)
+        exchange_explain(session, record);
     else if (method_is(&session->request, "CONNECT"))
-        become_tunnel(session, outcome->fd);
+        become_tunnel(session, server);
     else
-        use_server(session, outcome);
+        use_server(session, server, record->upstream);
     advance(session);
 }
 
@@ -218,21 +215,19 @@ static void find_server(struct session *session)
     session->origin = allocated(strdup(origin));
     session->granted_by = session->route.by;
     session->state = DIALLING;
-    session->dial =
-        dial_start(session->proxy, session->route.by, &session->route.url.server,
-                   tunnel || session->route.url.tls ? DIAL_STREAM : DIAL_HTTP, on_dialled, session);
+    session->dial = dial_start(session->route.by, &session->route.url.server,
+                               !tunnel && !session->route.url.tls, on_dialled, session);
 }
 
 /* Returns whether another request may be waiting, as one is inside a tunnel that ends here. */
 static bool route_request(struct session *session)
 {
-    const struct config *config = &session->proxy->config;
     struct error err;
     unsigned status =
-        request_route(&session->request, config, session->listener,
+        request_route(&session->request, session->listener,
                       session->named.path ? &session->named : NULL, &session->route, &err);
     const struct lent_key *key = !status && method_is(&session->request, "CONNECT")
-                                     ? lent_key_on(config, &session->route.url.server)
+                                     ? lent_key_on(&session->route.url.server)
                                      : NULL;
     if (status)
         exchange_refuse(session, status, err.text);
@@ -253,14 +248,13 @@ static void read_request(struct session *session)
         return;
     message_read_head(request, input(&session->client));
     if (request->stage == MESSAGE_HEAD) {
-        ask_for_turn(session);
         if (session->client.ended)
             session->state = CLOSED;
-        else if (!evtimer_pending(session->timer, NULL))
+        else if (!evtimer_pending(&session->timer, NULL))
             set_timer(session, HEAD_SECONDS);
         return;
     }
-    evtimer_del(session->timer);
+    evtimer_del(&session->timer);
     if (request->stage == MESSAGE_BAD)
         exchange_refuse(session,
                         request->too_large ? HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE
@@ -316,13 +310,6 @@ static void cork_while_queued(struct side *side)
     side->corked = corked;
 }
 
-static bool is_sending(const struct session *session)
-{
-    if (session->state != EXCHANGING && session->state != UPGRADED)
-        return session->state == DIALLING;
-    return session->request.stage == MESSAGE_BODY || evbuffer_get_length(output(&session->server));
-}
-
 static void advance(struct session *session)
 {
     enum session_state before;
@@ -337,16 +324,12 @@ static void advance(struct session *session)
         else if (before == FLUSHING || before == LINGERING)
             close_client(session);
     } while (session->state != before);
-    if (session->state != AWAITING_REQUEST || session->request.head_size < SMALL_HEAD)
-        end_turn(session);
-    session->proxy->sending -= session->sending;
-    session->sending = is_sending(session);
-    session->proxy->sending += session->sending;
+    take_or_pass_turn(session);
     if (session->state == CLOSED) {
         release(session);
         return;
     }
-    pace_reading(&session->client, session->waits);
+    pace_reading(&session->client, waits(session));
     pace_reading(&session->server, false);
     cork_while_queued(&session->client);
 }
@@ -366,56 +349,30 @@ static void on_timeout(int unused, short what, void *context)
     advance(session);
 }
 
-/* A forward leads to localhost, which a credential's URL may spell as an address. */
-static const struct lent_key *key_for(const struct proxy *proxy, const struct service *listener,
-                                      const struct host *target)
+void session_start(const struct service *listener, int client, const struct url *named)
 {
-    const struct lent_key *key = lent_key_on(&proxy->config, target);
-    struct host address = {.name = "127.0.0.1", .port = target->port};
-    return key || listener->kind != LISTEN_FORWARD ? key : lent_key_on(&proxy->config, &address);
-}
-
-bool session_wants(struct proxy *proxy, const struct service *listener, const struct host *target)
-{
-    bool by_name = listener->kind == LISTEN_BY_NAME;
-    if (!by_name && listener->kind != LISTEN_FORWARD)
-        return false;
-    /* Company proxies take plain requests for port 80, but seldom a tunnel to it. */
-    if (key_for(proxy, listener, target) ||
-        (by_name && target->port == 80 && upstream_choose(&proxy->config, target, true)))
-        return true;
-    struct url url = {.tls = by_name && target->port != 80, *target};
-    report_tokenless(proxy, &url, 0);
-    url.server.name = "127.0.0.1";
-    if (!by_name)
-        report_tokenless(proxy, &url, 0);
-    return false;
-}
-
-void session_start(struct proxy *proxy, const struct service *listener, int client,
-                   const struct host *named)
-{
-    static const struct service judged = {.kind = LISTEN_BY_NAME};
     struct session *session = allocated(calloc(1, sizeof(*session)));
-    const struct lent_key *key = named ? key_for(proxy, listener, named) : NULL;
-    /* Such a listener holds the port of a real URL on the loopback. Requests that the key does not
-     * cover are judged like any other. */
-    if (listener->kind == LISTEN_CREDENTIAL && !listener->credential.prefix) {
-        key = &listener->credential;
-        listener = &judged;
-    }
-    LIST_INSERT_HEAD(&proxy->sessions, session, link);
-    session->proxy = proxy;
+    LIST_INSERT_HEAD(&sessions, session, link);
     session->listener = listener;
-    if (key) {
-        session->named = key->url;
-    } else if (named) {
-        session->named = (struct url){.server = *named, .path = ""};
-        session->named.server.name = pool_strdup(&session->pool, named->name);
+    if (named) {
+        session->named = *named;
+        session->named.server.name = pool_strdup(&session->pool, named->server.name);
     }
-    session->timer = allocated(evtimer_new(proxy->base, on_timeout, session));
+    evtimer_assign(&session->timer, proxy.base, on_timeout, session);
     link_client(session, client, NULL);
     advance(session);
+}
+
+static bool is_sending(const struct session *session)
+{
+    return (session->state == EXCHANGING || session->state == UPGRADED) &&
+           (session->request.stage == MESSAGE_BODY ||
+            evbuffer_get_length(output(&session->server)));
+}
+
+bool sessions_are_sending(void)
+{
+    return oldest(is_sending);
 }
 
 static bool is_abandoned(const struct session *session)
@@ -423,9 +380,9 @@ static bool is_abandoned(const struct session *session)
     return session->client.ended;
 }
 
-bool session_drop_abandoned(struct proxy *proxy)
+bool session_drop_abandoned(void)
 {
-    struct session *session = oldest(proxy, is_abandoned);
+    struct session *session = oldest(is_abandoned);
     if (!session)
         return false;
     exchange_reset(session);

@@ -36,49 +36,39 @@ bool socket_was_cut(int write_error)
     return write_error != EPIPE;
 }
 
-static int start_connecting(int socket, const struct in6_addr *address, uint16_t port)
+/* On i386 and s390, socket() goes through socketcall, whose arguments no filter can see. */
+int socket_open(int family, int type)
 {
-    AUTO_FD int fd = socket;
+    return (int)syscall(SYS_socket, (long)family, (long)(type | SOCK_NONBLOCK | SOCK_CLOEXEC), 0L);
+}
+
+/* Init answers at once, unless the run is over, which shows on the launcher's socket. */
+static int ask_init(char family)
+{
+    struct pollfd waits[] = {{proxy.sockets, POLLIN, 0}, {proxy.launcher, POLLRDHUP, 0}};
+    int fd = -1;
+    if (fd_send(proxy.sockets, &family, 1, -1) < 0 ||
+        TEMP_FAILURE_RETRY(poll(waits, LENGTH(waits), -1)) < 0)
+        return -1;
+    if (waits[0].revents)
+        (void)fd_receive(proxy.sockets, &family, 1, &fd, 0);
+    errno = ENETDOWN;
+    return fd;
+}
+
+int socket_connect(const struct in6_addr *address, uint16_t port, bool inside)
+{
+    bool is_ipv4 = IN6_IS_ADDR_V4MAPPED(address);
+    AUTO_FD int fd = inside ? ask_init(is_ipv4 ? '4' : '6')
+                            : socket_open(is_ipv4 ? AF_INET : AF_INET6, SOCK_STREAM);
     if (fd < 0)
         return -1;
     socket_tune(fd);
     if (address_classify(address) == ADDRESS_LOOPBACK)
         socket_disable_pacing(fd);
-    struct sockaddr_in ipv4 = {.sin_family = AF_INET, .sin_port = htons(port)};
-    struct sockaddr_in6 ipv6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
-    ipv4.sin_addr.s_addr = address->s6_addr32[3];
-    ipv6.sin6_addr = *address;
-    int result = IN6_IS_ADDR_V4MAPPED(address)
-                     ? connect(fd, (struct sockaddr *)&ipv4, sizeof(ipv4))
-                     : connect(fd, (struct sockaddr *)&ipv6, sizeof(ipv6));
+    struct sockaddr_in ipv4 = {AF_INET, htons(port), {address->s6_addr32[3]}};
+    struct sockaddr_in6 ipv6 = {AF_INET6, htons(port), .sin6_addr = *address};
+    int result = is_ipv4 ? connect(fd, (struct sockaddr *)&ipv4, sizeof(ipv4))
+                         : connect(fd, (struct sockaddr *)&ipv6, sizeof(ipv6));
     return result < 0 && errno != EINPROGRESS ? -1 : fd_take(&fd);
-}
-
-int socket_connect_outside(const struct in6_addr *address, uint16_t port)
-{
-    long family = IN6_IS_ADDR_V4MAPPED(address) ? AF_INET : AF_INET6;
-    /* On i386 and s390, socket() goes through socketcall, whose arguments no filter can see. */
-    long fd = syscall(SYS_socket, family, (long)(SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC), 0L);
-    return start_connecting((int)fd, address, port);
-}
-
-/* Init answers at once, unless the run is over, which shows on the launcher's socket. */
-static int ask_init(const struct config *config, char family)
-{
-    struct pollfd waits[] = {{config->sockets, POLLIN, 0}, {config->launcher, POLLRDHUP, 0}};
-    int fd = -1;
-    if (fd_send(config->sockets, &family, 1, -1) < 0 ||
-        TEMP_FAILURE_RETRY(poll(waits, LENGTH(waits), -1)) < 0)
-        return -1;
-    if (waits[0].revents)
-        (void)fd_receive(config->sockets, &family, 1, &fd, 0);
-    errno = ENETDOWN;
-    return fd;
-}
-
-int socket_connect_inside(const struct config *config, const struct in6_addr *address,
-                          uint16_t port)
-{
-    return start_connecting(ask_init(config, IN6_IS_ADDR_V4MAPPED(address) ? '4' : '6'), address,
-                            port);
 }

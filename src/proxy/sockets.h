@@ -1,7 +1,7 @@
 /* TCP sockets on either side of the sandbox. -1 comes with errno. */
 #pragma once
 
-#include "proxy/config.h"
+#include "proxy/proxy.h"
 
 enum ending {
     END_CLEAN,
@@ -9,10 +9,10 @@ enum ending {
     END_RESET,
 };
 
-/* Both start connecting, and return a non-blocking socket. */
-int socket_connect_outside(const struct in6_addr *address, uint16_t port);
-int socket_connect_inside(const struct config *config, const struct in6_addr *address,
-                          uint16_t port);
+/* A non-blocking socket of the host's network, made in the only way that the filter admits. */
+int socket_open(int family, int type);
+/* Starts connecting, in the host's network or `inside`, and returns a non-blocking socket. */
+int socket_connect(const struct in6_addr *address, uint16_t port, bool inside);
 /* Sets what a relay wants: no delay for small writes, and notice of a peer that has vanished.
  * Accepted sockets inherit it. */
 void socket_tune(int fd);

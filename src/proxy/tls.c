@@ -19,17 +19,17 @@ enum {
     FAR_WATERMARK = 1024 * 1024,
 };
 
-struct tls {
+static struct {
     strings trusted; /* PEM */
-    SSL_CTX *context, *accepting;
-};
+    SSL_CTX *connecting, *accepting;
+} tls;
 
-static void read_certificates(struct pool *pool, struct tls *tls, const char *path)
+static void read_certificates(const char *path)
 {
     AUTO_POOL struct pool scratch = {0};
     const char *text = read_file(&scratch, AT_FDCWD, path, CERTIFICATE_FILE_LIMIT);
     if (text)
-        vec_push(pool, &tls->trusted, pool_strdup(pool, text));
+        vec_push(&proxy.pool, &tls.trusted, pool_strdup(&proxy.pool, text));
 }
 
 /* OpenSSL trusts only the files that are named after their hash, such as 5ed36f99.0. */
@@ -39,7 +39,7 @@ static bool is_hashed_name(const char *name)
            !name[9 + strspn(name + 9, DIGITS)];
 }
 
-static void read_folders(struct pool *pool, struct tls *tls, const char *list)
+static void read_folders(const char *list)
 {
     AUTO_POOL struct pool scratch = {0};
     strings folders = text_split(&scratch, list, ':');
@@ -48,7 +48,7 @@ static void read_folders(struct pool *pool, struct tls *tls, const char *list)
         (void)dir_list(&scratch, AT_FDCWD, *folder, &files);
         vec_each (file, &files)
             if (is_hashed_name(*file))
-                read_certificates(pool, tls, pool_printf(&scratch, "%s/%s", *folder, *file));
+                read_certificates(pool_printf(&scratch, "%s/%s", *folder, *file));
     }
 }
 
@@ -57,20 +57,18 @@ void tls_initialize(void)
     OPENSSL_init_ssl(OPENSSL_INIT_LOAD_CONFIG, NULL);
 }
 
-struct tls *tls_new(struct pool *pool)
+void tls_read_authorities(void)
 {
-    struct tls *tls = pool_alloc(pool, sizeof(*tls));
     const char *file = getenv("SSL_CERT_FILE"), *folders = getenv("SSL_CERT_DIR");
     tls_initialize();
-    read_certificates(pool, tls, file ? file : X509_get_default_cert_file());
+    read_certificates(file ? file : X509_get_default_cert_file());
     /* The system's folder only repeats the system's file. */
-    if (file || folders || !tls->trusted.count)
-        read_folders(pool, tls, folders ? folders : X509_get_default_cert_dir());
+    if (file || folders || !tls.trusted.count)
+        read_folders(folders ? folders : X509_get_default_cert_dir());
     /* Any other variable is one by which a tool takes further authorities. */
     for (char **entry = environ; *entry; entry++)
         if (!after_prefix(*entry, "SSL_CERT_") && strchr(*entry, '='))
-            read_certificates(pool, tls, strchr(*entry, '=') + 1);
-    return tls;
+            read_certificates(strchr(*entry, '=') + 1);
 }
 
 static void trust(X509_STORE *store, const char *pem)
@@ -100,24 +98,23 @@ static SSL_CTX *new_context(const SSL_METHOD *method)
 }
 
 /* Deferred, since OpenSSL's side of libevent goes on using itself after a callback. */
-static struct bufferevent *new_link(struct event_base *base, int fd, SSL *ssl,
-                                    enum bufferevent_ssl_state state)
+static struct bufferevent *new_link(int fd, SSL *ssl, enum bufferevent_ssl_state state)
 {
     struct bufferevent *link = allocated(bufferevent_openssl_socket_new(
-        base, fd, ssl, state, BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS));
+        proxy.base, fd, ssl, state, BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS));
     bufferevent_openssl_set_allow_dirty_shutdown(link, 1);
     /* Without a watermark libevent reads each record in four pieces. This one is never reached. */
     bufferevent_setwatermark(link, EV_READ, 0, FAR_WATERMARK);
     return link;
 }
 
-static SSL_CTX *make_context(const struct tls *tls)
+static SSL_CTX *make_connecting(void)
 {
     SSL_CTX *context = new_context(TLS_client_method());
     if (!context)
         return NULL;
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
-    vec_each (pem, &tls->trusted)
+    vec_each (pem, &tls.trusted)
         trust(SSL_CTX_get_cert_store(context), *pem);
     return context;
 }
@@ -131,18 +128,17 @@ static bool expect_server(SSL *ssl, const struct host *server)
            SSL_set_tlsext_host_name(ssl, server->name) == 1;
 }
 
-struct bufferevent *tls_connect(struct tls *tls, struct event_base *base, int fd,
-                                const struct host *server)
+struct bufferevent *tls_connect(int fd, const struct host *server)
 {
-    if (!tls->context)
-        tls->context = make_context(tls);
-    SSL *ssl = tls->context ? SSL_new(tls->context) : NULL;
+    if (!tls.connecting)
+        tls.connecting = make_connecting();
+    SSL *ssl = tls.connecting ? SSL_new(tls.connecting) : NULL;
     if (!ssl || !expect_server(ssl, server)) {
         SSL_free(ssl);
         fd_close(&fd);
         return NULL;
     }
-    return new_link(base, fd, ssl, BUFFEREVENT_SSL_CONNECTING);
+    return new_link(fd, ssl, BUFFEREVENT_SSL_CONNECTING);
 }
 
 static int check_name(SSL *ssl, int *alert, void *unused)
@@ -193,13 +189,11 @@ static SSL_CTX *make_accepting(const char *identity)
     return context;
 }
 
-struct bufferevent *tls_accept(struct proxy *proxy, int fd, struct evbuffer *early,
-                               struct handshake *handshake)
+struct bufferevent *tls_accept(int fd, struct evbuffer *early, struct handshake *handshake)
 {
-    struct tls *tls = proxy->tls;
-    if (!tls->accepting)
-        tls->accepting = make_accepting(proxy->config.identity);
-    SSL *ssl = allocated(SSL_new(tls->accepting));
+    if (!tls.accepting)
+        tls.accepting = make_accepting(proxy.identity);
+    SSL *ssl = allocated(SSL_new(tls.accepting));
     SSL_set_app_data(ssl, handshake);
     SSL_set_accept_state(ssl);
     /* A client need not wait for the answer to its CONNECT before it says hello. */
@@ -212,7 +206,7 @@ struct bufferevent *tls_accept(struct proxy *proxy, int fd, struct evbuffer *ear
     }
     SSL_set_fd(ssl, fd);
     /* The first read carries the handshake on from where it is. libevent's own would start anew. */
-    return new_link(proxy->base, fd, ssl, BUFFEREVENT_SSL_OPEN);
+    return new_link(fd, ssl, BUFFEREVENT_SSL_OPEN);
 }
 
 void tls_finish(struct bufferevent *connection)

@@ -3,7 +3,6 @@
 
 #include <event2/bufferevent.h>
 
-#include "proxy/proxy.h"
 #include "proxy/sockets.h"
 
 struct handshake {
@@ -14,15 +13,13 @@ struct handshake {
 /* These read files, so they come before confinement: OpenSSL's configuration, and with it the
  * trusted certificates. */
 void tls_initialize(void);
-struct tls *tls_new(struct pool *pool);
+void tls_read_authorities(void);
 /* Takes over a connected socket. Nothing that is written leaves before the server has proved to be
  * `server`. NULL if TLS cannot be set up. */
-struct bufferevent *tls_connect(struct tls *tls, struct event_base *base, int fd,
-                                const struct host *server);
+struct bufferevent *tls_connect(int fd, const struct host *server);
 /* Takes over a client's socket. `early`, which may be NULL, holds what was already read from it.
  * `handshake` must last as long as the connection. */
-struct bufferevent *tls_accept(struct proxy *proxy, int fd, struct evbuffer *early,
-                               struct handshake *handshake);
+struct bufferevent *tls_accept(int fd, struct evbuffer *early, struct handshake *handshake);
 /* If it is under TLS, tells the peer that the data is whole. */
 void tls_finish(struct bufferevent *connection);
 /* How a connection ended that has no more to read. Without TLS, the answer is `otherwise`. */

@@ -24,23 +24,18 @@ enum {
     PEEK_SIZE = 64 * 1024,
 };
 
-struct pipe {
+static struct pipe {
     int ends[2];
     size_t held;
-    bool grown;
-};
+    bool is_spare, grown;
+} pipes[PIPE_COUNT];
 
-struct pipes {
-    struct pipe all[PIPE_COUNT], *spare[PIPE_COUNT];
-    size_t spares;
-    TAILQ_HEAD(, tunnel) half_closed; /* those that wait for input, the longest silent first */
-    char scratch[PEEK_SIZE];
-};
+static char scratch[PEEK_SIZE];
 
 struct flow {
     struct tunnel *tunnel;
     int from, to;
-    struct event *readable, *writable;
+    struct event readable, writable;
     struct evbuffer *early;
     struct pipe *pipe;
     bool ended;
@@ -48,11 +43,12 @@ struct flow {
 };
 
 struct tunnel {
-    struct proxy *proxy;
     struct flow out, back; /* from the sandbox, and into it */
     TAILQ_ENTRY(tunnel) link;
-    bool listed;
 };
+
+/* Of those that are closed on one side, the longest silent comes first. */
+static TAILQ_HEAD(, tunnel) tunnels = TAILQ_HEAD_INITIALIZER(tunnels);
 
 enum flow_progress {
     FLOW_WANTS_INPUT,
@@ -62,27 +58,21 @@ enum flow_progress {
     FLOW_DESTINATION_FAILED,
 };
 
-struct pipes *pipes_new(struct pool *pool)
+void tunnels_open_pipes(void)
 {
-    struct pipes *pipes = pool_alloc(pool, sizeof(*pipes));
-    TAILQ_INIT(&pipes->half_closed);
-    array_each (pipe, pipes->all) {
-        if (pipe2(pipe->ends, O_NONBLOCK | O_CLOEXEC) < 0)
-            break;
-        pipes->spare[pipes->spares++] = pipe;
-    }
-    return pipes;
+    array_each (pipe, pipes)
+        pipe->is_spare = pipe2(pipe->ends, O_NONBLOCK | O_CLOEXEC) == 0;
 }
 
 /* A pipe that cannot be emptied is never used again: its bytes are not another tunnel's. */
-static void return_pipe(struct pipes *pipes, struct flow *flow)
+static void return_pipe(struct flow *flow)
 {
     struct pipe *pipe = flow->pipe;
     flow->pipe = NULL;
     for (ssize_t got; pipe->held; pipe->held -= (size_t)got)
-        if ((got = read(pipe->ends[0], pipes->scratch, sizeof(pipes->scratch))) <= 0)
+        if ((got = read(pipe->ends[0], scratch, sizeof(scratch))) <= 0)
             return;
-    pipes->spare[pipes->spares++] = pipe;
+    pipe->is_spare = true;
 }
 
 static enum flow_progress after_no_input(void)
@@ -108,7 +98,6 @@ static enum flow_progress move_early(struct flow *flow)
 
 static enum flow_progress move_by_peeking(struct flow *flow)
 {
-    char *scratch = flow->tunnel->proxy->pipes->scratch;
     ssize_t got = recv(flow->from, scratch, PEEK_SIZE, MSG_PEEK);
     if (got <= 0)
         return got == 0 ? FLOW_ENDED : after_no_input();
@@ -145,63 +134,62 @@ static enum flow_progress move_by_splicing(struct flow *flow)
 
 static enum flow_progress move(struct flow *flow)
 {
-    struct pipes *pipes = flow->tunnel->proxy->pipes;
     if (flow->early)
         return move_early(flow);
-    if (!flow->pipe && !pipes->spares)
-        return move_by_peeking(flow);
+    array_each (pipe, pipes)
+        if (!flow->pipe && pipe->is_spare)
+            flow->pipe = pipe;
     if (!flow->pipe)
-        flow->pipe = pipes->spare[--pipes->spares];
+        return move_by_peeking(flow);
+    flow->pipe->is_spare = false;
     enum flow_progress progress = move_by_splicing(flow);
     if (!flow->pipe->held)
-        return_pipe(pipes, flow);
+        return_pipe(flow);
     return progress;
 }
 
 static void end_flow(struct flow *flow)
 {
-    struct proxy *proxy = flow->tunnel->proxy;
     if (flow->ended)
         return;
     flow->ended = true;
-    event_free(flow->readable);
-    event_free(flow->writable);
+    event_del(&flow->readable);
+    event_del(&flow->writable);
     if (flow->early)
         evbuffer_free(flow->early);
     if (flow->pipe)
-        return_pipe(proxy->pipes, flow);
-    if (flow == &flow->tunnel->out)
-        proxy->sending--;
-}
-
-static void list_half_closed(struct tunnel *tunnel, bool listed)
-{
-    struct pipes *pipes = tunnel->proxy->pipes;
-    if (tunnel->listed)
-        TAILQ_REMOVE(&pipes->half_closed, tunnel, link);
-    if (listed)
-        TAILQ_INSERT_TAIL(&pipes->half_closed, tunnel, link);
-    tunnel->listed = listed;
+        return_pipe(flow);
 }
 
 static void close_tunnel(struct tunnel *tunnel)
 {
-    list_half_closed(tunnel, false);
+    TAILQ_REMOVE(&tunnels, tunnel, link);
     end_flow(&tunnel->out);
     end_flow(&tunnel->back);
     close(tunnel->out.from);
     close(tunnel->out.to);
-    tunnel->proxy->connections--;
+    proxy.connections--;
     free(tunnel);
 }
 
-bool tunnel_drop_abandoned(struct proxy *proxy)
+bool tunnel_drop_abandoned(void)
 {
-    struct tunnel *oldest = TAILQ_FIRST(&proxy->pipes->half_closed);
-    if (!oldest)
-        return false;
-    close_tunnel(oldest);
-    return true;
+    for (struct tunnel *each = TAILQ_FIRST(&tunnels); each; each = TAILQ_NEXT(each, link)) {
+        const struct flow *open = each->out.ended ? &each->back : &each->out;
+        if (each->out.ended != each->back.ended && event_pending(&open->readable, EV_READ, NULL)) {
+            close_tunnel(each);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool tunnels_are_sending(void)
+{
+    for (const struct tunnel *each = TAILQ_FIRST(&tunnels); each; each = TAILQ_NEXT(each, link))
+        if (!each->out.ended)
+            return true;
+    return false;
 }
 
 static struct flow *opposite(struct flow *flow)
@@ -214,8 +202,9 @@ static struct flow *opposite(struct flow *flow)
 static void wait_for_input(struct flow *flow)
 {
     const struct timeval limit = {.tv_sec = HALF_CLOSED_SECONDS};
-    event_add(flow->readable, opposite(flow)->ended ? &limit : NULL);
-    list_half_closed(flow->tunnel, opposite(flow)->ended);
+    event_add(&flow->readable, opposite(flow)->ended ? &limit : NULL);
+    TAILQ_REMOVE(&tunnels, flow->tunnel, link);
+    TAILQ_INSERT_TAIL(&tunnels, flow->tunnel, link);
 }
 
 static void on_ready(int fd, short what, void *context)
@@ -232,71 +221,59 @@ static void on_ready(int fd, short what, void *context)
         if ((what & EV_WRITE) || other->ended)
             wait_for_input(flow);
     } else if (progress == FLOW_WANTS_ROOM) {
-        list_half_closed(flow->tunnel, false);
-        event_del(flow->readable);
-        event_add(flow->writable, NULL);
+        event_del(&flow->readable);
+        event_add(&flow->writable, NULL);
     } else if (progress == FLOW_SOURCE_FAILED || other->ended) {
         close_tunnel(flow->tunnel);
     } else {
         /* A destination that takes no more may have sent last words, which the other flow reads. */
         (void)shutdown(flow->to, SHUT_WR);
         end_flow(flow);
-        if (event_pending(other->readable, EV_READ, NULL))
+        if (event_pending(&other->readable, EV_READ, NULL))
             wait_for_input(other);
     }
 }
 
 static void start_flow(struct tunnel *tunnel, struct flow *flow, int from, int to)
 {
-    struct event_base *base = tunnel->proxy->base;
     *flow = (struct flow){.tunnel = tunnel, .from = from, .to = to};
     socket_reset_on_close(to, true);
-    flow->readable = allocated(event_new(base, from, EV_READ | EV_PERSIST, on_ready, flow));
-    flow->writable = allocated(event_new(base, to, EV_WRITE, on_ready, flow));
+    event_assign(&flow->readable, proxy.base, from, EV_READ | EV_PERSIST, on_ready, flow);
+    event_assign(&flow->writable, proxy.base, to, EV_WRITE, on_ready, flow);
 }
 
-void tunnel_start(struct proxy *proxy, int inner, int outer, struct evbuffer *early)
+void tunnel_start(int inner, int outer, struct evbuffer *early)
 {
     struct tunnel *tunnel = allocated(calloc(1, sizeof(*tunnel)));
-    tunnel->proxy = proxy;
-    proxy->sending++;
+    TAILQ_INSERT_TAIL(&tunnels, tunnel, link);
     start_flow(tunnel, &tunnel->out, inner, outer);
     start_flow(tunnel, &tunnel->back, outer, inner);
     if (early && evbuffer_get_length(early)) {
         tunnel->out.early = allocated(evbuffer_new());
         evbuffer_add_buffer(tunnel->out.early, early);
     }
-    event_add(tunnel->out.early ? tunnel->out.writable : tunnel->out.readable, NULL);
-    event_add(tunnel->back.readable, NULL);
+    event_add(tunnel->out.early ? &tunnel->out.writable : &tunnel->out.readable, NULL);
+    event_add(&tunnel->back.readable, NULL);
 }
 
-struct waiting_client {
-    struct proxy *proxy;
-    int fd;
-    bool outside;
-};
-
-static void on_dialled(void *context, const struct dial_outcome *outcome)
+static void on_dialled(void *context, int server, const struct log_record *record)
 {
-    struct waiting_client client = *(struct waiting_client *)context;
+    int client = *(int *)context;
     free(context);
-    client.proxy->sending--;
-    if (outcome->fd < 0) {
-        socket_reset_on_close(client.fd, true);
-        close(client.fd);
-        client.proxy->connections--;
-    } else if (client.outside) {
-        tunnel_start(client.proxy, outcome->fd, client.fd, NULL);
+    if (server < 0) {
+        socket_reset_on_close(client, true);
+        close(client);
+        proxy.connections--;
+    } else if (record->by->kind == LISTEN_PUBLISH) {
+        tunnel_start(server, client, NULL);
     } else {
-        tunnel_start(client.proxy, client.fd, outcome->fd, NULL);
+        tunnel_start(client, server, NULL);
     }
 }
 
-void tunnel_dial(struct proxy *proxy, const struct service *listener, int client,
-                 const struct host *target)
+void tunnel_dial(const struct service *listener, int client, const struct host *target)
 {
-    struct waiting_client *waiting = allocated(malloc(sizeof(*waiting)));
-    *waiting = (struct waiting_client){proxy, client, listener->kind == LISTEN_PUBLISH};
-    proxy->sending++;
-    dial_start(proxy, listener, target, DIAL_STREAM, on_dialled, waiting);
+    int *waiting = allocated(malloc(sizeof(*waiting)));
+    *waiting = client;
+    dial_start(listener, target, false, on_dialled, waiting);
 }

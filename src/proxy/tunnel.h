@@ -6,14 +6,15 @@
 #include "proxy/proxy.h"
 
 /* Opens the pipes that all tunnels share. With fewer, or none, tunnels are only slower. */
-struct pipes *pipes_new(struct pool *pool);
+void tunnels_open_pipes(void);
 
 /* Takes over both sockets and the client's place among `connections`. `early`, which may be NULL,
  * holds bytes that were already read from the sandbox's side. */
-void tunnel_start(struct proxy *proxy, int inner, int outer, struct evbuffer *early);
+void tunnel_start(int inner, int outer, struct evbuffer *early);
 /* Frees a place among `connections`, if any tunnel is closed on one side and silent. */
-bool tunnel_drop_abandoned(struct proxy *proxy);
+bool tunnel_drop_abandoned(void);
+/* Whether any tunnel may still hold bytes from inside. */
+bool tunnels_are_sending(void);
 /* The same as tunnel_start, for a client whose target is known without asking it. A refusal is a
  * reset. */
-void tunnel_dial(struct proxy *proxy, const struct service *listener, int client,
-                 const struct host *target);
+void tunnel_dial(const struct service *listener, int client, const struct host *target);

@@ -7,6 +7,9 @@
 #include "base/text.h"
 #include "proxy/message.h"
 
+static const struct upstream *for_http, *for_https;
+static strings no_proxy;
+
 static const char *basic_authorization(struct pool *pool, const char *login)
 {
     size_t length;
@@ -17,7 +20,8 @@ static const char *basic_authorization(struct pool *pool, const char *login)
     return pool_printf(pool, "Proxy-Authorization: Basic %s\r\n", encoded);
 }
 
-const struct upstream *upstream_parse(struct pool *pool, const char *url)
+/* A bad URL is kept, with its problem, to fail the connections that need it. */
+static const struct upstream *parse(struct pool *pool, const char *url)
 {
     if (!url || !*url)
         return NULL;
@@ -33,12 +37,14 @@ const struct upstream *upstream_parse(struct pool *pool, const char *url)
     return upstream;
 }
 
-strings upstream_parse_exceptions(struct pool *pool, const char *no_proxy)
+void upstream_read(const json_t *given)
 {
-    char *list = pool_strdup(pool, no_proxy ? no_proxy : "");
-    for (char *space = list; (space = strpbrk(space, " \t"));)
-        *space = ',';
-    return text_split(pool, list, ',');
+    const char *exceptions = json_field(given, "no_proxy");
+    char *rest = exceptions ? pool_strdup(&proxy.pool, exceptions) : NULL;
+    while (rest)
+        vec_push(&proxy.pool, &no_proxy, strsep(&rest, ", \t"));
+    for_http = parse(&proxy.pool, json_field(given, "http"));
+    for_https = parse(&proxy.pool, json_field(given, "https"));
 }
 
 /* As in curl, a name also covers the names under it, with or without a leading dot. */
@@ -64,24 +70,13 @@ static bool is_local(const struct host *target)
     return !host_needs_lookup(target);
 }
 
-const struct upstream *upstream_choose(const struct config *config, const struct host *target,
-                                       bool plain_http)
+const struct upstream *upstream_choose(const struct host *target, bool plain_http)
 {
-    const struct upstream *upstream = plain_http ? config->http : config->https;
+    const struct upstream *upstream = plain_http ? for_http : for_https;
     if (!upstream || is_local(target))
         return NULL;
-    vec_each (item, &config->no_proxy)
+    vec_each (item, &no_proxy)
         if (no_proxy_covers(*item, target))
             return NULL;
     return upstream;
-}
-
-int upstream_ask_for_tunnel(const struct upstream *upstream, const struct host *target, int fd)
-{
-    AUTO_POOL struct pool pool = {0};
-    const char *name = host_format(&pool, target);
-    const char *request = pool_printf(&pool, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n%s\r\n", name,
-                                      name, upstream->authorization);
-    /* An empty socket takes this much at once. */
-    return send(fd, request, strlen(request), 0) == (ssize_t)strlen(request) ? 0 : -1;
 }

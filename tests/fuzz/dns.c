@@ -2,13 +2,11 @@
 #include <resolv.h>
 
 #include "fuzz.h"
-#include "proxy/journal.h"
 #include "proxy/names.h"
 #include "proxy/resolver.h"
 
 /* A reply parses, repeats the query's ID, and has an address only for a name that is allowed. */
-static void require_sound(const struct names *names, const struct dns_packet *reply, size_t size,
-                          const uint8_t *query)
+static void require_sound(const struct dns_packet *reply, size_t size, const uint8_t *query)
 {
     ns_msg message;
     ns_rr record;
@@ -20,28 +18,21 @@ static void require_sound(const struct names *names, const struct dns_packet *re
     REQUIRE(ns_parserr(&message, ns_s_an, 0, &record) == 0 &&
             ns_rr_rdlen(record) == sizeof(address));
     memcpy(&address, ns_rr_rdata(record), sizeof(address));
-    const char *name = names_find(names, address);
+    const char *name = names_find(address);
     REQUIRE(name && has_suffix(name, ".a") && !same(name, "b.a"));
     REQUIRE(!name[strspn(name, "abcdefghijklmnopqrstuvwxyz" DIGITS "-_.")]);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
-    static const struct service listener = {LISTEN_RESOLVER};
-    static const struct config config = {{NETWORK_ALLOWLIST}, .launcher = -1};
-    static struct pool lasting;
-    static struct journal *journal;
-    struct proxy proxy = {.config = config};
+    static struct host allowed = {HOST_SUFFIX, "a"}, denied = {HOST_NAME, "b.a"};
+    AUTO_POOL struct pool pool = {0};
     struct dns_packet packet = {0};
     size_t size = length < sizeof(packet) ? length : sizeof(packet);
-    vec_push(&proxy.pool, &proxy.config.rules.allow, (struct host){HOST_SUFFIX, "a"});
-    vec_push(&proxy.pool, &proxy.config.rules.deny, (struct host){HOST_NAME, "b.a"});
-    proxy.journal = journal = journal ? journal : journal_new(&lasting, &config);
-    struct names *names = names_new(&proxy, &listener);
+    proxy.rules = (struct host_rules){NETWORK_ALLOWLIST, {&allowed, 1}, {&denied, 1}};
     memcpy(&packet, bytes, size);
-    if ((size = names_reply(names, &packet, size)))
-        require_sound(names, &packet, size, bytes);
-    REQUIRE(hosts_file_find(input_text(&proxy.pool, bytes, length), "a").count <= ADDRESS_LIMIT);
-    pool_release(&proxy.pool);
+    if ((size = names_reply(&packet, size)))
+        require_sound(&packet, size, bytes);
+    REQUIRE(hosts_file_find(input_text(&pool, bytes, length), "a").count <= ADDRESS_LIMIT);
     return 0;
 }

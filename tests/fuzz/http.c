@@ -6,17 +6,16 @@
 
 #define KEY_LINE "\r\nX-Key: Bearer the-value\r\n"
 
-static const struct config *configuration(void)
+static const struct lent_key *the_key(void)
 {
-    static struct pool pool;
-    static struct config config;
-    if (!config.keys.count) {
-        json_auto_t *lending = json_pack("{s[{ss ss ss ss ss s[s]}]}", "keys", "name", "k", "url",
-                                         "https://a.test/p", "header", "X-Key: Bearer", "value",
-                                         "the-value", "placeholder", "stand-in", "methods", "GET");
-        REQUIRE(lent_keys_read(&pool, lending, &config, &(struct error){0}) == 0);
+    static json_t *lending;
+    if (!lending) {
+        lending = json_pack("{s[{ss ss ss ss ss s[s]}]}", "keys", "name", "k", "url",
+                            "https://a.test/p", "header", "X-Key: Bearer", "value", "the-value",
+                            "placeholder", "stand-in", "methods", "GET");
+        REQUIRE(lent_keys_read(lending, &(struct error){0}) == 0);
     }
-    return &config;
+    return &proxy.keys.items[0].credential;
 }
 
 static const char *take_all(struct pool *pool, struct evbuffer *bytes, size_t *length)
@@ -77,8 +76,7 @@ static void check_request(struct pool *pool, struct http_message *request, buffe
     static const struct service listener = {.kind = LISTEN_PROXY};
     struct route route;
     struct error err;
-    if (request_route(request, configuration(), &listener, named, &route, &err) ||
-        method_is(request, "CONNECT"))
+    if (request_route(request, &listener, named, &route, &err) || method_is(request, "CONNECT"))
         return;
     struct evbuffer *out = evbuffer_new();
     request_write_head(request, &route, NULL, out);
@@ -96,6 +94,7 @@ static void check_request(struct pool *pool, struct http_message *request, buffe
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
     AUTO_POOL struct pool pool = {0};
+    const struct lent_key *key = the_key();
     const char *text = (const char *)bytes;
     llhttp_type_t type = length > 4 && !memcmp(text, "HTTP", 4) ? HTTP_RESPONSE : HTTP_REQUEST;
     struct http_message whole = {0}, cut = {0};
@@ -115,7 +114,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     }
     if (whole.stage == MESSAGE_DONE && type == HTTP_REQUEST) {
         check_request(&pool, &whole, body, NULL);
-        check_request(&pool, &whole, body, &configuration()->keys.items[0].credential.url);
+        check_request(&pool, &whole, body, &key->url);
     } else if (whole.stage == MESSAGE_DONE) {
         struct evbuffer *out = evbuffer_new();
         evbuffer_add_printf(out, "HTTP/1.1 %03u %s\r\n", whole.status, whole.reason);

@@ -4,21 +4,15 @@
 #include <resolv.h>
 
 #include "base/text.h"
-#include "proxy/journal.h"
 #include "proxy/names.h"
 #include "proxy/resolver.h"
 
-static const struct service listener = {LISTEN_RESOLVER};
-static struct proxy proxy = {.config = {.rules = {NETWORK_ALLOWLIST}, .launcher = -1}};
-static struct names *names;
-
 static void begin(void)
 {
-    vec_push(&proxy.pool, &proxy.config.rules.allow,
+    vec_push(&proxy.pool, &proxy.rules.allow,
              (struct host){HOST_SUFFIX, "example.com", .port = 22});
-    vec_push(&proxy.pool, &proxy.config.rules.deny, (struct host){HOST_NAME, "no.example.com"});
-    proxy.journal = journal_new(&proxy.pool, &proxy.config);
-    names = names_new(&proxy, &listener);
+    vec_push(&proxy.pool, &proxy.rules.deny, (struct host){HOST_NAME, "no.example.com"});
+    proxy.rules.mode = NETWORK_ALLOWLIST;
 }
 
 TestSuite(names, .init = begin);
@@ -37,7 +31,7 @@ static const char *ask(const char *name, int type)
     struct dns_packet packet;
     ns_msg reply;
     ns_rr record;
-    size_t size = names_reply(names, &packet, query(&packet, name, type));
+    size_t size = names_reply(&packet, query(&packet, name, type));
     cr_assert_eq(ns_initparse((unsigned char *)&packet, (int)size, &reply), 0);
     if (ns_parserr(&reply, ns_s_an, 0, &record) < 0)
         return packet.header.rcode == ns_r_nxdomain ? "no such name" : "none";
@@ -47,7 +41,7 @@ static const char *ask(const char *name, int type)
 
 static const char *name_at(const char *address)
 {
-    const char *name = names_find(names, (struct in_addr){inet_addr(address)});
+    const char *name = names_find((struct in_addr){inet_addr(address)});
     return name ? name : "";
 }
 
@@ -77,10 +71,10 @@ Test(names, are_not_read_from_a_query_that_is_cut_short)
     struct dns_packet packet;
     size_t whole = query(&packet, "a.example.com", ns_t_a);
     for (size_t size = 0; size < whole; size++)
-        cr_expect_eq(names_reply(names, &packet, size), 0);
-    size_t reply = names_reply(names, &packet, whole);
+        cr_expect_eq(names_reply(&packet, size), 0);
+    size_t reply = names_reply(&packet, whole);
     cr_expect_gt(reply, whole);
-    cr_expect_eq(names_reply(names, &packet, reply), 0, "a reply was answered");
+    cr_expect_eq(names_reply(&packet, reply), 0, "a reply was answered");
 }
 
 Test(hosts_file, gives_whole_names_with_ipv4_first_and_room_for_both_families)

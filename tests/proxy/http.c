@@ -123,15 +123,17 @@ Test(http, the_count_of_headers_has_a_limit)
 static const char *outcome(const char *line)
 {
     static const struct service listener = {.kind = LISTEN_PROXY};
-    json_auto_t *lending = json_pack("{s[{ss ss ss ss ss s[s]}]}", "keys", "name", "k", "url",
-                                     "https://a.test/p/", "header", "X-Key", "value", "the-value",
-                                     "placeholder", "stand-in", "methods", "GET");
-    struct config config = {0};
+    static json_t *lending;
     struct route route;
     struct error err;
-    cr_assert_eq(lent_keys_read(&pool, lending, &config, &err), 0);
+    if (!lending) {
+        lending = json_pack("{s[{ss ss ss ss ss s[s]}]}", "keys", "name", "k", "url",
+                            "https://a.test/p/", "header", "X-Key", "value", "the-value",
+                            "placeholder", "stand-in", "methods", "GET");
+        cr_assert_eq(lent_keys_read(lending, &err), 0);
+    }
     passed(pool_printf(&pool, "%s HTTP/1.1\r\n\r\n", line));
-    unsigned status = request_route(&message, &config, &listener, NULL, &route, &err);
+    unsigned status = request_route(&message, &listener, NULL, &route, &err);
     if (status)
         return pool_printf(&pool, "%u", status);
     struct evbuffer *out = evbuffer_new();
