@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-void **parts_new(struct pool *pool, bool for_run)
+void **parts_copy(struct pool *pool, size_t offset)
 {
     VEC(void *) parts = {0};
     feature_each (feature) {
-        const struct part *part = for_run ? &(*feature)->run_part : &(*feature)->plan_part;
+        const struct part *part = (const void *)((const char *)*feature + offset);
         vec_push(pool, &parts,
                  part->size ? memcpy(pool_alloc(pool, part->size), part->initial, part->size)
                             : NULL);

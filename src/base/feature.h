@@ -40,6 +40,7 @@ enum run_moment {
     RUN_MEANWHILE, /* init builds the mounts, and the command waits for this */
     RUN_STARTED,   /* the command runs */
     RUN_MESSAGE,   /* init has sent something that the core has no use for */
+    RUN_SIGNAL,    /* the launcher has got a signal, and is about to act on it */
     RUN_FAILED,    /* the sandbox has not started: add the cause and the remedy to the error */
     RUN_SUSPEND,   /* the launcher is about to stop, as after Ctrl-Z */
     /* From here on, the table is taken from its end. */
@@ -85,8 +86,12 @@ struct feature {
     struct part run_part;
     int (*run[RUN_MOMENTS])(struct launch *launch);
 
-    /* These three run in init. The launcher has sent something that the core has no use for, with a
-     * descriptor that may be taken. */
+    /* In the process that becomes the command: it has the plan, and privileges in its network. */
+    int (*arrive)(const struct plan *plan, int channel, struct error *err);
+
+    /* The rest run in init. */
+    struct part init_part;
+    /* The launcher has sent something, with a descriptor that may be taken. The core comes last. */
     void (*instructed)(struct reaper *reaper, const struct channel_message *message, int *fd);
     /* A child of init's has ended. */
     void (*reaped)(struct reaper *reaper, pid_t pid, int status);
@@ -99,7 +104,8 @@ extern const struct feature *const features[];
 
 #define feature_each(name) for (const struct feature *const *(name) = features; *(name); (name)++)
 
-/* One part for each feature of the table: that of a run, or else that of a plan. */
-void **parts_new(struct pool *pool, bool for_run);
+/* One part for each feature of the table. `which` is plan_part, run_part or init_part. */
+#define parts_new(pool, which) parts_copy((pool), offsetof(struct feature, which))
+void **parts_copy(struct pool *pool, size_t offset);
 /* Where a feature's part is among them. */
 NEVER_NULL void **parts_slot(void **parts, const struct feature *feature);

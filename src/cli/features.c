@@ -17,6 +17,7 @@
 #include "tools/gateways.h"
 #include "tools/tools.h"
 #include "upkeep/housekeeping.h"
+#include "watch/freeze.h"
 #include "watch/watched.h"
 
 const struct feature *const features[] = {
@@ -28,6 +29,7 @@ const struct feature *const features[] = {
     &gateways_feature, /* before keys, for which it reads the user's settings */
     &keys_feature,
     &watch_feature,
+    &freeze_feature,
     &draft_feature, /* before git, whose folders it stands in for */
     &git_feature,
     &copies_feature,

@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "copies/git_copies.h"
 #include "git/rules.h"
+#include "watch/freeze.h"
 #include "watch/renamed.h"
 
 enum {
@@ -106,7 +107,7 @@ int guard_start(struct launch *l)
         become_watcher(guard, pair[1]);
     fd_close(&pair[1]);
     guard->socket = pair[0];
-    if (guard->pid <= 0 || (!guard->watcher.is_over && launch_tie_to(l, guard->pid) < 0))
+    if (guard->pid <= 0 || (!guard->watcher.is_over && freeze_with(l, guard->pid) < 0))
         give_up(guard, pool_printf(pool, "cannot start the watcher: %m"));
     if (guard->pid <= 0)
         fd_close(&guard->socket);

@@ -15,6 +15,7 @@
 #include "base/fd.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "net/inside.h"
 #include "net/values.h"
 #include "policy/lock.h"
 #include "records/logs.h"
@@ -37,7 +38,6 @@ static int prepare(struct launch *l)
     struct error *err = l->err;
     helper->launch = l;
     const struct network *network = network_of(l->plan);
-    int pair[] = {-1, -1};
     helper->ports = (struct ports){l->pool, &l->plan->facts->policy, -1, -1};
     helper->listeners = pool_alloc(l->pool, network->listeners.count * sizeof(int));
     memset(helper->listeners, -1, network->listeners.count * sizeof(int));
@@ -53,11 +53,21 @@ static int prepare(struct launch *l)
         if (!listener->port)
             report_note("port %u is published at 127.0.0.1:%u", opened.leads_to, opened.port);
     }
-    if (network_is_proxied(network) &&
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-        return fail(err, "cannot make a socket: %m");
-    helper->sockets = pair[0];
-    l->init_sockets = pair[1];
+    return 0;
+}
+
+/* Only init can make the sockets by which the helper reaches a published port. */
+static int connect_init(struct launch *l)
+{
+    int pair[2];
+    if (!network_is_proxied(network_of(l->plan)))
+        return 0;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return fail(l->err, "cannot make a socket: %m");
+    AUTO_FD int theirs = pair[1];
+    helper_of(l)->sockets = pair[0];
+    if (init_tell(&l->init, MESSAGE_SOCKETS, 0, theirs) < 0)
+        return fail(l->err, "cannot reach the sandbox's init: %m");
     return 0;
 }
 
@@ -324,7 +334,10 @@ const struct feature net_feature = {
              [PLAN_DECIDE] = decide_ports},
     .run_part = PART(struct helper, -1, -1, {.network = -1, .channel = -1}),
     .run = {[RUN_BEGIN] = prepare,
+            [RUN_MEANWHILE] = connect_init,
             [RUN_STARTED] = await_connections,
             [RUN_MESSAGE] = take_port,
             [RUN_ENDED] = finish},
+    .arrive = open_ports,
+    .instructed = serve_sockets,
 };

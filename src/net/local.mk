@@ -7,6 +7,8 @@ libnet_a_SOURCES = \
 	src/net/helper_path.c \
 	src/net/hosts.c \
 	src/net/hosts.h \
+	src/net/inside.c \
+	src/net/inside.h \
 	src/net/network.c \
 	src/net/network.h \
 	src/net/ports.c \

@@ -6,9 +6,9 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "net/inside.h"
 #include "net/values.h"
 #include "policy/lock.h"
-#include "sandbox/ports.h"
 
 enum {
     FIRST_FREE_PORT = 61080 /* above the range that the kernel hands out */

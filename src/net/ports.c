@@ -15,10 +15,10 @@
 #include "base/fd.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "net/inside.h"
 #include "net/redirect.h"
 #include "net/values.h"
 #include "policy/lock.h"
-#include "sandbox/ports.h"
 
 enum {
     SSH_PORT = 22

@@ -22,7 +22,3 @@ libplan_a_SOURCES = \
 	src/plan/surroundings.c \
 	src/plan/writable.c \
 	src/plan/writable.h
-	src/scrub/places.h \
-	src/plan/surroundings.c \
-	src/plan/writable.c \
-	src/plan/writable.h

@@ -10,7 +10,6 @@
 
 #include "base/fd.h"
 #include "base/text.h"
-#include "sandbox/channel.h"
 #include "sandbox/init.h"
 #include "sandbox/plan_wire.h"
 
@@ -115,16 +114,19 @@ static int write_plan(const struct init_process *init, const struct plan *plan,
     return plan_wire_write(&sent, fd);
 }
 
+int init_tell(const struct init_process *init, enum message_kind kind, int value, int fd)
+{
+    int result = channel_send(init->channel, kind, value, 0, NULL, fd);
+    return result < 0 && errno != EPIPE && errno != ECONNRESET ? -1 : 0;
+}
+
 int init_send_plan(struct init_process *init, const struct plan *plan,
-                   const struct mount_source *sources, int sockets, struct error *err)
+                   const struct mount_source *sources, struct error *err)
 {
     AUTO_FD int plan_file = fd_take(&init->plan_file);
     if (write_plan(init, plan, sources, plan_file) < 0)
         return fail(err, "cannot write down the plan: %m");
-
-    /* If init has failed already, its own message says why. */
-    if (channel_send(init->channel, MESSAGE_PLAN, 0, 0, NULL, sockets) < 0 && errno != EPIPE &&
-        errno != ECONNRESET)
+    if (init_tell(init, MESSAGE_PLAN, 0, -1) < 0)
         return fail(err, "cannot reach the sandbox's init: %m");
     return 0;
 }

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "plan/plan.h"
+#include "sandbox/channel.h"
 
 struct init_process {
     pid_t pid;
@@ -24,8 +25,9 @@ int init_spawn(const struct caller *caller, bool own_network, struct init_proces
 void init_send_first_rows(struct pool *pool, struct init_process *init, const struct plan *plan);
 /* Whether what it has made ahead is what the finished plan wants. */
 bool init_suits(const struct init_process *init, const struct plan *plan);
-/* `sockets` is init's end of a channel for serve_socket, or -1. */
 int init_send_plan(struct init_process *init, const struct plan *plan,
-                   const struct mount_source *sources, int sockets, struct error *err);
+                   const struct mount_source *sources, struct error *err);
+/* `fd` may be -1. If init has ended, that is no failure here, since its own message says why. */
+int init_tell(const struct init_process *init, enum message_kind kind, int value, int fd);
 /* Returns once nothing is left of the sandbox. */
 void init_end(struct init_process *init);

@@ -73,7 +73,7 @@ int launch_prepare(struct pool *pool, const struct plan *plan, struct launch *l,
     l->pool = pool;
     l->plan = plan;
     l->err = err;
-    l->parts = parts_new(pool, true);
+    l->parts = parts_new(pool, run_part);
     report_set_run(plan->run);
     if (check_standard_descriptors(err) < 0 || launch_announce(l, RUN_CHECK) < 0)
         return -1;
@@ -161,6 +161,5 @@ void launch_close(struct launch *l)
         launch_announce(l, RUN_CLOSE);
     array_each (fd, l->view)
         fd_close(fd);
-    fd_close(&l->init_sockets);
     folder_close(&l->state);
 }

@@ -14,7 +14,6 @@
 #include "base/folders.h"
 #include "base/json.h"
 #include "run/init_process.h"
-#include "sandbox/channel.h"
 
 struct outcome {
     int status;  /* for crewrt to exit with */
@@ -34,7 +33,6 @@ struct launch {
     struct folder state;
     struct mount_source *sources; /* one for each of the plan's mounts */
     struct init_process init;
-    int init_sockets;     /* init's end of a channel for serve_socket, or -1 */
     int view[VIEW_PARTS]; /* the sandbox's mounts, once init has built them */
     awaited_list awaited;
 
@@ -43,13 +41,13 @@ struct launch {
     json_t *event; /* at RUN_STARTED: the members of that event, or NULL if nobody listens */
     const struct channel_message *message; /* at RUN_MESSAGE */
     int message_fd;                        /* which came with it, to be taken; or -1 */
+    int signal;                            /* at RUN_SIGNAL */
     enum step failed_step;                 /* at RUN_FAILED */
     struct outcome outcome;
 };
 
 #define AUTO_LAUNCH __attribute__((cleanup(launch_close)))
-#define NO_LAUNCH \
-    ((struct launch){.state = NO_FOLDER, .init = NO_INIT, .init_sockets = -1, .view = {-1, -1, -1}})
+#define NO_LAUNCH ((struct launch){.state = NO_FOLDER, .init = NO_INIT, .view = {-1, -1, -1}})
 
 /* The whole of `crewrt run`: from the request to the exit status, or -1 if it was refused. `launch`
  * starts as NO_LAUNCH, and is closed by the caller. */
@@ -78,7 +76,5 @@ static inline void *launch_part(const struct launch *launch, const struct featur
 
 /* The handler gets the launch. */
 void launch_await(struct launch *launch, struct awaited awaited);
-/* Has init freeze the sandbox for as long as this child of the launcher's is stopped. */
-int launch_tie_to(const struct launch *launch, pid_t child);
 /* Calls every feature's hook. */
 int launch_announce(struct launch *launch, enum run_moment moment);

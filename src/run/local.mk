@@ -6,16 +6,4 @@ librun_a_SOURCES = \
 	src/run/launch.h \
 	src/run/supervise.c \
 	src/run/terminal.c \
-	src/run/terminal.h \
-	src/run/tripwire.c \
-	src/run/tripwire.h
-	src/doctor/diagnose.h \
-	src/run/init_process.c \
-	src/run/init_process.h \
-	src/run/launch.c \
-	src/run/launch.h \
-	src/run/supervise.c \
-	src/run/terminal.c \
-	src/run/terminal.h \
-	src/run/tripwire.c \
-	src/run/tripwire.h
+	src/run/terminal.h

@@ -10,17 +10,12 @@
 #include "base/fd.h"
 #include "base/report.h"
 #include "run/terminal.h"
-#include "run/tripwire.h"
-
-enum {
-    TRIPWIRE_DELAY_MS = 50 /* a command that is over by then saves the thread */
-};
 
 struct launcher {
     struct launch *launch;
     int signals;
     struct terminal terminal;
-    long long tripwire_at, flush_at; /* or 0 */
+    long long flush_at; /* or 0 */
     int result;
     bool ended;
     bool stop_asked, stop_from_keyboard;
@@ -28,7 +23,7 @@ struct launcher {
 
 static void tell(const struct launcher *l, enum message_kind kind, int value)
 {
-    (void)channel_send(l->launch->init.channel, kind, value, 0, NULL, -1);
+    (void)init_tell(&l->launch->init, kind, value, -1);
 }
 
 /* Adds to the error the rule behind it, and what the features know of the cause. */
@@ -71,24 +66,6 @@ static int take_init(struct launch *l)
     return explain_failure(l, (struct failure){STEP_NAMESPACES});
 }
 
-/* Takes over the descriptor, which may be -1 with errno set. Init may have ended already. */
-static int give_keeper(const struct launch *l, enum keeper keeper, int descriptor)
-{
-    AUTO_FD int fd = descriptor;
-    if (fd < 0)
-        return -1;
-    return channel_send(l->init.channel, MESSAGE_KEEPER, (int)keeper, 0, NULL, fd) == 0 ||
-                   errno == EPIPE || errno == ECONNRESET
-               ? 0
-               : -1;
-}
-
-int launch_tie_to(const struct launch *l, pid_t child)
-{
-    return give_keeper(l, KEEPER_WATCHER,
-                       open(pool_printf(l->pool, "/proc/%d/stat", child), O_RDONLY | O_CLOEXEC));
-}
-
 void launch_await(struct launch *l, struct awaited awaited)
 {
     awaited.context = l;
@@ -100,16 +77,15 @@ static int start(struct launcher *launcher)
     struct launch *l = launcher->launch;
     if (launch_announce(l, RUN_BEGIN) < 0 || take_init(l) < 0 || take_signals(launcher) < 0)
         return -1;
-    AUTO_FD int sockets = fd_take(&l->init_sockets);
     report_never_wait();
     fd_raise_limit();
-    if (init_send_plan(&l->init, l->plan, l->sources, sockets, l->err) < 0 ||
+    if (init_send_plan(&l->init, l->plan, l->sources, l->err) < 0 ||
         launch_announce(l, RUN_MEANWHILE) < 0)
         return -1;
     launcher->terminal = terminal_open(l->init.pid);
     terminal_lend(&launcher->terminal);
-    if (give_keeper(l, KEEPER_LAUNCHER, open("/proc/self/stat", O_RDONLY | O_CLOEXEC)) < 0)
-        return fail(l->err, "cannot hand /proc/self/stat to init: %m");
+    if (init_tell(&l->init, MESSAGE_START, 0, -1) < 0)
+        return fail(l->err, "cannot reach the sandbox's init: %m");
     l->may_have_run = true;
     return 0;
 }
@@ -121,7 +97,7 @@ static int set_alarm(const struct launcher *l)
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
     AUTO_FD int theirs = ends[1];
-    if (channel_send(l->launch->init.channel, MESSAGE_KEEPER, KEEPER_ALARM, 0, NULL, theirs) < 0 ||
+    if (channel_send(l->launch->init.channel, MESSAGE_ALARM, 0, 0, NULL, theirs) < 0 ||
         fcntl(ends[0], F_SETOWN, getpid()) < 0 || fcntl(ends[0], F_SETSIG, SIGCONT) < 0 ||
         fcntl(ends[0], F_SETFL, O_ASYNC) < 0)
         fd_close(&ends[0]);
@@ -204,7 +180,6 @@ static int take_message(struct launcher *launcher)
         break;
     case MESSAGE_STARTED:
         on_started(l);
-        launcher->tripwire_at = now_ms() + TRIPWIRE_DELAY_MS;
         break;
     case MESSAGE_KEYBOARD: /* without crewrt, the caller's job would have had it too */
         launcher->stop_from_keyboard |= message.value == SIGTSTP;
@@ -246,17 +221,14 @@ static void on_signal(void *launcher)
     struct signalfd_siginfo info;
     if (read(l->signals, &info, sizeof(info)) != sizeof(info))
         return;
-    int signal = (int)info.ssi_signo;
-    if (signal == SIGCHLD) {
-        tell(l, MESSAGE_CHECK, 0);
-    } else if (signal == SIGCONT || signal == SIGTSTP || signal == SIGWINCH) {
+    int signal = l->launch->signal = (int)info.ssi_signo;
+    launch_announce(l->launch, RUN_SIGNAL);
+    if (signal == SIGCONT || signal == SIGTSTP || signal == SIGWINCH) {
         l->stop_asked |= signal == SIGTSTP;
-        if (signal == SIGCONT) {
+        if (signal == SIGCONT)
             terminal_lend(&l->terminal);
-            l->tripwire_at = now_ms() + TRIPWIRE_DELAY_MS;
-        }
         tell(l, MESSAGE_SIGNAL_JOB, signal);
-    } else if (info.ssi_pid != (uint32_t)getpid()) {
+    } else if (signal != SIGCHLD && info.ssi_pid != (uint32_t)getpid()) {
         l->launch->outcome.interrupted |= signal != SIGUSR1 && signal != SIGUSR2;
         if (signal == SIGTERM)
             tell(l, MESSAGE_STOP, -1);
@@ -265,18 +237,11 @@ static void on_signal(void *launcher)
     }
 }
 
-/* Without a tripwire, init goes on looking at intervals. */
-static void lay_tripwire(void *launch)
-{
-    (void)give_keeper(launch, KEEPER_TRIPWIRE, tripwire_lay());
-}
-
 static int serve(struct launcher *launcher)
 {
     struct launch *l = launcher->launch;
     const struct awaited own[] = {{&launcher->signals, NULL, on_signal, launcher},
                                   {&l->init.channel, NULL, on_message, launcher},
-                                  {NULL, &launcher->tripwire_at, lay_tripwire, l},
                                   {NULL, &launcher->flush_at}};
     array_each (each, own)
         vec_push(l->pool, &l->awaited, *each);

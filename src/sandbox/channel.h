@@ -4,26 +4,28 @@
 #include "base/error.h"
 
 enum message_kind {
-    /* To init. */
-    MESSAGE_FIRST_ROWS, /* a file with a plan of those that can be built ahead; it may be left out
-                         */
-    MESSAGE_PLAN,       /* the plan is written; it comes next, with the channel of serve_socket */
-    MESSAGE_SIGNAL,     /* send `value` to the command */
-    MESSAGE_SIGNAL_JOB, /* and to its process group, as a terminal would */
-    MESSAGE_STOP,       /* end everything, with `value` seconds of grace, or -1 for the plan's */
-    MESSAGE_GUEST,      /* the channel of a `crewrt exec` */
-    MESSAGE_CHECK,      /* a child of the launcher's has stopped or gone on; see freeze.h */
-    MESSAGE_KEEPER, /* the descriptor of enum keeper `value`; the launcher's lets the command start
-                     */
+    /* These also pass between init and `crewrt exec`, which may be of another release, so their
+     * numbers never change. */
+    MESSAGE_SIGNAL = 1,     /* to init: send `value` to the command */
+    MESSAGE_SIGNAL_JOB = 2, /* and to its process group, as a terminal would */
+    MESSAGE_STREAM = 6,     /* to init: exec's standard stream number `value` */
+    MESSAGE_EXEC = 7,       /* to init: exec's order; see steer/guests.h */
+    MESSAGE_TERMINAL = 8,   /* to exec: the other end of its command's terminal */
+    MESSAGE_FAILED = 10,    /* from init: `value` is errno */
+    MESSAGE_EXITED = 17,    /* `value` is the wait status, and `detail` whether time ran out */
 
-    /* On that channel, besides the signals, FAILED and EXITED. */
-    MESSAGE_STREAM,   /* to init: standard stream number `value` */
-    MESSAGE_EXEC,     /* to init: the order; see steer/guests.h */
-    MESSAGE_TERMINAL, /* from the command: the other end of its terminal */
+    /* From the launcher to init. */
+    MESSAGE_FIRST_ROWS, /* a file with those rows that can be built ahead; it may be left out */
+    MESSAGE_PLAN,       /* the plan is written */
+    MESSAGE_START,      /* the launcher is ready for the command */
+    MESSAGE_STOP,       /* end everything, with `value` seconds of grace, or -1 for the plan's */
+    MESSAGE_ALARM,      /* a pipe, which wakes a stopped launcher by closing when init ends */
+    MESSAGE_KEEPER,  /* a descriptor for watch/freeze.h, or none to have it look at those it has */
+    MESSAGE_SOCKETS, /* the channel on which the network helper asks for sockets */
+    MESSAGE_GUEST,   /* the channel of a `crewrt exec` */
 
     /* To the launcher. */
     MESSAGE_WARNING,
-    MESSAGE_FAILED,    /* `value` is errno */
     MESSAGE_PORT,      /* the socket of the plan's port number `value` */
     MESSAGE_VIEW,      /* the descriptor of enum view_part `value` */
     MESSAGE_SIGHTINGS, /* the socket on which init tells of the observed calls */
@@ -31,7 +33,6 @@ enum message_kind {
     MESSAGE_KEYBOARD, /* the terminal sent signal `value` to the sandbox */
     MESSAGE_STOPPED,  /* by signal `value` */
     MESSAGE_SWEPT,    /* `value` processes outlived the command, and were killed */
-    MESSAGE_EXITED,   /* `value` is the wait status, and `detail` whether time ran out */
     MESSAGE_VANISHED, /* the path `text` was gone when it was to be covered or pinned */
 };
 
@@ -47,14 +48,6 @@ enum step {
 struct failure {
     enum step step;
     size_t row; /* of the plan's mounts, or 0 */
-};
-
-enum keeper {
-    KEEPER_LAUNCHER, /* these two: its /proc/PID/stat; see freeze.h */
-    KEEPER_WATCHER,
-    KEEPER_ALARM,    /* a pipe, which wakes a stopped launcher by closing when init ends */
-    KEEPER_TRIPWIRE, /* a pipe, which hangs up when the launcher is stopped */
-    KEEPERS,
 };
 
 enum view_part {

@@ -3,14 +3,16 @@
 #include "sandbox/command.h"
 
 #include <errno.h>
+#include <net/if.h>
 #include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/text.h"
 #include "sandbox/confine.h"
 #include "sandbox/plan_wire.h"
-#include "sandbox/ports.h"
 #include "sandbox/seccomp.h"
 
 struct command {
@@ -42,6 +44,15 @@ const char *command_find(struct pool *pool, const char *name, const char *path)
         second_best = second_best ? second_best : file;
     }
     return second_best;
+}
+
+static int loopback_up(struct error *err)
+{
+    AUTO_FD int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK};
+    if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &request) < 0)
+        return fail(err, "cannot bring up the loopback: %m");
+    return 0;
 }
 
 /* Servers inside may listen on any port. A container may have the setting read-only. */
@@ -86,21 +97,6 @@ static int receive_plan(struct command *c)
     if (fd_send(c->start->init, "", 1, -1) < 0)
         return fail(&c->err, "cannot reach the sandbox's init: %m");
     return wait_for_init(c, NULL) < 0 ? -1 : read_plan(c);
-}
-
-static int open_ports(struct command *c)
-{
-    vec_each (port, &c->plan.ports) {
-        AUTO_FD int fd = port_open(port);
-        if (fd < 0 && port->resets) /* It serves only for advice. */
-            continue;
-        if (fd < 0)
-            return fail(&c->err, "cannot listen on port %u inside: %m", port->number);
-        if (channel_hand_over(c->start->channel, MESSAGE_PORT, (int)(port - c->plan.ports.items),
-                              fd, &c->err) < 0)
-            return -1;
-    }
-    return 0;
 }
 
 static int load_filter(struct command *c)
@@ -195,7 +191,12 @@ static _Noreturn void run(struct command *c, int (*arrive)(struct command *),
 
 static int arrive_first(struct command *c)
 {
-    return make_namespaces(c) < 0 || receive_plan(c) < 0 ? -1 : open_ports(c);
+    if (make_namespaces(c) < 0 || receive_plan(c) < 0)
+        return -1;
+    feature_each (feature)
+        if ((*feature)->arrive && (*feature)->arrive(&c->plan, c->start->channel, &c->err) < 0)
+            return -1;
+    return 0;
 }
 
 static int enter_first(struct command *c)

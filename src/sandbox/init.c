@@ -135,8 +135,8 @@ static int read_plan(struct init *init, int file)
 static int receive_plan(struct init *init)
 {
     init->start.umask = umask(0);
-    while (receive(init, &init->reaper.sockets) == MESSAGE_FIRST_ROWS) {
-        AUTO_FD int file = fd_take(&init->reaper.sockets);
+    for (int fd; receive(init, &fd) == MESSAGE_FIRST_ROWS;) {
+        AUTO_FD int file = fd;
         if (read_plan(init, file) < 0 ||
             mounts_add(&init->pool, &init->plan, &init->view, &init->err) < 0) {
             init->view.failure.row = 0; /* It is no number in the whole plan. */
@@ -201,7 +201,9 @@ static int drop_privileges(struct init *init)
 /* The launcher has made ready to watch while the mounts were built. */
 static int wait_for_launcher(struct init *init)
 {
-    (void)receive(init, &init->reaper.freeze.keepers[KEEPER_LAUNCHER]);
+    init->reaper.parts = parts_new(&init->reaper.pool, init_part);
+    while (!init->reaper.may_start)
+        reaper_obey(&init->reaper);
     return 0;
 }
 
@@ -230,7 +232,7 @@ static _Noreturn void run(const struct init_start *start)
                                 (start->own_network ? CLONE_NEWNET : 0)},
         .view.failure.step = STEP_OTHER,
         .reaper.start = &init.start,
-        .reaper.freeze = {{-1, -1, -1, -1}},
+        .reaper.alarm = -1,
     };
     array_each (step, steps)
         if ((*step)(&init) < 0)

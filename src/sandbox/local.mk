@@ -10,8 +10,6 @@ libsandbox_a_SOURCES = \
 	src/sandbox/confine.h \
 	src/sandbox/filter.c \
 	src/sandbox/filter.h \
-	src/sandbox/freeze.c \
-	src/sandbox/freeze.h \
 	src/sandbox/init.c \
 	src/sandbox/init.h \
 	src/sandbox/mirror.c \
@@ -24,8 +22,6 @@ libsandbox_a_SOURCES = \
 	src/sandbox/notifier.h \
 	src/sandbox/plan_wire.c \
 	src/sandbox/plan_wire.h \
-	src/sandbox/ports.c \
-	src/sandbox/ports.h \
 	src/sandbox/reaper.c \
 	src/sandbox/reaper.h \
 	src/sandbox/seccomp.c \

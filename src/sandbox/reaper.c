@@ -8,7 +8,6 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "sandbox/ports.h"
 
 int reaper_prepare(struct reaper *r, const struct plan *plan, struct error *err)
 {
@@ -82,7 +81,7 @@ static void on_signal(void *reaper)
         if (pid == r->command && !WIFSTOPPED(status)) {
             r->status = status;
             r->command = -1;
-        } else if (pid == r->command && !r->stopping && !r->freeze.is_frozen) {
+        } else if (pid == r->command && !r->stopping && !r->is_frozen) {
             tell(r, MESSAGE_STOPPED, WSTOPSIG(status), 0);
         }
     }
@@ -91,10 +90,8 @@ static void on_signal(void *reaper)
         finish(r);
 }
 
-static void pass_on_signal(struct reaper *r, const struct channel_message *message)
+static void pass_on_signal(const struct reaper *r, const struct channel_message *message)
 {
-    if (r->freeze.is_frozen) /* The launcher has sent this, so it may be running again. */
-        freeze_check(&r->freeze);
     /* A shell inside may have left init's process group for one of its own. */
     pid_t group = message->kind == MESSAGE_SIGNAL_JOB ? getpgid(r->command) : -1;
     if (group < 0)
@@ -103,25 +100,24 @@ static void pass_on_signal(struct reaper *r, const struct channel_message *messa
         (void)kill(group > 1 ? -group : 0, message->value);
 }
 
-static void on_message(void *reaper)
+void reaper_obey(void *reaper)
 {
     struct reaper *r = reaper;
     struct channel_message message;
     AUTO_FD int fd = -1;
     if (!channel_receive(r->start->channel, &message, &fd))
         _exit(EXIT_REFUSED);
-    if (message.kind == MESSAGE_KEEPER)
-        fd_replace(&r->freeze.keepers[message.value], fd_take(&fd));
+    feature_each (feature)
+        if ((*feature)->instructed)
+            (*feature)->instructed(r, &message, &fd);
+    if (message.kind == MESSAGE_START)
+        r->may_start = true;
+    else if (message.kind == MESSAGE_ALARM)
+        fd_replace(&r->alarm, fd_take(&fd));
     else if (message.kind == MESSAGE_STOP)
         stop_all(r, message.value < 0 ? r->grace : (uint64_t)message.value);
-    else if (message.kind == MESSAGE_CHECK)
-        freeze_check(&r->freeze);
     else if (message.kind == MESSAGE_SIGNAL || message.kind == MESSAGE_SIGNAL_JOB)
         pass_on_signal(r, &message);
-    else
-        feature_each (feature)
-            if ((*feature)->instructed)
-                (*feature)->instructed(r, &message, &fd);
 }
 
 static void on_timeout(void *reaper)
@@ -136,44 +132,20 @@ static void on_grace_over(void *unused)
     (void)kill(-1, SIGKILL);
 }
 
-static void on_check(void *freeze)
+void reaper_await(struct reaper *r, struct awaited awaited)
 {
-    freeze_check(freeze);
-}
-
-static void on_tripped(void *reaper)
-{
-    struct reaper *r = reaper;
-    fd_close(&r->freeze.keepers[KEEPER_TRIPWIRE]);
-}
-
-static void on_socket_wanted(void *channel)
-{
-    if (!serve_socket(*(int *)channel))
-        fd_close(channel);
+    vec_push(&r->pool, &r->awaited, awaited);
 }
 
 void reaper_serve(struct reaper *r)
 {
-    const int *tripwire = &r->freeze.keepers[KEEPER_TRIPWIRE];
-    const struct awaited own[] = {
-        {tripwire, NULL, on_tripped, r, .only_hangup = true},
-        {NULL, &r->check_at, on_check, &r->freeze},
-        {&r->notifier.ready, NULL, notifier_serve, &r->notifier},
-        {&r->starting, NULL, note_started, r},
-        {&r->signals, NULL, on_signal, r},
-        {&r->start->channel, NULL, on_message, r},
-        {NULL, &r->timeout_at, on_timeout, r},
-        {&r->sockets, NULL, on_socket_wanted, &r->sockets},
-        {NULL, &r->kill_at, on_grace_over},
-    };
-    array_each (each, own)
-        vec_push(&r->pool, &r->awaited, *each);
-    do {
-        if (*tripwire >= 0 && !r->freeze.is_frozen)
-            r->check_at = 0;
-        else if (!r->check_at)
-            r->check_at = now_ms() + FREEZE_INTERVAL_MS;
-    } while (await_once(&r->awaited) == 0);
+    reaper_await(r, (struct awaited){&r->notifier.ready, NULL, notifier_serve, &r->notifier});
+    reaper_await(r, (struct awaited){&r->starting, NULL, note_started, r});
+    reaper_await(r, (struct awaited){&r->signals, NULL, on_signal, r});
+    reaper_await(r, (struct awaited){&r->start->channel, NULL, reaper_obey, r});
+    reaper_await(r, (struct awaited){NULL, &r->timeout_at, on_timeout, r});
+    reaper_await(r, (struct awaited){NULL, &r->kill_at, on_grace_over});
+    while (await_once(&r->awaited) == 0)
+        continue;
     _exit(EXIT_REFUSED);
 }

@@ -3,26 +3,29 @@
 
 #include "base/await.h"
 #include "sandbox/command.h"
-#include "sandbox/freeze.h"
 #include "sandbox/notifier.h"
 
 struct reaper {
     const struct command_start *start;
-    int sockets;   /* see net/protocol.h; or -1 */
     pid_t command; /* -1 once it has ended, with `status` */
     int status;
     int starting; /* closes when the command's process has done its exec, or has ended */
     struct notifier notifier;
     int signals;
-    long long timeout_at, kill_at, check_at; /* or 0 */
-    uint64_t grace;                          /* seconds from TERM to KILL */
-    struct freeze freeze;
-    bool stopping, timed_out;
+    int alarm;                     /* see MESSAGE_ALARM */
+    long long timeout_at, kill_at; /* or 0 */
+    uint64_t grace;                /* seconds from TERM to KILL */
+    bool is_frozen;                /* a feature has stopped everything inside, so no stop is news */
+    bool may_start, stopping, timed_out;
     struct pool pool;
-    awaited_list awaited; /* which features may add to */
+    awaited_list awaited;
+    void **parts; /* see init_part */
 };
 
 /* Every signal must be blocked. */
 int reaper_prepare(struct reaper *reaper, const struct plan *plan, struct error *err);
+/* Takes the launcher's next message. */
+void reaper_obey(void *reaper);
+void reaper_await(struct reaper *reaper, struct awaited awaited);
 /* Until the command ends or the channel closes. Init's exit then kills whatever is inside. */
 _Noreturn void reaper_serve(struct reaper *reaper);

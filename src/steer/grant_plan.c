@@ -85,7 +85,7 @@ static int widen_network(struct planner *p, const struct policy *before)
 struct plan plan_copy(struct pool *pool, const struct plan *plan)
 {
     struct plan copy = *plan;
-    copy.parts = parts_new(pool, false);
+    copy.parts = parts_new(pool, plan_part);
     feature_each (feature)
         if ((*feature)->plan_part.size)
             memcpy(plan_part(&copy, *feature), plan_part(plan, *feature),

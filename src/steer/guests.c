@@ -139,7 +139,7 @@ static struct guest *find_place(struct reaper *r)
         if (each->handle == serve && *each->fd < 0)
             return each->context;
     struct guest *guest = pool_alloc(&r->pool, sizeof(*guest));
-    vec_push(&r->pool, &r->awaited, (struct awaited){&guest->channel, NULL, serve, guest});
+    reaper_await(r, (struct awaited){&guest->channel, NULL, serve, guest});
     return guest;
 }
 

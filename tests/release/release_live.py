@@ -76,6 +76,20 @@ class Together(Upgrading, ReleaseLab):
             self.cache("gc")
             self.assertEqual(self.ok(self.finish(run)), "kept\nkept")
 
+    def test_each_enters_a_run_of_the_other(self):
+        if VERSION == "0.1.0":  # It has no exec.
+            return self.assertEqual(self.call([self.old, "exec", "true"]).returncode, 125)
+        for runner, other in (self.old, CREWRT), (CREWRT, self.old):
+            self.program = runner
+            run = self.running("echo mark >/tmp/mark; echo; read x")
+            self.program = other
+            entered = self.crewrt("exec", "--", "sh", "-c", "cat /tmp/mark; exit 7")
+            self.assertEqual((entered.returncode, entered.stdout), (7, "mark\n"), entered.stderr)
+            missing = self.crewrt("exec", "--", "no-such-command")
+            self.assertEqual(missing.returncode, 127)
+            self.assertIn("command not found", missing.stderr)
+            self.ok(self.finish(run))
+
     def test_the_default_repo_and_roots_are_the_same(self):
         self.git_repo(self.ws)
         for program, script in ((self.old, "echo $CREWRT_REPO | tee ~/mark >$CREWRT_CACHE/mark"),

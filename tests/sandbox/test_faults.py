@@ -120,6 +120,11 @@ class SystemCalls(Confined):
             if is_chosen and not UNFAILING.fullmatch(name):
                 yield name, seen[name]
 
+    def launcher_faults(self, calls, start):
+        """strace skips a call that it fails, but Linux frees a descriptor even when close fails. A skipped
+        one would keep the launcher's own lock. In its children it stays a test, of stray descriptors."""
+        return (fault for fault in self.faults(calls, start) if fault[0] != "close")
+
     def try_each(self, faults, start, then=lambda: None):
         counts = collections.Counter()
         for name, number in list(faults):
@@ -171,7 +176,7 @@ class SystemCalls(Confined):
         self.works()
         calls = self.calls(0)
         main = calls.index("fcntl")  # before it, the dynamic loader speaks for itself
-        self.try_each(self.faults(calls, main), lambda fault: self.start(*self.strace(fault)))
+        self.try_each(self.launcher_faults(calls, main), lambda fault: self.start(*self.strace(fault)))
 
     def test_each_call_that_makes_the_state_on_a_first_run(self):
         def start(fault):
@@ -179,7 +184,7 @@ class SystemCalls(Confined):
             return self.start(*self.strace(fault))
 
         calls = self.calls(0)
-        self.try_each(self.faults(calls, calls.index("mkdirat")), start, then=self.works)
+        self.try_each(self.launcher_faults(calls, calls.index("mkdirat")), start, then=self.works)
 
     def test_a_launcher_that_fails_after_the_command_began_still_looks(self):
         """The delay lets the command run before the launcher has heard that it started."""

@@ -1,6 +1,6 @@
 /* A thread blocks in a write to a full pipe, and the descriptor is then closed under it. That call
  * now holds the last reference to the writing end. A stop interrupts it, which closes the end. */
-#include "run/tripwire.h"
+#include "watch/tripwire.h"
 
 #include <poll.h>
 #include <pthread.h>

@@ -1,11 +1,9 @@
-/* Opening ports, and the loopback that they need. */
-#include "sandbox/ports.h"
+/* Opening ports, and making sockets for the helper. */
+#include "net/inside.h"
 
 #include <linux/filter.h>
-#include <net/if.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "base/fd.h"
@@ -57,21 +55,38 @@ int port_open(const struct port *port)
     return port_bind(socket(AF_INET, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), port);
 }
 
-int loopback_up(struct error *err)
+int open_ports(const struct plan *plan, int channel, struct error *err)
 {
-    AUTO_FD int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK};
-    if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &request) < 0)
-        return fail(err, "cannot bring up the loopback: %m");
+    vec_each (port, &plan->ports) {
+        AUTO_FD int fd = port_open(port);
+        if (fd < 0 && port->resets) /* It serves only for advice. */
+            continue;
+        if (fd < 0)
+            return fail(err, "cannot listen on port %u inside: %m", port->number);
+        if (channel_hand_over(channel, MESSAGE_PORT, (int)(port - plan->ports.items), fd, err) < 0)
+            return -1;
+    }
     return 0;
 }
 
-bool serve_socket(int channel)
+static void serve_socket(void *context)
 {
+    int *channel = context;
     char family;
-    if (fd_receive(channel, &family, 1, NULL, 0) != 1)
-        return false;
-    AUTO_FD int fd =
-        socket(family == '6' ? AF_INET6 : AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    return fd_send(channel, &family, 1, fd) == 0;
+    AUTO_FD int fd = -1;
+    bool is_asked = fd_receive(*channel, &family, 1, NULL, 0) == 1;
+    if (is_asked)
+        fd = socket(family == '6' ? AF_INET6 : AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK,
+                    0);
+    if (!is_asked || fd_send(*channel, &family, 1, fd) < 0)
+        fd_close(channel);
+}
+
+void serve_sockets(struct reaper *reaper, const struct channel_message *message, int *fd)
+{
+    if (message->kind != MESSAGE_SOCKETS)
+        return;
+    int *channel = pool_alloc(&reaper->pool, sizeof(*channel));
+    *channel = fd_take(fd);
+    reaper_await(reaper, (struct awaited){channel, NULL, serve_socket, channel});
 }
