@@ -35,7 +35,7 @@ static void pass_on(struct launch *l, struct loan *loan, const char *value)
     AUTO_POOL struct pool scratch = {0};
     if (!same(value, loan->value))
         loan->value = pool_strdup(l->pool, value);
-    (void)channel_add(helper_of(l)->ports.channel, ADD_VALUE,
+    (void)channel_add(helper_of(l)->channel, ADD_VALUE,
                       pool_printf(&scratch, "%s=%s", loan->credential->name, value), -1,
                       &(struct error){0});
 }

@@ -38,7 +38,6 @@ static int prepare(struct launch *l)
     struct error *err = l->err;
     helper->launch = l;
     const struct network *network = network_of(l->plan);
-    helper->ports = (struct ports){l->pool, &l->plan->facts->policy, -1, -1};
     helper->listeners = pool_alloc(l->pool, network->listeners.count * sizeof(int));
     memset(helper->listeners, -1, network->listeners.count * sizeof(int));
     if (network->listeners.count && !network->helper)
@@ -47,9 +46,9 @@ static int prepare(struct launch *l)
     vec_each (listener, &network->listeners) {
         int *fd = &helper->listeners[listener - network->listeners.items];
         struct listener opened = *listener;
-        if (!listener->inside && (*fd = ports_listen(&helper->ports, &opened, err)) < 0)
+        if (!listener->inside && (*fd = ports_listen(helper, &opened, err)) < 0)
             return -1;
-        ports_note(&helper->ports, &opened);
+        ports_note(helper, &opened);
         if (!listener->port)
             report_note("port %u is published at 127.0.0.1:%u", opened.leads_to, opened.port);
     }
@@ -143,20 +142,19 @@ const char *helper_request(struct pool *pool, const struct network *network, con
 static int start_for_run(struct launch *l, struct error *err)
 {
     struct helper *helper = helper_of(l);
-    struct ports *ports = &helper->ports;
     const struct network *net = network_of(l->plan);
     const struct log_name name = {l->plan->facts->repo, l->plan->facts->agent, l->plan->run};
     AUTO_FD int log = log_create(l->pool, &l->state, &name, err);
     if (log < 0 ||
-        (ports->channel = spawn(l->pool, net, configuration(l), &helper->pid, err)) < 0 ||
-        channel_add(ports->channel, ADD_LOG, NULL, log, err) < 0 ||
-        channel_add(ports->channel, ADD_SOCKETS, NULL, helper->sockets, err) < 0)
+        (helper->channel = spawn(l->pool, net, configuration(l), &helper->pid, err)) < 0 ||
+        channel_add(helper->channel, ADD_LOG, NULL, log, err) < 0 ||
+        channel_add(helper->channel, ADD_SOCKETS, NULL, helper->sockets, err) < 0)
         return -1;
     vec_each (listener, &net->listeners) {
         int fd = helper->listeners[listener - net->listeners.items];
-        if (listener->kind == LISTEN_PROXY && (ports->network = ioctl(fd, SIOCGSKNS)) < 0)
+        if (listener->kind == LISTEN_PROXY && (helper->network = ioctl(fd, SIOCGSKNS)) < 0)
             return fail(err, "%m");
-        if (ports_add_listener(ports, listener, fd, err) < 0)
+        if (ports_add_listener(helper, listener, fd, err) < 0)
             return -1;
     }
     return 0;
@@ -184,7 +182,7 @@ int helper_require(struct helper *helper, struct error *err)
 {
     if (helper->sockets >= 0) /* which it has not taken yet */
         start(helper->launch);
-    if (helper->ports.channel < 0)
+    if (helper->channel < 0)
         return fail(err, "the run's network helper has died; start the command again");
     return 0;
 }
@@ -205,16 +203,16 @@ static void note_refusal(struct helper *helper, const struct helper_report *repo
 static bool read_report(struct helper *helper)
 {
     struct helper_report report = {0};
-    ssize_t got = fd_receive(helper->ports.channel, &report, sizeof(report), NULL, 0);
+    ssize_t got = fd_receive(helper->channel, &report, sizeof(report), NULL, 0);
     if (got < 0 && errno == ECONNRESET) /* It left additions unread, but may have said why. */
-        got = fd_receive(helper->ports.channel, &report, sizeof(report), NULL, 0);
+        got = fd_receive(helper->channel, &report, sizeof(report), NULL, 0);
     if (got <= 0)
         return false;
     report.host[sizeof(report.host) - 1] = report.text[sizeof(report.text) - 1] = '\0';
     if (report.event == HELPER_DENIED)
         note_refusal(helper, &report);
     else if (report.event == HELPER_WANTS_NAMES)
-        ports_open_names(&helper->ports, network_of(helper->launch->plan));
+        ports_open_names(helper);
     else if (report.event == HELPER_WARNING)
         report_warning("%s", report.text);
     else
@@ -226,8 +224,8 @@ static bool read_report(struct helper *helper)
 static void reap(struct helper *helper)
 {
     int status = 0;
-    fd_close(&helper->ports.channel);
-    fd_close(&helper->ports.network);
+    fd_close(&helper->channel);
+    fd_close(&helper->network);
     if (helper->pid <= 0)
         return;
     AUTO_FD int process = (int)syscall(SYS_pidfd_open, helper->pid, 0);
@@ -270,8 +268,8 @@ static int finish(struct launch *l)
     if (l->started && connection_waits(helper))
         start(l);
     close_listeners(helper);
-    if (helper->ports.channel >= 0 && shutdown(helper->ports.channel, SHUT_WR) == 0)
-        while (poll(&(struct pollfd){helper->ports.channel, POLLIN}, 1, PATIENCE_MS) > 0 &&
+    if (helper->channel >= 0 && shutdown(helper->channel, SHUT_WR) == 0)
+        while (poll(&(struct pollfd){helper->channel, POLLIN}, 1, PATIENCE_MS) > 0 &&
                read_report(helper))
             continue;
     reap(helper);
@@ -306,22 +304,22 @@ static int take_port(struct launch *l)
 
 void helper_record_ports(const struct helper *helper)
 {
-    if (helper->ports.published.count)
+    if (helper->published.count)
         record_add(&registration_of(helper->launch)->record,
-                   json_pack("{so}", "ports", ports_json(&helper->ports)));
+                   json_pack("{so}", "ports", ports_json(helper)));
 }
 
 /* Until the command runs, connections wait. */
 static int await_connections(struct launch *l)
 {
     struct helper *helper = helper_of(l);
-    launch_await(l, (struct awaited){&helper->ports.channel, .handle = on_report});
+    launch_await(l, (struct awaited){&helper->channel, .handle = on_report});
     launch_await(l, (struct awaited){&helper->resets, .handle = name_refused_ports});
     for (size_t i = 0; i < network_of(l->plan)->listeners.count; i++)
         launch_await(l, (struct awaited){&helper->listeners[i], .handle = start});
     helper_record_ports(helper);
     if (l->event)
-        json_object_set_new(l->event, "ports", ports_json(&helper->ports));
+        json_object_set_new(l->event, "ports", ports_json(helper));
     return 0;
 }
 
@@ -332,7 +330,7 @@ const struct feature net_feature = {
     .plan = {[PLAN_WANT] = plan_network,
              [PLAN_VARIABLES] = plan_proxy_variables,
              [PLAN_DECIDE] = decide_ports},
-    .run_part = PART(struct helper, -1, -1, {.network = -1, .channel = -1}),
+    .run_part = PART(struct helper, .sockets = -1, .resets = -1, .network = -1, .channel = -1),
     .run = {[RUN_BEGIN] = prepare,
             [RUN_MEANWHILE] = connect_init,
             [RUN_STARTED] = await_connections,

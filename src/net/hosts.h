@@ -61,10 +61,11 @@ struct host_verdict {
 /* Judges a name or an address, with its port, before any lookup. For a name that it allows, the
  * addresses are still to be judged. */
 struct host_verdict host_judge(const struct host_rules *rules, const struct host *target);
-/* Judges an address, of the given class, that an allowed `target` turned out to have. */
+/* Judges an address, of the given class, that an allowed `target` turned out to have. With no
+ * address, it judges the name alone. */
 struct host_verdict host_judge_address(const struct host_rules *rules, const struct host *target,
                                        const struct in6_addr *address, enum address_class class);
-/* Whether a name may be reached on any port at all. */
+/* Whether a name, given without a port, may be reached on any port at all. */
 struct host_verdict host_judge_lookup(const struct host_rules *rules, const struct host *name);
 /* The `allow` entry that would admit `target`, given the address that was refused, or NULL. */
 const char *host_remedy(struct pool *pool, const struct host *target,

@@ -12,7 +12,6 @@ libnet_a_SOURCES = \
 	src/net/network.c \
 	src/net/network.h \
 	src/net/ports.c \
-	src/net/ports.h \
 	src/net/protocol.h \
 	src/net/redirect.c \
 	src/net/redirect.h \

@@ -87,30 +87,26 @@ static bool is_taken(const struct network *net, uint16_t port)
     return false;
 }
 
-/* The kernel picks one on the host. If another program takes it before the run does, the run is
- * refused. Returns 0 with errno set. */
-static uint16_t spare_port(const struct network *net)
+uint16_t port_of(int fd)
 {
     struct sockaddr_in address = {0};
-    do {
-        AUTO_FD int fd = port_open(&(struct port){0});
-        if (fd < 0 ||
-            getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) < 0)
-            return 0;
-    } while (is_taken(net, ntohs(address.sin_port)));
+    if (fd >= 0)
+        (void)getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
     return ntohs(address.sin_port);
 }
 
+/* On the host the kernel picks one. If another program takes it before the run does, the run is
+ * refused. */
 int listener_add_free(struct planner *p, enum listener_kind kind, struct origin origin)
 {
     struct network *net = network_of(p->plan);
     bool inside = net->rules.mode != NETWORK_HOST;
     uint16_t port = FIRST_FREE_PORT;
-    do
-        port++;
-    while (is_taken(net, port));
-    if (!inside && !(port = spare_port(net)))
-        return fail(p->err, "cannot find a free port on the loopback: %m");
+    do {
+        AUTO_FD int spare = inside ? -1 : port_open(&(struct port){0});
+        if (!(port = inside ? (uint16_t)(port + 1) : port_of(spare)))
+            return fail(p->err, "cannot find a free port on the loopback: %m");
+    } while (is_taken(net, port));
     vec_push(p->pool, &net->listeners, (struct listener){kind, inside, port, .origin = origin});
     return 0;
 }

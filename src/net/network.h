@@ -33,6 +33,8 @@ static inline struct network *network_of(const struct plan *plan)
 /* Whether its mode is allowlist or public. */
 bool network_is_proxied(const struct network *network);
 struct port listener_port(const struct listener *listener);
+/* The port that a socket has, or 0 with errno set. The socket may be -1, with errno set. */
+uint16_t port_of(int fd);
 
 /* Adds the listeners of one `forward` or `publish`. */
 int plan_ports(struct planner *p, const struct setting *setting);

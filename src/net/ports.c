@@ -1,6 +1,6 @@
 /* The launcher owns the sandbox's user namespace, so it may bind and configure any socket there.
  * Only making one takes a child, since a process cannot leave that namespace again. */
-#include "net/ports.h"
+#include "net/helper.h"
 
 #include <errno.h>
 #include <linux/netlink.h>
@@ -24,7 +24,7 @@ enum {
     SSH_PORT = 22
 };
 
-static int socket_inside(const struct ports *ports, int family, int type, int protocol)
+static int socket_inside(const struct helper *helper, int family, int type, int protocol)
 {
     int pair[2], fd = -1, code = EIO;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
@@ -34,9 +34,9 @@ static int socket_inside(const struct ports *ports, int family, int type, int pr
     if (child < 0)
         return -1;
     if (child == 0) {
-        int owner = ioctl(ports->network, NS_GET_USERNS);
+        int owner = ioctl(helper->network, NS_GET_USERNS);
         if (owner >= 0 && setns(owner, CLONE_NEWUSER) == 0 &&
-            setns(ports->network, CLONE_NEWNET) == 0)
+            setns(helper->network, CLONE_NEWNET) == 0)
             fd = socket(family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, protocol);
         _exit(fd_send(theirs, &(int){errno}, sizeof(int), fd) < 0);
     }
@@ -47,38 +47,33 @@ static int socket_inside(const struct ports *ports, int family, int type, int pr
     return fd;
 }
 
-int ports_listen(struct ports *ports, struct listener *listener, struct error *err)
+int ports_listen(struct helper *helper, struct listener *listener, struct error *err)
 {
-    struct sockaddr_in address = {0};
+    const struct launch *l = helper->launch;
     struct port port = listener_port(listener);
     AUTO_FD int fd = listener->inside
-                         ? port_bind(socket_inside(ports, AF_INET, SOCK_STREAM, 0), &port)
+                         ? port_bind(socket_inside(helper, AF_INET, SOCK_STREAM, 0), &port)
                          : port_open(&port);
-    if (fd < 0)
-        error_set(err,
-                  listener->inside ? "cannot listen on port %u inside: %m"
-                                   : "cannot listen on the host's port %u: %m",
-                  port.number);
-    if (fd < 0 && listener->kind == LISTEN_PUBLISH && listener->port)
-        return fail(err, "%s; %s", pool_strdup(ports->pool, err->text),
-                    policy_advice(ports->pool, ports->policy, KEY_NET_PUBLISH, NULL,
-                                  pool_printf(ports->pool, "take a free one with --publish 0:%u",
+    if ((listener->port = port_of(fd)))
+        return fd_take(&fd);
+    const char *problem = pool_printf(l->pool,
+                                      listener->inside ? "cannot listen on port %u inside: %m"
+                                                       : "cannot listen on the host's port %u: %m",
+                                      port.number);
+    if (listener->kind == LISTEN_PUBLISH && port.number)
+        return fail(err, "%s; %s", problem,
+                    policy_advice(l->pool, &l->plan->facts->policy, KEY_NET_PUBLISH, NULL,
+                                  pool_printf(l->pool, "take a free one with --publish 0:%u",
                                               listener->leads_to)));
-    if (fd < 0 && listener->kind == LISTEN_FORWARD)
-        return fail(err, "%s; choose another with --forward %u:PORT",
-                    pool_strdup(ports->pool, err->text), listener->leads_to);
-    if (fd < 0)
-        return -1;
-    if (getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) < 0)
-        return fail(err, "cannot tell which port was picked: %m");
-    listener->port = ntohs(address.sin_port);
-    return fd_take(&fd);
+    if (listener->kind == LISTEN_FORWARD)
+        return fail(err, "%s; choose another with --forward %u:PORT", problem, listener->leads_to);
+    return fail(err, "%s", problem);
 }
 
-void ports_note(struct ports *ports, const struct listener *listener)
+void ports_note(struct helper *helper, const struct listener *listener)
 {
     if (listener->kind == LISTEN_PUBLISH)
-        vec_push(ports->pool, &ports->published, *listener);
+        vec_push(helper->launch->pool, &helper->published, *listener);
 }
 
 json_t *port_json(const struct listener *published)
@@ -87,10 +82,10 @@ json_t *port_json(const struct listener *published)
                      "host_port", published->port, "port", published->leads_to);
 }
 
-json_t *ports_json(const struct ports *ports)
+json_t *ports_json(const struct helper *helper)
 {
     json_t *list = allocated(json_array());
-    vec_each (listener, &ports->published)
+    vec_each (listener, &helper->published)
         json_array_append_new(list, port_json(listener));
     return list;
 }
@@ -110,24 +105,24 @@ int channel_add(int channel, enum addition_kind what, const char *text, int fd, 
     return send_addition(channel, &(struct helper_addition){what}, text, fd, err);
 }
 
-int ports_add_listener(struct ports *ports, const struct listener *listener, int fd,
+int ports_add_listener(struct helper *helper, const struct listener *listener, int fd,
                        struct error *err)
 {
     struct helper_addition addition = {ADD_LISTENER, listener->kind,
                                        listener->leads_to ? listener->leads_to : listener->port};
-    return send_addition(ports->channel, &addition, listener->credential, fd, err);
+    return send_addition(helper->channel, &addition, listener->credential, fd, err);
 }
 
 /* A port that a server inside has taken stays that server's. */
-static void hold_ports(struct ports *ports, const struct host *entry)
+static void hold_ports(struct helper *helper, const struct host *entry)
 {
     struct error ignored;
     for (unsigned i = 0; entry->port && i <= entry->more_ports && i < PORT_LIMIT; i++) {
         uint16_t port = (uint16_t)(entry->port + i);
         struct listener listener = {LISTEN_BY_NAME, true, port, port};
-        AUTO_FD int fd = ports_listen(ports, &listener, &ignored);
+        AUTO_FD int fd = ports_listen(helper, &listener, &ignored);
         if (fd >= 0)
-            (void)ports_add_listener(ports, &listener, fd, &ignored);
+            (void)ports_add_listener(helper, &listener, fd, &ignored);
     }
 }
 
@@ -136,45 +131,47 @@ static bool is_by_name(const struct host *entry)
     return entry->kind != HOST_RANGE && host_needs_lookup(entry);
 }
 
-static void hold_every_port(struct ports *ports, const struct network *network)
+static void hold_every_port(struct helper *helper)
 {
     static const struct host usual[] = {
         {.port = SSH_PORT}, {.port = HTTP_PORT}, {.port = HTTPS_PORT}};
-    const hosts *const lists[] = {&network->rules.allow, &ports->granted};
-    ports->held = true;
+    const struct network *network = network_of(helper->launch->plan);
+    const hosts *const lists[] = {&network->rules.allow, &helper->granted};
+    helper->holds_ports = true;
     array_each (entry, usual)
-        hold_ports(ports, entry);
+        hold_ports(helper, entry);
     array_each (list, lists)
         vec_each (entry, *list)
             if (is_by_name(entry) && (entry->port != HTTPS_PORT || entry->more_ports))
-                hold_ports(ports, entry);
+                hold_ports(helper, entry);
     vec_each (server, &network->lent_to)
         if (server->port != HTTPS_PORT)
-            hold_ports(ports, server);
+            hold_ports(helper, server);
 }
 
-void ports_open_names(struct ports *ports, const struct network *network)
+void ports_open_names(struct helper *helper)
 {
     struct listener listener = {LISTEN_BY_NAME, true};
     struct error err;
-    AUTO_FD int netfilter = socket_inside(ports, AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER);
-    AUTO_FD int fd = netfilter < 0 ? -1 : ports_listen(ports, &listener, &err);
+    AUTO_FD int netfilter = socket_inside(helper, AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER);
+    AUTO_FD int fd = netfilter < 0 ? -1 : ports_listen(helper, &listener, &err);
     if (fd >= 0 && redirect_names(netfilter, listener.port) == 0) {
-        (void)ports_add_listener(ports, &(struct listener){LISTEN_BY_NAME}, fd, &err);
+        (void)ports_add_listener(helper, &(struct listener){LISTEN_BY_NAME}, fd, &err);
     } else {
         report_warning("nftables cannot be used (%m), so tools that ignore proxies reach only "
                        "ports 22, 80, 443 and those that an allow names, and servers inside "
                        "cannot share these; as root, run modprobe -a nft_redir nft_chain_nat "
                        "nft_ct");
-        hold_every_port(ports, network);
+        hold_every_port(helper);
     }
-    (void)channel_add(ports->channel, ADD_NAMES_ARE_OPEN, NULL, -1, &err);
+    (void)channel_add(helper->channel, ADD_NAMES_ARE_OPEN, NULL, -1, &err);
 }
 
-int ports_add_entry(struct ports *ports, const struct host *entry, struct error *err)
+int ports_add_entry(struct helper *helper, const struct host *entry, struct error *err)
 {
-    vec_push(ports->pool, &ports->granted, *entry);
-    if (ports->held && is_by_name(entry))
-        hold_ports(ports, entry);
-    return channel_add(ports->channel, ADD_ENTRY, host_format(ports->pool, entry), -1, err);
+    vec_push(helper->launch->pool, &helper->granted, *entry);
+    if (helper->holds_ports && is_by_name(entry))
+        hold_ports(helper, entry);
+    return channel_add(helper->channel, ADD_ENTRY, host_format(helper->launch->pool, entry), -1,
+                       err);
 }

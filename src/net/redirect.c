@@ -28,162 +28,128 @@ enum {
     PRIORITY_NAT = -100,
 };
 
-/* `open` holds where each message and attribute starts whose length is not yet known. */
-struct batch {
-    struct pool pool;
-    buffer bytes;
-    VEC(size_t) open;
+/* A run of attributes, or of messages. The whole batch takes less than half of this room. */
+struct bytes {
+    size_t count;
+    char items[2048];
 };
 
-static void begin(struct batch *b, const void *header, size_t size)
+#define JOIN(...) join((const struct bytes[]){__VA_ARGS__, {0}})
+#define NEST(type, ...) attribute((type) | NLA_F_NESTED, JOIN(__VA_ARGS__))
+#define EXPRESSION(name, ...) \
+    NEST(NFTA_LIST_ELEM, text(NFTA_EXPR_NAME, name), NEST(NFTA_EXPR_DATA, __VA_ARGS__))
+
+static struct bytes bytes_of(const void *value, size_t size)
 {
-    vec_push(&b->pool, &b->open, b->bytes.count);
-    buffer_add(&b->pool, &b->bytes, header, size);
+    struct bytes bytes = {size};
+    memcpy(bytes.items, value, size);
+    return bytes;
 }
 
-/* Ends that many. The outermost is a message, whose length is wider than an attribute's. */
-static void end(struct batch *b, int levels)
+/* The parts end with an empty one, and each is padded. */
+static struct bytes join(const struct bytes *parts)
 {
-    for (; levels; levels--) {
-        size_t start = b->open.items[--b->open.count], size = b->bytes.count - start;
-        if (b->open.count)
-            memcpy(b->bytes.items + start, &(uint16_t){(uint16_t)size}, sizeof(uint16_t));
-        else
-            memcpy(b->bytes.items + start, &(uint32_t){(uint32_t)size}, sizeof(uint32_t));
-        buffer_add(&b->pool, &b->bytes, "\0\0\0", -size % NLMSG_ALIGNTO);
-    }
+    struct bytes all = {0};
+    for (; parts->count; all.count += NLMSG_ALIGN(parts->count), parts++)
+        memcpy(all.items + all.count, parts->items, parts->count);
+    return all;
 }
 
-static void begin_message(struct batch *b, uint16_t type, uint16_t flags)
+static struct bytes attribute(uint16_t type, struct bytes value)
+{
+    const struct nlattr header = {(uint16_t)(sizeof(header) + value.count), type};
+    return JOIN(bytes_of(&header, sizeof(header)), value);
+}
+
+static struct bytes text(uint16_t type, const char *value)
+{
+    return attribute(type, bytes_of(value, strlen(value) + 1));
+}
+
+static struct bytes number(uint16_t type, uint32_t value)
+{
+    return attribute(type, bytes_of(&(uint32_t){htonl(value)}, sizeof(value)));
+}
+
+static struct bytes message(uint16_t type, uint16_t flags, struct bytes body)
 {
     const struct {
         struct nlmsghdr header;
         struct nfgenmsg family;
-    } start = {{.nlmsg_type = type, .nlmsg_flags = NLM_F_REQUEST | flags},
+    } start = {{(uint32_t)(sizeof(start) + body.count), type, NLM_F_REQUEST | flags},
                {NFPROTO_IPV4, NFNETLINK_V0, htons(NFNL_SUBSYS_NFTABLES)}};
-    begin(b, &start, sizeof(start));
+    return JOIN(bytes_of(&start, sizeof(start)), body);
 }
 
-static void nest(struct batch *b, uint16_t type)
+/* A chain on the way out, with its only rule. */
+static struct bytes chain(const char *name, const char *type, int priority, struct bytes rule)
 {
-    begin(b, &(struct nlattr){.nla_type = type | NLA_F_NESTED}, sizeof(struct nlattr));
+    return JOIN(message(NFNL_SUBSYS_NFTABLES << 8 | NFT_MSG_NEWCHAIN, NLM_F_CREATE,
+                        JOIN(text(NFTA_CHAIN_TABLE, TABLE), text(NFTA_CHAIN_NAME, name),
+                             text(NFTA_CHAIN_TYPE, type),
+                             NEST(NFTA_CHAIN_HOOK, number(NFTA_HOOK_HOOKNUM, NF_INET_LOCAL_OUT),
+                                  number(NFTA_HOOK_PRIORITY, (uint32_t)priority)))),
+                message(NFNL_SUBSYS_NFTABLES << 8 | NFT_MSG_NEWRULE, NLM_F_CREATE | NLM_F_ACK,
+                        JOIN(text(NFTA_RULE_TABLE, TABLE), text(NFTA_RULE_CHAIN, name),
+                             NEST(NFTA_RULE_EXPRESSIONS, rule))));
 }
 
-static void put(struct batch *b, uint16_t type, const void *value, size_t size)
+/* The last `size` bytes of the value, in the network's order. */
+static struct bytes data(uint16_t type, uint32_t value, uint32_t size)
 {
-    begin(b, &(struct nlattr){.nla_type = type}, sizeof(struct nlattr));
-    buffer_add(&b->pool, &b->bytes, value, size);
-    end(b, 1);
-}
-
-static void put_text(struct batch *b, uint16_t type, const char *text)
-{
-    put(b, type, text, strlen(text) + 1);
-}
-
-static void put_number(struct batch *b, uint16_t type, uint32_t number)
-{
-    put(b, type, &(uint32_t){htonl(number)}, sizeof(number));
-}
-
-static void put_data(struct batch *b, uint16_t type, const void *value, size_t size)
-{
-    nest(b, type);
-    put(b, NFTA_DATA_VALUE, value, size);
-    end(b, 1);
-}
-
-/* Adds a chain on the way out, and begins its only rule. */
-static void begin_rule(struct batch *b, const char *chain, const char *type, int priority)
-{
-    begin_message(b, NFNL_SUBSYS_NFTABLES << 8 | NFT_MSG_NEWCHAIN, NLM_F_CREATE);
-    put_text(b, NFTA_CHAIN_TABLE, TABLE);
-    put_text(b, NFTA_CHAIN_NAME, chain);
-    put_text(b, NFTA_CHAIN_TYPE, type);
-    nest(b, NFTA_CHAIN_HOOK);
-    put_number(b, NFTA_HOOK_HOOKNUM, NF_INET_LOCAL_OUT);
-    put_number(b, NFTA_HOOK_PRIORITY, (uint32_t)priority);
-    end(b, 2);
-    begin_message(b, NFNL_SUBSYS_NFTABLES << 8 | NFT_MSG_NEWRULE, NLM_F_CREATE | NLM_F_ACK);
-    put_text(b, NFTA_RULE_TABLE, TABLE);
-    put_text(b, NFTA_RULE_CHAIN, chain);
-    nest(b, NFTA_RULE_EXPRESSIONS);
-}
-
-static void begin_expression(struct batch *b, const char *name)
-{
-    nest(b, NFTA_LIST_ELEM);
-    put_text(b, NFTA_EXPR_NAME, name);
-    nest(b, NFTA_EXPR_DATA);
+    const uint32_t ordered = htonl(value);
+    return NEST(type, attribute(NFTA_DATA_VALUE,
+                                bytes_of((const char *)&ordered + sizeof(ordered) - size, size)));
 }
 
 /* Goes on with the rule if a field of the packet lies in a range or, with NFT_RANGE_NEQ, not. */
-static void match(struct batch *b, uint32_t header, uint32_t offset, uint32_t operation,
-                  const void *first, const void *last, uint32_t size)
+static struct bytes match(uint32_t header, uint32_t offset, uint32_t size, uint32_t operation,
+                          uint32_t first, uint32_t last)
 {
-    begin_expression(b, "payload");
-    put_number(b, NFTA_PAYLOAD_DREG, NFT_REG_1);
-    put_number(b, NFTA_PAYLOAD_BASE, header);
-    put_number(b, NFTA_PAYLOAD_OFFSET, offset);
-    put_number(b, NFTA_PAYLOAD_LEN, size);
-    end(b, 2);
-    begin_expression(b, "range");
-    put_number(b, NFTA_RANGE_SREG, NFT_REG_1);
-    put_number(b, NFTA_RANGE_OP, operation);
-    put_data(b, NFTA_RANGE_FROM_DATA, first, size);
-    put_data(b, NFTA_RANGE_TO_DATA, last, size);
-    end(b, 2);
+    return JOIN(
+        EXPRESSION("payload", number(NFTA_PAYLOAD_DREG, NFT_REG_1),
+                   number(NFTA_PAYLOAD_BASE, header), number(NFTA_PAYLOAD_OFFSET, offset),
+                   number(NFTA_PAYLOAD_LEN, size)),
+        EXPRESSION("range", number(NFTA_RANGE_SREG, NFT_REG_1), number(NFTA_RANGE_OP, operation),
+                   data(NFTA_RANGE_FROM_DATA, first, size), data(NFTA_RANGE_TO_DATA, last, size)));
 }
 
-static void match_names(struct batch *b, uint32_t operation)
+static struct bytes match_names(uint32_t operation)
 {
-    match(b, NFT_PAYLOAD_NETWORK_HEADER, offsetof(struct iphdr, daddr), operation,
-          &(uint32_t){htonl(NAMES_FIRST)}, &(uint32_t){htonl(NAMES_LAST)}, sizeof(uint32_t));
+    return match(NFT_PAYLOAD_NETWORK_HEADER, offsetof(struct iphdr, daddr), sizeof(in_addr_t),
+                 operation, NAMES_FIRST, NAMES_LAST);
 }
 
-static void build(struct batch *b, uint16_t port)
+static struct bytes build(uint16_t port)
 {
-    const uint8_t tcp = IPPROTO_TCP;
-    begin_message(b, NFNL_MSG_BATCH_BEGIN, 0);
-    end(b, 1);
-    begin_message(b, NFNL_SUBSYS_NFTABLES << 8 | NFT_MSG_NEWTABLE, NLM_F_CREATE);
-    put_text(b, NFTA_TABLE_NAME, TABLE);
-    end(b, 1);
-
-    begin_rule(b, "raw", "filter", PRIORITY_RAW);
-    match_names(b, NFT_RANGE_NEQ);
-    match(b, NFT_PAYLOAD_TRANSPORT_HEADER, 0, NFT_RANGE_NEQ, &port, &port, sizeof(port));
-    begin_expression(b, "notrack");
-    end(b, 4);
-
-    begin_rule(b, "nat", "nat", PRIORITY_NAT);
-    match_names(b, NFT_RANGE_EQ);
-    match(b, NFT_PAYLOAD_NETWORK_HEADER, offsetof(struct iphdr, protocol), NFT_RANGE_EQ, &tcp, &tcp,
-          sizeof(tcp));
-    begin_expression(b, "immediate");
-    put_number(b, NFTA_IMMEDIATE_DREG, NFT_REG_1);
-    put_data(b, NFTA_IMMEDIATE_DATA, &port, sizeof(port));
-    end(b, 2);
-    begin_expression(b, "redir");
-    put_number(b, NFTA_REDIR_REG_PROTO_MIN, NFT_REG_1);
-    end(b, 4);
-
-    begin_message(b, NFNL_MSG_BATCH_END, 0);
-    end(b, 1);
+    const struct bytes nothing = {0};
+    struct bytes untrack =
+        JOIN(match_names(NFT_RANGE_NEQ),
+             match(NFT_PAYLOAD_TRANSPORT_HEADER, 0, sizeof(port), NFT_RANGE_NEQ, port, port),
+             EXPRESSION("notrack", nothing));
+    struct bytes redirect = JOIN(match_names(NFT_RANGE_EQ),
+                                 match(NFT_PAYLOAD_NETWORK_HEADER, offsetof(struct iphdr, protocol),
+                                       1, NFT_RANGE_EQ, IPPROTO_TCP, IPPROTO_TCP),
+                                 EXPRESSION("immediate", number(NFTA_IMMEDIATE_DREG, NFT_REG_1),
+                                            data(NFTA_IMMEDIATE_DATA, port, sizeof(port))),
+                                 EXPRESSION("redir", number(NFTA_REDIR_REG_PROTO_MIN, NFT_REG_1)));
+    return JOIN(message(NFNL_MSG_BATCH_BEGIN, 0, nothing),
+                message(NFNL_SUBSYS_NFTABLES << 8 | NFT_MSG_NEWTABLE, NLM_F_CREATE,
+                        text(NFTA_TABLE_NAME, TABLE)),
+                chain("raw", "filter", PRIORITY_RAW, untrack),
+                chain("nat", "nat", PRIORITY_NAT, redirect),
+                message(NFNL_MSG_BATCH_END, 0, nothing));
 }
 
 /* The kernel answers within the send: once for each rule, and once more for each error. */
 int redirect_names(int netfilter, uint16_t port)
 {
-    struct batch b = {0};
+    const struct bytes batch = build(port);
     struct {
         struct nlmsghdr header;
         struct nlmsgerr result;
     } answer = {.result.error = -EIO};
-    build(&b, htons(port));
-    ssize_t sent = send(netfilter, b.bytes.items, b.bytes.count, 0);
-    pool_release(&b.pool);
-    if (sent < 0)
+    if (send(netfilter, batch.items, batch.count, 0) < 0)
         return -1;
     while (recv(netfilter, &answer, sizeof(answer), MSG_DONTWAIT) > 0 && !answer.result.error)
         continue;

@@ -43,7 +43,7 @@ static bool is_news(const struct helper *helper, uint16_t port)
     vec_each (named, &helper->named_ports)
         if (*named == port)
             return false;
-    vec_each (published, &helper->ports.published)
+    vec_each (published, &helper->published)
         if (published->port == port || published->leads_to == port)
             return false;
     return true;

@@ -72,21 +72,6 @@ static bool denies_address(const struct host *entry, const struct in6_addr *addr
     return names_address(entry, address) || names_address(entry, &inner);
 }
 
-static const struct host *find_denial(const struct host_rules *rules, const struct host *target,
-                                      const struct in6_addr *address)
-{
-    vec_each (entry, &rules->deny)
-        if ((!entry->port || names_port(entry, target->port)) &&
-            (names_host(entry, target) || (address && denies_address(entry, address))))
-            return entry;
-    return NULL;
-}
-
-static struct host_verdict denied_by(const struct host *entry)
-{
-    return (struct host_verdict){false, "a deny entry covers it", entry};
-}
-
 static struct host_verdict allowed_by(const struct host *entry)
 {
     return (struct host_verdict){true, "an allow entry covers it", entry};
@@ -121,7 +106,7 @@ static bool range_is_of_class(const struct host *range, enum address_class class
 static bool admits(const struct host *entry, const struct host *target,
                    const struct in6_addr *address, enum address_class class)
 {
-    if (names_address(entry, address))
+    if (address && names_address(entry, address))
         return entry->kind != HOST_RANGE || class <= ADDRESS_OWN || range_is_of_class(entry, class);
     if (class == ADDRESS_PUBLIC)
         return names_host(entry, target);
@@ -142,9 +127,10 @@ struct host_verdict host_judge_address(const struct host_rules *rules, const str
     };
     if (!mode_uses_entries(rules))
         return verdict_of_mode(rules);
-    const struct host *denial = find_denial(rules, target, address);
-    if (denial)
-        return denied_by(denial);
+    vec_each (entry, &rules->deny)
+        if ((!entry->port || names_port(entry, target->port)) &&
+            (names_host(entry, target) || (address && denies_address(entry, address))))
+            return (struct host_verdict){false, "a deny entry covers it", entry};
     vec_each (entry, &rules->allow)
         if (allows_port(entry, target->port) && admits(entry, target, address, class))
             return allowed_by(entry);
@@ -174,20 +160,12 @@ struct host_verdict host_judge(const struct host_rules *rules, const struct host
         return (struct host_verdict){false, "a pattern is not a host", NULL};
     if (is_localhost(target))
         return judge_localhost(rules, target);
-    const struct host *denial = find_denial(rules, target, NULL);
-    if (denial)
-        return denied_by(denial);
-    vec_each (entry, &rules->allow)
-        if (allows_port(entry, target->port) && names_host(entry, target))
-            return allowed_by(entry);
-    return verdict_of_mode(rules);
+    return host_judge_address(rules, target, NULL, ADDRESS_PUBLIC);
 }
 
 struct host_verdict host_judge_lookup(const struct host_rules *rules, const struct host *name)
 {
-    struct host portless = *name;
-    portless.port = 0;
-    struct host_verdict verdict = host_judge(rules, &portless);
+    struct host_verdict verdict = host_judge(rules, name);
     if (verdict.allowed || verdict.entry || !mode_uses_entries(rules))
         return verdict;
     vec_each (entry, &rules->allow)

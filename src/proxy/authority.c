@@ -123,19 +123,17 @@ static bool make_both(struct certified_key *authority, struct certified_key *ser
            X509_sign(server->certificate, authority->key, EVP_sha256());
 }
 
+/* The process ends next, so only the authority's key is freed, which wipes it. */
 int authority_make(const strings *names, int fd, struct error *err)
 {
     struct certified_key authority = {0}, server = {0};
     BIO *out = allocated(BIO_new_fd(fd, BIO_NOCLOSE));
-    bool made = make_both(&authority, &server, names) &&
-                PEM_write_bio_X509(out, authority.certificate) &&
-                PEM_write_bio_X509(out, server.certificate) &&
-                PEM_write_bio_PrivateKey(out, server.key, NULL, NULL, 0, NULL, NULL);
-    BIO_free(out);
+    bool made = make_both(&authority, &server, names);
     EVP_PKEY_free(authority.key);
-    EVP_PKEY_free(server.key);
-    X509_free(authority.certificate);
-    X509_free(server.certificate);
-    const char *reason = made ? NULL : ERR_reason_error_string(ERR_get_error());
-    return made ? 0 : fail(err, "%s", reason ? reason : "OpenSSL failed");
+    if (made && PEM_write_bio_X509(out, authority.certificate) &&
+        PEM_write_bio_X509(out, server.certificate) &&
+        PEM_write_bio_PrivateKey(out, server.key, NULL, NULL, 0, NULL, NULL))
+        return 0;
+    const char *reason = ERR_reason_error_string(ERR_get_error());
+    return fail(err, "%s", reason ? reason : "OpenSSL failed");
 }

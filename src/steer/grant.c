@@ -64,7 +64,7 @@ static int open_sockets(struct grant *g)
         helper_require(g->helper, g->err) < 0)
         return -1;
     for (size_t i = 0; i < count; i++) {
-        int fd = ports_listen(&g->helper->ports, added_listener(g, i), g->err);
+        int fd = ports_listen(g->helper, added_listener(g, i), g->err);
         if (fd < 0)
             return -1;
         vec_push(g->pool, &g->sockets, fd);
@@ -128,15 +128,14 @@ static void audit_refused(const struct grant *g)
 
 static int open_network(const struct grant *g)
 {
-    struct ports *ports = &g->helper->ports;
     const hosts *allow = &network_of(&g->wider)->rules.allow;
     for (size_t i = network_of(g->plan)->rules.allow.count; i < allow->count; i++)
-        if (ports_add_entry(ports, &allow->items[i], g->err) < 0)
+        if (ports_add_entry(g->helper, &allow->items[i], g->err) < 0)
             return -1;
     for (size_t i = 0; i < g->sockets.count; i++) {
-        if (ports_add_listener(ports, added_listener(g, i), g->sockets.items[i], g->err) < 0)
+        if (ports_add_listener(g->helper, added_listener(g, i), g->sockets.items[i], g->err) < 0)
             return -1;
-        ports_note(ports, added_listener(g, i));
+        ports_note(g->helper, added_listener(g, i));
     }
     return 0;
 }
@@ -146,7 +145,7 @@ static void add_published(const struct grant *g, struct port_map map, json_t *li
 {
     for (unsigned i = 0; i <= map.more; i++) {
         const struct listener *latest = NULL;
-        vec_each (listener, &g->helper->ports.published)
+        vec_each (listener, &g->helper->published)
             if (listener->leads_to == map.inner + i &&
                 (!map.outer || listener->port == map.outer + i))
                 latest = listener;
@@ -171,7 +170,7 @@ static json_t *answer_for(const struct grant *g)
 /* A plan has 0 for a port that the kernel was to pick. A later forward must not lead back to it. */
 static void begin(struct launch *l, struct plan *granted)
 {
-    const struct listener *published = helper_of(l)->ports.published.items;
+    const struct listener *published = helper_of(l)->published.items;
     *granted = plan_copy(l->pool, l->plan);
     vec_each (listener, &network_of(granted)->listeners)
         if (listener->kind == LISTEN_PUBLISH)
