@@ -14,13 +14,6 @@ enum {
     MATCH_LIMIT = 10000
 };
 
-struct glob_state {
-    const char **part; /* the rest of one way, up to a NULL */
-    size_t pattern;
-};
-
-typedef VEC(struct glob_state) states;
-
 struct candidate {
     const char *name;
     unsigned char type; /* as in a dirent */
@@ -34,24 +27,6 @@ struct globber {
     size_t *culprit;
     struct error *err;
 };
-
-static bool is_stars(const char *part)
-{
-    return same(part, "**");
-}
-
-/* A ** may also stand for nothing. States come in order, so a repeat is never ahead of the last. */
-static void add_state(struct pool *pool, states *set, struct glob_state state)
-{
-    for (bool more = true; more; more = *state.part && is_stars(*state.part++)) {
-        size_t i = set->count;
-        while (i && set->items[i - 1].pattern == state.pattern &&
-               set->items[i - 1].part != state.part)
-            i--;
-        if (!i || set->items[i - 1].part != state.part)
-            vec_push(pool, set, state);
-    }
-}
 
 static int note(struct globber *g, size_t pattern, strings *list, const char *path)
 {
@@ -75,14 +50,14 @@ static int note_closed(struct globber *g, const char *folder, size_t pattern, in
     return st.st_uid == geteuid() ? note(g, pattern, &g->found[pattern].closed, folder) : 0;
 }
 
-static bool is_wild(const struct glob_state *state)
+static bool is_wild(const struct pattern_state *state)
 {
-    return strpbrk(*state->part, "*?[\\");
+    return *state->part && strpbrk(*state->part, "*?[\\");
 }
 
 /* Lists the folder, unless every state names the entry that it wants. */
-static int find_entries(struct globber *g, struct pool *pool, const char *folder, const states *set,
-                        entries *out)
+static int find_entries(struct globber *g, struct pool *pool, const char *folder,
+                        const pattern_states *set, entries *out)
 {
     bool wild = false;
     vec_each (state, set)
@@ -95,7 +70,7 @@ static int find_entries(struct globber *g, struct pool *pool, const char *folder
     vec_each (state, set) {
         if (error && is_wild(state) && note_closed(g, folder, state->pattern, error) < 0)
             return -1;
-        if (!is_wild(state) && (error || !wild || same(*state->part, "..")))
+        if (*state->part && !is_wild(state) && (error || !wild || same(*state->part, "..")))
             vec_push(pool, &names, *state->part);
     }
     vec_sort(&names, compare_strings);
@@ -105,43 +80,32 @@ static int find_entries(struct globber *g, struct pool *pool, const char *folder
     return 0;
 }
 
-static int search(struct globber *g, const char *folder, const states *set);
+static int search(struct globber *g, const char *folder, const pattern_states *set);
 
-static int visit(struct globber *g, const char *folder, const states *set, struct candidate entry)
+static int visit(struct globber *g, const char *folder, const pattern_states *set,
+                 struct candidate entry)
 {
     AUTO_POOL struct pool scratch = {0};
-    bool is_parent = same(entry.name, "..");
-    states next = {0}, deeper = {0};
-    vec_each (state, set)
-        if (is_stars(*state->part)
-                ? !is_parent && (entry.type == DT_DIR || entry.type == DT_UNKNOWN)
-            : is_parent ? same(*state->part, "..")
-                        : pattern_part_matches(*state->part, entry.name))
-            vec_push(&scratch, &next, *state);
+    bool is_unknown = entry.type == DT_UNKNOWN;
+    pattern_states next =
+        pattern_step(&scratch, set, entry.name, is_unknown || entry.type == DT_DIR);
     if (!next.count)
         return 0;
 
     const char *path = path_join(&scratch, folder, entry.name);
     struct stat st = {.st_mode = (mode_t)DTTOIF(entry.type)};
-    int error = entry.type == DT_UNKNOWN && lstat(path, &st) < 0 ? errno : 0;
-    states after = {0};
-    vec_each (state, &next) {
-        bool stays = is_stars(*state->part);
-        if (error && note_closed(g, folder, state->pattern, error) < 0)
+    int error = is_unknown && lstat(path, &st) < 0 ? errno : 0;
+    if (is_unknown && !error && !S_ISDIR(st.st_mode))
+        next = pattern_step(&scratch, set, entry.name, false);
+    vec_each (state, &next)
+        if (error ? note_closed(g, folder, state->pattern, error) < 0
+                  : !*state->part &&
+                        note(g, state->pattern, &g->found[state->pattern].matches, path) < 0)
             return -1;
-        if (!error && (!stays || S_ISDIR(st.st_mode)))
-            add_state(&scratch, &after, (struct glob_state){state->part + !stays, state->pattern});
-    }
-    vec_each (state, &after)
-        if (*state->part)
-            vec_push(&scratch, &deeper, *state);
-        else if (note(g, state->pattern, &g->found[state->pattern].matches, path) < 0)
-            return -1;
-    return deeper.count && (S_ISDIR(st.st_mode) || S_ISLNK(st.st_mode)) ? search(g, path, &deeper)
-                                                                        : 0;
+    return S_ISDIR(st.st_mode) || S_ISLNK(st.st_mode) ? search(g, path, &next) : 0;
 }
 
-static int search(struct globber *g, const char *folder, const states *set)
+static int search(struct globber *g, const char *folder, const pattern_states *set)
 {
     AUTO_POOL struct pool scratch = {0};
     entries list = {0};
@@ -156,19 +120,12 @@ static int search(struct globber *g, const char *folder, const states *set)
 int glob_expand_all(struct pool *pool, const strings *patterns, struct glob_result *out,
                     size_t *culprit, struct error *err)
 {
-    states all = {0}, first = {0};
+    pattern_states first = {0};
     for (*culprit = 0; *culprit < patterns->count; ++*culprit) {
-        struct pattern pattern;
         out[*culprit] = (struct glob_result){0};
-        if (pattern_parse(pool, patterns->items[*culprit], &pattern, err) < 0)
+        if (pattern_begin(pool, patterns->items[*culprit], *culprit, &first, err) < 0)
             return -1;
-        vec_each (way, &pattern.ways)
-            if (way->count)
-                add_state(pool, &all, (struct glob_state){way->items, *culprit});
     }
-    vec_each (state, &all)
-        if (*state->part)
-            vec_push(pool, &first, *state);
     if (search(&(struct globber){pool, out, culprit, err}, "/", &first) < 0)
         return -1;
     for (size_t i = 0; i < patterns->count; i++)

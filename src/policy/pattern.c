@@ -154,39 +154,67 @@ bool pattern_part_matches(const char *part, const char *name)
            (strpbrk(part, "?[") && !text_is_ascii(name) && matches_as_utf8(part, name));
 }
 
-/* Only the latest ** need ever take one more name. */
-static bool way_covers(const strings *parts, const strings *names)
+static bool is_stars(const char *part)
 {
-    size_t part = 0, name = 0, after_stars = 0, retry = 0;
-    while (part < parts->count) {
-        if (same(parts->items[part], "**")) {
-            after_stars = ++part;
-            retry = name;
-        } else if (name < names->count &&
-                   pattern_part_matches(parts->items[part], names->items[name])) {
-            part++;
-            name++;
-        } else if (after_stars && retry < names->count) {
-            part = after_stars;
-            name = ++retry;
-        } else {
-            return false;
-        }
+    return same(part, "**");
+}
+
+/* A ** may also stand for nothing. States come in order, so a repeat is never ahead of the last. */
+static void add_state(struct pool *pool, pattern_states *set, struct pattern_state state)
+{
+    for (bool more = true; more; more = *state.part && is_stars(*state.part++)) {
+        size_t i = set->count;
+        while (i && set->items[i - 1].pattern == state.pattern &&
+               set->items[i - 1].part != state.part)
+            i--;
+        if (!i || set->items[i - 1].part != state.part)
+            vec_push(pool, set, state);
     }
-    return true;
+}
+
+int pattern_begin(struct pool *pool, const char *text, size_t number, pattern_states *set,
+                  struct error *err)
+{
+    static const char *nothing[] = {NULL};
+    struct pattern pattern;
+    if (pattern_parse(pool, text, &pattern, err) < 0)
+        return -1;
+    vec_each (way, &pattern.ways)
+        add_state(pool, set, (struct pattern_state){way->count ? way->items : nothing, number});
+    return 0;
+}
+
+/* No wildcard stands for "..". */
+pattern_states pattern_step(struct pool *pool, const pattern_states *set, const char *name,
+                            bool is_folder)
+{
+    pattern_states next = {0};
+    bool is_parent = same(name, "..");
+    vec_each (state, set) {
+        const char *part = *state->part;
+        if (part && is_stars(part) && is_folder && !is_parent)
+            add_state(pool, &next, *state);
+        else if (part && !is_stars(part) &&
+                 (is_parent ? same(part, name) : pattern_part_matches(part, name)))
+            add_state(pool, &next, (struct pattern_state){state->part + 1, state->pattern});
+    }
+    return next;
 }
 
 bool pattern_covers(const char *text, const char *path)
 {
     AUTO_POOL struct pool pool = {0};
     strings names = text_split(&pool, path, '/');
-    struct pattern pattern;
+    pattern_states set = {0};
     struct error ignored;
-    if (pattern_parse(&pool, text, &pattern, &ignored) == 0)
-        vec_each (way, &pattern.ways)
-            if (way_covers(way, &names))
+    (void)pattern_begin(&pool, text, 0, &set, &ignored);
+    for (size_t i = 0;; set = pattern_step(&pool, &set, names.items[i++], true)) {
+        vec_each (state, &set)
+            if (!*state->part)
                 return true;
-    return false;
+        if (i == names.count)
+            return false;
+    }
 }
 
 static bool holds(struct pool *pool, const struct setting *setting, const char *folder)

@@ -13,6 +13,22 @@ struct pattern {
 int pattern_parse(struct pool *pool, const char *text, struct pattern *out, struct error *err);
 /* Whether one component matches one name. */
 bool pattern_part_matches(const char *part, const char *name);
+
+/* Matching takes a path one name at a time, and keeps the set of what could come next. */
+struct pattern_state {
+    const char **part; /* the rest of one way, up to a NULL; with none left, it is a match */
+    size_t pattern;    /* the caller's number for it */
+};
+
+typedef VEC(struct pattern_state) pattern_states;
+
+/* Adds a pattern to the set for "/". */
+int pattern_begin(struct pool *pool, const char *text, size_t number, pattern_states *set,
+                  struct error *err);
+/* The set for an entry of a folder that has this set. */
+pattern_states pattern_step(struct pool *pool, const pattern_states *set, const char *name,
+                            bool is_folder);
+
 /* Whether the path is a match, or lies beneath one. */
 bool pattern_covers(const char *text, const char *path);
 /* [match] workspace: whether a real folder is a match or lies in one. As elsewhere in [match], *

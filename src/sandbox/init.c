@@ -79,7 +79,7 @@ static int make_mount_namespace(struct init *init)
     return init->namespace < 0 ? fail(&init->err, "cannot open /proc/self/ns/mnt: %m") : 0;
 }
 
-/* What every command inherits, whenever it is forked. */
+/* Every command inherits this, whenever it is forked. */
 static int confine_descendants(struct init *init)
 {
     return confine_future(&init->err);
@@ -137,8 +137,7 @@ static int receive_plan(struct init *init)
     init->start.umask = umask(0);
     for (int fd; receive(init, &fd) == MESSAGE_FIRST_ROWS;) {
         AUTO_FD int file = fd;
-        if (read_plan(init, file) < 0 ||
-            mounts_add(&init->pool, &init->plan, &init->view, &init->err) < 0) {
+        if (read_plan(init, file) < 0 || mounts_add(&init->view, &init->err) < 0) {
             init->view.failure.row = 0; /* It is no number in the whole plan. */
             return -1;
         }
@@ -150,8 +149,7 @@ static int receive_plan(struct init *init)
 
 static int set_up_mounts(struct init *init)
 {
-    if (mounts_add(&init->pool, &init->plan, &init->view, &init->err) < 0 ||
-        mounts_enter(&init->view, &init->err) < 0)
+    if (mounts_add(&init->view, &init->err) < 0 || mounts_enter(&init->view, &init->err) < 0)
         return -1;
     vec_each (warning, &init->view.warnings)
         (void)channel_send(init->start.channel, MESSAGE_WARNING, 0, 0, *warning, -1);
@@ -230,7 +228,7 @@ static _Noreturn void run(const struct init_start *start)
         .start = {start->channel, start->plan_file,
                   .namespaces = CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP |
                                 (start->own_network ? CLONE_NEWNET : 0)},
-        .view.failure.step = STEP_OTHER,
+        .view = {&init.pool, &init.plan, .failure.step = STEP_OTHER},
         .reaper.start = &init.start,
         .reaper.alarm = -1,
     };

@@ -37,7 +37,7 @@ static void carry_bytes(struct wire *w, void *field, size_t size)
 
 static void carry_text(struct wire *w, const char **text)
 {
-    size_t size = *text ? strlen(*text) + 1 : 0;
+    size_t size = !w->unread && *text ? strlen(*text) + 1 : 0;
     carry(w, size);
     if (size && w->unread) {
         *text = w->unread;
@@ -54,30 +54,22 @@ static void carry_strings(struct wire *w, strings *list)
         carry_text(w, text);
 }
 
+/* A row goes as it is, and then what it points to. */
 static void carry_mount(struct wire *w, struct mount *mount)
 {
-    carry(w, mount->kind);
+    carry(w, *mount);
     carry_text(w, &mount->path);
     carry_text(w, &mount->source);
     carry_text(w, &mount->lower);
     carry_text(w, &mount->work);
     carry_text(w, &mount->text);
-    carry(w, mount->is_folder);
-    carry(w, mount->optional);
-    carry(w, mount->closed);
-    carry(w, mount->guarded);
-    carry(w, mount->may_vanish);
-    carry(w, mount->device);
-    carry(w, mount->inode);
-    carry(w, mount->early);
-    carry(w, mount->parent);
     carry_vec(w, &mount->pins);
     vec_each (pin, &mount->pins) {
+        carry(w, *pin);
         carry_text(w, &pin->path);
-        carry(w, pin->is_folder);
-        carry(w, pin->optional);
-        carry(w, pin->may_vanish);
     }
+    if (w->unread)
+        mount->rule = NULL;
 }
 
 static void carry_plan(struct wire *w, struct plan *plan)

@@ -1,4 +1,4 @@
-/* Each function returns a detached mount, or -1 with errno set. */
+/* Binds, overlays, new filesystems and entries of the scratch, as detached mounts. */
 #include "sandbox/trees.h"
 
 #include <errno.h>
@@ -13,16 +13,23 @@
 #include "base/text.h"
 #include "sandbox/attach.h"
 
-struct entry_name entry_of(const struct builder *b, const struct mount *mount)
+const char *entry_of(const struct view *view, const struct mount *mount)
 {
-    struct entry_name name;
-    (void)snprintf(name.text, sizeof(name.text), "%td", mount - b->plan->layout.mounts.items);
-    return name;
+    return pool_printf(view->pool, "%td", mount - view->plan->layout.mounts.items);
 }
 
-int open_inside(const struct builder *b, const char *path, int flags)
+int scratch_attach(const struct view *view, int tree)
 {
-    return open_direct(b->view->root, path[1] ? path + 1 : ".", O_PATH | flags);
+    const char *name = random_word(view->pool);
+    AUTO_FD int at = tree < 0 || mkdirat(view->scratch, name, 0) < 0
+                         ? -1
+                         : open_direct(view->scratch, name, O_PATH);
+    return at < 0 ? -1 : mount_attach(tree, at);
+}
+
+int open_inside(const struct view *view, const char *path, int flags)
+{
+    return open_direct(view->root, path[1] ? path + 1 : ".", O_PATH | flags);
 }
 
 static int open_source(const struct mount *mount)
@@ -43,27 +50,26 @@ static int bind_source(const struct mount *mount, unsigned flags)
     return source < 0 ? -1 : mount_clone(source, "", flags);
 }
 
-int new_tmpfs(const struct builder *b, const char *mode)
+int new_tmpfs(const struct view *view, const char *mode)
 {
-    const char *size = pool_printf(b->pool, "%" PRIu64, b->plan->tmp_size);
-    const char *options[] = {"mode", mode, b->plan->tmp_size == NO_LIMIT ? NULL : "size", size,
+    const char *size = pool_printf(view->pool, "%" PRIu64, view->plan->tmp_size);
+    const char *options[] = {"mode", mode, view->plan->tmp_size == NO_LIMIT ? NULL : "size", size,
                              NULL};
     return mount_create("tmpfs", options, BIND_WRITABLE);
 }
 
-static int scratch_folder(const struct builder *b, const struct mount *mount, mode_t mode,
-                          unsigned flags)
+static int scratch_folder(struct view *view, const struct mount *mount, mode_t mode, unsigned flags)
 {
-    struct entry_name name = entry_of(b, mount);
-    if (mkdirat(b->view->scratch, name.text, mode) < 0 && errno != EEXIST)
+    const char *name = entry_of(view, mount);
+    if (mkdirat(view->scratch, name, mode) < 0 && errno != EEXIST)
         return -1;
-    return mount_clone(b->view->scratch, name.text, flags);
+    return mount_clone(view->scratch, name, flags);
 }
 
-static int scratch_file(const struct builder *b, const struct mount *mount)
+static int scratch_file(struct view *view, const struct mount *mount)
 {
-    struct entry_name name = entry_of(b, mount);
-    AUTO_FD int fd = openat(b->view->scratch, name.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+    const char *name = entry_of(view, mount);
+    AUTO_FD int fd = openat(view->scratch, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
     if (fd < 0 || fd_write_all(fd, mount->text, strlen(mount->text)) < 0)
         return -1;
     return mount_clone(fd, "", 0);
@@ -96,7 +102,7 @@ static int overlay(const struct mount *mount, int upper)
     return st.f_flag & ST_RDONLY ? -1 : fd_take(&tree);
 }
 
-static int private_tree(const struct builder *b, const struct mount *mount)
+static int private_tree(struct view *view, const struct mount *mount)
 {
     AUTO_FD int source = open_source(mount);
     if (source < 0)
@@ -104,8 +110,8 @@ static int private_tree(const struct builder *b, const struct mount *mount)
     int tree = mount->lower ? overlay(mount, source) : mount_clone(source, "", BIND_WRITABLE);
     if (tree >= 0 || !mount->lower || !mount->text)
         return tree;
-    vec_push(b->pool, &b->view->warnings,
-             pool_printf(b->pool,
+    vec_push(view->pool, &view->warnings,
+             pool_printf(view->pool,
                          "%s is read-only instead of private, because overlayfs refused it: %m; "
                          "name a folder with no mount in it, and put the data root on ext4, XFS "
                          "or Btrfs",
@@ -113,52 +119,44 @@ static int private_tree(const struct builder *b, const struct mount *mount)
     return bind_source(&(struct mount){.source = mount->text}, 0);
 }
 
-static int cache_tree(const struct builder *b, const struct mount *mount)
+static int cache_tree(struct view *view, const struct mount *mount)
 {
     if (!mount->source)
-        return scratch_folder(b, mount, 0700, BIND_WRITABLE);
+        return scratch_folder(view, mount, 0700, BIND_WRITABLE);
     AUTO_FD int source = open_source(mount);
     if (source < 0)
         return -1;
     const char *below = mount->text ? mount->text : mount->lower ? "the shared base" : NULL;
     int tree = below ? overlay(mount, source) : -1;
     if (tree < 0 && below)
-        vec_push(b->pool, &b->view->warnings,
-                 pool_printf(b->pool,
+        vec_push(view->pool, &view->warnings,
+                 pool_printf(view->pool,
                              "the cache runs without %s, because overlayfs "
                              "refused %s: %m; put the cache root on ext4, XFS or Btrfs",
                              below, mount->source));
     return tree < 0 ? mount_clone(source, "", BIND_WRITABLE) : tree;
 }
 
-static int alias_tree(const struct builder *b, const struct mount *mount)
+static int alias_tree(struct view *view, const struct mount *mount)
 {
-    AUTO_FD int folder = open_inside(b, mount->text, O_DIRECTORY);
+    AUTO_FD int folder = open_inside(view, mount->text, O_DIRECTORY);
     return folder < 0 ? -1 : mount_clone(folder, "", BIND_WRITABLE);
 }
 
-/* An alias and the rows in it come last, when what it stands for is complete. */
-bool lies_in_alias(const struct builder *b, const struct mount *mount)
-{
-    while (mount->parent && !(mount->kind == MOUNT_TEMP && mount->text))
-        mount = parent_of(b, mount);
-    return mount->kind == MOUNT_TEMP && mount->text;
-}
-
-static int fresh_proc(const struct builder *b)
+static int fresh_proc(struct view *view)
 {
     int tree = mount_create("proc", (const char *[]){NULL}, BIND_WRITABLE);
     if (tree < 0)
-        b->view->failure.step = STEP_PROC;
+        view->failure.step = STEP_PROC;
     return tree;
 }
 
 /* Read-only, or the command could change its neighbours' oom_score_adj; but an inner sandbox must
  * write its uid_map. An engine's masks are binds of /dev/null. */
-static int host_proc(const struct builder *b)
+static int host_proc(struct view *view)
 {
     return bind_source(&(struct mount){.source = "/proc"},
-                       BIND_DEVICES | (b->plan->nesting == NESTING_NO ? 0 : BIND_WRITABLE));
+                       BIND_DEVICES | (view->plan->nesting == NESTING_NO ? 0 : BIND_WRITABLE));
 }
 
 static bool is_folder(int fd)
@@ -167,49 +165,51 @@ static bool is_folder(int fd)
     return fstat(fd, &st) == 0 && S_ISDIR(st.st_mode);
 }
 
-int scratch_blank(int scratch, int target)
+int scratch_blank(const struct view *view, int target)
 {
-    return mount_clone(scratch, is_folder(target) ? EMPTY : BLANK, 0);
+    return mount_clone(view->scratch, is_folder(target) ? EMPTY : BLANK, 0);
 }
 
 /* The link's own mount is read-only, or an inner bubblewrap would try to make it so, and fail. */
-int scratch_link(int scratch, const char *name, const char *text)
+int scratch_link(const struct view *view, const char *name, const char *text)
 {
-    return symlinkat(text, scratch, name) < 0 && errno != EEXIST ? -1
-                                                                 : mount_clone(scratch, name, 0);
+    return symlinkat(text, view->scratch, name) < 0 && errno != EEXIST
+               ? -1
+               : mount_clone(view->scratch, name, 0);
 }
 
-int tree_for(const struct builder *b, const struct mount *mount, int target)
+int tree_for(struct view *view, const struct mount *mount, int target)
 {
     switch (mount->kind) {
     case MOUNT_PROC:
-        return b->plan->host_proc ? host_proc(b) : fresh_proc(b);
+        return view->plan->host_proc ? host_proc(view) : fresh_proc(view);
     case MOUNT_PTS:
         return mount_create("devpts", (const char *[]){"ptmxmode", "0666", "mode", "0620", NULL},
                             BIND_WRITABLE | BIND_DEVICES);
     case MOUNT_HIDE:
-        return is_folder(target) ? scratch_folder(b, mount, mount->closed ? 0 : 0755, 0)
-                                 : mount_clone(b->view->scratch, BLANK, 0);
+        return is_folder(target) ? scratch_folder(view, mount, mount->closed ? 0 : 0755, 0)
+                                 : mount_clone(view->scratch, BLANK, 0);
     case MOUNT_DEV:
-        return scratch_folder(b, mount, 0755, 0);
+        return scratch_folder(view, mount, 0755, 0);
     case MOUNT_TEMP:
         if (mount->text)
-            return alias_tree(b, mount);
+            return alias_tree(view, mount);
         /* An inner sandbox, such as codex's, may look in mountinfo for other ways into /tmp, and
          * fail on the covered scratch. With nesting, a command can mount more room anyway. */
-        return b->plan->nesting == NESTING_YES ? new_tmpfs(b, "1777")
-                                               : scratch_folder(b, mount, 01777, BIND_WRITABLE);
+        return view->plan->nesting == NESTING_YES
+                   ? new_tmpfs(view, "1777")
+                   : scratch_folder(view, mount, 01777, BIND_WRITABLE);
     case MOUNT_HOME:
         return mount->source ? bind_source(mount, BIND_WRITABLE)
-                             : scratch_folder(b, mount, 0700, BIND_WRITABLE);
+                             : scratch_folder(view, mount, 0700, BIND_WRITABLE);
     case MOUNT_TEXT:
-        return mount->source ? bind_source(mount, 0) : scratch_file(b, mount);
+        return mount->source ? bind_source(mount, 0) : scratch_file(view, mount);
     case MOUNT_CACHE:
-        return cache_tree(b, mount);
+        return cache_tree(view, mount);
     case MOUNT_PRIVATE: /* a copy that could not be made leaves the original read-only */
-        return mount->source ? private_tree(b, mount) : mount_clone(target, "", 0);
+        return mount->source ? private_tree(view, mount) : mount_clone(target, "", 0);
     case MOUNT_REDIRECT:
-        return mount->source ? scratch_link(b->view->scratch, entry_of(b, mount).text, mount->text)
+        return mount->source ? scratch_link(view, entry_of(view, mount), mount->text)
                              : mount_clone(target, "", 0);
     case MOUNT_WRITE:
         return bind_source(mount, BIND_WRITABLE);

@@ -1,31 +1,38 @@
 /* What is attached for each kind of row. mounts.c puts it in place. */
 #pragma once
 
-#include "sandbox/mounts.h"
+#include "plan/plan.h"
+#include "sandbox/channel.h"
 
 #define BLANK "blank" /* a file that nobody can read */
 #define EMPTY "empty" /* and such a folder */
 
-struct builder {
+/* The sandbox's mounts, as init builds them or a child of the launcher's adds to them. */
+struct view {
     struct pool *pool;
     const struct plan *plan;
-    struct view *view;
-    struct error *err;
+    int root;
+    int scratch; /* the tmpfs behind everything that is empty, private or generated */
+    struct failure failure;
+    strings warnings;
+    strings vanished; /* the rows and pins that were left out for that reason */
 };
 
-struct entry_name {
-    char text[24];
-};
-
-static inline const struct mount *parent_of(const struct builder *b, const struct mount *mount)
+static inline const struct mount *parent_of(const struct view *view, const struct mount *mount)
 {
-    return &b->plan->layout.mounts.items[mount->parent];
+    return &view->plan->layout.mounts.items[mount->parent];
 }
 
 /* Its name in the scratch. */
-struct entry_name entry_of(const struct builder *b, const struct mount *mount);
+const char *entry_of(const struct view *view, const struct mount *mount);
 /* Opens a path of the new tree, with O_PATH. */
-int open_inside(const struct builder *b, const char *path, int flags);
-int new_tmpfs(const struct builder *b, const char *mode);
-bool lies_in_alias(const struct builder *b, const struct mount *mount);
-int tree_for(const struct builder *b, const struct mount *mount, int target);
+int open_inside(const struct view *view, const char *path, int flags);
+/* Attaches a tree in a new folder of the scratch, where the command cannot reach it. */
+int scratch_attach(const struct view *view, int tree);
+
+/* Each of these returns a detached mount, or -1 with errno set. */
+int tree_for(struct view *view, const struct mount *mount, int target);
+int new_tmpfs(const struct view *view, const char *mode);
+/* An unreadable folder or file, to fit the target. */
+int scratch_blank(const struct view *view, int target);
+int scratch_link(const struct view *view, const char *name, const char *text);

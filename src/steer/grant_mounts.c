@@ -9,47 +9,37 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "plan/layout.h"
 #include "sandbox/attach.h"
 #include "sandbox/mounts.h"
 
-static int stage(struct pool *pool, int scratch, int tree)
+static int cover_parts(struct view *view, const struct mount *row, int tree)
 {
-    const char *name = random_word(pool);
-    AUTO_FD int at = mkdirat(scratch, name, 0) < 0 ? -1 : open_direct(scratch, name, O_PATH);
-    return at < 0 ? -1 : mount_attach(tree, at);
-}
-
-static int cover_parts(struct pool *pool, const struct plan *plan, struct view *view,
-                       const struct mount *row, int tree)
-{
-    const struct mount *last = vec_last(&plan->layout.mounts);
+    const struct mount *last = vec_last(&view->plan->layout.mounts);
     if ((row->pins.count || (row < last && kind_covers(row[1].kind))) &&
-        stage(pool, view->scratch, tree) < 0)
+        scratch_attach(view, tree) < 0)
         return -1;
-    if (row->pins.count && mounts_add_pins(pool, plan, view, row, tree) < 0)
+    if (row->pins.count && mounts_add_pins(view, row, tree) < 0)
         return -1;
     for (const struct mount *part = row + 1; part <= last && kind_covers(part->kind); part++) {
         AUTO_FD int target = open_direct(tree, path_below(part->path, row->path), O_PATH);
-        AUTO_FD int cover = target < 0 ? -1 : mounts_make_tree(pool, plan, view, part, target);
+        AUTO_FD int cover = target < 0 ? -1 : tree_for(view, part, target);
         if (cover < 0 || mount_attach(cover, target) < 0)
             return -1;
     }
     return 0;
 }
 
-static int apply(struct pool *pool, const struct plan *plan, struct view *view,
-                 const struct mount *row, int tree)
+static int apply(struct view *view, const struct mount *row, int tree)
 {
     if (kind_covers(row->kind))
         return 0;
-    if (mounts_make_point(pool, plan, view, row) < 0)
+    if (mounts_make_point(view, row) < 0)
         return -1;
     if (row->kind == MOUNT_LINK)
         return 0;
-    AUTO_FD int target = open_direct(view->root, row->path + 1, O_PATH);
-    if (target < 0 || cover_parts(pool, plan, view, row, tree) < 0)
+    AUTO_FD int target = open_inside(view, row->path, 0);
+    if (target < 0 || cover_parts(view, row, tree) < 0)
         return -1;
     return mount_attach(tree, target);
 }
@@ -60,7 +50,7 @@ int show_rows(const void *new_rows)
     const struct plan *plan = added->plan;
     const int *parts = added->view;
     AUTO_POOL struct pool pool = {0};
-    struct view view = {parts[VIEW_ROOT], parts[VIEW_SCRATCH]};
+    struct view view = {&pool, plan, parts[VIEW_ROOT], parts[VIEW_SCRATCH]};
     const struct mount *rows = plan->layout.mounts.items + added->first;
     size_t count = plan->layout.mounts.count - added->first;
     int *trees = pool_alloc(&pool, count * sizeof(int));
@@ -69,12 +59,12 @@ int show_rows(const void *new_rows)
         unshare(CLONE_NEWNS) < 0)
         return -1;
     for (size_t i = 0; i < count; i++)
-        if (rows[i].source && (trees[i] = mounts_make_tree(&pool, plan, &view, &rows[i], -1)) < 0)
+        if (rows[i].source && (trees[i] = tree_for(&view, &rows[i], -1)) < 0)
             return -1;
     if (setns(parts[VIEW_NAMESPACE], CLONE_NEWNS) < 0)
         return -1;
     for (size_t i = 0; i < count; i++)
-        if (apply(&pool, plan, &view, &rows[i], trees[i]) < 0)
+        if (apply(&view, &rows[i], trees[i]) < 0)
             return -1;
     return 0;
 }

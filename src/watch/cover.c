@@ -23,25 +23,15 @@ static int clone_from_host(const char *path)
 }
 
 /* It is there already if an earlier cover had the same link. */
-static int show_folder(struct pool *pool, const struct plan *plan, struct view *view,
-                       const char *path, int tree)
+static int show_folder(struct view *view, const char *path, int tree)
 {
+    const struct plan *plan = view->plan;
     size_t parent = (size_t)(layout_mount_at(&plan->layout, path) - plan->layout.mounts.items);
     struct mount row = {MOUNT_PRIVATE, path, .is_folder = true, .parent = parent};
     if (stamp_same_file(stamp_at(tree, "", AT_EMPTY_PATH), stamp_at(view->root, path + 1, 0)))
         return 0;
-    AUTO_FD int target = mounts_make_point(pool, plan, view, &row) < 0
-                             ? -1
-                             : open_direct(view->root, path + 1, O_PATH);
+    AUTO_FD int target = mounts_make_point(view, &row) < 0 ? -1 : open_inside(view, path, 0);
     return target < 0 ? -1 : mount_attach(tree, target);
-}
-
-/* As in mounts.c, a pin goes on a second bind that nobody sees. */
-static int make_alias(int scratch, const char *name, int folder)
-{
-    AUTO_FD int at = mkdirat(scratch, name, 0) < 0 ? -1 : open_direct(scratch, name, O_PATH);
-    AUTO_FD int alias = at < 0 ? -1 : mount_clone(folder, "", 0);
-    return alias < 0 || mount_attach(alias, at) < 0 ? -1 : fd_take(&alias);
 }
 
 /* It changes the caller's namespaces for good, and leaves its descriptors to the exit. */
@@ -50,23 +40,24 @@ static int attach(const void *context)
     const struct cover *cover = context;
     const int *parts = cover->view;
     AUTO_POOL struct pool pool = {0};
-    struct view view = {parts[VIEW_ROOT], parts[VIEW_SCRATCH]};
-    const char *name = random_word(&pool);
+    struct view view = {&pool, cover->plan, parts[VIEW_ROOT], parts[VIEW_SCRATCH]};
     const char *source =
         cover->kind == COVER_LINK ? path_parent(&pool, cover->source) : cover->source;
     int host = open("/", O_PATH | O_CLOEXEC), target = cover->target, tree = -1;
     if (setns(ioctl(parts[VIEW_NAMESPACE], NS_GET_USERNS), CLONE_NEWUSER) < 0 ||
         (cover->kind >= COVER_COPY && (tree = clone_from_host(source)) < 0) ||
         setns(parts[VIEW_NAMESPACE], CLONE_NEWNS) < 0 ||
-        (cover->shown_at && show_folder(&pool, cover->plan, &view, cover->shown_at, tree) < 0) ||
-        (cover->kind == COVER_PIN && (target = make_alias(view.scratch, name, target)) < 0))
+        (cover->shown_at && show_folder(&view, cover->shown_at, tree) < 0))
+        return -1;
+    /* As in mounts.c, a pin goes on a second bind that nobody sees. */
+    if (cover->kind == COVER_PIN && scratch_attach(&view, target = mount_clone(target, "", 0)) < 0)
         return -1;
     if (cover->kind == COVER_READ_ONLY)
         tree = mount_clone(target, "", 0);
     else if (cover->kind == COVER_LINK)
-        tree = scratch_link(view.scratch, name, cover->link);
+        tree = scratch_link(&view, random_word(&pool), cover->link);
     else if (cover->kind != COVER_COPY)
-        tree = scratch_blank(view.scratch, target);
+        tree = scratch_blank(&view, target);
     if (cover->unless && stamp_at(host, cover->unless + 1, AT_SYMLINK_NOFOLLOW).mode) {
         errno = EAGAIN;
         return -1;
