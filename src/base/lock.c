@@ -71,3 +71,12 @@ int folder_lock(int dir, const char *path, short type, bool wait)
     int how = (type == F_RDLCK ? LOCK_SH : LOCK_EX) | (wait ? 0 : LOCK_NB);
     return fd < 0 || TEMP_FAILURE_RETRY(flock(fd, how)) < 0 ? -1 : fd_take(&fd);
 }
+
+void folder_unlock(int *fd)
+{
+    int saved = errno;
+    if (*fd >= 0)
+        (void)flock(*fd, LOCK_UN);
+    errno = saved;
+    fd_close(fd);
+}

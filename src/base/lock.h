@@ -21,3 +21,6 @@ int file_lock(int dir, const char *path, int flags, short type, bool wait);
 int file_make_locked(int dir, const char *path, short type);
 /* Opens a folder and locks it, for as long as the descriptor lasts. */
 int folder_lock(int dir, const char *path, short type, bool wait);
+/* As fd_close, for a folder that the caller will lock again: it would wait for itself if the open
+ * file outlasted the close. */
+void folder_unlock(int *fd);

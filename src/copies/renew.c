@@ -57,7 +57,7 @@ int store_open(struct store *store, struct error *err)
 
 void store_close(struct store *store)
 {
-    fd_close(&store->bases);
+    folder_unlock(&store->bases);
 }
 
 const char *base_name(struct pool *pool, const struct store *store, const char *path)

@@ -156,7 +156,7 @@ int renamed_record(struct pool *pool, const struct plan *plan, const char *path)
 /* A command that still runs could have moved the file about while it was searched for. */
 static void forget_lost(struct pool *pool, const struct plan *plan, const struct folder *state)
 {
-    AUTO_FD int lock = folder_lock(state->fd, RECORDS, F_WRLCK, false);
+    int lock = folder_lock(state->fd, RECORDS, F_WRLCK, false);
     if (lock < 0)
         return;
     vec_each (lost, &watching_of(plan)->lost_denials) {
@@ -164,6 +164,7 @@ static void forget_lost(struct pool *pool, const struct plan *plan, const struct
         if (search(pool, lost->top, path_name(lost->record), &places) == 0 && !places.count)
             (void)unlink(lost->record);
     }
+    folder_unlock(&lock);
 }
 
 int renamed_prepare(struct pool *pool, const struct plan *plan, const struct folder *state,
