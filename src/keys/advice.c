@@ -32,7 +32,7 @@ void advice_note(struct launch *launch, const struct helper_report *report)
 static void advise_on(const struct launch *l, const struct helper_report *report)
 {
     struct pool *pool = l->pool;
-    uint16_t usual = same(report->text, "https") ? 443 : 80;
+    uint16_t usual = same(report->text, "https") ? HTTPS_PORT : HTTP_PORT;
     const char *server =
         host_format(pool, &(struct host){HOST_NAME, report->host,
                                          .port = report->port == usual ? 0 : report->port});

@@ -96,7 +96,7 @@ static int gather(struct planner *p, struct gathered *g)
     c->authority_env = text_of(p, KEY_AUTHORITY_ENV, g);
     c->placeholder_env = text_of(p, KEY_PLACEHOLDER_ENV, g);
     c->placeholder = text_of(p, KEY_PLACEHOLDER, g);
-    /* It is the same on every run, since agents remember it. */
+    /* The placeholder is the same on every run, since agents remember it. */
     c->placeholder = c->placeholder ? c->placeholder : "crewrt-placeholder";
     const struct stated_value *variable = stated_for(p, KEY_FROM_ENV_SETTING, g);
     if (variable && made_of(variable->value, VARIABLE_BYTES))
@@ -193,7 +193,7 @@ static int find_value(struct planner *p, struct gathered *g)
     struct credential *c = &g->credential;
     const struct stated_value *own = stated_for(p, KEY_FROM_SETTING, g);
     c->lent = true;
-    /* As for the agent, its settings outrank the environment. */
+    /* The agent's settings outrank the environment, as they do for the agent itself. */
     if (own && (g->built_in || !g->source)) {
         buffer bytes = {(char *)own->value, strlen(own->value)};
         c->source = SOURCE_SETTINGS;

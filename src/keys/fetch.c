@@ -78,7 +78,7 @@ static void end_command(int signal)
     _exit(EXIT_REFUSED);
 }
 
-/* Its error text is dropped, because it could quote the value. */
+/* The command's error text is dropped, because it could quote the value. */
 static const char *run_command(struct pool *pool, const struct host_facts *facts,
                                const struct credential *c, struct error *err)
 {

@@ -101,7 +101,7 @@ static void add_java_stores(struct planner *p)
         add_java_store(p, path_join(p->pool, path_clean(p->pool, home), "lib/security/cacerts"));
 }
 
-/* It covers the system's own, so that a program with a cleared environment finds it too. */
+/* The bundle covers the system's own, so that a program with no environment finds it too. */
 int bundle_add(struct planner *p)
 {
     struct lending *lending = lending_of(p->plan);

@@ -29,7 +29,7 @@ static void name_source(struct pool *pool, const struct credential *c, struct er
         error_prefix(err, "%s: [credential %s]: ", origin_text(pool, &c->source_origin), c->name);
 }
 
-/* A helper that starts later gets it with its configuration. */
+/* A helper that starts later gets the value with its configuration. */
 static void pass_on(struct launch *l, struct loan *loan, const char *value)
 {
     AUTO_POOL struct pool scratch = {0};
@@ -75,7 +75,7 @@ static void begin_fetch(struct launch *l, struct loan *loan)
     take(l, loan, NULL, &err);
 }
 
-/* Another run may have renewed it. */
+/* Another run may have renewed the login. */
 static void look_at_login(struct launch *l, struct pool *scratch, struct loan *loan)
 {
     struct login login;
@@ -175,7 +175,7 @@ static int first_value(struct launch *l, struct loan *loan)
     return 0;
 }
 
-/* This comes before the run takes its locks, so that other runs need not wait for it. */
+/* Values are fetched before the run takes its locks, so that other runs need not wait. */
 static int begin(struct launch *l)
 {
     struct lender *lender = lender_of(l);

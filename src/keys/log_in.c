@@ -81,7 +81,7 @@ static const struct caller *caller_for(const struct login_attempt *a, const char
     return caller;
 }
 
-/* It shares the terminal, and an interrupt ends only it, so that its folder is still removed. */
+/* The agent shares the terminal. An interrupt ends only it, so its folder is still removed. */
 static int run_agent(struct login_attempt *a, const strings *arguments, int output,
                      struct error *err)
 {
@@ -177,7 +177,7 @@ int log_in(struct pool *pool, struct host_facts *facts, const char *agent, const
     const char *name = pool_printf(pool, "+new-%s", agent);
     if (read_section(&a, err) < 0 || stored_keys_open(pool, facts->caller, true, &keys, err) < 0)
         return -1;
-    /* One that was killed may have left it. */
+    /* A login that was killed may have left its folder. */
     (void)tree_discard(keys.fd, name);
     if (folder_enter(pool, &keys, name, true, &folder, err) < 0)
         return -1;

@@ -167,7 +167,7 @@ static void close_listeners(struct helper *helper)
     fd_close(&helper->sockets);
 }
 
-/* If it cannot start, the network closes, with a warning. */
+/* If the helper cannot start, the network closes, with a warning. */
 static void start(void *launch)
 {
     struct helper *helper = helper_of(launch);
@@ -257,7 +257,7 @@ static bool connection_waits(const struct helper *helper)
     return false;
 }
 
-/* Lets it finish, and sums up what it refused. */
+/* Lets the helper finish, and sums up what it refused. */
 static int finish(struct launch *l)
 {
     struct helper *helper = helper_of(l);

@@ -33,7 +33,7 @@ static inline struct helper *helper_of(const struct launch *launch)
     return launch_part(launch, &net_feature);
 }
 
-/* It starts at the first connection. This starts it now, and fails if it does not run. */
+/* The helper starts at the first connection. This starts it now, and fails if it does not run. */
 int helper_require(struct helper *helper, struct error *err);
 /* Has a helper of its own, to which no rule applies, carry one request of HTTP/1.0 for an absolute
  * URL. It is for crewrt's own requests, and returns the whole response. */

@@ -23,8 +23,8 @@ static const struct listener *listener_on(const struct network *net, enum listen
     return NULL;
 }
 
-/* The two kinds would hand every connection round and round. There was no circle before this one.
- */
+/* A forward and a publish that lead to each other would hand every connection round for ever. The
+ * walk ends, since any circle must pass through the listener that was just added. */
 static int refuse_circle(struct planner *p, const struct listener *added)
 {
     const struct listener *next = added, *last;
@@ -242,7 +242,7 @@ int plan_network(struct planner *p)
     return plan_resolver(p);
 }
 
-/* A `set` of the policy's outranks it. */
+/* A `set` of the policy's outranks this value. */
 static void put_default(struct planner *p, const char *name, const char *value)
 {
     setting_each (set, p->policy, KEY_ENV_SET)

@@ -136,7 +136,7 @@ static void hold_every_port(struct helper *helper)
     static const struct host usual[] = {
         {.port = SSH_PORT}, {.port = HTTP_PORT}, {.port = HTTPS_PORT}};
     const struct network *network = network_of(helper->launch->plan);
-    const hosts *const lists[] = {&network->rules.allow, &helper->granted};
+    const hosts *const lists[] = {&network->rules.allow, &network->lent_to, &helper->granted};
     helper->holds_ports = true;
     array_each (entry, usual)
         hold_ports(helper, entry);
@@ -144,9 +144,6 @@ static void hold_every_port(struct helper *helper)
         vec_each (entry, *list)
             if (is_by_name(entry) && (entry->port != HTTPS_PORT || entry->more_ports))
                 hold_ports(helper, entry);
-    vec_each (server, &network->lent_to)
-        if (server->port != HTTPS_PORT)
-            hold_ports(helper, server);
 }
 
 void ports_open_names(struct helper *helper)

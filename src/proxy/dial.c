@@ -238,7 +238,7 @@ static void begin(int unused, short what, void *context)
     if (judged && !abide_by(dial, host_judge(&proxy.rules, &dial->target)))
         return;
     const struct upstream *upstream = dial->record.upstream =
-        upstream_choose(&dial->target, dial->plain_http || dial->target.port == 80);
+        upstream_choose(&dial->target, dial->plain_http || dial->target.port == HTTP_PORT);
     if (!upstream) {
         lookup_start(&dial->lookup, &dial->target, judged ? judge_addresses : connect_to_any, dial);
     } else if (upstream->problem) {
@@ -272,15 +272,10 @@ struct dial *dial_start(const struct service *by, const struct host *target, boo
     return dial;
 }
 
-static void abandon(struct dial *dial, const char *reason)
+void dial_cancel(struct dial *dial, const char *reason)
 {
     dial->done = NULL;
     finish_failed(dial, reason);
-}
-
-void dial_cancel(struct dial *dial)
-{
-    abandon(dial, "the client left");
 }
 
 bool dials_are_under_way(void)
@@ -291,5 +286,5 @@ bool dials_are_under_way(void)
 void dials_record_unfinished(void)
 {
     while (!LIST_EMPTY(&dials))
-        abandon(LIST_FIRST(&dials), "the run ended");
+        dial_cancel(LIST_FIRST(&dials), "the run ended");
 }

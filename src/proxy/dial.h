@@ -12,7 +12,8 @@ typedef void dial_done(void *context, int fd, const struct log_record *record);
  * from the event loop, and the dial is then gone. */
 struct dial *dial_start(const struct service *by, const struct host *target, bool plain_http,
                         dial_done *done, void *context);
-void dial_cancel(struct dial *dial);
+/* Logs it as failed for this reason, and does not call `done`. */
+void dial_cancel(struct dial *dial, const char *reason);
 bool dials_are_under_way(void);
 /* Before the helper exits: a name that was looked up has left the sandbox, connected or not. */
 void dials_record_unfinished(void);

@@ -52,7 +52,7 @@ static void refuse_over_limit(const struct service *listener, int fd)
     }
 }
 
-/* Its name is NULL unless the name server gave out the address. */
+/* The host's name is NULL unless the name server gave out the address. */
 static struct host host_dialled(const struct service *listener, int fd)
 {
     struct sockaddr_in local = {0};
@@ -184,7 +184,7 @@ static bool take_addition(void)
     return !proxy.ended && addition.what != ADD_NAMES_ARE_OPEN;
 }
 
-/* The wait below may have taken what this event announced. */
+/* listeners_open_names may have taken what this event announced. */
 static void on_addition(int fd, short what, void *context)
 {
     while (poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) > 0 && take_addition())

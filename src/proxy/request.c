@@ -176,7 +176,7 @@ void request_write_head(const struct http_message *request, const struct route *
     AUTO_POOL struct pool pool = {0};
     const struct url *url = &route->url;
     struct host server = url->server;
-    if (server.port == (url->tls ? 443 : 80))
+    if (server.port == (url->tls ? HTTPS_PORT : HTTP_PORT))
         server.port = 0;
     const char *authority = host_format(&pool, &server);
     /* Host names the server that was judged, whatever the client wrote there. */

@@ -61,7 +61,7 @@ static void release(struct session *session)
 {
     LIST_REMOVE(session, link);
     if (session->dial)
-        dial_cancel(session->dial);
+        dial_cancel(session->dial, "the client left");
     exchange_drop_server(session);
     bufferevent_free(session->client.link);
     event_del(&session->timer);
@@ -139,7 +139,8 @@ static int establish(struct session *session)
 
 static void become_tunnel(struct session *session, int server)
 {
-    struct url url = {.tls = session->route.url.server.port != 80, session->route.url.server};
+    struct url url = {.tls = session->route.url.server.port != HTTP_PORT,
+                      session->route.url.server};
     report_tokenless(&url, 0);
     proxy.connections++;
     tunnel_start(establish(session), server, input(&session->client));

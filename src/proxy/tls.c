@@ -170,7 +170,7 @@ static SSL_CTX *make_accepting(const char *identity)
     BIO *text = allocated(BIO_new_mem_buf(identity, -1));
     X509 *certificate = PEM_read_bio_X509(text, NULL, NULL, "");
     EVP_PKEY *key = PEM_read_bio_PrivateKey(text, NULL, NULL, "");
-    /* Without them every handshake fails, and says so. */
+    /* Without the certificate and its key, every handshake fails, and says so. */
     if (certificate && key && SSL_CTX_use_certificate(context, certificate))
         SSL_CTX_use_PrivateKey(context, key);
     X509_free(certificate);
