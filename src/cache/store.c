@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -12,6 +11,7 @@
 #include "base/report.h"
 #include "base/stamp.h"
 #include "base/text.h"
+#include "records/history.h"
 
 #define RECORD_HEAD "crewrt cache 1"
 
@@ -51,10 +51,7 @@ int cache_inspect(struct pool *pool, const struct cache_id *id, struct error *er
             return fail(err, "cannot make a folder in %s: %m", folder);
         folder = path_parent(pool, folder);
     }
-    struct statvfs disk;
-    bool full = statvfs(folder, &disk) == 0 &&
-                ((disk.f_blocks && !(geteuid() ? disk.f_bavail : disk.f_bfree)) ||
-                 (disk.f_files && !disk.f_ffree));
+    bool full = disk_is_full(folder);
     errno = ENOSPC;
     return full ? fail(err, "cannot make a folder in %s: %m", folder) : 0;
 }

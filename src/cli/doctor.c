@@ -15,7 +15,7 @@
 #include "net/network.h"
 #include "policy/lock.h"
 #include "records/audit.h"
-#include "records/logs.h"
+#include "records/records.h"
 #include "run/launch.h"
 
 enum {
@@ -156,7 +156,7 @@ static int try_sandbox(struct doctor *d, struct host_facts *facts, struct error 
     if (prepared < 0 || add_base(d->pool, &launch, err) < 0)
         return -1;
     int result = launch_supervise(&launch);
-    log_remove(d->pool, &launch.state, facts->repo, plan.run);
+    (void)unlink(log_path(d->pool, launch.state.path, facts->repo, plan.run, facts->agent));
     if (result < 0)
         return -1;
     if (launch.outcome.status >= PROBE_LIMIT || !(launch.outcome.status & PROBE_RAN))

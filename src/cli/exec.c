@@ -81,7 +81,7 @@ int verb_exec(const struct invocation *in, struct error *err)
     if (!words.count)
         return fail(err, "exec needs a command, " USAGE);
     if (check_standard_descriptors(err) < 0 ||
-        runs_list_running(in->pool, in->facts->state, &running, err) < 0)
+        runs_list(in->pool, in->facts->state, LIST_RUNNING, NULL, &running, err) < 0)
         return -1;
     if (starts_with_run(in, &running)) {
         bool has_dashes = words.count > 1 && same(words.items[1], "--");

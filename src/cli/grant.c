@@ -47,7 +47,7 @@ int verb_grant(const struct invocation *in, struct error *err)
     if (in->operands.count > 1)
         return fail(err, "grant takes one run that crewrt ps lists, " USAGE);
     if (gather_flags(in, flags, err) < 0 ||
-        runs_list_running(in->pool, in->facts->state, &running, err) < 0)
+        runs_list(in->pool, in->facts->state, LIST_RUNNING, NULL, &running, err) < 0)
         return -1;
     if (in->operands.count ? runs_pick_running(in->pool, in->facts->state, &running,
                                                in->operands.items[0], &run, err)

@@ -5,7 +5,6 @@
 #include "learn/suggest.h"
 #include "net/hosts.h"
 #include "records/history.h"
-#include "records/logs.h"
 
 static const char *text_or_empty(const json_t *line, const char *name)
 {
@@ -35,18 +34,17 @@ static struct run *choose_run(const struct invocation *in, struct error *err)
     const char *agent = in->request.agent;
     runs all = {0};
     struct run *run = NULL;
-    if (runs_list_all(in->pool, state, word ? NULL : in->request.repo, &all, err) < 0 ||
+    if (runs_list(in->pool, state, LIST_LOGGED, word ? NULL : in->request.repo, &all, err) < 0 ||
         (word && runs_pick(&all, word, &run, err) < 0))
         return NULL;
-    if (!word && !(run = history_latest(in->pool, state, &all, in->facts->repo, agent)) &&
-        !in->request.repo)
-        run = history_latest(in->pool, state, &all, NULL, agent);
-    if (run && !word && state_is_full(state))
+    if (!word && !(run = history_latest(&all, in->facts->repo, agent)) && !in->request.repo)
+        run = history_latest(&all, NULL, agent);
+    if (run && !word && disk_is_full(state))
         report_notice("a later run may have left no record, because the disk of %s is full", state);
     if (!run)
         error_set(err, "no log of %.200s in %s; %s", word ? word : "such a run",
                   in->facts->data_root.path,
-                  state_is_full(state)
+                  disk_is_full(state)
                       ? "its disk is full, so free some space and run the command again"
                       : "crewrt ps --all lists the runs, and --data-root must be the run's");
     return run;
@@ -77,7 +75,7 @@ int verb_log(const struct invocation *in, struct error *err)
     if (!run || history_read(in->pool, in->facts->state, run, &history, err) < 0)
         return -1;
     json_auto_t *lines = history.lines;
-    report_step("reading %s", log_of(in->pool, in->facts->state, run));
+    report_step("reading %s", run->log);
     vec_each (warning, &history.warnings)
         report_warning("%s", *warning);
     if (history.doubt)

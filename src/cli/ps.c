@@ -88,12 +88,11 @@ int print_rows(const struct invocation *in, json_t *rows, const char *const *mem
 int verb_ps(const struct invocation *in, struct error *err)
 {
     runs all = {0}, shown = {0};
-    if (runs_list_live(in->pool, in->facts->state, &all, err) < 0 ||
-        (in->all && runs_list_ended(in->pool, in->facts->state, in->request.repo, &all, err) < 0))
+    if (runs_list(in->pool, in->facts->state, in->all ? LIST_ENDED : LIST_RUNNING, in->request.repo,
+                  &all, err) < 0)
         return -1;
     vec_each (run, &all)
-        if ((in->all || run->launcher) && run_is_of(run, in->request.repo, in->request.agent) &&
-            run_members(run))
+        if (run_is_of(run, NULL, in->request.agent) && run_members(run))
             vec_push(in->pool, &shown, *run);
     vec_sort(&shown, runs_compare);
     json_auto_t *rows = allocated(json_array());

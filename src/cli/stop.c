@@ -22,7 +22,7 @@ static int choose_runs(const struct invocation *in, runs *out, struct error *err
     runs running = {0};
     if (!in->operands.count == !in->request.repo)
         return fail(err, "stop takes either runs or --repo ID; crewrt ps lists both");
-    if (runs_list_running(in->pool, state, &running, err) < 0)
+    if (runs_list(in->pool, state, LIST_RUNNING, NULL, &running, err) < 0)
         return -1;
     vec_each (run, &running)
         if (in->request.repo && run_is_of(run, in->request.repo, in->request.agent))

@@ -19,7 +19,7 @@
 #include "base/text.h"
 #include "learn/suggest.h"
 #include "policy/lock.h"
-#include "records/logs.h"
+#include "records/registration.h"
 #include "run/launch.h"
 #include "sandbox/confine.h"
 
@@ -160,11 +160,10 @@ static enum result serve(const struct plan *plan, int sightings, int log)
 static int start(struct launch *l)
 {
     pid_t *learner = launch_part(l, &learn_feature);
-    const struct log_name name = {l->plan->facts->repo, l->plan->facts->agent, l->plan->run};
     struct error err;
     if (l->message->kind != MESSAGE_SIGHTINGS)
         return 0;
-    AUTO_FD int log = log_create(l->pool, &l->state, &name, &err);
+    AUTO_FD int log = log_create(l->pool, &registration_of(l)->record, &err);
     *learner = log < 0 ? -1 : child_fork();
     if (*learner == 0)
         _exit((int)serve(l->plan, l->message_fd, log));

@@ -18,7 +18,6 @@
 #include "net/inside.h"
 #include "net/values.h"
 #include "policy/lock.h"
-#include "records/logs.h"
 #include "records/registration.h"
 
 enum {
@@ -143,8 +142,7 @@ static int start_for_run(struct launch *l, struct error *err)
 {
     struct helper *helper = helper_of(l);
     const struct network *net = network_of(l->plan);
-    const struct log_name name = {l->plan->facts->repo, l->plan->facts->agent, l->plan->run};
-    AUTO_FD int log = log_create(l->pool, &l->state, &name, err);
+    AUTO_FD int log = log_create(l->pool, &registration_of(l)->record, err);
     if (log < 0 ||
         (helper->channel = spawn(l->pool, net, configuration(l), &helper->pid, err)) < 0 ||
         channel_add(helper->channel, ADD_LOG, NULL, log, err) < 0 ||

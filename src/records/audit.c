@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "policy/lock.h"
 #include "policy/values.h"
+#include "run/launch.h"
 
 #define SYSLOG "/dev/log"
 #define NO_LISTENER                                                                           \
@@ -150,8 +151,9 @@ static void add_if_widening(const struct policy *policy, const settings *given, 
     }
 }
 
-int audit_start(const struct host_facts *facts, struct error *err)
+int audit_start(struct launch *l)
 {
+    const struct host_facts *facts = l->plan->facts;
     if (!policy_number(&facts->policy, KEY_AUDIT_SYSLOG))
         return 0;
     json_t *flags = allocated(json_array());
@@ -159,7 +161,8 @@ int audit_start(const struct host_facts *facts, struct error *err)
         add_if_widening(&facts->policy, values, flags);
     return audit_event(
         facts, "start",
-        json_pack("{so so}", "workspace", json_text(facts->workspace.path), "flags", flags), err);
+        json_pack("{so so}", "workspace", json_text(facts->workspace.path), "flags", flags),
+        l->err);
 }
 
 /* The line that switched it off may be the very one that was refused, so any that asks counts. */

@@ -9,7 +9,7 @@
  * the event must then not take place. */
 int audit_event(const struct host_facts *facts, const char *event, json_t *members,
                 struct error *err);
-int audit_start(const struct host_facts *facts, struct error *err);
+int audit_start(struct launch *launch);
 /* For a run that was refused at any step, perhaps before its policy was known. */
 void audit_refusal(struct pool *pool, const struct caller *caller, const struct request *request,
                    const char *reason);

@@ -12,6 +12,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/stamp.h"
 #include "base/text.h"
 
 #define OWN_NAMESPACE "/proc/self/ns/pid"
@@ -61,9 +62,8 @@ static pid_t trusted_peer(int connection)
 
 static bool is_own_namespace(int fd)
 {
-    struct stat own, given;
-    return stat(OWN_NAMESPACE, &own) == 0 && fstat(fd, &given) == 0 && own.st_dev == given.st_dev &&
-           own.st_ino == given.st_ino;
+    struct stamp own = stamp_at(AT_FDCWD, OWN_NAMESPACE, 0);
+    return own.mode && stamp_same_file(own, stamp_at(fd, "", AT_EMPTY_PATH));
 }
 
 static int send_json(int connection, json_t *value, int fd)
@@ -88,7 +88,8 @@ static json_t *receive_json(int connection, int *fd)
     return got > 0 ? json_loadb(text, (size_t)got, 0, NULL) : NULL;
 }
 
-/* Each event is reported once, so a listener that cannot accept keeps nobody busy. */
+/* Clients come and go, and each event must be reported only once, so that a listener that cannot
+ * accept keeps nobody busy. base/await.h offers neither, so it gets one descriptor for them all. */
 static int watch(const struct control *control, int operation, int fd)
 {
     return epoll_ctl(control->ready, operation, fd,
@@ -139,25 +140,25 @@ static void accept_one(struct control *control)
         fd_take(&fd);
 }
 
-bool control_receive(struct control *control, struct control_request *out)
+void control_serve(struct control *control, request_handler *handle, void *context)
 {
     struct epoll_event event;
     if (epoll_wait(control->ready, &event, 1, 0) != 1)
-        return false;
+        return;
     if (event.data.fd == control->listener) {
         accept_one(control);
-        return false;
+        return;
     }
     (void)watch(control, EPOLL_CTL_DEL, event.data.fd);
     if (event.data.fd == control->parent) {
-        out->name = "stop";
-        return true;
+        handle(context, &(struct control_request){"stop", NULL, -1});
+        return;
     }
-    AUTO_FD int proof = -1;
-    out->connection = event.data.fd;
-    out->body = receive_json(out->connection, &proof);
-    out->name = json_field(out->body, "request");
-    return out->name && is_own_namespace(proof);
+    AUTO_FD int connection = event.data.fd, proof = -1;
+    json_auto_t *body = receive_json(connection, &proof);
+    const char *name = json_field(body, "request");
+    if (name && is_own_namespace(proof))
+        handle(context, &(struct control_request){name, body, connection});
 }
 
 void control_reply(int connection, json_t *members)
@@ -168,12 +169,6 @@ void control_reply(int connection, json_t *members)
 void control_refuse(int connection, const char *why)
 {
     control_reply(connection, allocated(json_pack("{so}", "error", json_text(why))));
-}
-
-void control_request_close(struct control_request *request)
-{
-    json_decref(request->body);
-    fd_close(&request->connection);
 }
 
 void control_close(struct control *control)

@@ -10,29 +10,27 @@
 #include "records/runs.h"
 
 struct control {
-    int ready; /* readable when control_receive has something to do; or -1 */
+    int ready; /* readable when control_serve has something to do; or -1 */
     int listener, parent;
 };
 
 struct control_request {
     const char *name;
     json_t *body;
-    int connection; /* take it, with fd_take, to answer later */
+    int connection;
 };
 
-#define AUTO_REQUEST __attribute__((cleanup(control_request_close)))
-#define NO_REQUEST ((struct control_request){.connection = -1})
+typedef void request_handler(void *context, const struct control_request *request);
 
 /* For the launcher. None of these waits for a client. */
 int control_listen(struct control *control, const struct record *record, struct error *err);
 /* From now on, the end of the process that started this one counts as a request to stop. */
 int control_watch_parent(struct control *control, struct error *err);
-/* False if no request has come in yet. */
-bool control_receive(struct control *control, struct control_request *out);
+/* Hands over the next request, if one has come in. */
+void control_serve(struct control *control, request_handler *handle, void *context);
 /* Sends the members, which may be NULL, and releases them. */
 void control_reply(int connection, json_t *members);
 void control_refuse(int connection, const char *why);
-void control_request_close(struct control_request *request);
 void control_close(struct control *control);
 
 /* For clients. Sends the request, which it releases, and returns the connection. ESRCH: the run

@@ -3,12 +3,12 @@
 #include "records/history.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/text.h"
-#include "records/logs.h"
 
 enum {
     READ_LIMIT = 16 << 20 /* four times what the helper writes */
@@ -27,16 +27,14 @@ static bool started_later(struct run *run, struct run *other)
     return run_members(run) && run_members(other) && runs_compare(run, other) > 0;
 }
 
-struct run *history_latest(struct pool *pool, const char *state, runs *all, const char *repo,
-                           const char *agent)
+struct run *history_latest(runs *all, const char *repo, const char *agent)
 {
     struct run *found = NULL;
     int64_t latest = 0;
     vec_each (run, all) {
         if (!run_is_of(run, repo, agent))
             continue;
-        int64_t recorded = last_written(run->path), logged = last_written(log_of(pool, state, run));
-        int64_t active = recorded > logged ? recorded : logged;
+        int64_t active = MAX(last_written(run->path), last_written(run->log));
         if (!found || active > latest || (active == latest && started_later(run, found))) {
             found = run;
             latest = active;
@@ -45,10 +43,10 @@ struct run *history_latest(struct pool *pool, const char *state, runs *all, cons
     return found;
 }
 
-bool state_is_full(const char *state)
+bool disk_is_full(const char *path)
 {
     struct statvfs disk;
-    return statvfs(state, &disk) == 0 &&
+    return statvfs(path, &disk) == 0 &&
            ((disk.f_blocks && !(geteuid() ? disk.f_bavail : disk.f_bfree)) ||
             (disk.f_files && !disk.f_favail));
 }
@@ -78,7 +76,7 @@ static const char *find_doubt(struct pool *pool, const char *state, struct run *
                            "the log lacks %" JSON_INTEGER_FORMAT " of the run's refusals, most "
                            "likely because the disk of %s was full",
                            missing, state);
-    if (state_is_full(state))
+    if (disk_is_full(state))
         return pool_printf(pool, "the log may be incomplete, because the disk of %s is full",
                            state);
     if (run->path && !json_object_size(members))
@@ -90,11 +88,10 @@ static const char *find_doubt(struct pool *pool, const char *state, struct run *
 int history_read(struct pool *pool, const char *state, struct run *run, struct history *out,
                  struct error *err)
 {
-    const char *path = log_of(pool, state, run);
-    AUTO_FD int fd = open_direct(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
+    AUTO_FD int fd = open_direct(AT_FDCWD, run->log, O_RDONLY | O_NONBLOCK);
     buffer text = {0};
     if (fd < 0 ? errno != ENOENT : fd_read_all(pool, fd, READ_LIMIT, &text) < 0)
-        return fail(err, "cannot read %s: %m", path);
+        return fail(err, "cannot read %s: %m", run->log);
     *out = (struct history){allocated(json_array())};
     strings lines = text_split(pool, buffer_text(&text), '\n');
     vec_each (line, &lines) {
@@ -103,7 +100,7 @@ int history_read(struct pool *pool, const char *state, struct run *run, struct h
             json_array_append(out->lines, object);
         else
             vec_push(pool, &out->warnings,
-                     pool_printf(pool, "%s:%td: the line is damaged, and left out", path,
+                     pool_printf(pool, "%s:%td: the line is damaged, and left out", run->log,
                                  line - lines.items + 1));
     }
     out->doubt = find_doubt(pool, state, run, out->lines);

@@ -11,9 +11,8 @@ struct history {
 
 /* The run that last started, ended or logged something, or NULL. `repo` and `agent` may be NULL for
  * any. */
-struct run *history_latest(struct pool *pool, const char *state, runs *all, const char *repo,
-                           const char *agent);
+struct run *history_latest(runs *all, const char *repo, const char *agent);
 int history_read(struct pool *pool, const char *state, struct run *run, struct history *out,
                  struct error *err);
-/* Whether the state's disk has no room left for a new file of this user's. */
-bool state_is_full(const char *state);
+/* Whether a path's disk has no room left for a new file of this user's. */
+bool disk_is_full(const char *path);

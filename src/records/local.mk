@@ -8,8 +8,6 @@ librecords_a_SOURCES = \
 	src/records/history.h \
 	src/records/home_points.c \
 	src/records/home_points.h \
-	src/records/logs.c \
-	src/records/logs.h \
 	src/records/records.c \
 	src/records/records.h \
 	src/records/registration.c \

@@ -1,4 +1,4 @@
-/* Writing records, and claiming names. */
+/* Writing records and logs, and claiming names. */
 #include "records/records.h"
 
 #include <errno.h>
@@ -8,6 +8,7 @@
 
 #include "base/fd.h"
 #include "base/lock.h"
+#include "base/path.h"
 #include "base/text.h"
 
 /* For a call that has just failed: whether that was for want of a folder, which is now there. */
@@ -36,16 +37,9 @@ int record_create(struct pool *pool, struct record *record, struct error *err)
     return 0;
 }
 
-int record_write(const struct record *record, json_t *members, struct error *err)
+int record_add(const struct record *record, json_t *members)
 {
-    if (json_write(record->fd, allocated(members), JSON_COMPACT) < 0)
-        return fail(err, "cannot write %s/" RUNS_LIVE "/%s: %m", record->state->path, record->run);
-    return 0;
-}
-
-void record_add(const struct record *record, json_t *members)
-{
-    (void)json_write(record->fd, allocated(members), JSON_COMPACT);
+    return json_write(record->fd, allocated(members), JSON_COMPACT);
 }
 
 void record_end(struct record *record)
@@ -61,6 +55,23 @@ void record_end(struct record *record)
     if (renameat(dir, from, dir, to) < 0 && made_folder(record->state, folder))
         (void)renameat(dir, from, dir, to);
     fd_close(&record->fd);
+}
+
+const char *log_path(struct pool *pool, const char *state, const char *repo, const char *run,
+                     const char *agent)
+{
+    return pool_printf(pool, "%s/" LOGS "/%s/%s+%s" LOG_SUFFIX, state, repo_key(pool, repo), run,
+                       agent);
+}
+
+int log_create(struct pool *pool, const struct record *record, struct error *err)
+{
+    const char *path =
+        log_path(pool, record->state->path, record->repo, record->run, record->agent);
+    const char *above = path_parent(pool, path);
+    AUTO_FD int folder = folders_make(AT_FDCWD, above, 0700);
+    int fd = folder < 0 ? -1 : open_direct(folder, path_name(path), O_WRONLY | O_CREAT | O_APPEND);
+    return fd < 0 ? fail(err, "cannot make a log in %s: %m", above) : fd;
 }
 
 void workspace_note(struct pool *pool, const struct folder *state, const char *repo,

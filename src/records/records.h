@@ -1,4 +1,4 @@
-/* Writing a run's record. In the state folder:
+/* Writing a run's record and its network log. In the state folder:
  *
  *   runs/+live/RUN        the record of a run that has not ended, which its launcher keeps locked
  *   runs/+live/RUN.sock   its control socket; see records/control.h
@@ -6,6 +6,7 @@
  *   runs/+tidied          an empty file, whose time says when old records were last removed
  *   runs/KEY/RUN+AGENT    the record of a run that has ended
  *   runs/KEY/+HASH        a link to each workspace that the repo has had
+ *   logs/KEY/RUN+AGENT.jsonl  the log of a run that used the network
  *
  * A record is lines of JSON objects, and a later member replaces an earlier one. The kernel drops
  * a lock when its process ends, so a killed run needs nobody to tidy up after it. */
@@ -17,6 +18,8 @@
 #define RUNS "runs"
 #define RUNS_LIVE RUNS "/+live"
 #define SOCKET_SUFFIX ".sock"
+#define LOGS "logs"
+#define LOG_SUFFIX ".jsonl"
 
 struct record {
     int fd; /* or -1 */
@@ -27,12 +30,15 @@ struct record {
 /* Creates and locks the record that the other fields name. Readers pass over it while it is empty.
  * On a full disk it stays so, and its last name will still say that the run took place. */
 int record_create(struct pool *pool, struct record *record, struct error *err);
-/* Adds or replaces members, and releases them. */
-int record_write(const struct record *record, json_t *members, struct error *err);
-/* The same, for members that the run can do without. */
-void record_add(const struct record *record, json_t *members);
+/* Adds or replaces members, and releases them. It returns -1 with errno set. */
+int record_add(const struct record *record, json_t *members);
 /* Moves it among the ended ones, and closes it. */
 void record_end(struct record *record);
+
+const char *log_path(struct pool *pool, const char *state, const char *repo, const char *run,
+                     const char *agent);
+/* Returns the log of the record's run, made if need be, and open for appending. */
+int log_create(struct pool *pool, const struct record *record, struct error *err);
 
 /* Notes that a repo has this workspace, so that its loss can be noticed. */
 void workspace_note(struct pool *pool, const struct folder *state, const char *repo,

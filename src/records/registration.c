@@ -10,7 +10,6 @@
 #include "base/tree.h"
 #include "records/audit.h"
 #include "records/home_points.h"
-#include "records/logs.h"
 
 static json_t *first_members(struct pool *pool, const struct plan *plan)
 {
@@ -54,11 +53,11 @@ static int make_claims(const struct plan *plan, const struct folder *state,
     return fail(err, "cannot lock %s/" RUNS "/+claims: %m", state->path);
 }
 
-static int refuse(struct pool *pool, struct error *err)
+static int refuse(struct launch *l)
 {
-    if (err->code != ENOSPC && err->code != EDQUOT)
+    if (l->err->code != ENOSPC && l->err->code != EDQUOT)
         return -1;
-    return fail(err, "%s; free some space there", pool_strdup(pool, err->text));
+    return fail(l->err, "%s; free some space there", pool_strdup(l->pool, l->err->text));
 }
 
 /* Makes the record and the socket, unless that is done. */
@@ -66,13 +65,15 @@ static int announce(struct launch *l)
 {
     const struct host_facts *facts = l->plan->facts;
     struct run_registration *r = registration_of(l);
-    if (!r->is_due)
+    if (facts->purpose == PURPOSE_PROBE || r->record.fd >= 0)
         return 0;
-    r->is_due = false;
     if (record_create(l->pool, &r->record, l->err) < 0 ||
-        control_listen(&r->control, &r->record, l->err) < 0 ||
-        record_write(&r->record, first_members(l->pool, l->plan), l->err) < 0)
-        return refuse(l->pool, l->err);
+        control_listen(&r->control, &r->record, l->err) < 0)
+        return refuse(l);
+    if (record_add(&r->record, first_members(l->pool, l->plan)) < 0) {
+        error_set(l->err, "cannot write %s/" RUNS_LIVE "/%s: %m", l->state.path, l->plan->run);
+        return refuse(l);
+    }
     if (facts->purpose == PURPOSE_RUN)
         workspace_note(l->pool, &l->state, facts->repo, facts->workspace.path);
     return 0;
@@ -87,16 +88,10 @@ static int begin(struct launch *l)
         return 0;
     if (facts->die_with_parent && control_watch_parent(&r->control, l->err) < 0)
         return -1;
-    r->is_due = make_claims(l->plan, &l->state, r, l->err) == 0;
-    if (!r->is_due)
-        return refuse(l->pool, l->err);
+    if (make_claims(l->plan, &l->state, r, l->err) < 0)
+        return refuse(l);
     /* A draft's snapshot can take long, so such a run is listed first. */
     return l->plan->drafted.count ? announce(l) : 0;
-}
-
-static int audit_begin(struct launch *l)
-{
-    return audit_start(l->plan->facts, l->err);
 }
 
 static int on_started(struct launch *l)
@@ -105,12 +100,11 @@ static int on_started(struct launch *l)
     struct run_registration *r = registration_of(l);
     if (l->event && plan->facts->purpose != PURPOSE_PROBE) {
         /* The log is made now, though it may stay empty, so that a runner can follow it. */
-        const struct log_name name = {plan->facts->repo, plan->facts->agent, plan->run};
-        struct error ignored;
-        int log = log_create(l->pool, &l->state, &name, &ignored);
-        fd_close(&log);
+        AUTO_FD int log = log_create(l->pool, &r->record, &(struct error){0});
+        const char *path =
+            log_path(l->pool, l->state.path, r->record.repo, plan->run, r->record.agent);
         json_object_set_new(l->event, "home", json_text(plan->home_source));
-        json_object_set_new(l->event, "log", json_text(log_path(l->pool, l->state.path, &name)));
+        json_object_set_new(l->event, "log", json_text(path));
     }
     if (r->home_is_new)
         (void)claim(r->claims, CLAIM_HOME, plan->home_source, F_RDLCK, false);
@@ -124,9 +118,9 @@ static void note_end(struct launch *l, int status)
     struct run_registration *r = registration_of(l);
     r->concluded = true;
     control_close(&r->control);
-    record_add(&r->record,
-               json_pack("{si ss sI}", "status", status, "ended", format_time(l->pool, time(NULL)),
-                         "refusals", (json_int_t)l->outcome.refusals));
+    (void)record_add(&r->record, json_pack("{si ss sI}", "status", status, "ended",
+                                           format_time(l->pool, time(NULL)), "refusals",
+                                           (json_int_t)l->outcome.refusals));
 }
 
 static int conclude(struct launch *l)
@@ -158,7 +152,7 @@ static int end(struct launch *l)
 const struct feature records_feature = {
     .run_part = PART(struct run_registration, -1, {-1}, {-1, -1, -1}),
     .run = {[RUN_CLAIM] = begin,
-            [RUN_BEGIN] = audit_begin,
+            [RUN_BEGIN] = audit_start,
             [RUN_MEANWHILE] = announce,
             [RUN_STARTED] = on_started,
             [RUN_CONCLUDE] = conclude,

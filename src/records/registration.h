@@ -11,7 +11,6 @@ struct run_registration {
     int claims;
     struct record record;
     struct control control;
-    bool is_due; /* it is yet to be announced */
     bool concluded;
     bool home_is_new; /* this run makes it, and no other can start in it until this one has */
 };

@@ -9,7 +9,6 @@
 #include "base/lock.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "records/logs.h"
 
 enum {
     RECORD_LIMIT = 64 << 20 /* the longest command line, with every byte escaped */
@@ -89,7 +88,8 @@ strings workspaces_noted(struct pool *pool, const char *state, const char *repo)
     return paths;
 }
 
-int runs_list_live(struct pool *pool, const char *state, runs *out, struct error *err)
+static int list_live(struct pool *pool, const char *state, enum runs_wanted wanted,
+                     const char *repo, runs *out, struct error *err)
 {
     const char *folder = path_join(pool, state, RUNS_LIVE);
     strings names;
@@ -98,7 +98,7 @@ int runs_list_live(struct pool *pool, const char *state, runs *out, struct error
     vec_each (name, &names) {
         if (has_suffix(*name, SOCKET_SUFFIX))
             continue;
-        struct run run = {*name, .path = path_join(pool, folder, *name)};
+        struct run run = {*name, .path = path_join(pool, folder, *name), .is_live = true};
         AUTO_FD int fd = open_record(&run);
         if (fd < 0 && errno == ENOENT)
             continue;
@@ -109,17 +109,19 @@ int runs_list_live(struct pool *pool, const char *state, runs *out, struct error
         json_auto_t *members = read_members(fd);
         run.repo = json_field(members, "repo");
         run.agent = json_field(members, "agent");
-        if (run.repo && run.agent) {
-            run.launcher = json_object_get(members, "ended") ? 0 : holder;
-            run.members = json_incref(members);
-            vec_push(pool, out, run);
-        }
+        run.launcher = json_object_get(members, "ended") ? 0 : holder;
+        if (!run.repo || !run.agent || !run_is_of(&run, repo, NULL) ||
+            (wanted == LIST_RUNNING && !run.launcher))
+            continue;
+        run.members = json_incref(members);
+        vec_push(pool, out, run);
     }
     return 0;
 }
 
-int runs_list_files(struct pool *pool, const char *folder, const char *repo, const char *suffix,
-                    runs *out, struct error *err)
+/* Adds those that the files KEY/RUN+AGENT`suffix` in a folder name, unless they are listed. */
+static int list_files(struct pool *pool, const char *folder, const char *repo, const char *suffix,
+                      runs *out, struct error *err)
 {
     strings keys = {0}, names, known = {0};
     vec_each (run, out)
@@ -148,19 +150,18 @@ int runs_list_files(struct pool *pool, const char *folder, const char *repo, con
     return 0;
 }
 
-int runs_list_ended(struct pool *pool, const char *state, const char *repo, runs *out,
-                    struct error *err)
+int runs_list(struct pool *pool, const char *state, enum runs_wanted wanted, const char *repo,
+              runs *out, struct error *err)
 {
-    return runs_list_files(pool, path_join(pool, state, RUNS), repo, "", out, err);
-}
-
-int runs_list_all(struct pool *pool, const char *state, const char *repo, runs *out,
-                  struct error *err)
-{
-    if (runs_list_live(pool, state, out, err) < 0 ||
-        runs_list_ended(pool, state, repo, out, err) < 0)
+    if (list_live(pool, state, wanted, repo, out, err) < 0 ||
+        (wanted >= LIST_ENDED &&
+         list_files(pool, path_join(pool, state, RUNS), repo, "", out, err) < 0) ||
+        (wanted >= LIST_LOGGED &&
+         list_files(pool, path_join(pool, state, LOGS), repo, LOG_SUFFIX, out, err) < 0))
         return -1;
-    return logs_list(pool, state, repo, out, err);
+    vec_each (run, out)
+        run->log = log_path(pool, state, run->repo, run->id, run->agent);
+    return 0;
 }
 
 int runs_compare(const void *a, const void *b)
@@ -196,17 +197,6 @@ int runs_pick(runs *list, const char *word, struct run **out, struct error *err)
     return 0;
 }
 
-int runs_list_running(struct pool *pool, const char *state, runs *out, struct error *err)
-{
-    runs live = {0};
-    if (runs_list_live(pool, state, &live, err) < 0)
-        return -1;
-    vec_each (run, &live)
-        if (run->launcher)
-            vec_push(pool, out, *run);
-    return 0;
-}
-
 int runs_pick_running(struct pool *pool, const char *state, runs *running, const char *word,
                       struct run *out, struct error *err)
 {
@@ -218,8 +208,7 @@ int runs_pick_running(struct pool *pool, const char *state, runs *running, const
         *out = *found;
         return 0;
     }
-    if (runs_list_live(pool, state, &all, err) == 0 &&
-        runs_list_ended(pool, state, NULL, &all, err) == 0 &&
+    if (runs_list(pool, state, LIST_ENDED, NULL, &all, err) == 0 &&
         runs_pick(&all, word, &found, err) == 0 && found)
         return fail(err, "run %s has ended; crewrt ps lists those that are running", found->id);
     return fail(err, "no run '%.200s' is running under the data root %s; see crewrt ps", word,

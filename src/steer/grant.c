@@ -12,7 +12,7 @@
 #include "plan/writable.h"
 #include "records/audit.h"
 #include "records/home_points.h"
-#include "records/logs.h"
+#include "records/registration.h"
 
 struct grant {
     struct pool *pool;
@@ -74,8 +74,7 @@ static int open_sockets(struct grant *g)
 
 static int write_log(const struct grant *g)
 {
-    const struct log_name name = {g->plan->facts->repo, g->plan->facts->agent, g->plan->run};
-    AUTO_FD int log = log_create(g->pool, &g->helper->launch->state, &name, g->err);
+    AUTO_FD int log = log_create(g->pool, &registration_of(g->helper->launch)->record, g->err);
     if (log < 0)
         return -1;
     vec_each (flag, &g->flags) {

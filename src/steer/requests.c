@@ -29,29 +29,31 @@ static void on_exec(struct launch *l, const struct control_request *request)
     (void)channel_send(l->init.channel, MESSAGE_GUEST, 0, 0, NULL, request->connection);
 }
 
-static void on_request(void *launch)
+static void on_request(void *launch, const struct control_request *request)
 {
     struct launch *l = launch;
-    AUTO_REQUEST struct control_request request = NO_REQUEST;
-    if (!control_receive(&registration_of(l)->control, &request))
-        return;
-    if (same(request.name, "stop")) {
-        json_t *grace = json_object_get(request.body, "grace");
+    if (same(request->name, "stop")) {
+        json_t *grace = json_object_get(request->body, "grace");
         l->outcome.interrupted = true;
         (void)channel_send(l->init.channel, MESSAGE_STOP,
                            grace ? (int)json_integer_value(grace) : -1, 0, NULL, -1);
-    } else if (same(request.name, "exec")) {
-        on_exec(l, &request);
-    } else if (same(request.name, "grant")) {
-        on_grant(l, &request);
+    } else if (same(request->name, "exec")) {
+        on_exec(l, request);
+    } else if (same(request->name, "grant")) {
+        on_grant(l, request);
     } else {
-        control_refuse(request.connection, "the run's crewrt is too old for that; start it again");
+        control_refuse(request->connection, "the run's crewrt is too old for that; start it again");
     }
+}
+
+static void on_ready(void *launch)
+{
+    control_serve(&registration_of(launch)->control, on_request, launch);
 }
 
 static int await_requests(struct launch *l)
 {
-    launch_await(l, (struct awaited){&registration_of(l)->control.ready, .handle = on_request});
+    launch_await(l, (struct awaited){&registration_of(l)->control.ready, .handle = on_ready});
     return 0;
 }
 

@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "plan/homes.h"
-#include "records/logs.h"
 #include "records/runs.h"
 
 enum {
@@ -121,10 +120,10 @@ strings quarantines_of(struct pool *pool, const strings *names, const char *run)
 
 void runs_tidy(struct pool *pool, const struct folder *state)
 {
-    runs live = {0}, ended = {0};
+    runs live = {0}, all = {0};
     struct tidying tidying = {0};
     struct error ignored;
-    if (runs_list_live(pool, state->path, &live, &ignored) < 0)
+    if (runs_list(pool, state->path, LIST_LIVE, NULL, &live, &ignored) < 0)
         return;
     vec_each (run, &live)
         if (run_launcher(run))
@@ -135,15 +134,15 @@ void runs_tidy(struct pool *pool, const struct folder *state)
 
     /* Only its record says which repo a run's quarantine belongs to. */
     strings quarantined = quarantine_names(pool, state->path);
-    (void)runs_list_ended(pool, state->path, NULL, &ended, &ignored);
-    vec_each (run, &ended)
-        if (!quarantines_of(pool, &quarantined, run->id).count)
+    (void)runs_list(pool, state->path, LIST_ENDED, NULL, &all, &ignored);
+    vec_each (run, &all)
+        if (!run->is_live && !quarantines_of(pool, &quarantined, run->id).count)
             (void)remove_if_older(run->path, MAX_AGE);
     (void)tree_walk(state->fd, LOGS, &(struct tree_walk){expire_log, &tidying});
     strings repos = runs_list_repos(pool, state->path);
     vec_each (repo, &repos)
         remove_dead_links(pool, state, *repo);
-    if (live.count + ended.count + tidying.files > FEW_FILES) {
+    if (all.count + tidying.files > FEW_FILES) {
         AUTO_FD int stamp = open_direct(state->fd, STAMP, O_WRONLY | O_CREAT | O_NONBLOCK);
         (void)futimens(stamp, NULL);
     }

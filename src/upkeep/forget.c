@@ -11,7 +11,6 @@
 #include "base/tree.h"
 #include "draft/drop.h"
 #include "plan/homes.h"
-#include "records/logs.h"
 #include "records/runs.h"
 #include "upkeep/expiry.h"
 #include "upkeep/housekeeping.h"
@@ -69,13 +68,14 @@ static void remove_state(struct pool *pool, struct forgetting *f, const char *st
             remove_part(pool, f, "quarantine",
                         pool_printf(pool, "%s/" QUARANTINE "/%s", state, *name));
     }
-    remove_part(pool, f, "logs", f->agent ? NULL : logs_folder(pool, state, repo));
+    if (!f->agent)
+        remove_part(pool, f, "logs",
+                    pool_printf(pool, "%s/" LOGS "/%s", state, repo_key(pool, repo)));
     vec_each (run, own) {
-        bool was_killed = run->path && path_below(run->path, path_join(pool, state, RUNS_LIVE));
-        remove_part(pool, f, "logs", f->agent ? log_of(pool, state, run) : NULL);
-        if (was_killed && !f->failures)
+        remove_part(pool, f, "logs", f->agent ? run->log : NULL);
+        if (run->is_live && !f->failures)
             remove_part(pool, f, "records", pool_printf(pool, "%s" SOCKET_SUFFIX, run->path));
-        if ((f->agent || was_killed) && !f->failures)
+        if ((f->agent || run->is_live) && !f->failures)
             remove_part(pool, f, "records", run->path);
     }
     if (!f->agent && !f->failures)
@@ -94,7 +94,7 @@ int repo_forget(struct pool *pool, const struct host_facts *facts, struct forget
         (!f->agent &&
          drafts_forget(pool, facts, f->dry_run, &f->drafts, &f->kept_drafts, err) < 0) ||
         housekeeping_confine(pool, facts, TIDY_REPO_STATE, err) < 0 ||
-        runs_list_all(pool, facts->state, facts->repo, &all, err) < 0)
+        runs_list(pool, facts->state, LIST_LOGGED, facts->repo, &all, err) < 0)
         return -1;
     vec_each (run, &all)
         if (run_is_of(run, facts->repo, f->agent))

@@ -15,7 +15,7 @@
 #include "draft/drop.h"
 #include "plan/homes.h"
 #include "plan/writable.h"
-#include "records/logs.h"
+#include "records/records.h"
 #include "run/launch.h"
 #include "upkeep/expiry.h"
 
