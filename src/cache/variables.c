@@ -157,9 +157,10 @@ static void scrub_urls(struct planner *p)
         if (variable->origin.layer != LAYER_BUILT_IN || !variable->origin.line ||
             !variable->value || !strstr(variable->value, "://") ||
             variable != variable_last(p, variable->name) ||
-            !(name_is_registry(variable->name) || name_ends_with(variable->name, "index repourl")))
+            !(name_traits(p->policy, variable->name, NAME_REGISTRY) ||
+              name_ends_with(variable->name, "index repourl")))
             continue;
-        struct scrubber s = {p->pool};
+        struct scrubber s = {p->pool, p->policy};
         variable->value =
             scrub_value(&s, place_within(&s, p->pool, &WHOLE_FILE, "registry"), variable->value);
         if (s.warnings.count || !variable->value)

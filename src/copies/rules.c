@@ -272,7 +272,7 @@ static const char *read_scrubbed(struct planner *p, struct rule *rule)
     const char *problem = excerpt_apply(p, rule->text, &file);
     if (problem)
         return problem;
-    struct scrubbed result = scrub(p->pool, rule->at.path, file.items, file.count);
+    struct scrubbed result = scrub(p->pool, p->policy, rule->at.path, file.items, file.count);
     /* The sandbox's first process may be a copy of this one. */
     explicit_bzero(file.items, file.count);
     rule->contents = result.text;

@@ -15,22 +15,27 @@ static bool is_in(const struct place *place, const char *folded)
     return same(above(place, 1)->folded, folded);
 }
 
+static bool table_holds(const struct place *place, enum trait members)
+{
+    return above(place, 1)->traits & members;
+}
+
 /* What the option before an item tells. */
-static unsigned option_traits(const struct place *place)
+static unsigned option_traits(const struct scrubber *s, const struct place *place)
 {
     const char *option = place->previous && *place->previous == '-' ? place->previous : NULL;
     return !option              ? 0
            : same(option, "-H") ? NAME_HEADERS
            : same(option, "-e") ? NAME_VARIABLES
-                                : name_traits(option, ~(unsigned)NAME_SECRET_PART);
+                                : name_traits(s->policy, option, ~(unsigned)NAME_SECRET_PART);
 }
 
 /* An MCP server may be called anything, so a server named registry is none. */
 static bool is_registry(const struct place *place)
 {
     if (same(place->name, "url") && place->outer)
-        return !(above(place, 2)->traits & NAME_SERVERS) && is_registry(place->outer);
-    return (place->traits & NAME_REGISTRY) || (above(place, 1)->traits & NAME_REGISTRIES);
+        return !table_holds(place->outer, NAME_SERVERS) && is_registry(place->outer);
+    return (place->traits & NAME_REGISTRY) || table_holds(place, NAME_REGISTRIES);
 }
 
 static bool holds_secret_name(struct scrubber *s, const struct place *place)
@@ -52,7 +57,7 @@ static bool holds_secret_name(struct scrubber *s, const struct place *place)
 /* The user chooses the names of projects and servers, so auth says nothing about their kind. */
 static enum guard guard_within(const struct place *place)
 {
-    if (*place->name == '/' && is_in(place, "projects"))
+    if (*place->name == '/' && table_holds(place, NAME_FOLDER_TABLES))
         return place->guard;
     if (place->traits & (NAME_SECRET | NAME_HEADERS))
         return GUARD_ALL;
@@ -82,7 +87,7 @@ static const char *spell(const struct place *place, struct spelling *out)
     return out->text;
 }
 
-/* As in cargo's NAME = { value = ... }. */
+/* A variable may be a table, as in NAME = { value = ... }. */
 static bool is_variables_value(const struct place *place)
 {
     return same(place->name, "value") && place->outer->guard == GUARD_VARIABLES;
@@ -106,17 +111,16 @@ struct place *place_within(struct scrubber *s, struct pool *pool, const struct p
         return place;
     place->folded = name_folded(pool, name);
     place->traits =
-        name_traits(name, place->guard == GUARD_VARIABLES ? ~0U : ~(unsigned)NAME_SECRET_PART);
+        member_traits(s->policy, outer->folded, name,
+                      place->guard == GUARD_VARIABLES ? ~0U : ~(unsigned)NAME_SECRET_PART);
     place->inner_guard = guard_within(place);
     place->name_is_secret = holds_secret_name(s, place);
     place->within_secret = place->name_is_secret || outer->within_secret;
     place->goes = place->within_secret || outer->goes ||
                   (s->known_spoiled.count &&
                    sorted_contain(&s->known_spoiled, spell(place, &(struct spelling){0})));
-    /* A server's user name is often a token, and a user's signing key only names a key. */
-    place->judged_by = same(outer->name, "server") && same(name, "username") ? NAME_SECRET
-                       : is_variables_value(place)                           ? outer->traits
-                                                                             : place->traits;
+    place->judged_by = is_variables_value(place) ? outer->traits : place->traits;
+    /* A user's signing key only names a key. */
     if (same(name, "signingkey") || (is_in(place, "user") && same(place->folded, "signingkey")))
         place->judged_by = NAME_KEY_ID;
     return place;
@@ -152,9 +156,9 @@ bool scrub_entry(struct scrubber *s, struct place *place)
 {
     if (s->choose_value)
         return !s->choose_entry || s->choose_entry(s, place);
-    /* In opencode's settings, the name is the rule and the value its answer. */
-    if ((is_in(place, "permission") || is_in(place->outer, "permission")) && !place->outer->goes &&
-        starts_with_any(s->at, "\"allow\" \"ask\" \"deny\"")) {
+    /* In such a table, or one within it, the name is the rule and the value its answer. */
+    if ((table_holds(place, NAME_RULE_NAMES) || table_holds(place->outer, NAME_RULE_NAMES)) &&
+        !place->outer->goes && starts_with_any(s->at, "\"allow\" \"ask\" \"deny\"")) {
         place->permission = after_prefix(s->at, "\"allow") ? RULE_ALLOWS : RULE_RESTRICTS;
         return rule_stays(s, place->outer, place->permission, place->name);
     }
@@ -167,12 +171,11 @@ bool scrub_entry(struct scrubber *s, struct place *place)
 
 enum permission permission_at(const struct place *place)
 {
-    if (same(place->name, "if") && is_in(place, "hooks"))
-        return RULE_RESTRICTS; /* It limits when one of claude's hooks runs. */
+    if ((place->traits & NAME_CONDITION) && same(place->name, place->folded))
+        return RULE_RESTRICTS;
     if (place->permission || !place->previous || place->guard)
         return place->permission;
-    if ((place->traits & NAME_RESTRICTS) ||
-        (is_in(place, "tools") && name_is(place->folded, "exclude confirmationrequired")))
+    if (place->traits & NAME_RESTRICTS)
         return RULE_RESTRICTS;
     return place->traits & NAME_ALLOWS ? RULE_ALLOWS : NOT_A_RULE;
 }
@@ -180,17 +183,16 @@ enum permission permission_at(const struct place *place)
 /* The user chooses these names, so a tool may well be called 1password, or an alias keys. */
 static bool is_version_or_alias(const struct place *place, const char *value)
 {
-    if (is_in(place, "overrides"))
-        return *place->name == '/'; /* rustup's toolchain for a folder */
-    if (is_in(place, "tools"))
+    if (table_holds(place, NAME_FOLDER_VALUES))
+        return *place->name == '/';
+    if (table_holds(place, NAME_VERSIONS))
         return same(value, "latest") || (strlen(value) < 12 && !value[strspn(value, DIGITS ".")]);
     return is_in(place, "alias") && (*value == '!' || strstr(value, " -"));
 }
 
-/* In codex's table of this name, a header has the name of a variable for its value. */
 static bool names_variable(const struct place *place, const char *value)
 {
-    return is_in(place, "envhttpheaders") && strspn(value, LETTERS "_") &&
+    return table_holds(place, NAME_VARIABLE_NAMES) && strspn(value, LETTERS "_") &&
            !value[strspn(value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS)] &&
            !looks_random(value, strlen(value), 12, false);
 }
@@ -213,15 +215,15 @@ static bool is_secret_whole(const struct place *place, unsigned option, const ch
 }
 
 /* Of an item that sets a variable or a header to a secret, the name with its sign. Or NULL. */
-static const char *emptied_item(struct pool *pool, unsigned traits, const char *item)
+static const char *emptied_item(const struct scrubber *s, unsigned traits, const char *item)
 {
     size_t length = strspn(item, WORD);
     if (!(traits & (NAME_HEADERS | NAME_VARIABLES)) || !strspn(item + length, "=:") ||
-        !must_go(name_traits(pool_strndup(pool, item, length), ~0U),
+        !must_go(name_traits(s->policy, pool_strndup(s->pool, item, length), ~0U),
                  traits & NAME_HEADERS ? GUARD_ALL : GUARD_VARIABLES,
                  item + length + 1 + strspn(item + length + 1, " ")))
         return NULL;
-    return pool_strndup(pool, item, length + 1);
+    return pool_strndup(s->pool, item, length + 1);
 }
 
 /* Prose and connection strings have words too, but neither options nor a command's name. A text
@@ -236,8 +238,7 @@ static bool is_command_line(const struct place *place, const char *value)
     bool assigns = value[strspn(value, WORD)] == '=' && !strchr(value, ';');
     if (!strpbrk(value, SPACE) ? !assigns : place->previous && strspn(value, "{["))
         return false;
-    return *value == '!' || (above(place, 1)->traits & NAME_COMMANDS) ||
-           (place->traits & NAME_COMMAND);
+    return *value == '!' || table_holds(place, NAME_COMMANDS) || (place->traits & NAME_COMMAND);
 }
 
 const char *scrub_value(struct scrubber *s, const struct place *place, const char *value)
@@ -246,14 +247,14 @@ const char *scrub_value(struct scrubber *s, const struct place *place, const cha
         return s->problem ? value : s->choose_value(s, place, value);
     if (permission_at(place))
         return rule_stays(s, place, permission_at(place), value) ? value : NULL;
-    unsigned option = option_traits(place);
+    unsigned option = option_traits(s, place);
     bool goes = is_secret_whole(place, option, value);
     bool in_registry = is_registry(place) || (option & NAME_REGISTRY);
     bool is_commit = (place->traits & NAME_COMMIT) && !value[strspn(value, DIGITS "abcdef")];
     if (!goes && !place->guard && (is_commit || (place->judged_by & NAME_KEY_ID)))
         return value;
-    struct findings found = {place->previous ? emptied_item(s->pool, place->traits | option, value)
-                                             : NULL};
+    struct scan_result found = {place->previous ? emptied_item(s, place->traits | option, value)
+                                                : NULL};
     if (!found.left && (!goes || after_prefix(value, "http")))
         found = scrub_scan(s, value,
                            (in_registry ? SCAN_REGISTRY : 0) |

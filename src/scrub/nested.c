@@ -198,7 +198,7 @@ static bool copy_member(struct scrubber *s, struct place *table)
     return false;
 }
 
-/* Amp's permission rules are tables. One that lost a member would match more than it did. */
+/* Permission rules may be tables. One that lost a member would match more than it did. */
 static bool copy_item(struct scrubber *s, struct place *list)
 {
     if (*s->at != '{' || s->muted || list->permission || !(list->traits & NAME_RULE_TABLES))

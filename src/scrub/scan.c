@@ -16,7 +16,7 @@ struct scan {
     const char *start, *at;
     unsigned flags;
     buffer out;
-    struct findings found;
+    struct scan_result found;
     const char *host, *path_end, *url_end, *query; /* of the last URL */
     size_t scheme_out, host_out;                   /* where those parts of it lie in `out` */
     const char *registry_option;                   /* the end of the last word such as --registry */
@@ -136,7 +136,7 @@ static size_t login_length(const char *word)
 static bool is_secret_in_query(struct scan *x, const char *name, const char *value)
 {
     AUTO_POOL struct pool pool = {0};
-    unsigned traits = name_traits(name, ~0U);
+    unsigned traits = name_traits(x->s->policy, name, ~0U);
     bool tells = (traits & NAME_SECRET) ||
                  (strlen(name) <= 2 && strchr("ackpst", tolower((unsigned char)*name))) ||
                  name_ends_with(name, "code session sid");
@@ -161,7 +161,8 @@ static bool is_secret_value(struct scan *x, const char *name, const char *value)
         (strspn(value, "$\\%") && name_ends_with(name, "tokens")))
         return false;
     return in_query(x) ? is_secret_in_query(x, name, value)
-                       : must_go(name_traits(name, NAME_SECRET | NAME_COUNT), GUARD_NONE, value);
+                       : must_go(name_traits(x->s->policy, name, NAME_SECRET | NAME_COUNT),
+                                 GUARD_NONE, value);
 }
 
 /* After NAME, takes out the value of NAME=VALUE, "NAME": "VALUE" or --NAME VALUE. */
@@ -179,7 +180,7 @@ static void scan_assignment(struct scan *x, const char *name)
     else if (at == x->at || *at == '-' || (*name != '-' && strcasecmp(name, "bearer") != 0))
         return;
     if (!in_query(x) && !same(name, "-u") && !same(name, "--user") &&
-        !(name_traits(name, NAME_SECRET) & NAME_SECRET))
+        !name_traits(x->s->policy, name, NAME_SECRET))
         return;
     at += after_prefix(at, "\\\"") ? 1 : 0;
     const char *ends = *at == '"' ? "\"" : *at == '\'' ? "'" : SPACE "\"'&;)";
@@ -193,8 +194,8 @@ static void scan_assignment(struct scan *x, const char *name)
     }
 }
 
-/* Commits, digests and the names of folders look random too, and are no secrets. A conda channel
- * takes its token as /t/TOKEN. */
+/* Commits, digests and the names of folders look random too, and are no secrets. A well-known way
+ * to put a token in a URL is /t/TOKEN. */
 static bool is_token(const struct scan *x, const char *word)
 {
     size_t length = strlen(word);
@@ -227,7 +228,7 @@ static void scan_word(struct scan *x, const char *word)
         x->takes_commits |= starts && x->in_git && name_is(word, COMMIT_VERBS);
         x->in_git |= same(word, "git");
         keep(x, strlen(word));
-        if (x->at > x->url_end && x->has_url && name_is_registry(word))
+        if (x->at > x->url_end && x->has_url && name_traits(x->s->policy, word, NAME_REGISTRY))
             x->registry_option = x->at;
         scan_assignment(x, word);
     } else if (x->at < x->url_end && !in_query(x)) {
@@ -239,7 +240,7 @@ static void scan_word(struct scan *x, const char *word)
     }
 }
 
-struct findings scrub_scan(struct scrubber *s, const char *text, unsigned flags)
+struct scan_result scrub_scan(struct scrubber *s, const char *text, unsigned flags)
 {
     struct scan x = {s,
                      text,
@@ -251,7 +252,7 @@ struct findings scrub_scan(struct scrubber *s, const char *text, unsigned flags)
     /* Each word is searched to its end more than once, so a long one would take too long. */
     for (const char *word = text; *word; word += strspn(word, SPACE)) {
         if (strcspn(word, SPACE) > WORD_LIMIT)
-            return (struct findings){"", .word_went = true};
+            return (struct scan_result){"", .word_went = true};
         word += strcspn(word, SPACE);
     }
     while (*x.at) {

@@ -15,8 +15,9 @@ struct dialect {
 };
 
 /* Reads a value, with the lines that continue it and without its comment. */
-static char *read_value(struct scrubber *s, const struct dialect *dialect, size_t indent)
+static char *read_value(struct scrubber *s, size_t indent)
 {
+    const struct dialect *dialect = s->dialect;
     buffer value = {0};
     char quote = 0;
     for (const char *start = s->at; *s->at; s->at++) {
@@ -57,27 +58,26 @@ static char *read_value(struct scrubber *s, const struct dialect *dialect, size_
     return text_trim(pool_strdup(s->pool, buffer_text(&value)));
 }
 
-static void copy_setting(struct scrubber *s, const struct dialect *dialect,
-                         const struct place *section, const char *indent)
+static void copy_setting(struct scrubber *s, const struct place *section, const char *indent)
 {
-    const char *start = s->at, *ends = pool_printf(s->pool, "%s\n", dialect->separators);
+    const char *start = s->at, *ends = pool_printf(s->pool, "%s\n", s->dialect->separators);
     const char *name = *s->at == '"' ? scrub_read_string(s, s->pool)
                                      : text_trim(scrub_take(s, strcspn(s->at, ends)));
     s->at += strspn(s->at, BLANK);
     bool has_value = !strchr("\n", *s->at);
-    s->at += has_value && strchr(dialect->separators, *s->at) ? 1 : 0;
+    s->at += has_value && strchr(s->dialect->separators, *s->at) ? 1 : 0;
     s->at += strspn(s->at, BLANK);
     const char *key = pool_strndup(s->pool, start, (size_t)(s->at - start));
-    if (!has_value && dialect->ignores_bare_keys)
+    if (!has_value && s->dialect->ignores_bare_keys)
         return;
-    /* A key with no value stands in a section, as in MySQL's files. */
+    /* A key with no value is a switch, which stands in a section. */
     if (has_value ? strpbrk(name, "\\\n") != NULL
                   : !section->depth || name[strspn(name, LETTERS DIGITS "-")])
         scrub_give_up(s, "a line is not KEY = VALUE");
 
     name += after_prefix(name, "export ") ? strlen("export ") : 0;
     struct place *place = place_within(s, s->pool, section, name);
-    char *value = read_value(s, dialect, strlen(indent));
+    char *value = read_value(s, strlen(indent));
     size_t length = strlen(value);
     bool quoted = length > 1 && strchr("\"'", *value) && value[length - 1] == *value;
     const char *quote = pool_strndup(s->pool, value, quoted);
@@ -111,7 +111,7 @@ static void scrub_lines(struct scrubber *s)
             s->at += strcspn(s->at, "\n");
             s->at += *s->at ? 1 : 0;
         } else if (*s->at != '[') {
-            copy_setting(s, s->dialect, section, indent);
+            copy_setting(s, section, indent);
         } else if (s->at[strcspn(s->at, "]\n")] != ']') {
             scrub_give_up(s, "a section's name is not closed");
         } else {
@@ -170,7 +170,7 @@ static bool scrub_git(struct scrubber *s)
     return true;
 }
 
-/* A file whose name tells no format, such as Go's env. */
+/* A file whose name tells no format. */
 static void scrub_unknown(struct scrubber *s)
 {
     if (s->at[strspn(s->at, SPACE)] == '{')
@@ -242,43 +242,63 @@ static void scrub_xml(struct scrubber *s)
         scrub_give_up(s, "its tags do not pair up");
 }
 
-/* The first row that has a pattern for the path counts. */
+/* Unless names.format has a pattern for the path, the first row that has one counts. */
 static const struct format {
-    const char *patterns[3];
+    const char *name, *patterns[2];
     format_reader *read;
     struct dialect dialect;
 } formats[] = {
-    {{"*.json", "*.json[c5]"}, scrub_json},
-    {{"*.toml", "*cargo/config"}, scrub_toml},
-    {{"*.yaml", "*.yml", "*condarc"}, scrub_yaml},
-    {{"*.xml"}, scrub_xml},
-    {{"*npmrc", "*/pnpm/rc"},
-     scrub_lines,
-     {"=", .comments_trail = true, .ignores_bare_keys = true}},
-    {{"*yarnrc"}, scrub_lines, {BLANK, .comments_trail = true}},
-    {{"*/pip.conf", "*pypirc"}, scrub_lines, {"=:", .indent_continues = true}},
-    {{"*.properties"},
+    {"json", {"*.json", "*.json[c5]"}, scrub_json},
+    {"toml", {"*.toml"}, scrub_toml},
+    {"yaml", {"*.yaml", "*.yml"}, scrub_yaml},
+    {"xml", {"*.xml"}, scrub_xml},
+    {"rc", {0}, scrub_lines, {"=", .comments_trail = true, .ignores_bare_keys = true}},
+    {"spaced", {0}, scrub_lines, {BLANK, .comments_trail = true}},
+    {"indented", {0}, scrub_lines, {"=:", .indent_continues = true}},
+    {"properties",
+     {"*.properties"},
      scrub_lines,
      {"=:" BLANK, .slash_continues = true, .ignores_bare_keys = true}},
-    {{"*.env", "*/.env.*", "*/env_vars.sh"},
+    {"env",
+     {"*.env", "*/.env.*"},
      scrub_lines,
      {"=", .comments_trail = true, .quotes_continue = true, .guard = GUARD_VARIABLES}},
-    {{"*"},
+    {"ini",
+     {"*"},
      scrub_unknown,
      {"=", .comments_trail = true, .slash_continues = true, .quotes_continue = true}},
 };
 
-static const struct format *format_of(const char *path)
+int scrub_parse_format(struct pool *pool, struct setting *setting, struct error *err)
 {
-    for (const struct format *format = formats;; format++)
+    strings words = text_split(pool, setting->text, ' '), names = {0};
+    setting->text = text_join(pool, &words, " ");
+    array_each (format, formats) {
+        vec_push(pool, &names, format->name);
+        setting->number = (uint64_t)(format - formats);
+        if (words.count == 2 && same(*words.items, format->name) && strchr("*/", *words.items[1]))
+            return 0;
+    }
+    return fail(err, "write FORMAT *PATTERN, where FORMAT is one of %s",
+                text_join(pool, &names, ", "));
+}
+
+static const struct format *format_of(const struct policy *policy, const char *path)
+{
+    const struct format *stated = NULL;
+    setting_each (line, policy, KEY_NAMES_FORMAT)
+        if (fnmatch(strchr(line->text, ' ') + 1, path, FNM_CASEFOLD) == 0)
+            stated = &formats[line->number];
+    for (const struct format *format = formats; !stated; format++)
         array_each (pattern, format->patterns)
             if (*pattern && fnmatch(*pattern, path, FNM_CASEFOLD) == 0)
                 return format;
+    return stated;
 }
 
-bool scrub_knows(const char *path)
+bool scrub_knows(const struct policy *policy, const char *path)
 {
-    return format_of(path)->read != scrub_unknown;
+    return format_of(policy, path)->read != scrub_unknown;
 }
 
 void scrub_write(struct scrubber *s, const char *text, size_t length)
@@ -311,7 +331,7 @@ const char *scrub_read(struct scrubber *s, format_reader *read, buffer *file)
 
 static const char *read_copy(struct scrubber *s, const char *path, const char *bytes, size_t length)
 {
-    const struct format *format = format_of(path);
+    const struct format *format = format_of(s->policy, path);
     buffer file = {0};
     buffer_add(s->pool, &file, bytes, length);
     s->dialect = &format->dialect;
@@ -333,13 +353,13 @@ static const char *hand_over(const struct scrubber *s, const struct place *place
     return value;
 }
 
-const char *settings_visit(struct pool *pool, const char *path, const char *bytes, size_t length,
-                           settings_visitor *visit, void *context)
+const char *settings_visit(struct pool *pool, const struct policy *policy, const char *path,
+                           const char *text, settings_visitor *visit, void *context)
 {
     AUTO_POOL struct pool scratch = {0};
     struct settings_reading reading = {visit, context};
-    struct scrubber s = {&scratch, .choose_value = hand_over, .context = &reading};
-    const char *problem = read_copy(&s, path, bytes, length);
+    struct scrubber s = {&scratch, policy, .choose_value = hand_over, .context = &reading};
+    const char *problem = read_copy(&s, path, text, strlen(text));
     return problem ? pool_strdup(pool, problem) : NULL;
 }
 
@@ -352,17 +372,18 @@ static strings kept_in(struct pool *pool, const strings *list)
     return kept;
 }
 
-struct scrubbed scrub(struct pool *pool, const char *path, const char *bytes, size_t length)
+struct scrubbed scrub(struct pool *pool, const struct policy *policy, const char *path,
+                      const char *bytes, size_t length)
 {
     if (length > SCRUB_LIMIT)
         return (struct scrubbed){.problem = "it is larger than 1 MiB"};
     AUTO_POOL struct pool scratch = {0};
-    struct scrubber s = {&scratch};
+    struct scrubber s = {&scratch, policy};
     const char *problem = read_copy(&s, path, bytes, length);
     /* A variable that lost its value goes whole, and its other members may have come first. */
     if (!problem && s.spoiled.count) {
         vec_sort(&s.spoiled, compare_strings);
-        s = (struct scrubber){&scratch, .known_spoiled = s.spoiled, .hostless = s.hostless};
+        s = (struct scrubber){&scratch, policy, .known_spoiled = s.spoiled, .hostless = s.hostless};
         problem = read_copy(&s, path, bytes, length);
     }
     if (problem)

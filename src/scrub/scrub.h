@@ -1,7 +1,7 @@
 /* Takes tokens and passwords out of a settings file. Nothing here touches the disk. */
 #pragma once
 
-#include "base/pool.h"
+#include "policy/policy.h"
 
 enum {
     SCRUB_LIMIT = 1 << 20
@@ -15,14 +15,18 @@ struct scrubbed {
     strings warnings;    /* each is a sentence to follow the file's name */
 };
 
+/* These check the values of names.format and names.kind, the two keys that scrubbing reads. */
+value_parser scrub_parse_format, scrub_parse_kind;
+
 /* Whether the name is that of a settings file. */
-bool scrub_knows(const char *path);
+bool scrub_knows(const struct policy *policy, const char *path);
 /* The path gives the format. */
-struct scrubbed scrub(struct pool *pool, const char *path, const char *bytes, size_t length);
+struct scrubbed scrub(struct pool *pool, const struct policy *policy, const char *path,
+                      const char *bytes, size_t length);
 
 /* Gets a value without its quotes and escapes, and the names that lead to it, outermost first. The
  * items of a list all have the list's names. Neither outlives the call. */
 typedef void settings_visitor(void *context, const strings *names, const char *value);
 /* Hands over each value of a file, secrets included. Returns NULL, or why it stopped early. */
-const char *settings_visit(struct pool *pool, const char *path, const char *bytes, size_t length,
-                           settings_visitor *visit, void *context);
+const char *settings_visit(struct pool *pool, const struct policy *policy, const char *path,
+                           const char *text, settings_visitor *visit, void *context);

@@ -32,7 +32,8 @@ enum permission {
     RULE_RESTRICTS,
 };
 
-/* What a name tells. secret.c has the words for each. */
+/* What a name tells. secret.c has the common words for each, and names.kind those of particular
+ * tools. */
 enum trait {
     NAME_SECRET = 1 << 0,
     NAME_SECRET_PART = 1 << 1, /* one of its parts is a secret's, as in KEY_2 */
@@ -46,13 +47,19 @@ enum trait {
     NAME_ALLOWS = 1 << 9,
     NAME_RESTRICTS = 1 << 10,
     NAME_KEY_ID = 1 << 11,
+    NAME_CONDITION = 1 << 12, /* its value is one rule that restricts */
     /* The rest say what a table or list holds. */
-    NAME_VARIABLES = 1 << 12,
-    NAME_HEADERS = 1 << 13,
-    NAME_REGISTRIES = 1 << 14,
-    NAME_SERVERS = 1 << 15,
-    NAME_COMMANDS = 1 << 16,
-    NAME_RULE_TABLES = 1 << 17,
+    NAME_VARIABLES = 1 << 13,
+    NAME_HEADERS = 1 << 14,
+    NAME_REGISTRIES = 1 << 15,
+    NAME_SERVERS = 1 << 16,
+    NAME_COMMANDS = 1 << 17,
+    NAME_RULE_TABLES = 1 << 18,
+    NAME_RULE_NAMES = 1 << 19,
+    NAME_VERSIONS = 1 << 20,
+    NAME_VARIABLE_NAMES = 1 << 21,
+    NAME_FOLDER_TABLES = 1 << 22,
+    NAME_FOLDER_VALUES = 1 << 23,
 };
 
 /* Where a value stands. */
@@ -73,6 +80,7 @@ struct place {
 
 struct scrubber {
     struct pool *pool;
+    const struct policy *policy;
     const struct dialect *dialect; /* of a file of KEY=VALUE lines */
     const char *at;                /* what is still to be read */
     buffer out;
@@ -93,10 +101,14 @@ struct scrubber {
 
 /* secret.c. A list is words in lower case, with a space between. */
 const char *name_folded(struct pool *pool, const char *name);
-unsigned name_traits(const char *name, unsigned wanted);
+/* Those of the wanted traits that a name has, as a member of the table with this folded name. With
+ * no policy, only the common words count. */
+unsigned member_traits(const struct policy *policy, const char *table, const char *name,
+                       unsigned wanted);
+unsigned name_traits(const struct policy *policy, const char *name,
+                     unsigned wanted);                   /* of no table */
 bool name_is(const char *name, const char *list);        /* by its letters and digits alone */
 bool name_ends_with(const char *name, const char *list); /* likewise */
-bool name_is_registry(const char *name);
 bool starts_with_any(const char *text, const char *list);
 size_t reference_length(const char *text); /* of $NAME, ${NAME}, ${env.NAME} or {env:NAME} */
 size_t scheme_length(const char *value);   /* of "Bearer " and the like */
@@ -115,13 +127,13 @@ enum scan_flag {
     SCAN_GIT = 1 << 4,      /* it is the arguments of git, as an alias is */
 };
 
-struct findings {
+struct scan_result {
     const char *left;    /* the text without what was found */
     bool word_went;      /* and not just a login or a query's value */
     const char *warning; /* about a guess that changes what a URL means, or NULL */
 };
 
-struct findings scrub_scan(struct scrubber *s, const char *text, unsigned flags);
+struct scan_result scrub_scan(struct scrubber *s, const char *text, unsigned flags);
 
 /* judge.c */
 NEVER_NULL struct place *place_within(struct scrubber *s, struct pool *pool,

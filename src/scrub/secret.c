@@ -1,6 +1,7 @@
 /* What a name or a single word tells: whether it is a secret's, a registry's, or plain. */
 #include <ctype.h>
 
+#include "policy/values.h"
 #include "scrub/scrubber.h"
 
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
@@ -21,35 +22,64 @@ static const struct trait_words {
     {NAME_SECRET, ANYWHERE,
      "token secret passw passphrase credential apikey accesskey privatekey cookie bearer auth "
      "extraheader webhook"},
-    {NAME_SECRET, AT_END,
-     "key keys pass pwd psw pw pat otp jwt dsn sig signature value sonarlogin"},
+    {NAME_SECRET, AT_END, "key keys pass pwd psw pw pat otp jwt dsn sig signature value"},
     {NAME_HARMLESS, AT_END,
-     "registry registryserver index url uri endpoint host hosts port proxy file path paths dir "
-     "home authrefresh "
-     "helper provider providers command cmd args type method mode model region level env envvar "
-     "envkey envkeys store format version timeout accept serverid flags rustlog editor pager shell "
-     "profile target protocol"},
+     "registry index url uri endpoint host hosts port proxy file path paths dir home helper "
+     "provider providers command cmd args type method mode model region level env envvar store "
+     "format version timeout accept flags editor pager shell profile target protocol"},
     {NAME_COUNT, AT_END, "tokens limit budget ms ttl"},
     {NAME_REGISTRY, WHOLE, "index"},
-    {NAME_REGISTRY, AT_END,
-     "registry registryserver extraindex defaultindex pipindex uvindex goproxy findlinks channels "
-     "channelalias mirror repository maven mavenrepo nexus artifactory"},
-    {NAME_COMMAND, AT_END, "command commands cmd args helper run script bash notify authrefresh"},
-    {NAME_KEY_COMMAND, AT_END, "keyhelper authrefresh"},
+    {NAME_REGISTRY, AT_END, "registry mirror repository"},
+    {NAME_COMMAND, AT_END, "command commands cmd args helper run script bash"},
     {NAME_COMMIT, AT_END, "commitsha"},
     {NAME_NEEDED, WHOLE, "value url command prompt"},
-    {NAME_ALLOWS, WHOLE,
-     "allow allowed allowedtools allowedurls alwaysallow coretools core ampcommandsallowlist"},
-    {NAME_RESTRICTS, WHOLE,
-     "deny ask softdeny harddeny denyread denywrite disallowedtools excludetools deniedtools "
-     "deniedurls neverallow askbefore"},
+    {NAME_ALLOWS, WHOLE, "allow allowed"},
+    {NAME_RESTRICTS, WHOLE, "deny ask"},
     {NAME_VARIABLES, AT_END, "env envs envvars environment"},
     {NAME_HEADERS, AT_END, "header headers params"},
-    {NAME_REGISTRIES, WHOLE, "scopes registries npmregistries customchannels custommultichannels"},
-    {NAME_SERVERS, WHOLE, "mcp mcpservers ampmcpservers servers extensions"},
+    {NAME_REGISTRIES, WHOLE, "registries"},
+    {NAME_SERVERS, WHOLE, "mcp mcpservers servers"},
     {NAME_COMMANDS, WHOLE, "alias scripts tasks"},
-    {NAME_RULE_TABLES, AT_END, "permissions"},
 };
+
+/* The traits that names.kind can give. */
+static const struct kind {
+    const char *name;
+    enum trait trait;
+} kinds[] = {
+    {"secret", NAME_SECRET},
+    {"harmless", NAME_HARMLESS},
+    {"registry", NAME_REGISTRY},
+    {"command", NAME_COMMAND},
+    {"key-command", NAME_KEY_COMMAND},
+    {"allows", NAME_ALLOWS},
+    {"restricts", NAME_RESTRICTS},
+    {"condition", NAME_CONDITION},
+    {"rule-tables", NAME_RULE_TABLES},
+    {"rule-names", NAME_RULE_NAMES},
+    {"registries", NAME_REGISTRIES},
+    {"servers", NAME_SERVERS},
+    {"versions", NAME_VERSIONS},
+    {"variable-names", NAME_VARIABLE_NAMES},
+    {"folder-tables", NAME_FOLDER_TABLES},
+    {"folder-values", NAME_FOLDER_VALUES},
+};
+
+int scrub_parse_kind(struct pool *pool, struct setting *setting, struct error *err)
+{
+    strings words = text_split(pool, setting->text, ' '), names = {0};
+    setting->text = text_join(pool, &words, " ");
+    array_each (kind, kinds) {
+        vec_push(pool, &names, kind->name);
+        setting->number = kind->trait;
+        if (words.count > 1 && same(*words.items, kind->name))
+            return made_of(strchr(setting->text, ' '), VARIABLE_BYTES "/ ")
+                       ? 0
+                       : fail(err,
+                              "write only the letters and digits of a name, as in /table/member");
+    }
+    return fail(err, "write KIND WORD..., where KIND is one of %s", text_join(pool, &names, ", "));
+}
 
 /* Each name meets some 200 words, so one byte is compared before any call. */
 static bool has_word(const char *text, size_t size, enum where where, const char *list)
@@ -99,54 +129,81 @@ bool name_ends_with(const char *name, const char *list)
     return has_word(folded.text, folded.size, AT_END, list);
 }
 
-bool name_is_registry(const char *name)
-{
-    return name_traits(name, NAME_REGISTRY) & NAME_REGISTRY;
-}
-
 bool starts_with_any(const char *text, const char *list)
 {
     return has_word(text, 0, AT_START, list);
 }
 
-static bool has_secret_part(const char *name)
+static bool has_secret_part(const struct policy *policy, const char *name)
 {
     AUTO_POOL struct pool pool = {0};
     strings parts = text_split(&pool, name, '_');
     vec_each (part, &parts)
-        if ((name_traits(*part, NAME_SECRET) & NAME_SECRET) ||
+        if (name_traits(policy, *part, NAME_SECRET) ||
             name_is(*part, "pin passcode salt phrase mnemonic creds"))
             return true;
     return false;
 }
 
-unsigned name_traits(const char *name, unsigned wanted)
+/* The url that ends a registry's name says nothing more. */
+static size_t telling_size(const char *folded, size_t size, unsigned trait)
 {
-    /* npm's keys begin with the registry, as in //host/:_password. */
+    return size - (trait == NAME_REGISTRY && has_suffix(folded, "url") ? strlen("url") : 0);
+}
+
+/* The traits that names.kind gives. */
+static unsigned stated_traits(const struct policy *policy, const char *table, const char *name,
+                              const struct folded *folded, unsigned wanted)
+{
+    char path[2 * sizeof(folded->text) + 1] = "/";
+    size_t size = (size_t)(stpcpy(stpcpy(stpcpy(path + 1, table), "/"), folded->text) - path);
+    bool in_capitals = isupper((unsigned char)*name);
+    unsigned traits = 0;
+    setting_each (line, policy, KEY_NAMES_KIND) {
+        unsigned trait = (unsigned)line->number & wanted;
+        const char *words = trait ? strchr(line->text, ' ') + 1 : NULL;
+        if (words && (has_word(path, telling_size(path, size, trait), AT_END, words) ||
+                      (in_capitals && has_word(name, strlen(name), WHOLE, words))))
+            traits |= trait;
+    }
+    return traits;
+}
+
+unsigned member_traits(const struct policy *policy, const char *table, const char *name,
+                       unsigned wanted)
+{
+    /* A key may begin with the server that it is for, as in //host/:_password. */
     struct folded all = fold(name), key = after_prefix(name, "//") && strchr(name, ':')
                                               ? fold(strrchr(name, ':'))
                                               : all;
     char *author = strstr(key.text, "author");
     if (author && !after_prefix(author, "authoriz"))
         *author = '-';
-    unsigned traits = (wanted & NAME_SECRET_PART) && has_secret_part(name) ? NAME_SECRET_PART : 0;
+    unsigned stated = policy ? stated_traits(policy, table, name, &all, wanted | NAME_HARMLESS) : 0;
+    unsigned traits = stated;
+    if ((wanted & NAME_SECRET_PART) && has_secret_part(policy, name))
+        traits |= NAME_SECRET_PART;
     array_each (row, trait_table) {
         const struct folded *in = row->trait == NAME_SECRET ? &key : &all;
-        size_t size =
-            in->size - (row->trait == NAME_REGISTRY && has_suffix(in->text, "url") ? 3 : 0);
         if (((wanted | NAME_HARMLESS) & row->trait) &&
-            has_word(in->text, size, row->where, row->words))
+            has_word(in->text, telling_size(in->text, in->size, row->trait), row->where,
+                     row->words))
             traits |= row->trait;
     }
-    if (has_word(name, strlen(name), WHOLE,
-                 "id name username GOAUTH CC CXX TZ LANG LC_ALL LC_CTYPE TERM"))
+    if (has_word(name, strlen(name), WHOLE, "id name username CC CXX TZ LANG LC_ALL LC_CTYPE TERM"))
         traits |= NAME_HARMLESS;
-    /* git's signingkey names a key, whereas Gradle's signingKey holds one. */
+    /* git's signingkey names a key, whereas another tool's signingKey may hold one. */
     if (*name == '@' || same(name, "signingkey") ||
         has_word(all.text, all.size, AT_END, "compat bypass hotkey") ||
         ((traits & NAME_HARMLESS) && !strstr(key.text, "webhook")))
         traits &= ~(unsigned)NAME_SECRET;
-    return traits;
+    /* What a policy calls a secret is one, however harmless it looks. */
+    return (traits | stated) & wanted;
+}
+
+unsigned name_traits(const struct policy *policy, const char *name, unsigned wanted)
+{
+    return member_traits(policy, "", name, wanted);
 }
 
 size_t reference_length(const char *text)
@@ -196,7 +253,7 @@ bool is_plain_value(const char *value)
         return length - digits <= 2 && !value[digits + strspn(value + digits, LETTERS "%")];
     if (n && value[n] && strchr("-_,", value[n]) && length <= 12)
         n += 1 + plain_word_length(value + n + 1);
-    return n == length && length <= 16 && !(name_traits(value, NAME_SECRET) & NAME_SECRET);
+    return n == length && length <= 16 && !name_traits(NULL, value, NAME_SECRET);
 }
 
 bool must_go(unsigned traits, enum guard guard, const char *value)

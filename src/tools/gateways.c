@@ -81,7 +81,7 @@ static int read_settings(struct planner *p)
         const char *text = read_file(&scratch, AT_FDCWD, file->text, SCRUB_LIMIT);
         struct member_search search = {p, file->text};
         if (text)
-            (void)settings_visit(&scratch, file->text, text, strlen(text), note_member, &search);
+            (void)settings_visit(&scratch, p->policy, file->text, text, note_member, &search);
         if (!search.is_refused)
             continue;
         struct writable w = writable_begin(p->pool, p->facts, NULL);

@@ -81,14 +81,6 @@ struct mention_search {
     const char *group, *file;
 };
 
-static bool is_member(const struct mention_search *search, enum key key, const char *name)
-{
-    setting_each (member, search->p->policy, key)
-        if (same(member->group, search->group) && fnmatch(member->text, name, 0) == 0)
-            return true;
-    return false;
-}
-
 static bool stays_outside(const struct planner *p, const char *variable)
 {
     return environment_get(&p->facts->caller->environment, variable) &&
@@ -99,7 +91,8 @@ static void check_variable(void *context, const strings *names, const char *valu
 {
     const struct mention_search *search = context;
     if (stays_outside(search->p, value) &&
-        is_member(search, KEY_NAMES_VARIABLE, text_join(search->p->pool, names, ".")))
+        group_matches(search->p, KEY_NAMES_VARIABLE, search->group,
+                      text_join(search->p->pool, names, ".")))
         warn_not_passed(search->p, search->file, value);
 }
 
@@ -109,16 +102,16 @@ static void warn_of_losses(struct planner *p, const char *group, const struct ru
     struct mention_search search = {p, group, rule->at.path};
     vec_each (name, &rule->removed) {
         const char *last = strrchr(*name, '.') ? strrchr(*name, '.') + 1 : *name;
-        if (is_member(&search, KEY_NAMES_HEADER, *name) && !variable_inside(p, last) &&
-            !(name_traits(last, NAME_SECRET) & NAME_SECRET))
+        if (group_matches(p, KEY_NAMES_HEADER, group, *name) && !variable_inside(p, last) &&
+            !name_traits(p->policy, last, NAME_SECRET))
             planner_warn(p,
                          "%s loses %s inside, because a header may hold a secret; to keep it, see "
                          "crewrt-keys(7)",
                          search.file, *name);
     }
     if (policy_find(p->policy, KEY_NAMES_VARIABLE, group, LAYER_FLAG))
-        (void)settings_visit(p->pool, search.file, rule->contents, strlen(rule->contents),
-                             check_variable, &search);
+        (void)settings_visit(p->pool, p->policy, search.file, rule->contents, check_variable,
+                             &search);
 }
 
 /* The line comes first, which is outside any section, and the file's own line for its key goes. */

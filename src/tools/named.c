@@ -110,7 +110,7 @@ static void show(const struct naming *n, const char *place, bool moved, const st
     if (S_ISDIR(at->mode)) {
         show_folder(e, place, at, origin);
     } else if (n->line->key == KEY_NAMES_SETTINGS ||
-               (n->line->key != KEY_NAMES_PATH && scrub_knows(place))) {
+               (n->line->key != KEY_NAMES_PATH && scrub_knows(e->p->policy, place))) {
         e->failed |= rule_add_private(e->p, place, RULE_SCRUBBED | RULE_BUILT_IN, origin) < 0;
     } else if (!strstr(place, "/..") && (moved || lies_beside_copies(e->p, at))) {
         struct resolved there = {inside_path(e->p, place), .mode = at->mode};
@@ -174,7 +174,7 @@ static void follow_path(const struct naming *n, const char *value)
         beside(p, n->source && n->line->key != KEY_NAMES_WRITABLE ? n->place : NULL, value);
     const char *path = is_import ? beside(p, n->source, value) : place;
     struct resolved at;
-    if (!same(place, path) && (access(path, F_OK) < 0 || scrub_knows(path)))
+    if (!same(place, path) && (access(path, F_OK) < 0 || scrub_knows(p->policy, path)))
         path = place;
     if (!bring(n, place, path, &at) || !is_import || n->depth == IMPORT_DEPTH)
         return;
@@ -187,18 +187,19 @@ static void follow_path(const struct naming *n, const char *value)
 }
 
 /* Expands $NAME, ${NAME} and ${NAME:-DEFAULT}. `lost` gets a name that is set only outside. */
-static const char *expanded(const struct planner *p, const char *word, const char **lost)
+static const char *expanded(const struct naming *n, const char *word, const char **lost)
 {
+    const struct planner *p = n->e->p;
     buffer out = {0};
     for (const char *dollar; (dollar = strchr(word, '$'));) {
         const char *start = dollar + 1 + (dollar[1] == '{'), *rest = start + variable_length(start);
         const char *name = pool_strndup(p->pool, start, (size_t)(rest - start));
         const char *value = variable_inside(p, name);
         const char *end = dollar[1] == '{' ? strchrnul(rest, '}') : rest;
-        if (!value && has_suffix(name, "_PROJECT_DIR")) /* agents set it for their hooks */
+        if (!value && group_matches(p, KEY_NAMES_CWD, n->group, name))
             value = planned_cwd(p);
         if (!value && *end == '}' && after_prefix(rest, ":-"))
-            value = expanded(p, pool_strndup(p->pool, rest + 2, (size_t)(end - rest - 2)), lost);
+            value = expanded(n, pool_strndup(p->pool, rest + 2, (size_t)(end - rest - 2)), lost);
         else if (!value && (value = environment_get(&p->facts->caller->environment, name)))
             *lost = name;
         if (!value || out.count > PATH_MAX)
@@ -244,7 +245,7 @@ static void follow_word(struct naming *n, const char *word, bool is_item)
     struct planner *p = n->e->p;
     const char *lost = NULL, *equals = strchr(word, '=');
     struct resolved at;
-    word = expanded(p, equals && !strchr("/~$.", *word) ? equals + 1 : word, &lost);
+    word = expanded(n, equals && !strchr("/~$.", *word) ? equals + 1 : word, &lost);
     if (after_prefix(word, "/../") || after_prefix(word, "./../")) /* the first follows a $(pwd) */
         word = strchr(word, '/') + 1;
     const char *slash = *word == '~' && word[1] != '/' ? strchr(word, '/') : NULL;
@@ -324,7 +325,7 @@ static void follow_value(void *context, const strings *names, const char *value)
             n->line = line;
             if (key <= KEY_NAMES_HELPER)
                 follow_command(n, path, true);
-            else if (*(path = expanded(p, path, &lost)))
+            else if (*(path = expanded(n, path, &lost)))
                 follow_path(n, path);
         }
     if (lost)
@@ -377,8 +378,8 @@ static void read_names(struct naming *n, const char *text)
     bool is_markdown = has_suffix(n->place, ".md");
     if (!may_name || !*(text = is_markdown ? front_matter(p, n->group, text) : text))
         return;
-    const char *problem = settings_visit(p->pool, is_markdown ? ".yaml" : n->place, text,
-                                         strlen(text), follow_value, n);
+    const char *problem =
+        settings_visit(p->pool, p->policy, is_markdown ? ".yaml" : n->place, text, follow_value, n);
     if (problem && is_markdown)
         planner_warn(p, "%s: what its front matter runs may stay hidden: %s; mend it", n->title,
                      problem);

@@ -45,16 +45,17 @@ static void show_part(struct finder *f, const char *prefix, const char *name)
 
 static void show_beside(struct finder *f, const char *folder);
 
-/* A virtual environment takes its standard library from the Python that made it. */
-static void show_base_python(struct finder *f, const char *mark)
+/* A virtual environment takes its standard library from the interpreter that made it. */
+static void show_base(struct finder *f, const char *mark, const struct setting *base)
 {
     struct pool *pool = f->p->pool;
     const char *text = read_file(pool, AT_FDCWD, mark, 1 << 16);
+    const char *start = pool_printf(pool, "%s = ", base->text);
     strings lines = text_split(pool, text ? text : "", '\n');
     struct resolved at;
     vec_each (line, &lines) {
-        const char *home = after_prefix(*line, "home = ");
-        if (home && follow_trusted(f->e, text_trim(pool_strdup(pool, home)), &at))
+        const char *folder = after_prefix(*line, start);
+        if (folder && follow_trusted(f->e, text_trim(pool_strdup(pool, folder)), &at))
             show_beside(f, at.path);
     }
 }
@@ -68,8 +69,9 @@ static bool show_whole(struct finder *f, const char *prefix, int dir)
             !follow_trusted(f->e, path_join(f->p->pool, prefix, mark->text), &at) ||
             !is_trusted(f->e, at.path))
             continue;
-        if (same(mark->text, "pyvenv.cfg"))
-            show_base_python(f, at.path);
+        setting_each (base, f->p->policy, KEY_TOOLCHAIN_BASE)
+            if (same(base->group, mark->group))
+                show_base(f, at.path, base);
         if (!follow_trusted(f->e, prefix, &at) || !expose(f->e, &at, f->origin))
             return false;
         guard_toolchain(f->e, at.path, mark);
@@ -81,13 +83,15 @@ static bool show_whole(struct finder *f, const char *prefix, int dir)
 /* Shows what the programs in a real folder expect to find around it. */
 static void show_beside(struct finder *f, const char *folder)
 {
-    static const char *const parts[] = {"lib", "lib64", "libexec", "pyvenv.cfg"};
+    static const char *const parts[] = {"lib", "lib64", "libexec"};
     struct pool *pool = f->p->pool;
     const char *prefix = path_parent(pool, folder), *name = path_name(folder);
-    const char *modules = strstr(folder, "/node_modules/");
-    if (modules)
-        show_part(f, path_clean(pool, pool_strndup(pool, folder, (size_t)(modules - folder))),
-                  "node_modules");
+    setting_each (around, f->p->policy, KEY_TOOLCHAIN_AROUND) {
+        const char *found = strstr(folder, pool_printf(pool, "/%s/", around->text));
+        if (found)
+            show_part(f, path_clean(pool, pool_strndup(pool, folder, (size_t)(found - folder))),
+                      around->text);
+    }
     if ((!same(name, "bin") && !same(name, "sbin")) || is_packaged(folder) ||
         strings_contain(&f->prefixes, prefix))
         return;
@@ -100,6 +104,11 @@ static void show_beside(struct finder *f, const char *folder)
     array_each (part, parts)
         if (faccessat(dir, *part, F_OK, 0) == 0)
             show_part(f, prefix, *part);
+    /* A program finds its base by the mark, also where the rest of the folder stays hidden. */
+    setting_each (mark, f->p->policy, KEY_TOOLCHAIN_MARK)
+        if (policy_find(f->p->policy, KEY_TOOLCHAIN_BASE, mark->group, LAYER_FLAG) &&
+            faccessat(dir, mark->text, F_OK, 0) == 0)
+            show_part(f, prefix, mark->text);
 }
 
 /* The program on the #! line of the script at a real path, or NULL if it is not to be followed. */
@@ -115,7 +124,7 @@ static bool is_program(const struct resolved *at)
     return S_ISREG(at->mode) && (at->mode & 0111);
 }
 
-/* A virtual environment's python is a link, and the environment is where that lies. */
+/* A virtual environment's interpreter is a link, and the environment is where that lies. */
 static void show_around(struct finder *f, const struct resolved *at)
 {
     vec_each (link, &at->links)

@@ -103,7 +103,11 @@ const char *typed_path(struct pool *pool, const struct host_facts *facts, const 
 /* mentions.c */
 void warn_not_passed(struct planner *p, const char *file, const char *variable);
 
-/* The feature's other steps. */
+/* values.c */
 value_parser tools_parse;
+/* Whether a line of this key and group is a pattern for the text. */
+bool group_matches(const struct planner *p, enum key key, const char *group, const char *text);
+
+/* The feature's other steps. */
 int plan_nesting(struct planner *p);
 int plan_mentions(struct planner *p);

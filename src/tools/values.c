@@ -1,9 +1,12 @@
 /* The forms of the values that describe a tool. */
 #include "tools/tools.h"
 
+#include <fnmatch.h>
+
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/values.h"
+#include "scrub/scrub.h"
 
 static int parse_prepend(struct pool *pool, struct setting *setting, struct error *err)
 {
@@ -58,9 +61,19 @@ int tools_parse(struct pool *pool, struct setting *setting, struct error *err)
         [KEY_LINK] = parse_link,
         [KEY_PREPEND] = parse_prepend,
         [KEY_NAMES_FILE] = parse_naming_file,
+        [KEY_NAMES_FORMAT] = scrub_parse_format,
+        [KEY_NAMES_KIND] = scrub_parse_kind,
         [KEY_SECRET_PLACE] = parse_secret,
         [KEY_OPTIONS_WRITE... KEY_OPTIONS_VALUE] = parse_option,
         [KEY_NESTING_IF] = parse_condition,
     };
     return parsers[setting->key] ? parsers[setting->key](pool, setting, err) : 0;
+}
+
+bool group_matches(const struct planner *p, enum key key, const char *group, const char *text)
+{
+    setting_each (line, p->policy, key)
+        if (same(line->group, group) && fnmatch(line->text, text, 0) == 0)
+            return true;
+    return false;
 }

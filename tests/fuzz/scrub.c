@@ -1,6 +1,7 @@
 /* The scrubber, on every format. */
 #include "scrub/scrub.h"
 
+#include "../scrub/built_in.h"
 #include "base/json.h"
 #include "fuzz.h"
 
@@ -24,7 +25,7 @@ static const struct format {
 static void require_no_leak(struct pool *pool, const struct format *format, const char *input)
 {
     const char *text = pool_printf(pool, "%s%s%s", format->before, input, format->after);
-    struct scrubbed result = scrub(pool, format->path, text, strlen(text));
+    struct scrubbed result = scrub(pool, built_in(), format->path, text, strlen(text));
     REQUIRE(strstr(input, "hush") || !strstr(result.text ? result.text : result.problem, SECRET));
     vec_each (host, &result.hosts)
         REQUIRE(strstr(input, "hush") || !strstr(*host, SECRET));
@@ -43,7 +44,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     AUTO_POOL struct pool pool = {0};
     const char *text = input_text(&pool, bytes, length);
     array_each (format, formats) {
-        struct scrubbed result = scrub(&pool, format->path, (const char *)bytes, length);
+        struct scrubbed result =
+            scrub(&pool, built_in(), format->path, (const char *)bytes, length);
         REQUIRE(!result.text != !result.problem);
         if (result.text && same(format->path, "/a.json") && is_json(text))
             REQUIRE(is_json(result.text));

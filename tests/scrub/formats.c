@@ -3,6 +3,7 @@
 #include <criterion/criterion.h>
 
 #include "base/text.h"
+#include "built_in.h"
 #include "scrub/scrub.h"
 
 struct sample {
@@ -14,7 +15,7 @@ static void expect_samples(const char *path, const struct sample *samples)
     AUTO_POOL struct pool pool = {0};
     for (; samples->text; samples++) {
         const char *text = pool_printf(&pool, "%s\n", samples->text);
-        struct scrubbed result = scrub(&pool, path, text, strlen(text));
+        struct scrubbed result = scrub(&pool, built_in(), path, text, strlen(text));
         cr_expect_str_eq(result.text ? text_trim((char *)result.text) : result.problem,
                          samples->left ? samples->left : samples->text, "%s gave %s", text,
                          result.text ? result.text : result.problem);
@@ -312,7 +313,7 @@ Test(scrub, what_went_is_named_without_its_secret)
                                "deny = ['" KNOWN "']\nallow = ['" KNOWN "']\n"
                                "registry = 'https://a/" RANDOM "'\n[d." KNOWN "]\ne = 1\n";
     AUTO_POOL struct pool pool = {0};
-    struct scrubbed result = scrub(&pool, "/a.toml", text, strlen(text));
+    struct scrubbed result = scrub(&pool, built_in(), "/a.toml", text, strlen(text));
     cr_expect_str_eq(text_join(&pool, &result.removed, " "),
                      "a.token b deny allow registry d.***.e");
     static const char *const starts[] = {"b loses", "deny loses", "registry fails", "d.***.e is"};
@@ -348,16 +349,18 @@ Test(scrub, what_is_unsure_stays_hidden)
     };
     AUTO_POOL struct pool pool = {0};
     array_each (file, files) {
-        struct scrubbed result = scrub(&pool, (*file)[0], (*file)[1], strlen((*file)[1]));
+        struct scrubbed result =
+            scrub(&pool, built_in(), (*file)[0], (*file)[1], strlen((*file)[1]));
         cr_expect(!result.text && !strstr(result.problem, "hush"), "%s", (*file)[1]);
     }
-    cr_expect_null(scrub(&pool, "/.npmrc", "a\0=\0", 4).text);
-    cr_expect_null(scrub(&pool, "/a.json", memset(pool_alloc(&pool, 9999), '[', 9999), 9999).text);
+    cr_expect_null(scrub(&pool, built_in(), "/.npmrc", "a\0=\0", 4).text);
+    cr_expect_null(
+        scrub(&pool, built_in(), "/a.json", memset(pool_alloc(&pool, 9999), '[', 9999), 9999).text);
 }
 
 static const char *hosts_of(struct pool *pool, const char *path, const char *text)
 {
-    struct scrubbed result = scrub(pool, path, text, strlen(text));
+    struct scrubbed result = scrub(pool, built_in(), path, text, strlen(text));
     return text_join(pool, &result.hosts, " ");
 }
 
@@ -393,7 +396,7 @@ Test(scrub, values_are_handed_over_with_their_names)
     AUTO_POOL struct pool pool = {0};
     array_each (file, files) {
         const char *const *next = values, *text = (*file)[1];
-        cr_expect_null(settings_visit(&pool, (*file)[0], text, strlen(text), expect_value, &next));
+        cr_expect_null(settings_visit(&pool, built_in(), (*file)[0], text, expect_value, &next));
         cr_expect_str_eq(*next, "the end");
     }
 }
@@ -418,7 +421,7 @@ Test(scrub, plain_words_stay_in_a_query_and_a_guess_is_named)
              "url = \"https://a/?k=&b=&key=&d=\""});
     static const char text[] = "a = 'https://a/?token=hush2'\nb = 'https://a/?only=hush2'";
     AUTO_POOL struct pool pool = {0};
-    struct scrubbed result = scrub(&pool, "/a.toml", text, strlen(text));
+    struct scrubbed result = scrub(&pool, built_in(), "/a.toml", text, strlen(text));
     cr_assert_eq(result.warnings.count, 1);
     cr_expect(after_prefix(*result.warnings.items, "b loses a value"));
 }
@@ -442,7 +445,7 @@ Test(scrub, long_and_deep_names_cost_their_values_nothing)
             buffer_add(&pool, &text, "a,", 2);
         buffer_add(&pool, &text, "]", 1);
         *time = -clock();
-        cr_assert(scrub(&pool, "/a.toml", text.items, text.count).text);
+        cr_assert(scrub(&pool, built_in(), "/a.toml", text.items, text.count).text);
         *time += clock();
     }
     cr_expect_lt(taken[1], 5 * taken[0]);

@@ -25,6 +25,30 @@ class Scrubbed(Lab):
         self.assertEqual(self.host(f"grep -rl {SECRET} $L"), f"{self.home}/.app/npmrc")
         self.assertNotIn(SECRET, self.ok(self.crewrt("explain", "--json", "-v")))
 
+    def test_a_policy_teaches_it_a_tool(self):
+        self.save("tool", "a:\n  pin: word\nb:\n  pin: word\n")
+        self.cannot("cat ~/.app/tool")
+        words = self.policy("[names tool]\nformat = yaml */tool\nkind = secret /a/pin\n", "60-tool.ini")
+        self.assertEqual(self.can("cat ~/.app/tool"), 'a:\n  pin: ""\nb:\n  pin: word')
+        for line in ("format=yaml */tool", "kind=secret /a/pin"):
+            self.assertIn(line.split("=")[1], [item["value"] for item in self.explain()["settings"]])
+        for line in ("format = yaml", "format = yml *a", "kind = secret", "kind = a b", "kind = secret a.b"):
+            words.write_text(f"[names tool]\n{line}\n")
+            self.refused(naming="60-tool.ini:2")
+
+    def test_a_lock_keeps_what_it_knows(self):
+        self.save("a.xml", f"<server><username>{SECRET}</username></server>")
+        self.host("mkdir -p ~/.config/crewrt")
+        for name, text in (("a.ini", "[names a]\nkind = harmless token\n"), ("15-scrubbing.ini", ""),
+                           ("a.ini", "[names a]\nformat = rc *.xml\n")):
+            own = self.home / ".config/crewrt" / name
+            for lock in ("filesystem.read", "filesystem.*", "names.*"):
+                self.policy(f"[policy]\nlock = {lock}\n", "90-lock.ini")
+                self.assertNotIn(SECRET, self.can("cat ~/.app/a.xml"))
+                own.write_text(text)
+                self.refused(naming="90-lock.ini:2")
+                own.unlink()
+
     def test_changes_last_until_the_host_changes_a_setting(self):
         self.save("npmrc", "a=1\n_auth=first\n")
         self.can("sed -i s/1/mine/ ~/.app/npmrc")
