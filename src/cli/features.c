@@ -14,7 +14,6 @@
 #include "net/network.h"
 #include "records/registration.h"
 #include "steer/grant.h"
-#include "tools/gateways.h"
 #include "tools/tools.h"
 #include "upkeep/housekeeping.h"
 #include "watch/freeze.h"

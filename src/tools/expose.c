@@ -6,7 +6,6 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "copies/copies.h"
 #include "plan/layout.h"
 
 enum {
@@ -169,14 +168,8 @@ bool expose(struct exposure *e, const struct resolved *at, struct origin origin)
         if (!layout_shows_link(&p->plan->layout, link->path))
             move_copies(p, link);
     rule_add(p, MOUNT_READ, RULE_BUILT_IN, at, origin);
-    /* A scrubbed copy that stands in a link's place leaves the file at the far end uncovered. */
-    for (size_t i = 0, count = p->plan->layout.rules.count; S_ISDIR(at->mode) && i < count; i++) {
-        const struct rule *rule = &p->plan->layout.rules.items[i];
-        if ((rule->flags & (RULE_SCRUBBED | RULE_WITHHELD)) == RULE_SCRUBBED &&
-            S_ISREG(rule->at.mode) && path_below(rule->text, at->path) &&
-            !same(rule->text, rule->at.path))
-            e->failed |= rule_add_private(p, rule->text, RULE_SCRUBBED | RULE_BUILT_IN, origin) < 0;
-    }
+    if (S_ISDIR(at->mode))
+        keep_scrubbed_in(e, at->path, RULE_BUILT_IN, origin);
     vec_push(p->pool, &e->shown, at->path);
     if (e->shown.count == SHOWN_LIMIT)
         planner_warn(p,

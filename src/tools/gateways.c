@@ -1,12 +1,11 @@
 /* Finds the members that url-setting, from-setting and from-env-setting name. */
-#include "tools/gateways.h"
+#include "tools/tools.h"
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "keys/credential.h"
 #include "scrub/scrub.h"
-#include "tools/tools.h"
 
 struct member_search {
     struct planner *p;
@@ -28,16 +27,10 @@ static const char *part_matched(const char *pattern, const strings *names)
     return names->count ? part : NULL;
 }
 
-static bool is_in_force(const struct planner *p, const struct setting *setting)
-{
-    return setting->text &&
-           setting == policy_find(p->policy, setting->key, setting->group, LAYER_FLAG);
-}
-
 static bool is_read_for(const struct member_search *search, const char *group)
 {
     setting_each (file, search->p->policy, KEY_SETTINGS)
-        if (file->text && same(file->group, group) && same(file->text, search->path))
+        if (same(file->group, group) && same(file->text, search->path))
             return true;
     return false;
 }
@@ -59,8 +52,9 @@ static void note_member(void *context, const strings *names, const char *value)
     struct planner *p = search->p;
     for (enum key key = KEY_URL_SETTING; *value && key <= KEY_FROM_ENV_SETTING; key++)
         setting_each (member, p->policy, key) {
-            const char *part = member->text ? part_matched(member->text, names) : NULL;
-            if (!part || !is_read_for(search, member->group) || !is_in_force(p, member))
+            const char *part = part_matched(member->text, names);
+            if (!part || !is_read_for(search, member->group) ||
+                member != policy_find(p->policy, key, member->group, LAYER_FLAG))
                 continue;
             search->is_refused = run_could_write(p->pool, p->facts, search->path);
             if (!search->is_refused)
@@ -75,7 +69,7 @@ static int read_settings(struct planner *p)
     strings done = {0};
     setting_each (file, p->policy, KEY_SETTINGS) {
         AUTO_POOL struct pool scratch = {0};
-        if (!file->text || strings_contain(&done, file->text))
+        if (strings_contain(&done, file->text))
             continue;
         vec_push(p->pool, &done, file->text);
         const char *text = read_file(&scratch, AT_FDCWD, file->text, SCRUB_LIMIT);

@@ -38,7 +38,7 @@ void add_link(struct planner *p, const char *place, const char *target, struct o
     rule_add(p, MOUNT_LINK, 0, &(struct resolved){place, .mode = S_IFLNK}, origin)->text = target;
 }
 
-/* Cargo, for one, reads its file both in its own folder and in each folder above the project, and
+/* A tool may read its file both in its own folder and in each folder above the project, and
  * would apply it twice. So such a copy goes one folder down. Returns where it is. */
 static const char *set_apart(struct planner *p, const char *target)
 {
@@ -97,23 +97,19 @@ static strings entries_of(struct planner *p, const char *folder, const char *pat
     return chosen;
 }
 
-static void add_link_setting(struct planner *p, const struct setting *setting)
-{
-    const char *arrow = strstr(setting->text, " -> "), *target = arrow + 4;
-    const char *place = pool_strndup(p->pool, setting->text, (size_t)(arrow - setting->text));
-    if (!strchr(path_name(target), '*')) {
-        link_if_there(p, place, target, setting->origin);
-        return;
-    }
-    const char *folder = path_parent(p->pool, target);
-    strings names = entries_of(p, folder, path_name(target));
-    vec_each (name, &names)
-        link_if_there(p, path_join(p->pool, place, *name), path_join(p->pool, folder, *name),
-                      setting->origin);
-}
-
 void plan_links(struct planner *p)
 {
-    setting_each (setting, p->policy, KEY_LINK)
-        add_link_setting(p, setting);
+    setting_each (line, p->policy, KEY_LINK) {
+        const char *arrow = strstr(line->text, " -> "), *target = arrow + strlen(" -> ");
+        const char *place = pool_strndup(p->pool, line->text, (size_t)(arrow - line->text));
+        if (!strchr(path_name(target), '*')) {
+            link_if_there(p, place, target, line->origin);
+            continue;
+        }
+        const char *folder = path_parent(p->pool, target);
+        strings names = entries_of(p, folder, path_name(target));
+        vec_each (name, &names)
+            link_if_there(p, path_join(p->pool, place, *name), path_join(p->pool, folder, *name),
+                          line->origin);
+    }
 }

@@ -1,13 +1,11 @@
-/* For [names]: finds the files in folders of instructions, and their front matter. */
-#include "tools/tools.h"
-
+/* For [names]: finds the files in folders of instructions, their front matter and their imports. */
 #include <fnmatch.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "tools/names.h"
 
 enum {
     WALK_LIMIT = 5000
@@ -33,6 +31,33 @@ const char *front_matter(struct planner *p, const char *group, const char *text)
             buffer_add(p->pool, &kept, c, strcspn(c, "\n") + !!strchr(c, '\n'));
     }
     return kept.count ? buffer_text(&kept) : "";
+}
+
+/* An import is the sign and a path, at the start of a word or after markup, and outside code. */
+strings imports_in(struct pool *pool, const char *text, const char *sign)
+{
+    strings paths = {0};
+    for (const char *c = text, *last = strchr(text, 0); *c; c++) {
+        size_t ticks = strspn(c, "`");
+        const char *end = ticks ? memmem(c + ticks, (size_t)(last - c) - ticks, c, ticks) : NULL;
+        if (ticks)
+            c = (end && (ticks > 2 || !memchr(c, '\n', (size_t)(end - c))) ? end : c) + ticks - 1;
+        const char *path = *c == *sign ? after_prefix(c, sign) : NULL;
+        if (!path || (c > text && !strchr(" \t\n*_~[>)`\xbf", c[-1]))) /* the last ends a BOM */
+            continue;
+        buffer name = {0};
+        for (; !strchr(" \t\r\n#*]<`", *path); path++)
+            buffer_add(pool, &name, after_prefix(path, "\\ ") ? ++path : path, 1);
+        if (name.count)
+            vec_push(pool, &paths, buffer_text(&name));
+        size_t length = name.count;
+        while (length && strchr("_~.,;:!?)", name.items[length - 1]))
+            length--;
+        if (length && strpbrk(buffer_text(&name) + length, "_~")) /* these may close emphasis */
+            vec_push(pool, &paths, pool_strndup(pool, name.items, length));
+        c = path - 1;
+    }
+    return paths;
 }
 
 /* A folder with a file of the very name, as a skill's is, is not searched further. */

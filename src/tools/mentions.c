@@ -1,38 +1,35 @@
 /* What the scrubbed settings mention in turn, and would miss inside: files of certificate
  * authorities, and the variables that hold tokens. filesystem.prepend changes them here too. */
-#include "tools/tools.h"
-
-#include <fnmatch.h>
-
-#include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/layout.h"
 #include "policy/lock.h"
 #include "scrub/scrubber.h"
-
-static void expose_authorities(struct exposure *e, const char *path, struct origin origin)
-{
-    struct planner *p = e->p;
-    struct resolved at;
-    if (*path == '~')
-        path = path_named(p->pool, p->facts, "/", path);
-    if (follow_trusted(e, path, &at) && !is_shown(&p->plan->layout, &at) &&
-        is_certificate(p->pool, at.path))
-        expose(e, &at, origin);
-}
+#include "tools/names.h"
 
 /* Every format has its own key for these, so any value that is named like one counts. */
-static void find_authorities(struct exposure *e, const struct rule *rule)
+static void expose_authorities(struct exposure *e, struct rule copy)
 {
-    for (const char *rest = rule->contents; *rest; rest += *rest ? 1 : 0) {
+    struct planner *p = e->p;
+    for (const char *rest = copy.contents; *rest; rest += *rest ? 1 : 0) {
         size_t length = strcspn(rest, "=:\"'<>\n");
-        const char *word = text_trim(pool_strndup(e->p->pool, rest, length));
-        if ((has_suffix(word, ".pem") || has_suffix(word, ".crt") || has_suffix(word, ".cer")) &&
-            is_trusted(e, rule->text))
-            expose_authorities(e, word, rule->origin);
+        const char *path = text_trim(pool_strndup(p->pool, rest, length));
+        struct resolved at;
         rest += length;
+        if (!has_suffix(path, ".pem") && !has_suffix(path, ".crt") && !has_suffix(path, ".cer"))
+            continue;
+        if (*path == '~')
+            path = path_named(p->pool, p->facts, "/", path);
+        if (is_trusted(e, copy.text) && follow_trusted(e, path, &at) &&
+            !is_shown(&p->plan->layout, &at) && is_certificate(p->pool, at.path))
+            expose(e, &at, copy.origin);
     }
+}
+
+static bool stays_outside(const struct planner *p, const char *variable)
+{
+    return environment_get(&p->facts->caller->environment, variable) &&
+           !variable_inside(p, variable);
 }
 
 void warn_not_passed(struct planner *p, const char *file, const char *variable)
@@ -64,7 +61,7 @@ static const char *without_lost_logins(struct planner *p, const char *group,
     for (const char *at = copied; (at = strstr(at, "${")); at += 2) {
         const char *name = pool_strndup(p->pool, at + 2, strspn(at + 2, LETTERS DIGITS "_"));
         const char *end = at + 2 + strlen(name);
-        if (!environment_get(&p->facts->caller->environment, name) || variable_inside(p, name))
+        if (!stays_outside(p, name))
             continue;
         if (!is_login(p, group, rule->contents, at)) {
             warn_not_passed(p, rule->at.path, name);
@@ -80,12 +77,6 @@ struct mention_search {
     struct planner *p;
     const char *group, *file;
 };
-
-static bool stays_outside(const struct planner *p, const char *variable)
-{
-    return environment_get(&p->facts->caller->environment, variable) &&
-           !variable_inside(p, variable);
-}
 
 static void check_variable(void *context, const strings *names, const char *value)
 {
@@ -155,16 +146,15 @@ int plan_mentions(struct planner *p)
         struct rule *rule = &layout->rules.items[i];
         if (!rule->contents)
             continue;
-        setting_each (file, p->policy, KEY_NAMES_FILE)
-            if (names_file(file, rule->at.path) &&
-                policy_find(p->policy, KEY_NAMES_LOGIN, file->group, LAYER_FLAG))
+        setting_each (file, p->policy, KEY_NAMES_FILE) {
+            if (!names_file(file, rule->at.path))
+                continue;
+            if (policy_find(p->policy, KEY_NAMES_LOGIN, file->group, LAYER_FLAG))
                 rule->contents = without_lost_logins(p, file->group, rule);
-        setting_each (file, p->policy, KEY_NAMES_FILE)
-            if (names_file(file, rule->at.path))
-                warn_of_losses(p, file->group, rule);
+            warn_of_losses(p, file->group, rule);
+        }
         prepend_lines(p, rule);
-        const struct rule copy = *rule;
-        find_authorities(&e, &copy);
+        expose_authorities(&e, *rule);
     }
     return 0;
 }

@@ -30,15 +30,17 @@ void scrub_shown(struct exposure *e, const char *path, struct origin origin)
         copy_if_there(e, path, RULE_SCRUBBED, origin);
 }
 
-void keep_scrubbed_in(struct exposure *e, const char *folder, struct origin origin)
+/* A copy that stands in a link's place leaves the file at the far end uncovered, and a built-in one
+ * would give way to the user's own rule. */
+void keep_scrubbed_in(struct exposure *e, const char *folder, unsigned flags, struct origin origin)
 {
     const struct layout *layout = &e->p->plan->layout;
     for (size_t i = 0, count = layout->rules.count; i < count; i++) {
         const struct rule *rule = &layout->rules.items[i];
-        if ((rule->flags & RULE_SCRUBBED) && (rule->flags & RULE_BUILT_IN) &&
-            !(rule->flags & RULE_WITHHELD) && S_ISREG(rule->at.mode) &&
-            path_below(rule->text, folder))
-            e->failed |= rule_add_private(e->p, rule->text, RULE_SCRUBBED, origin) < 0;
+        if ((rule->flags & (RULE_SCRUBBED | RULE_WITHHELD)) == RULE_SCRUBBED &&
+            S_ISREG(rule->at.mode) && path_below(rule->text, folder) &&
+            (!same(rule->text, rule->at.path) || (rule->flags & ~flags & RULE_BUILT_IN)))
+            e->failed |= rule_add_private(e->p, rule->text, RULE_SCRUBBED | flags, origin) < 0;
     }
 }
 

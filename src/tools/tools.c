@@ -16,8 +16,12 @@ enum {
 };
 
 /* A value may be a list, as SSL_CERT_DIR's is, or have options, as NODE_OPTIONS does. */
-static strings paths_of(struct pool *pool, const char *value)
+static strings paths_of(const struct planner *p, const char *variable)
 {
+    struct pool *pool = p->pool;
+    const char *value = environment_get(&p->facts->caller->environment, variable);
+    if (!value)
+        return (strings){0};
     strings paths = text_split(pool, value, ':');
     for (const char *at = value; (at = strpbrk(at, " =\"")); at++)
         if (at[1] == '/')
@@ -39,8 +43,7 @@ static void expose_kept_paths(struct exposure *e)
 {
     struct planner *p = e->p;
     setting_each (keep, p->policy, KEY_ENV_KEEP_PATH) {
-        const char *value = environment_get(&p->facts->caller->environment, keep->text);
-        strings paths = paths_of(p->pool, value ? value : "");
+        strings paths = paths_of(p, keep->text);
         struct resolved at;
         vec_each (path, &paths)
             if (follow_trusted(e, *path, &at) && !is_shown(&p->plan->layout, &at) &&
@@ -92,7 +95,7 @@ static void leave_machines_files(struct planner *p)
 static void keep_path(struct planner *p, const struct setting *keep)
 {
     const char *value = environment_get(&p->facts->caller->environment, keep->text);
-    strings paths = paths_of(p->pool, value ? value : "");
+    strings paths = paths_of(p, keep->text);
     struct stat st;
     vec_each (path, &paths)
         if (**path == '/' && stat(*path, &st) == 0 && !S_ISCHR(st.st_mode) &&

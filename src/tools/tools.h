@@ -7,6 +7,8 @@
 #include "scrub/places.h"
 
 extern const struct feature tools_feature;
+/* Reads what the user's own settings say about credentials: a gateway's URL, and its key. */
+extern const struct feature gateways_feature;
 
 /* What may never be shown on the word of a variable or a link. */
 struct exposure {
@@ -63,8 +65,8 @@ void expose_needs(struct exposure *e, const char *folder, struct origin origin);
 void expose_program_needs(struct exposure *e, const struct resolved *at, struct origin origin);
 
 /* settings.c */
-/* What is scrubbed stays so in a folder that is newly shown, where a link may have led. */
-void keep_scrubbed_in(struct exposure *e, const char *folder, struct origin origin);
+/* What is scrubbed stays so in a folder that is newly shown. `flags` is RULE_BUILT_IN or 0. */
+void keep_scrubbed_in(struct exposure *e, const char *folder, unsigned flags, struct origin origin);
 /* Scrubs a file, if there is one, in a folder that is shown. */
 void scrub_shown(struct exposure *e, const char *path, struct origin origin);
 /* Applies the rest of a [toolchain] to a folder that has its mark. */
@@ -83,25 +85,11 @@ const char *inside_path(const struct planner *p, const char *path);
 bool takes_links(const struct mount *in);
 void add_link(struct planner *p, const char *place, const char *target, struct origin origin);
 
-/* markdown.c */
-/* The parts of the front matter that hold the commands of this group of [names]. */
-const char *front_matter(struct planner *p, const char *group, const char *text);
-/* The folder is relative to the command's, or a pattern for private copies. */
-strings files_below(struct planner *p, const char *folder, const char *pattern);
-
-/* named.c */
-int follow_names(struct exposure *e);
-/* Whether a `file` of [names] is a pattern for the copy at this path. */
-bool names_file(const struct setting *line, const char *path);
-
 /* typed.c. The first adds to the policy, and the second refuses what must not be granted. */
 int grant_typed(struct pool *pool, struct host_facts *facts, struct error *err);
 int check_typed(struct exposure *e);
 /* The path that the agent takes an option's value for. */
 const char *typed_path(struct pool *pool, const struct host_facts *facts, const char *value);
-
-/* mentions.c */
-void warn_not_passed(struct planner *p, const char *file, const char *variable);
 
 /* values.c */
 value_parser tools_parse;

@@ -146,7 +146,7 @@ int check_typed(struct exposure *e)
             return fail(p->err, "%s %s is refused; %s", option, path,
                         policy_advice(p->pool, p->policy, flag->key, flag->raw, "it is hidden"));
         else
-            keep_scrubbed_in(e, path, flag->origin);
+            keep_scrubbed_in(e, path, 0, flag->origin);
     }
     return 0;
 }
