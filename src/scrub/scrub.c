@@ -242,46 +242,30 @@ static void scrub_xml(struct scrubber *s)
         scrub_give_up(s, "its tags do not pair up");
 }
 
-/* Unless names.format has a pattern for the path, the first row that has one counts. */
+/* The rows are in the order of names.format's keywords. Unless that key has a pattern for the path,
+ * the first row that has one counts. */
 static const struct format {
-    const char *name, *patterns[2];
+    const char *patterns[2];
     format_reader *read;
     struct dialect dialect;
 } formats[] = {
-    {"json", {"*.json", "*.json[c5]"}, scrub_json},
-    {"toml", {"*.toml"}, scrub_toml},
-    {"yaml", {"*.yaml", "*.yml"}, scrub_yaml},
-    {"xml", {"*.xml"}, scrub_xml},
-    {"rc", {0}, scrub_lines, {"=", .comments_trail = true, .ignores_bare_keys = true}},
-    {"spaced", {0}, scrub_lines, {BLANK, .comments_trail = true}},
-    {"indented", {0}, scrub_lines, {"=:", .indent_continues = true}},
-    {"properties",
-     {"*.properties"},
+    {{"*.json", "*.json[c5]"}, scrub_json},
+    {{"*.toml"}, scrub_toml},
+    {{"*.yaml", "*.yml"}, scrub_yaml},
+    {{"*.xml"}, scrub_xml},
+    {{0}, scrub_lines, {"=", .comments_trail = true, .ignores_bare_keys = true}}, /* rc */
+    {{0}, scrub_lines, {BLANK, .comments_trail = true}},                          /* spaced */
+    {{0}, scrub_lines, {"=:", .indent_continues = true}},                         /* indented */
+    {{"*.properties"},
      scrub_lines,
      {"=:" BLANK, .slash_continues = true, .ignores_bare_keys = true}},
-    {"env",
-     {"*.env", "*/.env.*"},
+    {{"*.env", "*/.env.*"},
      scrub_lines,
      {"=", .comments_trail = true, .quotes_continue = true, .guard = GUARD_VARIABLES}},
-    {"ini",
-     {"*"},
+    {{"*"},
      scrub_unknown,
      {"=", .comments_trail = true, .slash_continues = true, .quotes_continue = true}},
 };
-
-int scrub_parse_format(struct pool *pool, struct setting *setting, struct error *err)
-{
-    strings words = text_split(pool, setting->text, ' '), names = {0};
-    setting->text = text_join(pool, &words, " ");
-    array_each (format, formats) {
-        vec_push(pool, &names, format->name);
-        setting->number = (uint64_t)(format - formats);
-        if (words.count == 2 && same(*words.items, format->name) && strchr("*/", *words.items[1]))
-            return 0;
-    }
-    return fail(err, "write FORMAT *PATTERN, where FORMAT is one of %s",
-                text_join(pool, &names, ", "));
-}
 
 static const struct format *format_of(const struct policy *policy, const char *path)
 {

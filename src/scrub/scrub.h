@@ -1,4 +1,5 @@
-/* Takes tokens and passwords out of a settings file. Nothing here touches the disk. */
+/* Takes tokens and passwords out of a settings file. Nothing here touches the disk, and of the
+ * policy only names.format and names.kind are read. */
 #pragma once
 
 #include "policy/policy.h"
@@ -14,9 +15,6 @@ struct scrubbed {
     strings removed;     /* the name of each value that went, or lost a part, in the file's order */
     strings warnings;    /* each is a sentence to follow the file's name */
 };
-
-/* These check the values of names.format and names.kind, the two keys that scrubbing reads. */
-value_parser scrub_parse_format, scrub_parse_kind;
 
 /* Whether the name is that of a settings file. */
 bool scrub_knows(const struct policy *policy, const char *path);

@@ -35,31 +35,32 @@ enum permission {
 /* What a name tells. secret.c has the common words for each, and names.kind those of particular
  * tools. */
 enum trait {
+    /* These are in the order of that key's keywords, which policy/15-scrubbing.ini explains. */
     NAME_SECRET = 1 << 0,
-    NAME_SECRET_PART = 1 << 1, /* one of its parts is a secret's, as in KEY_2 */
-    NAME_HARMLESS = 1 << 2,
-    NAME_COUNT = 1 << 3, /* its value may be any number */
-    NAME_REGISTRY = 1 << 4,
-    NAME_COMMAND = 1 << 5,
-    NAME_KEY_COMMAND = 1 << 6,
-    NAME_COMMIT = 1 << 7,
-    NAME_NEEDED = 1 << 8, /* its table would break without it */
-    NAME_ALLOWS = 1 << 9,
-    NAME_RESTRICTS = 1 << 10,
-    NAME_KEY_ID = 1 << 11,
-    NAME_CONDITION = 1 << 12, /* its value is one rule that restricts */
-    /* The rest say what a table or list holds. */
-    NAME_VARIABLES = 1 << 13,
-    NAME_HEADERS = 1 << 14,
-    NAME_REGISTRIES = 1 << 15,
-    NAME_SERVERS = 1 << 16,
-    NAME_COMMANDS = 1 << 17,
-    NAME_RULE_TABLES = 1 << 18,
-    NAME_RULE_NAMES = 1 << 19,
-    NAME_VERSIONS = 1 << 20,
-    NAME_VARIABLE_NAMES = 1 << 21,
-    NAME_FOLDER_TABLES = 1 << 22,
-    NAME_FOLDER_VALUES = 1 << 23,
+    NAME_HARMLESS = 1 << 1,
+    NAME_REGISTRY = 1 << 2,
+    NAME_COMMAND = 1 << 3,
+    NAME_KEY_COMMAND = 1 << 4,
+    NAME_ALLOWS = 1 << 5,
+    NAME_RESTRICTS = 1 << 6,
+    NAME_CONDITION = 1 << 7,
+    NAME_RULE_TABLES = 1 << 8,
+    NAME_RULE_NAMES = 1 << 9,
+    NAME_REGISTRIES = 1 << 10,
+    NAME_SERVERS = 1 << 11,
+    NAME_VERSIONS = 1 << 12,
+    NAME_VARIABLE_NAMES = 1 << 13,
+    NAME_FOLDER_TABLES = 1 << 14,
+    NAME_FOLDER_VALUES = 1 << 15,
+    /* Only the common words give the rest. */
+    NAME_SECRET_PART = 1 << 16, /* one of its parts is a secret's, as in KEY_2 */
+    NAME_COUNT = 1 << 17,       /* its value may be any number */
+    NAME_COMMIT = 1 << 18,
+    NAME_NEEDED = 1 << 19, /* its table would break without it */
+    NAME_KEY_ID = 1 << 20,
+    NAME_VARIABLES = 1 << 21, /* these three say what a table or list holds */
+    NAME_HEADERS = 1 << 22,
+    NAME_COMMANDS = 1 << 23,
 };
 
 /* Where a value stands. */

@@ -1,7 +1,6 @@
 /* What a name or a single word tells: whether it is a secret's, a registry's, or plain. */
 #include <ctype.h>
 
-#include "policy/values.h"
 #include "scrub/scrubber.h"
 
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
@@ -41,45 +40,6 @@ static const struct trait_words {
     {NAME_SERVERS, WHOLE, "mcp mcpservers servers"},
     {NAME_COMMANDS, WHOLE, "alias scripts tasks"},
 };
-
-/* The traits that names.kind can give. */
-static const struct kind {
-    const char *name;
-    enum trait trait;
-} kinds[] = {
-    {"secret", NAME_SECRET},
-    {"harmless", NAME_HARMLESS},
-    {"registry", NAME_REGISTRY},
-    {"command", NAME_COMMAND},
-    {"key-command", NAME_KEY_COMMAND},
-    {"allows", NAME_ALLOWS},
-    {"restricts", NAME_RESTRICTS},
-    {"condition", NAME_CONDITION},
-    {"rule-tables", NAME_RULE_TABLES},
-    {"rule-names", NAME_RULE_NAMES},
-    {"registries", NAME_REGISTRIES},
-    {"servers", NAME_SERVERS},
-    {"versions", NAME_VERSIONS},
-    {"variable-names", NAME_VARIABLE_NAMES},
-    {"folder-tables", NAME_FOLDER_TABLES},
-    {"folder-values", NAME_FOLDER_VALUES},
-};
-
-int scrub_parse_kind(struct pool *pool, struct setting *setting, struct error *err)
-{
-    strings words = text_split(pool, setting->text, ' '), names = {0};
-    setting->text = text_join(pool, &words, " ");
-    array_each (kind, kinds) {
-        vec_push(pool, &names, kind->name);
-        setting->number = kind->trait;
-        if (words.count > 1 && same(*words.items, kind->name))
-            return made_of(strchr(setting->text, ' '), VARIABLE_BYTES "/ ")
-                       ? 0
-                       : fail(err,
-                              "write only the letters and digits of a name, as in /table/member");
-    }
-    return fail(err, "write KIND WORD..., where KIND is one of %s", text_join(pool, &names, ", "));
-}
 
 /* Each name meets some 200 words, so one byte is compared before any call. */
 static bool has_word(const char *text, size_t size, enum where where, const char *list)
@@ -160,7 +120,7 @@ static unsigned stated_traits(const struct policy *policy, const char *table, co
     bool in_capitals = isupper((unsigned char)*name);
     unsigned traits = 0;
     setting_each (line, policy, KEY_NAMES_KIND) {
-        unsigned trait = (unsigned)line->number & wanted;
+        unsigned trait = (1U << line->number) & wanted;
         const char *words = trait ? strchr(line->text, ' ') + 1 : NULL;
         if (words && (has_word(path, telling_size(path, size, trait), AT_END, words) ||
                       (in_capitals && has_word(name, strlen(name), WHOLE, words))))

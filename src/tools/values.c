@@ -6,7 +6,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/values.h"
-#include "scrub/scrub.h"
 
 static int parse_prepend(struct pool *pool, struct setting *setting, struct error *err)
 {
@@ -45,6 +44,22 @@ static int parse_naming_file(struct pool *pool, struct setting *setting, struct 
     return 0;
 }
 
+/* The text keeps its keyword, with one space after each word. */
+static int parse_scrubbing(struct pool *pool, struct setting *setting, struct error *err)
+{
+    strings words = text_split(pool, setting->text, ' ');
+    setting->text = words.count ? words.items[0] : "";
+    if (parse_keyword(pool, setting, err) < 0)
+        return -1;
+    setting->text = text_join(pool, &words, " ");
+    if (setting->key == KEY_NAMES_FORMAT && (words.count != 2 || !strchr("*/", *words.items[1])))
+        return fail(err, "write the format, and then one pattern that starts with * or /");
+    if (setting->key == KEY_NAMES_KIND &&
+        (words.count < 2 || !made_of(strchr(setting->text, ' '), VARIABLE_BYTES "/ ")))
+        return fail(err, "write the kind, and then words of letters, digits and /");
+    return 0;
+}
+
 static int parse_secret(struct pool *pool, struct setting *setting, struct error *err)
 {
     return strchr(setting->text, '/') ? parse_path(pool, setting, err) : 0;
@@ -61,8 +76,8 @@ int tools_parse(struct pool *pool, struct setting *setting, struct error *err)
         [KEY_LINK] = parse_link,
         [KEY_PREPEND] = parse_prepend,
         [KEY_NAMES_FILE] = parse_naming_file,
-        [KEY_NAMES_FORMAT] = scrub_parse_format,
-        [KEY_NAMES_KIND] = scrub_parse_kind,
+        [KEY_NAMES_FORMAT] = parse_scrubbing,
+        [KEY_NAMES_KIND] = parse_scrubbing,
         [KEY_SECRET_PLACE] = parse_secret,
         [KEY_OPTIONS_WRITE... KEY_OPTIONS_VALUE] = parse_option,
         [KEY_NESTING_IF] = parse_condition,

@@ -82,6 +82,14 @@ class Programs(ToolLab):
         self.on_path("x/node_modules/.bin")
         self.sees("x/node_modules/left/index.js", "x/.env")
 
+    def test_a_policy_describes_another_toolchain(self):
+        self.make("program env/bin/one; put base/bin/two base/lib/x base/key; program x/gems/a/three;"
+                  "put x/gems/b/y x/key; echo from = ~/base/bin >env/mine.cfg")
+        self.on_path("env/bin", "x/gems/a")
+        self.sees("env/bin/one x/gems/a/three", "env/mine.cfg base/lib/x x/gems/b/y")
+        self.policy("[toolchain mine]\nmark = mine.cfg\nbase = from\naround = gems\n")
+        self.sees("env/mine.cfg base/lib/x x/gems/b/y", "base/key x/key")
+
     def test_never_the_home_or_what_holds_it(self):
         self.make("program ./one; program bin/two; program .local/bin/three;"
                   "put ./pyvenv.cfg ./key .local/pyvenv.cfg .local/share/key; ln -s . self")
