@@ -200,6 +200,12 @@ class Typed(NamedLab):
     def typing(self, line, *options, agent=None):
         return self.crewrt("run", *options, "--", *line.replace("H/", f"{self.home}/").split(), agent=agent)
 
+    def test_a_scrubbed_link_is_covered_at_its_far_end(self):
+        self.host("cd; mv mcp.json lib/own.json; ln -s lib/own.json .own.json")
+        self.policy("[filesystem]\nscrubbed = ~/.own.json\n")
+        self.host("printf '#!/bin/sh\\ncat ~/lib/own.json' >bin/claude")
+        self.assertEqual(self.ok(self.typing("claude --add-dir H/lib")), '{"a": "x"}')
+
     def test_each_agents_way(self):
         for line, granted in {
             "claude --add-dir H/lib ../../../home/two -p go": "lib\ntwo",
