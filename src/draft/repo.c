@@ -53,22 +53,17 @@ static bool add_setting(struct draft_git *git, const char *path)
 static void add_repository(struct draft_git *git, const char *home)
 {
     struct pool *pool = git->pool;
-    struct error ignored;
-    struct git_reader reader = {pool, home, &ignored};
+    struct git_reader reader = {pool, home};
     struct repository found = repository_find(&reader, git->draft->workspace);
     git_files files = {0};
     if (!found.dir || !is_git_folder(&reader, found.common))
         return;
     vec_push(pool, &git->outside, found.common);
-    const char *objects = path_join(pool, found.common, "objects");
-    strings borrowed = text_split(
-        pool, git_file_text(&reader, path_join(pool, objects, "info/alternates"), 1 << 16), '\n');
-    vec_each (line, &borrowed) {
-        const char *folder = path_real(pool, path_join(pool, objects, *line));
-        if (same(path_name(folder), "objects"))
-            vec_push(pool, &git->outside, folder);
-    }
-    (void)git_files_read(&reader, path_join(pool, found.common, "config"), &files);
+    strings borrowed = git_alternates(pool, found.common);
+    vec_each (folder, &borrowed)
+        if (same(path_name(*folder), "objects"))
+            vec_push(pool, &git->outside, *folder);
+    (void)git_files_read(&reader, found.common, "config", &files);
     vec_each (file, &files)
         if (file->depth)
             add_setting(git, file->path);
@@ -124,8 +119,7 @@ struct repo repo_at(const struct draft_git *git, enum side side, const char *top
     if (side == SIDE_DRAFT) {
         follow_draft_pointer(&repo, shown);
     } else {
-        struct error ignored;
-        struct repository found = repository_find(&(struct git_reader){pool, "/", &ignored}, shown);
+        struct repository found = repository_find(&(struct git_reader){pool}, shown);
         repo.dir = found.dir;
         repo.common = found.common;
     }

@@ -26,36 +26,22 @@ enum {
     TODO_LIMIT = 16 << 20,
 };
 
-/* One path's turn in an audit. */
-struct turn {
-    struct git_audit *a;
-    struct watched_path *p;
-    struct pool *pool;
-    struct git_disarm disarm;
-    bool is_done;
-};
-
-void git_audit_fail(struct git_audit *a, const char *format, ...)
+struct git_turn git_turn_of(struct git_audit *a, struct watched_path *p, struct pool *pool)
 {
-    va_list args;
-    va_start(args, format);
-    if (!a->has_failed)
-        (void)vsnprintf(a->failure.text, sizeof(a->failure.text), format, args);
-    va_end(args);
-    a->has_failed = true;
+    return (struct git_turn){a, p, pool, {pool, a->home, &a->failure}};
 }
 
-static void say(struct turn *t, const char *notice)
+static void say(struct git_turn *t, const char *notice)
 {
     const char *hash = notice ? text_hash(t->pool, notice) : "";
-    if (!notice || same(hash, t->p->said))
+    if (!notice || same(hash, t->path->said))
         return;
-    (void)snprintf(t->p->said, sizeof(t->p->said), "%s", hash);
-    if (!t->a->watcher)
-        report_notice("run %s was killed, and %s", t->a->run, notice);
-    else if (watcher_tell(t->a->watcher, WATCHER_NOTICE, notice) == NOTICE_LIMIT)
-        git_audit_fail(t->a, "git's files had to be disarmed 1,000 times, the last being %s",
-                       t->p->at.path);
+    (void)snprintf(t->path->said, sizeof(t->path->said), "%s", hash);
+    if (!t->audit->watcher)
+        report_notice("run %s was killed, and %s", t->audit->run, notice);
+    else if (watcher_tell(t->audit->watcher, WATCHER_NOTICE, notice) == NOTICE_LIMIT)
+        git_fail(&t->audit->failure,
+                 "git's files had to be disarmed 1,000 times, the last being %s", t->path->at.path);
 }
 
 static bool is_fresh(struct stamp stamp)
@@ -67,95 +53,92 @@ static bool is_fresh(struct stamp stamp)
 /* Disarming */
 
 /* A new worktree's hooks and scripts may be just what the main work tree's are. */
-static const trusted_files *trusted_for(const struct turn *t)
+static const trusted_files *trusted_for(const struct git_turn *t)
 {
-    const struct watched_path *p = t->p, *twin = NULL;
+    const struct watched_path *p = t->path, *twin = NULL;
     const struct git_repo *repo = p->repo;
     bool is_linked =
         repo && !same(repo->dir, repo->common) && same(path_name(repo->common), ".git");
     const char *below = is_linked ? path_below(p->at.path, repo->tree) : NULL;
     if (below && !p->trusted.count && p->kind != GIT_CONFIG && !git_path_is_internal(p))
-        twin = git_path_find(t->a, p->kind,
+        twin = git_path_find(t->audit, p->kind,
                              path_join(t->pool, path_parent(t->pool, repo->common), below), NULL);
     return twin ? &twin->trusted : &p->trusted;
 }
 
-static void take_out(void *context)
+static void take_out(void *turn)
 {
-    struct turn *t = context;
-    t->disarm.only_reports = false;
-    t->is_done = true;
-    say(t, git_disarm(&t->disarm, t->p, trusted_for(t)));
+    struct git_turn *t = turn;
+    t->only_reports = false;
+    say(t, git_disarm(t, trusted_for(t)));
 }
 
 /* What is about to be taken out goes into a private copy first, and the copy is mounted, so that it
  * never stops working inside. A git that is writing the file just then would fail, so this waits
  * for a quiet moment. Returns whether it is time to go on. */
-static bool cover_when_quiet(struct turn *t)
+static bool cover_when_quiet(struct git_turn *t)
 {
-    struct watched_path *p = t->p;
+    struct watched_path *p = t->path;
     p->waits_since = p->waits_since ? p->waits_since : now_ms();
     bool may_wait = now_ms() - p->waits_since < QUIET_WAIT_MS;
     if (may_wait && is_fresh(p->stamp))
         return false;
-    return watcher_make_private(t->a->watcher, p) || !may_wait;
+    return watcher_make_private(t->audit->watcher, p) || !may_wait;
 }
 
-static void disarm(struct turn *t)
+static void disarm(struct git_turn *t)
 {
-    struct watched_path *p = t->p;
+    struct watched_path *p = t->path;
     struct error ignored;
-    t->disarm.only_reports = true;
-    t->disarm.again = t->disarm.has_work = t->is_done = false;
-    const char *notice = git_disarm(&t->disarm, p, trusted_for(t));
-    if (!t->disarm.has_work) {
+    t->only_reports = true;
+    t->has_work = false;
+    const char *notice = git_disarm(t, trusted_for(t));
+    if (!t->has_work) {
         p->waits_since = 0;
         say(t, notice);
         return;
     }
     bool is_kept = p->repo && p->kind != GIT_SCRIPT && git_path_can_be_private(p);
-    if (is_kept && t->a->stage == AUDIT_RUNNING && !p->is_private && !cover_when_quiet(t)) {
-        t->disarm.again = true;
+    if (is_kept && t->audit->stage == AUDIT_RUNNING && !p->is_private && !cover_when_quiet(t)) {
+        t->again = true;
         return;
     }
     if (is_kept)
-        (void)git_copy_change_host(t->pool, watcher_copy_of(t->pool, t->a->watcher, p), p->at.path,
-                                   p->kind == GIT_HOOKS, take_out, t, &ignored);
-    if (!t->is_done)
+        (void)git_copy_change_host(t->pool, watcher_copy_of(t->pool, t->audit->watcher, p),
+                                   p->at.path, p->kind == GIT_HOOKS, take_out, t, &ignored);
+    if (t->only_reports)
         take_out(t);
     p->waits_since = 0;
 }
 
-static void share_settings(struct turn *t)
+static void share_settings(struct git_turn *t)
 {
-    const char *notice = git_shared_flow_back(&t->disarm, t->p);
-    if (t->a->stage == AUDIT_END && t->p->has_changed && !t->disarm.again)
-        say(t, notice);
+    say(t, git_shared_flow_back(t));
 }
 
 /* What is busy gets another audit shortly. After the end there is none, so that one waits. */
-static void persist(struct turn *t, void (*attempt)(struct turn *))
+static void persist(struct git_turn *t, void (*attempt)(struct git_turn *))
 {
     for (;; (void)usleep(RETRY_US)) {
-        t->disarm.is_last = t->a->stage == AUDIT_END && now_ms() >= t->a->watcher->wait_until;
-        t->disarm.again = false;
+        t->is_last = t->audit->stage == AUDIT_END && now_ms() >= t->audit->watcher->wait_until;
+        t->again = false;
         attempt(t);
-        if (!t->disarm.again || t->a->stage != AUDIT_END || t->disarm.is_last)
+        if (!t->again || t->audit->stage != AUDIT_END || t->is_last)
             break;
     }
-    t->p->is_unsettled |= t->disarm.again;
+    t->path->is_unsettled |= t->again;
 }
 
-static void judge_obeyed(struct turn *t, bool is_uncovered)
+static void judge_obeyed(struct git_turn *t, bool is_uncovered)
 {
-    struct watched_path *p = t->p;
+    struct watched_path *p = t->path;
     if (p->repo && stamp_at(AT_FDCWD, p->repo->dir, AT_SYMLINK_NOFOLLOW).inode != p->repo->inode)
         p->repo->exposed = true;
     bool is_new = git_path_is_exposed(p);
     bool was_missing = p->missing_since && now_ms() - p->missing_since > REPLACING_MS;
-    p->is_tainted |=
-        (is_new && !p->row) ||
-        (is_uncovered && (is_new || was_missing || t->a->watcher->plan->nesting == NESTING_YES));
+    p->is_tainted |= (is_new && !p->row) ||
+                     (is_uncovered &&
+                      (is_new || was_missing || t->audit->watcher->plan->nesting == NESTING_YES));
     if (p->is_tainted)
         persist(t, disarm);
     else
@@ -164,53 +147,45 @@ static void judge_obeyed(struct turn *t, bool is_uncovered)
 
 /* Naming */
 
-static bool was_covered(const struct turn *t)
-{
-    for (const char *path = t->p->at.path; !same(path, "/"); path = path_parent(t->pool, path))
-        if (sorted_contain(&t->a->covered, path))
-            return true;
-    return false;
-}
-
 /* Git never makes a stray commondir, so that of a killed run is moved all the same. */
-static void review(struct turn *t)
+static void review(struct git_turn *t)
 {
-    struct watched_path *p = t->p;
+    struct watched_path *p = t->path;
     strings changed = {0};
-    if (!git_can_write(t->a, p->at.path) || was_covered(t))
+    if (!git_can_write(t->audit, p->at.path) || git_lies_in(&t->audit->covered, p->at.path))
         return;
-    t->disarm.is_last = true;
-    t->disarm.only_reports = t->a->watcher || p->kind != GIT_COMMONDIR;
+    t->is_last = true;
+    t->only_reports = t->audit->watcher || p->kind != GIT_COMMONDIR;
     if (git_kind_is_obeyed(p->kind))
-        changes_list(t->pool, p->at.path, p->at.path, t->a->began, &changed);
+        changes_list(t->pool, p->at.path, p->at.path, t->audit->began, &changed);
     if (changed.count || p->kind == GIT_COMMONDIR || p->kind == GIT_STRAY)
-        say(t, git_disarm(&t->disarm, p, &(trusted_files){0}));
+        say(t, git_disarm(t, &(trusted_files){0}));
 }
 
 /* Git takes "x" for "exec". A list too long to read may have such a line too. */
-static void name_rebase(struct turn *t)
+static void name_rebase(struct git_turn *t)
 {
     buffer todo = {0};
-    bool runs = git_file_load(t->pool, t->p->at.path, TODO_LIMIT, &todo) < 0 ||
+    bool runs = git_file_load(t->pool, t->path->at.path, TODO_LIMIT, &todo) < 0 ||
                 strlen(todo.items) != todo.count;
     strings lines = text_split(t->pool, buffer_text(&todo), '\n');
     vec_each (line, &lines) {
         const char *word = *line + strspn(*line, " \t\r");
         runs |= *word == 'x' || after_prefix(word, "exec");
     }
-    if (runs && t->a->watcher)
-        (void)watcher_tell(t->a->watcher, WATCHER_CHANGED, t->p->at.path);
+    if (runs && t->audit->watcher)
+        (void)watcher_tell(t->audit->watcher, WATCHER_CHANGED, t->path->at.path);
     else if (runs)
         say(t, pool_printf(t->pool, "git rebase --continue would run the exec lines in %s",
-                           t->p->at.path));
+                           t->path->at.path));
 }
 
 /* The turns */
 
-static void judge(struct turn *t)
+static void judge(struct git_turn *t)
 {
-    struct git_audit *a = t->a;
-    struct watched_path *p = t->p;
+    struct git_audit *a = t->audit;
+    struct watched_path *p = t->path;
     bool is_over = a->stage != AUDIT_RUNNING;
     if (p->kind == GIT_REBASE) {
         if (is_over && (p->has_changed || p->stamp.changed >= a->began))
@@ -224,7 +199,7 @@ static void judge(struct turn *t)
         AUTO_FD int uncovered = watcher_open_uncovered(a->watcher, p);
         p->exposed |= p->kind == GIT_SIBLING && uncovered >= 0;
         if ((p->kind == GIT_COMMONDIR || p->kind == GIT_STRAY) && watcher_lay_open(a->watcher, p))
-            say(t, git_disarm(&t->disarm, p, NULL));
+            say(t, git_disarm(t, NULL));
         if (git_kind_is_obeyed(p->kind) && !S_ISLNK(p->stamp.mode) &&
             watcher_lay_open(a->watcher, p))
             judge_obeyed(t, uncovered >= 0);
@@ -233,8 +208,8 @@ static void judge(struct turn *t)
             (void)watcher_tell(a->watcher, WATCHER_WORKTREE, p->repo->tree);
         /* A file that is made in a new hooks folder just as its copy is mounted would be missing
          * inside for a moment. So while that holds no hook, it may settle first. */
-        bool is_filling = p->kind == GIT_HOOKS && !p->row && !p->is_private &&
-                          !t->disarm.has_work && is_fresh(p->stamp);
+        bool is_filling =
+            p->kind == GIT_HOOKS && !p->row && !p->is_private && !t->has_work && is_fresh(p->stamp);
         if (!is_over && !is_filling)
             watcher_cover(a->watcher, p);
     }
@@ -269,22 +244,22 @@ bool git_audit_is_due(const struct git_audit *a)
     return false;
 }
 
-static struct stamp examine(struct turn *t)
+static struct stamp examine(struct git_turn *t)
 {
-    const char *path = t->p->at.path;
+    const char *path = t->path->at.path;
     struct stamp now = stamp_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
-    if (!now.mode && errno == EACCES && t->a->watcher && git_can_write(t->a, path) &&
+    if (!now.mode && errno == EACCES && t->audit->watcher && git_can_write(t->audit, path) &&
         quarantine_open_way(t->pool, path))
         now = stamp_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
     if (!now.mode && is_fault(errno))
-        git_audit_fail(t->a, "cannot examine %s: %m", path);
+        git_fail(&t->audit->failure, "cannot examine %s: %m", path);
     return now;
 }
 
 static void take_turn(struct git_audit *a, struct watched_path *p)
 {
     AUTO_POOL struct pool pool = {0};
-    struct turn t = {a, p, &pool, {&pool, a}};
+    struct git_turn t = git_turn_of(a, p, &pool);
     struct stamp now = examine(&t);
     if (!is_due(p, now, a->stage == AUDIT_END))
         return;
@@ -303,7 +278,7 @@ static void take_turn(struct git_audit *a, struct watched_path *p)
         p->missing_since = 0;
     else if (!p->missing_since)
         p->missing_since = a->stage == AUDIT_START ? LONG_AGO : now_ms();
-    git_scan_path(a, p);
+    git_scan_path(&t);
     if (is_running && p->is_damaged && (a->stage == AUDIT_END || (was_damaged && !p->is_unsettled)))
         say(&t, pool_printf(&pool,
                             "%s cannot be read whole, so nested repositories that it names may be "
@@ -314,7 +289,8 @@ static void take_turn(struct git_audit *a, struct watched_path *p)
 bool git_audit_run(struct git_audit *a, size_t first)
 {
     bool is_unsettled = false;
-    for (size_t i = first; i < a->paths.count && !(a->has_failed && a->stage == AUDIT_START); i++) {
+    for (size_t i = first;
+         i < a->paths.count && !(git_audit_has_failed(a) && a->stage == AUDIT_START); i++) {
         struct watched_path *p = a->paths.items[i];
         if (p->kind >= GIT_WATCH)
             continue;

@@ -99,9 +99,8 @@ struct git_audit {
     const char *home, *state, *run;
     const char *workspace; /* NULL if a draft stands in for it */
     strings writable;      /* sorted */
-    strings own;           /* crewrt's folders that commands write in */
+    strings own;           /* sorted: crewrt's folders that commands write in */
     git_files user;        /* the system's and the user's configuration */
-    const char *excludes;  /* the file of ignore patterns that it names */
     struct git_index_memos memos;
 
     enum audit_stage stage;
@@ -111,8 +110,20 @@ struct git_audit {
 
     VEC(struct watched_path *) paths;
     struct watched_path *tree;
-    struct error failure; /* the first */
-    bool has_failed;
+    struct error failure; /* the first; see git_fail */
+};
+
+/* One path's turn in an audit. */
+struct git_turn {
+    struct git_audit *audit;
+    struct watched_path *path;
+    struct pool *pool;        /* it lasts for the turn */
+    struct git_reader reader; /* its failures are the audit's */
+
+    bool only_reports; /* disarming changes nothing */
+    bool is_last;      /* there will be no later audit */
+    bool again;        /* a result: the file was busy, so try again shortly */
+    bool has_work;     /* a result: something would have been taken out, but for `only_reports` */
 };
 
 enum {
@@ -124,13 +135,18 @@ static inline bool git_kind_is_obeyed(enum git_kind kind)
     return kind == GIT_CONFIG || kind == GIT_HOOKS || kind == GIT_SCRIPT;
 }
 
+static inline bool git_audit_has_failed(const struct git_audit *a)
+{
+    return *a->failure.text;
+}
+
 /* audit.c */
+struct git_turn git_turn_of(struct git_audit *a, struct watched_path *p, struct pool *pool);
 /* Takes up each path that is new or has changed, from the `first` on. Returns whether one of them
  * needs another audit shortly. */
 bool git_audit_run(struct git_audit *a, size_t first);
 /* Whether the audit at the end would find anything to do. */
 bool git_audit_is_due(const struct git_audit *a);
-PRINTF(2, 3) void git_audit_fail(struct git_audit *a, const char *format, ...);
 
 /* paths.c */
 /* Adds a path, unless it is there already, and returns it. NULL if the audit has failed. */
@@ -141,8 +157,9 @@ struct watched_path *git_path_find(const struct git_audit *a, enum git_kind kind
                                    const char *tree);
 /* Follows a folder that the host has renamed. */
 void git_paths_move(struct git_audit *a, const char *from, const char *to);
+/* Whether the path is one of the sorted folders, or lies in one. */
+bool git_lies_in(const strings *folders, const char *path);
 bool git_can_write(const struct git_audit *a, const char *path);
-bool git_is_own(const struct git_audit *a, const char *path);
 bool git_leads_astray(const struct git_audit *a, const struct resolved *at);
 /* Whether the folder lies where git keeps the record of a linked worktree. */
 bool git_is_record(struct pool *pool, const char *dir);
@@ -158,6 +175,6 @@ const char *git_link_between(struct pool *pool, const char *from, const char *to
 /* scan.c and settings.c. Each adds paths. */
 void git_scan_roots(struct git_audit *a);
 /* What a path that is new or has changed leads to now. */
-void git_scan_path(struct git_audit *a, struct watched_path *p);
-/* What a repository's settings name, or with NULL, the user's. */
-int git_scan_settings(struct git_audit *a, struct git_reader *reader, struct git_repo *repo);
+void git_scan_path(struct git_turn *t);
+/* What the settings of the path's repository name, or if it has none, the user's. */
+void git_scan_settings(struct git_turn *t);

@@ -31,7 +31,7 @@ static const char *tree_above(struct planner *p, const char *path)
 static const char *own_excludes(struct planner *p, struct git_reader *reader, const char *tree,
                                 const char *common, const char *users)
 {
-    git_entries own = git_config_read(reader, path_join(p->pool, common, "config"));
+    git_entries own = git_config_read(reader, common, "config");
     const char *named = git_config_get(&own, "core", "excludesfile");
     const char *real = path_real(
         p->pool, path_join(p->pool, tree, named ? git_path_expand(reader, named) : users));
@@ -77,8 +77,8 @@ static const char *add_excludes(struct planner *p, const char *tree, const strin
     struct git_reader reader = {pool, p->facts->caller->home};
     struct repository repo = repository_find(&reader, tree);
     const char *dir = repo.dir ? repo.dir : path_join(pool, tree, ".git");
-    const char *own =
-        own_excludes(p, &reader, tree, repo.dir ? repo.common : dir, plan_audit(p->plan)->excludes);
+    const char *own = own_excludes(p, &reader, tree, repo.dir ? repo.common : dir,
+                                   git_plan_of(p->plan)->excludes);
     const char *excludes = add_text(
         p, tree, "excludes", pool_printf(pool, "%s\n%s\n", own, text_join(pool, lines, "\n")));
     return git_include_for(

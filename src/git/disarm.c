@@ -99,75 +99,74 @@ strings git_tracked_paths(struct pool *pool, const struct watched_path *p)
     return query.found;
 }
 
-/* Nothing, for a path that no checkout writes. */
-static struct stamp stamp_index(struct pool *pool, const struct watched_path *p, const char *name)
+/* The stamp is empty for a path that no checkout writes. */
+static struct stamp stamp_index(const struct git_turn *t, const char *name)
 {
-    if (!p->repo || git_path_is_internal(p))
+    if (!t->path->repo || git_path_is_internal(t->path))
         return (struct stamp){0};
-    return stamp_at(AT_FDCWD, path_join(pool, p->repo->dir, name), 0);
+    return stamp_at(AT_FDCWD, path_join(t->pool, t->path->repo->dir, name), 0);
 }
 
 /* A checkout writes the files first and the index last, so meanwhile they look untracked. */
-static bool must_wait(struct git_disarm *d, const struct watched_path *p, struct stamp index)
+static bool must_wait(struct git_turn *t, struct stamp index)
 {
-    d->again = !d->is_last && (stamp_index(d->pool, p, "index.lock").mode ||
-                               !stamp_equal(index, stamp_index(d->pool, p, "index")));
-    return d->again;
+    t->again = !t->is_last &&
+               (stamp_index(t, "index.lock").mode || !stamp_equal(index, stamp_index(t, "index")));
+    return t->again;
 }
 
-static const char *left_alone(struct git_disarm *d, const char *path, const char *what,
+static const char *left_alone(struct git_turn *t, const char *path, const char *what,
                               const char *because)
 {
-    return pool_printf(d->pool,
+    return pool_printf(t->pool,
                        "%s %s, and the command could have written it; it is left as it is, because "
                        "%s. Read it before you run git there",
-                       text_for_shell(d->pool, path), what, because);
+                       text_for_shell(t->pool, path), what, because);
 }
 
-static const char *only_reported(struct git_disarm *d, const char *path, const char *what)
+static const char *only_reported(struct git_turn *t, const char *path, const char *what)
 {
-    d->has_work = true;
-    return left_alone(d, path, what, "it may be yours");
+    t->has_work = true;
+    return left_alone(t, path, what, "it may be yours");
 }
 
 /* Taking out */
 
-static const char *move_aside(struct git_disarm *d, const char *path, const char *what)
+static const char *move_aside(struct git_turn *t, const char *path, const char *what)
 {
-    if (d->only_reports)
-        return only_reported(d, path, what);
-    const char *place = quarantine_take(d->pool, d->audit, path);
+    if (t->only_reports)
+        return only_reported(t, path, what);
+    const char *place = quarantine_take(t->pool, t->audit, path);
     if (!place)
         return errno == ENOENT
                    ? NULL
-                   : left_alone(d, path, what, pool_printf(d->pool, "it cannot be moved (%m)"));
-    return pool_printf(d->pool,
+                   : left_alone(t, path, what, pool_printf(t->pool, "it cannot be moved (%m)"));
+    return pool_printf(t->pool,
                        "%s %s, so it is now in quarantine; if it is yours, put it back after the "
                        "run with: mv %s %s",
-                       text_for_shell(d->pool, path), what, text_for_shell(d->pool, place),
-                       text_for_shell(d->pool, path));
+                       text_for_shell(t->pool, path), what, text_for_shell(t->pool, place),
+                       text_for_shell(t->pool, path));
 }
 
 /* A file of the work tree keeps its place and its contents. */
-static const char *disarm_program(struct git_disarm *d, const struct watched_path *p,
-                                  const char *path)
+static const char *disarm_program(struct git_turn *t, const char *path)
 {
     const char *what = "appeared during the run, and would be obeyed outside the sandbox";
     AUTO_FD int fd = open_direct(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
     struct stamp stamp = stamp_at(fd, "", AT_EMPTY_PATH);
     if (!stamp.mode)
         return NULL;
-    if (p->kind == GIT_HOOKS &&
-        (git_path_is_internal(p) || !is_executable(stamp) || has_suffix(path, ".ini")))
-        return move_aside(d, path, what);
-    if (is_executable(stamp) && d->only_reports)
-        return only_reported(d, path, what);
+    if (t->path->kind == GIT_HOOKS &&
+        (git_path_is_internal(t->path) || !is_executable(stamp) || has_suffix(path, ".ini")))
+        return move_aside(t, path, what);
+    if (is_executable(stamp) && t->only_reports)
+        return only_reported(t, path, what);
     if (!is_executable(stamp) || fd_chmod(fd, stamp.mode & 0666) < 0)
-        return left_alone(d, path, what, "it may be yours");
-    return pool_printf(d->pool,
+        return left_alone(t, path, what, "it may be yours");
+    return pool_printf(t->pool,
                        "%s %s, so it is no longer executable; if it is yours, undo that after the "
                        "run with: chmod +x %s",
-                       text_for_shell(d->pool, path), what, text_for_shell(d->pool, path));
+                       text_for_shell(t->pool, path), what, text_for_shell(t->pool, path));
 }
 
 static const char *name_keys(struct pool *pool, const git_entries *entries)
@@ -206,92 +205,92 @@ int git_config_overwrite(const char *path, struct stamp was, const char *old, co
 }
 
 /* What git cannot parse is cut off too, in case a git reads on where this parser stops. */
-static const char *disarm_config(struct git_disarm *d, const struct watched_path *p,
-                                 const trusted_files *trusted, bool is_tracked)
+static const char *disarm_config(struct git_turn *t, const trusted_files *trusted, bool is_tracked)
 {
-    struct pool *pool = d->pool;
-    const char *path = p->at.path;
+    struct pool *pool = t->pool;
+    const char *path = t->path->at.path;
     struct trusted_file file = load(pool, path, CONFIG_LIMIT);
     if (!file.stamp.mode || S_ISDIR(file.stamp.mode) || S_ISLNK(file.stamp.mode))
         return NULL;
     if (!file.bytes.items || strlen(file.bytes.items) != file.bytes.count)
-        return move_aside(d, path, "is no readable text of under 1 MiB, yet git would obey it");
+        return move_aside(t, path, "is no readable text of under 1 MiB, yet git would obey it");
     git_entries entries = {0},
                 old = git_config_parse(pool,
                                        trusted->count ? buffer_text(&trusted->items[0].bytes) : "");
     size_t parsed = git_config_scan(pool, file.bytes.items, &entries);
-    git_entries suspects = git_config_suspects(d->audit, p, pool, &entries, &old);
+    git_entries suspects = git_config_suspects(t, &entries, &old);
     bool is_whole = parsed == file.bytes.count;
-    d->again = !is_whole && !d->is_last && stamp_age_ms(file.stamp) < WRITING_MS;
-    if ((!suspects.count && is_whole) || d->again)
+    t->again = !is_whole && !t->is_last && stamp_age_ms(file.stamp) < WRITING_MS;
+    if ((!suspects.count && is_whole) || t->again)
         return NULL;
     const char *what =
         suspects.count ? pool_printf(pool, "has settings that are not known to be harmless (%s)",
                                      name_keys(pool, &suspects))
                        : "has a line that cannot be read";
-    if (is_tracked || d->only_reports)
-        return is_tracked ? left_alone(d, path, what, "git tracks it")
-                          : only_reported(d, path, what);
+    if (is_tracked)
+        return left_alone(t, path, what, "git tracks it");
+    if (t->only_reports)
+        return only_reported(t, path, what);
     const char *rest =
         git_config_without(pool, pool_strndup(pool, file.bytes.items, parsed), &suspects);
-    const char *saved = quarantine_cut(pool, d->audit, path, file.stamp, file.bytes.items, rest);
+    const char *saved = quarantine_cut(pool, t->audit, path, file.stamp, file.bytes.items, rest);
     if (saved)
         return pool_printf(pool,
                            "%s %s, and the command could have written it, so that was taken out; "
                            "if it is yours, put it back after the run with: cp %s %s",
                            path, what, text_for_shell(pool, saved), text_for_shell(pool, path));
-    d->again = errno == ESTALE && !d->is_last;
-    return d->again ? NULL
-                    : left_alone(d, path, what,
+    t->again = errno == ESTALE && !t->is_last;
+    return t->again ? NULL
+                    : left_alone(t, path, what,
                                  pool_printf(pool, "a new one and a copy cannot be written (%m)"));
 }
 
 /* Git makes one only in a worktree's record, where it is empty for a moment. */
-static const char *disarm_commondir(struct git_disarm *d, const char *path)
+static const char *disarm_commondir(struct git_turn *t, const char *path)
 {
-    struct trusted_file file = load(d->pool, path, CONFIG_LIMIT);
-    const char *dir = path_parent(d->pool, path);
+    struct trusted_file file = load(t->pool, path, CONFIG_LIMIT);
+    const char *dir = path_parent(t->pool, path);
     if (!file.stamp.mode)
         return NULL;
-    if (S_ISREG(file.stamp.mode) && git_is_record(d->pool, dir)) {
-        const char *named = git_pointer_parse(d->pool, &file.bytes, "");
+    if (S_ISREG(file.stamp.mode) && git_is_record(t->pool, dir)) {
+        const char *named = git_pointer_parse(t->pool, &file.bytes, "");
         if (!file.stamp.size ||
             (named && (same(named, "../..") ||
-                       same(named, path_parent(d->pool, path_parent(d->pool, dir))))))
+                       same(named, path_parent(t->pool, path_parent(t->pool, dir))))))
             return NULL;
     }
-    return move_aside(d, path, "would make git read another folder's configuration");
+    return move_aside(t, path, "would make git read another folder's configuration");
 }
 
-const char *git_disarm(struct git_disarm *d, const struct watched_path *p,
-                       const trusted_files *trusted)
+const char *git_disarm(struct git_turn *t, const trusted_files *trusted)
 {
+    const struct watched_path *p = t->path;
     if (p->kind == GIT_COMMONDIR)
-        return disarm_commondir(d, p->at.path);
+        return disarm_commondir(t, p->at.path);
     if (p->kind == GIT_STRAY)
-        return move_aside(d, p->at.path,
+        return move_aside(t, p->at.path,
                           "would lead git into a private home or cache, where commands can write");
-    struct stamp index = stamp_index(d->pool, p, "index");
-    strings armed = list_armed(d->pool, p), added = {0}, notices = {0};
+    struct stamp index = stamp_index(t, "index");
+    strings armed = list_armed(t->pool, p), added = {0}, notices = {0};
     vec_each (path, &armed)
-        if (!is_trusted(d->pool, trusted, *path))
-            vec_push(d->pool, &added, *path);
-    if (!added.count || must_wait(d, p, index))
+        if (!is_trusted(t->pool, trusted, *path))
+            vec_push(t->pool, &added, *path);
+    if (!added.count || must_wait(t, index))
         return NULL;
-    strings tracked = git_tracked_paths(d->pool, p);
-    if (must_wait(d, p, index))
+    strings tracked = git_tracked_paths(t->pool, p);
+    if (must_wait(t, index))
         return NULL;
     if (p->kind == GIT_CONFIG)
-        return disarm_config(d, p, trusted, tracked.count);
+        return disarm_config(t, trusted, tracked.count);
     vec_each (path, &added) {
         const char *notice =
             tracked.count && sorted_contain(&tracked, path_below(*path, p->repo->tree))
-                ? left_alone(d, *path, "is new or changed, would run outside the sandbox",
+                ? left_alone(t, *path, "is new or changed, would run outside the sandbox",
                              "git tracks it")
-                : disarm_program(d, p, *path);
+                : disarm_program(t, *path);
         if (notice)
-            vec_push(d->pool, &notices, notice);
+            vec_push(t->pool, &notices, notice);
     }
     /* A notice may end in a command. If the next is pasted with it, no name in that may run. */
-    return notices.count ? text_join(d->pool, &notices, "; and ") : NULL;
+    return notices.count ? text_join(t->pool, &notices, "; and ") : NULL;
 }

@@ -4,20 +4,10 @@
 
 #include "git/audit.h"
 
-struct git_disarm {
-    struct pool *pool;
-    struct git_audit *audit;
-    bool only_reports;
-    bool is_last;  /* there will be no later audit */
-    bool again;    /* a result: the file was busy, so try again shortly */
-    bool has_work; /* a result: something would have been taken out, but for `only_reports` */
-};
-
 /* disarm.c. Remembers what the path holds now as the user's own. */
 void git_trust(struct watched_path *p);
 /* Returns what to tell the user, or NULL if there was nothing to do. */
-const char *git_disarm(struct git_disarm *d, const struct watched_path *p,
-                       const trusted_files *trusted);
+const char *git_disarm(struct git_turn *t, const trusted_files *trusted);
 
 /* The sorted paths, from the work tree's top, that git tracks at or under a watched path. */
 strings git_tracked_paths(struct pool *pool, const struct watched_path *p);
@@ -27,8 +17,7 @@ int git_config_overwrite(const char *path, struct stamp was, const char *old, co
 /* harmless.c. An entry's name and its value, as one text. */
 const char *git_entry_identity(struct pool *pool, const struct git_entry *entry);
 /* The entries that are not known to be harmless, less those that `trusted` has too. */
-git_entries git_config_suspects(struct git_audit *audit, const struct watched_path *file,
-                                struct pool *pool, const git_entries *entries,
+git_entries git_config_suspects(struct git_turn *t, const git_entries *entries,
                                 const git_entries *trusted);
 
 /* quarantine.c. Both return the new path, or NULL with errno set. */
@@ -43,7 +32,7 @@ bool quarantine_open_way(struct pool *pool, const char *path);
 /* shared.c. Whether a copy has settings that describe shared data, which the host's file could
  * take. */
 bool git_shared_is_pending(const struct git_audit *audit, const struct watched_path *copy);
-/* Writes them to the host's file. Returns what the repository still needs there, or NULL. */
-const char *git_shared_flow_back(struct git_disarm *d, const struct watched_path *copy);
+/* Writes them to the host's file. At the end, it returns what the repository still needs there. */
+const char *git_shared_flow_back(struct git_turn *t);
 /* Whether it gives a URL to a remote that git knows by that name. */
 bool git_entry_is_remote(const struct git_entry *entry);

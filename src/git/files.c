@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <pwd.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -17,9 +18,10 @@ enum {
     FILE_LIMIT = 10000,
     POINTER_LIMIT = 1 << 20, /* as in git */
     BYTE_LIMIT = 16 << 20,
+    ALTERNATES_LIMIT = 1 << 16,
 };
 
-/* It looks first, since even to open a device can have an effect. */
+/* The type is checked before the file is opened, since even to open a device can have an effect. */
 int git_file_load(struct pool *pool, const char *path, size_t limit, buffer *out)
 {
     struct stat st;
@@ -51,54 +53,79 @@ static bool is_no_file(int error)
     return !is_fault(error) || error == EINVAL || error == ENXIO;
 }
 
-void git_note_failure(struct git_reader *reader, const char *path)
+int git_fail(struct error *failure, const char *format, ...)
 {
-    if (is_no_file(errno) || errno == EFBIG)
-        return;
-    reader->faulty = true;
-    if (reader->err)
-        error_set(reader->err, "cannot read %.4000s: %m", path);
+    va_list args;
+    va_start(args, format);
+    if (failure && !*failure->text)
+        (void)vsnprintf(failure->text, sizeof(failure->text), format, args);
+    va_end(args);
+    return -1;
 }
 
-mode_t git_mode(struct git_reader *reader, const char *path, int flags)
+void git_note_failure(struct git_reader *reader, const char *path)
 {
+    if (!is_no_file(errno) && errno != EFBIG)
+        git_fail(reader->failure, "cannot read %.4000s: %m", path);
+}
+
+mode_t git_mode(struct git_reader *reader, const char *folder, const char *name, int flags)
+{
+    const char *path = path_join(reader->pool, folder, name);
     struct stat st = {0};
     if (fstatat(AT_FDCWD, path, &st, flags) < 0)
         git_note_failure(reader, path);
     return st.st_mode;
 }
 
-const char *git_real(struct git_reader *reader, const char *path)
+const char *git_real(struct git_reader *reader, const char *folder, const char *name)
 {
-    struct resolved at = {path};
+    struct resolved at = {path_join(reader->pool, folder, name)};
     struct error err;
-    if (path_resolve(reader->pool, path, &at, &err) < 0)
-        git_note_failure(reader, path);
+    if (path_resolve(reader->pool, at.path, &at, &err) < 0)
+        git_note_failure(reader, at.path);
     return at.path;
 }
 
-const char *git_file_text(struct git_reader *reader, const char *path, size_t limit)
+static buffer load(struct git_reader *reader, const char *folder, const char *name, size_t limit)
 {
+    const char *path = path_join(reader->pool, folder, name);
     buffer text = {0};
     if (git_file_load(reader->pool, path, limit, &text) < 0)
         git_note_failure(reader, path);
+    return text;
+}
+
+const char *git_file_text(struct git_reader *reader, const char *folder, const char *name,
+                          size_t limit)
+{
+    buffer text = load(reader, folder, name, limit);
     return buffer_text(&text);
 }
 
-git_entries git_config_read(struct git_reader *reader, const char *path)
+git_entries git_config_read(struct git_reader *reader, const char *folder, const char *name)
 {
-    return git_config_parse(reader->pool, git_file_text(reader, path, BYTE_LIMIT));
+    return git_config_parse(reader->pool, git_file_text(reader, folder, name, BYTE_LIMIT));
 }
 
 const char *git_pointer_read(struct git_reader *reader, const char *folder, const char *name,
                              const char *prefix)
 {
-    const char *file = path_join(reader->pool, folder, name);
-    buffer text = {0};
-    if (git_file_load(reader->pool, file, POINTER_LIMIT, &text) < 0)
-        git_note_failure(reader, file);
+    buffer text = load(reader, folder, name, POINTER_LIMIT);
     const char *path = git_pointer_parse(reader->pool, &text, prefix);
     return path ? path_join(reader->pool, folder, path) : NULL;
+}
+
+strings git_alternates(struct pool *pool, const char *common)
+{
+    const char *objects = path_join(pool, common, "objects");
+    const char *text =
+        git_file_text(&(struct git_reader){pool}, objects, "info/alternates", ALTERNATES_LIMIT);
+    strings lines = text_split(pool, text, '\n'), folders = {0};
+    vec_each (line, &lines)
+        if (**line != '#')
+            vec_push(pool, &folders, path_real(pool, path_join(pool, objects, *line)));
+    return folders;
 }
 
 /* Where the git on the caller's PATH is installed. */
@@ -140,31 +167,32 @@ const char *git_entry_path(const struct git_reader *reader, const struct git_ent
     return git_path_expand(reader, entry->value);
 }
 
-/* It fails rather than miss an entry. */
-static int read_config(struct git_reader *reader, struct git_file *file)
+/* Reading fails rather than miss an entry. */
+static int read_config(struct git_reader *reader, struct git_file *file, size_t files_before)
 {
-    struct error ignored, *err = reader->err ? reader->err : &ignored;
     buffer text = {0};
-    bool failed = git_file_load(reader->pool, file->path, BYTE_LIMIT - reader->bytes, &text) < 0;
-    if (++reader->files > FILE_LIMIT || (failed && errno == EFBIG))
-        return fail(err,
-                    "%s: a repository's configuration has more than 10,000 files or 16 MiB; remove "
-                    "some, and look for a file that includes itself",
-                    file->path);
+    bool failed = git_file_load(reader->pool, file->path, BYTE_LIMIT - file->bytes, &text) < 0;
+    if (files_before >= FILE_LIMIT || (failed && errno == EFBIG))
+        return git_fail(reader->failure,
+                        "%s: a repository's configuration has more than 10,000 files or 16 MiB; "
+                        "remove some, and look for a file that includes itself",
+                        file->path);
     if (failed && !is_no_file(errno))
-        return fail(err, "cannot read %s: %m; mend or remove it", file->path);
+        return git_fail(reader->failure, "cannot read %s: %m; mend or remove it", file->path);
     /* Git reads on past a NUL, and what follows would go unprotected. */
     if (strlen(buffer_text(&text)) != text.count)
-        return fail(err, "%s holds a NUL, so it is no git configuration; mend or remove it",
-                    file->path);
-    reader->bytes += text.count;
+        return git_fail(reader->failure,
+                        "%s holds a NUL, so it is no git configuration; mend or remove it",
+                        file->path);
+    file->bytes += text.count;
     file->entries = git_config_parse(reader->pool, buffer_text(&text));
     return 0;
 }
 
 static int follow(struct git_reader *reader, struct git_file file, git_files *out)
 {
-    if (file.depth <= DEPTH_LIMIT && read_config(reader, &file) < 0)
+    file.bytes = out->count ? vec_last(out)->bytes : 0;
+    if (file.depth <= DEPTH_LIMIT && read_config(reader, &file, out->count) < 0)
         return -1;
     vec_push(reader->pool, out, file);
     vec_each (entry, &file.entries) {
@@ -181,9 +209,9 @@ static int follow(struct git_reader *reader, struct git_file file, git_files *ou
     return 0;
 }
 
-int git_files_read(struct git_reader *reader, const char *path, git_files *out)
+int git_files_read(struct git_reader *reader, const char *folder, const char *name, git_files *out)
 {
-    return follow(reader, (struct git_file){path}, out);
+    return follow(reader, (struct git_file){path_join(reader->pool, folder, name)}, out);
 }
 
 const char *git_escaped(struct pool *pool, const char *text, const char *special)

@@ -11,38 +11,43 @@ struct git_file {
     git_entries entries; /* none if it is missing or cannot be read */
     size_t depth;        /* 0 unless it is included; it then follows its includer in the list */
     const char *only_if; /* the condition of an includeIf, or NULL */
+    size_t bytes;        /* of this file and of all before it in the list */
 };
 
 typedef VEC(struct git_file) git_files;
 
-/* A reading of config files, which is bounded however many files a command has planted. */
 struct git_reader {
     struct pool *pool;
     const char *home;
-    struct error *err; /* or NULL */
-    size_t files, bytes;
-    bool faulty; /* see below */
+    struct error *failure; /* the first, whose text is empty until then; or NULL */
 };
 
-/* These five answer "nothing" if they fail. After a fault (see is_fault) they also fill in `err`
- * and set `faulty`, which whoever relies on the answers must check at the end, as with ferror. */
+/* Fills in `failure`, unless that is NULL or holds an earlier one. Returns -1. */
+PRINTF(2, 3) int git_fail(struct error *failure, const char *format, ...);
+/* The same for the errno of a call on the path, if that is a fault (see is_fault). */
+void git_note_failure(struct git_reader *reader, const char *path);
 
-/* The st_mode of a path, or 0. The flags are fstatat's. */
-mode_t git_mode(struct git_reader *reader, const char *path, int flags);
-const char *git_real(struct git_reader *reader, const char *path);
-const char *git_file_text(struct git_reader *reader, const char *path, size_t limit);
-git_entries git_config_read(struct git_reader *reader, const char *path);
-/* The path that the file `name` in `folder` holds, joined to the folder; or NULL. */
+/* These five are about `name` in `folder`, and answer "nothing" if they fail. A fault is noted in
+ * the reader, which whoever relies on the answers must check at the end, as with ferror. */
+
+/* The st_mode, or 0. The flags are fstatat's. */
+mode_t git_mode(struct git_reader *reader, const char *folder, const char *name, int flags);
+const char *git_real(struct git_reader *reader, const char *folder, const char *name);
+const char *git_file_text(struct git_reader *reader, const char *folder, const char *name,
+                          size_t limit);
+git_entries git_config_read(struct git_reader *reader, const char *folder, const char *name);
+/* The path that the file holds, joined to the folder; or NULL. */
 const char *git_pointer_read(struct git_reader *reader, const char *folder, const char *name,
                              const char *prefix);
 
-/* Takes errno from a failed call on the path, in the same way. */
-void git_note_failure(struct git_reader *reader, const char *path);
-
 /* The bytes of a regular file. Returns -1 with errno set. */
 int git_file_load(struct pool *pool, const char *path, size_t limit, buffer *out);
-/* Adds the file and its includes, whatever their conditions. */
-int git_files_read(struct git_reader *reader, const char *path, git_files *out);
+/* Adds a config file and its includes, whatever their conditions. The list is bounded, however many
+ * files a command has planted. */
+int git_files_read(struct git_reader *reader, const char *folder, const char *name, git_files *out);
+/* The real paths of the folders that a git folder borrows objects from. They may be forged. */
+strings git_alternates(struct pool *pool, const char *common);
+
 #define GIT_OPTIONAL ":(optional)"
 
 /* A path in a config file as git reads it: ~/, ~user/, %(prefix)/ and :(optional). */

@@ -86,14 +86,6 @@ static const char *const harmless[][2] = {
     {"user", "*"},
 };
 
-struct config_judge {
-    struct git_audit *audit;
-    struct git_reader *reader;
-    const struct git_repo *repo; /* or NULL */
-    strings remotes;             /* sorted; git takes any other name for a folder's */
-    bool is_addition; /* to a repository's own settings, whose remotes it must not lead elsewhere */
-};
-
 static bool is_remote_url(const char *url)
 {
     static const char *const schemes[] = {"https://", "http://", "ssh://", "git://"};
@@ -104,59 +96,55 @@ static bool is_remote_url(const char *url)
     return *url != '-' && end > url && *end == ':' && end[1] != ':' && !after_prefix(end, "://");
 }
 
-static bool is_out_of_reach(const struct config_judge *j, const char *path)
+static bool is_out_of_reach(struct git_turn *t, const char *path)
 {
-    return !git_can_write(j->audit, path) && !git_is_own(j->audit, path) &&
+    return !git_can_write(t->audit, path) && !git_lies_in(&t->audit->own, path) &&
            !path_below(path, "/proc") && !path_below(path, "/dev");
 }
 
 /* A bystander is only named, so it is enough that the repository which it leads to is named too. */
-static bool is_reviewed_too(const struct config_judge *j, const char *folder)
+static bool is_reviewed_too(struct git_turn *t, const char *folder)
 {
-    struct pool *pool = j->reader->pool;
-    const char *tree = same(path_name(folder), ".git") ? path_parent(pool, folder) : folder;
-    const char *entry = path_join(pool, tree, ".git");
-    return git_can_write(j->audit, tree) &&
-           (git_mode(j->reader, entry, 0) || is_git_folder(j->reader, tree)) &&
-           git_path_add(j->audit, GIT_ENTRY, entry, NULL);
+    const char *tree = same(path_name(folder), ".git") ? path_parent(t->pool, folder) : folder;
+    return git_can_write(t->audit, tree) &&
+           (git_mode(&t->reader, tree, ".git", 0) || is_git_folder(&t->reader, tree)) &&
+           git_path_add(t->audit, GIT_ENTRY, path_join(t->pool, tree, ".git"), NULL);
 }
 
 /* A push to a folder runs that folder's hooks, so the command must not be able to write them. */
-static bool is_safe_url(const struct config_judge *j, const char *url)
+static bool is_safe_url(struct git_turn *t, const char *url)
 {
-    struct pool *pool = j->reader->pool;
     const char *path =
         after_prefix(url, "file://") && !strchr(url, '%') ? url + strlen("file://") : url;
     struct resolved at;
     struct error ignored;
     if (is_remote_url(url))
         return true;
-    if (*path != '/' || path_resolve(pool, path_clean(pool, path), &at, &ignored) < 0)
+    if (*path != '/' || path_resolve(t->pool, path_clean(t->pool, path), &at, &ignored) < 0)
         return false;
     vec_each (link, &at.links)
-        if (!is_out_of_reach(j, link->path))
+        if (!is_out_of_reach(t, link->path))
             return false;
-    if (j->repo && (j->repo->is_bystander || j->audit->stage == AUDIT_REVIEW) &&
-        is_reviewed_too(j, at.path))
+    if (t->path->repo && (t->path->repo->is_bystander || t->audit->stage == AUDIT_REVIEW) &&
+        is_reviewed_too(t, at.path))
         return true;
     const struct watched_path *entry =
-        git_path_find(j->audit, GIT_ENTRY, path_join(pool, at.path, ".git"), NULL);
-    return is_out_of_reach(j, at.path) || (entry && entry->is_root);
+        git_path_find(t->audit, GIT_ENTRY, path_join(t->pool, at.path, ".git"), NULL);
+    return is_out_of_reach(t, at.path) || (entry && entry->is_root);
 }
 
 /* A checkout writes there, so it must be the folder that points back here, or hold nothing. */
-static bool is_own_work_tree(const struct config_judge *j, const char *value)
+static bool is_own_work_tree(struct git_turn *t, const char *value)
 {
-    struct pool *pool = j->reader->pool;
-    const char *tree = git_real(j->reader, path_join(pool, j->repo->dir, value));
-    const char *back = git_pointer_read(j->reader, tree, ".git", "gitdir: ");
+    const char *tree = git_real(&t->reader, t->path->repo->dir, value);
+    const char *back = git_pointer_read(&t->reader, tree, ".git", "gitdir: ");
     strings names = {0};
-    if (strstr(pool_printf(pool, "%s/", tree), "/.git/"))
+    if (strstr(pool_printf(t->pool, "%s/", tree), "/.git/"))
         return false;
     if (back)
-        return same(git_real(j->reader, back), j->repo->dir);
-    (void)dir_list(pool, AT_FDCWD, tree, &names);
-    return !names.count && git_can_write(j->audit, tree);
+        return same(git_real(&t->reader, back, ""), t->path->repo->dir);
+    (void)dir_list(t->pool, AT_FDCWD, tree, &names);
+    return !names.count && git_can_write(t->audit, tree);
 }
 
 /* A later git may give a meaning to such a value under any key, as it did for refStorage. */
@@ -169,21 +157,24 @@ static bool holds_path_or_url(const char *value)
     return strstr(value, "://");
 }
 
-static bool is_harmless(const struct config_judge *j, const struct git_entry *entry)
+/* `remotes` is sorted. Git takes any other name of a remote for that of a folder. */
+static bool is_harmless(struct git_turn *t, const strings *remotes, const struct git_entry *entry)
 {
+    /* That file adds to a repository's own settings, whose remotes it must not lead elsewhere. */
+    bool is_addition = same(path_name(t->path->at.path), "config.worktree");
     const char *value = entry->value;
     if (git_entry_is(entry, "remote", "url") || git_entry_is(entry, "remote", "pushurl") ||
         git_entry_is(entry, "submodule", "url"))
-        return !j->is_addition && is_safe_url(j, value);
+        return !is_addition && is_safe_url(t, value);
     if (git_entry_is(entry, "branch", "remote") || git_entry_is(entry, "branch", "pushremote") ||
         git_entry_is(entry, "remote", "pushdefault") ||
         git_entry_is(entry, "extensions", "partialclone"))
-        return same(value, ".") || sorted_contain(&j->remotes, value) ||
-               (!j->is_addition && is_remote_url(value));
+        return same(value, ".") || sorted_contain(remotes, value) ||
+               (!is_addition && is_remote_url(value));
     if (git_entry_is(entry, "submodule", "update"))
         return *value != '!';
     if (git_entry_is(entry, "core", "worktree"))
-        return j->repo && is_own_work_tree(j, value);
+        return t->path->repo && is_own_work_tree(t, value);
     if (git_entry_is(entry, "core", "fsmonitor")) /* git's own daemon */
         return same(value, "true") || same(value, "false");
     if (git_entry_is(entry, "extensions", "refstorage"))
@@ -206,36 +197,33 @@ const char *git_entry_identity(struct pool *pool, const struct git_entry *entry)
     return pool_printf(pool, "%s\n%s", git_entry_name(pool, entry), entry->value);
 }
 
-/* With `excused` NULL, every remote that has a URL counts. Otherwise only those that will keep it.
+/* With `excused` NULL, every remote that has a URL counts, and else only those that will keep it.
  */
-static git_entries find_suspects(struct config_judge j, const git_entries *entries,
+static git_entries find_suspects(struct git_turn *t, const git_entries *entries,
                                  const strings *excused)
 {
-    struct pool *pool = j.reader->pool;
+    strings remotes = {0};
     git_entries found = {0};
     vec_each (entry, entries)
         if (git_entry_is_remote(entry) && *entry->value &&
-            (!excused || is_harmless(&j, entry) ||
-             sorted_contain(excused, git_entry_identity(pool, entry))))
-            vec_push(pool, &j.remotes, entry->subsection);
-    vec_sort(&j.remotes, compare_strings);
+            (!excused || is_harmless(t, &remotes, entry) ||
+             sorted_contain(excused, git_entry_identity(t->pool, entry))))
+            vec_push(t->pool, &remotes, entry->subsection);
+    vec_sort(&remotes, compare_strings);
     vec_each (entry, entries)
-        if (!is_harmless(&j, entry) &&
-            !(excused && sorted_contain(excused, git_entry_identity(pool, entry))))
-            vec_push(pool, &found, *entry);
+        if (!is_harmless(t, &remotes, entry) &&
+            !(excused && sorted_contain(excused, git_entry_identity(t->pool, entry))))
+            vec_push(t->pool, &found, *entry);
     return found;
 }
 
-git_entries git_config_suspects(struct git_audit *audit, const struct watched_path *file,
-                                struct pool *pool, const git_entries *entries,
+git_entries git_config_suspects(struct git_turn *t, const git_entries *entries,
                                 const git_entries *trusted)
 {
-    struct config_judge j = {audit, &(struct git_reader){pool, audit->home}, file->repo,
-                             .is_addition = same(path_name(file->at.path), "config.worktree")};
-    git_entries old = find_suspects(j, trusted, NULL);
+    git_entries old = find_suspects(t, trusted, NULL);
     strings excused = {0};
     vec_each (entry, &old)
-        vec_push(pool, &excused, git_entry_identity(pool, entry));
+        vec_push(t->pool, &excused, git_entry_identity(t->pool, entry));
     vec_sort(&excused, compare_strings);
-    return find_suspects(j, entries, &excused);
+    return find_suspects(t, entries, &excused);
 }

@@ -179,7 +179,7 @@ static bool read_one(struct git_reader *reader, const char *path, struct git_ind
 static bool read_index(struct git_reader *reader, const char *dir, const char *common,
                        struct git_index_walk *walk)
 {
-    git_entries config = git_config_read(reader, path_join(reader->pool, common, "config"));
+    git_entries config = git_config_read(reader, common, "config");
     const char *format = git_config_get(&config, "extensions", "objectformat");
     walk->hash_size = format && same(format, "sha256") ? 32 : 20;
     return read_one(reader, path_join(reader->pool, dir, "index"), walk) &&

@@ -71,8 +71,8 @@ int watcher_open_uncovered(struct watcher *w, struct watched_path *p)
     AUTO_FD int fd = open_inside(w, p->at.path);
     struct statvfs st;
     if (fd < 0 && is_fault(errno))
-        git_audit_fail(w->audit, "cannot examine %s: %m%s", p->at.path,
-                       errno == EMFILE ? "; raise ulimit -n" : "");
+        git_fail(&w->audit->failure, "cannot examine %s: %m%s", p->at.path,
+                 errno == EMFILE ? "; raise ulimit -n" : "");
     struct stamp inside = stamp_at(fd, "", AT_EMPTY_PATH);
     p->is_unsettled |= !is_unchanged(p);
     if (!inside.mode || !stamp_same_file(inside, p->stamp) ||
@@ -96,7 +96,7 @@ static void require(struct watcher *w, struct watched_path *p, enum cover_kind k
 {
     int code = ask(w, p, kind, target, false);
     if (code && !(code == ENOENT && p->is_unsettled) && is_unchanged(p))
-        git_audit_fail(w->audit, "cannot cover %s: %s", p->at.path, strerror(code));
+        git_fail(&w->audit->failure, "cannot cover %s: %s", p->at.path, strerror(code));
 }
 
 /* Without pins, a rename would carry the file out from under the next run's rule. */

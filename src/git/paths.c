@@ -37,21 +37,18 @@ struct watched_path *git_path_find(const struct git_audit *a, enum git_kind kind
     return *place_of(&top, kind, path, tree);
 }
 
-bool git_can_write(const struct git_audit *a, const char *path)
+bool git_lies_in(const strings *folders, const char *path)
 {
     AUTO_POOL struct pool pool = {0};
-    for (; !sorted_contain(&a->writable, path); path = path_parent(&pool, path))
+    for (; !sorted_contain(folders, path); path = path_parent(&pool, path))
         if (same(path, "/"))
             return false;
     return true;
 }
 
-bool git_is_own(const struct git_audit *a, const char *path)
+bool git_can_write(const struct git_audit *a, const char *path)
 {
-    vec_each (folder, &a->own)
-        if (path_below(path, *folder))
-            return true;
-    return false;
+    return git_lies_in(&a->writable, path);
 }
 
 /* A way through /proc ends elsewhere for git than it does for crewrt. */
@@ -60,7 +57,7 @@ bool git_leads_astray(const struct git_audit *a, const struct resolved *at)
     vec_each (link, &at->links)
         if (path_below(link->path, "/proc"))
             return true;
-    return git_is_own(a, at->path) || path_below(at->path, "/proc");
+    return git_lies_in(&a->own, at->path) || path_below(at->path, "/proc");
 }
 
 bool git_is_record(struct pool *pool, const char *dir)
@@ -107,10 +104,10 @@ struct watched_path *git_path_add(struct git_audit *a, enum git_kind kind, const
     struct resolved at = {path};
     struct error err;
     if (a->paths.count > PATH_LIMIT && kind != GIT_RULE) {
-        git_audit_fail(a,
-                       "%s: the workspace has too many submodules, worktrees and hooks to protect, "
-                       "as about 4,000 repositories is the limit; remove some",
-                       path);
+        git_fail(&a->failure,
+                 "%s: the workspace has too many submodules, worktrees and hooks to protect, "
+                 "as about 4,000 repositories is the limit; remove some",
+                 path);
         return NULL;
     }
     /* At the start nothing runs yet, so a path that was real a moment ago is not followed again. */
@@ -118,7 +115,7 @@ struct watched_path *git_path_add(struct git_audit *a, enum git_kind kind, const
         (a->stage == AUDIT_START && git_path_find(a, kind, path, tree_of(kind, repo))))
         return insert(a, kind, at, repo, false);
     if (path_resolve(&pool, path, &at, &err) < 0) {
-        git_audit_fail(a, "%s", err.text);
+        git_fail(&a->failure, "%s", err.text);
         return NULL;
     }
     /* A name that is new comes from a setting of the host's. An old name that leads to a new place

@@ -24,7 +24,7 @@ static void find_writable(struct planner *p, struct git_audit *audit)
     vec_sort(&protected, compare_strings);
     vec_each (rule, &p->plan->layout.rules)
         if (rule->kind == MOUNT_WRITE && !sorted_contain(&protected, rule->at.path) &&
-            !git_is_own(audit, rule->at.path) && !plan_drafted(p->plan, rule->at.path))
+            !git_lies_in(&audit->own, rule->at.path) && !plan_drafted(p->plan, rule->at.path))
             vec_push(p->pool, &audit->writable, rule->at.path);
     vec_sort(&audit->writable, compare_strings);
 }
@@ -94,6 +94,7 @@ int git_plan_protection(struct planner *p)
                            .memos = {p->pool, path_join(p->pool, p->plan->private, "git-index")}};
     vec_push(p->pool, &audit->own, p->facts->state);
     vec_push(p->pool, &audit->own, store_path(p->pool, p->facts->cache_root.path));
+    vec_sort(&audit->own, compare_strings);
     find_writable(p, audit);
     if (policy_number(p->policy, KEY_GIT_PROTECT))
         git_scan_roots(audit);
@@ -102,7 +103,7 @@ int git_plan_protection(struct planner *p)
         if (needs_cover(p, *found) && git_can_write(audit, (*found)->at.path))
             add_rules(p, *found);
     add_policies(p, audit);
-    return audit->has_failed ? fail(p->err, "%s", audit->failure.text) : 0;
+    return git_audit_has_failed(audit) ? fail(p->err, "%s", audit->failure.text) : 0;
 }
 
 /* The rules are sorted, so those at and below a path lie together. */

@@ -98,10 +98,11 @@ static void finish(struct git_audit *a, const buffer *list)
          at += strlen(list->items + at) + 1)
         take_entry(a, list->items + at, &changed);
     vec_sort(&a->covered, compare_strings);
+    vec_sort(&a->own, compare_strings);
     vec_sort(&a->writable, compare_strings);
     git_scan_roots(a);
     (void)git_audit_run(a, 0);
-    if (a->has_failed)
+    if (git_audit_has_failed(a))
         report_notice("run %s was killed, and what it left cannot be checked: %s", a->run,
                       a->failure.text);
     vec_each (line, &changed)

@@ -58,9 +58,8 @@ const char *reftable_parse_head(struct pool *pool, const unsigned char *bytes, s
 const char *reftable_read_head(struct git_reader *reader, const char *common)
 {
     const char *folder = path_join(reader->pool, common, "reftable"), *head = "";
-    strings names = text_split(
-        reader->pool,
-        git_file_text(reader, path_join(reader->pool, folder, "tables.list"), LIST_LIMIT), '\n');
+    strings names =
+        text_split(reader->pool, git_file_text(reader, folder, "tables.list", LIST_LIMIT), '\n');
     for (size_t i = names.count; i-- > 0 && head && !*head;) {
         AUTO_POOL struct pool scratch = {0};
         buffer table;

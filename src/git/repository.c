@@ -9,15 +9,10 @@
 #include "base/path.h"
 #include "base/text.h"
 
-static bool holds(struct git_reader *r, const char *folder, const char *name, mode_t type)
-{
-    return (git_mode(r, path_join(r->pool, folder, name), 0) & S_IFMT) == type;
-}
-
 bool is_git_folder(struct git_reader *r, const char *folder)
 {
-    return holds(r, folder, "HEAD", S_IFREG) && holds(r, folder, "objects", S_IFDIR) &&
-           holds(r, folder, "refs", S_IFDIR);
+    return S_ISREG(git_mode(r, folder, "HEAD", 0)) && S_ISDIR(git_mode(r, folder, "objects", 0)) &&
+           S_ISDIR(git_mode(r, folder, "refs", 0));
 }
 
 /* The recorded path may use links, as on a host where /home is one, but none that a run in the
@@ -26,16 +21,15 @@ static bool is_worktree_record(struct git_reader *r, const char *dir, const char
 {
     const char *records = path_parent(r->pool, dir), *back = git_pointer_read(r, dir, "gitdir", "");
     return back && same(path_name(records), "worktrees") && same(path_name(back), ".git") &&
-           same(git_real(r, path_parent(r->pool, back)), workspace) &&
+           same(git_real(r, path_parent(r->pool, back), ""), workspace) &&
            is_git_folder(r, path_parent(r->pool, records));
 }
 
 static bool is_submodule_record(struct git_reader *r, const char *dir, const char *workspace)
 {
-    git_entries config = git_config_read(r, path_join(r->pool, dir, "config"));
+    git_entries config = git_config_read(r, dir, "config");
     const char *back = git_config_get(&config, "core", "worktree");
-    return back && same(git_real(r, path_join(r->pool, dir, back)), workspace) &&
-           is_git_folder(r, dir);
+    return back && same(git_real(r, dir, back), workspace) && is_git_folder(r, dir);
 }
 
 /* `dir` is where a .git file or link points. */
@@ -59,12 +53,12 @@ static struct repository from_pointer(struct git_reader *r, const char *dir, con
 struct repository repository_find(struct git_reader *r, const char *workspace)
 {
     const char *dir = path_join(r->pool, workspace, ".git");
-    mode_t mode = git_mode(r, dir, AT_SYMLINK_NOFOLLOW);
+    mode_t mode = git_mode(r, workspace, ".git", AT_SYMLINK_NOFOLLOW);
     if (!mode && errno == ENOENT) {
         dir = is_git_folder(r, workspace) ? workspace : NULL;
     } else if (mode && !S_ISDIR(mode)) {
         const char *pointed = git_pointer_read(r, workspace, ".git", "gitdir: ");
-        return from_pointer(r, git_real(r, pointed ? pointed : dir), workspace);
+        return from_pointer(r, git_real(r, workspace, pointed ? pointed : ".git"), workspace);
     }
     return (struct repository){dir, dir, workspace};
 }

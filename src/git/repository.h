@@ -4,7 +4,7 @@
 #include "git/files.h"
 #include "plan/host_facts.h"
 
-/* The answer holds unless the reader is faulty afterwards. */
+/* The answer holds unless the reader has noted a failure. */
 struct repository repository_find(struct git_reader *r, const char *workspace);
 
 bool is_git_folder(struct git_reader *r, const char *folder);

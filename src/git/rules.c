@@ -81,9 +81,9 @@ static int plan_git(struct planner *p)
 
 static int locate(struct pool *pool, struct host_facts *facts, struct error *err)
 {
-    struct git_reader reader = {pool, .err = err};
-    facts->git = repository_find(&reader, facts->repository_of);
-    return reader.faulty ? -1 : 0;
+    *err->text = '\0';
+    facts->git = repository_find(&(struct git_reader){pool, .failure = err}, facts->repository_of);
+    return *err->text ? -1 : 0;
 }
 
 /* Neither a .git link nor git init --separate-git-dir leaves a record that points back. But nobody
@@ -105,7 +105,7 @@ static int vouch_by_age(struct pool *pool, struct host_facts *facts, struct erro
         !same(at.path, dir) || !is_git_folder(&reader, dir) ||
         strstr(pool_printf(pool, "%s/", dir), "/.git/"))
         return 0;
-    git_entries config = git_config_read(&reader, path_join(pool, dir, "config"));
+    git_entries config = git_config_read(&reader, dir, "config");
     const char *bare = git_config_get(&config, "core", "bare");
     facts->git.vouched = bare && same(bare, "false") &&
                          !git_config_get(&config, "core", "worktree") &&

@@ -9,6 +9,7 @@ extern const struct feature git_feature;
 struct git_plan {
     struct git_audit audit; /* what the host's git obeys */
     git_files own;          /* the configuration of the workspace's repository */
+    const char *excludes;   /* the user's file of ignore patterns */
     struct {
         unsigned asked;           /* a bit for each setting that asks git to sign */
         const char *format, *key; /* each may be NULL */

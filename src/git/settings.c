@@ -43,52 +43,48 @@ static const char *const commands[][2] = {
     {"uploadpack", "packobjectshook"},
 };
 
-struct reading {
-    struct git_audit *audit;
-    struct git_reader *reader;
-    /* NULL for the user's settings alone, of which only absolute paths count. */
-    struct git_repo *repo;
-};
-
-static void add(struct reading *r, enum git_kind kind, const char *folder, const char *path)
+/* Without a repository there is no `folder`, and only absolute paths count. */
+static void add(struct git_turn *t, enum git_kind kind, const char *folder, const char *path)
 {
     if (*path == '/' || folder)
-        git_path_add(r->audit, kind, path_join(r->reader->pool, folder, path), r->repo);
+        git_path_add(t->audit, kind, path_join(t->pool, folder, path), t->path->repo);
 }
 
 /* Most hooks run in the work tree, but those of a push run in the git folder. A git that does not
  * know :(optional) takes it for a part of the name. */
-static void add_hooks(struct reading *r, const char *value)
+static void add_hooks(struct git_turn *t, const char *value)
 {
-    const char *paths[] = {git_path_expand(r->reader, value),
+    const struct git_repo *repo = t->path->repo;
+    const char *paths[] = {git_path_expand(&t->reader, value),
                            after_prefix(value, GIT_OPTIONAL) ? value : NULL};
     array_each (path, paths)
         if (*path) {
-            add(r, GIT_HOOKS, r->repo ? r->repo->tree : NULL, *path);
-            add(r, GIT_HOOKS, r->repo ? r->repo->dir : NULL, *path);
+            add(t, GIT_HOOKS, repo ? repo->tree : NULL, *path);
+            add(t, GIT_HOOKS, repo ? repo->dir : NULL, *path);
         }
 }
 
 /* A word counts if it names a file, or if it is the program and must be a path. */
-static void add_word(struct reading *r, const char *word, bool is_program)
+static void add_word(struct git_turn *t, const char *word, bool is_program)
 {
-    const char *tree = r->repo ? r->repo->tree : NULL, *in_home = after_prefix(word, "$HOME/");
-    word = in_home ? path_join(r->reader->pool, r->reader->home, in_home)
-                   : git_path_expand(r->reader, word);
+    const char *tree = t->path->repo ? t->path->repo->tree : NULL,
+               *in_home = after_prefix(word, "$HOME/");
+    word =
+        in_home ? path_join(t->pool, t->reader.home, in_home) : git_path_expand(&t->reader, word);
     if (!strpbrk(word, "./") || (*word != '/' && !tree))
         return;
-    mode_t mode = git_mode(r->reader, path_join(r->reader->pool, tree, word), 0);
+    mode_t mode = git_mode(&t->reader, tree, word, 0);
     if (S_ISREG(mode) || (!mode && is_program && strchr(word, '/')))
-        add(r, GIT_SCRIPT, tree, word);
+        add(t, GIT_SCRIPT, tree, word);
 }
 
 /* The shell's grammar is not followed, so this errs toward finding too much. What follows a
  * substitution, as in $(git rev-parse --show-toplevel)/script, counts from the work tree. */
-static void add_command(struct reading *r, const char *command)
+static void add_command(struct git_turn *t, const char *command)
 {
     bool is_program = true;
     command += *command == '!';
-    add_word(r, command, false);
+    add_word(t, command, false);
     for (const char *c = command; *(c += strspn(c, " \t\n;&|(<>`")); is_program = false) {
         buffer word = {0};
         if (*c == ')')
@@ -97,20 +93,20 @@ static void add_command(struct reading *r, const char *command)
             if ((*c == '"' || *c == '\'') && (!quote || quote == *c))
                 quote = quote ? 0 : *c;
             else if (*c != '{' && *c != '}')
-                buffer_add(r->reader->pool, &word, *c == '\\' && c[1] ? ++c : c, 1);
-        add_word(r, buffer_text(&word), is_program);
+                buffer_add(t->pool, &word, *c == '\\' && c[1] ? ++c : c, 1);
+        add_word(t, buffer_text(&word), is_program);
     }
 }
 
-static void add_named(struct reading *r, const git_files *files)
+static void add_named(struct git_turn *t, const git_files *files)
 {
     vec_each (file, files)
         vec_each (entry, &file->entries) {
             if (git_entry_is(entry, "core", "hookspath") && *entry->value)
-                add_hooks(r, entry->value);
+                add_hooks(t, entry->value);
             array_each (key, commands)
                 if (git_entry_is(entry, (*key)[0], (*key)[1]))
-                    add_command(r, entry->value);
+                    add_command(t, entry->value);
         }
 }
 
@@ -124,20 +120,18 @@ static bool awaits_disarming(const struct git_audit *audit, const char *path)
             !stamp_equal(p->stamp, stamp_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW)));
 }
 
-int git_scan_settings(struct git_audit *audit, struct git_reader *reader, struct git_repo *repo)
+void git_scan_settings(struct git_turn *t)
 {
-    struct reading r = {audit, reader, repo};
+    const struct git_repo *repo = t->path->repo;
     git_files own = {0};
-    if (repo &&
-        (git_files_read(reader, path_join(reader->pool, repo->common, "config"), &own) < 0 ||
-         git_files_read(reader, path_join(reader->pool, repo->dir, "config.worktree"), &own) < 0))
-        return -1;
+    if (repo && (git_files_read(&t->reader, repo->common, "config", &own) < 0 ||
+                 git_files_read(&t->reader, repo->dir, "config.worktree", &own) < 0))
+        return;
     vec_each (file, &own)
-        if (awaits_disarming(audit, file->path))
+        if (awaits_disarming(t->audit, file->path))
             own.count = 0;
-    vec_each (file, repo ? &own : &audit->user)
-        add(&r, GIT_CONFIG, NULL, file->path);
-    add_named(&r, &audit->user);
-    add_named(&r, &own);
-    return reader->faulty ? -1 : 0;
+    vec_each (file, repo ? &own : &t->audit->user)
+        add(t, GIT_CONFIG, NULL, file->path);
+    add_named(t, &t->audit->user);
+    add_named(t, &own);
 }

@@ -113,7 +113,7 @@ static bool may_go(struct flow_back *f, const struct git_entry *entry)
     if (key_of(entry)->kind != VALUE_MOVED)
         return key_of(entry)->kind != VALUE_NONE;
     const char *other = path_join(f->reader.pool, f->host->repo->common, "config.worktree");
-    git_entries moved = git_config_read(&f->reader, other);
+    git_entries moved = git_config_read(&f->reader, other, "");
     const char *value = git_config_get(&moved, entry->section, entry->key);
     return value && same(value, entry->value) && !same(other, f->host->at.path);
 }
@@ -157,8 +157,7 @@ static const char *group_of(struct pool *pool, const struct git_entry *entry)
 static void find_remotes(struct flow_back *f)
 {
     git_files files = {0};
-    (void)git_files_read(&f->reader, path_join(f->reader.pool, f->host->repo->common, "config"),
-                         &files);
+    (void)git_files_read(&f->reader, f->host->repo->common, "config", &files);
     f->remotes.count = 0;
     vec_each (file, &files)
         vec_each (entry, &file->entries)
@@ -174,7 +173,7 @@ static bool read_both(struct flow_back *f)
     AUTO_FD int fd = open_direct(AT_FDCWD, f->copy, O_RDONLY | O_NONBLOCK);
     buffer own = {0};
     f->stamp = stamp_at(AT_FDCWD, f->host->at.path, AT_SYMLINK_NOFOLLOW);
-    f->text = git_file_text(&f->reader, f->host->at.path, CONFIG_LIMIT);
+    f->text = git_file_text(&f->reader, f->host->at.path, "", CONFIG_LIMIT);
     f->theirs = f->ours = (git_entries){0};
     return S_ISREG(f->stamp.mode) && strlen(f->text) == f->stamp.size && fd >= 0 &&
            fd_read_all(pool, fd, CONFIG_LIMIT, &own) == 0 && !same(f->text, buffer_text(&own)) &&
@@ -255,29 +254,29 @@ static void write_host(void *context)
 
 /* Git's own lock keeps the host's git from writing meanwhile. That git would fail on it, so it is
  * taken only once a renewal has shown that the difference is the command's. */
-static void flow(struct flow_back *f, struct git_disarm *d)
+static void flow(struct flow_back *f, struct git_turn *t)
 {
     const char *path = f->host->at.path;
-    const char *lock = pool_printf(d->pool, "%s.lock", path_name(path));
+    const char *lock = pool_printf(t->pool, "%s.lock", path_name(path));
     struct stamp before = f->stamp;
-    if (git_copy_renew(d->pool, f->copy, path, false, f->reader.err) < 0) {
+    struct error ignored;
+    if (git_copy_renew(t->pool, f->copy, path, false, &ignored) < 0) {
         f->error = errno;
         return;
     }
     if (!compare(f))
         return;
-    AUTO_FD int dir = open_direct(AT_FDCWD, path_parent(d->pool, path), O_PATH | O_DIRECTORY);
+    AUTO_FD int dir = open_direct(AT_FDCWD, path_parent(t->pool, path), O_PATH | O_DIRECTORY);
     errno = ESTALE;
     AUTO_FD int fd = stamp_equal(before, stamp_at(dir, path_name(path), AT_SYMLINK_NOFOLLOW))
                          ? open_direct(dir, lock, O_WRONLY | O_CREAT | O_EXCL)
                          : -1;
-    if (fd < 0 ||
-        git_copy_change_host(d->pool, f->copy, path, false, write_host, f, f->reader.err) < 0)
+    if (fd < 0 || git_copy_change_host(t->pool, f->copy, path, false, write_host, f, &ignored) < 0)
         f->error = errno;
     if (fd >= 0)
         (void)unlinkat(dir, lock, 0);
-    d->again =
-        !d->is_last && (f->error == ESTALE ||
+    t->again =
+        !t->is_last && (f->error == ESTALE ||
                         (f->error == EEXIST &&
                          stamp_age_ms(stamp_at(dir, lock, AT_SYMLINK_NOFOLLOW)) < STALE_LOCK_MS));
 }
@@ -365,7 +364,7 @@ static void add_settings(struct flow_back *f, strings *steps)
 static void add_submodules(struct flow_back *f, strings *steps, const char *tree)
 {
     struct pool *pool = f->reader.pool;
-    git_entries declared = git_config_read(&f->reader, path_join(pool, tree, ".gitmodules"));
+    git_entries declared = git_config_read(&f->reader, tree, ".gitmodules");
     strings gained = {0};
     vec_each (entry, &f->gained)
         if (git_entry_is(entry, "submodule", "url") && entry->subsection)
@@ -406,16 +405,17 @@ bool git_shared_is_pending(const struct git_audit *audit, const struct watched_p
     return compare(&(struct flow_back){{&pool, audit->home}, copy->original, copy->at.path});
 }
 
-const char *git_shared_flow_back(struct git_disarm *d, const struct watched_path *copy)
+const char *git_shared_flow_back(struct git_turn *t)
 {
-    struct error ignored;
-    struct flow_back f = {{d->pool, d->audit->home, &ignored}, copy->original, copy->at.path};
+    struct flow_back f = {{t->pool, t->audit->home}, t->path->original, t->path->at.path};
     if (compare(&f) || f.gained.count)
-        flow(&f, d);
+        flow(&f, t);
+    if (t->audit->stage != AUDIT_END || !t->path->has_changed || t->again)
+        return NULL;
     if (f.error)
-        return pool_printf(d->pool,
+        return pool_printf(t->pool,
                            "%s lacks settings that describe the repository, because %s; the next "
                            "run here tries again",
                            f.host->at.path, f.error == EEXIST ? "it is locked" : strerror(f.error));
-    return f.gained.count && d->audit->stage == AUDIT_END ? describe_needs(&f, d->audit) : NULL;
+    return f.gained.count ? describe_needs(&f, t->audit) : NULL;
 }

@@ -123,7 +123,7 @@ static void show_named(struct user_settings *w, const struct git_file *file,
             expose(w->e, &at, FROM_GIT);
     const char *excludes = git_entry_path(&w->reader, entry, "core", "excludesfile");
     if (excludes)
-        plan_audit(w->p->plan)->excludes = excludes;
+        git_plan_of(w->p->plan)->excludes = excludes;
     const char *key = git_entry_path(&w->reader, entry, "user", "signingkey");
     if (key && has_suffix(key, ".pub") && follow_named(w, file, key, S_IFREG, "--read ", &at))
         expose(w->e, &at, FROM_GIT);
@@ -203,24 +203,29 @@ static const struct git_file *take_file(struct user_settings *w, const struct gi
     return next;
 }
 
+static const char *in_config_home(const struct planner *p, const char *name)
+{
+    const char *ours = caller_folder(p->pool, p->facts->caller, "XDG_CONFIG_HOME", ".config");
+    return path_join(p->pool, path_parent(p->pool, ours), name);
+}
+
 /* The files that git starts from, in its order. `all` adds those that variables set aside. */
 static strings top_files(const struct planner *p, bool all)
 {
     const struct caller *caller = p->facts->caller;
-    const char *ours = caller_folder(p->pool, caller, "XDG_CONFIG_HOME", ".config");
     const char *system = environment_get(&caller->environment, "GIT_CONFIG_SYSTEM");
     const char *global = environment_get(&caller->environment, "GIT_CONFIG_GLOBAL");
     const char *paths[] = {
         all || !system ? "/etc/gitconfig" : NULL,
         system,
-        all || !global ? path_join(p->pool, path_parent(p->pool, ours), "git/config") : NULL,
+        all || !global ? in_config_home(p, "git/config") : NULL,
         all || !global ? path_join(p->pool, caller->home, ".gitconfig") : NULL,
         global,
     };
     strings found = {0};
     array_each (path, paths)
         if (*path && **path == '/')
-            vec_push(p->pool, &found, *path);
+            vec_push(p->pool, &found, path_clean(p->pool, *path));
     return found;
 }
 
@@ -228,8 +233,9 @@ int git_read_user(struct planner *p)
 {
     struct git_reader reader = {p->pool, p->facts->caller->home, p->err};
     strings paths = top_files(p, true);
+    *p->err->text = '\0';
     vec_each (path, &paths)
-        if (git_files_read(&reader, *path, &plan_audit(p->plan)->user) < 0)
+        if (git_files_read(&reader, *path, "", &plan_audit(p->plan)->user) < 0)
             return -1;
     return 0;
 }
@@ -240,8 +246,7 @@ int git_expose_user(struct planner *p)
     struct user_settings w = {e, p, {p->pool, p->facts->caller->home}};
     strings used = top_files(p, false);
     const git_files *files = &plan_audit(p->plan)->user;
-    const char *ours = caller_folder(p->pool, p->facts->caller, "XDG_CONFIG_HOME", ".config");
-    plan_audit(p->plan)->excludes = path_join(p->pool, path_parent(p->pool, ours), "git/ignore");
+    git_plan_of(p->plan)->excludes = in_config_home(p, "git/ignore");
     /* As for the built-in rules, a deny of /home is about other people's homes. */
     e->spares_home = !policy_forbids(p->policy, KEY_READ, NULL);
     for (const struct git_file *file = files->items; file < files->items + files->count;)
@@ -252,7 +257,7 @@ int git_expose_user(struct planner *p)
 
     git_files *own = &git_plan_of(p->plan)->own;
     if (p->facts->git.dir)
-        (void)git_files_read(&w.reader, path_join(p->pool, p->facts->git.common, "config"), own);
+        (void)git_files_read(&w.reader, p->facts->git.common, "config", own);
     if (own->count)
         vec_each (entry, &own->items->entries)
             note_signing(&w, own->items, entry);

@@ -15,22 +15,17 @@ static bool is_hidden(const struct planner *p, const char *path)
 /* The file may be forged, so it is never followed, only reported. */
 static void warn_of_alternates(struct planner *p)
 {
-    const char *objects = path_join(p->pool, p->facts->git.common, "objects");
-    const char *text = git_file_text(&(struct git_reader){p->pool},
-                                     path_join(p->pool, objects, "info/alternates"), 1 << 16);
-    strings lines = text_split(p->pool, text, '\n');
-    vec_each (line, &lines) {
-        const char *other = path_real(p->pool, path_join(p->pool, objects, *line));
-        if (**line != '#' && is_hidden(p, other)) {
+    strings borrowed = git_alternates(p->pool, p->facts->git.common);
+    vec_each (other, &borrowed)
+        if (is_hidden(p, *other)) {
             const char *remedy = pool_printf(p->pool, "add --read %s (read = PATH in a policy)",
-                                             text_for_shell(p->pool, other));
+                                             text_for_shell(p->pool, *other));
             planner_warn(p,
                          "the repository borrows objects from %s, which is hidden; if you made "
                          "it a shared clone, %s",
-                         other, policy_advice(p->pool, p->policy, KEY_READ, other, remedy));
+                         *other, policy_advice(p->pool, p->policy, KEY_READ, *other, remedy));
             return;
         }
-    }
 }
 
 /* A record in the git folder works in a draft too, where a write would reach the real one. The

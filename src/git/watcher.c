@@ -212,8 +212,8 @@ static bool renew_watch(struct git_audit *a, struct watched_path *p)
     if (p->watch < 0 ? is_fault(errno)
                      : fcntl(p->watch, F_NOTIFY,
                              DN_CREATE | DN_DELETE | DN_MODIFY | DN_ATTRIB | DN_MULTISHOT) < 0)
-        git_audit_fail(a, "cannot watch %s: %m%s", path,
-                       errno == EMFILE ? "; raise ulimit -n" : "");
+        git_fail(&a->failure, "cannot watch %s: %m%s", path,
+                 errno == EMFILE ? "; raise ulimit -n" : "");
     p->stamp = stamp_at(p->watch, "", AT_EMPTY_PATH);
     return p->watch >= 0;
 }
@@ -225,7 +225,7 @@ static bool renew_watches(struct git_audit *a, size_t *known)
     for (; *known < a->paths.count; ++*known)
         add_watches(a, a->paths.items[*known]);
     vec_each (p, &a->paths)
-        if ((*p)->kind == GIT_WATCH && !a->has_failed)
+        if ((*p)->kind == GIT_WATCH && !git_audit_has_failed(a))
             is_new |= renew_watch(a, *p);
     return is_new;
 }
@@ -262,12 +262,12 @@ static void watch(struct watcher *w)
     sigaddset(&set, SIGIO);
     AUTO_FD int signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     if (signals < 0)
-        git_audit_fail(a, "cannot set up the watcher: %m");
-    while (!w->is_over && !a->has_failed) {
+        git_fail(&a->failure, "cannot set up the watcher: %m");
+    while (!w->is_over && !git_audit_has_failed(a)) {
         follow_renames(w);
         bool is_unsettled = git_audit_run(a, 0);
         bool is_behind = known < a->paths.count;
-        if (renew_watches(a, &known) || is_behind || w->is_over || a->has_failed)
+        if (renew_watches(a, &known) || is_behind || w->is_over || git_audit_has_failed(a))
             continue;
         await(w, -1, (int)MIN(1 + a->paths.count / PATHS_PER_MS, REST_LIMIT_MS));
         if (!w->is_over && known == a->paths.count)
@@ -339,9 +339,9 @@ static void mark_vanished(struct watcher *w)
 
 static void report_audit_failure(struct watcher *w, enum watcher_message_kind kind)
 {
-    if (w->audit->has_failed)
+    if (git_audit_has_failed(w->audit))
         (void)watcher_tell(w, kind, w->audit->failure.text);
-    w->audit->has_failed = false;
+    *w->audit->failure.text = '\0';
 }
 
 void watcher_run(struct watcher *w)
@@ -352,7 +352,7 @@ void watcher_run(struct watcher *w)
     follow_renames(w);
     open_roots_inside(w);
     if (confine(a) < 0)
-        git_audit_fail(a, "cannot set up the watcher: %m");
+        git_fail(&a->failure, "cannot set up the watcher: %m");
     take_over_covers(w);
     mark_vanished(w);
     watch(w);

@@ -149,8 +149,9 @@ static const char *disarmed(struct pool *pool, const char *trusted, const char *
     struct git_audit audit = {pool, "/nonexistent"};
     vec_push(pool, &audit.writable, "/nonexistent/work");
     git_entries old = git_config_parse(pool, trusted), now = git_config_parse(pool, text);
-    const struct watched_path file = {GIT_CONFIG, {"/nonexistent/work/config"}};
-    git_entries suspects = git_config_suspects(&audit, &file, pool, &now, &old);
+    struct watched_path file = {GIT_CONFIG, {"/nonexistent/work/config"}};
+    struct git_turn turn = git_turn_of(&audit, &file, pool);
+    git_entries suspects = git_config_suspects(&turn, &now, &old);
     return git_config_without(pool, text, &suspects);
 }
 
