@@ -101,10 +101,15 @@ class Stopping(RunLab):
         self.assertEqual(self.ids(), [])
 
     def test_every_process_has_the_grace_though_the_command_ends_at_once(self):
-        saver = "trap 'sleep .2; touch saved; exit' TERM; touch ready; sleep 600 & wait"
+        saver = ("trap 'while kill -0 $$ 2>/dev/null; do sleep .01; done; touch alone;"
+                 "until test -e go; do sleep .01; done; touch saved; exit' TERM;"
+                 "touch ready; sleep 600 & wait")
         run = self.start("--kill-after", "10m", first=f'setsid sh -c "{saver}" &')
         wait_for((self.ws / "ready").exists)
-        self.ok(self.verb("stop", run.id))
+        stop = self.spawn(self.argv(run.id, verb="stop", repo=None, agent=None), stdout=-1)
+        wait_for((self.ws / "alone").exists)
+        (self.ws / "go").touch()
+        self.assertEqual(stop.wait(60), 0)
         self.assertTrue((self.ws / "saved").exists())
 
     def test_what_ignores_term_is_killed_after_the_shortest_grace_given(self):
@@ -117,8 +122,10 @@ class Stopping(RunLab):
         self.assertEqual((run.wait(), patient.wait()), (137, 0))
 
     def test_the_grace_of_a_time_out(self):
-        script = "trap 'sleep .3; echo saved; exit' TERM; sleep 600 & wait"
+        script = "trap 'touch $CREWRT_RUN; read x; echo saved; exit' TERM; sleep 600 & wait"
         runs = [self.start("--timeout", "1s", "--kill-after", grace, script=script) for grace in ("0s", "1m")]
+        wait_for((self.ws / runs[1].id).exists)
+        print(file=runs[1].stdin, flush=True)
         self.assertEqual([(run.stdout.read(), run.wait()) for run in runs], [("", 124), ("saved\n", 124)])
 
     def test_a_suspended_run(self):
@@ -149,17 +156,21 @@ class Parent(RunLab):
         self.ok(self.verb("stop", "stays"))
 
     def test_the_end_of_the_thread_that_started_it_stops_nothing(self):
-        script = """import subprocess, sys, threading
+        """The launcher serves the exec after any event that the thread's end has caused."""
+        script = """import os, subprocess, sys, threading
 def start():
     global run
-    run = subprocess.Popen(sys.argv[1:], stdin=-1, stdout=-1, text=True)
+    run = subprocess.Popen(sys.argv[2:], stdin=-1, stdout=-1, text=True)
     run.stdout.readline()
 thread = threading.Thread(target=start)
 thread.start()
-thread.join()
+while os.path.exists(f"/proc/self/task/{thread.native_id}"):
+    os.sched_yield()
+subprocess.run(sys.argv[1], shell=True, check=True, stdin=subprocess.DEVNULL)
 print(run.communicate("\\n")[0])"""
-        argv = self.argv("--die-with-parent", "sh", "-c", "echo; read x; sleep .2; echo alive")
-        self.assertEqual(self.ok(self.call(["python3", "-c", script, *argv])), "alive")
+        argv = self.argv("--die-with-parent", "--name", "web", "sh", "-c", "echo; read x; echo alive")
+        ask = self.line("web", verb="exec", repo=None, agent=None) + "true"
+        self.assertEqual(self.ok(self.call(["python3", "-c", script, ask, *argv])), "alive")
 
     def test_a_parent_that_is_gone_before_the_start(self):
         script = f"exec 3<&0; (read x <&3; exec {self.line('--die-with-parent')} echo started) &"
