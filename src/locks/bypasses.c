@@ -45,10 +45,10 @@ static bool shares_a_variable(const struct policy *admin, enum key key,
                               const struct setting *setting)
 {
     AUTO_POOL struct pool scratch = {0};
-    const char *later = pool_strndup(&scratch, setting->text, strcspn(setting->text, "="));
+    const char *later = assignment_name(&scratch, setting->text);
     setting_each (standing, admin, key) {
-        const char *text = standing->text ? standing->text : standing->raw;
-        const char *name = pool_strndup(&scratch, text, strcspn(text, "="));
+        const char *name =
+            assignment_name(&scratch, standing->text ? standing->text : standing->raw);
         size_t a = strcspn(name, "*?["), b = strcspn(later, "*?[");
         if (name[a] && later[b] ? strncmp(name, later, a < b ? a : b) == 0
                                 : fnmatch(name, later, 0) == 0 || fnmatch(later, name, 0) == 0)

@@ -212,33 +212,24 @@ static const struct rule *copy_lifted(const struct plan *plan, bool scrubbed, en
 struct offence {
     const struct setting *lock;
     const struct rule *cover;
+    const char *state; /* what the cover makes of the path, for the message */
 };
 
 /* `locked = yes` lets the caller choose a workspace below a protect. */
 static struct offence find_offence(const struct plan *plan, enum key key, const char *path)
 {
-    const struct setting *deny = plan->facts->policy.locks[KEY_DENY];
-    const struct setting *protect = plan->facts->policy.locks[KEY_PROTECT];
+    const struct setting *const *locks = plan->facts->policy.locks;
     const struct rule *cover;
-    if (deny && (cover = cover_lifted(plan, MOUNT_HIDE, key, path)))
-        return (struct offence){deny, cover};
-    if (protect && protect->key == KEY_LOCK &&
+    if (locks[KEY_DENY] && (cover = cover_lifted(plan, MOUNT_HIDE, key, path)))
+        return (struct offence){locks[KEY_DENY], cover, "denied"};
+    if (locks[KEY_PROTECT] && locks[KEY_PROTECT]->key == KEY_LOCK &&
         (cover = cover_lifted(plan, MOUNT_PROTECT, key, path)))
-        return (struct offence){protect, cover};
-    static const enum key copies[] = {KEY_PRIVATE, KEY_SCRUBBED};
-    array_each (copy, copies) {
-        const struct setting *lock = plan->facts->policy.locks[*copy];
-        if (lock && (cover = copy_lifted(plan, *copy == KEY_SCRUBBED, key, path)))
-            return (struct offence){lock, cover};
-    }
+        return (struct offence){locks[KEY_PROTECT], cover, "protected"};
+    if (locks[KEY_PRIVATE] && (cover = copy_lifted(plan, false, key, path)))
+        return (struct offence){locks[KEY_PRIVATE], cover, "kept private"};
+    if (locks[KEY_SCRUBBED] && (cover = copy_lifted(plan, true, key, path)))
+        return (struct offence){locks[KEY_SCRUBBED], cover, "scrubbed"};
     return (struct offence){0};
-}
-
-static const char *state_under(const struct rule *cover)
-{
-    if (cover->kind == MOUNT_PRIVATE)
-        return cover->flags & RULE_SCRUBBED ? "scrubbed" : "kept private";
-    return cover->kind == MOUNT_HIDE ? "denied" : "protected";
 }
 
 static int refuse_lifting(struct planner *p, enum key key, const char *what, const char *path)
@@ -246,11 +237,10 @@ static int refuse_lifting(struct planner *p, enum key key, const char *what, con
     struct offence found = find_offence(p->plan, key, path);
     if (!found.lock)
         return 0;
-    return fail(p->err, "%s %s is %s by %s, and %s locks the policy; %s", what, path,
-                state_under(found.cover), origin_text(p->pool, &found.cover->origin),
-                origin_text(p->pool, &found.lock->origin),
-                key == KEY_WORKSPACE ? "choose another workspace"
-                                     : "remove this, or ask the admin");
+    return fail(
+        p->err, "%s %s is %s by %s, and %s locks the policy; %s", what, path, found.state,
+        origin_text(p->pool, &found.cover->origin), origin_text(p->pool, &found.lock->origin),
+        key == KEY_WORKSPACE ? "choose another workspace" : "remove this, or ask the admin");
 }
 
 static bool shows_a_path(enum key key)

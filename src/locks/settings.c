@@ -11,14 +11,7 @@
 #include "policy/lock.h"
 #include "policy/values.h"
 
-/* A value that stands after the admin's layer, and so may be restated. */
-struct standing {
-    const char *identity;
-    const struct setting *setting;
-};
-
-typedef VEC(struct standing) standings;
-
+/* A text that is the same for each spelling of a value. */
 static const char *identity(struct pool *pool, const struct setting *setting)
 {
     char real[PATH_MAX];
@@ -30,30 +23,22 @@ static const char *identity(struct pool *pool, const struct setting *setting)
                        setting->pattern != NULL, text ? text : "");
 }
 
-static int by_identity(const void *a, const void *b)
+/* Whether a later setting only repeats a value of the admin's. `known` gets the identities of those
+ * at the first call, which most runs never make. */
+static bool restates(struct pool *pool, const struct policy *policy, const struct setting *later,
+                     strings *known)
 {
-    return strcmp(((const struct standing *)a)->identity, ((const struct standing *)b)->identity);
-}
-
-/* `known` is filled in at the first call, which most runs never make. */
-static const struct setting *restated_by(struct pool *pool, const struct policy *policy,
-                                         const struct setting *later, standings *known)
-{
-    struct standing wanted = {identity(pool, later)};
     if (!(key_table[later->key].flags & KEY_REPEATS)) {
         const struct setting *last = policy_find(policy, later->key, later->group, LAYER_ADMIN);
-        return last && same(identity(pool, last), wanted.identity) ? last : NULL;
+        return last && same(identity(pool, last), identity(pool, later));
     }
     if (!known->count) {
         setting_each (setting, policy, later->key)
             if (setting->origin.layer <= LAYER_ADMIN)
-                vec_push(pool, known, (struct standing){identity(pool, setting), setting});
-        vec_sort(known, by_identity);
+                vec_push(pool, known, identity(pool, setting));
+        vec_sort(known, compare_strings);
     }
-    const struct standing *found =
-        known->count ? bsearch(&wanted, known->items, known->count, sizeof(wanted), by_identity)
-                     : NULL;
-    return found ? found->setting : NULL;
+    return sorted_contain(known, identity(pool, later));
 }
 
 /* The policy without what the later layers added. */
@@ -129,17 +114,16 @@ static const char *describe_offence(struct pool *pool, const struct policy *admi
 static int check_key(struct pool *pool, struct policy *policy, const struct policy *admin,
                      enum key key, struct error *err)
 {
-    const struct setting *restated;
-    standings known = {0};
+    strings known = {0};
     settings kept = {0};
     setting_each (setting, policy, key) {
         enum key offended =
             setting->origin.layer <= LAYER_ADMIN ? KEY_COUNT : offended_key(admin, setting);
         if (offended == KEY_COUNT) {
             vec_push(pool, &kept, *setting);
-        } else if ((restated = restated_by(pool, admin, setting, &known))) {
+        } else if (restates(pool, admin, setting, &known)) {
             if (!(key_table[key].flags & KEY_REPEATS))
-                vec_push(pool, &kept, *restated);
+                vec_push(pool, &kept, *policy_find(admin, key, setting->group, LAYER_ADMIN));
         } else if (refuse(pool, policy, setting->origin,
                           describe_offence(pool, admin, key, offended), err) < 0) {
             return -1;
@@ -233,7 +217,7 @@ static const struct setting *forbids(const struct policy *policy, const struct p
         setting.text = NULL;
     enum key offended = offended_key(&admin, &setting);
     if (offended == KEY_COUNT ||
-        (setting.text && restated_by(&scratch, &admin, &setting, &(standings){0})))
+        (setting.text && restates(&scratch, &admin, &setting, &(strings){0})))
         return plan && wish->raw ? lock_on_path(plan, wish->key, wish->raw) : NULL;
     return policy->locks[offended];
 }
