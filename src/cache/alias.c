@@ -30,15 +30,14 @@ static void move_settings_aside(struct planner *p, const char *place, const char
     }
 }
 
-bool has_planted_link(const struct planner *p, const char *path)
+bool follow_unplanted(const struct planner *p, const char *path, struct resolved *at)
 {
-    struct resolved at;
-    if (path_resolve(p->pool, path, &at, &(struct error){0}) < 0)
-        return true;
-    if (!at.links.count)
+    if (path_resolve(p->pool, path, at, p->err) < 0)
         return false;
+    if (!at->links.count)
+        return true;
     struct writable writable = writable_begin(p->pool, p->facts, &p->plan->layout);
-    return writable_link(&writable, &at);
+    return !writable_link(&writable, at);
 }
 
 /* An alias never takes the place of what a rule shows, hides or makes writable. */
@@ -67,17 +66,17 @@ static const struct setting *alias_of(const struct planner *p, const struct sett
     return last;
 }
 
-/* The rows point at the rules, so new rules wait in `wanted` until the rows have been read. */
-void want_aliases(struct exposure *e, wanted_rules *wanted)
+void want_aliases(struct exposure *e)
 {
     struct planner *p = e->p;
     const struct layout *layout = &p->plan->layout;
-    struct cache_plan *part = plan_part(p->plan, &cache_feature);
+    strings *aliases = plan_part(p->plan, &cache_feature);
     if (layout_mount_at(layout, p->facts->home.path)->kind != MOUNT_HOME)
         return;
     setting_each (env, p->policy, KEY_CACHE_ENV) {
         const struct setting *alias = alias_of(p, env);
-        if (!alias || has_planted_link(p, strchr(alias->text, '=') + 1))
+        struct resolved at;
+        if (!alias || !follow_unplanted(p, strchr(alias->text, '=') + 1, &at))
             continue;
         const char *own = path_join(p->pool, p->plan->cache, strchr(env->text, '=') + 1);
         const char *place = inside_path(p, strchr(alias->text, '=') + 1);
@@ -85,28 +84,25 @@ void want_aliases(struct exposure *e, wanted_rules *wanted)
             mount_access(layout_mount_at(layout, own)) < ACCESS_PRIVATE)
             continue;
         move_settings_aside(p, place, own);
-        vec_push(
-            p->pool, wanted,
-            (struct rule){MOUNT_TEMP, RULE_BUILT_IN, {place, .mode = S_IFDIR}, own, alias->origin});
-        vec_push(p->pool, &part->aliases, alias->text);
+        at = (struct resolved){place, .mode = S_IFDIR};
+        rule_add(p, MOUNT_TEMP, RULE_BUILT_IN, &at, alias->origin)->text = own;
+        vec_push(p->pool, aliases, alias->text);
     }
 }
 
 /* cache.settings: a tool that reads no variable is told in a file, which must then exist. */
-void want_settings_files(struct planner *p, wanted_rules *wanted)
+void want_settings_files(struct planner *p)
 {
     setting_each (file, p->policy, KEY_CACHE_SETTINGS) {
         const char *place = inside_path(p, file->text);
         bool is_free = layout_mount_at(&p->plan->layout, place)->kind == MOUNT_HOME;
         vec_each (rule, &p->plan->layout.rules)
             is_free &= rule->at.presence != PATH_FOUND || !same(rule->at.path, place);
-        if (is_free)
-            vec_push(p->pool, wanted,
-                     (struct rule){MOUNT_PRIVATE,
-                                   RULE_PLUMBING,
-                                   {place, .mode = S_IFREG},
-                                   path_real(p->pool, file->text),
-                                   file->origin,
-                                   .contents = ""});
+        if (!is_free)
+            continue;
+        struct resolved at = {place, .mode = S_IFREG};
+        struct rule *empty = rule_add(p, MOUNT_PRIVATE, RULE_PLUMBING, &at, file->origin);
+        empty->text = path_real(p->pool, file->text);
+        empty->contents = "";
     }
 }

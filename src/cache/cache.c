@@ -11,14 +11,24 @@
 #include "run/launch.h"
 #include "tools/tools.h"
 
+enum {
+    KEY_LIMIT = 200
+};
+
 struct cache_id cache_of(struct pool *pool, const struct host_facts *facts)
 {
-    bool per_agent = policy_number(&facts->policy, KEY_CACHE_SCOPE) == SCOPE_AGENT;
+    struct cache_id id = {store_path(pool, facts->cache_root.path), facts->repo};
     /* doctor's probe gets a cache of its own, which is named for its temporary workspace. */
     if (facts->purpose == PURPOSE_PROBE)
-        return cache_identify(pool, facts->cache_root.path, path_name(facts->workspace.path), NULL);
-    return cache_identify(pool, facts->cache_root.path, facts->repo,
-                          per_agent ? facts->agent : NULL);
+        id.repo = path_name(facts->workspace.path);
+    else if (policy_number(&facts->policy, KEY_CACHE_SCOPE) == SCOPE_AGENT)
+        id.agent = facts->agent;
+    id.key = repo_key(pool, id.repo);
+    if (id.agent)
+        id.key = pool_printf(pool, "%s@%s", id.key, id.agent);
+    if (strlen(id.key) > KEY_LIMIT)
+        id.key = pool_printf(pool, "%.*s@%s", KEY_LIMIT, id.key, text_hash(pool, id.key));
+    return id;
 }
 
 /* Takes the problem in `err`. Returns a warning, or NULL and an error if cache.fallback is off. */
@@ -57,13 +67,12 @@ static int hide_host_caches(struct planner *p)
 {
     setting_each (setting, p->policy, KEY_CACHE_HOST) {
         strings paths;
+        struct resolved at;
         if (setting_paths(p, setting, false, &paths) < 0)
             return -1;
         vec_each (path, &paths)
-            if (!has_planted_link(p, *path) &&
-                rule_add_path(p, MOUNT_HIDE, RULE_HOST_CACHE | RULE_BUILT_IN, *path,
-                              setting->origin) < 0)
-                return -1;
+            if (follow_unplanted(p, *path, &at))
+                rule_add(p, MOUNT_HIDE, RULE_HOST_CACHE | RULE_BUILT_IN, &at, setting->origin);
     }
     return 0;
 }
@@ -88,18 +97,10 @@ static int want(struct planner *p)
 
 static int follow(struct planner *p)
 {
-    struct cache_plan *part = plan_part(p->plan, &cache_feature);
     struct exposure e = exposure_begin(p);
-    wanted_rules wanted = {0};
-    want_host_content(&e, &wanted);
-    part->is_over_host = wanted.count;
-    want_aliases(&e, &wanted);
-    want_settings_files(p, &wanted);
-    vec_each (rule, &wanted) {
-        struct rule *added = rule_add(p, rule->kind, rule->flags, &rule->at, rule->origin);
-        added->text = rule->text;
-        added->contents = rule->contents;
-    }
+    want_host_content(&e);
+    want_aliases(&e);
+    want_settings_files(p);
     return 0;
 }
 
@@ -121,12 +122,14 @@ static int lease(struct launch *l)
 {
     struct cache_use *use = launch_part(l, &cache_feature);
     const struct host_facts *facts = l->plan->facts;
-    const struct cache_plan *part = plan_part(l->plan, &cache_feature);
     struct cache_id id = cache_of(l->pool, facts);
+    bool is_over_host = false;
+    vec_each (row, &l->plan->layout.mounts)
+        is_over_host |= row->kind == MOUNT_CACHE && row->text;
     if (facts->purpose == PURPOSE_WARM)
         return base_begin(l->pool, id.store, &use->lease, l->err);
     if (!facts->cache_choice.is_kept ||
-        cache_acquire(l->pool, &id, part->is_over_host, &use->lease, l->err) == 0)
+        cache_acquire(l->pool, &id, is_over_host, &use->lease, l->err) == 0)
         return 0;
     if (!(use->warning = fall_back(l->pool, &facts->policy, l->err)))
         return -1;
@@ -164,11 +167,11 @@ static int release(struct launch *l)
 const struct feature cache_feature = {
     .parse = cache_parse,
     .complete = choose,
-    .plan_part = PART(struct cache_plan, {0}),
+    .plan_part = PART(strings, NULL), /* NAME=PATH, for each cache.alias that holds */
     .plan = {[PLAN_WANT] = want,
              [PLAN_FOLLOW] = follow,
              [PLAN_VARIABLES] = plan_cache_variables,
              [PLAN_DECIDE] = check_throwaway},
-    .run_part = PART(struct cache_use, NO_LEASE),
+    .run_part = PART(struct cache_use, {-1, -1, {-1, ""}, {-1, ""}, {-1, ""}, {-1, ""}}),
     .run = {[RUN_CLAIM] = lease, [RUN_PREPARE] = give_source, [RUN_CLOSE] = release},
 };

@@ -14,20 +14,14 @@ struct cache_use {
 
 struct cache_id cache_of(struct pool *pool, const struct host_facts *facts);
 
-/* The feature's part of a plan. */
-struct cache_plan {
-    strings aliases; /* NAME=PATH, for each cache.alias that holds */
-    bool is_over_host;
-};
-
 struct exposure;
-typedef VEC(struct rule) wanted_rules;
 
-/* Whether a run could have planted a link on the way, or that cannot be told. */
-bool has_planted_link(const struct planner *p, const char *path);
-void want_aliases(struct exposure *e, wanted_rules *wanted);
-void want_settings_files(struct planner *p, wanted_rules *wanted);
-void want_host_content(struct exposure *e, wanted_rules *wanted);
+/* Follows a path, which need not exist. It is false if a run could have planted a link on the way,
+ * or if that cannot be told. */
+bool follow_unplanted(const struct planner *p, const char *path, struct resolved *at);
+void want_aliases(struct exposure *e);
+void want_settings_files(struct planner *p);
+void want_host_content(struct exposure *e);
 /* Gives a row of cache.from-host its source. It returns -1 with errno set. */
 int host_content_prepare(struct launch *l, const struct cache_lease *lease,
                          const struct mount *row);

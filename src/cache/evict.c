@@ -20,7 +20,7 @@
 #include "records/records.h"
 
 #define TRASH "+trash"
-#define STAMP "+evicted"
+#define EVICTED "+evicted"
 
 enum {
     HOUR = 3600,
@@ -52,18 +52,18 @@ static bool older_than(const struct timespec *then, uint64_t seconds)
     return seconds == 0 || age_of(then) > (double)seconds;
 }
 
-static void stamp_set(const struct folder *store, int flags, time_t when, uint64_t bytes)
+static void note_eviction(const struct folder *store, int flags, time_t when, uint64_t bytes)
 {
-    AUTO_FD int stamp = open_direct(store->fd, STAMP, O_WRONLY | O_CREAT | O_NONBLOCK | flags);
+    AUTO_FD int stamp = open_direct(store->fd, EVICTED, O_WRONLY | O_CREAT | O_NONBLOCK | flags);
     (void)!ftruncate(stamp, (off_t)(bytes >> 20));
     (void)futimens(stamp, (struct timespec[]){{when, 0}, {when, 0}});
 }
 
-/* A stamp far in the future is from a clock that was wrong. */
+/* A time far in the future is from a clock that was wrong. */
 static bool is_due(const struct folder *store, uint64_t max_size, int grace)
 {
     struct stat st;
-    if (fstatat(store->fd, STAMP, &st, 0) < 0)
+    if (fstatat(store->fd, EVICTED, &st, 0) < 0)
         return true;
     double age = age_of(&st.st_mtim);
     return age > (max_size == UINT64_MAX ? DAY + grace : (double)st.st_size / MIB_A_SECOND + 1) ||
@@ -72,9 +72,10 @@ static bool is_due(const struct folder *store, uint64_t max_size, int grace)
 
 bool eviction_is_late(const struct folder *store, uint64_t max_size)
 {
-    if (faccessat(store->fd, STAMP, F_OK, 0) < 0)
-        stamp_set(store, O_EXCL, time(NULL) - DAY, 0);
-    return store->fd >= 0 && is_due(store, max_size, HOUR);
+    if (store->fd < 0 || !is_due(store, max_size, HOUR))
+        return false;
+    note_eviction(store, O_EXCL, time(NULL) - DAY, 0);
+    return is_due(store, max_size, HOUR);
 }
 
 /* What cannot be removed is reported, and holds up nothing else. */
@@ -201,7 +202,7 @@ static void trim(struct evictor *e, const struct cache_entry *entry, int record,
 static void discard_remakable(struct evictor *e, const struct cache_entry *entry, const char *agent,
                               const char *why)
 {
-    bool is_home = entry->id.key[1] == 'h';
+    bool is_home = entry->kind == ENTRY_HOMES;
     AUTO_FD int top =
         open_direct(AT_FDCWD, path_join(e->pool, entry->tree, agent), O_PATH | O_DIRECTORY);
     vec_each (path, &e->job->remakable) {
@@ -265,7 +266,7 @@ static bool still_unwanted(struct evictor *e, const struct cache_entry *entry, i
 static bool evict_entry(struct evictor *e, const struct cache_entry *entry, const char *why)
 {
     const char *name = entry_name(e->pool, entry);
-    if (entry_is_home(entry)) {
+    if (entry->kind != ENTRY_CACHE) {
         if (why)
             evict_from_homes(e, entry, why);
         return false;
@@ -321,7 +322,7 @@ static uint64_t size_limit(const struct evictor *e)
 {
     struct stat last;
     uint64_t now = e->job->left >> 20, limit = e->job->max_size;
-    if (!e->job->daily || fstatat(e->at.store.fd, STAMP, &last, 0) < 0 || !last.st_size ||
+    if (!e->job->daily || fstatat(e->at.store.fd, EVICTED, &last, 0) < 0 || !last.st_size ||
         now < (uint64_t)last.st_size)
         return limit;
     return limit - MIN(limit / 2, 3 * (now - (uint64_t)last.st_size) << 20);
@@ -414,7 +415,7 @@ static int sweep_alone(struct evictor *e)
     int result = sweep(e);
     scan_cursor_remove(store);
     if (goes_by_limits(e->job))
-        stamp_set(store, 0, time(NULL), e->job->left);
+        note_eviction(store, 0, time(NULL), e->job->left);
     return result;
 }
 

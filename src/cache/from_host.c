@@ -29,7 +29,7 @@ static bool may_lay_under(struct exposure *e, const struct resolved *at)
 }
 
 /* A warm takes nothing from the host, since what it leaves reaches every repo. */
-void want_host_content(struct exposure *e, wanted_rules *wanted)
+void want_host_content(struct exposure *e)
 {
     struct planner *p = e->p;
     const settings *lines = &p->policy->values[KEY_CACHE_CONTENT];
@@ -48,13 +48,12 @@ void want_host_content(struct exposure *e, wanted_rules *wanted)
             !follow_trusted(e, strchr(line->text, '=') + 1, &at) || !S_ISDIR(at.mode))
             continue;
         vec_push(p->pool, &done, subfolder);
-        const char *own = path_join(p->pool, p->plan->cache, subfolder);
+        struct resolved own = {path_join(p->pool, p->plan->cache, subfolder), .mode = S_IFDIR};
         if (!may_lay_under(e, &at))
             planner_warn(p, "cache.from-host leaves out %s, because not all of it may show",
                          at.path);
-        else if (layout_mount_at(&p->plan->layout, own)->kind == MOUNT_CACHE)
-            vec_push(p->pool, wanted,
-                     (struct rule){MOUNT_CACHE, 0, {own, .mode = S_IFDIR}, at.path, line->origin});
+        else if (layout_mount_at(&p->plan->layout, own.path)->kind == MOUNT_CACHE)
+            rule_add(p, MOUNT_CACHE, 0, &own, line->origin)->text = at.path;
     }
 }
 

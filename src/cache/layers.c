@@ -31,17 +31,6 @@ int layer_number(const char *name)
     return digits && parse_count(digits, &number) && number < LAYER_LIMIT ? (int)number : 0;
 }
 
-/* overlayfs leaves a folder of mode 0, which would trip the caller's du and rm -r, and in it a mark
- * that would stop the next mount. */
-static int empty_work_folder(struct pool *pool, int work)
-{
-    strings names = {0};
-    int result = dir_list(pool, work, ".", &names);
-    vec_each (name, &names)
-        result |= tree_discard(work, *name);
-    return result;
-}
-
 static int open_layer(struct pool *pool, struct cache_lease *lease, int layer, bool with_work,
                       struct error *err)
 {
@@ -53,7 +42,7 @@ static int open_layer(struct pool *pool, struct cache_lease *lease, int layer, b
     if (with_work && folder_enter(pool, &lease->entry, pool_printf(pool, "work-%d", layer), true,
                                   &lease->work, err) < 0)
         return -1;
-    return with_work && empty_work_folder(pool, lease->work.fd) < 0
+    return with_work && folder_empty(lease->work.fd) < 0
                ? fail(err, "cannot empty %s: %m", lease->work.path)
                : 0;
 }
@@ -123,7 +112,7 @@ static void fold(struct pool *pool, struct cache_lease *lease)
             continue;
         (void)tree_walk(lease->work.fd, FOLDED,
                         &(struct tree_walk){fold_entry, &lease->files.fd, true});
-        (void)empty_work_folder(pool, lease->work.fd);
+        (void)folder_empty(lease->work.fd);
         (void)tree_discard(lease->entry.fd, pool_printf(pool, "work-%d", layer));
         (void)byte_lock(lease->record, F_UNLCK, 1 + layer, false);
     }
@@ -133,8 +122,10 @@ static void fold(struct pool *pool, struct cache_lease *lease)
 void layer_give_back(struct cache_lease *lease)
 {
     AUTO_POOL struct pool pool = {0};
+    /* overlayfs leaves a folder of mode 0, which would trip the caller's du and rm -r, and in it a
+     * mark that would stop the next mount. */
     if (lease->work.fd >= 0)
-        (void)empty_work_folder(&pool, lease->work.fd);
+        (void)folder_empty(lease->work.fd);
     if (lease->folds && byte_lock(lease->record, F_WRLCK, FOLDING_BYTE, true) == 0)
         fold(&pool, lease);
     lease->folds = false;

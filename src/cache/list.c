@@ -63,8 +63,8 @@ static bool home_read(struct pool *pool, const struct storage *storage, const ch
         return false;
     *out = (struct cache_entry){
         {.repo = colon[1] == '+' ? "all repos" : repo_of_key(pool, colon + 1), .key = key},
-        pool_printf(pool, "%s/%.*s/%s", storage->state, (int)(colon - key - 1), key + 1,
-                    colon + 1)};
+        pool_printf(pool, "%s/%.*s/%s", storage->state, (int)(colon - key - 1), key + 1, colon + 1),
+        .kind = after_prefix(key, "~homes:") ? ENTRY_HOMES : ENTRY_COPIES};
     (void)dir_list(pool, AT_FDCWD, out->tree, &agents);
     vec_each (agent, &agents) {
         struct stat st;
@@ -81,10 +81,15 @@ bool entry_read(struct pool *pool, const struct storage *storage, const char *ke
     if (*key == '~')
         return home_read(pool, storage, key, out);
     AUTO_FD int record = entry_record(&storage->store, key, O_RDONLY);
-    struct cache_id id = {.store = storage->store.path, .key = key};
     struct stat st;
-    if (record < 0 || fstat(record, &st) < 0 || !record_read(pool, record, &id))
+    buffer text;
+    if (record < 0 || fstat(record, &st) < 0 || fd_read_all(pool, record, 1024, &text) < 0)
         return false;
+    strings lines = text_split(pool, buffer_text(&text), '\n');
+    if (!lines.count || !same(lines.items[0], CACHE_RECORD_HEAD))
+        return false;
+    struct cache_id id = {storage->store.path, lines.items[1],
+                          lines.count > 2 ? lines.items[2] : NULL, key};
     *out = (struct cache_entry){id, key, st.st_mtim, byte_lock_holder(record, 0) != 0,
                                 is_current_base(&storage->store, key)};
     return true;
@@ -108,9 +113,9 @@ int storage_list(struct pool *pool, const struct storage *storage, cache_entries
 
 const char *entry_name(struct pool *pool, const struct cache_entry *entry)
 {
-    if (entry_is_home(entry))
+    if (entry->kind != ENTRY_CACHE)
         return pool_printf(pool, "the %s of %s",
-                           entry->id.key[1] == 'h' ? "homes" : "private copies", entry->id.repo);
+                           entry->kind == ENTRY_HOMES ? "homes" : "private copies", entry->id.repo);
     if (!entry->id.repo)
         return entry->current ? "the shared base" : "a spare base";
     return entry->id.agent ? pool_printf(pool, "%s@%s", entry->id.repo, entry->id.agent)

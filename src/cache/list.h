@@ -11,7 +11,12 @@ struct storage {
     const char *state;   /* NULL to leave out the homes and the copies */
 };
 
-/* The homes of a repo have the key ~homes:KEY, and its private copies ~private:KEY. */
+enum entry_kind {
+    ENTRY_CACHE,  /* or a generation of the base */
+    ENTRY_HOMES,  /* a repo's, with the key ~homes:KEY */
+    ENTRY_COPIES, /* its private copies, with the key ~private:KEY */
+};
+
 struct cache_entry {
     struct cache_id id; /* a generation of the base has no repo */
     const char *tree;   /* absolute, or from the store */
@@ -19,14 +24,10 @@ struct cache_entry {
     bool in_use;
     bool current; /* the base that new runs get */
     uint64_t bytes;
+    enum entry_kind kind;
 };
 
 typedef VEC(struct cache_entry) cache_entries;
-
-static inline bool entry_is_home(const struct cache_entry *entry)
-{
-    return *entry->id.key == '~';
-}
 
 int storage_open(struct pool *pool, const char *store, struct storage *storage, struct error *err);
 /* Sorted. Not every key names an entry. */

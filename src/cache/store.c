@@ -13,23 +13,9 @@
 #include "base/text.h"
 #include "records/history.h"
 
-#define RECORD_HEAD "crewrt cache 1"
-
 enum {
-    ATTEMPTS = 100, /* each one lost to an eviction */
-    KEY_LIMIT = 200,
+    ATTEMPTS = 100 /* each one lost to an eviction */
 };
-
-struct cache_id cache_identify(struct pool *pool, const char *cache_root, const char *repo,
-                               const char *agent)
-{
-    const char *key = repo_key(pool, repo);
-    if (agent)
-        key = pool_printf(pool, "%s@%s", key, agent);
-    if (strlen(key) > KEY_LIMIT)
-        key = pool_printf(pool, "%.*s@%s", KEY_LIMIT, key, text_hash(pool, key));
-    return (struct cache_id){store_path(pool, cache_root), repo, agent, key};
-}
 
 const char *cache_path(struct pool *pool, const struct cache_id *id)
 {
@@ -56,24 +42,11 @@ int cache_inspect(struct pool *pool, const struct cache_id *id, struct error *er
     return full ? fail(err, "cannot make a folder in %s: %m", folder) : 0;
 }
 
-bool record_read(struct pool *pool, int record, struct cache_id *id)
-{
-    buffer text;
-    if (fd_read_all(pool, record, 1024, &text) < 0)
-        return false;
-    strings lines = text_split(pool, buffer_text(&text), '\n');
-    if (!lines.count || !same(lines.items[0], RECORD_HEAD))
-        return false;
-    id->repo = lines.count > 1 ? lines.items[1] : NULL;
-    id->agent = lines.count > 2 ? lines.items[2] : NULL;
-    return true;
-}
-
-static int stamp_record(struct pool *pool, int record, const struct cache_id *id)
+static int note_use(struct pool *pool, int record, const struct cache_id *id)
 {
     if (stamp_at(record, "", AT_EMPTY_PATH).size)
         return futimens(record, NULL);
-    const char *text = pool_printf(pool, RECORD_HEAD "\n%s\n%s\n", id->repo ? id->repo : "",
+    const char *text = pool_printf(pool, CACHE_RECORD_HEAD "\n%s\n%s\n", id->repo ? id->repo : "",
                                    id->agent ? id->agent : "");
     return fd_write_all(record, text, strlen(text));
 }
@@ -87,7 +60,7 @@ int entry_hold(struct pool *pool, const struct cache_id *id, struct cache_lease 
     if (folder_enter(pool, store, id->key, true, &checked, err) < 0 && err->code != ENOENT)
         return -1;
     AUTO_FD int record = file_make_locked(store->fd, path, F_RDLCK);
-    if (record < 0 || stamp_record(pool, record, id) < 0)
+    if (record < 0 || note_use(pool, record, id) < 0)
         return fail(err, "cannot write %s/%s: %m", store->path, path);
     lease->record = fd_take(&record);
     /* The entry is opened again, because only now can it not be evicted. */

@@ -22,6 +22,7 @@
 
 #define CACHE_BASE "+base"
 #define CACHE_RECORD "record"
+#define CACHE_RECORD_HEAD "crewrt cache 1" /* then a line each for the repo and the agent */
 #define CACHE_FILES "files"
 
 struct cache_id {
@@ -30,8 +31,6 @@ struct cache_id {
     const char *key;
 };
 
-struct cache_id cache_identify(struct pool *pool, const char *cache_root, const char *repo,
-                               const char *agent);
 const char *cache_path(struct pool *pool, const struct cache_id *id);
 /* Whether cache_acquire can be expected to work. It changes nothing. */
 int cache_inspect(struct pool *pool, const struct cache_id *id, struct error *err);
@@ -44,15 +43,8 @@ struct cache_lease {
     bool folds;
 };
 
-#define NO_LEASE                              \
-    {                                         \
-        -1, -1, {-1, ""}, {-1, ""}, {-1, ""}, \
-        {                                     \
-            -1, ""                            \
-        }                                     \
-    }
-
-/* The lease starts as NO_LEASE. `overlaid` asks for a layer of its own even without a base. */
+/* The lease starts with nothing open. `overlaid` asks for a layer of its own even without a base.
+ */
 int cache_acquire(struct pool *pool, const struct cache_id *id, bool overlaid,
                   struct cache_lease *lease, struct error *err);
 void cache_release(struct cache_lease *lease);
@@ -70,8 +62,6 @@ int entry_hold(struct pool *pool, const struct cache_id *id, struct cache_lease 
 int entry_move(int dir, const char *name, int into, const char *as);
 /* Holds the current base in the lease, if there is one. */
 int base_hold(struct pool *pool, struct cache_lease *lease, struct error *err);
-/* Fills in the repo and the agent. False if it is not a record of crewrt's. */
-bool record_read(struct pool *pool, int record, struct cache_id *id);
 
 /* layers.c */
 int layer_take(struct pool *pool, struct cache_lease *lease, bool overlaid, struct error *err);

@@ -27,8 +27,7 @@ static bool is_copied_folder(const struct planner *p, const struct resolved *at)
 
 static const char *alias_for(const struct planner *p, const char *name)
 {
-    const struct cache_plan *part = plan_part(p->plan, &cache_feature);
-    return environment_get(&part->aliases, name);
+    return environment_get(plan_part(p->plan, &cache_feature), name);
 }
 
 /* The value that the caller gave a cache variable, if the command can write there. */

@@ -26,7 +26,7 @@ static json_t *entry_json(struct pool *pool, const struct cache_entry *entry,
     const struct cache_id *id = &entry->id;
     uint64_t homes = 0;
     vec_each (other, all)
-        if (id->repo && entry_is_home(other) && same(other->id.repo, id->repo))
+        if (id->repo && other->kind != ENTRY_CACHE && same(other->id.repo, id->repo))
             homes += other->bytes;
     return json_pack("{so so sb so sI ss sb sI}", "repo", json_text(id->repo), "agent",
                      json_text(id->agent), "base", !id->repo, "path",
@@ -37,7 +37,7 @@ static json_t *entry_json(struct pool *pool, const struct cache_entry *entry,
 
 static json_t *home_json(struct pool *pool, const struct cache_entry *entry)
 {
-    return json_pack("{ss so so sI ss}", "home", entry->id.key[1] == 'h' ? "homes" : "private",
+    return json_pack("{ss so so sI ss}", "home", entry->kind == ENTRY_HOMES ? "homes" : "private",
                      "repo", json_text(strstr(entry->id.key, ":+") ? NULL : entry->id.repo), "path",
                      json_text(entry->tree), "size", (json_int_t)entry->bytes, "last_use",
                      format_time(pool, entry->used.tv_sec));
@@ -48,7 +48,7 @@ static int print_list(struct pool *pool, const cache_entries *entries, bool all,
 {
     json_t *list = allocated(json_array());
     vec_each (entry, entries)
-        if (!entry_is_home(entry))
+        if (entry->kind == ENTRY_CACHE)
             json_array_append_new(list, entry_json(pool, entry, entries));
         else if (all)
             json_array_append_new(list, home_json(pool, entry));
@@ -65,10 +65,10 @@ static void print_table(struct pool *pool, const cache_entries *entries,
     print_line("%-*s  %7s  %-20s  %s", width, "REPO", "SIZE", "LAST USE", "IN USE");
     vec_each (entry, entries) {
         const char *last = entry->in_use ? "yes" : "no";
-        if (entry_is_home(entry) && !has_homes)
+        if (entry->kind != ENTRY_CACHE && !has_homes)
             print_paragraph(pool_printf(pool, "%-*s  %7s  %-20s  %s", width, "", "SIZE", "LAST USE",
                                         "KEPT BY GC"));
-        if ((has_homes = entry_is_home(entry)))
+        if ((has_homes = entry->kind != ENTRY_CACHE))
             last = format_size(pool, entry->bytes -
                                          MIN(entry->bytes, remakable_bytes(pool, limits, entry)));
         print_line("%-*s  %7s  %-20s  %s", width, entry_name(pool, entry),

@@ -129,7 +129,7 @@ static bool is_old_file(const struct maker *m, const char *path, const char *nam
             is_untouched |= text && has_suffix(*stamp, text_hash(m->pool, text));
             is_stamped = true;
         }
-    return !(is_untouched && record_save(m->store.bases, name, &own, false) == 0) &&
+    return !(is_untouched && version_save(m->store.bases, name, &own, false) == 0) &&
            (is_stamped || m->is_first);
 }
 
@@ -166,7 +166,7 @@ static int renew_file(struct maker *m, const struct mount *row, const char *path
     else if (version_open(rule->text, &host) < 0)
         return fail(m->err, "cannot read %s: %m", rule->text);
     host.is_whole = sorted_contain(plan_part(m->plan, &copies_feature), rule->text);
-    bool had = record_load(store.bases, name, &base), afresh = !is_in_order(m, row, path);
+    bool had = version_load(store.bases, name, &base), afresh = !is_in_order(m, row, path);
     if (afresh)
         (void)unlinkat(store.bases, name, 0);
     if (afresh && make_place(m, path, S_IFREG) < 0)
@@ -204,7 +204,7 @@ static bool retire(const struct maker *m, const char *path)
                                      : NULL;
     bool is_gone = place && access(place, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR);
     if (!place || (!is_gone && !is_withheld(m, place)) ||
-        !record_load(m->store.bases, base_name(m->pool, &m->store, path), &base))
+        !version_load(m->store.bases, base_name(m->pool, &m->store, path), &base))
         return false;
     if (!is_gone && (S_ISDIR(base.mode) || store_open_copy(&m->store, path, &own) < 0 ||
                      !version_same(&own, &base)))
@@ -380,9 +380,8 @@ static int keep_changes(struct launch *l)
             layer_end(layer);
         store_close(&layer->kept.store);
     }
-    AUTO_FD int parent = l->state.fd < 0 ? -1 : open_beneath(l->state.fd, "private/+run", O_PATH);
-    if (parent >= 0)
-        (void)tree_discard(parent, path_name(l->plan->private_for_run));
+    if (l->state.fd >= 0)
+        (void)tree_discard(AT_FDCWD, l->plan->private_for_run);
     return 0;
 }
 

@@ -15,7 +15,6 @@ struct entry_walker {
     const struct folder_entry *from;
     folder_visitor *visit;
     void *context;
-    struct stamps stamps;
 };
 
 struct folder_entry folder_entry(const struct folder_copy *folder, struct pool *pool,
@@ -74,6 +73,16 @@ bool is_opaque(const char *path)
     return getxattr(fd_path(fd).text, OPAQUE, &mark, 1) == 1 && mark == 'y';
 }
 
+int folder_empty(int dir)
+{
+    AUTO_POOL struct pool pool = {0};
+    strings names = {0};
+    int result = dir_list(&pool, dir, ".", &names);
+    vec_each (name, &names)
+        result |= tree_discard(dir, *name);
+    return result;
+}
+
 bool entry_is_hidden(const struct folder_entry *e)
 {
     bool is_hidden = !e->folder->store.is_layer;
@@ -95,14 +104,14 @@ void stamps_add(struct stamps *stamps, const struct folder_entry *e)
 bool stamps_are_known(const struct folder_entry *top, struct stamps stamps)
 {
     AUTO_VERSION struct version base = NO_VERSION;
-    return record_load(top->folder->store.bases, entry_base(top), &base) && *base.stamp &&
+    return version_load(top->folder->store.bases, entry_base(top), &base) && *base.stamp &&
            base.digest == ~stamps.digest;
 }
 
 int stamps_remember(const struct folder_entry *top, struct stamps stamps)
 {
     struct version base = {S_IFDIR, 0, ~stamps.digest, {stamps.is_fresh ? '\0' : '+'}, .fd = -1};
-    return record_save(top->folder->store.bases, entry_base(top), &base, false);
+    return version_save(top->folder->store.bases, entry_base(top), &base, false);
 }
 
 /* One entry that fails does not hold up the others. Returns the mode of the host's. */
@@ -126,6 +135,13 @@ static int renew_hidden(const struct folder_entry *e)
     return 0;
 }
 
+static int take_stamp(const struct folder_entry *e)
+{
+    if (!e->at->leaving)
+        stamps_add(e->context, e);
+    return 0;
+}
+
 /* A folder that the host never had is not entered, so a toolchain installed inside costs nothing.
  * One that the host has removed is renewed after its entries. */
 static int renew_kept(const struct folder_entry *e)
@@ -134,7 +150,7 @@ static int renew_kept(const struct folder_entry *e)
     if (sorted_contain(&e->folder->skipped, e->name))
         return TREE_SKIP;
     if (S_ISDIR(e->at->stat.stx_mode) && !e->at->leaving &&
-        record_load(e->folder->store.bases, entry_base(e), &base) && S_ISDIR(base.mode) &&
+        version_load(e->folder->store.bases, entry_base(e), &base) && S_ISDIR(base.mode) &&
         version_open(e->host, &host) == 0 && !S_ISDIR(host.mode))
         return 0;
     mode_t mode = renew_entry(e);
@@ -145,33 +161,22 @@ static int renew_kept(const struct folder_entry *e)
         (void)unlinkat(e->at->dir, e->at->name, 0);
     if (!S_ISDIR(mode) || e->at->leaving)
         return TREE_SKIP;
-    return is_hidden || !is_opaque(e->path)       ? 0
-           : entry_renew_whole(e, NULL, NULL) < 0 ? -1
-                                                  : TREE_SKIP;
-}
-
-static int take_stamp(const struct folder_entry *e)
-{
-    struct entry_walker *w = e->context;
-    struct folder_entry seen = *e;
-    seen.context = w->context;
-    if (e->at->leaving)
+    if (is_hidden || !is_opaque(e->path))
         return 0;
-    stamps_add(&w->stamps, e);
-    return w->visit ? w->visit(&seen) : 0;
+    struct stamps stamps = {0};
+    if (entry_walk(e, e->folder->host, take_stamp, &stamps) < 0 || entry_renew_whole(e, stamps) < 0)
+        return -1;
+    return TREE_SKIP;
 }
 
-int entry_renew_whole(const struct folder_entry *top, folder_visitor *look, void *context)
+int entry_renew_whole(const struct folder_entry *top, struct stamps stamps)
 {
-    struct entry_walker w = {top, look, context};
-    if (entry_walk(top, top->folder->host, take_stamp, &w) < 0)
-        return -1;
-    if (stamps_are_known(top, w.stamps))
+    if (stamps_are_known(top, stamps))
         return 0;
     if (entry_walk(top, top->folder->host, renew_hidden, NULL) < 0 ||
         entry_walk(top, top->folder->path, renew_kept, NULL) < 0)
         return -1;
-    return stamps_remember(top, w.stamps);
+    return stamps_remember(top, stamps);
 }
 
 int folder_renew(const struct folder_copy *folder)

@@ -29,15 +29,14 @@ const char *entry_shown(const struct folder_entry *entry);
 /* Whether the copy has a deletion, a file or an opaque folder above it, which hides the host's. */
 bool entry_is_hidden(const struct folder_entry *entry);
 bool is_opaque(const char *path);
+/* Removes all that lies in a folder. */
+int folder_empty(int dir);
 /* Like tree_walk, for what lies below the entry in the tree `top`. */
 int entry_walk(const struct folder_entry *from, const char *top, folder_visitor *visit,
                void *context);
 
 /* Renews a layer. */
 int folder_renew(const struct folder_copy *folder);
-/* Renews all below an entry that hides the host's folder, if that has changed. `look`, if given,
- * sees each of the host's entries first. */
-int entry_renew_whole(const struct folder_entry *top, folder_visitor *look, void *context);
 
 /* The stamps of some of the host's entries below a folder, which that folder's record remembers.
  * While they stay the same, no entry need be read. */
@@ -49,3 +48,5 @@ struct stamps {
 void stamps_add(struct stamps *stamps, const struct folder_entry *entry);
 bool stamps_are_known(const struct folder_entry *top, struct stamps stamps);
 int stamps_remember(const struct folder_entry *top, struct stamps stamps);
+/* Renews all below an entry that hides the host's folder, unless the host's stamps are known. */
+int entry_renew_whole(const struct folder_entry *top, struct stamps stamps);

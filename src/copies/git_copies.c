@@ -27,6 +27,7 @@ struct hooks {
     struct folder_copy folder;
     const char *old;
     uint64_t count, bytes;
+    struct stamps stamps;
 };
 
 const char *git_copy_path(struct pool *pool, const struct plan *plan, const char *path,
@@ -52,7 +53,7 @@ static int renew_config(struct pool *pool, const struct store *store, const char
     }
     AUTO_VERSION struct version base = version_of_text(old ? old : "", now.mode);
     errno = EFBIG;
-    if (now.size > CONFIG_LIMIT || (old && record_save(store->bases, name, &base, true) < 0))
+    if (now.size > CONFIG_LIMIT || (old && version_save(store->bases, name, &base, true) < 0))
         return -1;
     /* A git that was killed leaves its lock, in a place where nobody would look for it. */
     struct stamp lock = stamp_at(dir, "config.lock", AT_SYMLINK_NOFOLLOW);
@@ -63,12 +64,15 @@ static int renew_config(struct pool *pool, const struct store *store, const char
     return copy_renew(store, &(struct copy){path, host, .is_git_config = true}, &now);
 }
 
-/* A thousand submodules have 14,000 samples, which nothing runs. */
 static int check_hook(const struct folder_entry *e)
 {
     struct hooks *h = e->context;
     struct stamp stamp = stamp_from(&e->at->stat);
     AUTO_VERSION struct version host = NO_VERSION;
+    if (e->at->leaving)
+        return 0;
+    stamps_add(&h->stamps, e);
+    /* A thousand submodules have 14,000 samples, which nothing runs. */
     if (e->at->depth == 1 && has_suffix(e->name, ".sample") &&
         strstr(h->folder.host, "/modules/")) {
         vec_push(h->pool, &h->folder.skipped, pool_strdup(h->pool, e->name));
@@ -81,7 +85,7 @@ static int check_hook(const struct folder_entry *e)
                                     S_ISDIR(stamp.mode) ? "folder" : stamp_text(e->pool, stamp),
                                     e->name))) &&
         (version_open(e->host, &host) < 0 ||
-         record_save(h->folder.store.bases, entry_base(e), &host, true) < 0))
+         version_save(h->folder.store.bases, entry_base(e), &host, true) < 0))
         return -1;
     h->bytes += stamp.size;
     errno = EFBIG;
@@ -94,7 +98,9 @@ static int renew_hooks(struct pool *pool, const struct store *store, const char 
     struct hooks h = {pool, {*store, path, host, host}, old};
     struct folder_entry top = folder_entry(&h.folder, pool, "");
     AUTO_FD int dir = store_make_folder(store, path);
-    return dir < 0 ? -1 : entry_renew_whole(&top, check_hook, &h);
+    return dir < 0 || entry_walk(&top, host, check_hook, &h) < 0
+               ? -1
+               : entry_renew_whole(&top, h.stamps);
 }
 
 static const char *folder_above(struct pool *pool, const char *path, int levels)

@@ -60,7 +60,7 @@ static int take_base(const struct folder_entry *e, bool with_bytes)
 {
     AUTO_VERSION struct version host = NO_VERSION, base = NO_VERSION;
     const struct store *store = &e->folder->store;
-    bool had = record_load(store->bases, entry_base(e), &base);
+    bool had = version_load(store->bases, entry_base(e), &base);
     if (version_open(e->host, &host) < 0)
         return 0;
     if (version_same(&host, &base) && same(host.stamp, base.stamp) && (base.fd >= 0 || !with_bytes))
@@ -68,7 +68,7 @@ static int take_base(const struct folder_entry *e, bool with_bytes)
     if (had && !version_same(&host, &base) && store_tell_onlookers(store, e->path, &base) < 0)
         return -1;
     host.is_whole = !with_bytes;
-    return had || host.mode ? record_save(store->bases, entry_base(e), &host, false) : 0;
+    return had || host.mode ? version_save(store->bases, entry_base(e), &host, false) : 0;
 }
 
 static int list_sample(const struct folder_entry *e)
@@ -131,7 +131,7 @@ static int announce(const struct folder_entry *e)
     if (!store->onlookers.count)
         return 0;
     if (shows_host(e))
-        (void)record_load(store->bases, entry_base(e), &now);
+        (void)version_load(store->bases, entry_base(e), &now);
     else if (store_open_copy(store, e->path, &now) < 0)
         return -1;
     return store_tell_onlookers(store, e->path, &now);
@@ -157,7 +157,7 @@ static int clear_kept(const struct folder_entry *e)
 static int delete_below(const struct folder_entry *e)
 {
     if (S_ISDIR(stamp_of(e->host).mode))
-        record_restamp(e->folder->store.bases, entry_base(e), &NO_VERSION);
+        version_restamp(e->folder->store.bases, entry_base(e), &NO_VERSION);
     if (entry_walk(e, e->folder->host, note_deleted, e->context) < 0)
         return -1;
     AUTO_FD int dir = open_direct(AT_FDCWD, e->path, O_PATH | O_DIRECTORY);
@@ -336,13 +336,8 @@ static bool keep_as_spare(const struct run_layer *layer)
     AUTO_POOL struct pool pool = {0};
     AUTO_FD int upper = open_beneath(layer->lock, "upper", O_PATH | O_DIRECTORY);
     AUTO_FD int work = open_beneath(layer->lock, "work/work", O_PATH | O_DIRECTORY);
-    strings entries;
-    if (upper < 0 || work < 0 || dir_list(&pool, upper, ".", &entries) < 0 ||
-        stamp_at(layer->lock, "seen", 0).mode)
+    if (upper < 0 || work < 0 || stamp_at(layer->lock, "seen", 0).mode || folder_empty(upper) < 0)
         return false;
-    vec_each (entry, &entries)
-        if (tree_discard(upper, *entry) < 0)
-            return false;
     /* overlayfs leaves its folders closed, and a plain rm -r should be able to remove them. */
     for (size_t i = 0; work >= 0 && i < LENGTH(marks); i++) {
         fd_give_owner(work, 0700);
@@ -350,13 +345,12 @@ static bool keep_as_spare(const struct run_layer *layer)
     }
     fd_give_owner(work, 0700);
     return renameat(layer->lock, "work/work", layer->lock, OLD_WORK) == 0 &&
-           rename(layer->folder, path_join(&pool, path_parent(&pool, layer->folder), SPARE)) == 0;
+           rename(layer->folder, path_join(&pool, layer->parent, SPARE)) == 0;
 }
 
 void layer_end(struct run_layer *layer)
 {
-    AUTO_FD int parent = open_direct(AT_FDCWD, layer->parent, O_PATH | O_DIRECTORY);
     if (keep_upper(layer, layer->folder) && !(layer->kept.store.lasts && keep_as_spare(layer)))
-        (void)tree_discard(parent, path_name(layer->folder));
+        (void)tree_discard(AT_FDCWD, layer->folder);
     fd_close(&layer->lock);
 }

@@ -48,8 +48,10 @@ struct store store_in(struct pool *pool, const char *state, const char *private)
 
 int store_open(struct store *store, struct error *err)
 {
-    AUTO_FD int folder = folders_make(AT_FDCWD, store->path, 0700);
-    store->bases = folder < 0 ? -1 : folder_lock(folder, ".", F_WRLCK, true);
+    store->bases = folder_lock(AT_FDCWD, store->path, F_WRLCK, true);
+    AUTO_FD int made = store->bases < 0 ? folders_make(AT_FDCWD, store->path, 0700) : -1;
+    if (made >= 0)
+        store->bases = folder_lock(made, ".", F_WRLCK, true);
     if (store->bases < 0 || settle(store->bases) < 0)
         return fail(err, "cannot use %s: %m", store->path);
     return 0;
@@ -72,7 +74,7 @@ int store_tell_onlookers(const struct store *store, const char *path, struct ver
         const char *name = base_name(&pool, store, path);
         (void)mkdir(*folder, 0700);
         AUTO_FD int dir = open_direct(AT_FDCWD, *folder, O_PATH | O_DIRECTORY);
-        if (dir >= 0 && !stamp_at(dir, name, 0).mode && record_save(dir, name, version, false) < 0)
+        if (dir >= 0 && !stamp_at(dir, name, 0).mode && version_save(dir, name, version, false) < 0)
             return -1;
     }
     return 0;
@@ -213,12 +215,12 @@ static int take_change(const struct store *store, const struct copy *copy, const
     if (store_open_copy(store, copy->path, &own) < 0)
         return -1;
     if (version_same(&own, host))
-        return record_save(store->bases, name, host, store->lasts && host->size);
+        return version_save(store->bases, name, host, store->lasts && host->size);
     (void)tree_discard(store->bases, NEXT_COPY);
     enum merge_result result = stage(store, copy, base, host, &own);
     /* If a power cut takes the base of a new copy, the next run finds the two sides the same. */
     if (result == MERGE_FAILED ||
-        record_save(store->bases, NEXT_BASE, host, store->lasts && (own.mode || base->mode)) < 0)
+        version_save(store->bases, NEXT_BASE, host, store->lasts && (own.mode || base->mode)) < 0)
         return -1;
     if (!insist && !stamp_equal(before, stamp_at(AT_FDCWD, copy->path, AT_SYMLINK_NOFOLLOW)))
         return 1;
@@ -243,14 +245,14 @@ int copy_renew(const struct store *store, const struct copy *copy, struct versio
     AUTO_POOL struct pool pool = {0};
     AUTO_VERSION struct version base = NO_VERSION;
     const char *name = copy->base ? copy->base : base_name(&pool, store, copy->path);
-    bool had = record_load(store->bases, name, &base);
+    bool had = version_load(store->bases, name, &base);
     if (version_same(host, &base)) {
         if (*host->stamp && !same(host->stamp, base.stamp))
-            record_restamp(store->bases, name, host);
+            version_restamp(store->bases, name, host);
         return 0;
     }
     if (store->only_records || (store->is_old && !had))
-        return record_save(store->bases, name, host, store->lasts);
+        return version_save(store->bases, name, host, store->lasts);
     int result = 1;
     for (int attempt = 1; result > 0; attempt++)
         result = take_change(store, copy, name, &base, host, attempt == ATTEMPTS);

@@ -19,8 +19,6 @@ enum {
     READ_LIMIT = 64 << 20 /* an [excerpt] can cut a file down to SCRUB_LIMIT */
 };
 
-typedef VEC(struct rule) rule_list;
-
 struct placer {
     struct planner *p;
     struct layout others; /* without the copies; made when the first link is met */
@@ -286,7 +284,7 @@ static const char *read_scrubbed(struct planner *p, struct rule *rule)
 
 /* The rule stays, for explain to give the reason. A host's file that would show is covered. */
 static void hide_unscrubbed(struct planner *p, struct rule *rule, const struct mount *in,
-                            const char *problem, rule_list *covers)
+                            const char *problem)
 {
     rule->flags |= RULE_WITHHELD;
     rule->skipped = pool_printf(p->pool, "it cannot be scrubbed safely: %s", problem);
@@ -301,8 +299,7 @@ static void hide_unscrubbed(struct planner *p, struct rule *rule, const struct m
                  origin_text(p->pool, &rule->origin), rule->at.path, rule->skipped,
                  policy_advice(p->pool, p->policy, KEY_PRIVATE, NULL, remedy));
     if (mount_shows_host(in) || in->kind == MOUNT_PRIVATE)
-        vec_push(p->pool, covers,
-                 (struct rule){MOUNT_HIDE, RULE_HOST_ONLY, rule->at, .origin = rule->origin});
+        rule_add(p, MOUNT_HIDE, 0, &rule->at, rule->origin)->flags = RULE_HOST_ONLY;
 }
 
 /* A mount point cannot be renamed over, so the file's folder becomes the command's own, with the
@@ -339,42 +336,33 @@ static int show_entries_again(struct planner *p, const char *folder)
     return errno ? fail(p->err, "cannot list %s: %m", folder) : 0;
 }
 
-static int add_own_folder(struct planner *p, enum mount_kind ground, const char *folder)
-{
-    struct resolved at = {folder, .mode = S_IFDIR};
-    rule_add(p, MOUNT_MIRROR, RULE_OWN_FOLDER | RULE_PLUMBING | RULE_BUILT_IN, &at, BY_DEFAULT);
-    return ground == MOUNT_READ ? show_entries_again(p, folder) : 0;
-}
-
-/* New rules would move those that the rows point to, so they are added after the rows are read. */
 int plan_copies(struct planner *p)
 {
     struct layout *layout = &p->plan->layout;
-    rule_list covers = {0};
-    VEC(enum mount_kind) grounds = {0};
+    /* New rules can move the list, and the rows then point into its old place. */
+    const struct rule *first = layout->rules.items;
     strings folders = {0};
     bool changed = false;
     vec_each (row, &layout->mounts) {
         if (row->rule->kind != MOUNT_PRIVATE || (row->rule->flags & RULE_GIT))
             continue;
-        struct rule *rule = &layout->rules.items[row->rule - layout->rules.items];
+        struct rule *rule = &layout->rules.items[row->rule - first];
         const struct mount *in = mount_ground(layout, &layout->mounts.items[row->parent]);
-        const char *folder = path_parent(p->pool, row->path);
+        struct resolved folder = {path_parent(p->pool, row->path), .mode = S_IFDIR};
         const char *problem =
             (rule->flags & RULE_SCRUBBED) && !rule->contents ? read_scrubbed(p, rule) : NULL;
         changed |= problem != NULL;
         if (problem) {
-            hide_unscrubbed(p, rule, in, problem, &covers);
-        } else if (wants_own_folder(p, row, in, folder) && !strings_contain(&folders, folder)) {
-            vec_push(p->pool, &folders, folder);
-            vec_push(p->pool, &grounds, in->kind);
+            hide_unscrubbed(p, rule, in, problem);
+        } else if (wants_own_folder(p, row, in, folder.path) &&
+                   !strings_contain(&folders, folder.path)) {
+            vec_push(p->pool, &folders, folder.path);
+            rule_add(p, MOUNT_MIRROR, RULE_OWN_FOLDER | RULE_PLUMBING | RULE_BUILT_IN, &folder,
+                     BY_DEFAULT);
+            if (in->kind == MOUNT_READ && show_entries_again(p, folder.path) < 0)
+                return -1;
         }
     }
-    vec_each (cover, &covers)
-        rule_add(p, MOUNT_HIDE, 0, &cover->at, cover->origin)->flags = RULE_HOST_ONLY;
-    for (size_t i = 0; i < folders.count; i++)
-        if (add_own_folder(p, grounds.items[i], folders.items[i]) < 0)
-            return -1;
     if (changed || folders.count)
         layout_decide(p->pool, layout);
     return 0;

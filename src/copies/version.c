@@ -118,7 +118,7 @@ int version_make(const struct version *version, int dir, const char *name, bool 
     return sync ? fsync(out) : 0;
 }
 
-bool record_load(int dir, const char *name, struct version *out)
+bool version_load(int dir, const char *name, struct version *out)
 {
     AUTO_FD int fd = open_direct(dir, name, O_RDONLY);
     struct record_header header;
@@ -133,7 +133,7 @@ bool record_load(int dir, const char *name, struct version *out)
     return true;
 }
 
-int record_save(int dir, const char *name, struct version *version, bool sync)
+int version_save(int dir, const char *name, struct version *version, bool sync)
 {
     struct record_header header = {"", version->mode, version->size, digest_of(version)};
     memcpy(header.stamp, version->stamp, sizeof(header.stamp));
@@ -144,7 +144,7 @@ int record_save(int dir, const char *name, struct version *version, bool sync)
     return renameat(dir, "partial", dir, name);
 }
 
-void record_restamp(int dir, const char *name, const struct version *version)
+void version_restamp(int dir, const char *name, const struct version *version)
 {
     AUTO_FD int fd = open_direct(dir, name, O_WRONLY);
     if (fd >= 0)

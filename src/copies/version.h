@@ -44,8 +44,8 @@ int version_copy(const struct version *version, int out);
 int version_make(const struct version *version, int dir, const char *name, bool sync);
 
 /* Returns whether the record exists. If not, it gives no version. */
-bool record_load(int dir, const char *name, struct version *out);
+bool version_load(int dir, const char *name, struct version *out);
 /* Replaces a record at one stroke. Bytes are kept only if they are text. */
-int record_save(int dir, const char *name, struct version *version, bool sync);
+int version_save(int dir, const char *name, struct version *version, bool sync);
 /* Gives a record the stamp of a version that has the same content. */
-void record_restamp(int dir, const char *name, const struct version *version);
+void version_restamp(int dir, const char *name, const struct version *version);

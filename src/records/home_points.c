@@ -54,8 +54,7 @@ void home_points_renew(const struct plan *plan, bool alone)
     if (fd < 0 || fd_read_all(&pool, fd, SIZE_MAX, &list) < 0)
         return;
     for (size_t at = 0; at < list.count; at += strlen(*vec_last(&given)) + 1)
-        vec_push(&pool, &given,
-                 pool_strndup(&pool, list.items + at, strnlen(list.items + at, list.count - at)));
+        vec_push(&pool, &given, list.items + at);
     vec_sort(&given, compare_strings);
     for (size_t i = given.count; alone && i-- > 0;) { /* children first */
         if (sorted_contain(&wanted, given.items[i]))
