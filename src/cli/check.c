@@ -120,7 +120,7 @@ static void tell(const struct policy_check *c, const findings *list, const char 
                            severity, finding->message);
 }
 
-static const char *counted(struct pool *pool, size_t count, const char *noun)
+const char *counted(struct pool *pool, size_t count, const char *noun)
 {
     return pool_printf(pool, "%zu %s%s", count, noun, count == 1 ? "" : "s");
 }

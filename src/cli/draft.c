@@ -2,17 +2,12 @@
 #include "cli/draft.h"
 
 #include <stdio.h>
-#include <sys/param.h>
 
+#include "base/child.h"
 #include "base/fd.h"
 #include "draft/drop.h"
 #include "draft/mounts.h"
 #include "draft/open.h"
-
-const char *counted(struct pool *pool, size_t count, const char *thing)
-{
-    return pool_printf(pool, "%zu %s%s", count, thing, count == 1 ? "" : "s");
-}
 
 static json_t *draft_json(struct pool *pool, const struct draft *draft)
 {
@@ -21,55 +16,40 @@ static json_t *draft_json(struct pool *pool, const struct draft *draft)
                      json_text(draft->path), "created", format_time(pool, draft->created));
 }
 
-static json_t *count_json(int count)
+/* In the table, a count is set to the right. */
+static json_t *count_json(const struct invocation *in, int count)
 {
-    return count < 0 ? json_null() : json_integer(count);
-}
-
-static const char *count_text(struct pool *pool, int count)
-{
-    return count < 0 ? "?" : pool_printf(pool, "%d", count);
+    if (in->json)
+        return count < 0 ? json_null() : json_integer(count);
+    return count < 0 ? json_sprintf("%7s", "?") : json_sprintf("%7d", count);
 }
 
 int verb_draft_list(const struct invocation *in, struct error *err)
 {
-    struct host_facts facts;
     drafts all = {0};
-    int name_width = 4, repo_width = 4;
-    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0 ||
-        drafts_list(in->pool, facts.state, in->request.repo, &all, err) < 0)
+    if (drafts_list(in->pool, in->facts->state, in->request.repo, &all, err) < 0)
         return -1;
-    drafts_sweep(in->pool, facts.state, in->request.repo);
-    dropped_expire_later(in->pool, facts.state);
-    vec_each (draft, &all) {
-        name_width = MAX(name_width, (int)strlen(draft->name));
-        repo_width = MAX(repo_width, (int)strlen(draft->repo));
-    }
+    drafts_sweep(in->pool, in->facts->state, in->request.repo);
+    dropped_expire_later(in->pool, in->facts->state);
     json_auto_t *list = allocated(json_array());
-    if (!in->json)
-        print_line("%-*s  %-*s  %7s  %7s  %-20s  %-7s  %s", name_width, "NAME", repo_width, "REPO",
-                   "CHANGES", "COMMITS", "CREATED", "RUNNING", "WORKSPACE");
     vec_each (draft, &all) {
-        struct work_left left = draft_work_left(&facts, draft, false, err);
-        bool running = draft_is_running(draft);
+        struct work_left left = draft_work_left(in->facts, draft, false, err);
         json_t *row = draft_json(in->pool, draft);
         if (left.commits < 0)
             report_warning("%s: %s", draft->name, err->text);
-        json_object_set_new(row, "changes", count_json(left.changes));
-        json_object_set_new(row, "commits", count_json(left.commits));
-        json_object_set_new(row, "running", json_boolean(running));
+        json_object_set_new(row, "changes", count_json(in, left.changes));
+        json_object_set_new(row, "commits", count_json(in, left.commits));
+        json_object_set_new(row, "running", json_boolean(draft_is_running(draft)));
         json_array_append_new(list, row);
-        if (!in->json)
-            print_line("%-*s  %-*s  %7s  %7s  %-20s  %-7s  %s", name_width, draft->name, repo_width,
-                       draft->repo, count_text(in->pool, left.changes),
-                       count_text(in->pool, left.commits), json_field(row, "created"),
-                       running ? "yes" : "no", draft->workspace);
     }
-    drafts dropped = dropped_list(in->pool, facts.state, in->request.repo);
+    int result = print_rows(
+        in, list, WORDS("name", "repo", "changes", "commits", "created", "running", "workspace"),
+        err);
+    drafts dropped = dropped_list(in->pool, in->facts->state, in->request.repo);
     (void)fflush(stdout);
     vec_each (draft, &dropped)
         report_note("the dropped draft %s of %s can still be restored", draft->name, draft->repo);
-    return in->json ? print_json(json_incref(list), err) : 0;
+    return result;
 }
 
 static bool options_name_data_root(const struct invocation *in, const struct host_facts *facts)
@@ -153,36 +133,30 @@ static int drop_all(const struct invocation *in, const struct host_facts *facts,
 /* Every name is checked before the first draft goes. */
 int verb_draft_drop(const struct invocation *in, struct error *err)
 {
-    struct host_facts facts;
     drafts named = {0};
     if (!in->operands.count)
         return fail(err, "name a draft; crewrt draft list shows them");
-    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0)
-        return -1;
-    drafts_sweep(in->pool, facts.state, facts.repo);
+    drafts_sweep(in->pool, in->facts->state, in->facts->repo);
     vec_each (name, &in->operands)
-        if (take_idle(in, &facts, *name, &named, err) < 0)
+        if (take_idle(in, in->facts, *name, &named, err) < 0)
             return -1;
-    int result = drop_all(in, &facts, &named, err);
-    dropped_expire_later(in->pool, facts.state);
+    int result = drop_all(in, in->facts, &named, err);
+    dropped_expire_later(in->pool, in->facts->state);
     return result;
 }
 
 int verb_draft_restore(const struct invocation *in, struct error *err)
 {
-    struct host_facts facts;
     struct draft draft;
     if (in->operands.count != 1)
         return fail(err, "name one draft to restore");
-    if (host_facts_gather(in->pool, in->caller, &in->request, &facts, err) < 0)
-        return -1;
-    drafts_sweep(in->pool, facts.state, facts.repo);
-    if (!dropped_find(in->pool, &facts, in->operands.items[0], &draft))
+    drafts_sweep(in->pool, in->facts->state, in->facts->repo);
+    if (!dropped_find(in->pool, in->facts, in->operands.items[0], &draft))
         return fail(err,
                     "the repo %s has no dropped draft %.200s; only one with work left is kept, for "
                     "seven days",
-                    facts.repo, in->operands.items[0]);
-    if (draft_restore(in->pool, &facts, &draft, err) < 0)
+                    in->facts->repo, in->operands.items[0]);
+    if (draft_restore(in->pool, in->facts, &draft, err) < 0)
         return -1;
     if (in->json)
         return print_json(json_pack("[o]", draft_json(in->pool, &draft)), err);

@@ -8,7 +8,6 @@
 /* The options and the name that find the same draft from the same folder. */
 const char *draft_address(const struct invocation *in, const struct host_facts *facts,
                           const struct draft *draft);
-const char *counted(struct pool *pool, size_t count, const char *thing);
 
 /* The line at the end of a run. */
 void draft_print_summary(const struct invocation *in, const struct plan *plan);

@@ -36,6 +36,8 @@ static const char *cell(struct pool *pool, const json_t *value)
     size_t i;
     if (json_is_integer(value))
         return pool_printf(pool, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    if (json_is_boolean(value))
+        return json_is_true(value) ? "yes" : "no";
     if (json_is_string(value))
         return text_printable(pool, json_string_value(value));
     if (json_is_object(value)) /* a published port */

@@ -30,6 +30,8 @@ void find_mistakes(struct pool *pool, const struct policy_files *files, const st
 /* exec.c. For a verb that names no run. `usage` shows how to name one. */
 int find_only_run(const struct invocation *in, const runs *running, const char *usage,
                   struct run *out, struct error *err);
+/* check.c. As in "1 file" and "2 files". */
+const char *counted(struct pool *pool, size_t count, const char *noun);
 /* ps.c. Prints JSON, or else a column for each of these members, under its name in capitals. */
 int print_rows(const struct invocation *in, json_t *rows, const char *const *members,
                struct error *err);
