@@ -33,13 +33,16 @@ struct git_turn git_turn_of(struct git_audit *a, struct watched_path *p, struct 
 
 static void say(struct git_turn *t, const char *notice)
 {
+    struct watcher *w = t->audit->watcher;
     const char *hash = notice ? text_hash(t->pool, notice) : "";
     if (!notice || same(hash, t->path->said))
         return;
     (void)snprintf(t->path->said, sizeof(t->path->said), "%s", hash);
-    if (!t->audit->watcher)
+    if (w)
+        watcher_tell(w, WATCHER_NOTICE, notice);
+    else
         report_notice("run %s was killed, and %s", t->audit->run, notice);
-    else if (watcher_tell(t->audit->watcher, WATCHER_NOTICE, notice) == NOTICE_LIMIT)
+    if (w && ++w->notices == NOTICE_LIMIT)
         git_fail(&t->audit->failure,
                  "git's files had to be disarmed 1,000 times, the last being %s", t->path->at.path);
 }
@@ -151,14 +154,12 @@ static void judge_obeyed(struct git_turn *t, bool is_uncovered)
 static void review(struct git_turn *t)
 {
     struct watched_path *p = t->path;
-    strings changed = {0};
     if (!git_can_write(t->audit, p->at.path) || git_lies_in(&t->audit->covered, p->at.path))
         return;
     t->is_last = true;
     t->only_reports = t->audit->watcher || p->kind != GIT_COMMONDIR;
-    if (git_kind_is_obeyed(p->kind))
-        changes_list(t->pool, p->at.path, p->at.path, t->audit->began, &changed);
-    if (changed.count || p->kind == GIT_COMMONDIR || p->kind == GIT_STRAY)
+    if (p->kind == GIT_COMMONDIR || p->kind == GIT_STRAY ||
+        (git_kind_is_obeyed(p->kind) && changes_since(t->pool, p->at.path, t->audit->began).count))
         say(t, git_disarm(t, &(trusted_files){0}));
 }
 
@@ -174,7 +175,7 @@ static void name_rebase(struct git_turn *t)
         runs |= *word == 'x' || after_prefix(word, "exec");
     }
     if (runs && t->audit->watcher)
-        (void)watcher_tell(t->audit->watcher, WATCHER_CHANGED, t->path->at.path);
+        watcher_tell(t->audit->watcher, WATCHER_CHANGED, t->path->at.path);
     else if (runs)
         say(t, pool_printf(t->pool, "git rebase --continue would run the exec lines in %s",
                            t->path->at.path));
@@ -205,7 +206,7 @@ static void judge(struct git_turn *t)
             judge_obeyed(t, uncovered >= 0);
         if (p->kind == GIT_FOLDER && is_over && p->has_changed &&
             !same(p->repo->dir, p->repo->common))
-            (void)watcher_tell(a->watcher, WATCHER_WORKTREE, p->repo->tree);
+            watcher_tell(a->watcher, WATCHER_WORKTREE, p->repo->tree);
         /* A file that is made in a new hooks folder just as its copy is mounted would be missing
          * inside for a moment. So while that holds no hook, it may settle first. */
         bool is_filling =

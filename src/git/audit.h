@@ -75,11 +75,11 @@ struct watched_path {
     long long waits_since;   /* for a quiet moment in which to disarm it, or 0 */
     char said[17];           /* the hash of its last notice */
 
-    const struct mount *row;    /* the plan's cover, or NULL */
-    const struct rule *awaited; /* a protect or deny that has no row, or NULL */
-    bool is_private;            /* it is covered by a copy */
-    bool needs_pins;            /* the folders above it can still be renamed */
-    bool is_tainted;            /* the command has been able to write it */
+    const struct mount *row; /* the plan's cover, or NULL */
+    bool is_denied;          /* of a rule that has no row: it is a deny, not a protect */
+    bool is_private;         /* it is covered by a copy */
+    bool needs_pins;         /* the folders above it can still be renamed */
+    bool is_tainted;         /* the command has been able to write it */
     trusted_files trusted;
     struct pool pool; /* of `trusted` */
     int watch;        /* the descriptor of a GIT_WATCH, or -1 */

@@ -47,19 +47,16 @@ static void add_step(struct pool *pool, strings *steps, const char *folder, cons
 static void report_tracked_hooks(const struct watcher *w, const struct watched_path *hooks)
 {
     struct pool *pool = w->pool;
-    const char *copy = watcher_copy_of(pool, w, hooks),
-               *host = watcher_follow(pool, w, hooks->at.path);
-    strings changed = {0}, names = {0}, written = {0}, removed = {0}, steps = {0};
+    const char *copy = watcher_copy_of(pool, w, hooks), *host = hooks->at.path;
     int64_t began = w->audit->began;
-    changes_list(pool, copy, copy, began, &changed);
+    strings changed = changes_since(pool, copy, began);
+    strings names = {0}, written = {0}, removed = {0}, steps = {0};
     if ((!changed.count && stamp_at(AT_FDCWD, copy, 0).changed < began) ||
         !git_tracked_paths(pool, hooks).count)
         return;
-    vec_each (line, &changed) {
-        const char *from = strchr(*line, ' ') + 1, *name = path_below(from, copy);
-        if (files_differ(from, path_join(pool, host, name)))
-            vec_push(pool, &written, text_for_shell(pool, name));
-    }
+    vec_each (path, &changed)
+        if (files_differ(*path, path_after_rename(pool, *path, copy, host)))
+            vec_push(pool, &written, text_for_shell(pool, path_below(*path, copy)));
     (void)dir_list(pool, AT_FDCWD, host, &names);
     vec_each (name, &names)
         if (!stamp_at(AT_FDCWD, path_join(pool, copy, *name), AT_SYMLINK_NOFOLLOW).mode &&
@@ -79,10 +76,10 @@ static void report_tracked_hooks(const struct watcher *w, const struct watched_p
 static void report_moved(const struct watcher *w, const struct mount *row)
 {
     const struct rule *rule = row->rule;
+    const char *now = watcher_follow(w, row->path);
     if (!row->guarded || rule->origin.layer == LAYER_BUILT_IN || !rule->at.inode ||
-        !git_can_write(w->audit, path_parent(w->pool, row->path)) ||
-        stamp_at(AT_FDCWD, watcher_follow(w->pool, w, row->path), AT_SYMLINK_NOFOLLOW).inode ==
-            rule->at.inode)
+        !git_can_write(w->audit, path_parent(w->pool, now)) ||
+        stamp_at(AT_FDCWD, now, AT_SYMLINK_NOFOLLOW).inode == rule->at.inode)
         return;
     report_notice("%s (%s) was moved or replaced during the run; if you did not do that, the "
                   "command did, as nesting lets it: check the path, and set process.nesting = user",
@@ -133,7 +130,7 @@ static void report_made_beside(const struct git_guard *guard)
     const struct watcher *w = &guard->watcher;
     const char *folder = path_parent(w->pool, w->plan->facts->workspace.path);
     AUTO_FD int dir = layout_mount_at(&w->plan->layout, folder)->kind == MOUNT_HOME
-                          ? open_direct(guard->launch->view[VIEW_ROOT], folder + 1, O_PATH)
+                          ? open_direct(w->view[VIEW_ROOT], folder + 1, O_PATH)
                           : -1;
     strings names = {0};
     if (dir >= 0)
@@ -154,8 +151,7 @@ void git_report_closing(const struct git_guard *guard)
     const char *main_head = guard->main_head, *head = main_head ? git_main_head(w) : NULL;
     report_made_beside(guard);
     vec_each (tree, &guard->worktrees)
-        if (stamp_at(guard->launch->view[VIEW_ROOT], path_join(w->pool, *tree, ".git") + 1,
-                     AT_SYMLINK_NOFOLLOW)
+        if (stamp_at(w->view[VIEW_ROOT], path_join(w->pool, *tree, ".git") + 1, AT_SYMLINK_NOFOLLOW)
                 .changed >= w->audit->began)
             report_stranded(w, *tree);
     if (w->plan->nesting == NESTING_YES)

@@ -4,9 +4,7 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "base/child.h"
 #include "base/clock.h"
@@ -30,8 +28,8 @@ static struct git_guard *guard_of(const struct launch *l)
 
 int guard_recover(struct launch *l)
 {
-    guard_of(l)->launch = l;
-    guard_of(l)->watcher = (struct watcher){l->pool, l->plan, .began_at = now_ms()};
+    guard_of(l)->watcher =
+        (struct watcher){l->pool, l->plan, .view = l->view, .began_at = now_ms()};
     recovery_finish_others(&l->state, l->plan->facts->caller->home);
     return 0;
 }
@@ -65,50 +63,34 @@ int guard_note_vanished(struct launch *l)
     return 0;
 }
 
-static void give_up(struct git_guard *guard, const char *cause)
+static void give_up(struct launch *l, const char *cause)
 {
+    struct git_guard *guard = guard_of(l);
     if (guard->failure)
         return;
-    guard->failure = pool_printf(guard->watcher.pool,
+    guard->failure = pool_printf(l->pool,
                                  guard->watcher.is_over
                                      ? "the last check of the workspace failed: %s; check what the "
                                        "command did to git's folders before you run git there"
                                      : "the run was ended, because watching could not go on: %s",
                                  cause);
-    (void)channel_send(guard->launch->init.channel, MESSAGE_STOP, 0, 0, NULL, -1);
-}
-
-static _Noreturn void become_watcher(struct git_guard *guard, int socket)
-{
-    struct watcher *w = &guard->watcher;
-    int *keep = pool_alloc(w->pool, (w->roots.count + 3) * sizeof(*keep)), *next = keep;
-    *next++ = w->launcher = socket;
-    *next++ = w->view = guard->launch->view[VIEW_ROOT];
-    /* Or the covers would drop when the launcher is killed, and look like the command's doing. */
-    *next++ = guard->launch->view[VIEW_NAMESPACE];
-    vec_each (root, &w->roots)
-        *next++ = root->host;
-    if (fd_close_others(keep, (size_t)(next - keep)) < 0)
-        _exit(EXIT_REFUSED);
-    report_setup(VERBOSITY_NORMAL, -1);
-    watcher_run(w);
+    (void)channel_send(l->init.channel, MESSAGE_STOP, 0, 0, NULL, -1);
 }
 
 int guard_start(struct launch *l)
 {
     struct git_guard *guard = guard_of(l);
-    struct pool *pool = guard->watcher.pool;
     int pair[2] = {-1, -1};
     guard->start_at = 0;
     if (guard->pid > 0)
         return 0;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) == 0 &&
         (guard->pid = child_fork()) == 0)
-        become_watcher(guard, pair[1]);
+        watcher_run(&guard->watcher, pair[1]);
     fd_close(&pair[1]);
     guard->socket = pair[0];
     if (guard->pid <= 0 || (!guard->watcher.is_over && freeze_with(l, guard->pid) < 0))
-        give_up(guard, pool_printf(pool, "cannot start the watcher: %m"));
+        give_up(l, pool_printf(l->pool, "cannot start the watcher: %m"));
     if (guard->pid <= 0)
         fd_close(&guard->socket);
     return 0;
@@ -125,14 +107,14 @@ static const char *place_for_copy(struct pool *pool, const struct plan *plan, co
 }
 
 /* The watcher never names a source, so it cannot have more mounted than a private copy. */
-static void choose_copy(const struct git_guard *guard, struct pool *pool,
+static void choose_copy(const struct launch *l, struct pool *pool,
                         const struct watcher_message *asked, const struct mount *row,
                         struct cover *cover)
 {
     bool is_gits = !row || (row->rule->flags & RULE_GIT);
     struct error err;
-    cover->source = row ? guard->launch->sources[asked->row].path
-                        : git_copy_path(pool, guard->watcher.plan, asked->text, asked->is_folder);
+    cover->source = row ? l->sources[asked->row].path
+                        : git_copy_path(pool, l->plan, asked->text, asked->is_folder);
     if (!cover->source || (row && mount_access(row) != ACCESS_PRIVATE)) {
         cover->kind = is_gits ? COVER_READ_ONLY : COVER_HIDE;
     } else if (is_gits &&
@@ -143,7 +125,7 @@ static void choose_copy(const struct git_guard *guard, struct pool *pool,
     } else if (row && row->kind == MOUNT_REDIRECT) {
         cover->link = row->text;
     } else if (cover->kind == COVER_LINK) {
-        cover->shown_at = place_for_copy(pool, guard->watcher.plan, cover->source);
+        cover->shown_at = place_for_copy(pool, l->plan, cover->source);
         if (cover->shown_at)
             cover->link = git_link_between(
                 pool, asked->text, path_join(pool, cover->shown_at, path_name(cover->source)));
@@ -153,19 +135,18 @@ static void choose_copy(const struct git_guard *guard, struct pool *pool,
 }
 
 /* Returns an errno. */
-static int make_cover(const struct git_guard *guard, const struct watcher_message *asked,
-                      int target)
+static int make_cover(const struct launch *l, const struct watcher_message *asked, int target)
 {
     AUTO_POOL struct pool pool = {0};
-    const struct plan *plan = guard->watcher.plan;
+    const struct plan *plan = l->plan;
     const struct mount *row = asked->row && asked->row < plan->layout.mounts.count
                                   ? &plan->layout.mounts.items[asked->row]
                                   : NULL;
-    struct cover cover = {plan, guard->launch->view, asked->cover, target,
+    struct cover cover = {plan, l->view, asked->cover, target,
                           .unless =
                               asked->may_wait ? pool_printf(&pool, "%s.lock", asked->text) : NULL};
     if (cover.kind >= COVER_COPY)
-        choose_copy(guard, &pool, asked, row, &cover);
+        choose_copy(l, &pool, asked, row, &cover);
     if (target < 0)
         return asked->cover >= COVER_COPY ? 0 : EMFILE;
     int code = cover_attach(&cover);
@@ -176,36 +157,29 @@ static int make_cover(const struct git_guard *guard, const struct watcher_messag
     return code;
 }
 
-/* Returns whether the watcher has done its last audit. */
-static bool receive(struct git_guard *guard)
+static void receive(void *launch)
 {
+    struct launch *l = launch;
+    struct git_guard *guard = guard_of(l);
     struct watcher_message message = {0};
     AUTO_FD int fd = -1;
-    if (fd_receive(guard->socket, &message, sizeof(message) - 1, &fd, 0) <= 0)
-        message =
-            (struct watcher_message){WATCHER_FAILED, .answer = -1, .text = "the watcher died"};
-    if (message.kind == WATCHER_NOTICE) {
+    bool has_died = fd_receive(guard->socket, &message, sizeof(message) - 1, &fd, 0) <= 0;
+    if (has_died || message.kind == WATCHER_FAILED) {
+        give_up(l, has_died ? "the watcher died" : message.text);
+    } else if (message.kind == WATCHER_NOTICE) {
         report_notice("%s", message.text);
     } else if (message.kind == WATCHER_CHANGED || message.kind == WATCHER_WORKTREE) {
         strings *paths = message.kind == WATCHER_CHANGED ? &guard->changed : &guard->worktrees;
-        vec_push(guard->watcher.pool, paths, pool_strdup(guard->watcher.pool, message.text));
-    } else if (message.kind == WATCHER_FAILED) {
-        give_up(guard, message.text);
+        vec_push(l->pool, paths, pool_strdup(l->pool, message.text));
     } else if (message.kind == WATCHER_COVER && !guard->watcher.is_over) {
-        message.answer = make_cover(guard, &message, fd);
-        (void)fd_send(guard->socket, &message, offsetof(struct watcher_message, text), -1);
-        return false;
+        message.answer = make_cover(l, &message, fd);
+        (void)watcher_send(guard->socket, &message, "", -1);
     }
-    if (message.kind == WATCHER_DONE || message.answer < 0) {
+    guard->is_done = message.kind == WATCHER_DONE;
+    if (guard->is_done || has_died) {
         child_end(&guard->pid);
         fd_close(&guard->socket);
     }
-    return message.kind == WATCHER_DONE;
-}
-
-static void on_message(void *launch)
-{
-    (void)receive(guard_of(launch));
 }
 
 static void on_time(void *launch)
@@ -219,26 +193,24 @@ int guard_schedule(struct launch *l)
     guard->watcher.began_at = now_ms();
     guard->start_at = guard->watcher.began_at + START_DELAY_MS;
     launch_await(l, (struct awaited){.at = &guard->start_at, .handle = on_time});
-    launch_await(l, (struct awaited){&guard->socket, .handle = on_message});
+    launch_await(l, (struct awaited){&guard->socket, .handle = receive});
     return 0;
 }
 
 void guard_add_row(struct launch *l, const struct mount *row)
 {
-    struct git_guard *guard = guard_of(l);
     struct watcher_message message = {WATCHER_ADD_ROW,
                                       row->kind == MOUNT_HIDE ? COVER_HIDE : COVER_READ_ONLY};
-    guard_start(guard->launch);
-    (void)snprintf(message.text, sizeof(message.text), "%s", row->path);
-    if (fd_send(guard->socket, &message,
-                offsetof(struct watcher_message, text) + strlen(message.text) + 1, -1) < 0)
-        give_up(guard, "the watcher died");
+    guard_start(l);
+    if (watcher_send(guard_of(l)->socket, &message, row->path, -1) < 0)
+        give_up(l, "the watcher died");
 }
 
 /* If the search finds a repository, the watcher's own finds it again, and only names it. */
 static bool ends_unwatched(struct git_guard *guard)
 {
     struct watcher *w = &guard->watcher;
+    watcher_follow_renames(w);
     if (guard->pid > 0 || guard->failure || w->vanished.count || git_audit_is_due(w->audit))
         return false;
     struct change_search search = watcher_search(w);
@@ -246,42 +218,42 @@ static bool ends_unwatched(struct git_guard *guard)
     return !search.repositories.count;
 }
 
-static bool audit_last(struct git_guard *guard)
+static void audit_last(struct launch *l)
 {
-    bool done = false;
-    guard->watcher.is_over = true;
-    if (ends_unwatched(guard))
-        return true;
-    if (guard->launch->view[VIEW_ROOT] < 0) {
-        give_up(guard, "the sandbox was lost before its mounts were known");
-        return false;
+    struct git_guard *guard = guard_of(l);
+    if (l->view[VIEW_ROOT] < 0) {
+        give_up(l, "the sandbox was lost before its mounts were known");
+        return;
     }
-    guard_start(guard->launch);
+    guard_start(l);
     /* A watcher that cannot be told of the end would be waited for in vain. */
     if (guard->socket >= 0)
         (void)kill(guard->pid, shutdown(guard->socket, SHUT_WR) == 0 ? SIGCONT : SIGKILL);
     while (guard->socket >= 0)
-        done = receive(guard);
-    return done;
+        receive(l);
 }
 
 int guard_end(struct launch *l)
 {
     struct git_guard *guard = guard_of(l);
-    bool may_have_run = l->may_have_run;
-    bool done = !may_have_run || audit_last(guard);
-    if (may_have_run) {
-        const struct watcher *w = &guard->watcher;
+    struct watcher *w = &guard->watcher;
+    w->is_over = true;
+    guard->is_done = !l->may_have_run || ends_unwatched(guard);
+    if (!guard->is_done) {
+        audit_last(l);
+        watcher_follow_renames(w);
+    }
+    if (l->may_have_run) {
         git_report_closing(guard);
-        changes_report(w->pool, w->plan, watcher_follow(w->pool, w, w->plan->facts->workspace.path),
+        changes_report(l->pool, l->plan, watcher_follow(w, l->plan->facts->workspace.path),
                        &guard->watched, &guard->changed);
     }
     array_each (fd, l->view)
         fd_close(fd);
-    if (guard->list >= 0 && done)
-        recovery_end(&l->state, guard->watcher.plan->run);
+    if (guard->list >= 0 && guard->is_done)
+        recovery_end(&l->state, l->plan->run);
     fd_close(&guard->list);
-    watcher_release(&guard->watcher);
+    watcher_release(w);
     if (guard->failure) {
         l->outcome.status = EXIT_REFUSED;
         l->outcome.signal = 0;

@@ -7,11 +7,11 @@
 
 /* The feature's part of a run. */
 struct git_guard {
-    struct launch *launch;
     struct watcher watcher;
     int socket; /* to the watcher, or -1 */
     int list;   /* see recovery.c */
     pid_t pid;
+    bool is_done;        /* the last audit is done, or none was needed */
     long long start_at;  /* when the watcher is due, or 0 */
     const char *failure; /* why the run had to end, or NULL */
     struct watched_files watched;

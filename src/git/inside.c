@@ -2,7 +2,6 @@
 #include "git/watcher.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <sys/statvfs.h>
 
 #include "base/fd.h"
@@ -22,7 +21,8 @@ static int open_inside(const struct watcher *w, const char *path)
 {
     const struct watched_root *root = root_of(w, path);
     const char *below = root ? path_below(path, root->now) : path + 1;
-    return open_direct(root ? root->inside : w->view, *below ? below : ".", O_PATH | O_NOFOLLOW);
+    return open_direct(root ? root->inside : w->view[VIEW_ROOT], *below ? below : ".",
+                       O_PATH | O_NOFOLLOW);
 }
 
 static bool is_unchanged(const struct watched_path *p)
@@ -35,8 +35,7 @@ bool watcher_lay_open(const struct watcher *w, const struct watched_path *p)
     AUTO_POOL struct pool pool = {0};
     const char *path = p->at.path;
     const struct watched_root *root = root_of(w, path);
-    const char *planned =
-        root ? path_join(&pool, root->planned, path_below(path, root->now)) : path;
+    const char *planned = root ? path_after_rename(&pool, path, root->now, root->planned) : path;
     const struct mount *row = layout_mount_at(&w->plan->layout, planned);
     const struct watched_path *record =
         p->repo ? git_path_find(w->audit, GIT_SIBLING, p->repo->dir, NULL) : NULL;
@@ -52,22 +51,25 @@ static enum cover_kind copy_cover(const struct watched_path *p)
     return p->kind == GIT_CONFIG && git_path_is_internal(p) ? COVER_LINK : COVER_COPY;
 }
 
+/* Whether the command must not even read the host's file. */
+static bool is_secret(const struct watched_path *p)
+{
+    if (!p->row)
+        return p->is_denied;
+    return p->row->kind == MOUNT_HIDE || (p->is_private && !(p->row->rule->flags & RULE_GIT));
+}
+
 static enum cover_kind cover_for(const struct watched_path *p)
 {
-    const struct mount *row = p->row;
-    bool fits = (row ? row->is_folder : p->kind == GIT_HOOKS) ? S_ISDIR(p->stamp.mode)
-                                                              : S_ISREG(p->stamp.mode);
-    if (fits && (p->is_private || (!row && p->kind == GIT_HOOKS && p->repo)))
+    bool fits = (p->row ? p->row->is_folder : p->kind == GIT_HOOKS) ? S_ISDIR(p->stamp.mode)
+                                                                    : S_ISREG(p->stamp.mode);
+    if (fits && (p->is_private || (!p->row && p->kind == GIT_HOOKS && p->repo)))
         return copy_cover(p);
-    bool hides = row ? row->kind == MOUNT_HIDE || (p->is_private && !(row->rule->flags & RULE_GIT))
-                     : p->awaited && p->awaited->kind == MOUNT_HIDE;
-    return hides ? COVER_HIDE : COVER_READ_ONLY;
+    return is_secret(p) ? COVER_HIDE : COVER_READ_ONLY;
 }
 
 int watcher_open_uncovered(struct watcher *w, struct watched_path *p)
 {
-    bool must_not_show = cover_for(p) == COVER_HIDE ||
-                         (p->is_private && p->row && !(p->row->rule->flags & RULE_GIT));
     AUTO_FD int fd = open_inside(w, p->at.path);
     struct statvfs st;
     if (fd < 0 && is_fault(errno))
@@ -76,25 +78,15 @@ int watcher_open_uncovered(struct watcher *w, struct watched_path *p)
     struct stamp inside = stamp_at(fd, "", AT_EMPTY_PATH);
     p->is_unsettled |= !is_unchanged(p);
     if (!inside.mode || !stamp_same_file(inside, p->stamp) ||
-        (!must_not_show && fstatvfs(fd, &st) == 0 && (st.f_flag & ST_RDONLY)))
+        (!is_secret(p) && fstatvfs(fd, &st) == 0 && (st.f_flag & ST_RDONLY)))
         return -1;
     return fd_take(&fd);
-}
-
-/* Returns an errno. */
-static int ask(struct watcher *w, const struct watched_path *p, enum cover_kind kind, int target,
-               bool may_wait)
-{
-    struct watcher_message message = {WATCHER_COVER, kind, S_ISDIR(p->stamp.mode), may_wait,
-                                      p->row ? (size_t)(p->row - w->plan->layout.mounts.items) : 0};
-    (void)snprintf(message.text, sizeof(message.text), "%s", p->at.path);
-    return w->is_over ? 0 : watcher_ask(w, &message, target);
 }
 
 /* A path that has been replaced once more gets another audit anyway. */
 static void require(struct watcher *w, struct watched_path *p, enum cover_kind kind, int target)
 {
-    int code = ask(w, p, kind, target, false);
+    int code = watcher_ask(w, p, kind, target, false);
     if (code && !(code == ENOENT && p->is_unsettled) && is_unchanged(p))
         git_fail(&w->audit->failure, "cannot cover %s: %s", p->at.path, strerror(code));
 }
@@ -116,7 +108,7 @@ static void pin_above(struct watcher *w, struct watched_path *p)
 /* A config file that is new in a git folder stays removable for as long as it is harmless. */
 static bool wants_cover(const struct watched_path *p)
 {
-    if (p->row || p->awaited || p->is_private || p->kind == GIT_SIBLING)
+    if (p->row || p->is_private || p->kind == GIT_RULE || p->kind == GIT_SIBLING)
         return true;
     if (!git_kind_is_obeyed(p->kind) || git_path_is_exposed(p) || S_ISLNK(p->stamp.mode))
         return false;
@@ -141,7 +133,7 @@ bool watcher_make_private(struct watcher *w, struct watched_path *p)
     AUTO_FD int uncovered = watcher_open_uncovered(w, p);
     if (uncovered < 0 || (p->kind == GIT_CONFIG && !S_ISREG(p->stamp.mode)))
         return is_unchanged(p);
-    int code = ask(w, p, copy_cover(p), uncovered, true);
+    int code = watcher_ask(w, p, copy_cover(p), uncovered, true);
     if (!code)
         watcher_note_private(w, p);
     return code != EAGAIN && code != ENOENT;

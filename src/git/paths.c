@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "watch/changes.h"
 
 enum {
     PATH_LIMIT = 80000 /* up to twenty for each repository */
@@ -133,9 +134,8 @@ struct watched_path *git_path_add(struct git_audit *a, enum git_kind kind, const
 
 static void move(struct git_audit *a, const char **path, const char *from, const char *to)
 {
-    const char *below = *path ? path_below(*path, from) : NULL;
-    if (below)
-        *path = path_join(a->pool, to, below);
+    if (*path)
+        *path = path_after_rename(a->pool, *path, from, to);
 }
 
 void git_paths_move(struct git_audit *a, const char *from, const char *to)

@@ -73,7 +73,7 @@ void recovery_end(const struct folder *state, const char *run)
 }
 
 /* The first release wrote no marks, and listed only the paths that were missing. */
-static void take_entry(struct git_audit *a, const char *entry, strings *changed)
+static void take_entry(struct git_audit *a, const char *entry, strings *watched)
 {
     const char *path = *entry == '/' ? entry : entry + 1;
     if (*entry == *WORKSPACE)
@@ -87,16 +87,16 @@ static void take_entry(struct git_audit *a, const char *entry, strings *changed)
     else if (path == entry && same(path_name(path), "commondir"))
         vec_push(a->pool, &a->writable, path_parent(a->pool, path));
     else if (*entry)
-        changes_list(a->pool, path, path, a->began, changed);
+        vec_push(a->pool, watched, path);
 }
 
 static void finish(struct git_audit *a, const buffer *list)
 {
-    strings changed = {0};
+    strings watched = {0}, changed = {0};
     /* An entry that was cut short, by a full disk or a kill, has no NUL and names nothing. */
     for (size_t at = 0; at < list->count && at + strlen(list->items + at) < list->count;
          at += strlen(list->items + at) + 1)
-        take_entry(a, list->items + at, &changed);
+        take_entry(a, list->items + at, &watched);
     vec_sort(&a->covered, compare_strings);
     vec_sort(&a->own, compare_strings);
     vec_sort(&a->writable, compare_strings);
@@ -105,8 +105,11 @@ static void finish(struct git_audit *a, const buffer *list)
     if (git_audit_has_failed(a))
         report_notice("run %s was killed, and what it left cannot be checked: %s", a->run,
                       a->failure.text);
-    vec_each (line, &changed)
-        *line = strchr(*line, ' ') + 1;
+    vec_each (path, &watched) {
+        strings files = changes_since(a->pool, *path, a->began);
+        if (files.count)
+            vec_push(a->pool, &changed, text_join(a->pool, &files, ", "));
+    }
     if (changed.count)
         report_note("run %s was killed; made or changed since it began, and your editor, shell or "
                     "git may run them: %.4000s",

@@ -16,6 +16,7 @@
 #include "base/fd.h"
 #include "base/jail.h"
 #include "base/path.h"
+#include "base/report.h"
 #include "base/text.h"
 #include "git/disarm.h"
 #include "git/rules.h"
@@ -91,29 +92,38 @@ void watcher_release(struct watcher *w)
         fd_close(&root->host);
 }
 
-static const char *locate(struct pool *pool, const struct watched_root *root)
+static bool lies_at(struct stamp held, const char *path)
 {
-    struct stamp held = stamp_at(root->host, "", AT_EMPTY_PATH);
-    if (stamp_same_file(held, stamp_at(AT_FDCWD, root->now, AT_SYMLINK_NOFOLLOW)))
-        return root->now;
-    const char *path = read_link(pool, AT_FDCWD, fd_path(root->host).text);
-    return path && stamp_same_file(held, stamp_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW)) ? path
-                                                                                        : root->now;
+    return path && stamp_same_file(held, stamp_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW));
 }
 
-const char *watcher_follow(struct pool *pool, const struct watcher *w, const char *planned)
+void watcher_follow_renames(struct watcher *w)
+{
+    vec_each (root, &w->roots) {
+        struct stamp held = stamp_at(root->host, "", AT_EMPTY_PATH);
+        const char *now = lies_at(held, root->now)
+                              ? NULL
+                              : read_link(w->pool, AT_FDCWD, fd_path(root->host).text);
+        if (!lies_at(held, now))
+            continue;
+        git_paths_move(w->audit, root->now, now);
+        root->now = now;
+    }
+}
+
+const char *watcher_follow(const struct watcher *w, const char *planned)
 {
     vec_each (root, &w->roots)
         if (path_below(planned, root->planned))
-            return path_join(pool, locate(pool, root), path_below(planned, root->planned));
+            return path_after_rename(w->pool, planned, root->planned, root->now);
     return planned;
 }
 
 struct change_search watcher_search(const struct watcher *w)
 {
     const struct host_facts *facts = w->plan->facts;
-    struct change_search search = {
-        w->pool, w->plan, watcher_follow(w->pool, w, facts->workspace.path), w->audit->began};
+    struct change_search search = {w->pool, w->plan, watcher_follow(w, facts->workspace.path),
+                                   w->audit->began};
     strings unknown = {0};
     changes_search(&search, &w->audit->writable, now_ms() - w->began_at);
     vec_each (entry, &search.repositories)
@@ -126,21 +136,20 @@ struct change_search watcher_search(const struct watcher *w)
 
 /* Messages */
 
-static void add_rule(struct watcher *w, const char *path, const struct mount *row,
-                     const struct rule *awaited)
+/* Without a row, the path is covered once it appears. */
+static void add_rule(struct watcher *w, const char *path, const struct mount *row, bool is_denied)
 {
-    struct watched_path *p =
-        git_path_add(w->audit, GIT_RULE, watcher_follow(w->pool, w, path), NULL);
-    if (p->awaited && p->awaited->kind == MOUNT_HIDE)
+    struct watched_path *p = git_path_add(w->audit, GIT_RULE, watcher_follow(w, path), NULL);
+    if (p->is_denied)
         return;
     p->row = row;
-    p->awaited = awaited;
+    p->is_denied = is_denied;
     p->is_private = row && mount_access(row) == ACCESS_PRIVATE;
-    p->needs_pins = awaited != NULL;
+    p->needs_pins = !row;
     p->is_unsettled = true;
 }
 
-/* Returns whether it was an answer. The end counts as one. */
+/* Takes a message from the launcher, and returns whether it is the answer to a request. */
 static bool hear(struct watcher *w, struct watcher_message *message)
 {
     if (TEMP_FAILURE_RETRY(recv(w->launcher, message, sizeof(*message), 0)) <= 0) {
@@ -148,33 +157,37 @@ static bool hear(struct watcher *w, struct watcher_message *message)
         if (poll(&(struct pollfd){w->launcher}, 1, 0) > 0)
             _exit(EXIT_REFUSED);
         w->is_over = true;
-        message->answer = 0;
-    } else if (message->kind == WATCHER_ADD_ROW) {
-        struct rule *rule = pool_alloc(w->pool, sizeof(*rule));
-        rule->kind = message->cover == COVER_HIDE ? MOUNT_HIDE : MOUNT_PROTECT;
-        add_rule(w, message->text, NULL, rule);
         return false;
     }
-    return true;
+    if (message->kind == WATCHER_ADD_ROW)
+        add_rule(w, message->text, NULL, message->cover == COVER_HIDE);
+    return message->kind == WATCHER_COVER;
 }
 
-int watcher_ask(struct watcher *w, struct watcher_message *message, int fd)
+int watcher_send(int socket, struct watcher_message *message, const char *text, int fd)
 {
-    size_t length = offsetof(struct watcher_message, text) + strlen(message->text) + 1;
-    if (fd_send(w->launcher, message, length, fd) < 0)
+    (void)snprintf(message->text, sizeof(message->text), "%s", text);
+    return fd_send(socket, message,
+                   offsetof(struct watcher_message, text) + strlen(message->text) + 1, fd);
+}
+
+int watcher_ask(struct watcher *w, const struct watched_path *p, enum cover_kind kind, int target,
+                bool may_wait)
+{
+    struct watcher_message message = {WATCHER_COVER, kind, S_ISDIR(p->stamp.mode), may_wait,
+                                      p->row ? (size_t)(p->row - w->plan->layout.mounts.items) : 0};
+    if (!w->is_over && watcher_send(w->launcher, &message, p->at.path, target) < 0)
         _exit(EXIT_REFUSED);
-    struct watcher_message answer = {0};
-    while (message->kind == WATCHER_COVER && !hear(w, &answer))
-        continue;
-    return answer.answer;
+    while (!w->is_over)
+        if (hear(w, &message))
+            return message.answer;
+    return 0;
 }
 
-size_t watcher_tell(struct watcher *w, enum watcher_message_kind kind, const char *text)
+void watcher_tell(struct watcher *w, enum watcher_message_kind kind, const char *text)
 {
-    struct watcher_message message = {kind};
-    (void)snprintf(message.text, sizeof(message.text), "%s", text);
-    (void)watcher_ask(w, &message, -1);
-    return ++w->notices;
+    if (watcher_send(w->launcher, &(struct watcher_message){kind}, text, -1) < 0)
+        _exit(EXIT_REFUSED);
 }
 
 /* Watching */
@@ -190,7 +203,7 @@ static void add_watches(struct git_audit *a, const struct watched_path *p)
         return;
     if (is_listed && git_can_write(a, p->at.path))
         git_path_add(a, GIT_WATCH, p->at.path, NULL);
-    if (git_can_write(a, folder) || p->row || p->awaited || p->kind == GIT_CONFIG ||
+    if (git_can_write(a, folder) || p->row || p->kind == GIT_RULE || p->kind == GIT_CONFIG ||
         p->kind == GIT_COPY)
         git_path_add(a, GIT_WATCH, folder, NULL);
 }
@@ -230,16 +243,6 @@ static bool renew_watches(struct git_audit *a, size_t *known)
     return is_new;
 }
 
-static void follow_renames(struct watcher *w)
-{
-    vec_each (root, &w->roots) {
-        const char *now = locate(w->pool, root);
-        if (now != root->now)
-            git_paths_move(w->audit, root->now, now);
-        root->now = now;
-    }
-}
-
 /* Waits for the launcher or an event, and takes one of each. `signals` may be -1. */
 static void await(struct watcher *w, int signals, int timeout)
 {
@@ -264,7 +267,7 @@ static void watch(struct watcher *w)
     if (signals < 0)
         git_fail(&a->failure, "cannot set up the watcher: %m");
     while (!w->is_over && !git_audit_has_failed(a)) {
-        follow_renames(w);
+        watcher_follow_renames(w);
         bool is_unsettled = git_audit_run(a, 0);
         bool is_behind = known < a->paths.count;
         if (renew_watches(a, &known) || is_behind || w->is_over || git_audit_has_failed(a))
@@ -280,6 +283,20 @@ static void watch(struct watcher *w)
 
 /* Its own process */
 
+/* The namespace is kept, or the covers would drop when the launcher is killed, and that would look
+ * like the command's doing. */
+static void close_others(const struct watcher *w)
+{
+    VEC(int) keep = {0};
+    vec_push(w->pool, &keep, w->launcher);
+    vec_push(w->pool, &keep, w->view[VIEW_ROOT]);
+    vec_push(w->pool, &keep, w->view[VIEW_NAMESPACE]);
+    vec_each (root, &w->roots)
+        vec_push(w->pool, &keep, root->host);
+    if (fd_close_others(keep.items, keep.count) < 0)
+        _exit(EXIT_REFUSED);
+}
+
 static int confine(const struct git_audit *a)
 {
     reaches list = {0};
@@ -293,15 +310,14 @@ static int confine(const struct git_audit *a)
 static void open_roots_inside(struct watcher *w)
 {
     vec_each (root, &w->roots) {
-        root->inside = open_direct(w->view, root->planned + 1, O_PATH);
+        root->inside = open_direct(w->view[VIEW_ROOT], root->planned + 1, O_PATH);
         if (!stamp_same_file(stamp_at(root->inside, "", AT_EMPTY_PATH),
                              stamp_at(root->host, "", AT_EMPTY_PATH)))
-            fd_replace(&root->inside, open_direct(w->view, root->now + 1, O_PATH));
+            fd_replace(&root->inside, open_direct(w->view[VIEW_ROOT], root->now + 1, O_PATH));
     }
 }
 
-/* What is covered is read now, so that it is still trusted if the host takes it away for a while.
- */
+/* What is covered is read now, so that it stays trusted if the host takes it away for a while. */
 static void take_over_covers(struct watcher *w)
 {
     const struct layout *layout = &w->plan->layout;
@@ -317,17 +333,17 @@ static void take_over_covers(struct watcher *w)
     }
     vec_each (row, &layout->mounts)
         if (row->guarded && !is_known[row - layout->mounts.items])
-            add_rule(w, row->path, row, NULL);
+            add_rule(w, row->path, row, false);
     vec_each (rule, &layout->rules)
         if (rule_awaits_cover(w->plan, rule) && !plan_drafted(w->plan, rule->at.path))
-            add_rule(w, rule->at.path, NULL, rule);
+            add_rule(w, rule->at.path, NULL, rule->kind == MOUNT_HIDE);
 }
 
 /* What vanished during the start is like what was missing then: the command may make it. */
 static void mark_vanished(struct watcher *w)
 {
     vec_each (planned, &w->vanished) {
-        const char *path = watcher_follow(w->pool, w, *planned);
+        const char *path = watcher_follow(w, *planned);
         vec_each (p, &w->audit->paths)
             if (path_below((*p)->at.path, path)) {
                 (*p)->missing_since = LONG_AGO;
@@ -340,16 +356,19 @@ static void mark_vanished(struct watcher *w)
 static void report_audit_failure(struct watcher *w, enum watcher_message_kind kind)
 {
     if (git_audit_has_failed(w->audit))
-        (void)watcher_tell(w, kind, w->audit->failure.text);
+        watcher_tell(w, kind, w->audit->failure.text);
     *w->audit->failure.text = '\0';
 }
 
-void watcher_run(struct watcher *w)
+void watcher_run(struct watcher *w, int launcher)
 {
     struct git_audit *a = w->audit;
+    w->launcher = launcher;
+    close_others(w);
+    report_setup(VERBOSITY_NORMAL, -1);
     a->watcher = w;
     a->stage = AUDIT_RUNNING;
-    follow_renames(w);
+    watcher_follow_renames(w);
     open_roots_inside(w);
     if (confine(a) < 0)
         git_fail(&a->failure, "cannot set up the watcher: %m");
@@ -362,7 +381,7 @@ void watcher_run(struct watcher *w)
 
     a->stage = AUDIT_END;
     w->wait_until = now_ms() + LAST_WAIT_MS;
-    follow_renames(w);
+    watcher_follow_renames(w);
     (void)git_audit_run(a, 0);
     report_audit_failure(w, WATCHER_FAILED);
     git_index_save_memos(&a->memos);
@@ -373,9 +392,9 @@ void watcher_run(struct watcher *w)
     vec_each (entry, &search.repositories)
         git_path_add(a, GIT_ENTRY, *entry, NULL);
     vec_each (path, &search.files)
-        (void)watcher_tell(w, WATCHER_CHANGED, *path);
+        watcher_tell(w, WATCHER_CHANGED, *path);
     (void)git_audit_run(a, known);
     report_audit_failure(w, WATCHER_NOTICE);
-    (void)watcher_tell(w, WATCHER_DONE, "");
+    watcher_tell(w, WATCHER_DONE, "");
     _exit(0);
 }

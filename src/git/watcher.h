@@ -19,7 +19,7 @@ struct watcher {
     struct git_audit *audit;
     VEC(struct watched_root) roots;
     strings vanished;     /* what init found gone, and so could neither cover nor pin */
-    int view;             /* the sandbox's root */
+    const int *view;      /* the launch's descriptors of the sandbox's mounts */
     int launcher;         /* a socket */
     bool is_over;         /* the command is gone */
     long long began_at;   /* when the command did */
@@ -50,16 +50,21 @@ struct watcher_message {
 /* watcher.c, in the launcher. The first must come before the command starts. */
 int watcher_prepare(struct watcher *w, int64_t began, struct error *err);
 void watcher_release(struct watcher *w);
-/* Where a path of the plan lies now. */
-const char *watcher_follow(struct pool *pool, const struct watcher *w, const char *planned);
+/* Moves the audit's paths after the roots that the host has renamed. */
+void watcher_follow_renames(struct watcher *w);
+/* Where a path of the plan lay at the last call of that. */
+const char *watcher_follow(const struct watcher *w, const char *planned);
 /* Searches the write paths. Of the repositories, it gives those that the audit does not know. */
 struct change_search watcher_search(const struct watcher *w);
+/* Sends a message with this text, in either direction. */
+int watcher_send(int socket, struct watcher_message *message, const char *text, int fd);
 
 /* watcher.c, in its own process. It audits for the last time when the launcher shuts the socket. */
-_Noreturn void watcher_run(struct watcher *w);
-int watcher_ask(struct watcher *w, struct watcher_message *message, int fd);
-/* Returns how many notices there have been. */
-size_t watcher_tell(struct watcher *w, enum watcher_message_kind kind, const char *text);
+_Noreturn void watcher_run(struct watcher *w, int launcher);
+/* Has the launcher make a cover, and returns an errno. */
+int watcher_ask(struct watcher *w, const struct watched_path *p, enum cover_kind kind, int target,
+                bool may_wait);
+void watcher_tell(struct watcher *w, enum watcher_message_kind kind, const char *text);
 
 /* inside.c: a path as the command finds it. */
 /* Opens it there if it is the host's own, and more than its cover allows; else returns -1. */

@@ -1,4 +1,4 @@
-/* Stamps are compared, and no file is read. */
+/* Finds the files that a run made or changed. Stamps are compared, and no file is read. */
 #include "watch/changes.h"
 
 #include <errno.h>
@@ -29,9 +29,10 @@ enum {
 
 struct lister {
     struct pool *pool;
-    const char *name;
+    const char *name; /* for the top, in `out` */
     int64_t since;
     strings *out;
+    bool with_stamps;
     size_t files;
 };
 
@@ -40,10 +41,12 @@ struct lister {
 static void add_file(struct lister *l, const char *below, struct stamp stamp, struct stamp target)
 {
     struct stamp newest = target.changed > stamp.changed ? target : stamp;
-    if (newest.changed >= l->since && (stamp.size || !S_ISREG(stamp.mode)))
-        vec_push(l->pool, l->out,
-                 pool_printf(l->pool, "%s %s", stamp_text(l->pool, newest),
-                             path_join(l->pool, l->name, below)));
+    if (newest.changed < l->since || (!stamp.size && S_ISREG(stamp.mode)))
+        return;
+    const char *path = path_join(l->pool, l->name, below);
+    vec_push(l->pool, l->out,
+             l->with_stamps ? pool_printf(l->pool, "%s %s", stamp_text(l->pool, newest), path)
+                            : path);
 }
 
 static int visit(const struct tree_entry *entry, void *context)
@@ -59,10 +62,8 @@ static int visit(const struct tree_entry *entry, void *context)
     return 0;
 }
 
-void changes_list(struct pool *pool, const char *path, const char *name, int64_t since,
-                  strings *out)
+static void list(struct lister l, const char *path)
 {
-    struct lister l = {pool, name, since, out};
     struct stamp stamp = stamp_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
     struct stamp target = S_ISLNK(stamp.mode) ? stamp_at(AT_FDCWD, path, 0) : stamp;
     if (stamp.mode && !S_ISDIR(stamp.mode))
@@ -74,6 +75,13 @@ void changes_list(struct pool *pool, const char *path, const char *name, int64_t
         add_file(&l, "", target, target);
 }
 
+strings changes_since(struct pool *pool, const char *path, int64_t since)
+{
+    strings paths = {0};
+    list((struct lister){pool, path, since, &paths}, path);
+    return paths;
+}
+
 bool changes_are_possible(const struct plan *plan, const char *watched)
 {
     if (!path_below(watched, plan->facts->workspace.path))
@@ -82,10 +90,10 @@ bool changes_are_possible(const struct plan *plan, const char *watched)
            layout_mount_at(&plan->layout, watched)->kind == MOUNT_WRITE;
 }
 
-static const char *follow(struct pool *pool, const char *path, const char *from, const char *to)
+const char *path_after_rename(struct pool *pool, const char *path, const char *from, const char *to)
 {
-    return !same(from, to) && path_below(path, from) ? path_join(pool, to, path_below(path, from))
-                                                     : path;
+    const char *below = same(from, to) ? NULL : path_below(path, from);
+    return below ? path_join(pool, to, below) : path;
 }
 
 /* Patterns are matched afresh each time, so that they find what is new. */
@@ -95,8 +103,8 @@ static strings list_watched(struct pool *pool, const struct plan *plan, const st
     strings lines = {0};
     vec_each (path, named)
         if (changes_are_possible(plan, *path))
-            changes_list(pool, follow(pool, *path, plan->facts->workspace.path, workspace), *path,
-                         0, &lines);
+            list((struct lister){pool, *path, 0, &lines, true},
+                 path_after_rename(pool, *path, plan->facts->workspace.path, workspace));
     setting_each (setting, &plan->facts->policy, KEY_WATCH) {
         strings paths = {0};
         struct error err;
@@ -105,7 +113,7 @@ static strings list_watched(struct pool *pool, const struct plan *plan, const st
             report_notice("changes cannot be listed for %s", err.text);
         vec_each (path, &paths)
             if (changes_are_possible(plan, *path))
-                changes_list(pool, *path, *path, 0, &lines);
+                list((struct lister){pool, *path, 0, &lines, true}, *path);
     }
     vec_sort(&lines, compare_strings);
     return lines;
@@ -146,7 +154,8 @@ void changes_report(struct pool *pool, const struct plan *plan, const char *work
     vec_each (line, &now)
         if (!sorted_contain(&before->lines, *line))
             vec_push(pool, &paths,
-                     follow(pool, strchr(*line, ' ') + 1, plan->facts->workspace.path, workspace));
+                     path_after_rename(pool, strchr(*line, ' ') + 1, plan->facts->workspace.path,
+                                       workspace));
     vec_sort(&paths, compare_strings);
     vec_each (path, &paths) {
         const char *below = path_below(*path, workspace);
@@ -168,11 +177,10 @@ void changes_report(struct pool *pool, const struct plan *plan, const char *work
 static void note_searched(struct change_search *s, const char *path)
 {
     const struct plan *plan = s->plan;
-    const char *planned = follow(s->pool, path, s->workspace, plan->facts->workspace.path);
-    strings lines = {0};
-    changes_list(s->pool, path, path, s->began, &lines);
-    if (!lines.count || strings_contain(&watching_of(plan)->paths, planned) ||
-        !changes_are_possible(plan, planned))
+    const char *planned =
+        path_after_rename(s->pool, path, s->workspace, plan->facts->workspace.path);
+    if (!changes_since(s->pool, path, s->began).count ||
+        strings_contain(&watching_of(plan)->paths, planned) || !changes_are_possible(plan, planned))
         return;
     setting_each (setting, &plan->facts->policy, KEY_WATCH)
         if (watch_searched_name(setting) && setting_covers(&plan->facts->policy, setting, planned))
@@ -212,8 +220,8 @@ static void search_folder(struct searcher *at, const char *folder, bool is_chang
     }
 }
 
-/* It goes breadth first. It follows changed folders all the way, and reads the others for a time
- * that grows with the run's, so that a short run in a large tree stays short. */
+/* The search goes breadth first. It follows changed folders all the way, and reads the others for a
+ * time that grows with the run's, so that a short run in a large tree stays short. */
 void changes_search(struct change_search *s, const strings *tops, long long run_ms)
 {
     struct searcher at = {s, .budget = FIRST_BUDGET + run_ms * BUDGET_PER_MS};

@@ -6,21 +6,21 @@
 
 /* Whether the command can change the host's file at one of the plan's watched paths. */
 bool changes_are_possible(const struct plan *plan, const char *watched);
-/* Adds "STAMP NAME" for each file at or under `path` that changed at `since` or later. NAME starts
- * with `name` in place of the path. */
-void changes_list(struct pool *pool, const char *path, const char *name, int64_t since,
-                  strings *out);
+/* The files at or under `path` that changed at `since` or later. */
+strings changes_since(struct pool *pool, const char *path, int64_t since);
+/* Where `path` lies once the folder `from` has been renamed to `to`. */
+const char *path_after_rename(struct pool *pool, const char *path, const char *from,
+                              const char *to);
 
 /* What a run watches, as it was at the start. */
 struct watched_files {
-    strings lines;    /* sorted, from changes_list */
+    strings lines;    /* sorted: "STAMP PATH" for each file */
     strings present;  /* the paths that can appear with no change to the workspace's own folder */
     struct stamp top; /* of that folder, if a change is sure to show in it */
 };
 
 struct watched_files changes_begin(struct pool *pool, const struct plan *plan);
-/* Names what differs from `before`, and the paths in `others`. `workspace` is where that lies now.
- */
+/* Names what differs from `before`, and `others`. `workspace` is where that folder lies now. */
 void changes_report(struct pool *pool, const struct plan *plan, const char *workspace,
                     const struct watched_files *before, const strings *others);
 

@@ -28,7 +28,7 @@ struct freeze {
     int keepers[KEEPERS]; /* or -1 */
     struct reaper *reaper;
     long long check_at;
-    VEC(pid_t) stopped_before; /* which the thaw leaves stopped */
+    strings stopped_before; /* sorted: names in /proc, which the thaw leaves stopped */
     struct pool pool;
 };
 
@@ -42,18 +42,22 @@ static bool is_stopped(int stat)
     return end && after_prefix(end, ") T");
 }
 
+/* Returns -1 for an entry of /proc that is no process. */
+static int open_process(struct pool *pool, const char *pid, const char *file)
+{
+    return pid[strspn(pid, DIGITS)]
+               ? -1
+               : open(pool_printf(pool, "/proc/%s/%s", pid, file), O_RDONLY | O_CLOEXEC);
+}
+
 static void note_stopped(struct freeze *freeze)
 {
     strings names = {0};
     (void)dir_list(&freeze->pool, AT_FDCWD, "/proc", &names);
     vec_each (name, &names) {
-        uint64_t pid;
-        AUTO_FD int stat =
-            parse_count(*name, &pid)
-                ? open(pool_printf(&freeze->pool, "/proc/%s/stat", *name), O_RDONLY | O_CLOEXEC)
-                : -1;
-        if (stat >= 0 && is_stopped(stat))
-            vec_push(&freeze->pool, &freeze->stopped_before, (pid_t)pid);
+        AUTO_FD int stat = open_process(&freeze->pool, *name, "stat");
+        if (is_stopped(stat))
+            vec_push(&freeze->pool, &freeze->stopped_before, *name);
     }
 }
 
@@ -62,21 +66,15 @@ static void thaw(struct freeze *freeze)
     strings names = {0};
     if (!freeze->stopped_before.count || dir_list(&freeze->pool, AT_FDCWD, "/proc", &names) < 0)
         (void)kill(-1, SIGCONT);
+    /* The signal goes by descriptor, since the host's /proc has other numbers. The kernel refuses
+     * to signal a process outside the sandbox this way too. */
     vec_each (name, &names) {
-        uint64_t pid;
-        bool goes_on = parse_count(*name, &pid);
-        vec_each (before, &freeze->stopped_before)
-            goes_on = goes_on && *before != (pid_t)pid;
-        /* Not by number, since the host's /proc has other numbers. The kernel refuses to signal a
-         * process outside the sandbox this way too. */
-        AUTO_FD int process =
-            goes_on ? open(pool_printf(&freeze->pool, "/proc/%s", *name), O_RDONLY | O_CLOEXEC)
-                    : -1;
-        if (process >= 0)
+        AUTO_FD int process = open_process(&freeze->pool, *name, "");
+        if (process >= 0 && !sorted_contain(&freeze->stopped_before, *name))
             (void)syscall(SYS_pidfd_send_signal, process, SIGCONT, NULL, 0);
     }
     pool_release(&freeze->pool);
-    freeze->stopped_before = (__typeof__(freeze->stopped_before)){0};
+    freeze->stopped_before = (strings){0};
 }
 
 static void schedule(struct freeze *freeze)

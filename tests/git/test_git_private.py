@@ -87,6 +87,14 @@ class Private(RepoLab):
         self.assertEqual(self.host("git status -s"), self.ok(result))
         self.assertEqual(self.quietly("h/pre-commit"), "one\ntwo")
 
+    def test_it_is_named_in_a_workspace_that_was_renamed_too(self):
+        self.host(hook("h/pre-commit", "echo one") + "git add -A; git commit -qm one;"
+                  "git config core.hooksPath h")
+        run = self.running("echo echo two >>h/pre-commit; echo; read x")
+        self.host("mv $W $D/repos/moved", cwd=self.root)
+        self.follow(self.finish(run).stderr, cwd=self.root)
+        self.assertEqual(self.host("$D/repos/moved/h/pre-commit", cwd=self.root), "one\ntwo")
+
 
 class PrivateWithNewGit(WithNewGit, Private):
     pass
