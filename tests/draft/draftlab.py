@@ -78,3 +78,13 @@ class DraftLab(RepoLab):
         subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size},mode=0700", "disk", path], check=True)
         self.addCleanup(subprocess.run, ["umount", "-l", path], check=True)
         os.chown(path, USER.pw_uid, USER.pw_gid)
+
+
+class MergeLab(DraftLab):
+    def setUp(self):
+        super().setUp()
+        self.host("seq 40 >list; echo '*.o' >.gitignore; git add -A; git commit -qm list")
+        self.let_git_find_drafts()
+
+    def words(self):
+        return self.host("grep '[a-z<]' list || true").split()
