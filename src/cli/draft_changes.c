@@ -210,7 +210,7 @@ static int print_applied(const struct apply *apply, struct error *err)
                       first_few(in->pool, barred),
                       draft_part(in->pool, changes->draft, DRAFT_TREE));
     vec_each (top, &changes->left_tops)
-        if (!changes->named.count || paths_cover(&changes->named, *top) >= 0)
+        if (changes_include(changes, *top))
             report_notice("%s/.git stays, though the other side has removed that repository", *top);
     if (changes->ignored)
         report_note("left %s%s", counted(in->pool, changes->ignored, "ignored path"),

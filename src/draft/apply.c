@@ -30,7 +30,7 @@ static int check_marks(const struct transfer *t, bool reviewed, struct error *er
     strings watched = {0};
     vec_each (change, &changes->list) {
         const char *path = change->now.path;
-        if (change->barred && changes_name_exactly(changes, path))
+        if (change->barred && paths_find(&changes->named, path))
             return fail(err, "%s is protected or denied, so apply never writes it", path);
         if (!change->barred && change->watched && change_name(change))
             vec_push(changes->pool, &watched, path);

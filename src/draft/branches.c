@@ -1,7 +1,6 @@
 /* The files have been merged already, so git moves only refs and the index. */
 #include "draft/branches.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -108,7 +107,7 @@ static const char *add_remote(const struct repo *repo, struct error *err)
 }
 
 struct tip {
-    const char *ref, *id; /* the first is the key, for compare_strings */
+    const char *ref, *id;
 };
 
 typedef VEC(struct tip) tip_list;
@@ -122,15 +121,13 @@ static tip_list parse_tips(struct pool *pool, const char *text)
         if (words.count == 2 && is_object_id(words.items[0]))
             vec_push(pool, &tips, (struct tip){words.items[1], words.items[0]});
     }
-    vec_sort(&tips, compare_strings);
+    vec_sort(&tips, compare_paths);
     return tips;
 }
 
 static const char *tip_of(const tip_list *tips, const char *ref)
 {
-    const struct tip *found =
-        tips->count ? bsearch(&ref, tips->items, tips->count, sizeof(*found), compare_strings)
-                    : NULL;
+    const struct tip *found = paths_find(tips, ref);
     return found ? found->id : NULL;
 }
 
@@ -139,10 +136,10 @@ static int set_refs(const struct repo *repo, const char *prefix, const tip_list 
                     struct error *err)
 {
     struct pool *pool = repo->git->pool;
-    buffer old, deletions = {0}, updates = {0};
-    if (git_do(repo, WORDS("for-each-ref", "--format=%(refname)", prefix), NULL, &old, err) < 0)
+    buffer deletions = {0}, updates = {0};
+    strings refs;
+    if (git_list(repo, WORDS("for-each-ref", "--format=%(refname)", prefix), NULL, &refs, err) < 0)
         return -1;
-    strings refs = text_split(pool, buffer_text(&old), '\n');
     vec_each (ref, &refs)
         if (after_prefix(*ref, prefix) &&
             !tip_of(theirs, pool_printf(pool, HEADS "%s", after_prefix(*ref, prefix))))
@@ -161,11 +158,8 @@ static int set_refs(const struct repo *repo, const char *prefix, const tip_list 
 static strings left_out_by(const struct repo *checkout)
 {
     struct pool *pool = checkout->git->pool;
-    struct error ignored;
-    buffer out = {0};
-    strings paths = {0};
-    (void)git_do(checkout, WORDS("ls-files", "-z", "-t"), NULL, &out, &ignored);
-    strings lines = buffer_pieces(pool, &out);
+    strings lines, paths = {0};
+    (void)git_list(checkout, WORDS("ls-files", "-z", "-t"), NULL, &lines, NULL);
     vec_each (line, &lines)
         if (after_prefix(*line, "S "))
             vec_push(pool, &paths, *line + 2);
@@ -177,14 +171,13 @@ static strings left_out_by(const struct repo *checkout)
 static bool merge_staged(const struct repo *repo, const char *from, const char *to,
                          const char *path)
 {
-    struct error ignored;
     buffer patch;
     return git_do(repo,
                   WORDS("diff-tree", "--binary", "--full-index", from, to, "--",
                         pool_printf(repo->git->pool, ":(literal)%s", path)),
-                  NULL, &patch, &ignored) == 0 &&
+                  NULL, &patch, NULL) == 0 &&
            git_do(repo, WORDS("apply", "--cached", "--3way", "--whitespace=nowarn"), &patch, NULL,
-                  &ignored) == 0;
+                  NULL) == 0;
 }
 
 /* The index takes what the new commits changed, and keeps what is staged unless the two clash. */
@@ -199,9 +192,7 @@ static int move_index(const struct changes *changes, const struct repo_pair *f, 
         (from && commits_compare(&f->draft, from, NULL, &staged, err) < 0))
         return -1;
     vec_each (file, &changed) {
-        const struct tree_file *own =
-            staged.count ? bsearch(file, staged.items, staged.count, sizeof(*file), compare_paths)
-                         : NULL;
+        const struct tree_file *own = paths_find(&staged, file->path);
         if (!own || same(own->id, file->id) || !merge_staged(&f->draft, from, to, file->path))
             buffer_printf(pool, &in, "%o %s\t%s%c", file->mode, file->id, file->path, 0);
         if (file->mode && (sorted_contain(&sparse, file->path) ||

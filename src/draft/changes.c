@@ -41,11 +41,11 @@ static bool is_wanted(const struct changes *changes, const char *path)
 {
     if (changes->source == SIDE_CHECKOUT)
         return !marks_hide(&changes->marks, path);
-    return !changes->named.count || paths_cover(&changes->named, path) >= 0;
+    return changes_include(changes, path);
 }
 
 /* Takes the path's entries, which come next in the base if it has any. */
-static int compare(struct comparison *f, struct entry now, bool watched, struct error *err)
+static void compare(struct comparison *f, struct entry now, bool watched)
 {
     struct changes *changes = f->changes;
     const entries *base = &changes->base.entries;
@@ -53,13 +53,9 @@ static int compare(struct comparison *f, struct entry now, bool watched, struct 
     while (f->next < base->count && same(base->items[f->next].path, now.path))
         f->next++;
     change.end = f->next;
-    int unchanged = change_find_base(changes, &change) < 0
-                        ? -1
-                        : entries_equal(&changes->originals, &change.was, &now);
-    if (unchanged < 0)
-        return fail(err, "cannot read %s: %m", now.path);
-    if (unchanged)
-        return 0;
+    change_find_base(changes, &change);
+    if (entries_equal(&changes->originals, &change.was, &now))
+        return;
     const char *path = change.now.path = change.was.path = pool_strdup(changes->pool, now.path);
     if (S_ISDIR(change.was.state.mode) && !S_ISDIR(now.state.mode) &&
         repo_at(changes->git, changes_target(changes), path).dir)
@@ -68,17 +64,14 @@ static int compare(struct comparison *f, struct entry now, bool watched, struct 
                           paths_reach_below(&changes->named, path);
     if (leads_to_named || is_wanted(changes, path))
         vec_push(changes->pool, &changes->list, change);
-    return 0;
 }
 
 /* Passes what sorts before `path`, or all that is left. */
-static int pass_deleted(struct comparison *f, const char *path, struct error *err)
+static void pass_deleted(struct comparison *f, const char *path)
 {
     const entries *base = &f->changes->base.entries;
     while (f->next < base->count && (!path || path_compare(base->items[f->next].path, path) < 0))
-        if (compare(f, entry_absent(base->items[f->next].path), false, err) < 0)
-            return -1;
-    return 0;
+        compare(f, entry_absent(base->items[f->next].path), false);
 }
 
 /* Git takes any folder with a HEAD and a few folders for a repository, and obeys its settings. */
@@ -102,15 +95,13 @@ static int compare_one(const struct tree_entry *found, void *context, struct err
 {
     struct comparison *f = context;
     struct changes *changes = f->changes;
-    struct entry now;
     if (!found->depth)
         return 0;
     if (same(found->name, ".git"))
         vec_push(changes->pool, &changes->tops, path_above(changes->pool, found->path));
     if (!mode_kept(found->stat.stx_mode) || is_git_name(found->name) || is_staging(found->path))
         return TREE_SKIP;
-    if (pass_deleted(f, found->path, err) < 0)
-        return -1;
+    pass_deleted(f, found->path);
     /* As at the snapshot, what the user cannot read stays out of the draft. */
     if (changes->source == SIDE_CHECKOUT && !S_ISLNK(found->stat.stx_mode) &&
         faccessat(found->dir, found->name, R_OK, AT_EACCESS) < 0 && errno == EACCES)
@@ -120,11 +111,9 @@ static int compare_one(const struct tree_entry *found, void *context, struct err
                             .st_mode = at->stx_mode,
                             .st_size = (off_t)at->stx_size,
                             .st_ctim = {at->stx_ctime.tv_sec, at->stx_ctime.tv_nsec}};
-    if (entry_from_stat(&changes->originals, changes->source, found->path, &st, &now) < 0)
-        return fail(err, "cannot read %s: %m", found->path);
-    if (compare(f, now, could_arm_git(found), err) < 0)
-        return -1;
-    return !S_ISDIR(now.state.mode) || is_wanted(changes, found->path) ||
+    compare(f, entry_from_stat(&changes->originals, changes->source, found->path, &st),
+            is_apply(changes) && could_arm_git(found));
+    return !S_ISDIR(st.st_mode) || is_wanted(changes, found->path) ||
                    paths_reach_below(&changes->named, found->path)
                ? 0
                : skip(f, found->path);
@@ -135,26 +124,19 @@ static int compare_one(const struct tree_entry *found, void *context, struct err
 static void find_ignored(struct changes *changes)
 {
     questions fresh = {0}, suspects = {0};
-    vec_each (change, &changes->list)
+    vec_each (change, &changes->list) {
+        change->now.state.ignored = change->was.state.mode && change->was.state.ignored;
         if (!change->was.state.mode)
             vec_push(changes->pool, &fresh,
-                     (struct question){change->now.path, S_ISDIR(change->now.state.mode)});
+                     (struct question){&change->now, S_ISDIR(change->now.state.mode)});
+    }
     ignore_ask(changes->git, SIDE_CHECKOUT, &changes->tops, &fresh);
-    const struct question *answer = fresh.items;
     vec_each (change, &changes->list) {
         uint32_t mode = change->now.state.mode ? change->now.state.mode : change->was.state.mode;
-        bool is_new = !change->was.state.mode;
-        change->now.state.ignored = is_new ? (answer++)->ignored : change->was.state.ignored != 0;
         if (change->now.state.ignored)
-            vec_push(changes->pool, &suspects, (struct question){change->now.path, S_ISDIR(mode)});
+            vec_push(changes->pool, &suspects, (struct question){&change->now, S_ISDIR(mode)});
     }
     ignore_ask(changes->git, changes->source, &changes->tops, &suspects);
-    answer = suspects.items;
-    vec_each (change, &changes->list)
-        if (change->now.state.ignored) {
-            change->now.state.ignored = answer->ignored || answer->is_open;
-            answer++;
-        }
 }
 
 /* The named paths that are ignored themselves. Only those bring what is ignored in them. */
@@ -163,14 +145,17 @@ static strings named_ignored(const struct changes *changes)
     questions asked = {0};
     strings found = {0};
     vec_each (path, &changes->named) {
+        struct entry *entry = pool_alloc(changes->pool, sizeof(*entry));
         struct stat st;
+        *entry = (struct entry){*path, .state.ignored = **path != '\0'};
         (void)side_look(changes->originals.tops[SIDE_DRAFT], *path, &st);
-        vec_push(changes->pool, &asked, (struct question){*path, !is_file_or_link(st.st_mode)});
+        vec_push(changes->pool, &asked,
+                 (struct question){entry, !is_file_or_link(st.st_mode), true});
     }
     ignore_ask(changes->git, SIDE_DRAFT, &changes->tops, &asked);
-    vec_each (answer, &asked)
-        if (*answer->path && (answer->by_rule || answer->is_open))
-            vec_push(changes->pool, &found, answer->path);
+    vec_each (question, &asked)
+        if (question->entry->state.ignored)
+            vec_push(changes->pool, &found, question->entry->path);
     return found;
 }
 
@@ -181,8 +166,8 @@ static void leave_out_ignored(struct changes *changes)
     struct change *end = changes->list.items + changes->list.count, *kept = end;
     for (struct change *change = end; change-- > changes->list.items;) {
         const char *path = change->now.path;
-        if (!change->now.state.ignored || paths_cover(&named, path) >= 0 ||
-            changes_name_exactly(changes, path) || (kept < end && path_below(kept->now.path, path)))
+        if (!change->now.state.ignored || paths_cover(&named, path) ||
+            paths_find(&changes->named, path) || (kept < end && path_below(kept->now.path, path)))
             *--kept = *change;
         else
             changes->ignored += kind_of(change) != NULL;
@@ -194,35 +179,25 @@ static void leave_out_ignored(struct changes *changes)
 /* A slip in a name must not pass for a path that has no changes. */
 static int check_named(const struct changes *changes, struct error *err)
 {
-    strings known = {0};
-    for (size_t i = 0; changes->named.count && i < changes->base.entries.count; i++)
-        vec_push(changes->pool, &known, changes->base.entries.items[i].path);
     vec_each (path, &changes->named) {
         AUTO_FD int there =
             open_below(changes->originals.tops[SIDE_DRAFT], *path, O_PATH | O_NOFOLLOW);
-        if (there < 0 && !paths_reach_below(&known, *path))
+        if (there < 0 && !paths_reach_below(&changes->base.entries, *path))
             return fail(err, "the draft %s has no %s, and never had; see crewrt draft diff %s",
                         changes->draft->name, *path, changes->address);
     }
     return 0;
 }
 
-static int judge_all(struct changes *changes, struct error *err)
+static void judge(struct changes *changes, struct change *change)
 {
-    vec_each (change, &changes->list) {
-        const char *path = change->now.path;
-        bool is_link = S_ISLNK(change->now.state.mode) || S_ISLNK(change->was.state.mode);
-        if (changes->source == SIDE_DRAFT) {
-            change->barred = marks_bar(&changes->marks, path, is_link);
-            change->watched |= marks_watch(&changes->marks, path, is_link);
-        } else {
-            change->watched = false;
-        }
-        if (change_judge(changes, change) < 0)
-            return fail(err, "cannot compare %s: %m", path);
-        changes->listed += change_name(change) != NULL;
+    bool is_link = S_ISLNK(change->now.state.mode) || S_ISLNK(change->was.state.mode);
+    if (is_apply(changes)) {
+        change->barred = marks_bar(&changes->marks, change->now.path, is_link);
+        change->watched |= marks_watch(&changes->marks, change->now.path, is_link);
     }
-    return conflicts_find(changes, err);
+    change_judge(changes, change);
+    changes->listed += change_name(change) != NULL;
 }
 
 int changes_find(struct changes *changes, struct error *err)
@@ -246,18 +221,22 @@ int changes_find(struct changes *changes, struct error *err)
                                   ? "remove that in a run in the draft, or name other paths"
                                   : "remove that, or deny it in a policy",
                               "comparing"};
-    if (check_named(changes, err) < 0 || draft_walk(from->tops[changes->source], &walk, err) < 0 ||
-        pass_deleted(&f, NULL, err) < 0)
+    if (check_named(changes, err) < 0 || draft_walk(from->tops[changes->source], &walk, err) < 0)
         return -1;
+    pass_deleted(&f, NULL);
     /* The checkout's rules hold even if the command has removed the draft's repository. */
     if (!strings_contain(&changes->tops, ""))
         vec_push(changes->pool, &changes->tops, "");
     vec_sort(&changes->tops, compare_paths);
-    if (!changes->list.count)
-        return 0;
-    find_ignored(changes);
-    leave_out_ignored(changes);
-    return judge_all(changes, err);
+    if (changes->list.count) {
+        find_ignored(changes);
+        leave_out_ignored(changes);
+    }
+    vec_each (change, &changes->list)
+        judge(changes, change);
+    if (from->unread)
+        return fail(err, "cannot read %s: %s", from->unread, strerror(from->unread_why));
+    return conflicts_find(changes, err);
 }
 
 struct count {

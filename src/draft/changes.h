@@ -16,8 +16,8 @@ enum outcome_of_change {
 
 /* Folders have changes too, which are made but never listed. An entry with no mode is nothing. */
 struct change {
+    struct entry now;        /* in the source; it comes first, so changes are a set of paths */
     struct entry was;        /* the last version that both sides had */
-    struct entry now;        /* in the source */
     struct entry here;       /* in the target */
     struct entry result;     /* what the target is to hold */
     const char *place;       /* where that goes: the path, or after some clashes one beside it */
@@ -37,9 +37,9 @@ static inline bool change_writes(const struct change *change)
 
 /* One file of a commit or an index. */
 struct tree_file {
-    const char *path, *id; /* the first is the key, for compare_paths */
-    uint32_t mode;         /* as git has it; 0 if the file is gone */
-    const char *old_id;    /* these two are from the other side of a comparison */
+    const char *path, *id;
+    uint32_t mode;      /* as git has it; 0 if the file is gone */
+    const char *old_id; /* these two are from the other side of a comparison */
     uint32_t old_mode;
 };
 
@@ -86,6 +86,12 @@ static inline int target_of(const struct changes *changes)
     return changes->originals.tops[changes_target(changes)];
 }
 
+/* Whether the paths that the user has named, if any, include this one. */
+static inline bool changes_include(const struct changes *changes, const char *path)
+{
+    return !changes->named.count || paths_cover(&changes->named, path);
+}
+
 static inline const char *target_name(const struct changes *changes)
 {
     return is_apply(changes) ? "checkout" : "draft";
@@ -95,11 +101,6 @@ static inline const char *target_name(const struct changes *changes)
 int changes_find(struct changes *changes, struct error *err);
 /* "added", "modified" or "deleted"; or NULL if nothing is left to take, or only a folder. */
 const char *change_name(const struct change *change);
-
-static inline bool changes_name_exactly(const struct changes *changes, const char *path)
-{
-    return paths_cover(&changes->named, path) == (ssize_t)strlen(path);
-}
 
 struct work_left {
     int changes, commits; /* -1 if they cannot be counted */

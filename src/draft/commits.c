@@ -9,28 +9,16 @@
 
 const char *commits_tips(const struct repo *repo)
 {
-    struct error ignored;
     buffer out;
-    if (!repo->dir ||
-        git_ask(repo, WORDS("show-ref", "--head", "--heads"), NULL, &out, &ignored) < 0)
-        return "";
-    return buffer_text(&out);
-}
-
-static int ask_lines(const struct repo *repo, const char *const *words, const buffer *in,
-                     strings *lines, struct error *err)
-{
-    buffer out;
-    if (git_do(repo, words, in, &out, err) < 0)
-        return -1;
-    *lines = text_split(repo->git->pool, buffer_text(&out), '\n');
-    return 0;
+    return repo->dir && git_do(repo, WORDS("show-ref", "--head", "--heads"), NULL, &out, NULL) == 0
+               ? buffer_text(&out)
+               : "";
 }
 
 /* A line for each stash: its ID, and those of its parents. */
 static int list_stashes(const struct repo *repo, strings *out, struct error *err)
 {
-    return ask_lines(
+    return git_list(
         repo,
         WORDS("rev-list", "--ignore-missing", "--walk-reflogs", "--parents", "refs/stash", "--"),
         NULL, out, err);
@@ -50,15 +38,14 @@ int commits_compare(const struct repo *repo, const char *from, const char *to, t
                     struct error *err)
 {
     struct pool *pool = repo->git->pool;
-    buffer answer;
+    strings pieces;
     if (!from && !(from = git_line(repo, WORDS("hash-object", "-t", "tree", "--stdin"))))
-        return fail(err, "git cannot read %s", repo->dir);
-    if (git_do(repo,
-               WORDS(to ? "diff-tree" : "diff-index", to ? "-r" : "--cached", "-z", "--no-renames",
-                     "--ignore-submodules=none", from, to ? to : "--"),
-               NULL, &answer, err) < 0)
+        return err ? fail(err, "git cannot read %s", repo->dir) : -1;
+    if (git_list(repo,
+                 WORDS(to ? "diff-tree" : "diff-index", to ? "-r" : "--cached", "-z",
+                       "--no-renames", "--ignore-submodules=none", from, to ? to : "--"),
+                 NULL, &pieces, err) < 0)
         return -1;
-    strings pieces = buffer_pieces(pool, &answer);
     for (size_t i = 0; i + 1 < pieces.count; i += 2) {
         strings fields = text_split(pool, pieces.items[i], ' ');
         const char *path = pieces.items[i + 1];
@@ -78,14 +65,12 @@ static bool has_stray_version(const struct repo *draft, const struct repo *check
 {
     const char *head = git_line(draft, WORDS("rev-parse", "-q", "--verify", "HEAD"));
     tree_files staged = {0};
-    struct error ignored;
-    buffer out = {0};
-    if (commits_compare(draft, is_object_id(head) ? head : NULL, NULL, &staged, &ignored) < 0 ||
+    strings edited = {0};
+    if (commits_compare(draft, is_object_id(head) ? head : NULL, NULL, &staged, NULL) < 0 ||
         (staged.count &&
-         git_do(draft, WORDS("diff-files", "--name-only", "-z", "--ignore-submodules"), NULL, &out,
-                &ignored) < 0))
+         git_list(draft, WORDS("diff-files", "--name-only", "-z", "--ignore-submodules"), NULL,
+                  &edited, NULL) < 0))
         return true;
-    strings edited = buffer_pieces(draft->git->pool, &out);
     vec_sort(&edited, compare_strings);
     vec_each (file, &staged)
         if (file->mode && sorted_contain(&edited, file->path) &&
@@ -116,10 +101,9 @@ static int add_theirs(struct tally *t, const strings *tops, struct error *err)
     vec_each (top, tops) {
         struct repo checkout = checkout_at(t->git, *top);
         strings tips = {0}, stashes = {0};
-        if (checkout.dir &&
-            (ask_lines(&checkout, WORDS("rev-list", "--no-walk", "--all", t->reflog), NULL, &tips,
-                       err) < 0 ||
-             list_stashes(&checkout, &stashes, err) < 0))
+        if (checkout.dir && (git_list(&checkout, WORDS("rev-list", "--no-walk", "--all", t->reflog),
+                                      NULL, &tips, err) < 0 ||
+                             list_stashes(&checkout, &stashes, err) < 0))
             return -1;
         add_revisions(t->git->pool, &t->theirs, "^", &tips);
         add_revisions(t->git->pool, &t->theirs, "^", &stashes);
@@ -139,10 +123,10 @@ static int add_ours(struct tally *t, struct repo draft, const struct repo *check
         return -1;
     add_revisions(pool, &in, "", &stashes);
     buffer_add(pool, &in, buffer_text(&t->theirs), t->theirs.count);
-    if (ask_lines(&draft,
-                  WORDS("rev-list", "--ignore-missing", "--stdin", "--branches", "--tags", "HEAD",
-                        t->reflog, "--not", checkout->dir ? "--" : "--remotes"),
-                  &in, &left, err) < 0)
+    if (git_list(&draft,
+                 WORDS("rev-list", "--ignore-missing", "--stdin", "--branches", "--tags", "HEAD",
+                       t->reflog, "--not", checkout->dir ? "--" : "--remotes"),
+                 &in, &left, err) < 0)
         return -1;
     vec_each (id, &left)
         vec_push(pool, &t->left, *id);
@@ -223,10 +207,9 @@ void commits_add_pulled(struct changes *changes)
     tree_files pulled = {0};
     entries all = {0};
     struct entry version, old;
-    struct error ignored;
     size_t at = 0;
     if (!shared || !is_object_id(start) || same(start, shared) ||
-        commits_compare(&draft, start, shared, &pulled, &ignored) < 0)
+        commits_compare(&draft, start, shared, &pulled, NULL) < 0)
         return;
     vec_each (file, &pulled) {
         while (at < base->entries.count &&
@@ -252,7 +235,6 @@ bool commits_find_shared(struct changes *changes, const char *path, struct entry
     tree_files *files = NULL;
     const char *top = path;
     struct repo draft;
-    struct error ignored;
     do {
         if (!*top)
             return false;
@@ -266,12 +248,9 @@ bool commits_find_shared(struct changes *changes, const char *path, struct entry
         vec_push(changes->pool, &changes->shared, (struct shared_commit){top});
         files = &vec_last(&changes->shared)->files;
         if (shared)
-            (void)commits_compare(&draft, NULL, shared, files, &ignored);
+            (void)commits_compare(&draft, NULL, shared, files, NULL);
     }
-    const char *below = *top ? path_below(path, top) : path;
-    const struct tree_file *file =
-        files->count ? bsearch(&below, files->items, files->count, sizeof(*file), compare_paths)
-                     : NULL;
+    const struct tree_file *file = paths_find(files, *top ? path_below(path, top) : path);
     return version_of(&changes->originals,
                       (struct tree_file){path, file ? file->id : NULL, file ? file->mode : 0}, out);
 }

@@ -15,6 +15,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "draft/worker.h"
+#include "git/files.h"
 
 enum {
     IDLE_SECONDS = 8,
@@ -23,7 +24,7 @@ enum {
 
 struct call {
     const struct draft_git *git;
-    const char *folder;
+    const char *verb, *folder;
     strings arguments, environment;
     reaches reach;
     const buffer *files; /* NULL, or three that git gets as the descriptors from 3 on */
@@ -42,16 +43,6 @@ static void set_variable(struct call *call, const char *name, const char *value)
         vec_push(pool, &call->environment, pool_printf(pool, "%s=%s", name, value));
 }
 
-static void add_quoted(struct pool *pool, strings *list, const char *path)
-{
-    buffer text = {0};
-    for (const char *c = path; *c; c++) {
-        buffer_add(pool, &text, "\\", *c == '"' || *c == '\\');
-        buffer_add(pool, &text, c, 1);
-    }
-    vec_push(pool, list, pool_printf(pool, "\"%s\"", buffer_text(&text)));
-}
-
 /* A draft's own list of alternates names paths that exist only inside. */
 static const char *alternates(const struct repo *repo)
 {
@@ -62,9 +53,11 @@ static const char *alternates(const struct repo *repo)
         return NULL;
     (void)dir_list(pool, AT_FDCWD, linked, &names);
     vec_each (name, &names)
-        add_quoted(pool, &list, path_join(pool, linked, *name));
+        vec_push(pool, &list, path_join(pool, linked, *name));
     if (repo->borrows)
-        add_quoted(pool, &list, path_join(pool, repo->borrows, "objects"));
+        vec_push(pool, &list, path_join(pool, repo->borrows, "objects"));
+    vec_each (path, &list)
+        *path = pool_printf(pool, "\"%s\"", git_escaped(pool, *path, "\"\\"));
     return text_join(pool, &list, ":");
 }
 
@@ -72,7 +65,8 @@ static struct call call_in(const struct repo *repo, const char *const *words)
 {
     const struct draft_git *git = repo->git;
     struct pool *pool = git->pool;
-    struct call call = {git, repo->tree ? repo->tree : "/"};
+    struct call call = {git, same(words[0], "-c") ? words[2] : words[0],
+                        repo->tree ? repo->tree : "/"};
     add_words(pool, &call.arguments,
               WORDS("git", "--no-pager", "--no-replace-objects", "-c", "core.hooksPath=/dev/null",
                     "-c", "core.fsmonitor=false", "-c", "core.attributesFile=/dev/null", "-c",
@@ -157,14 +151,15 @@ static int read_back(struct pool *pool, int fd, buffer *out)
     return lseek(fd, 0, SEEK_SET) < 0 ? -1 : fd_read_all(pool, fd, SIZE_MAX, out);
 }
 
-/* Whatever the status, `err` holds the last thing that git said. */
-static int run(const struct call *call, const char *verb, const buffer *input, buffer *out,
-               struct error *err)
+/* Returns git's exit status, or -1. Whatever that is, `err` holds the last thing that git said. */
+static int run(const struct call *call, const buffer *input, buffer *out, struct error *err)
 {
     struct pool *pool = call->git->pool;
     AUTO_FD int in = memory_file(input ? buffer_text(input) : "", input ? input->count : 0);
     AUTO_FD int answer = memory_file("", 0), errors = memory_file("", 0);
+    struct error ignored;
     buffer said;
+    err = err ? err : &ignored;
     if (!call->git->program)
         return fail(err, "that needs git, which is not on PATH; install it");
     pid_t pid = in < 0 || answer < 0 || errors < 0 ? -1 : start(call, in, answer, errors);
@@ -176,41 +171,48 @@ static int run(const struct call *call, const char *verb, const buffer *input, b
     vec_each (line, &lines)
         if (after_prefix(*line, "fatal: "))
             reason = *line;
-    error_set(err, "git %s failed: %.500s", verb, reason);
+    error_set(err, "git %s failed: %.500s", call->verb, reason);
     return status >= EXIT_SIGNALLED || after_prefix(reason, "cannot start ") ? -1 : status;
-}
-
-int git_ask(const struct repo *repo, const char *const *words, const buffer *in, buffer *out,
-            struct error *err)
-{
-    struct call call = call_in(repo, words);
-    return run(&call, same(words[0], "-c") ? words[2] : words[0], in, out, err);
 }
 
 int git_merge(const struct draft_git *git, const char *tag, const buffer texts[3], buffer *out)
 {
-    struct error ignored;
     struct call call =
         call_in(&(struct repo){git},
                 WORDS("merge-file", "-p", "-L", pool_printf(git->pool, "draft %s", tag), "-L",
                       "base", "-L", pool_printf(git->pool, "checkout %s", tag), "/proc/self/fd/3",
                       "/proc/self/fd/4", "/proc/self/fd/5"));
     call.files = texts;
-    int status = run(&call, "merge-file", NULL, out, &ignored);
+    int status = run(&call, NULL, out, NULL);
     return status > 0 && !out->count ? -1 : status;
 }
 
 int git_do(const struct repo *repo, const char *const *words, const buffer *in, buffer *out,
            struct error *err)
 {
-    return git_ask(repo, words, in, out, err) == 0 ? 0 : -1;
+    struct call call = call_in(repo, words);
+    return run(&call, in, out, err) == 0 ? 0 : -1;
+}
+
+int git_list(const struct repo *repo, const char *const *words, const buffer *in, strings *out,
+             struct error *err)
+{
+    struct pool *pool = repo->git->pool;
+    struct call call = call_in(repo, words);
+    buffer answer;
+    int status = run(&call, in, &answer, err);
+    *out = (strings){0};
+    if (status != 0)
+        return status == 1 ? 0 : -1;
+    *out = strings_contain(&call.arguments, "-z") ? buffer_pieces(pool, &answer)
+                                                  : text_split(pool, buffer_text(&answer), '\n');
+    return 0;
 }
 
 const char *git_line(const struct repo *repo, const char *const *words)
 {
-    struct error ignored;
     buffer out;
-    if (git_do(repo, words, NULL, &out, &ignored) < 0)
+    if (git_do(repo, words, NULL, &out, NULL) < 0)
         return NULL;
     return pool_strndup(repo->git->pool, buffer_text(&out), strcspn(buffer_text(&out), "\n"));
 }
@@ -232,8 +234,7 @@ const char *git_user_setting(const struct draft_git *git, const struct caller *c
 {
     struct pool *pool = git->pool;
     const char *workspace = git->draft->workspace;
-    struct call call = {git, access(workspace, X_OK) == 0 ? workspace : "/"};
-    struct error ignored;
+    struct call call = {git, "config", access(workspace, X_OK) == 0 ? workspace : "/"};
     buffer out;
     add_words(pool, &call.arguments, WORDS("git", "config", "-z", "--path", "--get", key));
     vec_each (variable, &caller->environment)
@@ -242,7 +243,7 @@ const char *git_user_setting(const struct draft_git *git, const struct caller *c
     set_variable(&call, "HOME", caller->home);
     reach_git(pool, &call.reach, git, false);
     vec_push(pool, &call.reach, (struct reach){"/", REACH_READ});
-    return run(&call, "config", NULL, &out, &ignored) == 0 ? buffer_text(&out) : NULL;
+    return run(&call, NULL, &out, NULL) == 0 ? buffer_text(&out) : NULL;
 }
 
 bool is_object_id(const char *text)

@@ -8,11 +8,6 @@
 #include "draft/store.h"
 #include "plan/host_facts.h"
 
-enum side {
-    SIDE_DRAFT,
-    SIDE_CHECKOUT,
-};
-
 struct draft_git {
     struct pool *pool;
     const struct draft *draft;
@@ -51,13 +46,13 @@ struct repo repo_bare(const struct draft_git *git, const char *part);
 const char *repo_object_format(const struct repo *repo);
 int repo_bare_make(const struct repo *bare, const char *object_format, struct error *err);
 
-/* Returns git's exit status. Its death, or a status above 127, is a failure. `in` and `out` may be
- * NULL. */
-int git_ask(const struct repo *repo, const char *const *words, const buffer *in, buffer *out,
-            struct error *err);
-/* As git_ask, but any status other than 0 is a failure. */
+/* Any exit status but 0 is a failure. `in`, `out` and `err` may be NULL. */
 int git_do(const struct repo *repo, const char *const *words, const buffer *in, buffer *out,
            struct error *err);
+/* The same, but it gives the answer's lines, or with -z its pieces. It takes status 1 for git's
+ * way to say that it found none. */
+int git_list(const struct repo *repo, const char *const *words, const buffer *in, strings *out,
+             struct error *err);
 /* The first line of the answer, or NULL if git failed. */
 const char *git_line(const struct repo *repo, const char *const *words);
 /* Merges ours, the base and theirs. Returns the number of clashes, whose markers end in `tag`. */

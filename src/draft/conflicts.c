@@ -3,7 +3,6 @@
 #include "draft/conflicts.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -21,19 +20,9 @@ const char *first_few(struct pool *pool, strings list)
                               : text;
 }
 
-static int by_path(const void *path, const void *change)
-{
-    return path_compare(path, ((const struct change *)change)->now.path);
-}
-
-static const struct change *change_at(const struct changes *changes, const char *path)
-{
-    return bsearch(path, changes->list.items, changes->list.count, sizeof(struct change), by_path);
-}
-
 static bool gives_way(const struct changes *changes, const char *path)
 {
-    const struct change *change = change_at(changes, path);
+    const struct change *change = paths_find(&changes->list, path);
     return change && !change->barred && change->outcome == CHANGE_TAKEN;
 }
 
@@ -102,7 +91,7 @@ static int put_beside(struct changes *changes, struct change *change, const char
         pool_printf(changes->pool, "%s" BESIDE "%s", stem, change->now.path + strlen(stem));
     change->result = change->now;
     if (!change->now.state.mode)
-        change->result = (struct entry){{.mode = S_IFREG | 0644}, change->place, "", .bytes = ""};
+        change->result = (struct entry){change->place, "", {.mode = S_IFREG | 0644}, .bytes = ""};
     return side_look(target_of(changes), change->place, &change->seen);
 }
 
@@ -159,7 +148,7 @@ static const char *obstacle(const struct changes *changes, const struct change *
     const char *above = nearest_above(changes, change->place, &mode);
     if (!above)
         return "lies in a folder that cannot be read";
-    if (!S_ISDIR(mode) && !change_at(changes, above) &&
+    if (!S_ISDIR(mode) && !paths_find(&changes->list, above) &&
         (change_writes(change) || (S_ISLNK(mode) && is_apply(changes))))
         return pool_printf(changes->pool, "lies in %s, which is no folder in the %s", above,
                            target_name(changes));
@@ -182,14 +171,14 @@ static int check_none_moved(const struct changes *changes, struct error *err)
     const strings *left = &changes->left_tops;
     strings arrived = {0};
     vec_each (top, &changes->tops)
-        if (left->count && change_at(changes, *top) &&
+        if (left->count && paths_find(&changes->list, *top) &&
             !repo_at(changes->git, changes_target(changes), *top).dir)
             vec_push(pool, &arrived, *top);
     if (!left->count || (!arrived.count && !changes->named.count))
         return 0;
     vec_each (change, &changes->list)
         if (change_writes(change) &&
-            (paths_cover(left, change->place) >= 0 || paths_cover(&arrived, change->place) >= 0))
+            (paths_cover(left, change->place) || paths_cover(&arrived, change->place)))
             return fail(err,
                         "the repository %s has moved to %s, and its .git cannot follow; move it "
                         "in the %s yourself. Nothing was changed",

@@ -48,7 +48,7 @@ static int copy_file(const struct snapshot_copy *copy, struct item *item)
         item->unreadable = errno == EACCES;
         return errno == ENOENT || errno == EACCES ? 0 : -1;
     }
-    state->in_checkout = stamp_of(&st);
+    state->stamps[SIDE_CHECKOUT] = stamp_of(&st);
     state->mode = mode_kept(st.st_mode);
     const struct timespec times[] = {{0, UTIME_OMIT}, st.st_mtim};
     AUTO_FD int out = openat(copy->to, item->entry.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
@@ -59,7 +59,7 @@ static int copy_file(const struct snapshot_copy *copy, struct item *item)
     if (mode_kept(st.st_mode) != state->mode &&
         (fchmod(out, state->mode & 0777) < 0 || fstat(out, &st) < 0))
         return -1;
-    state->in_draft = stamp_of(&st);
+    state->stamps[SIDE_DRAFT] = stamp_of(&st);
     state->size = st.st_size;
     return 0;
 }

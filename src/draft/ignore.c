@@ -10,7 +10,13 @@
 #include "base/text.h"
 #include "draft/walk.h"
 
-typedef VEC(struct question *) batch;
+struct asked_repo {
+    struct entry top; /* the repository above is asked about it */
+    struct repo repo;
+    questions asked;
+};
+
+typedef VEC(struct asked_repo) asked_repos;
 
 static const char *within(const char *path, const char *top)
 {
@@ -27,78 +33,62 @@ static const char *as_asked(struct pool *pool, int tree, const char *path, bool 
 }
 
 /* Given the index, check-ignore would search all of it for each path, so that is read apart. */
-static int ask_repo(const struct repo *repo, const char *top, const batch *list, struct error *err)
+static int ask_repo(const struct asked_repo *of, struct error *err)
 {
-    struct pool *pool = repo->git->pool;
-    AUTO_FD int tree = open_direct(AT_FDCWD, repo->tree, O_PATH | O_DIRECTORY);
-    buffer in = {0}, out, index = {0};
-    const char **asked = pool_alloc(pool, list->count * sizeof(*asked));
-    vec_each (question, list) {
+    struct pool *pool = of->repo.git->pool;
+    AUTO_FD int tree = open_direct(AT_FDCWD, of->repo.tree, O_PATH | O_DIRECTORY);
+    strings asked = {0}, ruled, tracked = {0};
+    buffer in = {0};
+    vec_each (question, &of->asked) {
         const char *text =
-            as_asked(pool, tree, within((*question)->path, top), (*question)->is_folder);
-        asked[question - list->items] = text;
+            as_asked(pool, tree, within(question->entry->path, of->top.path), question->is_folder);
+        vec_push(pool, &asked, text);
         if (text)
             buffer_add(pool, &in, text, strlen(text) + 1);
     }
-    if (git_ask(repo, WORDS("check-ignore", "--no-index", "--stdin", "-z"), &in, &out, err) < 0 ||
-        (out.count && git_do(repo, WORDS("ls-files", "-z"), NULL, &index, err) < 0))
+    if (git_list(&of->repo, WORDS("check-ignore", "--no-index", "--stdin", "-z"), &in, &ruled,
+                 err) < 0 ||
+        (ruled.count && git_list(&of->repo, WORDS("ls-files", "-z"), NULL, &tracked, err) < 0))
         return -1;
-    strings ruled = buffer_pieces(pool, &out), tracked = buffer_pieces(pool, &index);
-    vec_sort(&ruled, compare_strings);
+    vec_sort(&ruled, compare_paths);
     vec_sort(&tracked, compare_paths);
-    for (size_t i = 0; i < list->count; i++) {
-        struct question *question = list->items[i];
-        question->is_open = false;
-        question->by_rule = asked[i] && sorted_contain(&ruled, asked[i]);
-        question->ignored =
-            question->by_rule && !paths_reach_below(&tracked, within(question->path, top));
+    vec_each (question, &of->asked) {
+        const char *text = asked.items[question - of->asked.items];
+        question->entry->state.ignored =
+            text && paths_find(&ruled, text) &&
+            (question->even_if_tracked ||
+             !paths_reach_below(&tracked, within(question->entry->path, of->top.path)));
     }
     return 0;
 }
 
-struct asked_repo {
-    struct repo repo;
-    struct question itself; /* to the repository above */
-    batch asked;
-};
-
-static void assign(struct pool *pool, const strings *tops, struct asked_repo *members,
-                   struct question *question)
+static void assign(struct pool *pool, const asked_repos *repos, struct question question)
 {
     AUTO_POOL struct pool scratch = {0};
-    const char *above = path_above(&scratch, question->path);
-    ssize_t length = *question->path ? paths_cover(tops, above) : -1;
-    question->is_open = true;
-    if (length >= 0) {
-        size_t place = paths_place(tops, pool_strndup(&scratch, above, (size_t)length));
-        vec_push(pool, &members[place].asked, question);
-    }
+    struct asked_repo *nearest = paths_cover(repos, path_above(&scratch, question.entry->path));
+    if (nearest && *question.entry->path)
+        vec_push(pool, &nearest->asked, question);
 }
 
-void ignore_ask(const struct draft_git *git, enum side side, const strings *tops, questions *list)
+void ignore_ask(const struct draft_git *git, enum side side, const strings *tops,
+                const questions *list)
 {
-    struct pool *pool = git->pool;
-    struct asked_repo *members = pool_alloc(pool, (tops->count + 1) * sizeof(*members));
-    strings found = {0};
+    asked_repos repos = {0};
     struct error err;
     for (size_t i = 0; list->count && i < tops->count; i++) {
-        const char *top = tops->items[i];
-        members[found.count] = (struct asked_repo){repo_at(git, side, top), {top, true}};
-        if (members[found.count].repo.dir)
-            vec_push(pool, &found, top);
+        struct repo repo = repo_at(git, side, tops->items[i]);
+        if (repo.dir)
+            vec_push(git->pool, &repos, (struct asked_repo){{tops->items[i]}, repo});
     }
     vec_each (question, list)
-        assign(pool, &found, members, question);
-    for (size_t i = found.count; i-- > 0;)
-        if (members[i].asked.count)
-            assign(pool, &found, members, &members[i].itself);
-    for (struct asked_repo *member = members; member < members + found.count; member++) {
-        if (member->itself.ignored)
-            vec_each (question, &member->asked)
-                **question =
-                    (struct question){(*question)->path, (*question)->is_folder, true, true};
-        else if (member->asked.count &&
-                 ask_repo(&member->repo, member->itself.path, &member->asked, &err) < 0)
-            report_warning("cannot tell what is ignored in %s: %s", member->repo.tree, err.text);
-    }
+        assign(git->pool, &repos, *question);
+    for (size_t i = repos.count; i-- > 0;)
+        if (repos.items[i].asked.count)
+            assign(git->pool, &repos, (struct question){&repos.items[i].top, true});
+    vec_each (each, &repos)
+        if (each->top.state.ignored)
+            vec_each (question, &each->asked)
+                question->entry->state.ignored = true;
+        else if (each->asked.count && ask_repo(each, &err) < 0)
+            report_warning("cannot tell what is ignored in %s: %s", each->repo.tree, err.text);
 }

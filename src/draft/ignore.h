@@ -2,17 +2,17 @@
 #pragma once
 
 #include "draft/confined_git.h"
+#include "draft/manifest.h"
 
 struct question {
-    const char *path;
+    struct entry *entry; /* its `ignored` is set, unless no repository answers for its path */
     bool is_folder;
-    bool by_rule; /* an ignore rule covers it */
-    bool ignored; /* and git does not track it */
-    bool is_open; /* no repository answers for it */
+    bool even_if_tracked; /* a rule that covers it is enough */
 };
 
 typedef VEC(struct question) questions;
 
-/* Answers the questions, which are in the order of the walk. `tops` is a set of paths, as in
- * walk.h, where repositories may lie. A repository that git cannot read gets a warning. */
-void ignore_ask(const struct draft_git *git, enum side side, const strings *tops, questions *list);
+/* `tops` is a set of paths, as in walk.h, where repositories may lie. A repository that git cannot
+ * read gets a warning. */
+void ignore_ask(const struct draft_git *git, enum side side, const strings *tops,
+                const questions *list);

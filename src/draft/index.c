@@ -3,8 +3,6 @@
  */
 #include "draft/index.h"
 
-#include <stdlib.h>
-
 #include "base/fd.h"
 #include "base/path.h"
 #include "draft/objects.h"
@@ -33,11 +31,6 @@ int index_skip(const struct repo *repo, const strings *paths, struct error *err)
                     : 0;
 }
 
-static int by_path(const void *path, const void *item)
-{
-    return path_compare(path, ((const struct item *)item)->entry.path);
-}
-
 /* A line is "TAG MODE ID STAGE\tPATH". Any tag but H means that git has not compared the file. */
 static void note_blob(struct pool *pool, const char *line, struct entry *entry)
 {
@@ -51,41 +44,24 @@ static void note_blob(struct pool *pool, const char *line, struct entry *entry)
     }
 }
 
-/* Git names the files that differ without quoting, so a name with a newline proves nothing. */
-static bool is_unchanged(const strings *complaints, const char *path)
-{
-    AUTO_POOL struct pool pool = {0};
-    return !complaints->count ||
-           (!strchr(path, '\n') &&
-            !sorted_contain(complaints, pool_printf(&pool, "%s: needs update", path)));
-}
-
+/* With --modified, git lists a file that differs a second time, with the tag C. */
 int index_adopt(struct repo *repo, const struct marks *marks, const char *top, items *copied,
                 struct error *err)
 {
     struct pool *pool = repo->git->pool;
-    const struct draft *draft = repo->git->draft;
-    buffer said = {0}, listed;
-    strings hidden = {0};
-    repo->config_from = draft_part(pool, draft, DRAFT_BASE_GIT);
+    strings lines, hidden = {0};
+    repo->config_from = draft_part(pool, repo->git->draft, DRAFT_BASE_GIT);
     repo_allow_writes(repo);
-    int status = git_ask(repo,
-                         WORDS("-c", "core.preloadIndex=false", "update-index", "--unmerged",
-                               "--ignore-submodules", "--refresh"),
-                         NULL, &said, err);
-    if (git_do(repo, WORDS("ls-files", "-z", "-s", "-v"), NULL, &listed, err) < 0)
-        return 0;
-    strings complaints = text_split(pool, buffer_text(&said), '\n');
-    strings lines = buffer_pieces(pool, &listed);
-    bool has_blobs =
-        (status == 0 || (status == 1 && strstr(buffer_text(&said), ": needs update\n"))) &&
-        objects_are_all_linked(pool, repo->common);
-    vec_sort(&complaints, compare_strings);
+    (void)git_do(repo,
+                 WORDS("-c", "core.preloadIndex=false", "update-index", "-q", "--unmerged",
+                       "--ignore-submodules", "--refresh"),
+                 NULL, NULL, NULL);
+    (void)git_list(repo, WORDS("ls-files", "-z", "-s", "-v", "--modified"), NULL, &lines, NULL);
+    bool has_blobs = objects_are_all_linked(pool, repo->common);
     vec_each (line, &lines) {
         const char *tab = strchr(*line, '\t'), *path = tab ? tab + 1 : "";
-        struct item *item = bsearch(from_top(pool, top, path), copied->items, copied->count,
-                                    sizeof(*item), by_path);
-        if (item && has_blobs && is_unchanged(&complaints, path))
+        struct item *item = paths_find(copied, from_top(pool, top, path));
+        if (item && has_blobs && !(line[1] && *line[1] == 'C'))
             note_blob(pool, *line, &item->entry);
         else if (!item && tab && tab[-1] == '0' && index_lacks_hidden(repo, marks, top, path))
             vec_push(pool, &hidden, path);

@@ -37,12 +37,12 @@ static void add_entry(struct pool *pool, const struct draft *draft, struct entry
 {
     if (entry.flags & ENTRY_PENDING) {
         const char *staged = pool_printf(pool, "%s/" DRAFT_INCOMING "/%ju", draft->path,
-                                         (uintmax_t)entry.state.in_draft.inode);
+                                         (uintmax_t)entry.state.stamps[SIDE_DRAFT].inode);
         struct stat st;
         if (!out->count || lstat(staged, &st) == 0 || errno != ENOENT)
             return;
         entry.flags &= ~(uint32_t)ENTRY_PENDING;
-        entry.state.in_draft = (struct stored_stamp){0};
+        entry.state.stamps[SIDE_DRAFT] = (struct stored_stamp){0};
         out->count--;
     }
     vec_push(pool, out, entry);

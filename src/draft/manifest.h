@@ -27,24 +27,24 @@ struct stored_stamp {
 enum entry_flag {
     ENTRY_CLASHED = 1 << 0, /* an update has left a clash at this path, perhaps long ago */
     /* An update is about to put this version in the place of the entry before it. It has done so
-     * once the staged file, whose number is in_draft.inode, has left incoming/. */
+     * once the staged file, whose number is in the draft's stamp, has left incoming/. */
     ENTRY_PENDING = 1 << 1,
     ENTRY_BROUGHT = 1 << 2, /* by an update */
     ENTRY_ON_TOP = 1 << 3,  /* an apply added it, and left what the entry before it brought */
 };
 
 struct state {
-    struct stored_stamp in_draft, in_checkout;
-    int64_t size, offset; /* the offset is in the pack */
-    uint32_t mode;        /* the type and the nine permission bits; 0 if there is nothing */
-    uint16_t ignored;     /* not 0 if git ignored it */
-    uint16_t pack;        /* see originals.h; 0 if its bytes are not kept */
+    struct stored_stamp stamps[2]; /* by side */
+    int64_t size, offset;          /* the offset is in the pack */
+    uint32_t mode;    /* the type and the nine permission bits; 0 if there is nothing */
+    uint16_t ignored; /* not 0 if git ignored it */
+    uint16_t pack;    /* see originals.h; 0 if its bytes are not kept */
 };
 
 struct entry {
-    struct state state;
     const char *path;
     const char *target; /* a link's target, or the ID of a file's blob, or "" */
+    struct state state;
     uint32_t flags;
     const char *bytes; /* a file's, if they are held in memory */
 };

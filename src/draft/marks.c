@@ -133,7 +133,7 @@ int marks_gather(struct pool *pool, const struct draft *draft, const struct plan
 
 static bool is_marked(const strings *set, const char *path, bool is_link)
 {
-    return paths_cover(set, path) >= 0 || (is_link && paths_reach_below(set, path));
+    return paths_cover(set, path) || (is_link && paths_reach_below(set, path));
 }
 
 /* The planner finds only the matches that exist, and apply may be about to make one. */
@@ -164,7 +164,7 @@ bool marks_deny(const struct marks *marks, const char *full)
     vec_each (pattern, &marks->sets[MARK_HIDDEN_PATTERN])
         if (pattern_covers(*pattern, full))
             return true;
-    return paths_cover(&marks->sets[MARK_HIDDEN], below ? below : full) >= 0 ||
+    return paths_cover(&marks->sets[MARK_HIDDEN], below ? below : full) ||
            (plan && (conceals(layout_mount_at(&plan->layout, full)) ||
                      matches_pattern(&plan->facts->policy, KEY_DENY, full)));
 }

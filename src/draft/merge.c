@@ -17,29 +17,40 @@ int side_look(int top, const char *path, struct stat *out)
     return fstat(fd, out);
 }
 
-int entry_from_stat(struct originals *from, enum side side, const char *path, const struct stat *st,
-                    struct entry *out)
+struct entry entry_from_stat(struct originals *from, enum side side, const char *path,
+                             const struct stat *st)
 {
-    *out = entry_absent(path);
-    out->state.mode = st->st_mode & (S_IFMT | 0777);
-    *(side == SIDE_DRAFT ? &out->state.in_draft : &out->state.in_checkout) = stamp_of(st);
-    out->state.size = S_ISREG(st->st_mode) ? st->st_size : 0;
+    struct entry entry = {
+        path,
+        "",
+        {.size = S_ISREG(st->st_mode) ? st->st_size : 0, .mode = st->st_mode & (S_IFMT | 0777)}};
+    entry.state.stamps[side] = stamp_of(st);
     if (!S_ISLNK(st->st_mode))
-        return 0;
+        return entry;
     AUTO_FD int link = open_below(from->tops[side], path, O_PATH | O_NOFOLLOW);
-    return link >= 0 && (out->target = read_link(from->git->pool, link, "")) ? 0 : -1;
+    const char *target = link < 0 ? NULL : read_link(from->git->pool, link, "");
+    if (target)
+        entry.target = target;
+    else
+        originals_note_failure(from, path);
+    return entry;
 }
 
-static int entry_look(struct originals *from, enum side side, const char *path, struct stat *st,
-                      struct entry *out)
+/* `seen` may be NULL. */
+static struct entry entry_look(struct originals *from, enum side side, const char *path,
+                               struct stat *seen)
 {
-    return side_look(from->tops[side], path, st) < 0 ? -1
-                                                     : entry_from_stat(from, side, path, st, out);
+    struct stat st;
+    if (side_look(from->tops[side], path, &st) < 0)
+        originals_note_failure(from, path);
+    if (seen)
+        *seen = st;
+    return entry_from_stat(from, side, path, &st);
 }
 
-int entries_equal(struct originals *from, const struct entry *a, const struct entry *b)
+bool entries_equal(struct originals *from, const struct entry *a, const struct entry *b)
 {
-    return a->state.mode == b->state.mode ? originals_equal(from, a, b) : 0;
+    return a->state.mode == b->state.mode && originals_equal(from, a, b);
 }
 
 /* Where both sides have changed the mode, only the bit that git keeps can clash. That gives 0. */
@@ -59,16 +70,19 @@ static void hold_bytes(struct entry *entry, buffer bytes)
 }
 
 /* A file that git cannot merge, such as a binary one, clashes and gives no result. */
-static int merge_text(struct originals *from, const struct entry *const versions[3],
-                      struct entry *result)
+static enum outcome_of_change
+merge_text(struct originals *from, const struct entry *const versions[3], struct entry *result)
 {
     AUTO_POOL struct pool pool = {0};
     uint32_t mode = result->state.mode;
     buffer texts[3], merged;
     *result = entry_absent(result->path);
     for (size_t i = 0; i < LENGTH(texts); i++)
-        if (original_read(from, versions[i], &pool, &texts[i]) < 0)
-            return errno == ENOENT ? CHANGE_CLASH : -1;
+        if (original_read(from, versions[i], &pool, &texts[i]) < 0) {
+            if (errno != ENOENT)
+                originals_note_failure(from, result->path);
+            return CHANGE_CLASH;
+        }
     int clashes = git_merge(from->git, marker_tag(&pool, from->git->draft), texts, &merged);
     if (clashes < 0)
         return CHANGE_CLASH;
@@ -78,8 +92,9 @@ static int merge_text(struct originals *from, const struct entry *const versions
 }
 
 /* A file that one side edited and the other deleted gets markers around nothing. */
-static int merge_files(struct originals *from, const struct entry *base, const struct entry *ours,
-                       const struct entry *theirs, struct entry *result)
+static enum outcome_of_change merge_files(struct originals *from, const struct entry *base,
+                                          const struct entry *ours, const struct entry *theirs,
+                                          struct entry *result)
 {
     const struct entry *const versions[] = {ours, base, theirs};
     uint32_t our_mode = ours->state.mode, their_mode = theirs->state.mode;
@@ -87,39 +102,32 @@ static int merge_files(struct originals *from, const struct entry *base, const s
         our_mode && their_mode ? merge_modes(base->state.mode, our_mode, their_mode) : 0;
     if (!mode) {
         result->state.mode = our_mode ? our_mode : their_mode;
-        int outcome = merge_text(from, versions, result);
-        if (outcome == CHANGE_MERGED)
+        if (merge_text(from, versions, result) == CHANGE_MERGED)
             *result = entry_absent(result->path);
-        return outcome < 0 ? -1 : CHANGE_CLASH;
+        return CHANGE_CLASH;
     }
-    int untouched = originals_equal(from, base, ours), alike = 0;
-    if (!untouched && !(alike = originals_equal(from, ours, theirs)))
-        alike = originals_equal(from, base, theirs);
-    if (untouched < 0 || alike < 0)
-        return -1;
+    bool untouched = originals_equal(from, base, ours);
     *result = untouched ? *theirs : *ours;
     result->state.mode = mode;
-    int outcome = untouched ? CHANGE_TAKEN
-                  : alike   ? CHANGE_MERGED
-                            : merge_text(from, versions, result);
-    if (outcome < 0 || outcome == CHANGE_CLASH)
-        return outcome;
-    int had = entries_equal(from, result, ours);
-    return had < 0 ? -1 : had ? CHANGE_HAD : outcome;
+    if (!untouched && !originals_equal(from, ours, theirs) &&
+        !originals_equal(from, base, theirs) && merge_text(from, versions, result) == CHANGE_CLASH)
+        return CHANGE_CLASH;
+    return entries_equal(from, result, ours) ? CHANGE_HAD
+           : untouched                       ? CHANGE_TAKEN
+                                             : CHANGE_MERGED;
 }
 
 /* Gives the outcome of taking the change from `base` to `theirs` into `ours`. */
-static int merge(struct originals *from, const struct entry *base, const struct entry *ours,
-                 const struct entry *theirs, struct entry *result)
+static enum outcome_of_change merge(struct originals *from, const struct entry *base,
+                                    const struct entry *ours, const struct entry *theirs,
+                                    struct entry *result)
 {
     uint32_t was = base->state.mode, here = ours->state.mode, now = theirs->state.mode;
-    int had = entries_equal(from, ours, theirs);
-    int untouched = had ? 0 : entries_equal(from, ours, base);
     *result = *theirs;
-    if (had < 0 || untouched < 0)
-        return -1;
-    if (had || untouched)
-        return had ? CHANGE_HAD : CHANGE_TAKEN;
+    if (entries_equal(from, ours, theirs))
+        return CHANGE_HAD;
+    if (entries_equal(from, ours, base))
+        return CHANGE_TAKEN;
     /* A folder keeps the mode that the target gave it, and stays away if the target removed it. */
     if (S_ISDIR(now) && (S_ISDIR(here) || S_ISDIR(was)))
         return CHANGE_HAD;
@@ -135,59 +143,51 @@ static int merge(struct originals *from, const struct entry *base, const struct 
 /* What an update brought and no commit of the draft's holds is to git a stray edit, which a reset,
  * clean or stash puts away. That must not take it from the checkout too. So where the draft lacks
  * some of it, and has nothing else in its place, the base goes back to the last shared commit. */
-static int fall_back_if_tidied(struct changes *changes, struct change *change)
+static void fall_back_if_tidied(struct changes *changes, struct change *change)
 {
     struct originals *from = &changes->originals;
-    struct entry brought = change->was, draft, committed, checkout, unused;
+    struct entry brought = change->was, committed, unused;
     for (size_t i = change->kept; brought.flags & ENTRY_ON_TOP && --i > change->first;)
         brought = changes->base.entries.items[i - 1];
     const char *path = brought.path;
-    struct stat st;
     if (!(brought.flags & ENTRY_BROUGHT) || S_ISDIR(brought.state.mode) ||
-        changes_name_exactly(changes, path))
-        return 0;
-    if (entry_look(from, SIDE_DRAFT, path, &st, &draft) < 0)
-        return -1;
+        paths_find(&changes->named, path))
+        return;
+    struct entry draft = entry_look(from, SIDE_DRAFT, path, NULL);
     if (entries_equal(from, &change->was, &draft) ||
         !commits_find_shared(changes, path, &committed))
-        return 0;
+        return;
     if (!((brought.state.mode ^ committed.state.mode) & (S_IFMT | S_IXUSR)))
         brought.state.mode = committed.state.mode;
-    int outcome = entries_equal(from, &brought, &committed)
-                      ? CHANGE_HAD
-                      : merge(from, &committed, &draft, &brought, &unused);
-    if (outcome != CHANGE_TAKEN && outcome != CHANGE_MERGED)
-        return outcome < 0 ? -1 : 0;
-    if (entry_look(from, SIDE_CHECKOUT, path, &st, &checkout) == 0 &&
-        !entries_equal(from, &checkout, &committed) &&
-        (!changes->named.count || paths_cover(&changes->named, path) >= 0))
-        vec_push(changes->pool, &changes->undone, path);
+    enum outcome_of_change outcome = entries_equal(from, &brought, &committed)
+                                         ? CHANGE_HAD
+                                         : merge(from, &committed, &draft, &brought, &unused);
+    if (outcome == CHANGE_HAD || outcome == CHANGE_CLASH)
+        return;
+    if (from->tops[SIDE_CHECKOUT] >= 0 && changes_include(changes, path)) {
+        struct entry checkout = entry_look(from, SIDE_CHECKOUT, path, NULL);
+        if (!entries_equal(from, &checkout, &committed))
+            vec_push(changes->pool, &changes->undone, path);
+    }
     committed.flags = change->was.flags;
     committed.state.ignored = brought.state.ignored;
     change->was = committed;
-    return 0;
 }
 
-/* The last of a path's versions that stands, or -1. One is wholly undone if the checkout has the
- * change that would take it back. */
-static ssize_t last_standing(struct originals *from, const struct entry *versions, size_t first,
-                             size_t end)
+/* How many of a path's versions stand. One is wholly undone if the checkout has the change that
+ * would take it back. */
+static size_t count_standing(struct originals *from, const struct entry *versions, size_t count)
 {
-    struct entry checkout, unused;
-    struct stat st;
-    size_t last = end - 1;
-    if (last == first || from->tops[SIDE_CHECKOUT] < 0)
-        return (ssize_t)last;
-    int found = entry_look(from, SIDE_CHECKOUT, versions[first].path, &st, &checkout);
-    for (size_t i = end; !found && i-- > first;)
-        if ((found = entries_equal(from, &versions[i], &checkout)))
-            last = i;
-    for (; !found && last > first; last--) {
-        int outcome = merge(from, &versions[last], &checkout, &versions[last - 1], &unused);
-        if ((found = outcome < 0 ? -1 : outcome != CHANGE_HAD))
-            break;
-    }
-    return found < 0 ? -1 : (ssize_t)last;
+    if (count < 2 || from->tops[SIDE_CHECKOUT] < 0)
+        return count;
+    struct entry checkout = entry_look(from, SIDE_CHECKOUT, versions->path, NULL), unused;
+    for (size_t i = count; i > 0; i--)
+        if (entries_equal(from, &versions[i - 1], &checkout))
+            return i;
+    while (count > 1 && merge(from, &versions[count - 1], &checkout, &versions[count - 2],
+                              &unused) == CHANGE_HAD)
+        count--;
+    return count;
 }
 
 /* Each version is merged, since only then can an apply that was undone for the pull be told. */
@@ -202,43 +202,40 @@ void merge_pulled(struct originals *from, const entries *all, const struct entry
         first--;
     for (const struct entry *version = all->items + first; version <= vec_last(all); version++) {
         struct entry result;
-        int outcome = merge(from, old, version, pulled, &result);
+        bool clashes = merge(from, old, version, pulled, &result) == CHANGE_CLASH;
         if (!(version->flags & ENTRY_ON_TOP))
             brought = version->flags & ENTRY_BROUGHT;
         result.flags = brought;
-        if (outcome >= 0 && outcome != CHANGE_CLASH)
+        if (!clashes)
             vec_push(&pool, &merged, result);
     }
-    ssize_t last = merged.count ? last_standing(from, merged.items, 0, merged.count) : -1;
-    if (last >= 0 && !entries_equal(from, &merged.items[last], pulled))
-        *pulled = merged.items[last];
+    merged.count = count_standing(from, merged.items, merged.count);
+    if (merged.count && !entries_equal(from, vec_last(&merged), pulled))
+        *pulled = *vec_last(&merged);
 }
 
-int change_find_base(struct changes *changes, struct change *change)
+void change_find_base(struct changes *changes, struct change *change)
 {
-    const struct entry *versions = changes->base.entries.items;
-    ssize_t last = change->end > change->first
-                       ? last_standing(&changes->originals, versions, change->first, change->end)
-                       : 0;
-    if (last < 0)
-        return -1;
-    change->kept = change->end > change->first ? (size_t)last + 1 : change->first;
-    change->was = change->end > change->first ? versions[last] : entry_absent(change->now.path);
-    return fall_back_if_tidied(changes, change);
+    const struct entry *all = changes->base.entries.items;
+    change->kept = change->first;
+    change->was = entry_absent(change->now.path);
+    if (change->end == change->first)
+        return;
+    change->kept +=
+        count_standing(&changes->originals, all + change->first, change->end - change->first);
+    change->was = all[change->kept - 1];
+    fall_back_if_tidied(changes, change);
 }
 
 /* A command may be writing the source's file, so a merge works on a copy that was read at one go.
  */
-static int hold_source(struct changes *changes, struct entry *now)
+static void hold_source(struct changes *changes, struct entry *now)
 {
     struct originals *from = &changes->originals;
     for (int attempt = 0; attempt < 50; attempt++) {
-        struct entry seen;
-        struct stat st;
-        if (entry_look(from, changes->source, now->path, &st, &seen) < 0)
-            return -1;
+        struct entry seen = entry_look(from, changes->source, now->path, NULL);
         if (seen.state.mode != now->state.mode || seen.state.size > MEMORY_LIMIT)
-            return 0;
+            return;
         buffer bytes;
         AUTO_FD int still =
             original_read(from, &seen, changes->pool, &bytes) < 0 ? -1 : original_open(from, &seen);
@@ -247,32 +244,27 @@ static int hold_source(struct changes *changes, struct entry *now)
         seen.state.ignored = now->state.ignored;
         *now = seen;
         hold_bytes(now, bytes);
-        return 0;
+        return;
     }
-    return 0;
 }
 
-int change_judge(struct changes *changes, struct change *change)
+void change_judge(struct changes *changes, struct change *change)
 {
     struct originals *from = &changes->originals;
     struct entry *here = &change->here, *now = &change->now, unused;
-    enum side target = changes_target(changes);
-    if (from->tops[target] < 0)
-        *here = change->was;
-    else if (entry_look(from, target, now->path, &change->seen, here) < 0)
-        return -1;
-    if (S_ISREG(now->state.mode) && entries_equal(from, here, &change->was) == 0 &&
-        entries_equal(from, here, now) == 0 && hold_source(changes, now) < 0)
-        return -1;
-    int outcome = merge(from, &change->was, here, now, &change->result);
+    *here = target_of(changes) < 0
+                ? change->was
+                : entry_look(from, changes_target(changes), now->path, &change->seen);
+    if (S_ISREG(now->state.mode) && !entries_equal(from, here, &change->was) &&
+        !entries_equal(from, here, now))
+        hold_source(changes, now);
+    change->outcome = merge(from, &change->was, here, now, &change->result);
     /* A pulled blob is not the file that git made of it, if it converts the ends of lines. */
-    if (outcome == CHANGE_CLASH && change->kept - change->first > 1 &&
+    if (change->outcome == CHANGE_CLASH && change->kept - change->first > 1 &&
         change->was.state.pack == PACK_BLOB) {
         const struct entry *before = &changes->base.entries.items[change->kept - 2];
         if (!entries_equal(from, before, now) &&
             merge(from, before, here, now, &unused) == CHANGE_HAD)
-            outcome = CHANGE_HAD;
+            change->outcome = CHANGE_HAD;
     }
-    change->outcome = (enum outcome_of_change)outcome;
-    return outcome < 0 ? -1 : 0;
 }

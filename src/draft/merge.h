@@ -1,5 +1,5 @@
-/* What a change does to the other side as it is now. Nothing here writes. Failures return -1 with
- * errno set. */
+/* What a change does to the other side as it is now. Nothing here writes. What cannot be read is
+ * noted in struct originals. */
 #pragma once
 
 #include "draft/changes.h"
@@ -12,22 +12,22 @@ static inline const char *marker_tag(struct pool *pool, const struct draft *draf
 
 static inline struct entry entry_absent(const char *path)
 {
-    return (struct entry){.path = path, .target = ""};
+    return (struct entry){path, ""};
 }
 
-/* Looks at a path through no link. The mode is 0 if nothing is there. */
+/* Looks at a path through no link. The mode is 0 if nothing is there. Returns -1 with errno set. */
 int side_look(int top, const char *path, struct stat *out);
 /* The entry for what a side holds at a path. */
-int entry_from_stat(struct originals *from, enum side side, const char *path, const struct stat *st,
-                    struct entry *out);
-/* Returns 1 if the two are known to have the same mode and bytes, else 0. */
-int entries_equal(struct originals *from, const struct entry *a, const struct entry *b);
+struct entry entry_from_stat(struct originals *from, enum side side, const char *path,
+                             const struct stat *st);
+/* Whether the two are known to have the same mode and bytes. */
+bool entries_equal(struct originals *from, const struct entry *a, const struct entry *b);
 
 /* Adds to a pulled version what both sides had beyond `old`, the blob that its commits began from,
  * unless the two clash. The path's earlier versions end `all`. */
 void merge_pulled(struct originals *from, const entries *all, const struct entry *old,
                   struct entry *pulled);
 /* Sets `was` and `kept`: the last of the path's versions that neither side has undone. */
-int change_find_base(struct changes *changes, struct change *change);
+void change_find_base(struct changes *changes, struct change *change);
 /* Sets `here`, `seen`, `outcome` and `result`. */
-int change_judge(struct changes *changes, struct change *change);
+void change_judge(struct changes *changes, struct change *change);

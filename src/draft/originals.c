@@ -65,7 +65,7 @@ static const char *kept_path(struct pool *pool, const struct draft *draft,
     if (state->pack != PACK_CLONE)
         return pool_printf(pool, "%s/" DRAFT_BASE "/originals-%u", draft->path, state->pack);
     return pool_printf(pool, "%s/" DRAFT_BASE "/%" PRIx64 "-%" PRIx64, draft->path,
-                       state->in_draft.inode, (uint64_t)state->in_draft.ctime);
+                       state->stamps[SIDE_DRAFT].inode, (uint64_t)state->stamps[SIDE_DRAFT].ctime);
 }
 
 /* A clone costs an inode, and Btrfs keeps a file of up to 2 KiB there, unshared. */
@@ -133,15 +133,17 @@ int blob_read(struct originals *from, const char *id, struct pool *pool, buffer 
     return -1;
 }
 
-static int open_if_untouched(int top, const char *path, struct stored_stamp stamp)
+static int open_if_untouched(struct originals *from, enum side side, const struct entry *entry)
 {
     struct stat st;
     errno = ENOENT;
-    AUTO_FD int fd = top < 0 || !stamp.inode ? -1 : file_open(top, path, &st);
+    AUTO_FD int fd = from->tops[side] < 0 || !entry->state.stamps[side].inode
+                         ? -1
+                         : file_open(from->tops[side], entry->path, &st);
     if (fd < 0)
         return -1;
     errno = ENOENT;
-    return stamps_equal(stamp_of(&st), stamp) ? fd_take(&fd) : -1;
+    return stamps_equal(stamp_of(&st), entry->state.stamps[side]) ? fd_take(&fd) : -1;
 }
 
 /* Opens the file on a disk in which the entry's bytes lie, at its offset. */
@@ -151,10 +153,8 @@ static int open_on_disk(struct originals *from, const struct entry *entry)
     const struct state *state = &entry->state;
     if (state->pack && state->pack != PACK_BLOB)
         return open_direct(AT_FDCWD, kept_path(&pool, from->git->draft, state), O_RDONLY);
-    int fd = open_if_untouched(from->tops[SIDE_CHECKOUT], entry->path, state->in_checkout);
-    return fd >= 0 || errno != ENOENT
-               ? fd
-               : open_if_untouched(from->tops[SIDE_DRAFT], entry->path, state->in_draft);
+    int fd = open_if_untouched(from, SIDE_CHECKOUT, entry);
+    return fd >= 0 || errno != ENOENT ? fd : open_if_untouched(from, SIDE_DRAFT, entry);
 }
 
 int original_read(struct originals *from, const struct entry *entry, struct pool *pool, buffer *out)
@@ -205,21 +205,30 @@ static int files_equal(int a, int b, off_t size)
     return 1;
 }
 
-int originals_equal(struct originals *from, const struct entry *a, const struct entry *b)
+void originals_note_failure(struct originals *from, const char *path)
+{
+    if (from->unread)
+        return;
+    from->unread_why = errno;
+    from->unread = pool_strdup(from->git->pool, path);
+}
+
+bool originals_equal(struct originals *from, const struct entry *a, const struct entry *b)
 {
     const struct state *x = &a->state, *y = &b->state;
     if ((x->mode & S_IFMT) != (y->mode & S_IFMT))
-        return 0;
+        return false;
     if (!S_ISREG(x->mode))
         return !S_ISLNK(x->mode) || same(a->target, b->target);
     if (x->size != y->size)
-        return 0;
-    if ((x->in_draft.inode && stamps_equal(x->in_draft, y->in_draft)) ||
-        (x->in_checkout.inode && stamps_equal(x->in_checkout, y->in_checkout)))
-        return 1;
+        return false;
+    for (size_t side = 0; side < LENGTH(x->stamps); side++)
+        if (x->stamps[side].inode && stamps_equal(x->stamps[side], y->stamps[side]))
+            return true;
     AUTO_FD int first = original_open(from, a);
     AUTO_FD int second = first < 0 ? -1 : original_open(from, b);
-    if (second < 0)
-        return errno == ENOENT ? 0 : -1;
-    return files_equal(first, second, x->size);
+    int equal = second < 0 ? -1 : files_equal(first, second, x->size);
+    if (equal < 0 && errno != ENOENT)
+        originals_note_failure(from, a->path);
+    return equal > 0;
 }

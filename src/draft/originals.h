@@ -40,6 +40,10 @@ struct originals {
     const struct draft_git *git;
     int tops[2]; /* by side; the checkout's is -1 if it is gone */
     FILE *blobs; /* the answers of git cat-file, once one is needed */
+    /* A comparison that cannot read a file goes on, and leaves the path and errno here. Whoever
+     * relies on its answer checks them at the end, as with ferror. */
+    const char *unread;
+    int unread_why;
 };
 
 /* Opens a file that holds just the entry's bytes. ENOENT if they are to be had nowhere. */
@@ -48,5 +52,6 @@ int original_open(struct originals *from, const struct entry *entry);
 int original_read(struct originals *from, const struct entry *entry, struct pool *pool,
                   buffer *out);
 int blob_read(struct originals *from, const char *id, struct pool *pool, buffer *out);
-/* Returns 1 if the two are known to have the same type and bytes, else 0. */
-int originals_equal(struct originals *from, const struct entry *a, const struct entry *b);
+void originals_note_failure(struct originals *from, const char *path);
+/* Whether the two are known to have the same type and bytes. */
+bool originals_equal(struct originals *from, const struct entry *a, const struct entry *b);

@@ -68,7 +68,7 @@ static int list_item(const struct tree_entry *found, void *context, struct error
     if (found->depth && is_left_out(s, found, in_git))
         return TREE_SKIP;
     struct item item = {
-        {{.mode = mode_kept(found->stat.stx_mode)}, pool_strdup(s->pool, found->path), ""},
+        {pool_strdup(s->pool, found->path), "", {.mode = mode_kept(found->stat.stx_mode)}},
         {found->stat.stx_mtime.tv_sec, found->stat.stx_mtime.tv_nsec},
         in_git};
     if (same(found->name, ".git") && found->depth == s->git_depth)
@@ -128,12 +128,8 @@ static void mark_ignored(struct snapshot *s, items *copied)
     vec_each (item, copied)
         if (!item->in_git && !item->entry.state.pack)
             vec_push(s->pool, &asked,
-                     (struct question){item->entry.path, S_ISDIR(item->entry.state.mode)});
+                     (struct question){&item->entry, S_ISDIR(item->entry.state.mode)});
     ignore_ask(s->git, SIDE_CHECKOUT, &s->tops, &asked);
-    const struct question *answer = asked.items;
-    vec_each (item, copied)
-        if (!item->in_git && !item->entry.state.pack)
-            item->entry.state.ignored = (answer++)->ignored;
 }
 
 static int take_snapshot(void *context, struct error *err)

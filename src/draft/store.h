@@ -27,6 +27,11 @@
 #define DRAFT_INCOMING "incoming"
 #define DRAFT_CONVERSATIONS "conversations"
 
+enum side {
+    SIDE_DRAFT,
+    SIDE_CHECKOUT,
+};
+
 struct draft {
     const char *repo, *name;
     const char *path;

@@ -47,11 +47,6 @@ void staging_remove(const struct draft *draft)
     }
 }
 
-static struct stored_stamp *stamp_on(struct entry *entry, enum side side)
-{
-    return side == SIDE_DRAFT ? &entry->state.in_draft : &entry->state.in_checkout;
-}
-
 /* Stage 2 */
 
 static const char *staged_name(const struct transfer *t, const struct change *change)
@@ -82,15 +77,15 @@ static int save_replaced(struct transfer *t, const struct change *change, bool *
 {
     AUTO_POOL struct pool pool = {0};
     const char *path = change->place;
-    struct entry old;
     if (!change_writes(change) || !change->seen.st_mode || S_ISDIR(change->seen.st_mode) ||
         (!is_apply(t->changes) && change->outcome == CHANGE_TAKEN))
         return 0;
     *has_saved = true;
     AUTO_FD int folder = folders_make(t->saved, path_above(&pool, path), 0777);
-    if (folder < 0 || entry_from_stat(&t->changes->originals, changes_target(t->changes), path,
-                                      &change->seen, &old) < 0)
+    if (folder < 0)
         return -1;
+    struct entry old =
+        entry_from_stat(&t->changes->originals, changes_target(t->changes), path, &change->seen);
     if (S_ISLNK(change->seen.st_mode))
         return symlinkat(old.target, folder, path_name(path));
     return copy_to(&t->changes->originals, &old, folder, path_name(path));
@@ -107,7 +102,8 @@ static int stage_file(struct transfer *t, struct change *change, const char *nam
         if (errno != ESTALE || change->outcome != CHANGE_TAKEN || attempt == 50 ||
             side_look(from->tops[t->changes->source], now->path, &st) < 0)
             return -1;
-        *stamp_on(now, t->changes->source) = *stamp_on(&put, t->changes->source) = stamp_of(&st);
+        now->state.stamps[t->changes->source] = put.state.stamps[t->changes->source] =
+            stamp_of(&st);
         now->state.size = put.state.size = st.st_size;
     }
     return 0;
@@ -307,7 +303,7 @@ int transfer_commit(struct transfer *t, struct error *err)
 static struct entry version_of(const struct transfer *t, const struct change *change, bool pending)
 {
     struct entry version = change->now;
-    struct stored_stamp *in_source = stamp_on(&version, t->changes->source);
+    struct stored_stamp *in_source = &version.state.stamps[t->changes->source];
     if (version.state.pack && in_source->ctime > t->started - TICK_NS)
         *in_source = (struct stored_stamp){0};
     version.flags = 0;
@@ -316,15 +312,16 @@ static struct entry version_of(const struct transfer *t, const struct change *ch
     bool is_apart = clash && (!change->here.state.mode || !same(change->place, version.path));
     if (!is_apply(t->changes))
         version.flags |= (clash ? ENTRY_CLASHED : 0) | (is_apart ? 0 : ENTRY_BROUGHT);
-    else if (!changes_name_exactly(t->changes, version.path))
+    else if (!paths_find(&t->changes->named, version.path))
         version.flags |= ENTRY_ON_TOP;
     if (pending) {
         version.flags |= ENTRY_PENDING;
-        version.state.in_draft = (struct stored_stamp){(uint64_t)(change - t->changes->list.items)};
+        version.state.stamps[SIDE_DRAFT] =
+            (struct stored_stamp){(uint64_t)(change - t->changes->list.items)};
     } else if (change->outcome == CHANGE_TAKEN ||
                (!change_writes(change) && !version.state.pack &&
-                originals_equal(&t->changes->originals, &change->here, &version) == 1)) {
-        *stamp_on(&version, changes_target(t->changes)) = stamp_of(&change->seen);
+                originals_equal(&t->changes->originals, &change->here, &version))) {
+        version.state.stamps[changes_target(t->changes)] = stamp_of(&change->seen);
     }
     return version;
 }

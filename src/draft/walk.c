@@ -2,6 +2,7 @@
 #include "draft/walk.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -72,37 +73,22 @@ int compare_paths(const void *a, const void *b)
     return path_compare(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* What lies below a path sorts directly after it, so each question is a binary search. */
-size_t paths_place(const strings *sorted, const char *path)
+/* What lies below a path sorts directly after it, so a binary search finds that too. */
+static int compare_subtree(const void *a, const void *b)
 {
-    size_t low = 0, high = sorted->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (path_compare(sorted->items[middle], path) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    const char *top = *(const char *const *)a;
+    return !*top || path_below(*(const char *const *)b, top) ? 0 : compare_paths(a, b);
 }
 
-bool paths_reach_below(const strings *sorted, const char *path)
-{
-    size_t place = paths_place(sorted, path);
-    return place < sorted->count && (!*path || path_below(sorted->items[place], path));
-}
-
-ssize_t paths_cover(const strings *sorted, const char *path)
+void *paths_search(const void *items, size_t count, size_t size, const char *path,
+                   enum path_match match)
 {
     AUTO_POOL struct pool pool = {0};
-    for (char *start = sorted->count ? pool_strdup(&pool, path) : NULL; start;) {
-        size_t place = paths_place(sorted, start);
-        if (place < sorted->count && same(sorted->items[place], start))
-            return (ssize_t)strlen(start);
-        if (!*start)
-            break;
-        char *slash = strrchr(start, '/');
-        *(slash ? slash : start) = '\0';
+    for (; count; path = same(path, "/") ? "" : path_above(&pool, path)) {
+        void *found = bsearch(&path, items, count, size,
+                              match == MATCH_BELOW ? compare_subtree : compare_paths);
+        if (found || match != MATCH_ABOVE || !*path)
+            return found;
     }
-    return -1;
+    return NULL;
 }

@@ -22,11 +22,22 @@ int open_below(int top, const char *path, int flags);
 /* Opens a regular file for reading. Anything else gives ENOENT, and is never waited for. */
 int file_open(int top, const char *path, struct stat *st);
 
-/* Sets of such paths, sorted by compare_paths. */
+/* A set of paths is a vector whose items are such paths, or structs that begin with one, sorted by
+ * compare_paths. Each search gives an item, or NULL. */
 int compare_paths(const void *a, const void *b); /* for vec_sort */
-/* The index of the first that does not sort before `path`. */
-size_t paths_place(const strings *sorted, const char *path);
-/* Whether one of them is `path`, or lies below it. */
-bool paths_reach_below(const strings *sorted, const char *path);
-/* The length of the longest that is `path`, or lies above it; or -1. */
-ssize_t paths_cover(const strings *sorted, const char *path);
+
+enum path_match {
+    MATCH_ITSELF,
+    MATCH_BELOW, /* the path itself, or any below it */
+    MATCH_ABOVE, /* the path itself, or else the nearest above it */
+};
+
+void *paths_search(const void *items, size_t count, size_t size, const char *path,
+                   enum path_match match);
+
+#define PATHS_SEARCH(set, path, match)                                                         \
+    ((__typeof__((set)->items))paths_search((set)->items, (set)->count, sizeof(*(set)->items), \
+                                            path, match))
+#define paths_find(set, path) PATHS_SEARCH(set, path, MATCH_ITSELF)
+#define paths_reach_below(set, path) PATHS_SEARCH(set, path, MATCH_BELOW)
+#define paths_cover(set, path) PATHS_SEARCH(set, path, MATCH_ABOVE)
