@@ -30,7 +30,7 @@ int verb_draft_list(const struct invocation *in, struct error *err)
     if (drafts_list(in->pool, in->facts->state, in->request.repo, &all, err) < 0)
         return -1;
     drafts_sweep(in->pool, in->facts->state, in->request.repo);
-    dropped_expire_later(in->pool, in->facts->state);
+    dropped_expire_later(in->pool, in->facts, NULL);
     json_auto_t *list = allocated(json_array());
     vec_each (draft, &all) {
         struct work_left left = draft_work_left(in->facts, draft, false, err);
@@ -96,7 +96,7 @@ static int take_idle(const struct invocation *in, const struct host_facts *facts
     if (draft_in_repo(in->pool, facts, name, &draft, err) < 0 &&
         !(in->now && dropped_find(in->pool, facts, name, &draft)))
         return -1;
-    AUTO_FD int lock = draft_lock_idle(in->pool, &draft, err);
+    AUTO_FD int lock = draft_lock(in->pool, &draft, LOCK_TO_DROP, err);
     vec_push(in->pool, named, draft);
     return lock < 0 ? -1 : 0;
 }
@@ -141,7 +141,7 @@ int verb_draft_drop(const struct invocation *in, struct error *err)
         if (take_idle(in, in->facts, *name, &named, err) < 0)
             return -1;
     int result = drop_all(in, in->facts, &named, err);
-    dropped_expire_later(in->pool, in->facts->state);
+    dropped_expire_later(in->pool, in->facts, NULL);
     return result;
 }
 

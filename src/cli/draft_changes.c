@@ -7,10 +7,9 @@
 
 #include "base/fd.h"
 #include "base/tree.h"
-#include "draft/apply.h"
-#include "draft/conflicts.h"
 #include "draft/open.h"
 #include "draft/patch.h"
+#include "draft/transfer.h"
 
 static int draft_named_first(const struct invocation *in, struct host_facts *facts,
                              struct draft *out, struct error *err)
@@ -165,16 +164,15 @@ int verb_draft_diff(const struct invocation *in, struct error *err)
         begin_changes(in, &facts, &draft, false, &l.changes, err) < 0 ||
         ((in->patch || in->stat) && !(l.scratch = patch_scratch_make(in->pool, &draft, err))))
         return -1;
-    int result = worker_run(
-        &(struct job){print_diff, remove_scratch, &l, l.changes.git, {{l.scratch, REACH_WRITE}}},
-        err);
+    int result =
+        worker_run(&(struct job){print_diff, remove_scratch, &l, l.changes.git, {l.scratch}}, err);
     remove_scratch(&l);
     return result;
 }
 
-static void note_update(const struct apply *update, const strings *clashes)
+static void note_update(const struct transfer *update, const strings *clashes)
 {
-    const struct changes *changes = &update->changes;
+    const struct changes *changes = update->changes;
     report_note("brought %s into the draft %s%s%s",
                 counted(changes->pool, changes->listed, "change"), changes->draft->name,
                 update->moved.count ? ", and moved up " : "",
@@ -186,10 +184,10 @@ static void note_update(const struct apply *update, const strings *clashes)
             first_few(changes->pool, *clashes));
 }
 
-static int print_applied(const struct apply *apply, struct error *err)
+static int print_applied(const struct transfer *apply, struct error *err)
 {
     const struct invocation *in = apply->context;
-    const struct changes *changes = &apply->changes;
+    const struct changes *changes = apply->changes;
     json_auto_t *list = allocated(json_array());
     strings barred = {0}, clashes = {0};
     vec_each (change, &changes->list) {
@@ -230,14 +228,14 @@ static int transfer_from(const struct invocation *in, enum side source, struct e
 {
     struct host_facts facts;
     struct draft draft;
-    struct apply apply = {.reviewed = in->reviewed, .tell = print_applied, .context = in};
+    struct changes changes;
     if (draft_named_first(in, &facts, &draft, err) < 0)
         return -1;
-    AUTO_FD int lock = draft_lock_to_change(in->pool, &draft, err);
-    if (lock < 0 || begin_changes(in, &facts, &draft, true, &apply.changes, err) < 0)
+    AUTO_FD int lock = draft_lock(in->pool, &draft, LOCK_TO_CHANGE, err);
+    if (lock < 0 || begin_changes(in, &facts, &draft, true, &changes, err) < 0)
         return -1;
-    apply.changes.source = source;
-    return draft_apply(&apply, err);
+    changes.source = source;
+    return draft_transfer(&(struct transfer){&changes, in->reviewed, print_applied, in}, err);
 }
 
 int verb_draft_apply(const struct invocation *in, struct error *err)

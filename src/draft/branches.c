@@ -34,7 +34,8 @@ static int fetch_one(const struct changes *changes, const struct repo_pair *f, s
     return 0;
 }
 
-/* A pointer in the checkout may be forged too, and must not bring in a denied repository. */
+/* The tips are read before the objects are taken, so that the objects include all that they name. A
+ * pointer in the checkout may be forged too, and must not bring in a denied repository. */
 int branches_fetch(const struct changes *changes, repo_pairs *out, struct error *err)
 {
     struct pool *pool = changes->pool;
@@ -52,7 +53,7 @@ int branches_fetch(const struct changes *changes, repo_pairs *out, struct error 
         repo_allow_writes(&f.draft);
         vec_each (folder, &changes->git->outside) /* only what the command can read too */
             if (layout_mount_at(&changes->marks.plan->layout, *folder)->kind == MOUNT_READ)
-                vec_push(pool, &f.draft.lenders, *folder);
+                vec_push(pool, &f.draft.granted, (struct reach){*folder, REACH_READ});
         f.tips = commits_tips(&f.checkout);
         if (fetch_one(changes, &f, err) < 0)
             return -1;
@@ -244,30 +245,23 @@ static int move_up(const struct changes *changes, const struct repo_pair *f, con
     return 0;
 }
 
-static int follow_one(struct changes *changes, const struct repo_pair *f, strings *moved,
-                      struct error *err)
-{
-    struct pool *pool = changes->pool;
-    tip_list theirs = parse_tips(pool, f->tips);
-    /* Git takes a submodule's commit for present only if a ref leads to it. */
-    const char *head = tip_of(&theirs, "HEAD"), *head_ref = NAMESPACE "HEAD";
-    const char *remote = remove_locks(&f->draft, err) < 0 ? NULL : add_remote(&f->draft, err);
-    if (!remote || set_refs(&f->draft, NAMESPACE HEADS, &theirs, err) < 0 ||
-        (head && git_do(&f->draft, WORDS("update-ref", "--no-deref", head_ref, head), NULL, NULL,
-                        err) < 0) ||
-        set_refs(&f->draft, pool_printf(pool, "refs/remotes/%s/", remote), &theirs, err) < 0 ||
-        move_up(changes, f, &theirs, moved, err) < 0)
-        return -1;
-    if (!*f->top)
-        changes->base.tips = f->tips;
-    return 0;
-}
-
 int branches_follow(struct changes *changes, const repo_pairs *repos, strings *moved,
                     struct error *err)
 {
-    vec_each (f, repos)
-        if (follow_one(changes, f, moved, err) < 0)
+    struct pool *pool = changes->pool;
+    vec_each (f, repos) {
+        tip_list theirs = parse_tips(pool, f->tips);
+        /* Git takes a submodule's commit for present only if a ref leads to it. */
+        const char *head = tip_of(&theirs, "HEAD"), *head_ref = NAMESPACE "HEAD";
+        const char *remote = remove_locks(&f->draft, err) < 0 ? NULL : add_remote(&f->draft, err);
+        if (!remote || set_refs(&f->draft, NAMESPACE HEADS, &theirs, err) < 0 ||
+            (head && git_do(&f->draft, WORDS("update-ref", "--no-deref", head_ref, head), NULL,
+                            NULL, err) < 0) ||
+            set_refs(&f->draft, pool_printf(pool, "refs/remotes/%s/", remote), &theirs, err) < 0 ||
+            move_up(changes, f, &theirs, moved, err) < 0)
             return -1;
+        if (!*f->top)
+            changes->base.tips = f->tips;
+    }
     return 0;
 }

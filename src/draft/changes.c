@@ -3,7 +3,6 @@
 #include "draft/changes.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -265,7 +264,5 @@ struct work_left draft_work_left(const struct host_facts *facts, const struct dr
     struct count c = {{&pool, draft, &git}, shared_memory(sizeof(*c.left)), strays};
     *c.left = (struct work_left){-1, -1};
     (void)worker_run(&(struct job){count, NULL, &c, &git}, err);
-    struct work_left left = *c.left;
-    (void)munmap(c.left, sizeof(left));
-    return left;
+    return *c.left;
 }

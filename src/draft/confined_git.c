@@ -14,7 +14,6 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "draft/worker.h"
 #include "git/files.h"
 
 enum {
@@ -61,6 +60,18 @@ static const char *alternates(const struct repo *repo)
     return text_join(pool, &list, ":");
 }
 
+reaches git_reach(const struct draft_git *git, bool draft, bool checkout)
+{
+    reaches list = {0};
+    vec_each (need, &git->needs)
+        vec_push(git->pool, &list, *need);
+    vec_push(git->pool, &list, (struct reach){draft ? git->draft->path : NULL, REACH_READ});
+    vec_push(git->pool, &list, (struct reach){checkout ? git->draft->workspace : NULL, REACH_READ});
+    for (size_t i = 0; checkout && i < git->outside.count; i++)
+        vec_push(git->pool, &list, (struct reach){git->outside.items[i], REACH_READ});
+    return list;
+}
+
 static struct call call_in(const struct repo *repo, const char *const *words)
 {
     const struct draft_git *git = repo->git;
@@ -80,13 +91,10 @@ static struct call call_in(const struct repo *repo, const char *const *words)
     set_variable(&call, "GIT_WORK_TREE", repo->tree);
     set_variable(&call, "GIT_COMMON_DIR", repo->config_from);
     set_variable(&call, "GIT_ALTERNATE_OBJECT_DIRECTORIES", repo->dir ? alternates(repo) : NULL);
-    reach_git(pool, &call.reach, git, repo->reads[SIDE_CHECKOUT] || repo->borrows);
-    if (repo->reads[SIDE_DRAFT])
-        vec_push(pool, &call.reach, (struct reach){git->draft->path, REACH_READ});
-    vec_each (folder, &repo->lenders)
-        vec_push(pool, &call.reach, (struct reach){*folder, REACH_READ});
-    if (repo->writes)
-        vec_push(pool, &call.reach, (struct reach){repo->writes, REACH_WRITE});
+    call.reach =
+        git_reach(git, repo->reads[SIDE_DRAFT], repo->reads[SIDE_CHECKOUT] || repo->borrows);
+    vec_each (reach, &repo->granted)
+        vec_push(pool, &call.reach, *reach);
     return call;
 }
 
@@ -241,7 +249,7 @@ const char *git_user_setting(const struct draft_git *git, const struct caller *c
         if (after_prefix(*variable, "GIT_CONFIG") || after_prefix(*variable, "XDG_CONFIG_HOME="))
             vec_push(pool, &call.environment, *variable);
     set_variable(&call, "HOME", caller->home);
-    reach_git(pool, &call.reach, git, false);
+    call.reach = git_reach(git, false, false);
     vec_push(pool, &call.reach, (struct reach){"/", REACH_READ});
     return run(&call, NULL, &out, NULL) == 0 ? buffer_text(&out) : NULL;
 }

@@ -20,6 +20,8 @@ struct draft_git {
 /* It reads the user's own files, so it comes before a worker is confined. */
 struct draft_git draft_git_find(struct pool *pool, const struct host_facts *facts,
                                 const struct draft *draft);
+/* What git needs to run, and to read these sides. */
+reaches git_reach(const struct draft_git *git, bool draft, bool checkout);
 /* A path that the user's git has for a key in the checkout, or NULL. Only for draft_git_find. */
 const char *git_user_setting(const struct draft_git *git, const struct caller *caller,
                              const char *key);
@@ -30,8 +32,7 @@ struct repo {
     const char *tree;         /* NULL if it is bare */
     const char *config_from;  /* a folder that gives the config and the attributes, or NULL */
     const char *borrows;      /* a git folder of the checkout whose objects it also sees, or NULL */
-    const char *writes;       /* the one folder that git may change, or NULL */
-    strings lenders;          /* further folders of objects that it may read */
+    reaches granted;          /* further folders that git may read or change */
     bool reads[2];            /* by side */
 };
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/lock.h"
 #include "base/path.h"
 #include "draft/transfer.h"
 
@@ -16,17 +17,6 @@ enum {
     LARGE_MANIFEST = 1 << 20, /* bytes; about 10,000 files */
 };
 
-int draft_lock_idle(struct pool *pool, struct draft *draft, struct error *err)
-{
-    AUTO_FD int lock = draft_lock_to_change(pool, draft, err);
-    if (lock >= 0 && draft_is_running(draft))
-        return fail(err,
-                    "the draft %s is running; wait for it to end, or find its RUN with crewrt ps "
-                    "and end it with crewrt stop RUN",
-                    draft->name);
-    return fd_take(&lock);
-}
-
 static bool holds_work(const struct host_facts *facts, const struct draft *draft)
 {
     struct error ignored;
@@ -34,11 +24,17 @@ static bool holds_work(const struct host_facts *facts, const struct draft *draft
     return left.changes || left.commits || left.unlisted;
 }
 
-static bool can_be_restored(struct pool *pool, const struct draft *draft)
+static bool can_be_restored(const struct draft *draft)
 {
+    AUTO_POOL struct pool pool = {0};
     struct stat st;
-    return stat(draft_part(pool, draft, KEEP), &st) == 0 ? time(NULL) - st.st_mtime < KEPT_SECONDS
-                                                         : errno != ENOENT && errno != ENOTDIR;
+    return stat(draft_part(&pool, draft, KEEP), &st) == 0 ? time(NULL) - st.st_mtime < KEPT_SECONDS
+                                                          : errno != ENOENT && errno != ENOTDIR;
+}
+
+static bool is_due(const struct draft *draft)
+{
+    return !can_be_restored(draft);
 }
 
 /* The mark is a second name of the lock, which a full disk still has room for. */
@@ -67,39 +63,35 @@ static int move_draft(struct pool *pool, const char *from, const char *to, struc
     return fail(err, "cannot move %s to %s: %m", from, to);
 }
 
-/* Returns true in a new process that nobody waits for, which must end with _exit. It keeps none of
- * the caller's descriptors, so nobody who reads them waits for it either. */
-static bool go_to_background(void)
+/* The new process keeps none of the caller's descriptors, so nobody who reads them waits for it. */
+void dropped_expire_later(struct pool *pool, const struct host_facts *facts, struct draft *unjudged)
 {
-    pid_t pid = fork();
+    const struct reach reach = {path_join(pool, facts->state, DRAFTS_DROPPED), REACH_WRITE};
+    struct error ignored;
+    drafts due = {0};
+    (void)drafts_select(pool, facts->state, DRAFTS_DROPPED, NULL, is_due, &due, &ignored);
+    pid_t pid = unjudged || due.count ? fork() : -1;
     if (pid != 0) {
         (void)child_wait(pid);
-        return false;
+        return;
     }
     int null = setsid() < 0 || fork() != 0 ? -1 : open("/dev/null", O_RDWR | O_CLOEXEC);
     if (null < 0 || dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0 ||
         dup2(null, STDERR_FILENO) < 0 || fd_close_others(NULL, 0) < 0 || chdir("/") < 0)
         _exit(0);
-    return true;
-}
-
-static void judge_later(struct pool *pool, const struct host_facts *facts, struct draft dropped)
-{
-    struct error ignored;
-    if (!go_to_background())
-        return;
-    int lock = draft_lock_to_change(pool, &dropped, &ignored);
-    if (lock >= 0 && !holds_work(facts, &dropped) && set_mark(&dropped, lock, false) == 0 &&
-        jail_enter(&(struct reach){path_join(pool, facts->state, DRAFTS_DROPPED), REACH_WRITE}, 1,
-                   JAIL_RENAMES) == 0)
-        (void)draft_remove(pool, &dropped, &ignored);
+    int lock = unjudged ? draft_lock(pool, unjudged, LOCK_TO_CHANGE, &ignored) : -1;
+    if (lock >= 0 && !holds_work(facts, unjudged))
+        (void)set_mark(unjudged, lock, false);
+    (void)byte_lock(lock, F_UNLCK, 0, false);
+    if (jail_enter(&reach, 1, JAIL_RENAMES) == 0)
+        dropped_expire(pool, facts->state);
     _exit(0);
 }
 
 int draft_drop(struct pool *pool, const struct host_facts *facts, struct draft *draft,
                bool for_good, struct error *err)
 {
-    AUTO_FD int lock = draft_lock_idle(pool, draft, err);
+    AUTO_FD int lock = draft_lock(pool, draft, LOCK_TO_DROP, err);
     struct draft dropped = *draft;
     struct timespec now;
     struct stat st;
@@ -121,24 +113,16 @@ int draft_drop(struct pool *pool, const struct host_facts *facts, struct draft *
     if (move_draft(pool, draft->path, dropped.path, err) < 0)
         return fate != DROP_REMOVED || draft_remove(pool, draft, err) < 0 ? -1 : fate;
     if (fate == DROP_UNJUDGED)
-        judge_later(pool, facts, dropped);
+        dropped_expire_later(pool, facts, &dropped);
     return fate;
-}
-
-static drafts list_dropped(struct pool *pool, const char *state, const char *repo, bool restorable)
-{
-    drafts all = {0}, chosen = {0};
-    struct error ignored;
-    (void)drafts_list_all(pool, state, DRAFTS_DROPPED, repo, &all, &ignored);
-    vec_each (draft, &all)
-        if (can_be_restored(pool, draft) == restorable)
-            vec_push(pool, &chosen, *draft);
-    return chosen;
 }
 
 drafts dropped_list(struct pool *pool, const char *state, const char *repo)
 {
-    return list_dropped(pool, state, repo, true);
+    drafts all = {0};
+    struct error ignored;
+    (void)drafts_select(pool, state, DRAFTS_DROPPED, repo, can_be_restored, &all, &ignored);
+    return all;
 }
 
 bool dropped_find(struct pool *pool, const struct host_facts *facts, const char *name,
@@ -155,7 +139,7 @@ bool dropped_find(struct pool *pool, const struct host_facts *facts, const char 
 int draft_restore(struct pool *pool, const struct host_facts *facts, struct draft *draft,
                   struct error *err)
 {
-    AUTO_FD int lock = draft_lock_to_change(pool, draft, err);
+    AUTO_FD int lock = draft_lock(pool, draft, LOCK_TO_CHANGE, err);
     struct draft place;
     if (lock < 0 || draft_find(pool, facts->state, facts->repo, draft->name, &place, err) < 0)
         return -1;
@@ -173,23 +157,7 @@ int draft_restore(struct pool *pool, const struct host_facts *facts, struct draf
 
 void dropped_expire(struct pool *pool, const char *state)
 {
-    drafts due = list_dropped(pool, state, NULL, false);
-    struct error ignored;
-    vec_each (draft, &due) {
-        AUTO_FD int lock = draft_try_lock(pool, draft, &ignored);
-        if (lock >= 0)
-            (void)draft_remove(pool, draft, &ignored);
-    }
-}
-
-void dropped_expire_later(struct pool *pool, const char *state)
-{
-    const struct reach reach = {path_join(pool, state, DRAFTS_DROPPED), REACH_WRITE};
-    if (!list_dropped(pool, state, NULL, false).count || !go_to_background())
-        return;
-    if (jail_enter(&reach, 1, JAIL_RENAMES) == 0)
-        dropped_expire(pool, state);
-    _exit(0);
+    drafts_remove_selected(pool, state, DRAFTS_DROPPED, NULL, is_due);
 }
 
 int drafts_forget(struct pool *pool, const struct host_facts *facts, bool dry_run, strings *removed,
@@ -203,7 +171,7 @@ int drafts_forget(struct pool *pool, const struct host_facts *facts, bool dry_ru
     if (drafts_list(pool, facts->state, facts->repo, &all, err) < 0)
         return -1;
     vec_each (draft, &all) {
-        AUTO_FD int lock = draft_lock_idle(pool, draft, err);
+        AUTO_FD int lock = draft_lock(pool, draft, LOCK_TO_DROP, err);
         bool is_spent = lock >= 0 && !holds_work(facts, draft);
         if (is_spent && !dry_run) {
             staging_remove(draft);

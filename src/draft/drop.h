@@ -8,9 +8,6 @@
 
 #define DRAFTS_DROPPED "dropped"
 
-/* Fails if the draft is running. Returns a descriptor that keeps it idle. */
-int draft_lock_idle(struct pool *pool, struct draft *draft, struct error *err);
-
 enum drop_fate {
     DROP_REMOVED,
     DROP_KEPT,
@@ -31,8 +28,10 @@ int draft_restore(struct pool *pool, const struct host_facts *facts, struct draf
 
 /* Removes the dropped drafts whose time is up. It can be killed at any moment. */
 void dropped_expire(struct pool *pool, const char *state);
-/* The same, in a process that nobody waits for. */
-void dropped_expire_later(struct pool *pool, const char *state);
+/* The same, in a process that nobody waits for. With `unjudged`, that one goes too if it holds no
+ * work. */
+void dropped_expire_later(struct pool *pool, const struct host_facts *facts,
+                          struct draft *unjudged);
 
 /* Removes the repo's drafts that are not running and hold no work. Both lists get names, and the
  * second also those of dropped drafts that can still be restored. */

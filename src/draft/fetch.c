@@ -85,7 +85,7 @@ static int bring_lfs(struct pool *pool, const struct draft_git *git, const char 
     AUTO_FD int made = folders_make(AT_FDCWD, lfs.into, 0777);
     if (made < 0)
         return fail(err, "cannot make %s: %m", lfs.into);
-    return worker_run(&(struct job){take_objects, NULL, &lfs, git, {{lfs.into, REACH_WRITE}}}, err);
+    return worker_run(&(struct job){take_objects, NULL, &lfs, git, {lfs.into}}, err);
 }
 
 /* Git takes a submodule's commit for present only if a ref there leads to it. */

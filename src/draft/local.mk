@@ -1,7 +1,6 @@
 noinst_LIBRARIES += libdraft.a
 libdraft_a_SOURCES = \
 	src/draft/apply.c \
-	src/draft/apply.h \
 	src/draft/branches.c \
 	src/draft/branches.h \
 	src/draft/changes.c \

@@ -55,9 +55,8 @@ static int share_one(const struct tree_entry *found, void *context, struct error
 
 static const char *alternates_of(struct pool *pool, int objects)
 {
-    AUTO_FD int info = open_direct(objects, "info", O_PATH | O_DIRECTORY);
     struct stat st;
-    AUTO_FD int file = info < 0 ? -1 : file_open(info, "alternates", &st);
+    AUTO_FD int file = file_open(objects, ALTERNATES, &st);
     buffer text;
     return file < 0 || fd_read_all(pool, file, 1 << 16, &text) < 0 ? "" : buffer_text(&text);
 }

@@ -4,12 +4,10 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <linux/fs.h>
-#include <linux/magic.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
-#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -72,14 +70,11 @@ static const char *kept_path(struct pool *pool, const struct draft *draft,
 int pack_open(const struct draft *draft, bool clones, struct pack *out)
 {
     AUTO_POOL struct pool pool = {0};
-    const char *path = kept_path(&pool, draft, &(struct state){.pack = 1});
-    struct statfs disk;
-    *out = (struct pack){draft, open_direct(AT_FDCWD, path, O_WRONLY | O_CREAT), 0, ORIGINAL_LIMIT};
-    if (out->fd < 0 || fstatfs(out->fd, &disk) < 0)
-        return -1;
-    if (clones)
-        out->clone_above = (uint32_t)disk.f_type == BTRFS_SUPER_MAGIC ? 2048 : 512;
-    return (out->end = lseek(out->fd, 0, SEEK_END)) < 0 ? -1 : 0;
+    int fd = open_direct(AT_FDCWD, kept_path(&pool, draft, &(struct state){.pack = 1}),
+                         O_WRONLY | O_CREAT);
+    *out = (struct pack){draft, fd, fd < 0 ? -1 : lseek(fd, 0, SEEK_END),
+                         clones ? 2048 : ORIGINAL_LIMIT};
+    return out->end < 0 ? -1 : 0;
 }
 
 /* A pack cannot share the last block of a file, so where blocks are shared a clone is cheaper. */

@@ -112,7 +112,7 @@ int patches_make(struct changes *changes, const char *scratch, bool binary, stru
         return fail(err, "--patch and --stat need git, which is not on PATH; install it");
     /* The scratch repository sees no other objects, since they may be of another format. */
     repo.reads[SIDE_DRAFT] = false;
-    repo.writes = scratch;
+    vec_push(changes->pool, &repo.granted, (struct reach){scratch, REACH_WRITE});
     return repo_bare_make(&repo, format ? format : "sha1", err) < 0 ||
                    make_some(changes, &repo, false, binary ? "--binary" : "--patch", err) < 0
                ? -1

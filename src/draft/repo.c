@@ -39,6 +39,7 @@ static void add_installation(struct draft_git *git)
                                  path_join(git->pool, path_parent(git->pool, bin), "lib")};
     array_each (path, paths)
         vec_push(git->pool, &git->needs, (struct reach){*path, REACH_RUN});
+    vec_push(git->pool, &git->needs, (struct reach){"/dev/urandom", REACH_READ});
 }
 
 static bool add_setting(struct draft_git *git, const char *path)
@@ -73,6 +74,7 @@ struct draft_git draft_git_find(struct pool *pool, const struct host_facts *fact
                                 const struct draft *draft)
 {
     struct draft_git git = {pool, draft, find_program(pool, facts)};
+    vec_push(pool, &git.needs, (struct reach){"/dev/null", REACH_WRITE});
     if (!git.program)
         return git;
     add_installation(&git);
@@ -132,8 +134,9 @@ void repo_allow_writes(struct repo *repo)
 {
     const struct draft_git *git = repo->git;
     const char *tree = draft_part(git->pool, git->draft, DRAFT_TREE);
-    repo->writes =
+    const char *part =
         path_below(repo->common, tree) ? tree : draft_part(git->pool, git->draft, DRAFT_GIT);
+    vec_push(git->pool, &repo->granted, (struct reach){part, REACH_WRITE});
 }
 
 struct repo repo_bare(const struct draft_git *git, const char *part)

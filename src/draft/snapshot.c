@@ -172,41 +172,25 @@ static void remove_debris(void *context)
     (void)draft_remove(s->pool, s->draft, &ignored);
 }
 
-static int make_parts(struct snapshot *s, struct error *err)
+static int make_draft(const struct plan *plan, struct error *err)
 {
     static const char *const parts[] = {DRAFT_TREE, DRAFT_GIT, DRAFT_OBJECTS, DRAFT_BASE,
                                         DRAFT_CONVERSATIONS};
-    if (draft_clear(s->pool, s->draft, err) < 0)
-        return -1;
-    array_each (part, parts)
-        if (mkdir(draft_part(s->pool, s->draft, *part), 0700) < 0)
-            return fail(err, "cannot write in %s: %m", s->draft->path);
-    return 0;
-}
-
-static int make_draft(const struct plan *plan, struct error *err)
-{
     AUTO_POOL struct pool pool = {0};
     const struct draft *draft = draft_of(plan);
     const struct draft_git git = draft_git_find(&pool, plan->facts, draft);
     struct snapshot s = {&pool, plan, draft, &git};
-    const struct job job = {take_snapshot,
-                            remove_debris,
-                            &s,
-                            &git,
-                            {{draft->workspace, REACH_LINK_FROM},
-                             {draft->git, REACH_LINK_FROM},
-                             {draft_part(&pool, draft, DRAFT_OBJECTS), REACH_LINK_INTO},
-                             {draft_part(&pool, draft, DRAFT_TREE), REACH_WRITE},
-                             {draft_part(&pool, draft, DRAFT_GIT), REACH_WRITE},
-                             {draft_part(&pool, draft, DRAFT_BASE), REACH_WRITE}}};
     drafts_sweep(&pool, plan->facts->state, draft->repo);
-    if (make_parts(&s, err) == 0) {
-        if (worker_run(&job, err) < 0)
-            return -1;
-        if (draft_write_record(&pool, draft, err) == 0)
-            return 0;
-    }
+    int result = draft_clear(&pool, draft, err);
+    array_each (part, parts)
+        if (result == 0 && mkdir(draft_part(&pool, draft, *part), 0700) < 0)
+            result = fail(err, "cannot write in %s: %m", draft->path);
+    if (result == 0 &&
+        worker_run(&(struct job){take_snapshot, remove_debris, &s, &git, .fills_draft = true},
+                   err) < 0)
+        return -1;
+    if (result == 0 && draft_write_record(&pool, draft, err) == 0)
+        return 0;
     remove_debris(&s);
     return -1;
 }
@@ -214,7 +198,7 @@ static int make_draft(const struct plan *plan, struct error *err)
 int draft_prepare(struct pool *pool, const struct plan *plan, struct error *err)
 {
     struct draft now = *draft_of(plan);
-    AUTO_FD int lock = draft_lock_to_run(pool, &now, err);
+    AUTO_FD int lock = draft_lock(pool, &now, LOCK_TO_RUN, err);
     if (lock < 0 || draft_check_workspace(&now, draft_of(plan)->workspace, err) < 0)
         return -1;
     if (!now.created && draft_of(plan)->created) {

@@ -127,8 +127,8 @@ static int list_names(struct pool *pool, const char *folder, strings *out, struc
     return 0;
 }
 
-int drafts_list_all(struct pool *pool, const char *state, const char *place, const char *repo,
-                    drafts *out, struct error *err)
+int drafts_select(struct pool *pool, const char *state, const char *place, const char *repo,
+                  bool (*wanted)(const struct draft *draft), drafts *out, struct error *err)
 {
     AUTO_FOLDER struct folder trusted = NO_FOLDER;
     const char *top = path_join(pool, state, place);
@@ -141,26 +141,26 @@ int drafts_list_all(struct pool *pool, const char *state, const char *place, con
         if (!repo || same(*key, repo_key(pool, repo)))
             result |= list_names(pool, path_join(pool, top, *key), &names, err);
         vec_each (name, &names) {
-            vec_push(pool, out,
-                     (struct draft){repo_of_key(pool, *key),
-                                    pool_strndup(pool, *name, strcspn(*name, "+")),
-                                    pool_printf(pool, "%s/%s/%s", top, *key, *name)});
-            result |= read_record(pool, vec_last(out), err);
+            struct draft draft = {repo_of_key(pool, *key),
+                                  pool_strndup(pool, *name, strcspn(*name, "+")),
+                                  pool_printf(pool, "%s/%s/%s", top, *key, *name)};
+            result |= read_record(pool, &draft, err);
+            if (wanted(&draft))
+                vec_push(pool, out, draft);
         }
     }
     return result;
 }
 
+static bool is_made(const struct draft *draft)
+{
+    return draft->created;
+}
+
 int drafts_list(struct pool *pool, const char *state, const char *repo, drafts *out,
                 struct error *err)
 {
-    drafts all = {0};
-    if (drafts_list_all(pool, state, "drafts", repo, &all, err) < 0)
-        return -1;
-    vec_each (draft, &all)
-        if (draft->created)
-            vec_push(pool, out, *draft);
-    return 0;
+    return drafts_select(pool, state, "drafts", repo, is_made, out, err);
 }
 
 bool draft_is_running(const struct draft *draft)
@@ -170,31 +170,26 @@ bool draft_is_running(const struct draft *draft)
     return byte_lock_holder(lock, BYTE_RUNNING) != 0;
 }
 
-/* The record may have changed before the lock was ours. */
-static int reread(struct pool *pool, struct draft *draft, int taken, struct error *err)
-{
-    AUTO_FD int lock = taken;
-    if (lock < 0)
-        return fail(err, "cannot lock %s: %m", draft->path);
-    return read_record(pool, draft, err) < 0 ? -1 : fd_take(&lock);
-}
-
 /* ENOENT means that the draft is gone, perhaps only since the wait began. */
-static int take_lock(struct pool *pool, struct draft *draft, bool wait, struct error *err)
+int draft_lock(struct pool *pool, struct draft *draft, enum lock_purpose purpose, struct error *err)
 {
     const char *path = draft_part(pool, draft, DRAFT_LOCK);
-    return reread(pool, draft, file_lock(AT_FDCWD, path, O_RDWR | O_CREAT, F_WRLCK, wait), err);
-}
-
-int draft_try_lock(struct pool *pool, struct draft *draft, struct error *err)
-{
-    return take_lock(pool, draft, false, err);
-}
-
-int draft_lock_to_run(struct pool *pool, struct draft *draft, struct error *err)
-{
-    const char *path = draft_part(pool, draft, DRAFT_LOCK);
-    return reread(pool, draft, file_make_locked(AT_FDCWD, path, F_WRLCK), err);
+    bool must_exist = purpose == LOCK_TO_CHANGE || purpose == LOCK_TO_DROP;
+    AUTO_FD int lock = purpose == LOCK_TO_RUN ? file_make_locked(AT_FDCWD, path, F_WRLCK)
+                                              : file_lock(AT_FDCWD, path, O_RDWR | O_CREAT, F_WRLCK,
+                                                          purpose != LOCK_TO_SWEEP);
+    if (lock < 0 && !(must_exist && errno == ENOENT))
+        return fail(err, "cannot lock %s: %m", draft->path);
+    if (lock >= 0 && read_record(pool, draft, err) < 0)
+        return -1;
+    if (must_exist && (lock < 0 || !draft->created))
+        return fail(err, "the draft %s has just been dropped", draft->name);
+    if (purpose == LOCK_TO_DROP && draft_is_running(draft))
+        return fail(err,
+                    "the draft %s is running; wait for it to end, or find its RUN with crewrt ps "
+                    "and end it with crewrt stop RUN",
+                    draft->name);
+    return fd_take(&lock);
 }
 
 int draft_share(const struct draft *draft, int lock, struct error *err)
@@ -203,16 +198,6 @@ int draft_share(const struct draft *draft, int lock, struct error *err)
         byte_lock(lock, F_UNLCK, BYTE_CHANGING, false) < 0)
         return fail(err, "cannot lock %s: %m", draft->path);
     return 0;
-}
-
-int draft_lock_to_change(struct pool *pool, struct draft *draft, struct error *err)
-{
-    AUTO_FD int lock = take_lock(pool, draft, true, err);
-    if (lock < 0 && err->code != ENOENT)
-        return -1;
-    if (lock < 0 || !draft->created)
-        return fail(err, "the draft %s has just been dropped", draft->name);
-    return fd_take(&lock);
 }
 
 int draft_clear(struct pool *pool, const struct draft *draft, struct error *err)
@@ -239,14 +224,25 @@ int draft_remove(struct pool *pool, const struct draft *draft, struct error *err
     return 0;
 }
 
-void drafts_sweep(struct pool *pool, const char *state, const char *repo)
+void drafts_remove_selected(struct pool *pool, const char *state, const char *place,
+                            const char *repo, bool (*wanted)(const struct draft *draft))
 {
     drafts all = {0};
     struct error ignored;
-    (void)drafts_list_all(pool, state, "drafts", repo, &all, &ignored);
+    (void)drafts_select(pool, state, place, repo, wanted, &all, &ignored);
     vec_each (draft, &all) {
-        AUTO_FD int lock = draft->created ? -1 : draft_try_lock(pool, draft, &ignored);
-        if (lock >= 0 && !draft->created)
+        AUTO_FD int lock = draft_lock(pool, draft, LOCK_TO_SWEEP, &ignored);
+        if (lock >= 0 && wanted(draft))
             (void)draft_remove(pool, draft, &ignored);
     }
+}
+
+static bool is_debris(const struct draft *draft)
+{
+    return !draft->created;
+}
+
+void drafts_sweep(struct pool *pool, const char *state, const char *repo)
+{
+    drafts_remove_selected(pool, state, "drafts", repo, is_debris);
 }

@@ -25,6 +25,7 @@
 #define DRAFT_BASE "base"
 #define DRAFT_LOCK "lock"
 #define DRAFT_INCOMING "incoming"
+#define DRAFT_STAGED DRAFT_INCOMING "/files"
 #define DRAFT_CONVERSATIONS "conversations"
 
 enum side {
@@ -52,20 +53,24 @@ const char *draft_split_path(struct pool *pool, const char *path, const char **r
 /* The drafts of one repo, or of all if `repo` is NULL. */
 int drafts_list(struct pool *pool, const char *state, const char *repo, drafts *out,
                 struct error *err);
-/* The same below another folder of the state, and with those that are not made. */
-int drafts_list_all(struct pool *pool, const char *state, const char *place, const char *repo,
-                    drafts *out, struct error *err);
+/* Those below a folder of the state that `wanted` picks, whether or not they have been made. */
+int drafts_select(struct pool *pool, const char *state, const char *place, const char *repo,
+                  bool (*wanted)(const struct draft *draft), drafts *out, struct error *err);
 const char *draft_part(struct pool *pool, const struct draft *draft, const char *part);
 bool draft_is_running(const struct draft *draft);
 
-/* Both wait until nobody else is making, applying or dropping the draft, read its record again, and
- * return a descriptor that keeps it so. The first makes its folder if need be. The second fails if
- * it is missing. */
-int draft_lock_to_run(struct pool *pool, struct draft *draft, struct error *err);
-int draft_lock_to_change(struct pool *pool, struct draft *draft, struct error *err);
-/* The same, if nobody holds the lock. The draft need not have been made. */
-int draft_try_lock(struct pool *pool, struct draft *draft, struct error *err);
-/* Turns the first kind of lock into one that other runs can share. */
+enum lock_purpose {
+    LOCK_TO_RUN,    /* makes the draft's folder if need be */
+    LOCK_TO_CHANGE, /* fails if the draft is missing */
+    LOCK_TO_DROP,   /* fails also if it is running */
+    LOCK_TO_SWEEP,  /* never waits */
+};
+
+/* Waits until nobody else is making, applying or dropping the draft, reads its record again, and
+ * returns a descriptor that keeps it so. */
+int draft_lock(struct pool *pool, struct draft *draft, enum lock_purpose purpose,
+               struct error *err);
+/* Turns LOCK_TO_RUN into one that other runs can share. */
 int draft_share(const struct draft *draft, int lock, struct error *err);
 
 /* These need a lock. */
@@ -73,6 +78,9 @@ int draft_write_record(struct pool *pool, const struct draft *draft, struct erro
 int draft_clear(struct pool *pool, const struct draft *draft, struct error *err);
 int draft_remove(struct pool *pool, const struct draft *draft, struct error *err);
 
+/* Removes the drafts that drafts_select gives, unless somebody holds their locks. */
+void drafts_remove_selected(struct pool *pool, const char *state, const char *place,
+                            const char *repo, bool (*wanted)(const struct draft *draft));
 /* Removes what a killed snapshot or drop left behind. */
 void drafts_sweep(struct pool *pool, const char *state, const char *repo);
 

@@ -148,11 +148,12 @@ static int open_folders(struct transfer *t, struct error *err)
     const struct draft *draft = t->changes->draft;
     const char *staging = staging_path(pool, draft);
     t->saved = folders_make(AT_FDCWD, draft_part(pool, draft, UNFINISHED), 0777);
-    t->staging = open_direct(AT_FDCWD, draft_part(pool, draft, DRAFT_INCOMING), O_PATH);
-    if (t->saved < 0 || t->staging < 0 || pack_open(draft, false, &t->pack) < 0)
+    if (t->saved < 0 || pack_open(draft, false, &t->pack) < 0)
         return fail(err, "cannot write in %s: %m", draft->path);
-    if (!is_apply(t->changes))
-        return 0;
+    if (!is_apply(t->changes)) {
+        t->staging = folders_make(AT_FDCWD, draft_part(pool, draft, DRAFT_STAGED), 0777);
+        return t->staging < 0 ? fail(err, "cannot write in %s: %m", draft->path) : 0;
+    }
     AUTO_FD int top =
         mkdirat(target_of(t->changes), path_name(staging), 0700) < 0
             ? -1

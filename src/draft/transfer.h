@@ -1,4 +1,4 @@
-/* Making one side's changes in the other: the part that apply and update share. */
+/* Making one side's changes in the other: the draft's by apply, and the checkout's by update. */
 #pragma once
 
 #include "draft/conflicts.h"
@@ -6,12 +6,21 @@
 #define DRAFT_REPLACED "replaced"
 
 struct transfer {
-    struct changes *changes;
+    struct changes *changes; /* its source says which way they go */
+    bool reviewed;
+    /* The worker calls it at the end. The changes that are barred were left out. */
+    int (*tell)(const struct transfer *t, struct error *err);
+    const void *context;
+
+    const char *kept; /* the folder that holds what was replaced, or NULL */
+    strings moved;    /* the branches that an update moved up */
     int staging, saved;
     struct pack pack;
-    int64_t started;  /* before the changes were found, in nanoseconds */
-    const char *kept; /* the folder that holds what was replaced, or NULL */
+    int64_t started; /* before the changes were found, in nanoseconds */
 };
+
+/* Takes all the steps below. It needs LOCK_TO_CHANGE, and waits its turn at the checkout. */
+int draft_transfer(struct transfer *t, struct error *err);
 
 /* Lays out the new files and saves the old ones. The target stays as it is. */
 int transfer_prepare(struct transfer *t, struct error *err);

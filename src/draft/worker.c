@@ -12,11 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/child.h"
 #include "base/fd.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "draft/confined_git.h"
 
 struct answer {
     int result;
@@ -50,29 +48,21 @@ static int pass_over_own_modes(void)
     return capng_apply(CAPNG_SELECT_CAPS);
 }
 
-void reach_git(struct pool *pool, reaches *list, const struct draft_git *git, bool checkout)
-{
-    vec_push(pool, list, (struct reach){"/dev/null", REACH_WRITE});
-    vec_push(pool, list, (struct reach){"/dev/urandom", REACH_READ});
-    vec_each (need, &git->needs)
-        vec_push(pool, list, *need);
-    if (!checkout)
-        return;
-    vec_push(pool, list, (struct reach){git->draft->workspace, REACH_READ});
-    vec_each (path, &git->outside)
-        vec_push(pool, list, (struct reach){*path, REACH_READ});
-}
-
 static int hold_to(const struct job *job)
 {
-    AUTO_POOL struct pool pool = {0};
-    reaches list = {0};
-    array_each (reach, job->reach)
-        vec_push(&pool, &list, *reach);
-    if (job->git) {
-        reach_git(&pool, &list, job->git, true);
-        vec_push(&pool, &list, (struct reach){job->git->draft->path, REACH_READ});
-    }
+    struct pool *pool = job->git->pool;
+    const struct draft *draft = job->git->draft;
+    const struct reach filling[] = {{draft->workspace, REACH_LINK_FROM},
+                                    {draft->git, REACH_LINK_FROM},
+                                    {draft_part(pool, draft, DRAFT_OBJECTS), REACH_LINK_INTO},
+                                    {draft_part(pool, draft, DRAFT_TREE), REACH_WRITE},
+                                    {draft_part(pool, draft, DRAFT_GIT), REACH_WRITE},
+                                    {draft_part(pool, draft, DRAFT_BASE), REACH_WRITE}};
+    reaches list = git_reach(job->git, true, true);
+    array_each (folder, job->writes)
+        vec_push(pool, &list, (struct reach){*folder, REACH_WRITE});
+    for (size_t i = 0; job->fills_draft && i < LENGTH(filling); i++)
+        vec_push(pool, &list, filling[i]);
     return jail_enter(list.items, list.count, JAIL_RENAMES);
 }
 
@@ -142,12 +132,10 @@ int worker_run(const struct job *job, struct error *err)
     AUTO_FD int signals = signalfd(-1, &ending, SFD_CLOEXEC);
     if (start_and_wait(job, signals, answer) < 0)
         error_set(&answer->err, "cannot start a process: %m");
-    int result = answer->result;
-    if (result < 0)
+    if (answer->result < 0)
         *err = answer->err;
-    if (result < 0 && job->undo)
+    if (answer->result < 0 && job->undo)
         job->undo(job->context);
-    (void)munmap(answer, sizeof(*answer));
     (void)sigprocmask(SIG_SETMASK, &before, NULL);
-    return result;
+    return answer->result;
 }

@@ -3,21 +3,16 @@
  * that a command closed hides nothing. */
 #pragma once
 
-#include "base/error.h"
-#include "base/jail.h"
-
-struct draft_git;
-
-/* Adds what git needs to run, and what it needs to read the checkout. */
-void reach_git(struct pool *pool, reaches *list, const struct draft_git *git, bool checkout);
+#include "draft/confined_git.h"
 
 struct job {
     int (*work)(void *context, struct error *err);
     /* It may be NULL. It runs in the caller after a failure, and before Ctrl-C takes effect. */
     void (*undo)(void *context);
     void *context;
-    const struct draft_git *git; /* with it, the worker can run git and read both sides */
-    struct reach reach[8];
+    const struct draft_git *git; /* the worker can run it, and read both of its sides */
+    const char *writes[3];       /* the folders that it may change */
+    bool fills_draft; /* it may also change the draft's files and base, and link git's objects */
 };
 
 /* Returns what the work returned. Nothing else that it changes in memory comes back. */
