@@ -65,7 +65,7 @@ static int look(struct pool *pool, struct resolved *out)
 static int walk(struct pool *pool, const char *rest, struct resolved *out)
 {
     out->path = "/";
-    int result = look(pool, out);
+    int result = 1; /* while out->path has not been looked at */
     while (result >= 0 && *(rest += strspn(rest, "/"))) {
         const char *name = pool_strndup(pool, rest, strcspn(rest, "/")), *folder = out->path;
         rest += strlen(name);
@@ -78,9 +78,8 @@ static int walk(struct pool *pool, const char *rest, struct resolved *out)
         vec_push(pool, &out->links, (struct link){out->path, target});
         out->path = *target == '/' ? "/" : folder;
         rest = pool_printf(pool, "%s/%s", target, rest);
-        result = look(pool, out);
     }
-    return result;
+    return result > 0 ? look(pool, out) : result;
 }
 
 int path_resolve(struct pool *pool, const char *path, struct resolved *out, struct error *err)

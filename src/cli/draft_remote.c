@@ -39,7 +39,7 @@ static const char *take_address(struct pool *pool, const char *address, struct r
             return NULL;
         vec_push(pool, &request->sources.flags,
                  (struct setting){KEY_DATA_ROOT, .raw = root, .literal = true,
-                                  .origin = {LAYER_FLAG, "the draft's folder", 0}});
+                                  .origin = {"the draft's folder", LAYER_FLAG, 0}});
     } else if (strchr(address, '/')) {
         request->repo = path_parent(pool, address);
     }

@@ -114,7 +114,7 @@ static int add_setting(struct invocation *in, const struct flag *flag, const cha
     enum key key =
         flag->where == KEY_ENV_KEEP && strchr(value, '=') ? KEY_ENV_SET : (enum key)flag->where;
     struct setting setting = {key, .raw = value, .literal = true,
-                              .origin = {LAYER_FLAG, pool_printf(in->pool, "--%s", flag->name), 0}};
+                              .origin = {pool_printf(in->pool, "--%s", flag->name), LAYER_FLAG, 0}};
     if (flag->action == SET_PATH_KEY && *value != '/' && !in->caller->cwd)
         return fail(err, "--%s %s: the current folder no longer exists; give an absolute path",
                     flag->name, value);

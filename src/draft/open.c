@@ -49,7 +49,7 @@ int draft_open(struct pool *pool, const struct caller *caller, struct request re
     request.repo = facts->repo;
     vec_push(pool, &request.sources.flags,
              (struct setting){KEY_WORKSPACE, .raw = out->workspace, .literal = true,
-                              .origin = {LAYER_FLAG, "the draft's workspace", 0}});
+                              .origin = {"the draft's workspace", LAYER_FLAG, 0}});
     return host_facts_gather(pool, caller, &request, facts, err);
 }
 

@@ -156,7 +156,7 @@ static int check_replacements(struct pool *pool, const struct policy *policy, st
                                           "the built-in policy of this name is locked by %s and "
                                           "cannot be replaced; rename the file",
                                           origin_text(pool, &lock->origin));
-        if (refuse(pool, policy, (struct origin){LAYER_USER, file->replaced_late, 1}, message,
+        if (refuse(pool, policy, (struct origin){file->replaced_late, LAYER_USER, 1}, message,
                    err) < 0)
             return -1;
     }

@@ -450,7 +450,7 @@ static bool is_made(const struct rule *rule)
 void layout_decide(struct pool *pool, struct layout *layout)
 {
     static const struct rule host = {MOUNT_READ, .at = {"/"},
-                                     .origin = {LAYER_BUILT_IN, "default", 0}};
+                                     .origin = {"default", LAYER_BUILT_IN, 0}};
     *layout = (struct layout){.rules = layout->rules, .decided = layout->rules.count};
     vec_push(pool, &layout->mounts,
              (struct mount){MOUNT_READ, "/", "/", .is_folder = true, .rule = &host});

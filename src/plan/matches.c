@@ -129,7 +129,8 @@ static int add_setting(struct expander *x, const struct setting *setting, bool c
     struct glob_result found;
     struct pattern pattern = {0};
     if (find(x, setting, &found) < 0 || find_excepted(x, setting) < 0 ||
-        (setting->pattern && pattern_parse(x->pool, setting->pattern, &pattern, x->err) < 0))
+        (setting->pattern && strpbrk(setting->pattern, "{\\") &&
+         pattern_parse(x->pool, setting->pattern, &pattern, x->err) < 0))
         return -1;
     bool literal = may_exist(setting->text);
     *found_any = literal || found.matches.count;

@@ -87,7 +87,9 @@ struct planner planner_begin(struct pool *pool, const struct host_facts *facts, 
                           .cache = facts->cache_choice.path,
                           .home = facts->caller->home,
                           .nesting = (enum nesting)nesting->number,
-                          .nesting_from = nesting->origin};
+                          .nesting_from = nesting->origin,
+                          .host_proc = policy_number(&facts->policy, KEY_PROC) == PROC_HOST,
+                          .tmp_size = policy_number(&facts->policy, KEY_TMP_SIZE)};
     vec_each (warning, &facts->policy.warnings)
         vec_push(pool, &plan->warnings, *warning);
     return (struct planner){pool, facts, &facts->policy, plan, err};

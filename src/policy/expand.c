@@ -1,5 +1,5 @@
-/* Expansion. It builds the value twice, as text and as a glob, so that what a variable brought in
- * can be escaped in the second. */
+/* Expansion. A value with a wildcard is built twice, as text and as a glob, so that what a variable
+ * brought in can be escaped in the second. */
 #include "policy/expand.h"
 
 #include <stddef.h>
@@ -22,7 +22,8 @@ struct expansion {
     const char *home;
     enum stage stage;
     unsigned uses;
-    buffer text, pattern;
+    buffer text;
+    bool escapes; /* it is building the glob */
     bool globs;   /* the typed part has a wildcard */
     bool unknown; /* a check met ${env:NAME}, or ${inside:NAME} is not set */
 };
@@ -30,18 +31,16 @@ struct expansion {
 static void add_typed(struct expansion *x, const char *bytes, size_t length)
 {
     buffer_add(x->pool, &x->text, bytes, length);
-    buffer_add(x->pool, &x->pattern, bytes, length);
     x->globs |= strcspn(bytes, "*?[\\{") < length;
 }
 
 static void add_brought(struct expansion *x, const char *value)
 {
-    buffer_add(x->pool, &x->text, value, strlen(value));
     for (size_t plain; *value; value += plain) {
-        if (strchr(PATTERN_BYTES, *value))
-            buffer_add(x->pool, &x->pattern, "\\", 1);
-        plain = 1 + strcspn(value + 1, PATTERN_BYTES);
-        buffer_add(x->pool, &x->pattern, value, plain);
+        if (x->escapes && strchr(PATTERN_BYTES, *value))
+            buffer_add(x->pool, &x->text, "\\", 1);
+        plain = x->escapes ? 1 + strcspn(value + 1, PATTERN_BYTES) : strlen(value);
+        buffer_add(x->pool, &x->text, value, plain);
     }
 }
 
@@ -95,17 +94,18 @@ static const char *from_policy(struct expansion *x, const char *name, struct err
         {"workspace", v->workspace, STAGE_RULES, USES_RUN},
         {"cache", v->cache, STAGE_RULES, USES_RUN},
     };
-    strings names = {0};
     array_each (variable, known) {
-        x->uses |= strcasecmp(name, variable->name) == 0 ? variable->kind : 0;
-        if (strcasecmp(name, variable->name) == 0 && x->stage >= variable->from)
+        if (strcasecmp(name, variable->name) != 0)
+            continue;
+        x->uses |= variable->kind;
+        if (x->stage >= variable->from)
             return variable->value;
-        if (strcasecmp(name, variable->name) == 0) {
-            error_set(err, "${%s} is worked out after this key, so it cannot be used here", name);
-            return NULL;
-        }
-        vec_push(x->pool, &names, variable->name);
+        error_set(err, "${%s} is worked out after this key, so it cannot be used here", name);
+        return NULL;
     }
+    strings names = {0};
+    array_each (variable, known)
+        vec_push(x->pool, &names, variable->name);
     const char *nearest = text_nearest(name, &names);
     if (nearest)
         error_set(err, "unknown variable ${%s}; did you mean ${%s}?", name, nearest);
@@ -227,7 +227,7 @@ static int add_variable(struct expansion *x, const char *name, struct error *err
 
 static int expand(struct expansion *x, const char *raw, unsigned flags, struct error *err)
 {
-    size_t name = strspn(raw, LETTERS DIGITS "_.");
+    size_t name = flags & KEY_ASSIGNS ? strspn(raw, LETTERS DIGITS "_.") : 0;
     if ((flags & KEY_ASSIGNS) && raw[name] == '=') {
         add_typed(x, raw, name + 1);
         raw += name + 1;
@@ -253,6 +253,20 @@ static int expand(struct expansion *x, const char *raw, unsigned flags, struct e
     return 0;
 }
 
+/* A built-in pattern is known to be sound. */
+static int expand_glob(struct pool *pool, struct expansion *x, struct setting *setting,
+                       struct error *err)
+{
+    x->escapes = true;
+    x->text.count = 0;
+    if (expand(x, setting->raw + setting->optional, key_table[setting->key].flags, err) < 0)
+        return -1;
+    setting->pattern = pool_strdup(pool, x->text.items);
+    return setting->origin.layer == LAYER_BUILT_IN
+               ? 0
+               : pattern_parse(x->pool, setting->pattern, &(struct pattern){0}, err);
+}
+
 static int resolve(struct pool *pool, struct setting *setting, const struct variables *variables,
                    struct error *err)
 {
@@ -263,23 +277,21 @@ static int resolve(struct pool *pool, struct setting *setting, const struct vari
     setting->pattern = NULL;
     if (!*raw)
         return fail(err, "the value is empty; give one, or remove the line");
-    if (!setting->literal && strpbrk(raw, "~$*?[\\{")) {
+    if (!setting->literal && strpbrk(raw, key->flags & KEY_GLOBS ? "~$*?[\{" : "~$")) {
         AUTO_POOL struct pool scratch = {0};
         const struct caller *caller = variables->caller;
+        char room[256];
         struct expansion x = {&scratch, variables,
                               setting->account_home ? caller->passwd_home : caller->home,
-                              key->stage};
+                              key->stage, .text = {room, 0, sizeof(room) - 1}};
         if (expand(&x, raw, key->flags, err) < 0)
             return -1;
-        setting->text = x.unknown ? NULL : pool_strdup(pool, buffer_text(&x.text));
+        setting->text = x.unknown ? NULL : pool_strdup(pool, x.text.items);
         if (x.unknown)
             return 0;
         if (!*setting->text && key->stage != STAGE_FILES)
             return fail(err, "the value expands to nothing; give one, or remove the line");
-        if (x.globs && (key->flags & KEY_GLOBS))
-            setting->pattern = pool_strdup(pool, buffer_text(&x.pattern));
-        if (setting->pattern &&
-            pattern_parse(&scratch, setting->pattern, &(struct pattern){0}, err) < 0)
+        if (x.globs && (key->flags & KEY_GLOBS) && expand_glob(pool, &x, setting, err) < 0)
             return -1;
     }
     return key->parse(pool, setting, err);

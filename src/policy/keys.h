@@ -66,27 +66,28 @@ enum layer {
 };
 
 struct origin {
-    enum layer layer;
     const char *file; /* or the flag */
-    unsigned line;    /* 0 for a flag or a default */
+    enum layer layer;
+    unsigned line; /* 0 for a flag or a default */
 };
 
-#define BUILT_IN(what) ((struct origin){LAYER_BUILT_IN, (what), 0})
+#define BUILT_IN(what) ((struct origin){(what), LAYER_BUILT_IN, 0})
 #define BY_DEFAULT BUILT_IN("default")
 
+/* The flags lie together, since each start fills in some 2,500 of these. */
 struct setting {
     enum key key;
+    bool literal;      /* a flag's value: no variables, no pattern */
+    bool account_home; /* ~ is the home in passwd, whatever HOME says */
+    bool optional;     /* written -PATH; known once its stage has come */
     const char *group; /* NAME of [credential NAME], PATH of [file PATH] */
     const char *raw;
-    bool literal; /* a flag's value: no variables, no pattern */
     struct origin origin;
-    bool account_home; /* ~ is the home in passwd, whatever HOME says */
 
     /* Filled in when its stage comes. */
     const char *text;    /* NULL for a line that is left out */
     const char *pattern; /* a path rule as a glob, if it is one */
     uint64_t number;     /* a keyword or a limit; for ports, see net/values.h */
-    bool optional;       /* written -PATH */
 };
 
 typedef VEC(struct setting) settings;

@@ -87,7 +87,7 @@ struct policy_file policy_read(struct pool *pool, const struct caller *caller, c
     struct error err;
     buffer text = {0};
     if (read_trusted(pool, caller, &file, &text, &err) < 0)
-        finding_add(pool, &file.errors, (struct origin){layer, path, 1}, "%s", err.text);
+        finding_add(pool, &file.errors, (struct origin){path, layer, 1}, "%s", err.text);
     else
         policy_parse(pool, &file, buffer_text(&text), text.count);
     count_rules(pool, &file, &(size_t){0});
@@ -102,7 +102,7 @@ struct policy_file policy_built_in(struct pool *pool, const struct built_in_poli
         items[i].key = from->key;
         items[i].group = from->group ? policy->texts + from->group : NULL;
         items[i].raw = policy->texts + from->raw;
-        items[i].origin = (struct origin){LAYER_BUILT_IN, policy->path, from->line};
+        items[i].origin = (struct origin){policy->path, LAYER_BUILT_IN, from->line};
     }
     return (struct policy_file){
         policy->path, LAYER_BUILT_IN, {items, policy->count, policy->count + 1}};

@@ -6,7 +6,7 @@
 const struct setting *lock_against(const struct policy *policy, const struct plan *plan,
                                    enum key key, const char *value)
 {
-    const struct setting wish = {key, .raw = value, .literal = true, .origin = {LAYER_FLAG, "", 0}};
+    const struct setting wish = {key, .raw = value, .literal = true, .origin = {"", LAYER_FLAG, 0}};
     const struct setting *lock = NULL;
     feature_each (feature)
         if (!lock && (*feature)->forbids)

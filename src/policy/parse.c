@@ -44,7 +44,7 @@ const char *finding_text(struct pool *pool, const struct finding *finding)
 static void complain(struct parser *p, const char *message)
 {
     finding_add(p->pool, &p->file->errors,
-                (struct origin){p->file->layer, p->file->path, p->number}, "%s", message);
+                (struct origin){p->file->path, p->file->layer, p->number}, "%s", message);
 }
 
 static bool is_comment(const char *text)
@@ -129,7 +129,7 @@ static int read_setting(struct parser *p, const char *name, char *value, struct 
     struct error *err = &p->err;
     *out = (struct setting){
         .group = p->section.group,
-        .origin = {p->file->layer, p->file->path, p->number},
+        .origin = {p->file->path, p->file->layer, p->number},
     };
     if (!p->section.name)
         return fail(err, "'%s' comes before any section; put a line such as [filesystem] above it",
@@ -267,7 +267,7 @@ int policy_parse_option(struct pool *pool, const char *option, struct setting *o
 {
     char *value = pool_strdup(pool, option), *name = strsep(&value, "=");
     char *dot = strrchr(name, '.');
-    struct setting setting = {.origin = {LAYER_FLAG, pool_printf(pool, "-o %s", name), 0}};
+    struct setting setting = {.origin = {pool_printf(pool, "-o %s", name), LAYER_FLAG, 0}};
     struct section section;
     if (!value || !dot)
         return fail(err, "%s: write -o SECTION.KEY=VALUE", setting.origin.file);

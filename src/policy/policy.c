@@ -80,21 +80,34 @@ static void merge_file(struct pool *pool, struct policy *policy, const struct po
                              origin_text(pool, &lock->origin), key_table[lock->key].name));
 }
 
+/* Each key gets its default, and just the room that its lines need: growing would touch twice that.
+ */
+static void begin_values(struct pool *pool, struct policy *policy)
+{
+    vec_each (file, &policy->files.list)
+        vec_each (setting, &file->settings)
+            policy->values[setting->key].capacity += file->applies;
+    for (enum key key = 0; key < KEY_COUNT; key++) {
+        settings *values = &policy->values[key];
+        const char *preset = key_table[key].preset;
+        if ((values->capacity += preset != NULL))
+            values->items = pool_alloc(pool, (values->capacity + 1) * sizeof(*values->items));
+        if (preset)
+            vec_push(pool, values, (struct setting){key, .raw = preset, .origin = BY_DEFAULT});
+    }
+}
+
 int policy_select(struct pool *pool, const struct policy_files *files,
                   const struct variables *variables, struct policy *out, struct error *err)
 {
     struct policy policy = {.files = *files, .variables = *variables};
-    for (enum key key = 0; key < KEY_COUNT; key++)
-        if (key_table[key].preset)
-            vec_push(
-                pool, &policy.values[key],
-                (struct setting){.key = key, .raw = key_table[key].preset, .origin = BY_DEFAULT});
-    vec_each (file, &policy.files.list) {
+    vec_each (file, &policy.files.list)
         if (match_file(pool, file, variables, err) < 0)
             return -1;
+    begin_values(pool, &policy);
+    vec_each (file, &policy.files.list)
         if (file->applies)
             merge_file(pool, &policy, file);
-    }
     *out = policy;
     return policy_refine(pool, out, err);
 }

@@ -31,13 +31,15 @@ int init_spawn(const struct caller *caller, bool own_network, struct init_proces
     return 0;
 }
 
-/* /proc and the temporary folders depend on nesting, and /etc may yet need room for a [file]. What
- * is missing is made only later. */
-static bool is_likely_to_stay(const struct mount *row)
+/* /proc and the temporary folders depend on nesting, which the agent's settings may yet ask for.
+ * /etc may yet need room for a [file]. What is missing is made only later. */
+static bool is_likely_to_stay(const struct plan *plan, const struct mount *row)
 {
     if (row->rule->origin.layer != LAYER_BUILT_IN || row->pins.count || same(row->path, "/etc") ||
         row->rule->at.presence != PATH_FOUND)
         return false;
+    if (row->kind == MOUNT_PROC || row->kind == MOUNT_TEMP)
+        return !policy_get(&plan->facts->policy, KEY_NESTING_IF);
     return row->kind == MOUNT_HIDE || row->kind == MOUNT_DEV || row->kind == MOUNT_PTS ||
            row->kind == MOUNT_READ || row->kind == MOUNT_DEVICE || row->kind == MOUNT_LINK ||
            row->kind == MOUNT_FOLDER;
@@ -46,10 +48,11 @@ static bool is_likely_to_stay(const struct mount *row)
 void init_send_first_rows(struct pool *pool, struct init_process *init, const struct plan *plan)
 {
     const struct mount *rows = plan->layout.mounts.items;
-    struct plan first = {.tmp_size = policy_number(&plan->facts->policy, KEY_TMP_SIZE)};
+    struct plan first = {
+        .host_proc = plan->host_proc, .nesting = plan->nesting, .tmp_size = plan->tmp_size};
     size_t *numbers = pool_alloc(pool, plan->layout.mounts.count * sizeof(*numbers));
     vec_each (row, &plan->layout.mounts) {
-        if ((row > rows && !numbers[row->parent]) || !is_likely_to_stay(row)) {
+        if ((row > rows && !numbers[row->parent]) || !is_likely_to_stay(plan, row)) {
             if (same(row->path, "/"))
                 return;
             continue;

@@ -10,6 +10,7 @@
 
 #include "base/fd.h"
 #include "base/landlock.h"
+#include "base/path.h"
 
 enum {
     WRITE_CONTENTS = LANDLOCK_WRITE_FILE | LANDLOCK_TRUNCATE,
@@ -69,16 +70,21 @@ static int prepare_landlock(const struct plan *plan, struct landlock *rules)
     uint64_t access = files ? WRITE_ANYTHING | LANDLOCK_RESOLVE_UNIX : 0;
     if (abi < 0 || landlock_begin(rules, abi, access) < 0)
         return -1;
+    const char *allowed = NULL; /* a rule holds for all that is below it, in other mounts too */
     vec_each (mount, &plan->layout.mounts) {
         bool system = mount->kind == MOUNT_PROC || mount->kind == MOUNT_DEV;
         if (!files || mount->kind == MOUNT_DEVICE || mount->kind == MOUNT_PTS ||
             mount->kind == MOUNT_REDIRECT || (!system && mount_access(mount) < ACCESS_PRIVATE))
+            continue;
+        if (allowed && mount->kind != MOUNT_WRITE && path_below(mount->path, allowed))
             continue;
         AUTO_FD int fd = open_direct(AT_FDCWD, mount->path, O_PATH);
         if (fd < 0 && errno == ENOENT && mount->may_vanish)
             continue;
         if (fd < 0 || landlock_allow(rules, fd, system ? WRITE_CONTENTS : WRITE_ANYTHING) < 0)
             return -1;
+        if (!system && !(allowed && path_below(mount->path, allowed)))
+            allowed = mount->path;
     }
     return allow_sockets(plan, rules);
 }

@@ -202,13 +202,18 @@ static int make_scratch(struct view *view)
     return mknodat(scratch, BLANK, S_IFREG, 0) < 0 ? -1 : mkdirat(scratch, EMPTY, 0);
 }
 
+static bool has_entry(const struct view *view, const struct mount *row)
+{
+    return row->is_folder && (row->kind == MOUNT_HIDE || row->kind == MOUNT_DEV ||
+                              (row->kind == MOUNT_TEMP && view->plan->nesting != NESTING_YES));
+}
+
 /* A row's number only grows, so from the last one down, each new name is free. */
 static int renumber_entries(struct view *view)
 {
     const struct mount *rows = view->plan->layout.mounts.items;
     for (size_t i = view->plan->layout.mounts.count; i-- > 0;)
-        if (rows[i].early && (rows[i].kind == MOUNT_HIDE || rows[i].kind == MOUNT_DEV) &&
-            rows[i].is_folder &&
+        if (rows[i].early && has_entry(view, &rows[i]) &&
             renameat(view->scratch, entry_of(view, rows + rows[i].early - 1), view->scratch,
                      entry_of(view, rows + i)) < 0)
             return -1;

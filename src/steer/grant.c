@@ -44,7 +44,7 @@ static int read_flags(struct grant *g, const json_t *request)
             if (grant_flag(key) && same(name, key_name(g->pool, key)))
                 vec_push(g->pool, &g->flags,
                          (struct setting){key, .raw = pool_strdup(g->pool, value), .literal = true,
-                                          .origin = {LAYER_FLAG, grant_flag(key), 0}});
+                                          .origin = {grant_flag(key), LAYER_FLAG, 0}});
         if (g->flags.count == i)
             return fail(g->err, "the run's crewrt is too old for that; start it again");
     }

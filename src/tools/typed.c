@@ -64,7 +64,7 @@ static typed_paths find_paths(struct pool *pool, const struct host_facts *facts)
         struct typed_path typed = {
             {grants[value->line->key], .raw = typed_path(pool, facts, value->value),
              .literal = true,
-             .origin = {LAYER_FLAG, pool_printf(pool, TYPED "%s", value->option)}}};
+             .origin = {pool_printf(pool, TYPED "%s", value->option), LAYER_FLAG}}};
         if (!follow_named_path(pool, typed.flag.raw, &typed.at) ||
             needs_nothing(facts, value, &typed.at))
             continue;

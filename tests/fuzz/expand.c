@@ -13,7 +13,7 @@ static int resolve(struct pool *pool, struct setting *setting, const char *held)
     vec_push(pool, &caller.environment, pool_printf(pool, "V=%s", held));
     struct variables variables = {&caller, held, held, path, path, path, caller.environment};
     struct error err;
-    setting->origin = (struct origin){LAYER_USER, "file", 7};
+    setting->origin = (struct origin){"file", LAYER_USER, 7};
     if (setting_resolve(pool, setting, &variables, &err) == 0)
         return 0;
     REQUIRE(after_prefix(err.text, "file:7: "));

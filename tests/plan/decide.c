@@ -27,7 +27,7 @@ static void want(enum mount_kind kind, unsigned flags, const char *path)
 {
     struct resolved at = folder(path);
     rule_add(&p, kind, flags, &at,
-             flags & RULE_BUILT_IN ? BY_DEFAULT : (struct origin){LAYER_USER, "f", 1});
+             flags & RULE_BUILT_IN ? BY_DEFAULT : (struct origin){"f", LAYER_USER, 1});
 }
 
 /* Asking the host is fatal from here on. */

@@ -30,7 +30,7 @@ static void add(const char *word)
         kind++;
     bool by_default = *word == '~' || kind == MOUNT_HOME || kind == MOUNT_TEMP;
     rule_add(&(struct planner){&pool, .plan = &plan}, kind, root ? RULE_ROOT : 0, &at,
-             (struct origin){by_default ? LAYER_BUILT_IN : LAYER_USER, "file", 1});
+             (struct origin){"file", by_default ? LAYER_BUILT_IN : LAYER_USER, 1});
 }
 
 /* The rows after the first, each with its pins in brackets. */

@@ -26,7 +26,7 @@ static int resolve(struct setting *setting)
     struct variables variables = {&caller, "acme/api", "bot", "/data", "/w*", "/cache"};
     caller.environment = text_split(&pool, "X=/x${home},EMPTY=,Q=a'b\"c\n", ',');
     variables.inside = text_split(&pool, "IN=side", ',');
-    setting->origin = (struct origin){LAYER_ADMIN, "f", 7};
+    setting->origin = (struct origin){"f", LAYER_ADMIN, 7};
     return setting_resolve(&pool, setting, &variables, &err);
 }
 
