@@ -9,7 +9,7 @@
 #include "plan/layout.h"
 #include "tools/tools.h"
 
-/* In the private home, for the copies of settings that an alias would cover. */
+/* The copies of settings that an alias would cover move to this folder of the private home. */
 #define ASIDE ".crewrt"
 
 /* A tool's settings reach its folder by a link, which would now lead to itself. */

@@ -1,7 +1,6 @@
-/* A generation is filled while nothing points to it, and published by one rename. */
+/* A generation of the base is filled while nothing points to it, and published by one rename. */
 #include "cache/base.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -53,7 +52,8 @@ int base_begin(struct pool *pool, const char *store, struct cache_lease *lease, 
                     pool_strdup(pool, err->text));
     if (copy_current(pool, lease, err) < 0)
         return -1;
-    /* The old base is no longer needed, and the turn lasts as long as the lease. */
+    /* The lock on the old base is no longer needed. The one that keeps other warms waiting takes
+     * its place, and so lasts as long as the lease. */
     fd_replace(&lease->base_record, fd_take(&turn));
     return 0;
 }

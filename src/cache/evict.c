@@ -122,7 +122,7 @@ static uint64_t empty_trash(struct evictor *e)
     return freed;
 }
 
-/* It ends the walk at a file that has been read lately, as a program that npx keeps may be. */
+/* Ends the walk at a file that has been read lately, as a program that npx keeps may be. */
 static int find_use(const struct tree_entry *entry, void *job)
 {
     const struct timespec read = {entry->stat.stx_atime.tv_sec};
@@ -236,7 +236,7 @@ uint64_t remakable_bytes(struct pool *pool, const struct eviction *limits,
     return empty_trash(&e);
 }
 
-/* While a home is claimed, a new run waits. */
+/* A home is claimed first, so that one in use is left alone, and a new run waits. */
 static void evict_from_homes(struct evictor *e, const struct cache_entry *entry, const char *why)
 {
     AUTO_FD int claims = open_direct(AT_FDCWD, path_join(e->pool, e->at.state, RUNS "/+claims"),
@@ -250,7 +250,8 @@ static void evict_from_homes(struct evictor *e, const struct cache_entry *entry,
             discard_remakable(e, entry, *agent, why);
 }
 
-/* What may have changed since the entry was read, as it stands under the lock. */
+/* Checks again, under the lock, since a run may have used the entry after it was read. The current
+ * base also loses its link here, so that no new run takes it. */
 static bool still_unwanted(struct evictor *e, const struct cache_entry *entry, int record)
 {
     struct stat st;
@@ -316,8 +317,8 @@ static int by_last_use(const void *a, const void *b)
     return (int)(x->tv_nsec - y->tv_nsec);
 }
 
-/* Runs go on writing until the next eviction has ended. So theirs leaves room for three times the
- * growth since the last, but for no more than half of max-size. */
+/* Runs go on writing until the next eviction has ended. So a daily one leaves room for three times
+ * the growth since the last, but for no more than half of max-size. */
 static uint64_t size_limit(const struct evictor *e)
 {
     struct stat last;
@@ -421,8 +422,7 @@ static int sweep_alone(struct evictor *e)
 
 int evict(struct pool *pool, const char *store, struct eviction *job, struct error *err)
 {
-    struct evictor e = {pool,           job,       {.state = job->state}, NO_FOLDER, NO_FOLDER,
-                        NO_SCAN_CURSOR, .err = err};
+    struct evictor e = {pool, job, {.state = job->state}, NO_FOLDER, NO_FOLDER, {-1}, .err = err};
     if (storage_open(pool, store, &e.at, err) < 0)
         return -1;
     int result = job->dry_run ? sweep(&e) : sweep_alone(&e);

@@ -7,7 +7,6 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/report.h"
 #include "base/text.h"
 #include "copies/folder.h"
 #include "run/launch.h"
@@ -28,7 +27,7 @@ static bool may_lay_under(struct exposure *e, const struct resolved *at)
     return may_expose(&loose, at);
 }
 
-/* A warm takes nothing from the host, since what it leaves reaches every repo. */
+/* `cache warm` takes nothing from the host, since what it leaves reaches every repo. */
 void want_host_content(struct exposure *e)
 {
     struct planner *p = e->p;

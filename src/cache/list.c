@@ -53,7 +53,7 @@ const char *entry_home(struct pool *pool, const struct storage *storage,
     return pool_printf(pool, "%s/homes/%s/%s", storage->state, path_name(entry->tree), agent);
 }
 
-/* Each run sets the time of its home when it ends. */
+/* The last use is the latest time of a home, which each run sets when it ends. */
 static bool home_read(struct pool *pool, const struct storage *storage, const char *key,
                       struct cache_entry *out)
 {

@@ -17,8 +17,6 @@ struct scan_cursor {
     struct mark last;     /* when it was opened */
 };
 
-#define NO_SCAN_CURSOR ((struct scan_cursor){.fd = -1})
-
 struct scan_cursor scan_cursor_open(const struct folder *store);
 /* Keys are taken in sorted order. */
 bool scan_cursor_has_passed(const struct scan_cursor *cursor, const char *key);

@@ -92,7 +92,7 @@ static void point_at_cache(struct planner *p)
         variable_put(p, variable->name, variable->value, variable->origin);
 }
 
-/* A colon would split it, and leave a piece that is relative to the workspace. */
+/* A colon would split the folder, and leave a piece that is relative to the workspace. */
 static void add_to_path(struct planner *p, strings *folders, const char *folder)
 {
     if (!strchr(folder, ':') && !strings_contain(folders, folder))
@@ -115,7 +115,7 @@ static void add_bin_folder(struct planner *p, strings *folders, const char *subf
         add_to_path(p, folders, path_join(p->pool, p->plan->cache, subfolder));
 }
 
-/* For a subfolder with a * in it. The cache is hostile, so no link is followed in listing it. */
+/* Expands the * in a subfolder. The cache is hostile, so no link is followed in listing it. */
 static void add_bin_folders(struct planner *p, strings *folders, const char *subfolder)
 {
     const char *star = strchr(subfolder, '*');
@@ -131,7 +131,7 @@ static void add_bin_folders(struct planner *p, strings *folders, const char *sub
             add_to_path(p, folders, pool_printf(p->pool, "%s/%s%s", above, *name, star + 1));
 }
 
-/* Last, so that what a run installs never stands in for a system tool. */
+/* The cache comes last, so that what a run installs never stands in for a system tool. */
 static void extend_path(struct planner *p)
 {
     const struct variable *path = variable_last(p, "PATH");

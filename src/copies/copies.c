@@ -35,7 +35,7 @@
 /* The feature's part of a run. */
 typedef VEC(struct run_layer) run_layers;
 
-/* It makes the copies of one private folder. */
+/* What is needed to make the copies that one private folder keeps. */
 struct maker {
     struct pool *pool;
     const struct plan *plan;
@@ -108,9 +108,9 @@ static int make_place(const struct maker *m, const char *path, mode_t type)
     return 0;
 }
 
-/* Decides where a file with no base comes from. If none of it is the command's work, it is its own
- * base: an old mount point, the skeleton's file, or an earlier release's untouched scrubbed one.
- * Otherwise it returns whether an earlier release stored it. */
+/* Whether a file with no base holds changes that release 0.2.0 or 0.1.0 stored. If none of it is
+ * the command's work, it becomes its own base instead: an old mount point, the skeleton's file, or
+ * an earlier release's untouched scrubbed one. */
 static bool is_old_file(const struct maker *m, const char *path, const char *name)
 {
     AUTO_VERSION struct version own = NO_VERSION, given = NO_VERSION;
@@ -361,7 +361,7 @@ static int prepare(struct launch *l)
     return prepare_home(l, plan->private, home, plan->facts->home.path);
 }
 
-/* Clears away what earlier runs left. */
+/* This is slow, and so is done while init builds the mounts. */
 static int tidy(struct launch *l)
 {
     vec_each (layer, (run_layers *)launch_part(l, &copies_feature))

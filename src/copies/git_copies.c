@@ -113,6 +113,7 @@ int git_copy_change_host(struct pool *pool, const char *copy, const char *host, 
 {
     const char *top = folder_above(pool, copy, is_folder ? 1 : 2),
                *old_base = path_join(pool, top, OLD_BASE);
+    /* The top is private/KEY/AGENT/git/HASH in the state folder. */
     AUTO_STORE struct store store = store_in(pool, folder_above(pool, top, 5),
                                              path_join(pool, path_parent(pool, top), "store"));
     __auto_type renew = is_folder ? renew_hooks : renew_config;

@@ -55,7 +55,7 @@ static bool shows_host(const struct folder_entry *e)
            !sorted_contain(&e->folder->skipped, e->name);
 }
 
-/* Makes the host's present version the base of such an entry. */
+/* Makes the host's present version the base of an entry that shows the host's. */
 static int take_base(const struct folder_entry *e, bool with_bytes)
 {
     AUTO_VERSION struct version host = NO_VERSION, base = NO_VERSION;

@@ -28,7 +28,7 @@ enum {
     ATTEMPTS = 4
 };
 
-/* Settles what is staged, one way or the other. */
+/* Puts a staged base in its place if its copy has been moved to its own, and else abandons it. */
 static int settle(int bases)
 {
     AUTO_POOL struct pool pool = {0};

@@ -282,7 +282,8 @@ static const char *read_scrubbed(struct planner *p, struct rule *rule)
     return result.problem;
 }
 
-/* The rule stays, for explain to give the reason. A host's file that would show is covered. */
+/* A file that cannot be scrubbed keeps its rule, for explain to give the reason. A host's file that
+ * would show is covered. */
 static void hide_unscrubbed(struct planner *p, struct rule *rule, const struct mount *in,
                             const char *problem)
 {

@@ -5,7 +5,6 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/lock.h"
 #include "policy/values.h"
 #include "scrub/places.h"
 
@@ -83,7 +82,8 @@ static bool has_link_in(const struct resolved *at, const char *folder)
     return false;
 }
 
-/* Such as the built-in `read = /etc/resolv.conf`, in which the caller has no say. */
+/* Whether the caller has no say in the rule's path, as in the built-in `read = /etc/resolv.conf`.
+ */
 static bool names_fixed_path(const struct policy *policy, const struct rule *rule)
 {
     setting_each (line, policy, KEY_READ)

@@ -6,7 +6,6 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "base/path.h"
 #include "base/text.h"
 #include "policy/lock.h"
 #include "policy/values.h"
@@ -230,8 +229,8 @@ static const char *lock_pattern(struct pool *pool, const char *typed)
     return pattern;
 }
 
-/* It reads what was typed, since the caller could steer a variable. A lock that named no key would
- * leave open what the admin takes for closed. */
+/* A lock is read as it was typed, since the caller could steer a variable. A lock that named no key
+ * would leave open what the admin takes for closed. */
 static int parse_lock(struct pool *pool, struct setting *setting, struct error *err)
 {
     strings names = {0};

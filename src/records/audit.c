@@ -58,7 +58,7 @@ const char *audit_problem(void)
     return deliver(NULL, NULL);
 }
 
-/* NAME=VALUE or a whole command line may have been typed in its place. */
+/* NAME=VALUE or a whole command line may have been typed in place of the program. */
 json_t *audit_name(const char *program)
 {
     AUTO_POOL struct pool pool = {0};

@@ -22,7 +22,7 @@ enum {
     BACKLOG = 1024,
 };
 
-/* By way of a descriptor, because the data root's path may be longer than an address can be. */
+/* The address goes by way of a descriptor, since the data root's path may be too long for one. */
 static struct sockaddr_un address_of(int dir, const char *folder, const char *run)
 {
     struct sockaddr_un address = {AF_UNIX};

@@ -28,7 +28,7 @@ static strings places_in_home(struct pool *pool, const struct plan *plan, bool o
     return places;
 }
 
-/* The folders that only led to it go too. The home is hostile, so no link is followed. */
+/* The folders that only led to a point go too. The home is hostile, so no link is followed. */
 static void remove_if_empty(struct pool *pool, const char *home, const char *path)
 {
     const char *above = path_parent(pool, path), *name = path_name(path);

@@ -1,4 +1,4 @@
-/* Announcing a run. */
+/* Claims a run's names, and keeps its record and its control socket from the start to the end. */
 #include "records/registration.h"
 
 #include <errno.h>

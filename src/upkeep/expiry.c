@@ -9,7 +9,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "draft/drop.h"
 #include "plan/homes.h"
+#include "plan/writable.h"
 #include "records/runs.h"
 
 enum {
@@ -18,7 +20,7 @@ enum {
     FEW_FILES = 200, /* looking at these takes about as long as starting the process that does it */
 };
 
-#define STAMP RUNS "/+tidied"
+#define TIDIED RUNS "/+tidied"
 
 struct tidying {
     strings running; /* their IDs */
@@ -31,7 +33,7 @@ static bool remove_if_older(const char *path, time_t seconds)
     return lstat(path, &st) == 0 && time(NULL) - st.st_mtime > seconds && unlink(path) == 0;
 }
 
-/* Its days are counted from now, since nothing says when it was killed. */
+/* The days of a killed run's record are counted from now, since nothing says when it ended. */
 static void end_killed(struct pool *pool, const struct folder *state, const struct run *run)
 {
     struct record record = {open_direct(AT_FDCWD, run->path, O_RDONLY), state, run->id, run->repo,
@@ -86,7 +88,7 @@ const char *repo_lost_workspace(struct pool *pool, const char *state, const char
     return workspaces.count ? workspaces.items[0] : NULL;
 }
 
-/* One link stays, so that the repo can be listed as lost. */
+/* One link to a workspace always stays, so that the repo can be listed as lost. */
 static void remove_dead_links(struct pool *pool, const struct folder *state, const char *repo)
 {
     strings workspaces = workspaces_noted(pool, state->path, repo);
@@ -118,7 +120,7 @@ strings quarantines_of(struct pool *pool, const strings *names, const char *run)
     return found;
 }
 
-void runs_tidy(struct pool *pool, const struct folder *state)
+static void tidy_runs(struct pool *pool, const struct folder *state)
 {
     runs live = {0}, all = {0};
     struct tidying tidying = {0};
@@ -143,14 +145,25 @@ void runs_tidy(struct pool *pool, const struct folder *state)
     vec_each (repo, &repos)
         remove_dead_links(pool, state, *repo);
     if (all.count + tidying.files > FEW_FILES) {
-        AUTO_FD int stamp = open_direct(state->fd, STAMP, O_WRONLY | O_CREAT | O_NONBLOCK);
-        (void)futimens(stamp, NULL);
+        AUTO_FD int tidied = open_direct(state->fd, TIDIED, O_WRONLY | O_CREAT | O_NONBLOCK);
+        (void)futimens(tidied, NULL);
     }
 }
 
-/* A stamp far in the future is from a clock that was wrong. */
-bool runs_tidy_is_due(const struct folder *state)
+/* A time far in the future is from a clock that was wrong. */
+static bool was_tidied_today(const struct folder *state)
 {
     struct stat st;
-    return fstatat(state->fd, STAMP, &st, 0) < 0 || llabs(time(NULL) - st.st_mtime) > DAY;
+    return fstatat(state->fd, TIDIED, &st, 0) == 0 && llabs(time(NULL) - st.st_mtime) <= DAY;
+}
+
+void state_tidy(struct pool *pool, const struct host_facts *facts, bool daily)
+{
+    AUTO_FOLDER struct folder state = NO_FOLDER;
+    if (folder_open(pool, facts->state, false, &state, &(struct error){0}) < 0 ||
+        (daily && was_tidied_today(&state)))
+        return;
+    tidy_runs(pool, &state);
+    writable_tidy(pool, &state);
+    dropped_expire(pool, state.path);
 }

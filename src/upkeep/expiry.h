@@ -1,7 +1,7 @@
 /* Removing the records and logs of runs that are long past. */
 #pragma once
 
-#include "base/folders.h"
+#include "plan/host_facts.h"
 
 #define QUARANTINE "quarantine"
 
@@ -11,7 +11,6 @@ const char *repo_lost_workspace(struct pool *pool, const char *state, const char
 strings quarantine_names(struct pool *pool, const char *state);
 strings quarantines_of(struct pool *pool, const strings *names, const char *run);
 
-/* Also ends the records of killed runs. It can be killed at any moment. */
-void runs_tidy(struct pool *pool, const struct folder *state);
-/* False for a day after a tidying that had many files to look at. */
-bool runs_tidy_is_due(const struct folder *state);
+/* Removes old logs, records and dropped drafts, and ends the records of killed runs. It can be
+ * killed at any moment. With `daily`, it rests for a day after it had many files to look at. */
+void state_tidy(struct pool *pool, const struct host_facts *facts, bool daily);

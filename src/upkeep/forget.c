@@ -7,7 +7,6 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "base/text.h"
 #include "base/tree.h"
 #include "draft/drop.h"
 #include "plan/homes.h"

@@ -1,4 +1,4 @@
-/* The daily housekeeping. */
+/* The work on caches and state that is confined: the daily housekeeping, and `cache warm`. */
 #include "upkeep/housekeeping.h"
 
 #include <sys/syscall.h>
@@ -13,8 +13,6 @@
 #include "cache/base.h"
 #include "cache/cache.h"
 #include "draft/drop.h"
-#include "plan/homes.h"
-#include "plan/writable.h"
 #include "records/records.h"
 #include "run/launch.h"
 #include "upkeep/expiry.h"
@@ -69,18 +67,6 @@ struct eviction eviction_by_policy(struct pool *pool, const struct host_facts *f
     return job;
 }
 
-void state_tidy(struct pool *pool, const struct host_facts *facts, bool daily)
-{
-    AUTO_FOLDER struct folder state = NO_FOLDER;
-    struct error ignored;
-    if (folder_open(pool, facts->state, false, &state, &ignored) == 0 &&
-        (!daily || runs_tidy_is_due(&state))) {
-        runs_tidy(pool, &state);
-        writable_tidy(pool, &state);
-        dropped_expire(pool, state.path);
-    }
-}
-
 int cache_warm(struct pool *pool, const struct caller *caller, struct request request,
                struct error *err)
 {
@@ -101,7 +87,7 @@ int cache_warm(struct pool *pool, const struct caller *caller, struct request re
     return status;
 }
 
-/* It can be killed at any moment. */
+/* The child that does this work is killed when the run ends, however far it has come. */
 static void do_daily_work(struct pool *pool, const struct host_facts *facts)
 {
     struct eviction job = eviction_by_policy(pool, facts);
@@ -110,7 +96,7 @@ static void do_daily_work(struct pool *pool, const struct host_facts *facts)
     if (housekeeping_confine(pool, facts, TIDY_EXPIRING, &ignored) < 0)
         return;
     (void)evict(pool, store_path(pool, facts->cache_root.path), &job, &ignored);
-    /* This comes last, since it cannot go on from where it was killed. */
+    /* The state comes last, since its tidying cannot go on from where it was killed. */
     state_tidy(pool, facts, true);
 }
 
@@ -153,7 +139,8 @@ static int schedule(struct launch *l)
 static int stop(struct launch *l)
 {
     end_child(l);
-    if (l->plan->home_source) /* That is its last use. */
+    /* Eviction takes the time of a home for its last use. */
+    if (l->plan->home_source)
         (void)utimensat(AT_FDCWD, l->plan->home_source, NULL, AT_SYMLINK_NOFOLLOW);
     return 0;
 }

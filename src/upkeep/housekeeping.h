@@ -19,9 +19,6 @@ int housekeeping_confine(struct pool *pool, const struct host_facts *facts,
 /* An eviction by the policy's limits. */
 struct eviction eviction_by_policy(struct pool *pool, const struct host_facts *facts);
 
-/* Evicts old logs and records; with `daily`, only if that is due. */
-void state_tidy(struct pool *pool, const struct host_facts *facts, bool daily);
-
 /* Runs a command whose cache becomes the shared base. Returns its status, or -1. */
 int cache_warm(struct pool *pool, const struct caller *caller, struct request request,
                struct error *err);
