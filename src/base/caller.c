@@ -9,12 +9,15 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/resolve.h"
 #include "base/text.h"
 
 /* Containers give an unknown uid HOME=/, which is no home. */
 static const char *as_home(struct pool *pool, const char *path)
 {
     const char *clean = path && *path == '/' ? path_clean(pool, path) : "/";
+    if (!same(clean, "/") && !path_stays_below(clean + 1))
+        clean = path_real(pool, clean);
     return same(clean, "/") ? NULL : clean;
 }
 
@@ -104,4 +107,14 @@ const char *caller_folder(struct pool *pool, const struct caller *caller, const 
     if (!base || *base != '/')
         base = path_join(pool, caller->home, usual);
     return path_join(pool, base, "crewrt");
+}
+
+strings caller_search_path(struct pool *pool, const struct caller *caller)
+{
+    const char *path = environment_get(&caller->environment, "PATH");
+    strings all = text_split(pool, path ? path : "", ':'), absolute = {0};
+    vec_each (folder, &all)
+        if (**folder == '/')
+            vec_push(pool, &absolute, *folder);
+    return absolute;
 }

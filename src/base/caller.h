@@ -28,3 +28,5 @@ const char *environment_get(const strings *environment, const char *name);
  */
 const char *caller_folder(struct pool *pool, const struct caller *caller, const char *variable,
                           const char *usual);
+/* The folders on PATH, but for relative ones, which could be any workspace. */
+strings caller_search_path(struct pool *pool, const struct caller *caller);

@@ -157,7 +157,7 @@ static void scrub_urls(struct planner *p)
             !variable->value || !strstr(variable->value, "://") ||
             variable != variable_last(p, variable->name) ||
             !(name_traits(p->policy, variable->name, NAME_REGISTRY) ||
-              name_ends_with(variable->name, "index repourl")))
+              name_ends_with(variable->name, "index")))
             continue;
         struct scrubber s = {p->pool, p->policy};
         variable->value =

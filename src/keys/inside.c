@@ -13,10 +13,6 @@
 
 #define BY_LENDING BUILT_IN("the run's authority")
 
-enum {
-    GENERAL_VARIABLES = 2, /* the first of those below, which outrank no tool's own setting */
-};
-
 static const char *const system_bundles[] = {
     "/etc/ssl/certs/ca-certificates.crt",
     "/etc/pki/tls/certs/ca-bundle.crt",
@@ -24,13 +20,8 @@ static const char *const system_bundles[] = {
     "/etc/ssl/cert.pem",
 };
 
-/* Each names a file of authorities. Most tools then read no other, so it has to hold them all. */
-static const char *const bundle_variables[] = {
-    "SSL_CERT_FILE",      "NODE_EXTRA_CA_CERTS", "CURL_CA_BUNDLE",
-    "GIT_SSL_CAINFO",     "npm_config_cafile",   "PIP_CERT",
-    "REQUESTS_CA_BUNDLE", "CARGO_HTTP_CAINFO",   "DENO_CERT",
-    "AWS_CA_BUNDLE",
-};
+/* These name a file of authorities too, but outrank no tool's own setting. */
+static const char *const general_variables[] = {"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"};
 
 /* A link of the host's counts only if it is there inside. The last name is never followed, since
  * the host's own file there is a login. */
@@ -134,9 +125,11 @@ static void point_at_bundle(struct planner *p)
     bool for_tools = false;
     vec_each (c, &lending->credentials)
         for_tools |= c->lent && !c->prefix && c->origin.layer != LAYER_BUILT_IN;
-    array_each (name, bundle_variables)
-        if (for_tools || name < bundle_variables + GENERAL_VARIABLES || variable_value(p, *name))
-            vec_push(p->pool, &names, *name);
+    array_each (name, general_variables)
+        vec_push(p->pool, &names, *name);
+    setting_each (name, p->policy, KEY_ENV_AUTHORITIES)
+        if ((for_tools || variable_value(p, name->text)) && !strings_contain(&names, name->text))
+            vec_push(p->pool, &names, name->text);
     vec_each (c, &lending->credentials)
         if (c->lent && c->authority_env && !strings_contain(&names, c->authority_env))
             vec_push(p->pool, &names, c->authority_env);

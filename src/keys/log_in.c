@@ -64,11 +64,10 @@ static bool leads_to_crewrt(struct pool *pool, const char *path)
 static const struct caller *caller_for(const struct login_attempt *a, const char *program)
 {
     struct caller *caller = pool_alloc(a->pool, sizeof(*caller));
-    const char *path = environment_get(&a->facts->caller->environment, "PATH");
     const char *folder_is = pool_printf(a->pool, "%s=", a->values[KEY_LOGIN_FOLDER_ENV]);
-    strings folders = text_split(a->pool, path ? path : "", ':'), direct = {0}, variables = {0};
+    strings folders = caller_search_path(a->pool, a->facts->caller), direct = {0}, variables = {0};
     vec_each (folder, &folders)
-        if (**folder == '/' && !leads_to_crewrt(a->pool, path_join(a->pool, *folder, program)))
+        if (!leads_to_crewrt(a->pool, path_join(a->pool, *folder, program)))
             vec_push(a->pool, &direct, *folder);
     vec_each (entry, &a->facts->caller->environment)
         if (!after_prefix(*entry, "PATH=") && !after_prefix(*entry, folder_is))

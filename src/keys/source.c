@@ -63,10 +63,9 @@ const char *credential_read_file(struct pool *pool, const struct credential *c, 
 
 static strings trusted_path(struct pool *pool, const struct host_facts *facts)
 {
-    const char *path = environment_get(&facts->caller->environment, "PATH");
-    strings all = text_split(pool, path ? path : "", ':'), trusted = {0};
+    strings all = caller_search_path(pool, facts->caller), trusted = {0};
     vec_each (folder, &all)
-        if (**folder == '/' && !run_could_write(pool, facts, path_clean(pool, *folder)))
+        if (!run_could_write(pool, facts, path_clean(pool, *folder)))
             vec_push(pool, &trusted, *folder);
     /* An empty PATH would mean the current folder. */
     return trusted.count ? trusted : text_split(pool, "/usr/bin:/bin", ':');

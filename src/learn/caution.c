@@ -13,34 +13,6 @@ enum {
 };
 
 /* clang-format off */
-/* Each is tried on every name on the way, in any letter case. */
-static const char *const secrets[] = {
-    "*credential*", "*secret*", "*password*", "*token", "*tokens", "*token.*", "*tokens.*",
-    "*_history", "history*", "*keyring*", "*wallet*", "*cookies*", "auth.*", "*.pem", "*.key",
-    "*.p12", "*.pfx", "*.jks", "*.keystore", "*.kdbx", "*.keytab", "*.tfstate", "krb5cc*", "id_rsa*",
-    "id_dsa*", "id_ecdsa*", "id_ed25519*", ".env", ".env.*", "*.env", ".envrc", "shadow", "gshadow",
-    ".ssh", ".gnupg", ".pki", ".netrc", ".authinfo*", ".Xauthority", ".pgpass", ".my.cnf",
-    ".mylogin.cnf", ".aws", ".azure", ".kube", "kubeconfig*", ".docker", ".oci", ".boto", ".s3cfg",
-    ".terraformrc", ".terraform.d", ".pulumi", ".databrickscfg", ".npmrc", ".yarnrc*", ".bunfig.toml",
-    ".pypirc", "pip.conf", "gradle.properties", "settings.xml", "settings-security.xml",
-    "nuget.config", ".claude.json*", ".aider*", ".mozilla",
-    ".thunderbird", ".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile",
-};
-/* The same, directly in .config or .local/share. */
-static const char *const secret_settings[] = {
-    "gh", "hub", "glab-cli", "gcloud", "doctl", "hcloud", "rclone", "sops", "age", "op", "1Password",
-    "Bitwarden*", "containers", "helm", "configstore", "github-copilot", "opencode", "goose", "amp",
-    "google-chrome*", "chromium", "BraveSoftware", "microsoft-edge*", "Code*", "Slack", "Signal",
-    "fish", "crewrt",
-};
-/* An agent's folder has its scripts and instructions, and beside them these: its settings, which may
- * hold keys, and what it remembers of other projects. */
-static const char *const agent_folders[] = {".claude*", ".codex", ".gemini", ".copilot"};
-static const char *const agent_secrets[] = {
-    "*.json*", "*.toml", "*.sqlite*", "*.db", "projects", "*session*", "*history*", "*snapshots",
-    "*memor*", "*cache*", "*log", "logs", "debug", "todos", "tasks", "teams", "plans", "ide", "backups",
-    "tmp", "telemetry", "statsig", "*oauth*",
-};
 /* These hold the files of many programs or people. */
 static const char *const shared_folders[] = {
     "/*", "/home/*", "/var/*", "/run/user", "/run/user/*", "/run/media", "/run/media/*", "/media/*",
@@ -50,15 +22,18 @@ static const char *const system_folders[] = {"/bin", "/boot", "/etc", "/lib", "/
                                              "/sys", "/usr"};
 /* clang-format on */
 
-static bool is_one_of(const char *name, const char *const *patterns, size_t count)
+/* Whether a line of [suggest] has a pattern for the name. */
+static bool matches(const struct host_facts *facts, enum key key, const char *name)
 {
-    for (size_t i = 0; i < count; i++)
-        if (fnmatch(patterns[i], name, FNM_CASEFOLD | FNM_PATHNAME) == 0)
-            return true;
+    AUTO_POOL struct pool scratch = {0};
+    setting_each (line, &facts->policy, key) {
+        strings patterns = text_split(&scratch, line->text, ' ');
+        vec_each (pattern, &patterns)
+            if (fnmatch(*pattern, name, FNM_CASEFOLD) == 0)
+                return true;
+    }
     return false;
 }
-
-#define matches(name, patterns) is_one_of((name), (patterns), LENGTH(patterns))
 
 /* The way to the home is the user's choice of names, and a home may be a repository itself. */
 static const char *check_the_way(struct pool *pool, const struct host_facts *facts,
@@ -69,8 +44,10 @@ static const char *check_the_way(struct pool *pool, const struct host_facts *fac
          path = path_parent(pool, path)) {
         const char *name = path_name(path), *parent = path_parent(pool, path);
         bool in_settings = has_suffix(parent, "/.config") || has_suffix(parent, "/.local/share");
-        if (matches(name, secrets) || (in_settings && matches(name, secret_settings)) ||
-            (matches(path_name(parent), agent_folders) && matches(name, agent_secrets)))
+        if (matches(facts, KEY_SUGGEST_SECRET, name) ||
+            (in_settings && matches(facts, KEY_SUGGEST_SECRET_SETTINGS, name)) ||
+            (matches(facts, KEY_SUGGEST_AGENT_FOLDER, path_name(parent)) &&
+             matches(facts, KEY_SUGGEST_AGENT_SECRET, name)))
             return "secrets are kept there";
         if (!path_below(path, facts->workspace.path) &&
             (has_suffix(name, ".git") || lstat(path_join(pool, path, ".git"), &st) == 0))
@@ -80,6 +57,7 @@ static const char *check_the_way(struct pool *pool, const struct host_facts *fac
 }
 
 struct search {
+    const struct host_facts *facts;
     size_t seen;
     const char *found;
 };
@@ -91,7 +69,8 @@ static int check_entry(const struct tree_entry *entry, void *context)
         search->found = "it holds too many files to check for secrets";
     else if (same(entry->name, ".git"))
         search->found = "it holds another repository";
-    else if (entry->depth && (matches(entry->name, secrets) || matches(entry->name, agent_folders)))
+    else if (entry->depth && (matches(search->facts, KEY_SUGGEST_SECRET, entry->name) ||
+                              matches(search->facts, KEY_SUGGEST_AGENT_FOLDER, entry->name)))
         search->found = "it holds a file whose name suggests a secret";
     else if (S_ISSOCK(entry->stat.stx_mode))
         search->found = "it holds a socket of the host's";
@@ -101,11 +80,13 @@ static int check_entry(const struct tree_entry *entry, void *context)
 static const char *check_folder(struct pool *pool, const struct host_facts *facts, const char *path)
 {
     const char *in_home = path_below(path, facts->home.path);
-    struct search search = {0};
-    if (matches(path_name(path), agent_folders))
+    const char *shown = in_home ? pool_printf(pool, "~/%s", in_home) : path;
+    struct search search = {facts};
+    if (matches(facts, KEY_SUGGEST_AGENT_FOLDER, path_name(path)))
         return "secrets are kept there";
-    if (matches(in_home ? pool_printf(pool, "~/%s", in_home) : path, shared_folders))
-        return "it holds the files of many programs";
+    array_each (shared, shared_folders)
+        if (fnmatch(*shared, shown, FNM_CASEFOLD | FNM_PATHNAME) == 0)
+            return "it holds the files of many programs";
     AUTO_FD int dir = open_direct(AT_FDCWD, path, O_PATH | O_DIRECTORY);
     if (dir >= 0 && tree_walk(dir, ".", &(struct tree_walk){check_entry, &search}) == 0)
         return NULL;
@@ -114,8 +95,7 @@ static const char *check_folder(struct pool *pool, const struct host_facts *fact
 
 static bool runs_on_the_host(struct pool *pool, const struct host_facts *facts, const char *path)
 {
-    const char *search = environment_get(&facts->caller->environment, "PATH");
-    strings folders = text_split(pool, search ? search : "", ':');
+    strings folders = caller_search_path(pool, facts->caller);
     array_each (folder, system_folders)
         vec_push(pool, &folders, *folder);
     vec_each (folder, &folders) {

@@ -67,7 +67,8 @@ static bool names_what_is_unset(const struct policy *admin, const struct setting
     return shares_a_variable(admin, KEY_ENV_UNSET, setting);
 }
 
-#define GIVES_A_VARIABLE "environment.keep* environment.set cache.env credential.*-env"
+#define GIVES_A_VARIABLE \
+    "environment.keep* environment.set environment.authorities cache.env credential.*-env"
 #define COVERS "filesystem.deny filesystem.protect git.protect"
 
 /* Each side lists patterns. A setting that only narrows its own key is no bypass, but for the
@@ -88,7 +89,7 @@ static const struct bypass {
     {"filesystem.read", "home.skeleton credential.from-file filesystem.programs environment.keep-path"},
     {"filesystem.read", "filesystem.system filesystem.*above toolchain.* cache.installed names.*"},
     {"filesystem.read cache.from-host", "cache.from-host cache.content"},
-    {"filesystem.read filesystem.scrubbed", "excerpt.*"},
+    {"filesystem.read filesystem.scrubbed", "excerpt.* names.format names.kind"},
     {"filesystem.write", "filesystem.device"},
     {COVERS " process.allow-syscall process.nesting-if", "process.nesting", is_full_nesting},
     {COVERS " process.nesting", "process.allow-syscall"},

@@ -129,13 +129,11 @@ static const char *from_nesting(struct expansion *x, const char *name, struct er
  * left out. The workspace is passed over, because a run could have put a program there. */
 static const char *prefix_of(struct expansion *x, const char *program)
 {
-    const char *path = environment_get(&x->variables->caller->environment, "PATH");
-    strings folders = text_split(x->pool, path ? path : "", ':');
+    strings folders = caller_search_path(x->pool, x->variables->caller);
     x->uses |= USES_ENV;
     vec_each (folder, &folders) {
         const char *file = path_join(x->pool, *folder, program);
-        if (**folder == '/' && !path_below(file, x->variables->workspace) &&
-            access(file, X_OK) == 0)
+        if (!path_below(file, x->variables->workspace) && access(file, X_OK) == 0)
             return path_parent(x->pool, path_parent(x->pool, path_real(x->pool, file)));
     }
     x->unknown = true;

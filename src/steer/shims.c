@@ -106,12 +106,11 @@ static int check_last(struct planner *p, const char *wrapper, const char *name)
 
 static int hide_for(struct planner *p, const char *typed, bool is_command)
 {
-    const char *path = environment_get(&p->facts->caller->environment, "PATH");
     const char *name = path_name(typed);
-    strings folders = text_split(p->pool, path ? path : "", ':'), found = {0};
+    strings folders = caller_search_path(p->pool, p->facts->caller), found = {0};
     bool has_program = false;
     vec_each (folder, &folders) {
-        const char *file = **folder == '/' ? command_find(p->pool, name, *folder) : NULL;
+        const char *file = command_find(p->pool, name, *folder);
         if (!file || access(file, X_OK) < 0)
             continue;
         if ((has_program = !read_wrapper(p->pool, file)))

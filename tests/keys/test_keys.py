@@ -145,6 +145,11 @@ class Tls(KeyLab):
             self.assertIn(open(path).read().strip(), bundle)
         self.assertNotIn("PRIVATE", bundle)
 
+    def test_a_policy_names_a_further_tools_variable(self):
+        script = 'test "$PIP_CERT" = "$SSL_CERT_FILE"; test "$TOOL_CA" = "$SSL_CERT_FILE"'
+        self.cannot(script, **LIST)
+        self.can(script, "-o", "environment.authorities=TOOL_CA", **LIST)
+
     def test_a_run_without_one_has_no_authority(self):
         self.credential("base-url-env = URL")
         self.can('test -z "$GIT_SSL_CAINFO"', **LIST)

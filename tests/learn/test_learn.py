@@ -97,6 +97,14 @@ class Learn(Lab):
         self.assertEqual(self.learn(f"cd; cat .claude/scripts/a {withheld}"), ["read = ~/.claude/scripts/a"])
         self.assertEqual(self.text.count("secrets are kept there"), 5, self.text)
 
+    def test_a_policy_adds_to_the_names_of_secrets(self):
+        self.host("cd; mkdir -p .bot .config/vault; touch .bot/chats .bot/script .config/vault/a .Badge")
+        script = "cd; cat .bot/chats .bot/script .config/vault/a .Badge"
+        self.assertEqual(len(self.learn(script)), 4)
+        self.policy("[suggest]\nsecret = .other .badge*\nsecret-settings = vault\nagent-folder = .bot\n"
+                    "agent-secret = chat?\n")
+        self.assertEqual(self.learn(script), ["read = ~/.bot/script"])
+
     def test_names_that_the_command_chose_stay_text(self):
         good = ("a b", "c #d", "e;f", "$home", "é", "g'h", "i ", 'l" #')
         bad = ("*", "${home}", "{a,b}", "j\n[network]\nmode = host", "k\x1b[2J", "m\udcff")

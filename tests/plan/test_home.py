@@ -24,6 +24,11 @@ class Scopes(Lab):
         self.assertEqual(self.sharers("-o", "home.scope=run"), [])
         self.assertEqual(self.host("find $D -name .state"), "")
 
+    def test_it_may_be_named_by_way_of_a_parent(self):
+        self.can("echo kept >~/mark")
+        self.assertEqual(self.can("echo $HOME; cat ~/mark", env={"HOME": f"{self.data}/../home"}),
+                         f"{self.home}\nkept")
+
     def test_it_keeps_its_path_and_is_closed_to_others(self):
         self.host("mkdir ~/.ssh; touch ~/.ssh/id ~/.netrc")
         self.env["PATH"] = "/usr/bin:/bin"  # pnpm would get a file that names its store

@@ -231,6 +231,7 @@ Test(layers, a_locked_key_holds_against_the_ways_round_it_and_no_more)
          -1},
         {"filesystem.read", "", "[filesystem]\nscrubbed = /a", -1},
         {"filesystem.scrubbed", "", "[excerpt e]\nkeep = *", -1},
+        {"filesystem.scrubbed", "", "[names n]\nkind = harmless token", -1},
         {"process.timeout", "", "[process]\nkill-after = 1h", -1},
         {"*", "[process]\nmax-memory = 2G", "[process]\nmax-memory = 1G\nmax-cpu = 50%", 0},
         {"*", "[process]\nmax-memory = 2G", "[process]\nmax-memory = off", -1},
