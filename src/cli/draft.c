@@ -86,27 +86,26 @@ static const char *git_address(const struct invocation *in, const struct host_fa
 }
 
 /* With --now, a name may also be that of a draft that has been dropped already. */
-static int take_idle(const struct invocation *in, const struct host_facts *facts, const char *name,
-                     drafts *named, struct error *err)
+static int take_idle(const struct invocation *in, const char *name, drafts *named,
+                     struct error *err)
 {
-    struct draft draft;
+    struct draft live, *draft = &live;
     vec_each (earlier, named)
         if (same(earlier->name, name))
             return 0;
-    if (draft_in_repo(in->pool, facts, name, &draft, err) < 0 &&
-        !(in->now && dropped_find(in->pool, facts, name, &draft)))
+    if (draft_in_repo(in->pool, in->facts, name, &live, err) < 0 &&
+        !(in->now && (draft = dropped_find(in->pool, in->facts, name))))
         return -1;
-    AUTO_FD int lock = draft_lock(in->pool, &draft, LOCK_TO_DROP, err);
-    vec_push(in->pool, named, draft);
+    AUTO_FD int lock = draft_lock(in->pool, draft, LOCK_TO_DROP, err);
+    vec_push(in->pool, named, *draft);
     return lock < 0 ? -1 : 0;
 }
 
-static int drop_all(const struct invocation *in, const struct host_facts *facts,
-                    const drafts *named, struct error *err)
+static int drop_all(const struct invocation *in, const drafts *named, struct error *err)
 {
     json_auto_t *list = allocated(json_array());
     vec_each (draft, named) {
-        int kept = draft_drop(in->pool, facts, draft, in->now, err);
+        int kept = draft_drop(in->pool, in->facts, draft, in->now, err);
         if (kept < 0)
             return -1;
         json_t *row = draft_json(in->pool, draft);
@@ -116,13 +115,13 @@ static int drop_all(const struct invocation *in, const struct host_facts *facts,
         if (!in->json)
             print_line("dropped %s", draft->name);
         (void)fflush(stdout);
-        const char *address = draft_address(in, facts, draft);
+        const char *address = draft_address(in, in->facts, draft);
         if (kept)
             report_notice("%sthe draft %s has work left%s for seven days, crewrt draft restore %s "
                           "brings it back",
                           kept == DROP_KEPT ? "" : "if ", draft->name,
                           kept == DROP_KEPT ? ";" : ", then", address);
-        else if (in->now && dropped_find(in->pool, facts, draft->name, &(struct draft){0}))
+        else if (in->now && dropped_find(in->pool, in->facts, draft->name))
             report_notice("an earlier draft named %s can still be restored; crewrt draft drop "
                           "--now %s removes that too",
                           draft->name, address);
@@ -138,29 +137,29 @@ int verb_draft_drop(const struct invocation *in, struct error *err)
         return fail(err, "name a draft; crewrt draft list shows them");
     drafts_sweep(in->pool, in->facts->state, in->facts->repo);
     vec_each (name, &in->operands)
-        if (take_idle(in, in->facts, *name, &named, err) < 0)
+        if (take_idle(in, *name, &named, err) < 0)
             return -1;
-    int result = drop_all(in, in->facts, &named, err);
+    int result = drop_all(in, &named, err);
     dropped_expire_later(in->pool, in->facts, NULL);
     return result;
 }
 
 int verb_draft_restore(const struct invocation *in, struct error *err)
 {
-    struct draft draft;
     if (in->operands.count != 1)
         return fail(err, "name one draft to restore");
     drafts_sweep(in->pool, in->facts->state, in->facts->repo);
-    if (!dropped_find(in->pool, in->facts, in->operands.items[0], &draft))
+    struct draft *draft = dropped_find(in->pool, in->facts, in->operands.items[0]);
+    if (!draft)
         return fail(err,
                     "the repo %s has no dropped draft %.200s; only one with work left is kept, for "
                     "seven days",
                     in->facts->repo, in->operands.items[0]);
-    if (draft_restore(in->pool, in->facts, &draft, err) < 0)
+    if (draft_restore(in->pool, in->facts, draft, err) < 0)
         return -1;
     if (in->json)
-        return print_json(json_pack("[o]", draft_json(in->pool, &draft)), err);
-    print_line("restored %s", draft.name);
+        return print_json(json_pack("[o]", draft_json(in->pool, draft)), err);
+    print_line("restored %s", draft->name);
     return 0;
 }
 

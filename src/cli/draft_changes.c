@@ -11,21 +11,21 @@
 #include "draft/patch.h"
 #include "draft/transfer.h"
 
-static int draft_named_first(const struct invocation *in, struct host_facts *facts,
-                             struct draft *out, struct error *err)
+/* With `lock`, the changes are to be made, which takes the draft's lock and a checkout. */
+static int open_changes(const struct invocation *in, int *lock, struct changes *out,
+                        struct error *err)
 {
+    struct host_facts *facts = pool_alloc(in->pool, sizeof(*facts));
+    struct draft *draft = pool_alloc(in->pool, sizeof(*draft));
     if (!in->operands.count)
         return fail(err, "name a draft; crewrt draft list shows them");
-    return draft_open(in->pool, in->caller, in->request, in->operands.items[0], facts, out, err);
-}
-
-static int begin_changes(const struct invocation *in, struct host_facts *facts,
-                         const struct draft *draft, bool needs_checkout, struct changes *out,
-                         struct error *err)
-{
+    if (draft_open(in->pool, in->caller, in->request, in->operands.items[0], facts, draft, err) <
+            0 ||
+        (lock && (*lock = draft_lock(in->pool, draft, LOCK_TO_CHANGE, err)) < 0))
+        return -1;
     const strings paths = {in->operands.items + 1, in->operands.count - 1};
     *out = (struct changes){in->pool, draft, .address = draft_address(in, facts, draft)};
-    return changes_prepare(out, facts, &paths, needs_checkout, err);
+    return changes_prepare(out, facts, &paths, lock != NULL, err);
 }
 
 static json_t *change_json(const struct change *change)
@@ -155,15 +155,15 @@ static void remove_scratch(void *context)
 
 int verb_draft_diff(const struct invocation *in, struct error *err)
 {
-    struct host_facts facts;
-    struct draft draft;
     struct listing l = {in};
     if (in->patch && in->stat)
         return fail(err, "give --patch or --stat, not both");
-    if (draft_named_first(in, &facts, &draft, err) < 0 ||
-        begin_changes(in, &facts, &draft, false, &l.changes, err) < 0 ||
-        ((in->patch || in->stat) && !(l.scratch = patch_scratch_make(in->pool, &draft, err))))
+    if (open_changes(in, NULL, &l.changes, err) < 0)
         return -1;
+    const char *folder = l.changes.draft->path;
+    if ((in->patch || in->stat) &&
+        !(l.scratch = mkdtemp(pool_printf(in->pool, "%s/scratch-XXXXXX", folder))))
+        return fail(err, "cannot write in %s: %m", folder);
     int result =
         worker_run(&(struct job){print_diff, remove_scratch, &l, l.changes.git, {l.scratch}}, err);
     remove_scratch(&l);
@@ -212,8 +212,8 @@ static int print_applied(const struct transfer *apply, struct error *err)
             report_notice("%s/.git stays, though the other side has removed that repository", *top);
     if (changes->ignored)
         report_note("left %s%s", counted(in->pool, changes->ignored, "ignored path"),
-                    changes->source == SIDE_DRAFT ? "; to apply such a path, name it" : "");
-    if (changes->source == SIDE_CHECKOUT)
+                    is_apply(changes) ? "; to apply such a path, name it" : "");
+    if (!is_apply(changes))
         note_update(apply, &clashes);
     else
         report_note("applied %s to %s%s%s",
@@ -226,13 +226,9 @@ static int print_applied(const struct transfer *apply, struct error *err)
 
 static int transfer_from(const struct invocation *in, enum side source, struct error *err)
 {
-    struct host_facts facts;
-    struct draft draft;
     struct changes changes;
-    if (draft_named_first(in, &facts, &draft, err) < 0)
-        return -1;
-    AUTO_FD int lock = draft_lock(in->pool, &draft, LOCK_TO_CHANGE, err);
-    if (lock < 0 || begin_changes(in, &facts, &draft, true, &changes, err) < 0)
+    AUTO_FD int lock = -1;
+    if (open_changes(in, &lock, &changes, err) < 0)
         return -1;
     changes.source = source;
     return draft_transfer(&(struct transfer){&changes, in->reviewed, print_applied, in}, err);

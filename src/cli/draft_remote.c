@@ -2,7 +2,6 @@
  * the protocol of gitremote-helpers(7). It runs git upload-pack in a sandbox on the draft, so the
  * host's git reads only what it would read from any server. The draft's configuration may run
  * anything, so that sandbox has no network, and nothing that lasts can be written in it. */
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/fd.h"

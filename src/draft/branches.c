@@ -17,11 +17,11 @@
 #define HEADS "refs/heads/"
 #define NAMESPACE "refs/namespaces/checkout/"
 
-static int fetch_one(const struct changes *changes, const struct repo_pair *f, struct error *err)
+static int fetch_one(const struct changes *changes, const struct repo_pair *pair, struct error *err)
 {
     struct pool *pool = changes->pool;
-    const char *lfs = path_join(pool, f->checkout.common, "lfs/objects");
-    if (objects_share(pool, changes->draft, path_join(pool, f->checkout.common, "objects"),
+    const char *lfs = path_join(pool, pair->checkout.common, "lfs/objects");
+    if (objects_share(pool, changes->draft, path_join(pool, pair->checkout.common, "objects"),
                       draft_objects_inside(pool, changes->marks.plan->facts), err) < 0)
         return -1;
     if (marks_deny(&changes->marks, lfs))
@@ -40,24 +40,24 @@ int branches_fetch(const struct changes *changes, repo_pairs *out, struct error 
 {
     struct pool *pool = changes->pool;
     vec_each (top, &changes->tops) {
-        struct repo_pair f = {*top, repo_at(changes->git, SIDE_DRAFT, *top),
-                              repo_at(changes->git, SIDE_CHECKOUT, *top)};
+        struct repo_pair pair = {repo_at(changes->git, SIDE_DRAFT, *top),
+                                 repo_at(changes->git, SIDE_CHECKOUT, *top)};
         const char *own =
-            f.checkout.dir ? draft_source(pool, changes->draft, f.checkout.common) : NULL;
-        if (!own || !f.draft.common || !same(own, f.draft.common) ||
-            marks_deny(&changes->marks, f.checkout.common) ||
-            marks_deny(&changes->marks, path_join(pool, f.checkout.common, "objects")))
+            pair.checkout.dir ? draft_source(pool, changes->draft, pair.checkout.common) : NULL;
+        if (!own || !pair.draft.common || !same(own, pair.draft.common) ||
+            marks_deny(&changes->marks, pair.checkout.common) ||
+            marks_deny(&changes->marks, path_join(pool, pair.checkout.common, "objects")))
             continue;
         if (!changes->git->program)
             return fail(err, "updating a repository needs git, which is not on PATH");
-        repo_allow_writes(&f.draft);
+        repo_allow_writes(&pair.draft);
         vec_each (folder, &changes->git->outside) /* only what the command can read too */
             if (layout_mount_at(&changes->marks.plan->layout, *folder)->kind == MOUNT_READ)
-                vec_push(pool, &f.draft.granted, (struct reach){*folder, REACH_READ});
-        f.tips = commits_tips(&f.checkout);
-        if (fetch_one(changes, &f, err) < 0)
+                vec_push(pool, &pair.draft.granted, (struct reach){*folder, REACH_READ});
+        pair.tips = commits_tips(&pair.checkout);
+        if (fetch_one(changes, &pair, err) < 0)
             return -1;
-        vec_push(pool, out, f);
+        vec_push(pool, out, pair);
     }
     struct repo bare = repo_bare(changes->git, DRAFT_BASE_GIT);
     const char *format = out->count ? repo_object_format(&out->items->checkout) : NULL;
@@ -155,67 +155,17 @@ static int set_refs(const struct repo *repo, const char *prefix, const tip_list 
                : git_do(repo, words, &updates, NULL, err);
 }
 
-/* The paths that a sparse checkout leaves out. */
-static strings left_out_by(const struct repo *checkout)
-{
-    struct pool *pool = checkout->git->pool;
-    strings lines, paths = {0};
-    (void)git_list(checkout, WORDS("ls-files", "-z", "-t"), NULL, &lines, NULL);
-    vec_each (line, &lines)
-        if (after_prefix(*line, "S "))
-            vec_push(pool, &paths, *line + 2);
-    vec_sort(&paths, compare_strings);
-    return paths;
-}
-
-/* Merges what the commits did to a file into its staged version. */
-static bool merge_staged(const struct repo *repo, const char *from, const char *to,
-                         const char *path)
-{
-    buffer patch;
-    return git_do(repo,
-                  WORDS("diff-tree", "--binary", "--full-index", from, to, "--",
-                        pool_printf(repo->git->pool, ":(literal)%s", path)),
-                  NULL, &patch, NULL) == 0 &&
-           git_do(repo, WORDS("apply", "--cached", "--3way", "--whitespace=nowarn"), &patch, NULL,
-                  NULL) == 0;
-}
-
-/* The index takes what the new commits changed, and keeps what is staged unless the two clash. */
-static int move_index(const struct changes *changes, const struct repo_pair *f, const char *from,
-                      const char *to, struct error *err)
-{
-    struct pool *pool = changes->pool;
-    tree_files changed = {0}, staged = {0};
-    strings sparse = left_out_by(&f->checkout), absent = {0};
-    buffer in = {0};
-    if (commits_compare(&f->draft, from, to, &changed, err) < 0 ||
-        (from && commits_compare(&f->draft, from, NULL, &staged, err) < 0))
-        return -1;
-    vec_each (file, &changed) {
-        const struct tree_file *own = paths_find(&staged, file->path);
-        if (!own || same(own->id, file->id) || !merge_staged(&f->draft, from, to, file->path))
-            buffer_printf(pool, &in, "%o %s\t%s%c", file->mode, file->id, file->path, 0);
-        if (file->mode && (sorted_contain(&sparse, file->path) ||
-                           index_lacks_hidden(&f->draft, &changes->marks, f->top, file->path)))
-            vec_push(pool, &absent, file->path);
-    }
-    return git_do(&f->draft, WORDS("update-index", "-z", "--index-info"), &in, NULL, err) < 0
-               ? -1
-               : index_skip(&f->draft, &absent, err);
-}
-
 /* A branch that is where the checkout's was has no commit of its own, even after a rebase there. */
-static int move_up(const struct changes *changes, const struct repo_pair *f, const tip_list *theirs,
-                   strings *moved, struct error *err)
+static int move_up(const struct changes *changes, const struct repo_pair *pair,
+                   const tip_list *theirs, strings *moved, struct error *err)
 {
     struct pool *pool = changes->pool;
     const char *const *ask_branch = WORDS("symbolic-ref", "-q", "HEAD");
-    const char *current = git_line(&f->draft, ask_branch);
-    const char *users = git_line(&f->checkout, ask_branch);
-    tip_list ours = parse_tips(pool, commits_tips(&f->draft));
-    tip_list before = parse_tips(pool, *f->top ? "" : changes->base.tips);
-    if (!*f->top && current && users && !same(current, users))
+    const char *current = git_line(&pair->draft, ask_branch);
+    const char *users = git_line(&pair->checkout, ask_branch);
+    tip_list ours = parse_tips(pool, commits_tips(&pair->draft));
+    tip_list before = parse_tips(pool, *pair->draft.top ? "" : changes->base.tips);
+    if (!*pair->draft.top && current && users && !same(current, users))
         report_note("the checkout is on %s and the draft on %s, where the checkout's files arrive "
                     "as uncommitted changes",
                     users, current);
@@ -226,20 +176,20 @@ static int move_up(const struct changes *changes, const struct repo_pair *f, con
         bool is_head = same(tip->ref, "HEAD");
         const char *to = tip_of(theirs, tip->ref), *old = tip_of(&before, tip->ref);
         if (!to || (tip->id && same(to, tip->id)) ||
-            (is_head && (*f->top ? current && users : current || users)))
+            (is_head && (*pair->draft.top ? current && users : current || users)))
             continue;
         if (tip->id && (is_head || !old || !same(old, tip->id)) &&
-            !git_line(&f->draft, WORDS("merge-base", "--is-ancestor", tip->id, to)))
+            !git_line(&pair->draft, WORDS("merge-base", "--is-ancestor", tip->id, to)))
             continue;
         current = is_head ? NULL : current;
         if ((same(tip->ref, current ? current : "HEAD") &&
-             move_index(changes, f, tip->id, to, err) < 0) ||
-            git_do(&f->draft,
+             index_move(&pair->draft, &pair->checkout, &changes->marks, tip->id, to, err) < 0) ||
+            git_do(&pair->draft,
                    WORDS("update-ref", "--no-deref", "-m", "crewrt draft update", tip->ref, to,
                          tip->id ? tip->id : ""),
                    NULL, NULL, err) < 0)
             return -1;
-        if (!*f->top)
+        if (!*pair->draft.top)
             vec_push(pool, moved, is_head ? tip->ref : tip->ref + strlen(HEADS));
     }
     return 0;
@@ -249,19 +199,21 @@ int branches_follow(struct changes *changes, const repo_pairs *repos, strings *m
                     struct error *err)
 {
     struct pool *pool = changes->pool;
-    vec_each (f, repos) {
-        tip_list theirs = parse_tips(pool, f->tips);
+    vec_each (pair, repos) {
+        tip_list theirs = parse_tips(pool, pair->tips);
         /* Git takes a submodule's commit for present only if a ref leads to it. */
         const char *head = tip_of(&theirs, "HEAD"), *head_ref = NAMESPACE "HEAD";
-        const char *remote = remove_locks(&f->draft, err) < 0 ? NULL : add_remote(&f->draft, err);
-        if (!remote || set_refs(&f->draft, NAMESPACE HEADS, &theirs, err) < 0 ||
-            (head && git_do(&f->draft, WORDS("update-ref", "--no-deref", head_ref, head), NULL,
+        const char *remote =
+            remove_locks(&pair->draft, err) < 0 ? NULL : add_remote(&pair->draft, err);
+        if (!remote || set_refs(&pair->draft, NAMESPACE HEADS, &theirs, err) < 0 ||
+            (head && git_do(&pair->draft, WORDS("update-ref", "--no-deref", head_ref, head), NULL,
                             NULL, err) < 0) ||
-            set_refs(&f->draft, pool_printf(pool, "refs/remotes/%s/", remote), &theirs, err) < 0 ||
-            move_up(changes, f, &theirs, moved, err) < 0)
+            set_refs(&pair->draft, pool_printf(pool, "refs/remotes/%s/", remote), &theirs, err) <
+                0 ||
+            move_up(changes, pair, &theirs, moved, err) < 0)
             return -1;
-        if (!*f->top)
-            changes->base.tips = f->tips;
+        if (!*pair->draft.top)
+            changes->base.tips = pair->tips;
     }
     return 0;
 }

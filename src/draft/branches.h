@@ -5,7 +5,6 @@
 
 /* A repository that both sides have. */
 struct repo_pair {
-    const char *top;
     struct repo draft, checkout;
     const char *tips; /* the checkout's */
 };

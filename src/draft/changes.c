@@ -13,11 +13,6 @@
 #include "draft/merge.h"
 #include "draft/walk.h"
 
-struct comparison {
-    struct changes *changes;
-    size_t next; /* in the base */
-};
-
 static bool is_file_or_link(uint32_t mode)
 {
     return S_ISREG(mode) || S_ISLNK(mode);
@@ -38,20 +33,17 @@ const char *change_name(const struct change *change)
 
 static bool is_wanted(const struct changes *changes, const char *path)
 {
-    if (changes->source == SIDE_CHECKOUT)
-        return !marks_hide(&changes->marks, path);
-    return changes_include(changes, path);
+    return is_apply(changes) ? changes_include(changes, path) : !marks_hide(&changes->marks, path);
 }
 
 /* Takes the path's entries, which come next in the base if it has any. */
-static void compare(struct comparison *f, struct entry now, bool watched)
+static void compare(struct changes *changes, struct entry now, bool watched)
 {
-    struct changes *changes = f->changes;
     const entries *base = &changes->base.entries;
-    struct change change = {.now = now, .first = f->next, .watched = watched};
-    while (f->next < base->count && same(base->items[f->next].path, now.path))
-        f->next++;
-    change.end = f->next;
+    struct change change = {.now = now, .first = changes->passed, .watched = watched};
+    while (changes->passed < base->count && same(base->items[changes->passed].path, now.path))
+        changes->passed++;
+    change.end = changes->passed;
     change_find_base(changes, &change);
     if (entries_equal(&changes->originals, &change.was, &now))
         return;
@@ -66,11 +58,12 @@ static void compare(struct comparison *f, struct entry now, bool watched)
 }
 
 /* Passes what sorts before `path`, or all that is left. */
-static void pass_deleted(struct comparison *f, const char *path)
+static void pass_deleted(struct changes *changes, const char *path)
 {
-    const entries *base = &f->changes->base.entries;
-    while (f->next < base->count && (!path || path_compare(base->items[f->next].path, path) < 0))
-        compare(f, entry_absent(base->items[f->next].path), false);
+    const entries *base = &changes->base.entries;
+    while (changes->passed < base->count &&
+           (!path || path_compare(base->items[changes->passed].path, path) < 0))
+        compare(changes, entry_absent(base->items[changes->passed].path), false);
 }
 
 /* Git takes any folder with a HEAD and a few folders for a repository, and obeys its settings. */
@@ -82,40 +75,39 @@ static bool could_arm_git(const struct tree_entry *found)
            fstatat(found->dir, "HEAD", &st, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static int skip(struct comparison *f, const char *path)
+static int skip(struct changes *changes, const char *path)
 {
-    const entries *base = &f->changes->base.entries;
-    while (f->next < base->count && path_below(base->items[f->next].path, path))
-        f->next++;
+    const entries *base = &changes->base.entries;
+    while (changes->passed < base->count && path_below(base->items[changes->passed].path, path))
+        changes->passed++;
     return TREE_SKIP;
 }
 
 static int compare_one(const struct tree_entry *found, void *context, struct error *err)
 {
-    struct comparison *f = context;
-    struct changes *changes = f->changes;
+    struct changes *changes = context;
     if (!found->depth)
         return 0;
     if (same(found->name, ".git"))
         vec_push(changes->pool, &changes->tops, path_above(changes->pool, found->path));
     if (!mode_kept(found->stat.stx_mode) || is_git_name(found->name) || is_staging(found->path))
         return TREE_SKIP;
-    pass_deleted(f, found->path);
+    pass_deleted(changes, found->path);
     /* As at the snapshot, what the user cannot read stays out of the draft. */
-    if (changes->source == SIDE_CHECKOUT && !S_ISLNK(found->stat.stx_mode) &&
+    if (!is_apply(changes) && !S_ISLNK(found->stat.stx_mode) &&
         faccessat(found->dir, found->name, R_OK, AT_EACCESS) < 0 && errno == EACCES)
-        return skip(f, found->path);
+        return skip(changes, found->path);
     const struct statx *at = &found->stat;
     const struct stat st = {.st_ino = at->stx_ino,
                             .st_mode = at->stx_mode,
                             .st_size = (off_t)at->stx_size,
                             .st_ctim = {at->stx_ctime.tv_sec, at->stx_ctime.tv_nsec}};
-    compare(f, entry_from_stat(&changes->originals, changes->source, found->path, &st),
+    compare(changes, entry_from_stat(&changes->originals, changes->source, found->path, &st),
             is_apply(changes) && could_arm_git(found));
     return !S_ISDIR(st.st_mode) || is_wanted(changes, found->path) ||
                    paths_reach_below(&changes->named, found->path)
                ? 0
-               : skip(f, found->path);
+               : skip(changes, found->path);
 }
 
 /* A path is ignored if it was at the snapshot, or is new and ignored by the checkout, so a command
@@ -204,7 +196,6 @@ int changes_find(struct changes *changes, struct error *err)
     const struct draft *draft = changes->draft;
     const char *tree = draft_part(changes->pool, draft, DRAFT_TREE);
     struct originals *from = &changes->originals;
-    struct comparison f = {changes};
     *from = (struct originals){changes->git,
                                {open_direct(AT_FDCWD, tree, O_PATH | O_DIRECTORY),
                                 open_direct(AT_FDCWD, draft->workspace, O_PATH | O_DIRECTORY)}};
@@ -215,14 +206,14 @@ int changes_find(struct changes *changes, struct error *err)
     if (manifest_read(changes->pool, draft, &changes->base, err) < 0)
         return -1;
     commits_add_pulled(changes);
-    const struct walk walk = {compare_one, &f, draft->workspace,
-                              changes->source == SIDE_DRAFT
+    const struct walk walk = {compare_one, changes, draft->workspace,
+                              is_apply(changes)
                                   ? "remove that in a run in the draft, or name other paths"
                                   : "remove that, or deny it in a policy",
                               "comparing"};
     if (check_named(changes, err) < 0 || draft_walk(from->tops[changes->source], &walk, err) < 0)
         return -1;
-    pass_deleted(&f, NULL);
+    pass_deleted(changes, NULL);
     /* The checkout's rules hold even if the command has removed the draft's repository. */
     if (!strings_contain(&changes->tops, ""))
         vec_push(changes->pool, &changes->tops, "");

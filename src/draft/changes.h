@@ -63,6 +63,7 @@ struct changes {
     /* changes_find fills these in. */
     struct originals originals;
     struct base base;
+    size_t passed;     /* how many of its entries the walk has passed */
     strings tops;      /* the source's folders that hold a .git */
     strings left_tops; /* the target's, where the source has removed the folder */
     strings undone;    /* paths where the draft has put away what an update brought */

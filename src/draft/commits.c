@@ -160,7 +160,7 @@ int commits_left(const struct changes *changes, bool strays, struct error *err)
 }
 
 /* Git keeps one permission bit, so the others are taken from the draft. */
-static bool version_of(struct originals *from, struct tree_file file, struct entry *out)
+static bool entry_from_git(struct originals *from, struct tree_file file, struct entry *out)
 {
     AUTO_POOL struct pool pool = {0};
     struct stat st;
@@ -216,12 +216,12 @@ void commits_add_pulled(struct changes *changes)
                path_compare(base->entries.items[at].path, file->path) <= 0)
             vec_push(pool, &all, base->entries.items[at++]);
         if (marks_hide(&changes->marks, file->path) || has_git_name(file->path) ||
-            !version_of(&changes->originals, *file, &version))
+            !entry_from_git(&changes->originals, *file, &version))
             continue;
         if (!all.count || !same(vec_last(&all)->path, file->path))
             vec_push(pool, &all, entry_absent(file->path));
-        if (version_of(&changes->originals,
-                       (struct tree_file){file->path, file->old_id, file->old_mode}, &old))
+        if (entry_from_git(&changes->originals,
+                           (struct tree_file){file->path, file->old_id, file->old_mode}, &old))
             merge_pulled(&changes->originals, &all, &old, &version);
         vec_push(pool, &all, version);
     }
@@ -251,6 +251,7 @@ bool commits_find_shared(struct changes *changes, const char *path, struct entry
             (void)commits_compare(&draft, NULL, shared, files, NULL);
     }
     const struct tree_file *file = paths_find(files, *top ? path_below(path, top) : path);
-    return version_of(&changes->originals,
-                      (struct tree_file){path, file ? file->id : NULL, file ? file->mode : 0}, out);
+    return entry_from_git(&changes->originals,
+                          (struct tree_file){path, file ? file->id : NULL, file ? file->mode : 0},
+                          out);
 }

@@ -211,7 +211,7 @@ int git_list(const struct repo *repo, const char *const *words, const buffer *in
     int status = run(&call, in, &answer, err);
     *out = (strings){0};
     if (status != 0)
-        return status == 1 ? 0 : -1;
+        return status == 1 && same(call.verb, "check-ignore") ? 0 : -1;
     *out = strings_contain(&call.arguments, "-z") ? buffer_pieces(pool, &answer)
                                                   : text_split(pool, buffer_text(&answer), '\n');
     return 0;

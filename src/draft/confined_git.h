@@ -29,7 +29,7 @@ const char *git_user_setting(const struct draft_git *git, const struct caller *c
 struct repo {
     const struct draft_git *git;
     const char *dir, *common; /* NULL if there is no such repository */
-    const char *tree;         /* NULL if it is bare */
+    const char *top, *tree;   /* in the workspace, and on the disk; NULL if it is bare */
     const char *config_from;  /* a folder that gives the config and the attributes, or NULL */
     const char *borrows;      /* a git folder of the checkout whose objects it also sees, or NULL */
     reaches granted;          /* further folders that git may read or change */
@@ -50,8 +50,8 @@ int repo_bare_make(const struct repo *bare, const char *object_format, struct er
 /* Any exit status but 0 is a failure. `in`, `out` and `err` may be NULL. */
 int git_do(const struct repo *repo, const char *const *words, const buffer *in, buffer *out,
            struct error *err);
-/* The same, but it gives the answer's lines, or with -z its pieces. It takes status 1 for git's
- * way to say that it found none. */
+/* The same, but it gives the answer's lines, or with -z its pieces. That check-ignore finds none is
+ * no failure. */
 int git_list(const struct repo *repo, const char *const *words, const buffer *in, strings *out,
              struct error *err);
 /* The first line of the answer, or NULL if git failed. */

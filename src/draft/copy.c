@@ -121,21 +121,3 @@ int copy_items(struct snapshot_copy *copy, struct error *err)
             return fail_item(copy, item, err);
     return 0;
 }
-
-/* The bytes that are kept come from the copy, which the user cannot be changing meanwhile. */
-int copy_keep_originals(struct snapshot_copy *copy, struct error *err)
-{
-    struct pack pack;
-    struct stat st;
-    if (pack_open(copy->draft, true, &pack) < 0)
-        return fail(err, "cannot write in %s: %m", copy->draft->path);
-    vec_each (item, &copy->items) {
-        struct state *state = &item->entry.state;
-        if (!S_ISREG(state->mode) || item->in_git || state->pack || state->ignored)
-            continue;
-        AUTO_FD int in = file_open(copy->to, item->entry.path, &st);
-        if (in < 0 || pack_add(&pack, in, state) < 0)
-            return fail_item(copy, item, err);
-    }
-    return 0;
-}

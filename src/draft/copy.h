@@ -12,7 +12,6 @@ struct item {
 typedef VEC(struct item) items;
 
 struct snapshot_copy {
-    const struct draft *draft;
     const char *shown; /* the path of `from` */
     int from, to;
     items items; /* in the order of the walk */
@@ -20,5 +19,3 @@ struct snapshot_copy {
 
 /* Makes the items in the empty folder `to`, and completes their states. */
 int copy_items(struct snapshot_copy *copy, struct error *err);
-/* Keeps the bytes of the files that are neither ignored nor among git's blobs. */
-int copy_keep_originals(struct snapshot_copy *copy, struct error *err);

@@ -125,15 +125,12 @@ drafts dropped_list(struct pool *pool, const char *state, const char *repo)
     return all;
 }
 
-bool dropped_find(struct pool *pool, const struct host_facts *facts, const char *name,
-                  struct draft *out)
+struct draft *dropped_find(struct pool *pool, const struct host_facts *facts, const char *name)
 {
     drafts all = dropped_list(pool, facts->state, facts->repo);
     while (all.count && !same(vec_last(&all)->name, name))
         all.count--;
-    if (all.count)
-        *out = *vec_last(&all);
-    return all.count;
+    return all.count ? vec_last(&all) : NULL;
 }
 
 int draft_restore(struct pool *pool, const struct host_facts *facts, struct draft *draft,

@@ -19,9 +19,8 @@ int draft_drop(struct pool *pool, const struct host_facts *facts, struct draft *
                bool for_good, struct error *err);
 /* The dropped drafts of one repo, or of all, that can be restored, oldest first. */
 drafts dropped_list(struct pool *pool, const char *state, const char *repo);
-/* Finds the draft of that name that was dropped last and can be restored. */
-bool dropped_find(struct pool *pool, const struct host_facts *facts, const char *name,
-                  struct draft *out);
+/* The draft of that name that was dropped last and can be restored, or NULL. */
+struct draft *dropped_find(struct pool *pool, const struct host_facts *facts, const char *name);
 /* Brings it back, and leaves `draft` naming it in its old place. */
 int draft_restore(struct pool *pool, const struct host_facts *facts, struct draft *draft,
                   struct error *err);

@@ -1,27 +1,26 @@
-/* Git refreshes the index under the settings of base/git, where no file is converted. So a file
- * that it finds unchanged is its blob, and one under LFS or with other line ends is left as it was.
- */
+/* Keeping a draft's indexes in step with its files, at the snapshot and at an update. */
 #include "draft/index.h"
 
-#include "base/fd.h"
 #include "base/path.h"
+#include "draft/commits.h"
 #include "draft/objects.h"
 
-static const char *from_top(struct pool *pool, const char *top, const char *path)
+static const char *from_top(struct pool *pool, const struct repo *repo, const char *path)
 {
-    return *top ? pool_printf(pool, "%s/%s", top, path) : path;
+    return *repo->top ? pool_printf(pool, "%s/%s", repo->top, path) : path;
 }
 
-bool index_lacks_hidden(const struct repo *repo, const struct marks *marks, const char *top,
-                        const char *path)
+static bool is_missing_as_denied(const struct repo *repo, const struct marks *marks,
+                                 const char *path)
 {
     AUTO_POOL struct pool pool = {0};
     struct stat st;
-    return marks_hide(marks, from_top(&pool, top, path)) &&
+    return marks_hide(marks, from_top(&pool, repo, path)) &&
            lstat(path_join(&pool, repo->tree, path), &st) < 0;
 }
 
-int index_skip(const struct repo *repo, const strings *paths, struct error *err)
+/* Tells git not to look for these tracked paths, so that it never takes them for deleted. */
+static int index_skip(const struct repo *repo, const strings *paths, struct error *err)
 {
     buffer in = {0};
     vec_each (path, paths)
@@ -44,9 +43,9 @@ static void note_blob(struct pool *pool, const char *line, struct entry *entry)
     }
 }
 
-/* With --modified, git lists a file that differs a second time, with the tag C. */
-int index_adopt(struct repo *repo, const struct marks *marks, const char *top, items *copied,
-                struct error *err)
+/* Git refreshes the index under the settings of base/git, where no file is converted. So a file
+ * that it finds unchanged is its blob. It lists any other a second time, with the tag C. */
+int index_adopt(struct repo *repo, const struct marks *marks, items *copied, struct error *err)
 {
     struct pool *pool = repo->git->pool;
     strings lines, hidden = {0};
@@ -60,11 +59,60 @@ int index_adopt(struct repo *repo, const struct marks *marks, const char *top, i
     bool has_blobs = objects_are_all_linked(pool, repo->common);
     vec_each (line, &lines) {
         const char *tab = strchr(*line, '\t'), *path = tab ? tab + 1 : "";
-        struct item *item = paths_find(copied, from_top(pool, top, path));
+        struct item *item = paths_find(copied, from_top(pool, repo, path));
         if (item && has_blobs && !(line[1] && *line[1] == 'C'))
             note_blob(pool, *line, &item->entry);
-        else if (!item && tab && tab[-1] == '0' && index_lacks_hidden(repo, marks, top, path))
+        else if (!item && tab && tab[-1] == '0' && is_missing_as_denied(repo, marks, path))
             vec_push(pool, &hidden, path);
     }
     return index_skip(repo, &hidden, err);
+}
+
+/* The paths that a sparse checkout leaves out. */
+static strings left_out_by(const struct repo *checkout)
+{
+    struct pool *pool = checkout->git->pool;
+    strings lines, paths = {0};
+    (void)git_list(checkout, WORDS("ls-files", "-z", "-t"), NULL, &lines, NULL);
+    vec_each (line, &lines)
+        if (after_prefix(*line, "S "))
+            vec_push(pool, &paths, *line + 2);
+    vec_sort(&paths, compare_strings);
+    return paths;
+}
+
+/* Merges what the commits did to a file into its staged version. */
+static bool merge_staged(const struct repo *repo, const char *from, const char *to,
+                         const char *path)
+{
+    buffer patch;
+    return git_do(repo,
+                  WORDS("diff-tree", "--binary", "--full-index", from, to, "--",
+                        pool_printf(repo->git->pool, ":(literal)%s", path)),
+                  NULL, &patch, NULL) == 0 &&
+           git_do(repo, WORDS("apply", "--cached", "--3way", "--whitespace=nowarn"), &patch, NULL,
+                  NULL) == 0;
+}
+
+int index_move(const struct repo *repo, const struct repo *checkout, const struct marks *marks,
+               const char *from, const char *to, struct error *err)
+{
+    struct pool *pool = repo->git->pool;
+    tree_files changed = {0}, staged = {0};
+    strings sparse = left_out_by(checkout), absent = {0};
+    buffer in = {0};
+    if (commits_compare(repo, from, to, &changed, err) < 0 ||
+        (from && commits_compare(repo, from, NULL, &staged, err) < 0))
+        return -1;
+    vec_each (file, &changed) {
+        const struct tree_file *own = paths_find(&staged, file->path);
+        if (!own || same(own->id, file->id) || !merge_staged(repo, from, to, file->path))
+            buffer_printf(pool, &in, "%o %s\t%s%c", file->mode, file->id, file->path, 0);
+        if (file->mode &&
+            (sorted_contain(&sparse, file->path) || is_missing_as_denied(repo, marks, file->path)))
+            vec_push(pool, &absent, file->path);
+    }
+    return git_do(repo, WORDS("update-index", "-z", "--index-info"), &in, NULL, err) < 0
+               ? -1
+               : index_skip(repo, &absent, err);
 }

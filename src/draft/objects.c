@@ -10,9 +10,9 @@
 #include "base/folders.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "base/tree.h"
 #include "draft/mounts.h"
 #include "draft/originals.h"
+#include "draft/walk.h"
 
 #define ALTERNATES "info/alternates"
 
@@ -20,13 +20,6 @@ struct sharing {
     int links;
     const char *partial; /* where a copy is made, since nothing can be written among the links */
 };
-
-bool is_objects_folder(const struct tree_entry *found)
-{
-    return S_ISDIR(found->stat.stx_mode) && same(found->name, "objects") &&
-           faccessat(found->dir, "HEAD", F_OK, 0) == 0 &&
-           faccessat(found->dir, "config", F_OK, 0) == 0;
-}
 
 static int copy_object(const struct sharing *sharing, const struct tree_entry *found)
 {

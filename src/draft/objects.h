@@ -5,10 +5,6 @@
 #pragma once
 
 #include "draft/store.h"
-#include "draft/walk.h"
-
-/* Whether a folder within a git folder is where a repository keeps its objects. */
-bool is_objects_folder(const struct tree_entry *found);
 
 /* Gives the draft what it lacks of the checkout's objects folder at `path`. `inside` is where the
  * command sees the draft's objects/. */

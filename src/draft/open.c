@@ -20,7 +20,7 @@ int draft_in_repo(struct pool *pool, const struct host_facts *facts, const char 
         return -1;
     if (out->created)
         return 0;
-    if (dropped_find(pool, facts, name, &(struct draft){0}))
+    if (dropped_find(pool, facts, name))
         return fail(err, "the draft %s has been dropped; crewrt draft restore brings it back",
                     name);
     if (drafts_list(pool, facts->state, NULL, &all, err) < 0)

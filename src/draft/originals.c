@@ -21,34 +21,20 @@ static off_t seek(int fd, off_t from, int what, off_t size)
     return found >= 0 ? MIN(found, size) : errno == ENXIO ? size : -1;
 }
 
-/* copy_file_range does not cross from one filesystem to another. */
-static int copy_range(int in, off_t start, off_t end, int out, off_t shift)
-{
-    for (ssize_t sent = 1; sent && start < end;) {
-        off_t to = shift + start;
-        size_t left = (size_t)MIN(end - start, 1 << 30);
-        sent = copy_file_range(in, &start, out, &to, left, 0);
-        if (sent < 0 && (errno == EXDEV || errno == EINVAL || errno == EOPNOTSUPP) &&
-            lseek(out, to, SEEK_SET) >= 0)
-            sent = sendfile(out, in, &start, left);
-        if (sent < 0)
-            return -1;
-    }
-    return 0;
-}
-
 /* Puts a whole file at the end of `out`, which is at `shift`. */
 static int append(int in, const struct stat *st, int out, off_t shift)
 {
-    off_t size = st->st_size;
-    if (st->st_blocks * 512 >= size)
-        return copy_range(in, 0, size, out, shift);
-    for (off_t start, end = 0; end < size;)
-        if ((start = seek(in, end, SEEK_DATA, size)) < 0 ||
-            (end = seek(in, start, SEEK_HOLE, size)) < 0 ||
-            copy_range(in, start, end, out, shift) < 0)
+    off_t size = st->st_size, end = size;
+    bool has_holes = st->st_blocks * 512 < size;
+    for (off_t at = 0, sent = 1; sent && at < size;) {
+        if (has_holes &&
+            ((at = seek(in, at, SEEK_DATA, size)) < 0 || (end = seek(in, at, SEEK_HOLE, size)) < 0))
             return -1;
-    return ftruncate(out, shift + size);
+        if (lseek(out, shift + at, SEEK_SET) < 0 ||
+            (sent = sendfile(out, in, &at, (size_t)MIN(end - at, 1 << 30))) < 0)
+            return -1;
+    }
+    return has_holes ? ftruncate(out, shift + size) : 0;
 }
 
 int file_copy(int in, const struct stat *st, int out)

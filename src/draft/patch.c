@@ -8,15 +8,6 @@
 #include "base/path.h"
 #include "base/report.h"
 
-const char *patch_scratch_make(struct pool *pool, const struct draft *draft, struct error *err)
-{
-    const char *path = draft_part(pool, draft, pool_printf(pool, "scratch-%s", random_word(pool)));
-    if (mkdir(path, 0700) == 0)
-        return path;
-    error_set(err, "cannot write in %s: %m", draft->path);
-    return NULL;
-}
-
 /* Adds to git fast-import's stream a commit that holds this file alone, or nothing. */
 static void add_commit(struct pool *pool, buffer *stream, const char *path, uint32_t mode,
                        const buffer *bytes)

@@ -3,9 +3,8 @@
 
 #include "draft/changes.h"
 
-/* A folder in the draft, which the worker must be able to write, and its caller removes. */
-const char *patch_scratch_make(struct pool *pool, const struct draft *draft, struct error *err);
-/* Gives each change its patch. Without `binary`, a binary file is only said to differ. */
+/* Gives each change its patch. `scratch` is an empty folder in the draft, which the worker can
+ * write. Without `binary`, a binary file is only said to differ. */
 int patches_make(struct changes *changes, const char *scratch, bool binary, struct error *err);
 /* What git apply says of them all with --stat, or of one with --numstat. */
 int patches_summarize(const struct changes *changes, const struct change *only, buffer *out,

@@ -9,7 +9,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "draft/mounts.h"
-#include "draft/walk.h"
 #include "git/repository.h"
 #include "plan/writable.h"
 
@@ -110,7 +109,7 @@ struct repo repo_at(const struct draft_git *git, enum side side, const char *top
 {
     struct pool *pool = git->pool;
     const char *shown = path_join(pool, git->draft->workspace, top);
-    struct repo repo = {git,
+    struct repo repo = {git, .top = top,
                         .tree = side == SIDE_DRAFT ? draft_source(pool, git->draft, shown) : shown};
     AUTO_FD int there =
         open_direct(AT_FDCWD, path_join(pool, repo.tree, ".git"), O_PATH | O_NOFOLLOW);

@@ -59,6 +59,13 @@ static bool is_left_out(struct snapshot *s, const struct tree_entry *found, bool
     return true;
 }
 
+static bool is_objects_folder(const struct tree_entry *found)
+{
+    return S_ISDIR(found->stat.stx_mode) && same(found->name, "objects") &&
+           faccessat(found->dir, "HEAD", F_OK, 0) == 0 &&
+           faccessat(found->dir, "config", F_OK, 0) == 0;
+}
+
 static int list_item(const struct tree_entry *found, void *context, struct error *err)
 {
     struct snapshot *s = context;
@@ -94,7 +101,7 @@ static int copy_tree(struct snapshot *s, const char *top, bool is_git, struct er
     struct stat st;
     if (from < 0 || to < 0 || fstat(from, &st) < 0 || fd_chmod(to, (st.st_mode & 0777) | 0700) < 0)
         return fail(err, "cannot copy %s: %m", top);
-    s->copy = (struct snapshot_copy){s->draft, top, from, to};
+    s->copy = (struct snapshot_copy){top, from, to};
     s->git_depth = is_git ? 0 : SIZE_MAX;
     if (draft_walk(from, &walk, err) < 0 || copy_items(&s->copy, err) < 0)
         return -1;
@@ -116,7 +123,7 @@ static int adopt_indexes(struct snapshot *s, items *copied, struct error *err)
         const char *own = repo.reads[SIDE_CHECKOUT] ? NULL : repo_object_format(&repo);
         if (own && !format && repo_bare_make(&bare, format = own, err) < 0)
             return -1;
-        if (own && same(own, format) && index_adopt(&repo, &marks, *top, copied, err) < 0)
+        if (own && same(own, format) && index_adopt(&repo, &marks, copied, err) < 0)
             return -1;
     }
     return 0;
@@ -130,6 +137,28 @@ static void mark_ignored(struct snapshot *s, items *copied)
             vec_push(s->pool, &asked,
                      (struct question){&item->entry, S_ISDIR(item->entry.state.mode)});
     ignore_ask(s->git, SIDE_CHECKOUT, &s->tops, &asked);
+}
+
+/* The bytes that are kept come from the copy, which the user cannot be changing meanwhile. */
+static int write_base(struct snapshot *s, const struct snapshot_copy *tree, struct error *err)
+{
+    struct repo top = repo_at(s->git, SIDE_DRAFT, "");
+    struct base base = {.tips = commits_tips(&top)};
+    struct pack pack;
+    struct stat st;
+    if (pack_open(s->draft, true, &pack) < 0)
+        return fail(err, "cannot write in %s: %m", s->draft->path);
+    vec_each (item, &tree->items) {
+        struct state *state = &item->entry.state;
+        if (item->in_git || !state->mode)
+            continue;
+        bool is_kept = S_ISREG(state->mode) && !state->pack && !state->ignored;
+        AUTO_FD int in = is_kept ? file_open(tree->to, item->entry.path, &st) : -1;
+        if (is_kept && (in < 0 || pack_add(&pack, in, state) < 0))
+            return fail(err, "cannot copy %s/%s: %m", tree->shown, item->entry.path);
+        vec_push(s->pool, &base.entries, item->entry);
+    }
+    return manifest_write(s->pool, s->draft, &base, err);
 }
 
 static int take_snapshot(void *context, struct error *err)
@@ -150,19 +179,12 @@ static int take_snapshot(void *context, struct error *err)
     if (adopt_indexes(s, &tree.items, err) < 0)
         return -1;
     mark_ignored(s, &tree.items);
-    if (copy_keep_originals(&tree, err) < 0)
-        return -1;
-    struct repo top = repo_at(s->git, SIDE_DRAFT, "");
-    struct base base = {.tips = commits_tips(&top)};
-    vec_each (item, &tree.items)
-        if (!item->in_git && item->entry.state.mode)
-            vec_push(s->pool, &base.entries, item->entry);
     if (s->unreadable.count)
         report_warning("the draft lacks what you cannot read: %s%s", s->unreadable.items[0],
                        s->unreadable.count > 1
                            ? pool_printf(s->pool, " and %zu more", s->unreadable.count - 1)
                            : "");
-    return manifest_write(s->pool, s->draft, &base, err);
+    return write_base(s, &tree, err);
 }
 
 static void remove_debris(void *context)

@@ -2,8 +2,6 @@
  * folder once, and never passes over one in silence. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "base/error.h"
 #include "base/tree.h"
 

@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -14,7 +15,6 @@
 
 #include "base/fd.h"
 #include "base/report.h"
-#include "base/text.h"
 
 struct answer {
     int result;
