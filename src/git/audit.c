@@ -10,7 +10,6 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
 #include "copies/git_copies.h"
@@ -55,25 +54,11 @@ static bool is_fresh(struct stamp stamp)
 
 /* Disarming */
 
-/* A new worktree's hooks and scripts may be just what the main work tree's are. */
-static const trusted_files *trusted_for(const struct git_turn *t)
-{
-    const struct watched_path *p = t->path, *twin = NULL;
-    const struct git_repo *repo = p->repo;
-    bool is_linked =
-        repo && !same(repo->dir, repo->common) && same(path_name(repo->common), ".git");
-    const char *below = is_linked ? path_below(p->at.path, repo->tree) : NULL;
-    if (below && !p->trusted.count && p->kind != GIT_CONFIG && !git_path_is_internal(p))
-        twin = git_path_find(t->audit, p->kind,
-                             path_join(t->pool, path_parent(t->pool, repo->common), below), NULL);
-    return twin ? &twin->trusted : &p->trusted;
-}
-
 static void take_out(void *turn)
 {
     struct git_turn *t = turn;
     t->only_reports = false;
-    say(t, git_disarm(t, trusted_for(t)));
+    say(t, git_disarm(t));
 }
 
 /* What is about to be taken out goes into a private copy first, and the copy is mounted, so that it
@@ -89,43 +74,35 @@ static bool cover_when_quiet(struct git_turn *t)
     return watcher_make_private(t->audit->watcher, p) || !may_wait;
 }
 
-static void disarm(struct git_turn *t)
+/* A first pass changes nothing, and tells whether there is anything to take out. */
+static const char *disarm(struct git_turn *t)
 {
     struct watched_path *p = t->path;
     struct error ignored;
     t->only_reports = true;
     t->has_work = false;
-    const char *notice = git_disarm(t, trusted_for(t));
-    if (!t->has_work) {
-        p->waits_since = 0;
-        say(t, notice);
-        return;
-    }
-    bool is_kept = p->repo && p->kind != GIT_SCRIPT && git_path_can_be_private(p);
+    const char *notice = git_disarm(t);
+    bool is_kept = t->has_work && p->repo && p->kind != GIT_SCRIPT && git_path_can_be_private(p);
     if (is_kept && t->audit->stage == AUDIT_RUNNING && !p->is_private && !cover_when_quiet(t)) {
         t->again = true;
-        return;
+        return NULL;
     }
+    p->waits_since = 0;
     if (is_kept)
         (void)git_copy_change_host(t->pool, watcher_copy_of(t->pool, t->audit->watcher, p),
                                    p->at.path, p->kind == GIT_HOOKS, take_out, t, &ignored);
-    if (t->only_reports)
+    if (t->has_work && t->only_reports)
         take_out(t);
-    p->waits_since = 0;
+    return t->has_work ? NULL : notice;
 }
 
-static void share_settings(struct git_turn *t)
-{
-    say(t, git_shared_flow_back(t));
-}
-
-/* What is busy gets another audit shortly. After the end there is none, so that one waits. */
-static void persist(struct git_turn *t, void (*attempt)(struct git_turn *))
+/* A busy file gets another audit shortly. After the end there is none, so the last audit waits. */
+static void persist(struct git_turn *t, const char *(*attempt)(struct git_turn *))
 {
     for (;; (void)usleep(RETRY_US)) {
         t->is_last = t->audit->stage == AUDIT_END && now_ms() >= t->audit->watcher->wait_until;
         t->again = false;
-        attempt(t);
+        say(t, attempt(t));
         if (!t->again || t->audit->stage != AUDIT_END || t->is_last)
             break;
     }
@@ -150,7 +127,7 @@ static void judge_obeyed(struct git_turn *t, bool is_uncovered)
 
 /* Naming */
 
-/* Git never makes a stray commondir, so that of a killed run is moved all the same. */
+/* Nothing is taken out here but the stray commondir of a killed run, which git never makes. */
 static void review(struct git_turn *t)
 {
     struct watched_path *p = t->path;
@@ -160,7 +137,7 @@ static void review(struct git_turn *t)
     t->only_reports = t->audit->watcher || p->kind != GIT_COMMONDIR;
     if (p->kind == GIT_COMMONDIR || p->kind == GIT_STRAY ||
         (git_kind_is_obeyed(p->kind) && changes_since(t->pool, p->at.path, t->audit->began).count))
-        say(t, git_disarm(t, &(trusted_files){0}));
+        say(t, git_disarm(t));
 }
 
 /* Git takes "x" for "exec". A list too long to read may have such a line too. */
@@ -191,18 +168,19 @@ static void judge(struct git_turn *t)
     if (p->kind == GIT_REBASE) {
         if (is_over && (p->has_changed || p->stamp.changed >= a->began))
             name_rebase(t);
-    } else if (a->stage == AUDIT_REVIEW || (p->repo && p->repo->is_bystander)) {
+    } else if (git_only_names(t)) {
         if (is_over)
             review(t);
     } else if (p->kind == GIT_COPY) {
-        persist(t, share_settings);
+        persist(t, git_shared_flow_back);
     } else {
         AUTO_FD int uncovered = watcher_open_uncovered(a->watcher, p);
         p->exposed |= p->kind == GIT_SIBLING && uncovered >= 0;
-        if ((p->kind == GIT_COMMONDIR || p->kind == GIT_STRAY) && watcher_lay_open(a->watcher, p))
-            say(t, git_disarm(t, NULL));
+        if ((p->kind == GIT_COMMONDIR || p->kind == GIT_STRAY) &&
+            watcher_is_in_reach(a->watcher, p))
+            say(t, git_disarm(t));
         if (git_kind_is_obeyed(p->kind) && !S_ISLNK(p->stamp.mode) &&
-            watcher_lay_open(a->watcher, p))
+            watcher_is_in_reach(a->watcher, p))
             judge_obeyed(t, uncovered >= 0);
         if (p->kind == GIT_FOLDER && is_over && p->has_changed &&
             !same(p->repo->dir, p->repo->common))
@@ -290,10 +268,9 @@ static void take_turn(struct git_audit *a, struct watched_path *p)
 bool git_audit_run(struct git_audit *a, size_t first)
 {
     bool is_unsettled = false;
-    for (size_t i = first;
-         i < a->paths.count && !(git_audit_has_failed(a) && a->stage == AUDIT_START); i++) {
+    for (size_t i = first; i < a->paths.count; i++) {
         struct watched_path *p = a->paths.items[i];
-        if (p->kind >= GIT_WATCH)
+        if (p->kind >= GIT_WATCH || (a->stage == AUDIT_START && git_audit_has_failed(a)))
             continue;
         take_turn(a, p);
         is_unsettled |= p->is_unsettled;

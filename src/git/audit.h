@@ -140,6 +140,12 @@ static inline bool git_audit_has_failed(const struct git_audit *a)
     return *a->failure.text;
 }
 
+/* Whether the path's changes may be the user's, so that they are named and not undone. */
+static inline bool git_only_names(const struct git_turn *t)
+{
+    return t->audit->stage == AUDIT_REVIEW || (t->path->repo && t->path->repo->is_bystander);
+}
+
 /* audit.c */
 struct git_turn git_turn_of(struct git_audit *a, struct watched_path *p, struct pool *pool);
 /* Takes up each path that is new or has changed, from the `first` on. Returns whether one of them

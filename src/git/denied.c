@@ -7,7 +7,6 @@
 #include "base/stamp.h"
 #include "base/text.h"
 #include "git/repository.h"
-#include "plan/layout.h"
 #include "policy/lock.h"
 #include "tools/tools.h"
 
@@ -28,13 +27,13 @@ static const char *tree_above(struct planner *p, const char *path)
 }
 
 /* A setting may be forged, so only a file that the command can read as it is comes along. */
-static const char *own_excludes(struct planner *p, struct git_reader *reader, const char *tree,
-                                const char *common, const char *users)
+static const char *own_excludes(struct planner *p, const char *tree, const char *common)
 {
-    git_entries own = git_config_read(reader, common, "config");
+    struct git_reader reader = {p->pool, p->facts->caller->home};
+    git_entries own = git_config_read(&reader, common, "config");
     const char *named = git_config_get(&own, "core", "excludesfile");
-    const char *real = path_real(
-        p->pool, path_join(p->pool, tree, named ? git_path_expand(reader, named) : users));
+    named = named ? git_path_expand(&reader, named) : git_plan_of(p->plan)->excludes;
+    const char *real = git_real(&reader, tree, named);
     buffer text = {0};
     vec_each (rule, &p->plan->layout.rules)
         if ((rule->flags & RULE_SCRUBBED) && same(rule->text, real))
@@ -74,11 +73,9 @@ const char *git_include_for(struct planner *p, const char *dir, const char *name
 static const char *add_excludes(struct planner *p, const char *tree, const strings *lines)
 {
     struct pool *pool = p->pool;
-    struct git_reader reader = {pool, p->facts->caller->home};
-    struct repository repo = repository_find(&reader, tree);
+    struct repository repo = repository_find(&(struct git_reader){pool}, tree);
     const char *dir = repo.dir ? repo.dir : path_join(pool, tree, ".git");
-    const char *own = own_excludes(p, &reader, tree, repo.dir ? repo.common : dir,
-                                   git_plan_of(p->plan)->excludes);
+    const char *own = own_excludes(p, tree, repo.dir ? repo.common : dir);
     const char *excludes = add_text(
         p, tree, "excludes", pool_printf(pool, "%s\n%s\n", own, text_join(pool, lines, "\n")));
     return git_include_for(
@@ -134,6 +131,7 @@ static strings find_tracked(struct planner *p, const char *workspace)
             vec_push(p->pool, &rows, pool_printf(p->pool, "%d %s", row->kind, row->path));
         }
     struct git_index_query query = {
+        &(struct git_reader){p->pool},
         p->facts->git.dir,
         p->facts->git.common,
         is_denied,
@@ -141,7 +139,7 @@ static strings find_tracked(struct planner *p, const char *workspace)
         &plan_audit(p->plan)->memos,
         pool_printf(p->pool, "denied %s", text_join(p->pool, &rows, "\n"))};
     if (is_any_hidden)
-        git_index_select(&(struct git_reader){p->pool}, &query);
+        git_index_select(&query);
     return query.found;
 }
 
@@ -197,9 +195,9 @@ static void handle_tracked(struct planner *p)
         if (in != warned)
             planner_warn(p,
                          "%s: git tracks %s, so git stash, git reset --hard and others fail while "
-                         "that is denied; "
-                         "%s, or have git pass over it with: git --literal-pathspecs ls-files -z "
-                         "%s | xargs -0 git update-index --skip-worktree --",
+                         "that is denied; %s, or have git pass over it with: git "
+                         "--literal-pathspecs ls-files -z %s | xargs -0 git update-index "
+                         "--skip-worktree --",
                          origin_text(p->pool, &in->rule->origin), *name, remedy_for(p, in),
                          text_for_shell(p->pool, in->path));
         warned = in;

@@ -65,6 +65,20 @@ void git_trust(struct watched_path *p)
                  load(&p->pool, *path, p->kind == GIT_CONFIG ? 16 << 20 : HOOK_LIMIT));
 }
 
+/* A new worktree's hooks and scripts may be just what the main work tree's are. */
+static const trusted_files *trusted_for(const struct git_turn *t)
+{
+    const struct watched_path *p = t->path, *twin = NULL;
+    const struct git_repo *repo = p->repo;
+    bool is_linked =
+        repo && !same(repo->dir, repo->common) && same(path_name(repo->common), ".git");
+    const char *below = is_linked ? path_below(p->at.path, repo->tree) : NULL;
+    if (below && !p->trusted.count && p->kind != GIT_CONFIG && !git_path_is_internal(p))
+        twin = git_path_find(t->audit, p->kind,
+                             path_join(t->pool, path_parent(t->pool, repo->common), below), NULL);
+    return twin ? &twin->trusted : &p->trusted;
+}
+
 static bool is_trusted(struct pool *pool, const trusted_files *trusted, const char *path)
 {
     vec_each (old, trusted) {
@@ -92,9 +106,9 @@ strings git_tracked_paths(struct pool *pool, const struct watched_path *p)
         p->repo && !git_path_is_internal(p) ? path_below(p->at.path, p->repo->tree) : NULL;
     if (!below)
         return (strings){0};
-    struct git_index_query query = {p->repo->dir, p->repo->common, lies_below,
-                                    pool_strdup(pool, below)};
-    git_index_select(&(struct git_reader){pool}, &query);
+    struct git_index_query query = {&(struct git_reader){pool}, p->repo->dir, p->repo->common,
+                                    lies_below, pool_strdup(pool, below)};
+    git_index_select(&query);
     vec_sort(&query.found, compare_strings);
     return query.found;
 }
@@ -262,7 +276,7 @@ static const char *disarm_commondir(struct git_turn *t, const char *path)
     return move_aside(t, path, "would make git read another folder's configuration");
 }
 
-const char *git_disarm(struct git_turn *t, const trusted_files *trusted)
+const char *git_disarm(struct git_turn *t)
 {
     const struct watched_path *p = t->path;
     if (p->kind == GIT_COMMONDIR)
@@ -270,6 +284,7 @@ const char *git_disarm(struct git_turn *t, const trusted_files *trusted)
     if (p->kind == GIT_STRAY)
         return move_aside(t, p->at.path,
                           "would lead git into a private home or cache, where commands can write");
+    const trusted_files *trusted = git_only_names(t) ? &(trusted_files){0} : trusted_for(t);
     struct stamp index = stamp_index(t, "index");
     strings armed = list_armed(t->pool, p), added = {0}, notices = {0};
     vec_each (path, &armed)

@@ -7,7 +7,7 @@
 /* disarm.c. Remembers what the path holds now as the user's own. */
 void git_trust(struct watched_path *p);
 /* Returns what to tell the user, or NULL if there was nothing to do. */
-const char *git_disarm(struct git_turn *t, const trusted_files *trusted);
+const char *git_disarm(struct git_turn *t);
 
 /* The sorted paths, from the work tree's top, that git tracks at or under a watched path. */
 strings git_tracked_paths(struct pool *pool, const struct watched_path *p);

@@ -35,7 +35,7 @@ int git_file_load(struct pool *pool, const char *path, size_t limit, buffer *out
     errno = EFBIG;
     if ((uint64_t)st.st_size > limit)
         return -1;
-    /* One read of the whole, since an index can be large. What is appended meanwhile is left. */
+    /* The file is read at once, since an index can be large. What is appended meanwhile is left. */
     buffer text = {0};
     text.items = vec_reserve(pool, NULL, (size_t)st.st_size, &text.capacity, 1);
     for (ssize_t got = 1; got && text.count < (size_t)st.st_size; text.count += (size_t)got)
@@ -162,7 +162,7 @@ const char *git_path_expand(const struct git_reader *reader, const char *path)
 const char *git_entry_path(const struct git_reader *reader, const struct git_entry *entry,
                            const char *section, const char *key)
 {
-    if (!same(entry->section, section) || !same(entry->key, key) || !*entry->value)
+    if (!git_entry_is(entry, section, key) || !*entry->value)
         return NULL;
     return git_path_expand(reader, entry->value);
 }

@@ -30,7 +30,7 @@ int guard_recover(struct launch *l)
 {
     guard_of(l)->watcher =
         (struct watcher){l->pool, l->plan, .view = l->view, .began_at = now_ms()};
-    recovery_finish_others(&l->state, l->plan->facts->caller->home);
+    recovery_finish_others(l);
     return 0;
 }
 
@@ -48,7 +48,7 @@ static int64_t time_of_start(int list)
 int guard_begin(struct launch *l)
 {
     struct git_guard *guard = guard_of(l);
-    if ((guard->list = recovery_begin(l->pool, &l->state, l->plan, l->err)) < 0 ||
+    if ((guard->list = recovery_begin(l)) < 0 ||
         watcher_prepare(&guard->watcher, time_of_start(guard->list), l->err) < 0)
         return -1;
     guard->watched = changes_begin(l->pool, l->plan);
@@ -251,7 +251,7 @@ int guard_end(struct launch *l)
     array_each (fd, l->view)
         fd_close(fd);
     if (guard->list >= 0 && guard->is_done)
-        recovery_end(&l->state, l->plan->run);
+        recovery_end(l, l->plan->run);
     fd_close(&guard->list);
     watcher_release(w);
     if (guard->failure) {

@@ -38,7 +38,6 @@ const char *git_main_head(const struct watcher *w);
 void git_report_closing(const struct git_guard *guard);
 
 /* recovery.c. The first returns the run's locked list. */
-int recovery_begin(struct pool *pool, const struct folder *state, const struct plan *plan,
-                   struct error *err);
-void recovery_end(const struct folder *state, const char *run);
-void recovery_finish_others(const struct folder *state, const char *home);
+int recovery_begin(struct launch *l);
+void recovery_end(struct launch *l, const char *run);
+void recovery_finish_others(struct launch *l);

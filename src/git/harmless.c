@@ -125,8 +125,7 @@ static bool is_safe_url(struct git_turn *t, const char *url)
     vec_each (link, &at.links)
         if (!is_out_of_reach(t, link->path))
             return false;
-    if (t->path->repo && (t->path->repo->is_bystander || t->audit->stage == AUDIT_REVIEW) &&
-        is_reviewed_too(t, at.path))
+    if (t->path->repo && git_only_names(t) && is_reviewed_too(t, at.path))
         return true;
     const struct watched_path *entry =
         git_path_find(t->audit, GIT_ENTRY, path_join(t->pool, at.path, ".git"), NULL);
@@ -160,7 +159,7 @@ static bool holds_path_or_url(const char *value)
 /* `remotes` is sorted. Git takes any other name of a remote for that of a folder. */
 static bool is_harmless(struct git_turn *t, const strings *remotes, const struct git_entry *entry)
 {
-    /* That file adds to a repository's own settings, whose remotes it must not lead elsewhere. */
+    /* config.worktree adds to a repository's settings, whose remotes it must not lead elsewhere. */
     bool is_addition = same(path_name(t->path->at.path), "config.worktree");
     const char *value = entry->value;
     if (git_entry_is(entry, "remote", "url") || git_entry_is(entry, "remote", "pushurl") ||

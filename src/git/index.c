@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdint.h>
 
 #include "base/fd.h"
 #include "base/folders.h"
@@ -11,12 +12,12 @@
 #include "base/stamp.h"
 #include "base/text.h"
 #include "base/tree.h"
+#include "copies/version.h"
 
 enum {
     INDEX_LIMIT = 1 << 30,
     MEMO_FROM = 64 << 10, /* a smaller index is read as quickly as a memo */
     MEMO_LIMIT = 16 << 20,
-    SETTLING_MS = 20,
     HEADER = 12,
     MODE_AT = 24,
     STAT_SIZE = 40,
@@ -165,40 +166,35 @@ bool git_index_parse(struct pool *pool, const unsigned char *bytes, size_t lengt
     return read_extensions(&p, walk);
 }
 
-static bool read_one(struct git_reader *reader, const char *path, struct git_index_walk *walk)
+static bool read_one(struct git_index_query *query, const char *name, struct git_index_walk *walk)
 {
     AUTO_POOL struct pool pool = {0};
+    const char *path = path_join(&pool, query->dir, name);
     buffer file;
     if (git_file_load(&pool, path, INDEX_LIMIT, &file) == 0)
-        return git_index_parse(reader->pool, (const unsigned char *)file.items, file.count, walk);
+        return git_index_parse(query->reader->pool, (const unsigned char *)file.items, file.count,
+                               walk);
     bool missing = errno == ENOENT || errno == ENOTDIR;
-    git_note_failure(reader, path);
+    git_note_failure(query->reader, path);
     return missing && !walk->shared;
 }
 
-static bool read_index(struct git_reader *reader, const char *dir, const char *common,
-                       struct git_index_walk *walk)
-{
-    git_entries config = git_config_read(reader, common, "config");
-    const char *format = git_config_get(&config, "extensions", "objectformat");
-    walk->hash_size = format && same(format, "sha256") ? 32 : 20;
-    return read_one(reader, path_join(reader->pool, dir, "index"), walk) &&
-           (!walk->shared || read_one(reader, path_join(reader->pool, dir, walk->shared), walk));
-}
-
-struct selection {
-    struct pool *pool;
-    struct git_index_query *query;
-    bool has_newline;
-};
-
 static void select_entry(const struct git_index_entry *entry, void *context)
 {
-    struct selection *s = context;
-    if (!s->query->is_wanted(entry, s->query->context))
-        return;
-    s->has_newline |= strchr(entry->path, '\n') != NULL;
-    vec_push(s->pool, &s->query->found, pool_strdup(s->pool, entry->path));
+    struct git_index_query *query = context;
+    struct pool *pool = query->reader->pool;
+    if (query->is_wanted(entry, query->context))
+        vec_push(pool, &query->found, pool_strdup(pool, entry->path));
+}
+
+static void read_index(struct git_index_query *query)
+{
+    git_entries config = git_config_read(query->reader, query->common, "config");
+    const char *format = git_config_get(&config, "extensions", "objectformat");
+    struct git_index_walk walk = {select_entry, query, format && same(format, "sha256") ? 32 : 20};
+    query->is_damaged =
+        !read_one(query, "index", &walk) || (walk.shared && !read_one(query, walk.shared, &walk));
+    query->is_split = walk.shared;
 }
 
 /* A write through a mapping that is dirty already changes no stamp. A lease is refused for as long
@@ -210,30 +206,30 @@ static bool has_no_writer(const char *path)
 }
 
 /* A memo has the index's stamp on its first line, and then a path a line. */
-void git_index_select(struct git_reader *reader, struct git_index_query *query)
+void git_index_select(struct git_index_query *query)
 {
-    struct pool *pool = reader->pool;
-    const char *path = path_join(pool, query->dir, "index"), *name = NULL, *head = NULL;
-    struct stamp stamp = query->memos ? stamp_at(AT_FDCWD, path, 0) : (struct stamp){0};
-    if (query->memos && stamp.size >= MEMO_FROM) {
-        name = text_hash(pool, pool_printf(pool, "%s %s", path, query->name));
-        head = pool_printf(pool, "%s\n", stamp_text(pool, stamp));
-        const char *memo =
-            read_file(pool, AT_FDCWD, path_join(pool, query->memos->folder, name), MEMO_LIMIT);
-        if (memo && after_prefix(memo, head) && !query->must_read) {
-            query->found = text_split(pool, after_prefix(memo, head), '\n');
-            return;
-        }
-    }
-    bool is_settled = name && stamp_age_ms(stamp) >= SETTLING_MS && has_no_writer(path);
-    struct selection selection = {pool, query};
-    struct git_index_walk walk = {select_entry, &selection};
-    query->is_damaged = !read_index(reader, query->dir, query->common, &walk);
-    query->is_split = walk.shared;
-    if (!is_settled || query->is_damaged || query->is_split || selection.has_newline)
-        return;
+    struct pool *pool = query->reader->pool;
     struct git_index_memos *memos = query->memos;
-    vec_push(memos->pool, &memos->unsaved, pool_strdup(memos->pool, name));
+    const char *path = path_join(pool, query->dir, "index");
+    struct stamp stamp = memos ? stamp_at(AT_FDCWD, path, 0) : (struct stamp){0};
+    if (stamp.size < MEMO_FROM) {
+        read_index(query);
+        return;
+    }
+    const char *name = text_hash(memos->pool, pool_printf(pool, "%s %s", path, query->name));
+    const char *head = pool_printf(pool, "%s\n", stamp_text(pool, stamp));
+    const char *memo = read_file(pool, AT_FDCWD, path_join(pool, memos->folder, name), MEMO_LIMIT);
+    if (memo && after_prefix(memo, head) && !query->must_read) {
+        query->found = text_split(pool, after_prefix(memo, head), '\n');
+        return;
+    }
+    bool may_keep = !stamp_is_fresh(stamp) && has_no_writer(path);
+    read_index(query);
+    vec_each (found, &query->found)
+        may_keep &= !strchr(*found, '\n');
+    if (!may_keep || query->is_damaged || query->is_split)
+        return;
+    vec_push(memos->pool, &memos->unsaved, name);
     vec_push(memos->pool, &memos->unsaved,
              pool_printf(memos->pool, "%s%s", head, text_join(pool, &query->found, "\n")));
 }

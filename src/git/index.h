@@ -1,8 +1,6 @@
 /* Git's binary files, the index and reftables, which may be hostile. */
 #pragma once
 
-#include <stdint.h>
-
 #include "git/files.h"
 
 struct git_index_entry {
@@ -34,6 +32,7 @@ struct git_index_memos {
 };
 
 struct git_index_query {
+    struct git_reader *reader;
     const char *dir, *common;
     bool (*is_wanted)(const struct git_index_entry *entry, void *context);
     void *context;
@@ -47,7 +46,7 @@ struct git_index_query {
 
 /* Finds the paths of the entries that are wanted, in an index that is split or not. A missing one
  * is empty, and one of over 1 GiB counts as damaged. */
-void git_index_select(struct git_reader *reader, struct git_index_query *query);
+void git_index_select(struct git_index_query *query);
 /* Planning changes nothing, so new memos wait for this. */
 void git_index_save_memos(struct git_index_memos *memos);
 

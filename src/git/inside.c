@@ -30,7 +30,7 @@ static bool is_unchanged(const struct watched_path *p)
     return stamp_equal(p->stamp, stamp_at(AT_FDCWD, p->at.path, AT_SYMLINK_NOFOLLOW));
 }
 
-bool watcher_lay_open(const struct watcher *w, const struct watched_path *p)
+bool watcher_is_in_reach(const struct watcher *w, const struct watched_path *p)
 {
     AUTO_POOL struct pool pool = {0};
     const char *path = p->at.path;
@@ -52,7 +52,7 @@ static enum cover_kind copy_cover(const struct watched_path *p)
 }
 
 /* Whether the command must not even read the host's file. */
-static bool is_secret(const struct watched_path *p)
+static bool must_not_show(const struct watched_path *p)
 {
     if (!p->row)
         return p->is_denied;
@@ -65,7 +65,7 @@ static enum cover_kind cover_for(const struct watched_path *p)
                                                                     : S_ISREG(p->stamp.mode);
     if (fits && (p->is_private || (!p->row && p->kind == GIT_HOOKS && p->repo)))
         return copy_cover(p);
-    return is_secret(p) ? COVER_HIDE : COVER_READ_ONLY;
+    return must_not_show(p) ? COVER_HIDE : COVER_READ_ONLY;
 }
 
 int watcher_open_uncovered(struct watcher *w, struct watched_path *p)
@@ -78,7 +78,7 @@ int watcher_open_uncovered(struct watcher *w, struct watched_path *p)
     struct stamp inside = stamp_at(fd, "", AT_EMPTY_PATH);
     p->is_unsettled |= !is_unchanged(p);
     if (!inside.mode || !stamp_same_file(inside, p->stamp) ||
-        (!is_secret(p) && fstatvfs(fd, &st) == 0 && (st.f_flag & ST_RDONLY)))
+        (!must_not_show(p) && fstatvfs(fd, &st) == 0 && (st.f_flag & ST_RDONLY)))
         return -1;
     return fd_take(&fd);
 }

@@ -11,7 +11,6 @@
 #include "base/text.h"
 #include "copies/git_copies.h"
 #include "git/audit.h"
-#include "plan/layout.h"
 
 #define ORIGIN BUILT_IN("git.protect")
 
@@ -29,7 +28,7 @@ static void find_writable(struct planner *p, struct git_audit *audit)
     vec_sort(&audit->writable, compare_strings);
 }
 
-/* These have rules of their own already, and are only watched. */
+/* The folders of crewrt's policies have rules of their own already, and are only watched. */
 static void add_policies(struct planner *p, struct git_audit *audit)
 {
     const char *cwd = p->facts->caller->cwd;
@@ -60,11 +59,11 @@ static bool needs_cover(struct planner *p, const struct watched_path *found)
 static void add_rules(struct planner *p, const struct watched_path *found)
 {
     struct resolved at = found->at;
-    if (found->kind >= GIT_ENTRY) { /* it was not followed */
+    if (found->kind >= GIT_ENTRY) { /* the audit did not resolve it */
         at.mode = found->stamp.mode;
         at.presence = at.mode ? PATH_FOUND : PATH_MISSING;
     }
-    /* The watcher must be able to move it. */
+    /* The watcher must be able to move a commondir that git did not make. */
     if (at.mode && found->kind == GIT_COMMONDIR && same(found->repo->dir, found->repo->common))
         return;
     if (found->kind == GIT_FOLDER || found->kind == GIT_LINK ||
@@ -119,7 +118,7 @@ static bool has_other_rules(const struct layout *layout, const struct mount *row
            path_below(row[1].path, row->path);
 }
 
-/* It is relative, so that it holds where an inner sandbox builds its tree under another root. */
+/* The link is relative, so that it holds where an inner sandbox builds under another root. */
 const char *git_link_between(struct pool *pool, const char *from, const char *to)
 {
     buffer link = {0};

@@ -22,23 +22,15 @@ bool quarantine_open_way(struct pool *pool, const char *path)
     return dir >= 0;
 }
 
-static const char *new_word(struct pool *pool, const struct git_audit *a)
+static const char *new_place(struct pool *pool, const struct git_audit *a)
 {
-    return pool_printf(pool, "%s-%.6s", a->run, random_word(pool));
-}
-
-static int make_place(struct pool *pool, const struct git_audit *a, const char *word,
-                      struct folder *out)
-{
-    out->path = pool_printf(pool, "%s/quarantine/%s", a->state, word);
-    out->fd = folders_make(AT_FDCWD, out->path, 0700);
-    return out->fd < 0 ? -1 : 0;
+    return pool_printf(pool, "%s/quarantine/%s-%.6s", a->state, a->run, random_word(pool));
 }
 
 const char *quarantine_take(struct pool *pool, const struct git_audit *a, const char *path)
 {
-    const char *name = path_name(path), *word = new_word(pool, a);
-    const char *aside = pool_printf(pool, "%.100s.quarantined-%s.sample", name, word);
+    const char *name = path_name(path), *place = new_place(pool, a);
+    const char *aside = pool_printf(pool, "%.100s.quarantined-%s.sample", name, path_name(place));
     AUTO_FD int dir = open_direct(AT_FDCWD, path_parent(pool, path), O_PATH | O_DIRECTORY);
     fd_give_owner(dir, S_IRWXU);
     /* A rename in place disarms it at once, even on a full disk. The suffix keeps it from being
@@ -48,30 +40,29 @@ const char *quarantine_take(struct pool *pool, const struct git_audit *a, const 
     AUTO_FD int as_folder = open_beneath(dir, aside, O_PATH | O_DIRECTORY);
     fd_give_owner(as_folder, S_IRWXU);
 
-    AUTO_FOLDER struct folder into = NO_FOLDER;
-    if (make_place(pool, a, word, &into) == 0) {
-        if (renameat(dir, aside, into.fd, name) == 0)
-            return path_join(pool, into.path, name);
-        if (as_folder < 0 && tree_copy(dir, aside, into.fd, NULL) == 0 &&
-            renameat(into.fd, aside, into.fd, name) == 0 && unlinkat(dir, aside, 0) == 0)
-            return path_join(pool, into.path, name);
-        (void)rmdir(into.path);
-    }
+    AUTO_FD int into = folders_make(AT_FDCWD, place, 0700);
+    if (into >= 0 && renameat(dir, aside, into, name) == 0)
+        return path_join(pool, place, name);
+    if (into >= 0 && as_folder < 0 && tree_copy(dir, aside, into, NULL) == 0 &&
+        renameat(into, aside, into, name) == 0 && unlinkat(dir, aside, 0) == 0)
+        return path_join(pool, place, name);
+    (void)rmdir(place);
     return path_join(pool, path_parent(pool, path), aside);
 }
 
 const char *quarantine_cut(struct pool *pool, const struct git_audit *a, const char *path,
                            struct stamp was, const char *text, const char *rest)
 {
-    AUTO_FOLDER struct folder into = NO_FOLDER;
-    if (make_place(pool, a, new_word(pool, a), &into) < 0)
+    const char *place = new_place(pool, a);
+    AUTO_FD int into = folders_make(AT_FDCWD, place, 0700);
+    if (into < 0)
         return NULL;
-    if (file_put(into.fd, path_name(path), -1, text, 0600) == 0 &&
+    if (file_put(into, path_name(path), -1, text, 0600) == 0 &&
         git_config_overwrite(path, was, text, rest) == 0)
-        return path_join(pool, into.path, path_name(path));
+        return path_join(pool, place, path_name(path));
     int code = errno;
-    (void)unlinkat(into.fd, path_name(path), 0);
-    (void)rmdir(into.path);
+    (void)unlinkat(into, path_name(path), 0);
+    (void)rmdir(place);
     errno = code;
     return NULL;
 }

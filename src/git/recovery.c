@@ -12,7 +12,6 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "git/rules.h"
-#include "watch/changes.h"
 #include "watch/watched.h"
 
 #define LISTS "guards"
@@ -36,18 +35,18 @@ static void add(struct pool *pool, buffer *list, const char *mark, const char *p
 
 static buffer make_list(struct pool *pool, const struct plan *plan)
 {
-    const char *workspace = plan_audit(plan)->workspace;
+    const struct git_audit *audit = plan_audit(plan);
     buffer list = {0};
     vec_each (path, &watching_of(plan)->paths)
         if (changes_are_possible(plan, *path))
             add(pool, &list, WATCHED, *path);
     if (!policy_number(&plan->facts->policy, KEY_GIT_PROTECT))
         return list;
-    if (workspace)
-        add(pool, &list, WORKSPACE, workspace);
-    vec_each (path, &plan_audit(plan)->writable)
+    if (audit->workspace)
+        add(pool, &list, WORKSPACE, audit->workspace);
+    vec_each (path, &audit->writable)
         add(pool, &list, WRITABLE, *path);
-    vec_each (path, &plan_audit(plan)->own)
+    vec_each (path, &audit->own)
         add(pool, &list, OWN, *path);
     vec_each (row, &plan->layout.mounts)
         if (row->guarded && plan->nesting != NESTING_YES)
@@ -55,24 +54,22 @@ static buffer make_list(struct pool *pool, const struct plan *plan)
     return list;
 }
 
-int recovery_begin(struct pool *pool, const struct folder *state, const struct plan *plan,
-                   struct error *err)
+int recovery_begin(struct launch *l)
 {
-    const char *name = pool_printf(pool, LISTS "/%s", plan->run);
-    buffer list = make_list(pool, plan);
-    AUTO_FD int fd = file_make_locked(state->fd, name, F_WRLCK);
+    const char *name = pool_printf(l->pool, LISTS "/%s", l->plan->run);
+    buffer list = make_list(l->pool, l->plan);
+    AUTO_FD int fd = file_make_locked(l->state.fd, name, F_WRLCK);
     if (fd < 0 || fd_write_all(fd, list.items, list.count) < 0)
-        return fail(err, "cannot write %s/%s: %m", state->path, name);
+        return fail(l->err, "cannot write %s/%s: %m", l->state.path, name);
     return fd_take(&fd);
 }
 
-void recovery_end(const struct folder *state, const char *run)
+void recovery_end(struct launch *l, const char *run)
 {
-    AUTO_POOL struct pool pool = {0};
-    (void)unlinkat(state->fd, pool_printf(&pool, LISTS "/%s", run), 0);
+    (void)unlinkat(l->state.fd, pool_printf(l->pool, LISTS "/%s", run), 0);
 }
 
-/* The first release wrote no marks, and listed only the paths that were missing. */
+/* A list that 0.1.0 stored has no marks, and holds only the paths that were missing. */
 static void take_entry(struct git_audit *a, const char *entry, strings *watched)
 {
     const char *path = *entry == '/' ? entry : entry + 1;
@@ -116,24 +113,24 @@ static void finish(struct git_audit *a, const buffer *list)
                     a->run, text_join(a->pool, &changed, ", "));
 }
 
-void recovery_finish_others(const struct folder *state, const char *home)
+void recovery_finish_others(struct launch *l)
 {
-    AUTO_POOL struct pool names = {0};
+    const char *home = l->plan->facts->caller->home;
     strings runs = {0};
-    (void)dir_list(&names, state->fd, LISTS, &runs);
+    (void)dir_list(l->pool, l->state.fd, LISTS, &runs);
     vec_each (run, &runs) {
         AUTO_POOL struct pool pool = {0};
         const char *name = pool_printf(&pool, LISTS "/%s", *run);
-        AUTO_FD int fd = file_lock(state->fd, name, O_RDWR, F_WRLCK, false);
+        AUTO_FD int fd = file_lock(l->state.fd, name, O_RDWR, F_WRLCK, false);
         buffer list;
         if (fd < 0 || fd_read_all(&pool, fd, LIST_LIMIT, &list) < 0)
             continue;
-        finish(&(struct git_audit){&pool, home, state->path, *run, .stage = AUDIT_REVIEW,
+        finish(&(struct git_audit){&pool, home, l->state.path, *run, .stage = AUDIT_REVIEW,
                                    .began = stamp_at(fd, "", AT_EMPTY_PATH).changed},
                &list);
-        AUTO_FD int private = open_beneath(state->fd, "private/+run", O_PATH);
+        AUTO_FD int private = open_beneath(l->state.fd, "private/+run", O_PATH);
         if (private >= 0)
             (void)tree_discard(private, *run);
-        recovery_end(state, *run);
+        recovery_end(l, *run);
     }
 }

@@ -25,7 +25,7 @@ static enum mount_kind workspace_access(const struct planner *p)
     return MOUNT_WRITE;
 }
 
-/* The path is a real one. If it has become a link since, the sandbox refuses to follow it. */
+/* The folder is a real path. If it has become a link since, the sandbox refuses to follow it. */
 static void grant(struct planner *p, const char *folder)
 {
     rule_add(p, workspace_access(p), 0, &(struct resolved){folder, .mode = S_IFDIR}, GIT_FOLDER);
@@ -63,19 +63,17 @@ static int plan_lfs(struct planner *p, const struct repository *repo)
     return rule_add_private(p, folder, RULE_FOR_RUN, GIT_FOLDER);
 }
 
-static int plan_git_folder(struct planner *p, const struct repository *repo)
-{
-    if (repo->vouched)
-        grant(p, repo->common);
-    return !same(repo->dir, repo->common) && plan_linked(p, repo) < 0 ? -1 : plan_lfs(p, repo);
-}
-
 static int plan_git(struct planner *p)
 {
     const struct repository *repo = &p->facts->git;
-    if (git_read_user(p) < 0 ||
-        (repo->dir && !p->plan->drafted.count && plan_git_folder(p, repo) < 0))
+    if (git_read_user(p) < 0)
         return -1;
+    if (repo->dir && !p->plan->drafted.count) {
+        if (repo->vouched)
+            grant(p, repo->common);
+        if ((!same(repo->dir, repo->common) && plan_linked(p, repo) < 0) || plan_lfs(p, repo) < 0)
+            return -1;
+    }
     return git_plan_protection(p);
 }
 

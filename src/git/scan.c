@@ -46,10 +46,10 @@ static void add_files_of(struct git_turn *t, struct git_repo *repo)
         add(t, GIT_CONFIG, repo->dir, "config", repo);
         add(t, GIT_HOOKS, repo->dir, "hooks", repo);
     }
-    bool holds_writable = false;
+    bool has_writable = git_can_write(t->audit, repo->tree);
     vec_each (folder, &t->audit->writable)
-        holds_writable |= path_below(*folder, repo->tree) != NULL;
-    if (!same(repo->tree, repo->dir) && (holds_writable || git_can_write(t->audit, repo->tree)))
+        has_writable |= path_below(*folder, repo->tree) != NULL;
+    if (has_writable && !same(repo->tree, repo->dir))
         add(t, GIT_INDEX, repo->dir, "index", repo);
     if (git_can_write(t->audit, repo->dir)) {
         add(t, GIT_REBASE, repo->dir, "rebase-merge/git-rebase-todo", repo);
@@ -141,16 +141,16 @@ static bool is_gitlink(const struct git_index_entry *entry, void *unused)
 static void scan_index(struct git_turn *t, struct watched_path *index)
 {
     struct git_audit *a = t->audit;
-    struct git_index_query query = {t->path->repo->dir, t->path->repo->common, is_gitlink,
+    struct git_index_query query = {&t->reader, index->repo->dir, index->repo->common, is_gitlink,
                                     .name = "gitlinks"};
     if (a->stage == AUDIT_START || a->stage == AUDIT_END)
         query.memos = &a->memos;
     query.must_read = a->stage != AUDIT_START;
-    git_index_select(&t->reader, &query);
+    git_index_select(&query);
     index->is_damaged = query.is_damaged;
     index->is_split = query.is_split;
     vec_each (path, &query.found) {
-        const char *tree = path_join(t->pool, t->path->repo->tree, *path);
+        const char *tree = path_join(t->pool, index->repo->tree, *path);
         if (!is_known(t, GIT_ENTRY, tree, ".git"))
             add_tree(t, tree);
     }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/json.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "copies/git_copies.h"
@@ -59,6 +60,7 @@ static const struct shared_key {
 };
 
 struct flow_back {
+    struct pool *pool;
     struct git_reader reader;
     const struct watched_path *host;
     const char *copy;
@@ -93,7 +95,7 @@ static bool matches(struct pool *pool, const char *words, const char *value)
 
 static bool is_plain(struct flow_back *f, const struct git_entry *entry)
 {
-    struct pool *pool = f->reader.pool;
+    struct pool *pool = f->pool;
     const struct shared_key *key = key_of(entry);
     const char *name = entry->subsection ? entry->subsection : "";
     if (!same(text_printable(pool, name), name) || strchr(name, '\\') ||
@@ -112,37 +114,30 @@ static bool may_go(struct flow_back *f, const struct git_entry *entry)
 {
     if (key_of(entry)->kind != VALUE_MOVED)
         return key_of(entry)->kind != VALUE_NONE;
-    const char *other = path_join(f->reader.pool, f->host->repo->common, "config.worktree");
+    const char *other = path_join(f->pool, f->host->repo->common, "config.worktree");
     git_entries moved = git_config_read(&f->reader, other, "");
     const char *value = git_config_get(&moved, entry->section, entry->key);
     return value && same(value, entry->value) && !same(other, f->host->at.path);
 }
 
+static json_int_t add_to_count(json_t *counts, const char *key, int step)
+{
+    json_int_t count = json_integer_value(json_object_get(counts, key)) + step;
+    json_object_set_new_nocheck(counts, key, allocated(json_integer(count)));
+    return count;
+}
+
 /* The entries of `these` that `others` lacks. One that is repeated counts each time. */
 static git_entries lacking(struct pool *pool, const git_entries *these, const git_entries *others)
 {
-    strings known = {0};
+    json_t *unmatched = allocated(json_object());
     git_entries found = {0};
     vec_each (entry, others)
-        vec_push(pool, &known, git_entry_identity(pool, entry));
-    vec_sort(&known, compare_strings);
-    size_t *matched = pool_alloc(pool, (known.count + 1) * sizeof(*matched));
-    vec_each (entry, these) {
-        const char *identity = git_entry_identity(pool, entry);
-        size_t first = 0;
-        for (size_t end = known.count; first < end;) {
-            size_t middle = first + (end - first) / 2;
-            if (strcmp(known.items[middle], identity) < 0)
-                first = middle + 1;
-            else
-                end = middle;
-        }
-        size_t next = first + matched[first];
-        if (next < known.count && same(known.items[next], identity))
-            matched[first]++;
-        else
+        add_to_count(unmatched, git_entry_identity(pool, entry), 1);
+    vec_each (entry, these)
+        if (add_to_count(unmatched, git_entry_identity(pool, entry), -1) < 0)
             vec_push(pool, &found, *entry);
-    }
+    json_decref(unmatched);
     return found;
 }
 
@@ -162,14 +157,14 @@ static void find_remotes(struct flow_back *f)
     vec_each (file, &files)
         vec_each (entry, &file->entries)
             if (git_entry_is_remote(entry))
-                vec_push(f->reader.pool, &f->remotes, entry->subsection);
+                vec_push(f->pool, &f->remotes, entry->subsection);
     vec_sort(&f->remotes, compare_strings);
 }
 
 /* A copy that is cut short, or has lost its version, may be half written, and says nothing. */
 static bool read_both(struct flow_back *f)
 {
-    struct pool *pool = f->reader.pool;
+    struct pool *pool = f->pool;
     AUTO_FD int fd = open_direct(AT_FDCWD, f->copy, O_RDONLY | O_NONBLOCK);
     buffer own = {0};
     f->stamp = stamp_at(AT_FDCWD, f->host->at.path, AT_SYMLINK_NOFOLLOW);
@@ -186,7 +181,7 @@ static bool read_both(struct flow_back *f)
 /* Returns whether anything can flow. */
 static bool compare(struct flow_back *f)
 {
-    struct pool *pool = f->reader.pool;
+    struct pool *pool = f->pool;
     strings held = {0};
     f->gained = f->added = f->removed = (git_entries){0};
     if (!read_both(f))
@@ -228,7 +223,7 @@ static const char *without_empty_sections(struct pool *pool, const char *text)
 static void write_host(void *context)
 {
     struct flow_back *f = context;
-    struct pool *pool = f->reader.pool;
+    struct pool *pool = f->pool;
     strings parts = {0};
     const char *last = "";
     if (!compare(f))
@@ -286,7 +281,7 @@ static void flow(struct flow_back *f, struct git_turn *t)
 static void add_step(struct flow_back *f, strings *steps, const char *mode, const char *name,
                      const char *value)
 {
-    struct pool *pool = f->reader.pool;
+    struct pool *pool = f->pool;
     vec_push(pool, steps,
              pool_printf(pool, "git config -f %s %s %s %s", text_for_shell(pool, f->host->at.path),
                          mode, text_for_shell(pool, name), text_for_shell(pool, value)));
@@ -295,7 +290,7 @@ static void add_step(struct flow_back *f, strings *steps, const char *mode, cons
 /* The refs have moved already, so git remote rename would stumble over them. */
 static void add_renames(struct flow_back *f, strings *steps, strings *old, strings *new)
 {
-    struct pool *pool = f->reader.pool;
+    struct pool *pool = f->pool;
     vec_each (was, &f->lost)
         if (git_entry_is_remote(was))
             vec_each (url, &f->gained) {
@@ -329,7 +324,7 @@ static const char *remote_of(const struct git_entry *entry)
  * name, or that owes it objects. */
 static void add_settings(struct flow_back *f, strings *steps)
 {
-    struct pool *pool = f->reader.pool;
+    struct pool *pool = f->pool;
     strings renamed = {0}, lacked = {0};
     git_entries candidates = {0};
     const char *name = "", *group = "";
@@ -363,7 +358,7 @@ static void add_settings(struct flow_back *f, strings *steps)
 /* A submodule is registered by its URL. The work tree may be a linked one. */
 static void add_submodules(struct flow_back *f, strings *steps, const char *tree)
 {
-    struct pool *pool = f->reader.pool;
+    struct pool *pool = f->pool;
     git_entries declared = git_config_read(&f->reader, tree, ".gitmodules");
     strings gained = {0};
     vec_each (entry, &f->gained)
@@ -382,9 +377,8 @@ static const char *describe_needs(struct flow_back *f, const struct git_audit *a
 {
     const struct git_repo *repo = f->host->repo;
     const struct watched_path *top =
-        a->workspace
-            ? git_path_find(a, GIT_ENTRY, path_join(f->reader.pool, a->workspace, ".git"), NULL)
-            : NULL;
+        a->workspace ? git_path_find(a, GIT_ENTRY, path_join(f->pool, a->workspace, ".git"), NULL)
+                     : NULL;
     const char *tree =
         top && top->repo && same(top->repo->common, repo->common) ? a->workspace : repo->tree;
     strings steps = {0};
@@ -393,21 +387,21 @@ static const char *describe_needs(struct flow_back *f, const struct git_audit *a
     if (!steps.count)
         return NULL;
     return pool_printf(
-        f->reader.pool,
+        f->pool,
         "outside the sandbox, the repository in %s is not whole without settings that "
         "hold inside only; if you trust them, add them with: %s",
-        tree, text_join(f->reader.pool, &steps, " && "));
+        tree, text_join(f->pool, &steps, " && "));
 }
 
 bool git_shared_is_pending(const struct git_audit *audit, const struct watched_path *copy)
 {
     AUTO_POOL struct pool pool = {0};
-    return compare(&(struct flow_back){{&pool, audit->home}, copy->original, copy->at.path});
+    return compare(&(struct flow_back){&pool, {&pool, audit->home}, copy->original, copy->at.path});
 }
 
 const char *git_shared_flow_back(struct git_turn *t)
 {
-    struct flow_back f = {{t->pool, t->audit->home}, t->path->original, t->path->at.path};
+    struct flow_back f = {t->pool, {t->pool, t->audit->home}, t->path->original, t->path->at.path};
     if (compare(&f) || f.gained.count)
         flow(&f, t);
     if (t->audit->stage != AUDIT_END || !t->path->has_changed || t->again)

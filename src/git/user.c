@@ -8,19 +8,17 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "copies/copies.h"
-#include "plan/layout.h"
 #include "policy/lock.h"
 #include "tools/tools.h"
 
 #define FROM_GIT BUILT_IN("git's configuration")
 
 struct user_settings {
-    struct exposure *e;
+    struct exposure e;
     struct planner *p;
     struct git_reader reader;
     strings wanted; /* the options that would show what an untrusted file names */
     const char *untrusted;
-    bool failed;
 };
 
 /* What "." stands for in a condition: the real folder of the file, taken literally. */
@@ -75,18 +73,18 @@ static bool may_hold(const struct planner *p, const char *file, const char *cond
 static bool follow_named(struct user_settings *w, const struct git_file *named_in, const char *path,
                          mode_t type, const char *option, struct resolved *out)
 {
-    if (!path || !follow_trusted(w->e, path, out) || (out->mode & S_IFMT) != type)
+    if (!path || !follow_trusted(&w->e, path, out) || (out->mode & S_IFMT) != type)
         return false;
     if (!run_could_write(w->p->pool, w->p->facts, named_in->path))
         return true;
-    if (!is_readable_inside(w->p, path) && may_expose(w->e, out)) {
+    if (!is_readable_inside(w->p, path) && may_expose(&w->e, out)) {
         vec_push(w->p->pool, &w->wanted, pool_printf(w->p->pool, "%s%s", option, path));
         w->untrusted = named_in->path;
     }
     return false;
 }
 
-/* One run in a dotfiles repository is enough for this, and git would say nothing. */
+/* One run in a dotfiles repository makes its files untrusted, and git would say nothing. */
 static void warn_if_untrusted(struct user_settings *w)
 {
     struct planner *p = w->p;
@@ -101,7 +99,7 @@ static void warn_if_untrusted(struct user_settings *w)
 
 static void add_copy(struct user_settings *w, const char *path, unsigned flags)
 {
-    w->failed |=
+    w->e.failed |=
         rule_add_private(w->p, path_clean(w->p->pool, path), flags | RULE_BUILT_IN, FROM_GIT) < 0;
 }
 
@@ -120,19 +118,19 @@ static void show_named(struct user_settings *w, const struct git_file *file,
     array_each (key, keys)
         if (follow_named(w, file, git_entry_path(&w->reader, entry, key->section, key->key),
                          key->type, "--read ", &at))
-            expose(w->e, &at, FROM_GIT);
+            expose(&w->e, &at, FROM_GIT);
     const char *excludes = git_entry_path(&w->reader, entry, "core", "excludesfile");
     if (excludes)
         git_plan_of(w->p->plan)->excludes = excludes;
     const char *key = git_entry_path(&w->reader, entry, "user", "signingkey");
     if (key && has_suffix(key, ".pub") && follow_named(w, file, key, S_IFREG, "--read ", &at))
-        expose(w->e, &at, FROM_GIT);
+        expose(&w->e, &at, FROM_GIT);
     /* The hooks are a copy, because git-lfs writes its own among them whenever it runs. */
     const char *hooks = git_entry_path(&w->reader, entry, "core", "hookspath");
-    if (follow_named(w, file, hooks, S_IFDIR, "--read ", &at) && may_expose(w->e, &at) &&
-        expose(w->e, &at, FROM_GIT)) {
+    if (follow_named(w, file, hooks, S_IFDIR, "--read ", &at) && may_expose(&w->e, &at) &&
+        expose(&w->e, &at, FROM_GIT)) {
         add_copy(w, at.path, RULE_FOR_RUN);
-        expose_needs(w->e, at.path, FROM_GIT);
+        expose_needs(&w->e, at.path, FROM_GIT);
     }
 }
 
@@ -157,10 +155,10 @@ static void note_signing(struct user_settings *w, const struct git_file *file,
     const char *key = git_entry_path(&w->reader, entry, "user", "signingkey");
     if (key)
         signing->key = key;
-    if (same(entry->section, "gpg") && same(entry->key, "format"))
+    if (git_entry_is(entry, "gpg", "format"))
         signing->format = entry->value;
     array_each (name, asking) {
-        if (!same(entry->section, (*name)[0]) || !same(entry->key, (*name)[1]))
+        if (!git_entry_is(entry, (*name)[0], (*name)[1]))
             continue;
         if (!is_false(entry->value))
             signing->asked |= 1U << (name - asking);
@@ -179,7 +177,7 @@ static bool show_include(struct user_settings *w, const struct git_file *file,
     if (is_readable_inside(w->p, included->path))
         return true;
     if (!follow_named(w, file, included->path, S_IFREG, "-o filesystem.scrubbed=", &at) ||
-        !may_expose(w->e, &at))
+        !may_expose(&w->e, &at))
         return false;
     add_copy(w, included->path, RULE_SCRUBBED);
     return true;
@@ -242,13 +240,12 @@ int git_read_user(struct planner *p)
 
 int git_expose_user(struct planner *p)
 {
-    struct exposure exposure = exposure_begin(p), *e = &exposure;
-    struct user_settings w = {e, p, {p->pool, p->facts->caller->home}};
+    struct user_settings w = {exposure_begin(p), p, {p->pool, p->facts->caller->home}};
     strings used = top_files(p, false);
     const git_files *files = &plan_audit(p->plan)->user;
     git_plan_of(p->plan)->excludes = in_config_home(p, "git/ignore");
     /* As for the built-in rules, a deny of /home is about other people's homes. */
-    e->spares_home = !policy_forbids(p->policy, KEY_READ, NULL);
+    w.e.spares_home = !policy_forbids(p->policy, KEY_READ, NULL);
     for (const struct git_file *file = files->items; file < files->items + files->count;)
         file = take_file(&w, file,
                          file->entries.count && strings_contain(&used, file->path) &&
@@ -261,7 +258,7 @@ int git_expose_user(struct planner *p)
     if (own->count)
         vec_each (entry, &own->items->entries)
             note_signing(&w, own->items, entry);
-    return w.failed || e->failed ? -1 : 0;
+    return w.e.failed ? -1 : 0;
 }
 
 const char *git_anchor_conditions(struct pool *pool, const char *text, const char *file)

@@ -61,7 +61,7 @@ static void prepare_path(struct watcher *w, struct watched_path *p)
         prepare_copy(w, copy);
     if (!git_kind_is_obeyed(p->kind) || !git_can_write(w->audit, p->at.path))
         return;
-    /* One that appeared while the plan was made has no cover. */
+    /* A file that appeared while the plan was made has no cover. */
     p->is_tainted = p->stamp.mode && row->kind == MOUNT_WRITE && !git_path_is_exposed(p);
     if (!p->row || w->plan->nesting == NESTING_YES || git_path_is_exposed(p))
         git_trust(p);
@@ -281,7 +281,7 @@ static void watch(struct watcher *w)
         fd_close(&(*p)->watch);
 }
 
-/* Its own process */
+/* In the watcher's own process */
 
 /* The namespace is kept, or the covers would drop when the launcher is killed, and that would look
  * like the command's doing. */

@@ -50,9 +50,9 @@ struct watcher_message {
 /* watcher.c, in the launcher. The first must come before the command starts. */
 int watcher_prepare(struct watcher *w, int64_t began, struct error *err);
 void watcher_release(struct watcher *w);
-/* Moves the audit's paths after the roots that the host has renamed. */
+/* Finds the roots that the host has renamed, and moves the audit's paths along. */
 void watcher_follow_renames(struct watcher *w);
-/* Where a path of the plan lay at the last call of that. */
+/* Where a path of the plan lay when renames were last followed. */
 const char *watcher_follow(const struct watcher *w, const char *planned);
 /* Searches the write paths. Of the repositories, it gives those that the audit does not know. */
 struct change_search watcher_search(const struct watcher *w);
@@ -70,7 +70,7 @@ void watcher_tell(struct watcher *w, enum watcher_message_kind kind, const char 
 /* Opens it there if it is the host's own, and more than its cover allows; else returns -1. */
 int watcher_open_uncovered(struct watcher *w, struct watched_path *p);
 /* Whether nothing but git.protect has kept the command from writing it. */
-bool watcher_lay_open(const struct watcher *w, const struct watched_path *p);
+bool watcher_is_in_reach(const struct watcher *w, const struct watched_path *p);
 /* Puts its cover back, or brings its copy up to date. */
 void watcher_cover(struct watcher *w, struct watched_path *p);
 /* Gives it a private copy. False if that should be tried again. */

@@ -6,7 +6,6 @@
 #include <linux/nsfs.h>
 #include <sched.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "base/child.h"
 #include "base/fd.h"
@@ -22,7 +21,7 @@ static int clone_from_host(const char *path)
     return source < 0 ? -1 : mount_clone(source, "", BIND_WRITABLE);
 }
 
-/* It is there already if an earlier cover had the same link. */
+/* The folder is there already if an earlier cover had the same link. */
 static int show_folder(struct view *view, const char *path, int tree)
 {
     const struct plan *plan = view->plan;
@@ -34,7 +33,7 @@ static int show_folder(struct view *view, const char *path, int tree)
     return target < 0 ? -1 : mount_attach(tree, target);
 }
 
-/* It changes the caller's namespaces for good, and leaves its descriptors to the exit. */
+/* This runs in a child, so it changes namespaces for good, and leaves its descriptors open. */
 static int attach(const void *context)
 {
     const struct cover *cover = context;

@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/folders.h"
 #include "base/lock.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "plan/layout.h"
 #include "watch/watched.h"
 
 #define RECORDS "denied"
@@ -154,36 +154,37 @@ int renamed_record(struct pool *pool, const struct plan *plan, const char *path)
 }
 
 /* A command that still runs could have moved the file about while it was searched for. */
-static void forget_lost(struct pool *pool, const struct plan *plan, const struct folder *state)
+static void forget_lost(struct launch *l)
 {
-    int lock = folder_lock(state->fd, RECORDS, F_WRLCK, false);
+    int lock = folder_lock(l->state.fd, RECORDS, F_WRLCK, false);
     if (lock < 0)
         return;
-    vec_each (lost, &watching_of(plan)->lost_denials) {
+    vec_each (lost, &watching_of(l->plan)->lost_denials) {
         strings places;
-        if (search(pool, lost->top, path_name(lost->record), &places) == 0 && !places.count)
+        if (search(l->pool, lost->top, path_name(lost->record), &places) == 0 && !places.count)
             (void)unlink(lost->record);
     }
     folder_unlock(&lock);
 }
 
-int renamed_prepare(struct pool *pool, const struct plan *plan, const struct folder *state,
-                    int *lock, struct error *err)
+int renamed_prepare(struct launch *l)
 {
-    bool is_needed = watching_of(plan)->lost_denials.count > 0;
-    vec_each (rule, &plan->layout.rules) {
+    int *lock = launch_part(l, &watch_feature);
+    bool is_needed = watching_of(l->plan)->lost_denials.count > 0;
+    vec_each (rule, &l->plan->layout.rules) {
+        const char *path = rule->at.path;
         if (rule->kind != MOUNT_HIDE || (rule->flags & RULE_BUILT_IN) ||
-            !write_path_around(pool, plan, rule->at.path))
+            !write_path_around(l->pool, l->plan, path))
             continue;
         is_needed |= rule->at.presence == PATH_FOUND;
-        if (renamed_record(pool, plan, rule->at.path) < 0)
-            return fail(err, "cannot record %s in %s/" RECORDS ": %m", rule->at.path, state->path);
+        if (renamed_record(l->pool, l->plan, path) < 0)
+            return fail(l->err, "cannot record %s in %s/" RECORDS ": %m", path, l->state.path);
     }
     if (!is_needed)
         return 0;
-    forget_lost(pool, plan, state);
-    if (plan->nesting == NESTING_YES &&
-        (*lock = folder_lock(state->fd, RECORDS, F_RDLCK, true)) < 0)
-        return fail(err, "cannot lock %s/" RECORDS ": %m", state->path);
+    forget_lost(l);
+    if (l->plan->nesting == NESTING_YES &&
+        (*lock = folder_lock(l->state.fd, RECORDS, F_RDLCK, true)) < 0)
+        return fail(l->err, "cannot lock %s/" RECORDS ": %m", l->state.path);
     return 0;
 }

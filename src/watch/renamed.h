@@ -4,8 +4,8 @@
  *   denied/HASH/IDENTITY   a link to the denied path, for the write path with that hash */
 #pragma once
 
-#include "base/folders.h"
 #include "plan/planner.h"
+#include "run/launch.h"
 
 /* The record of a denied file that was not found in its write path. */
 struct lost_denial {
@@ -16,8 +16,7 @@ struct lost_denial {
 int plan_renamed(struct planner *p);
 
 /* Records the plan's denies if its command could rename them, and forgets the files that are gone.
- * `lock` gets a descriptor or -1, which is to stay open for as long as the command runs. */
-int renamed_prepare(struct pool *pool, const struct plan *plan, const struct folder *state,
-                    int *lock, struct error *err);
+ * The feature's part of the run gets a lock or -1, which stays open while the command runs. */
+int renamed_prepare(struct launch *l);
 /* Records the file that a deny covers now, as it may be another than at the start. */
 int renamed_record(struct pool *pool, const struct plan *plan, const char *path);

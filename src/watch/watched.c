@@ -1,21 +1,16 @@
-/* What a plan watches. */
+/* Finds the paths that a plan watches, and joins the feature to a run. */
 #include "watch/watched.h"
 
-#include "base/fd.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "run/launch.h"
+#include <string.h>
 
-static bool is_writable(const struct plan *plan, const char *path)
-{
-    return layout_mount_at(&plan->layout, path)->kind == MOUNT_WRITE;
-}
+#include "base/fd.h"
 
 bool rule_awaits_cover(const struct plan *plan, const struct rule *rule)
 {
     return (rule->kind == MOUNT_HIDE || rule->kind == MOUNT_PROTECT) &&
            rule->origin.layer != LAYER_BUILT_IN && !(rule->flags & RULE_ROOT) &&
-           rule->at.presence == PATH_MISSING && is_writable(plan, rule->at.path);
+           rule->at.presence == PATH_MISSING &&
+           layout_mount_at(&plan->layout, rule->at.path)->kind == MOUNT_WRITE;
 }
 
 const char *watch_searched_name(const struct setting *setting)
@@ -40,11 +35,6 @@ static int plan_watched(struct planner *p)
     return 0;
 }
 
-static int record_denials(struct launch *l)
-{
-    return renamed_prepare(l->pool, l->plan, &l->state, launch_part(l, &watch_feature), l->err);
-}
-
 static int unlock_denials(struct launch *l)
 {
     fd_close(launch_part(l, &watch_feature));
@@ -55,5 +45,5 @@ const struct feature watch_feature = {
     .plan_part = PART(struct watching, .paths = {0}),
     .plan = {[PLAN_WANT] = plan_renamed, [PLAN_REVIEW] = plan_watched},
     .run_part = PART(int, -1),
-    .run = {[RUN_CLAIM] = record_denials, [RUN_CLOSE] = unlock_denials},
+    .run = {[RUN_CLAIM] = renamed_prepare, [RUN_CLOSE] = unlock_denials},
 };
