@@ -14,9 +14,9 @@ noinst_LIBRARIES = libprecompiled.a
 # Each folder of src is a library, and may use only those that come after it here.
 core_libraries = librun.a libsandbox.a libplan.a libpolicy.a libbase.a
 feature_libraries = \
-	libsteer.a libupkeep.a liblearn.a libdraft.a libgit.a libwatch.a libcache.a libtools.a \
-	libcopies.a liblocks.a libscrub.a libkeys.a libnet.a liblimits.a \
-	libagents.a libfiles.a libdoctor.a librecords.a
+	libdoctor.a libsteer.a libupkeep.a liblearn.a libdraft.a libgit.a libwatch.a libcache.a \
+	libtools.a libcopies.a liblocks.a libscrub.a libkeys.a libnet.a liblimits.a libagents.a \
+	libfiles.a librecords.a
 launcher_libraries = $(feature_libraries) $(core_libraries)
 
 precompile_SOURCES = src/precompile/main.c src/cli/features.c

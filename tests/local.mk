@@ -18,6 +18,7 @@ AM_TESTS_ENVIRONMENT = export CRITERION_OUTPUTS=tap:-;
 
 end_to_end_tests =
 unit_test_sources =
+include $(srcdir)/tests/agents/local.mk
 include $(srcdir)/tests/base/local.mk
 include $(srcdir)/tests/cache/local.mk
 include $(srcdir)/tests/cli/local.mk

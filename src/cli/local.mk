@@ -19,8 +19,6 @@ crewrt_SOURCES = \
 	src/cli/mistakes.c \
 	src/cli/options.c \
 	src/cli/options.h \
-	src/cli/probe.c \
-	src/cli/probe.h \
 	src/cli/ps.c \
 	src/cli/query.c \
 	src/cli/run.c \

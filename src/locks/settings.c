@@ -141,6 +141,11 @@ static const struct setting *lock_on_file(const struct policy *policy,
         /* A deny of @NAME would lose the members that the file gives the list. */
         if (setting->key == KEY_LIST_HOST && policy->locks[KEY_NET_DENY])
             return policy->locks[KEY_NET_DENY];
+        /* Without the built-in words a secret would come through scrubbing. */
+        const struct setting *lock =
+            setting->key == KEY_NAMES_KIND ? policy_forbids(policy, KEY_NAMES_KIND, NULL) : NULL;
+        if (lock)
+            return lock;
     }
     return policy->lock;
 }

@@ -7,7 +7,6 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "locks/locks.h"
 #include "plan/layout.h"
 #include "policy/lock.h"
 
@@ -108,20 +107,6 @@ static void keep_path(struct planner *p, const struct setting *keep)
         variable_put(p, keep->text, value, keep->origin);
 }
 
-/* Without the built-in words a secret would come through, so a lock on adding any keeps them. */
-static int check_scrubbing_words(struct planner *p)
-{
-    const struct setting *lock;
-    vec_each (file, &p->policy->files.list)
-        if (file->replaced_late && policy_file_sets(file, KEY_NAMES_KIND) &&
-            (lock = policy_forbids(p->policy, KEY_NAMES_KIND, NULL)))
-            return fail(p->err,
-                        "%s: the built-in policy of this name is locked by %s and "
-                        "cannot be replaced; rename the file",
-                        file->replaced_late, origin_text(p->pool, &lock->origin));
-    return 0;
-}
-
 static int follow(struct planner *p)
 {
     struct exposure e = exposure_begin(p);
@@ -147,7 +132,5 @@ static int read_contents(struct planner *p)
 const struct feature tools_feature = {
     .parse = tools_parse,
     .complete = grant_typed,
-    .plan = {[PLAN_WANT] = check_scrubbing_words,
-             [PLAN_FOLLOW] = follow,
-             [PLAN_CONTENTS] = read_contents},
+    .plan = {[PLAN_FOLLOW] = follow, [PLAN_CONTENTS] = read_contents},
 };

@@ -140,7 +140,8 @@ Test(layers, only_these_keys_are_free_under_a_lock)
         "policy.lock filesystem.deny filesystem.protect filesystem.watch "
         "filesystem.except toolchain.cache cache.withhold cache.host home.login draft.name "
         "draft.conversations environment.keep environment.set "
-        "environment.unset network.deny hosts.host filesystem.secret process.deny-syscall");
+        "environment.unset network.deny hosts.host filesystem.secret process.deny-syscall "
+        "suggest.secret suggest.secret-settings suggest.agent-folder suggest.agent-secret");
 }
 
 Test(layers, a_lock_lets_later_layers_narrow_and_restate)

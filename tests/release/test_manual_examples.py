@@ -26,7 +26,7 @@ ELSEWHERE = {
     r"make bench": ("tests/local.mk", "bench:"),
     r"useradd .* crewrt$": ("tests/limits/limits_in_guest.py", "test_the_unit_"),  # make check-limits
     r".*crewrt login ": ("tests/keys/test_login.py", "--device-auth"),  # make check
-    r".* claude auth login": ("tests/tools/test_agents_login.py", "claude auth login"),  # make check
+    r".* claude auth login": ("tests/agents/test_agents_login.py", "claude auth login"),  # make check
     r"docker run ": ("tests/containers/in_guest.py", "class Docker"),  # make check-containers
     r"podman run ": ("tests/containers/in_guest.py", "class Podman"),
     r"profile=.*/apparmor/": ("tests/containers/in_guest.py", 'from_the_page("profile=")'),

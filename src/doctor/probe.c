@@ -1,5 +1,5 @@
 /* Doctor's checks from inside its sandbox, as a command would meet it. */
-#include "cli/probe.h"
+#include "doctor/probe.h"
 
 #include <arpa/inet.h>
 #include <cap-ng.h>
