@@ -64,7 +64,7 @@ int branches_fetch(const struct changes *changes, repo_pairs *out, struct error 
     return format ? repo_bare_make(&bare, format, err) : 0;
 }
 
-static int remove_lock(const struct tree_entry *found, void *context, struct error *err)
+static int remove_lock(const struct tree_entry *found, void *context)
 {
     if (S_ISREG(found->stat.stx_mode) && has_suffix(found->name, ".lock"))
         (void)unlinkat(found->dir, found->name, 0);
@@ -72,13 +72,11 @@ static int remove_lock(const struct tree_entry *found, void *context, struct err
 }
 
 /* With no run in the draft, a lock can only be that of a git that was killed. */
-static int remove_locks(const struct repo *repo, struct error *err)
+static void remove_locks(const struct repo *repo)
 {
     AUTO_FD int folder = open_direct(AT_FDCWD, repo->common, O_PATH | O_DIRECTORY);
-    return folder < 0 || draft_is_running(repo->git->draft)
-               ? 0
-               : draft_walk(folder, &(struct walk){remove_lock, NULL, repo->common, "remove that"},
-                            err);
+    if (folder >= 0 && !draft_is_running(repo->git->draft))
+        (void)tree_walk(folder, ".", &(struct tree_walk){remove_lock});
 }
 
 /* The remote is the draft's own repository, seen through a namespace that holds the checkout's
@@ -203,8 +201,8 @@ int branches_follow(struct changes *changes, const repo_pairs *repos, strings *m
         tip_list theirs = parse_tips(pool, pair->tips);
         /* Git takes a submodule's commit for present only if a ref leads to it. */
         const char *head = tip_of(&theirs, "HEAD"), *head_ref = NAMESPACE "HEAD";
-        const char *remote =
-            remove_locks(&pair->draft, err) < 0 ? NULL : add_remote(&pair->draft, err);
+        remove_locks(&pair->draft);
+        const char *remote = add_remote(&pair->draft, err);
         if (!remote || set_refs(&pair->draft, NAMESPACE HEADS, &theirs, err) < 0 ||
             (head && git_do(&pair->draft, WORDS("update-ref", "--no-deref", head_ref, head), NULL,
                             NULL, err) < 0) ||

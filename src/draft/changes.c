@@ -150,7 +150,8 @@ static strings named_ignored(const struct changes *changes)
     return found;
 }
 
-/* It goes backwards, so that an ignored folder is kept for the sake of what is kept in it. */
+/* The list is read backwards, so that an ignored folder is kept for the sake of what is kept in it.
+ */
 static void leave_out_ignored(struct changes *changes)
 {
     strings named = named_ignored(changes);
@@ -206,6 +207,7 @@ int changes_find(struct changes *changes, struct error *err)
     if (manifest_read(changes->pool, draft, &changes->base, err) < 0)
         return -1;
     commits_add_pulled(changes);
+    from->unread = NULL; /* the walk meets such a path again, unless it is left out */
     const struct walk walk = {compare_one, changes, draft->workspace,
                               is_apply(changes)
                                   ? "remove that in a run in the draft, or name other paths"

@@ -60,6 +60,14 @@ int commits_compare(const struct repo *repo, const char *from, const char *to, t
     return 0;
 }
 
+int commits_list_unstaged(const struct repo *repo, strings *out)
+{
+    int result = git_list(repo, WORDS("diff-files", "--name-only", "-z", "--ignore-submodules"),
+                          NULL, out, NULL);
+    vec_sort(out, compare_paths);
+    return result;
+}
+
 /* Whether the index has a version of a file that is not in HEAD, the work tree or the checkout. */
 static bool has_stray_version(const struct repo *draft, const struct repo *checkout)
 {
@@ -67,13 +75,10 @@ static bool has_stray_version(const struct repo *draft, const struct repo *check
     tree_files staged = {0};
     strings edited = {0};
     if (commits_compare(draft, is_object_id(head) ? head : NULL, NULL, &staged, NULL) < 0 ||
-        (staged.count &&
-         git_list(draft, WORDS("diff-files", "--name-only", "-z", "--ignore-submodules"), NULL,
-                  &edited, NULL) < 0))
+        (staged.count && commits_list_unstaged(draft, &edited) < 0))
         return true;
-    vec_sort(&edited, compare_strings);
     vec_each (file, &staged)
-        if (file->mode && sorted_contain(&edited, file->path) &&
+        if (file->mode && paths_find(&edited, file->path) &&
             !git_line(checkout, WORDS("cat-file", "-e", file->id)))
             return true;
     return false;

@@ -13,6 +13,8 @@ int commits_left(const struct changes *changes, bool strays, struct error *err);
  * `to`. */
 int commits_compare(const struct repo *repo, const char *from, const char *to, tree_files *out,
                     struct error *err);
+/* The set of paths whose files may differ from what the index has. */
+int commits_list_unstaged(const struct repo *repo, strings *out);
 /* Adds to the base the versions that the checkout has pulled from the draft since its tips. */
 void commits_add_pulled(struct changes *changes);
 /* A path's version in the last commit that both sides have. False if git cannot tell. */

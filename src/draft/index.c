@@ -44,41 +44,29 @@ static void note_blob(struct pool *pool, const char *line, struct entry *entry)
 }
 
 /* Git refreshes the index under the settings of base/git, where no file is converted. So a file
- * that it finds unchanged is its blob. It lists any other a second time, with the tag C. */
+ * that it finds unchanged is its blob. */
 int index_adopt(struct repo *repo, const struct marks *marks, items *copied, struct error *err)
 {
     struct pool *pool = repo->git->pool;
-    strings lines, hidden = {0};
+    strings lines, differing = {0}, hidden = {0};
     repo->config_from = draft_part(pool, repo->git->draft, DRAFT_BASE_GIT);
     repo_allow_writes(repo);
-    (void)git_do(repo,
-                 WORDS("-c", "core.preloadIndex=false", "update-index", "-q", "--unmerged",
-                       "--ignore-submodules", "--refresh"),
-                 NULL, NULL, NULL);
-    (void)git_list(repo, WORDS("ls-files", "-z", "-s", "-v", "--modified"), NULL, &lines, NULL);
-    bool has_blobs = objects_are_all_linked(pool, repo->common);
+    bool has_compared = git_do(repo,
+                               WORDS("-c", "core.preloadIndex=false", "update-index", "--unmerged",
+                                     "--ignore-submodules", "--refresh"),
+                               NULL, NULL, NULL) == 0 ||
+                        commits_list_unstaged(repo, &differing) == 0;
+    bool has_blobs = has_compared && objects_are_all_linked(pool, repo->common);
+    (void)git_list(repo, WORDS("ls-files", "-z", "-s", "-v"), NULL, &lines, NULL);
     vec_each (line, &lines) {
         const char *tab = strchr(*line, '\t'), *path = tab ? tab + 1 : "";
         struct item *item = paths_find(copied, from_top(pool, repo, path));
-        if (item && has_blobs && !(line[1] && *line[1] == 'C'))
+        if (item && has_blobs && !paths_find(&differing, path))
             note_blob(pool, *line, &item->entry);
         else if (!item && tab && tab[-1] == '0' && is_missing_as_denied(repo, marks, path))
             vec_push(pool, &hidden, path);
     }
     return index_skip(repo, &hidden, err);
-}
-
-/* The paths that a sparse checkout leaves out. */
-static strings left_out_by(const struct repo *checkout)
-{
-    struct pool *pool = checkout->git->pool;
-    strings lines, paths = {0};
-    (void)git_list(checkout, WORDS("ls-files", "-z", "-t"), NULL, &lines, NULL);
-    vec_each (line, &lines)
-        if (after_prefix(*line, "S "))
-            vec_push(pool, &paths, *line + 2);
-    vec_sort(&paths, compare_strings);
-    return paths;
 }
 
 /* Merges what the commits did to a file into its staged version. */
@@ -99,17 +87,20 @@ int index_move(const struct repo *repo, const struct repo *checkout, const struc
 {
     struct pool *pool = repo->git->pool;
     tree_files changed = {0}, staged = {0};
-    strings sparse = left_out_by(checkout), absent = {0};
+    strings tagged, absent = {0};
     buffer in = {0};
     if (commits_compare(repo, from, to, &changed, err) < 0 ||
         (from && commits_compare(repo, from, NULL, &staged, err) < 0))
         return -1;
+    /* The tag S marks what a sparse checkout leaves out. */
+    (void)git_list(checkout, WORDS("ls-files", "-z", "-t"), NULL, &tagged, NULL);
+    vec_sort(&tagged, compare_paths);
     vec_each (file, &changed) {
         const struct tree_file *own = paths_find(&staged, file->path);
         if (!own || same(own->id, file->id) || !merge_staged(repo, from, to, file->path))
             buffer_printf(pool, &in, "%o %s\t%s%c", file->mode, file->id, file->path, 0);
-        if (file->mode &&
-            (sorted_contain(&sparse, file->path) || is_missing_as_denied(repo, marks, file->path)))
+        if (file->mode && (paths_find(&tagged, pool_printf(pool, "S %s", file->path)) ||
+                           is_missing_as_denied(repo, marks, file->path)))
             vec_push(pool, &absent, file->path);
     }
     return git_do(repo, WORDS("update-index", "-z", "--index-info"), &in, NULL, err) < 0

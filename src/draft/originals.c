@@ -53,14 +53,12 @@ static const char *kept_path(struct pool *pool, const struct draft *draft,
 }
 
 /* A clone costs an inode, and Btrfs keeps a file of up to 2 KiB there, unshared. */
-int pack_open(const struct draft *draft, bool clones, struct pack *out)
+struct pack pack_open(const struct draft *draft, bool clones)
 {
     AUTO_POOL struct pool pool = {0};
-    int fd = open_direct(AT_FDCWD, kept_path(&pool, draft, &(struct state){.pack = 1}),
-                         O_WRONLY | O_CREAT);
-    *out = (struct pack){draft, fd, fd < 0 ? -1 : lseek(fd, 0, SEEK_END),
+    const char *path = kept_path(&pool, draft, &(struct state){.pack = 1});
+    return (struct pack){draft, open_direct(AT_FDCWD, path, O_WRONLY | O_CREAT),
                          clones ? 2048 : ORIGINAL_LIMIT};
-    return out->end < 0 ? -1 : 0;
 }
 
 /* A pack cannot share the last block of a file, so where blocks are shared a clone is cheaper. */
@@ -79,11 +77,10 @@ int pack_add(struct pack *pack, int in, struct state *state)
         (void)unlink(path);
         pack->clone_above = ORIGINAL_LIMIT;
     }
-    if (fstat(in, &st) < 0)
+    if (fstat(in, &st) < 0 || (state->offset = lseek(pack->fd, 0, SEEK_END)) < 0)
         return -1;
     state->pack = 1;
-    state->offset = pack->end;
-    pack->end += st.st_size = state->size;
+    st.st_size = state->size;
     return append(in, &st, pack->fd, state->offset);
 }
 

@@ -26,13 +26,12 @@ int file_copy(int in, const struct stat *st, int out);
 
 struct pack {
     const struct draft *draft;
-    int fd;
-    off_t end;
+    int fd;            /* -1 if it cannot be opened */
     off_t clone_above; /* a size */
 };
 
 /* With `clones`, every file that is added must have its stamp in the draft. */
-int pack_open(const struct draft *draft, bool clones, struct pack *out);
+struct pack pack_open(const struct draft *draft, bool clones);
 /* Keeps a file's bytes if need be, and notes where. */
 int pack_add(struct pack *pack, int in, struct state *state);
 

@@ -10,6 +10,7 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "draft/commits.h"
+#include "draft/conflicts.h"
 #include "draft/ignore.h"
 #include "draft/index.h"
 #include "draft/mounts.h"
@@ -144,9 +145,9 @@ static int write_base(struct snapshot *s, const struct snapshot_copy *tree, stru
 {
     struct repo top = repo_at(s->git, SIDE_DRAFT, "");
     struct base base = {.tips = commits_tips(&top)};
-    struct pack pack;
+    struct pack pack = pack_open(s->draft, true);
     struct stat st;
-    if (pack_open(s->draft, true, &pack) < 0)
+    if (pack.fd < 0)
         return fail(err, "cannot write in %s: %m", s->draft->path);
     vec_each (item, &tree->items) {
         struct state *state = &item->entry.state;
@@ -180,10 +181,8 @@ static int take_snapshot(void *context, struct error *err)
         return -1;
     mark_ignored(s, &tree.items);
     if (s->unreadable.count)
-        report_warning("the draft lacks what you cannot read: %s%s", s->unreadable.items[0],
-                       s->unreadable.count > 1
-                           ? pool_printf(s->pool, " and %zu more", s->unreadable.count - 1)
-                           : "");
+        report_warning("the draft lacks what you cannot read: %s",
+                       first_few(s->pool, s->unreadable));
     return write_base(s, &tree, err);
 }
 

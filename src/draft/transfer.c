@@ -73,14 +73,17 @@ static int copy_to(struct originals *from, const struct entry *entry, int dir, c
 }
 
 /* An update saves only what it merges, since the draft had not touched the rest. */
-static int save_replaced(struct transfer *t, const struct change *change, bool *has_saved)
+static int save_replaced(struct transfer *t, const struct change *change)
 {
     AUTO_POOL struct pool pool = {0};
     const char *path = change->place;
     if (!change_writes(change) || !change->seen.st_mode || S_ISDIR(change->seen.st_mode) ||
         (!is_apply(t->changes) && change->outcome == CHANGE_TAKEN))
         return 0;
-    *has_saved = true;
+    if (!t->kept)
+        t->kept =
+            pool_printf(t->changes->pool, "%s/" DRAFT_REPLACED "/%s-%.4s", t->changes->draft->path,
+                        format_time(&pool, time(NULL)), random_word(&pool));
     AUTO_FD int folder = folders_make(t->saved, path_above(&pool, path), 0777);
     if (folder < 0)
         return -1;
@@ -148,7 +151,7 @@ static int open_folders(struct transfer *t, struct error *err)
     const struct draft *draft = t->changes->draft;
     const char *staging = staging_path(pool, draft);
     t->saved = folders_make(AT_FDCWD, draft_part(pool, draft, UNFINISHED), 0777);
-    if (t->saved < 0 || pack_open(draft, false, &t->pack) < 0)
+    if (t->saved < 0 || (t->pack = pack_open(draft, false)).fd < 0)
         return fail(err, "cannot write in %s: %m", draft->path);
     if (!is_apply(t->changes)) {
         t->staging = folders_make(AT_FDCWD, draft_part(pool, draft, DRAFT_STAGED), 0777);
@@ -163,7 +166,7 @@ static int open_folders(struct transfer *t, struct error *err)
     return 0;
 }
 
-/* Not by its stamp, which a change to another name of the same file would alter. */
+/* A file is not known by its stamp here, which a change to another of its names would alter. */
 static int check_is_as_judged(const struct transfer *t, const struct change *change,
                               struct error *err)
 {
@@ -182,7 +185,7 @@ static int check_is_as_judged(const struct transfer *t, const struct change *cha
     return fail(err, "%s has just changed in the %s", path, target_name(t->changes));
 }
 
-/* One call for the filesystem, since one for each file and folder would take minutes for many. */
+/* The whole filesystem is synced, since a call for each of many files would take minutes. */
 static int await_disk(int dir, const char *shown, struct error *err)
 {
     AUTO_FD int fd = open_direct(dir, ".", O_RDONLY | O_DIRECTORY);
@@ -193,7 +196,6 @@ int transfer_prepare(struct transfer *t, struct error *err)
 {
     struct pool *pool = t->changes->pool;
     const struct draft *draft = t->changes->draft;
-    bool has_saved = false;
     if (open_folders(t, err) < 0)
         return -1;
     vec_each (entry, &t->changes->base.entries) { /* what merge_pulled made is only in memory */
@@ -206,7 +208,7 @@ int transfer_prepare(struct transfer *t, struct error *err)
                         (size_t)(change - t->changes->list.items));
         if (check_is_as_judged(t, change, err) < 0)
             return -1;
-        if (save_replaced(t, change, &has_saved) < 0)
+        if (save_replaced(t, change) < 0)
             return fail(err, "cannot save %s in %s: %m", change->place, draft->path);
         if (stage(t, change) < 0)
             return errno == ESTALE ? fail(err, "%s keeps changing", change->place)
@@ -218,10 +220,8 @@ int transfer_prepare(struct transfer *t, struct error *err)
     vec_each (change, &t->changes->list)
         if (check_is_as_judged(t, change, err) < 0)
             return -1;
-    if (!has_saved)
+    if (!t->kept)
         return 0;
-    t->kept = pool_printf(pool, "%s/" DRAFT_REPLACED "/%s-%.4s", draft->path,
-                          format_time(pool, time(NULL)), random_word(pool));
     /* What is still called unfinished would be removed by the next apply. */
     AUTO_FD int replaced = open_direct(AT_FDCWD, path_parent(pool, t->kept), O_RDONLY);
     if (replaced < 0 || rename(draft_part(pool, draft, UNFINISHED), t->kept) < 0 ||

@@ -92,6 +92,15 @@ class Runs(DraftLab):
         self.assertEqual(self.can("git diff-files --name-only", *D), "")
         self.assertEqual(self.host(f"cat {self.drafts}/a/d/base/originals-*"), "dirty")
 
+    def test_an_edit_of_the_same_size_is_not_taken_for_its_blob(self):
+        self.host("seq 9 | tee clean edited >\"$(printf 'a\\nb')\"; git add -A; git commit -qm more;"
+                  "sed -i s/5/x/ edited a?b")
+        self.can("sed -i s/1/d/ edited a?b", *D)
+        self.host("sed -i s/9/u/ edited a?b; sed -i s/x/5/ edited a?b")
+        self.assertEqual(len(self.host(f"cat {self.drafts}/a/d/base/originals-*").split()), 18)
+        self.apply()
+        self.assertEqual(self.host("grep -h '[a-z]' edited a?b").split(), ["d", "u"] * 2)
+
     def test_without_git_a_plain_folder_works_and_the_rest_says_what_it_needs(self):
         self.host("mkdir $L/bin; ln -s $(command -v setpriv) $L/bin; cd $D/repos/b; seq 9 >list")
         no_git = {"env": {"PATH": str(self.root / "bin")}, "cwd": self.other}
