@@ -7,7 +7,6 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "base/text.h"
 #include "draft/walk.h"
 
 struct asked_repo {
@@ -24,12 +23,10 @@ static const char *within(const char *path, const char *top)
 }
 
 /* With "./" no name is taken for a pathspec's magic, and with the last "/" a folder need not exist
- * on this side. Git refuses a path that leads through a link. */
-static const char *as_asked(struct pool *pool, int tree, const char *path, bool is_folder)
+ * on this side. */
+static const char *as_asked(struct pool *pool, const char *path, bool is_folder)
 {
-    AUTO_FD int there = open_below(tree, is_folder ? path : path_above(pool, path), O_PATH);
-    return there < 0 && errno == ELOOP ? NULL
-                                       : pool_printf(pool, "./%s%s", path, is_folder ? "/" : "");
+    return pool_printf(pool, "./%s%s", path, is_folder ? "/" : "");
 }
 
 /* Given the index, check-ignore would search all of it for each path, so that is read apart. */
@@ -37,14 +34,14 @@ static int ask_repo(const struct asked_repo *of, struct error *err)
 {
     struct pool *pool = of->repo.git->pool;
     AUTO_FD int tree = open_direct(AT_FDCWD, of->repo.tree, O_PATH | O_DIRECTORY);
-    strings asked = {0}, ruled, tracked = {0};
+    strings ruled, tracked = {0};
     buffer in = {0};
     vec_each (question, &of->asked) {
-        const char *text =
-            as_asked(pool, tree, within(question->entry->path, of->top.path), question->is_folder);
-        vec_push(pool, &asked, text);
-        if (text)
-            buffer_add(pool, &in, text, strlen(text) + 1);
+        const char *path = within(question->entry->path, of->top.path);
+        AUTO_FD int there =
+            open_below(tree, question->is_folder ? path : path_above(pool, path), O_PATH);
+        if (there >= 0 || errno != ELOOP) /* git refuses a path that leads through a link */
+            buffer_printf(pool, &in, "%s%c", as_asked(pool, path, question->is_folder), 0);
     }
     if (git_list(&of->repo, WORDS("check-ignore", "--no-index", "--stdin", "-z"), &in, &ruled,
                  err) < 0 ||
@@ -53,11 +50,10 @@ static int ask_repo(const struct asked_repo *of, struct error *err)
     vec_sort(&ruled, compare_paths);
     vec_sort(&tracked, compare_paths);
     vec_each (question, &of->asked) {
-        const char *text = asked.items[question - of->asked.items];
+        const char *path = within(question->entry->path, of->top.path);
         question->entry->state.ignored =
-            text && paths_find(&ruled, text) &&
-            (question->even_if_tracked ||
-             !paths_reach_below(&tracked, within(question->entry->path, of->top.path)));
+            paths_find(&ruled, as_asked(pool, path, question->is_folder)) &&
+            (question->even_if_tracked || !paths_reach_below(&tracked, path));
     }
     return 0;
 }
