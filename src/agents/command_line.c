@@ -28,9 +28,9 @@ static bool is_program(const char *pattern, const char *path)
 }
 
 /* The last line of a key whose value fits the word, in any file; or NULL. */
-static const struct setting *line_for(const struct policy_files *files, enum key key,
-                                      bool (*fits)(const char *value, const char *word),
-                                      const char *word)
+static const struct setting *last_matching_line(const struct policy_files *files, enum key key,
+                                                bool (*fits)(const char *value, const char *word),
+                                                const char *word)
 {
     const struct setting *found = NULL;
     vec_each (file, &files->list)
@@ -42,7 +42,7 @@ static const struct setting *line_for(const struct policy_files *files, enum key
 
 static const char *agent_of(const struct policy_files *files, const char *package)
 {
-    const struct setting *line = line_for(files, KEY_AGENT_PACKAGE, is_package, package);
+    const struct setting *line = last_matching_line(files, KEY_AGENT_PACKAGE, is_package, package);
     return line ? line->group : NULL;
 }
 
@@ -53,27 +53,28 @@ static bool starts_runner(const char *runner, const char *words)
     return rest && (!*rest || *rest == ' ');
 }
 
-/* The first plain word after the runner's is the package, or a program in the packages that options
- * have named. `at` gets its place. */
+/* Returns the agent that a package runner starts, or NULL. The first plain word after the runner is
+ * the package, or a program in a package that an option named. `at` gets that word's index. */
 static const char *read_runner(const struct policy_files *files, const strings *command, size_t *at)
 {
     AUTO_POOL struct pool pool = {0};
     const char *words = path_name(command->items[0]);
-    const struct setting *runner = line_for(files, KEY_RUNNER, starts_runner, words);
+    const struct setting *runner = last_matching_line(files, KEY_RUNNER, starts_runner, words);
     strings packages = {0};
     for (size_t i = 1; runner && i < command->count; i++) {
         const char *word = command->items[i], *name = pool_strndup(&pool, word, strcspn(word, "="));
         if (*word == '-') {
             const char *attached = strchr(word, '=');
-            bool names_package = line_for(files, KEY_RUNNER_PACKAGE_OPTION, words_contain, name);
-            if (!attached &&
-                (names_package || line_for(files, KEY_RUNNER_VALUE_OPTION, words_contain, name)))
+            bool names_package =
+                last_matching_line(files, KEY_RUNNER_PACKAGE_OPTION, words_contain, name);
+            if (!attached && (names_package || last_matching_line(files, KEY_RUNNER_VALUE_OPTION,
+                                                                  words_contain, name)))
                 i++;
             if (names_package && i < command->count)
                 vec_push(&pool, &packages, attached ? attached + 1 : command->items[i]);
         } else if (!same(runner->raw, words)) {
             words = pool_printf(&pool, "%s %s", words, word);
-            runner = line_for(files, KEY_RUNNER, starts_runner, words);
+            runner = last_matching_line(files, KEY_RUNNER, starts_runner, words);
         } else {
             *at = i;
             vec_each (package, &packages) {
@@ -87,7 +88,7 @@ static const char *read_runner(const struct policy_files *files, const strings *
     return NULL;
 }
 
-/* `own` leaves out the words up to the agent's name, which are the runner's. */
+/* The arguments that can be options. `own` leaves out the runner's, up to the agent's name. */
 static strings options_of(struct pool *pool, const struct policy_files *files,
                           const strings *command, bool own)
 {
@@ -96,7 +97,7 @@ static strings options_of(struct pool *pool, const struct policy_files *files,
     if (command->count < 2 || !read_runner(files, command, &agent))
         agent = 0;
     bool runner_reads =
-        agent && line_for(files, KEY_RUNNER_KEEPS_OPTIONS, is_program, command->items[0]);
+        agent && last_matching_line(files, KEY_RUNNER_KEEPS_OPTIONS, is_program, command->items[0]);
     for (size_t i = 1; i < command->count; i++) {
         const char *word = command->items[i];
         if (same(word, "--") && i > agent && !runner_reads)
@@ -117,7 +118,7 @@ static void read_command(struct pool *pool, const struct policy_files *files, st
     if (!v->command.count)
         return;
     const struct setting *named =
-        line_for(files, KEY_AGENT_PROGRAM, is_program, v->command.items[0]);
+        last_matching_line(files, KEY_AGENT_PROGRAM, is_program, v->command.items[0]);
     v->fetched = named ? named->group : read_runner(files, &v->command, &(size_t){0});
     v->arguments = options_of(pool, files, &v->command, false);
 }

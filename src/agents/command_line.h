@@ -18,5 +18,5 @@ typedef VEC(struct option_value) option_values;
 
 /* The values that the command itself would read, if [options] has a section of its name. */
 option_values agent_options(struct pool *pool, const struct policy *policy);
-/* Whether the word is one of those of a list, which has spaces between them. */
+/* Whether a space-separated list holds the word. */
 bool words_contain(const char *list, const char *word);

@@ -24,7 +24,7 @@ static void move_settings_aside(struct planner *p, const char *place, const char
                 continue;
             link->text = copy->at.path =
                 pool_printf(p->pool, "%s/" ASIDE "%s", p->facts->home.path, end);
-            if (path_below(end, "/usr")) /* It can no longer be read where it lies. */
+            if (path_below(end, "/usr")) /* The alias would cover the original. */
                 copy->flags &= ~(unsigned)RULE_WITHHELD;
         }
     }
@@ -41,7 +41,7 @@ bool follow_unplanted(const struct planner *p, const char *path, struct resolved
 }
 
 /* An alias never takes the place of what a rule shows, hides or makes writable. */
-static bool has_room(struct exposure *e, const char *place)
+static bool may_place_alias(struct exposure *e, const char *place)
 {
     const struct mount *in = layout_mount_at(&e->p->plan->layout, place);
     struct resolved at;
@@ -80,7 +80,8 @@ void want_aliases(struct exposure *e)
             continue;
         const char *own = path_join(p->pool, p->plan->cache, strchr(env->text, '=') + 1);
         const char *place = inside_path(p, strchr(alias->text, '=') + 1);
-        if (strstr(place, "/..") || path_below(place, p->plan->cache) || !has_room(e, place) ||
+        if (strstr(place, "/..") || path_below(place, p->plan->cache) ||
+            !may_place_alias(e, place) ||
             mount_access(layout_mount_at(layout, own)) < ACCESS_PRIVATE)
             continue;
         move_settings_aside(p, place, own);

@@ -29,7 +29,7 @@ static int copy_current(struct pool *pool, struct cache_lease *lease, struct err
     return 0;
 }
 
-/* gc knows a generation by its record, so it gets its name only once it has one. */
+/* gc knows a generation by its record, so the folder is renamed only once it has a record. */
 static int make_generation(struct pool *pool, struct cache_lease *lease, struct error *err)
 {
     struct cache_id id = {.key = "+new"};

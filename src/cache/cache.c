@@ -31,7 +31,7 @@ struct cache_id cache_of(struct pool *pool, const struct host_facts *facts)
     return id;
 }
 
-/* Takes the problem in `err`. Returns a warning, or NULL and an error if cache.fallback is off. */
+/* Turns the problem in `err` into a warning. Without cache.fallback, it fails with NULL. */
 static const char *fall_back(struct pool *pool, const struct policy *policy, struct error *err)
 {
     const char *problem = pool_strdup(pool, err->text);

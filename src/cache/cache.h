@@ -16,8 +16,8 @@ struct cache_id cache_of(struct pool *pool, const struct host_facts *facts);
 
 struct exposure;
 
-/* Follows a path, which need not exist. It is false if a run could have planted a link on the way,
- * or if that cannot be told. */
+/* Resolves a path, which need not exist. Returns false if a run could have planted a link on the
+ * way, or if that cannot be told. */
 bool follow_unplanted(const struct planner *p, const char *path, struct resolved *at);
 void want_aliases(struct exposure *e);
 void want_settings_files(struct planner *p);

@@ -25,7 +25,7 @@
 enum {
     HOUR = 3600,
     DAY = 24 * HOUR,
-    MIB_A_SECOND = 256, /* under max-size, evictions pause for this share of the total */
+    MIB_A_SECOND = 256, /* under max-size, evictions pause a second for each 256 MiB kept */
 };
 
 struct evictor {
@@ -35,7 +35,7 @@ struct evictor {
     struct folder trash, homes_trash; /* the homes may lie on another disk */
     struct scan_cursor cursor;
     size_t settled;     /* how many of job->removed have left the trash */
-    cache_entries kept; /* what max-size is to judge */
+    cache_entries kept; /* the entries that remain, for max-size to choose from */
     bool is_busy;       /* a run has the cache that is being trimmed */
     struct error *err;
 };
@@ -95,7 +95,7 @@ static bool discard(struct evictor *e, int dir, const char *name, struct evicted
     return true;
 }
 
-/* The folders that lead to a mount go back, so that whoever made it finds it again. */
+/* If a mount blocks the removal, the entry is moved back, so that the mount's owner finds it. */
 static void remove_trashed(struct evictor *e, struct evicted *item)
 {
     if (tree_remove(item->trash->fd, item->name, &item->bytes, "removing") == 0)
@@ -123,7 +123,7 @@ static uint64_t empty_trash(struct evictor *e)
 }
 
 /* Ends the walk at a file that has been read lately, as a program that npx keeps may be. */
-static int find_use(const struct tree_entry *entry, void *job)
+static int stop_at_recent_read(const struct tree_entry *entry, void *job)
 {
     const struct timespec read = {entry->stat.stx_atime.tv_sec};
     return S_ISREG(entry->stat.stx_mode) && read.tv_sec > entry->stat.stx_ctime.tv_sec &&
@@ -137,7 +137,8 @@ static bool is_stale(struct evictor *e, int dir, const char *name)
     struct stat st;
     return fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
            older_than(&st.st_mtim, e->job->max_temp_age) &&
-           (!e->is_busy || tree_walk(dir, name, &(struct tree_walk){find_use, e->job}) == 0);
+           (!e->is_busy ||
+            tree_walk(dir, name, &(struct tree_walk){stop_at_recent_read, e->job}) == 0);
 }
 
 /* Discards the old entries of the folders under `dir` that `pattern` names. */
@@ -176,7 +177,7 @@ static bool take_lock(const struct evictor *e, int record, int byte)
                            : byte_lock(record, F_WRLCK, byte, false) == 0;
 }
 
-/* The layers of overlapping runs are temporary too. A layer's work folder has its last use. */
+/* Removes temporary entries and idle layers. A work folder's time is its layer's last use. */
 static void trim(struct evictor *e, const struct cache_entry *entry, int record, const char *shown)
 {
     AUTO_FD int dir = open_beneath(e->at.store.fd, entry->id.key, O_PATH | O_DIRECTORY);
@@ -236,7 +237,7 @@ uint64_t remakable_bytes(struct pool *pool, const struct eviction *limits,
     return empty_trash(&e);
 }
 
-/* A home is claimed first, so that one in use is left alone, and a new run waits. */
+/* A home is claimed first, so that a home in use is left alone, and a new run waits. */
 static void evict_from_homes(struct evictor *e, const struct cache_entry *entry, const char *why)
 {
     AUTO_FD int claims = open_direct(AT_FDCWD, path_join(e->pool, e->at.state, RUNS "/+claims"),
@@ -262,8 +263,8 @@ static bool still_unwanted(struct evictor *e, const struct cache_entry *entry, i
             st.st_mtim.tv_nsec == entry->used.tv_nsec);
 }
 
-/* Discards an entry for the reason given, or with none, only its stale parts. True if it has gone.
- * The base stays while any cache does, whose deletions make sense only over a base. */
+/* Discards an entry for the reason `why`, or if that is NULL only its stale parts. Returns whether
+ * it is gone. The base stays while any cache does, since a cache's whiteouts need a base. */
 static bool evict_entry(struct evictor *e, const struct cache_entry *entry, const char *why)
 {
     const char *name = entry_name(e->pool, entry);
@@ -297,7 +298,7 @@ static bool goes_by_limits(const struct eviction *job)
     return !job->all && !job->repo;
 }
 
-static const char *verdict(const struct eviction *job, const struct cache_entry *entry)
+static const char *why_evict(const struct eviction *job, const struct cache_entry *entry)
 {
     bool named = job->repo && entry->id.repo && same(entry->id.repo, job->repo) &&
                  (!job->agent || (entry->id.agent && same(entry->id.agent, job->agent)));
@@ -342,7 +343,7 @@ static void shrink(struct evictor *e)
         struct cache_entry entry;
         if (*left <= limit)
             break;
-        /* It may be gone by now, as after an eviction that was killed. */
+        /* The entry may be gone by now, as after an eviction that was killed. */
         bool gone = !entry_read(e->pool, &e->at, measured->id.key, &entry);
         entry.used = measured->used;
         gone = gone || (entry.id.repo && evict_entry(e, &entry, "over max-size"));
@@ -356,7 +357,7 @@ static void sweep_entry(struct evictor *e, const char *key)
     struct cache_entry entry;
     if (scan_cursor_has_passed(&e->cursor, key) || !entry_read(e->pool, &e->at, key, &entry))
         return;
-    const char *why = verdict(e->job, &entry);
+    const char *why = why_evict(e->job, &entry);
     bool gone = (why || (goes_by_limits(e->job) && entry.id.repo)) && evict_entry(e, &entry, why);
     uint64_t freed = empty_trash(e);
     if (gone || !goes_by_limits(e->job))

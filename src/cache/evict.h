@@ -1,5 +1,5 @@
-/* Removing caches or their stale parts, and what can be made again in homes. Of what is in use,
- * only temporary entries go. */
+/* Removes caches or their stale parts, and the cache.remakable folders of homes. From a cache that
+ * is in use, only temporary entries are removed. */
 #pragma once
 
 #include "cache/list.h"
@@ -11,7 +11,7 @@ struct evicted {
     uint64_t bytes;
     const struct folder *trash;
     const char *name; /* in the trash */
-    const char *key;  /* if it was a whole entry */
+    const char *key;  /* the entry's key, if it was a whole entry */
 };
 
 struct eviction {
@@ -24,7 +24,7 @@ struct eviction {
     strings remakable;        /* paths inside */
 
     bool dry_run;
-    /* Go on from the cursor, unless another eviction is under way or none is due. */
+    /* A daily eviction goes on from the cursor, unless another is under way or none is due. */
     bool daily;
 
     /* Results. */
@@ -34,8 +34,8 @@ struct eviction {
 };
 
 int evict(struct pool *pool, const char *store_at, struct eviction *job, struct error *err);
-/* Whether the next run should begin with it, since runs are too short for the daily eviction or
- * max-size calls for one. In a store that has seen none, it falls due now. */
+/* Whether a run should start the eviction without delay, because runs have been too short to finish
+ * the daily one, or max-size calls for one. In a store that has seen none, it falls due now. */
 bool eviction_is_late(const struct folder *store, uint64_t max_size);
 /* How much of a home's entry can be made again. */
 uint64_t remakable_bytes(struct pool *pool, const struct eviction *limits,

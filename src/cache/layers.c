@@ -80,7 +80,7 @@ static int fold_entry(const struct tree_entry *entry, void *into)
     const char *above = entry->depth > 1 ? path_parent(&pool, entry->path) : ".";
     AUTO_FD int dir = open_beneath(*(int *)into, above, O_PATH | O_DIRECTORY);
     struct stat there;
-    /* Under a folder that was removed and made again, part of the base's package would be all. */
+    /* An opaque folder hides the base's files, so a package folded into it would be incomplete. */
     if (dir < 0 || getxattr(fd_path(dir).text, OPAQUE, NULL, 0) > 0)
         return TREE_SKIP;
     bool is_folder = S_ISDIR(entry->stat.stx_mode);
@@ -92,7 +92,7 @@ static int fold_entry(const struct tree_entry *entry, void *into)
     return TREE_SKIP;
 }
 
-/* A layer first leaves its name, so that after a kill no run gets the half that is left. */
+/* A layer is renamed before it is folded, so that a kill leaves no half layer for a run. */
 static void fold(struct pool *pool, struct cache_lease *lease)
 {
     strings names = {0};

@@ -7,7 +7,7 @@
 #include "cache/store.h"
 
 struct storage {
-    struct folder store; /* it is not open if there is none yet */
+    struct folder store; /* not open if there is no store yet */
     const char *state;   /* NULL to leave out the homes and the copies */
 };
 
@@ -30,7 +30,7 @@ struct cache_entry {
 typedef VEC(struct cache_entry) cache_entries;
 
 int storage_open(struct pool *pool, const char *store, struct storage *storage, struct error *err);
-/* Sorted. Not every key names an entry. */
+/* Lists the keys in sorted order. Not every key names an entry. */
 int storage_keys(struct pool *pool, const struct storage *storage, strings *out, struct error *err);
 /* False if `key` names nothing of crewrt's. `bytes` is left at 0. */
 bool entry_read(struct pool *pool, const struct storage *storage, const char *key,
@@ -38,7 +38,7 @@ bool entry_read(struct pool *pool, const struct storage *storage, const char *ke
 /* Every entry, measured as far as it can be read: one in use changes under the walk. */
 int storage_list(struct pool *pool, const struct storage *storage, cache_entries *out,
                  struct error *err);
-const char *entry_name(struct pool *pool, const struct cache_entry *entry); /* for people */
+const char *entry_name(struct pool *pool, const struct cache_entry *entry); /* for display */
 bool is_current_base(const struct folder *store, const char *key);
 /* Opens an entry's record, or gives -1. */
 int entry_record(const struct folder *store, const char *key, int flags);

@@ -1,5 +1,5 @@
-/* The file is an array of marks, one an entry. Only the last can be of an unfinished one, and it is
- * overwritten as the work goes on. A mark that is lost costs only the work behind it. */
+/* The file is an array of marks, one for each entry. Only the last can be of an unfinished entry,
+ * and it is overwritten as the work goes on. A lost mark only means that work is repeated. */
 #include "cache/scan_cursor.h"
 
 #include <stdio.h>

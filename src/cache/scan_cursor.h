@@ -1,5 +1,5 @@
-/* How far the daily eviction has come. It is killed when its run ends, however short that is, and
- * the next run's goes on from here. */
+/* How far the daily eviction has come. That process is killed when its run ends, however short the
+ * run is, and the next run's eviction goes on from here. */
 #pragma once
 
 #include "cache/list.h"
@@ -13,12 +13,12 @@ struct mark {
 
 struct scan_cursor {
     int fd;               /* with -1, nothing is remembered */
-    size_t earlier, done; /* the entries that were done when it was opened, and by now */
-    struct mark last;     /* when it was opened */
+    size_t earlier, done; /* how many entries were done when the cursor was opened, and by now */
+    struct mark last;     /* the last mark, when the cursor was opened */
 };
 
 struct scan_cursor scan_cursor_open(const struct folder *store);
-/* Keys are taken in sorted order. */
+/* Whether an earlier run has dealt with the key. Keys are taken in sorted order. */
 bool scan_cursor_has_passed(const struct scan_cursor *cursor, const char *key);
 /* Measures an entry, from where an earlier run stopped. */
 void scan_cursor_measure(const struct scan_cursor *cursor, const struct folder *store,

@@ -14,7 +14,7 @@
 #include "records/history.h"
 
 enum {
-    ATTEMPTS = 100 /* each one lost to an eviction */
+    ATTEMPTS = 100 /* an attempt fails only if an eviction removes the base meanwhile */
 };
 
 const char *cache_path(struct pool *pool, const struct cache_id *id)
@@ -63,7 +63,7 @@ int entry_hold(struct pool *pool, const struct cache_id *id, struct cache_lease 
     if (record < 0 || note_use(pool, record, id) < 0)
         return fail(err, "cannot write %s/%s: %m", store->path, path);
     lease->record = fd_take(&record);
-    /* The entry is opened again, because only now can it not be evicted. */
+    /* The entry is opened again, because it could have been evicted before the lock was taken. */
     return folder_enter(pool, store, id->key, true, &lease->entry, err);
 }
 

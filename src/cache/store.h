@@ -27,7 +27,7 @@
 
 struct cache_id {
     const char *store;        /* its path */
-    const char *repo, *agent; /* no agent unless the scope is agent; neither for a base */
+    const char *repo, *agent; /* `agent` only if the scope is agent; both are NULL for a base */
     const char *key;
 };
 
@@ -35,10 +35,10 @@ const char *cache_path(struct pool *pool, const struct cache_id *id);
 /* Whether cache_acquire can be expected to work. It changes nothing. */
 int cache_inspect(struct pool *pool, const struct cache_id *id, struct error *err);
 
-/* While it is held, nothing in it is evicted. */
+/* A run's hold on a cache, which keeps the cache from being evicted. */
 struct cache_lease {
     int record, base_record;
-    struct folder store, entry, files, work; /* the last only for an overlay */
+    struct folder store, entry, files, work; /* `work` is open only for an overlay */
     const char *base;                        /* NULL unless `files` is to be laid over a base */
     bool folds;
 };
@@ -49,7 +49,7 @@ int cache_acquire(struct pool *pool, const struct cache_id *id, bool overlaid,
                   struct cache_lease *lease, struct error *err);
 void cache_release(struct cache_lease *lease);
 
-/* For the other files that keep the store. */
+/* The rest is for the other files of this folder. */
 enum store_job {
     JOB_WARM,
     JOB_EVICT,
@@ -58,7 +58,7 @@ int store_lock(const struct folder *store, enum store_job job, bool wait, struct
 /* Makes an entry in the lease's store if need be, and holds it. */
 int entry_hold(struct pool *pool, const struct cache_id *id, struct cache_lease *lease,
                struct error *err);
-/* Renames something that a command may have closed. */
+/* Renames an entry, even if a command has taken away the owner's write access. */
 int entry_move(int dir, const char *name, int into, const char *as);
 /* Holds the current base in the lease, if there is one. */
 int base_hold(struct pool *pool, struct cache_lease *lease, struct error *err);
@@ -66,4 +66,4 @@ int base_hold(struct pool *pool, struct cache_lease *lease, struct error *err);
 /* layers.c */
 int layer_take(struct pool *pool, struct cache_lease *lease, bool overlaid, struct error *err);
 void layer_give_back(struct cache_lease *lease);
-int layer_number(const char *name); /* of layer-N, and else 0 */
+int layer_number(const char *name); /* the N of layer-N, or 0 for any other name */

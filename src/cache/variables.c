@@ -15,8 +15,8 @@ enum {
     BIN_LIMIT = 32
 };
 
-/* `cache warm` takes no private folder for a tool's, since what it installs must land in the cache.
- */
+/* A tool's variable may name a private folder, except in `cache warm`, which must fill the
+ * cache. */
 static bool is_copied_folder(const struct planner *p, const struct resolved *at)
 {
     vec_each (row, &p->plan->layout.mounts)
@@ -47,7 +47,7 @@ static const char *writable_choice(struct planner *p, const char *name)
         at.presence != PATH_BLOCKED && (at.presence == PATH_MISSING || S_ISDIR(at.mode))) {
         if (layout_access(&p->plan->layout, &at, NULL) == ACCESS_WRITE)
             return value;
-        /* Its links may be hidden although its end is not. */
+        /* The real path is used, since a link on the way may be hidden. */
         if (mount_access(layout_mount_at(&p->plan->layout, at.path)) == ACCESS_WRITE ||
             path_below(at.path, p->plan->cache))
             return at.path;

@@ -1,4 +1,4 @@
-/* crewrt cache path, list, clean, gc and warm */
+/* The verbs crewrt cache path, list, clean, gc and warm. */
 #include <sys/param.h>
 
 #include "base/text.h"
@@ -43,7 +43,7 @@ static json_t *home_json(struct pool *pool, const struct cache_entry *entry)
                      format_time(pool, entry->used.tv_sec));
 }
 
-/* Programs take each element for a cache, unless they ask for all. */
+/* Homes are listed only with --all, since programs take each element for a cache. */
 static int print_list(struct pool *pool, const cache_entries *entries, bool all, struct error *err)
 {
     json_t *list = allocated(json_array());
@@ -95,8 +95,8 @@ int verb_cache_list(const struct invocation *in, struct error *err)
 }
 
 /* `lost` is an object for gc's JSON, which this releases, or else NULL. */
-static int evict_and_tell(struct pool *pool, const struct host_facts *facts, struct eviction *job,
-                          json_t *lost, struct error *err)
+static int evict_and_print(struct pool *pool, const struct host_facts *facts, struct eviction *job,
+                           json_t *lost, struct error *err)
 {
     int result = evict(pool, cache_of(pool, facts).store, job, err);
     json_auto_t *removed = allocated(json_array()), *gone = lost;
@@ -137,7 +137,7 @@ int verb_cache_clean(const struct invocation *in, struct error *err)
         return -1;
     struct eviction job = {.all = in->all, .repo = in->facts->repo};
     job.agent = in->request.agent ? cache_of(in->pool, in->facts).agent : NULL;
-    return evict_and_tell(in->pool, in->facts, &job, NULL, err);
+    return evict_and_print(in->pool, in->facts, &job, NULL, err);
 }
 
 /* Lost repos are only listed: a home may hold a login, and a disk may just be unmounted. */
@@ -160,7 +160,7 @@ int verb_cache_gc(const struct invocation *in, struct error *err)
                        "--repo %s",
                        workspace, *repo);
     }
-    return evict_and_tell(in->pool, in->facts, &job, lost, err);
+    return evict_and_print(in->pool, in->facts, &job, lost, err);
 }
 
 int verb_cache_warm(const struct invocation *in, struct error *err)

@@ -1,4 +1,4 @@
-/* crewrt check: every error, and then the likely mistakes, as a compiler would list them. */
+/* crewrt check: lists every error, and then the likely mistakes, as a compiler would. */
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,7 +11,7 @@ struct policy_check {
     const struct invocation *in;
     struct pool *pool;
     struct policy_files files;
-    struct variables run; /* as far as it is known */
+    struct variables run; /* the variables of a run, as far as they are known */
     findings errors, warnings;
 };
 
@@ -37,7 +37,7 @@ static bool evaluates(struct policy_check *c, struct policy *policy, enum stage 
     return c->warnings.count == before;
 }
 
-/* Under a lock the user cannot name another, and so can start no run at all. */
+/* Under a lock the user cannot choose another data root, so an unwritable one fails every run. */
 static void check_data_root(struct policy_check *c, const struct host_facts *facts)
 {
     const char *folder = facts->state;
@@ -53,7 +53,7 @@ static void check_data_root(struct policy_check *c, const struct host_facts *fac
                 c->in->caller->user, folder, facts->data_root.path);
 }
 
-/* What only shows when the layers meet, for the repo and agent that the options select. */
+/* Finds the errors that show only when layers are merged, for the selected repo and agent. */
 static void check_layers(struct policy_check *c)
 {
     struct request request = c->in->request;
@@ -105,9 +105,9 @@ static int find_workspace(struct policy_check *c, struct error *err)
                : fail(err, "the workspace %s is not a folder; name another", flag->raw);
 }
 
-/* Adds them to `all` for --json, and otherwise prints them. */
-static void tell(const struct policy_check *c, const findings *list, const char *severity,
-                 json_t *all)
+/* Adds the findings to `all` for --json, and otherwise prints them. */
+static void output_findings(const struct policy_check *c, const findings *list,
+                            const char *severity, json_t *all)
 {
     vec_each (finding, list)
         if (c->in->json)
@@ -129,9 +129,9 @@ static int print_result(const struct policy_check *c, const strings *checked, bo
                         struct error *err)
 {
     json_auto_t *all = allocated(json_array());
-    tell(c, &c->errors, "error", all);
+    output_findings(c, &c->errors, "error", all);
     if (c->in->verbosity != VERBOSITY_QUIET || c->in->strict || c->in->json)
-        tell(c, &c->warnings, "warning", all);
+        output_findings(c, &c->warnings, "warning", all);
     if (c->in->json)
         return print_json(
             json_pack("{sb so sO}", "ok", ok, "files", json_texts(checked), "findings", all), err);

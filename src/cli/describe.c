@@ -1,4 +1,4 @@
-/* A plan as JSON. crewrt(1) documents the fields, and they only ever grow in number. */
+/* Describes a plan as JSON. crewrt(1) documents the fields, and none is ever removed. */
 #include "base/text.h"
 #include "cli/explain.h"
 #include "keys/credential.h"
@@ -134,7 +134,7 @@ static json_t *describe_entries(struct pool *pool, const struct plan *plan, enum
     return list;
 }
 
-/* Only the server, since the URL may hold a password. */
+/* Only the server is shown, since the URL may hold a password. */
 static json_t *describe_proxy(struct pool *pool, const char *text)
 {
     struct url url;
@@ -195,7 +195,7 @@ static json_t *describe_process(const struct plan *plan)
 enum listed {
     LISTED_PLAIN,
     LISTED_CREDENTIAL,
-    LISTED_NAMES, /* The built-in lines are many, and each shows as the origin of what it brings. */
+    LISTED_NAMES, /* Its built-in lines are many, and are shown only as origins. */
     NOT_LISTED,
 };
 
@@ -228,9 +228,9 @@ static void add_setting(struct pool *pool, const struct plan *plan, const struct
         (!(key_table[key].flags & KEY_REPEATS) &&
          setting != policy_find(&plan->facts->policy, key, setting->group, LAYER_FLAG)))
         return;
-    if (key == KEY_FROM_COMMAND) /* Its arguments could hold a secret. */
+    if (key == KEY_FROM_COMMAND) /* The arguments could hold a secret. */
         shown.text = pool_strndup(pool, shown.text, strcspn(shown.text, " \t"));
-    if (key == KEY_NESTING && plan->nesting == NESTING_YES) /* A nesting-if may hold. */
+    if (key == KEY_NESTING && plan->nesting == NESTING_YES) /* A nesting-if may have set it. */
         shown = (struct setting){key, .text = "yes", .origin = plan->nesting_from};
     add_row(list, "{ss so so}", "key", setting_name(pool, &shown), "value", json_text(shown.text),
             "origin", origin_json(pool, &shown.origin));

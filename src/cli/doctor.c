@@ -1,4 +1,4 @@
-/* crewrt doctor */
+/* crewrt doctor: prints the results of doctor/checks.c, or runs the probe inside the sandbox. */
 #include "cli/verbs.h"
 #include "doctor/checks.h"
 #include "doctor/probe.h"

@@ -1,4 +1,4 @@
-/* crewrt exec */
+/* crewrt exec: finds the run that is meant, and starts a command in it. */
 #include "steer/exec.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -13,7 +13,7 @@ static bool lies_in_workspace(struct pool *pool, const char *path, const struct 
     return path && workspace && path_below(text_as_utf8(pool, path), workspace);
 }
 
-/* With no `--`, the first word is a run if it means one, or was surely meant to. */
+/* Unless `--` precedes it, the first word is a run if it names one or looks like a run's ID. */
 static bool starts_with_run(const struct invocation *in, runs *running)
 {
     const strings *words = &in->operands, *all = &in->caller->arguments;
@@ -47,7 +47,7 @@ int find_only_run(const struct invocation *in, const runs *running, const char *
     strings ids = {0};
     size_t best = 0;
     vec_each (run, running) {
-        /* The workspace that lies closest around the caller counts. A named repo needs none. */
+        /* The run with the deepest workspace around the caller wins. With --repo, any will do. */
         size_t fit = lies_in_workspace(in->pool, in->facts->workspace.path, run)
                          ? strlen(json_field(run->members, "workspace"))
                          : 0;

@@ -1,4 +1,4 @@
-/* crewrt explain */
+/* crewrt explain: prints a plan's description, and the answers to --path and --host. */
 #include "cli/explain.h"
 
 #include <stdio.h>
@@ -27,7 +27,7 @@ struct printer {
     int column, origin_column;
 };
 
-/* One piece of a line. `style` may be NULL. */
+/* Prints one piece of a line. `style` may be NULL. */
 PRINTF(3, 4) static void put(struct printer *p, const char *style, const char *format, ...)
 {
     va_list args;
@@ -154,7 +154,7 @@ static void print_filesystem(struct printer *p, const json_t *plan)
     }
 }
 
-/* The cache's long path would bury the rest. */
+/* The cache's long path is shortened to $CREWRT_CACHE, or it would bury the rest. */
 static void put_value(struct printer *p, const char *value, const char *cache)
 {
     for (const char *at; cache && (at = strstr(value, cache)); value = at + strlen(cache))

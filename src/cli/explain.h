@@ -4,8 +4,8 @@
 #include "cli/verbs.h"
 #include "plan/plan.h"
 
-/* With `everything`, also the built-in rules that name nothing, the plumbing, and the
- * policies that do not apply. */
+/* `everything` adds the built-in rules that name nothing, the plumbing, and the policies that do
+ * not apply. */
 json_t *describe_plan(struct pool *pool, const struct plan *plan, bool everything);
 int describe_path(struct pool *pool, const struct plan *plan, const char *path, json_t *answers,
                   struct error *err);

@@ -1,4 +1,4 @@
-/* crewrt forget */
+/* crewrt forget: removes what is kept for a repo, and prints what went. */
 #include "upkeep/forget.h"
 #include "base/text.h"
 #include "cli/verbs.h"

@@ -8,7 +8,7 @@
 #define FLAGS "--allow-host, --forward, --publish, --read or --write"
 #define USAGE "as in crewrt grant RUN --allow-host example.com"
 
-/* A value of -o is not literal. As for every verb, it only helps to find the run. */
+/* Only flags grant. A setting from -o, which is not literal, only helps to find the run. */
 static int gather_flags(const struct invocation *in, json_t *list, struct error *err)
 {
     vec_each (flag, &in->request.sources.flags) {

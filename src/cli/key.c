@@ -1,4 +1,4 @@
-/* crewrt login, and key set, list and remove */
+/* The verbs crewrt login, and crewrt key set, list and remove. */
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -26,7 +26,7 @@ static const char *name_given(const struct invocation *in, const char *action, s
     return NULL;
 }
 
-/* The signals wait until the terminal echoes again. */
+/* Reads a line without echo. Most signals are blocked until the terminal echoes again. */
 static int prompt_for(struct pool *pool, const char *name, buffer *out)
 {
     struct termios before, quiet;
@@ -51,7 +51,7 @@ static int prompt_for(struct pool *pool, const char *name, buffer *out)
     (void)tcsetattr(STDIN_FILENO, TCSAFLUSH, &before);
     (void)fputc('\n', stderr);
     (void)sigprocmask(SIG_SETMASK, &saved, NULL);
-    /* The kernel cuts a longer line short without a word. */
+    /* The terminal driver silently cuts a line at 4,095 bytes. */
     errno = got < 0 ? errno : out->count >= 4095 ? EMSGSIZE : ECANCELED;
     return got < 0 || out->count >= 4095 || (got > 0 && byte != '\n') ? -1 : 0;
 }
@@ -71,8 +71,8 @@ static void warn_if_unused(const struct invocation *in, const char *name)
                                : "see crewrt-keys(7)");
 }
 
-static int tell(const struct invocation *in, const char *done, const char *kind, const char *name,
-                struct error *err)
+static int print_done(const struct invocation *in, const char *done, const char *kind,
+                      const char *name, struct error *err)
 {
     if (in->json)
         return print_json(json_pack("{ss sb}", "name", name, done, true), err);
@@ -89,7 +89,7 @@ int verb_login(const struct invocation *in, struct error *err)
     if (log_in(in->pool, in->facts, agent, &arguments, in->json ? STDERR_FILENO : STDOUT_FILENO,
                err) < 0)
         return -1;
-    return tell(in, "stored", "login", agent, err);
+    return print_done(in, "stored", "login", agent, err);
 }
 
 int verb_key_set(const struct invocation *in, struct error *err)
@@ -110,7 +110,7 @@ int verb_key_set(const struct invocation *in, struct error *err)
         stored_write(in->pool, &keys, name, value, strlen(value), err) < 0)
         return -1;
     warn_if_unused(in, name);
-    return tell(in, "stored", "key", name, err);
+    return print_done(in, "stored", "key", name, err);
 }
 
 int verb_key_remove(const struct invocation *in, struct error *err)
@@ -132,11 +132,11 @@ int verb_key_remove(const struct invocation *in, struct error *err)
     if ((has_key && unlinkat(keys.fd, name, 0) < 0) ||
         (has_login && unlinkat(keys.fd, login, 0) < 0))
         return fail(err, "cannot remove %s/%s: %m", keys.path, name);
-    return tell(in, "removed",
-                !has_login ? "key"
-                : has_key  ? "key and the login"
-                           : "login",
-                name, err);
+    return print_done(in, "removed",
+                      !has_login ? "key"
+                      : has_key  ? "key and the login"
+                                 : "login",
+                      name, err);
 }
 
 int verb_key_list(const struct invocation *in, struct error *err)

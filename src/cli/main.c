@@ -119,8 +119,8 @@ static int fail_unknown(struct pool *pool, const char *name, struct error *err)
                 name, name);
 }
 
-static int act(struct invocation *in, const struct verb_info *info, strings words,
-               struct error *err)
+static int run_verb(struct invocation *in, const struct verb_info *info, strings words,
+                    struct error *err)
 {
     if (options_parse(in, info, words, err) < 0 ||
         (in->user && !(in->caller = account_assume(in->pool, in->user, in->caller, err))))
@@ -152,7 +152,7 @@ static int dispatch(struct invocation *in, struct error *err)
     array_each (info, verbs) {
         if (!same(info->name, name))
             continue;
-        int status = act(in, info, (strings){words.items + length, words.count - length}, err);
+        int status = run_verb(in, info, (strings){words.items + length, words.count - length}, err);
         if (status < 0 && (info->flags & TAKES_RUN) && info->act != verb_explain)
             audit_refusal(in->pool, in->caller, &in->request, err->text);
         return status;
@@ -160,7 +160,7 @@ static int dispatch(struct invocation *in, struct error *err)
     return fail_unknown(in->pool, name, err);
 }
 
-/* A closed one would be taken by the next file that we open, and passed to the command. */
+/* A closed standard descriptor would be reused by the next open(), and reach the command. */
 static int fill_standard_descriptors(struct error *err)
 {
     for (int fd = 0; fd <= STDERR_FILENO; fd++)

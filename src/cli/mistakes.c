@@ -137,13 +137,13 @@ static void check_settings(struct review *c, const struct policy_file *file)
     }
 }
 
-/* Of the keys in [match], the caller has no say in these two. */
+/* Of the keys in [match], only user and group are beyond the caller's choice. */
 static bool is_chosen_by_caller(enum key key)
 {
     return same(key_table[key].section, "match") && key != KEY_MATCH_USER && key != KEY_MATCH_GROUP;
 }
 
-/* Root can write there, so neither its own check nor its doctor would fail. */
+/* Checks that users can write the data root, which root's own check and doctor would not notice. */
 static void check_shared_root(struct review *c, const struct policy_file *file)
 {
     const struct setting *named = last_of(file, KEY_DATA_ROOT, NULL);

@@ -167,7 +167,7 @@ static int apply(struct invocation *in, const struct flag *flag, const char *val
     }
 }
 
-/* What getopt_long returns for it. */
+/* What getopt_long returns for the flag. */
 static int code_of(const struct flag *flag)
 {
     return flag->letter ? flag->letter : UCHAR_MAX + 1 + (int)(flag - flags);
@@ -189,8 +189,7 @@ static int fail_unknown(struct pool *pool, const char *verb_name, const char *wo
     return fail(err, "unknown option %s; see crewrt %s --help", typed, verb_name);
 }
 
-/* The C library takes any start of a name for the name, so that a slip could mean another option.
- */
+/* getopt_long accepts abbreviations. They are refused, since a slip could mean another option. */
 static bool is_cut_short(const char *word, const char *name)
 {
     const char *rest = after_prefix(word, "--");

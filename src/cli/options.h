@@ -14,12 +14,12 @@ struct verb_info {
     const char *name, *synopsis;
     verb *act;
     unsigned flags;
-    const char *options; /* the names of those that it takes, beside those that every verb does */
+    const char *options; /* the options that it takes, beside those of every verb */
     const char *help;
 };
 
 /* `words` starts with the verb. */
 int options_parse(struct invocation *in, const struct verb_info *info, strings words,
                   struct error *err);
-/* Those of one verb, or with NULL all. */
+/* Prints the options of one verb, or with NULL all of them. */
 void options_print(const struct verb_info *info);

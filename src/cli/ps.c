@@ -1,4 +1,4 @@
-/* crewrt ps */
+/* crewrt ps: lists runs. The table printer that other verbs share is here too. */
 #include <ctype.h>
 #include <sys/param.h>
 

@@ -32,8 +32,8 @@ static enum key key_to_change(const struct mount *mount, enum access access)
 }
 
 /* Under a lock on its key, a line of the admin's is not the user's to remove. */
-static const char *removal(struct pool *pool, const struct plan *plan, enum key key,
-                           const struct origin *origin)
+static const char *removal_advice(struct pool *pool, const struct plan *plan, enum key key,
+                                  const struct origin *origin)
 {
     const struct setting *lock = plan->facts->policy.locks[key];
     if (origin->layer == LAYER_BUILT_IN)
@@ -62,9 +62,10 @@ static const char *path_change(struct pool *pool, const struct plan *plan,
                              "[git] protect = no");
     if (is_fixed(mount, path))
         return NULL;
-    /* On its own path, no other rule beats these. */
+    /* On its own path, no other rule beats a protect or a deny that is not built in. */
     if (here && (mount->kind == MOUNT_PROTECT || (mount->kind == MOUNT_HIDE && theirs)))
-        return removal(pool, plan, mount->kind == MOUNT_HIDE ? KEY_DENY : KEY_PROTECT, origin);
+        return removal_advice(pool, plan, mount->kind == MOUNT_HIDE ? KEY_DENY : KEY_PROTECT,
+                              origin);
     return path_line(pool, plan, key_to_change(mount, access), path);
 }
 
@@ -94,7 +95,7 @@ int describe_path(struct pool *pool, const struct plan *plan, const char *path, 
         named = path_parent(pool, named);
     const char *change = is_new ? path_line(pool, plan, KEY_WRITE, named)
                                 : path_change(pool, plan, mount, access, named);
-    /* Whoever wrote a rule knows why the path is closed. */
+    /* Only built-in rules get a caution, since a rule's author knows why it is there. */
     bool opens = change && access != ACCESS_WRITE && (at.presence == PATH_FOUND || is_new) &&
                  mount->rule->origin.layer == LAYER_BUILT_IN && !(mount->rule->flags & RULE_GIT);
     const char *caution = opens ? caution_about(pool, plan->facts, is_new ? named : at.path,
@@ -123,7 +124,7 @@ static const struct origin *entry_origin(const struct plan *plan, const struct h
     return &network_of(plan)->mode_from;
 }
 
-/* Tools dial these inside, without asking the proxy. */
+/* Inside, tools connect to these addresses directly, without asking the proxy. */
 static bool is_own_loopback(const struct plan *plan, const struct host *host)
 {
     return network_of(plan)->rules.mode != NETWORK_HOST &&
@@ -209,9 +210,10 @@ int describe_host(struct pool *pool, const struct plan *plan, const char *text, 
                              : pool_printf(pool, "the port is forwarded, to %u", forward->port);
         origin = &forward->origin;
     }
-    const char *change = forward || denies
-                             ? removal(pool, plan, denies ? KEY_NET_DENY : KEY_NET_FORWARD, origin)
-                             : host_change(pool, plan, verdict.allowed, &host);
+    const char *change =
+        forward || denies
+            ? removal_advice(pool, plan, denies ? KEY_NET_DENY : KEY_NET_FORWARD, origin)
+            : host_change(pool, plan, verdict.allowed, &host);
     add_row(answers, "{so sb ss so so}", "host", json_text(target), "allowed", verdict.allowed,
             "reason", verdict.reason, "origin", origin_json(pool, origin), "change",
             json_text(change));

@@ -1,4 +1,4 @@
-/* crewrt run */
+/* crewrt run: launches the command, and then sums up its draft, if it has one. */
 #include "cli/draft.h"
 #include "cli/verbs.h"
 #include "draft/mounts.h"

@@ -1,4 +1,4 @@
-/* crewrt shim */
+/* crewrt shim: writes, removes and lists shims, and says whether PATH finds them first. */
 #include <errno.h>
 #include <unistd.h>
 
@@ -11,11 +11,11 @@
 #include "sandbox/command.h"
 #include "steer/shims.h"
 
-static int change(const struct invocation *in, const char *folder, struct error *err)
+static int write_or_remove(const struct invocation *in, const char *folder, struct error *err)
 {
     if (in->remove && !in->operands.count)
         return fail(err, "shim --remove needs an agent's name; crewrt shim lists them");
-    /* A shim repeats the options, so they must be good. */
+    /* A shim repeats the options, so they are checked first. */
     if (!in->remove && host_facts_gather(in->pool, in->caller, &in->request, in->facts, err) < 0)
         return -1;
     vec_each (name, &in->operands) {
@@ -42,7 +42,7 @@ int verb_shim(const struct invocation *in, struct error *err)
     const char *search = environment_get(&in->caller->environment, "PATH");
     strings names = in->operands;
     bool needs_path = false;
-    if (change(in, folder, err) < 0)
+    if (write_or_remove(in, folder, err) < 0)
         return -1;
     if (!names.count && dir_list(pool, AT_FDCWD, folder, &names) < 0 && errno != ENOENT)
         return fail(err, "cannot list %s: %m", folder);

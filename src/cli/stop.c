@@ -1,4 +1,4 @@
-/* crewrt stop. The launcher does the stopping, so no number from a record is ever signalled. */
+/* crewrt stop. The launcher does the stopping, so a stale pid in a record is never killed. */
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>

@@ -10,7 +10,7 @@ struct invocation {
     const struct caller *caller;
     struct host_facts *facts; /* gathered beforehand for a verb with NEEDS_FACTS */
     struct request request;   /* its command is empty unless the verb takes one */
-    const char *user;         /* to stand in for, or NULL */
+    const char *user;         /* the value of --user, or NULL */
     strings operands;
     strings paths, hosts; /* explain's questions */
     enum verbosity verbosity;
@@ -27,7 +27,7 @@ const struct setting *flag_given(const struct invocation *in, enum key key);
  */
 void find_mistakes(struct pool *pool, const struct policy_files *files, const struct variables *run,
                    findings *warnings);
-/* exec.c. For a verb that names no run. `usage` shows how to name one. */
+/* exec.c. Finds the run for a verb that names none. `usage` shows how to name one. */
 int find_only_run(const struct invocation *in, const runs *running, const char *usage,
                   struct run *out, struct error *err);
 /* check.c. As in "1 file" and "2 files". */

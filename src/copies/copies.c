@@ -30,23 +30,24 @@
 #include "sandbox/mountpoint.h"
 
 #define LIST "list"
-#define LIST_SIGN "//" /* no clean path holds it */
+#define LIST_SIGN "//" /* separates the list's names; no clean path holds it */
 
 /* The feature's part of a run. */
 typedef VEC(struct run_layer) run_layers;
 
 /* What is needed to make the copies that one private folder keeps. */
-struct maker {
+struct copy_maker {
     struct pool *pool;
     const struct plan *plan;
     struct mount_source *sources;
     struct error *err;
     const char *private;
-    const char *home, *home_inside; /* a home for one run is in memory, so its files wait here */
+    /* Where the home's copies are kept, and the home's path inside. */
+    const char *home, *home_inside;
     struct store store;
     run_layers *layers;
     bool is_first;  /* no run of this release has used the home */
-    strings listed; /* the copies that last, from the store's root */
+    strings listed; /* the persistent copies, relative to the store's root */
 };
 
 static const struct mount *ground_of(const struct plan *plan, const struct mount *row)
@@ -60,8 +61,8 @@ static bool is_inner_home(const struct plan *plan, const struct mount *row)
            !same(row->source, plan->home_source);
 }
 
-/* Where a row's copy is kept, or NULL if it has none or another maker keeps it. */
-static const char *path_of(const struct maker *m, const struct mount *row)
+/* Where a row's copy is kept, or NULL if it has none or belongs to another private folder. */
+static const char *path_of(const struct copy_maker *m, const struct mount *row)
 {
     if ((row->kind != MOUNT_PRIVATE && row->kind != MOUNT_COPY) || (row->rule->flags & RULE_GIT))
         return NULL;
@@ -76,13 +77,13 @@ static const char *path_of(const struct maker *m, const struct mount *row)
     return pool_printf(m->pool, "%s/%s%s", m->private, is_overlay ? "folders" : "files", row->path);
 }
 
-static struct mount_source *source_of(const struct maker *m, const struct mount *row)
+static struct mount_source *source_of(const struct copy_maker *m, const struct mount *row)
 {
     return &m->sources[row - m->plan->layout.mounts.items];
 }
 
 /* The private folder in whose kept layer a copy lies, or NULL. */
-static const struct folder_copy *folder_of(const struct maker *m, const char *path)
+static const struct folder_copy *folder_of(const struct copy_maker *m, const char *path)
 {
     vec_each (layer, m->layers)
         if (path_below(path, layer->kept.path))
@@ -90,8 +91,8 @@ static const struct folder_copy *folder_of(const struct maker *m, const char *pa
     return NULL;
 }
 
-/* Makes a folder or an empty file. What the command left in the way gets a name beside it. */
-static int make_place(const struct maker *m, const char *path, mode_t type)
+/* Makes a folder or an empty file. Whatever the command left in the way is renamed. */
+static int make_place(const struct copy_maker *m, const char *path, mode_t type)
 {
     AUTO_FD int there = open_direct(AT_FDCWD, path, O_PATH | O_DIRECTORY);
     if (there >= 0 && S_ISDIR(type))
@@ -111,7 +112,7 @@ static int make_place(const struct maker *m, const char *path, mode_t type)
 /* Whether a file with no base holds changes that release 0.2.0 or 0.1.0 stored. If none of it is
  * the command's work, it becomes its own base instead: an old mount point, the skeleton's file, or
  * an earlier release's untouched scrubbed one. */
-static bool is_old_file(const struct maker *m, const char *path, const char *name)
+static bool is_old_file(const struct copy_maker *m, const char *path, const char *name)
 {
     AUTO_VERSION struct version own = NO_VERSION, given = NO_VERSION;
     const char *in_home = path_below(path, m->home);
@@ -133,8 +134,8 @@ static bool is_old_file(const struct maker *m, const char *path, const char *nam
            (is_stamped || m->is_first);
 }
 
-/* Whether the copy is a file, or the command could have deleted it and has. */
-static bool is_in_order(const struct maker *m, const struct mount *row, const char *path)
+/* Whether the copy is a regular file, or is one that the command may delete and has deleted. */
+static bool is_usable_copy(const struct copy_maker *m, const struct mount *row, const char *path)
 {
     AUTO_FD int fd = open_direct(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
     if (fd < 0 && errno == EACCES) {
@@ -154,7 +155,7 @@ static bool is_in_order(const struct maker *m, const struct mount *row, const ch
     return entry_is_hidden(&entry);
 }
 
-static int renew_file(struct maker *m, const struct mount *row, const char *path)
+static int renew_file(struct copy_maker *m, const struct mount *row, const char *path)
 {
     AUTO_VERSION struct version host = NO_VERSION, base = NO_VERSION;
     const struct rule *rule = row->rule;
@@ -166,7 +167,7 @@ static int renew_file(struct maker *m, const struct mount *row, const char *path
     else if (version_open(rule->text, &host) < 0)
         return fail(m->err, "cannot read %s: %m", rule->text);
     host.is_whole = sorted_contain(plan_part(m->plan, &copies_feature), rule->text);
-    bool had = version_load(store.bases, name, &base), afresh = !is_in_order(m, row, path);
+    bool had = version_load(store.bases, name, &base), afresh = !is_usable_copy(m, row, path);
     if (afresh)
         (void)unlinkat(store.bases, name, 0);
     if (afresh && make_place(m, path, S_IFREG) < 0)
@@ -177,13 +178,13 @@ static int renew_file(struct maker *m, const struct mount *row, const char *path
     if ((afresh || !same(host.stamp, base.stamp) || !version_same(&host, &base)) &&
         copy_renew(&store, &copy, &host) < 0)
         return fail(m->err, "cannot make a private copy of %s as %s: %m", rule->text, path);
-    /* Conversations are many, and a start that resumes none must not pay for them. */
+    /* Conversations are not listed: they are many, and would slow every start. */
     if (!folder && !host.is_whole)
         vec_push(m->pool, &m->listed, path_below(path, store.root));
     return 0;
 }
 
-static bool is_withheld(const struct maker *m, const char *place)
+static bool is_withheld(const struct copy_maker *m, const char *place)
 {
     vec_each (rule, &m->plan->layout.rules)
         if (rule->kind == MOUNT_PRIVATE && (rule->flags & RULE_WITHHELD) &&
@@ -192,10 +193,10 @@ static bool is_withheld(const struct maker *m, const char *place)
     return false;
 }
 
-/* Looks at a copy that this run has no rule for, and returns whether it went. If the host's is
- * gone, that is a deletion. If it is only withheld, as while it cannot be scrubbed, the command's
- * changes wait for its return. */
-static bool retire(const struct maker *m, const char *path)
+/* Retires a copy that this run has no rule for, and returns whether it was removed. If the host's
+ * file is gone, that counts as a deletion. If it is only withheld, as while it cannot be scrubbed,
+ * the command's changes are kept for its return. */
+static bool retire(const struct copy_maker *m, const char *path)
 {
     AUTO_VERSION struct version base = NO_VERSION, own = NO_VERSION;
     const char *in_home = path_below(path, m->home), *in_private = path_below(path, m->private);
@@ -215,7 +216,7 @@ static bool retire(const struct maker *m, const char *path)
            copy_renew(&m->store, &(struct copy){path, place}, &NO_VERSION) == 0;
 }
 
-static int retire_others(struct maker *m, const char *list)
+static int retire_others(struct copy_maker *m, const char *list)
 {
     vec_sort(&m->listed, compare_strings);
     const strings own = m->listed;
@@ -237,7 +238,7 @@ static int retire_others(struct maker *m, const char *list)
 
 /* In an overlay the copy, or its deletion, gets a name in the run's own layer too. Other runs can
  * remove it from the kept one, which would uncover the host's file. */
-static int link_into_layer(struct maker *m, const struct mount *row, bool deleted)
+static int link_into_layer(struct copy_maker *m, const struct mount *row, bool deleted)
 {
     const struct mount *in = ground_of(m->plan, row);
     const char *path = source_of(m, row)->path, *below = path_below(row->path, in->path);
@@ -261,7 +262,7 @@ static int link_into_layer(struct maker *m, const struct mount *row, bool delete
     return 0;
 }
 
-static int copy_skeleton(struct maker *m, const struct mount *row, const char *kept)
+static int copy_skeleton(struct copy_maker *m, const struct mount *row, const char *kept)
 {
     const char *below = path_below(row->path, m->plan->facts->home.path);
     if (!m->plan->skeleton || m->plan->home_source || !below)
@@ -274,7 +275,7 @@ static int copy_skeleton(struct maker *m, const struct mount *row, const char *k
     return 0;
 }
 
-static int prepare_overlay(struct maker *m, const struct mount *row, const char *path)
+static int prepare_overlay(struct copy_maker *m, const struct mount *row, const char *path)
 {
     const struct plan *plan = m->plan;
     const char *top = row->rule->flags & RULE_FOR_RUN ? plan->private_for_run : m->private;
@@ -302,7 +303,7 @@ static int prepare_overlay(struct maker *m, const struct mount *row, const char 
     return 0;
 }
 
-static int prepare_row(struct maker *m, const struct mount *row, const char *path)
+static int prepare_row(struct copy_maker *m, const struct mount *row, const char *path)
 {
     const struct mount *in = ground_of(m->plan, row);
     if (in->kind == MOUNT_HOME && !in->source)
@@ -314,7 +315,7 @@ static int prepare_row(struct maker *m, const struct mount *row, const char *pat
     return row->is_folder ? make_place(m, path, S_IFDIR) : renew_file(m, row, path);
 }
 
-static int prepare_rows(struct maker *m)
+static int prepare_rows(struct copy_maker *m)
 {
     const struct layout *layout = &m->plan->layout;
     const char *list = read_file(m->pool, m->store.bases, LIST, SIZE_MAX);
@@ -336,7 +337,7 @@ static int prepare_rows(struct maker *m)
 
 static int prepare_home(struct launch *l, const char *private, const char *home, const char *inside)
 {
-    struct maker m = {l->pool, l->plan, l->sources, l->err, private, home, inside};
+    struct copy_maker m = {l->pool, l->plan, l->sources, l->err, private, home, inside};
     m.store = store_in(l->pool, l->plan->facts->state, private);
     m.layers = launch_part(l, &copies_feature);
     bool needed = m.store.lasts;
@@ -361,7 +362,7 @@ static int prepare(struct launch *l)
     return prepare_home(l, plan->private, home, plan->facts->home.path);
 }
 
-/* This is slow, and so is done while init builds the mounts. */
+/* Removing old work folders is slow, so it is done while init builds the mounts. */
 static int tidy(struct launch *l)
 {
     vec_each (layer, (run_layers *)launch_part(l, &copies_feature))

@@ -6,21 +6,21 @@
 extern const struct feature copies_feature;
 
 /* A path that is to get a private copy. */
-struct wish {
+struct copy_request {
     const char *path;
     unsigned flags;
     struct origin origin;
-    const char *place; /* if it is not the path's own */
+    const char *place; /* where it goes inside, if not at `path` */
 };
 
-typedef VEC(struct wish) wish_list;
+typedef VEC(struct copy_request) copy_requests;
 
 /* imports.c. The plan's part gets the sorted real paths of the files that `by-member` chose. */
-wish_list imports_find(struct planner *p);
+copy_requests imports_find(struct planner *p);
 int imports_set_variables(struct planner *p);
 
 /* rules.c. Asks for a private copy of a path, with RULE_SCRUBBED, RULE_FOR_RUN or neither. */
 int rule_add_private(struct planner *p, const char *path, unsigned flags, struct origin origin);
-/* The feature's steps of planning. The second scrubs the files that the layout shows. */
+/* The feature's steps of planning. plan_copies() scrubs the files that the layout shows. */
 int plan_private(struct planner *p);
 int plan_copies(struct planner *p);

@@ -114,7 +114,7 @@ int stamps_remember(const struct folder_entry *top, struct stamps stamps)
     return version_save(top->folder->store.bases, entry_base(top), &base, false);
 }
 
-/* One entry that fails does not hold up the others. Returns the mode of the host's. */
+/* A failure is only reported, so that the other entries go on. Returns the host's entry's mode. */
 static mode_t renew_entry(const struct folder_entry *e)
 {
     AUTO_VERSION struct version host = NO_VERSION;

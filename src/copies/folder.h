@@ -1,5 +1,5 @@
-/* The rule of copies/renew.h for each entry of a folder. The copy is either whole, or an overlay's
- * layer that holds only what runs have changed. Failures return -1 with errno set. */
+/* Applies the rule of copies/renew.h to each entry of a folder. The copy is either whole, or an
+ * overlay's layer that holds only what runs have changed. Failures return -1 with errno set. */
 #pragma once
 
 #include "base/tree.h"
@@ -16,7 +16,7 @@ struct folder_entry {
     struct pool *pool;
     const char *name;            /* from the folder's top */
     const char *path, *host;     /* in the copy, and on the host */
-    const struct tree_entry *at; /* these two in a walk */
+    const struct tree_entry *at; /* `at` and `context` are set only during a walk */
     void *context;
 };
 
@@ -35,11 +35,11 @@ int folder_empty(int dir);
 int entry_walk(const struct folder_entry *from, const char *top, folder_visitor *visit,
                void *context);
 
-/* Renews a layer. */
+/* Brings the host's changes into the entries that a layer holds. */
 int folder_renew(const struct folder_copy *folder);
 
-/* The stamps of some of the host's entries below a folder, which that folder's record remembers.
- * While they stay the same, no entry need be read. */
+/* A digest of the stamps of some of the host's entries below a folder, which that folder's record
+ * remembers. While the digest stays the same, no entry need be read. */
 struct stamps {
     uint64_t digest;
     bool is_fresh;

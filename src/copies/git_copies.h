@@ -13,8 +13,8 @@ const char *git_copy_path(struct pool *pool, const struct plan *plan, const char
  */
 int git_copy_renew(struct pool *pool, const char *copy, const char *host, bool is_folder,
                    struct error *err);
-/* Renews the copy and, still under its lock, calls `change`, which edits the host's side. That then
- * becomes the base and the copy is not touched, so the edit never counts as one of the user's. */
+/* Renews the copy and, still under its lock, calls `change`, which edits the host's side. The
+ * result becomes the base and the copy is not touched, so the edit never counts as the user's. */
 int git_copy_change_host(struct pool *pool, const char *copy, const char *host, bool is_folder,
                          void (*change)(void *context), void *context, struct error *err);
 

@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 struct keyed_entry {
-    const char *name; /* it holds a hash of the header, since that can be long and is shared */
+    const char *name; /* a hash of the header, which can be long, and then the key */
     struct git_entry entry, header;
 };
 

@@ -1,5 +1,5 @@
-/* [import NAME]. Each file becomes a wish like that of a built-in `private` line. So it yields to a
- * deny, follows the one rule for copies, and never goes back. */
+/* [import NAME]: finds the files to import. Each is treated like a built-in `private` line, so it
+ * yields to a deny, is renewed as copies/renew.h says, and is never written back. */
 #include "copies/copies.h"
 
 #include <ctype.h>
@@ -25,7 +25,7 @@ enum {
 struct importer {
     struct planner *p;
     strings *conversations;
-    wish_list wishes;
+    copy_requests requests;
     strings tops; /* the folders so far; the last is being walked */
     const struct setting *from, *member;
 };
@@ -53,7 +53,8 @@ static const char *dashed(struct pool *pool, const char *path)
                        digits);
 }
 
-/* The first string of that name in a file of JSON lines. Within a string, quotes are escaped. */
+/* The first string member of that name in a file of JSON lines. A plain search will do, since
+ * quotes within a string are escaped. */
 static const char *first_member(struct pool *pool, int dir, const char *file, const char *member)
 {
     const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
@@ -84,8 +85,8 @@ static bool is_in_workspace(const struct planner *p, const char *folder)
     return path_below(folder, workspace);
 }
 
-/* Two folders can have one dashed name, so a conversation's own word counts first. The folder NAME
- * belongs to the conversation NAME.jsonl, and one with no such file to none. */
+/* Whether an entry belongs to this workspace. Two folders can have one dashed name, so the folder
+ * that a conversation records counts first. The folder NAME goes with NAME.jsonl. */
 static bool belongs(const struct importer *x, const struct tree_entry *entry)
 {
     AUTO_POOL struct pool pool = {0};
@@ -111,16 +112,16 @@ static int add_file(const struct tree_entry *entry, void *context)
         return TREE_SKIP;
     if (S_ISDIR(entry->stat.stx_mode))
         return 0;
-    /* A link counts only if it leads to a file of its own kind, and so not to a key. */
+    /* A link counts only if its target has the same suffix, so that it cannot bring in a key. */
     const char *real = path_real(pool, path), *kind = strrchr(entry->name, '.');
     if (S_ISLNK(entry->stat.stx_mode) && !(kind && has_suffix(real, kind)))
         return 0;
-    if (x->wishes.count == FILE_LIMIT) {
+    if (x->requests.count == FILE_LIMIT) {
         planner_warn(x->p, "%s: only 10,000 files come in from %s; remove old ones there",
                      origin_text(pool, &x->from->origin), *vec_last(&x->tops));
         return -1;
     }
-    vec_push(pool, &x->wishes, (struct wish){path, RULE_BUILT_IN, x->from->origin});
+    vec_push(pool, &x->requests, (struct copy_request){path, RULE_BUILT_IN, x->from->origin});
     if (x->member)
         vec_push(pool, x->conversations, real);
     return 0;
@@ -141,13 +142,13 @@ static void import_for(struct importer *x, const char *folder)
         (void)tree_walk(dir, ".", &(struct tree_walk){add_file, x});
 }
 
-wish_list imports_find(struct planner *p)
+copy_requests imports_find(struct planner *p)
 {
     const struct host_facts *facts = p->facts;
     const char *cwd = facts->caller->cwd;
     struct importer x = {p, plan_part(p->plan, &copies_feature)};
     if (facts->purpose != PURPOSE_RUN)
-        return x.wishes;
+        return x.requests;
     setting_each (from, p->policy, KEY_IMPORT_FROM) {
         x.from = from;
         x.member = policy_find(p->policy, KEY_IMPORT_BY_MEMBER, from->group, LAYER_FLAG);
@@ -158,7 +159,7 @@ wish_list imports_find(struct planner *p)
             import_for(&x, facts->git.main);
     }
     vec_sort(x.conversations, compare_strings);
-    return x.wishes;
+    return x.requests;
 }
 
 /* An agent may keep an index of its conversations, which lacks those that have come in. */

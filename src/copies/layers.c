@@ -26,13 +26,13 @@
 enum {
     SAMPLE_COUNT = 128,
     SAMPLE_SIZE = 256 << 10,
-    SAMPLE_TOP_SIZE = 32 << 10, /* of the folder itself, which is about a thousand entries */
+    SAMPLE_TOP_SIZE = 32 << 10, /* the folder's own st_size: about a thousand entries */
 };
 
-struct keeper {
+struct layer_merge {
     const struct run_layer *layer;
     const char *upper;
-    struct store seen; /* its bases are -1 if nothing has been replaced */
+    struct store seen; /* `bases` is -1 if nothing has been replaced */
     int64_t began;
 };
 
@@ -65,7 +65,7 @@ static int take_base(const struct folder_entry *e, bool with_bytes)
         return 0;
     if (version_same(&host, &base) && same(host.stamp, base.stamp) && (base.fd >= 0 || !with_bytes))
         return 0;
-    if (had && !version_same(&host, &base) && store_tell_onlookers(store, e->path, &base) < 0)
+    if (had && !version_same(&host, &base) && store_tell_other_runs(store, e->path, &base) < 0)
         return -1;
     host.is_whole = !with_bytes;
     return had || host.mode ? version_save(store->bases, entry_base(e), &host, false) : 0;
@@ -106,11 +106,11 @@ static int sample(struct pool *pool, struct run_layer *layer)
     return stamps_remember(&top, s.stamps);
 }
 
-/* Gives an entry that the run is the first to change the base that the run started from. What the
- * host has written since is not that, and so counts as the host's change. */
-static int note_start(const struct folder_entry *e, bool with_bytes)
+/* Records the base of an entry that this run is the first to change. If the host has written the
+ * entry since the run began, that version is not the base, and counts as the host's change. */
+static int record_start_base(const struct folder_entry *e, bool with_bytes)
 {
-    const struct keeper *k = e->context;
+    const struct layer_merge *k = e->context;
     if (sorted_contain(&k->layer->sampled, e->name) || !shows_host(e))
         return 0;
     struct stamp host = stamp_of(e->host);
@@ -119,29 +119,29 @@ static int note_start(const struct folder_entry *e, bool with_bytes)
 
 static bool was_replaced(const struct folder_entry *e)
 {
-    const struct keeper *k = e->context;
+    const struct layer_merge *k = e->context;
     return k->seen.bases >= 0 && stamp_at(k->seen.bases, entry_base(e), 0).mode;
 }
 
-/* Tells other runs what an entry of the kept layer is, before it changes. */
-static int announce(const struct folder_entry *e)
+/* Gives the other runs the current version of a kept entry, before it changes. */
+static int tell_other_runs(const struct folder_entry *e)
 {
     AUTO_VERSION struct version now = NO_VERSION;
     const struct store *store = &e->folder->store;
-    if (!store->onlookers.count)
+    if (!store->other_runs.count)
         return 0;
     if (shows_host(e))
         (void)version_load(store->bases, entry_base(e), &now);
     else if (store_open_copy(store, e->path, &now) < 0)
         return -1;
-    return store_tell_onlookers(store, e->path, &now);
+    return store_tell_other_runs(store, e->path, &now);
 }
 
 static int note_deleted(const struct folder_entry *e)
 {
     if (e->at->leaving || !shows_host(e))
         return 0;
-    return note_start(e, false) < 0 ? -1 : announce(e);
+    return record_start_base(e, false) < 0 ? -1 : tell_other_runs(e);
 }
 
 /* The run removed a folder. What other runs have put there since stays. */
@@ -151,7 +151,7 @@ static int clear_kept(const struct folder_entry *e)
         (void)unlinkat(e->at->dir, e->at->name, AT_REMOVEDIR);
     if (S_ISDIR(e->at->stat.stx_mode) || was_replaced(e))
         return 0;
-    return announce(e) < 0 ? -1 : unlinkat(e->at->dir, e->at->name, 0);
+    return tell_other_runs(e) < 0 ? -1 : unlinkat(e->at->dir, e->at->name, 0);
 }
 
 static int delete_below(const struct folder_entry *e)
@@ -171,9 +171,9 @@ static int delete_below(const struct folder_entry *e)
 
 /* The version that the run started from has been replaced, by another run or by the host. The
  * run's file `own` is renewed against the new one, which stands where they clash. */
-static int catch_up(const struct folder_entry *e, const char *own)
+static int merge_with_replacement(const struct folder_entry *e, const char *own)
 {
-    const struct keeper *k = e->context;
+    const struct layer_merge *k = e->context;
     AUTO_VERSION struct version other = NO_VERSION;
     bool is_hosts = shows_host(e);
     struct copy copy = {own, entry_shown(e), entry_base(e), .shows_through = true};
@@ -190,7 +190,7 @@ static int keep_folder(const struct folder_entry *e, int own, bool hides)
     AUTO_FD int made = store_make_folder(&e->folder->store, e->path);
     if (made < 0 || fd_chmod(made, stamp_at(own, "", AT_EMPTY_PATH).mode & 0777) < 0)
         return -1;
-    /* The mark moves, so that a second attempt does not clear what the first has kept. */
+    /* The opaque mark moves, so that a second attempt does not clear what the first has kept. */
     if (hides && (setxattr(fd_path(made).text, OPAQUE, "y", 1, 0) < 0 ||
                   removexattr(fd_path(own).text, OPAQUE) < 0))
         return -1;
@@ -204,7 +204,7 @@ static int move_entry(const struct folder_entry *e, int parent)
     bool host_has = stamp_of(e->host).mode, replaces = host_has || stamp_of(e->path).mode;
     AUTO_FD int file =
         S_ISREG(at->stat.stx_mode) && replaces ? open_beneath(at->dir, at->name, O_RDONLY) : -1;
-    if (announce(e) < 0 || (file >= 0 && fsync(file) < 0))
+    if (tell_other_runs(e) < 0 || (file >= 0 && fsync(file) < 0))
         return -1;
     /* A whiteout that hides nothing would show in the folder's listing. */
     if (S_ISCHR(at->stat.stx_mode) &&
@@ -216,7 +216,7 @@ static int move_entry(const struct folder_entry *e, int parent)
 
 static int keep_entry(const struct folder_entry *e)
 {
-    const struct keeper *k = e->context;
+    const struct layer_merge *k = e->context;
     const struct store *store = &e->folder->store;
     const char *own = path_join(e->pool, k->upper, e->name), *name = e->at->name;
     mode_t mode = e->at->stat.stx_mode;
@@ -225,7 +225,8 @@ static int keep_entry(const struct folder_entry *e)
         (S_ISREG(mode) && stamp_same_file(stamp_from(&e->at->stat), stamp_of(e->path))))
         return 0;
     bool is_behind = was_replaced(e);
-    if (is_behind && !S_ISDIR(mode) ? catch_up(e, own) : note_start(e, !S_ISCHR(mode)))
+    if (is_behind && !S_ISDIR(mode) ? merge_with_replacement(e, own)
+                                    : record_start_base(e, !S_ISCHR(mode)))
         return -1;
     AUTO_FD int fd = open_beneath(e->at->dir, name, O_PATH | O_NOFOLLOW);
     if (fd < 0)
@@ -242,25 +243,25 @@ static int keep_entry(const struct folder_entry *e)
         return S_ISCHR(mode) ? 0 : store_set_aside(store, own, entry_shown(e), NULL);
 
     bool replaces_file = there && !S_ISDIR(there) && !S_ISCHR(there) && !is_behind;
-    if (replaces_file && (announce(e) < 0 || unlinkat(parent, name, 0) < 0))
+    if (replaces_file && (tell_other_runs(e) < 0 || unlinkat(parent, name, 0) < 0))
         return -1;
     /* A new folder moves as a whole, unless another run may have made one of the same name. */
-    if (folder_stays || store->onlookers.count || k->seen.bases >= 0 ||
+    if (folder_stays || store->other_runs.count || k->seen.bases >= 0 ||
         (!hides && stamp_of(e->host).mode))
         return keep_folder(e, fd, hides);
     (void)unlinkat(parent, name, 0);
     return move_entry(e, parent);
 }
 
-static int find_onlookers(struct pool *pool, struct run_layer *layer, const char *but)
+static int find_other_runs(struct pool *pool, struct run_layer *layer, const char *but)
 {
-    strings runs, *onlookers = &layer->kept.store.onlookers;
-    *onlookers = (strings){0};
+    strings runs, *other_runs = &layer->kept.store.other_runs;
+    *other_runs = (strings){0};
     if (dir_list(pool, AT_FDCWD, layer->parent, &runs) < 0)
         return -1;
     vec_each (run, &runs)
         if (!same(*run, SPARE) && !same(*run, path_name(but)))
-            vec_push(pool, onlookers, pool_printf(pool, "%s/%s/seen", layer->parent, *run));
+            vec_push(pool, other_runs, pool_printf(pool, "%s/%s/seen", layer->parent, *run));
     return 0;
 }
 
@@ -268,15 +269,16 @@ static bool keep_upper(struct run_layer *layer, const char *folder)
 {
     AUTO_POOL struct pool pool = {0};
     const struct store *store = &layer->kept.store;
-    struct keeper k = {layer,
-                       path_join(&pool, folder, "upper"),
-                       {store->root, store->clashes, path_join(&pool, folder, "seen"), -1, true},
-                       stamp_of(path_join(&pool, folder, "work")).changed};
+    struct layer_merge k = {
+        layer,
+        path_join(&pool, folder, "upper"),
+        {store->root, store->clashes, path_join(&pool, folder, "seen"), -1, true},
+        stamp_of(path_join(&pool, folder, "work")).changed};
     struct error err;
     bool kept =
         !store->lasts ||
         ((access(k.seen.path, F_OK) < 0 || store_open(&k.seen, &err) == 0) &&
-         find_onlookers(&pool, layer, folder) == 0 &&
+         find_other_runs(&pool, layer, folder) == 0 &&
          entry_walk(&(struct folder_entry){&layer->kept, &pool, ""}, k.upper, keep_entry, &k) == 0);
     store_close(&k.seen);
     if (!kept)
@@ -303,15 +305,15 @@ int layer_begin(struct pool *pool, const char *run, struct run_layer *layer, str
     struct store *store = &layer->kept.store;
     if (folder_make_path(layer->parent, &made, err) < 0)
         return -1;
-    int result = find_onlookers(pool, layer, run);
-    const strings others = store->onlookers;
+    int result = find_other_runs(pool, layer, run);
+    const strings others = store->other_runs;
     vec_each (seen, &others) {
         const char *folder = path_parent(pool, *seen);
         AUTO_FD int lock = folder_lock(AT_FDCWD, folder, F_WRLCK, false);
         if (lock >= 0 && keep_upper(layer, folder))
             (void)tree_discard(made.fd, path_name(folder));
     }
-    if (result < 0 || (others.count && find_onlookers(pool, layer, run) < 0))
+    if (result < 0 || (others.count && find_other_runs(pool, layer, run) < 0))
         return fail(err, "cannot list %s: %m", layer->parent);
     if (store->lasts && folder_renew(&layer->kept) < 0)
         report_warning("cannot bring your changes into the private %s: %m", layer->kept.shown);

@@ -1,4 +1,4 @@
-/* Merges two changed versions of a text file. Where both changed one place, the host's stands. */
+/* Merges two changed versions of a text file. Where both changed one place, the host's wins. */
 #pragma once
 
 #include <stdio.h>
@@ -16,7 +16,7 @@ enum merge_result {
     MERGE_FAILED = -1, /* with errno set */
     MERGE_CLEAN,
     MERGE_CLASHED,
-    MERGE_WHOLE, /* nothing was written, and the host's stands as a whole */
+    MERGE_WHOLE, /* nothing was written, and the host's version wins as a whole */
     MERGE_UNFIT, /* nothing was written, since the texts are in another format */
 };
 
@@ -32,7 +32,7 @@ struct merger {
     bool clashed;
 };
 
-/* Notes that bytes were read. Their pages are given back now and then, to bound the memory. */
+/* Counts bytes that were read, and drops the mapped pages now and then to bound the memory. */
 void merger_touch(struct merger *merger, size_t bytes);
 void merger_put(struct merger *merger, const char *start, const char *end);
 

@@ -11,7 +11,7 @@ enum {
     DECODE_LIMIT = 1 << 16, /* Jansson would hold a longer string twice */
 };
 
-/* `start` is where the space and comments before it begin. A member that is missing is NULL. */
+/* `start` is where the space and comments before the member begin. A missing member is NULL. */
 struct member {
     uint64_t name, meaning; /* hashes, which ignore layout, escapes and the order of members */
     const char *start, *value, *end;

@@ -24,7 +24,7 @@ static int limit_time(const void *context)
     return setrlimit(RLIMIT_CPU, &(struct rlimit){DIFF_SECONDS, DIFF_SECONDS});
 }
 
-/* For each change, it prints the first line and the count of lines, before and after. */
+/* diff prints, for each change, the first line and the count of lines, before and after. */
 static int run_diff(const struct merger *merger, struct pool *pool, enum side side, buffer *out)
 {
     struct program diff = {system_program(pool, "diff"),
@@ -82,7 +82,7 @@ static bool overlap(const struct hunk *a, const struct hunk *b)
     return (a->from < b->to && b->from < a->to) || (a->from == b->from && a->to == b->to);
 }
 
-/* A command can add to a change of the host's that it has seen. Then it holds both. */
+/* Whether the command's hunk begins with the host's, and so holds both changes. */
 static bool continues(const struct hunk *own, const struct hunk *host)
 {
     ptrdiff_t length = host->end - host->start;

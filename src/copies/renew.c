@@ -28,8 +28,8 @@ enum {
     ATTEMPTS = 4
 };
 
-/* Puts a staged base in its place if its copy has been moved to its own, and else abandons it. */
-static int settle(int bases)
+/* Installs a staged base if the staged copy has been moved into place, and else abandons it. */
+static int finish_staged_base(int bases)
 {
     AUTO_POOL struct pool pool = {0};
     const char *name = read_link(&pool, bases, NEXT_NAME);
@@ -52,7 +52,7 @@ int store_open(struct store *store, struct error *err)
     AUTO_FD int made = store->bases < 0 ? folders_make(AT_FDCWD, store->path, 0700) : -1;
     if (made >= 0)
         store->bases = folder_lock(made, ".", F_WRLCK, true);
-    if (store->bases < 0 || settle(store->bases) < 0)
+    if (store->bases < 0 || finish_staged_base(store->bases) < 0)
         return fail(err, "cannot use %s: %m", store->path);
     return 0;
 }
@@ -67,10 +67,10 @@ const char *base_name(struct pool *pool, const struct store *store, const char *
     return text_hash(pool, path_below(path, store->root));
 }
 
-int store_tell_onlookers(const struct store *store, const char *path, struct version *version)
+int store_tell_other_runs(const struct store *store, const char *path, struct version *version)
 {
     AUTO_POOL struct pool pool = {0};
-    vec_each (folder, &store->onlookers) {
+    vec_each (folder, &store->other_runs) {
         const char *name = base_name(&pool, store, path);
         (void)mkdir(*folder, 0700);
         AUTO_FD int dir = open_direct(AT_FDCWD, *folder, O_PATH | O_DIRECTORY);
@@ -206,8 +206,8 @@ static int commit(const struct store *store, const struct copy *copy, const stru
     return mounted ? restore_inode(store, copy, dir) : 0;
 }
 
-/* Returns 1 if a run changed the copy meanwhile, unless it must `insist`. */
-static int take_change(const struct store *store, const struct copy *copy, const char *name,
+/* Returns 1, for another attempt, if a run changed the copy meanwhile and `insist` is false. */
+static int try_renewal(const struct store *store, const struct copy *copy, const char *name,
                        struct version *base, struct version *host, bool insist)
 {
     AUTO_VERSION struct version own = NO_VERSION;
@@ -225,7 +225,7 @@ static int take_change(const struct store *store, const struct copy *copy, const
     if (!insist && !stamp_equal(before, stamp_at(AT_FDCWD, copy->path, AT_SYMLINK_NOFOLLOW)))
         return 1;
     bool is_small = S_ISREG(own.mode) && own.size <= MERGE_LIMIT;
-    if (store_tell_onlookers(store, copy->path, &own) < 0 ||
+    if (store_tell_other_runs(store, copy->path, &own) < 0 ||
         (result != MERGE_CLEAN && (host->mode || !S_ISDIR(own.mode)) &&
          store_set_aside(store, copy->path, copy->shown, is_small ? &own : NULL) < 0))
         return -1;
@@ -237,7 +237,7 @@ static int take_change(const struct store *store, const struct copy *copy, const
                    : renameat(store->bases, NEXT_BASE, store->bases, name);
     int done = symlinkat(name, store->bases, NEXT_NAME) < 0 ? -1 : commit(store, copy, host, &own);
     int saved = errno;
-    return settle(store->bases) < 0 ? -1 : (errno = saved, done);
+    return finish_staged_base(store->bases) < 0 ? -1 : (errno = saved, done);
 }
 
 int copy_renew(const struct store *store, const struct copy *copy, struct version *host)
@@ -255,6 +255,6 @@ int copy_renew(const struct store *store, const struct copy *copy, struct versio
         return version_save(store->bases, name, host, store->lasts);
     int result = 1;
     for (int attempt = 1; result > 0; attempt++)
-        result = take_change(store, copy, name, &base, host, attempt == ATTEMPTS);
+        result = try_renewal(store, copy, name, &base, host, attempt == ATTEMPTS);
     return result;
 }

@@ -21,11 +21,11 @@ enum {
 
 struct placer {
     struct planner *p;
-    struct layout others; /* without the copies; made when the first link is met */
-    strings folders;      /* the private ones so far */
+    struct layout others; /* the layout without the copies; made when the first link is met */
+    strings folders;      /* the private folders so far */
 };
 
-static const struct layout *others(struct placer *placer)
+static const struct layout *layout_without_copies(struct placer *placer)
 {
     struct planner *p = placer->p;
     if (!placer->others.mounts.count) {
@@ -42,7 +42,7 @@ static bool shows_link(struct placer *placer, const char *path)
     vec_each (folder, &placer->folders)
         if (path_below(path, *folder))
             return true;
-    return layout_shows_link(others(placer), path);
+    return layout_shows_link(layout_without_copies(placer), path);
 }
 
 /* A link into a dotfiles folder is not there inside, so the copy takes the link's own place. A new
@@ -62,8 +62,8 @@ static const char *place_of(struct placer *placer, const char *path, const struc
     return place;
 }
 
-/* Rules are about real paths, so those that cover the source must follow it to its place. */
-static void carry_covers(struct planner *p, size_t index)
+/* Denies name real paths, so those that cover a copy's source are repeated at its place inside. */
+static void repeat_denies(struct planner *p, size_t index)
 {
     const struct rule copy = p->plan->layout.rules.items[index];
     for (size_t i = 0; i < index; i++) {
@@ -110,7 +110,7 @@ static bool beats_skeleton(const struct planner *p, const struct rule *rule)
     return below && (after_prefix(below, ".git") || path_below(below, ".config/git"));
 }
 
-static const char *objection(const struct planner *p, const struct rule *rule)
+static const char *why_no_copy(const struct planner *p, const struct rule *rule)
 {
     const char *source = rule->text;
     if (path_below(source, "/proc") || path_below(source, "/dev"))
@@ -132,35 +132,35 @@ static const char *objection(const struct planner *p, const struct rule *rule)
     return NULL;
 }
 
-static int add_wish(struct placer *placer, const struct wish *wish)
+static int add_request(struct placer *placer, const struct copy_request *request)
 {
     struct planner *p = placer->p;
     struct resolved at;
-    if (path_resolve(p->pool, wish->path, &at, p->err) < 0)
-        return fail_within(p->err, "%s: ", origin_text(p->pool, &wish->origin));
+    if (path_resolve(p->pool, request->path, &at, p->err) < 0)
+        return fail_within(p->err, "%s: ", origin_text(p->pool, &request->origin));
     const char *source = at.path;
-    at.path = wish->place ? wish->place : place_of(placer, wish->path, &at);
-    struct rule *rule = rule_add(p, MOUNT_PRIVATE, wish->flags, &at, wish->origin);
+    at.path = request->place ? request->place : place_of(placer, request->path, &at);
+    struct rule *rule = rule_add(p, MOUNT_PRIVATE, request->flags, &at, request->origin);
     rule->text = source;
     if (at.presence != PATH_FOUND)
         return 0;
-    if ((rule->skipped = objection(p, rule))) {
+    if ((rule->skipped = why_no_copy(p, rule))) {
         rule->flags |= RULE_WITHHELD;
         if (!(rule->flags & RULE_BUILT_IN))
-            planner_warn(p, "%s: %s gets no private copy: %s", origin_text(p->pool, &wish->origin),
-                         wish->path, rule->skipped);
+            planner_warn(p, "%s: %s gets no private copy: %s",
+                         origin_text(p->pool, &request->origin), request->path, rule->skipped);
         return 0;
     }
     if (S_ISDIR(at.mode) && !(rule->flags & RULE_OWN_FOLDER))
         vec_push(p->pool, &placer->folders, at.path);
     if (!same(at.path, source))
-        carry_covers(p, p->plan->layout.rules.count - 1);
+        repeat_denies(p, p->plan->layout.rules.count - 1);
     return 0;
 }
 
 int rule_add_private(struct planner *p, const char *path, unsigned flags, struct origin origin)
 {
-    return add_wish(&(struct placer){p}, &(struct wish){path, flags, origin});
+    return add_request(&(struct placer){p}, &(struct copy_request){path, flags, origin});
 }
 
 /* Inside, a skeleton's link into the real home would lead to itself, or to nothing. So it becomes
@@ -173,20 +173,20 @@ static int add_skeleton_link(const struct tree_entry *entry, void *context)
     struct resolved at;
     if (!S_ISLNK(entry->stat.stx_mode))
         return 0;
-    struct wish wish = {path_join(p->pool, p->plan->skeleton, entry->path), RULE_BUILT_IN,
-                        policy_get(p->policy, KEY_HOME_SKELETON)->origin,
-                        path_join(p->pool, home, entry->path)};
-    if (path_resolve(p->pool, wish.path, &at, p->err) < 0)
+    struct copy_request request = {path_join(p->pool, p->plan->skeleton, entry->path),
+                                   RULE_BUILT_IN, policy_get(p->policy, KEY_HOME_SKELETON)->origin,
+                                   path_join(p->pool, home, entry->path)};
+    if (path_resolve(p->pool, request.path, &at, p->err) < 0)
         return -1;
-    bool loops = same(at.path, path_real(p->pool, wish.place));
+    bool loops = same(at.path, path_real(p->pool, request.place));
     if (loops && at.presence != PATH_FOUND)
         planner_warn(
             p, "the skeleton's link %s leads to itself inside, since %s is missing; remove it",
-            wish.path, at.path);
+            request.path, at.path);
     if (!loops && (path_below(at.path, p->plan->skeleton) || skeleton_has(p, at.path) ||
-                   layout_mount_at(others(placer), at.path)->kind != MOUNT_HOME))
+                   layout_mount_at(layout_without_copies(placer), at.path)->kind != MOUNT_HOME))
         return 0;
-    return add_wish(placer, &wish);
+    return add_request(placer, &request);
 }
 
 static int add_skeleton_links(struct placer *placer)
@@ -201,36 +201,37 @@ static int add_skeleton_links(struct placer *placer)
 
 /* Some programs take the home from passwd, so where HOME differs, their settings are the ones
  * there. Inside, the two homes are one. */
-static void follow_passwd(struct placer *placer, struct wish *wish)
+static void follow_passwd(struct placer *placer, struct copy_request *request)
 {
     struct planner *p = placer->p;
     const struct caller *caller = p->facts->caller;
-    const char *below = path_below(wish->path, caller->home);
+    const char *below = path_below(request->path, caller->home);
     if (!below || !caller->passwd_home || same(caller->passwd_home, caller->home) ||
-        wish->origin.layer != LAYER_BUILT_IN)
+        request->origin.layer != LAYER_BUILT_IN)
         return;
     setting_each (folder, p->policy, KEY_HOME_FROM_PASSWD) {
         if (!path_below(below, folder->text))
             continue;
         const char *path = path_join(p->pool, path_real(p->pool, caller->passwd_home), below);
-        if (access(path, F_OK) == 0 && layout_mount_at(others(placer), path)->kind == MOUNT_HOME)
-            *wish = (struct wish){path, wish->flags, wish->origin,
-                                  path_join(p->pool, p->facts->home.path, below)};
+        if (access(path, F_OK) == 0 &&
+            layout_mount_at(layout_without_copies(placer), path)->kind == MOUNT_HOME)
+            *request = (struct copy_request){path, request->flags, request->origin,
+                                             path_join(p->pool, p->facts->home.path, below)};
     }
 }
 
-/* A built-in rule names each entry of a private folder only for the sake of those that are links.
- */
-static bool is_in_private_folder(const struct placer *placer, const struct wish *wish)
+/* Built-in rules list a private folder's entries only to catch links, so the others are skipped. */
+static bool is_in_private_folder(const struct placer *placer, const struct copy_request *request)
 {
-    return !wish->flags && wish->origin.layer == LAYER_BUILT_IN &&
-           strings_contain(&placer->folders, path_parent(placer->p->pool, wish->path)) &&
-           !read_link(placer->p->pool, AT_FDCWD, wish->path);
+    return !request->flags && request->origin.layer == LAYER_BUILT_IN &&
+           strings_contain(&placer->folders, path_parent(placer->p->pool, request->path)) &&
+           !read_link(placer->p->pool, AT_FDCWD, request->path);
 }
 
 static int by_path(const void *a, const void *b)
 {
-    return path_compare(((const struct wish *)a)->path, ((const struct wish *)b)->path);
+    return path_compare(((const struct copy_request *)a)->path,
+                        ((const struct copy_request *)b)->path);
 }
 
 int plan_private(struct planner *p)
@@ -240,25 +241,26 @@ int plan_private(struct planner *p)
         unsigned flags;
     } keys[] = {{KEY_PRIVATE, 0}, {KEY_SCRUBBED, RULE_SCRUBBED}, {KEY_EMPTY, RULE_OWN_FOLDER}};
     struct placer placer = {p};
-    wish_list wishes = imports_find(p);
+    copy_requests requests = imports_find(p);
     array_each (key, keys)
         setting_each (setting, p->policy, key->key) {
             strings paths;
             if (setting_paths(p, setting, false, &paths) < 0)
                 return -1;
             vec_each (path, &paths)
-                vec_push(p->pool, &wishes, (struct wish){*path, key->flags, setting->origin});
+                vec_push(p->pool, &requests,
+                         (struct copy_request){*path, key->flags, setting->origin});
         }
-    vec_each (wish, &wishes)
-        follow_passwd(&placer, wish);
-    vec_sort(&wishes, by_path);
-    vec_each (wish, &wishes)
-        if (!is_in_private_folder(&placer, wish) && add_wish(&placer, wish) < 0)
+    vec_each (request, &requests)
+        follow_passwd(&placer, request);
+    vec_sort(&requests, by_path);
+    vec_each (request, &requests)
+        if (!is_in_private_folder(&placer, request) && add_request(&placer, request) < 0)
             return -1;
     return p->plan->skeleton ? add_skeleton_links(&placer) : 0;
 }
 
-/* Gives the rule its contents, or says why not. */
+/* Gives the rule its scrubbed contents. Returns NULL, or why that is not possible. */
 static const char *read_scrubbed(struct planner *p, struct rule *rule)
 {
     AUTO_FD int fd = open_direct(AT_FDCWD, rule->text, O_RDONLY | O_NONBLOCK | O_NOCTTY);
@@ -271,7 +273,7 @@ static const char *read_scrubbed(struct planner *p, struct rule *rule)
     if (problem)
         return problem;
     struct scrubbed result = scrub(p->pool, p->policy, rule->at.path, file.items, file.count);
-    /* The sandbox's first process may be a copy of this one. */
+    /* The text is wiped, since the sandbox's first process may be a fork of this one. */
     explicit_bzero(file.items, file.count);
     rule->contents = result.text;
     rule->removed = result.removed;

@@ -36,16 +36,16 @@ void version_close(struct version *version);
 /* No link is followed. The bytes of a link are its target. */
 int version_open(const char *path, struct version *out);
 struct version version_of_text(const char *text, mode_t mode);
-/* By type, mode and content. Equal stamps only save the reading. */
+/* Compares type, mode and content. Equal stamps only save reading the content. */
 bool version_same(struct version *a, struct version *b);
 bool version_is_text(const struct version *version);
 int version_copy(const struct version *version, int out);
 /* Makes the file, link or empty folder `name`. */
 int version_make(const struct version *version, int dir, const char *name, bool sync);
 
-/* Returns whether the record exists. If not, it gives no version. */
+/* Returns whether the record exists. If it does not, `out` is NO_VERSION. */
 bool version_load(int dir, const char *name, struct version *out);
-/* Replaces a record at one stroke. Bytes are kept only if they are text. */
+/* Replaces a record atomically. The bytes are kept only if they are text. */
 int version_save(int dir, const char *name, struct version *version, bool sync);
 /* Gives a record the stamp of a version that has the same content. */
 void version_restamp(int dir, const char *name, const struct version *version);

@@ -30,8 +30,8 @@ struct doctor {
 };
 
 /* `otherwise` is "failed" for what runs need, and "limited" for what they can do without. */
-static bool note(struct doctor *d, const char *name, bool works, const char *detail,
-                 const char *otherwise, const char *problem)
+static bool add_result(struct doctor *d, const char *name, bool works, const char *detail,
+                       const char *otherwise, const char *problem)
 {
     d->failed |= !works && same(otherwise, "failed");
     json_array_append_new(d->list,
@@ -44,14 +44,15 @@ static void check_kernel(struct doctor *d)
 {
     struct kernel_facts facts = kernel_facts_gather(d->pool);
     int abi = landlock_abi();
-    note(d, "kernel", facts.has_mount_calls && !facts.lacks_openat2, facts.release, "failed",
-         diagnose(d->pool, &facts, STEP_OTHER, ENOSYS));
-    note(d, "landlock", abi >= LANDLOCK_ABI_SCOPES, pool_printf(d->pool, "ABI %d", abi), "limited",
-         abi >= LANDLOCK_ABI_REFER
-             ? pool_printf(
-                   d->pool,
-                   "ABI %d: in host mode, abstract sockets stay open; Linux 6.12 closes them", abi)
-             : "no second layer behind the mounts; boot Linux 5.19 or later with landlock in lsm=");
+    add_result(d, "kernel", facts.has_mount_calls && !facts.lacks_openat2, facts.release, "failed",
+               diagnose(d->pool, &facts, STEP_OTHER, ENOSYS));
+    add_result(
+        d, "landlock", abi >= LANDLOCK_ABI_SCOPES, pool_printf(d->pool, "ABI %d", abi), "limited",
+        abi >= LANDLOCK_ABI_REFER
+            ? pool_printf(
+                  d->pool,
+                  "ABI %d: in host mode, abstract sockets stay open; Linux 6.12 closes them", abi)
+            : "no second layer behind the mounts; boot Linux 5.19 or later with landlock in lsm=");
 }
 
 static void note_cache(struct doctor *d, const struct launch *launch, int works)
@@ -61,15 +62,16 @@ static void note_cache(struct doctor *d, const struct launch *launch, int works)
     const char *warning = use->warning ? use->warning : plan->facts->cache_choice.warning;
     const char *problem =
         works & PROBE_CACHE ? warning : "it cannot be written; check the disk's free space";
-    note(d, "cache", (works & PROBE_CACHE) && !warning,
-         pool_printf(d->pool, "written, in %s",
-                     plan->facts->cache_choice.is_kept ? plan->facts->cache_root.path
-                                                       : "the private /tmp"),
-         works & PROBE_CACHE ? "limited" : "failed", problem);
+    add_result(d, "cache", (works & PROBE_CACHE) && !warning,
+               pool_printf(d->pool, "written, in %s",
+                           plan->facts->cache_choice.is_kept ? plan->facts->cache_root.path
+                                                             : "the private /tmp"),
+               works & PROBE_CACHE ? "limited" : "failed", problem);
     if (use->lease.record >= 0)
-        note(d, "overlayfs", works & PROBE_OVERLAY, "caches can share a base", "limited",
-             "the cache root cannot hold an overlay, so cache warm has no effect; put it on ext4, "
-             "XFS or Btrfs, which in a container takes a volume");
+        add_result(
+            d, "overlayfs", works & PROBE_OVERLAY, "caches can share a base", "limited",
+            "the cache root cannot hold an overlay, so cache warm has no effect; put it on ext4, "
+            "XFS or Btrfs, which in a container takes a volume");
 }
 
 /* The probe's home is thrown away, so the probe would not notice that the state's disk is full. */
@@ -85,42 +87,43 @@ static void note_state(struct doctor *d, const struct folder *state)
                     "cannot write in %s: %m; make room on that disk, for one with "
                     "crewrt cache gc or crewrt forget",
                     state->path);
-    note(d, "state", written, pool_printf(d->pool, "written, in %s", state->path), "failed",
-         problem);
+    add_result(d, "state", written, pool_printf(d->pool, "written, in %s", state->path), "failed",
+               problem);
 }
 
 static void note_sockets(struct doctor *d, const struct plan *plan)
 {
     bool can = landlock_abi() >= LANDLOCK_ABI_RESOLVE_UNIX;
-    note(d, "sockets", can && plan->nesting != NESTING_YES,
-         "the host's Unix sockets are closed, but for a run with nesting = yes", "limited",
-         can ? "with nesting = yes, the host's Unix sockets are open wherever they can be seen; "
-               "set process.nesting = user, or deny their folders"
-             : "the host's Unix sockets are open wherever they can be seen; boot a kernel with "
-               "Landlock ABI 9, or deny their folders");
+    add_result(
+        d, "sockets", can && plan->nesting != NESTING_YES,
+        "the host's Unix sockets are closed, but for a run with nesting = yes", "limited",
+        can ? "with nesting = yes, the host's Unix sockets are open wherever they can be seen; "
+              "set process.nesting = user, or deny their folders"
+            : "the host's Unix sockets are open wherever they can be seen; boot a kernel with "
+              "Landlock ABI 9, or deny their folders");
 }
 
 static void note_probe(struct doctor *d, const struct launch *launch, int works)
 {
     const struct plan *plan = launch->plan;
     enum network_mode mode = network_of(plan)->rules.mode;
-    note(d, "privileges", works & PROBE_UNPRIVILEGED, "no capabilities, no new privileges",
-         "failed", "the command kept a privilege; report this as a bug");
-    note(d, "seccomp", works & PROBE_SECCOMP, "the filter is loaded", "failed",
-         "no filter; report this as a bug");
+    add_result(d, "privileges", works & PROBE_UNPRIVILEGED, "no capabilities, no new privileges",
+               "failed", "the command kept a privilege; report this as a bug");
+    add_result(d, "seccomp", works & PROBE_SECCOMP, "the filter is loaded", "failed",
+               "no filter; report this as a bug");
     note_sockets(d, plan);
     note_cache(d, launch, works);
     if (mode == NETWORK_NONE || mode == NETWORK_HOST)
-        note(d, "network", network_of(plan)->helper,
-             "the helper is installed; this mode does not use it", "limited",
-             "the helper crewrt-proxy is missing; install it for the other modes");
+        add_result(d, "network", network_of(plan)->helper,
+                   "the helper is installed; this mode does not use it", "limited",
+                   "the helper crewrt-proxy is missing; install it for the other modes");
     else
-        note(d, "network", works & PROBE_NETWORK, "the helper answers", "failed",
-             "the helper crewrt-proxy does not answer; check its libraries with ldd, or use "
-             "--network none");
+        add_result(d, "network", works & PROBE_NETWORK, "the helper answers", "failed",
+                   "the helper crewrt-proxy does not answer; check its libraries with ldd, or use "
+                   "--network none");
 }
 
-/* A base with a mark for the probe to find. Nobody else has the work folder of doctor's cache. */
+/* Gives the cache a base with a mark for the probe to find. No other run uses its work-0. */
 static int add_base(struct pool *pool, struct launch *launch, struct error *err)
 {
     AUTO_FOLDER struct folder mark = NO_FOLDER, work = NO_FOLDER;
@@ -165,7 +168,7 @@ static int try_sandbox(struct doctor *d, struct host_facts *facts, struct error 
                     "the sandbox started, but its probe ended with status %d; check the policy's "
                     "deny and deny-syscall lines",
                     launch.outcome.status);
-    note(d, "sandbox", true, "namespaces and mounts work", "failed", NULL);
+    add_result(d, "sandbox", true, "namespaces and mounts work", "failed", NULL);
     note_probe(d, &launch, launch.outcome.status);
     return 0;
 }
@@ -180,7 +183,7 @@ static void drop_writes_of_the_run(struct pool *pool, struct policy *policy)
     policy->values[KEY_WRITE] = kept;
 }
 
-/* An attempt ends at the first obstacle, which `said` names already. */
+/* Lists the host's other obstacles, since an attempt ends at the first, which `said` names. */
 static void note_obstacles(struct doctor *d, const struct policy *policy, const char *said)
 {
     struct kernel_facts facts = kernel_facts_gather(d->pool);
@@ -189,10 +192,10 @@ static void note_obstacles(struct doctor *d, const struct policy *policy, const 
         diagnose_host(d->pool, &facts, policy && policy_number(policy, KEY_PROC) != PROC_HOST);
     vec_each (obstacle, &found)
         if (!strstr(said, obstacle->remedy))
-            note(d, obstacle->name, false, NULL, "failed", obstacle->remedy);
+            add_result(d, obstacle->name, false, NULL, "failed", obstacle->remedy);
 }
 
-/* The real roots and policy, with a workspace and a cache that are removed afterwards. */
+/* Uses the real roots and policy, with a workspace and a cache that are removed afterwards. */
 static void check_sandbox(struct doctor *d, struct host_facts *facts)
 {
     struct error err;
@@ -206,11 +209,11 @@ static void check_sandbox(struct doctor *d, struct host_facts *facts)
     facts->policy.variables.workspace = facts->workspace.path;
     if (result < 0 || try_sandbox(d, facts, &err) < 0) {
         diagnose_kernel(d->pool, &err);
-        note(d, "sandbox", false, NULL, "failed", err.text);
+        add_result(d, "sandbox", false, NULL, "failed", err.text);
         note_obstacles(d, &facts->policy, err.text);
     }
     if (policy_number(&facts->policy, KEY_AUDIT_SYSLOG))
-        note(d, "audit", !audit_problem(), "syslog listens", "failed", audit_problem());
+        add_result(d, "audit", !audit_problem(), "syslog listens", "failed", audit_problem());
     (void)tree_discard(AT_FDCWD, workspace);
     (void)evict(d->pool, cache_of(d->pool, facts).store, &(struct eviction){.repo = name}, &err);
 }
@@ -223,7 +226,7 @@ bool doctor_check(struct pool *pool, const struct caller *caller, const struct r
     struct error err;
     check_kernel(&d);
     bool located = host_facts_gather(pool, caller, request, &facts, &err) == 0;
-    if (note(&d, "policy", located, "no errors", "failed", located ? NULL : err.text))
+    if (add_result(&d, "policy", located, "no errors", "failed", located ? NULL : err.text))
         check_sandbox(&d, &facts);
     else
         note_obstacles(&d, NULL, "");

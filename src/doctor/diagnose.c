@@ -29,7 +29,7 @@
     "user namespaces or mounts are forbidden here, by a chroot or a security module; for a " \
     "container use --security-opt apparmor=unconfined, and see crewrt-deploy(7)"
 
-static const char *masked(struct pool *pool, const struct kernel_facts *facts)
+static const char *masked_proc_advice(struct pool *pool, const struct kernel_facts *facts)
 {
     return pool_printf(
         pool,
@@ -46,7 +46,7 @@ static const char *sysctl(struct pool *pool, const char *name)
     return text ? text_trim(text) : NULL;
 }
 
-static bool is(const char *value, const char *expected)
+static bool value_is(const char *value, const char *expected)
 {
     return value && same(value, expected);
 }
@@ -83,7 +83,7 @@ struct kernel_facts kernel_facts_gather(struct pool *pool)
         .apparmor_profile = apparmor_profile(pool),
     };
     array_each (kind, kinds)
-        if (is(sysctl(pool, pool_printf(pool, "user/max_%s_namespaces", *kind)), "0"))
+        if (value_is(sysctl(pool, pool_printf(pool, "user/max_%s_namespaces", *kind)), "0"))
             facts.zero_limit = pool_printf(pool, "user.max_%s_namespaces", *kind);
     return facts;
 }
@@ -113,9 +113,9 @@ static const char *reached_limit(struct pool *pool, const struct kernel_facts *f
 static const char *early_refusal(const struct kernel_facts *facts, enum step step, int code)
 {
     bool filtered = code != EACCES && facts->seccomp_filtered;
-    if (step == STEP_NAMESPACES && code == EPERM && is(facts->userns_clone, "0"))
+    if (step == STEP_NAMESPACES && code == EPERM && value_is(facts->userns_clone, "0"))
         return SWITCHED_OFF;
-    if (code != ENOSYS && is(facts->apparmor_restricts, "1") &&
+    if (code != ENOSYS && value_is(facts->apparmor_restricts, "1") &&
         !(filtered && step == STEP_NAMESPACES))
         return RESTRICTED;
     if (filtered)
@@ -136,7 +136,7 @@ const char *diagnose(struct pool *pool, const struct kernel_facts *facts, enum s
         return "this kernel was built without user namespaces or another kind; use one with "
                "CONFIG_USER_NS";
     if (step == STEP_PROC && refused)
-        return masked(pool, facts);
+        return masked_proc_advice(pool, facts);
     if ((step == STEP_NAMESPACES || step == STEP_FIRST_PRIVILEGE) && (refused || code == ENOSYS))
         return early_refusal(facts, step, code);
     return NULL;
@@ -158,11 +158,11 @@ obstacles diagnose_host(struct pool *pool, const struct kernel_facts *facts, boo
     bool is_an_engines = strstr(profile, "-default") || after_prefix(profile, "cri-containerd");
     const struct obstacle all[] = {
         {"namespaces", facts->zero_limit ? reached_limit(pool, facts) : NULL},
-        {"userns", is(facts->userns_clone, "0") ? SWITCHED_OFF : NULL},
+        {"userns", value_is(facts->userns_clone, "0") ? SWITCHED_OFF : NULL},
         {"filter", facts->filter_forbids ? FILTERED : NULL},
         {"apparmor", is_an_engines ? FORBIDDEN : NULL},
-        {"apparmor", !*profile && is(facts->apparmor_restricts, "1") ? RESTRICTED : NULL},
-        {"proc", needs_own_proc && proc_is_masked(pool) ? masked(pool, facts) : NULL},
+        {"apparmor", !*profile && value_is(facts->apparmor_restricts, "1") ? RESTRICTED : NULL},
+        {"proc", needs_own_proc && proc_is_masked(pool) ? masked_proc_advice(pool, facts) : NULL},
     };
     obstacles found = {0};
     array_each (obstacle, all)
@@ -171,7 +171,8 @@ obstacles diagnose_host(struct pool *pool, const struct kernel_facts *facts, boo
     return found;
 }
 
-/* The profile narrows at an exec, and an admin may have added to it, so a program must try. */
+/* The AppArmor profile narrows at an exec, and an admin may have added to it, so only running a
+ * program shows whether nesting works. */
 static int check_nesting(struct launch *l)
 {
     struct pool *pool = l->pool;
@@ -198,7 +199,7 @@ void diagnose_kernel(struct pool *pool, struct error *err)
         error_prefix(err, "%s. It showed as: ", more);
 }
 
-/* The home cannot be shown as a whole, and nor can the sandbox's own /tmp. */
+/* Advises the file's folder, or only the file if its folder is the hidden home or /tmp itself. */
 static const char *advise_read(struct pool *pool, const struct plan *plan, const char *file,
                                const struct resolved *at, const struct mount *hider)
 {
@@ -213,7 +214,7 @@ static const char *advise_read(struct pool *pool, const struct plan *plan, const
     return advice;
 }
 
-/* A command may have written the #! line, so only a program is ever advised for it. */
+/* A command may have written the #! line, so the path there is advised only if it is executable. */
 const char *diagnose_command(struct pool *pool, const struct plan *plan)
 {
     const char *file =

@@ -16,7 +16,7 @@ enum {
 
 typedef VEC(struct rule) rule_list;
 
-/* The layout's rows point at its rules, so new ones wait in a list until it has been read. */
+/* The layout's rows point into its rules, so new rules wait in a list until the rows are read. */
 static void add_rules(struct planner *p, const rule_list *rules)
 {
     vec_each (rule, rules)
@@ -25,7 +25,7 @@ static void add_rules(struct planner *p, const rule_list *rules)
 
 /* The first pass */
 
-/* A copy shows nothing that could not be read anyway. */
+/* Only files that the run could read anyway are copied, so a copy reveals nothing. */
 static int read_copies(struct planner *p, rule_list *copies, const struct setting *setting)
 {
     strings paths;
@@ -60,7 +60,7 @@ static void note_new_path(struct planner *p, struct resolved at, const struct se
     vec_push(p->pool, paths, (struct new_path){at, folder, first});
 }
 
-/* The host's links in the home are mostly not there inside, and then the path is taken as it is. */
+/* A link in the host's home is usually absent inside, and then the path is left unresolved. */
 static int locate_file(struct planner *p, const struct setting *line, struct resolved *at)
 {
     const struct layout *layout = &p->plan->layout;
@@ -110,9 +110,9 @@ static int gather_files(struct planner *p)
 
 /* The second pass */
 
-/* An overlay may miss what the host changes later, and its sockets are dead. Only /etc, with its
- * many entries that seldom change, is worth that. */
-static void make_room(struct planner *p, const struct new_path *path, rule_list *rules)
+/* Mirrors the nearest folder, so that a new path can be mounted in a read-only tree. An overlay may
+ * miss the host's later changes, and its sockets are dead, so only /etc gets one. */
+static void mirror_nearest_folder(struct planner *p, const struct new_path *path, rule_list *rules)
 {
     const struct mount *in = layout_mount_at(&p->plan->layout, path_parent(p->pool, path->at.path));
     const char *folder = path->nearest;
@@ -125,8 +125,8 @@ static void make_room(struct planner *p, const struct new_path *path, rule_list 
                                BY_DEFAULT});
 }
 
-/* The text of a [file], and its first line that counts. That is NULL for a built-in file with no
- * line left, which is not worth a mount. */
+/* Joins the text of a [file], and returns its first line that counts. The result is NULL for a
+ * built-in file with no line left, which is not worth a mount. */
 static const struct setting *join_lines(struct planner *p, const settings *lines, const char *group,
                                         buffer *text)
 {
@@ -171,7 +171,7 @@ static void add_file(struct planner *p, const struct new_path *file, const setti
         at.mode = S_IFREG;
         vec_push(p->pool, rules,
                  (struct rule){MOUNT_TEXT, 0, at, buffer_text(&text), first->origin});
-        make_room(p, file, rules);
+        mirror_nearest_folder(p, file, rules);
     }
 }
 
@@ -192,7 +192,7 @@ static int decide_files(struct planner *p)
         if (path->first)
             add_file(p, path, &policy.values[KEY_FILE_LINE], &rules);
         else
-            make_room(p, path, &rules);
+            mirror_nearest_folder(p, path, &rules);
     add_rules(p, &rules);
     return 0;
 }

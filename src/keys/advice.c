@@ -1,4 +1,4 @@
-/* What is said about the keys and logins that a command seems to lack. */
+/* Advises the user about the keys and logins that a command seems to lack. */
 #include "keys/lender.h"
 
 #include <errno.h>
@@ -63,7 +63,7 @@ static bool is_run_as(const struct variables *run, const char *agent)
            (run->fetched && same(run->fetched, agent));
 }
 
-/* A key that a [credential] holds for the command was not dropped. */
+/* Whether the caller's variable was kept out. One that a [credential] lends does not count. */
 static bool is_dropped(const struct policy *policy, const strings *inside, const char *name)
 {
     const char *outside = environment_get(&policy->variables.caller->environment, name);
@@ -111,7 +111,7 @@ static bool is_first_time(const struct launch *l)
     return mark >= 0 || errno != EEXIST;
 }
 
-/* A login that the agent has made by itself. An empty file is only where a placeholder was. */
+/* The path of a login that the agent made itself. An empty file is a placeholder's mount point. */
 static const char *login_in(struct pool *pool, const struct policy *policy, const char *home)
 {
     struct stat st;
@@ -184,7 +184,7 @@ static void advise_on_placeholder(const struct launch *l, bool failed)
             report_note("crewrt lends %s in place of a login; unset it first", c->from_env);
 }
 
-/* The answers in a tunnel cannot be seen, so there only a command that failed is a sign. */
+/* The helper cannot see a 401 inside a tunnel, so there only a failed command prompts advice. */
 int advise_after(struct launch *l)
 {
     const struct lender *lender = lender_of(l);

@@ -1,7 +1,7 @@
-/* The authority by which the helper stands in for the credentials' hosts. Making one costs more
- * than a whole start, so what the helper has made is kept in the state folder, which no run can
- * write. So are the bundles that hold it, which are mounted from there. The authority's own key is
- * not among that, and only sandboxes trust it. */
+/* The certificate authority by which the helper stands in for the credentials' hosts. Making one
+ * costs more than a whole start, so the certificates are cached in the state folder, which no run
+ * can write. So are the bundles that hold the authority, which are mounted from there. The
+ * authority's private key is never stored, and only sandboxes trust the authority. */
 #include "keys/lender.h"
 
 #include <errno.h>
@@ -14,17 +14,17 @@
 #include "base/text.h"
 #include "keys/stored_keys.h"
 
-#define KEPT_MS (30LL * 24 * 3600 * 1000) /* of the year for which a certificate is valid */
+#define KEPT_MS (30LL * 24 * 3600 * 1000) /* a certificate itself is valid for a year */
 
 enum {
     ANSWER_LIMIT = 32 << 20,
     BUNDLE_LIMIT = 16 << 20,
 };
 
-/* A file in that folder. */
+/* How to make one of the cached files. */
 struct recipe {
     int (*make)(struct launch *l, const struct recipe *recipe, buffer *out);
-    strings words;  /* for the helper, or the bundle's first text */
+    strings words;  /* the helper's arguments, or the text that starts a bundle */
     strings inputs; /* the files that it is made from */
 };
 
@@ -34,8 +34,8 @@ static bool is_younger(int folder, const char *name, int64_t ms)
     return stamp.mode && stamp_age_ms(stamp) >= 0 && stamp_age_ms(stamp) < ms;
 }
 
-/* What one of the subcommands in net/protocol.h prints. */
-static int ask_helper(struct launch *l, const struct recipe *recipe, buffer *out)
+/* Runs one of the helper's subcommands (see net/protocol.h), and collects its output. */
+static int run_helper_subcommand(struct launch *l, const struct recipe *recipe, buffer *out)
 {
     const char *helper = network_of(l->plan)->helper;
     const char *input = recipe->inputs.count ? recipe->inputs.items[0] : "/dev/null";
@@ -72,10 +72,10 @@ static int join_certificates(struct launch *l, const struct recipe *recipe, buff
     return 0;
 }
 
-/* Makes the file unless it is there, and returns its path, or NULL. Old ones stay for twice their
- * time, so that none goes just as another start has chosen it. */
-static const char *kept_file(struct launch *l, const struct folder *kept,
-                             const struct recipe *recipe)
+/* Makes the file unless it is cached, and returns its path, or NULL. Old files stay for twice
+ * KEPT_MS, so that none is removed just as another start has chosen it. */
+static const char *cached_file(struct launch *l, const struct folder *kept,
+                               const struct recipe *recipe)
 {
     const char *key = text_join(l->pool, &recipe->words, " ");
     vec_each (input, &recipe->inputs)
@@ -96,21 +96,21 @@ static const char *kept_file(struct launch *l, const struct folder *kept,
     return path_join(l->pool, kept->path, name);
 }
 
-static int give_source(struct launch *l, const struct mount *row, const char *path)
+static int set_mount_source(struct launch *l, const struct mount *row, const char *path)
 {
     l->sources[row - l->plan->layout.mounts.items].path = path;
     return path ? 0 : -1;
 }
 
-/* A store that someone's rule covers stays as that rule has it. */
+/* A Java store that another rule covers is left as that rule has it. */
 static int fill_java_stores(struct launch *l, const struct folder *kept, const char *authority)
 {
     const char *words[] = {HELPER, HELPER_JAVA_STORE, authority, NULL};
     vec_each (path, &lending_of(l->plan)->java_stores) {
         const struct mount *row = layout_mount_at(&l->plan->layout, *path);
-        const struct recipe store = {ask_helper, {words, LENGTH(words) - 1}, {path, 1}};
+        const struct recipe store = {run_helper_subcommand, {words, LENGTH(words) - 1}, {path, 1}};
         if (row->kind == MOUNT_TEXT && !*row->text &&
-            give_source(l, row, kept_file(l, kept, &store)) < 0)
+            set_mount_source(l, row, cached_file(l, kept, &store)) < 0)
             return fail_within(l->err, "cannot add the run's authority to a copy of %s: ", *path);
     }
     return 0;
@@ -123,7 +123,7 @@ int authority_install(struct launch *l)
         return 0;
     const struct mount *row = layout_mount_at(&l->plan->layout, lending->bundle);
     AUTO_FOLDER struct folder kept = NO_FOLDER;
-    struct recipe recipe = {ask_helper};
+    struct recipe recipe = {run_helper_subcommand};
     if (row->kind != MOUNT_TEXT)
         return fail(l->err,
                     "a credential needs %s for the run's authority, and %s covers it; remove that "
@@ -135,7 +135,7 @@ int authority_install(struct launch *l)
         vec_push(l->pool, &recipe.words, *host);
     const char *path = folder_enter(l->pool, &l->state, "authorities", true, &kept, l->err) < 0
                            ? NULL
-                           : kept_file(l, &kept, &recipe);
+                           : cached_file(l, &kept, &recipe);
     if (!path)
         return fail_within(l->err, "cannot make the run's authority: ");
     const char *made = read_file(l->pool, AT_FDCWD, path, ANSWER_LIMIT);
@@ -148,5 +148,5 @@ int authority_install(struct launch *l)
     recipe = (struct recipe){join_certificates, {&authority, 1}, lending->authorities};
     if (fill_java_stores(l, &kept, authority) < 0)
         return -1;
-    return give_source(l, row, kept_file(l, &kept, &recipe));
+    return set_mount_source(l, row, cached_file(l, &kept, &recipe));
 }

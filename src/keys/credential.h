@@ -12,20 +12,20 @@ enum key_source {
     SOURCE_PIPE,
     SOURCE_COMMAND,
     SOURCE_LOGIN,    /* by crewrt login */
-    SOURCE_SETTINGS, /* the user's own, of the agent */
+    SOURCE_SETTINGS, /* the user's own settings file of the agent */
 };
 
 struct credential {
     const char *name, *header, *user;
-    strings urls;    /* one if it has a base URL */
+    strings urls;    /* exactly one, if the agent is given a base URL */
     strings methods; /* none means all */
     const char *from_env, *placeholder_env, *placeholder, *authority_env;
     const struct setting *placeholder_file;
     const char *url_variable; /* what base-url-env names */
-    const char *base_url_env; /* the same, if this run gives it a value; else NULL */
+    const char *base_url_env; /* `url_variable` if this run sets it; else NULL */
     const char *prefix;       /* see LISTEN_CREDENTIAL; NULL if it applies at its real URL */
     bool lent;                /* this run uses it */
-    bool on_demand;           /* it takes only its placeholder's place */
+    bool on_demand;           /* lent only to requests that carry its placeholder */
     struct origin origin;
 
     enum key_source source;
@@ -41,7 +41,7 @@ struct credential {
 /* What the user's settings have for a url-setting, a from-setting or a from-env-setting. */
 struct stated_value {
     const struct setting *member;
-    const char *part; /* the name that its * stands for, or "" */
+    const char *part; /* the name that the setting's * matched, or "" */
     const char *value, *file;
 };
 
@@ -49,10 +49,10 @@ struct stated_value {
 struct lending {
     VEC(struct stated_value) stated;
     VEC(struct credential) credentials;
-    strings tls_hosts;   /* for which the helper ends TLS */
-    const char *bundle;  /* the MOUNT_TEXT that gets our authority, or NULL */
-    strings authorities; /* the files of the others that it holds: the system's and the caller's */
-    strings java_stores; /* each a MOUNT_TEXT that gets the host's file and the authority */
+    strings tls_hosts;      /* the hosts for which the helper terminates TLS */
+    const char *bundle;     /* the MOUNT_TEXT that gets our authority, or NULL */
+    strings authorities;    /* the system's and the caller's files, which join the bundle */
+    strings java_stores;    /* each a MOUNT_TEXT that gets the host's file and the authority */
     strings scrubbed_hosts; /* whose tokens were taken out of files, as NAME or NAME:PORT */
 };
 
@@ -61,20 +61,20 @@ static inline struct lending *lending_of(const struct plan *plan)
     return plan_part(plan, &keys_feature);
 }
 
-/* The steps of planning. The first takes the two after it. */
+/* The steps of planning. plan_credentials() calls the two that follow it. */
 int plan_credentials(struct planner *p);
-int bundle_add(struct planner *p); /* the file of authorities, if TLS is ended */
+int bundle_add(struct planner *p); /* for the authorities, if any TLS is terminated */
 void warn_of_copied_login(struct planner *p);
 int plan_credential_variables(struct planner *p);
 
-/* Opens its file or pipe, without blocking. */
+/* Opens the credential's file or pipe, without blocking. */
 int credential_open(const struct credential *c, struct error *err);
 /* The value in these bytes, which came from `source`. No message repeats them. */
 const char *credential_value(struct pool *pool, const buffer *bytes, const char *source,
                              struct error *err);
 const char *credential_read_file(struct pool *pool, const struct credential *c, struct error *err);
 
-/* The caller's, for a program that runs outside: its PATH has nothing that a run could write. */
+/* The caller's environment, with a PATH that no run can write, for a program that runs outside. */
 strings trusted_environment(struct pool *pool, const struct host_facts *facts);
 /* The file to execute. It refuses a program, an interpreter or a file among the arguments that a
  * run could have written. */

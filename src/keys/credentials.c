@@ -21,7 +21,7 @@ enum {
 struct gathered {
     struct credential credential;
     const char *group, *part;     /* its section, and as in struct stated_value */
-    const struct setting *source; /* the last that names one, or NULL */
+    const struct setting *source; /* the last setting that names a source, or NULL */
     bool built_in, by_flag;
 };
 
@@ -116,7 +116,7 @@ static int gather(struct planner *p, struct gathered *g)
     return 0;
 }
 
-/* The file is hidden even while the credential is off. */
+/* Finds the from-file, and hides it even while the credential is off. */
 static int locate_file(struct planner *p, struct gathered *g)
 {
     struct credential *c = &g->credential;
@@ -135,7 +135,7 @@ static int locate_file(struct planner *p, struct gathered *g)
                      (is_descriptor ? !is_pipe : run_could_write(p->pool, p->facts, path));
         c->path = c->exposed ? at.path : path;
     }
-    if (is_pipe && at.presence != PATH_FOUND) { /* it has no name, and can be read only once */
+    if (is_pipe && at.presence != PATH_FOUND) { /* An anonymous pipe can be read only once. */
         c->refresh = NO_LIMIT;
         return 0;
     }
@@ -243,8 +243,8 @@ static const char *callers_base_url(const struct planner *p, const char *name)
     return url && *url ? url : NULL;
 }
 
-/* A built-in URL is only a default. Where it holds, the agent gets no base URL unless it must,
- * because an agent takes any for a third party's, and then behaves otherwise than outside. */
+/* A built-in URL is only a default. While it applies, the agent gets no base URL unless it must,
+ * because agents take any base URL for a third party's, and then behave differently. */
 static int choose_url(struct planner *p, struct gathered *g, enum network_mode mode)
 {
     struct credential *c = &g->credential;
@@ -277,7 +277,7 @@ static int choose_url(struct planner *p, struct gathered *g, enum network_mode m
     return 0;
 }
 
-static bool are_rivals(const struct credential *a, const struct credential *b)
+static bool are_in_conflict(const struct credential *a, const struct credential *b)
 {
     if (a->url_variable || b->url_variable)
         return a->url_variable && b->url_variable && same(a->url_variable, b->url_variable);
@@ -290,13 +290,13 @@ static bool is_stored(const struct credential *c)
     return c->source == SOURCE_STORED || c->source == SOURCE_LOGIN;
 }
 
-/* One variable holds one URL. The later credential has it, but a key that the caller gave for this
- * run comes before one that was stored for a built-in credential. */
-static int settle_rivalry(struct planner *p, struct gathered *g)
+/* Two credentials cannot share a base URL's variable. The later one wins, except that a key given
+ * for this run beats a key that was stored for a built-in credential. */
+static int resolve_conflict(struct planner *p, struct gathered *g)
 {
     struct credential *c = &g->credential;
     vec_each (rival, &lending_of(p->plan)->credentials) {
-        if (!rival->lent || !c->lent || !are_rivals(rival, c))
+        if (!rival->lent || !c->lent || !are_in_conflict(rival, c))
             continue;
         if (rival->origin.layer != LAYER_BUILT_IN)
             return fail(p->err, "%s: [credential %s] and [credential %s] both use %s; change one",
@@ -326,7 +326,7 @@ static int add_credential(struct planner *p, const char *group, const char *part
                      name);
     if (mode != NETWORK_NONE && find_value(p, &g) < 0)
         return fail_within(p->err, "%s: ", origin_text(p->pool, &c->source_origin));
-    /* Trying a sandbox is no reason to use up a pipe, to open a keyring or to renew a login. */
+    /* A probe must not use up a pipe, open a keyring or renew a login. */
     c->lent &= (c->value && !c->login) || p->facts->purpose != PURPOSE_PROBE;
     if (c->lent && choose_url(p, &g, mode) < 0)
         return -1;
@@ -340,7 +340,7 @@ static int add_credential(struct planner *p, const char *group, const char *part
     c->placeholder_file = last_of(p, KEY_PLACEHOLDER_FILE, &g);
     /* A project may call the same API with a key of its own, which must stay as it is. */
     c->on_demand = c->origin.layer == LAYER_BUILT_IN && (c->placeholder_env || c->placeholder_file);
-    if (settle_rivalry(p, &g) < 0)
+    if (resolve_conflict(p, &g) < 0)
         return -1;
     vec_push(p->pool, &lending->credentials, *c);
     return 0;
@@ -356,7 +356,7 @@ static int add_section(struct planner *p, const char *group)
     return add_credential(p, group, "");
 }
 
-/* No name leads out from the sandbox's loopback, so a URL there needs a listener on its port. */
+/* Connections to localhost never reach the proxy, so a URL there needs a listener on its port. */
 static void listen_on_loopback(struct planner *p, const struct credential *c, uint16_t port)
 {
     struct network *net = network_of(p->plan);
@@ -368,7 +368,7 @@ static void listen_on_loopback(struct planner *p, const struct credential *c, ui
                                .origin = c->origin});
 }
 
-static int open_way(struct planner *p, const struct credential *c)
+static int plan_route(struct planner *p, const struct credential *c)
 {
     struct network *net = network_of(p->plan);
     if (c->authority_env && helper_trust(p, c->authority_env) < 0)
@@ -404,7 +404,7 @@ int plan_credentials(struct planner *p)
                 return -1;
         }
     vec_each (c, &lending_of(p->plan)->credentials)
-        if (c->lent && open_way(p, c) < 0)
+        if (c->lent && plan_route(p, c) < 0)
             return -1;
     warn_of_copied_login(p);
     return bundle_add(p);

@@ -70,7 +70,7 @@ static const char *read_pipe(struct pool *pool, const struct credential *c, stru
 
 static volatile pid_t command_group;
 
-/* The kernel would end only the command, and not what the command has started. */
+/* PR_SET_PDEATHSIG would end only the command, so this handler kills its whole process group. */
 static void end_command(int signal)
 {
     if (command_group > 0)
@@ -137,7 +137,7 @@ int fetch_start(struct pool *pool, const struct plan *plan, const struct credent
         *out = (struct fetch){pid, fd_take(&answer)};
         return 0;
     }
-    if (c->source != SOURCE_PIPE) /* which may be one of the caller's descriptors */
+    if (c->source != SOURCE_PIPE) /* A pipe may be one of the caller's descriptors. */
         (void)fd_close_others(&answer, 1);
     const char *value = c->source == SOURCE_PIPE      ? read_pipe(pool, c, err)
                         : c->source == SOURCE_COMMAND ? run_command(pool, plan->facts, c, err)

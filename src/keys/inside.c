@@ -20,11 +20,11 @@ static const char *const system_bundles[] = {
     "/etc/ssl/cert.pem",
 };
 
-/* These name a file of authorities too, but outrank no tool's own setting. */
+/* These variables are always set, since they outrank no tool's own setting for authorities. */
 static const char *const general_variables[] = {"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"};
 
-/* A link of the host's counts only if it is there inside. The last name is never followed, since
- * the host's own file there is a login. */
+/* Resolves a path as the sandbox will: a host's link is followed only if it is shown inside. The
+ * last name is never followed, since the host's own file there is a login. */
 static const char *place_inside(struct planner *p, const char *path)
 {
     strings names = text_split(p->pool, path, '/');
@@ -82,7 +82,7 @@ static void add_java_store(struct planner *p, const char *path)
     rule_add(p, MOUNT_TEXT, 0, &at, BY_LENDING)->text = "";
 }
 
-/* Java reads no variable for this without a line on standard error. */
+/* Java's stores are replaced, since a variable for them makes Java write to standard error. */
 static void add_java_stores(struct planner *p)
 {
     const char *home = environment_get(&p->facts->caller->environment, "JAVA_HOME");

@@ -11,7 +11,7 @@
 #include "keys/values.h"
 
 enum {
-    LOOK_MS = 200,
+    POLL_MS = 200,
     RETRY_SECONDS = 30,
     LONGEST_PAUSE_SECONDS = 365 * 24 * 3600,
     FORCED_SECONDS = 60,              /* between renewals for a 401, which may have another cause */
@@ -23,14 +23,14 @@ static bool is_in_file(const struct credential *c)
     return c->source == SOURCE_FILE || c->source == SOURCE_STORED;
 }
 
-static void name_source(struct pool *pool, const struct credential *c, struct error *err)
+static void prefix_with_source(struct pool *pool, const struct credential *c, struct error *err)
 {
     if (!c->login)
         error_prefix(err, "%s: [credential %s]: ", origin_text(pool, &c->source_origin), c->name);
 }
 
 /* A helper that starts later gets the value with its configuration. */
-static void pass_on(struct launch *l, struct loan *loan, const char *value)
+static void send_value(struct launch *l, struct loan *loan, const char *value)
 {
     AUTO_POOL struct pool scratch = {0};
     if (!same(value, loan->value))
@@ -40,17 +40,17 @@ static void pass_on(struct launch *l, struct loan *loan, const char *value)
                       &(struct error){0});
 }
 
-/* Takes the outcome of reading or fetching the value again: NULL comes with the error. */
-static void take(struct launch *l, struct loan *loan, const char *value, struct error *err)
+/* Applies the outcome of reading or fetching the value again. A NULL value comes with `err`. */
+static void update_value(struct launch *l, struct loan *loan, const char *value, struct error *err)
 {
     const struct credential *c = loan->credential;
     loan->failures = value ? 0 : loan->failures + 1;
     if (loan->failures == (is_in_file(c) ? FILE_FAILURES_BEFORE_WARNING : 1)) {
-        name_source(l->pool, c, err);
+        prefix_with_source(l->pool, c, err);
         report_warning("%s%s", err->text, c->login ? "" : "; its last value stays in use");
     }
     if (value && !same(value, loan->value))
-        pass_on(l, loan, value);
+        send_value(l, loan, value);
 }
 
 static void end_fetch(struct launch *l, struct loan *loan)
@@ -62,8 +62,8 @@ static void end_fetch(struct launch *l, struct loan *loan)
     uint64_t pause = value ? (c->login ? 0 : c->refresh) : MIN(c->refresh, RETRY_SECONDS);
     loan->not_before = time(NULL) + (time_t)MIN(MAX(pause, 1), LONGEST_PAUSE_SECONDS);
     if (c->login && (!value || same(value, loan->value)))
-        pass_on(l, loan, loan->value);
-    take(l, loan, value, &err);
+        send_value(l, loan, loan->value);
+    update_value(l, loan, value, &err);
 }
 
 static void begin_fetch(struct launch *l, struct loan *loan)
@@ -72,29 +72,29 @@ static void begin_fetch(struct launch *l, struct loan *loan)
     if (fetch_start(l->pool, l->plan, loan->credential, loan->value, &loan->fetch, &err) == 0)
         return;
     loan->not_before = time(NULL) + RETRY_SECONDS;
-    take(l, loan, NULL, &err);
+    update_value(l, loan, NULL, &err);
 }
 
 /* Another run may have renewed the login. */
-static void look_at_login(struct launch *l, struct pool *scratch, struct loan *loan)
+static void poll_login(struct launch *l, struct pool *scratch, struct loan *loan)
 {
     struct login login;
     struct error err;
     if (login_read(scratch, loan->credential, &login, &err) < 0)
-        take(l, loan, NULL, &err);
+        update_value(l, loan, NULL, &err);
     else if (!same(login.access, loan->value))
-        take(l, loan, login.access, &err);
+        update_value(l, loan, login.access, &err);
     else if (time(NULL) >= MAX(login.renew_at, loan->not_before))
         begin_fetch(l, loan);
 }
 
-static bool is_followed(const struct credential *c)
+static bool can_change(const struct credential *c)
 {
     bool is_fetched = c->source == SOURCE_PIPE || c->source == SOURCE_COMMAND;
     return is_in_file(c) || c->login || (is_fetched && c->refresh != NO_LIMIT);
 }
 
-static void look(void *launch)
+static void poll_sources(void *launch)
 {
     struct lender *lender = lender_of(launch);
     vec_each (loan, &lender->loans) {
@@ -103,16 +103,16 @@ static void look(void *launch)
         struct error err;
         if (loan->fetch.pid && fetch_is_done(&loan->fetch))
             end_fetch(launch, loan);
-        if (loan->fetch.pid || !is_followed(c))
+        if (loan->fetch.pid || !can_change(c))
             continue;
         if (is_in_file(c))
-            take(launch, loan, credential_read_file(&scratch, c, &err), &err);
+            update_value(launch, loan, credential_read_file(&scratch, c, &err), &err);
         else if (c->login)
-            look_at_login(launch, &scratch, loan);
+            poll_login(launch, &scratch, loan);
         else if (time(NULL) >= loan->not_before)
             begin_fetch(launch, loan);
     }
-    lender->next_look = now_ms() + LOOK_MS;
+    lender->next_poll = now_ms() + POLL_MS;
 }
 
 static void on_report(struct launch *l, const struct helper_report *report)
@@ -126,7 +126,7 @@ static void on_report(struct launch *l, const struct helper_report *report)
             loan->fetch.pid)
             continue;
         if (time(NULL) - loan->forced_at < FORCED_SECONDS) {
-            pass_on(l, loan, loan->value);
+            send_value(l, loan, loan->value);
         } else {
             loan->forced_at = time(NULL);
             begin_fetch(l, loan);
@@ -134,8 +134,8 @@ static void on_report(struct launch *l, const struct helper_report *report)
     }
 }
 
-/* The helper's "lending". */
-static json_t *describe(const struct launch *l)
+/* Builds the "lending" member of the helper's configuration; see net/protocol.h. */
+static json_t *lending_json(const struct launch *l)
 {
     json_t *keys = allocated(json_array());
     vec_each (loan, &lender_of(l)->loans) {
@@ -153,7 +153,7 @@ static json_t *describe(const struct launch *l)
                                json_texts(&lending_of(l->plan)->scrubbed_hosts)));
 }
 
-/* The command waits only for a value that it could not do without. */
+/* The start waits only for a value that is missing, or for a login that has expired. */
 static int first_value(struct launch *l, struct loan *loan)
 {
     const struct credential *c = loan->credential;
@@ -168,7 +168,7 @@ static int first_value(struct launch *l, struct loan *loan)
         return 0;
     if (fetch_start(l->pool, l->plan, c, NULL, &loan->fetch, l->err) < 0 ||
         !(loan->value = fetch_finish(l->pool, &loan->fetch, l->err))) {
-        name_source(l->pool, c, l->err);
+        prefix_with_source(l->pool, c, l->err);
         return -1;
     }
     loan->not_before = time(NULL) + (time_t)MIN(c->refresh, LONGEST_PAUSE_SECONDS);
@@ -179,22 +179,22 @@ static int first_value(struct launch *l, struct loan *loan)
 static int begin(struct launch *l)
 {
     struct lender *lender = lender_of(l);
-    helper_of(l)->lending = (struct helper_lending){describe, on_report};
+    helper_of(l)->lending = (struct helper_lending){lending_json, on_report};
     vec_each (c, &lending_of(l->plan)->credentials) {
         if (!c->lent)
             continue;
         vec_push(l->pool, &lender->loans, (struct loan){c, c->value});
         if (first_value(l, vec_last(&lender->loans)) < 0)
             return -1;
-        if (is_followed(c))
-            lender->next_look = now_ms() + LOOK_MS;
+        if (can_change(c))
+            lender->next_poll = now_ms() + POLL_MS;
     }
-    if (lender->next_look)
-        launch_await(l, (struct awaited){.at = &lender->next_look, .handle = look});
+    if (lender->next_poll)
+        launch_await(l, (struct awaited){.at = &lender->next_poll, .handle = poll_sources});
     return 0;
 }
 
-/* If a renewal has failed just now, the command may have ended over it. */
+/* A renewal that has just failed is reported, since it may be why the command ended. */
 static int conclude(struct launch *l)
 {
     vec_each (loan, &lender_of(l)->loans)

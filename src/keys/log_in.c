@@ -23,7 +23,7 @@ struct login_attempt {
     struct pool *pool;
     struct host_facts *facts;
     const char *agent;
-    const char *values[KEY_COUNT]; /* of its [login] */
+    const char *values[KEY_COUNT]; /* the values of the agent's [login] section */
     strings keep;
     struct folder keys;
     const char *folder;
@@ -60,7 +60,7 @@ static bool leads_to_crewrt(struct pool *pool, const char *path)
            (text && after_prefix(text, "#!") && strstr(text, "crewrt"));
 }
 
-/* The caller, but with the agent's folder, and no wrapper of the program in PATH. */
+/* A copy of the caller whose variables name the new folder, and whose PATH has no wrapper. */
 static const struct caller *caller_for(const struct login_attempt *a, const char *program)
 {
     struct caller *caller = pool_alloc(a->pool, sizeof(*caller));
@@ -80,7 +80,7 @@ static const struct caller *caller_for(const struct login_attempt *a, const char
     return caller;
 }
 
-/* The agent shares the terminal. An interrupt ends only it, so its folder is still removed. */
+/* The agent shares the terminal. SIGINT is blocked here, so that its folder is still removed. */
 static int run_agent(struct login_attempt *a, const strings *arguments, int output,
                      struct error *err)
 {

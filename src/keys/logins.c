@@ -19,7 +19,7 @@
 enum {
     RECORD_LIMIT = 1 << 20,
     MARGIN_SECONDS = 300,
-    UNKNOWN_LIFE_SECONDS = 24 * 3600, /* a refusal brings an earlier renewal */
+    UNKNOWN_LIFE_SECONDS = 24 * 3600, /* a 401 brings the renewal forward */
     LOCK_TRIES = 3000,
     LOCK_PAUSE_MICROSECONDS = 20000,
 };
@@ -99,7 +99,8 @@ int login_write(struct pool *pool, const struct folder *keys, const char *agent,
                *name = pool_printf(pool, "%s" LOGIN_SUFFIX, agent);
     if (stored_write(pool, keys, name, text, strlen(text), err) < 0)
         return -1;
-    (void)fsync(keys->fd); /* After a power cut, the old token would be of no use. */
+    /* The old refresh token is spent, so the new one must survive a crash. */
+    (void)fsync(keys->fd);
     return 0;
 }
 
@@ -146,7 +147,7 @@ static int renew(struct pool *pool, const struct plan *plan, const struct creden
         return -1;
     if (!same(login->access, current))
         return 0;
-    /* The token is spent only if its successor has a place to go. */
+    /* A refresh token works once, so disk space for its successor is reserved before it is used. */
     AUTO_FD int probe = open_direct(keys.fd, "+room", O_WRONLY | O_CREAT);
     errno = probe < 0 ? errno : posix_fallocate(probe, 0, 4L * KEY_VALUE_LIMIT);
     if (errno)

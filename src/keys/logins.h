@@ -20,7 +20,7 @@ const char *login_path(struct pool *pool, const struct caller *caller, const cha
 int login_read(struct pool *pool, const struct credential *c, struct login *out, struct error *err);
 /* Whoever changes a login holds this lock, which lasts as long as the descriptor. */
 int logins_lock(const struct folder *keys, struct error *err);
-/* `expires` is 0 if only the token can tell. It sets `renew_at`. */
+/* Stores the login, and sets `renew_at`. An `expires` of 0 is read from the token itself. */
 int login_write(struct pool *pool, const struct folder *keys, const char *agent, struct login login,
                 struct error *err);
 /* Returns the access token that follows `current`, and asks for one unless another run has. */

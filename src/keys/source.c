@@ -98,7 +98,7 @@ static const char *search_path(struct pool *pool, const struct host_facts *facts
     return NULL;
 }
 
-/* The words of a script's first line. */
+/* The words of a script's #! line, or none. */
 static strings interpreter_of(struct pool *pool, const char *program)
 {
     char start[256] = "";

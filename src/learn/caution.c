@@ -1,4 +1,4 @@
-/* The command decides what is in the log, so it may ask for a file only to have it suggested. */
+/* Says why a suggestion may be unwise. The command may ask for a file only to have it suggested. */
 #include "learn/suggest.h"
 
 #include <fnmatch.h>
@@ -13,7 +13,7 @@ enum {
 };
 
 /* clang-format off */
-/* These hold the files of many programs or people. */
+/* These folders hold the files of many programs or people. */
 static const char *const shared_folders[] = {
     "/*", "/home/*", "/var/*", "/run/user", "/run/user/*", "/run/media", "/run/media/*", "/media/*",
     "/mnt/?", "~/.config", "~/.cache", "~/.local", "~/.local/share", "~/.local/state", "~/[!.]*",
@@ -35,7 +35,8 @@ static bool matches(const struct host_facts *facts, enum key key, const char *na
     return false;
 }
 
-/* The way to the home is the user's choice of names, and a home may be a repository itself. */
+/* Checks each folder of the path below the home. The user chose the names above, and a home may
+ * itself be a repository. */
 static const char *check_the_way(struct pool *pool, const struct host_facts *facts,
                                  const char *path)
 {

@@ -66,8 +66,8 @@ static int confine(void)
     return result;
 }
 
-/* The name that the command used, unless it has a say in where that leads. */
-static const char *steady_name(const struct layout *layout, const char *asked,
+/* The name that the command used, or the real path if the command could change where it leads. */
+static const char *name_to_log(const struct layout *layout, const char *asked,
                                const struct resolved *at)
 {
     vec_each (link, &at->links)
@@ -76,8 +76,8 @@ static const char *steady_name(const struct layout *layout, const char *asked,
     return path_stays_below(asked + 1) ? asked : at->path;
 }
 
-/* Whether the host lets the caller do it, and the sandbox does not. What is written to a private
- * /tmp has no business with the host's. */
+/* Whether the host allows the caller this access and the sandbox does not. A write to a private
+ * /tmp does not count, since it was never meant for the host's. */
 static bool is_withheld(const struct resolved *at, enum access has, const struct mount *mount,
                         bool writes)
 {
@@ -112,7 +112,7 @@ static json_t *judge(struct pool *pool, const struct plan *plan, const struct si
     enum key key = !writes ? KEY_READ : in_home ? KEY_PRIVATE : KEY_WRITE;
     const struct setting *lock = lock_against(&plan->facts->policy, plan, key, at.path);
     const char *origin = origin_text(pool, rule ? &rule->origin : &mount->rule->origin);
-    const char *path = steady_name(layout, wanted, &at);
+    const char *path = name_to_log(layout, wanted, &at);
     const char *objection = rule   ? pool_printf(pool, "it is so on purpose, by %s", origin)
                             : lock ? lock_advice(pool, lock, key)
                                    : NULL;
@@ -125,7 +125,7 @@ static json_t *judge(struct pool *pool, const struct plan *plan, const struct si
                      objection ? json_text(objection) : NULL);
 }
 
-static void record(struct learner *l, const struct sighting *sighting)
+static void log_sighting(struct learner *l, const struct sighting *sighting)
 {
     AUTO_POOL struct pool pool = {0};
     json_auto_t *line = judge(&pool, l->plan, sighting);
@@ -152,7 +152,7 @@ static enum result serve(const struct plan *plan, int sightings, int log)
     while (l.result != LOGGED_PART &&
            (length = recv(sightings, &sighting, sizeof(sighting), 0)) > 0)
         if ((size_t)length > offsetof(struct sighting, path) && !((char *)&sighting)[length - 1])
-            record(&l, &sighting);
+            log_sighting(&l, &sighting);
     return length < 0 ? LOGGED_PART : l.result;
 }
 

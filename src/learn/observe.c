@@ -14,14 +14,14 @@
 #include "sandbox/channel.h"
 
 enum {
-    PATIENCE_SECONDS = 5 /* with a learner that hangs, since init also keeps the time-out */
+    PATIENCE_SECONDS = 5 /* for a learner that hangs; init must go on enforcing the time-out */
 };
 
 enum use {
     LOOKS,
     RUNS,
     OPENS,     /* its flags follow the path */
-    OPENS_HOW, /* a pointer to them does */
+    OPENS_HOW, /* a pointer to its flags follows the path */
     CREATES,
     CHANGES,
     ADDS,
@@ -32,8 +32,8 @@ enum use {
 static const struct call {
     const char *name;
     enum use use;
-    int path; /* which argument */
-    bool at;  /* the one before it is a folder's descriptor */
+    int path; /* the index of the path argument */
+    bool at;  /* the argument before the path is a folder's descriptor */
 } calls[] = {
     {"openat", OPENS, 1, true}, {"open", OPENS}, {"openat2", OPENS_HOW, 1, true},
     {"newfstatat", LOOKS, 1, true}, {"statx", LOOKS, 1, true}, {"fstatat64", LOOKS, 1, true},
@@ -88,7 +88,7 @@ static enum use use_of(const struct seccomp_notif *call, const struct call *kind
 
 /* Whether the sandbox lacks something for this use of the path. A new file in a writable folder
  * counts too, since it may stand in for one of the host's. */
-static bool is_unmet(struct pool *pool, enum use use, const char *path, enum file_wish *wish)
+static bool lacks_access(struct pool *pool, enum use use, const char *path, enum file_wish *wish)
 {
     bool exists = access(path, F_OK) == 0;
     *wish = WISH_READ;
@@ -147,7 +147,7 @@ static void observe(struct notifier *o, const struct seccomp_notif *call, const 
     if (path && kind->use == RUNS)
         path = last_interpreter(&pool, path);
     if (!path || strlen(path) >= sizeof(sighting.path) || path_below(path, "/proc") ||
-        !is_unmet(&pool, use_of(call, kind), path, &sighting.wish))
+        !lacks_access(&pool, use_of(call, kind), path, &sighting.wish))
         return;
     size_t size = strlen(path) + 1;
     memcpy(sighting.path, path, size);

@@ -29,5 +29,5 @@ extern const struct feature learn_feature;
 
 /* Adds the calls that are to be observed to the plan. */
 int observe_calls(struct planner *p);
-/* Returns whether it is one of them. */
+/* Examines a call, and returns whether it is one of the observed ones. */
 bool observe_call(struct notifier *notifier, const struct seccomp_notif *call);

@@ -1,5 +1,5 @@
-/* A few narrow lines: a file by its name, unless its folder has many that are wanted. In the home,
- * what the command wants to change gets a private copy, so that the user's own stays as it is. */
+/* Suggests few and narrow lines: a file by its name, unless its folder has many that are wanted. In
+ * the home, a path to be written gets a private copy, so that the user's own stays as it is. */
 #include "learn/suggest.h"
 
 #include "base/path.h"
@@ -14,13 +14,13 @@ enum {
     HOST_LIMIT = 1000, /* well within a policy's limits */
 };
 
-struct want {
+struct suggestion {
     const char *path;
     enum key key;
     const char *objection; /* why it is only a comment, or NULL */
 };
 
-typedef VEC(struct want) wants;
+typedef VEC(struct suggestion) suggestions;
 
 const char *path_as_value(struct pool *pool, const char *path)
 {
@@ -38,7 +38,7 @@ const char *path_as_value(struct pool *pool, const char *path)
 }
 
 static const char *line_for(struct pool *pool, const struct host_facts *facts,
-                            const struct want *want)
+                            const struct suggestion *want)
 {
     const char *in_home = path_below(want->path, facts->caller->home);
     return pool_printf(
@@ -48,7 +48,8 @@ static const char *line_for(struct pool *pool, const struct host_facts *facts,
 
 /* The command chose the name. So the line is read back as a policy would be, and must mean that one
  * path and nothing else. */
-static bool reads_back(struct pool *pool, const struct host_facts *facts, const struct want *want)
+static bool reads_back(struct pool *pool, const struct host_facts *facts,
+                       const struct suggestion *want)
 {
     const char *text =
         pool_printf(pool, "[filesystem]\n%s", text_printable(pool, line_for(pool, facts, want)));
@@ -61,7 +62,8 @@ static bool reads_back(struct pool *pool, const struct host_facts *facts, const 
            !setting->pattern && same(setting->text, want->path);
 }
 
-static struct want judged(struct pool *pool, const struct host_facts *facts, struct want want)
+static struct suggestion judged(struct pool *pool, const struct host_facts *facts,
+                                struct suggestion want)
 {
     if (!want.objection)
         want.objection = caution_about(pool, facts, want.path, want.key == KEY_WRITE);
@@ -72,17 +74,17 @@ static struct want judged(struct pool *pool, const struct host_facts *facts, str
     return want;
 }
 
-/* On one path, reading comes last. */
+/* Sorts by path. For one path, a read comes after a write. */
 static int by_path(const void *a, const void *b)
 {
-    const struct want *x = a, *y = b;
+    const struct suggestion *x = a, *y = b;
     int order = path_compare(x->path, y->path);
     return order ? order : (x->key == KEY_READ) - (y->key == KEY_READ);
 }
 
-static wants gather(struct pool *pool, const struct host_facts *facts, const json_t *lines)
+static suggestions gather(struct pool *pool, const struct host_facts *facts, const json_t *lines)
 {
-    wants all = {0};
+    suggestions all = {0};
     json_t *line;
     size_t i;
     json_array_foreach (lines, i, line) {
@@ -90,7 +92,7 @@ static wants gather(struct pool *pool, const struct host_facts *facts, const jso
         const char *access = json_field(line, "access");
         if (!path || *path != '/' || !access)
             continue;
-        struct want want = {path_clean(pool, path), KEY_READ, json_field(line, "objection")};
+        struct suggestion want = {path_clean(pool, path), KEY_READ, json_field(line, "objection")};
         if (same(access, "write"))
             want.key = path_below(path, facts->caller->home) || path_below(path, facts->home.path)
                            ? KEY_PRIVATE
@@ -101,17 +103,17 @@ static wants gather(struct pool *pool, const struct host_facts *facts, const jso
     return all;
 }
 
-/* A folder that was only passed on the way appears with what is shown in it. */
-static wants choose(struct pool *pool, const struct host_facts *facts, const wants *all)
+/* A folder that was only passed through needs no line: it appears with what is shown in it. */
+static suggestions choose(struct pool *pool, const struct host_facts *facts, const suggestions *all)
 {
-    wants chosen = {0};
-    struct want writable = {0};
+    suggestions chosen = {0};
+    struct suggestion writable = {0};
     vec_each (want, all) {
         bool on_the_way =
             want->key == KEY_READ && want < vec_last(all) && path_below(want[1].path, want->path);
         if (on_the_way)
             continue;
-        struct want result = judged(pool, facts, *want);
+        struct suggestion result = judged(pool, facts, *want);
         if (!result.objection && writable.path && path_below(want->path, writable.path))
             continue;
         if (!result.objection && result.key != KEY_READ)
@@ -122,9 +124,9 @@ static wants choose(struct pool *pool, const struct host_facts *facts, const wan
 }
 
 /* Replaces many reads below a folder by one, the deepest folders first. */
-static void fold(struct pool *pool, const struct host_facts *facts, wants *list)
+static void fold(struct pool *pool, const struct host_facts *facts, suggestions *list)
 {
-    wants kept = {0};
+    suggestions kept = {0};
     vec_each (want, list) {
         vec_push(pool, &kept, *want);
         for (const char *folder = path_parent(pool, want->path);
@@ -136,7 +138,7 @@ static void fold(struct pool *pool, const struct host_facts *facts, wants *list)
                 first--;
                 only_reads &= kept.items[first].key == KEY_READ && !kept.items[first].objection;
             }
-            struct want whole = {folder, KEY_READ};
+            struct suggestion whole = {folder, KEY_READ};
             if (kept.count - first < MANY || !only_reads || judged(pool, facts, whole).objection)
                 continue;
             kept.count = first;
@@ -146,8 +148,8 @@ static void fold(struct pool *pool, const struct host_facts *facts, wants *list)
     *list = kept;
 }
 
-static void print_wants(struct pool *pool, const struct host_facts *facts, const wants *list,
-                        bool as_comments)
+static void print_suggestions(struct pool *pool, const struct host_facts *facts,
+                              const suggestions *list, bool as_comments)
 {
     size_t count = 0;
     vec_each (want, list) {
@@ -165,14 +167,14 @@ static void print_wants(struct pool *pool, const struct host_facts *facts, const
 
 static bool suggest_files(struct pool *pool, const struct host_facts *facts, const json_t *lines)
 {
-    wants all = gather(pool, facts, lines), chosen = choose(pool, facts, &all);
+    suggestions all = gather(pool, facts, lines), chosen = choose(pool, facts, &all);
     if (!chosen.count)
         return false;
     fold(pool, facts, &chosen);
     print_line("# The command asked for these files. Keep those that it may see.");
     print_line("[filesystem]");
-    print_wants(pool, facts, &chosen, false);
-    print_wants(pool, facts, &chosen, true);
+    print_suggestions(pool, facts, &chosen, false);
+    print_suggestions(pool, facts, &chosen, true);
     return true;
 }
 

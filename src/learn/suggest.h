@@ -6,12 +6,12 @@
 
 /* Prints the policy for a log's lines, and returns whether there was anything to print. */
 bool suggest_policy(struct pool *pool, const struct host_facts *facts, const json_t *lines);
-/* As a policy's value: nothing in it is taken for a variable, a pattern or a comment. */
+/* Quotes a path for a policy, so that no part is taken for a variable, a pattern or a comment. */
 const char *path_as_value(struct pool *pool, const char *path);
 
 /* caution.c. Why showing the path, or letting it be written, may be unwise; or NULL. */
 const char *caution_about(struct pool *pool, const struct host_facts *facts, const char *path,
                           bool writes);
-/* The deepest deny or protect of someone's own, or a root. One in a place that is hidden anyway has
- * no mount. */
+/* The deepest deny or protect over the path that is not built in, or a root. The rules are
+ * searched, since one in a place that is hidden anyway has no mount. */
 const struct rule *deliberate_rule(const struct layout *layout, const char *path, bool writes);

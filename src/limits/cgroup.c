@@ -29,11 +29,11 @@ struct cgroup {
     const struct plan *plan;
     struct error *err;
     uint64_t memory, cpu; /* bytes and hundredths of a CPU; or NO_LIMIT */
-    const char *top;      /* the one that is crewrt's to manage */
+    const char *top;      /* the delegated cgroup, which is crewrt's to manage */
     const char *path;     /* the run's own; NULL if it has no limits */
 };
 
-/* As for docker's --cpus or for systemd's CPUQuota. The result is in hundredths of a CPU. */
+/* Parses hundredths of a CPU, written as for docker's --cpus or for systemd's CPUQuota. */
 static bool parse_hundredths(const char *text, uint64_t *out)
 {
     size_t whole = strspn(text, DIGITS);
@@ -55,7 +55,7 @@ static int parse_cpus(struct pool *pool, struct setting *setting, struct error *
     return 0;
 }
 
-static int put(struct cgroup *c, const char *folder, const char *name, const char *text)
+static int cgroup_write(struct cgroup *c, const char *folder, const char *name, const char *text)
 {
     AUTO_FD int fd = open_direct(AT_FDCWD, path_join(c->pool, folder, name), O_WRONLY);
     if (fd < 0 || fd_write_all(fd, text, strlen(text)) < 0)
@@ -63,36 +63,37 @@ static int put(struct cgroup *c, const char *folder, const char *name, const cha
     return 0;
 }
 
-static char *get(struct cgroup *c, const char *folder, const char *name)
+static char *cgroup_read(struct cgroup *c, const char *folder, const char *name)
 {
     char *text = read_file(c->pool, AT_FDCWD, path_join(c->pool, folder, name), 64 << 20);
     return text ? text_trim(text) : pool_strdup(c->pool, "");
 }
 
-static int make(struct cgroup *c, const char *folder)
+static int cgroup_make(struct cgroup *c, const char *folder)
 {
     if (mkdir(folder, 0755) < 0 && errno != EEXIST)
         return fail(c->err, "cannot make %s: %m", folder);
     return 0;
 }
 
-static int enable(struct cgroup *c, const char *controller)
+static int enable_controller(struct cgroup *c, const char *controller)
 {
     const char *callers = path_join(c->pool, c->top, CGROUP_CALLERS);
-    strings offered = text_split(c->pool, get(c, c->top, "cgroup.controllers"), ' ');
+    strings offered = text_split(c->pool, cgroup_read(c, c->top, "cgroup.controllers"), ' ');
     if (!strings_contain(&offered, controller))
         return fail(c->err,
                     "%s was not given the %s controller; add it to Delegate= in the unit (for a "
                     "login, in user@.service), or to the parent's cgroup.subtree_control",
                     c->top, controller);
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        /* They move first, since the kernel lets cpu alone be enabled over them, but then takes the
-         * cgroup for a threaded one. Only the host's root cgroup, which has no type, keeps them. */
-        strings processes = text_split(c->pool, get(c, c->top, "cgroup.procs"), '\n');
-        if (*get(c, c->top, "cgroup.type"))
+        /* The processes move out first: the kernel would enable cpu with them there, but would then
+         * make the cgroup threaded. Only the root cgroup, which has no type, keeps them. */
+        strings processes = text_split(c->pool, cgroup_read(c, c->top, "cgroup.procs"), '\n');
+        if (*cgroup_read(c, c->top, "cgroup.type"))
             vec_each (pid, &processes)
-                (void)put(c, callers, "cgroup.procs", *pid);
-        if (put(c, c->top, "cgroup.subtree_control", pool_printf(c->pool, "+%s", controller)) == 0)
+                (void)cgroup_write(c, callers, "cgroup.procs", *pid);
+        if (cgroup_write(c, c->top, "cgroup.subtree_control",
+                         pool_printf(c->pool, "+%s", controller)) == 0)
             return 0;
         if (c->err->code != EBUSY)
             break;
@@ -113,17 +114,17 @@ static void remove_abandoned(struct cgroup *c)
     }
 }
 
-/* Init forks at once and its child makes the cgroup namespace, so init must be born in place. */
+/* Init's child makes the cgroup namespace at once, so init must be forked inside the cgroup. */
 static int spawn_inside(struct cgroup *c, const char *inside, struct init_process *init)
 {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         init_end(init);
-        if (put(c, inside, "cgroup.procs", "0") < 0)
+        if (cgroup_write(c, inside, "cgroup.procs", "0") < 0)
             return -1;
         int result = init_spawn(c->plan->facts->caller, c->plan->own_network, init);
         if (result < 0)
             error_set(c->err, "cannot create the namespaces: %m; see crewrt doctor");
-        if (put(c, path_join(c->pool, c->top, CGROUP_CALLERS), "cgroup.procs", "0") < 0 ||
+        if (cgroup_write(c, path_join(c->pool, c->top, CGROUP_CALLERS), "cgroup.procs", "0") < 0 ||
             result < 0)
             return -1;
         const char *actual = cgroup_of(c->pool, init->pid);
@@ -135,25 +136,26 @@ static int spawn_inside(struct cgroup *c, const char *inside, struct init_proces
 
 static int set_limits(struct cgroup *c)
 {
-    if (c->cpu != NO_LIMIT && put(c, c->path, "cpu.max",
-                                  pool_printf(c->pool, "%" PRIu64 " %d",
-                                              c->cpu * (CPU_PERIOD_US / 100), CPU_PERIOD_US)) < 0)
+    if (c->cpu != NO_LIMIT &&
+        cgroup_write(c, c->path, "cpu.max",
+                     pool_printf(c->pool, "%" PRIu64 " %d", c->cpu * (CPU_PERIOD_US / 100),
+                                 CPU_PERIOD_US)) < 0)
         return -1;
     if (c->memory == NO_LIMIT)
         return 0;
-    /* Swap would take what does not fit. A kernel that does not count swap has no such file. */
-    if (put(c, c->path, "memory.swap.max", "0") < 0 && c->err->code != ENOENT)
+    /* Swap would let the run exceed the limit. Without swap accounting, the file is missing. */
+    if (cgroup_write(c, c->path, "memory.swap.max", "0") < 0 && c->err->code != ENOENT)
         return -1;
-    return put(c, c->path, "memory.max", pool_printf(c->pool, "%" PRIu64, c->memory));
+    return cgroup_write(c, c->path, "memory.max", pool_printf(c->pool, "%" PRIu64, c->memory));
 }
 
 /* Full nesting allows clone3, which can start a child in any cgroup of the user's that it can see,
  * unless the kernel takes cgroup namespaces for boundaries. */
-static int check_boundary(struct cgroup *c)
+static int require_nsdelegate(struct cgroup *c)
 {
     if (c->plan->nesting != NESTING_YES)
         return 0;
-    strings mounts = text_split(c->pool, get(c, "/proc/self", "mounts"), '\n');
+    strings mounts = text_split(c->pool, cgroup_read(c, "/proc/self", "mounts"), '\n');
     vec_each (line, &mounts)
         if (strstr(*line, " " CGROUP_ROOT " cgroup2 ") && strstr(*line, ",nsdelegate"))
             return 0;
@@ -165,17 +167,19 @@ static int set_up(struct cgroup *c, struct init_process *init)
 {
     init_end(init);
     if (delegation_obtain(c->pool, c->plan->facts->caller, c->plan->run, &c->top, c->err) < 0 ||
-        check_boundary(c) < 0 || make(c, path_join(c->pool, c->top, CGROUP_CALLERS)) < 0 ||
-        (c->memory != NO_LIMIT && enable(c, "memory") < 0) ||
-        (c->cpu != NO_LIMIT && enable(c, "cpu") < 0))
+        require_nsdelegate(c) < 0 ||
+        cgroup_make(c, path_join(c->pool, c->top, CGROUP_CALLERS)) < 0 ||
+        (c->memory != NO_LIMIT && enable_controller(c, "memory") < 0) ||
+        (c->cpu != NO_LIMIT && enable_controller(c, "cpu") < 0))
         return -1;
     remove_abandoned(c);
     c->path = pool_printf(c->pool, "%s/" PREFIX "%d-%s", c->top, getpid(), c->plan->run);
     const char *inside = path_join(c->pool, c->path, "inside");
     report_step("cgroup %s", c->path);
-    if (make(c, c->path) < 0 || make(c, inside) < 0 || spawn_inside(c, inside, init) < 0)
+    if (cgroup_make(c, c->path) < 0 || cgroup_make(c, inside) < 0 ||
+        spawn_inside(c, inside, init) < 0)
         return -1;
-    return set_limits(c); /* now that the launcher has left it */
+    return set_limits(c); /* only now, since the launcher has left the cgroup */
 }
 
 /* If the plan has limits, this replaces init with one that is under them. */
@@ -195,7 +199,7 @@ static int begin(struct launch *launch)
 
 static uint64_t event_count(struct cgroup *c, const char *name)
 {
-    const char *line = strstr(get(c, c->path, "memory.events"), name);
+    const char *line = strstr(cgroup_read(c, c->path, "memory.events"), name);
     return line ? strtoull(line + strlen(name), NULL, 10) : 0;
 }
 
@@ -216,7 +220,7 @@ static int report_kills(struct launch *launch)
     return 0;
 }
 
-/* The files cannot be removed, but their folders can. */
+/* A cgroup's files cannot be unlinked, but rmdir takes them with their folder. */
 static int remove_cgroup(struct launch *launch)
 {
     const struct cgroup *cgroup = launch_part(launch, &limits_feature);

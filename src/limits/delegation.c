@@ -25,14 +25,14 @@ const char *cgroup_of(struct pool *pool, pid_t pid)
     strings lines = text_split(pool, text ? text : "", '\n');
     vec_each (line, &lines) {
         const char *path = after_prefix(*line, "0::/");
-        /* One outside the cgroup namespace has no folder here. */
+        /* A cgroup outside this cgroup namespace has no folder here. */
         if (path && (!*path || path_stays_below(path)))
             return path_join(pool, CGROUP_ROOT, path);
     }
     return NULL;
 }
 
-/* systemd marks the cgroups that it delegates, since version 251 for all to read. */
+/* systemd marks the cgroups that it delegates. Since version 251, any user can read the mark. */
 static bool is_marked_delegated(const char *folder)
 {
     char value = 0;
@@ -87,7 +87,7 @@ static int await_scope(struct pool *pool, const char *unit, const char **out, st
     return fail(err, "%s did not start", unit);
 }
 
-/* A systemd in another pid namespace would take our number for some other process's. */
+/* A systemd in another pid namespace would take our pid for some other process's. */
 static bool has_systemd(struct pool *pool)
 {
     const char *first = read_file(pool, AT_FDCWD, "/proc/1/comm", 64);

@@ -1,5 +1,5 @@
-/* One table of the ways round each key. The ways round a deny or a protect by a deeper path are in
- * locks/paths.c, since they take real paths. */
+/* One table of the keys that would get round a lock on another key. Getting round a deny or a
+ * protect by a deeper path is checked in locks/paths.c, since that needs real paths. */
 #include "locks/locks.h"
 
 #include <fnmatch.h>
@@ -71,8 +71,9 @@ static bool names_what_is_unset(const struct policy *admin, const struct setting
     "environment.keep* environment.set environment.authorities cache.env credential.*-env"
 #define COVERS "filesystem.deny filesystem.protect git.protect"
 
-/* Each side lists patterns. A setting that only narrows its own key is no bypass, but for the
- * keys that are always free, such as environment.unset. */
+/* Each row says that the keys in `by` get round a lock on those in `round`; both list patterns. A
+ * setting that only narrows its own key is no bypass, unless that key is always free, such as
+ * environment.unset. */
 /* clang-format off */
 static const struct bypass {
     const char *round, *by;

@@ -1,5 +1,5 @@
-/* The caller steers what is built in, by proxy variables and by an agent's name. Under a lock,
- * those give only what the admin has admitted. */
+/* The caller can change the built-in defaults, through proxy variables and an agent's name. Under a
+ * lock, those defaults give only what the admin has admitted. */
 #include "locks/locks.h"
 
 #include "base/text.h"
@@ -7,8 +7,8 @@
 #include "policy/lock.h"
 
 /* Gives a key the value that the admin is taken to mean, unless the admin has stated one. */
-static bool imply(struct pool *pool, struct policy *policy, const struct setting *lock,
-                  enum key key, const char *value)
+static bool imply_admin_value(struct pool *pool, struct policy *policy, const struct setting *lock,
+                              enum key key, const char *value)
 {
     const struct setting *stated = policy_find(policy, key, NULL, LAYER_ADMIN);
     settings *values = &policy->values[key];
@@ -48,7 +48,7 @@ void close_defaults(struct pool *pool, struct policy *policy)
 {
     const struct setting *lock = policy_forbids(policy, KEY_NET_UPSTREAM, NULL);
     const char *proxy = proxy_variable(policy->variables.caller);
-    if (imply(pool, policy, lock, KEY_NET_UPSTREAM, "none") && proxy)
+    if (imply_admin_value(pool, policy, lock, KEY_NET_UPSTREAM, "none") && proxy)
         vec_push(pool, &policy->warnings,
                  pool_printf(pool, "%s is not used; for upstream = environment, %s", proxy,
                              lock_advice(pool, lock, KEY_NET_UPSTREAM)));
@@ -56,7 +56,7 @@ void close_defaults(struct pool *pool, struct policy *policy)
         if (file->applies && file->layer == LAYER_BUILT_IN &&
             (policy_file_sets(file, KEY_NESTING) || policy_file_sets(file, KEY_NESTING_IF)) &&
             !is_admitted(policy, file))
-            imply(pool, policy, policy->locks[KEY_NESTING], KEY_NESTING, "no");
+            imply_admin_value(pool, policy, policy->locks[KEY_NESTING], KEY_NESTING, "no");
 }
 
 static bool is_of_credential(enum key key)
@@ -76,9 +76,9 @@ static bool is_admins_credential(const struct policy *policy, const char *name)
     return false;
 }
 
-/* A lent key opens the way to its URL, whatever the list says. */
-static bool stays(struct pool *pool, const struct policy *policy, const struct host_rules *list,
-                  const struct setting *line)
+/* A lent key opens the way to its URL, so a built-in one stays only if the admin allows the URL. */
+static bool line_stays(struct pool *pool, const struct policy *policy,
+                       const struct host_rules *list, const struct setting *line)
 {
     struct url url;
     struct error ignored;
@@ -93,12 +93,12 @@ static bool stays(struct pool *pool, const struct policy *policy, const struct h
             host_judge(list, &url.server).allowed);
 }
 
-static void filter(struct pool *pool, struct policy *policy, const struct host_rules *list,
-                   enum key key)
+static void filter_key(struct pool *pool, struct policy *policy, const struct host_rules *list,
+                       enum key key)
 {
     settings kept = {0};
     setting_each (line, policy, key) {
-        if (stays(pool, policy, list, line))
+        if (line_stays(pool, policy, list, line))
             vec_push(pool, &kept, *line);
         else if (key == KEY_FROM_ENV && !is_admins_credential(policy, NULL) &&
                  environment_get(&policy->variables.caller->environment, line->text))
@@ -121,9 +121,9 @@ void drop_agent_hosts(struct pool *pool, struct policy *policy)
         if (allow->origin.layer == LAYER_ADMIN &&
             host_parse_entry(pool, allow->text, &host, &ignored) == 0)
             vec_push(pool, &list.allow, host);
-    filter(pool, policy, &list, KEY_NET_ALLOW);
-    filter(pool, policy, &list, KEY_URL);
+    filter_key(pool, policy, &list, KEY_NET_ALLOW);
+    filter_key(pool, policy, &list, KEY_URL);
     for (enum key key = 0; key < KEY_COUNT; key++)
         if (is_of_credential(key) && key != KEY_URL)
-            filter(pool, policy, &list, key);
+            filter_key(pool, policy, &list, key);
 }

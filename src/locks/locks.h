@@ -17,7 +17,7 @@ bool key_is_named(enum key key, const char *pattern);
  * stands for any value. `admin` is the policy as the admin left it. */
 enum key bypassed_key(const struct policy *admin, const struct setting *setting);
 
-/* defaults.c. The first comes before any value is worked out, the second after the last. */
+/* defaults.c. The first runs before the policy's values are resolved, and the second after. */
 void close_defaults(struct pool *pool, struct policy *policy);
 void drop_agent_hosts(struct pool *pool, struct policy *policy);
 

@@ -1,5 +1,5 @@
-/* A workspace must not open other repos. The caller could choose such a one by an ID, where a
- * policy makes paths from ${repo}, or against a lock by naming the folder above them. */
+/* Keeps a workspace from exposing other repos. A caller could try that with a crafted ID, where a
+ * policy builds paths from ${repo}, or under a lock by naming the folder above them. */
 #include "locks/locks.h"
 
 #include "base/fd.h"
@@ -12,17 +12,17 @@
 #define REPO "${repo}"
 
 enum {
-    SEARCH_LIMIT = 2000, /* folders */
-    GLANCE_LIMIT = 200   /* the same, for each folder that a variable names */
+    SEARCH_LIMIT = 2000,        /* folders searched below the workspace */
+    VARIABLE_SEARCH_LIMIT = 200 /* folders searched below each one that a variable names */
 };
 
 /* The mode of a folder's .git, or 0. That of a submodule or a worktree is a file. */
-static mode_t git_entry(struct pool *pool, const char *folder)
+static mode_t dot_git_mode(struct pool *pool, const char *folder)
 {
     return stamp_at(AT_FDCWD, path_join(pool, folder, ".git"), AT_SYMLINK_NOFOLLOW).mode;
 }
 
-/* The folders below one, the nearest first, so that no deep tree uses up the limit. */
+/* Lists the folders below `top` breadth first, so that one deep tree cannot use up the limit. */
 static strings folders_below(struct pool *pool, const char *top, size_t limit)
 {
     strings found = {0};
@@ -42,7 +42,7 @@ static const char *find_repository(struct planner *p)
 {
     strings folders = folders_below(p->pool, p->facts->workspace.path, SEARCH_LIMIT);
     vec_each (folder, &folders) {
-        mode_t entry = git_entry(p->pool, *folder);
+        mode_t entry = dot_git_mode(p->pool, *folder);
         if (p->facts->git.dir ? S_ISDIR(entry) : entry || has_suffix(*folder, ".git"))
             return *folder;
     }
@@ -51,18 +51,18 @@ static const char *find_repository(struct planner *p)
 
 bool touches_other_repository(struct planner *p, const char *top, const char *path, bool or_holds)
 {
-    strings folders = folders_below(p->pool, path, or_holds ? GLANCE_LIMIT : 0);
+    strings folders = folders_below(p->pool, path, or_holds ? VARIABLE_SEARCH_LIMIT : 0);
     for (; !path_below(top, path); path = path_parent(p->pool, path))
         vec_push(p->pool, &folders, path);
     vec_each (folder, &folders)
         if (!path_below(p->facts->workspace.path, *folder) && !same(*folder, p->facts->git.main) &&
-            (git_entry(p->pool, *folder) || has_suffix(*folder, ".git")))
+            (dot_git_mode(p->pool, *folder) || has_suffix(*folder, ".git")))
             return true;
     return false;
 }
 
-/* A repository is one project, whatever is cloned in it. Directly in the data root, though, a
- * runner has the folders that hold its repos, which need not be git's. */
+/* Finds another project in the workspace. A repository is one project, whatever is cloned in it,
+ * unless it lies directly in the data root: there a runner keeps folders of repos, git's or not. */
 static const char *find_other_project(struct planner *p)
 {
     const char *workspace = p->facts->workspace.path, *found;
@@ -83,14 +83,13 @@ static const char *find_other_project(struct planner *p)
     return folders.count ? folders.items[0] : NULL;
 }
 
-static const char *from_id(const struct setting *setting)
+static const char *find_repo_variable(const struct setting *setting)
 {
     return setting && !setting->literal ? strcasestr(setting->raw, REPO) : NULL;
 }
 
-/* Hides what the line would give to each of these repos, where that lies in what it gives to ours.
- */
-static int hide_theirs(struct planner *p, const struct setting *line, const strings *repos)
+/* Hides the path that the line would give each of these repos, if it lies inside this repo's. */
+static int hide_other_repos(struct planner *p, const struct setting *line, const strings *repos)
 {
     const char *ours = path_real(p->pool, line->text);
     struct variables variables = p->policy->variables;
@@ -101,7 +100,7 @@ static int hide_theirs(struct planner *p, const struct setting *line, const stri
         if (setting_resolve(p->pool, &theirs, &variables, &ignored) < 0 || !theirs.text)
             continue;
         const char *path = path_real(p->pool, theirs.text), *below = path_below(path, ours);
-        bool is_our_part = git_entry(p->pool, ours) && !S_ISDIR(git_entry(p->pool, path));
+        bool is_our_part = dot_git_mode(p->pool, ours) && !S_ISDIR(dot_git_mode(p->pool, path));
         if (below && *below && !is_our_part &&
             rule_add_path(p, MOUNT_HIDE, 0, path, BUILT_IN("it belongs to another repo")) < 0)
             return -1;
@@ -109,15 +108,15 @@ static int hide_theirs(struct planner *p, const struct setting *line, const stri
     return 0;
 }
 
-/* acme/api/src and acme/api/.git would be parts of acme/api. */
+/* Refuses an ID that names a part of a repository, as acme/api/src does of acme/api. */
 static int refuse_part(struct planner *p, const char *after_id)
 {
     const char *workspace = p->facts->workspace.path, *folder = workspace;
     for (const char *slash = after_id; (slash = strchr(slash, '/')) && slash[1]; slash++)
         folder = path_parent(p->pool, folder);
     for (const char *slash = p->facts->repo; (slash = strchr(slash, '/')); slash++)
-        if (git_entry(p->pool, folder = path_parent(p->pool, folder)) &&
-            !S_ISDIR(git_entry(p->pool, workspace)))
+        if (dot_git_mode(p->pool, folder = path_parent(p->pool, folder)) &&
+            !S_ISDIR(dot_git_mode(p->pool, workspace)))
             return fail(p->err,
                         "the workspace %s is a part of the repository %s; give --repo its ID",
                         workspace, folder);
@@ -152,12 +151,12 @@ static int check_id(struct planner *p)
 {
     static const enum key keys[] = {KEY_WORKSPACE, KEY_READ, KEY_WRITE};
     const struct host_facts *facts = p->facts;
-    const char *id = from_id(policy_get(p->policy, KEY_WORKSPACE)), *found;
+    const char *id = find_repo_variable(policy_get(p->policy, KEY_WORKSPACE)), *found;
     settings lines = {0};
     strings longer = {0};
     array_each (key, keys)
         setting_each (line, p->policy, *key)
-            if (from_id(line) && (*key != KEY_WORKSPACE || id))
+            if (find_repo_variable(line) && (*key != KEY_WORKSPACE || id))
                 vec_push(p->pool, &lines, *line);
     strings repos = lines.count ? runs_list_repos(p->pool, facts->state) : (strings){0};
     vec_each (repo, &repos)
@@ -165,13 +164,13 @@ static int check_id(struct planner *p)
             vec_push(p->pool, &longer, *repo);
     vec_each (line, &lines)
         if ((line->key != KEY_READ && refuse_alias(p, line) < 0) ||
-            hide_theirs(p, line, &longer) < 0)
+            hide_other_repos(p, line, &longer) < 0)
             return -1;
     if (!id || refuse_part(p, id + strlen(REPO)) < 0)
         return id ? -1 : 0;
     if (facts->git.dir)
         return 0;
-    /* What appears in a workspace that has had a run is that run's own clone. */
+    /* A repository that appears in a workspace after a run is taken for that run's own clone. */
     strings known = workspaces_noted(p->pool, facts->state, facts->repo);
     if ((longer.count || !strings_contain(&known, facts->workspace.path)) &&
         (found = find_repository(p)))

@@ -1,6 +1,6 @@
-/* The part of a lock that takes real paths: nothing that the caller chooses may lead into what a
- * locked deny, protect or copy covers. That is a deeper rule, the workspace, HOME, a link in it,
- * or a variable such as PATH. */
+/* Enforces locks on real paths. Nothing that the caller chooses may lead into what a locked deny,
+ * protect or copy covers: not a deeper rule, the workspace, HOME, a link in HOME, or a variable
+ * such as PATH. */
 #include "locks/locks.h"
 
 #include "base/path.h"
@@ -23,8 +23,9 @@ static bool lies_in_system(const struct layout *layout, const char *path)
     return false;
 }
 
-/* What a built-in deny hides is locked too, but the account's home stays the user's to show. */
-static bool binds(const struct plan *plan, const struct rule *rule, enum key key, const char *path)
+/* Whether a lock holds this rule in place. Built-in denies count, except in the account's home. */
+static bool is_locked_rule(const struct plan *plan, const struct rule *rule, enum key key,
+                           const char *path)
 {
     const char *home = plan->facts->caller->passwd_home;
     if (rule->origin.layer != LAYER_BUILT_IN || key == KEY_WORKSPACE)
@@ -34,8 +35,8 @@ static bool binds(const struct plan *plan, const struct rule *rule, enum key key
            !(same(rule->at.path, "/") && lies_in_system(&plan->layout, path));
 }
 
-/* The deny or protect that `key = path` would lift. The admin's own, deeper grant has lifted it
- * already. A copy takes along all that lies in it, whatever is mounted there inside. */
+/* The deny or protect that `key = path` would lift, unless a deeper grant of the admin's has lifted
+ * it already. A copy takes along all that lies in it, whatever is mounted there inside. */
 static const struct rule *cover_lifted(const struct plan *plan, enum mount_kind kind, enum key key,
                                        const char *path)
 {
@@ -46,8 +47,8 @@ static const struct rule *cover_lifted(const struct plan *plan, enum mount_kind 
     if (kind == MOUNT_PROTECT && !writes)
         return NULL;
     vec_each (rule, &plan->layout.rules) {
-        bool covers =
-            rule->kind == kind && !(rule->flags & RULE_ROOT) && binds(plan, rule, key, path);
+        bool covers = rule->kind == kind && !(rule->flags & RULE_ROOT) &&
+                      is_locked_rule(plan, rule, key, path);
         size_t depth = strlen(rule->at.path);
         if (covers && copies && path_below(rule->at.path, path))
             return rule;
@@ -110,7 +111,7 @@ static bool is_steered_past_lock(const struct planner *p, const struct rule *rul
            !names_fixed_path(p->policy, rule) && cover_lifted(p->plan, MOUNT_HIDE, KEY_READ, path);
 }
 
-/* The lines whose rules are where they are on the word of one of the caller's variables. */
+/* The lines whose paths depend on one of the caller's variables. */
 static settings lines_led_by_variables(struct planner *p)
 {
     settings led = {0};
@@ -128,7 +129,7 @@ static settings lines_led_by_variables(struct planner *p)
     return led;
 }
 
-/* What of the host's a rule shows, or NULL. */
+/* The host's path that a rule shows, or NULL. */
 static const char *shown_by(const struct rule *rule)
 {
     if (rule->flags & RULE_WITHHELD)
@@ -138,8 +139,8 @@ static const char *shown_by(const struct rule *rule)
     return rule->kind == MOUNT_READ || rule->kind == MOUNT_WRITE ? rule->at.path : NULL;
 }
 
-/* The home is the user's to show, but for its secrets and other repositories. Within what shows
- * anyway a rule gives nothing more, and may be the one that scrubs. */
+/* Whether a variable leads the rule to secrets or another repository in the home. A rule within
+ * what is shown anyway does not count: it gives nothing more, and may be the one that scrubs. */
 static bool opens_the_home(struct planner *p, const settings *led, strings *secrets,
                            const struct rule *rule, const char *path)
 {
@@ -158,7 +159,7 @@ static bool opens_the_home(struct planner *p, const settings *led, strings *secr
             (other < rule || !same(path, around)))
             return false;
     }
-    /* A fixed part below the variable's folder, as an agent's plugins are, has its own clones. */
+    /* Below a fixed subfolder, such as an agent's plugins, clones are expected. */
     return (secret_place_at(p, secrets, path) && !is_certificate(p->pool, path)) ||
            touches_other_repository(p, home, path, !strstr(by->raw, "}/"));
 }
@@ -186,7 +187,7 @@ int withhold_steered_rules(struct planner *p)
     }
     if (count && layout->decided)
         layout_decide(p->pool, layout);
-    return count ? withhold_steered_rules(p) : 0; /* for the rules that lay within those */
+    return count ? withhold_steered_rules(p) : 0; /* again, for the rules inside those */
 }
 
 /* The private or scrubbed copy behind which `key = path` would reach the host's own file. A copy

@@ -10,8 +10,8 @@
 #include "policy/lock.h"
 #include "policy/values.h"
 
-/* A text that is the same for each spelling of a value. */
-static const char *identity(struct pool *pool, const struct setting *setting)
+/* A text that is equal for all spellings of one value. */
+static const char *canonical_value(struct pool *pool, const struct setting *setting)
 {
     char real[PATH_MAX];
     const char *text = setting->pattern ? setting->pattern : setting->text;
@@ -22,22 +22,22 @@ static const char *identity(struct pool *pool, const struct setting *setting)
                        setting->pattern != NULL, text ? text : "");
 }
 
-/* Whether a later setting only repeats a value of the admin's. `known` gets the identities of those
- * at the first call, which most runs never make. */
+/* Whether a later setting only repeats a value of the admin's. `known` caches the admin's values at
+ * the first call, which most runs never make. */
 static bool restates(struct pool *pool, const struct policy *policy, const struct setting *later,
                      strings *known)
 {
     if (!(key_table[later->key].flags & KEY_REPEATS)) {
         const struct setting *last = policy_find(policy, later->key, later->group, LAYER_ADMIN);
-        return last && same(identity(pool, last), identity(pool, later));
+        return last && same(canonical_value(pool, last), canonical_value(pool, later));
     }
     if (!known->count) {
         setting_each (setting, policy, later->key)
             if (setting->origin.layer <= LAYER_ADMIN)
-                vec_push(pool, known, identity(pool, setting));
+                vec_push(pool, known, canonical_value(pool, setting));
         vec_sort(known, compare_strings);
     }
-    return sorted_contain(known, identity(pool, later));
+    return sorted_contain(known, canonical_value(pool, later));
 }
 
 /* The policy without what the later layers added. */
@@ -62,7 +62,7 @@ bool policy_file_sets(const struct policy_file *file, enum key key)
  */
 static bool is_free(const struct policy *admin, enum key key)
 {
-    if (key == KEY_DRAFT) /* any draft is narrower than none, but not than another */
+    if (key == KEY_DRAFT) /* A draft is narrower than none, but not than another draft. */
         return !policy_get(admin, key);
     if (key_table[key].narrowing == NARROW_ALWAYS)
         return admin->locks[key]->key == KEY_LOCKED || (key != KEY_ENV_KEEP && key != KEY_ENV_SET);
@@ -75,7 +75,7 @@ static bool is_free(const struct policy *admin, enum key key)
     return true;
 }
 
-/* The locked key that a later setting offends against, unless it restates, or KEY_COUNT. */
+/* The locked key that a later setting breaks, or KEY_COUNT. The caller checks for a restatement. */
 static enum key offended_key(const struct policy *admin, const struct setting *setting)
 {
     if (setting_is_stricter(admin, setting, LAYER_ADMIN))
@@ -191,7 +191,7 @@ static int check_stage(struct pool *pool, struct policy *policy, struct error *e
     return stage == STAGE_DATA_ROOT ? check_replacements(pool, policy, err) : 0;
 }
 
-/* Verbs that plan no run have not worked out every stage. */
+/* Resolves the values, on copies, since a verb that plans no run has skipped some stages. */
 static void resolve_copies(struct pool *pool, struct policy *policy)
 {
     struct error ignored;
@@ -255,7 +255,7 @@ static int parse_lock(struct pool *pool, struct setting *setting, struct error *
                      "network.*");
 }
 
-/* Messages name the line that names the key, or else the last locked file that sets it. */
+/* Records each key's lock. Messages cite a `lock` line, else the last locked file that sets it. */
 static void take_locks(struct pool *pool, struct policy *policy, const struct policy_file *file)
 {
     const struct setting *whole = policy_file_lock(file);

@@ -6,7 +6,7 @@
 
 #include "base/pool.h"
 
-/* From the most open to the most guarded. Only routes_classify() tells ATTACHED and OWN. */
+/* From the most open to the most guarded. Only routes_classify() returns ATTACHED and OWN. */
 enum address_class {
     ADDRESS_PUBLIC,
     ADDRESS_PRIVATE,
@@ -27,5 +27,5 @@ struct in6_addr address_unwrap(const struct in6_addr *address);
 enum address_class address_classify(const struct in6_addr *address);
 /* The first or, with `ones`, the last address that shares its first `bits` of the 128. */
 struct in6_addr address_fill(const struct in6_addr *address, unsigned bits, bool ones);
-/* Whether it lies in a range written ADDRESS or ADDRESS/BITS. Other text holds nothing. */
+/* Whether the address lies in a range written ADDRESS or ADDRESS/BITS. Other text gives false. */
 bool address_within(const struct in6_addr *address, const char *range);

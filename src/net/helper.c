@@ -31,7 +31,7 @@ enum {
 };
 
 /* Opens the listeners on the host. */
-static int prepare(struct launch *l)
+static int open_host_listeners(struct launch *l)
 {
     struct helper *helper = helper_of(l);
     struct error *err = l->err;
@@ -94,8 +94,8 @@ static json_t *configuration(const struct launch *l)
 }
 
 /* Returns our end of the helper's socket. It releases the configuration. */
-static int spawn(struct pool *pool, const struct network *net, json_t *config, pid_t *pid,
-                 struct error *err)
+static int spawn_helper(struct pool *pool, const struct network *net, json_t *config, pid_t *pid,
+                        struct error *err)
 {
     json_object_set_new(config, "upstream",
                         json_pack("{so so so}", "http", json_text(net->upstream_http), "https",
@@ -118,7 +118,8 @@ const char *helper_request(struct pool *pool, const struct network *network, con
                            struct error *err)
 {
     __attribute__((cleanup(child_end))) pid_t pid = 0;
-    AUTO_FD int channel = spawn(pool, network, json_pack("{si}", "mode", NETWORK_HOST), &pid, err);
+    AUTO_FD int channel =
+        spawn_helper(pool, network, json_pack("{si}", "mode", NETWORK_HOST), &pid, err);
     int pair[] = {-1, -1};
     buffer response;
     if (channel < 0)
@@ -144,7 +145,7 @@ static int start_for_run(struct launch *l, struct error *err)
     const struct network *net = network_of(l->plan);
     AUTO_FD int log = log_create(l->pool, &registration_of(l)->record, err);
     if (log < 0 ||
-        (helper->channel = spawn(l->pool, net, configuration(l), &helper->pid, err)) < 0 ||
+        (helper->channel = spawn_helper(l->pool, net, configuration(l), &helper->pid, err)) < 0 ||
         channel_add(helper->channel, ADD_LOG, NULL, log, err) < 0 ||
         channel_add(helper->channel, ADD_SOCKETS, NULL, helper->sockets, err) < 0)
         return -1;
@@ -166,7 +167,7 @@ static void close_listeners(struct helper *helper)
 }
 
 /* If the helper cannot start, the network closes, with a warning. */
-static void start(void *launch)
+static void start_helper(void *launch)
 {
     struct helper *helper = helper_of(launch);
     struct error err;
@@ -178,8 +179,8 @@ static void start(void *launch)
 
 int helper_require(struct helper *helper, struct error *err)
 {
-    if (helper->sockets >= 0) /* which it has not taken yet */
-        start(helper->launch);
+    if (helper->sockets >= 0) /* The helper has not been started yet. */
+        start_helper(helper->launch);
     if (helper->channel < 0)
         return fail(err, "the run's network helper has died; start the command again");
     return 0;
@@ -202,7 +203,8 @@ static bool read_report(struct helper *helper)
 {
     struct helper_report report = {0};
     ssize_t got = fd_receive(helper->channel, &report, sizeof(report), NULL, 0);
-    if (got < 0 && errno == ECONNRESET) /* It left additions unread, but may have said why. */
+    /* The helper left messages unread, but may have said why. */
+    if (got < 0 && errno == ECONNRESET)
         got = fd_receive(helper->channel, &report, sizeof(report), NULL, 0);
     if (got <= 0)
         return false;
@@ -218,8 +220,8 @@ static bool read_report(struct helper *helper)
     return true;
 }
 
-/* A helper that is about to exit is given the time for that, and so keeps its own status. */
-static void reap(struct helper *helper)
+/* A helper that is exiting gets time to finish, so that SIGKILL does not replace its status. */
+static void reap_helper(struct helper *helper)
 {
     int status = 0;
     fd_close(&helper->channel);
@@ -242,7 +244,7 @@ static void on_report(void *launch)
 {
     struct helper *helper = helper_of(launch);
     if (!read_report(helper))
-        reap(helper);
+        reap_helper(helper);
 }
 
 /* What the command sent just before it ended is still to be passed on and logged. */
@@ -264,13 +266,13 @@ static int finish(struct launch *l)
     name_refused_ports(l);
     fd_close(&helper->resets);
     if (l->started && connection_waits(helper))
-        start(l);
+        start_helper(l);
     close_listeners(helper);
     if (helper->channel >= 0 && shutdown(helper->channel, SHUT_WR) == 0)
         while (poll(&(struct pollfd){helper->channel, POLLIN}, 1, PATIENCE_MS) > 0 &&
                read_report(helper))
             continue;
-    reap(helper);
+    reap_helper(helper);
     if (!l->outcome.refusals)
         return 0;
     strings named = helper->refused;
@@ -285,8 +287,8 @@ static int finish(struct launch *l)
     return 0;
 }
 
-/* The plan's ports are the listeners that lie inside, in their order, and then the one for resets.
- */
+/* Stores a socket that init has opened. The plan's ports are the inner listeners, in their order,
+ * and then the socket for resets. */
 static int take_port(struct launch *l)
 {
     const struct network *network = network_of(l->plan);
@@ -307,14 +309,14 @@ void helper_record_ports(const struct helper *helper)
                    json_pack("{so}", "ports", ports_json(helper)));
 }
 
-/* Until the command runs, connections wait. */
+/* Listeners are watched only once the command runs. Until then, connections wait in the backlog. */
 static int await_connections(struct launch *l)
 {
     struct helper *helper = helper_of(l);
     launch_await(l, (struct awaited){&helper->channel, .handle = on_report});
     launch_await(l, (struct awaited){&helper->resets, .handle = name_refused_ports});
     for (size_t i = 0; i < network_of(l->plan)->listeners.count; i++)
-        launch_await(l, (struct awaited){&helper->listeners[i], .handle = start});
+        launch_await(l, (struct awaited){&helper->listeners[i], .handle = start_helper});
     helper_record_ports(helper);
     if (l->event)
         json_object_set_new(l->event, "ports", ports_json(helper));
@@ -329,7 +331,7 @@ const struct feature net_feature = {
              [PLAN_VARIABLES] = plan_proxy_variables,
              [PLAN_DECIDE] = decide_ports},
     .run_part = PART(struct helper, .sockets = -1, .resets = -1, .network = -1, .channel = -1),
-    .run = {[RUN_BEGIN] = prepare,
+    .run = {[RUN_BEGIN] = open_host_listeners,
             [RUN_MEANWHILE] = connect_init,
             [RUN_STARTED] = await_connections,
             [RUN_MESSAGE] = take_port,

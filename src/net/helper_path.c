@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
-/* Beside crewrt in a build tree; else in libexec, also of an installation that was moved. */
+/* The helper is beside crewrt in a build tree, or in libexec, even of a moved installation. */
 static const char *find_helper(struct pool *pool, const char *self)
 {
     const char *bin = path_parent(pool, self);

@@ -16,7 +16,7 @@ static bool has_only(const char *text, const char *characters)
     return text[strspn(text, characters)] == '\0';
 }
 
-/* This and the three readers below return what is wrong, or NULL. */
+/* This function and the read_ functions that return text give what is wrong, or NULL. */
 static const char *check_name(const char *name)
 {
     if (!*name)

@@ -41,14 +41,14 @@ struct host_rules {
 
 /* Parses name, *.name, * or an address, each with an optional port. */
 int host_parse(struct pool *pool, const char *text, struct host *out, struct error *err);
-/* The same for `allow` and `deny`, which also take ranges of addresses and of ports. */
+/* Like host_parse(), for `allow` and `deny`, which also take ranges of addresses and of ports. */
 int host_parse_entry(struct pool *pool, const char *text, struct host *out, struct error *err);
 /* PORT or FIRST-LAST. `more` is the number of ports after the first. */
 bool ports_parse(const char *text, uint16_t *first, uint16_t *more);
 const char *ports_format(struct pool *pool, uint16_t first, uint16_t more);
 /* The text that host_parse_entry turns into the same host. */
 const char *host_format(struct pool *pool, const struct host *host);
-/* Whether it is a name that needs looking up: not an address, and not localhost. */
+/* Whether the host needs a DNS lookup: it is neither an address nor localhost. */
 bool host_needs_lookup(const struct host *host);
 
 struct host_verdict {
@@ -81,5 +81,5 @@ struct url {
 /* Checks the URL of a credential (http or https). A message never repeats a password. `server`
  * gets the scheme's port if it names none. */
 int url_parse(struct pool *pool, const char *text, struct url *out, struct error *err);
-/* The same for an upstream proxy, where http:// may be left out and is the only scheme. */
+/* Like url_parse(), for an upstream proxy: http:// is the only scheme, and may be left out. */
 int url_parse_upstream(struct pool *pool, const char *text, struct url *out, struct error *err);

@@ -29,7 +29,7 @@ int port_bind(int socket, const struct port *port)
     return fd_take(&fd);
 }
 
-/* The kernel refuses a connection with a reset whose sequence number is 0. */
+/* Opens a raw socket that sees only refused connections: resets whose sequence number is 0. */
 static int watch_resets(void)
 {
     static struct sock_filter steps[] = {
@@ -59,7 +59,7 @@ int open_ports(const struct plan *plan, int channel, struct error *err)
 {
     vec_each (port, &plan->ports) {
         AUTO_FD int fd = port_open(port);
-        if (fd < 0 && port->resets) /* It serves only for advice. */
+        if (fd < 0 && port->resets) /* Resets serve only for advice. */
             continue;
         if (fd < 0)
             return fail(err, "cannot listen on port %u inside: %m", port->number);

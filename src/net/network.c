@@ -1,4 +1,4 @@
-/* The network part of the plan: the rules for the helper, and the ports on which it listens. */
+/* Plans the network: its mode, its entries, its listeners and the proxy variables. */
 #include "net/network.h"
 
 #include <sys/socket.h>
@@ -95,8 +95,8 @@ uint16_t port_of(int fd)
     return ntohs(address.sin_port);
 }
 
-/* On the host the kernel picks one. If another program takes it before the run does, the run is
- * refused. */
+/* In host mode the kernel picks the port. If another program takes it before the run does, the run
+ * is refused. */
 int listener_add_free(struct planner *p, enum listener_kind kind, struct origin origin)
 {
     struct network *net = network_of(p->plan);
@@ -149,7 +149,7 @@ bool network_is_proxied(const struct network *net)
     return net->rules.mode == NETWORK_ALLOWLIST || net->rules.mode == NETWORK_PUBLIC;
 }
 
-/* An entry such as 127.0.0.2 means the host's, which only the proxy can reach. */
+/* An allowed 127.0.0.2 means the host's, which only the proxy reaches, so no_proxy omits it. */
 static const char *network_no_proxy(const struct network *net)
 {
     vec_each (entry, &net->rules.allow)
@@ -188,7 +188,7 @@ static void choose_upstream(struct planner *p)
         net->no_proxy = first_set(environment, "no_proxy", "NO_PROXY");
 }
 
-/* Names must be asked of the helper. Without these files, the C library asks 127.0.0.1 anyway. */
+/* Sends name lookups to the helper. Without these files, the C library asks 127.0.0.1 anyway. */
 static int plan_resolver(struct planner *p)
 {
     struct utsname machine = {0};
@@ -242,7 +242,7 @@ int plan_network(struct planner *p)
     return plan_resolver(p);
 }
 
-/* A `set` of the policy's outranks this value. */
+/* Sets the variable, unless the policy's environment.set does. */
 static void put_default(struct planner *p, const char *name, const char *value)
 {
     setting_each (set, p->policy, KEY_ENV_SET)
@@ -265,7 +265,7 @@ int plan_proxy_variables(struct planner *p)
     return 0;
 }
 
-/* A forward and a listener on every address may have one port. */
+/* A forward and a listener on every address may share a port, so both use SO_REUSEPORT. */
 struct port listener_port(const struct listener *listener)
 {
     bool everywhere = listener->kind == LISTEN_BY_NAME && listener->port;

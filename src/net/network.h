@@ -11,7 +11,7 @@ struct listener {
     enum listener_kind kind;
     bool inside;
     uint16_t port, leads_to;
-    const char *credential; /* the name of a LISTEN_CREDENTIAL's */
+    const char *credential; /* for a LISTEN_CREDENTIAL, the credential's name */
     struct origin origin;
 };
 
@@ -30,7 +30,7 @@ static inline struct network *network_of(const struct plan *plan)
     return plan_part(plan, &net_feature);
 }
 
-/* Whether its mode is allowlist or public. */
+/* Whether the mode is allowlist or public, in which all traffic goes through the helper. */
 bool network_is_proxied(const struct network *network);
 struct port listener_port(const struct listener *listener);
 /* The port that a socket has, or 0 with errno set. The socket may be -1, with errno set. */

@@ -1,5 +1,5 @@
-/* The launcher owns the sandbox's user namespace, so it may bind and configure any socket there.
- * Only making one takes a child, since a process cannot leave that namespace again. */
+/* Opens listeners while a run lasts. The launcher owns the sandbox's user namespace, so it may bind
+ * any socket there. A child makes the socket, since setns() there cannot be undone. */
 #include "net/helper.h"
 
 #include <errno.h>
@@ -113,7 +113,7 @@ int ports_add_listener(struct helper *helper, const struct listener *listener, i
     return send_addition(helper->channel, &addition, listener->credential, fd, err);
 }
 
-/* A port that a server inside has taken stays that server's. */
+/* Listens on the entry's ports, except those that a server inside has already taken. */
 static void hold_ports(struct helper *helper, const struct host *entry)
 {
     struct error ignored;

@@ -60,7 +60,7 @@ enum addition_kind {
     ADD_LISTENER,       /* of this `kind` and `port`; a LISTEN_CREDENTIAL's name is `text` */
     ADD_CLIENT,         /* a connection, as if made to a LISTEN_PROXY */
     ADD_ENTRY,          /* `text` joins `allow` */
-    ADD_VALUE,          /* `text` is NAME=VALUE, of a key; the old value if renewing it failed */
+    ADD_VALUE,          /* `text` is a key's NAME=VALUE; the old value if renewal failed */
     ADD_NAMES_ARE_OPEN, /* ends the answer to HELPER_WANTS_NAMES */
 };
 
@@ -72,7 +72,7 @@ struct helper_addition {
 };
 
 enum helper_event {
-    HELPER_WANTS_NAMES, /* once: it waits for the LISTEN_BY_NAME listeners */
+    HELPER_WANTS_NAMES, /* sent once; the helper then waits for the LISTEN_BY_NAME listeners */
     HELPER_DENIED,      /* `host` and `port` (0 for a lookup) were refused; `text` is the reason */
     HELPER_WARNING, /* `text` is for the caller; also sent before the helper exits on an error */
     /* A scrubbed host answered 401 or 403; or a tunnel went to one. `text` is the URL's scheme. */

@@ -46,7 +46,7 @@ static struct bytes bytes_of(const void *value, size_t size)
     return bytes;
 }
 
-/* The parts end with an empty one, and each is padded. */
+/* Concatenates the parts up to an empty one, and pads each to netlink's alignment. */
 static struct bytes join(const struct bytes *parts)
 {
     struct bytes all = {0};
@@ -102,7 +102,7 @@ static struct bytes data(uint16_t type, uint32_t value, uint32_t size)
                                 bytes_of((const char *)&ordered + sizeof(ordered) - size, size)));
 }
 
-/* Goes on with the rule if a field of the packet lies in a range or, with NFT_RANGE_NEQ, not. */
+/* Lets the rule go on if a field of the packet is in a range or, with NFT_RANGE_NEQ, outside. */
 static struct bytes match(uint32_t header, uint32_t offset, uint32_t size, uint32_t operation,
                           uint32_t first, uint32_t last)
 {
@@ -120,7 +120,7 @@ static struct bytes match_names(uint32_t operation)
                  operation, NAMES_FIRST, NAMES_LAST);
 }
 
-static struct bytes build(uint16_t port)
+static struct bytes build_batch(uint16_t port)
 {
     const struct bytes nothing = {0};
     struct bytes untrack =
@@ -144,7 +144,7 @@ static struct bytes build(uint16_t port)
 /* The kernel answers within the send: once for each rule, and once more for each error. */
 int redirect_names(int netfilter, uint16_t port)
 {
-    const struct bytes batch = build(port);
+    const struct bytes batch = build_batch(port);
     struct {
         struct nlmsghdr header;
         struct nlmsgerr result;

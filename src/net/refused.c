@@ -19,7 +19,7 @@ enum {
 
 typedef VEC(uint16_t) port_list;
 
-/* The table has the listeners first, and each address as words of 32 bits in hexadecimal. */
+/* /proc/net/tcp lists the listeners first, and each address as 32-bit words in hexadecimal. */
 static void add_listeners(struct pool *pool, const char *table, port_list *out)
 {
     FILE *file = fopen(table, "re");
@@ -38,7 +38,7 @@ static void add_listeners(struct pool *pool, const char *table, port_list *out)
         (void)fclose(file);
 }
 
-static bool is_news(const struct helper *helper, uint16_t port)
+static bool needs_advice(const struct helper *helper, uint16_t port)
 {
     vec_each (named, &helper->named_ports)
         if (*named == port)
@@ -77,7 +77,7 @@ void name_refused_ports(void *launch)
         }
         vec_each (port, &listening)
             if (*port == ntohs(reset.tcp.th_sport) && reset.ip.saddr == htonl(INADDR_LOOPBACK) &&
-                is_news(helper, *port))
+                needs_advice(helper, *port))
                 advise(launch, *port);
     }
 }

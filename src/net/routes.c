@@ -33,7 +33,7 @@ int routes_open(void)
 }
 
 /* The kernel answers within the write, and its answer replaces the question. */
-static int ask(int routes, struct netlink_message *message, uint16_t type, size_t size)
+static int netlink_request(int routes, struct netlink_message *message, uint16_t type, size_t size)
 {
     message->header = (struct nlmsghdr){(uint32_t)NLMSG_LENGTH(size), type, NLM_F_REQUEST};
     if (write(routes, message, message->header.nlmsg_len) < 0)
@@ -57,7 +57,7 @@ static int get_route(int routes, const struct in6_addr *address, unsigned flags,
                                 .rtm_flags = flags};
     out->first_attribute = (struct rtattr){(uint16_t)RTA_LENGTH(size), RTA_DST};
     memcpy(out->rest, address->s6_addr + 16 - size, size);
-    return ask(routes, out, RTM_GETROUTE, sizeof(out->route) + RTA_LENGTH(size));
+    return netlink_request(routes, out, RTM_GETROUTE, sizeof(out->route) + RTA_LENGTH(size));
 }
 
 static const void *find_attribute(struct netlink_message *answer, unsigned short type)
@@ -73,7 +73,7 @@ static const void *find_attribute(struct netlink_message *answer, unsigned short
 static bool is_point_to_point(int routes, const int *device)
 {
     struct netlink_message message = {.link.ifi_index = device ? *device : 0};
-    return ask(routes, &message, RTM_GETLINK, sizeof(message.link)) == 0 &&
+    return netlink_request(routes, &message, RTM_GETLINK, sizeof(message.link)) == 0 &&
            (message.link.ifi_flags & IFF_POINTOPOINT);
 }
 
@@ -101,7 +101,7 @@ static enum address_class classify_by_route(int routes, const struct in6_addr *a
 {
     struct netlink_message path;
     if (get_route(routes, address, 0, &path) < 0) {
-        /* The errors of no route, and of unreachable, prohibit and blackhole routes; of no IPv6. */
+        /* These errors mean no route; an unreachable, prohibit or blackhole route; or no IPv6. */
         bool nowhere = errno == ENETUNREACH || errno == EHOSTUNREACH || errno == EACCES ||
                        errno == EINVAL || errno == EOPNOTSUPP;
         return nowhere ? ADDRESS_PUBLIC : ADDRESS_OWN;

@@ -16,7 +16,7 @@ static int parse_host(struct pool *pool, struct setting *setting, struct error *
         return fail(err, "a list cannot hold another; write an allow for each of them");
     if (*setting->text == '@' && !name_is_valid(setting->text + 1))
         return fail(err, "write @NAME, with no port, for the list in [hosts NAME]");
-    /* Every run reads the built-in lists, and few use them. */
+    /* Every run reads the built-in lists and few use them, so they are not parsed here. */
     if (*setting->text == '@' ||
         (setting->key == KEY_LIST_HOST && setting->origin.layer == LAYER_BUILT_IN))
         return 0;
@@ -77,7 +77,7 @@ struct port_map port_map_of(const struct setting *setting)
                              (uint16_t)(setting->number >> 32)};
 }
 
-/* A user cannot add to what an admin's line means, which would get round a lock. */
+/* An admin's line sees only the admin's members of a list, or a user could get round a lock. */
 static bool is_seen_by(const struct setting *member, const struct setting *line)
 {
     return member->text &&

@@ -18,7 +18,7 @@ static bool is_localhost_address(const struct in6_addr *address)
     return address_within(address, "127.0.0.1") || IN6_IS_ADDR_LOOPBACK(address);
 }
 
-/* IPv4 is held as a part of IPv6, but ::/0 does not mean it. */
+/* IPv4 is held as a part of IPv6, but an IPv6 range such as ::/0 must not cover it. */
 static bool range_holds(const struct host *range, const struct in6_addr *address)
 {
     struct in6_addr first = address_fill(address, range->bits, false);
@@ -95,7 +95,7 @@ static struct host_verdict verdict_of_mode(const struct host_rules *rules)
     return (struct host_verdict){rules->mode >= NETWORK_PUBLIC, reasons[rules->mode]};
 }
 
-/* A wide range must not bring in the loopback or a metadata service by the way. */
+/* A wide range must not admit the loopback or a metadata service by accident. */
 static bool range_is_of_class(const struct host *range, enum address_class class)
 {
     struct in6_addr last = address_fill(&range->address, range->bits, true);

@@ -66,13 +66,13 @@ static const char *alternative_names(struct pool *pool, const strings *names)
     return text_join(pool, &parts, ",");
 }
 
-static bool extend(const struct certified_key *party, const struct certified_key *issuer, int kind,
-                   const char *value)
+static bool add_extension(const struct certified_key *subject, const struct certified_key *issuer,
+                          int kind, const char *value)
 {
     X509V3_CTX context;
-    X509V3_set_ctx(&context, issuer->certificate, party->certificate, NULL, NULL, 0);
+    X509V3_set_ctx(&context, issuer->certificate, subject->certificate, NULL, NULL, 0);
     X509_EXTENSION *extension = X509V3_EXT_conf_nid(NULL, &context, kind, value);
-    bool added = extension && X509_add_ext(party->certificate, extension, -1);
+    bool added = extension && X509_add_ext(subject->certificate, extension, -1);
     X509_EXTENSION_free(extension);
     return added;
 }
@@ -88,38 +88,42 @@ static EVP_PKEY *make_key(void)
     return key;
 }
 
-/* The title is no common name, which some clients would hold to the constraints. */
-static bool begin(struct certified_key *party, const struct certified_key *issuer,
-                  const char *title)
+/* The title is not a common name, since some clients check that against the name constraints. */
+static bool begin_certificate(struct certified_key *subject, const struct certified_key *issuer,
+                              const char *title)
 {
-    X509 *certificate = party->certificate = allocated(X509_new());
+    X509 *certificate = subject->certificate = allocated(X509_new());
     uint64_t serial;
-    return (party->key = make_key()) && RAND_bytes((unsigned char *)&serial, sizeof(serial)) == 1 &&
-           X509_set_version(certificate, 2) && X509_set_pubkey(certificate, party->key) &&
+    return (subject->key = make_key()) &&
+           RAND_bytes((unsigned char *)&serial, sizeof(serial)) == 1 &&
+           X509_set_version(certificate, 2) && X509_set_pubkey(certificate, subject->key) &&
            ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial | 1) &&
            X509_gmtime_adj(X509_getm_notBefore(certificate), -DAY_SECONDS) &&
            X509_gmtime_adj(X509_getm_notAfter(certificate), (long)VALID_DAYS * DAY_SECONDS) &&
            X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "O", MBSTRING_ASC,
                                       (const unsigned char *)title, -1, -1, 0) &&
            X509_set_issuer_name(certificate, X509_get_subject_name(issuer->certificate)) &&
-           extend(party, issuer, NID_subject_key_identifier, "hash");
+           add_extension(subject, issuer, NID_subject_key_identifier, "hash");
 }
 
 static bool make_both(struct certified_key *authority, struct certified_key *server,
                       const strings *names)
 {
     AUTO_POOL struct pool pool = {0};
-    return begin(authority, authority, pool_printf(&pool, "crewrt %s", random_word(&pool))) &&
-           extend(authority, authority, NID_basic_constraints, "critical,CA:TRUE,pathlen:0") &&
-           extend(authority, authority, NID_key_usage, "critical,keyCertSign") &&
-           extend(authority, authority, NID_name_constraints, constraints(&pool, names)) &&
+    return begin_certificate(authority, authority,
+                             pool_printf(&pool, "crewrt %s", random_word(&pool))) &&
+           add_extension(authority, authority, NID_basic_constraints,
+                         "critical,CA:TRUE,pathlen:0") &&
+           add_extension(authority, authority, NID_key_usage, "critical,keyCertSign") &&
+           add_extension(authority, authority, NID_name_constraints, constraints(&pool, names)) &&
            X509_sign(authority->certificate, authority->key, EVP_sha256()) &&
-           begin(server, authority, "crewrt network helper") &&
-           extend(server, authority, NID_authority_key_identifier, "keyid") &&
-           extend(server, authority, NID_basic_constraints, "critical,CA:FALSE") &&
-           extend(server, authority, NID_key_usage, "critical,digitalSignature") &&
-           extend(server, authority, NID_ext_key_usage, "serverAuth") &&
-           extend(server, authority, NID_subject_alt_name, alternative_names(&pool, names)) &&
+           begin_certificate(server, authority, "crewrt network helper") &&
+           add_extension(server, authority, NID_authority_key_identifier, "keyid") &&
+           add_extension(server, authority, NID_basic_constraints, "critical,CA:FALSE") &&
+           add_extension(server, authority, NID_key_usage, "critical,digitalSignature") &&
+           add_extension(server, authority, NID_ext_key_usage, "serverAuth") &&
+           add_extension(server, authority, NID_subject_alt_name,
+                         alternative_names(&pool, names)) &&
            X509_sign(server->certificate, authority->key, EVP_sha256());
 }
 

@@ -1,4 +1,4 @@
-/* Leaves the helper with the descriptors that it has, and with making TCP connections. */
+/* Confines the helper to the descriptors that it has, and to opening TCP and UDP sockets. */
 #pragma once
 
 #include "base/error.h"

@@ -52,7 +52,7 @@ static void drop_attempts(struct dial *dial, const struct attempt *kept)
     event_del(&dial->timer);
 }
 
-/* Logs the outcome, and tells it to the caller unless that has gone. */
+/* Logs the outcome, calls `done` unless the dial was cancelled, and frees the dial. */
 static void finish(struct dial *dial, const struct attempt *winner)
 {
     drop_attempts(dial, winner);
@@ -81,7 +81,7 @@ static void give_up(struct dial *dial, const char *reason)
 }
 
 /* Logs and ends a dial that the verdict refuses, and returns whether it goes on. */
-static bool abide_by(struct dial *dial, struct host_verdict verdict)
+static bool apply_verdict(struct dial *dial, struct host_verdict verdict)
 {
     dial->record.verdict = verdict.allowed ? VERDICT_ALLOWED : VERDICT_DENIED;
     dial->record.reason = verdict.reason;
@@ -133,7 +133,7 @@ static void ask_for_tunnel(struct dial *dial, struct attempt *winner)
     drop_attempts(dial, winner);
     message_begin(&dial->reply, HTTP_RESPONSE);
     dial->reply.bodiless = true;
-    /* An empty socket takes this much at once. */
+    /* The send is never partial, since a new socket's buffer is empty. */
     if (send(winner->fd, request, strlen(request), 0) != (ssize_t)strlen(request))
         give_up(dial, "it closed the connection");
     else
@@ -178,7 +178,7 @@ static void try_next(int unused, short what, void *context)
             set_timer(dial, try_next, (struct timeval){.tv_usec = STAGGER_MICROSECONDS});
             return;
         }
-        /* That a host has no IPv6 says less than why its IPv4 failed. */
+        /* An earlier error is kept, since a lack of IPv6 says less than why IPv4 failed. */
         dial->last_error = dial->last_error ? dial->last_error : errno;
     }
     if (!dial->running)
@@ -203,8 +203,8 @@ static void connect_to_upstream(int unused, short what, void *context)
     lookup_start(&dial->lookup, &dial->record.upstream->server, connect_to_any, dial);
 }
 
-/* An upstream proxy picks the address itself, so there every one must pass. It may also know a name
- * that this host does not. */
+/* An upstream proxy picks the address itself, so then every address must pass. It may also know a
+ * name that this host does not. */
 static void judge_addresses(void *context, const struct addresses *found, const char *problem)
 {
     struct dial *dial = context;
@@ -223,7 +223,7 @@ static void judge_addresses(void *context, const struct addresses *found, const 
     }
     if (refused && (dial->record.upstream || !passed.count)) {
         dial->record.address = refused;
-        abide_by(dial, refusal);
+        apply_verdict(dial, refusal);
     } else if (dial->record.upstream) {
         connect_to_upstream(-1, 0, dial);
     } else {
@@ -235,7 +235,7 @@ static void begin(int unused, short what, void *context)
 {
     struct dial *dial = context;
     bool judged = dial->record.by->kind == LISTEN_PROXY || dial->record.by->kind == LISTEN_BY_NAME;
-    if (judged && !abide_by(dial, host_judge(&proxy.rules, &dial->target)))
+    if (judged && !apply_verdict(dial, host_judge(&proxy.rules, &dial->target)))
         return;
     const struct upstream *upstream = dial->record.upstream =
         upstream_choose(&dial->target, dial->plain_http || dial->target.port == HTTP_PORT);

@@ -122,7 +122,7 @@ static void write_response_head(struct session *session)
     bool unframed =
         response->stage != MESSAGE_DONE && !response->chunk_output && response->length == NO_LENGTH;
     session->last = old_client || unframed || !session->request.keep_alive;
-    /* Even the helper's death must not pass for the end of a body that has no other. */
+    /* This body ends with the connection, so the helper's death must show as a reset. */
     if (unframed)
         socket_reset_on_close(bufferevent_getfd(session->client.link), true);
     if ((status == HTTP_STATUS_UNAUTHORIZED || status == HTTP_STATUS_FORBIDDEN) &&
@@ -174,7 +174,7 @@ static bool read_response_head(struct session *session)
     else if (status == HTTP_STATUS_SWITCHING_PROTOCOLS &&
              !(session->request.websocket && response->websocket))
         exchange_fail(session, "it switched protocols unasked");
-    /* The request has gone, so the client must repeat it. At a 401 it would give up instead. */
+    /* The request is not kept, so the client must repeat it: a 503 asks that, a 401 does not. */
     else if (status == HTTP_STATUS_UNAUTHORIZED &&
              lent_key_may_recover(&session->route.by->credential, session->key_version))
         answer(session, HTTP_STATUS_SERVICE_UNAVAILABLE, "the login is being renewed; try again");
@@ -183,8 +183,8 @@ static bool read_response_head(struct session *session)
     return true;
 }
 
-/* libevent reads one piece in each turn of its loop. After a large one more is mostly waiting, so
- * it is told to read again at once. The window fills, which gives the other sessions their turn. */
+/* libevent reads one piece in each turn of its loop. After a large piece more is usually waiting,
+ * so it is told to read again at once. The window fills, which gives other sessions their turn. */
 static void fill_download_window(struct session *session)
 {
     struct evbuffer *out = output(&session->client);
@@ -223,7 +223,7 @@ static void pass_response_body(struct session *session)
 
 void exchange_continue(struct session *session)
 {
-    /* A client that has stopped sending has mostly left, so a silent server is not waited for. */
+    /* A client that has stopped sending has usually left, so a silent server gets a time limit. */
     if (session->client.ended)
         set_timer(session, HEAD_SECONDS);
     pass_request_body(session);

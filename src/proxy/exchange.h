@@ -23,7 +23,7 @@ enum session_state {
 
 struct side {
     struct bufferevent *link;
-    bool ended;         /* it will send no more */
+    bool ended;         /* this peer will send no more */
     enum ending ending; /* of the server: how it closed; of the client: how it is to be closed */
     bool corked;
 };
@@ -32,7 +32,7 @@ struct session {
     LIST_ENTRY(session) link;
     const struct service *listener;
     struct pool pool;
-    struct url named; /* what the client believes it is talking to; its path is NULL if nothing */
+    struct url named; /* the server that the client dialled; its path is NULL if there is none */
     struct handshake handshake;
     enum session_state state;
     struct event timer;
@@ -41,9 +41,9 @@ struct session {
     struct route route;   /* of the request */
     unsigned key_version; /* of the value that was sent with it */
     struct dial *dial;
-    bool has_turn; /* to send a large head */
+    bool has_turn; /* it may read a large head; see take_or_pass_turn() */
 
-    /* Of the server's connection, which outlasts a request. */
+    /* These describe the server's connection, which outlasts a request. */
     char *origin;
     const struct service *granted_by;
     const struct upstream *upstream;
@@ -80,7 +80,7 @@ static inline void set_timer(struct session *session, time_t seconds)
 
 /* Sends the request's head to the connected server. */
 void exchange_begin(struct session *session);
-/* Both move what the buffers allow: of a request and its response, or of a WebSocket. */
+/* These move what the buffers allow: of a request and its response, or of a WebSocket. */
 void exchange_continue(struct session *session);
 void exchange_relay(struct session *session);
 void exchange_drop_server(struct session *session);

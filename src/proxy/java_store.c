@@ -1,6 +1,5 @@
-/* A store is a head with a count, the entries, and a digest, all big-endian. So one can be added
- * without reading the others. Only Java's keytool knows the format, and it takes too long to start.
- */
+/* A store is a head with a count, the entries, and a digest, all big-endian. So an entry can be
+ * added without parsing the others. Java's keytool could do it, but takes too long to start. */
 #include "proxy/java_store.h"
 
 #include <arpa/inet.h>

@@ -1,4 +1,4 @@
-/* Holds the credentials. One with several URLs is here once for each. */
+/* Holds the credentials. A credential with several URLs has an entry for each. */
 #include "proxy/lent_keys.h"
 
 #include <stdlib.h>

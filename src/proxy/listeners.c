@@ -29,7 +29,7 @@ struct acceptor {
 };
 
 static struct event additions;
-static size_t descriptors; /* that are left for connections */
+static size_t descriptors; /* how many are left for connections */
 
 /* A connection takes two descriptors. */
 static size_t connection_limit(void)
@@ -64,8 +64,8 @@ static struct host host_dialled(const struct service *listener, int fd)
     return (struct host){HOST_NAME, names_find(local.sin_addr), .port = ntohs(local.sin_port)};
 }
 
-/* For a client that has dialled `target`, by its name or through a forward or a published port. */
-static void lead_to(const struct service *listener, int fd, const struct host *target)
+/* Serves a client that has dialled `target` by name, or through a forward or a published port. */
+static void serve_dialled(const struct service *listener, int fd, const struct host *target)
 {
     bool by_name = listener->kind == LISTEN_BY_NAME, forward = listener->kind == LISTEN_FORWARD;
     struct url url = {.tls = by_name && target->port != HTTP_PORT, *target, .path = ""};
@@ -93,7 +93,7 @@ static void admit(const struct service *listener, int accepted)
     bool by_name = listener->kind == LISTEN_BY_NAME;
     struct host target = by_name ? host_dialled(listener, fd)
                                  : (struct host){HOST_NAME, "localhost", .port = listener->port};
-    /* Without a name it was meant for the sandbox's own loopback, where nothing listens. */
+    /* Without a name, the client meant the sandbox's own loopback, where nothing listens. */
     if (!target.name) {
         socket_reset_on_close(fd, true);
         return;
@@ -111,7 +111,7 @@ static void admit(const struct service *listener, int accepted)
     else if (listener->kind == LISTEN_CREDENTIAL)
         session_start(&judged, fd_take(&fd), &listener->credential.url);
     else
-        lead_to(listener, fd_take(&fd), &target);
+        serve_dialled(listener, fd_take(&fd), &target);
 }
 
 static void on_ready(int listening, short what, void *context)
@@ -184,7 +184,7 @@ static bool take_addition(void)
     return !proxy.ended && addition.what != ADD_NAMES_ARE_OPEN;
 }
 
-/* listeners_open_names may have taken what this event announced. */
+/* This polls first, since listeners_open_names() may have read the message behind this event. */
 static void on_addition(int fd, short what, void *context)
 {
     while (poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) > 0 && take_addition())

@@ -31,7 +31,7 @@ static int prepare(struct error *err)
     (void)signal(SIGXFSZ, SIG_IGN);
     tzset();
 #ifdef M_TRIM_THRESHOLD
-    /* A stream frees all its buffers again and again, and each time would get new pages. */
+    /* A stream frees its buffers again and again, and malloc would return the pages each time. */
     mallopt(M_TRIM_THRESHOLD, SPARE_HEAP);
 #endif
     proxy.base = event_base_new();

@@ -28,7 +28,7 @@ struct http_message {
     enum message_stage stage;
     bool bodiless; /* set by the caller, for the answer to HEAD or CONNECT */
     bool chunk_output;
-    bool too_large; /* this and the next are for MESSAGE_BAD */
+    bool too_large; /* this and `problem` are set with MESSAGE_BAD */
     const char *problem;
 
     /* Known once the head is read. */
@@ -40,7 +40,7 @@ struct http_message {
     unsigned status;
     bool is_http_1_0, chunked, keep_alive, websocket;
 
-    /* The parsers' own. */
+    /* These are private to the parsers. */
     size_t head_size;
     struct evbuffer *in, *body;
     struct evbuffer *parts; /* a request's head so far, or a response's unfinished line */

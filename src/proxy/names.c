@@ -95,13 +95,14 @@ size_t names_reply(struct dns_packet *packet, size_t size)
         ns_parserr(&query, ns_s_qd, 0, &question) < 0)
         return 0;
     int length = ns_skiprr(at, start + size, ns_s_qd, 1);
-    if (length < 0 || length > NS_MAXCDNAME + NS_QFIXEDSZ) /* which leaves room for the record */
+    /* The limit leaves room for the record. */
+    if (length < 0 || length > NS_MAXCDNAME + NS_QFIXEDSZ)
         return 0;
     for (const unsigned char *label = at; *label; label += *label + 1) {
-        if (*label & NS_CMPRSFLGS) /* It could point into the header, which the reply changes. */
+        if (*label & NS_CMPRSFLGS) /* A pointer could lead into the header, which is rewritten. */
             return 0;
         if (memchr(label + 1, '.', *label) || memchr(label + 1, 0, *label))
-            *question.name = 0; /* musl does not escape these, and so gives another name */
+            *question.name = 0; /* musl does not escape these bytes, so the name is refused. */
     }
     at += length;
     uint32_t address = 0;

@@ -11,7 +11,7 @@ struct dns_packet {
     unsigned char body[NS_PACKETSZ - NS_HFIXEDSZ];
 };
 
-/* Turns a query into its reply, and returns that one's size, or 0 if it is no query. */
+/* Turns a query into its reply in place. Returns the reply's size, or 0 if it is no query. */
 size_t names_reply(struct dns_packet *packet, size_t size);
 /* Answers on this socket from now on. */
 void names_serve(int fd);

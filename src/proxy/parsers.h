@@ -7,7 +7,7 @@
 size_t parse_request(struct http_message *request, const char *bytes, size_t length);
 size_t parse_response(struct http_message *response, const char *bytes, size_t length);
 
-/* These return -1 if they leave the message bad. */
+/* The first three return -1 if they leave the message at MESSAGE_BAD. */
 int message_reject(struct http_message *message, const char *problem);
 int message_reject_size(struct http_message *message);
 int message_add_body(struct http_message *message, const char *bytes, size_t length);

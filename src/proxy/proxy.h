@@ -12,7 +12,7 @@ enum { /* crewrt-network(7) states these */
     CONNECTION_LIMIT = 2048,
     REQUEST_HEAD_LIMIT = 64 * 1024,
     REQUEST_HEADER_LIMIT = 256,
-    RESPONSE_HEAD_LIMIT = 300 * 1024, /* this and the next are curl's */
+    RESPONSE_HEAD_LIMIT = 300 * 1024, /* the response's two limits are curl's */
     RESPONSE_HEADER_LIMIT = 5000,
     NAME_TABLE_SIZE = 8192,
     HEAD_SECONDS = 30,
@@ -27,7 +27,7 @@ struct lent_key {
     struct url url;     /* its path has no last slash */
     const char *header, *scheme, *user, *placeholder;
     strings methods; /* none means all */
-    int on_demand;   /* at its real URL, it takes only its placeholder's place */
+    int on_demand;   /* at its real URL, lent only to requests with its placeholder */
     int renewable;   /* the launcher can get another value when a server refuses this one */
     char *value;
     unsigned version; /* of the value */
@@ -46,7 +46,7 @@ struct scrubbed_host {
     bool told_refusal, told_tunnel;
 };
 
-/* The process is one proxy, for one run. */
+/* This is global, since one process serves one run. */
 extern struct proxy {
     /* What the launcher has given; see net/protocol.h. */
     struct host_rules rules;
@@ -60,7 +60,7 @@ extern struct proxy {
     struct event_base *base;
     int routes; /* netlink, to ask which addresses are the host's own or its neighbours' */
     size_t connections;
-    bool ended; /* the launcher has said so */
+    bool ended; /* the launcher has shut down its socket */
 } proxy;
 
 /* Reads the configuration from standard input. */

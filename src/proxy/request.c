@@ -30,7 +30,7 @@ static bool has_dot_dot_segment(struct pool *pool, const char *target)
     return false;
 }
 
-/* For a request to a credential's own address. */
+/* Routes a request that came to a credential's base URL. */
 static unsigned route_base_url(struct http_message *request, const struct lent_key *key,
                                struct url *out, struct error *err)
 {
@@ -53,7 +53,7 @@ static unsigned route_base_url(struct http_message *request, const struct lent_k
     return 0;
 }
 
-static bool asks_for(const struct http_message *request, const struct lent_key *key)
+static bool has_placeholder(const struct http_message *request, const struct lent_key *key)
 {
     vec_each (header, &request->headers)
         if (strstr(header->value, key->placeholder))
@@ -68,7 +68,8 @@ static unsigned choose_key(struct http_message *request, struct route *route, st
     route->missed = lent_key_on(&route->url.server);
     vec_each (service, &proxy.keys) {
         const struct lent_key *key = &service->credential;
-        if (!lent_key_covers(key, &route->url) || (key->on_demand && !asks_for(request, key)))
+        if (!lent_key_covers(key, &route->url) ||
+            (key->on_demand && !has_placeholder(request, key)))
             continue;
         if (*key->url.path && has_dot_dot_segment(&request->pool, route->url.path))
             return refuse(err, HTTP_STATUS_FORBIDDEN, "the path leads out of the credential's URL");

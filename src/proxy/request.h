@@ -11,8 +11,8 @@ struct route {
     const struct lent_key *missed; /* a credential of the same host that is not for it, or NULL */
 };
 
-/* `named` is the server that the client believes it is talking to, or NULL if it knows better.
- * Returns 0, or the status to refuse the request with. */
+/* `named` is the server that the client believes it is talking to, or NULL if it dialled the proxy
+ * or a credential's address. Returns 0, or the status to refuse the request with. */
 unsigned request_route(struct http_message *request, const struct service *listener,
                        const struct url *named, struct route *out, struct error *err);
 /* `upstream` is the proxy that `out` talks to, or NULL. */

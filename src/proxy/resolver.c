@@ -2,7 +2,7 @@
  * helper can open no file later, so /etc/hosts is read here, once. */
 #include "proxy/resolver.h"
 
-#define CARES_NO_DEPRECATED /* what replaces these calls is too new for Debian 12 */
+#define CARES_NO_DEPRECATED /* the newer calls are missing in Debian 12 */
 #include <ares.h>
 #include <stdlib.h>
 #include <sys/uio.h>
@@ -33,8 +33,8 @@ struct lookup {
     void *context;
 };
 
-/* The sockets of c-ares itself would not pass the helper's filter, and to replace one of its calls
- * is to replace all five. */
+/* The sockets that c-ares makes would not pass the helper's seccomp filter, and its five socket
+ * calls can only be replaced together. */
 static int open_socket(int family, int type, int protocol, void *unused)
 {
     return socket_open(family, type);

@@ -25,4 +25,4 @@ struct lookup;
 /* `*slot` holds the lookup for as long as it is under way. Addresses and localhost are answered at
  * once, within this call. */
 void lookup_start(struct lookup **slot, const struct host *host, lookup_done *done, void *context);
-void lookup_abandon(struct lookup **slot); /* which may be empty */
+void lookup_abandon(struct lookup **slot); /* does nothing if `*slot` is NULL */

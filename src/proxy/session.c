@@ -36,7 +36,7 @@ static bool needs_turn(const struct session *session)
     return session->state == AWAITING_REQUEST && session->request.head_size >= SMALL_HEAD;
 }
 
-static bool waits(const struct session *session)
+static bool waits_for_turn(const struct session *session)
 {
     return needs_turn(session) && !session->has_turn;
 }
@@ -45,10 +45,10 @@ static bool waits(const struct session *session)
  * wait in their sockets. */
 static void take_or_pass_turn(struct session *session)
 {
-    struct session *next = waits(session) ? session : NULL;
+    struct session *next = waits_for_turn(session) ? session : NULL;
     if (session->has_turn && !needs_turn(session)) {
         session->has_turn = false;
-        next = turns_taken-- == LARGE_HEAD_TURNS ? oldest(waits) : NULL;
+        next = turns_taken-- == LARGE_HEAD_TURNS ? oldest(waits_for_turn) : NULL;
     }
     if (next && turns_taken < LARGE_HEAD_TURNS) {
         turns_taken++;
@@ -83,7 +83,7 @@ static void on_client_event(struct bufferevent *link, short what, void *context)
     const char *problem = session->handshake.problem;
     if (!problem && (what & BEV_EVENT_ERROR))
         problem = tls_problem(link);
-    if (problem) { /* The client cannot be told why, so the log and the caller are. */
+    if (problem) { /* The client cannot be told why, so the log and the user are. */
         const struct host *server = &session->named.server;
         journal_record(&(struct log_record){session->listener, VERDICT_FAILED, problem, server});
         journal_warn("TLS from a tool inside to %s failed: %s; see crewrt-keys(7)", server->name,
@@ -330,7 +330,7 @@ static void advance(struct session *session)
         release(session);
         return;
     }
-    pace_reading(&session->client, waits(session));
+    pace_reading(&session->client, waits_for_turn(session));
     pace_reading(&session->server, false);
     cork_while_queued(&session->client);
 }

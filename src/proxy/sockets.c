@@ -1,4 +1,4 @@
-/* Socket calls. */
+/* Opens, tunes and connects the helper's sockets. */
 #include "proxy/sockets.h"
 
 #include <errno.h>

@@ -16,12 +16,12 @@ int socket_connect(const struct in6_addr *address, uint16_t port, bool inside);
 /* Sets what a relay wants: no delay for small writes, and notice of a peer that has vanished.
  * Accepted sockets inherit it. */
 void socket_tune(int fd);
-/* For a socket on loopback, before it connects or accepts: where the host's default is BBR, its
+/* Call this before a loopback socket connects or accepts. Where the host's default is BBR, its
  * pacing only leaves the processors idle. */
 void socket_disable_pacing(int fd);
-/* A corked socket sends only full packets. */
+/* Sets TCP_CORK, so that the socket sends only full packets. */
 void socket_cork(int fd, bool corked);
-/* Whether closing it sends a reset, which the peer cannot take for the end of the data. */
+/* Sets whether closing sends a reset, which the peer cannot take for the end of the data. */
 void socket_reset_on_close(int fd, bool reset);
 /* Whether a write's error was a reset that came before the peer's end. The kernel tells that only
  * once, and a later read gives what looks like a clean end. */

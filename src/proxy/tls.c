@@ -65,7 +65,7 @@ void tls_read_authorities(void)
     /* The system's folder only repeats the system's file. */
     if (file || folders || !tls.trusted.count)
         read_folders(folders ? folders : X509_get_default_cert_dir());
-    /* Any other variable is one by which a tool takes further authorities. */
+    /* The launcher passes other variables only if they name a tool's further authorities. */
     for (char **entry = environ; *entry; entry++)
         if (!after_prefix(*entry, "SSL_CERT_") && strchr(*entry, '='))
             read_certificates(strchr(*entry, '=') + 1);
@@ -97,7 +97,7 @@ static SSL_CTX *new_context(const SSL_METHOD *method)
     return context;
 }
 
-/* Deferred, since OpenSSL's side of libevent goes on using itself after a callback. */
+/* Callbacks are deferred, since libevent's OpenSSL code still uses the link after a callback. */
 static struct bufferevent *new_link(int fd, SSL *ssl, enum bufferevent_ssl_state state)
 {
     struct bufferevent *link = allocated(bufferevent_openssl_socket_new(

@@ -19,7 +19,7 @@
 
 enum {
     PIPE_COUNT = 4,
-    PIPE_SIZE = 512 * 1024, /* once it has carried a burst */
+    PIPE_SIZE = 512 * 1024, /* a pipe grows to this once it has carried a burst */
     BURST_SIZE = 32 * 1024,
     PEEK_SIZE = 64 * 1024,
 };
@@ -47,7 +47,7 @@ struct tunnel {
     TAILQ_ENTRY(tunnel) link;
 };
 
-/* Of those that are closed on one side, the longest silent comes first. */
+/* Among the half-closed tunnels, the one that has been silent longest comes first. */
 static TAILQ_HEAD(, tunnel) tunnels = TAILQ_HEAD_INITIALIZER(tunnels);
 
 enum flow_progress {
@@ -64,7 +64,7 @@ void tunnels_open_pipes(void)
         pipe->is_spare = pipe2(pipe->ends, O_NONBLOCK | O_CLOEXEC) == 0;
 }
 
-/* A pipe that cannot be emptied is never used again: its bytes are not another tunnel's. */
+/* A pipe that cannot be emptied is never used again, or its bytes would reach another tunnel. */
 static void return_pipe(struct flow *flow)
 {
     struct pipe *pipe = flow->pipe;
@@ -226,7 +226,7 @@ static void on_ready(int fd, short what, void *context)
     } else if (progress == FLOW_SOURCE_FAILED || other->ended) {
         close_tunnel(flow->tunnel);
     } else {
-        /* A destination that takes no more may have sent last words, which the other flow reads. */
+        /* A destination that takes no more may still have sent data, which the other flow reads. */
         (void)shutdown(flow->to, SHUT_WR);
         end_flow(flow);
         if (event_pending(&other->readable, EV_READ, NULL))

@@ -15,6 +15,5 @@ void tunnel_start(int inner, int outer, struct evbuffer *early);
 bool tunnel_drop_abandoned(void);
 /* Whether any tunnel may still hold bytes from inside. */
 bool tunnels_are_sending(void);
-/* The same as tunnel_start, for a client whose target is known without asking it. A refusal is a
- * reset. */
+/* Like tunnel_start(), but first dials a target that is already known. A refusal is a reset. */
 void tunnel_dial(const struct service *listener, int client, const struct host *target);

@@ -24,7 +24,7 @@
 
 enum {
     PATIENCE_SECONDS = 5,
-    AUDIT_REQUIRED = 2, /* the keyword's number */
+    AUDIT_REQUIRED = 2, /* the index of `required` among audit.syslog's keywords */
 };
 
 static int connect_as(int type)
@@ -37,7 +37,7 @@ static int connect_as(int type)
 }
 
 /* Returns why the text did not arrive, or NULL. On a stream, a NUL ends a record. */
-static const char *deliver(struct pool *pool, const char *text)
+static const char *send_to_syslog(struct pool *pool, const char *text)
 {
     AUTO_FD int fd = connect_as(SOCK_DGRAM);
     bool is_stream = fd < 0 && errno == EPROTOTYPE;
@@ -55,7 +55,7 @@ static const char *deliver(struct pool *pool, const char *text)
 
 const char *audit_problem(void)
 {
-    return deliver(NULL, NULL);
+    return send_to_syslog(NULL, NULL);
 }
 
 /* NAME=VALUE or a whole command line may have been typed in place of the program. */
@@ -82,8 +82,8 @@ static json_t *masked(struct pool *pool, const char *text)
 }
 
 /* The policies come last, since a daemon may cut a long record short. */
-static const char *record(struct pool *pool, const struct host_facts *facts, const char *event,
-                          json_t *members)
+static const char *send_record(struct pool *pool, const struct host_facts *facts, const char *event,
+                               json_t *members)
 {
     json_t *policies = allocated(json_array());
     vec_each (file, &facts->policy.files.list)
@@ -106,9 +106,9 @@ static const char *record(struct pool *pool, const struct host_facts *facts, con
     struct tm now;
     if (localtime_r(&(time_t){time(NULL)}, &now))
         (void)strftime(when, sizeof(when), "%b %e %T", &now);
-    return deliver(pool,
-                   text_trim(pool_printf(pool, "<%d>%s crewrt[%d]: %s", LOG_AUTHPRIV | LOG_INFO,
-                                         when, getpid(), json_line(pool, fields, JSON_COMPACT))));
+    return send_to_syslog(
+        pool, text_trim(pool_printf(pool, "<%d>%s crewrt[%d]: %s", LOG_AUTHPRIV | LOG_INFO, when,
+                                    getpid(), json_line(pool, fields, JSON_COMPACT))));
 }
 
 int audit_event(const struct host_facts *facts, const char *event, json_t *members,
@@ -120,7 +120,7 @@ int audit_event(const struct host_facts *facts, const char *event, json_t *membe
         json_decref(members);
         return 0;
     }
-    const char *problem = record(&pool, facts, event, members);
+    const char *problem = send_record(&pool, facts, event, members);
     if (problem && wanted->number == AUDIT_REQUIRED)
         return fail(err, "%s requires a record: %s", origin_text(&pool, &wanted->origin), problem);
     if (problem && same(event, "start"))
@@ -165,7 +165,7 @@ int audit_start(struct launch *l)
         l->err);
 }
 
-/* The line that switched it off may be the very one that was refused, so any that asks counts. */
+/* The refused line may be the one that turns auditing off, so any line that turns it on counts. */
 static bool asks_for_records(struct pool *pool, const struct policy_file *file,
                              const struct caller *caller)
 {
@@ -201,7 +201,7 @@ void audit_refusal(struct pool *pool, const struct caller *caller, const struct 
         return;
     json_t *flags = allocated(json_array());
     add_if_widening(&facts.policy, &request->sources.flags, flags);
-    (void)record(pool, &facts, "refused",
-                 json_pack("{so so}", "reason", json_text(pool_printf(pool, "%.1000s", reason)),
-                           "flags", flags));
+    (void)send_record(pool, &facts, "refused",
+                      json_pack("{so so}", "reason",
+                                json_text(pool_printf(pool, "%.1000s", reason)), "flags", flags));
 }

@@ -5,12 +5,12 @@
 #include "base/json.h"
 #include "plan/plan.h"
 
-/* Releases the event's own members. It fails if the record is lost and audit.syslog = required, and
- * the event must then not take place. */
+/* Logs an event, and releases `members`. It fails if the record is lost and audit.syslog =
+ * required, and the event must then not take place. */
 int audit_event(const struct host_facts *facts, const char *event, json_t *members,
                 struct error *err);
 int audit_start(struct launch *launch);
-/* For a run that was refused at any step, perhaps before its policy was known. */
+/* Logs a run that was refused at any step, perhaps before its policy was known. */
 void audit_refusal(struct pool *pool, const struct caller *caller, const struct request *request,
                    const char *reason);
 /* A program's base name. */

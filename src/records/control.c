@@ -31,7 +31,7 @@ static struct sockaddr_un address_of(int dir, const char *folder, const char *ru
     return address;
 }
 
-/* The rest of the line of /proc/PID/status that starts so, or "". */
+/* The rest of the line of /proc/PID/status that begins with `start`, or "". Pid 0 means self. */
 static const char *status_of(struct pool *pool, pid_t pid, const char *start)
 {
     const char *path = pid ? pool_printf(pool, "/proc/%d/status", pid) : "/proc/self/status";
@@ -82,14 +82,14 @@ static json_t *receive_json(int connection, int *fd)
     AUTO_POOL struct pool pool = {0};
     char *text = pool_alloc(&pool, MESSAGE_LIMIT);
     ssize_t got = fd_receive(connection, text, MESSAGE_LIMIT, fd, 0);
-    /* A side that closes with messages unread resets the other once, ahead of its last words. */
+    /* A peer that closes with messages unread causes one ECONNRESET, ahead of its last message. */
     if (got < 0 && errno == ECONNRESET)
         got = fd_receive(connection, text, MESSAGE_LIMIT, fd, 0);
     return got > 0 ? json_loadb(text, (size_t)got, 0, NULL) : NULL;
 }
 
-/* Clients come and go, and each event must be reported only once, so that a listener that cannot
- * accept keeps nobody busy. base/await.h offers neither, so it gets one descriptor for them all. */
+/* Clients come and go, and events must be edge-triggered, or a listener that cannot accept would
+ * spin the loop. base/await.h offers neither, so it is given one epoll descriptor. */
 static int watch(const struct control *control, int operation, int fd)
 {
     return epoll_ctl(control->ready, operation, fd,
@@ -135,7 +135,7 @@ static void accept_one(struct control *control)
     AUTO_FD int fd = accept4(control->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd < 0)
         return;
-    (void)watch(control, EPOLL_CTL_MOD, control->listener); /* for those behind it in the queue */
+    (void)watch(control, EPOLL_CTL_MOD, control->listener); /* re-arms it for queued clients */
     if (trusted_peer(fd) && watch_new(control, fd) == 0)
         fd_take(&fd);
 }

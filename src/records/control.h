@@ -22,7 +22,7 @@ struct control_request {
 
 typedef void request_handler(void *context, const struct control_request *request);
 
-/* For the launcher. None of these waits for a client. */
+/* The launcher's side. None of these functions waits for a client. */
 int control_listen(struct control *control, const struct record *record, struct error *err);
 /* From now on, the end of the process that started this one counts as a request to stop. */
 int control_watch_parent(struct control *control, struct error *err);
@@ -33,11 +33,11 @@ void control_reply(int connection, json_t *members);
 void control_refuse(int connection, const char *why);
 void control_close(struct control *control);
 
-/* For clients. Sends the request, which it releases, and returns the connection. ESRCH: the run
- * has ended. */
+/* The client's side. Sends the request, which it releases, and returns the connection. ESRCH means
+ * that the run has ended. */
 int control_send(const struct run *run, json_t *request, struct error *err);
-/* The same for a run that is not suspended. It returns the answer, or NULL if the request was
- * refused or the run ended. The caller closes `connection`. */
+/* Sends the request and returns the answer, or NULL if the run is suspended, has refused the
+ * request or has ended. The caller closes `connection`. */
 json_t *control_ask(const struct run *run, json_t *request, int *connection, struct error *err);
 /* Whether a signal has stopped the launcher, so that it answers nothing. */
 bool run_is_suspended(const struct run *run);

@@ -11,7 +11,7 @@
 #include "base/text.h"
 
 enum {
-    READ_LIMIT = 16 << 20 /* four times what the helper writes */
+    READ_LIMIT = 16 << 20 /* four times the most that the helper writes */
 };
 
 static int64_t last_written(const char *path)
@@ -21,7 +21,7 @@ static int64_t last_written(const char *path)
                                          : 0;
 }
 
-/* The clock of the files is coarse enough for two runs to share a tick. */
+/* File times are coarse enough for two runs to share one, so the start time breaks the tie. */
 static bool started_later(struct run *run, struct run *other)
 {
     return run_members(run) && run_members(other) && runs_compare(run, other) > 0;
@@ -66,8 +66,8 @@ static json_int_t refusals_in(const json_t *lines)
     return count;
 }
 
-static const char *find_doubt(struct pool *pool, const char *state, struct run *run,
-                              const json_t *lines)
+static const char *why_incomplete(struct pool *pool, const char *state, struct run *run,
+                                  const json_t *lines)
 {
     json_t *members = run_members(run), *refusals = json_object_get(members, "refusals");
     json_int_t missing = json_integer_value(refusals) - refusals_in(lines);
@@ -103,6 +103,6 @@ int history_read(struct pool *pool, const char *state, struct run *run, struct h
                      pool_printf(pool, "%s:%td: the line is damaged, and left out", run->log,
                                  line - lines.items + 1));
     }
-    out->doubt = find_doubt(pool, state, run, out->lines);
+    out->doubt = why_incomplete(pool, state, run, out->lines);
     return 0;
 }

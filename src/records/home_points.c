@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "plan/layout.h"
 
-/* The sorted places of the rows in the home: those of private copies, or else the points. */
+/* The sorted paths, from the home, of its private copies or else of its mount points. */
 static strings places_in_home(struct pool *pool, const struct plan *plan, bool of_copies)
 {
     strings places = {0};
@@ -28,7 +28,7 @@ static strings places_in_home(struct pool *pool, const struct plan *plan, bool o
     return places;
 }
 
-/* The folders that only led to a point go too. The home is hostile, so no link is followed. */
+/* Parents that become empty go too. Runs can write the home, so no link is followed. */
 static void remove_if_empty(struct pool *pool, const char *home, const char *path)
 {
     const char *above = path_parent(pool, path), *name = path_name(path);

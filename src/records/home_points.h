@@ -1,9 +1,9 @@
-/* Remembers the mount points that a lasting home has been given, since one that stayed behind
- * would pass for an empty version of the file that it once showed. */
+/* Remembers the mount points that were made in a persistent home, since a leftover mount point
+ * would pass for an empty version of the file that was once mounted on it. */
 #pragma once
 
 #include "plan/plan.h"
 
-/* Notes this plan's points before they are made. `alone`: no other run is in the home or can enter
- * it, so the others go if they are still empty. Removing one drops any mount on it. */
+/* Records this plan's mount points before they are made. If the run is `alone` in the home, older
+ * points are removed if still empty. Removing a point would drop another run's mount on it. */
 void home_points_renew(const struct plan *plan, bool alone);

@@ -11,7 +11,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
-/* For a call that has just failed: whether that was for want of a folder, which is now there. */
+/* After a call has failed with ENOENT, makes the folder, and says whether to try again. */
 static bool made_folder(const struct folder *state, const char *path)
 {
     return errno == ENOENT && (mkdirat(state->fd, path, 0700) == 0 || errno == EEXIST);

@@ -27,12 +27,12 @@ struct record {
     const char *run, *repo, *agent;
 };
 
-/* Creates and locks the record that the other fields name. Readers pass over it while it is empty.
- * On a full disk it stays so, and its last name will still say that the run took place. */
+/* Creates and locks the record that the other fields name. Readers skip an empty record. On a full
+ * disk it stays empty, but its name after record_end() still shows that the run took place. */
 int record_create(struct pool *pool, struct record *record, struct error *err);
 /* Adds or replaces members, and releases them. It returns -1 with errno set. */
 int record_add(const struct record *record, json_t *members);
-/* Moves it among the ended ones, and closes it. */
+/* Moves the record from runs/+live to its repo's folder, and closes it. */
 void record_end(struct record *record);
 
 const char *log_path(struct pool *pool, const char *state, const char *repo, const char *run,
@@ -45,12 +45,12 @@ void workspace_note(struct pool *pool, const struct folder *state, const char *r
                     const char *workspace);
 
 enum claim_kind {
-    CLAIM_REPO, /* shared by the repo's runs; forget takes it alone */
-    CLAIM_HOME, /* shared by the runs in a home; the one that makes it has it alone at first */
+    CLAIM_REPO, /* shared by the repo's runs; exclusive for crewrt forget */
+    CLAIM_HOME, /* shared by the runs in a home; exclusive while the first run makes it */
     CLAIM_NAME, /* a running sandbox's --name */
 };
 
 /* Claims last until the descriptor that this returns is closed. */
 int claims_open(const struct folder *state, struct error *err);
-/* `type` is F_RDLCK to share it, F_WRLCK or F_UNLCK. EAGAIN: another process is in the way. */
+/* `type` is F_RDLCK (shared), F_WRLCK or F_UNLCK. EAGAIN means that another process holds it. */
 int claim(int claims, enum claim_kind kind, const char *name, short type, bool wait);

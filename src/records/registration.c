@@ -53,15 +53,15 @@ static int make_claims(const struct plan *plan, const struct folder *state,
     return fail(err, "cannot lock %s/" RUNS "/+claims: %m", state->path);
 }
 
-static int refuse(struct launch *l)
+static int fail_with_disk_advice(struct launch *l)
 {
     if (l->err->code != ENOSPC && l->err->code != EDQUOT)
         return -1;
     return fail(l->err, "%s; free some space there", pool_strdup(l->pool, l->err->text));
 }
 
-/* Makes the record and the socket, unless that is done. */
-static int announce(struct launch *l)
+/* Makes the record and the control socket, unless they exist already. */
+static int register_run(struct launch *l)
 {
     const struct host_facts *facts = l->plan->facts;
     struct run_registration *r = registration_of(l);
@@ -69,10 +69,10 @@ static int announce(struct launch *l)
         return 0;
     if (record_create(l->pool, &r->record, l->err) < 0 ||
         control_listen(&r->control, &r->record, l->err) < 0)
-        return refuse(l);
+        return fail_with_disk_advice(l);
     if (record_add(&r->record, first_members(l->pool, l->plan)) < 0) {
         error_set(l->err, "cannot write %s/" RUNS_LIVE "/%s: %m", l->state.path, l->plan->run);
-        return refuse(l);
+        return fail_with_disk_advice(l);
     }
     if (facts->purpose == PURPOSE_RUN)
         workspace_note(l->pool, &l->state, facts->repo, facts->workspace.path);
@@ -89,9 +89,9 @@ static int begin(struct launch *l)
     if (facts->die_with_parent && control_watch_parent(&r->control, l->err) < 0)
         return -1;
     if (make_claims(l->plan, &l->state, r, l->err) < 0)
-        return refuse(l);
+        return fail_with_disk_advice(l);
     /* A draft's snapshot can take long, so such a run is listed first. */
-    return l->plan->drafted.count ? announce(l) : 0;
+    return l->plan->drafted.count ? register_run(l) : 0;
 }
 
 static int on_started(struct launch *l)
@@ -153,7 +153,7 @@ const struct feature records_feature = {
     .run_part = PART(struct run_registration, -1, {-1}, {-1, -1, -1}),
     .run = {[RUN_CLAIM] = begin,
             [RUN_BEGIN] = audit_start,
-            [RUN_MEANWHILE] = announce,
+            [RUN_MEANWHILE] = register_run,
             [RUN_STARTED] = on_started,
             [RUN_CONCLUDE] = conclude,
             [RUN_CLOSE] = end},

@@ -12,7 +12,7 @@ struct run_registration {
     struct record record;
     struct control control;
     bool concluded;
-    bool home_is_new; /* this run makes it, and no other can start in it until this one has */
+    bool home_is_new; /* this run makes the home, and other runs wait until it has started */
 };
 
 static inline struct run_registration *registration_of(const struct launch *launch)

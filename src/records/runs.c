@@ -119,7 +119,7 @@ static int list_live(struct pool *pool, const char *state, enum runs_wanted want
     return 0;
 }
 
-/* Adds those that the files KEY/RUN+AGENT`suffix` in a folder name, unless they are listed. */
+/* Adds a run for each file KEY/RUN+AGENT`suffix` in the folder, unless the run is in `out`. */
 static int list_files(struct pool *pool, const char *folder, const char *repo, const char *suffix,
                       runs *out, struct error *err)
 {

@@ -13,14 +13,14 @@ enum {
     SHORTEST_KEY_END = 16
 };
 
-typedef VEC(strings) dotted_names; /* each is split */
+typedef VEC(strings) dotted_names; /* each name is split at its dots */
 
 struct excerpt {
     struct planner *p;
     dotted_names keep, by_folder, by_key;
 };
 
-/* A linked worktree goes by its main repository. */
+/* Whether the folder lies in or above the workspace, or above a worktree's main repository. */
 static bool is_own_folder(const struct planner *p, const char *folder)
 {
     const char *workspace = p->facts->workspace.path;
@@ -28,7 +28,7 @@ static bool is_own_folder(const struct planner *p, const char *folder)
                               path_below(p->facts->git.main, folder));
 }
 
-/* For the whole or the end of a key, the same part of its placeholder. Otherwise NULL. */
+/* If the text is a lent key or its end, returns the same part of its placeholder; else NULL. */
 static const char *placeholder_for(const struct planner *p, const char *text)
 {
     vec_each (c, &lending_of(p->plan)->credentials) {
@@ -44,7 +44,7 @@ static const char *placeholder_for(const struct planner *p, const char *text)
 }
 
 /* Whether the names that lead to a place match the patterns, as far as both go. */
-static bool leads_along(const struct place *place, const strings *patterns, bool literally)
+static bool matches_so_far(const struct place *place, const strings *patterns, bool literally)
 {
     for (; place->depth; place = place->outer) {
         const char *pattern =
@@ -59,7 +59,7 @@ static bool leads_along(const struct place *place, const strings *patterns, bool
 static bool is_named(const struct place *place, const dotted_names *list)
 {
     vec_each (names, list)
-        if (place->depth == names->count && leads_along(place, names, true))
+        if (place->depth == names->count && matches_so_far(place, names, true))
             return true;
     return false;
 }
@@ -72,7 +72,7 @@ static bool choose_entry(const struct scrubber *s, const struct place *place)
             is_named(at->outer, &x->by_key))
             return false;
     vec_each (patterns, &x->keep)
-        if (leads_along(place, patterns, false) &&
+        if (matches_so_far(place, patterns, false) &&
             (place->depth >= patterns->count || *s->at == '{'))
             return true;
     return !x->keep.count;
@@ -98,7 +98,7 @@ static dotted_names names_of(struct planner *p, enum key key, const char *group)
     return names;
 }
 
-static const char *cut(struct planner *p, const char *name, bool is_toml, buffer *file)
+static const char *cut_to_excerpt(struct planner *p, const char *name, bool is_toml, buffer *file)
 {
     AUTO_POOL struct pool scratch = {0};
     struct excerpt x = {p, names_of(p, KEY_EXCERPT_KEEP, name),
@@ -123,6 +123,6 @@ const char *excerpt_apply(struct planner *p, const char *path, buffer *file)
     const char *problem = NULL;
     setting_each (named, p->policy, KEY_EXCERPT_FILE)
         if (!problem && same(path_real(p->pool, named->text), path))
-            problem = cut(p, named->group, has_suffix(named->text, ".toml"), file);
+            problem = cut_to_excerpt(p, named->group, has_suffix(named->text, ".toml"), file);
     return problem;
 }

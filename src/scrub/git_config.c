@@ -119,7 +119,7 @@ static size_t scan(struct pool *pool, const char *text, bool with_headers, size_
     return (size_t)(at - text);
 }
 
-/* An entry's name repeats its header, so a long one over many entries is where reading stops. */
+/* Each entry's name repeats its header, so reading stops once those repeats add up to 16 MiB. */
 size_t git_config_scan(struct pool *pool, const char *text, git_entries *out)
 {
     return scan(pool, text, false, 16 << 20, out);

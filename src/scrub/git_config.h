@@ -15,16 +15,16 @@ typedef VEC(struct git_entry) git_entries;
 
 /* The entries of a config file, as far as git itself would read. */
 git_entries git_config_parse(struct pool *pool, const char *text);
-/* The same. It returns how many bytes that was. */
+/* Like git_config_parse(), and returns how many bytes were read. */
 size_t git_config_scan(struct pool *pool, const char *text, git_entries *out);
-/* The same, with each section's header as an entry whose key is NULL. */
+/* Like git_config_scan(), with each section's header as an entry whose key is NULL. */
 size_t git_config_outline(struct pool *pool, const char *text, git_entries *out);
 /* The last value of a key that has no subsection, or NULL. */
 const char *git_config_get(const git_entries *entries, const char *section, const char *key);
 
-/* As `git config` takes it, such as remote.origin.url. */
+/* The entry's name as `git config` takes it, such as remote.origin.url. */
 const char *git_entry_name(struct pool *pool, const struct git_entry *entry);
-/* Whatever its subsection. `key` is a pattern. */
+/* Whether the entry is in the section, under any subsection, and matches the pattern `key`. */
 bool git_entry_is(const struct git_entry *entry, const char *section, const char *key);
 
 /* The text less some of its entries, which are in the text's order. */

@@ -20,7 +20,7 @@ static bool table_holds(const struct place *place, enum trait members)
     return above(place, 1)->traits & members;
 }
 
-/* What the option before an item tells. */
+/* The traits of the option that stands before an item of a list, such as -H or --token. */
 static unsigned option_traits(const struct scrubber *s, const struct place *place)
 {
     const char *option = place->previous && *place->previous == '-' ? place->previous : NULL;
@@ -30,7 +30,7 @@ static unsigned option_traits(const struct scrubber *s, const struct place *plac
                                 : name_traits(s->policy, option, ~(unsigned)NAME_SECRET_PART);
 }
 
-/* An MCP server may be called anything, so a server named registry is none. */
+/* An MCP server may be called anything, so a server named "registry" is not a registry. */
 static bool is_registry(const struct place *place)
 {
     if (same(place->name, "url") && place->outer)
@@ -54,7 +54,7 @@ static bool holds_secret_name(struct scrubber *s, const struct place *place)
     return !same(scrub_scan(s, name, flags).left, name);
 }
 
-/* The user chooses the names of projects and servers, so auth says nothing about their kind. */
+/* The guard for a place's members. A project or a server that is named auth is no secret. */
 static enum guard guard_within(const struct place *place)
 {
     if (*place->name == '/' && table_holds(place, NAME_FOLDER_TABLES))
@@ -126,7 +126,7 @@ struct place *place_within(struct scrubber *s, struct pool *pool, const struct p
     return place;
 }
 
-static void record(struct scrubber *s, const struct place *place, const char *warning)
+static void note_removal(struct scrubber *s, const struct place *place, const char *warning)
 {
     const char *name = spell(place, &(struct spelling){0});
     bool repeats = s->removed.count && same(*vec_last(&s->removed), name);
@@ -146,9 +146,10 @@ static bool rule_stays(struct scrubber *s, const struct place *place, enum permi
         word += strspn(word, WORD);
     }
     if (goes)
-        record(s, place,
-               permission == RULE_ALLOWS ? NULL
-                                         : "loses a rule inside, because the rule holds a token");
+        note_removal(s, place,
+                     permission == RULE_ALLOWS
+                         ? NULL
+                         : "loses a rule inside, because the rule holds a token");
     return !goes;
 }
 
@@ -156,16 +157,16 @@ bool scrub_entry(struct scrubber *s, struct place *place)
 {
     if (s->choose_value)
         return !s->choose_entry || s->choose_entry(s, place);
-    /* In such a table, or one within it, the name is the rule and the value its answer. */
+    /* In or just below a NAME_RULE_NAMES table, the name is a rule and the value its verdict. */
     if ((table_holds(place, NAME_RULE_NAMES) || table_holds(place->outer, NAME_RULE_NAMES)) &&
         !place->outer->goes && starts_with_any(s->at, "\"allow\" \"ask\" \"deny\"")) {
         place->permission = after_prefix(s->at, "\"allow") ? RULE_ALLOWS : RULE_RESTRICTS;
         return rule_stays(s, place->outer, place->permission, place->name);
     }
     if (place->goes)
-        record(s, place,
-               place->within_secret ? "is left out, because its name seems to hold a secret"
-                                    : NULL);
+        note_removal(s, place,
+                     place->within_secret ? "is left out, because its name seems to hold a secret"
+                                          : NULL);
     return !place->goes;
 }
 
@@ -180,7 +181,7 @@ enum permission permission_at(const struct place *place)
     return place->traits & NAME_ALLOWS ? RULE_ALLOWS : NOT_A_RULE;
 }
 
-/* The user chooses these names, so a tool may well be called 1password, or an alias keys. */
+/* Users name tools and aliases, so a tool called 1password or an alias "keys" is no secret. */
 static bool is_version_or_alias(const struct place *place, const char *value)
 {
     if (table_holds(place, NAME_FOLDER_VALUES))
@@ -197,7 +198,7 @@ static bool names_variable(const struct place *place, const char *value)
            !looks_random(value, strlen(value), 12, false);
 }
 
-/* A command that is to fetch a key may simply hold it, and an item may be an option's value. */
+/* Whether the whole value must go: by its name, by the option before it, or as `echo KEY`. */
 static bool is_secret_whole(const struct place *place, unsigned option, const char *value)
 {
     const char *before = place->previous ? place->previous : "";
@@ -214,7 +215,7 @@ static bool is_secret_whole(const struct place *place, unsigned option, const ch
            strstr(value, "PRIVATE KEY");
 }
 
-/* Of an item that sets a variable or a header to a secret, the name with its sign. Or NULL. */
+/* If an item sets a variable or a header to a secret, returns its NAME= or NAME:, else NULL. */
 static const char *emptied_item(const struct scrubber *s, unsigned traits, const char *item)
 {
     size_t length = strspn(item, WORD);
@@ -273,6 +274,6 @@ const char *scrub_value(struct scrubber *s, const struct place *place, const cha
         vec_push(s->pool, &s->spoiled,
                  pool_strdup(s->pool, spell(place->outer, &(struct spelling){0})));
     if (!found.left || !same(found.left, value))
-        record(s, place, found.warning);
+        note_removal(s, place, found.warning);
     return found.left;
 }

@@ -13,8 +13,7 @@ enum {
     BRACKET_LIMIT = 1024
 };
 
-/* Passes white space and comments, and gives the last line's part of the former, for put_space().
- */
+/* Skips white space and comments. Returns the last line's white space, for put_space(). */
 static const char *skip_space(struct scrubber *s)
 {
     const char *space = "";
@@ -43,7 +42,7 @@ static void give_up_here(struct scrubber *s)
     scrub_give_up(s, *s->at ? NOT_UNDERSTOOD : NOT_CLOSED);
 }
 
-/* Passes a quoted string, and gives the width of its quotes. */
+/* Skips a quoted string, and returns the width of its quotes: 1 or 3. */
 static size_t skip_string(struct scrubber *s)
 {
     const char quote = *s->at, *start = s->at;
@@ -100,7 +99,7 @@ void scrub_put_scalar(struct scrubber *s, const char *raw, const char *value, co
     free(text);
 }
 
-/* YAML's alias has its value elsewhere, under a name that may tell nothing. */
+/* A YAML anchor shares a secret with a name that may look harmless, so the file is given up. */
 const char *scrub_judge_scalar(struct scrubber *s, const struct place *place, const char *raw,
                                const char *value)
 {
@@ -180,7 +179,7 @@ static void skip_value(struct scrubber *s, struct place *place)
     s->muted = false;
 }
 
-/* Each of these returns false if what it copied is to be taken back. */
+/* This function and copy_item() return false if the caller must take back what they wrote. */
 static bool copy_member(struct scrubber *s, struct place *table)
 {
     AUTO_POOL struct pool names = {0};

@@ -22,7 +22,7 @@ const char *text_without_variables(struct planner *p, const struct setting *line
     return setting_resolve(p->pool, &plain, &variables, &ignored) == 0 ? plain.text : NULL;
 }
 
-/* A variable that moves a place, as HOME does, leaves the secrets in the usual one. */
+/* A variable such as HOME can move a place while secrets remain in the usual one, so both count. */
 const char *secret_place_at(struct planner *p, strings *places, const char *path)
 {
     strings named = {0};
@@ -52,7 +52,7 @@ bool holds_no_key(struct pool *pool, const char *path, const char *mark)
     bool is_public = fd >= 0 && fd_read_all(pool, fd, BUNDLE_LIMIT, &text) == 0 &&
                      strstr(buffer_text(&text), mark) &&
                      !memmem(text.items, text.count, "PRIVATE KEY", strlen("PRIVATE KEY"));
-    /* The sandbox's first process may be a copy of this one. */
+    /* The text is wiped, since the sandbox's first process may be a fork of this one. */
     if (text.count)
         explicit_bzero(text.items, text.count);
     return is_public;

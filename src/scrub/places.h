@@ -1,12 +1,12 @@
-/* The places of filesystem.secret, which nothing shows that merely names them. */
+/* The places that filesystem.secret lists. A setting that merely names one never exposes it. */
 #pragma once
 
 #include "plan/planner.h"
 
-/* A line's value for a caller who has no variables, and this home unless it is NULL. */
+/* Resolves a line as if the caller had no variables and, unless it is NULL, this home. */
 const char *text_without_variables(struct planner *p, const struct setting *line, const char *home);
 /* The place of filesystem.secret that a real path lies in or holds, or NULL. `places` starts empty,
- * and keeps them for the next call. */
+ * and caches the list for the next call. */
 const char *secret_place_at(struct planner *p, strings *places, const char *path);
 /* Whether the file holds a certificate and no private key. */
 bool is_certificate(struct pool *pool, const char *path);

@@ -21,7 +21,7 @@ struct scan {
     size_t scheme_out, host_out;                   /* where those parts of it lie in `out` */
     const char *registry_option;                   /* the end of the last word such as --registry */
     bool has_url, in_registry, in_path;
-    bool in_mysql; /* whose password follows -p without a space */
+    bool in_mysql; /* in a mysql command, where a password follows -p without a space */
     bool in_git, takes_commits;
 };
 
@@ -50,7 +50,7 @@ static bool in_query(const struct scan *x)
     return x->query && x->at > x->query && x->at < x->url_end;
 }
 
-/* An empty word keeps the place, or else an option would take the next word for its value. */
+/* A dropped word leaves '' behind, or else its option would take the next word as its value. */
 static void drop_word(struct scan *x, size_t length)
 {
     x->found.word_went |= !in_query(x);
@@ -58,7 +58,7 @@ static void drop_word(struct scan *x, size_t length)
     put(x, x->out.count && *vec_last(&x->out) == ' ' && *x->at == ' ' ? "''" : "");
 }
 
-/* After a bar, Go would turn to the next registry of its list when this one fails. */
+/* The URLs after a | go too, or Go would turn to the next registry when this one fails. */
 static void drop_url(struct scan *x)
 {
     size_t length = (size_t)(x->url_end - x->at);

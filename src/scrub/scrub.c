@@ -327,7 +327,8 @@ struct settings_reading {
     void *context;
 };
 
-static const char *hand_over(const struct scrubber *s, const struct place *place, const char *value)
+static const char *visit_value(const struct scrubber *s, const struct place *place,
+                               const char *value)
 {
     const struct settings_reading *reading = s->context;
     const char *items[DEPTH_LIMIT + 1] = {0};
@@ -342,12 +343,12 @@ const char *settings_visit(struct pool *pool, const struct policy *policy, const
 {
     AUTO_POOL struct pool scratch = {0};
     struct settings_reading reading = {visit, context};
-    struct scrubber s = {&scratch, policy, .choose_value = hand_over, .context = &reading};
+    struct scrubber s = {&scratch, policy, .choose_value = visit_value, .context = &reading};
     const char *problem = read_copy(&s, path, text, strlen(text));
     return problem ? pool_strdup(pool, problem) : NULL;
 }
 
-static strings kept_in(struct pool *pool, const strings *list)
+static strings copy_distinct(struct pool *pool, const strings *list)
 {
     strings kept = {0};
     vec_each (text, list)
@@ -376,6 +377,7 @@ struct scrubbed scrub(struct pool *pool, const struct policy *policy, const char
         vec_each (host, &s.all_hosts)
             vec_push(&scratch, &s.hosts, *host);
     vec_sort(&s.hosts, compare_strings);
-    return (struct scrubbed){pool_strdup(pool, buffer_text(&s.out)), NULL, kept_in(pool, &s.hosts),
-                             kept_in(pool, &s.removed), kept_in(pool, &s.warnings)};
+    return (struct scrubbed){pool_strdup(pool, buffer_text(&s.out)), NULL,
+                             copy_distinct(pool, &s.hosts), copy_distinct(pool, &s.removed),
+                             copy_distinct(pool, &s.warnings)};
 }

@@ -10,7 +10,7 @@
 #define SPACE " \t\n"
 #define WORD LETTERS DIGITS "_-"
 #define NOT_UNDERSTOOD "its syntax is not understood"
-/* This stands for a registry that went. No resolver knows a name under .invalid (RFC 6761). */
+/* This replaces a registry that was removed. No name under .invalid resolves (RFC 6761). */
 #define NO_REGISTRY "removed-by-crewrt.invalid/"
 #define REGISTRY_FAILS "fails inside, because that registry's URL seems to hold a token"
 
@@ -19,7 +19,7 @@ enum {
     WORD_LIMIT = 8192,
 };
 
-/* What may stay under a name that tells nothing. */
+/* What may stay under a name that does not itself mark a secret. */
 enum guard {
     GUARD_NONE,      /* anything that does not look like a secret */
     GUARD_VARIABLES, /* flags, numbers and plain words */
@@ -32,10 +32,10 @@ enum permission {
     RULE_RESTRICTS,
 };
 
-/* What a name tells. secret.c has the common words for each, and names.kind those of particular
- * tools. */
+/* What a name says about its value. secret.c has the common words for each trait, and names.kind
+ * has those of particular tools. */
 enum trait {
-    /* These are in the order of that key's keywords, which policy/15-scrubbing.ini explains. */
+    /* These follow the order of names.kind's keywords; see policy/15-scrubbing.ini. */
     NAME_SECRET = 1 << 0,
     NAME_HARMLESS = 1 << 1,
     NAME_REGISTRY = 1 << 2,
@@ -65,16 +65,16 @@ enum trait {
 
 /* Where a value stands. */
 struct place {
-    const char *name, *folded; /* the latter is its end, in small letters and digits alone */
+    const char *name, *folded; /* `folded` is the name's end, in lower-case letters and digits */
     const struct place *outer; /* NULL for the file itself */
     const char *previous;      /* in a list, the item before, or "" */
     unsigned depth;
     unsigned traits,
-        judged_by; /* the latter decide whether its value goes, and are mostly the same */
+        judged_by; /* `judged_by` decides if the value goes; mostly equal to `traits` */
     enum guard guard, inner_guard; /* for its own value, and for its members */
     enum permission permission;
-    bool name_is_secret, within_secret; /* the latter also if an outer name is one */
-    bool goes;                          /* for that reason, or as a spoiled variable */
+    bool name_is_secret, within_secret; /* the latter is also set if an outer name is secret */
+    bool goes;                          /* because of a secret name, or as a spoiled variable */
 };
 
 #define WHOLE_FILE ((struct place){"", ""})
@@ -87,13 +87,13 @@ struct scrubber {
     buffer out;
     const char *problem;
     strings removed, warnings, hosts, all_hosts;
-    /* The variables that are tables, and lose their value; and those of the last reading, sorted.
-     */
+    /* `spoiled` names the variables that are tables and lose their value. `known_spoiled` is that
+     * list from the first pass, sorted. */
     strings spoiled, known_spoiled;
     bool hostless; /* a secret went whose line names no host, so it may be any in the file */
     unsigned brackets;
     bool muted; /* the reader passes over an entry that goes */
-    /* With these, no secret is looked for. They stand in for scrub_entry and scrub_value. */
+    /* If these are set, they replace scrub_entry and scrub_value, and no secret is looked for. */
     bool (*choose_entry)(const struct scrubber *s, const struct place *place);
     const char *(*choose_value)(const struct scrubber *s, const struct place *place,
                                 const char *value);
@@ -102,14 +102,14 @@ struct scrubber {
 
 /* secret.c. A list is words in lower case, with a space between. */
 const char *name_folded(struct pool *pool, const char *name);
-/* Those of the wanted traits that a name has, as a member of the table with this folded name. With
- * no policy, only the common words count. */
+/* Which of the wanted traits a name has, as a member of the table with this folded name. With no
+ * policy, only the common words count. */
 unsigned member_traits(const struct policy *policy, const char *table, const char *name,
                        unsigned wanted);
 unsigned name_traits(const struct policy *policy, const char *name,
-                     unsigned wanted);                   /* of no table */
+                     unsigned wanted);                   /* as a member of no table */
 bool name_is(const char *name, const char *list);        /* by its letters and digits alone */
-bool name_ends_with(const char *name, const char *list); /* likewise */
+bool name_ends_with(const char *name, const char *list); /* also by letters and digits */
 bool starts_with_any(const char *text, const char *list);
 size_t reference_length(const char *text); /* of $NAME, ${NAME}, ${env.NAME} or {env:NAME} */
 size_t scheme_length(const char *value);   /* of "Bearer " and the like */
@@ -121,7 +121,7 @@ bool is_known_token(const char *word, size_t length);
 
 /* scan.c */
 enum scan_flag {
-    SCAN_NAME = 1 << 0,     /* what looks like an assignment is none, as in @auth0:registry */
+    SCAN_NAME = 1 << 0,     /* the text is a name, so @auth0:registry is no assignment */
     SCAN_IDS = 1 << 1,      /* hexadecimal IDs stay outside URLs */
     SCAN_REGISTRY = 1 << 2, /* its URLs are those of package registries */
     SCAN_PATTERN = 1 << 3,  /* its URLs are only compared with others, so users and IDs stay */
@@ -130,7 +130,7 @@ enum scan_flag {
 
 struct scan_result {
     const char *left;    /* the text without what was found */
-    bool word_went;      /* and not just a login or a query's value */
+    bool word_went;      /* a whole word went, not just a login or a query's value */
     const char *warning; /* about a guess that changes what a URL means, or NULL */
 };
 

@@ -41,7 +41,7 @@ static const struct trait_words {
     {NAME_COMMANDS, WHOLE, "alias scripts tasks"},
 };
 
-/* Each name meets some 200 words, so one byte is compared before any call. */
+/* Each name is compared with some 200 words, so one byte is checked before any call. */
 static bool has_word(const char *text, size_t size, enum where where, const char *list)
 {
     for (const char *word = list, *end = list; *end; word = end + 1) {
@@ -105,7 +105,7 @@ static bool has_secret_part(const struct policy *policy, const char *name)
     return false;
 }
 
-/* The url that ends a registry's name says nothing more. */
+/* The length of a name without the "url" that may end a registry's, which adds nothing. */
 static size_t telling_size(const char *folded, size_t size, unsigned trait)
 {
     return size - (trait == NAME_REGISTRY && has_suffix(folded, "url") ? strlen("url") : 0);
@@ -157,7 +157,7 @@ unsigned member_traits(const struct policy *policy, const char *table, const cha
         has_word(all.text, all.size, AT_END, "compat bypass hotkey") ||
         ((traits & NAME_HARMLESS) && !strstr(key.text, "webhook")))
         traits &= ~(unsigned)NAME_SECRET;
-    /* What a policy calls a secret is one, however harmless it looks. */
+    /* A name that the policy calls secret stays so, however harmless it looks. */
     return (traits | stated) & wanted;
 }
 
@@ -245,7 +245,7 @@ bool looks_random(const char *word, size_t length, size_t shortest, bool ids_sta
     return false;
 }
 
-/* Ordinary names such as npm_config_registry start like the tokens of the second list. */
+/* The second list's prefixes also start ordinary names, so those words must look random too. */
 bool is_known_token(const char *word, size_t length)
 {
     return length >= 16 &&

@@ -108,7 +108,7 @@ void scrub_yaml(struct scrubber *s)
             scrub_put(s, "---\n");
             continue;
         }
-        bool is_item = is_indicator(line + indent, '-'); /* which need not be indented */
+        bool is_item = is_indicator(line + indent, '-'); /* An item need not be indented. */
         while (top > levels && top->indent >= indent + is_item)
             top--;
         for (s->at += indent; is_indicator(s->at, '-');)

@@ -1,5 +1,5 @@
-/* The caller's side of exec. The launcher passes the connection on to init (steer/guests.h), and
- * this process then does for its command what the launcher does for the first. */
+/* The caller's side of `crewrt exec`. The launcher passes the connection on to init (see
+ * steer/guests.h), and this process then relays signals and the terminal, as a launcher does. */
 #pragma once
 
 #include "records/runs.h"

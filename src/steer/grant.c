@@ -139,7 +139,7 @@ static int open_network(const struct grant *g)
     return 0;
 }
 
-/* A port that was published before counts too, so that asking twice gives an address twice. */
+/* A port that was published before counts too, so that a repeated grant still gets its address. */
 static void add_published(const struct grant *g, struct port_map map, json_t *list)
 {
     for (unsigned i = 0; i <= map.more; i++) {
@@ -166,8 +166,9 @@ static json_t *answer_for(const struct grant *g)
                                ports, "warnings", json_texts(&g->wider.warnings)));
 }
 
-/* A plan has 0 for a port that the kernel was to pick. A later forward must not lead back to it. */
-static void begin(struct launch *l, struct plan *granted)
+/* Copies the plan with the real published ports in place of 0, so that a forward that would lead
+ * back to one is detected. */
+static void copy_plan_for_grants(struct launch *l, struct plan *granted)
 {
     const struct listener *published = helper_of(l)->published.items;
     *granted = plan_copy(l->pool, l->plan);
@@ -181,7 +182,7 @@ json_t *grants_give(struct launch *l, const json_t *request, struct error *err)
     struct plan *granted = launch_part(l, &steer_feature);
     struct grant g = {l->pool, helper_of(l), granted, err};
     if (!granted->facts)
-        begin(l, granted);
+        copy_plan_for_grants(l, granted);
     bool given =
         read_flags(&g, request) == 0 && plan_grant(g.pool, g.plan, &g.flags, &g.wider, err) == 0 &&
         open_sockets(&g) == 0 && write_log(&g) == 0 && show_paths(&g) == 0 && open_network(&g) == 0;

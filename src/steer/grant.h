@@ -9,7 +9,7 @@
 #include "net/helper.h"
 #include "plan/planner.h"
 
-/* Its part of a run is the plan with all that has been granted, and is zeroed until the first. */
+/* The feature's part of a run is the plan with all grants so far. It is zeroed before the first. */
 extern const struct feature steer_feature;
 
 /* Gives all that a request asks for and returns the answer, or gives nothing and returns NULL. */
@@ -17,13 +17,13 @@ json_t *grants_give(struct launch *launch, const json_t *request, struct error *
 /* The flag by which a grant can add to that key, or NULL. */
 const char *grant_flag(enum key key);
 
-/* grant_plan.c. A copy whose network can be changed by itself. */
+/* grant_plan.c. A copy of the plan whose network can be changed without affecting the original. */
 struct plan plan_copy(struct pool *pool, const struct plan *plan);
 /* The wider plan has the new entries, listeners and mounts at the ends of its lists, so
  * layout_mount_at() is not for it. Its warnings are the grant's, and its network mode stays. */
 int plan_grant(struct pool *pool, const struct plan *plan, const settings *flags,
                struct plan *wider, struct error *err);
-/* grant_paths.c. The last step of that, for the flags --read and --write. */
+/* grant_paths.c. The last step of plan_grant(), for the flags --read and --write. */
 int plan_grant_paths(struct planner *p, const settings *flags);
 
 /* grant_mounts.c. Links, reads and writes, each followed by the rows that cover parts of it. */
@@ -33,7 +33,7 @@ struct new_rows {
     const int *view; /* see struct launch */
 };
 
-/* For child_call, since it changes the caller's namespaces for good. */
+/* Mounts a struct new_rows. Run it by child_call(), since it changes namespaces for good. */
 int show_rows(const void *new_rows);
 
 /* Gives a copied vector items of its own. */

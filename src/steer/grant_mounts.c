@@ -1,6 +1,7 @@
-/* The host's tree can be cloned only from a mount namespace that the sandbox's user namespace owns,
- * so the sources are cloned in a passing copy of the host's. A tree that has parts to cover gets
- * its covers in the scratch, out of the command's reach, and is then moved into place whole. */
+/* Mounts granted paths in a running sandbox. The host's tree can be cloned only from a mount
+ * namespace that the sandbox's user namespace owns, so the sources are cloned in a temporary copy
+ * of the host's. A tree with parts to cover gets its covers in the scratch, out of the command's
+ * reach, and is then moved into place whole. */
 #include "steer/grant.h"
 
 #include <linux/nsfs.h>

@@ -1,6 +1,6 @@
-/* The rows that show more of the host in a running sandbox. The layout is decided again with the
- * new rules, and says what may be seen. The old rows stay where they are, because the command uses
- * them, so a folder that holds one is shown entry by entry. */
+/* Plans the mounts that show more of the host in a running sandbox. The layout is decided again
+ * with the new rules, and says what may be seen. The old mounts stay where they are, because the
+ * command uses them, so a folder that holds one is shown entry by entry. */
 #include "steer/grant.h"
 
 #include <unistd.h>
@@ -23,7 +23,7 @@ struct widening {
     struct planner *p;
     struct layout *live;         /* later rows lie on top of earlier ones */
     const struct layout *wanted; /* as a run with these flags would have it */
-    size_t first;                /* the first new row */
+    size_t first;                /* the index of the first new row */
 };
 
 static const struct mount *live_at(const struct widening *s, const char *path)
@@ -45,7 +45,8 @@ static bool lies_under(const struct mount *row, const char *folder)
     return below && *below && (kind_is_mounted(row->kind) || row->kind == MOUNT_COPY);
 }
 
-/* What hides or freezes a part of the private home can be covered; a hiding row is made anew. */
+/* A mount under the folder that a new tree must not cover, or NULL. A deny or protect in the
+ * private home may be covered, since add_tree() makes the hiding rows anew. */
 static const struct mount *obstacle_under(const struct widening *s, const char *folder)
 {
     vec_each (row, &s->live->mounts)
@@ -148,8 +149,8 @@ static int check_path(const struct widening *s, const struct resolved *at)
     return 0;
 }
 
-/* The command's Landlock rules are for good, and let it write only below what it could write at the
- * start. */
+/* The command's Landlock rules cannot be widened, and let it write only below what it could write
+ * at the start. */
 static bool landlock_lets_write(const struct widening *s, const char *path)
 {
     vec_each (row, &s->live->mounts)
@@ -159,7 +160,7 @@ static bool landlock_lets_write(const struct widening *s, const char *path)
     return s->p->plan->nesting == NESTING_YES || landlock_abi() < LANDLOCK_ABI_REFER;
 }
 
-/* What only a new run can keep in place below a writable path, or NULL. */
+/* A path below a writable one that only a new run could keep as its rule demands, or NULL. */
 static const char *needs_new_run(const struct widening *s, const char *path, bool is_linked)
 {
     vec_each (rule, &s->wanted->rules) {
@@ -245,7 +246,7 @@ static int show_flag(struct widening *s, const struct setting *flag)
 }
 
 /* No watcher guards the git folder of a granted path, so all of it stays read-only. */
-static int protect_git(struct planner *p, struct planner *teller)
+static int protect_git(struct planner *p, struct planner *warned)
 {
     if (!p->policy->values[KEY_WRITE].count || !policy_number(p->policy, KEY_GIT_PROTECT))
         return 0;
@@ -254,12 +255,12 @@ static int protect_git(struct planner *p, struct planner *teller)
         if (access(folder, F_OK) < 0 ||
             same(path_real(p->pool, write->text), p->facts->workspace.path))
             continue;
-        planner_warn(teller, "%s stays read-only; to commit there, start the run with --write",
+        planner_warn(warned, "%s stays read-only; to commit there, start the run with --write",
                      folder);
         if (rule_add_path(p, MOUNT_PROTECT, RULE_GIT, folder, BUILT_IN("git.protect")) < 0)
             return -1;
     }
-    return git_plan_protection(p); /* for hooks and settings that lie outside that folder */
+    return git_plan_protection(p); /* for hooks and settings outside .git */
 }
 
 int plan_grant_paths(struct planner *p, const settings *flags)

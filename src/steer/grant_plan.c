@@ -1,4 +1,4 @@
-/* Widening a copy of a plan. */
+/* Plans a grant, by widening the policy and the network in a copy of the run's plan. */
 #include "steer/grant.h"
 
 #include "base/text.h"
@@ -69,7 +69,7 @@ static int add_entry(struct planner *p, const struct setting *setting)
     return 0;
 }
 
-/* What only restates a locked value has been left out of the policy by now. */
+/* A flag that only restates a locked value has been dropped from the policy by now. */
 static int widen_network(struct planner *p, const struct policy *before)
 {
     static const enum key keys[] = {KEY_NET_ALLOW, KEY_NET_FORWARD, KEY_NET_PUBLISH};

@@ -9,12 +9,12 @@
 
 struct guest {
     const struct reaper *reaper;
-    int channel; /* to its `crewrt exec`, which the launcher has vouched for; -1 if this is free */
+    int channel; /* to its `crewrt exec`, which the launcher has checked; -1 in a free slot */
     pid_t pid;   /* 0 until it starts */
     int streams[3];
 };
 
-static void dismiss(struct guest *guest)
+static void release_guest(struct guest *guest)
 {
     fd_close(&guest->channel);
     array_each (stream, guest->streams)
@@ -68,8 +68,8 @@ static int take_streams(const struct guest_order *order, const int *streams, int
     return 0;
 }
 
-/* The run's caller may have ignored signals that the keys of this command's terminal send. */
-static _Noreturn void become(const struct guest *guest, int file)
+/* Signals are reset, since the run's caller may have ignored those that a terminal's keys send. */
+static _Noreturn void exec_guest(const struct guest *guest, int file)
 {
     struct pool pool = {0};
     struct guest_order order;
@@ -93,14 +93,14 @@ static void start(struct guest *guest, int order)
     bool is_late = guest->reaper->stopping;
     guest->pid = is_late ? -1 : fork();
     if (guest->pid == 0)
-        become(guest, order);
+        exec_guest(guest, order);
     if (guest->pid < 0) {
         (void)channel_send(guest->channel, MESSAGE_FAILED, 0, 0,
                            is_late
                                ? "the run is being stopped, and takes no more commands"
                                : "cannot start a process in the sandbox; end some of its others",
                            -1);
-        dismiss(guest);
+        release_guest(guest);
     }
     array_each (stream, guest->streams)
         fd_close(stream);
@@ -119,8 +119,8 @@ static void serve(void *context)
     struct channel_message message;
     AUTO_FD int fd = -1;
     if (!channel_receive(guest->channel, &message, &fd)) {
-        signal_job(guest, SIGKILL); /* as the first command dies with the launcher */
-        dismiss(guest);
+        signal_job(guest, SIGKILL); /* A guest dies with its client, as the run does. */
+        release_guest(guest);
     } else if (message.kind == MESSAGE_STREAM && (size_t)message.value < LENGTH(guest->streams)) {
         fd_replace(&guest->streams[message.value], fd_take(&fd));
     } else if (message.kind == MESSAGE_EXEC && !guest->pid) {
@@ -132,8 +132,8 @@ static void serve(void *context)
     }
 }
 
-/* The place of a guest that has gone is used again, so that init does not grow with each exec. */
-static struct guest *find_place(struct reaper *r)
+/* The slot of a guest that has ended is reused, so that init does not grow with each exec. */
+static struct guest *find_free_slot(struct reaper *r)
 {
     vec_each (each, &r->awaited)
         if (each->handle == serve && *each->fd < 0)
@@ -146,7 +146,7 @@ static struct guest *find_place(struct reaper *r)
 void guest_admit(struct reaper *r, const struct channel_message *message, int *channel)
 {
     if (message->kind == MESSAGE_GUEST)
-        *find_place(r) = (struct guest){r, fd_take(channel), 0, {-1, -1, -1}};
+        *find_free_slot(r) = (struct guest){r, fd_take(channel), 0, {-1, -1, -1}};
 }
 
 void guest_reaped(struct reaper *r, pid_t pid, int status)
@@ -155,7 +155,7 @@ void guest_reaped(struct reaper *r, pid_t pid, int status)
         struct guest *guest = each->handle == serve ? each->context : NULL;
         if (guest && guest->pid == pid) {
             (void)channel_send(guest->channel, MESSAGE_EXITED, status, 0, NULL, -1);
-            dismiss(guest);
+            release_guest(guest);
         }
     }
 }

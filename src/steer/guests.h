@@ -1,6 +1,6 @@
 /* The commands that `crewrt exec` adds to a sandbox. Init forks each, so it is in every namespace
- * and the cgroup without ever holding a privilege, and it confines itself by the first command's
- * steps, from the plan and the Landlock rules that init has kept since before anything ran. */
+ * and the cgroup without ever holding a privilege. It then confines itself as the first command
+ * did, from the plan and the Landlock rules that init has kept since before anything ran. */
 #pragma once
 
 #include <sys/ioctl.h>
@@ -22,6 +22,6 @@ struct guest_order {
     strings command;
 };
 
-/* These are hooks in init; see base/feature.h. */
+/* These two run in init; see base/feature.h. */
 void guest_admit(struct reaper *reaper, const struct channel_message *message, int *channel);
 void guest_reaped(struct reaper *reaper, pid_t pid, int status);

@@ -1,5 +1,5 @@
-/* The relay. Writing to the sandbox never blocks, or a command that writes before it reads would
- * wait for ever. */
+/* Writing to the sandbox never blocks, or a command that writes before it reads would wait for
+ * ever. */
 #include "steer/relay.h"
 
 #include <errno.h>
@@ -26,7 +26,7 @@ struct relay relay_open(struct guest_order *order)
     relay.interactive = relay.input >= 0 && relay.output == STDOUT_FILENO;
     (void)tcgetattr(relay.interactive ? relay.input : relay.output, &order->terminal.modes);
     (void)ioctl(relay.output, TIOCGWINSZ, &order->terminal.size);
-    if (!relay.interactive) { /* the caller's terminal goes on doing these */
+    if (!relay.interactive) { /* The caller's terminal still echoes and converts newlines. */
         order->terminal.modes.c_lflag &= ~(tcflag_t)(ECHO | ECHONL);
         order->terminal.modes.c_oflag &= ~(tcflag_t)OPOST;
     }
@@ -51,7 +51,7 @@ static void make_raw(struct relay *relay)
 
 int relay_prepare(struct relay *relay, struct pollfd *polls)
 {
-    bool open = relay->master >= 0 && !relay->unheard;
+    bool open = relay->master >= 0 && !relay->inner_closed;
     bool behind = open && relay->input >= 0 && in_background(relay->input);
     if (open && relay->interactive && !behind && !relay->is_raw)
         make_raw(relay);
@@ -69,14 +69,14 @@ static void read_keys(struct relay *relay, bool hung_up)
         relay->waiting = (size_t)got;
     } else if (hung_up) {
         relay->input = -1;
-        fd_close(&relay->master); /* which hangs up the inner one */
+        fd_close(&relay->master); /* This hangs up the inner terminal. */
     } else if (got == 0 && tcgetattr(relay->master, &inner) == 0) {
         relay->typed[relay->waiting++] = (char)inner.c_cc[VEOF];
     }
 }
 
 /* Another program may have left the caller's terminal non-blocking. */
-static void show(int terminal, const char *bytes, size_t length)
+static void write_to_terminal(int terminal, const char *bytes, size_t length)
 {
     while (length) {
         ssize_t put = write(terminal, bytes, length);
@@ -92,9 +92,9 @@ static bool show_output(struct relay *relay)
     char bytes[4096];
     ssize_t got = read(relay->master, bytes, sizeof(bytes));
     if (got > 0)
-        show(relay->output, bytes, (size_t)got);
+        write_to_terminal(relay->output, bytes, (size_t)got);
     else if (got == 0 || errno != EAGAIN)
-        relay->unheard = true;
+        relay->inner_closed = true;
     return got > 0;
 }
 
@@ -107,7 +107,7 @@ void relay_copy(struct relay *relay, const struct pollfd *polls)
         memmove(relay->typed, relay->typed + put, relay->waiting -= (size_t)put);
     if (polls[1].revents & ~POLLOUT)
         show_output(relay);
-    if (relay->unheard)
+    if (relay->inner_closed)
         relay_pause(relay); /* so that the keys give signals again */
 }
 

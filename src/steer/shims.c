@@ -18,7 +18,7 @@
 #define CALLS_CREWRT "(^|\n)([^#\n]|[^[:space:]]#)*crewrt" EDGE "(.*" EDGE ")?run" EDGE
 
 enum {
-    SCRIPT_LIMIT = 8192, /* of what is read */
+    SCRIPT_LIMIT = 8192, /* how much of a script is read */
     WORD_LIMIT = 8,
 };
 
@@ -63,7 +63,7 @@ static const char *script_for(struct pool *pool, const struct caller *caller,
                        name);
 }
 
-/* It is renamed into place, since a shell may be reading the old one. */
+/* The shim is renamed into place, since a shell may be reading the old one. */
 int shim_write(struct pool *pool, const struct caller *caller, const struct request *request,
                const char *name, struct error *err)
 {
@@ -92,9 +92,9 @@ static const char *read_wrapper(struct pool *pool, const char *path)
     return calls ? pool_strdup(pool, text) : NULL;
 }
 
-/* With nothing behind it on PATH, the script is itself the program, unless it would start that name
- * again without asking whether it is inside. */
-static int check_last(struct planner *p, const char *wrapper, const char *name)
+/* Refuses a wrapper with no program behind it on PATH if it would start itself again without
+ * checking CREWRT_RUN. Any other such script is taken for the program itself. */
+static int refuse_endless_wrapper(struct planner *p, const char *wrapper, const char *name)
 {
     const char *text = read_wrapper(p->pool, wrapper);
     if (!text || !strstr(text, pool_printf(p->pool, " %s ", name)) || strstr(text, "CREWRT_RUN"))
@@ -115,13 +115,13 @@ static int hide_for(struct planner *p, const char *typed, bool is_command)
             continue;
         if ((has_program = !read_wrapper(p->pool, file)))
             break;
-        /* One that is given by its path is meant to run. */
+        /* A wrapper that is given by its path is meant to run. */
         if (name == typed || !same(path_real(p->pool, file), path_real(p->pool, typed)))
             vec_push(p->pool, &found, file);
     }
     const char *last =
         !has_program && name == typed && found.count ? found.items[--found.count] : NULL;
-    if (last && is_command && check_last(p, last, name) < 0)
+    if (last && is_command && refuse_endless_wrapper(p, last, name) < 0)
         return -1;
     vec_each (wrapper, &found)
         if (rule_add_path(p, MOUNT_HIDE, RULE_HOST_ONLY, *wrapper, BUILT_IN("it calls crewrt")) < 0)
@@ -129,7 +129,7 @@ static int hide_for(struct planner *p, const char *typed, bool is_command)
     return 0;
 }
 
-/* A wrapper may put env, nice or their kin before the agent's name. */
+/* Several words are checked, since a wrapper may put env, nice or the like before the agent. */
 int hide_wrappers(struct planner *p)
 {
     const strings *words = &p->facts->command;

@@ -37,8 +37,8 @@ const char *with_variables(const struct naming *n, const char *word, const char 
     return out.count ? pool_printf(p->pool, "%s%s", out.items, word) : word;
 }
 
-/* A pattern may be what a guard protects, so only programs come along. For any other match, or a
- * pattern for folders, the folder gets the warning. */
+/* A pattern may name the files that a hook protects, so only matching programs are shown. For any
+ * other match, or a pattern for folders, the folder gets the warning. */
 static void follow_pattern(struct naming *n, const char *path)
 {
     struct planner *p = n->e->p;
@@ -72,7 +72,8 @@ static void follow_word(struct naming *n, const char *word, bool is_item)
     const char *lost = NULL, *equals = strchr(word, '=');
     struct resolved at;
     word = with_variables(n, equals && !strchr("/~$.", *word) ? equals + 1 : word, &lost);
-    if (after_prefix(word, "/../") || after_prefix(word, "./../")) /* the first follows a $(pwd) */
+    /* A leading /../ is what follows a $(pwd). */
+    if (after_prefix(word, "/../") || after_prefix(word, "./../"))
         word = strchr(word, '/') + 1;
     const char *slash = *word == '~' && word[1] != '/' ? strchr(word, '/') : NULL;
     const struct passwd *user =

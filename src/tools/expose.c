@@ -9,7 +9,7 @@
 #include "plan/layout.h"
 
 enum {
-    SHOWN_LIMIT = 2000 /* each is a mount */
+    SHOWN_LIMIT = 2000 /* each shown path costs a mount */
 };
 
 struct exposure exposure_begin(struct planner *p)
@@ -57,7 +57,7 @@ const char *path_named(struct pool *pool, const struct host_facts *facts, const 
     return path_join(pool, folder, path);
 }
 
-bool goes_by(const struct resolved *at, const char *copy)
+bool passes_through_copy(const struct resolved *at, const char *copy)
 {
     vec_each (link, &at->links)
         if (path_below(copy, link->path))
@@ -69,7 +69,7 @@ bool is_resolved_inside(const struct planner *p, const struct resolved *at)
 {
     vec_each (row, &p->plan->layout.mounts)
         if (row->rule->kind == MOUNT_PRIVATE && row->text && path_below(at->path, row->text) &&
-            (same(row->path, row->text) ? !row->is_folder : goes_by(at, row->path)))
+            (same(row->path, row->text) ? !row->is_folder : passes_through_copy(at, row->path)))
             return true;
     return is_shown(&p->plan->layout, at);
 }
@@ -126,7 +126,7 @@ bool may_expose(const struct exposure *e, const struct resolved *at)
            !path_below(path_parent(e->p->pool, e->p->facts->workspace.path), at->path);
 }
 
-/* A name tells nothing about a program, which may well be a guard that is called no-secrets. */
+/* A program's name is ignored, since it may well be a hook that is called no-secrets. */
 bool is_secret(struct exposure *e, const struct resolved *at)
 {
     bool has_name = false;
@@ -144,8 +144,7 @@ const char *why_never_named(struct exposure *e, const struct resolved *at)
     return reason || !is_secret(e, at) ? reason : "secrets are kept there";
 }
 
-/* A copy takes the place of a link that is hidden. Once that is shown, it belongs at the far end.
- */
+/* A copy stands in a hidden link's place. Once the link is shown, the copy moves to its target. */
 static void move_copies(struct planner *p, const struct link *link)
 {
     vec_each (rule, &p->plan->layout.rules)

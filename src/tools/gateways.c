@@ -13,7 +13,7 @@ struct member_search {
     bool is_refused;
 };
 
-/* The name that stands where the pattern has a *, or "" if it has none. NULL if they differ. */
+/* Matches a dotted pattern. Returns the name that its * stands for, "" if it has none, or NULL. */
 static const char *part_matched(const char *pattern, const strings *names)
 {
     const char *part = "";
@@ -63,7 +63,7 @@ static void note_member(void *context, const strings *names, const char *value)
         }
 }
 
-/* A file that cannot be read to its end is named where it is scrubbed. */
+/* A file that cannot be parsed is not reported here, since scrubbing reports it. */
 static int read_settings(struct planner *p)
 {
     strings done = {0};

@@ -9,12 +9,12 @@
 #include "base/path.h"
 #include "base/text.h"
 
-struct follower {
+struct package_search {
     struct exposure *e;
     struct origin origin;
     strings caches;
     strings packages; /* the folder of each, which holds it and the links to what it needs */
-    void *seen;       /* the same, as a tree */
+    void *seen;       /* the same folders, as a tsearch() tree */
 };
 
 static int by_text(const void *a, const void *b)
@@ -29,7 +29,7 @@ static const char *folder_of(struct pool *pool, const char *package)
     return *path_name(folder) == '@' ? path_parent(pool, folder) : folder;
 }
 
-static void follow(struct follower *f, const char *link)
+static void follow(struct package_search *f, const char *link)
 {
     struct pool *pool = f->e->p->pool;
     const char *target = read_link(pool, AT_FDCWD, link);
@@ -42,7 +42,7 @@ static void follow(struct follower *f, const char *link)
             vec_push(pool, &f->packages, folder);
 }
 
-static void follow_entries(struct follower *f, const char *folder)
+static void follow_entries(struct package_search *f, const char *folder)
 {
     struct pool *pool = f->e->p->pool;
     strings names = {0};
@@ -54,11 +54,11 @@ static void follow_entries(struct follower *f, const char *folder)
             follow(f, path_join(pool, folder, *name));
 }
 
-static void keep(void *text)
+static void free_nothing(void *text)
 {
 }
 
-static void show_packages(struct follower *f)
+static void show_packages(struct package_search *f)
 {
     for (size_t i = 0; i < f->packages.count; i++) {
         struct resolved at;
@@ -66,13 +66,13 @@ static void show_packages(struct follower *f)
             expose(f->e, &at, f->origin))
             follow_entries(f, at.path);
     }
-    tdestroy(f->seen, keep);
+    tdestroy(f->seen, free_nothing);
 }
 
 void expose_installed(struct exposure *e)
 {
     struct planner *p = e->p;
-    struct follower f = {e};
+    struct package_search f = {e};
     vec_each (rule, &p->plan->layout.rules)
         if ((rule->flags & RULE_HOST_CACHE) && rule->at.presence == PATH_FOUND)
             vec_push(p->pool, &f.caches, rule->at.path);

@@ -38,9 +38,9 @@ void add_link(struct planner *p, const char *place, const char *target, struct o
     rule_add(p, MOUNT_LINK, 0, &(struct resolved){place, .mode = S_IFLNK}, origin)->text = target;
 }
 
-/* A tool may read its file both in its own folder and in each folder above the project, and
- * would apply it twice. So such a copy goes one folder down. Returns where it is. */
-static const char *set_apart(struct planner *p, const char *target)
+/* A tool may read its file both in its own folder and in each folder above the project, and would
+ * apply it twice. So such a copy is moved one folder down. Returns the link's target. */
+static const char *move_copy_down(struct planner *p, const char *target)
 {
     const char *place = inside_path(p, target), *folder = path_parent(p->pool, place);
     const char *apart =
@@ -78,7 +78,8 @@ static void link_if_there(struct planner *p, const char *named, const char *targ
         planner_warn(p,
                      "%s is not used inside, where the command has its own; to use it, remove %s",
                      target, kept);
-    add_link(p, place, path_below(place, p->plan->cache) ? set_apart(p, target) : target, origin);
+    add_link(p, place, path_below(place, p->plan->cache) ? move_copy_down(p, target) : target,
+             origin);
 }
 
 /* The names in a folder of the host's that match, as far as the limit on links allows. */

@@ -11,7 +11,7 @@ enum {
     WALK_LIMIT = 5000
 };
 
-/* The rest is often no valid YAML, which the agents forgive. */
+/* Only the wanted keys are kept, since the rest is often invalid YAML, which the agents forgive. */
 const char *front_matter(struct planner *p, const char *group, const char *text)
 {
     buffer kept = {0};
@@ -43,7 +43,7 @@ strings imports_in(struct pool *pool, const char *text, const char *sign)
         if (ticks)
             c = (end && (ticks > 2 || !memchr(c, '\n', (size_t)(end - c))) ? end : c) + ticks - 1;
         const char *path = *c == *sign ? after_prefix(c, sign) : NULL;
-        if (!path || (c > text && !strchr(" \t\n*_~[>)`\xbf", c[-1]))) /* the last ends a BOM */
+        if (!path || (c > text && !strchr(" \t\n*_~[>)`\xbf", c[-1]))) /* 0xbf ends a BOM */
             continue;
         buffer name = {0};
         for (; !strchr(" \t\r\n#*]<`", *path); path++)
@@ -60,7 +60,7 @@ strings imports_in(struct pool *pool, const char *text, const char *sign)
     return paths;
 }
 
-/* A folder with a file of the very name, as a skill's is, is not searched further. */
+/* A folder that holds the named file, as a skill's folder does, is not searched further. */
 static void search(struct planner *p, const char *top, const char *pattern, strings *found)
 {
     struct pool *pool = p->pool;

@@ -1,5 +1,5 @@
-/* What the scrubbed settings mention in turn, and would miss inside: files of certificate
- * authorities, and the variables that hold tokens. filesystem.prepend changes them here too. */
+/* Handles what the scrubbed settings mention and would miss inside: files of certificate
+ * authorities, and the variables that hold tokens. It also applies filesystem.prepend. */
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/layout.h"
@@ -7,7 +7,7 @@
 #include "scrub/scrubber.h"
 #include "tools/names.h"
 
-/* Every format has its own key for these, so any value that is named like one counts. */
+/* Each format has its own key for authorities, so any value with a certificate's suffix counts. */
 static void expose_authorities(struct exposure *e, struct rule copy)
 {
     struct planner *p = e->p;
@@ -105,7 +105,7 @@ static void warn_of_losses(struct planner *p, const char *group, const struct ru
                              &search);
 }
 
-/* The line comes first, which is outside any section, and the file's own line for its key goes. */
+/* Puts the line first, outside any section, and removes the file's own line for that key. */
 static const char *with_line(struct pool *pool, const char *text, const char *line)
 {
     size_t length = strcspn(line, " =");

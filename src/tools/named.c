@@ -1,4 +1,4 @@
-/* Shows one path that settings name. One that must stay hidden gets a warning, since a guard that
+/* Shows one path that settings name. A path that must stay hidden gets a warning, since a hook that
  * is silently off is worse than none. */
 #include <sys/stat.h>
 
@@ -62,7 +62,7 @@ static bool warn_if_refused(const struct naming *n, const char *named, const str
 bool lies_beside_copies(const struct planner *p, const struct resolved *at)
 {
     vec_each (rule, &p->plan->layout.rules)
-        if (rule->kind == MOUNT_PRIVATE && !rule->skipped && goes_by(at, rule->at.path))
+        if (rule->kind == MOUNT_PRIVATE && !rule->skipped && passes_through_copy(at, rule->at.path))
             return true;
     return false;
 }
@@ -97,7 +97,7 @@ static void show(const struct naming *n, const char *place, bool moved, const st
     }
 }
 
-/* What a run could have written has a list of its own, so that it can crowd out nothing. */
+/* Paths from files that a run could write have their own list, so they cannot crowd out others. */
 bool is_newly_named(const struct naming *n, const char *place, bool folder_counts)
 {
     struct exposure *e = n->e;

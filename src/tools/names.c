@@ -13,21 +13,21 @@
 
 static void read_names(struct naming *n, const char *text);
 
-static const char *beside(const struct planner *p, const char *file, const char *value)
+static const char *relative_to_file(const struct planner *p, const char *file, const char *value)
 {
     const char *folder = file ? path_parent(p->pool, file) : planned_cwd(p);
     return *value == '.' ? link_end(p->pool, folder, value)
                          : path_named(p->pool, p->facts, folder, value);
 }
 
-/* An import is taken from where its file really lies. Inside, that is the copy's place. */
+/* An import is relative to where its file really lies, but appears beside the file's copy. */
 static void follow_path(const struct naming *n, const char *value)
 {
     struct planner *p = n->e->p;
     bool is_import = n->line->key == KEY_NAMES_IMPORT;
-    const char *place =
-        beside(p, n->source && n->line->key != KEY_NAMES_WRITABLE ? n->place : NULL, value);
-    const char *path = is_import ? beside(p, n->source, value) : place;
+    const char *place = relative_to_file(
+        p, n->source && n->line->key != KEY_NAMES_WRITABLE ? n->place : NULL, value);
+    const char *path = is_import ? relative_to_file(p, n->source, value) : place;
     struct resolved at;
     if (!same(place, path) && (access(path, F_OK) < 0 || scrub_knows(p->policy, path)))
         path = place;
@@ -104,8 +104,8 @@ static void read_names(struct naming *n, const char *text)
                      problem);
 }
 
-/* A file that is no built-in copy: the machine's, the project's, or one that an option gives. */
-static void read_other(struct exposure *e, const struct setting *line, const char *path)
+/* Reads a file that is not a private copy: the machine's, the project's, or an option's. */
+static void read_uncopied(struct exposure *e, const struct setting *line, const char *path)
 {
     struct resolved at;
     if (!follow_named_path(e->p->pool, path, &at) || !S_ISREG(at.mode) ||
@@ -116,7 +116,7 @@ static void read_other(struct exposure *e, const struct setting *line, const cha
                read_file(e->p->pool, AT_FDCWD, at.path, SCRUB_LIMIT));
 }
 
-/* There may be hundreds, and few name anything. So each is first read in the cheapest way. */
+/* A folder may hold hundreds of files, and few name anything, so each gets a cheap check first. */
 static void read_folders(struct exposure *e, const struct setting *line, const char *folder)
 {
     struct planner *p = e->p;
@@ -126,12 +126,12 @@ static void read_folders(struct exposure *e, const struct setting *line, const c
         AUTO_POOL struct pool scratch = {0};
         const char *text = read_file(&scratch, AT_FDCWD, *file, SCRUB_LIMIT);
         if (text && (!has_suffix(*file, ".md") || sign || *front_matter(p, line->group, text)))
-            read_other(e, line, *file);
+            read_uncopied(e, line, *file);
     }
 }
 
 /* An option may hold the settings themselves, as JSON or as KEY=VALUE. */
-static void read_others(struct exposure *e)
+static void read_uncopied_files(struct exposure *e)
 {
     struct planner *p = e->p;
     option_values values = agent_options(p->pool, p->policy);
@@ -140,7 +140,7 @@ static void read_others(struct exposure *e)
         if (any)
             read_folders(e, line, pool_strndup(p->pool, line->text, (size_t)(any - line->text)));
         else if (*line->text == '/' || *line->text == '.')
-            read_other(e, line, path_join(p->pool, planned_cwd(p), line->text));
+            read_uncopied(e, line, path_join(p->pool, planned_cwd(p), line->text));
         vec_each (typed, &values) {
             const char *format = *typed->value == '{' ? ".json" : ".toml";
             if (!same(typed->option, line->text))
@@ -149,7 +149,7 @@ static void read_others(struct exposure *e)
                 read_names(&(struct naming){e, line->group, format, .title = line->text},
                            typed->value);
             else
-                read_other(e, line, typed_path(p->pool, p->facts, typed->value));
+                read_uncopied(e, line, typed_path(p->pool, p->facts, typed->value));
         }
     }
 }
@@ -169,7 +169,7 @@ static void read_copy(struct exposure *e, struct rule copy)
                                      : read_file(p->pool, AT_FDCWD, copy.text, SCRUB_LIMIT));
 }
 
-/* Settings that are named are scrubbed, and then read in turn. */
+/* Named settings files are scrubbed and then read in turn, until no new rule appears. */
 int follow_names(struct exposure *e)
 {
     struct layout *layout = &e->p->plan->layout;
@@ -187,7 +187,7 @@ int follow_names(struct exposure *e)
             read_copy(e, *rule);
         }
         if (!read)
-            read_others(e);
+            read_uncopied_files(e);
         if (e->failed || layout->rules.count == scrubbed)
             return e->failed ? -1 : 0;
         layout_decide(e->p->pool, layout);

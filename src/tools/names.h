@@ -6,18 +6,18 @@
 #include "tools/tools.h"
 
 enum {
-    IMPORT_DEPTH = 5 /* as far as the agents follow */
+    IMPORT_DEPTH = 5 /* as deep as the agents follow imports */
 };
 
-/* A file that names others. */
+/* A file whose contents name other files. */
 struct naming {
     struct exposure *e;
     const char *group;
     const char *place, *source; /* its path inside, and its real one; NULL for an argument's JSON */
     const char *title;
     unsigned depth;
-    bool is_led_to; /* by a file or a link that a run could have made, so its word counts no more */
-    const struct setting *line; /* the one that the current value answers to */
+    bool is_led_to;             /* reached through a file or link that a run could have made */
+    const struct setting *line; /* the line of [names] that the current value matched */
     bool is_after_folder_word;
 };
 
@@ -36,13 +36,13 @@ bool is_suspect(const struct naming *n);
 /* Whether a place is named for the first time, and within the limit. */
 bool is_newly_named(const struct naming *n, const char *place, bool folder_counts);
 bool lies_beside_copies(const struct planner *p, const struct resolved *at);
-/* Brings what is at `path` to `place`, and says whether it is new, and there inside. */
+/* Shows the host's `path` at `place`. Returns whether it is newly named and readable inside. */
 bool bring_named(const struct naming *n, const char *place, const char *path, struct resolved *at);
 
 /* markdown.c. The parts of the front matter that hold the commands of this group of [names]. */
 const char *front_matter(struct planner *p, const char *group, const char *text);
 strings imports_in(struct pool *pool, const char *text, const char *sign);
-/* The folder is relative to the command's, or a pattern for private copies. */
+/* The files below a folder, which is relative to the command's or a pattern for private copies. */
 strings files_below(struct planner *p, const char *folder, const char *pattern);
 
 /* mentions.c */

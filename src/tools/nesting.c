@@ -21,12 +21,12 @@ enum answer {
     ON
 };
 
-/* What the sources say about one member. They are asked from the one that outranks the others. */
+/* What the sources say about one member. They are asked in order of precedence. */
 struct inquiry {
     struct planner *p;
     const char *member;
     enum answer trusted;   /* from the first trusted source that has the member */
-    enum answer untrusted; /* from the first of the others, unless a trusted one came before it */
+    enum answer untrusted; /* from the first other source, unless a trusted one came before it */
     const char *file;      /* the one that gave the untrusted answer */
 };
 
@@ -57,7 +57,7 @@ static enum answer answer_of_file(const struct inquiry *q, const char *path)
     return answer_of_json(q, read_file(q->p->pool, AT_FDCWD, path, SETTINGS_LIMIT));
 }
 
-static void believe(struct inquiry *q, enum answer answer)
+static void set_trusted_answer(struct inquiry *q, enum answer answer)
 {
     if (q->trusted == UNSAID)
         q->trusted = answer;
@@ -83,7 +83,7 @@ static const char *draft_of(const struct planner *p, const char *path)
     return in && in->source ? path_join(p->pool, in->source, path_below(path, in->path)) : NULL;
 }
 
-/* The run may be about to renew the copy, so it is enough that either says on. */
+/* The run may be about to renew the copy, so ON in either the copy or the host's file counts. */
 static void ask_file(struct inquiry *q, const char *path)
 {
     const char *copy = copy_of(q->p, path), *drafted = draft_of(q->p, path);
@@ -96,10 +96,10 @@ static void ask_file(struct inquiry *q, const char *path)
         q->file = by_host ? path : copy;
     }
     if (is_trusted)
-        believe(q, host);
+        set_trusted_answer(q, host);
 }
 
-/* In a folder, the last of the JSON files counts first. */
+/* In a folder, the JSON file whose name sorts last has precedence. */
 static void ask_path(struct inquiry *q, const char *source)
 {
     const char *path = path_join(q->p->pool, planned_cwd(q->p), source);
@@ -125,7 +125,7 @@ static void ask_option(struct inquiry *q, const char *option)
             value = words->items[++i];
     }
     if (value && value[strspn(value, " \t\r\n")] == '{')
-        believe(q, answer_of_json(q, value));
+        set_trusted_answer(q, answer_of_json(q, value));
     else if (value)
         ask_file(q, path_join(q->p->pool, planned_cwd(q->p), value));
 }
@@ -137,7 +137,7 @@ static void ask(struct inquiry *q, const char *condition)
     if (!q->member || !same(q->member, member))
         *q = (struct inquiry){q->p, member};
     if (!condition[length])
-        believe(q, answer_of_word(variable_inside(q->p, member)));
+        set_trusted_answer(q, answer_of_word(variable_inside(q->p, member)));
     else if (condition[length + 1] == '-')
         ask_option(q, condition + length + 1);
     else

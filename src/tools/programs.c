@@ -19,11 +19,11 @@ struct finder {
     struct exposure *e;
     struct planner *p;
     struct origin origin;
-    strings prefixes, wholes; /* those that were looked at, and those that are shown whole */
+    strings prefixes, wholes; /* the prefixes that were examined, and those that are shown whole */
     bool one_by_one; /* the folder that is being scanned holds projects, and so stays hidden */
 };
 
-/* These hold thousands of entries, and packages lead nowhere that is hidden. */
+/* The system's packaged folders hold thousands of entries, and lead nowhere that is hidden. */
 static bool is_packaged(const char *path)
 {
     static const char *const folders[] = {"/bin",       "/sbin",    "/usr/bin",   "/usr/sbin",
@@ -104,7 +104,7 @@ static void show_beside(struct finder *f, const char *folder)
     array_each (part, parts)
         if (faccessat(dir, *part, F_OK, 0) == 0)
             show_part(f, prefix, *part);
-    /* A program finds its base by the mark, also where the rest of the folder stays hidden. */
+    /* A program finds its base through the mark file, so that is shown even if the rest is not. */
     setting_each (mark, f->p->policy, KEY_TOOLCHAIN_MARK)
         if (policy_find(f->p->policy, KEY_TOOLCHAIN_BASE, mark->group, LAYER_FLAG) &&
             faccessat(dir, mark->text, F_OK, 0) == 0)
@@ -157,7 +157,7 @@ const char *link_end(struct pool *pool, const char *folder, const char *target)
     return path_join(pool, folder, target);
 }
 
-/* Such as the workspace's .venv/bin/python, in whose place the system's would run unnoticed. */
+/* Warns of a link such as .venv/bin/python, in whose place the system's would run unnoticed. */
 static bool warn_if_hidden(struct finder *f, const char *link, const char *end)
 {
     struct pool *pool = f->p->pool;
@@ -181,7 +181,7 @@ static bool warn_if_hidden(struct finder *f, const char *link, const char *end)
     return true;
 }
 
-/* The tree around a folder that is visible as a whole and looks after itself, or NULL. */
+/* The tree around a folder, if all of that tree is visible and so needs no rules; or NULL. */
 static const char *whole_around(const struct finder *f, const char *folder)
 {
     const struct mount *in = layout_mount_at(&f->p->plan->layout, folder);
@@ -266,7 +266,7 @@ void expose_programs(struct exposure *e)
             vec_push(p->pool, &untrusted, at.path);
     }
     f.one_by_one = false;
-    /* These come last, when it is known what stays hidden. */
+    /* Untrusted folders come last, when it is known what stays hidden. */
     vec_each (folder, &untrusted)
         scan(&f, *folder, false);
     copy_settings_above(e);

@@ -11,7 +11,7 @@
 #include "copies/copies.h"
 #include "plan/layout.h"
 
-/* Returns whether there is anything of that name. */
+/* Returns whether the path exists, even if it gets no copy. */
 static bool copy_if_there(struct exposure *e, const char *path, unsigned flags,
                           struct origin origin)
 {

@@ -1,4 +1,4 @@
-/* The step of planning that brings in the user's set-up, and its smallest parts. */
+/* The step of planning that brings in the user's set-up, with keep-path and the user's account. */
 #include "tools/tools.h"
 
 #include <grp.h>
@@ -29,7 +29,7 @@ static strings paths_of(const struct planner *p, const char *variable)
     return paths;
 }
 
-/* Authorities come in several forms, and all are named *.pem, as a key may be too. */
+/* Authorities come in several forms that are all named *.pem, as a private key may be too. */
 static bool is_public(struct exposure *e, const struct resolved *at)
 {
     if (has_suffix(at->path, ".pem") && !secret_place_at(e->p, &e->secrets, at->path))
@@ -37,7 +37,7 @@ static bool is_public(struct exposure *e, const struct resolved *at)
     return !is_secret(e, at) || is_certificate(e->p->pool, at->path);
 }
 
-/* keep_path reports what stays hidden. */
+/* What stays hidden is reported later, by keep_path(). */
 static void expose_kept_paths(struct exposure *e)
 {
     struct planner *p = e->p;
@@ -64,7 +64,7 @@ static void add_first_line(struct exposure *e, const char *path, const char *lin
 }
 
 /* sssd and systemd answer on sockets that are hidden, so the files must hold the answer. */
-static void name_account(struct exposure *e)
+static void add_account_lines(struct exposure *e)
 {
     struct planner *p = e->p;
     const struct caller *caller = p->facts->caller;
@@ -107,14 +107,14 @@ static void keep_path(struct planner *p, const struct setting *keep)
         variable_put(p, keep->text, value, keep->origin);
 }
 
-static int follow(struct planner *p)
+static int expose_user_setup(struct planner *p)
 {
     struct exposure e = exposure_begin(p);
     leave_machines_files(p);
     expose_kept_paths(&e);
     expose_programs(&e);
     expose_installed(&e);
-    name_account(&e);
+    add_account_lines(&e);
     if (check_typed(&e) < 0 || e.failed)
         return -1;
     plan_links(p);
@@ -132,5 +132,5 @@ static int read_contents(struct planner *p)
 const struct feature tools_feature = {
     .parse = tools_parse,
     .complete = grant_typed,
-    .plan = {[PLAN_FOLLOW] = follow, [PLAN_CONTENTS] = read_contents},
+    .plan = {[PLAN_FOLLOW] = expose_user_setup, [PLAN_CONTENTS] = read_contents},
 };

@@ -10,39 +10,37 @@ extern const struct feature tools_feature;
 /* Reads what the user's own settings say about credentials: a gateway's URL, and its key. */
 extern const struct feature gateways_feature;
 
-/* What may never be shown on the word of a variable or a link. */
+/* The state of a pass that shows paths which no rule names, and the limits on what it may show. */
 struct exposure {
     struct planner *p;
     strings barred;  /* sorted: the roots, and what a rule that is not built in denies */
-    strings guarded; /* what no shown folder may contain: roots, homes and the workspace's folder */
+    strings guarded; /* the roots and homes, which no shown folder may contain */
     strings hidden;  /* sorted: the folders that are hidden by default, such as /run */
     struct writable writable;
     strings shown;
-    strings named[2]; /* what trusted settings have named so far, and what others have */
+    strings named[2]; /* the paths named so far by trusted files, and by the others */
     strings secrets;  /* the real paths of filesystem.secret, once they are needed */
     bool spares_home; /* a deny above the home does not count within it */
-    bool failed;      /* the planner has the error */
+    bool failed;      /* the error is in the planner */
 };
 
 /* expose.c */
 struct exposure exposure_begin(struct planner *p);
 /* Whether the path leads to the same thing inside as on the host, or to a copy of it. */
 bool is_shown(const struct layout *layout, const struct resolved *at);
-/* The same for a path as it is named, where a copy may have taken the place of a link. */
+/* Like is_shown(), for a path as it is named, where a copy may have taken a link's place. */
 bool is_readable_inside(const struct planner *p, const char *path);
 bool is_resolved_inside(const struct planner *p, const struct resolved *at);
-/* Whether the way to a path has the link in whose place a copy lies. */
-bool goes_by(const struct resolved *at, const char *copy);
+/* Whether the path passes through a link in whose place the copy lies. */
+bool passes_through_copy(const struct resolved *at, const char *copy);
 /* Whether no run could have written this real path. */
 bool is_trusted(struct exposure *e, const char *path);
-/* How to trust a real path again, to end a sentence. It is "" unless an earlier run is the cause.
- */
+/* Advice, to end a message, on how to trust a path again. It is "" unless an earlier run is why. */
 const char *trust_advice(struct writable *w, const char *path);
-/* Follows a path. It is false if nothing is there, or a run could have planted a link on the way.
- */
+/* Resolves a path. Returns false if it is missing, or a run could have planted a link on the
+ * way. */
 bool follow_trusted(struct exposure *e, const char *path, struct resolved *out);
-/* Follows any links, even to nothing. It is false for /dev/stderr and its kin, which are the run's.
- */
+/* Resolves a path, even a missing one. Returns false under /dev and /proc, which are the run's. */
 bool follow_named_path(struct pool *pool, const char *path, struct resolved *out);
 /* A path as a tool takes it, which may start with ~ or be relative to a folder. */
 const char *path_named(struct pool *pool, const struct host_facts *facts, const char *folder,
@@ -57,11 +55,11 @@ bool expose(struct exposure *e, const struct resolved *at, struct origin origin)
 
 /* programs.c */
 void expose_programs(struct exposure *e);
-/* Where a link in a real folder leads. Without the leading "..", most take one call to follow. */
+/* Where a link in a real folder leads. A leading ".." is resolved here, to save system calls. */
 const char *link_end(struct pool *pool, const char *folder, const char *target);
 /* Shows what the programs in a real folder need. */
 void expose_needs(struct exposure *e, const char *folder, struct origin origin);
-/* The same for one program: its interpreter, and what lies beside it. */
+/* Shows what one program needs: its interpreter, and what lies beside it. */
 void expose_program_needs(struct exposure *e, const struct resolved *at, struct origin origin);
 
 /* settings.c */

@@ -14,12 +14,12 @@
 struct typed_path {
     struct setting flag;
     struct resolved at;
-    bool is_granted; /* if not, it must be there without a grant */
+    bool is_granted; /* if not, the path must be visible without a grant */
 };
 
 typedef VEC(struct typed_path) typed_paths;
 
-/* The agent has the last word on these: JSON for a file, a pipe, or a file for a folder. */
+/* These values are left to the agent to judge: JSON for a file, a pipe, or a file for a folder. */
 static bool needs_nothing(const struct host_facts *facts, const struct option_value *typed,
                           const struct resolved *at)
 {
@@ -83,7 +83,7 @@ int grant_typed(struct pool *pool, struct host_facts *facts, struct error *err)
     return 0;
 }
 
-/* Whether someone's own rule grants as much, with no deny between. */
+/* Whether a rule that is not built in grants as much, with no deny between. */
 static bool has_own_rule(const struct exposure *e, const struct typed_path *typed)
 {
     const struct rule *nearest = NULL;
@@ -97,7 +97,7 @@ static bool has_own_rule(const struct exposure *e, const struct typed_path *type
     return nearest && nearest->kind != MOUNT_HIDE;
 }
 
-/* What shows without a grant will do, unless only a lock keeps it from being written. */
+/* A path that shows without a grant is accepted, unless a lock keeps it from being written. */
 static bool is_there_anyway(const struct planner *p, const struct typed_path *typed)
 {
     const struct layout *layout = &p->plan->layout;

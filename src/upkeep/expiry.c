@@ -43,8 +43,8 @@ static void end_killed(struct pool *pool, const struct folder *state, const stru
     record_end(&record);
 }
 
-/* A full disk or an early kill leaves a record with no text. A new one is like that too, and for a
- * moment it is not yet locked, but it gets its socket only after that. */
+/* Removes the empty records that a full disk or an early kill leaves. A new record is empty too,
+ * and briefly unlocked, so one that has no socket yet is spared for a day. */
 static void remove_blank(struct pool *pool, const struct folder *state)
 {
     const char *folder = path_join(pool, state->path, RUNS_LIVE);

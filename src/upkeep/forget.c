@@ -21,7 +21,7 @@ static int claim_repo(struct pool *pool, const struct host_facts *facts, int *cl
     AUTO_FOLDER struct folder state = NO_FOLDER;
     if (folder_open(pool, facts->state, false, &state, err) < 0)
         return err->code == ENOENT ? 0 : -1;
-    /* With no room for that file, no run has made a claim. */
+    /* If the disk has no room for the claims file, no run has made a claim. */
     if ((*claims = claims_open(&state, err)) < 0)
         return err->code == ENOSPC || err->code == EDQUOT ? 0 : -1;
     if (claim(*claims, CLAIM_REPO, facts->repo, F_WRLCK, false) == 0)

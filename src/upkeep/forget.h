@@ -14,6 +14,6 @@ struct forgetting {
     size_t failures; /* each has been reported */
 };
 
-/* It confines the process for good. */
+/* Removes the repo's state, and leaves this process confined for good. */
 int repo_forget(struct pool *pool, const struct host_facts *facts, struct forgetting *f,
                 struct error *err);

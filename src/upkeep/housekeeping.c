@@ -21,7 +21,7 @@
 struct housekeeper {
     long long start_at;
     pid_t pid;
-    int ended; /* readable once that process has */
+    int ended; /* a pidfd, readable once that process has ended */
 };
 
 enum {

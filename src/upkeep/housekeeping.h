@@ -1,4 +1,4 @@
-/* Evicting what is old, which runs do on the side once a day. */
+/* Eviction and tidying, which runs do in the background once a day. */
 #pragma once
 
 #include "cache/evict.h"
@@ -11,8 +11,8 @@ enum housekeeping_reach {
     TIDY_REPO_STATE, /* also the quarantine */
 };
 
-/* Those trees were written by commands. So before it walks them, a process gives up, for good, all
- * other files and the running of programs. */
+/* Confines this process, for good, to the caches and state, and takes away its right to run
+ * programs. Commands wrote those trees, so it must be called before they are walked. */
 int housekeeping_confine(struct pool *pool, const struct host_facts *facts,
                          enum housekeeping_reach reach, struct error *err);
 
