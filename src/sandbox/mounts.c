@@ -26,6 +26,13 @@ enum {
     ATTEMPTS = 8
 };
 
+static mode_t type_inside(const struct view *view, const char *path)
+{
+    AUTO_FD int fd = open_inside(view, path, 0);
+    struct stat st;
+    return fd < 0 || fstat(fd, &st) < 0 ? 0 : st.st_mode & S_IFMT;
+}
+
 /* Makes the row's path in the mount `in`, if that is one of ours. A read-only one is reached
  * through the scratch. */
 static int make_mountpoint(struct view *view, const struct mount *mount, const struct mount *in)
@@ -38,6 +45,10 @@ static int make_mountpoint(struct view *view, const struct mount *mount, const s
     if (!*below || (covers && mount->optional) ||
         (!ours && in->kind != MOUNT_HOME && in->kind != MOUNT_TEMP && in->kind != MOUNT_CACHE &&
          in->kind != MOUNT_PRIVATE))
+        return 0;
+    /* Nearly always, an earlier run has left it there. */
+    if (!ours && mount->kind != MOUNT_LINK &&
+        type_inside(view, mount->path) == (mount->is_folder ? S_IFDIR : S_IFREG))
         return 0;
     struct mountpoint place = {mount->kind == MOUNT_LINK ? S_IFLNK
                                : mount->is_folder        ? S_IFDIR
