@@ -88,7 +88,6 @@ struct planner planner_begin(struct pool *pool, const struct host_facts *facts, 
                           .home = facts->caller->home,
                           .nesting = (enum nesting)nesting->number,
                           .nesting_from = nesting->origin,
-                          .host_proc = policy_number(&facts->policy, KEY_PROC) == PROC_HOST,
                           .tmp_size = policy_number(&facts->policy, KEY_TMP_SIZE)};
     vec_each (warning, &facts->policy.warnings)
         vec_push(pool, &plan->warnings, *warning);

@@ -11,7 +11,7 @@ enum mount_kind {
     MOUNT_DEV, /* an empty folder, like MOUNT_HIDE */
     MOUNT_PTS,
     MOUNT_HIDE, /* an empty, read-only folder, or an unreadable file */
-    MOUNT_TEXT, /* a read-only file that holds `text`, unless it is given a source */
+    MOUNT_TEXT, /* a read-only file that holds `text`; an empty one may be given a source */
     MOUNT_CACHE,
     MOUNT_WRITE,
     MOUNT_DEVICE,
@@ -79,7 +79,9 @@ struct mount {
     bool may_vanish; /* the host's git may remove it during the start; the watcher is then told */
     dev_t device;    /* with `inode`, what `source` must still be; 0 for anything */
     ino_t inode;
-    size_t early;         /* its index in the first rows plus one, if it is built already; or 0 */
+    /* These two are for init, which gets a plan more than once; see run/init_plan.c. */
+    bool deferred;        /* it is not to be built yet */
+    size_t early;         /* its index in the last plan plus one, if it is built already; or 0 */
     size_t parent;        /* the index of the mount that it lies in */
     VEC(struct pin) pins; /* parents first */
     const struct rule *rule;

@@ -42,6 +42,7 @@ int decide_process(struct planner *p)
             vec_push(p->pool, &plan->socket_paths, rule->at.path);
     plan->timeout =
         p->facts->purpose == PURPOSE_PROBE ? PROBE_SECONDS : policy_number(p->policy, KEY_TIMEOUT);
+    plan->host_proc = policy_number(p->policy, KEY_PROC) == PROC_HOST;
     plan->kill_after = policy_number(p->policy, KEY_KILL_AFTER);
     plan->max_processes = policy_number(p->policy, KEY_MAX_PROCESSES);
     plan->max_open_files = policy_number(p->policy, KEY_MAX_OPEN_FILES);

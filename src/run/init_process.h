@@ -10,8 +10,8 @@ struct init_process {
     pid_t pid;
     int channel, plan_file;
     bool own_network;
-    struct layout first; /* the rows that it builds ahead of the plan */
-    struct rusage usage; /* of all that ran inside, once init_end has returned */
+    struct layout first, unprepared; /* what it has got ahead of the plan; see init_plan.c */
+    struct rusage usage;             /* of all that ran inside, once init_end has returned */
 };
 
 #define NO_INIT ((struct init_process){0, -1, -1})
@@ -20,12 +20,12 @@ struct init_process {
 /* Creates init, which makes the namespaces and waits for the plan. That takes about as long as
  * making the plan, and needs nothing from it. Returns -1 with errno set. */
 int init_spawn(const struct caller *caller, bool own_network, struct init_process *out);
-/* Has it build, while planning goes on, those rows of an unfinished plan that are likely to stay.
- */
+/* These two have it build rows ahead: of an unfinished plan, and of one that is not prepared. */
 void init_send_first_rows(struct pool *pool, struct init_process *init, const struct plan *plan);
+void init_send_unprepared(struct pool *pool, struct init_process *init, const struct plan *plan);
 /* Whether what it has made ahead is what the finished plan wants. */
 bool init_suits(const struct init_process *init, const struct plan *plan);
-int init_send_plan(struct init_process *init, const struct plan *plan,
+int init_send_plan(struct pool *pool, struct init_process *init, const struct plan *plan,
                    const struct mount_source *sources, struct error *err);
 /* `fd` may be -1. If init has ended, that is no failure here, since its own message says why. */
 int init_tell(const struct init_process *init, enum message_kind kind, int value, int fd);

@@ -148,10 +148,10 @@ int launch_request(struct pool *pool, const struct caller *caller, const struct 
     if (plan_gather_core(&planner) < 0)
         return -1;
     init_send_first_rows(pool, &launch->init, plan);
-    if (plan_gather_rest(&planner) < 0 || plan_decide(&planner) < 0 ||
-        launch_prepare(pool, plan, launch, err) < 0)
+    if (plan_gather_rest(&planner) < 0 || plan_decide(&planner) < 0)
         return -1;
-    return launch_run(launch);
+    init_send_unprepared(pool, &launch->init, plan);
+    return launch_prepare(pool, plan, launch, err) < 0 ? -1 : launch_run(launch);
 }
 
 void launch_close(struct launch *l)

@@ -79,7 +79,7 @@ static int start(struct launcher *launcher)
         return -1;
     report_never_wait();
     fd_raise_limit();
-    if (init_send_plan(&l->init, l->plan, l->sources, l->err) < 0 ||
+    if (init_send_plan(l->pool, &l->init, l->plan, l->sources, l->err) < 0 ||
         launch_announce(l, RUN_MEANWHILE) < 0)
         return -1;
     launcher->terminal = terminal_open(l->init.pid);

@@ -15,11 +15,11 @@ enum message_kind {
     MESSAGE_EXITED = 17,    /* `value` is the wait status, and `detail` whether time ran out */
 
     /* From the launcher to init. */
-    MESSAGE_FIRST_ROWS, /* a file with those rows that can be built ahead; it may be left out */
-    MESSAGE_PLAN,       /* the plan is written */
-    MESSAGE_START,      /* the launcher is ready for the command */
-    MESSAGE_STOP,       /* end everything, with `value` seconds of grace, or -1 for the plan's */
-    MESSAGE_ALARM,      /* a pipe, which wakes a stopped launcher by closing when init ends */
+    MESSAGE_AHEAD,   /* a file with a plan whose rows can be built ahead; see run/init_plan.c */
+    MESSAGE_PLAN,    /* the plan is written */
+    MESSAGE_START,   /* the launcher is ready for the command */
+    MESSAGE_STOP,    /* end everything, with `value` seconds of grace, or -1 for the plan's */
+    MESSAGE_ALARM,   /* a pipe, which wakes a stopped launcher by closing when init ends */
     MESSAGE_KEEPER,  /* a descriptor for watch/freeze.h, or none to have it look at those it has */
     MESSAGE_SOCKETS, /* the channel on which the network helper asks for sockets */
     MESSAGE_GUEST,   /* the channel of a `crewrt exec` */

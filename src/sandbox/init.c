@@ -135,7 +135,7 @@ static int read_plan(struct init *init, int file)
 static int receive_plan(struct init *init)
 {
     init->start.umask = umask(0);
-    for (int fd; receive(init, &fd) == MESSAGE_FIRST_ROWS;) {
+    for (int fd; receive(init, &fd) == MESSAGE_AHEAD;) {
         AUTO_FD int file = fd;
         if (read_plan(init, file) < 0 || mounts_add(&init->view, &init->err) < 0) {
             init->view.failure.row = 0; /* It is no number in the whole plan. */

@@ -213,18 +213,13 @@ static int make_scratch(struct view *view)
     return mknodat(scratch, BLANK, S_IFREG, 0) < 0 ? -1 : mkdirat(scratch, EMPTY, 0);
 }
 
-static bool has_entry(const struct view *view, const struct mount *row)
-{
-    return row->is_folder && (row->kind == MOUNT_HIDE || row->kind == MOUNT_DEV ||
-                              (row->kind == MOUNT_TEMP && view->plan->nesting != NESTING_YES));
-}
-
 /* A row's number only grows, so from the last one down, each new name is free. */
 static int renumber_entries(struct view *view)
 {
     const struct mount *rows = view->plan->layout.mounts.items;
     for (size_t i = view->plan->layout.mounts.count; i-- > 0;)
-        if (rows[i].early && has_entry(view, &rows[i]) &&
+        if (rows[i].early && rows[i].early != i + 1 && rows[i].is_folder &&
+            (rows[i].kind == MOUNT_HIDE || rows[i].kind == MOUNT_DEV) &&
             renameat(view->scratch, entry_of(view, rows + rows[i].early - 1), view->scratch,
                      entry_of(view, rows + i)) < 0)
             return -1;
@@ -274,8 +269,8 @@ int mounts_add(struct view *view, struct error *err)
     view->failure.step = STEP_OTHER;
     for (int aliases = 0; aliases < 2; aliases++)
         vec_each (mount, &view->plan->layout.mounts)
-            if (mount > root && !mount->early && lies_in_alias(view, mount) == aliases &&
-                apply_row(view, mount) < 0)
+            if (mount > root && !mount->early && !mount->deferred &&
+                lies_in_alias(view, mount) == aliases && apply_row(view, mount) < 0)
                 return fail_row(view, mount, err);
     return 0;
 }
