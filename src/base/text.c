@@ -57,6 +57,14 @@ strings text_split(struct pool *pool, const char *text, char separator)
     return pieces;
 }
 
+strings buffer_pieces(struct pool *pool, const buffer *bytes)
+{
+    strings pieces = {0};
+    for (size_t at = 0; at < bytes->count; at += strlen(bytes->items + at) + 1)
+        vec_push(pool, &pieces, bytes->items + at);
+    return pieces;
+}
+
 const char *text_join(struct pool *pool, const strings *list, const char *separator)
 {
     buffer joined = {0};
@@ -186,12 +194,16 @@ const char *text_nearest(const char *word, const strings *candidates)
     return best;
 }
 
+uint64_t hash_add(uint64_t hash, const void *bytes, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3;
+    return hash;
+}
+
 const char *text_hash(struct pool *pool, const char *text)
 {
-    uint64_t hash = 0xcbf29ce484222325;
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
-    return pool_printf(pool, "%016" PRIx64, hash);
+    return pool_printf(pool, "%016" PRIx64, hash_add(HASH_START, text, strlen(text)));
 }
 
 const char *random_word(struct pool *pool)

@@ -22,6 +22,8 @@ int compare_strings(const void *a, const void *b); /* for vec_sort */
 bool strings_contain(const strings *list, const char *text);
 bool sorted_contain(const strings *sorted, const char *text);
 strings text_split(struct pool *pool, const char *text, char separator); /* drops empty pieces */
+/* The pieces of a buffer that each end with a NUL. */
+strings buffer_pieces(struct pool *pool, const buffer *bytes);
 const char *text_join(struct pool *pool, const strings *list, const char *separator);
 char *text_trim(char *text); /* in place */
 
@@ -37,7 +39,11 @@ const char *text_for_shell(struct pool *pool, const char *text);
 
 /* The candidate that `word` is most likely a slip for, or NULL. */
 const char *text_nearest(const char *word, const strings *candidates);
-/* 64-bit FNV-1a, in hexadecimal. It names things on disk, so it can never change. */
+/* 64-bit FNV-1a, continued from `hash`. It names things on disk, so it can never change. A command
+ * could forge a collision. */
+#define HASH_START 0xcbf29ce484222325
+uint64_t hash_add(uint64_t hash, const void *bytes, size_t length);
+/* The same of a whole text, in hexadecimal. */
 const char *text_hash(struct pool *pool, const char *text);
 /* 16 hexadecimal digits from the kernel's generator. Without it, the process exits. */
 const char *random_word(struct pool *pool);

@@ -97,7 +97,7 @@ void stamps_add(struct stamps *stamps, const struct folder_entry *e)
     struct stamp stamp = stamp_from(&e->at->stat);
     const uint64_t numbers[] = {stamp.inode, stamp.size, (uint64_t)stamp.changed};
     stamps->digest =
-        digest_add(digest_add(stamps->digest, numbers, sizeof(numbers)), e->name, strlen(e->name));
+        hash_add(hash_add(stamps->digest, numbers, sizeof(numbers)), e->name, strlen(e->name));
     stamps->is_fresh |= stamp_is_fresh(stamp);
 }
 

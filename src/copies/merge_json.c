@@ -25,7 +25,7 @@ typedef VEC(uint64_t) member_index;
 
 static uint64_t mix(uint64_t hash, const void *bytes, size_t length)
 {
-    hash = digest_add(hash, bytes, length);
+    hash = hash_add(hash, bytes, length);
     return hash ^ hash >> 29;
 }
 

@@ -11,8 +11,6 @@
 #include "base/stamp.h"
 #include "base/text.h"
 
-#define DIGEST_START 0xcbf29ce484222325
-
 struct record_header {
     char stamp[sizeof(NO_VERSION.stamp)];
     uint64_t mode, size, digest;
@@ -24,17 +22,10 @@ void version_close(struct version *version)
     free(version->text);
 }
 
-uint64_t digest_add(uint64_t digest, const void *bytes, size_t length)
-{
-    for (size_t i = 0; i < length; i++)
-        digest = (digest ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3;
-    return digest;
-}
-
 struct version version_of_text(const char *text, mode_t mode)
 {
-    return (struct version){mode, strlen(text), digest_add(DIGEST_START, text, strlen(text)),
-                            .fd = -1, .text = allocated(strdup(text))};
+    return (struct version){mode, strlen(text), hash_add(HASH_START, text, strlen(text)), .fd = -1,
+                            .text = allocated(strdup(text))};
 }
 
 bool stamp_is_fresh(struct stamp stamp)
@@ -70,12 +61,12 @@ int version_open(const char *path, struct version *out)
 static uint64_t digest_of(struct version *version)
 {
     char chunk[16384];
-    uint64_t digest = DIGEST_START;
+    uint64_t digest = HASH_START;
     ssize_t got = 0;
     for (uint64_t at = 0; !version->digest && at < version->size; at += (uint64_t)got) {
         if ((got = pread(version->fd, chunk, sizeof(chunk), (off_t)at)) <= 0)
             break;
-        digest = digest_add(digest, chunk, (size_t)got);
+        digest = hash_add(digest, chunk, (size_t)got);
     }
     return version->digest = version->digest ? version->digest : digest;
 }

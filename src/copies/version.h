@@ -13,7 +13,7 @@ enum {
 
 struct version {
     mode_t mode;           /* 0 if there is nothing; an overlay's whiteout counts as nothing */
-    uint64_t size, digest; /* the digest is 0 until it is needed */
+    uint64_t size, digest; /* a command that forges a collision can only lose its own change */
     char stamp[56];        /* empty if the file is too fresh for a stamp to show its next change */
     bool is_whiteout;
     bool is_whole; /* it is never merged, so its bytes need no record */
@@ -27,10 +27,6 @@ struct version {
 
 /* Whether the file's next change could fall in the same tick of its clock, and keep the stamp. */
 bool stamp_is_fresh(struct stamp stamp);
-
-/* FNV-1a, continued from `digest`. A command that forges a collision can only lose its own change.
- */
-uint64_t digest_add(uint64_t digest, const void *bytes, size_t length);
 
 void version_close(struct version *version);
 /* No link is followed. The bytes of a link are its target. */

@@ -84,7 +84,7 @@ static void note_state(struct doctor *d, const struct folder *state)
                    fsync(fd) == 0;
     const char *problem =
         pool_printf(d->pool,
-                    "cannot write in %s: %m; make room on that disk, for one with "
+                    "cannot write in %s: %m; make room on that disk, for example with "
                     "crewrt cache gc or crewrt forget",
                     state->path);
     add_result(d, "state", written, pool_printf(d->pool, "written, in %s", state->path), "failed",

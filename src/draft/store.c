@@ -42,14 +42,6 @@ void buffer_printf(struct pool *pool, buffer *out, const char *format, ...)
     free(text);
 }
 
-strings buffer_pieces(struct pool *pool, const buffer *bytes)
-{
-    strings pieces = {0};
-    for (size_t at = 0; at < bytes->count; at += strlen(bytes->items + at) + 1)
-        vec_push(pool, &pieces, bytes->items + at);
-    return pieces;
-}
-
 int file_read_strings(struct pool *pool, const char *path, strings *out)
 {
     AUTO_FD int fd = open_direct(AT_FDCWD, path, O_RDONLY);

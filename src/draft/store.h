@@ -88,7 +88,5 @@ void drafts_sweep(struct pool *pool, const char *state, const char *repo);
 int file_replace(struct pool *pool, const char *path, const buffer *bytes);
 /* Adds formatted text to a buffer, a %c of 0 included. */
 void buffer_printf(struct pool *pool, buffer *out, const char *format, ...) PRINTF(3, 4);
-/* The pieces of a buffer that each end with a NUL. */
-strings buffer_pieces(struct pool *pool, const buffer *bytes);
 /* Reads strings that each end with a NUL. Returns -1 with errno set. */
 int file_read_strings(struct pool *pool, const char *path, strings *out);

@@ -19,9 +19,7 @@ static const char *tree_of(enum git_kind kind, const struct git_repo *repo)
 static struct watched_path **place_of(struct watched_path **at, enum git_kind kind,
                                       const char *path, const char *tree)
 {
-    uint64_t hash = (uintptr_t)*at + (uint64_t)kind;
-    for (const char *c = path; *c; c++)
-        hash = (hash ^ (unsigned char)*c) * 0x100000001b3;
+    uint64_t hash = hash_add((uintptr_t)*at + (uint64_t)kind, path, strlen(path));
     for (hash ^= hash >> 32; *at; hash = hash >> 1 | hash << 63) {
         if ((*at)->kind == kind && same((*at)->at.path, path) &&
             (!tree || same((*at)->repo->tree, tree)))

@@ -77,7 +77,7 @@ void name_refused_ports(void *launch)
         }
         vec_each (port, &listening)
             if (*port == ntohs(reset.tcp.th_sport) && reset.ip.saddr == htonl(INADDR_LOOPBACK) &&
-                needs_advice(helper, *port))
+                helper->named_ports.count < NAMED_LIMIT && needs_advice(helper, *port))
                 advise(launch, *port);
     }
 }

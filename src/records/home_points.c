@@ -53,8 +53,7 @@ void home_points_renew(const struct plan *plan, bool alone)
         fd = open_direct(private, "points", O_RDWR | O_APPEND | O_CREAT);
     if (fd < 0 || fd_read_all(&pool, fd, SIZE_MAX, &list) < 0)
         return;
-    for (size_t at = 0; at < list.count; at += strlen(*vec_last(&given)) + 1)
-        vec_push(&pool, &given, list.items + at);
+    given = buffer_pieces(&pool, &list);
     vec_sort(&given, compare_strings);
     for (size_t i = given.count; alone && i-- > 0;) { /* children first */
         if (sorted_contain(&wanted, given.items[i]))

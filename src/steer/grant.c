@@ -183,9 +183,17 @@ json_t *grants_give(struct launch *l, const json_t *request, struct error *err)
     struct grant g = {l->pool, helper_of(l), granted, err};
     if (!granted->facts)
         copy_plan_for_grants(l, granted);
-    bool given =
-        read_flags(&g, request) == 0 && plan_grant(g.pool, g.plan, &g.flags, &g.wider, err) == 0 &&
-        open_sockets(&g) == 0 && write_log(&g) == 0 && show_paths(&g) == 0 && open_network(&g) == 0;
+    bool given = read_flags(&g, request) == 0 &&
+                 plan_grant(g.pool, g.plan, &g.flags, &g.wider, err) == 0 &&
+                 open_sockets(&g) == 0 && write_log(&g) == 0 && show_paths(&g) == 0;
+    /* A mount cannot be taken back, so the plan must know of it even if the helper has just died.
+     */
+    bool has_new_rows = given && g.wider.layout.mounts.count > granted->layout.mounts.count;
+    given = given && open_network(&g) == 0;
+    if (!given && has_new_rows) {
+        granted->layout = g.wider.layout;
+        error_prefix(err, "the paths are granted, but not the rest: ");
+    }
     vec_each (fd, &g.sockets)
         fd_close(fd);
     if (!given) {

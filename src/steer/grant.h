@@ -12,7 +12,8 @@
 /* The feature's part of a run is the plan with all grants so far. It is zeroed before the first. */
 extern const struct feature steer_feature;
 
-/* Gives all that a request asks for and returns the answer, or gives nothing and returns NULL. */
+/* Gives all that a request asks for and returns the answer, or returns NULL. It then has given
+ * nothing, unless the error says that the paths were. */
 json_t *grants_give(struct launch *launch, const json_t *request, struct error *err);
 /* The flag by which a grant can add to that key, or NULL. */
 const char *grant_flag(enum key key);
