@@ -12,9 +12,10 @@ enum {
 };
 
 struct version {
-    mode_t mode;           /* 0 if there is nothing; an overlay's whiteout counts as nothing */
-    uint64_t size, digest; /* a command that forges a collision can only lose its own change */
-    char stamp[56];        /* empty if the file is too fresh for a stamp to show its next change */
+    mode_t mode; /* 0 if there is nothing; an overlay's whiteout counts as nothing */
+    uint64_t size;
+    uint64_t digest; /* 0 until it is needed; a forged collision loses only the forger's change */
+    char stamp[56];  /* empty if the file is too fresh for a stamp to show its next change */
     bool is_whiteout;
     bool is_whole; /* it is never merged, so its bytes need no record */
     int fd;        /* of its bytes, from `start`; or -1 if they are in `text`, or not known */
