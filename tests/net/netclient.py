@@ -61,13 +61,15 @@ def kept_alive(*urls):
         yield response.status
 
 
-def fill(peer, most=1 << 28):
-    """Sends until nothing more is taken, and returns how much was."""
-    sent = 0
-    while sent < most and select.select([], [peer], [], 0.3)[1]:
-        with contextlib.suppress(BlockingIOError):
-            sent += peer.send(bytes(65536), socket.MSG_DONTWAIT)
-    return sent
+def fill(peers, most=1 << 28):
+    """Sends all that is taken until the test lets it go on, and returns how much each peer took."""
+    sent = dict.fromkeys(peers, 0)
+    print("paused", flush=True)
+    while max(sent.values()) < most and (ready := select.select([0], peers, [])[1]):
+        for peer in ready:
+            with contextlib.suppress(BlockingIOError):
+                sent[peer] += peer.send(bytes(65536), socket.MSG_DONTWAIT)
+    return sent.values()
 
 
 def serve(port, address="127.0.0.1"):

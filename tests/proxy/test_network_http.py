@@ -2,19 +2,22 @@
 import ast
 import hashlib
 import json
+import queue
 import shutil
 import subprocess
+import threading
 import unittest
 from pathlib import Path
 from urllib.parse import quote
 
 import netservers
-from lab import Lab, is_sanitized
+from lab import Lab, is_sanitized, wait_for
 from netlab import FAR, NetLab, python, status_of
 
 PUBLIC = {"network": "public"}
 GET = b"GET http://example.org/hello HTTP/1.1\r\n"
 POST = b"POST http://example.org/ HTTP/1.1\r\n"
+PROBES_A_SHUT_WINDOW = "04:"  # a socket's timer in /proc/net/tcp
 
 
 def setUpModule():
@@ -32,6 +35,16 @@ def setUpModule():
         input()
         print(*ends, *kept_alive("http://{FAR}/"))"""), **PUBLIC), text=True, stdin=subprocess.PIPE,
                                  stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+
+def wait_until_held_back(count, sender, helper):
+    """The helper sleeps though so many sockets in the sender's network have more for it than it takes."""
+    def shut_windows():
+        rows = ((sender / "net/tcp").read_text() + (sender / "net/tcp6").read_text()).splitlines()
+        return sum(row.split()[5].startswith(PROBES_A_SHUT_WINDOW) for row in rows)
+
+    wait_for(lambda: shut_windows() == count and status_of(helper)["State"][0] == "S"
+             and shut_windows() == count)
 
 
 class HttpLab(NetLab):
@@ -225,14 +238,26 @@ class Load(HttpLab):
             self.assertLess(peak, 64e6 / 1024)
 
     def test_requests_that_the_client_has_left_make_room(self):
-        self.far(81, netservers.Sink)
+        arrived = queue.Queue()
+
+        class Silent(netservers.Sink):
+            def handle(self):
+                arrived.put(self.rfile.readline())
+                super().handle()
+
+        self.far(81, Silent)
         self.as_user = ["prlimit", "--nofile=256", *self.as_user]
-        self.assertEqual(self.can(python(r"""
+        run, _ = self.paused(r"""
+            pause()
             for _ in range(300):
                 with dial() as peer:
                     peer.sendall(b"GET http://example.org:81/ HTTP/1.1\r\n\r\n")
-                    select.select([peer], [], [], 0.002)
-            print(*kept_alive("http://example.org/"))"""), **PUBLIC), "200")
+                    pause()
+            print(*kept_alive("http://example.org/"))""", **PUBLIC)
+        for _ in range(300):
+            self.step(run)
+            arrived.get(timeout=30)
+        self.assertEqual(self.resume(run)[0], "200")
 
     def test_few_open_files_lower_the_limit_and_no_tunnel_breaks(self):
         self.far(7, netservers.Echo)
@@ -249,28 +274,30 @@ class Load(HttpLab):
 
     def test_a_server_that_does_not_read_holds_the_client_back(self):
         request = b"PUT http://example.org/stall HTTP/1.1\r\nContent-Length: 9999999999\r\n\r\n"
-        out = self.can(python(f"""
-            for peer in (dial(), tunnel("example.org:80")):
+        run, helper = self.paused(f"""
+            peers = dial(), tunnel("example.org:80")
+            for peer in peers:
                 peer.sendall({request})
-                print(fill(peer) < 1 << 27)"""), **PUBLIC)
-        self.assertEqual(out.split(), ["True", "True"])
+            print(*(sent < 1 << 27 for sent in fill(peers)))""", **PUBLIC)
+        wait_until_held_back(2, Path("/proc", self.host("pgrep -nx python3")), helper)
+        self.assertEqual(self.resume(run)[0], "True True")
 
     def test_clients_that_do_not_read_cost_little_and_lose_nothing(self):
         """More tunnels are stuck than the helper has pipes."""
         run, helper = self.paused(r"""
-            import time
             list(kept_alive("http://example.org/"))
             pause()
             peers = [tunnel("example.org:80") for _ in range(8)] + [dial() for _ in range(4)]
             for peer in peers:
                 peer.sendall(b"GET http://example.org/blocks?count=400 HTTP/1.0\r\n\r\n")
-            time.sleep(1)
             pause()
             for peer in reversed(peers):
                 head(peer)
                 print(peer.makefile("rb").read() == bytes(range(256)) * 256 * 400)""", **PUBLIC)
         before = int(status_of(helper)["VmRSS"].split()[0])
         self.step(run)
+        wait_until_held_back(12, Path(f"/proc/{self.far_side.submit(threading.get_native_id).result()}"),
+                             helper)
         growth = int(status_of(helper)["VmRSS"].split()[0]) - before
         self.assertEqual(self.resume(run)[0].split(), ["True"] * 12)
         if not is_sanitized():
