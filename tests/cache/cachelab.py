@@ -49,6 +49,12 @@ class CacheLab(Lab):
     def no_daily_eviction(self):
         self.host("mkdir -p $S; touch $S/+evicted")
 
+    def inside(self, script, *options, **more):
+        """The tool may have something to say, but crewrt has not."""
+        result = self.sandbox(script, *options, **more)
+        self.assertNotIn("crewrt:", result.stderr)
+        return self.ok(result)
+
     def snapshot(self, path):
         listing = self.host(f"find {path} -printf '%p %y %m %s %T@ %l\\n' | sort")
         self.assertTrue(listing, "the pipe hides that find failed")

@@ -14,11 +14,6 @@ class Twins(CacheLab):
         self.host("mkdir -p ~/src/app")
         self.ws = self.home / "src/app"
 
-    def inside(self, script, *options, **more):
-        result = self.sandbox(script, *options, **more)
-        self.assertNotIn("crewrt:", result.stderr)
-        return self.ok(result)
-
     def twins(self, script, *options):
         outside = self.host(script)
         self.assertEqual(self.inside(script, *options), outside)

@@ -143,19 +143,6 @@ class Names(Lab):
 
 
 class Messages(Lab):
-    def test_exit_statuses(self):
-        self.host("mkdir ~/hidden; cp /bin/true ~/hidden/tool")
-        for command, status, naming in ((["sh", "-c", "exit 7"], 7, None),
-                                        (["sh", "-c", "exit 125"], 125, None),
-                                        (["sh", "-c", "kill -USR1 $$"], 138, None),
-                                        (["./file"], 126, "./file"),
-                                        (["no-such-tool"], 127, "no-such-tool"),
-                                        ([self.home / "hidden/tool"], 127, f"--read {self.home}/hidden")):
-            with self.subTest(command):
-                result = self.crewrt("run", "--", *command)
-                self.assertEqual((result.returncode, result.stdout), (status, ""))
-                self.assertRegex(result.stderr, f"^crewrt: .*{naming}" if naming else r"\A\Z")
-
     def test_quiet_and_verbose(self):
         warns = ("--forward", "81")
         self.assertEqual(self.sandbox("true").stderr, "")

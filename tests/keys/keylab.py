@@ -1,5 +1,6 @@
 """A lab with a server at api.example.com, and a credential that applies at its real URL."""
-from netlab import NetLab
+import netservers
+from netlab import FAR, NetLab
 
 SECRET = "invented-secret"
 KEY = "Bearer " + SECRET
@@ -31,5 +32,12 @@ class KeyLab(NetLab):
     def keys_sent(self):
         return [key for _, _, key in self.seen()]
 
+    def through_a_company_proxy(self, script):
+        """The script succeeds, and the proxy sees only a tunnel."""
+        proxy = self.near(netservers.CompanyProxy)
+        proxy.authorization, proxy.far_end, proxy.greeting = None, (FAR, 443), b""
+        self.can(script, env={"https_proxy": f"http://127.0.0.1:{proxy.port}"}, **LIST)
+        self.assertEqual(proxy.seen, [{"method": "CONNECT", "path": "api.example.com:443"}])
+
     def key(self, verb, *words, **more):
-        return self.crewrt("key " + verb, *words, repo=None, agent=None, **more)
+        return self.verb("key " + verb, *words, **more)

@@ -265,8 +265,5 @@ class Tls(KeyLab):
         self.assertEqual(self.keys_sent(), [KEY] * 3)
 
     def test_it_passes_a_company_proxy(self):
-        proxy = self.near(netservers.CompanyProxy)
-        proxy.authorization, proxy.far_end, proxy.greeting = None, (FAR, 443), b""
-        self.can(f"curl -fsS {API}/acme", env={"https_proxy": f"http://127.0.0.1:{proxy.port}"}, **LIST)
-        self.assertEqual(proxy.seen, [{"method": "CONNECT", "path": "api.example.com:443"}])
+        self.through_a_company_proxy(f"curl -fsS {API}/acme")
         self.assertEqual(self.keys_sent(), [KEY])

@@ -129,6 +129,9 @@ class Lab(unittest.TestCase):
         names = {key: more.pop(key) for key in ("repo", "agent", "network") if key in more}
         return self.call(self.argv(*options, verb=verb, **names), **more)
 
+    def verb(self, verb, *words, **more):
+        return self.crewrt(verb, *words, repo=None, agent=None, **more)
+
     def sandbox(self, script, *options, **more):
         return self.crewrt("run", *options, "--", "sh", "-ec", script, **more)
 
@@ -140,6 +143,11 @@ class Lab(unittest.TestCase):
 
     def can(self, script, *options, **more):
         return self.ok(self.sandbox(script, *options, **more))
+
+    def quietly(self, script, *options, **more):
+        result = self.sandbox(script, *options, **more)
+        self.assertEqual(result.stderr, "")
+        return self.ok(result)
 
     def cannot(self, script, *options, **more):
         """The sandbox starts, the script is well formed, its programs are found, and it fails."""

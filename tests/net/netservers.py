@@ -5,6 +5,7 @@ import json
 import socket
 import socketserver
 import struct
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, unquote_to_bytes, urlsplit
@@ -46,6 +47,11 @@ class Echo(socketserver.BaseRequestHandler):
 class Sink(socketserver.StreamRequestHandler):
     def handle(self):
         self.server.seen.append(self.rfile.read())
+
+
+class Sshd(socketserver.BaseRequestHandler):
+    def handle(self):
+        self.server.spawn(stdin=self.request, stdout=self.request, stderr=subprocess.DEVNULL).wait()
 
 
 class Parrot(socketserver.BaseRequestHandler):

@@ -2,12 +2,11 @@
 import functools
 import io
 import runpy
-import socketserver
-import subprocess
 from http.server import SimpleHTTPRequestHandler
 
 from lab import FIXTURES, needs
 from netlab import NetLab, allow
+from netservers import Sshd
 
 LIST = {"network": "allowlist"}
 SSH = "ssh -i key -o UserKnownHostsFile=known -o BatchMode=yes"
@@ -16,11 +15,6 @@ SSH = "ssh -i key -o UserKnownHostsFile=known -o BatchMode=yes"
 class Files(SimpleHTTPRequestHandler):
     def log_message(self, *_):
         pass
-
-
-class Sshd(socketserver.BaseRequestHandler):
-    def handle(self):
-        self.server.spawn(stdin=self.request, stdout=self.request, stderr=subprocess.DEVNULL).wait()
 
 
 class Tools(NetLab):

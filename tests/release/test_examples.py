@@ -2,12 +2,12 @@
 import functools
 import os
 import shutil
-import socketserver
 import subprocess
 from pathlib import Path
 
 from lab import CREWRT, SOURCE, USER, Lab, needs, wait_for
 from netlab import NetLab
+from netservers import Sshd
 
 EXAMPLES = SOURCE / "policy/examples"
 
@@ -16,11 +16,6 @@ def install(lab, name):
     """Into the admin's folder, with the lab's own data root and hosts."""
     text = (EXAMPLES / name).read_text().replace("/srv/crew", str(lab.data))
     return lab.policy(text.replace("git.example", "www.example").replace("mirror.example", "www.example"))
-
-
-class Sshd(socketserver.BaseRequestHandler):
-    def handle(self):
-        self.server.spawn(stdin=self.request, stdout=self.request, stderr=subprocess.DEVNULL).wait()
 
 
 class Local(Lab):

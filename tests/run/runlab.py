@@ -17,9 +17,6 @@ class RunLab(Lab):
             self.fail(run.communicate()[1])
         return run
 
-    def verb(self, verb, *words, **more):
-        return self.crewrt(verb, *words, repo=None, agent=None, **more)
-
     def ps(self, *options):
         return json.loads(self.ok(self.verb("ps", "--json", *options)))
 

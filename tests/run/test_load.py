@@ -125,5 +125,5 @@ class Load(Lab):
         # A killed run's record waits for the daily tidying, and a blank one until it is a day old.
         wait_for(lambda: processes() <= self.before[0])
         self.host("find $D/state-*/runs/+live -type f -exec touch -d '2 days ago' {} +")
-        self.ok(self.crewrt("cache gc", repo=None, agent=None))
+        self.ok(self.verb("cache gc"))
         self.check_nothing_is_left()

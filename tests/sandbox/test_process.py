@@ -36,13 +36,22 @@ class Start(Lab):
         self.assertEqual(self.host(self.line() + "sh -c 'echo $#' - $(seq 100000)"), "100000")
 
     def test_exit_statuses(self):
-        self.host("printf '#!/no/such\n' >orphan; echo 'exit 5' >plain; chmod +x orphan plain")
-        for status, words in ((7, ["sh", "-c", "exit 7"]), (137, ["sh", "-c", "kill -9 $$"]),
-                              (5, ["./plain"]), (127, ["no-such-command"]), (127, ["./orphan"]),
-                              (126, ["./file"]), (126, ["/usr"])):
-            result = self.crewrt("run", "--", *words)
-            self.assertEqual(result.returncode, status, words)
-            self.assertEqual(words[0] in result.stderr, status in (126, 127), result.stderr)
+        self.host("printf '#!/no/such\n' >orphan; echo 'exit 5' >plain; chmod +x orphan plain;"
+                  "mkdir ~/hidden; cp /bin/true ~/hidden/tool")
+        for command, status, naming in ((["sh", "-c", "exit 7"], 7, None),
+                                        (["sh", "-c", "exit 125"], 125, None),
+                                        (["sh", "-c", "kill -9 $$"], 137, None),
+                                        (["sh", "-c", "kill -USR1 $$"], 138, None),
+                                        (["./plain"], 5, None),
+                                        (["./file"], 126, "./file"),
+                                        (["/usr"], 126, "/usr"),
+                                        (["./orphan"], 127, "./orphan"),
+                                        (["no-such-tool"], 127, "no-such-tool"),
+                                        ([self.home / "hidden/tool"], 127, f"--read {self.home}/hidden")):
+            with self.subTest(command):
+                result = self.crewrt("run", "--", *command)
+                self.assertEqual((result.returncode, result.stdout), (status, ""))
+                self.assertRegex(result.stderr, f"^crewrt: .*{naming}" if naming else r"\A\Z")
 
     def test_the_environment_is_an_allowlist(self):
         env = {"TOKEN": "hunter2", "TZ": "UTC", "LC_TIME": "C", "PASSED": "yes"}

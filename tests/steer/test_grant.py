@@ -17,7 +17,7 @@ class Leftovers(LiveLab):
     def test_a_granted_file_is_not_left_empty_for_the_next_run(self):
         self.host("echo 1 >~/guard")
         run = self.running("echo; read x; test -s ~/guard", "--name", "one")
-        self.ok(self.crewrt("grant", "one", "--read", self.home / "guard", repo=None, agent=None))
+        self.ok(self.verb("grant", "one", "--read", self.home / "guard"))
         self.ok(self.finish(run))
         self.cannot("test -e ~/guard")
 
@@ -208,7 +208,7 @@ class Writes(LiveLab):
         self.fails(run, "touch ~/shown/new || touch $D/repos/b/new")
         for _ in range(2):
             flags = [f"--write={self.home / name}" for name in ("out", "shown", "file")]
-            self.ok(self.crewrt("grant", *flags, "--write", self.other, repo=None, agent=None))
+            self.ok(self.verb("grant", *flags, "--write", self.other))
         self.does(run, f"echo 1 | tee {' '.join(paths)}")
         self.assertEqual(self.host(f"cat {' '.join(paths)}").split(), ["1"] * 4)
         self.does(run, "ln -s ~/.ssh ~/out/planted")

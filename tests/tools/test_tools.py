@@ -18,11 +18,6 @@ class ToolLab(Lab):
     def on_path(self, *folders):
         self.env["PATH"] = ":".join([*(str(self.home / folder) for folder in folders), self.env["PATH"]])
 
-    def quietly(self, script, *options, **more):
-        result = self.sandbox(script, *options, **more)
-        self.assertEqual(result.stderr, "")
-        return self.ok(result)
-
     def sees(self, shown, hidden, *options):
         """Of these files in the home, which all exist, exactly the first can be read inside."""
         names = f"{shown} {hidden}"

@@ -16,17 +16,12 @@ class SettingsLab(CacheLab):
     def write(self, name, text):
         self.host('mkdir -p "${F%/*}"; cat >"$F"', input=text, env={"F": str(self.home / name)})
 
-    def quietly(self, script, *options, **more):
-        result = self.sandbox(script, *options, **more)
-        self.assertNotIn("crewrt:", result.stderr)
-        return self.ok(result)
-
     def no_secret_inside(self):
         self.can("env >~/env; if grep -Rs invente[d] ~ $CREWRT_CACHE; then exit 1; fi")
 
     def arrives(self, name, text, script, expected=PRIVATE):
         self.write(name, text)
-        self.assertIn(expected, self.quietly(script))
+        self.assertIn(expected, self.inside(script))
         self.no_secret_inside()
 
     def arrives_under_xdg(self, name, text, script):
@@ -41,7 +36,7 @@ class Registries(SettingsLab):
     def installs_from_the_users_registry(self, name, text, command):
         url = "http://127.0.0.1:" + self.serve("mock_registry.py", "left")
         self.write(name, text.replace("URL", url))
-        self.quietly(f"echo {{}} >package.json; {command} left; ls node_modules/left", "--network", "host")
+        self.inside(f"echo {{}} >package.json; {command} left; ls node_modules/left", "--network", "host")
         self.no_secret_inside()
 
     @needs("npm")
@@ -66,10 +61,10 @@ class Registries(SettingsLab):
         self.env.update(TOKEN="invented", MIRROR=PRIVATE)
         self.arrives(".npmrc", f"@a:registry={PRIVATE}\n//private.example.com/:_authToken=${{TOKEN}}\n",
                      "yarn config get @a:registry")
-        self.assertIn("${TOKEN}", self.quietly("cat ~/.npmrc", "--env", "TOKEN"))
+        self.assertIn("${TOKEN}", self.inside("cat ~/.npmrc", "--env", "TOKEN"))
         self.write(".npmrc", "@a:registry=${MIRROR}\n")
         remedy = self.sandbox("true").stderr.split(" add ")[1].split()
-        self.assertEqual(self.quietly("yarn config get @a:registry", *remedy), PRIVATE)
+        self.assertEqual(self.inside("yarn config get @a:registry", *remedy), PRIVATE)
 
     def test_authorities_that_a_file_names_come_with_it(self):
         certificate = "-----BEGIN CERTIFICATE-----\n"
@@ -79,7 +74,7 @@ class Registries(SettingsLab):
         self.write("other.pem", "invented")
         self.write(".npmrc", f"cafile={self.home}/my certs/ca.pem\ncertfile=~/client.pem\nx=~/other.pem\n")
         self.write(".pip/pip.conf", "[global]\ncert: ~/pip.crt\n")
-        self.quietly("grep -q BEGIN ~/my*/ca.pem; grep -q BEGIN ~/pip.crt")
+        self.inside("grep -q BEGIN ~/my*/ca.pem; grep -q BEGIN ~/pip.crt")
         self.no_secret_inside()
         self.cannot("grep BEGIN ~/pip.crt", "--deny", self.home / "pip.crt")
 
@@ -88,7 +83,7 @@ class Registries(SettingsLab):
         self.write(".cargo/config.toml", '[alias]\nv = ["version"]\n')
         self.host("mkdir ~/project")
         self.ws = self.home / "project"
-        self.assertEqual(self.quietly("cargo v"), self.host("cargo v"))
+        self.assertEqual(self.inside("cargo v"), self.host("cargo v"))
 
     def test_settings_in_what_is_shown_whole(self):
         self.host("cd; mkdir -p ve/bin conda/bin conda/conda-meta tools; touch ve/pyvenv.cfg")
@@ -101,7 +96,7 @@ class Registries(SettingsLab):
         files["conda/conda-meta/state"] = json.dumps({"env_vars": {"A": "invented2", "A_URL": PRIVATE}})
         for name, text in files.items():
             self.write(name, text)
-        self.assertEqual(self.quietly(f"cd; grep -l {PRIVATE} {' '.join(files)}").split(), list(files))
+        self.assertEqual(self.inside(f"cd; grep -l {PRIVATE} {' '.join(files)}").split(), list(files))
         self.no_secret_inside()
 
     def test_settings_above_the_project(self):
@@ -124,12 +119,12 @@ class Registries(SettingsLab):
     def test_the_version_that_was_chosen_for_the_shell_holds(self):
         self.write("own/versions/3.9/x", "there")
         self.env.update(PYENV_ROOT=f"{self.home}/own", PYENV_VERSION="3.9")
-        self.assertEqual(self.quietly("cat $PYENV_ROOT/versions/$PYENV_VERSION/x"), "there")
+        self.assertEqual(self.inside("cat $PYENV_ROOT/versions/$PYENV_VERSION/x"), "there")
 
     @needs("npm", "pip", "go")
     def test_variables(self):
         self.env.update(dict.fromkeys(("NPM_CONFIG_REGISTRY", "PIP_INDEX_URL", "GOPROXY"), WITH_LOGIN))
-        self.assertEqual(self.quietly("npm config get registry; echo $PIP_INDEX_URL; go env GOPROXY").split(),
+        self.assertEqual(self.inside("npm config get registry; echo $PIP_INDEX_URL; go env GOPROXY").split(),
                          [PRIVATE] * 3)
         self.no_secret_inside()
 
@@ -183,7 +178,7 @@ class Registries(SettingsLab):
                      f"<mirrors><mirror><id>acme</id><mirrorOf>*</mirrorOf><url>{PRIVATE}</url></mirror>"
                      "</mirrors></settings>", "mvn --offline -X a:b:1:c || :")
         self.env["HOME"] = f"{self.root}/elsewhere"
-        self.assertIn(PRIVATE, self.quietly(f"cat {self.home}/.m2/settings.xml", repo="b"))
+        self.assertIn(PRIVATE, self.inside(f"cat {self.home}/.m2/settings.xml", repo="b"))
         self.no_secret_inside()
 
     @needs("gradle")
@@ -209,36 +204,36 @@ class PnpmStore(SettingsLab):
         self.host("pnpm add left; pnpm add -g once")
         before = self.snapshot("~/.local")
         self.assertIn("once ran\ntool ran",
-                      self.quietly("pnpm add right; pnpm add -g tool; once; tool", *self.online))
+                      self.inside("pnpm add right; pnpm add -g tool; once; tool", *self.online))
         self.assertEqual(self.snapshot("~/.local"), before)
         self.host("grep -rqa right@1.0.0 $S")
-        self.quietly("pnpm remove left; rm -r node_modules; pnpm install --offline", *self.online)
+        self.inside("pnpm remove left; rm -r node_modules; pnpm install --offline", *self.online)
         self.host("pnpm add tool")
 
     def test_inside_first(self):
-        self.quietly("pnpm add left", *self.online)
+        self.inside("pnpm add left", *self.online)
         self.host("pnpm add right")
-        self.quietly("pnpm add tool", *self.online)
+        self.inside("pnpm add tool", *self.online)
 
     def test_a_store_that_was_filled_under_its_own_path_is_used(self):
         self.can("pnpm --store-dir $CREWRT_CACHE/pnpm-store add left", *self.online)
         for _ in "without a store on the host", "with one":
-            self.quietly("rm -r node_modules; pnpm install --offline; ls node_modules/left", *self.online)
+            self.inside("rm -r node_modules; pnpm install --offline; ls node_modules/left", *self.online)
             self.host("pnpm add right", cwd=self.other)
 
 
 class Toolchains(SettingsLab):
     def test_rustups_folder_can_be_added_to(self):
         self.write(".rustup/toolchains/a/x", "a")
-        self.quietly("cp -r ~/.rustup/toolchains/a ~/.rustup/toolchains/b")
-        self.assertEqual(self.quietly("cat ~/.rustup/toolchains/*/x"), "aa")
+        self.inside("cp -r ~/.rustup/toolchains/a ~/.rustup/toolchains/b")
+        self.assertEqual(self.inside("cat ~/.rustup/toolchains/*/x"), "aa")
         self.assertEqual(self.host("ls ~/.rustup/toolchains"), "a")
 
     def test_rustup_does_not_update_itself(self):
         rest = 'version = "12"\n[overrides]\n"/src/auth-key" = "nightly"\n'
         for own in ("", 'auto_self_update = "enable"\n'):
             self.write(".rustup/settings.toml", own + rest)
-            self.assertEqual(tomllib.loads(self.quietly("cat ~/.rustup/settings.toml")),
+            self.assertEqual(tomllib.loads(self.inside("cat ~/.rustup/settings.toml")),
                              {**tomllib.loads(rest), "auto_self_update": "disable"})
 
     @needs("uv")
@@ -248,12 +243,12 @@ class Toolchains(SettingsLab):
             return f"mkdir -p {top}/bin; cp /usr/bin/python3 {top}/bin/python{version}; ln -s /usr/lib {top};"
         version = self.host("/usr/bin/python3 -V").split()[1].rsplit(".", 1)[0]
         listing = "uv python list --offline --only-installed"
-        self.quietly(python("$UV_PYTHON_INSTALL_DIR", 1))
-        self.assertIn("/uv-python/cpython", self.quietly(listing + " --managed-python"))
+        self.inside(python("$UV_PYTHON_INSTALL_DIR", 1))
+        self.assertIn("/uv-python/cpython", self.inside(listing + " --managed-python"))
         self.host(python("~/.local/share/uv/python", 2))
         find = "uv python find --managed-python"
-        self.assertEqual(self.quietly(find), self.host(find))
-        self.assertIn("/uv-python/cpython", self.quietly(python("$(uv python dir)", 3) + listing))
+        self.assertEqual(self.inside(find), self.host(find))
+        self.assertIn("/uv-python/cpython", self.inside(python("$(uv python dir)", 3) + listing))
         self.assertEqual(len(self.host("ls ~/.local/share/uv/python").split()), 1)
 
     @needs(MISE)
@@ -264,10 +259,10 @@ class Toolchains(SettingsLab):
         self.write(".local/share/mise/installs/zig/0.1.0/bin/zig", "#!/bin/sh\necho one\n")
         self.host("printf '[env]\\nFROM = \"project\"\\n' >mise.toml; mise trust;"
                   "chmod +x ~/.local/share/mise/installs/zig/*/bin/zig; mise reshim")
-        self.assertEqual(self.quietly("zig; mise exec -- printenv FROM").split(), ["one", "project"])
-        self.quietly("mkdir -p own/bin; cp /bin/echo own/bin/zig;"
-                     "mise link zig@0.2.0 own; mise use -g zig@0.2.0")
-        self.assertEqual((self.quietly("zig two"), self.host("zig two")), ("two", "one"))
+        self.assertEqual(self.inside("zig; mise exec -- printenv FROM").split(), ["one", "project"])
+        self.inside("mkdir -p own/bin; cp /bin/echo own/bin/zig;"
+                    "mise link zig@0.2.0 own; mise use -g zig@0.2.0")
+        self.assertEqual((self.inside("zig two"), self.host("zig two")), ("two", "one"))
         self.no_secret_inside()
 
     @needs(PLAYWRIGHT, "node")
@@ -277,12 +272,12 @@ class Toolchains(SettingsLab):
         self.write(browser, "browser")
         self.write(".cache/ms-playwright/mcp-chrome/Cookies", "invented")
         script = f"cat $({ask}); mkdir $XDG_CACHE_HOME/ms-playwright/firefox-1"
-        self.assertEqual(self.quietly(script), "browser")
+        self.assertEqual(self.inside(script), "browser")
         self.no_secret_inside()
 
     @needs("go")
     def test_go_installs_for_another_platform(self):
         self.host("go mod init example.com/hello; printf 'package main\\nfunc main() {}' >main.go")
         self.assertIn("/files/bin/windows_amd64/hello.exe",
-                      self.quietly("GOOS=windows GOARCH=amd64 go install -n . 2>&1 | tail -3"))
-        self.quietly("go install .; hello")
+                      self.inside("GOOS=windows GOARCH=amd64 go install -n . 2>&1 | tail -3"))
+        self.inside("go install .; hello")
