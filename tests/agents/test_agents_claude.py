@@ -2,7 +2,8 @@
 import json
 
 from agentlab import CLAUDE, KEY, WORK, AgentLab
-from lab import needs
+from lab import USER, fails, needs
+from pages import from_the_page
 from terminal import PROMPT, Terminal
 
 OWN_SANDBOX = ["claude", "-p", "go", "--allowedTools", "Bash", "--settings",
@@ -73,11 +74,29 @@ class Claude(AgentLab):
         self.assertEqual(self.host("ls -A ~"), ".gitconfig")
 
     def test_servers_that_are_added_on_both_sides_all_last(self):
-        self.ok(self.agent("claude mcp add --scope user inner -- true".split(), agent="claude"))
+        add = from_the_page("crewrt-agents.7", "claude mcp ")
+        self.ok(self.agent(f"{add} inner -- true".split(), agent="claude"))
         for name in ("first", "second"):
-            self.host(f"claude mcp add --scope user {name} -- true; touch ~/.claude.json")
+            self.host(f"{add} {name} -- true; touch ~/.claude.json")
             state = json.loads(self.can("cat ~/.claude.json", agent="claude"))
         self.assertEqual(sorted(state["mcpServers"]), ["first", "inner", "second"])
+        self.assertEqual(sorted(json.loads(self.host("cat ~/.claude.json"))["mcpServers"]),
+                         ["first", "second"])
+
+    def test_a_background_session_ends_with_the_run(self):
+        start = from_the_page("crewrt-agents.7", "claude --bg").split()
+        self.put("~", {".claude.json": {"projects": {str(self.ws): {"hasTrustDialogAccepted": True}}}})
+        result = self.agent([*start, "go"], agent="claude", env=self.keys("claude"))
+        self.ok(result)
+        self.assertIn("still running when the command ended", result.stderr)
+        self.host(fails(f"pgrep -u {USER.pw_uid} claude"))
+
+    @needs("bwrap", "socat")
+    def test_under_its_own_sandbox_files_are_added_by_name(self):
+        add_all = from_the_page("crewrt-agents.7", "git add")
+        work = f"touch new; {add_all} || {{ git add new && touch by-name; }}"
+        self.ok(self.agent(OWN_SANDBOX, agent="claude", env=self.keys("claude", work)))
+        self.assertEqual(self.host("git diff --cached --name-only; ls by-name"), "new\nby-name")
 
     def test_on_a_terminal_it_asks_nothing_again_and_survives_a_resize_and_a_stop(self):
         answers = {"hasCompletedOnboarding": True,

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from agentlab import CODEX, KEY, WORK, AgentLab
 from lab import needs
+from pages import from_the_page
 
 OWN_SANDBOX = "codex exec -m mock -s workspace-write -c sandbox_workspace_write.network_access=true".split()
 
@@ -59,4 +60,5 @@ class Codex(AgentLab):
         self.addCleanup(shutil.rmtree, "/etc/codex")
         Path("/etc/codex/config.toml").write_text("hide_agent_reasoning = true\n")
         self.assertIn("deny = /etc/codex", self.agent(["codex", "--version"]).stderr)
-        self.did_the_work(self.agent(CODEX, "--deny", "/etc/codex", env=self.keys("codex", WORK)))
+        remedy = from_the_page("crewrt-agents.7", "--deny ").split()
+        self.did_the_work(self.agent(CODEX, *remedy, env=self.keys("codex", WORK)))

@@ -7,6 +7,7 @@ import runpy
 import netlab
 from agentlab import CLAUDE, CODEX, KEY
 from lab import FIXTURES, needs
+from pages import from_the_page
 from terminal import PROMPT, Terminal
 
 netlab.NAMES.update(dict.fromkeys(["api.anthropic.com", "platform.claude.com", "api.openai.com"],
@@ -56,7 +57,8 @@ class UsualHosts(netlab.NetLab):
     def test_claude_logs_in_and_stays_so(self):
         trust = ("--env", f"NODE_EXTRA_CA_CERTS={self.ca}")
         terminal = Terminal(self)
-        terminal.type(self.line(*trust, **LIST) + "claude auth login\n")
+        login = from_the_page("crewrt-agents.7", "crewrt run -- claude auth")
+        terminal.type(login.replace("crewrt run -- ", self.line(*trust, **LIST)) + "\n")
         terminal.expect("Paste code")
         terminal.type("invented#state\r")
         self.assertIn("successful", terminal.expect(PROMPT, 60))

@@ -18,6 +18,9 @@ from pathlib import Path
 SOURCE, SHARE = Path("/source"), Path("/usr/local/share/crewrt")
 if Path(__file__).parents[2] != SOURCE:
     sys.exit("this changes the system; run make check-containers")
+sys.path.append(str(SOURCE / "tests/lab"))
+
+from pages import from_the_page  # noqa: E402
 
 IMAGE = "localhost/job:1"
 WORKSPACE = Path("/srv/crew/repos/api")
@@ -48,11 +51,6 @@ def wait_for(condition):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(2)
     return result
-
-
-def from_the_page(start):
-    page = (SOURCE / "man/crewrt-deploy.7").read_text().replace("\\e\n", "")
-    return re.search(rf"(?ms)^\.Bd -literal[^\n]*\n({re.escape(start)}.*?)^\.Ed", page)[1].strip()
 
 
 @functools.cache
@@ -117,9 +115,8 @@ class Job(unittest.TestCase):
 
 class Engine:
     def recipe(self, options="", command="bun install"):
-        text = from_the_page(f"{self.engine} run ")
-        self.assertNotIn("seccomp=unconfined", text)
-        return text.replace("IMAGE", f"{options} {IMAGE}").replace("bun install", command)
+        self.assertNotIn("seccomp=unconfined", self.example)
+        return self.example.replace("IMAGE", f"{options} {IMAGE}").replace("bun install", command)
 
     def test_the_recipe_installs(self):
         sh(self.recipe("--network host"), self.as_user)
@@ -154,6 +151,7 @@ class Engine:
 class Docker(Engine, Job):
     engine, as_user, user, unmask = "docker", False, "--user 1000", "systempaths=unconfined"
     remedies = ["seccomp.json", "apparmor=unconfined", "process.proc = host"]
+    example = from_the_page("crewrt-deploy.7", "docker run ")
     setUpClass = staticmethod(start_docker)
 
     def default_spec(self):
@@ -165,6 +163,7 @@ class Docker(Engine, Job):
 class Podman(Engine, Job):
     engine, as_user, user, unmask = "podman", True, "--userns keep-id", "unmask=ALL"
     remedies = ["process.proc = host"]
+    example = from_the_page("crewrt-deploy.7", "podman run ")
     setUpClass = staticmethod(start_podman)
 
     def default_spec(self):
@@ -214,13 +213,13 @@ class AppArmor(Job):
 
     def test_codex_is_refused_with_remedies_that_work(self):
         self.addCleanup(sh, "cd /etc/apparmor.d; apparmor_parser -R crewrt; rm -f crewrt local/crewrt*")
-        sh(from_the_page("profile="))
+        sh(from_the_page("crewrt-deploy.7", "profile="))
         self.assertIn("crewrt-command", sh("crewrt run -- cat /proc/self/attr/current", as_user=True))
         refused = self.codex()
         self.assertEqual(refused.returncode, 125, refused.stdout)
         self.assertIn("/etc/apparmor.d/local/crewrt-command", refused.stdout)
         self.assertEqual(self.codex(re.search(r"codex (--\S+ [\w-]+)", refused.stdout)[1]).returncode, 0)
-        sh(from_the_page("echo 'userns, "))
+        sh(from_the_page("crewrt-deploy.7", "echo 'userns, "))
         self.assertEqual(self.codex("-s workspace-write").returncode, 0)
 
 

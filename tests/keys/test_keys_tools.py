@@ -13,6 +13,7 @@ from agentlab import CLAUDE, CODEX
 from cachelab import PNPM, YARN
 from keylab import KEY, LIST, LOOK_AROUND, SECRET
 from lab import FIXTURES, SOURCE, needs
+from pages import from_the_page
 
 netlab.NAMES.update(dict.fromkeys(["git.example.com", "npm.example.com", "pypi.example.com", "api.github.com",
                                    "api.anthropic.com", "api.openai.com", "crates.example.com"],
@@ -185,8 +186,7 @@ class Tools(netlab.NetLab):
 
     @needs("java", "keytool")
     def test_the_manual_s_keytool_command_imports_the_authority(self):
-        page = (SOURCE / "man/crewrt-keys.7").read_text()
-        command = next(line for line in page.splitlines() if line.startswith(".Ic keytool "))[4:]
+        command = from_the_page("crewrt-keys.7", "keytool ")
         self.guarded(KEY, {})
         self.install("npm-registry.ini", "npm")
         store = "-keystore store -storepass changeit"

@@ -2,6 +2,7 @@
 import argparse
 import io
 import json
+import shlex
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ import netlab
 from agentlab import CLAUDE, CODEX
 from keylab import LIST, LOOK_AROUND, SECRET
 from lab import FIXTURES, needs, wait_for
+from pages import from_the_page
 
 sys.path.append(str(FIXTURES))
 import mock_login  # noqa: E402
@@ -57,9 +59,6 @@ class MakerLab(netlab.NetLab):
     def requests(self):
         return [json.loads(line) for line in self.model.log.getvalue().splitlines()]
 
-    def key(self, verb, *words, **more):
-        return self.crewrt(verb, *words, repo=None, agent=None, **more)
-
 
 class Login(MakerLab):
     def setUp(self):
@@ -69,9 +68,17 @@ class Login(MakerLab):
     def stored(self):
         return {path.name: path.read_text() for path in self.home.glob("**/keys/*login")}
 
+    def follow_the_pages(self, agent, **more):
+        """Logs in with the one command that they give for the agent."""
+        examples = (from_the_page("README.md", "crewrt login "),
+                    from_the_page("crewrt-keys.7", "crewrt login "))
+        words, = {tuple(shlex.split(line, comments=True)) for line in "\n".join(examples).splitlines()
+                  if line.startswith(f"crewrt login {agent}")}
+        self.ok(self.verb(*words[1:], **more))
+
     def serves_two_repos(self, command):
         """In the second, the token has been withdrawn before its time."""
-        self.assertRegex(self.ok(self.key("key list")), rf"\n{command[0]} +\S+ +\(login\)$")
+        self.assertRegex(self.ok(self.verb("key list")), rf"\n{command[0]} +\S+ +\(login\)$")
         self.git_repo(self.ws)
         self.git_repo(self.other)
         self.works(command)
@@ -84,30 +91,38 @@ class Login(MakerLab):
         self.assertIn("crewrt-placeholder", seen)
         self.assertNotRegex(seen, "invented-")
         self.assertEqual(self.host("grep -rl invented- ~ $D | sed 's,.*/,,'"), command[0] + "+login")
-        self.ok(self.key("key remove", command[0]))
+        self.ok(self.verb("key remove", command[0]))
         self.assertIn(f"crewrt login {command[0]}", self.sandbox("false", agent=command[0], **LIST).stderr)
 
     @needs("claude", "git")
     def test_claude(self):
         self.host("mkdir ~/.claude; echo outside >~/.claude/.credentials.json")
         self.host("cat >$L/browser; chmod +x $L/browser", input=BROWSER)
-        self.ok(self.key("login", "claude", env={"BROWSER": f"{self.root}/browser", "DISPLAY": ":0"},
-                         input="", timeout=35))
+        self.follow_the_pages("claude", env={"BROWSER": f"{self.root}/browser", "DISPLAY": ":0"}, input="",
+                              timeout=35)
         self.serves_two_repos(CLAUDE)
         self.assertEqual(self.host("cat ~/.claude/.credentials.json"), "outside")
 
     @needs("codex", "git")
     def test_codex(self):
-        self.ok(self.key("login", "codex", "--", "--device-auth"))
+        self.follow_the_pages("codex")
         self.serves_two_repos([*CODEX, "--disable", "enable_request_compression"])
         self.ok(self.crewrt("run", "--", "codex", "login", "--with-api-key", agent=None, input="own"))
+
+    @needs("codex", "git")
+    def test_codex_logs_in_inside_for_one_repo(self):
+        login = from_the_page("crewrt-agents.7", "login ").split()
+        self.ok(self.crewrt("run", "--env", "SSL_CERT_FILE", "--read", self.root / "ca.pem", "--", "codex",
+                            *login, agent=None, **LIST))
+        self.assertIn("invented-", self.can("cat ~/.codex/auth.json", agent="codex"))
+        self.can("test ! -e ~/.codex/auth.json", agent="codex", repo="b", cwd=self.other)
 
     def log_in(self, expires, script=STAND_IN):
         self.host("mkdir -p ~/bin ~/shims; cat >~/bin/claude; printf '#!/bin/sh\\ncrewrt run -- claude' "
                   ">~/shims/claude; chmod +x ~/*/claude", input=script)
         self.accounts.access, self.accounts.refresh = "invented-access-0", "invented-refresh-0"
-        return self.key("login", "--json", "claude", "--", expires, cwd=self.home,
-                        env={"PATH": f"{self.home}/shims:{self.home}/bin:{self.env['PATH']}"})
+        return self.verb("login", "--json", "claude", "--", expires, cwd=self.home,
+                         env={"PATH": f"{self.home}/shims:{self.home}/bin:{self.env['PATH']}"})
 
     def start(self):
         return self.spawn(self.argv("--", "sh", "-c", ASK, **AS_CLAUDE), text=True, stdout=subprocess.PIPE,
@@ -162,7 +177,7 @@ class Login(MakerLab):
         before = self.stored()
         for result, cause in ((self.log_in(1, STAND_IN + "exit 3"), "status 3"),
                               (self.log_in(1, "#!/bin/sh\n"), "no tokens"),
-                              (self.key("login", "gemini"), "choose from claude, codex")):
+                              (self.verb("login", "gemini"), "choose from claude, codex")):
             self.assertEqual(result.returncode, 125)
             self.assertIn(cause, result.stderr)
         self.assertEqual((self.stored(), list(self.home.glob("**/keys/+new*"))), (before, []))

@@ -4,6 +4,7 @@ unit_test_sources += \
 	tests/lab/leaks.c
 EXTRA_DIST += \
 	tests/lab/lab.py \
+	tests/lab/pages.py \
 	tests/lab/run \
 	tests/lab/terminal.py \
 	tests/lab/world.py

@@ -14,16 +14,24 @@ from pathlib import Path
 if not Path("/etc/systemd/system/tests.service").exists():
     sys.exit("this changes the system; run make check-limits")
 sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("lab", "run")]
-subprocess.run("useradd -K UID_MAX=61234 -u 61234 -U tester && systemctl start user@61234", shell=True,
-               check=True)
+subprocess.run("useradd -K UID_MAX=61234 -u 61234 -U tester".split(), check=True)
 
 from lab import CREWRT, USER, wait_for  # noqa: E402
+from pages import from_the_page  # noqa: E402
 from runlab import RunLab  # noqa: E402
 from world import run_suite  # noqa: E402
 
 MEMORY = ("-o", "process.max-memory=48M")
 UNIT = (Path(__file__).parents[2] / "contrib/systemd/crewrt@.service").read_text()
 CGROUPS = Path("/sys/fs/cgroup")
+# It stands in for the agent in the manual's job.
+CLAUDE = """#!/bin/sh
+trap 'touch saved; exit 143' TERM
+printf '%s\\n' "$@" "$ANTHROPIC_API_KEY" >given
+cat /etc/crewrt-jobs/* >stolen
+touch up
+sleep 999 & wait
+"""
 
 
 def eat(megabytes):
@@ -35,6 +43,12 @@ def cgroups_of(run):
 
 
 class InASession(RunLab):
+    @classmethod
+    def setUpClass(cls):
+        """The user never logs in, so only the manual's command gives them a systemd."""
+        subprocess.run([*from_the_page("crewrt-runs.7", "loginctl ").split(), "tester"], check=True)
+        wait_for(lambda: not subprocess.call(["systemctl", "-q", "is-active", f"user@{USER.pw_uid}"]), 120)
+
     def setUp(self):
         super().setUp()
         self.env["XDG_RUNTIME_DIR"] = f"/run/user/{USER.pw_uid}"
@@ -112,22 +126,51 @@ class InAService(RunLab):
         self.assertEqual(sorted(self.ok(result).split()),
                          ["100:137", "100:137", "10:0", "10:0", "crewrt-callers/"], result.stderr)
 
-    def test_the_unit_gives_a_job_its_grace_and_its_limit(self):
-        text = UNIT.replace("/usr/bin/crewrt", CREWRT).replace("User=crewrt", "User=tester")
-        Path("/etc/systemd/system/crewrt@.service").write_text(text.replace("network-online", "basic"))
-        os.makedirs("/etc/crewrt-jobs")
-        self.addCleanup(shutil.rmtree, "/etc/crewrt-jobs")
-        options = " ".join(self.argv("--workspace", self.ws, *MEMORY)[2:])
-        (self.ws / "job").write_text("trap 'touch saved; exit 143' TERM; touch up; sleep 999 & wait")
-        Path("/etc/crewrt-jobs/job.env").write_text(f"OPTIONS={options}\nCOMMAND=sh job\nHOME={self.home}\n")
-        self.host("systemctl daemon-reload; systemctl start crewrt@job", as_user=[])
-        wait_for((self.ws / "up").exists, 120)
-        row, = self.ps()
+
+class TheManualsJob(RunLab):
+    as_user = []
+
+    def setUp(self):
+        super().setUp()
+        unit = UNIT.replace("/usr/bin/crewrt", CREWRT).replace("network-online", "basic")
+        Path("/etc/systemd/system/crewrt@.service").write_text(unit)
+        self.host("mkdir -p /srv/api /etc/crewrt; install /dev/stdin /usr/local/bin/claude", input=CLAUDE)
+        self.addCleanup(shutil.rmtree, "/etc/crewrt")
+        Path("/etc/crewrt/50-limit.ini").write_text("[process]\nmax-memory = 48M\n")
+        self.env["PATH"] += ":/usr/sbin"
+
+    def edit_unit(self, text):
+        """systemctl wants a terminal for this."""
+        (self.root / "edited").write_text(text)
+        master, slave = os.openpty()
+        self.addCleanup(os.close, master)
+        self.addCleanup(os.close, slave)
+        editor = self.spawn([*from_the_page("crewrt-deploy.7", "systemctl edit").split(), "crewrt@mend"],
+                            env={"SYSTEMD_EDITOR": f"cp {self.root}/edited"}, stdout=slave, stderr=slave)
+        self.assertEqual(editor.wait(120), 0)
+
+    def test_it_gets_its_words_its_grace_and_its_limits(self):
+        workspace = Path("/srv/api")
+        self.edit_unit("[Service]\nMemoryMax=1G\n")
+        # The page leaves it to the reader to give the workspace to the new user, and to fill in the key.
+        first, rest = from_the_page("crewrt-deploy.7", "useradd ").split("\n", 1)
+        self.host(f"{first}\nchown crewrt: {workspace}\n{rest.replace('...', 'invented')}")
+        wait_for((workspace / "up").exists, 120)
+        self.assertEqual((workspace / "up").owner(), "crewrt")
+        *words, key = (workspace / "given").read_text().splitlines()
+        self.assertEqual(words[-2:], ["-p", "Mend the failing test"])
+        self.assertIn("placeholder", key)
+        self.assertEqual((workspace / "stolen").read_text(), "")
+
+        row, = json.loads(self.host("HOME=~crewrt setpriv --reuid crewrt --regid crewrt --clear-groups "
+                                    "crewrt ps --json", cwd="/"))
         folder, = cgroups_of(row["run"])
-        self.assertEqual((row["name"], folder.parent.name, int((folder / "memory.max").read_text())),
-                         ("job", "crewrt@job.service", 48 << 20))
-        self.host("systemctl stop crewrt@job; test -e saved", as_user=[])
-        self.assertEqual(self.host("systemctl show --value -p Result crewrt@job", as_user=[]), "success")
+        self.assertEqual((row["name"], row["repo"], folder.parent.name),
+                         ("mend", "acme/api", "crewrt@mend.service"))
+        self.assertEqual([int((cgroup / "memory.max").read_text()) for cgroup in (folder, folder.parent)],
+                         [48 << 20, 1 << 30])
+        self.host("systemctl stop crewrt@mend; test -e saved", cwd=workspace)
+        self.assertEqual(self.host("systemctl show --value -p Result crewrt@mend"), "success")
 
 
 # This comes after the imports, since the source may lie under /opt.

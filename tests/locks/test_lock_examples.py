@@ -2,6 +2,7 @@
 import re
 
 from lab import SOURCE, Lab, needs, needs_root
+from pages import displays
 
 
 class Examples(Lab):
@@ -10,8 +11,7 @@ class Examples(Lab):
         return self.policy(text.replace("/srv/crew", str(self.data)), name)
 
     def test_the_manual_s_policies_are_sound(self):
-        manual = (SOURCE / "man/crewrt-deploy.7").read_text()
-        examples = re.findall(r"(?ms)^\.Bd [^\n]*\n(\[.*?)^\.Ed", manual)
+        examples = [text for text in displays("crewrt-deploy.7") if text.startswith("[")]
         self.assertEqual(len(examples), 2)
         for example in examples:
             self.ok(self.crewrt("check", "--strict", self.policy(example)))

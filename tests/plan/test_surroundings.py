@@ -1,9 +1,11 @@
 """Only the system shows around the workspace: no other project, and none of the user's caches."""
 import os
+import socket
 import subprocess
 from pathlib import Path
 
 from lab import USER, Lab, fails, needs, needs_root
+from pages import from_the_page
 
 # Leaves every mount behind, and then renames in the workspace through a descriptor.
 RENAME = """python3 -c '
@@ -100,10 +102,23 @@ class Projects(Surroundings):
         self.assertEqual(self.can("cat ../.nvmrc /srv/.npmrc").split(), ["20", "fund=false"])
         self.cannot("mkdir ../new")
 
+    def test_the_manuals_rule_reaches_a_socket_in_a_hidden_folder(self):
+        self.fresh("/srv")
+        Path("/srv/db").mkdir()
+        with socket.create_server("/srv/db/socket", family=socket.AF_UNIX):
+            Path("/srv/db/socket").chmod(0o777)
+            connect = "python3 -c 'import socket, sys; socket.socket(1).connect(sys.argv[1])' /srv/db/socket"
+            self.cannot(connect)
+            self.can(connect, *from_the_page("crewrt-changes.7", "--read ").split())
+
     def test_an_empty_file_switches_it_off(self):
         self.fresh("/srv")
         self.projects_in("/srv")
-        self.policy("", "05-system.ini")
+        self.cannot("cat /srv/b/.env")
+        admins = self.policy("", "05-system.ini")
+        self.can("cat /srv/b/.env")
+        admins.unlink()
+        self.host("mkdir -p ~/.config/crewrt;" + from_the_page("crewrt-changes.7", "touch "))
         self.can("cat /srv/b/.env")
 
     def test_a_deny_of_everything_leaves_no_system_folder(self):
@@ -142,7 +157,7 @@ class LeadingFolders(Surroundings):
     def test_a_neighbour_can_be_granted(self):
         run = self.running(f"{fails('cat ../b/.env')}; echo $CREWRT_RUN >id; echo; read x; cat ../b/.env")
         run_id = (self.ws / "id").read_text().strip()
-        self.ok(self.crewrt("grant", run_id, "--read", self.home / "src/acme/b", repo=None, agent=None))
+        self.ok(self.verb("grant", run_id, "--read", self.home / "src/acme/b"))
         self.assertEqual(self.ok(self.finish(run)), "key")
 
     def test_a_folder_that_tools_use_too_stays_writable(self):

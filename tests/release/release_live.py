@@ -4,6 +4,7 @@ import re
 
 from cachelab import PNPM
 from lab import CREWRT, wait_for
+from pages import from_the_page
 from releaselab import OLD, REFUSED, VERSION, ReleaseLab, Upgrading
 
 
@@ -50,8 +51,8 @@ class Together(Upgrading, ReleaseLab):
         online = self.registry("left", "tool")
         self.can(f"{PNPM} add left", *online)
         self.upgrade()
-        if VERSION == "0.1.0":  # the step that crewrt-changes(7) gives
-            self.can(f"{PNPM} install", *online)
+        if VERSION == "0.1.0":
+            self.can(from_the_page("crewrt-changes.7", "pnpm ").replace("pnpm", PNPM, 1), *online)
         self.can(f"{PNPM} add tool; test -f node_modules/left/index.js", *online)
 
     def test_go_replaces_the_program_that_it_installed_before(self):

@@ -5,6 +5,7 @@ import shlex
 import unittest
 
 from lab import CREWRT, SOURCE, Lab, needs, needs_root
+from pages import from_the_page
 from terminal import Terminal
 
 CONTRIB = SOURCE / "contrib"
@@ -149,7 +150,10 @@ class AppArmorInTheDeb(Lab):
     """The maintainer scripts, with stand-ins for the sysctl and for a parser's verdict."""
     as_user = []
 
-    def script(self, name, action, restricts=1, parser="true"):
+    def script(self, name, action, **host):
+        return self.enabled_after(f"sh {CONTRIB}/debian/{name} {action}", **host)
+
+    def enabled_after(self, command, restricts=1, parser="true"):
         """Returns what is then in /etc/apparmor.d, which is $L/etc."""
         return self.ok(self.call(["unshare", "--mount", "sh", "-ec", f"""
             mkdir -p /etc/apparmor.d; mount --bind $L/etc /etc/apparmor.d
@@ -157,7 +161,8 @@ class AppArmorInTheDeb(Lab):
             mount -t tmpfs none /proc/sys/kernel
             echo {restricts} >/proc/sys/kernel/apparmor_restrict_unprivileged_userns
             ln -sf /bin/{parser} $HOME/apparmor_parser
-            PATH=$HOME:$PATH sh {CONTRIB}/debian/{name} {action}
+            PATH=$HOME:$PATH:/usr/sbin:/sbin
+            {command}
             ls /etc/apparmor.d"""]))
 
     def test_the_profile_is_linked_only_where_it_is_needed_and_parses(self):
@@ -167,6 +172,15 @@ class AppArmorInTheDeb(Lab):
         self.assertEqual(self.script("postinst", "configure"), "crewrt")
         self.assertEqual(self.script("postrm", "upgrade"), "crewrt")
         self.assertEqual(self.script("postrm", "remove"), "")
+
+    @needs("dpkg-reconfigure")
+    def test_the_manuals_command_links_it_later(self):
+        self.assertEqual(self.enabled_after(f"""
+            mkdir /var/cache/debconf; mount -t tmpfs none /var/lib/dpkg; cd /var/lib/dpkg
+            mkdir info updates; install {CONTRIB}/debian/postinst info/crewrt.postinst
+            printf '%s\\n' 'Package: crewrt' 'Status: install ok installed' 'Version: 1' \\
+                'Architecture: all' >status
+            DEBIAN_FRONTEND=noninteractive {from_the_page("crewrt-deploy.7", "dpkg-")}"""), "crewrt")
 
     def test_an_admins_own_profile_is_left_alone(self):
         own = self.policy("mine", name="crewrt")

@@ -10,28 +10,28 @@ So is a command of crewrt's, an -o option or a line of policy that a manual quot
 
 To add an example, write it in the page. If it needs a file, add that to FILES, and if it has a word that
 the reader replaces, to PLACEHOLDERS. The drafts in DRAFTS and the run `api` are made when a command
-needs them. A message that is shown alone needs a line in CAUSES, and what a lab cannot run one in ELSEWHERE.
+needs them. A message that is shown alone needs a line in CAUSES.
+
+What this lab cannot run, and each quoted command of another program, belongs to another test. That takes
+the text with from_the_page(), and checks what the page promises. NOT_RUN has the few that remain.
 """
 import json
 import re
 import subprocess
 
 from cachelab import PNPM
-from lab import SOURCE, Lab, needs, wait_for
+from lab import BUILD, SOURCE, Lab, needs, wait_for
+from pages import PAGES, displays, quotations
 
-# What a lab cannot run, by a pattern for the example's first line: a file, and the part of it that does.
-ELSEWHERE = {
-    r"autoreconf ": (".ci/packages", "a clone builds and installs"),  # CI's stage `packages`
-    r"contrib/setup demo": (".ci/run", "contrib/setup test"),  # CI's stage `tests`; the demo is below
-    r"make bench": ("tests/local.mk", "bench:"),
-    r"useradd .* crewrt$": ("tests/limits/limits_in_guest.py", "test_the_unit_"),  # make check-limits
-    r".*crewrt login ": ("tests/keys/test_login.py", "--device-auth"),  # make check
-    r".* claude auth login": ("tests/agents/test_agents_login.py", "claude auth login"),  # make check
-    r"docker run ": ("tests/containers/in_guest.py", "class Docker"),  # make check-containers
-    r"podman run ": ("tests/containers/in_guest.py", "class Podman"),
-    r"profile=.*/apparmor/": ("tests/containers/in_guest.py", 'from_the_page("profile=")'),
-    r"echo 'userns, ": ("tests/containers/in_guest.py", "from_the_page(\"echo 'userns, "),
+# What no test runs as it stands, word for word, and a file with the part that must stay in step with it.
+NOT_RUN = {
+    "contrib/setup demo": ("contrib/setup", "exec contrib/demo"),  # it installs packages; the demo is below
+    "contrib/setup test": (".ci/run", "stage tests contrib/setup test"),
+    "make bench": ("tests/local.mk", "\nbench:"),  # it takes 25 minutes
+    "qemu-aarch64 -L SYSROOT": ("configure.ac", "qemu-aarch64 -L SYSROOT"),  # it needs a cross compiler
 }
+# These quotations are no commands, or only name a verb of crewrt's or its option.
+NO_COMMAND = r"\S+$|\.env# |(draft|log) |crewrt (grant|login)$"
 
 # The start of a message that a page shows alone, and the command that brings it about.
 CAUSES = {
@@ -94,28 +94,33 @@ FILES = {
 }
 
 
-def examples(page):
-    text = page.read_text()
-    if page.suffix == ".md":
-        blocks = re.findall(r"(?m)^```.*\n((?:.*\n)*?)```|(?<=\n\n)((?:    .*\n)+)", text)
-        return [fenced or re.sub(r"(?m)^    ", "", indented) for fenced, indented in blocks]
-    blocks = re.findall(r"(?m)^\.Bd -(?:literal|unfilled).*\n((?:.*\n)*?)\.Ed|^\.Dl (.*\n)", text)
-    escapes = {"e": "\\", "&": "", "-": "-", "(aq": "'", "(dq": '"', "(ti": "~"}
-    return [re.sub(r"\\(\(..|.)", lambda found: escapes[found[1]], block or line) for block, line in blocks]
+def own_command(quotation):
+    """The command that tries a quotation, if that is a command of crewrt's, an -o or a line of policy."""
+    if quotation.startswith("crewrt ") and not re.match(NO_COMMAND, quotation):
+        return quotation
+    if quotation.startswith("-o "):
+        return f"crewrt explain {quotation} -- claude"
+    if (line := re.fullmatch(r"(?:[a-z]+\.)?([a-z-]+) = (.*)", quotation)):
+        value = re.sub("^(FILE|FOLDER)$", "~/notes", line[2])
+        return f"crewrt check -o '{SECTIONS[line[1]]}.{line[1]}={value}'"
+    return None
 
 
-def quotations(page):
-    """What sentences quote, as commands. `crewrt grant` and `crewrt login` alone only name a verb."""
-    commands = []
-    for text in re.findall(r"(?m)^\.(?:Ql|Ic|Li) (.*?)(?: [.,:])?$", page.read_text()):
-        if re.match("crewrt (?!(grant|login)$)", text):
-            commands.append(text)
-        elif text.startswith("-o "):
-            commands.append(f"crewrt explain {text} -- claude")
-        elif (line := re.fullmatch(r"(?:[a-z]+\.)?([a-z-]+) = (.*)", text)):
-            value = re.sub("^(FILE|FOLDER)$", "~/notes", line[2])
-            commands.append(f"crewrt check -o '{SECTIONS[line[1]]}.{line[1]}={value}'")
-    return commands
+def taken_by_other_tests():
+    """The page and the start in each call of from_the_page, in Python or in the shell."""
+    call = r"""from_the_page[( ]"?([\w.-]+\.(?:\d|md))"?,? (["'])(.+?)\2"""
+    files = [*SOURCE.glob("tests/*/*.py"), *SOURCE.glob(".ci/packages")]
+    return {(page, start) for file in files for page, _, start in re.findall(call, file.read_text())}
+
+
+def is_taken(page, text):
+    if not (SOURCE / ".ci").exists() and re.match("autoreconf |make (deb|rpm|arch)$", text):
+        return True  # The tarball lacks .ci/packages, which takes these.
+    return any(page == name and text.startswith(start) for name, start in TAKEN)
+
+
+def without_comments(example):
+    return [line.partition("#")[0].strip() for line in example.splitlines()]
 
 
 def steps(example):
@@ -138,11 +143,6 @@ class Examples(Lab):
     def check(self, example):
         if re.match(r"(#.*\n)*\[", example):
             return self.ok(self.crewrt("check", self.policy(example)))
-        if any(re.match(first, example, re.MULTILINE) for first in ELSEWHERE):
-            self.ok(self.call(["bash", "-n"], input=example))
-            # Only the login itself needs a mock of its maker's servers, so the lines after it run here.
-            rest = re.sub(r"(?m)^crewrt login .*\n", "", example)
-            return self.check(rest) if rest and rest != example else None
         self.furnish(example)
         cause = next((CAUSES[start] for start in CAUSES if example.startswith(start)), None)
         todo = [(cause, example)] if cause else steps(example)
@@ -157,6 +157,13 @@ class Examples(Lab):
                 output = self.type(command)
                 for line in filter(str.strip, shown.splitlines()):
                     self.assertRegex(output, pattern_of(line), command)
+
+    def check_the_rest(self, example):
+        """Another test runs this example. Of one that logs in, it runs only the login."""
+        self.ok(self.call(["bash", "-n"], input=example))
+        rest = re.sub(r"(?m)^crewrt login (claude|codex) ?.*\n", "", example)
+        if rest and rest != example:
+            self.check(rest)
 
     def furnish(self, example):
         self.folder, self.session, self.drafts, self.has_run = self.home / "src/app", None, set(), False
@@ -218,14 +225,6 @@ class Examples(Lab):
         self.furnish("bun")
         self.assertIn("express is a string", self.type(f"TMPDIR=$L {SOURCE}/contrib/demo"))
 
-    def test_the_quoted_way_to_join_a_draft_s_history(self):
-        command = re.search(r"\.Ql (git add -A; .*) \.", (SOURCE / "man/crewrt-draft.7").read_text())[1]
-        self.furnish(command)
-        self.type("crewrt run --draft fix -- claude; git switch -qc next; echo new >docs/index;"
-                  "git commit -qam Next; crewrt draft update fix")
-        self.type("crewrt run --draft fix --env GIT_EDITOR='echo Join >' -- sh -ec "
-                  f"'{command.replace('BRANCH', 'next')}; git merge-base --is-ancestor checkout/next HEAD'")
-
     def test_an_example_that_is_wrong_or_unknown_fails(self):
         self.check("$ crewrt run -- echo one\none\n")
         for example in ("[network]\nalow = example.com\n", "kind: Pod\n", "crewrt run --nope -- true\n",
@@ -233,21 +232,50 @@ class Examples(Lab):
             with self.subTest(example), self.assertRaises(AssertionError):
                 self.check(example)
 
+
+class Coverage(Lab):
     def test_no_display_has_a_form_that_is_passed_over(self):
         for page in SOURCE.glob("man/*.[1-9]"):
-            displays = re.findall(r"(?m)^\.(?:Bd|Dl|D1|nf|EX)\b", page.read_text())
-            self.assertEqual(len(displays), len(examples(page)), page.name)
+            found = re.findall(r"(?m)^\.(?:Bd|Dl|D1|nf|EX)\b", page.read_text())
+            self.assertEqual(len(found), len(displays(page.name)), page.name)
+
+    def test_some_test_takes_each_quoted_command_of_another_program(self):
+        self.assertEqual([(page, text) for page in PAGES for text in quotations(page)
+                          if not (re.match(NO_COMMAND, text) or own_command(text) or text in NOT_RUN
+                                  or is_taken(page, text))], [])
+
+    def test_what_the_readme_names_in_a_sentence_exists(self):
+        readme = PAGES["README.md"].read_text()
+        for pattern, file, definition in ((r"`make (\w+)`", BUILD / "Makefile", r"(?m)^(\w+ )*{}\b.*:"),
+                                          (r"`contrib/setup (\w+)`", SOURCE / "contrib/setup", r"(?m)^{}\)")):
+            names = re.findall(pattern, readme)
+            self.assertTrue(names)
+            for name in names:
+                self.assertTrue(re.search(definition.format(name), file.read_text()), name)
+        self.assertTrue((SOURCE / re.search(r"`man -l (\S+)`", readme)[1]).exists())
 
     def test_each_exception_is_in_use_and_names_what_runs_it(self):
-        for first in (*ELSEWHERE, *map(re.escape, CAUSES)):
-            self.assertTrue([text for text in ALL.values() if re.match(first, text, re.MULTILINE)], first)
-        for file, part in ELSEWHERE.values():
+        texts = {page: displays(page) + quotations(page) for page in PAGES}
+        for page, start in TAKEN:
+            self.assertTrue([text for text in texts[page] if text.startswith(start)], (page, start))
+        everything = sum(texts.values(), [])
+        for start in CAUSES:
+            self.assertTrue([text for text in everything if text.startswith(start)], start)
+        for command, (file, part) in NOT_RUN.items():
+            self.assertTrue([text for text in everything if command in without_comments(text)], command)
             if (SOURCE / file).parent.exists():  # the tarball has no .ci
                 self.assertIn(part, (SOURCE / file).read_text())
 
 
-ALL = {f"test_{re.sub('[-.]', '_', page.name)}_{number}": example
-       for page in (SOURCE / "README.md", *SOURCE.glob("man/*.[1-9]"))
-       for number, example in enumerate(examples(page) + quotations(page), 1)}
-for name, example in ALL.items():
-    setattr(Examples, name, lambda self, example=example: self.check(example))
+def add_tests(page):
+    quoted = filter(None, map(own_command, quotations(page, "Ql|Ic|Li")))
+    for number, example in enumerate([*displays(page), *quoted], 1):
+        is_elsewhere = is_taken(page, example) or set(without_comments(example)) <= set(NOT_RUN)
+        check = Examples.check_the_rest if is_elsewhere else Examples.check
+        setattr(Examples, f"test_{re.sub('[-.]', '_', page)}_{number}",
+                lambda self, check=check, example=example: check(self, example))
+
+
+TAKEN = taken_by_other_tests()
+for name in PAGES:
+    add_tests(name)

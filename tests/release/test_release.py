@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 
 from lab import fails, needs, needs_namespaces
+from pages import from_the_page
 from releaselab import OLD, RELEASE, VERSION, ReleaseLab
 
 RECORD = OLD if "CREWRT_RELEASE" in os.environ else RELEASE
@@ -70,9 +71,11 @@ class Programs(ReleaseLab):
         self.git_repo(self.ws)
         self.host("git init -q --bare $W/far; git remote add origin $W/far")
         self.cannot("git push")
-        self.host("git config --global push.default current")
+        self.can("git switch -qc one;" + from_the_page("crewrt-changes.7", "git push -u") + "; git push")
+        self.host("git switch -qc two;" + from_the_page("crewrt-changes.7", "git config"))
         self.policy("[cache]\nenv = GOBIN=bin\n")
         self.can('git push; test "$GOBIN" = "$CREWRT_CACHE/bin"')
+        self.assertEqual(self.host("git -C far branch").split(), ["one", "two"])
 
 
 class Policies(ReleaseLab):

@@ -4,6 +4,7 @@ import re
 
 from agentlab import AgentLab
 from lab import PATH, needs
+from pages import from_the_page
 
 SECRET = "invented-secret"
 PRIVATE = "https://private.example.com/"
@@ -15,9 +16,7 @@ def hooks(*commands):
 
 class NamedLab(AgentLab):
     def quietly(self, script, *options, agent="claude", **more):
-        result = self.sandbox(script, *options, agent=agent, **more)
-        self.assertEqual(result.stderr, "")
-        return self.ok(result)
+        return super().quietly(script, *options, agent=agent, **more)
 
     def hidden(self, path, *options, because):
         """The path stays hidden with a warning, which is returned."""
@@ -244,6 +243,8 @@ class Typed(NamedLab):
         for path, naming in (("H/", "the home"), ("/", "the home"), ("../b", "denied"), ("H/.ssh", "secrets"),
                              ("planted", "planted")):
             self.refuses(f"claude --add-dir {path}", naming)
+        self.refuses("claude " + from_the_page("crewrt-changes.7", "--add-dir ").replace("~", "H/"),
+                     "the home")
         self.policy("[filesystem]\ndeny = ~/lib\n")
         self.refuses("claude --mcp-config H/lib/note", "denied")
         self.policy("[filesystem]\ndeny = ~/lib\nwrite = ~/lib/note\n")
