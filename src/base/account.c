@@ -1,4 +1,4 @@
-/* Groups, and standing in for another user. A run with no [match] group looks up nothing here. */
+/* Group membership for [match] group, and --user. Other runs never look up a group. */
 #include "base/account.h"
 
 #include <fnmatch.h>
@@ -20,8 +20,8 @@ static bool any_matches(struct pool *pool, const gid_t *groups, int count, const
     return false;
 }
 
-/* Both lists count. A session keeps the groups that it had at login, and a service can be given
- * groups that the database does not know of. */
+/* Both the database's groups and the process's count. A session keeps the groups that it had at
+ * login, and a service can be given groups that the database does not know of. */
 bool account_is_in_group(const struct caller *caller, const char *pattern)
 {
     AUTO_POOL struct pool pool = {0};

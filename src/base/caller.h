@@ -18,14 +18,13 @@ struct caller {
     char **argv;
 };
 
-/* It fails if the account cannot be looked up. To have none is no failure. */
+/* Fails if the user database cannot be read. A uid without an entry is no failure. */
 int caller_identify(struct pool *pool, char **argv, struct caller *out, struct error *err);
 /* Wipes what /proc/self/cmdline shows, but for the program's name. */
 void caller_forget_arguments(const struct caller *caller);
 /* The value of a variable in a list of NAME=VALUE, or NULL. */
 const char *environment_get(const strings *environment, const char *name);
-/* crewrt's folder under an XDG base folder, which is `usual` in the home unless `variable` is set.
- */
+/* crewrt's folder under an XDG base folder: `variable` if set, else `usual` in the home. */
 const char *caller_folder(struct pool *pool, const struct caller *caller, const char *variable,
                           const char *usual);
 /* The folders on PATH, but for relative ones, which could be any workspace. */

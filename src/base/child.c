@@ -17,7 +17,7 @@ pid_t child_fork(void)
     if (pid == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || getppid() != launcher))
         _exit(EXIT_REFUSED);
     if (pid >= 0)
-        (void)setpgid(pid, pid); /* on both sides, so that neither can be late */
+        (void)setpgid(pid, pid); /* in both processes, since either may run first */
     return pid;
 }
 
@@ -61,8 +61,8 @@ const char *system_program(struct pool *pool, const char *name)
     return path;
 }
 
-/* Each is copied first, since one of them may be where another is to go. */
-static int take_streams(const struct program *program)
+/* Each descriptor is duplicated first, since it may hold the number that another is to get. */
+static int redirect_streams(const struct program *program)
 {
     int streams[] = {program->in, program->out, program->errors};
     array_each (fd, streams)
@@ -81,7 +81,7 @@ pid_t child_start(const struct program *program)
     if (pid != 0)
         return pid;
     sigemptyset(&none);
-    if (take_streams(program) < 0)
+    if (redirect_streams(program) < 0)
         _exit(EXIT_NOT_RUNNABLE);
     if (chdir(program->folder ? program->folder : "/") == 0 &&
         sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&

@@ -16,7 +16,7 @@
 static int copy_bytes(int in, int out)
 {
     struct stat st;
-    /* On Btrfs and XFS the two can share their blocks. */
+    /* On Btrfs and XFS, FICLONE lets the copy share the original's blocks. */
     ssize_t sent = fstat(in, &st) < 0 ? -1 : ioctl(out, FICLONE, in) < 0;
     while (sent > 0)
         sent = sendfile(out, in, NULL, 1 << 30);

@@ -1,5 +1,4 @@
-/* Errors as values. A function that fails fills one in and returns -1; only its top caller prints.
- */
+/* Errors as values. A failing function fills one in and returns -1; only the top caller prints. */
 #pragma once
 
 #include "base/pool.h"

@@ -34,7 +34,7 @@ struct fd_path fd_path(int fd); /* its name under /proc/self/fd */
 
 /* Reads to the end. EFBIG past `limit` bytes. */
 int fd_read_all(struct pool *pool, int fd, size_t limit, buffer *out);
-/* The text of a regular file. It never blocks on a FIFO. */
+/* The text of a regular file. Any other kind is refused, so a FIFO cannot block the caller. */
 char *read_file(struct pool *pool, int dir, const char *path, size_t limit);
 int fd_write_all(int fd, const void *bytes, size_t length);
 char *read_link(struct pool *pool, int dir, const char *path);

@@ -19,7 +19,7 @@ struct seccomp_notif;
 struct setting;
 struct variables;
 
-/* See plan/plan.c. All but the last two may ask the host. */
+/* See plan/plan.c. Only the last two stages must do without system calls. */
 enum plan_stage {
     PLAN_WANT,      /* name paths */
     PLAN_FOLLOW,    /* add what those lead to, knowing what shows so far */
@@ -27,7 +27,7 @@ enum plan_stage {
     PLAN_CONTENTS,  /* read the files that are to be shown in another form */
     PLAN_REVIEW,    /* look at all that is wanted, and warn */
     PLAN_GENERATE,  /* in the second pass: add what is made from the final environment */
-    PLAN_DECIDE,    /* the rows are final too */
+    PLAN_DECIDE,    /* the mounts are final too */
     PLAN_STAGES,
 };
 
@@ -43,7 +43,7 @@ enum run_moment {
     RUN_SIGNAL,    /* the launcher has got a signal, and is about to act on it */
     RUN_FAILED,    /* the sandbox has not started: add the cause and the remedy to the error */
     RUN_SUSPEND,   /* the launcher is about to stop, as after Ctrl-Z */
-    /* From here on, the table is taken from its end. */
+    /* From here on, the features are called in reverse order. */
     RUN_ENDED,    /* nothing runs inside any more, and perhaps nothing did */
     RUN_CONCLUDE, /* init is gone, and the outcome is known */
     RUN_CLOSE,    /* give everything back, however far the run came */
@@ -65,18 +65,18 @@ struct part {
     }
 
 struct feature {
-    /* Comes before any policy is chosen, and fills in what [match] needs to know of the command. */
+    /* Called before any policy is chosen, to fill in what [match] needs to know of the command. */
     void (*read_command)(struct pool *pool, const struct policy_files *files, struct variables *v);
-    /* Checks a value of one of its own keys, and passes over all others. */
+    /* Checks the value if the key is one of the feature's own, and ignores all other keys. */
     int (*parse)(struct pool *pool, struct setting *setting, struct error *err);
-    /* Comes after each stage of the policy has been worked out. */
+    /* Called after each stage of the policy has been resolved. */
     int (*refine)(struct pool *pool, struct policy *policy, struct error *err);
     /* The line that forbids the user to give a setting, or NULL. `plan` may be NULL. */
     const struct setting *(*forbids)(const struct policy *policy, const struct plan *plan,
                                      const struct setting *wish);
 
-    /* Add to the facts: the first about a folder that may be the workspace, the second for a run.
-     */
+    /* These add facts: `locate` about a possible workspace, `complete` those that only runs
+     * need. */
     int (*locate)(struct pool *pool, struct host_facts *facts, struct error *err);
     int (*complete)(struct pool *pool, struct host_facts *facts, struct error *err);
 
@@ -86,12 +86,12 @@ struct feature {
     struct part run_part;
     int (*run[RUN_MOMENTS])(struct launch *launch);
 
-    /* In the process that becomes the command: it has the plan, and privileges in its network. */
+    /* Called in the command's process, once it has the plan and while it still has capabilities. */
     int (*arrive)(const struct plan *plan, int channel, struct error *err);
 
     /* The rest run in init. */
     struct part init_part;
-    /* The launcher has sent something, with a descriptor that may be taken. The core comes last. */
+    /* Sees each message from the launcher before the core does, and may take its descriptor. */
     void (*instructed)(struct reaper *reaper, const struct channel_message *message, int *fd);
     /* A child of init's has ended. */
     void (*reaped)(struct reaper *reaper, pid_t pid, int status);
@@ -99,7 +99,7 @@ struct feature {
     bool (*observe)(struct notifier *notifier, const struct seccomp_notif *call);
 };
 
-/* The program defines it. It ends with NULL. */
+/* The table of features, which ends with NULL. Each program defines its own. */
 extern const struct feature *const features[];
 
 #define feature_each(name) for (const struct feature *const *(name) = features; *(name); (name)++)
@@ -107,5 +107,5 @@ extern const struct feature *const features[];
 /* One part for each feature of the table. `which` is plan_part, run_part or init_part. */
 #define parts_new(pool, which) parts_copy((pool), offsetof(struct feature, which))
 void **parts_copy(struct pool *pool, size_t offset);
-/* Where a feature's part is among them. */
+/* The slot of a feature's part in an array from parts_new. */
 NEVER_NULL void **parts_slot(void **parts, const struct feature *feature);

@@ -60,7 +60,7 @@ int folder_make_path(const char *path, struct folder *out, struct error *err)
     return 0;
 }
 
-static const char *objection(int fd, const struct stat *st)
+static const char *why_untrusted(int fd, const struct stat *st)
 {
     if (S_ISLNK(st->st_mode))
         return "is a link";
@@ -87,7 +87,7 @@ int folder_enter(struct pool *pool, const struct folder *parent, const char *nam
     struct stat st;
     if (fd < 0 || fstat(fd, &st) < 0)
         return fail(err, "cannot open %s: %m", path);
-    const char *problem = objection(fd, &st);
+    const char *problem = why_untrusted(fd, &st);
     if (problem) {
         errno = EPERM;
         return fail(err, "%s %s", path, problem);

@@ -23,7 +23,7 @@ void folder_close(struct folder *folder);
 
 const char *state_path(struct pool *pool, const char *data_root);
 const char *store_path(struct pool *pool, const char *cache_root);
-/* Whether a path relative to a root lies in one of the two, of any version and user. */
+/* Whether a path relative to a root lies in a state or cache folder, of any version and user. */
 bool is_bookkeeping(const char *relative);
 /* A repo's ID as one file name, so that the state of acme never holds that of acme/api. */
 const char *repo_key(struct pool *pool, const char *repo);
@@ -37,6 +37,6 @@ int folder_make_path(const char *path, struct folder *out, struct error *err);
  * missing and tightened to 0700; without, nothing changes, and a missing one gives ENOENT. */
 int folder_enter(struct pool *pool, const struct folder *parent, const char *name, bool make,
                  struct folder *out, struct error *err);
-/* The same by path, for one of the two folders. Its root may be anyone's. */
+/* As folder_enter, by path, for the state or cache folder. The root above may be anyone's. */
 int folder_open(struct pool *pool, const char *path, bool make, struct folder *out,
                 struct error *err);

@@ -21,10 +21,10 @@ typedef VEC(struct reach) reaches;
 
 enum jail_flag {
     JAIL_READS_ALL = 1 << 0,
-    /* It must rename across folders. Landlock's first version forbids that, so there it is free. */
+    /* The process renames across folders. Landlock ABI 1 forbids that, so gets no file rules. */
     JAIL_RENAMES = 1 << 1,
 };
 
-/* For good, the process loses all other files, Unix sockets and new privileges, as far as the
- * kernel's Landlock goes. Returns -1 with errno set. */
+/* Irreversibly takes from the process all other files, Unix sockets and new privileges, as far as
+ * the kernel's Landlock can. Returns -1 with errno set. */
 int jail_enter(const struct reach *list, size_t count, unsigned flags);

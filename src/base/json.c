@@ -27,7 +27,7 @@ const char *json_field(const json_t *object, const char *name)
 
 const char *json_line(struct pool *pool, json_t *value, size_t flags)
 {
-    /* Pure ASCII, so that no control character reaches a terminal. */
+    /* The output is pure ASCII, so that no control character reaches a terminal. */
     char *text = allocated(json_dumps(value, flags | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12)));
     const char *line = pool_printf(pool, "%s\n", text);
     free(text);

@@ -11,7 +11,7 @@
 #include "base/stamp.h"
 
 enum {
-    ATTEMPTS = 100 /* each one lost to another run's clean-up */
+    ATTEMPTS = 100 /* another run's clean-up can undo each attempt */
 };
 
 static int set_lock(int fd, int command, short type, off_t byte)
@@ -64,7 +64,7 @@ int file_make_locked(int dir, const char *path, short type)
     return -1;
 }
 
-/* To have a byte alone takes a descriptor that is open for writing, so a folder needs flock. */
+/* An exclusive byte lock needs a descriptor that is open for writing, so folders use flock. */
 int folder_lock(int dir, const char *path, short type, bool wait)
 {
     AUTO_FD int fd = open_direct(dir, path, O_RDONLY | O_DIRECTORY);

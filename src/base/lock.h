@@ -6,18 +6,18 @@
 #include <fcntl.h>
 #include <stdbool.h>
 
-/* The usual lock: on one byte, for as long as the open file lasts. */
+/* An open file description lock on one byte. It lasts until the last descriptor is closed. */
 int byte_lock(int fd, short type, off_t byte, bool wait);
-/* The same, but held by the process until it closes any descriptor of the file. It is for where no
- * child may inherit the lock, or a reader must learn who holds it. */
+/* A POSIX record lock, which lasts until the process closes any descriptor of the file. Use it
+ * where no child may inherit the lock, or a reader must learn who holds it. */
 int byte_lock_by_process(int fd, short type, off_t byte, bool wait);
-/* Who holds a lock of either kind: 0 for nobody, or -1 if the holder has no number here. */
+/* The pid that holds a lock of either kind: 0 for nobody, or -1 if the kernel gives no pid. */
 pid_t byte_lock_holder(int fd, off_t byte);
 
 /* Opens a file and locks its first byte. Whoever removes or moves such a file holds its lock, so
  * ENOENT also means that the file has gone since it was opened. */
 int file_lock(int dir, const char *path, int flags, short type, bool wait);
-/* The same, but it waits, and makes the file and its folders as often as they are cleaned up. */
+/* As file_lock, but waits, and makes the file and its folders again if a clean-up removes them. */
 int file_make_locked(int dir, const char *path, short type);
 /* Opens a folder and locks it, for as long as the descriptor lasts. */
 int folder_lock(int dir, const char *path, short type, bool wait);

@@ -1,8 +1,7 @@
-/* Another writer can take the room between the poll and the write, so a timer ends the wait. */
+/* Queued output. Another writer can fill the pipe after the poll, so a timer ends each write. */
 #include "base/outlet.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -40,7 +39,7 @@ static ssize_t write_briefly(int fd, const char *bytes, size_t length)
     return written;
 }
 
-/* A line at a time, so that those of several writers do not mix. */
+/* Each line gets a write of its own, so that the lines of several writers do not mix. */
 bool outlet_flush(struct outlet *outlet, int fd)
 {
     while (outlet->sent < outlet->waiting.count) {

@@ -10,7 +10,7 @@ struct outlet {
     struct pool pool;
 };
 
-/* What does not fit in 16 MiB is dropped. */
+/* Queues the text. Once 16 MiB are queued, further text is dropped. */
 void outlet_add(struct outlet *outlet, const char *text);
 /* Writes what the reader has room for. Returns whether nothing is left. SIGPIPE and SIGALRM must be
  * blocked. */

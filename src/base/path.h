@@ -4,12 +4,12 @@
 
 #include "base/pool.h"
 
-/* Keeps "..", whose meaning depends on links. */
+/* Makes a path clean, but keeps "..", whose meaning depends on links. */
 const char *path_clean(struct pool *pool, const char *path);
 /* `path` if it is absolute, else `path` under `folder`; cleaned. */
 const char *path_join(struct pool *pool, const char *folder, const char *path);
 const char *path_parent(struct pool *pool, const char *path); /* of "/" it is "/" */
-/* The same for a path that may be relative to a top, which is "". */
+/* The parent of a relative path, which is "" for a single name. */
 const char *path_above(struct pool *pool, const char *path);
 const char *path_name(const char *path);
 
@@ -17,5 +17,5 @@ const char *path_name(const char *path);
 const char *path_below(const char *path, const char *top);
 /* Orders a folder directly before all that is under it. */
 int path_compare(const char *a, const char *b);
-/* Whether it is relative, not empty, and free of "." and "..". */
+/* Whether the path is relative, not empty, and free of "." and "..". */
 bool path_stays_below(const char *path);

@@ -53,8 +53,8 @@ static struct pool_block *add_block(struct pool_block **link, void *memory)
     return *link = block;
 }
 
-/* The first block is the one with room, so a piece that has a block to itself goes behind it. */
-static void *take(struct pool *pool, size_t size)
+/* Small pieces come from the first block, so a large piece's own block is linked in behind it. */
+static void *allocate(struct pool *pool, size_t size)
 {
     struct pool_block *block = pool->blocks;
     if (size >= BLOCK_SIZE / 4) {
@@ -72,7 +72,7 @@ static void *take(struct pool *pool, size_t size)
 
 void *pool_alloc(struct pool *pool, size_t size)
 {
-    return memset(take(pool, size), 0, size);
+    return memset(allocate(pool, size), 0, size);
 }
 
 char *pool_strndup(struct pool *pool, const char *text, size_t length)
@@ -114,7 +114,7 @@ void *vec_reserve(struct pool *pool, void *items, size_t wanted, size_t *capacit
 {
     if (!items || wanted > *capacity) {
         size_t grown = MAX(wanted, 4 * *capacity + 7);
-        void *moved = take(pool, (grown + 1) * item_size);
+        void *moved = allocate(pool, (grown + 1) * item_size);
         items = items ? memcpy(moved, items, *capacity * item_size) : moved;
         *capacity = grown;
     }

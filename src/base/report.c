@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -22,7 +21,7 @@ static struct {
     const char *run;
     long long progress_at; /* tenths of a second; 0 before any work */
     bool progress_shown;
-    pid_t never_waits; /* the process for which the two outlets hold what is unwritten */
+    pid_t never_waits; /* the pid whose output is queued in the two outlets, or 0 */
     struct outlet messages, events;
 } settings = {.status_fd = -1};
 
@@ -74,8 +73,8 @@ void report_drain(bool hurry)
     settings.never_waits = 0;
 }
 
-/* A runner that has stopped reading must not end the run, and the command must inherit SIGPIPE as
- * the caller had it. */
+/* SIGPIPE is blocked only during the write: a reader that has gone must not end the run, and the
+ * command must inherit SIGPIPE as the caller had it. */
 static void write_to(int fd, struct outlet *outlet, const char *text)
 {
     sigset_t broken_pipe, before;
@@ -91,7 +90,7 @@ static void write_to(int fd, struct outlet *outlet, const char *text)
     (void)sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
-static void put(const char *text)
+static void write_stderr(const char *text)
 {
     write_to(STDERR_FILENO, &settings.messages, text);
 }
@@ -107,7 +106,7 @@ static void say(enum verbosity least, const char *label, const char *event, cons
     const char *message = pool_vprintf(&pool, format, args);
     if (settings.verbosity >= least) {
         report_progress(NULL, 0);
-        put(pool_printf(&pool, "%s%s\n", label, text_printable(&pool, message)));
+        write_stderr(pool_printf(&pool, "%s%s\n", label, text_printable(&pool, message)));
     }
     if (event)
         report_event(event, json_pack("{so}", "message", json_text(message)));
@@ -160,7 +159,7 @@ void report_progress(const char *doing, size_t files)
 {
     if (!doing) {
         if (settings.progress_shown)
-            put("\r\033[K");
+            write_stderr("\r\033[K");
         settings.progress_shown = false;
         return;
     }
@@ -171,7 +170,7 @@ void report_progress(const char *doing, size_t files)
     settings.progress_at = tenths;
     if (due && settings.verbosity != VERBOSITY_QUIET && isatty(STDERR_FILENO)) {
         AUTO_POOL struct pool pool = {0};
-        put(pool_printf(&pool, "\rcrewrt: %s: %zu files\033[K", doing, files));
+        write_stderr(pool_printf(&pool, "\rcrewrt: %s: %zu files\033[K", doing, files));
         settings.progress_shown = true;
     }
 }

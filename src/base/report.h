@@ -21,10 +21,9 @@ enum {
 
 /* From here until report_drain, what a reader has no room for waits in memory. */
 void report_never_wait(void);
-/* Tries again, and returns whether everything is out. */
+/* Writes what is queued as far as the readers have room, and returns whether all of it is out. */
 bool report_flush(void);
-/* Waits until everything is out or a signal asks for the end, and in a hurry for a second at most.
- */
+/* Waits until the queues are empty or TERM, INT or HUP comes; with `hurry`, a second at most. */
 void report_drain(bool hurry);
 
 void report_failure(int status, const char *message);      /* also the "failed" event */
@@ -36,9 +35,9 @@ void report_detail(const char *format, ...) PRINTF(1, 2);  /* under a note: no "
 void report_step(const char *format, ...) PRINTF(1, 2);    /* with -v */
 /* Rewrites one line, on a terminal only, and at most ten times a second. NULL clears it. */
 void report_progress(const char *doing, size_t files);
-/* Writes the fields, which it releases, after "event". */
+/* Writes one event with these fields to --status-fd, and releases the fields. */
 void report_event(const char *event, json_t *fields);
 
 void print_line(const char *format, ...) PRINTF(1, 2);
 void print_paragraph(const char *text);           /* after an empty line */
-int print_json(json_t *value, struct error *err); /* releases it */
+int print_json(json_t *value, struct error *err); /* releases the value */

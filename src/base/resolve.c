@@ -26,7 +26,7 @@ static void note_stat(struct resolved *out, const struct stat *st)
     out->inode = st->st_ino;
 }
 
-/* Takes the reason from errno, and gives -1 for one that says nothing about the path. */
+/* Records why out->path was not reached, from errno. Returns -1 if errno is a fault instead. */
 static int note_unreached(struct pool *pool, struct resolved *out)
 {
     struct stat st = {0};
@@ -47,8 +47,8 @@ static int note_unreached(struct pool *pool, struct resolved *out)
     return 0;
 }
 
-/* Looks at out->path. Returns 1 for a link that is to be followed. */
-static int look(struct pool *pool, struct resolved *out)
+/* Fills in `out` from an lstat of out->path. Returns 1 for a link that is to be followed. */
+static int examine(struct pool *pool, struct resolved *out)
 {
     struct stat st;
     if (lstat(out->path, &st) < 0)
@@ -65,12 +65,12 @@ static int look(struct pool *pool, struct resolved *out)
 static int walk(struct pool *pool, const char *rest, struct resolved *out)
 {
     out->path = "/";
-    int result = 1; /* while out->path has not been looked at */
+    int result = 1; /* 1 while out->path has not been examined */
     while (result >= 0 && *(rest += strspn(rest, "/"))) {
         const char *name = pool_strndup(pool, rest, strcspn(rest, "/")), *folder = out->path;
         rest += strlen(name);
         out->path = same(name, "..") ? path_parent(pool, folder) : path_join(pool, folder, name);
-        if (out->dead_end || (result = look(pool, out)) <= 0)
+        if (out->dead_end || (result = examine(pool, out)) <= 0)
             continue;
         const char *target = read_link(pool, AT_FDCWD, out->path);
         if (!target)
@@ -79,7 +79,7 @@ static int walk(struct pool *pool, const char *rest, struct resolved *out)
         out->path = *target == '/' ? "/" : folder;
         rest = pool_printf(pool, "%s/%s", target, rest);
     }
-    return result > 0 ? look(pool, out) : result;
+    return result > 0 ? examine(pool, out) : result;
 }
 
 int path_resolve(struct pool *pool, const char *path, struct resolved *out, struct error *err)

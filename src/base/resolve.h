@@ -1,4 +1,4 @@
-/* Follows a path's links once, and keeps them, so that everything after works on real paths. */
+/* Resolves a path once and records its links, so that all later code works on real paths. */
 #pragma once
 
 #include <sys/types.h>
@@ -30,7 +30,7 @@ struct resolved {
 /* Whether an errno says nothing about the path, as an I/O error does. Such a failure must never be
  * taken to mean that nothing is there. */
 bool is_fault(int error);
-/* `path` is clean. */
+/* `path` must be clean; see path.h. */
 int path_resolve(struct pool *pool, const char *path, struct resolved *out, struct error *err);
 /* Just the real path, or `path` if it cannot be followed. */
 const char *path_real(struct pool *pool, const char *path);

@@ -1,4 +1,4 @@
-/* Stamps. */
+/* Makes and compares the stamps of files. */
 #include "base/stamp.h"
 
 #include <inttypes.h>

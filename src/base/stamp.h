@@ -17,7 +17,7 @@ struct stamp stamp_from(const struct statx *st);
 struct stamp stamp_at(int dir, const char *path, int flags);
 bool stamp_same_file(struct stamp a, struct stamp b);
 bool stamp_equal(struct stamp a, struct stamp b);
-/* How long ago it changed. */
+/* How long ago the file changed. */
 int64_t stamp_age_ms(struct stamp stamp);
-/* As one word, which holds across reboots. */
+/* The stamp as one word. It leaves out the device, whose number may change at a reboot. */
 const char *stamp_text(struct pool *pool, struct stamp stamp);

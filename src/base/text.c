@@ -160,7 +160,7 @@ enum {
     WORD_MAX = 40
 };
 
-/* Edits from a to b, where swapping two neighbours is one. */
+/* The edit distance from a to b, in which swapping two neighbours counts as one edit. */
 static size_t distance(const char *a, const char *b)
 {
     size_t rows = strlen(a), columns = strlen(b), d[WORD_MAX + 1][WORD_MAX + 1] = {{0}};
@@ -249,7 +249,7 @@ bool parse_duration(const char *text, uint64_t *seconds)
                                         {"min", 60}, {"h", 3600}, {"d", 86400}};
     if (parse_scaled(text, units, LENGTH(units), seconds))
         return true;
-    /* As in 1h30m. Each part needs its unit, since 1h30 could mean minutes or seconds. */
+    /* The text may be a sum such as 1h30m. Each part needs its unit, since 1h30 is ambiguous. */
     AUTO_POOL struct pool pool = {0};
     uint64_t sum = 0, part;
     do {

@@ -22,7 +22,7 @@ int compare_strings(const void *a, const void *b); /* for vec_sort */
 bool strings_contain(const strings *list, const char *text);
 bool sorted_contain(const strings *sorted, const char *text);
 strings text_split(struct pool *pool, const char *text, char separator); /* drops empty pieces */
-/* The pieces of a buffer that each end with a NUL. */
+/* Splits a buffer of NUL-terminated strings. */
 strings buffer_pieces(struct pool *pool, const buffer *bytes);
 const char *text_join(struct pool *pool, const strings *list, const char *separator);
 char *text_trim(char *text); /* in place */
@@ -31,7 +31,7 @@ bool text_is_ascii(const char *text);
 bool text_is_utf8(const char *text);
 /* Control characters and bytes that are not UTF-8 become \xNN. */
 const char *text_printable(struct pool *pool, const char *text);
-/* Only bytes that are not UTF-8 do. */
+/* Bytes that are not UTF-8 become \xNN, and control characters stay. */
 const char *text_as_utf8(struct pool *pool, const char *text);
 
 /* As one word of a shell command, in quotes if it needs them. */
@@ -43,9 +43,9 @@ const char *text_nearest(const char *word, const strings *candidates);
  * could forge a collision. */
 #define HASH_START 0xcbf29ce484222325
 uint64_t hash_add(uint64_t hash, const void *bytes, size_t length);
-/* The same of a whole text, in hexadecimal. */
+/* The hash of a whole text, in hexadecimal. */
 const char *text_hash(struct pool *pool, const char *text);
-/* 16 hexadecimal digits from the kernel's generator. Without it, the process exits. */
+/* 16 hexadecimal digits from the kernel's generator. If that fails, the process exits. */
 const char *random_word(struct pool *pool);
 
 bool parse_count(const char *text, uint64_t *out);

@@ -66,7 +66,7 @@ static int descend(struct walker *w, const struct tree_entry *entry)
         (void)fd_chmod(fd, mode | 0700);
     if (fd < 0 || dir_list(&level.pool, fd, ".", &level.names) < 0) {
         pool_release(&level.pool);
-        /* It has just been removed, or something else has taken its place. */
+        /* The folder has just been removed, or something else has taken its place. */
         if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP)
             return 0;
         return errno == EACCES && !w->walk->unreadable ? 0 : fail_to_read(w);
@@ -175,7 +175,7 @@ int tree_measure(int dir, const char *name, uint64_t *bytes, const char *doing)
 
 struct removal {
     uint64_t bytes;
-    int problem; /* the first, as those above it follow from it */
+    int problem; /* the first errno, since the failures of the folders above follow from it */
 };
 
 /* A folder is tried at once, since an empty one can go even if it cannot be entered. */
@@ -207,7 +207,7 @@ int tree_remove(int dir, const char *name, uint64_t *bytes, const char *doing)
         errno = mounts ? EBUSY : removal.problem;
         return -1;
     }
-    /* The top itself may have been closed to us. */
+    /* The walk skips a folder that it cannot enter, so the top may still be there. */
     errno = EACCES;
     return fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) == 0 ? -1 : 0;
 }

@@ -27,16 +27,16 @@ struct tree_walk {
     const char *doing; /* for a progress line, or NULL */
     const char *from; /* a path, or NULL: skip what sorts before it, but for the folders above it */
     bool enters_mounts;
-    /* Each level is held open, so no rename ends the walk. The visitor must limit the depth. */
+    /* Keeps each level open, so that no rename ends the walk. The visitor must limit the depth. */
     bool holds_levels;
-    /* If not NULL, it is told, with errno set, of what is there but cannot be read, and returns 0
-     * or -1. Otherwise a closed folder is passed over, and any other fault ends the walk. */
+    /* If set, it is called with errno for each entry that exists but cannot be read, and returns 0
+     * or -1. If NULL, a folder without access is skipped, and any other fault ends the walk. */
     int (*unreadable)(const char *path, void *context);
 };
 
-/* It goes in the order of path_compare. */
+/* Visits the entries in the order of path_compare. */
 int tree_walk(int dir, const char *name, const struct tree_walk *walk);
-/* Its disk space. Each name of a hard-linked file bears its share. */
+/* The entry's disk space. That of a hard-linked file is divided among its names. */
 uint64_t tree_entry_bytes(const struct tree_entry *entry);
 /* Adds the disk space of what can be read to `bytes`. */
 int tree_measure(int dir, const char *name, uint64_t *bytes, const char *doing);
@@ -44,7 +44,7 @@ int tree_measure(int dir, const char *name, uint64_t *bytes, const char *doing);
 int tree_remove(int dir, const char *name, uint64_t *bytes, const char *doing);
 /* The same, with no count and no progress line. */
 int tree_discard(int dir, const char *name);
-/* Makes or replaces a file at one stroke. It holds `text`, or if that is NULL, what `in` does. */
+/* Makes or replaces a file atomically. It gets `text`, or if that is NULL, the contents of `in`. */
 int file_put(int dir, const char *name, int in, const char *text, mode_t mode);
 /* Copies what the folder `into` lacks: a folder's contents, or else the file itself. Folders,
  * files and links are copied, and nothing else. */

@@ -52,7 +52,7 @@ struct copy_maker {
 
 static const struct mount *ground_of(const struct plan *plan, const struct mount *row)
 {
-    return mount_ground(&plan->layout, &plan->layout.mounts.items[row->parent]);
+    return mount_backing(&plan->layout, &plan->layout.mounts.items[row->parent]);
 }
 
 static bool is_inner_home(const struct plan *plan, const struct mount *row)

@@ -350,7 +350,7 @@ int plan_copies(struct planner *p)
         if (row->rule->kind != MOUNT_PRIVATE || (row->rule->flags & RULE_GIT))
             continue;
         struct rule *rule = &layout->rules.items[row->rule - first];
-        const struct mount *in = mount_ground(layout, &layout->mounts.items[row->parent]);
+        const struct mount *in = mount_backing(layout, &layout->mounts.items[row->parent]);
         struct resolved folder = {path_parent(p->pool, row->path), .mode = S_IFDIR};
         const char *problem =
             (rule->flags & RULE_SCRUBBED) && !rule->contents ? read_scrubbed(p, rule) : NULL;

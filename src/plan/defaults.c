@@ -107,7 +107,7 @@ static int add_named_roots(struct planner *p, const struct policy_file *file)
             return -1;
         if (root.key != KEY_DATA_ROOT)
             continue;
-        /* Its cache may be a link to another disk. */
+        /* The cache folder in a data root may be a link to another disk. */
         variables.data_root = root.text;
         if (rule_add_path(p, MOUNT_HIDE, RULE_ROOT | RULE_PLUMBING,
                           path_join(p->pool, root.text, "cache"), root.origin))

@@ -51,7 +51,7 @@ static void keep_matching(struct planner *p, const struct setting *keep)
 {
     size_t fixed = strcspn(keep->text, "*?["), before = p->plan->variables.count;
     bool built_in = keep->origin.layer == LAYER_BUILT_IN;
-    /* npm and its kin read theirs in any letter case. */
+    /* npm and similar tools read their variables in any letter case. */
     int flags =
         built_in && !fixed && !strpbrk(keep->text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") ? FNM_CASEFOLD : 0;
     vec_each (entry, &p->facts->caller->environment) {

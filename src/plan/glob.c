@@ -28,7 +28,7 @@ struct globber {
     struct error *err;
 };
 
-static int note(struct globber *g, size_t pattern, strings *list, const char *path)
+static int add_result(struct globber *g, size_t pattern, strings *list, const char *path)
 {
     const struct glob_result *found = &g->found[pattern];
     if (!list->count || !same(*vec_last(list), path))
@@ -47,7 +47,7 @@ static int note_closed(struct globber *g, const char *folder, size_t pattern, in
         return 0;
     if (is_fault(error) || stat(folder, &st) < 0)
         return is_fault(errno) ? fail(g->err, "cannot list %s: %m", folder) : 0;
-    return st.st_uid == geteuid() ? note(g, pattern, &g->found[pattern].closed, folder) : 0;
+    return st.st_uid == geteuid() ? add_result(g, pattern, &g->found[pattern].closed, folder) : 0;
 }
 
 static bool is_wild(const struct pattern_state *state)
@@ -100,7 +100,7 @@ static int visit(struct globber *g, const char *folder, const pattern_states *se
     vec_each (state, &next)
         if (error ? note_closed(g, folder, state->pattern, error) < 0
                   : !*state->part &&
-                        note(g, state->pattern, &g->found[state->pattern].matches, path) < 0)
+                        add_result(g, state->pattern, &g->found[state->pattern].matches, path) < 0)
             return -1;
     return S_ISDIR(st.st_mode) || S_ISLNK(st.st_mode) ? search(g, path, &next) : 0;
 }

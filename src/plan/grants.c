@@ -100,7 +100,7 @@ static void withhold(struct checker *v, struct rule *rule)
     rule->flags |= RULE_WITHHELD;
 }
 
-/* The layout was made without the rule. It may pass if it asks for nothing more than that gave. */
+/* A grant through a planted link may pass only if the layout without it gives as much access. */
 static int judge_withheld(struct checker *v, struct rule *rule)
 {
     struct planner *p = v->p;
@@ -121,8 +121,8 @@ static int judge_withheld(struct checker *v, struct rule *rule)
     return 0;
 }
 
-/* A deny in a folder that is hidden already gets no mount, yet it is the line to change. */
-static const struct rule *hider_of(const struct layout *layout, const char *path)
+/* The rule to blame for a hidden path. A deny within a hidden folder has no mount, but counts. */
+static const struct rule *rule_that_hides(const struct layout *layout, const char *path)
 {
     vec_each (rule, &layout->rules)
         if (rule->kind == MOUNT_HIDE && !(rule->flags & RULE_BUILT_IN) && same(rule->at.path, path))
@@ -138,7 +138,7 @@ static int check_workspace_is_shown(struct planner *p)
     if (mount_access(mount) == ACCESS_WRITE || mount->kind == MOUNT_PROTECT)
         return 0;
     return fail(p->err, "the workspace %s is hidden by %s; choose another, or change that rule",
-                path, origin_text(p->pool, &hider_of(layout, path)->origin));
+                path, origin_text(p->pool, &rule_that_hides(layout, path)->origin));
 }
 
 static struct checker begin_check(struct planner *p)

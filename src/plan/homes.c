@@ -1,9 +1,6 @@
 /* Naming and making private homes. */
 #include "plan/homes.h"
 
-#include <errno.h>
-#include <unistd.h>
-
 #include "base/fd.h"
 #include "base/path.h"
 #include "plan/planner.h"
@@ -24,7 +21,7 @@ const char *private_path_for_run(struct pool *pool, const char *state, const cha
     return pool_printf(pool, "%s/private/+run/%s", state, run);
 }
 
-/* A repo's home is hostile, and what a warm installs reaches every repo. */
+/* `cache warm` gets a fresh home: a repo's is hostile, and what it installs reaches all repos. */
 int gather_home(struct planner *p)
 {
     const struct host_facts *facts = p->facts;

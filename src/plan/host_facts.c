@@ -41,7 +41,7 @@ static int default_workspace(struct pool *pool, const struct host_facts *facts, 
     return 0;
 }
 
-/* The answer holds for as long as the workspace is the same. */
+/* Asks the features for the workspace's repository, unless it is already known for this folder. */
 static int find_repository(struct pool *pool, struct host_facts *facts, const char *workspace,
                            struct error *err)
 {
@@ -55,8 +55,8 @@ static int find_repository(struct pool *pool, struct host_facts *facts, const ch
     return 0;
 }
 
-static int place(struct pool *pool, const struct setting *setting, const char *otherwise,
-                 struct resolved *out, struct origin *from, struct error *err)
+static int resolve_place(struct pool *pool, const struct setting *setting, const char *otherwise,
+                         struct resolved *out, struct origin *from, struct error *err)
 {
     *from = setting ? setting->origin : BY_DEFAULT;
     if (path_resolve(pool, setting ? setting->text : otherwise, out, err) < 0)
@@ -70,8 +70,9 @@ static int locate_roots(struct pool *pool, struct host_facts *facts, struct erro
     if (policy_resolve(pool, policy, STAGE_DATA_ROOT, err) < 0)
         return -1;
     const struct setting *data_root = policy_get(policy, KEY_DATA_ROOT);
-    if (place(pool, data_root, caller_folder(pool, facts->caller, "XDG_DATA_HOME", ".local/share"),
-              &facts->data_root, &facts->data_root_from, err) < 0)
+    if (resolve_place(pool, data_root,
+                      caller_folder(pool, facts->caller, "XDG_DATA_HOME", ".local/share"),
+                      &facts->data_root, &facts->data_root_from, err) < 0)
         return -1;
     policy->variables.data_root = facts->data_root.path;
     if (policy_resolve(pool, policy, STAGE_PLACES, err) < 0)
@@ -79,13 +80,13 @@ static int locate_roots(struct pool *pool, struct host_facts *facts, struct erro
     const char *cache_root = data_root
                                  ? path_join(pool, facts->data_root.path, "cache")
                                  : caller_folder(pool, facts->caller, "XDG_CACHE_HOME", ".cache");
-    /* In a data root that users share, as they do /tmp, the first of them has made that folder. */
+    /* In a shared data root such as /tmp, another user may already own the folder named cache. */
     struct stat st;
     if (data_root && (facts->data_root.mode & S_ISVTX) && stat(cache_root, &st) == 0 &&
         st.st_uid != 0 && st.st_uid != facts->caller->uid && !(st.st_mode & 077))
         cache_root = facts->data_root.path;
-    if (place(pool, policy_get(policy, KEY_CACHE_ROOT), cache_root, &facts->cache_root,
-              &facts->cache_root_from, err) < 0)
+    if (resolve_place(pool, policy_get(policy, KEY_CACHE_ROOT), cache_root, &facts->cache_root,
+                      &facts->cache_root_from, err) < 0)
         return -1;
     if (same(facts->data_root.path, "/") || same(facts->cache_root.path, "/"))
         return fail(err, "neither the data root nor the cache root can be /; name a folder");
@@ -101,7 +102,7 @@ static int locate_workspace(struct pool *pool, struct host_facts *facts, struct 
         return -1;
     if (!setting && !found)
         return fail(err, "the current folder no longer exists; change to one, or give --workspace");
-    if (place(pool, setting, found, &facts->workspace, &facts->workspace_from, err) < 0)
+    if (resolve_place(pool, setting, found, &facts->workspace, &facts->workspace_from, err) < 0)
         return -1;
     facts->policy.variables.workspace = facts->workspace.path;
     return find_repository(pool, facts, facts->workspace.path, err);
@@ -116,7 +117,7 @@ static const struct setting *workspace_match(const struct policy_files *files)
     return NULL;
 }
 
-/* A policy that the workspace selects may move the workspace, but not out from under itself. */
+/* A policy selected by workspace may move the workspace, so this repeats until both agree. */
 static int locate_for(struct pool *pool, struct host_facts *facts, const struct policy_files *files,
                       struct variables variables, struct error *err)
 {

@@ -21,7 +21,7 @@ struct request {
     bool learn;
 };
 
-/* Where a workspace's git folders are, and whether they can be believed. */
+/* Where a workspace's git folders are, and whether they can be trusted. */
 struct repository {
     const char *dir;    /* the git folder, a real path; NULL if this is no repository */
     const char *common; /* the one that worktrees share; `dir` unless this is a linked worktree */

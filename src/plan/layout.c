@@ -29,9 +29,9 @@ static struct mount *top_of(const struct decider *d)
     return &d->layout->mounts.items[d->top];
 }
 
-static enum mount_kind ground_of(const struct decider *d)
+static enum mount_kind backing_kind(const struct decider *d)
 {
-    return mount_ground(d->layout, top_of(d))->kind;
+    return mount_backing(d->layout, top_of(d))->kind;
 }
 
 static bool exists(const struct decider *d, const struct rule *rule)
@@ -55,7 +55,7 @@ static bool has_own_files(enum mount_kind kind)
     return kind == MOUNT_CACHE || kind == MOUNT_HOME || kind == MOUNT_PRIVATE || kind == MOUNT_PROC;
 }
 
-/* Step 1 */
+/* Step 1: choose the rule that wins on the path. */
 
 /* The first rule of each sort on a path. */
 struct rivals {
@@ -94,8 +94,8 @@ static struct rivals find_rivals(const struct decider *d)
     return found;
 }
 
-static bool steps_aside(const struct decider *d, const struct rule *rule,
-                        const struct rivals *rivals)
+static bool is_overruled(const struct decider *d, const struct rule *rule,
+                         const struct rivals *rivals)
 {
     if (rule->kind == MOUNT_PROTECT || rule->kind == MOUNT_PIN || (rule->flags & RULE_WITHHELD))
         return true;
@@ -111,15 +111,14 @@ static bool steps_aside(const struct decider *d, const struct rule *rule,
         return true;
     if (rule->flags & RULE_SYSTEM)
         return rivals->grant || rivals->private || !exists(d, rule);
-    if (rule->kind == MOUNT_HIDE) /* by now, a built-in one */
+    if (rule->kind == MOUNT_HIDE) /* winner() has already taken any other deny */
         return rivals->grant || rivals->private;
     if (is_read_or_write(rule->kind))
         return !exists(d, rule) || (rivals->private && (rule->flags & RULE_BUILT_IN));
     return false;
 }
 
-/* A private folder hides a root as well as a deny does. Among the rest, the kinds' order decides.
- */
+/* A private folder hides a root as well as a deny does. Otherwise the kinds' order decides. */
 static struct rule *winner(struct decider *d)
 {
     struct rivals rivals = find_rivals(d);
@@ -132,17 +131,17 @@ static struct rule *winner(struct decider *d)
     if (rivals.root)
         return rivals.private ? rivals.private : rivals.root;
     for (struct rule *rule = d->first; rule < d->end; rule++)
-        if (!steps_aside(d, rule, &rivals))
+        if (!is_overruled(d, rule, &rivals))
             return rule;
     return NULL;
 }
 
-/* Step 2. Each of these says why a rule would change nothing, or gives NULL. */
+/* Step 2: drop needless rules. Each needless_ function says why a rule changes nothing, or NULL. */
 
 /* Someone's own deny or protect also holds for the sandbox's file at that path, if there is one. */
 static bool covers_own_file(const struct decider *d, const struct rule *rule)
 {
-    return has_own_files(ground_of(d)) &&
+    return has_own_files(backing_kind(d)) &&
            !(rule->flags & (RULE_BUILT_IN | RULE_ROOT | RULE_HOST_ONLY));
 }
 
@@ -150,7 +149,7 @@ static const char *needless_deny(const struct decider *d, const struct rule *rul
 {
     if (!exists(d, rule) && !covers_own_file(d, rule))
         return NOT_THERE;
-    if (rule->flags & RULE_GIT) /* a stand-in, without which git would see a deletion */
+    if (rule->flags & RULE_GIT) /* without an empty stand-in, git would see a deletion */
         return NULL;
     return mount_access(top_of(d)) == ACCESS_NONE ? "it is already hidden" : NULL;
 }
@@ -169,10 +168,10 @@ static const char *needless_protect(const struct decider *d, const struct rule *
 
 static bool is_visible(const struct decider *d)
 {
-    return mount_shows_host(top_of(d)) || ground_of(d) == MOUNT_CACHE;
+    return mount_shows_host(top_of(d)) || backing_kind(d) == MOUNT_CACHE;
 }
 
-/* Such a read stands where a default would hide the path. Dropped, it would leave it writable. */
+/* Whether a read overrides a default hide. In a write path, dropping it would allow writing. */
 static bool lifts_default(const struct decider *d, const struct rule *read)
 {
     if (read->kind != MOUNT_READ)
@@ -186,7 +185,7 @@ static bool lifts_default(const struct decider *d, const struct rule *read)
 
 static const char *needless_grant(const struct decider *d, const struct rule *rule)
 {
-    enum mount_kind in = top_of(d)->kind, ground = ground_of(d);
+    enum mount_kind in = top_of(d)->kind, ground = backing_kind(d);
     if (in == MOUNT_WRITE && (lifts_default(d, rule) || (rule->flags & RULE_DRAFT)))
         return NULL;
     if (in == MOUNT_WRITE || in == MOUNT_CACHE)
@@ -205,7 +204,7 @@ static const char *needless_copy(const struct decider *d, const struct rule *rul
     const struct mount *top = top_of(d);
     if (mount_is_overlay(top) && !(rule->flags & (RULE_SCRUBBED | RULE_OWN_FOLDER)))
         return "it lies in a private folder";
-    if (ground_of(d) == MOUNT_CACHE)
+    if (backing_kind(d) == MOUNT_CACHE)
         return "it lies in the cache";
     if ((rule->flags & RULE_BUILT_IN) && d->top && top->kind != MOUNT_PRIVATE &&
         (top->kind == MOUNT_WRITE || !(top->rule->flags & RULE_BUILT_IN)))
@@ -226,7 +225,7 @@ static const char *needless(const struct decider *d, const struct rule *rule)
     case MOUNT_LINK:
         if (!(rule->flags & RULE_PLUMBING))
             return NULL;
-        return is_visible(d) || mount_is_overlay(top_of(d)) || ground_of(d) == MOUNT_PROC
+        return is_visible(d) || mount_is_overlay(top_of(d)) || backing_kind(d) == MOUNT_PROC
                    ? "it is already there"
                    : NULL;
     case MOUNT_FOLDER:
@@ -236,7 +235,7 @@ static const char *needless(const struct decider *d, const struct rule *rule)
     }
 }
 
-/* Step 4 */
+/* Step 4: pin folders. */
 
 /* Paths come sorted, so a folder that is pinned already lies at or above the last pin. */
 static void add_pin(struct decider *d, const struct rule *rule, const char *below, size_t length,
@@ -267,7 +266,7 @@ static void pin_itself(struct decider *d, const struct rule *rule)
         add_pin(d, rule, below, strlen(below), S_ISDIR(rule->at.mode));
 }
 
-/* A private folder hides the host's, which a rename would carry out from under the next run's. */
+/* Private folders need pins too, or a rename could move the host's folder out of the next run's. */
 static bool needs_pins(const struct decider *d, const struct rule *rule)
 {
     switch (top_of(d)->kind) {
@@ -283,7 +282,7 @@ static bool needs_pins(const struct decider *d, const struct rule *rule)
     }
 }
 
-/* The rows */
+/* Turning a rule into a row of the mount table. */
 
 static const char *source_for(const struct decider *d, const struct rule *rule)
 {
@@ -306,7 +305,7 @@ static const char *source_for(const struct decider *d, const struct rule *rule)
 
 static bool is_optional(const struct decider *d, const struct rule *rule)
 {
-    enum mount_kind ground = ground_of(d);
+    enum mount_kind ground = backing_kind(d);
     if (rule->kind == MOUNT_PROTECT)
         return has_own_files(ground);
     if (rule->kind == MOUNT_HIDE)
@@ -322,10 +321,10 @@ static bool is_optional(const struct decider *d, const struct rule *rule)
 static enum mount_kind kind_for(const struct decider *d, const struct rule *rule)
 {
     if (rule->kind == MOUNT_PRIVATE && !S_ISDIR(rule->at.mode) &&
-        (ground_of(d) == MOUNT_HOME || ground_of(d) == MOUNT_PRIVATE))
+        (backing_kind(d) == MOUNT_HOME || backing_kind(d) == MOUNT_PRIVATE))
         return MOUNT_COPY;
     if (rule->flags & RULE_OWN_FOLDER)
-        return ground_of(d) == MOUNT_HOME ? MOUNT_FOLDER : MOUNT_PRIVATE;
+        return backing_kind(d) == MOUNT_HOME ? MOUNT_FOLDER : MOUNT_PRIVATE;
     return rule->kind;
 }
 
@@ -366,7 +365,7 @@ static void add_row(struct decider *d, const struct rule *rule)
         d->top = d->layout->mounts.count - 1;
 }
 
-/* Step 3. On its own path it turns a write into a read-only bind, with nothing writable beneath. */
+/* Step 3: a protect on a write's own path makes that bind itself read-only. */
 static void apply_protect(struct decider *d, struct rule *rule)
 {
     struct mount *top = top_of(d);
@@ -403,8 +402,7 @@ static void apply_other(struct decider *d, struct rule *rule)
     note_if_absent(d, rule);
 }
 
-/* Programs expect /run, /mnt and their kin to exist, though the hidden root needs no mount there.
- */
+/* Programs expect folders such as /run and /mnt to exist, though hiding them needs no mount. */
 static void keep_top_folder(struct decider *d, const struct rule *rule)
 {
     if (rule->kind == MOUNT_HIDE && S_ISDIR(rule->at.mode) && !strchr(rule->at.path + 1, '/') &&

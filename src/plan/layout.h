@@ -6,25 +6,25 @@
 
 #include "plan/plan.h"
 
-/* Whether it takes access away. */
+/* Whether a mount of this kind takes access away. */
 static inline bool kind_covers(enum mount_kind kind)
 {
     return kind == MOUNT_HIDE || kind == MOUNT_PROTECT;
 }
 
-/* Whether later rows can lie in it. */
+/* Whether a row of this kind is a real mount, so that later rows can lie in it. */
 static inline bool kind_is_mounted(enum mount_kind kind)
 {
     return kind != MOUNT_LINK && kind != MOUNT_FOLDER && kind != MOUNT_COPY && kind != MOUNT_PIN;
 }
 
-/* Whether it is a private folder, through which the host's files are seen. */
+/* Whether the mount is a private folder through which the host's files are seen. */
 static inline bool mount_is_overlay(const struct mount *mount)
 {
     return mount->kind == MOUNT_PRIVATE && mount->is_folder && mount->text;
 }
 
-/* Whether it shows the machine's own files, as opposed to the user's. */
+/* Whether the mount shows the machine's own files, as opposed to the user's. */
 static inline bool mount_is_system(const struct mount *mount)
 {
     return (mount->rule->flags & RULE_SYSTEM) ||
@@ -36,8 +36,7 @@ static inline bool mount_is_system(const struct mount *mount)
 const struct mount *layout_row(const struct layout *layout, const char *path, enum mount_kind kind);
 /* Whether the host's link at this path is there inside. */
 bool layout_shows_link(const struct layout *layout, const char *path);
-/* Whether the host's files at the same paths are what is seen in it. */
+/* Whether the mount shows the host's files, each at its own path. */
 bool mount_shows_host(const struct mount *mount);
-/* The mount whose files are seen in it: itself, or the one that a protect with no source lies in.
- */
-const struct mount *mount_ground(const struct layout *layout, const struct mount *mount);
+/* The mount whose files show in `mount`: itself, or for a protect with no source, its parent. */
+const struct mount *mount_backing(const struct layout *layout, const struct mount *mount);

@@ -46,7 +46,7 @@ bool mount_shows_host(const struct mount *mount)
     return mount->kind == MOUNT_READ || mount->kind == MOUNT_WRITE || mount->kind == MOUNT_DEVICE;
 }
 
-const struct mount *mount_ground(const struct layout *layout, const struct mount *mount)
+const struct mount *mount_backing(const struct layout *layout, const struct mount *mount)
 {
     bool in_place = mount->kind == MOUNT_PROTECT && !mount->source;
     return in_place ? &layout->mounts.items[mount->parent] : mount;
@@ -88,11 +88,11 @@ bool layout_shows_link(const struct layout *layout, const char *path)
 {
     if (layout_row(layout, path, MOUNT_LINK))
         return true;
-    const struct mount *ground = mount_ground(layout, layout_mount_at(layout, path));
+    const struct mount *ground = mount_backing(layout, layout_mount_at(layout, path));
     return mount_shows_host(ground) || mount_is_overlay(ground) || ground->kind == MOUNT_CACHE;
 }
 
-/* Where the way to the path ends inside: at the first link that is not there, if any. */
+/* Where resolving the path ends inside: at the first link that is missing there, if any. */
 static const char *end_of_way(const struct layout *layout, const struct resolved *path)
 {
     vec_each (link, &path->links)
@@ -108,7 +108,7 @@ enum access layout_access(const struct layout *layout, const struct resolved *pa
     if (decided_by)
         *decided_by = mount;
     /* A protect in the private home shows no file of the host's, and takes no write. */
-    if (mount->kind == MOUNT_PROTECT && mount_ground(layout, mount)->kind == MOUNT_HOME)
+    if (mount->kind == MOUNT_PROTECT && mount_backing(layout, mount)->kind == MOUNT_HOME)
         return ACCESS_NONE;
     return mount_access(mount);
 }

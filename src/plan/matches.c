@@ -23,7 +23,7 @@ static bool is_except_for(const struct setting *except, const struct setting *se
     return setting->pattern && except->origin.file == setting->origin.file;
 }
 
-static bool names(const struct setting *setting, const char *path)
+static bool names_path(const struct setting *setting, const char *path)
 {
     return path_below(path, setting->text) ||
            (setting->pattern && pattern_covers(setting->pattern, path));
@@ -33,17 +33,17 @@ static bool is_excepted(const struct policy *policy, const struct setting *setti
                         const char *path)
 {
     setting_each (except, policy, KEY_EXCEPT)
-        if (is_except_for(except, setting) && names(except, path))
+        if (is_except_for(except, setting) && names_path(except, path))
             return true;
     return false;
 }
 
 bool setting_covers(const struct policy *policy, const struct setting *setting, const char *path)
 {
-    return names(setting, path) && !is_excepted(policy, setting, path);
+    return names_path(setting, path) && !is_excepted(policy, setting, path);
 }
 
-/* What is watched, and the built-in exceptions to that, must not make the start walk a tree. */
+/* Expands all patterns in one walk, except those of `watch`, which would slow every start. */
 static int find_all(struct expander *x)
 {
     struct matches *known = x->known;
@@ -64,7 +64,7 @@ static int find_all(struct expander *x)
     return -1;
 }
 
-static int find(struct expander *x, const struct setting *setting, struct glob_result *out)
+static int find_matches(struct expander *x, const struct setting *setting, struct glob_result *out)
 {
     struct matches *known = x->known;
     *out = (struct glob_result){0};
@@ -96,7 +96,7 @@ static int find_excepted(struct expander *x, const struct setting *setting)
         struct glob_result found;
         if (!is_except_for(except, setting))
             continue;
-        if (find(x, except, &found) < 0)
+        if (find_matches(x, except, &found) < 0)
             return -1;
         if (may_exist(except->text))
             found.matches =
@@ -109,7 +109,7 @@ static int find_excepted(struct expander *x, const struct setting *setting)
     return 0;
 }
 
-/* A folder that holds an exception gives way to its other entries. */
+/* A matched folder that holds an exception is replaced by its other entries. */
 static void add_match(struct expander *x, const struct setting *setting, const char *path)
 {
     strings entries = {0};
@@ -128,7 +128,7 @@ static int add_setting(struct expander *x, const struct setting *setting, bool c
 {
     struct glob_result found;
     struct pattern pattern = {0};
-    if (find(x, setting, &found) < 0 || find_excepted(x, setting) < 0 ||
+    if (find_matches(x, setting, &found) < 0 || find_excepted(x, setting) < 0 ||
         (setting->pattern && strpbrk(setting->pattern, "{\\") &&
          pattern_parse(x->pool, setting->pattern, &pattern, x->err) < 0))
         return -1;
@@ -149,8 +149,8 @@ static int add_setting(struct expander *x, const struct setting *setting, bool c
     return 0;
 }
 
-/* In "x# note" the # starts no comment, as "C# projects" is a fine name. A rule that covers takes
- * both readings, since a command could make the longer name. One that grants must not guess. */
+/* In "x# note" the # starts no comment, as "C# projects" is a valid name. A deny or protect takes
+ * both readings, since a command could create the longer name. A grant is refused instead. */
 static int add_without_note(struct expander *x, const struct setting *setting, bool covers)
 {
     const char *mark = setting->literal ? NULL : strpbrk(setting->raw, "#;");

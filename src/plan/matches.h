@@ -4,7 +4,7 @@
 #include "plan/glob.h"
 #include "policy/policy.h"
 
-/* What a policy's patterns match. The first question fills it in, in one walk. */
+/* What a policy's patterns match. The first lookup fills it in, in one walk. */
 struct matches {
     strings patterns; /* sorted */
     struct glob_result *found;

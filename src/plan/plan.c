@@ -17,7 +17,7 @@ void planner_warn(struct planner *p, const char *format, ...)
     va_end(args);
 }
 
-/* A step of the core's, or if that is NULL, a stage of every feature's. */
+/* A step calls one function of the core, or if `core` is NULL, one stage of every feature. */
 struct plan_step {
     int (*core)(struct planner *p);
     enum plan_stage stage;

@@ -32,7 +32,7 @@ enum rule_flag {
     RULE_ROOT = 1 << 0,        /* a data or cache root */
     RULE_MADE = 1 << 1,        /* `run` makes it if it is missing */
     RULE_BUILT_IN = 1 << 2,    /* it gives way to someone's own rule */
-    RULE_ABSENT = 1 << 3,      /* if it is missing, it is disarmed when it appears */
+    RULE_ABSENT = 1 << 3,      /* if missing now, it is disarmed should the command create it */
     RULE_PLUMBING = 1 << 4,    /* of no interest to explain's reader */
     RULE_WITHHELD = 1 << 5,    /* left out before the layout, for the reason in `skipped` */
     RULE_HOST_ONLY = 1 << 6,   /* about the host's file, not the private home's at that path */
@@ -87,8 +87,8 @@ struct mount {
     const struct rule *rule;
 };
 
-/* What a row is really made of. Some sources are known only once they are leased or made, so
- * preparing a run gives one of these for each row, and leaves the plan as it is. */
+/* The real source of a row (an entry of layout.mounts). Some are known only once they are leased or
+ * made, so preparing a run fills in one for each row, and leaves the plan as it is. */
 struct mount_source {
     const char *path; /* NULL gives the cache an empty folder */
     const char *lower, *work;
@@ -168,8 +168,7 @@ struct plan {
 int plan_make(struct pool *pool, const struct host_facts *facts, struct plan *out,
               struct error *err);
 
-/* The draft that stands in for the path, so that the host's is out of the command's reach; or NULL.
- */
+/* The draft that the command gets in place of the host's path, or NULL. */
 const struct drafted *plan_drafted(const struct plan *plan, const char *path);
 
 /* What a feature has added to the plan. */

@@ -19,7 +19,7 @@ struct planner planner_begin(struct pool *pool, const struct host_facts *facts, 
 /* The first pass, which asks the host. Its first half lays out the rules that need no feature. */
 int plan_gather_core(struct planner *p);
 int plan_gather_rest(struct planner *p);
-/* The second, which is a pure function of the answers. */
+/* The second pass, which is a pure function of the host's answers. */
 int plan_decide(struct planner *p);
 PRINTF(2, 3) void planner_warn(struct planner *p, const char *format, ...);
 
@@ -40,24 +40,24 @@ void layout_update(struct pool *pool, struct layout *layout);
 struct variable *variable_put(struct planner *p, const char *name, const char *value,
                               struct origin origin);
 const struct variable *variable_last(const struct planner *p, const char *name);
-/* That entry's value, or NULL. */
+/* The value of the last entry for the name, or NULL. */
 const char *variable_value(const struct planner *p, const char *name);
 /* The same, but NULL too if an `unset` is going to remove it. */
 const char *variable_inside(const struct planner *p, const char *name);
 const char *assignment_name(struct pool *pool, const char *assignment);
 
-/* The core's own steps of the first pass, */
+/* The core's own steps of the first pass. */
 int gather_home(struct planner *p);
 int gather_defaults(struct planner *p);
 int gather_system(struct planner *p);
 int gather_rules(struct planner *p);
 int check_grants(struct planner *p);
 int gather_variables(struct planner *p);
-/* and of the second. */
+/* The core's own steps of the second pass. */
 int decide_environment(struct planner *p);
 int decide_leading_folders(struct planner *p);
 int decide_process(struct planner *p);
 
-/* The command's first folder: plan->cwd if a feature has set that, or else the caller's, if that
- * lies in the workspace and shows. */
+/* The command's working folder: plan->cwd if a feature has set that, else the caller's if that is
+ * visible in the workspace, else the workspace. */
 const char *planned_cwd(const struct planner *p);

@@ -85,7 +85,7 @@ static int refuse_unreached(struct planner *p, const struct setting *setting, co
                     : "lies in a folder that you cannot enter; check its permissions");
 }
 
-/* One that is missing is made in the cache or the data root, unless it is a pattern. */
+/* A missing write path is made if it lies in the cache or the data root, and is not a pattern. */
 static int add_write(struct planner *p, const struct setting *setting, const char *path,
                      const struct resolved *at)
 {

@@ -6,7 +6,6 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/layout.h"
 
 #define BESIDE BUILT_IN("it lies beside the workspace")
 
@@ -38,7 +37,7 @@ static bool is_project(struct planner *p, const struct resolved *at)
     return at->owner != 0 && at->owner == p->facts->workspace.owner;
 }
 
-/* A system folder such as /opt cannot go whole, so only its projects do. */
+/* A system folder such as /opt cannot be hidden whole, so only the projects in it are. */
 static int hide_projects_in(struct planner *p, const char *folder)
 {
     strings names;
@@ -78,7 +77,7 @@ int gather_system(struct planner *p)
     return hide_neighbours(p);
 }
 
-/* A folder whose name starts with a dot is there for tools' own files too, so it stays writable. */
+/* Protects the home's folder that leads to the workspace, unless it is a dot folder of a tool's. */
 int decide_leading_folders(struct planner *p)
 {
     const char *home = p->facts->home.path, *below = path_below(p->facts->workspace.path, home);

@@ -23,7 +23,7 @@ int writable_record(struct pool *pool, const struct folder *state, const char *p
     return 0;
 }
 
-/* It is true too if that cannot be told. */
+/* A record that cannot be examined counts as present, which is the safe answer. */
 static bool is_recorded(const struct writable *w, const char *path)
 {
     const char *record =
@@ -62,7 +62,7 @@ const char *writable_place(struct writable *w, const char *path)
             return path;
         vec_push(w->pool, &passed, path);
     }
-    /* The first is left out, so that the list stays as short as the folders are few. */
+    /* Only the folders above the path are remembered, so that the list stays short. */
     for (size_t i = 1; i < passed.count; i++)
         vec_push(w->pool, &w->trusted, passed.items[i]);
     return NULL;

@@ -19,7 +19,7 @@ struct writable writable_begin(struct pool *pool, const struct host_facts *facts
 const char *writable_place(struct writable *w, const char *path);
 /* The first link on the way to a path that a run could have planted, or NULL. */
 const struct link *writable_link(struct writable *w, const struct resolved *at);
-/* Both questions at once, for a path as it is named. It is true if that cannot be followed. */
+/* Whether writable_link or writable_place finds anything, or the path cannot be resolved. */
 bool run_could_write(struct pool *pool, const struct host_facts *facts, const char *path);
 
 /* When a run could first write anything, as a stamp's time; INT64_MAX if none ever could. */

@@ -23,7 +23,7 @@ struct expansion {
     enum stage stage;
     unsigned uses;
     buffer text;
-    bool escapes; /* it is building the glob */
+    bool escapes; /* the glob is being built, not the text */
     bool globs;   /* the typed part has a wildcard */
     bool unknown; /* a check met ${env:NAME}, or ${inside:NAME} is not set */
 };
@@ -34,7 +34,7 @@ static void add_typed(struct expansion *x, const char *bytes, size_t length)
     x->globs |= strcspn(bytes, "*?[\\{") < length;
 }
 
-static void add_brought(struct expansion *x, const char *value)
+static void add_substituted(struct expansion *x, const char *value)
 {
     for (size_t plain; *value; value += plain) {
         if (x->escapes && strchr(PATTERN_BYTES, *value))
@@ -115,7 +115,7 @@ static const char *from_policy(struct expansion *x, const char *name, struct err
     return NULL;
 }
 
-/* Each is "yes", or else leaves its line out. */
+/* ${nesting_granted} and ${nesting_refused} give "yes" if true, and else leave their line out. */
 static const char *from_nesting(struct expansion *x, const char *name, struct error *err)
 {
     bool granted = same(name, "nesting_granted");
@@ -125,8 +125,8 @@ static const char *from_nesting(struct expansion *x, const char *name, struct er
     return "yes";
 }
 
-/* The folder above the bin that really holds a program on the caller's PATH, or else the line is
- * left out. The workspace is passed over, because a run could have put a program there. */
+/* ${prefix:PROGRAM} is the folder above the bin that really holds a program on the caller's PATH;
+ * if none does, the line is left out. The workspace is skipped, since a run can write there. */
 static const char *prefix_of(struct expansion *x, const char *program)
 {
     strings folders = caller_search_path(x->pool, x->variables->caller);
@@ -140,7 +140,7 @@ static const char *prefix_of(struct expansion *x, const char *program)
     return "";
 }
 
-/* The name that the command gives to one of these options, or else the line is left out. */
+/* ${option:NAMES} is the command's value for one of these options. None leaves the line out. */
 static const char *option_value(struct expansion *x, const char *names)
 {
     const strings options = text_split(x->pool, names, ' '), *words = &x->variables->command;
@@ -219,7 +219,7 @@ static int add_variable(struct expansion *x, const char *name, struct error *err
     const char *value = look_up(x, name + (chosen ? strlen(chosen->prefix) : 0), err);
     if (!value)
         return -1;
-    add_brought(x, chosen ? chosen->apply(x->pool, value) : value);
+    add_substituted(x, chosen ? chosen->apply(x->pool, value) : value);
     return 0;
 }
 
@@ -231,7 +231,7 @@ static int expand(struct expansion *x, const char *raw, unsigned flags, struct e
         raw += name + 1;
     }
     if (!(flags & KEY_VERBATIM) && raw[0] == '~' && (!raw[1] || raw[1] == '/')) {
-        add_brought(x, x->home);
+        add_substituted(x, x->home);
         x->uses |= USES_HOME;
         raw++;
     }
@@ -251,7 +251,7 @@ static int expand(struct expansion *x, const char *raw, unsigned flags, struct e
     return 0;
 }
 
-/* A built-in pattern is known to be sound. */
+/* Expands the value again, as a glob. A built-in pattern is valid, and needs no check. */
 static int expand_glob(struct pool *pool, struct expansion *x, struct setting *setting,
                        struct error *err)
 {

@@ -23,12 +23,12 @@ enum {
 
 /* Whether the value, as typed, has a variable of one of these kinds. */
 bool setting_uses(const struct setting *setting, unsigned kinds);
-/* Errors start with FILE:LINE. */
+/* Expands and parses a setting. Errors start with FILE:LINE. */
 int setting_resolve(struct pool *pool, struct setting *setting, const struct variables *variables,
                     struct error *err);
 /* Finds the errors that do not depend on the run. */
 int setting_check(const struct setting *setting, struct error *err);
-/* Both again, with errors that leave out the place. */
+/* As setting_resolve and setting_check, but the errors lack FILE:LINE. */
 int setting_evaluate(struct pool *pool, struct setting *setting, const struct variables *variables,
                      struct error *err);
 int setting_check_value(const struct setting *setting, struct error *err);

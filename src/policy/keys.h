@@ -74,7 +74,7 @@ struct origin {
 #define BUILT_IN(what) ((struct origin){(what), LAYER_BUILT_IN, 0})
 #define BY_DEFAULT BUILT_IN("default")
 
-/* The flags lie together, since each start fills in some 2,500 of these. */
+/* The bools are adjacent to avoid padding, since each start fills in some 2,500 settings. */
 struct setting {
     enum key key;
     bool literal;      /* a flag's value: no variables, no pattern */
@@ -84,7 +84,7 @@ struct setting {
     const char *raw;
     struct origin origin;
 
-    /* Filled in when its stage comes. */
+    /* These are filled in when the key's stage is resolved. */
     const char *text;    /* NULL for a line that is left out */
     const char *pattern; /* a path rule as a glob, if it is one */
     uint64_t number;     /* a keyword or a limit; for ports, see net/values.h */
@@ -126,7 +126,7 @@ int section_find(struct pool *pool, const char *header, struct section *out, str
 int key_find(const char *section, const char *name, enum key *out, struct error *err);
 
 const char *origin_text(struct pool *pool, const struct origin *origin);
-/* As in network.mode. */
+/* A key's full name, such as network.mode. */
 const char *key_name(struct pool *pool, enum key key);
 /* The same with its group, as in credential.NAME.url. */
 const char *setting_name(struct pool *pool, const struct setting *setting);

@@ -11,7 +11,6 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "policy/expand.h"
 
 enum {
     FILE_LIMIT = 1 << 20,
@@ -26,7 +25,7 @@ struct loader {
     size_t rules;
 };
 
-/* Such as <(...) gives. Anyone who may open a named one could write to it. */
+/* A pipe from <(...) is accepted. A FIFO is not, since anyone who may open it could write to it. */
 static bool is_unnamed_pipe(int fd)
 {
     struct statfs fs;
@@ -64,7 +63,7 @@ static int read_trusted(struct pool *pool, const struct caller *caller, struct p
     return 0;
 }
 
-/* What picks the file is no rule, and neither is a variable passed by flag. */
+/* Whether a line counts towards RULE_LIMIT. [match] lines and --env flags do not. */
 static bool is_rule(const struct setting *setting)
 {
     const struct key_info *key = &key_table[setting->key];
@@ -118,7 +117,7 @@ const struct setting *policy_file_lock(const struct policy_file *file)
             of_a_key = setting;
         if (setting->key != KEY_LOCKED)
             continue;
-        /* A value that a variable decides is not one the caller may switch off. */
+        /* A value with a variable counts as locked, or the caller could switch the lock off. */
         struct setting value = {.key = KEY_LOCKED, .text = setting->raw};
         bool off = key_table[KEY_LOCKED].parse(&scratch, &value, &err) == 0 && !value.number;
         lock = off ? NULL : setting;
@@ -192,7 +191,7 @@ static void add_folder(struct loader *l, const char *folder, enum layer layer, b
         add_file(l, policy_read(l->pool, l->caller, *path, layer));
 }
 
-/* A file with an error is refused here too, since it may have been meant as a lock. */
+/* Reads the folder that --config-dir replaces. An error refuses, as it may be a mistyped lock. */
 static void set_aside(struct loader *l, const char *folder)
 {
     strings paths = list_folder(l, folder, false);

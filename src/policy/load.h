@@ -4,7 +4,7 @@
 #include "base/caller.h"
 #include "policy/parse.h"
 
-/* Its texts are offsets, since the loader would have to adjust each pointer at every start. */
+/* Texts are stored as offsets, since the dynamic loader would relocate pointers at every start. */
 struct built_in_setting {
     enum key key;
     unsigned line;
@@ -25,7 +25,7 @@ struct policy_sources {
     const char *config_dir; /* in place of system_dir, or NULL */
     strings files;          /* --policy */
     settings flags;
-    const struct policy_files *loaded; /* from these sources already, or NULL; a pipe reads once */
+    const struct policy_files *loaded; /* what these gave before, or NULL; a pipe reads once */
     findings *lock_errors;             /* if set, what a lock forbids is listed here and left out */
 };
 
@@ -34,13 +34,13 @@ struct policy_files {
     VEC(struct policy_file) set_aside; /* system_dir's, when config_dir stands in for it */
     strings folders;                   /* each that was looked in, even if missing */
     strings strays;                    /* files in them that are not *.ini */
-    findings errors;                   /* every one; nothing may run unless there is none */
+    findings errors;                   /* all of them; any error refuses the run */
     findings *lock_errors;             /* the sources' */
 };
 
 struct policy_files policy_load(struct pool *pool, const struct caller *caller,
                                 const struct policy_sources *sources);
-/* One file, with its errors inside. */
+/* Reads one file. Any errors are in the result's `errors`. */
 struct policy_file policy_read(struct pool *pool, const struct caller *caller, const char *path,
                                enum layer layer);
 struct policy_file policy_built_in(struct pool *pool, const struct built_in_policy *policy);

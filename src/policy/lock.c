@@ -52,7 +52,7 @@ bool setting_is_stricter(const struct policy *policy, const struct setting *sett
         return false;
     if (setting->key == KEY_LOCKED)
         return setting->number;
-    /* With no method, a key is lent to all of them. */
+    /* A credential with no method line serves every method, so its first one narrows it. */
     if (setting->key == KEY_METHOD)
         return policy_find(policy, KEY_URL, setting->group, last) &&
                !policy_find(policy, KEY_METHOD, setting->group, last);

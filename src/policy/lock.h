@@ -1,4 +1,4 @@
-/* What may be advised. A remedy must work when it is followed, so ask before giving one. */
+/* Asks what a lock forbids, so that no message advises a remedy that would be refused. */
 #pragma once
 
 #include "policy/policy.h"

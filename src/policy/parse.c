@@ -59,7 +59,7 @@ static bool ends_line(const char *rest)
 }
 
 /* Takes off quotes or a trailing comment, in place. `after_space`: a comment may start at once. */
-static char *unwrap(char *value, bool after_space, struct error *err)
+static char *unquote(char *value, bool after_space, struct error *err)
 {
     if (*value == '"' || *value == '\'') {
         char *close = strchr(value + 1, *value);
@@ -80,18 +80,18 @@ static char *unwrap(char *value, bool after_space, struct error *err)
 }
 
 /* NAME = "a value" is what people type for NAME=a value. */
-static const char *unwrap_assignment(struct pool *pool, char *value, struct error *err)
+static const char *unquote_assignment(struct pool *pool, char *value, struct error *err)
 {
     size_t name = strspn(value, LETTERS DIGITS "_"), gap = strspn(value + name, " \t");
     if (!name || value[name + gap] != '=')
-        return unwrap(value, true, err);
+        return unquote(value, true, err);
     char *rest = value + name + gap + 1;
     size_t space = strspn(rest, " \t");
-    rest = unwrap(rest + space, space > 0, err);
+    rest = unquote(rest + space, space > 0, err);
     return rest ? pool_printf(pool, "%.*s=%s", (int)name, value, rest) : NULL;
 }
 
-/* What a word processor or a web page slips in would make a deny rule name nothing. */
+/* Names an invisible or curly character from pasted text, which would make a deny match nothing. */
 static const char *lookalike_in(const char *text)
 {
     static const char *const marks[][2] = {
@@ -139,8 +139,8 @@ static int read_setting(struct parser *p, const char *name, char *value, struct 
     if (key_find(p->section.name, name, &out->key, err) < 0)
         return -1;
     bool quoted = *value == '"' || *value == '\'';
-    out->raw = key_table[out->key].flags & KEY_ASSIGNS ? unwrap_assignment(p->pool, value, err)
-                                                       : unwrap(value, true, err);
+    out->raw = key_table[out->key].flags & KEY_ASSIGNS ? unquote_assignment(p->pool, value, err)
+                                                       : unquote(value, true, err);
     if (!out->raw)
         return -1;
     if (!text_is_utf8(out->raw))
@@ -183,7 +183,7 @@ static void read_section(struct parser *p)
         p->section_bad = false;
 }
 
-/* At least all that inih would skip, or it would take the line for a continuation. */
+/* Skips at least all that inih would, or inih would take the line for a continuation. */
 static const char *skip_indentation(const char *start, const char *stop)
 {
     for (;;) {

@@ -1,4 +1,4 @@
-/* The text of one policy file, to settings. */
+/* Parses the text of one policy file into settings. */
 #pragma once
 
 #include "policy/keys.h"
@@ -19,7 +19,7 @@ struct policy_file {
     const char *path;
     enum layer layer;
     settings settings;
-    findings errors;           /* every one */
+    findings errors;           /* all of them */
     bool replaced;             /* built in, and a later file has its name */
     const char *replaced_late; /* that file, if it comes after the admin's */
     bool is_pipe;

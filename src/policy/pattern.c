@@ -14,14 +14,14 @@ enum {
     WAY_LIMIT = 256,
 };
 
-struct speller {
+struct pattern_builder {
     struct pool *pool;
     struct pattern *pattern;
     struct error *err;
 };
 
 /* The first of these bytes that no backslash precedes, or the end. */
-static const char *find(const char *text, const char *bytes)
+static const char *find_unescaped(const char *text, const char *bytes)
 {
     while (*text && !strchr(bytes, *text))
         text += *text == '\\' && text[1] ? 2 : 1;
@@ -31,7 +31,7 @@ static const char *find(const char *text, const char *bytes)
 /* The comma or the brace that ends a choice, past any braces within it. */
 static const char *choice_end(const char *text)
 {
-    for (size_t depth = 0; *(text = find(text, "{,}")); text++)
+    for (size_t depth = 0; *(text = find_unescaped(text, "{,}")); text++)
         if (*text == '{')
             depth++;
         else if (!depth)
@@ -51,9 +51,9 @@ static const char *unescaped(struct pool *pool, const char *text)
 }
 
 /* A ** within a name stands for *, and also for any number of folders between two. */
-static int spell_stars(struct speller *s, const char *text, const char *from)
+static int expand_stars(struct pattern_builder *s, const char *text, const char *from)
 {
-    for (const char *star = from; *(star = find(star, "*"));) {
+    for (const char *star = from; *(star = find_unescaped(star, "*"));) {
         const char *end = star + strspn(star, "*");
         bool starts_name = star == text || star[-1] == '/';
         if (end - star == 1 || (end - star == 2 && starts_name && strchr("/", *end))) {
@@ -63,9 +63,9 @@ static int spell_stars(struct speller *s, const char *text, const char *from)
         int head = (int)(star - text);
         const char *near = pool_printf(s->pool, "%.*s*%s", head, text, end);
         const char *far = pool_printf(s->pool, "%.*s*/**/*%s", head, text, end);
-        if (spell_stars(s, near, near + head + 1) < 0)
+        if (expand_stars(s, near, near + head + 1) < 0)
             return -1;
-        return *end ? spell_stars(s, far, far + head + 6) : 0;
+        return *end ? expand_stars(s, far, far + head + 6) : 0;
     }
     strings parts = text_split(s->pool, path_clean(s->pool, text), '/');
     if (parts.count > PART_LIMIT)
@@ -80,13 +80,13 @@ static int spell_stars(struct speller *s, const char *text, const char *from)
     return 0;
 }
 
-static int spell_braces(struct speller *s, const char *text, unsigned depth)
+static int expand_braces(struct pattern_builder *s, const char *text, unsigned depth)
 {
     if (depth > PART_LIMIT)
         return fail(s->err, "the pattern has too many braces; write several lines");
-    for (const char *open = text; *(open = find(open, "{")); open++) {
+    for (const char *open = text; *(open = find_unescaped(open, "{")); open++) {
         const char *close = choice_end(open + 1), *dots = strstr(open, "..");
-        if (*close == '}' && dots && dots < close && dots < find(open, "/"))
+        if (*close == '}' && dots && dots < close && dots < find_unescaped(open, "/"))
             return fail(s->err,
                         "{a..b} is no range here; write {a,b,c} or [a-c], or \\{ for a brace");
         if (*close != ',')
@@ -100,16 +100,16 @@ static int spell_braces(struct speller *s, const char *text, unsigned depth)
         if (!*close)
             return fail(s->err, "a { is not closed; write {a,b}, or \\{ for a brace");
         for (const char *at = open; at < close; at = choice_end(at + 1))
-            if (spell_braces(s,
-                             pool_printf(s->pool, "%.*s%.*s%s", (int)(open - text), text,
-                                         (int)(choice_end(at + 1) - at - 1), at + 1, close + 1),
-                             depth + 1) < 0)
+            if (expand_braces(s,
+                              pool_printf(s->pool, "%.*s%.*s%s", (int)(open - text), text,
+                                          (int)(choice_end(at + 1) - at - 1), at + 1, close + 1),
+                              depth + 1) < 0)
                 return -1;
-        return depth || !*find(text, "*?[") ? 0 : spell_stars(s, text, text);
+        return depth || !*find_unescaped(text, "*?[") ? 0 : expand_stars(s, text, text);
     }
-    if (!*find(text, "*?["))
+    if (!*find_unescaped(text, "*?["))
         vec_push(s->pool, &s->pattern->plain, path_clean(s->pool, unescaped(s->pool, text)));
-    return spell_stars(s, text, text);
+    return expand_stars(s, text, text);
 }
 
 int pattern_parse(struct pool *pool, const char *text, struct pattern *out, struct error *err)
@@ -117,10 +117,10 @@ int pattern_parse(struct pool *pool, const char *text, struct pattern *out, stru
     *out = (struct pattern){0};
     if (has_suffix(text, "\\") && !has_suffix(text, "\\\\"))
         return fail(err, "a line cannot be continued with \\; write one whole path a line");
-    return spell_braces(&(struct speller){pool, out, err}, text, 0);
+    return expand_braces(&(struct pattern_builder){pool, out, err}, text, 0);
 }
 
-/* crewrt runs in the C locale, where ? is one byte. Few runs need the other, so it loads late. */
+/* In crewrt's C locale, ? matches one byte. Few runs need C.UTF-8, so it is loaded on first use. */
 static bool matches_as_utf8(const char *part, const char *name)
 {
     static locale_t utf8;
@@ -159,7 +159,7 @@ static bool is_stars(const char *part)
     return same(part, "**");
 }
 
-/* A ** may also stand for nothing. States come in order, so a repeat is never ahead of the last. */
+/* A ** may match nothing, so the next state is added too. One pattern's states are adjacent. */
 static void add_state(struct pool *pool, pattern_states *set, struct pattern_state state)
 {
     for (bool more = true; more; more = *state.part && is_stars(*state.part++)) {
@@ -217,7 +217,7 @@ bool pattern_covers(const char *text, const char *path)
     }
 }
 
-static bool holds(struct pool *pool, const struct setting *setting, const char *folder)
+static bool covers_folder(struct pool *pool, const struct setting *setting, const char *folder)
 {
     struct pattern pattern;
     struct error ignored;
@@ -241,6 +241,6 @@ bool pattern_holds_folder(const struct setting *setting, const char *folder)
         fixed--;
     const char *top = fixed ? pool_strndup(&pool, text, fixed) : "/";
     const char *below = path_below(folder, path_real(&pool, top));
-    return holds(&pool, setting, folder) ||
-           (below && holds(&pool, setting, path_join(&pool, top, below)));
+    return covers_folder(&pool, setting, folder) ||
+           (below && covers_folder(&pool, setting, path_join(&pool, top, below)));
 }

@@ -6,7 +6,7 @@
 #define PATTERN_BYTES "*?[\\{,}" /* those that a backslash makes plain */
 
 struct pattern {
-    VEC(strings) ways; /* with {a,b} and a**b spelled out, each as its components */
+    VEC(strings) ways; /* the alternatives that {a,b} and a**b expand to, each as its components */
     strings plain;     /* the paths of the ways that have no wildcard */
 };
 
@@ -25,7 +25,7 @@ typedef VEC(struct pattern_state) pattern_states;
 /* Adds a pattern to the set for "/". */
 int pattern_begin(struct pool *pool, const char *text, size_t number, pattern_states *set,
                   struct error *err);
-/* The set for an entry of a folder that has this set. */
+/* Given a folder's set, returns the set for one entry of that folder. */
 pattern_states pattern_step(struct pool *pool, const pattern_states *set, const char *name,
                             bool is_folder);
 

@@ -1,4 +1,4 @@
-/* Matching and merging. */
+/* Chooses the policy files that match a run, and merges their settings. */
 #include "policy/policy.h"
 
 #include <fnmatch.h>
@@ -80,8 +80,7 @@ static void merge_file(struct pool *pool, struct policy *policy, const struct po
                              origin_text(pool, &lock->origin), key_table[lock->key].name));
 }
 
-/* Each key gets its default, and just the room that its lines need: growing would touch twice that.
- */
+/* Gives each key its default and a vector of the exact size, since growing touches more pages. */
 static void begin_values(struct pool *pool, struct policy *policy)
 {
     vec_each (file, &policy->files.list)

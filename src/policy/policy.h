@@ -20,7 +20,7 @@ int policy_select(struct pool *pool, const struct policy_files *files,
                   const struct variables *variables, struct policy *out, struct error *err);
 /* Works out the values of one stage, whose variables must be set. It can be done again. */
 int policy_resolve(struct pool *pool, struct policy *policy, enum stage stage, struct error *err);
-/* Its last step, in which the features expand their values and a lock refuses what it forbids. */
+/* The last step of policy_resolve: features expand their values, and locks refuse theirs. */
 int policy_refine(struct pool *pool, struct policy *policy, struct error *err);
 
 #define setting_each(setting, policy, key) vec_each (setting, &(policy)->values[key])
@@ -31,6 +31,6 @@ const struct setting *policy_get(const struct policy *policy, enum key key);
 const struct setting *policy_find(const struct policy *policy, enum key key, const char *group,
                                   enum layer last);
 uint64_t policy_number(const struct policy *policy, enum key key);
-/* As the layers up to `last` have it. `decided_by` may be NULL, and gets NULL for the default. */
+/* The mode that the layers up to `last` give. `decided_by`, if given, gets NULL for the default. */
 enum network_mode policy_network_mode(const struct policy *policy, enum layer last,
                                       const struct setting **decided_by);

@@ -4,7 +4,6 @@
 #include <ctype.h>
 #include <limits.h>
 #include <seccomp.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
 #include "base/feature.h"
@@ -98,7 +97,7 @@ int parse_keyword(struct pool *pool, struct setting *setting, struct error *err)
 {
     const char *keywords = key_table[setting->key].keywords;
     strings words = text_split(pool, keywords, '|');
-    if (strings_contain(&words, "yes")) /* then every spelling of a switch is one of them */
+    if (strings_contain(&words, "yes")) /* true, on and 1 then mean yes too */
         (void)parse_switch(pool, setting, err);
     int index = keyword_index(keywords, setting->text);
     if (index < 0)

@@ -20,7 +20,7 @@ value_parser parse_syscall;
 /* For a key whose form only its feature knows. */
 value_parser parse_by_feature;
 
-/* What parsers are made of. */
+/* Building blocks for the features' own parsers. */
 
 #define NAME_BYTES LETTERS DIGITS "._-"
 #define VARIABLE_BYTES LETTERS DIGITS "_"

@@ -16,7 +16,7 @@ static strings places_in_home(struct pool *pool, const struct plan *plan, bool o
     strings places = {0};
     vec_each (row, &plan->layout.mounts) {
         const struct mount *in =
-            mount_ground(&plan->layout, plan->layout.mounts.items + row->parent);
+            mount_backing(&plan->layout, plan->layout.mounts.items + row->parent);
         bool is_copy = row->kind == MOUNT_PRIVATE || row->kind == MOUNT_COPY;
         bool only_covers = row->optional && (row->kind == MOUNT_HIDE || row->kind == MOUNT_PROTECT);
         if (in->kind == MOUNT_HOME && in->source && same(in->source, plan->home_source) &&

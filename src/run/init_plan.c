@@ -9,10 +9,10 @@
 #include "base/text.h"
 #include "sandbox/plan_wire.h"
 
-/* Such a row changes nothing on disk, and a failure in it needs no rule's name. What is missing is
- * made only later. Until the plan is final, nesting may change /proc and the temporary folders, and
- * /etc may need room for a [file]. */
-static bool can_go_ahead(const struct mount *row, bool is_final)
+/* Whether init may build a row early. The row must change nothing on disk, and be built in, so that
+ * a failure need name no rule. Until the plan is final, nesting may change /proc and the temporary
+ * folders, and /etc may need room for a [file]. */
+static bool can_build_early(const struct mount *row, bool is_final)
 {
     if (row->rule->origin.layer != LAYER_BUILT_IN || row->pins.count)
         return false;
@@ -41,7 +41,7 @@ void init_send_first_rows(struct pool *pool, struct init_process *init, const st
     struct plan first = {.tmp_size = plan->tmp_size};
     size_t *numbers = pool_alloc(pool, plan->layout.mounts.count * sizeof(*numbers));
     vec_each (row, &plan->layout.mounts) {
-        if ((row > rows && !numbers[row->parent]) || !can_go_ahead(row, false)) {
+        if ((row > rows && !numbers[row->parent]) || !can_build_early(row, false)) {
             if (same(row->path, "/"))
                 return;
             continue;
@@ -59,7 +59,7 @@ static bool same_or_none(const char *a, const char *b)
     return a && b ? same(a, b) : a == b;
 }
 
-/* Whether a row of the plan is the first row with this index. Both lists are sorted. */
+/* Whether `row` equals the row at `index` of those sent first. Both lists are sorted. */
 static bool is_first_row(const struct init_process *init, size_t index, const struct plan *plan,
                          const struct mount *row)
 {
@@ -101,7 +101,7 @@ void init_send_unprepared(struct pool *pool, struct init_process *init, const st
     struct plan copy = copy_for(pool, init, plan);
     struct mount *rows = copy.layout.mounts.items;
     vec_each (row, &copy.layout.mounts)
-        row->deferred = !row->early && (rows[row->parent].deferred || !can_go_ahead(row, true));
+        row->deferred = !row->early && (rows[row->parent].deferred || !can_build_early(row, true));
     if (send_ahead(init, &copy))
         init->unprepared = copy.layout;
 }

@@ -21,7 +21,7 @@ int init_spawn(const struct caller *caller, bool own_network, struct init_proces
     AUTO_FD int theirs = pair[1];
     init.channel = pair[0];
     init.pid = init_clone(&(struct init_start){caller, theirs, init.plan_file, own_network});
-    /* On both sides, so that neither can be late. */
+    /* Init calls setpgid too, since either process may run first. */
     if (init.pid < 0 || setpgid(init.pid, init.pid) < 0)
         return -1;
     *out = init;

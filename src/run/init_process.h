@@ -20,10 +20,10 @@ struct init_process {
 /* Creates init, which makes the namespaces and waits for the plan. That takes about as long as
  * making the plan, and needs nothing from it. Returns -1 with errno set. */
 int init_spawn(const struct caller *caller, bool own_network, struct init_process *out);
-/* These two have it build rows ahead: of an unfinished plan, and of one that is not prepared. */
+/* These make init build rows early: of an unfinished plan, and of one that lacks its sources. */
 void init_send_first_rows(struct pool *pool, struct init_process *init, const struct plan *plan);
 void init_send_unprepared(struct pool *pool, struct init_process *init, const struct plan *plan);
-/* Whether what it has made ahead is what the finished plan wants. */
+/* Whether the network and the rows that init has made early match the finished plan. */
 bool init_suits(const struct init_process *init, const struct plan *plan);
 int init_send_plan(struct pool *pool, struct init_process *init, const struct plan *plan,
                    const struct mount_source *sources, struct error *err);

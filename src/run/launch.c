@@ -139,7 +139,7 @@ int launch_request(struct pool *pool, const struct caller *caller, const struct 
 {
     struct host_facts *facts = pool_alloc(pool, sizeof(*facts));
     struct plan *plan = pool_alloc(pool, sizeof(*plan));
-    /* A head start. If it fails, it is tried again once the plan is known to be good. */
+    /* Init starts early to save time. If that fails, it is tried again once the plan is good. */
     (void)init_spawn(caller, true, &launch->init);
     if (host_facts_gather(pool, caller, request, facts, err) < 0 ||
         host_facts_complete(pool, facts, request->purpose, err) < 0)

@@ -54,17 +54,17 @@ struct launch {
 int launch_request(struct pool *pool, const struct caller *caller, const struct request *request,
                    struct launch *launch, struct error *err);
 
-/* Its last two steps. The first makes what the plan needs on disk. */
+/* The last two steps of launch_request. launch_prepare makes what the plan needs on disk. */
 int launch_prepare(struct pool *pool, const struct plan *plan, struct launch *launch,
                    struct error *err);
-/* The second runs it, and reports how it ended. Returns the exit status. */
+/* launch_run runs the prepared plan, and reports how it ended. Returns the exit status. */
 int launch_run(struct launch *launch);
 void launch_close(struct launch *launch);
 /* Refuses a standard stream that is a folder. */
 int check_standard_descriptors(struct error *err);
 
-/* supervise.c. Runs it without a report. -1 means that the command did not run. Signals stay
- * blocked. */
+/* In supervise.c. Runs the prepared plan without a final report. Returns -1 if the command did not
+ * run. Signals stay blocked. */
 int launch_supervise(struct launch *launch);
 
 /* For features. */
@@ -74,7 +74,7 @@ static inline void *launch_part(const struct launch *launch, const struct featur
     return *parts_slot(launch->parts, feature);
 }
 
-/* The handler gets the launch. */
+/* Adds a descriptor or a deadline to the launcher's loop. The handler's context is the launch. */
 void launch_await(struct launch *launch, struct awaited awaited);
 /* Calls every feature's hook. */
 int launch_announce(struct launch *launch, enum run_moment moment);

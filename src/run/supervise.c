@@ -39,7 +39,7 @@ static int explain_failure(struct launch *l, struct failure failure)
 }
 
 /* Signals are only ever read, so none can end the launcher halfway. */
-static int take_signals(struct launcher *l)
+static int open_signalfd(struct launcher *l)
 {
     static const int handled[] = {SIGTERM, SIGINT,  SIGHUP,   SIGQUIT, SIGUSR1,
                                   SIGUSR2, SIGTSTP, SIGWINCH, SIGCONT, SIGCHLD};
@@ -54,8 +54,8 @@ static int take_signals(struct launcher *l)
     return 0;
 }
 
-/* One that was spawned early cannot undo its network or its first mounts. */
-static int take_init(struct launch *l)
+/* An init that was spawned early cannot undo its network or mounts, so a wrong one is replaced. */
+static int ensure_init(struct launch *l)
 {
     if (l->init.pid && init_suits(&l->init, l->plan))
         return 0;
@@ -75,7 +75,7 @@ void launch_await(struct launch *l, struct awaited awaited)
 static int start(struct launcher *launcher)
 {
     struct launch *l = launcher->launch;
-    if (launch_announce(l, RUN_BEGIN) < 0 || take_init(l) < 0 || take_signals(launcher) < 0)
+    if (launch_announce(l, RUN_BEGIN) < 0 || ensure_init(l) < 0 || open_signalfd(launcher) < 0)
         return -1;
     report_never_wait();
     fd_raise_limit();
@@ -104,7 +104,7 @@ static int set_alarm(const struct launcher *l)
     return ends[0];
 }
 
-/* The caller's shell is to see the job stop. The sandbox goes on when the launcher does. */
+/* Stops the launcher, so that the caller's shell sees the job stop. Both continue together. */
 static void suspend(struct launcher *l, int signal)
 {
     terminal_reclaim(&l->terminal);
@@ -113,7 +113,7 @@ static void suspend(struct launcher *l, int signal)
     bool stopped = alarm >= 0 && job_stop(signal, l->stop_from_keyboard);
     l->stop_asked = l->stop_from_keyboard = false;
     if (!stopped && signal != SIGTSTP)
-        tell(l, MESSAGE_SIGNAL_JOB, SIGHUP); /* it would only stop again */
+        tell(l, MESSAGE_SIGNAL_JOB, SIGHUP); /* a continued job would only stop again */
     if (!stopped)
         (void)raise(SIGCONT);
 }

@@ -46,7 +46,7 @@ void channel_fail(int channel, struct failure failure, const struct error *err)
 int channel_receive(int channel, struct channel_message *message, int *fd)
 {
     ssize_t got = fd_receive(channel, message, sizeof(*message), fd, 0);
-    /* A side that ends with messages unread resets the other once, ahead of its own last words. */
+    /* If the peer closed with messages unread, one ECONNRESET comes before its last messages. */
     if (got < 0 && errno == ECONNRESET)
         got = fd_receive(channel, message, sizeof(*message), fd, 0);
     return got > (ssize_t)offsetof(struct channel_message, text);

@@ -20,7 +20,7 @@ enum message_kind {
     MESSAGE_START,   /* the launcher is ready for the command */
     MESSAGE_STOP,    /* end everything, with `value` seconds of grace, or -1 for the plan's */
     MESSAGE_ALARM,   /* a pipe, which wakes a stopped launcher by closing when init ends */
-    MESSAGE_KEEPER,  /* a descriptor for watch/freeze.h, or none to have it look at those it has */
+    MESSAGE_KEEPER,  /* a descriptor for watch/freeze.c; without one, init rechecks its own */
     MESSAGE_SOCKETS, /* the channel on which the network helper asks for sockets */
     MESSAGE_GUEST,   /* the channel of a `crewrt exec` */
 

@@ -177,8 +177,8 @@ static int execute(struct command *c)
     return fail_exec(c, program);
 }
 
-/* Every command goes this way, the first and each later one. They differ only in how they come to
- * be in the sandbox with the plan, which `arrive` sees to, and `enter` finishes. */
+/* The first command and those of `crewrt exec` take the same steps. They differ only in `arrive`,
+ * which gets the plan, and `enter`, which gets the root and the Landlock rules. */
 static _Noreturn void run(struct command *c, int (*arrive)(struct command *),
                           int (*enter)(struct command *))
 {

@@ -22,8 +22,8 @@ struct command_start {
 };
 
 _Noreturn void command_become(const struct command_start *start);
-/* The same for a later command, in a child of init. It reports to `client`. */
+/* Becomes a `crewrt exec` command, in a child of init. Failures are reported to `client`. */
 _Noreturn void command_join(const struct command_start *start, int client, strings words,
                             const char *cwd);
-/* Where execvp would find `name` with this PATH, or NULL. One that cannot be run counts last. */
+/* Where execvp would find `name` on this PATH, or NULL. Executable files are preferred. */
 const char *command_find(struct pool *pool, const char *name, const char *path);

@@ -17,9 +17,9 @@ enum {
     WRITE_ANYTHING = WRITE_CONTENTS | LANDLOCK_MAKE_AND_REMOVE | LANDLOCK_REFER,
 };
 
-/* Not with libcap-ng, which reads /proc three times for the bounding set and does not report every
- * failure. The kernel answers EINVAL after the last capability. */
-int confine_future(struct error *err)
+/* libcap-ng is not used here, since it reads /proc three times for the bounding set and does not
+ * report every failure. The kernel answers EINVAL after the last capability. */
+int confine_future_privileges(struct error *err)
 {
     unsigned long capability = 0;
     while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
@@ -36,7 +36,7 @@ int confine_capabilities(struct error *err)
     return capng_apply(CAPNG_SELECT_CAPS) < 0 ? fail(err, "cannot drop the capabilities: %m") : 0;
 }
 
-/* /dev/stdout reopens the file, wherever it lies. One given only for reading gets no rule. */
+/* Opening /dev/stdout reopens the file wherever it lies, so each writable stream gets a rule. */
 static int allow_outputs(const struct landlock *rules)
 {
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
@@ -49,7 +49,7 @@ static int allow_outputs(const struct landlock *rules)
     return 0;
 }
 
-/* A path that another rule hides is not there, or is empty. */
+/* A socket path that cannot be opened is skipped, since another rule may have hidden it. */
 static int allow_sockets(const struct plan *plan, const struct landlock *rules)
 {
     vec_each (path, &plan->socket_paths) {
@@ -61,8 +61,8 @@ static int allow_sockets(const struct plan *plan, const struct landlock *rules)
     return 0;
 }
 
-/* The mounts decide what can be read. This second layer stops writes that get round them, through
- * /proc/self/fd for one. It would forbid the mounts of an inner sandbox. */
+/* The mounts decide what can be read. This second layer stops writes that get round them, as
+ * through /proc/self/fd. It is off with nesting = yes, since it would forbid all mounts. */
 static int prepare_landlock(const struct plan *plan, struct landlock *rules)
 {
     int abi = landlock_abi();

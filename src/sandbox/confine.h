@@ -4,8 +4,8 @@
 #include "base/landlock.h"
 #include "plan/plan.h"
 
-/* For good: no exec can bring a privilege back. What the process holds now, it keeps. */
-int confine_future(struct error *err);
+/* Empties the bounding set and sets no-new-privs. The process keeps its current capabilities. */
+int confine_future_privileges(struct error *err);
 int confine_capabilities(struct error *err);
 /* Landlock. Init prepares the rules in the sandbox's root, and each command enforces them. They are
  * one layer, since a second one without file rules would forbid all renames across folders. */

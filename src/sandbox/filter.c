@@ -32,9 +32,9 @@
 #define CLONE_FLAGS 0
 #endif
 
-/* Calls since Linux 5.1 have the same number for 32-bit callers as for the others. Those that
- * were added up to fchroot (7.3) have been reviewed, and open_tree_attr is the only one to refuse.
- * The numbers of the system's own, such as ARM's set_tls, lie far beyond. */
+/* Calls since Linux 5.1 have the same number for 32-bit callers as for the others. Those that were
+ * added up to fchroot (7.3) have been reviewed, and open_tree_attr is the only one to refuse. An
+ * architecture's private calls, such as ARM's set_tls, lie far beyond. */
 enum {
     FIRST_NUMBER = SYS_pidfd_open - 434,
     OPEN_TREE_ATTR = FIRST_NUMBER + 467,
@@ -53,7 +53,7 @@ enum when {
     UNLESS_FULL_NESTING, /* or allowed; with nesting = user no mount can be made or left behind */
 };
 
-/* ENOSYS where programs then fall back on an older call. */
+/* A call is refused with ENOSYS where that makes programs fall back on an older one. */
 static const struct refusal {
     const char *name;
     int number;
@@ -170,7 +170,7 @@ static int configure(scmp_filter_ctx filter)
 }
 
 /* libseccomp takes no rule for a call that it does not know, so these go before its program.
- * open_tree_attr shares the fate of open_tree. */
+ * open_tree_attr is refused whenever open_tree is. */
 static int write_program(const struct plan *plan, enum filter_kind kind, int fd)
 {
     bool refused =
@@ -185,8 +185,7 @@ static int write_program(const struct plan *plan, enum filter_kind kind, int fd)
     };
     if (fd < 0 || fd_write_all(fd, new_calls, sizeof(new_calls)) < 0)
         return -1;
-    /* Or libseccomp would ask the running kernel, which during a build is not the one that counts.
-     */
+    /* Otherwise libseccomp would probe the running kernel, which in a build is the wrong one. */
     (void)seccomp_api_set(API_LEVEL);
     scmp_filter_ctx filter = allocated(seccomp_init(SCMP_ACT_ALLOW));
     int result = configure(filter);

@@ -2,7 +2,6 @@
  * reported to the launcher, and init exits, which kills whatever is inside. */
 #include "sandbox/init.h"
 
-#include <errno.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -28,7 +27,7 @@ struct init {
     struct error err;
 };
 
-/* The launcher may have died before the first call; then the channel is closed, and we find out. */
+/* If the launcher died before PR_SET_PDEATHSIG, init finds the channel closed later, and exits. */
 static int detach(struct init *init)
 {
     int keep[] = {init->start.channel, init->start.plan_file};
@@ -43,7 +42,7 @@ static int detach(struct init *init)
     return 0;
 }
 
-static int write_own(struct init *init, const char *name, const char *text)
+static int write_proc_self(struct init *init, const char *name, const char *text)
 {
     const char *path = pool_printf(&init->pool, "/proc/self/%s", name);
     AUTO_FD int fd = open(path, O_WRONLY | O_CLOEXEC);
@@ -54,13 +53,13 @@ static int write_own(struct init *init, const char *name, const char *text)
 
 static int map_id(struct init *init, const char *name, unsigned id)
 {
-    return write_own(init, name, pool_printf(&init->pool, "%u %u 1", id, id));
+    return write_proc_self(init, name, pool_printf(&init->pool, "%u %u 1", id, id));
 }
 
 static int map_ids(struct init *init)
 {
     init->view.failure.step = STEP_FIRST_PRIVILEGE;
-    if (write_own(init, "setgroups", "deny") < 0 ||
+    if (write_proc_self(init, "setgroups", "deny") < 0 ||
         map_id(init, "uid_map", init->caller->uid) < 0 ||
         map_id(init, "gid_map", init->caller->gid) < 0)
         return -1;
@@ -68,7 +67,7 @@ static int map_ids(struct init *init)
     return 0;
 }
 
-/* Not in the clone, which the launcher waits for. */
+/* The mount namespace is made here and not in the clone, since the launcher waits for that. */
 static int make_mount_namespace(struct init *init)
 {
     init->view.failure.step = STEP_NAMESPACES;
@@ -79,10 +78,10 @@ static int make_mount_namespace(struct init *init)
     return init->namespace < 0 ? fail(&init->err, "cannot open /proc/self/ns/mnt: %m") : 0;
 }
 
-/* Every command inherits this, whenever it is forked. */
+/* Init gives up future privileges, so that every command inherits that, whenever it is forked. */
 static int confine_descendants(struct init *init)
 {
-    return confine_future(&init->err);
+    return confine_future_privileges(&init->err);
 }
 
 static int open_notifier(struct init *init)
@@ -111,7 +110,7 @@ static int fork_command(struct init *init)
     return 0;
 }
 
-/* If that process has failed, the launcher has its message first, and reads no further. */
+/* If the command's process failed, the launcher gets its message first, and ignores this one. */
 static int fail_command(struct init *init)
 {
     return fail(&init->err, "the command's process died while it was being set up");
@@ -138,7 +137,7 @@ static int receive_plan(struct init *init)
     for (int fd; receive(init, &fd) == MESSAGE_AHEAD;) {
         AUTO_FD int file = fd;
         if (read_plan(init, file) < 0 || mounts_add(&init->view, &init->err) < 0) {
-            init->view.failure.row = 0; /* It is no number in the whole plan. */
+            init->view.failure.row = 0; /* An early plan numbers its rows differently. */
             return -1;
         }
     }
@@ -159,7 +158,7 @@ static int set_up_mounts(struct init *init)
     return 0;
 }
 
-/* The rules are made once, while every path is still what the plan meant by it. */
+/* The Landlock rules are made once, while every path is still what the plan meant by it. */
 static int prepare_rules(struct init *init)
 {
     return confine_prepare_writes(&init->plan, &init->start.rules, &init->err);
@@ -177,7 +176,7 @@ static int share_view(struct init *init)
     return 0;
 }
 
-/* Or /proc/1/net would show the host's network. */
+/* Init joins the command's namespaces, or /proc/1/net would show the host's network. */
 static int join_command(struct init *init)
 {
     if (fd_receive(init->reaper.starting, &(char){0}, 1, NULL, 0) != 1)
@@ -196,12 +195,12 @@ static int drop_privileges(struct init *init)
     return confine_capabilities(&init->err);
 }
 
-/* The launcher has made ready to watch while the mounts were built. */
+/* The command must not start before the launcher has set up its watches. */
 static int wait_for_launcher(struct init *init)
 {
     init->reaper.parts = parts_new(&init->reaper.pool, init_part);
     while (!init->reaper.may_start)
-        reaper_obey(&init->reaper);
+        reaper_take_message(&init->reaper);
     return 0;
 }
 

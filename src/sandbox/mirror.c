@@ -1,5 +1,5 @@
-/* One overlay does it, but the kernel refuses that for a folder with a mount in it, as /etc is in
- * a container. Then each of the host's entries is mounted by itself. */
+/* A mirror is one overlay if possible. The kernel refuses that for a folder with a mount in it,
+ * such as /etc in a container, and then each of the host's entries is mounted by itself. */
 #include "sandbox/mirror.h"
 
 #include <errno.h>

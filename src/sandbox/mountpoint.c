@@ -1,4 +1,4 @@
-/* One component at a time, each opened from the one before. */
+/* Makes a path one component at a time, and opens each from the one before. */
 #include "sandbox/mountpoint.h"
 
 #include <errno.h>
@@ -29,8 +29,8 @@ static bool fits(struct pool *pool, int dir, const char *name, const struct stat
     return target && same(target, point->target);
 }
 
-/* An empty file or folder, or a link where a link or an alias goes, is what an earlier run of ours
- * left. */
+/* Removes what an earlier run left: an empty file or folder, or a link where a link or an alias
+ * goes. Anything else is the command's, and is renamed. */
 static int displace(struct pool *pool, int dir, const char *name, const struct stat *st,
                     mode_t type, struct mountpoint *point)
 {

@@ -15,7 +15,6 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "base/tree.h"
 #include "plan/layout.h"
 #include "sandbox/attach.h"
@@ -46,7 +45,7 @@ static int make_mountpoint(struct view *view, const struct mount *mount, const s
         (!ours && in->kind != MOUNT_HOME && in->kind != MOUNT_TEMP && in->kind != MOUNT_CACHE &&
          in->kind != MOUNT_PRIVATE))
         return 0;
-    /* Nearly always, an earlier run has left it there. */
+    /* Nearly always, an earlier run has left the mount point there. */
     if (!ours && mount->kind != MOUNT_LINK &&
         type_inside(view, mount->path) == (mount->is_folder ? S_IFDIR : S_IFREG))
         return 0;
@@ -56,7 +55,7 @@ static int make_mountpoint(struct view *view, const struct mount *mount, const s
                                mount->text, ours ? 0755 : 0700};
     AUTO_POOL struct pool pool = {0};
     AUTO_FD int dir = ours ? -1 : open_inside(view, in->path, O_DIRECTORY);
-    /* A protect may lie over the place by now, and the mount alone is still writable there. */
+    /* A protect may cover the place by now, but a bind without submounts is still writable. */
     if (dir >= 0 && in != parent_of(view, mount))
         fd_replace(&dir, mount_clone(dir, "", BIND_WRITABLE | BIND_ALONE));
     if (ours ? mountpoint_make(&pool, view->scratch,
@@ -73,7 +72,7 @@ static int make_mountpoint(struct view *view, const struct mount *mount, const s
 
 int mounts_make_point(struct view *view, const struct mount *mount)
 {
-    return make_mountpoint(view, mount, mount_ground(&view->plan->layout, parent_of(view, mount)));
+    return make_mountpoint(view, mount, mount_backing(&view->plan->layout, parent_of(view, mount)));
 }
 
 /* The kernel refuses to rename or remove what is a mount point anywhere in the namespace. So the
@@ -213,7 +212,7 @@ static int make_scratch(struct view *view)
     return mknodat(scratch, BLANK, S_IFREG, 0) < 0 ? -1 : mkdirat(scratch, EMPTY, 0);
 }
 
-/* A row's number only grows, so from the last one down, each new name is free. */
+/* Renames scratch entries to their rows' new numbers, last first, since numbers only grow. */
 static int renumber_entries(struct view *view)
 {
     const struct mount *rows = view->plan->layout.mounts.items;

@@ -10,5 +10,5 @@ int mounts_enter(const struct view *view, struct error *err);
 
 /* Two steps of building, for a row that is added later. They return -1 with errno set. */
 int mounts_make_point(struct view *view, const struct mount *mount);
-/* The row's tree must be attached somewhere. */
+/* Mounts the row's pins. `tree` must already be attached somewhere. */
 int mounts_add_pins(struct view *view, const struct mount *mount, int tree);

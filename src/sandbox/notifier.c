@@ -16,7 +16,6 @@
 
 #include "base/fd.h"
 #include "base/feature.h"
-#include "base/path.h"
 #include "base/text.h"
 
 enum {
@@ -85,8 +84,8 @@ static bool shares_our_network(uint32_t pid)
            ours.st_ino == theirs.st_ino;
 }
 
-/* Returns the errno to answer with, or 0 once the socket has been the answer. If the caller has
- * gone and its pid is another's by now, the kernel takes no answer. */
+/* Returns the errno to answer with, or 0 once the socket has been sent as the result. If the caller
+ * has gone and its pid is another's by now, the kernel takes no answer. */
 static int make_socket(int listener, const struct seccomp_notif *call)
 {
     union {

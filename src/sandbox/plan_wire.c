@@ -26,7 +26,7 @@ static void carry_bytes(struct wire *w, void *field, size_t size)
 
 #define carry(w, field) carry_bytes((w), &(field), sizeof(field))
 
-/* Its length, and room for the items, which are to be carried next. */
+/* Carries a vector's length, and makes room when reading. The caller carries the items next. */
 #define carry_vec(w, vec)                                                                      \
     do {                                                                                       \
         carry((w), (vec)->count);                                                              \
@@ -54,7 +54,7 @@ static void carry_strings(struct wire *w, strings *list)
         carry_text(w, text);
 }
 
-/* A row goes as it is, and then what it points to. */
+/* The struct is copied as it is, and then everything that it points to. */
 static void carry_mount(struct wire *w, struct mount *mount)
 {
     carry(w, *mount);

@@ -85,7 +85,7 @@ static void on_signal(void *reaper)
             tell(r, MESSAGE_STOPPED, WSTOPSIG(status), 0);
         }
     }
-    /* While it is stopping, the command's children have the grace too. */
+    /* During a stop, init waits out the grace period for the command's children too. */
     if (r->command < 0 && (!r->stopping || pid < 0))
         finish(r);
 }
@@ -100,7 +100,7 @@ static void pass_on_signal(const struct reaper *r, const struct channel_message 
         (void)kill(group > 1 ? -group : 0, message->value);
 }
 
-void reaper_obey(void *reaper)
+void reaper_take_message(void *reaper)
 {
     struct reaper *r = reaper;
     struct channel_message message;
@@ -142,7 +142,7 @@ void reaper_serve(struct reaper *r)
     reaper_await(r, (struct awaited){&r->notifier.ready, NULL, notifier_serve, &r->notifier});
     reaper_await(r, (struct awaited){&r->starting, NULL, note_started, r});
     reaper_await(r, (struct awaited){&r->signals, NULL, on_signal, r});
-    reaper_await(r, (struct awaited){&r->start->channel, NULL, reaper_obey, r});
+    reaper_await(r, (struct awaited){&r->start->channel, NULL, reaper_take_message, r});
     reaper_await(r, (struct awaited){NULL, &r->timeout_at, on_timeout, r});
     reaper_await(r, (struct awaited){NULL, &r->kill_at, on_grace_over});
     while (await_once(&r->awaited) == 0)

@@ -15,7 +15,7 @@ struct reaper {
     int alarm;                     /* see MESSAGE_ALARM */
     long long timeout_at, kill_at; /* or 0 */
     uint64_t grace;                /* seconds from TERM to KILL */
-    bool is_frozen;                /* a feature has stopped everything inside, so no stop is news */
+    bool is_frozen;                /* all inside are stopped on purpose, so stops go unreported */
     bool may_start, stopping, timed_out;
     struct pool pool;
     awaited_list awaited;
@@ -24,8 +24,8 @@ struct reaper {
 
 /* Every signal must be blocked. */
 int reaper_prepare(struct reaper *reaper, const struct plan *plan, struct error *err);
-/* Takes the launcher's next message. */
-void reaper_obey(void *reaper);
+/* Reads the launcher's next message, and acts on it. */
+void reaper_take_message(void *reaper);
 void reaper_await(struct reaper *reaper, struct awaited awaited);
-/* Until the command ends or the channel closes. Init's exit then kills whatever is inside. */
+/* Serves until the command ends or the channel closes. Init's exit then kills all inside. */
 _Noreturn void reaper_serve(struct reaper *reaper);

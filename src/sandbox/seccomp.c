@@ -37,8 +37,8 @@ static int load(struct pool *pool, const struct plan *plan, enum filter_kind kin
     return (int)result;
 }
 
-/* A process can have one listener among all its filters. So it is left to a sandbox inside, and
- * one outside may have it already. socketcall then makes no sockets. */
+/* A process can have only one listener among all its filters, so nesting = yes leaves it to an
+ * inner sandbox, and an outer one may have it already. Without it, socketcall makes no sockets. */
 int filter_load(struct pool *pool, const struct plan *plan, int notifier, struct error *err)
 {
     bool listens =

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "sandbox/attach.h"
 
@@ -75,7 +74,7 @@ static int scratch_file(struct view *view, const struct mount *mount)
     return mount_clone(fd, "", 0);
 }
 
-/* Volatile, or each exit would sync the whole disk. Some kernels turn index or xino on by default,
+/* Without `volatile`, each exit would sync the whole disk. Some kernels default to index or xino,
  * and then a folder that a run made would hide what a later base has in it. Without extended
  * attributes the mount succeeds, but a folder of the base cannot be removed and made again. */
 static int overlay(const struct mount *mount, int upper)
@@ -151,8 +150,8 @@ static int fresh_proc(struct view *view)
     return tree;
 }
 
-/* Read-only, or the command could change its neighbours' oom_score_adj; but an inner sandbox must
- * write its uid_map. An engine's masks are binds of /dev/null. */
+/* The host's /proc is read-only, or the command could set others' oom_score_adj; but nesting must
+ * write uid_map. Devices are allowed, since a container engine masks files with /dev/null. */
 static int host_proc(struct view *view)
 {
     return bind_source(&(struct mount){.source = "/proc"},
@@ -215,7 +214,7 @@ int tree_for(struct view *view, const struct mount *mount, int target)
         return bind_source(mount, BIND_WRITABLE);
     case MOUNT_DEVICE: /* read-only stops chmod, not writing to the device */
         return bind_source(mount, BIND_DEVICES);
-    default: /* from the host's tree if it can be, where the cost does not grow with our mounts */
+    default: /* a bind from the host's tree is preferred: its cost does not grow with our mounts */
         return mount->source ? bind_source(mount, 0) : mount_clone(target, "", 0);
     }
 }

@@ -5,7 +5,7 @@
 #include "sandbox/channel.h"
 
 #define BLANK "blank" /* a file that nobody can read */
-#define EMPTY "empty" /* and such a folder */
+#define EMPTY "empty" /* a folder that nobody can read */
 
 /* The sandbox's mounts, as init builds them or a child of the launcher's adds to them. */
 struct view {
@@ -15,7 +15,7 @@ struct view {
     int scratch; /* the tmpfs behind everything that is empty, private or generated */
     struct failure failure;
     strings warnings;
-    strings vanished; /* the rows and pins that were left out for that reason */
+    strings vanished; /* the rows and pins that were left out because their paths had gone */
 };
 
 static inline const struct mount *parent_of(const struct view *view, const struct mount *mount)
@@ -23,7 +23,7 @@ static inline const struct mount *parent_of(const struct view *view, const struc
     return &view->plan->layout.mounts.items[mount->parent];
 }
 
-/* Its name in the scratch. */
+/* The name of the row's entry in the scratch. */
 const char *entry_of(const struct view *view, const struct mount *mount);
 /* Opens a path of the new tree, with O_PATH. */
 int open_inside(const struct view *view, const char *path, int flags);

@@ -34,7 +34,7 @@ bool is_shown(const struct layout *layout, const struct resolved *at)
 {
     const struct mount *in;
     (void)layout_access(layout, at, &in);
-    in = mount_ground(layout, in);
+    in = mount_backing(layout, in);
     return mount_shows_host(in) || mount_is_overlay(in) || in->kind == MOUNT_CACHE;
 }
 
