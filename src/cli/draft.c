@@ -16,7 +16,7 @@ static json_t *draft_json(struct pool *pool, const struct draft *draft)
                      json_text(draft->path), "created", format_time(pool, draft->created));
 }
 
-/* In the table, a count is set to the right. */
+/* In the table, a count is right-aligned. */
 static json_t *count_json(const struct invocation *in, int count)
 {
     if (in->json)

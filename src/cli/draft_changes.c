@@ -74,15 +74,14 @@ static void print_patch(struct pool *pool, const buffer *patch)
     }
 }
 
-struct listing {
+struct diff_job {
     const struct invocation *in;
     struct changes changes;
     const char *scratch; /* for --patch and --stat */
 };
 
-/* Git prints "ADDED\tDELETED\tPATH", with dashes for a binary file, and twice for a change of type.
- */
-static int add_line_counts(const struct listing *l, const struct change *change, json_t *row,
+/* Git prints "ADDED\tDELETED\tPATH": dashes for a binary file, and twice for a change of type. */
+static int add_line_counts(const struct diff_job *l, const struct change *change, json_t *row,
                            struct error *err)
 {
     json_int_t added = 0, deleted = 0;
@@ -99,7 +98,7 @@ static int add_line_counts(const struct listing *l, const struct change *change,
                                   json_pack("{sI sI}", "insertions", added, "deletions", deleted));
 }
 
-static int print_one(const struct listing *l, const struct change *change, json_t *list,
+static int print_one(const struct diff_job *l, const struct change *change, json_t *list,
                      struct error *err)
 {
     AUTO_POOL struct pool pool = {0};
@@ -121,7 +120,7 @@ static int print_one(const struct listing *l, const struct change *change, json_
 
 static int print_diff(void *context, struct error *err)
 {
-    struct listing *l = context;
+    struct diff_job *l = context;
     const struct invocation *in = l->in;
     json_auto_t *list = allocated(json_array());
     bool binary = in->patch && (in->json || !isatty(STDOUT_FILENO));
@@ -148,14 +147,14 @@ static int print_diff(void *context, struct error *err)
 
 static void remove_scratch(void *context)
 {
-    const struct listing *l = context;
+    const struct diff_job *l = context;
     if (l->scratch)
         (void)tree_discard(AT_FDCWD, l->scratch);
 }
 
 int verb_draft_diff(const struct invocation *in, struct error *err)
 {
-    struct listing l = {in};
+    struct diff_job l = {in};
     if (in->patch && in->stat)
         return fail(err, "give --patch or --stat, not both");
     if (open_changes(in, NULL, &l.changes, err) < 0)

@@ -13,7 +13,7 @@
 #include "policy/values.h"
 #include "run/launch.h"
 
-/* A byte at a time, since what follows is for upload-pack. At the end of the input it gives "". */
+/* Reads a line bytewise, since what follows is for upload-pack. At the end of input it gives "". */
 static const char *read_command(struct pool *pool)
 {
     buffer line = {0};

@@ -2,7 +2,6 @@
 #include "draft/transfer.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "base/fd.h"
 #include "base/lock.h"
@@ -82,8 +81,8 @@ static void clean_up(void *context)
     staging_remove(((struct transfer *)context)->changes->draft);
 }
 
-/* The lock is on the checkout itself, so drafts in other data roots take their turns too. */
-static int take_turn(const char *workspace, struct error *err)
+/* The lock is on the checkout itself, so that drafts in other data roots wait for it too. */
+static int lock_checkout(const char *workspace, struct error *err)
 {
     int fd = folder_lock(AT_FDCWD, workspace, F_WRLCK, false);
     if (fd < 0 && errno == EAGAIN) {
@@ -109,6 +108,6 @@ int draft_transfer(struct transfer *t, struct error *err)
     if ((mkdir(replaced, 0700) < 0 && errno != EEXIST) ||
         (mkdir(incoming, 0700) < 0 && errno != EEXIST))
         return fail(err, "cannot write in %s: %m; nothing was changed", draft->path);
-    AUTO_FD int turn = take_turn(draft->workspace, err);
+    AUTO_FD int turn = lock_checkout(draft->workspace, err);
     return turn < 0 ? -1 : worker_run(&job, err);
 }

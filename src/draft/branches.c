@@ -12,7 +12,6 @@
 #include "draft/index.h"
 #include "draft/mounts.h"
 #include "draft/objects.h"
-#include "plan/layout.h"
 
 #define HEADS "refs/heads/"
 #define NAMESPACE "refs/namespaces/checkout/"
@@ -130,7 +129,7 @@ static const char *tip_of(const tip_list *tips, const char *ref)
     return found ? found->id : NULL;
 }
 
-/* Refs go before others come, since a branch a/b may have taken the place of a. */
+/* Deletions come before updates, since a branch a/b may have taken the place of a. */
 static int set_refs(const struct repo *repo, const char *prefix, const tip_list *theirs,
                     struct error *err)
 {
@@ -153,7 +152,7 @@ static int set_refs(const struct repo *repo, const char *prefix, const tip_list 
                : git_do(repo, words, &updates, NULL, err);
 }
 
-/* A branch that is where the checkout's was has no commit of its own, even after a rebase there. */
+/* Fast-forwards branches. One still at the checkout's old tip follows even a rebase there. */
 static int move_up(const struct changes *changes, const struct repo_pair *pair,
                    const tip_list *theirs, strings *moved, struct error *err)
 {

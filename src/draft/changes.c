@@ -36,7 +36,7 @@ static bool is_wanted(const struct changes *changes, const char *path)
     return is_apply(changes) ? changes_include(changes, path) : !marks_hide(&changes->marks, path);
 }
 
-/* Takes the path's entries, which come next in the base if it has any. */
+/* Compares a path with its entries in the base, which come next there if it has any. */
 static void compare(struct changes *changes, struct entry now, bool watched)
 {
     const entries *base = &changes->base.entries;
@@ -57,7 +57,7 @@ static void compare(struct changes *changes, struct entry now, bool watched)
         vec_push(changes->pool, &changes->list, change);
 }
 
-/* Passes what sorts before `path`, or all that is left. */
+/* Takes the base's entries before `path`, or all that are left if it is NULL, as deleted. */
 static void pass_deleted(struct changes *changes, const char *path)
 {
     const entries *base = &changes->base.entries;
@@ -150,8 +150,7 @@ static strings named_ignored(const struct changes *changes)
     return found;
 }
 
-/* The list is read backwards, so that an ignored folder is kept for the sake of what is kept in it.
- */
+/* The list is read backwards, so that an ignored folder is kept if something in it is. */
 static void leave_out_ignored(struct changes *changes)
 {
     strings named = named_ignored(changes);
@@ -168,7 +167,7 @@ static void leave_out_ignored(struct changes *changes)
     changes->list.capacity = changes->list.count = (size_t)(end - kept);
 }
 
-/* A slip in a name must not pass for a path that has no changes. */
+/* A mistyped name must not pass for a path that has no changes. */
 static int check_named(const struct changes *changes, struct error *err)
 {
     vec_each (path, &changes->named) {

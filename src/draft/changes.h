@@ -63,10 +63,10 @@ struct changes {
     /* changes_find fills these in. */
     struct originals originals;
     struct base base;
-    size_t passed;     /* how many of its entries the walk has passed */
-    strings tops;      /* the source's folders that hold a .git */
-    strings left_tops; /* the target's, where the source has removed the folder */
-    strings undone;    /* paths where the draft has put away what an update brought */
+    size_t passed;                    /* how many of its entries the walk has passed */
+    strings tops;                     /* the source's folders that hold a .git */
+    strings left_tops;                /* the target's, where the source has removed the folder */
+    strings undone;                   /* paths where the draft has undone what an update brought */
     VEC(struct shared_commit) shared; /* those that commits_find_shared has read */
     VEC(struct change) list;          /* in the order of the walk */
     size_t listed, ignored;           /* files and links: left to take, and left out as ignored */
@@ -98,7 +98,7 @@ static inline const char *target_name(const struct changes *changes)
     return is_apply(changes) ? "checkout" : "draft";
 }
 
-/* For a worker that can read both sides. It leaves descriptors open. */
+/* Compares the two sides. Call it in a worker: it needs both, and leaves descriptors open. */
 int changes_find(struct changes *changes, struct error *err);
 /* "added", "modified" or "deleted"; or NULL if nothing is left to take, or only a folder. */
 const char *change_name(const struct change *change);

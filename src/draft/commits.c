@@ -94,14 +94,14 @@ static struct repo checkout_at(const struct draft_git *git, const char *top)
 }
 
 /* Commits are gathered by ID, since a repository may have moved, or have several work trees. */
-struct tally {
+struct commit_tally {
     const struct draft_git *git;
     const char *reflog; /* --reflog, or an option of rev-list that changes nothing */
     buffer theirs;      /* the checkout's tips, as rev-list takes what it is to leave out */
     strings left, stash_parts;
 };
 
-static int add_theirs(struct tally *t, const strings *tops, struct error *err)
+static int add_theirs(struct commit_tally *t, const strings *tops, struct error *err)
 {
     vec_each (top, tops) {
         struct repo checkout = checkout_at(t->git, *top);
@@ -117,7 +117,7 @@ static int add_theirs(struct tally *t, const strings *tops, struct error *err)
 }
 
 /* In a repository that the command cloned, what its remotes have is not the draft's work. */
-static int add_ours(struct tally *t, struct repo draft, const struct repo *checkout,
+static int add_ours(struct commit_tally *t, struct repo draft, const struct repo *checkout,
                     struct error *err)
 {
     struct pool *pool = t->git->pool;
@@ -145,7 +145,7 @@ static int add_ours(struct tally *t, struct repo draft, const struct repo *check
 
 int commits_left(const struct changes *changes, bool strays, struct error *err)
 {
-    struct tally t = {changes->git, strays ? "--reflog" : "--ignore-missing"};
+    struct commit_tally t = {changes->git, strays ? "--reflog" : "--ignore-missing"};
     int count = 0;
     if (add_theirs(&t, &changes->tops, err) < 0 || add_theirs(&t, &changes->left_tops, err) < 0)
         return -1;
@@ -164,7 +164,7 @@ int commits_left(const struct changes *changes, bool strays, struct error *err)
     return count;
 }
 
-/* Git keeps one permission bit, so the others are taken from the draft. */
+/* Git stores only the executable bit, so the other permissions are taken from the draft. */
 static bool entry_from_git(struct originals *from, struct tree_file file, struct entry *out)
 {
     AUTO_POOL struct pool pool = {0};

@@ -42,7 +42,7 @@ static void set_variable(struct call *call, const char *name, const char *value)
         vec_push(pool, &call->environment, pool_printf(pool, "%s=%s", name, value));
 }
 
-/* A draft's own list of alternates names paths that exist only inside. */
+/* The alternates for git's environment, since a draft's own list has paths that are only inside. */
 static const char *alternates(const struct repo *repo)
 {
     struct pool *pool = repo->git->pool;
@@ -138,7 +138,7 @@ static pid_t start(const struct call *call, int in, int out, int errors)
 }
 
 /* A FIFO in the place of one of its files would hold git for ever, so one that idles is killed. */
-static int await(pid_t pid)
+static int wait_or_kill_idle(pid_t pid)
 {
     AUTO_FD int ended = (int)syscall(SYS_pidfd_open, pid, 0);
     struct timespec before = {0}, now = {0};
@@ -171,7 +171,7 @@ static int run(const struct call *call, const buffer *input, buffer *out, struct
     if (!call->git->program)
         return fail(err, "that needs git, which is not on PATH; install it");
     pid_t pid = in < 0 || answer < 0 || errors < 0 ? -1 : start(call, in, answer, errors);
-    int status = pid < 0 ? -1 : await(pid);
+    int status = pid < 0 ? -1 : wait_or_kill_idle(pid);
     if (pid < 0 || read_back(pool, errors, &said) < 0 || (out && read_back(pool, answer, out) < 0))
         return fail(err, "cannot run git: %m");
     strings lines = text_split(pool, buffer_text(&said), '\n');

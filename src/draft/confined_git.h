@@ -17,7 +17,7 @@ struct draft_git {
     strings outside; /* the checkout's git folder, and those that it borrows objects from */
 };
 
-/* It reads the user's own files, so it comes before a worker is confined. */
+/* Finds git and its settings. Call it before a worker is confined: it reads the user's files. */
 struct draft_git draft_git_find(struct pool *pool, const struct host_facts *facts,
                                 const struct draft *draft);
 /* What git needs to run, and to read these sides. */
@@ -50,8 +50,8 @@ int repo_bare_make(const struct repo *bare, const char *object_format, struct er
 /* Any exit status but 0 is a failure. `in`, `out` and `err` may be NULL. */
 int git_do(const struct repo *repo, const char *const *words, const buffer *in, buffer *out,
            struct error *err);
-/* The same, but it gives the answer's lines, or with -z its pieces. That check-ignore finds none is
- * no failure. */
+/* As git_do, but gives the answer's lines, or with -z its pieces. It is no failure if check-ignore
+ * finds nothing. */
 int git_list(const struct repo *repo, const char *const *words, const buffer *in, strings *out,
              struct error *err);
 /* The first line of the answer, or NULL if git failed. */

@@ -20,7 +20,7 @@ const char *first_few(struct pool *pool, strings list)
                               : text;
 }
 
-static bool gives_way(const struct changes *changes, const char *path)
+static bool is_replaced(const struct changes *changes, const char *path)
 {
     const struct change *change = paths_find(&changes->list, path);
     return change && !change->barred && change->outcome == CHANGE_TAKEN;
@@ -37,17 +37,17 @@ static const char *nearest_above(const struct changes *changes, const char *path
     return path;
 }
 
-struct stranger_search {
+struct leftover_search {
     const struct changes *changes;
     struct change *folder;
 };
 
 /* A folder can give way to a file only if the changes empty it. */
-static int find_stranger(const struct tree_entry *found, void *context, struct error *err)
+static int find_leftover(const struct tree_entry *found, void *context, struct error *err)
 {
-    const struct stranger_search *s = context;
+    const struct leftover_search *s = context;
     const char *path = pool_printf(s->changes->pool, "%s/%s", s->folder->now.path, found->path);
-    if (found->depth && !s->folder->clash && !gives_way(s->changes, path))
+    if (found->depth && !s->folder->clash && !is_replaced(s->changes, path))
         s->folder->clash = pool_printf(s->changes->pool, "is a folder that also holds %s", path);
     return s->folder->clash ? TREE_SKIP : 0;
 }
@@ -103,13 +103,13 @@ static int find_one(struct changes *changes, struct change *change, struct error
     const char *above = nearest_above(changes, path, &mode), *stem = path;
     if (!above)
         return fail(err, "cannot read above %s in the %s: %m", path, target_name(changes));
-    if (!S_ISDIR(mode) && !gives_way(changes, above)) {
+    if (!S_ISDIR(mode) && !is_replaced(changes, above)) {
         change->clash = pool_printf(changes->pool, "lies in %s, which is no folder in the %s",
                                     stem = above, target_name(changes));
     } else if (S_ISDIR(change->seen.st_mode) && wanted && !S_ISDIR(wanted)) {
         AUTO_FD int folder = open_below(target_of(changes), path, O_PATH | O_DIRECTORY);
-        struct stranger_search search = {changes, change};
-        if (draft_walk(folder, &(struct walk){find_stranger, &search, path, "move it"}, err) < 0)
+        struct leftover_search search = {changes, change};
+        if (draft_walk(folder, &(struct walk){find_leftover, &search, path, "move it"}, err) < 0)
             return -1;
     }
     if (change->clash)

@@ -20,7 +20,7 @@ enum {
 };
 
 /* What the copying processes share. */
-struct board {
+struct shared_copy {
     atomic_size_t next;
     atomic_bool failed;
     struct error err; /* of the first that failed */
@@ -64,15 +64,15 @@ static int copy_file(const struct snapshot_copy *copy, struct item *item)
     return 0;
 }
 
-static void take_part(const struct snapshot_copy *copy, struct board *board, bool reports)
+static void copy_batches(const struct snapshot_copy *copy, struct shared_copy *shared, bool reports)
 {
     size_t count = copy->items.count;
-    for (size_t first; !board->failed && (first = atomic_fetch_add(&board->next, BATCH)) < count;)
+    for (size_t first; !shared->failed && (first = atomic_fetch_add(&shared->next, BATCH)) < count;)
         for (size_t i = first; i < MIN(first + BATCH, count); i++) {
-            struct item *item = &board->items[i];
+            struct item *item = &shared->items[i];
             if (S_ISREG(item->entry.state.mode) && copy_file(copy, item) < 0 &&
-                !atomic_exchange(&board->failed, true))
-                (void)fail_item(copy, item, &board->err);
+                !atomic_exchange(&shared->failed, true))
+                (void)fail_item(copy, item, &shared->err);
             if (reports)
                 report_progress("making the draft", i);
         }
@@ -82,19 +82,19 @@ static void take_part(const struct snapshot_copy *copy, struct board *board, boo
 static int copy_files(struct snapshot_copy *copy, struct error *err)
 {
     size_t size = copy->items.count * sizeof(struct item);
-    struct board *board = shared_memory(sizeof(*board) + size);
-    copy->items.items = memcpy(board->items, copy->items.items, size);
+    struct shared_copy *shared = shared_memory(sizeof(*shared) + size);
+    copy->items.items = memcpy(shared->items, copy->items.items, size);
     for (size_t number = 1; number < MIN(PROCESSES, copy->items.count / BATCH); number++)
         if (child_fork() == 0) {
-            take_part(copy, board, false);
+            copy_batches(copy, shared, false);
             _exit(0);
         }
-    take_part(copy, board, true);
+    copy_batches(copy, shared, true);
     bool all_ended_well = true;
     for (int status; wait(&status) > 0;)
         all_ended_well &= status == 0;
-    if (board->failed) {
-        *err = board->err;
+    if (shared->failed) {
+        *err = shared->err;
         return -1;
     }
     return all_ended_well ? 0 : fail(err, "a process that was copying %s died", copy->shown);

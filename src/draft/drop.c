@@ -1,4 +1,4 @@
-/* A draft that cannot be judged is taken to hold work. */
+/* Dropping, restoring and expiring drafts. One whose changes cannot be counted is kept. */
 #include "draft/drop.h"
 
 #include <errno.h>
@@ -37,7 +37,7 @@ static bool is_due(const struct draft *draft)
     return !can_be_restored(draft);
 }
 
-/* The mark is a second name of the lock, which a full disk still has room for. */
+/* The file named dropped is a hard link to the lock, so that it needs no room on a full disk. */
 static int set_mark(const struct draft *draft, int lock, bool keep)
 {
     AUTO_FD int folder = open_direct(AT_FDCWD, draft->path, O_RDONLY | O_DIRECTORY);

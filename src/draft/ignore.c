@@ -29,7 +29,7 @@ static const char *as_asked(struct pool *pool, const char *path, bool is_folder)
     return pool_printf(pool, "./%s%s", path, is_folder ? "/" : "");
 }
 
-/* Given the index, check-ignore would search all of it for each path, so that is read apart. */
+/* With the index, check-ignore would search all of it for each path, so ls-files reads it. */
 static int ask_repo(const struct asked_repo *of, struct error *err)
 {
     struct pool *pool = of->repo.git->pool;

@@ -65,6 +65,6 @@ uint32_t mode_kept(mode_t mode);
 
 int manifest_read(struct pool *pool, const struct draft *draft, struct base *out,
                   struct error *err);
-/* It returns only once a change would alter a stamp. */
+/* Returns only once the filesystem's clock has ticked, so that any later change alters a stamp. */
 int manifest_write(struct pool *pool, const struct draft *draft, const struct base *base,
                    struct error *err);

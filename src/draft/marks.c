@@ -37,7 +37,7 @@ static void add_watched(struct marks *marks, const struct plan *plan)
     add_patterns(marks, MARK_WATCHED_PATTERN, plan, KEY_WATCH);
 }
 
-/* Returns how many the file has. */
+/* Reads the draft's marks file, and returns how many marks it has. */
 static int read_marks(struct pool *pool, const struct draft *draft, struct marks *out,
                       struct error *err)
 {
@@ -60,8 +60,8 @@ static bool conceals(const struct mount *mount)
             mount->kind != MOUNT_READ && !(mount->rule->flags & RULE_GIT));
 }
 
-/* A cover whose path is in the draft is kept by its mount. One that is missing there has nothing to
- * be mounted on, so the command can make the path, and it is apply that keeps the rule. */
+/* A deny or protect of a path in the draft is enforced by its mount. A missing path has nothing to
+ * be mounted on, so the command can make it, and apply must enforce the rule. */
 int marks_record(struct pool *pool, const struct plan *plan, struct error *err)
 {
     const struct draft *draft = draft_of(plan);

@@ -12,8 +12,8 @@
 /* Where apply lays out its files, at the top of the checkout. A word of the draft's follows. */
 #define STAGING ".crewrt-apply-"
 
-/* These two are no part of a draft's changes at all. Some filesystems ignore letter case, and
- * those of Windows also ignore dots and spaces at the end, and give .git a short name. */
+/* A .git and the staging folder are no part of a draft's changes. Some filesystems ignore case, and
+ * those of Windows also ignore final dots and spaces, and give .git a short name. */
 static inline bool is_git_name(const char *name)
 {
     size_t stem = strncasecmp(name, ".git", 4) == 0    ? 4

@@ -53,7 +53,7 @@ bool entries_equal(struct originals *from, const struct entry *a, const struct e
     return a->state.mode == b->state.mode && originals_equal(from, a, b);
 }
 
-/* Where both sides have changed the mode, only the bit that git keeps can clash. That gives 0. */
+/* Where both sides have changed the mode, only the executable bit can clash. A clash gives 0. */
 static uint32_t merge_modes(uint32_t base, uint32_t ours, uint32_t theirs)
 {
     if (ours == base || theirs == base)
@@ -141,7 +141,7 @@ static enum outcome_of_change merge(struct originals *from, const struct entry *
 }
 
 /* What an update brought and no commit of the draft's holds is to git a stray edit, which a reset,
- * clean or stash puts away. That must not take it from the checkout too. So where the draft lacks
+ * clean or stash removes. That must not remove it from the checkout too. So where the draft lacks
  * some of it, and has nothing else in its place, the base goes back to the last shared commit. */
 static void fall_back_if_tidied(struct changes *changes, struct change *change)
 {
@@ -190,7 +190,7 @@ static size_t count_standing(struct originals *from, const struct entry *version
     return count;
 }
 
-/* Each version is merged, since only then can an apply that was undone for the pull be told. */
+/* Every version is merged, so that an apply that the user undid before the pull is recognised. */
 void merge_pulled(struct originals *from, const entries *all, const struct entry *old,
                   struct entry *pulled)
 {
@@ -227,8 +227,7 @@ void change_find_base(struct changes *changes, struct change *change)
     fall_back_if_tidied(changes, change);
 }
 
-/* A command may be writing the source's file, so a merge works on a copy that was read at one go.
- */
+/* A command may be writing the source's file, so a merge works on a consistent copy. */
 static void hold_source(struct changes *changes, struct entry *now)
 {
     struct originals *from = &changes->originals;

@@ -4,7 +4,7 @@
 
 #include "draft/changes.h"
 
-/* It ends the conflict markers that update writes, so that no others are taken for them. */
+/* The tag at the end of the conflict markers that update writes, which tells them from others. */
 static inline const char *marker_tag(struct pool *pool, const struct draft *draft)
 {
     return pool_printf(pool, "(%.8s)", text_hash(pool, draft->workspace));

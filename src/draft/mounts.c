@@ -89,7 +89,7 @@ static void add_drafted(struct planner *p, const struct draft *draft, const char
              (struct drafted){path, draft->created ? draft_source(p->pool, draft, path) : NULL});
 }
 
-/* A git folder that the user has let the command write is to be had as a copy too. */
+/* The outside git folder that the draft must copy, because the command could write it; or NULL. */
 static const char *git_folder_outside(const struct planner *p)
 {
     const struct repository *git = &p->facts->git;

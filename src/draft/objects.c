@@ -102,7 +102,7 @@ bool objects_are_all_linked(struct pool *pool, const char *git_folder)
     return text_split(pool, alternates_of(pool, own), '\n').count == 1;
 }
 
-/* A git gc removes that file. Closing an inotify descriptor would delay the end of every run. */
+/* A git gc removes the file named shallow. F_NOTIFY is used, since inotify is slow to close. */
 pid_t objects_keep_forbidding(const char *git_folder)
 {
     AUTO_FD int folder = open_direct(AT_FDCWD, git_folder, O_RDONLY | O_DIRECTORY);

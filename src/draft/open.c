@@ -53,7 +53,7 @@ int draft_open(struct pool *pool, const struct caller *caller, struct request re
     return host_facts_gather(pool, caller, &request, facts, err);
 }
 
-/* Puts a value in place of all that the policy says for a key. It must only narrow. */
+/* Replaces all that the policy says for a key. No lock is checked, so the value must narrow. */
 static int policy_replace(struct pool *pool, struct policy *policy, enum key key, const char *value,
                           struct error *err)
 {

@@ -52,7 +52,7 @@ static const char *kept_path(struct pool *pool, const struct draft *draft,
                        state->stamps[SIDE_DRAFT].inode, (uint64_t)state->stamps[SIDE_DRAFT].ctime);
 }
 
-/* A clone costs an inode, and Btrfs keeps a file of up to 2 KiB there, unshared. */
+/* Small files are never cloned: a clone costs an inode, and Btrfs shares nothing up to 2 KiB. */
 struct pack pack_open(const struct draft *draft, bool clones)
 {
     AUTO_POOL struct pool pool = {0};

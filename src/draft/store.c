@@ -15,7 +15,7 @@
 #define RECORD "record"
 
 enum {
-    BYTE_CHANGING, /* file_lock's; held alone by whoever makes, applies or drops the draft */
+    BYTE_CHANGING, /* file_lock's byte; exclusive to whoever makes, applies or drops the draft */
     BYTE_RUNNING,  /* shared by its runs */
 };
 

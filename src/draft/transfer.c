@@ -7,7 +7,7 @@
  *     link. Nothing is ever opened for writing in place.
  *  4. The base takes on the changes, so that diff and the next apply start from them.
  *
- * Stages 2 and 3 each end on the disk before the next begins, so a power cut is as a kill is. */
+ * Stages 2 and 3 each end on the disk before the next begins, so a power cut acts like a kill. */
 #include "draft/transfer.h"
 
 #include <errno.h>
@@ -94,8 +94,7 @@ static int save_replaced(struct transfer *t, const struct change *change)
     return copy_to(&t->changes->originals, &old, folder, path_name(path));
 }
 
-/* A command may be writing the source's file. Where nothing is merged, any whole version will do.
- */
+/* A command may be writing the source's file. Without a merge, any whole version will do. */
 static int stage_file(struct transfer *t, struct change *change, const char *name)
 {
     struct originals *from = &t->changes->originals;
@@ -166,7 +165,7 @@ static int open_folders(struct transfer *t, struct error *err)
     return 0;
 }
 
-/* A file is not known by its stamp here, which a change to another of its names would alter. */
+/* Compares mtime and not the stamp, since a change to another hard link alters the ctime. */
 static int check_is_as_judged(const struct transfer *t, const struct change *change,
                               struct error *err)
 {

@@ -8,7 +8,7 @@
 struct transfer {
     struct changes *changes; /* its source says which way they go */
     bool reviewed;
-    /* The worker calls it at the end. The changes that are barred were left out. */
+    /* The worker calls this at the end, to print the result. Barred changes were left out. */
     int (*tell)(const struct transfer *t, struct error *err);
     const void *context;
 

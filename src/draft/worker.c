@@ -34,7 +34,7 @@ static int write_text(const char *path, const char *text)
 }
 
 /* In a user namespace, a capability counts only for files whose owner is mapped there. */
-static int pass_over_own_modes(void)
+static int gain_dac_override(void)
 {
     AUTO_POOL struct pool pool = {0};
     const char *user = pool_printf(&pool, "%u %u 1", geteuid(), geteuid());
@@ -48,7 +48,7 @@ static int pass_over_own_modes(void)
     return capng_apply(CAPNG_SELECT_CAPS);
 }
 
-static int hold_to(const struct job *job)
+static int confine_worker(const struct job *job)
 {
     struct pool *pool = job->git->pool;
     const struct draft *draft = job->git->draft;
@@ -68,14 +68,14 @@ static int hold_to(const struct job *job)
 
 static int work(const struct job *job, struct error *err)
 {
-    /* A size limit is to be an error like any other, and the terminal is the caller's to share. */
+    /* A file size limit must give an error, and the worker must print from the background. */
     (void)signal(SIGXFSZ, SIG_IGN);
     (void)signal(SIGTTOU, SIG_IGN);
     (void)signal(SIGCHLD, SIG_DFL);
     fd_raise_limit();
-    if (pass_over_own_modes() < 0)
+    if (gain_dac_override() < 0)
         return fail(err, "cannot make a user namespace: %m; see crewrt doctor");
-    if (hold_to(job) < 0)
+    if (confine_worker(job) < 0)
         return fail(err, "cannot set up Landlock: %m");
     int result = job->work(job->context, err);
     report_progress(NULL, 0);

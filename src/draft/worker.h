@@ -1,5 +1,5 @@
 /* Whatever walks a draft or a checkout does so in a worker: a process that Landlock holds to the
- * folders that it needs. A worker may pass over the modes of the caller's own files, so a folder
+ * folders that it needs. A worker may override the modes of the caller's own files, so a folder
  * that a command closed hides nothing. */
 #pragma once
 
@@ -7,7 +7,7 @@
 
 struct job {
     int (*work)(void *context, struct error *err);
-    /* It may be NULL. It runs in the caller after a failure, and before Ctrl-C takes effect. */
+    /* NULL, or called in the caller after a failure, and before Ctrl-C takes effect. */
     void (*undo)(void *context);
     void *context;
     const struct draft_git *git; /* the worker can run it, and read both of its sides */

@@ -1,7 +1,6 @@
 /* The audit itself. For each path that is new or has changed: disarm it if the command could have
- * written it, have it covered if it lies open, and add what it leads to now.
- *
- * Without nesting only the host can replace what is covered, so a replacement is believed. */
+ * written it, have it covered if it lies open, and add what it leads to now. Without nesting only
+ * the host can replace what is covered, so a replacement is trusted. */
 #include "git/audit.h"
 
 #include <errno.h>
@@ -30,7 +29,7 @@ struct git_turn git_turn_of(struct git_audit *a, struct watched_path *p, struct 
     return (struct git_turn){a, p, pool, {pool, a->home, &a->failure}};
 }
 
-static void say(struct git_turn *t, const char *notice)
+static void notify_once(struct git_turn *t, const char *notice)
 {
     struct watcher *w = t->audit->watcher;
     const char *hash = notice ? text_hash(t->pool, notice) : "";
@@ -58,7 +57,7 @@ static void take_out(void *turn)
 {
     struct git_turn *t = turn;
     t->only_reports = false;
-    say(t, git_disarm(t));
+    notify_once(t, git_disarm(t));
 }
 
 /* What is about to be taken out goes into a private copy first, and the copy is mounted, so that it
@@ -97,12 +96,12 @@ static const char *disarm(struct git_turn *t)
 }
 
 /* A busy file gets another audit shortly. After the end there is none, so the last audit waits. */
-static void persist(struct git_turn *t, const char *(*attempt)(struct git_turn *))
+static void retry_while_busy(struct git_turn *t, const char *(*attempt)(struct git_turn *))
 {
     for (;; (void)usleep(RETRY_US)) {
         t->is_last = t->audit->stage == AUDIT_END && now_ms() >= t->audit->watcher->wait_until;
         t->again = false;
-        say(t, attempt(t));
+        notify_once(t, attempt(t));
         if (!t->again || t->audit->stage != AUDIT_END || t->is_last)
             break;
     }
@@ -120,12 +119,12 @@ static void judge_obeyed(struct git_turn *t, bool is_uncovered)
                      (is_uncovered &&
                       (is_new || was_missing || t->audit->watcher->plan->nesting == NESTING_YES));
     if (p->is_tainted)
-        persist(t, disarm);
+        retry_while_busy(t, disarm);
     else
         git_trust(p);
 }
 
-/* Naming */
+/* Reporting */
 
 /* Nothing is taken out here but the stray commondir of a killed run, which git never makes. */
 static void review(struct git_turn *t)
@@ -137,11 +136,11 @@ static void review(struct git_turn *t)
     t->only_reports = t->audit->watcher || p->kind != GIT_COMMONDIR;
     if (p->kind == GIT_COMMONDIR || p->kind == GIT_STRAY ||
         (git_kind_is_obeyed(p->kind) && changes_since(t->pool, p->at.path, t->audit->began).count))
-        say(t, git_disarm(t));
+        notify_once(t, git_disarm(t));
 }
 
 /* Git takes "x" for "exec". A list too long to read may have such a line too. */
-static void name_rebase(struct git_turn *t)
+static void report_rebase(struct git_turn *t)
 {
     buffer todo = {0};
     bool runs = git_file_load(t->pool, t->path->at.path, TODO_LIMIT, &todo) < 0 ||
@@ -154,11 +153,11 @@ static void name_rebase(struct git_turn *t)
     if (runs && t->audit->watcher)
         watcher_tell(t->audit->watcher, WATCHER_CHANGED, t->path->at.path);
     else if (runs)
-        say(t, pool_printf(t->pool, "git rebase --continue would run the exec lines in %s",
-                           t->path->at.path));
+        notify_once(t, pool_printf(t->pool, "git rebase --continue would run the exec lines in %s",
+                                   t->path->at.path));
 }
 
-/* The turns */
+/* Auditing each path */
 
 static void judge(struct git_turn *t)
 {
@@ -167,18 +166,18 @@ static void judge(struct git_turn *t)
     bool is_over = a->stage != AUDIT_RUNNING;
     if (p->kind == GIT_REBASE) {
         if (is_over && (p->has_changed || p->stamp.changed >= a->began))
-            name_rebase(t);
-    } else if (git_only_names(t)) {
+            report_rebase(t);
+    } else if (git_must_not_undo(t)) {
         if (is_over)
             review(t);
     } else if (p->kind == GIT_COPY) {
-        persist(t, git_shared_flow_back);
+        retry_while_busy(t, git_shared_flow_back);
     } else {
         AUTO_FD int uncovered = watcher_open_uncovered(a->watcher, p);
         p->exposed |= p->kind == GIT_SIBLING && uncovered >= 0;
         if ((p->kind == GIT_COMMONDIR || p->kind == GIT_STRAY) &&
             watcher_is_in_reach(a->watcher, p))
-            say(t, git_disarm(t));
+            notify_once(t, git_disarm(t));
         if (git_kind_is_obeyed(p->kind) && !S_ISLNK(p->stamp.mode) &&
             watcher_is_in_reach(a->watcher, p))
             judge_obeyed(t, uncovered >= 0);
@@ -194,17 +193,17 @@ static void judge(struct git_turn *t)
     }
 }
 
-static bool is_same(const struct watched_path *p, struct stamp now)
+static bool is_unchanged(const struct watched_path *p, struct stamp now)
 {
     bool is_busy = S_ISDIR(now.mode) &&
                    (p->kind == GIT_ENTRY || p->kind == GIT_FOLDER || p->kind == GIT_SIBLING);
     return (is_busy ? stamp_same_file : stamp_equal)(p->stamp, now);
 }
 
-/* A stamp shows neither what lies deeper, nor every write through a mapping. */
+/* Some paths are due despite an equal stamp, which misses deeper files and mapped writes. */
 static bool is_due(const struct watched_path *p, struct stamp now, bool is_end)
 {
-    if (p->is_unsettled || !is_same(p, now))
+    if (p->is_unsettled || !is_unchanged(p, now))
         return true;
     if (!now.mode)
         return false;
@@ -228,14 +227,14 @@ static struct stamp examine(struct git_turn *t)
     const char *path = t->path->at.path;
     struct stamp now = stamp_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
     if (!now.mode && errno == EACCES && t->audit->watcher && git_can_write(t->audit, path) &&
-        quarantine_open_way(t->pool, path))
+        restore_search_access(t->pool, path))
         now = stamp_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
     if (!now.mode && is_fault(errno))
         git_fail(&t->audit->failure, "cannot examine %s: %m", path);
     return now;
 }
 
-static void take_turn(struct git_audit *a, struct watched_path *p)
+static void audit_path(struct git_audit *a, struct watched_path *p)
 {
     AUTO_POOL struct pool pool = {0};
     struct git_turn t = git_turn_of(a, p, &pool);
@@ -244,7 +243,7 @@ static void take_turn(struct git_audit *a, struct watched_path *p)
         return;
     bool is_running = a->stage == AUDIT_RUNNING || a->stage == AUDIT_END;
     bool was_damaged = p->is_damaged && p->has_changed;
-    p->has_changed |= is_running && !is_same(p, now);
+    p->has_changed |= is_running && !is_unchanged(p, now);
     /* The command cannot remove a repository that is pinned, so the next there is the user's. */
     if (p->is_child && p->repo && p->has_changed && same(p->repo->dir, p->repo->common) &&
         a->watcher->plan->nesting != NESTING_YES)
@@ -259,7 +258,8 @@ static void take_turn(struct git_audit *a, struct watched_path *p)
         p->missing_since = a->stage == AUDIT_START ? LONG_AGO : now_ms();
     git_scan_path(&t);
     if (is_running && p->is_damaged && (a->stage == AUDIT_END || (was_damaged && !p->is_unsettled)))
-        say(&t, pool_printf(&pool,
+        notify_once(
+            &t, pool_printf(&pool,
                             "%s cannot be read whole, so nested repositories that it names may be "
                             "unprotected; remove it and run git reset",
                             p->at.path));
@@ -272,7 +272,7 @@ bool git_audit_run(struct git_audit *a, size_t first)
         struct watched_path *p = a->paths.items[i];
         if (p->kind >= GIT_WATCH || (a->stage == AUDIT_START && git_audit_has_failed(a)))
             continue;
-        take_turn(a, p);
+        audit_path(a, p);
         is_unsettled |= p->is_unsettled;
     }
     return is_unsettled;

@@ -1,7 +1,8 @@
 /* The audit of git's files: every path through which the command could make the host's git run
  * code. One audit serves a run from start to end. The planner runs it to learn what to cover, the
  * watcher on every event and at the end, and a later run for one that was killed. All that it reads
- * may be forged, which can only add to what it finds. */
+ * may be forged, which can only add to what it finds. To cover a path is to mount over it; to
+ * disarm it is to take out what would make git run code (see disarm.h). */
 #pragma once
 
 #include "base/resolve.h"
@@ -16,20 +17,20 @@ struct git_repo {
     const char *common; /* the one that worktrees share */
     ino_t inode;        /* of `dir`, when it was found */
     bool exposed;       /* it is new, or must stay removable, so no mount covers its files */
-    bool is_bystander;  /* git does not reach it from the workspace's top, so it is only named */
+    bool is_bystander;  /* git does not reach it from the workspace's top, so it is only reported */
 };
 
 enum git_kind {
-    /* What leads to more. The links on the way to the first seven are followed. */
+    /* These lead to more paths. Links are followed for every kind before GIT_ENTRY. */
     GIT_FOLDER, /* a git folder, which leads to what its settings name */
     GIT_MODULES,
     GIT_MODULE_FOLDER, /* a folder at any depth in modules/ */
     GIT_RECORDS,       /* worktrees/ */
 
-    /* What git obeys. */
+    /* These are what git obeys. */
     GIT_CONFIG,
-    GIT_HOOKS,  /* or, with no repo, a folder of crewrt's policies */
-    GIT_SCRIPT, /* that a setting names, or that a hook is a link to */
+    GIT_HOOKS,  /* a hooks folder; with no repo, a folder of crewrt's policies */
+    GIT_SCRIPT, /* a program that a setting names, or that a hook is a link to */
 
     /* These are judged as they are, even if they are links. */
     GIT_ENTRY, /* TREE/.git, whatever it is */
@@ -62,14 +63,14 @@ struct watched_path {
     enum git_kind kind;
     struct resolved at;    /* as it was found; the links are watched paths of their own */
     struct git_repo *repo; /* or NULL */
-    bool exposed;          /* like a repo */
+    bool exposed;          /* as in struct git_repo */
     bool is_root;          /* the entry of the workspace or of a write path */
     bool is_child;         /* the entry of a repository directly below a workspace that is none */
     bool is_damaged, is_split;     /* of an index */
     struct watched_path *original; /* of a copy */
 
     struct stamp stamp;      /* at the last audit */
-    bool is_unsettled;       /* the next audit must take it up, whatever its stamp */
+    bool is_unsettled;       /* the next audit must examine it, whatever its stamp */
     bool has_changed;        /* since the start */
     long long missing_since; /* or 0 */
     long long waits_since;   /* for a quiet moment in which to disarm it, or 0 */
@@ -88,10 +89,10 @@ struct watched_path {
 };
 
 enum audit_stage {
-    AUDIT_START,   /* what exists is believed */
+    AUDIT_START,   /* what exists is trusted */
     AUDIT_RUNNING, /* what the command could have written is disarmed, and covers are put back */
     AUDIT_END,     /* the same with nothing running inside, so nothing needs a cover */
-    AUDIT_REVIEW,  /* what has changed since `began` may be the user's, so it is only named */
+    AUDIT_REVIEW,  /* what has changed since `began` may be the user's, so it is only reported */
 };
 
 struct git_audit {
@@ -104,7 +105,7 @@ struct git_audit {
     struct git_index_memos memos;
 
     enum audit_stage stage;
-    int64_t began;           /* when the command did, as a stamp's time */
+    int64_t began;           /* when the command began, as a stamp's time */
     struct watcher *watcher; /* NULL at the start, and for a run that was killed */
     strings covered;         /* sorted: what a killed run had out of its command's reach */
 
@@ -127,7 +128,7 @@ struct git_turn {
 };
 
 enum {
-    LONG_AGO = 1 /* as a time */
+    LONG_AGO = 1 /* a time earlier than any other, since 0 means none */
 };
 
 static inline bool git_kind_is_obeyed(enum git_kind kind)
@@ -140,15 +141,15 @@ static inline bool git_audit_has_failed(const struct git_audit *a)
     return *a->failure.text;
 }
 
-/* Whether the path's changes may be the user's, so that they are named and not undone. */
-static inline bool git_only_names(const struct git_turn *t)
+/* Whether the path's changes may be the user's, so that they are reported and not undone. */
+static inline bool git_must_not_undo(const struct git_turn *t)
 {
     return t->audit->stage == AUDIT_REVIEW || (t->path->repo && t->path->repo->is_bystander);
 }
 
 /* audit.c */
 struct git_turn git_turn_of(struct git_audit *a, struct watched_path *p, struct pool *pool);
-/* Takes up each path that is new or has changed, from the `first` on. Returns whether one of them
+/* Audits each path that is new or has changed, from index `first` on. Returns whether one of them
  * needs another audit shortly. */
 bool git_audit_run(struct git_audit *a, size_t first);
 /* Whether the audit at the end would find anything to do. */
@@ -169,10 +170,10 @@ bool git_can_write(const struct git_audit *a, const char *path);
 bool git_leads_astray(const struct git_audit *a, const struct resolved *at);
 /* Whether the folder lies where git keeps the record of a linked worktree. */
 bool git_is_record(struct pool *pool, const char *dir);
-/* Whether it lies in a git folder, where nothing is the user's file. */
+/* Whether the path lies in a git folder, where nothing is the user's file. */
 bool git_path_is_internal(const struct watched_path *p);
 bool git_path_is_exposed(const struct watched_path *p);
-/* Whether it can be a copy, which it cannot if a whole repository lies in it. */
+/* Whether a private copy can cover the path, which it cannot if a whole repository lies in it. */
 bool git_path_can_be_private(const struct watched_path *p);
 
 /* protect.c. The text of the link that leads from a config file to its copy. */
@@ -180,7 +181,7 @@ const char *git_link_between(struct pool *pool, const char *from, const char *to
 
 /* scan.c and settings.c. Each adds paths. */
 void git_scan_roots(struct git_audit *a);
-/* What a path that is new or has changed leads to now. */
+/* Adds what a new or changed path leads to now. */
 void git_scan_path(struct git_turn *t);
-/* What the settings of the path's repository name, or if it has none, the user's. */
+/* Adds what the settings of the path's repository name, or if it has none, the user's. */
 void git_scan_settings(struct git_turn *t);

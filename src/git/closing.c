@@ -13,7 +13,7 @@ enum {
     NAME_LIMIT = 20,
 };
 
-/* With reftables, that HEAD lies among the branches, which every worktree writes. */
+/* With reftables, the main HEAD lies among the branches, which every worktree writes. */
 const char *git_main_head(const struct watcher *w)
 {
     const struct repository *repo = &w->plan->facts->git;
@@ -43,7 +43,7 @@ static void add_step(struct pool *pool, strings *steps, const char *folder, cons
                              text_join(pool, names, " ")));
 }
 
-/* The index is shared and these files are not, so the command's work on them would be stranded. */
+/* Tracked hooks are a private copy inside, so the user is told how to get the command's edits. */
 static void report_tracked_hooks(const struct watcher *w, const struct watched_path *hooks)
 {
     struct pool *pool = w->pool;
@@ -86,7 +86,7 @@ static void report_moved(const struct watcher *w, const struct mount *row)
                   row->path, origin_text(w->pool, &rule->origin));
 }
 
-/* Names a path that the command made, if it is not the host's. */
+/* Reports a path that the command made in a private folder, where the user would not find it. */
 static void report_stranded(const struct watcher *w, const char *path)
 {
     const struct mount *in = layout_mount_at(&w->plan->layout, path);
@@ -123,8 +123,8 @@ static bool is_born_since(int dir, const char *name, int64_t since)
     return stamp_from(&st).changed >= since;
 }
 
-/* Where the folder that holds the workspace is the private home's, it cannot be read-only. Names
- * that start with a dot are tools' own. */
+/* Reports what the command made beside the workspace, where that is in the private home and cannot
+ * be read-only. Names that start with a dot are tools' own. */
 static void report_made_beside(const struct git_guard *guard)
 {
     const struct watcher *w = &guard->watcher;

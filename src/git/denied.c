@@ -26,7 +26,7 @@ static const char *tree_above(struct planner *p, const char *path)
     return NULL;
 }
 
-/* A setting may be forged, so only a file that the command can read as it is comes along. */
+/* The repository's excludes. The setting may be forged, so only a file readable inside counts. */
 static const char *own_excludes(struct planner *p, const char *tree, const char *common)
 {
     struct git_reader reader = {p->pool, p->facts->caller->home};
@@ -54,7 +54,7 @@ static const char *add_text(struct planner *p, const char *tree, const char *nam
     return path;
 }
 
-/* As GIT_CONFIG_PARAMETERS wants it, which is always in quotes. */
+/* GIT_CONFIG_PARAMETERS needs every word in single quotes. */
 static const char *single_quoted(struct pool *pool, const char *text)
 {
     const char *word = text_for_shell(pool, text);

@@ -1,4 +1,4 @@
-/* The command may be changing these files meanwhile, so no link is followed on the way to them. */
+/* Disarms git's files. The command may be changing them meanwhile, so no link is followed. */
 #include "git/disarm.h"
 
 #include <errno.h>
@@ -33,14 +33,14 @@ static struct trusted_file load(struct pool *pool, const char *path, size_t limi
     return file;
 }
 
-/* The paths of what could be obeyed. A folder of policies is taken for one of hooks. */
+/* Lists the files at the path that could be obeyed. A policy folder is treated like hooks. */
 static strings list_armed(struct pool *pool, const struct watched_path *p)
 {
     strings names = {0}, armed = {0};
     if (p->kind != GIT_HOOKS)
         vec_push(pool, &armed, p->at.path);
     else if (dir_list(pool, AT_FDCWD, p->at.path, &names) < 0 && errno == EACCES &&
-             quarantine_open_way(pool, path_join(pool, p->at.path, "any")))
+             restore_search_access(pool, path_join(pool, p->at.path, "any")))
         (void)dir_list(pool, AT_FDCWD, p->at.path, &names);
     vec_each (name, &names) {
         const char *path = path_join(pool, p->at.path, *name);
@@ -259,7 +259,7 @@ static const char *disarm_config(struct git_turn *t, const trusted_files *truste
                                  pool_printf(pool, "a new one and a copy cannot be written (%m)"));
 }
 
-/* Git makes one only in a worktree's record, where it is empty for a moment. */
+/* Git makes a commondir only in a worktree's record, where it is empty for a moment. */
 static const char *disarm_commondir(struct git_turn *t, const char *path)
 {
     struct trusted_file file = load(t->pool, path, CONFIG_LIMIT);
@@ -284,7 +284,7 @@ const char *git_disarm(struct git_turn *t)
     if (p->kind == GIT_STRAY)
         return move_aside(t, p->at.path,
                           "would lead git into a private home or cache, where commands can write");
-    const trusted_files *trusted = git_only_names(t) ? &(trusted_files){0} : trusted_for(t);
+    const trusted_files *trusted = git_must_not_undo(t) ? &(trusted_files){0} : trusted_for(t);
     struct stamp index = stamp_index(t, "index");
     strings armed = list_armed(t->pool, p), added = {0}, notices = {0};
     vec_each (path, &armed)
@@ -306,6 +306,6 @@ const char *git_disarm(struct git_turn *t)
         if (notice)
             vec_push(t->pool, &notices, notice);
     }
-    /* A notice may end in a command. If the next is pasted with it, no name in that may run. */
+    /* A notice may end in a command. "; and " keeps the next from running if both are pasted. */
     return notices.count ? text_join(t->pool, &notices, "; and ") : NULL;
 }

@@ -1,5 +1,5 @@
 /* Takes out of a git folder what would make the host's git run the command's code. It only takes
- * out, so runs cannot fight, and it saves what it takes. */
+ * out, so concurrent runs cannot undo each other, and it saves what it takes. */
 #pragma once
 
 #include "git/audit.h"
@@ -27,12 +27,12 @@ const char *quarantine_cut(struct pool *pool, const struct git_audit *a, const c
                            struct stamp was, const char *text, const char *rest);
 /* Gives the caller's own folders above a path their r and x back, which the command may have taken.
  * Returns whether the last of them could be reached. */
-bool quarantine_open_way(struct pool *pool, const char *path);
+bool restore_search_access(struct pool *pool, const char *path);
 
 /* shared.c. Whether a copy has settings that describe shared data, which the host's file could
  * take. */
 bool git_shared_is_pending(const struct git_audit *audit, const struct watched_path *copy);
-/* Writes them to the host's file. At the end, it returns what the repository still needs there. */
+/* Writes those settings to the host's file. At the end, returns a notice of any still missing. */
 const char *git_shared_flow_back(struct git_turn *t);
-/* Whether it gives a URL to a remote that git knows by that name. */
+/* Whether the entry gives a URL to a remote that git knows by that name. */
 bool git_entry_is_remote(const struct git_entry *entry);

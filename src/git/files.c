@@ -167,7 +167,7 @@ const char *git_entry_path(const struct git_reader *reader, const struct git_ent
     return git_path_expand(reader, entry->value);
 }
 
-/* Reading fails rather than miss an entry. */
+/* Any doubt is a failure, since an entry that is missed would go unprotected. */
 static int read_config(struct git_reader *reader, struct git_file *file, size_t files_before)
 {
     buffer text = {0};

@@ -24,7 +24,7 @@ struct git_reader {
 
 /* Fills in `failure`, unless that is NULL or holds an earlier one. Returns -1. */
 PRINTF(2, 3) int git_fail(struct error *failure, const char *format, ...);
-/* The same for the errno of a call on the path, if that is a fault (see is_fault). */
+/* Notes in the reader the errno of a call on the path, if that is a fault (see is_fault). */
 void git_note_failure(struct git_reader *reader, const char *path);
 
 /* These five are about `name` in `folder`, and answer "nothing" if they fail. A fault is noted in

@@ -1,5 +1,5 @@
-/* The watcher starts a moment after the command. One that is over by then gets no watcher at all,
- * if the stamps show that it has left git's files alone. */
+/* The watcher starts a moment after the command. A command that is over by then gets no watcher at
+ * all, if the stamps show that it has left git's files alone. */
 #include "git/guard.h"
 
 #include <errno.h>
@@ -35,7 +35,7 @@ int guard_recover(struct launch *l)
 }
 
 /* No file is stamped earlier than the coarse clock. Newer kernels give the list, which has just
- * been written, a finer time, which parts the command's writes from those just before the start. */
+ * been written, a finer time, which tells the command's writes from those just before it. */
 static int64_t time_of_start(int list)
 {
     struct timespec now;
@@ -63,7 +63,7 @@ int guard_note_vanished(struct launch *l)
     return 0;
 }
 
-static void give_up(struct launch *l, const char *cause)
+static void end_run_on_failure(struct launch *l, const char *cause)
 {
     struct git_guard *guard = guard_of(l);
     if (guard->failure)
@@ -90,7 +90,7 @@ int guard_start(struct launch *l)
     fd_close(&pair[1]);
     guard->socket = pair[0];
     if (guard->pid <= 0 || (!guard->watcher.is_over && freeze_with(l, guard->pid) < 0))
-        give_up(l, pool_printf(l->pool, "cannot start the watcher: %m"));
+        end_run_on_failure(l, pool_printf(l->pool, "cannot start the watcher: %m"));
     if (guard->pid <= 0)
         fd_close(&guard->socket);
     return 0;
@@ -134,7 +134,7 @@ static void choose_copy(const struct launch *l, struct pool *pool,
     }
 }
 
-/* Returns an errno. */
+/* Mounts the cover that the watcher has asked for. Returns 0 or an errno. */
 static int make_cover(const struct launch *l, const struct watcher_message *asked, int target)
 {
     AUTO_POOL struct pool pool = {0};
@@ -165,7 +165,7 @@ static void receive(void *launch)
     AUTO_FD int fd = -1;
     bool has_died = fd_receive(guard->socket, &message, sizeof(message) - 1, &fd, 0) <= 0;
     if (has_died || message.kind == WATCHER_FAILED) {
-        give_up(l, has_died ? "the watcher died" : message.text);
+        end_run_on_failure(l, has_died ? "the watcher died" : message.text);
     } else if (message.kind == WATCHER_NOTICE) {
         report_notice("%s", message.text);
     } else if (message.kind == WATCHER_CHANGED || message.kind == WATCHER_WORKTREE) {
@@ -203,10 +203,10 @@ void guard_add_row(struct launch *l, const struct mount *row)
                                       row->kind == MOUNT_HIDE ? COVER_HIDE : COVER_READ_ONLY};
     guard_start(l);
     if (watcher_send(guard_of(l)->socket, &message, row->path, -1) < 0)
-        give_up(l, "the watcher died");
+        end_run_on_failure(l, "the watcher died");
 }
 
-/* If the search finds a repository, the watcher's own finds it again, and only names it. */
+/* Whether no last audit is needed. An unknown repository needs one, for the watcher to report. */
 static bool ends_unwatched(struct git_guard *guard)
 {
     struct watcher *w = &guard->watcher;
@@ -222,7 +222,7 @@ static void audit_last(struct launch *l)
 {
     struct git_guard *guard = guard_of(l);
     if (l->view[VIEW_ROOT] < 0) {
-        give_up(l, "the sandbox was lost before its mounts were known");
+        end_run_on_failure(l, "the sandbox was lost before its mounts were known");
         return;
     }
     guard_start(l);

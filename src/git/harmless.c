@@ -102,7 +102,7 @@ static bool is_out_of_reach(struct git_turn *t, const char *path)
            !path_below(path, "/proc") && !path_below(path, "/dev");
 }
 
-/* A bystander is only named, so it is enough that the repository which it leads to is named too. */
+/* A bystander is only reported, so it is enough that the repository it leads to is as well. */
 static bool is_reviewed_too(struct git_turn *t, const char *folder)
 {
     const char *tree = same(path_name(folder), ".git") ? path_parent(t->pool, folder) : folder;
@@ -125,14 +125,14 @@ static bool is_safe_url(struct git_turn *t, const char *url)
     vec_each (link, &at.links)
         if (!is_out_of_reach(t, link->path))
             return false;
-    if (t->path->repo && git_only_names(t) && is_reviewed_too(t, at.path))
+    if (t->path->repo && git_must_not_undo(t) && is_reviewed_too(t, at.path))
         return true;
     const struct watched_path *entry =
         git_path_find(t->audit, GIT_ENTRY, path_join(t->pool, at.path, ".git"), NULL);
     return is_out_of_reach(t, at.path) || (entry && entry->is_root);
 }
 
-/* A checkout writes there, so it must be the folder that points back here, or hold nothing. */
+/* A checkout writes to core.worktree, so that folder must point back here, or be empty. */
 static bool is_own_work_tree(struct git_turn *t, const char *value)
 {
     const char *tree = git_real(&t->reader, t->path->repo->dir, value);
@@ -156,7 +156,7 @@ static bool holds_path_or_url(const char *value)
     return strstr(value, "://");
 }
 
-/* `remotes` is sorted. Git takes any other name of a remote for that of a folder. */
+/* `remotes` is sorted. Git takes any other remote name for the path of a folder. */
 static bool is_harmless(struct git_turn *t, const strings *remotes, const struct git_entry *entry)
 {
     /* config.worktree adds to a repository's settings, whose remotes it must not lead elsewhere. */
@@ -196,8 +196,7 @@ const char *git_entry_identity(struct pool *pool, const struct git_entry *entry)
     return pool_printf(pool, "%s\n%s", git_entry_name(pool, entry), entry->value);
 }
 
-/* With `excused` NULL, every remote that has a URL counts, and else only those that will keep it.
- */
+/* With `excused` NULL, every remote with a URL counts; otherwise only those that will keep it. */
 static git_entries find_suspects(struct git_turn *t, const git_entries *entries,
                                  const strings *excused)
 {

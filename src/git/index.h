@@ -24,7 +24,7 @@ struct git_index_walk {
 bool git_index_parse(struct pool *pool, const unsigned char *bytes, size_t length,
                      struct git_index_walk *walk);
 
-/* Answers about large indexes, kept by the index's stamp in a folder that no command can write. */
+/* Memos cache answers about large indexes, by stamp, in a folder that no command can write. */
 struct git_index_memos {
     struct pool *pool;
     const char *folder;
@@ -50,7 +50,7 @@ void git_index_select(struct git_index_query *query);
 /* Planning changes nothing, so new memos wait for this. */
 void git_index_save_memos(struct git_index_memos *memos);
 
-/* Takes a number of the form that the index and reftables share. SIZE_MAX if there is none. */
+/* Reads a varint, as the index and reftables encode it. SIZE_MAX if there is none. */
 size_t git_varint(const unsigned char *bytes, size_t length, size_t *at);
 /* An object's ID as git prints it. */
 const char *git_hexadecimal(struct pool *pool, const unsigned char *bytes, size_t length);

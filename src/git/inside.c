@@ -83,8 +83,9 @@ int watcher_open_uncovered(struct watcher *w, struct watched_path *p)
     return fd_take(&fd);
 }
 
-/* A path that has been replaced once more gets another audit anyway. */
-static void require(struct watcher *w, struct watched_path *p, enum cover_kind kind, int target)
+/* Asks for a cover. Failure ends the run, unless the path has changed and is audited again. */
+static void require_cover(struct watcher *w, struct watched_path *p, enum cover_kind kind,
+                          int target)
 {
     int code = watcher_ask(w, p, kind, target, false);
     if (code && !(code == ENOENT && p->is_unsettled) && is_unchanged(p))
@@ -101,7 +102,7 @@ static void pin_above(struct watcher *w, struct watched_path *p)
          folder = path_parent(&pool, folder)) {
         AUTO_FD int fd = open_inside(w, folder);
         if (fd >= 0)
-            require(w, p, COVER_PIN, fd);
+            require_cover(w, p, COVER_PIN, fd);
     }
 }
 
@@ -124,7 +125,7 @@ void watcher_cover(struct watcher *w, struct watched_path *p)
     if (p->needs_pins && (uncovered >= 0 || p->row))
         pin_above(w, p);
     if (uncovered >= 0 || (kind >= COVER_COPY && p->is_private && p->kind != GIT_RULE))
-        require(w, p, kind, uncovered);
+        require_cover(w, p, kind, uncovered);
     p->is_private |= uncovered >= 0 && kind >= COVER_COPY;
 }
 

@@ -12,7 +12,7 @@ enum {
     REWRITE_LIMIT = 10000
 };
 
-/* Whether it exists, and is not an empty file or folder, as a failed attempt leaves. */
+/* Whether the path exists, and is not an empty file or folder, as a failed attempt leaves. */
 static bool has_content(const char *path)
 {
     struct stat st;

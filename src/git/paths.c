@@ -15,7 +15,7 @@ static const char *tree_of(enum git_kind kind, const struct git_repo *repo)
     return repo && (kind == GIT_FOLDER || kind == GIT_INDEX) ? repo->tree : NULL;
 }
 
-/* The bits of a hash choose the way, so the tree stays shallow. The top's address seeds it. */
+/* Finds a path's slot in a binary tree, by the bits of a hash seeded with the root's address. */
 static struct watched_path **place_of(struct watched_path **at, enum git_kind kind,
                                       const char *path, const char *tree)
 {
@@ -50,7 +50,7 @@ bool git_can_write(const struct git_audit *a, const char *path)
     return git_lies_in(&a->writable, path);
 }
 
-/* A way through /proc ends elsewhere for git than it does for crewrt. */
+/* Whether a path leads into crewrt's folders, or via /proc, where git would see other files. */
 bool git_leads_astray(const struct git_audit *a, const struct resolved *at)
 {
     vec_each (link, &at->links)

@@ -63,7 +63,7 @@ static void add_rules(struct planner *p, const struct watched_path *found)
         at.mode = found->stamp.mode;
         at.presence = at.mode ? PATH_FOUND : PATH_MISSING;
     }
-    /* The watcher must be able to move a commondir that git did not make. */
+    /* A commondir that git did not make gets no mount, so that the watcher can move it away. */
     if (at.mode && found->kind == GIT_COMMONDIR && same(found->repo->dir, found->repo->common))
         return;
     if (found->kind == GIT_FOLDER || found->kind == GIT_LINK ||

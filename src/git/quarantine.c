@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "base/tree.h"
 
-bool quarantine_open_way(struct pool *pool, const char *path)
+bool restore_search_access(struct pool *pool, const char *path)
 {
     strings names = text_split(pool, path_parent(pool, path), '/');
     AUTO_FD int dir = open_direct(AT_FDCWD, "/", O_PATH | O_DIRECTORY);

@@ -10,7 +10,7 @@
 enum {
     TABLE_LIMIT = 256 << 20,
     LIST_LIMIT = 1 << 16,
-    SYMBOLIC = 3, /* the lower types are that many hashes */
+    SYMBOLIC = 3, /* a ref of a lower type holds that many hashes */
 };
 
 static size_t take_number(const unsigned char *bytes, size_t length, size_t *at)

@@ -1,5 +1,5 @@
-/* Whatever lies in the workspace may be forged. So a git folder outside it is believed only on
- * its own word, and the common folder is found by position, never through `commondir`. */
+/* Whatever lies in the workspace may be forged. So a git folder outside it is trusted only if it
+ * points back, and the common folder is found by position, never through `commondir`. */
 #include "git/repository.h"
 
 #include <errno.h>

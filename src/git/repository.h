@@ -1,4 +1,4 @@
-/* Where a workspace's git folders are, and whether they can be believed. */
+/* Where a workspace's git folders are, and whether they can be trusted. */
 #pragma once
 
 #include "git/files.h"

@@ -31,7 +31,7 @@ static void grant(struct planner *p, const char *folder)
     rule_add(p, workspace_access(p), 0, &(struct resolved){folder, .mode = S_IFDIR}, GIT_FOLDER);
 }
 
-static int withhold(struct planner *p, const char *folder, const char *name)
+static int protect_file(struct planner *p, const char *folder, const char *name)
 {
     return rule_add_path(p, MOUNT_PROTECT, RULE_HOST_ONLY, path_join(p->pool, folder, name),
                          BUILT_IN("shared with other worktrees"));
@@ -44,12 +44,13 @@ static int plan_linked(struct planner *p, const struct repository *repo)
     static const char *const theirs[] = {"HEAD", "index", "modules"};
     grant(p, repo->dir);
     array_each (name, theirs)
-        if (withhold(p, repo->common, *name) < 0)
+        if (protect_file(p, repo->common, *name) < 0)
             return -1;
     /* git.protect covers the other records one by one, which leaves room for new ones. */
-    if (!policy_number(p->policy, KEY_GIT_PROTECT) && withhold(p, repo->common, "worktrees") < 0)
+    if (!policy_number(p->policy, KEY_GIT_PROTECT) &&
+        protect_file(p, repo->common, "worktrees") < 0)
         return -1;
-    return withhold(p, repo->dir, "gitdir");
+    return protect_file(p, repo->dir, "gitdir");
 }
 
 /* Git LFS writes temporary files even for git status. */
@@ -85,9 +86,9 @@ static int locate(struct pool *pool, struct host_facts *facts, struct error *err
 }
 
 /* Neither a .git link nor git init --separate-git-dir leaves a record that points back. But nobody
- * can set a change time back, so a .git is the user's if it is older than the first run. One in
- * a folder that no run could write is not: the user may have moved or copied it from another. Even
- * so it never opens a bare repository, or the git folder of another work tree. */
+ * can set a change time back, so a .git is the user's if it is older than the first run. That no
+ * run could write its folder is not enough: it may have been moved there. Even an old one never
+ * opens a bare repository, or the git folder of another work tree. */
 static int vouch_by_age(struct pool *pool, struct host_facts *facts, struct error *err)
 {
     const char *workspace = facts->workspace.path, *dir = facts->git.dir;

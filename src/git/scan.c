@@ -36,8 +36,8 @@ static strings list(struct git_turn *t, const char *folder)
     return names;
 }
 
-/* The folder comes last, so that a config file is disarmed before it is read for paths. A record
- * without its commondir would be a git folder like any other. */
+/* The git folder is added last, so that a config file is disarmed before it is read for paths. A
+ * record without its commondir would be a git folder like any other. */
 static void add_files_of(struct git_turn *t, struct git_repo *repo)
 {
     add(t, GIT_COMMONDIR, repo->dir, "commondir", repo);
@@ -93,7 +93,7 @@ static struct git_repo *add_repo(struct git_turn *t, const char *tree, const cha
     return repo;
 }
 
-/* Where .git is missing or spoilt, git tries the folder itself as a bare repository. */
+/* Where .git is missing or damaged, git tries the folder itself as a bare repository. */
 static void scan_head(struct git_turn *t, const char *tree)
 {
     mode_t head = type_of(t, tree, "HEAD");

@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
-/* The settings whose commands git runs without being asked to. An alias is asked for. */
+/* The settings whose commands git runs by itself. An alias runs only when the user types it. */
 static const char *const commands[][2] = {
     {"core", "alternaterefscommand"},
     {"core", "askpass"},
@@ -110,8 +110,8 @@ static void add_named(struct git_turn *t, const git_files *files)
         }
 }
 
-/* What such a file names may be the user's files, which must not be taken for new hooks. Its own
- * turn in the audit comes again, and leads back here. */
+/* Whether a config file may still hold the command's settings. Those could name the user's files,
+ * which must not be taken for new hooks. The file's next audit scans it again. */
 static bool awaits_disarming(const struct git_audit *audit, const char *path)
 {
     const struct watched_path *p = git_path_find(audit, GIT_CONFIG, path, NULL);

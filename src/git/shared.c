@@ -28,7 +28,7 @@ enum value_kind {
     VALUE_WORD,   /* it matches `words` */
     VALUE_REMOTE, /* a remote that the host has, or `words` */
     VALUE_KNOWN,  /* a text that the host's file has under this key already, as after a rename */
-    VALUE_MOVED,  /* it can only go, and only when git has moved it to config.worktree */
+    VALUE_MOVED,  /* it can only be removed, once git has moved it to config.worktree */
     VALUE_NONE,   /* the repository needs it, but it never flows */
 };
 
@@ -110,7 +110,7 @@ static bool is_plain(struct flow_back *f, const struct git_entry *entry)
             matches(pool, key->words, entry->value));
 }
 
-static bool may_go(struct flow_back *f, const struct git_entry *entry)
+static bool may_be_removed(struct flow_back *f, const struct git_entry *entry)
 {
     if (key_of(entry)->kind != VALUE_MOVED)
         return key_of(entry)->kind != VALUE_NONE;
@@ -161,7 +161,7 @@ static void find_remotes(struct flow_back *f)
     vec_sort(&f->remotes, compare_strings);
 }
 
-/* A copy that is cut short, or has lost its version, may be half written, and says nothing. */
+/* Parses both files. A copy that is cut short or lacks its version may be half written. */
 static bool read_both(struct flow_back *f)
 {
     struct pool *pool = f->pool;
@@ -202,7 +202,8 @@ static bool compare(struct flow_back *f)
         if (key_of(entry) && !sorted_contain(&held, group_of(pool, entry)))
             vec_push(pool, &f->added, *entry);
     vec_each (entry, &f->lost)
-        if (key_of(entry) && !sorted_contain(&held, group_of(pool, entry)) && may_go(f, entry) &&
+        if (key_of(entry) && !sorted_contain(&held, group_of(pool, entry)) &&
+            may_be_removed(f, entry) &&
             !(entry->subsection &&
               sorted_contain(&held, pool_printf(pool, "%s %s", entry->section, entry->subsection))))
             vec_push(pool, &f->removed, *entry);

@@ -28,7 +28,7 @@ static const char *folder_pattern(struct pool *pool, const char *file)
 }
 
 /* Whether the pattern can match this folder of the workspace's, or a repository that lies in it. It
- * becomes one for fnmatch, whose * also matches a slash. */
+ * is rewritten for fnmatch, whose * also matches a slash. */
 static bool may_match(const struct planner *p, const char *file, const char *pattern,
                       const char *folder, int flags)
 {
@@ -84,7 +84,7 @@ static bool follow_named(struct user_settings *w, const struct git_file *named_i
     return false;
 }
 
-/* One run in a dotfiles repository makes its files untrusted, and git would say nothing. */
+/* One run in a dotfiles repository makes its files untrusted, and git would skip them silently. */
 static void warn_if_untrusted(struct user_settings *w)
 {
     struct planner *p = w->p;

@@ -12,7 +12,7 @@ static bool is_hidden(const struct planner *p, const char *path)
     return access == ACCESS_NONE || access == ACCESS_PRIVATE;
 }
 
-/* The file may be forged, so it is never followed, only reported. */
+/* The alternates file may be forged, so its paths are only reported, and never shown inside. */
 static void warn_of_alternates(struct planner *p)
 {
     strings borrowed = git_alternates(p->pool, p->facts->git.common);

@@ -24,7 +24,7 @@
 
 enum {
     AGAIN_MS = 20,
-    PATHS_PER_MS = 50, /* the rest after an audit, which keeps it to a small part of a CPU */
+    PATHS_PER_MS = 50, /* sets the pause after an audit, which bounds its share of a CPU */
     REST_LIMIT_MS = 1000,
     LAST_WAIT_MS = 2000,
 };
@@ -150,7 +150,7 @@ static void add_rule(struct watcher *w, const char *path, const struct mount *ro
 }
 
 /* Takes a message from the launcher, and returns whether it is the answer to a request. */
-static bool hear(struct watcher *w, struct watcher_message *message)
+static bool receive_message(struct watcher *w, struct watcher_message *message)
 {
     if (TEMP_FAILURE_RETRY(recv(w->launcher, message, sizeof(*message), 0)) <= 0) {
         /* A launcher that has hung up was killed, and could not say what a last audit did. */
@@ -179,7 +179,7 @@ int watcher_ask(struct watcher *w, const struct watched_path *p, enum cover_kind
     if (!w->is_over && watcher_send(w->launcher, &message, p->at.path, target) < 0)
         _exit(EXIT_REFUSED);
     while (!w->is_over)
-        if (hear(w, &message))
+        if (receive_message(w, &message))
             return message.answer;
     return 0;
 }
@@ -220,7 +220,7 @@ static bool renew_watch(struct git_audit *a, struct watched_path *p)
     if (!S_ISDIR(now.mode))
         return false;
     if (access(path, R_OK | X_OK) < 0 && git_can_write(a, path))
-        (void)quarantine_open_way(&pool, path_join(&pool, path, "any"));
+        (void)restore_search_access(&pool, path_join(&pool, path, "any"));
     p->watch = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (p->watch < 0 ? is_fault(errno)
                      : fcntl(p->watch, F_NOTIFY,
@@ -244,13 +244,13 @@ static bool renew_watches(struct git_audit *a, size_t *known)
 }
 
 /* Waits for the launcher or an event, and takes one of each. `signals` may be -1. */
-static void await(struct watcher *w, int signals, int timeout)
+static void await_event(struct watcher *w, int signals, int timeout)
 {
     struct pollfd ready[] = {{w->launcher, POLLIN}, {signals, POLLIN}};
     struct signalfd_siginfo info;
     (void)poll(ready, LENGTH(ready), timeout);
     if (ready[0].revents)
-        (void)hear(w, &(struct watcher_message){0});
+        (void)receive_message(w, &(struct watcher_message){0});
     if (ready[1].revents)
         (void)!read(signals, &info, sizeof(info));
 }
@@ -272,9 +272,9 @@ static void watch(struct watcher *w)
         bool is_behind = known < a->paths.count;
         if (renew_watches(a, &known) || is_behind || w->is_over || git_audit_has_failed(a))
             continue;
-        await(w, -1, (int)MIN(1 + a->paths.count / PATHS_PER_MS, REST_LIMIT_MS));
+        await_event(w, -1, (int)MIN(1 + a->paths.count / PATHS_PER_MS, REST_LIMIT_MS));
         if (!w->is_over && known == a->paths.count)
-            await(w, signals, is_unsettled ? AGAIN_MS : -1);
+            await_event(w, signals, is_unsettled ? AGAIN_MS : -1);
     }
     /* The audit at the end may need the descriptors. */
     vec_each (p, &a->paths)
@@ -377,7 +377,7 @@ void watcher_run(struct watcher *w, int launcher)
     watch(w);
     report_audit_failure(w, WATCHER_FAILED);
     while (!w->is_over)
-        (void)hear(w, &(struct watcher_message){0});
+        (void)receive_message(w, &(struct watcher_message){0});
 
     a->stage = AUDIT_END;
     w->wait_until = now_ms() + LAST_WAIT_MS;

@@ -1,6 +1,6 @@
 /* The watcher runs the audit while the command runs, and at its end. It reads hostile files, so it
  * is a process of its own, which can write only where the command can and in the state folder, and
- * can neither mount nor start a program. The launcher mounts and speaks for it. */
+ * can neither mount nor start a program. The launcher mounts and prints for it. */
 #pragma once
 
 #include "git/audit.h"
@@ -22,7 +22,7 @@ struct watcher {
     const int *view;      /* the launch's descriptors of the sandbox's mounts */
     int launcher;         /* a socket */
     bool is_over;         /* the command is gone */
-    long long began_at;   /* when the command did */
+    long long began_at;   /* when the command began, by now_ms() */
     long long wait_until; /* how long the audit at the end waits for the host's git */
     size_t notices;
 };
@@ -67,15 +67,15 @@ int watcher_ask(struct watcher *w, const struct watched_path *p, enum cover_kind
 void watcher_tell(struct watcher *w, enum watcher_message_kind kind, const char *text);
 
 /* inside.c: a path as the command finds it. */
-/* Opens it there if it is the host's own, and more than its cover allows; else returns -1. */
+/* Opens the path inside, if the host's file shows there with too much access; else returns -1. */
 int watcher_open_uncovered(struct watcher *w, struct watched_path *p);
-/* Whether nothing but git.protect has kept the command from writing it. */
+/* Whether nothing but git.protect has kept the command from writing the path. */
 bool watcher_is_in_reach(const struct watcher *w, const struct watched_path *p);
-/* Puts its cover back, or brings its copy up to date. */
+/* Puts the path's cover back, or brings its private copy up to date. */
 void watcher_cover(struct watcher *w, struct watched_path *p);
-/* Gives it a private copy. False if that should be tried again. */
+/* Gives the path a private copy. False if that should be tried again. */
 bool watcher_make_private(struct watcher *w, struct watched_path *p);
 const char *watcher_copy_of(struct pool *pool, const struct watcher *w,
                             const struct watched_path *p);
-/* Notes that a copy covers it. Returns the copy if that is to be watched too, or NULL. */
+/* Notes that a copy covers the path. Returns the copy if that is to be watched too, or NULL. */
 struct watched_path *watcher_note_private(struct watcher *w, struct watched_path *p);

@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "sandbox/filter.h"
 
-/* The libraries name what this program makes for them. Here nothing uses it. */
+/* The libraries refer to the tables that this program generates, so it links with empty ones. */
 const struct built_in_policy built_in_policies[] = {{0}};
 const struct sock_fprog default_filters[NESTING_YES + 1][FILTER_LISTENING + 1];
 

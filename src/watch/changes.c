@@ -17,7 +17,7 @@ enum {
     NAMES_SHOWN = 20,
     SETTLED_MS = 2000, /* the coarsest time that a file system keeps */
 
-    /* The search counts in the time that it takes to read one entry of a folder. */
+    /* The search's costs and budgets are in units of the time it takes to read one folder entry. */
     STAMP_COST = 5,
     FOLDER_COST = 25,
     BLOCK = 4096, /* the size of a folder that may be empty */
@@ -36,8 +36,8 @@ struct lister {
     size_t files;
 };
 
-/* An empty file does nothing, and an inner sandbox leaves some behind as mount points. A link goes
- * by what it leads to. Tools install their own packages in their settings' folders. */
+/* An empty file runs nothing, and an inner sandbox leaves some behind as mount points. A link
+ * counts as changed if either it or its target has. */
 static void add_file(struct lister *l, const char *below, struct stamp stamp, struct stamp target)
 {
     struct stamp newest = target.changed > stamp.changed ? target : stamp;
@@ -62,14 +62,14 @@ static int visit(const struct tree_entry *entry, void *context)
     return 0;
 }
 
-static void list(struct lister l, const char *path)
+static void list_path(struct lister l, const char *path)
 {
     struct stamp stamp = stamp_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
     struct stamp target = S_ISLNK(stamp.mode) ? stamp_at(AT_FDCWD, path, 0) : stamp;
     if (stamp.mode && !S_ISDIR(stamp.mode))
         add_file(&l, "", stamp, S_ISDIR(target.mode) ? stamp : target);
     AUTO_FD int dir = S_ISDIR(target.mode) ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-    /* A folder that cannot be listed whole is named itself. */
+    /* A folder that cannot be listed whole is reported itself, in place of its files. */
     if (S_ISDIR(target.mode) &&
         (dir < 0 || tree_walk(dir, ".", &(struct tree_walk){visit, &l}) < 0))
         add_file(&l, "", target, target);
@@ -78,7 +78,7 @@ static void list(struct lister l, const char *path)
 strings changes_since(struct pool *pool, const char *path, int64_t since)
 {
     strings paths = {0};
-    list((struct lister){pool, path, since, &paths}, path);
+    list_path((struct lister){pool, path, since, &paths}, path);
     return paths;
 }
 
@@ -103,8 +103,8 @@ static strings list_watched(struct pool *pool, const struct plan *plan, const st
     strings lines = {0};
     vec_each (path, named)
         if (changes_are_possible(plan, *path))
-            list((struct lister){pool, *path, 0, &lines, true},
-                 path_after_rename(pool, *path, plan->facts->workspace.path, workspace));
+            list_path((struct lister){pool, *path, 0, &lines, true},
+                      path_after_rename(pool, *path, plan->facts->workspace.path, workspace));
     setting_each (setting, &plan->facts->policy, KEY_WATCH) {
         strings paths = {0};
         struct error err;
@@ -113,13 +113,13 @@ static strings list_watched(struct pool *pool, const struct plan *plan, const st
             report_notice("changes cannot be listed for %s", err.text);
         vec_each (path, &paths)
             if (changes_are_possible(plan, *path))
-                list((struct lister){pool, *path, 0, &lines, true}, *path);
+                list_path((struct lister){pool, *path, 0, &lines, true}, *path);
     }
     vec_sort(&lines, compare_strings);
     return lines;
 }
 
-/* Nearly all watched paths are missing, and those of one tool begin with the same name. */
+/* Nearly all watched paths are missing, so one stat of a first component rules out many. */
 struct watched_files changes_begin(struct pool *pool, const struct plan *plan)
 {
     const char *workspace = plan->facts->workspace.path, *last = "";
@@ -173,7 +173,7 @@ void changes_report(struct pool *pool, const struct plan *plan, const char *work
                                         : "");
 }
 
-/* A path that is watched by a line of its own has the better witness in its stamp at the start. */
+/* Skips a path that is watched by name, since its stamp from the start is more exact. */
 static void note_searched(struct change_search *s, const char *path)
 {
     const struct plan *plan = s->plan;

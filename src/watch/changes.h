@@ -1,4 +1,4 @@
-/* The watched files that a run made or changed. crewrt leaves them as they are, and names them. */
+/* The watched files that a run made or changed. crewrt leaves them as they are, and lists them. */
 #pragma once
 
 #include "base/stamp.h"
@@ -16,11 +16,11 @@ const char *path_after_rename(struct pool *pool, const char *path, const char *f
 struct watched_files {
     strings lines;    /* sorted: "STAMP PATH" for each file */
     strings present;  /* the paths that can appear with no change to the workspace's own folder */
-    struct stamp top; /* of that folder, if a change is sure to show in it */
+    struct stamp top; /* of the workspace's folder, unless too recent to rely on */
 };
 
 struct watched_files changes_begin(struct pool *pool, const struct plan *plan);
-/* Names what differs from `before`, and `others`. `workspace` is where that folder lies now. */
+/* Reports what differs from `before`, and `others`. `workspace` is the workspace's path by now. */
 void changes_report(struct pool *pool, const struct plan *plan, const char *workspace,
                     const struct watched_files *before, const strings *others);
 
@@ -28,8 +28,8 @@ void changes_report(struct pool *pool, const struct plan *plan, const char *work
 struct change_search {
     struct pool *pool;
     const struct plan *plan;
-    const char *workspace; /* where it lies now */
-    int64_t began;         /* when the run did, as a stamp's time */
+    const char *workspace; /* its path by now, as the host may rename it */
+    int64_t began;         /* when the run began, as a stamp's time */
     strings files;         /* the changed ones that have a searched name */
     strings repositories;  /* FOLDER/.git, for each changed folder with a .git or a HEAD */
 };

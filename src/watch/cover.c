@@ -1,5 +1,5 @@
 /* The host's tree can be cloned only from a mount namespace that the sandbox's user namespace owns,
- * so a source is cloned in a passing copy of the host's. */
+ * so a source is cloned in a temporary copy of the host's. */
 #include "watch/cover.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
-/* Mounts in a sandbox that is running already. Whoever made a user namespace may join it with every
- * capability, so init need keep none for this. */
+/* Adds a cover (a mount over a path) to a running sandbox. Whoever made a user namespace may join
+ * it with every capability, so init need keep none for this. */
 #pragma once
 
 #include "plan/plan.h"

@@ -13,12 +13,12 @@
 
 enum {
     INTERVAL_MS = 100,
-    TRIPWIRE_DELAY_MS = 50, /* a command that is over by then saves the thread */
+    TRIPWIRE_DELAY_MS = 50, /* a command that ends sooner needs no thread */
 };
 
 /* The descriptors that init gets, by the `value` of MESSAGE_KEEPER. */
 enum keeper {
-    KEEPER_LAUNCHER, /* these two: its /proc/PID/stat */
+    KEEPER_LAUNCHER, /* these two: that process's /proc/PID/stat */
     KEEPER_WATCHER,
     KEEPER_TRIPWIRE, /* a pipe, which hangs up when the launcher is stopped */
     KEEPERS,
@@ -34,7 +34,7 @@ struct freeze {
 
 /* Init's side */
 
-/* The state follows the name, which may hold anything. */
+/* In /proc/PID/stat the state follows the last ')', since the name may hold anything. */
 static bool is_stopped(int stat)
 {
     char line[128] = "";
@@ -140,7 +140,7 @@ int freeze_with(const struct launch *l, pid_t child)
                        open(pool_printf(l->pool, "/proc/%d/stat", child), O_RDONLY | O_CLOEXEC));
 }
 
-/* Without a tripwire, init goes on looking at intervals. */
+/* If the tripwire cannot be laid, init goes on polling. */
 static void lay_tripwire(void *launch)
 {
     (void)give_keeper(launch, KEEPER_TRIPWIRE, tripwire_lay());

@@ -22,8 +22,7 @@ struct inode_search {
     strings found, closed; /* a closed folder may hold the file, and a command could open it */
 };
 
-/* An inode's number is soon used again, so its time of birth goes with it. NULL if there is none.
- */
+/* A file's inode number and birth time, since numbers are soon reused. NULL if statx fails. */
 static const char *identity_of(struct pool *pool, int dir, const char *path)
 {
     struct statx st = {0};
@@ -38,7 +37,7 @@ static const char *records_of(struct pool *pool, const struct host_facts *facts,
     return pool_printf(pool, "%s/" RECORDS "/%s", facts->state, text_hash(pool, top));
 }
 
-static int look_at(const struct tree_entry *entry, void *context)
+static int match_inode(const struct tree_entry *entry, void *context)
 {
     struct inode_search *s = context;
     if (entry->leaving)
@@ -57,12 +56,12 @@ static int look_at(const struct tree_entry *entry, void *context)
     return TREE_SKIP;
 }
 
-/* The paths that hide the file. There are none if it is gone. */
+/* Finds the paths to hide so that the file is hidden. There are none if the file is gone. */
 static int search(struct pool *pool, const char *top, const char *identity, strings *out)
 {
     struct inode_search s = {pool, top, identity};
     AUTO_FD int dir = open_direct(AT_FDCWD, top, O_PATH | O_DIRECTORY);
-    if (dir < 0 || tree_walk(dir, ".", &(struct tree_walk){look_at, &s}) < 0)
+    if (dir < 0 || tree_walk(dir, ".", &(struct tree_walk){match_inode, &s}) < 0)
         return -1;
     *out = s.found.count ? s.found : s.closed;
     return 0;
@@ -153,7 +152,7 @@ int renamed_record(struct pool *pool, const struct plan *plan, const char *path)
     return records < 0 || (symlinkat(path, records, identity) < 0 && errno != EEXIST) ? -1 : 0;
 }
 
-/* A command that still runs could have moved the file about while it was searched for. */
+/* Removes records only while no other run holds the lock: its command could dodge the search. */
 static void forget_lost(struct launch *l)
 {
     int lock = folder_lock(l->state.fd, RECORDS, F_WRLCK, false);

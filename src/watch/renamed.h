@@ -18,5 +18,5 @@ int plan_renamed(struct planner *p);
 /* Records the plan's denies if its command could rename them, and forgets the files that are gone.
  * The feature's part of the run gets a lock or -1, which stays open while the command runs. */
 int renamed_prepare(struct launch *l);
-/* Records the file that a deny covers now, as it may be another than at the start. */
+/* Records the file that a deny covers now, as it may differ from the one at the start. */
 int renamed_record(struct pool *pool, const struct plan *plan, const char *path);

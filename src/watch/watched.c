@@ -23,7 +23,7 @@ static int plan_watched(struct planner *p)
 {
     struct plan *plan = p->plan;
     setting_each (setting, p->policy, KEY_WATCH) {
-        /* The built-in ones start with the workspace's real path, and are many. */
+        /* The many built-in lines start with the workspace's real path, so are not resolved. */
         bool is_real = setting->origin.layer == LAYER_BUILT_IN;
         if (!watch_searched_name(setting))
             vec_push(p->pool, &watching_of(plan)->paths,

@@ -20,5 +20,5 @@ static inline struct watching *watching_of(const struct plan *plan)
 /* A built-in pattern for a name at any depth is never matched at the start, which would cost the
  * whole tree; changes_search finds it. This gives that name, or NULL for any other line. */
 const char *watch_searched_name(const struct setting *setting);
-/* Whether it is a protect or a deny that names something missing, in a writable place. */
+/* Whether the rule is a protect or a deny that names something missing, in a writable place. */
 bool rule_awaits_cover(const struct plan *plan, const struct rule *rule);
