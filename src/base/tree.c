@@ -216,3 +216,13 @@ int tree_discard(int dir, const char *name)
 {
     return tree_remove(dir, name, &(uint64_t){0}, NULL);
 }
+
+int tree_empty(int dir)
+{
+    AUTO_POOL struct pool pool = {0};
+    strings names = {0};
+    int result = dir_list(&pool, dir, ".", &names);
+    vec_each (name, &names)
+        result |= tree_discard(dir, *name);
+    return result;
+}

@@ -44,6 +44,8 @@ int tree_measure(int dir, const char *name, uint64_t *bytes, const char *doing);
 int tree_remove(int dir, const char *name, uint64_t *bytes, const char *doing);
 /* The same, with no count and no progress line. */
 int tree_discard(int dir, const char *name);
+/* Removes all that lies in a folder. */
+int tree_empty(int dir);
 /* Makes or replaces a file atomically. It gets `text`, or if that is NULL, the contents of `in`. */
 int file_put(int dir, const char *name, int in, const char *text, mode_t mode);
 /* Copies what the folder `into` lacks: a folder's contents, or else the file itself. Folders,

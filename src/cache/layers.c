@@ -41,7 +41,7 @@ static int open_layer(struct pool *pool, struct cache_lease *lease, int layer, b
     if (with_work && folder_enter(pool, &lease->entry, pool_printf(pool, "work-%d", layer), true,
                                   &lease->work, err) < 0)
         return -1;
-    return with_work && folder_empty(lease->work.fd) < 0
+    return with_work && tree_empty(lease->work.fd) < 0
                ? fail(err, "cannot empty %s: %m", lease->work.path)
                : 0;
 }
@@ -111,7 +111,7 @@ static void fold(struct pool *pool, struct cache_lease *lease)
             continue;
         (void)tree_walk(lease->work.fd, FOLDED,
                         &(struct tree_walk){fold_entry, &lease->files.fd, true});
-        (void)folder_empty(lease->work.fd);
+        (void)tree_empty(lease->work.fd);
         (void)tree_discard(lease->entry.fd, pool_printf(pool, "work-%d", layer));
         (void)byte_lock(lease->record, F_UNLCK, 1 + layer, false);
     }
@@ -124,7 +124,7 @@ void layer_give_back(struct cache_lease *lease)
     /* overlayfs leaves a folder of mode 0, which would trip the caller's du and rm -r, and in it a
      * mark that would stop the next mount. */
     if (lease->work.fd >= 0)
-        (void)folder_empty(lease->work.fd);
+        (void)tree_empty(lease->work.fd);
     if (lease->folds && byte_lock(lease->record, F_WRLCK, FOLDING_BYTE, true) == 0)
         fold(&pool, lease);
     lease->folds = false;

@@ -73,16 +73,6 @@ bool is_opaque(const char *path)
     return getxattr(fd_path(fd).text, OPAQUE, &mark, 1) == 1 && mark == 'y';
 }
 
-int folder_empty(int dir)
-{
-    AUTO_POOL struct pool pool = {0};
-    strings names = {0};
-    int result = dir_list(&pool, dir, ".", &names);
-    vec_each (name, &names)
-        result |= tree_discard(dir, *name);
-    return result;
-}
-
 bool entry_is_hidden(const struct folder_entry *e)
 {
     bool is_hidden = !e->folder->store.is_layer;

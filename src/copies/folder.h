@@ -29,8 +29,6 @@ const char *entry_shown(const struct folder_entry *entry);
 /* Whether the copy has a deletion, a file or an opaque folder above it, which hides the host's. */
 bool entry_is_hidden(const struct folder_entry *entry);
 bool is_opaque(const char *path);
-/* Removes all that lies in a folder. */
-int folder_empty(int dir);
 /* Like tree_walk, for what lies below the entry in the tree `top`. */
 int entry_walk(const struct folder_entry *from, const char *top, folder_visitor *visit,
                void *context);

@@ -338,7 +338,7 @@ static bool keep_as_spare(const struct run_layer *layer)
     AUTO_POOL struct pool pool = {0};
     AUTO_FD int upper = open_beneath(layer->lock, "upper", O_PATH | O_DIRECTORY);
     AUTO_FD int work = open_beneath(layer->lock, "work/work", O_PATH | O_DIRECTORY);
-    if (upper < 0 || work < 0 || stamp_at(layer->lock, "seen", 0).mode || folder_empty(upper) < 0)
+    if (upper < 0 || work < 0 || stamp_at(layer->lock, "seen", 0).mode || tree_empty(upper) < 0)
         return false;
     /* overlayfs leaves its folders closed, and a plain rm -r should be able to remove them. */
     for (size_t i = 0; work >= 0 && i < LENGTH(marks); i++) {

@@ -35,15 +35,22 @@ static int check_marks(const struct changes *changes, bool reviewed, struct erro
                 first_few(changes->pool, watched), changes->address);
 }
 
+static int discard_staged(struct pool *pool, const struct draft *draft)
+{
+    AUTO_FD int dir =
+        open_direct(AT_FDCWD, draft_part(pool, draft, DRAFT_INCOMING), O_PATH | O_DIRECTORY);
+    return tree_empty(dir);
+}
+
 /* A file that is still staged tells the manifest that an update was cut short before that change.
  * So the manifest is rewritten to say that by itself before the files go. */
 static int settle_last_update(struct pool *pool, const struct draft *draft, struct error *err)
 {
-    const char *staged = draft_part(pool, draft, DRAFT_STAGED);
     struct base base;
     if (manifest_read(pool, draft, &base, err) < 0 || manifest_write(pool, draft, &base, err) < 0)
         return -1;
-    return tree_discard(AT_FDCWD, staged) < 0 ? fail(err, "cannot remove %s: %m", staged) : 0;
+    return discard_staged(pool, draft) < 0 ? fail(err, "cannot remove files in %s: %m", draft->path)
+                                           : 0;
 }
 
 static int transfer_all(void *context, struct error *err)
@@ -66,7 +73,7 @@ static int transfer_all(void *context, struct error *err)
     if ((is_update && branches_fetch(changes, &repos, err) < 0) || transfer_prepare(t, err) < 0 ||
         (is_update && transfer_record(t, true, err) < 0)) {
         if (is_update)
-            (void)tree_discard(AT_FDCWD, draft_part(changes->pool, changes->draft, DRAFT_STAGED));
+            (void)discard_staged(changes->pool, changes->draft);
         return fail_with_advice(changes, false, err);
     }
     if (transfer_commit(t, err) < 0 || branches_follow(changes, &repos, &t->moved, err) < 0 ||

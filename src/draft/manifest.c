@@ -36,7 +36,7 @@ static void add_entry(struct pool *pool, const struct draft *draft, struct entry
                       entries *out)
 {
     if (entry.flags & ENTRY_PENDING) {
-        const char *staged = pool_printf(pool, "%s/" DRAFT_STAGED "/%ju", draft->path,
+        const char *staged = pool_printf(pool, "%s/" DRAFT_INCOMING "/%ju", draft->path,
                                          (uintmax_t)entry.state.stamps[SIDE_DRAFT].inode);
         struct stat st;
         if (!out->count || lstat(staged, &st) == 0 || errno != ENOENT)

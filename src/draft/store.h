@@ -25,7 +25,6 @@
 #define DRAFT_BASE "base"
 #define DRAFT_LOCK "lock"
 #define DRAFT_INCOMING "incoming"
-#define DRAFT_STAGED DRAFT_INCOMING "/files"
 #define DRAFT_CONVERSATIONS "conversations"
 
 enum side {

@@ -153,7 +153,8 @@ static int open_folders(struct transfer *t, struct error *err)
     if (t->saved < 0 || (t->pack = pack_open(draft, false)).fd < 0)
         return fail(err, "cannot write in %s: %m", draft->path);
     if (!is_apply(t->changes)) {
-        t->staging = folders_make(AT_FDCWD, draft_part(pool, draft, DRAFT_STAGED), 0777);
+        t->staging =
+            open_direct(AT_FDCWD, draft_part(pool, draft, DRAFT_INCOMING), O_PATH | O_DIRECTORY);
         return t->staging < 0 ? fail(err, "cannot write in %s: %m", draft->path) : 0;
     }
     AUTO_FD int top =

@@ -53,12 +53,17 @@ static int fail_at(struct planner *p, const struct origin *origin)
     return fail_within(p->err, "%s: ", origin_text(p->pool, origin));
 }
 
+static int check_rule_count(struct planner *p)
+{
+    if (p->plan->layout.rules.count <= RULE_LIMIT)
+        return 0;
+    return fail(p->err,
+                "the rules name more than 40,000 paths and links; name the folders above them");
+}
+
 static int resolve_for_rule(struct planner *p, const char *path, struct resolved *out)
 {
-    if (p->plan->layout.rules.count > RULE_LIMIT)
-        return fail(p->err, "the rules name more than 40,000 paths and links; name the folders "
-                            "above them");
-    return path_resolve(p->pool, path, out, p->err);
+    return check_rule_count(p) < 0 ? -1 : path_resolve(p->pool, path, out, p->err);
 }
 
 int rule_add_path(struct planner *p, enum mount_kind kind, unsigned flags, const char *path,
@@ -73,6 +78,8 @@ int rule_add_path(struct planner *p, enum mount_kind kind, unsigned flags, const
 
 int setting_paths(struct planner *p, const struct setting *setting, bool covers, strings *out)
 {
+    if (check_rule_count(p) < 0)
+        return fail_at(p, &setting->origin);
     return setting_matches(p->pool, p->policy, setting, covers, &p->matches, out, p->err);
 }
 

@@ -205,6 +205,18 @@ class Kills(DraftLab):
             self.assertTrue(2 < number < 99)
 
     @needs("strace")
+    def test_what_an_update_has_not_made_waits_where_the_manifest_looks_for_it(self):
+        """The place is a stored format: a file that is missing there counts as brought in."""
+        self.work_in_memory()
+        pictures = self.start_an_update(1)
+        result = self.call(["strace", "-fo", "/dev/null", "-P", self.tree / "many", "-e",
+                            "inject=?renameat,renameat2:error=EIO", *self.argv("d", verb="draft update")])
+        self.assertIn("run update again", result.stderr)
+        staged = [path.name for path in (self.tree.parent / "incoming").iterdir()]
+        self.assertTrue(staged and all(name.isdigit() for name in staged), staged)
+        self.update_finishes(*pictures)
+
+    @needs("strace")
     def test_git_sees_the_staging_folder_at_no_moment(self):
         self.work_in_memory()
         self.start_afresh(1)
