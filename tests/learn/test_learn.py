@@ -97,6 +97,11 @@ class Learn(Lab):
         self.assertEqual(self.learn(f"cd; cat .claude/scripts/a {withheld}"), ["read = ~/.claude/scripts/a"])
         self.assertEqual(self.text.count("secrets are kept there"), 5, self.text)
 
+    def test_secrets_stay_unsuggested_when_the_list_of_their_places_is_replaced(self):
+        self.policy("", "15-secrets.ini")
+        self.host("mkdir ~/.ssh; touch ~/.ssh/id ~/.fine")
+        self.assertEqual(self.learn("cat ~/.ssh/id ~/.fine"), ["read = ~/.fine"])
+
     def test_a_policy_adds_to_the_names_of_secrets(self):
         self.host("cd; mkdir -p .bot .config/vault; touch .bot/chats .bot/script .config/vault/a .Badge")
         script = "cd; cat .bot/chats .bot/script .config/vault/a .Badge"

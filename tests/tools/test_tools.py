@@ -77,6 +77,10 @@ class Programs(ToolLab):
         self.on_path("x/node_modules/.bin")
         self.sees("x/node_modules/left/index.js", "x/.env")
 
+    def test_node_modules_when_the_tools_policy_is_replaced(self):
+        self.policy("[filesystem]\nprograms = yes\n[environment]\nkeep = PATH\n", "20-tools.ini")
+        self.test_node_modules()
+
     def test_a_policy_describes_another_toolchain(self):
         self.make("program env/bin/one; put base/bin/two base/lib/x base/key; program x/gems/a/three;"
                   "put x/gems/b/y x/key; echo from = ~/base/bin >env/mine.cfg")
