@@ -37,6 +37,11 @@ int64_t stamp_age_ms(struct stamp stamp)
     return (NANOSECONDS(now.tv_sec, now.tv_nsec) - stamp.changed) / 1000000;
 }
 
+bool stamp_is_fresh(struct stamp stamp)
+{
+    return stamp_age_ms(stamp) <= (stamp.changed % 1000000000 ? 20 : 2000);
+}
+
 const char *stamp_text(struct pool *pool, struct stamp stamp)
 {
     return pool_printf(pool, "%" PRIx64 "-%" PRIx64 "-%" PRIx64, stamp.inode, stamp.size,

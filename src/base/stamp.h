@@ -19,5 +19,7 @@ bool stamp_same_file(struct stamp a, struct stamp b);
 bool stamp_equal(struct stamp a, struct stamp b);
 /* How long ago the file changed. */
 int64_t stamp_age_ms(struct stamp stamp);
+/* Whether the file's next change could fall in the same tick of its clock, and keep the stamp. */
+bool stamp_is_fresh(struct stamp stamp);
 /* The stamp as one word. It leaves out the device, whose number may change at a reboot. */
 const char *stamp_text(struct pool *pool, struct stamp stamp);

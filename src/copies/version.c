@@ -28,11 +28,6 @@ struct version version_of_text(const char *text, mode_t mode)
                             .text = allocated(strdup(text))};
 }
 
-bool stamp_is_fresh(struct stamp stamp)
-{
-    return stamp_age_ms(stamp) <= (stamp.changed % 1000000000 ? 20 : 2000);
-}
-
 int version_open(const char *path, struct version *out)
 {
     AUTO_POOL struct pool pool = {0};

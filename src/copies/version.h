@@ -26,9 +26,6 @@ struct version {
 #define NO_VERSION ((struct version){.fd = -1})
 #define AUTO_VERSION __attribute__((cleanup(version_close)))
 
-/* Whether the file's next change could fall in the same tick of its clock, and keep the stamp. */
-bool stamp_is_fresh(struct stamp stamp);
-
 void version_close(struct version *version);
 /* No link is followed. The bytes of a link are its target. */
 int version_open(const char *path, struct version *out);

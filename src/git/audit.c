@@ -45,7 +45,7 @@ static void notify_once(struct git_turn *t, const char *notice)
                  "git's files had to be disarmed 1,000 times, the last being %s", t->path->at.path);
 }
 
-static bool is_fresh(struct stamp stamp)
+static bool is_settling(struct stamp stamp)
 {
     int64_t age = stamp_age_ms(stamp);
     return stamp.mode && age >= 0 && age < SETTLING_MS;
@@ -68,7 +68,7 @@ static bool cover_when_quiet(struct git_turn *t)
     struct watched_path *p = t->path;
     p->waits_since = p->waits_since ? p->waits_since : now_ms();
     bool may_wait = now_ms() - p->waits_since < QUIET_WAIT_MS;
-    if (may_wait && is_fresh(p->stamp))
+    if (may_wait && is_settling(p->stamp))
         return false;
     return watcher_make_private(t->audit->watcher, p) || !may_wait;
 }
@@ -186,8 +186,8 @@ static void judge(struct git_turn *t)
             watcher_tell(a->watcher, WATCHER_WORKTREE, p->repo->tree);
         /* A file that is made in a new hooks folder just as its copy is mounted would be missing
          * inside for a moment. So while that holds no hook, it may settle first. */
-        bool is_filling =
-            p->kind == GIT_HOOKS && !p->row && !p->is_private && !t->has_work && is_fresh(p->stamp);
+        bool is_filling = p->kind == GIT_HOOKS && !p->row && !p->is_private && !t->has_work &&
+                          is_settling(p->stamp);
         if (!is_over && !is_filling)
             watcher_cover(a->watcher, p);
     }
@@ -249,7 +249,7 @@ static void audit_path(struct git_audit *a, struct watched_path *p)
         a->watcher->plan->nesting != NESTING_YES)
         p->repo->is_bystander = true;
     p->stamp = now;
-    p->is_unsettled = is_fresh(now) && p->kind != GIT_FOLDER;
+    p->is_unsettled = is_settling(now) && p->kind != GIT_FOLDER;
     if (now.mode && a->stage != AUDIT_START)
         judge(&t);
     if (now.mode)

@@ -150,8 +150,8 @@ static int make_cover(const struct launch *l, const struct watcher_message *aske
     if (target < 0)
         return asked->cover >= COVER_COPY ? 0 : EMFILE;
     int code = cover_attach(&cover);
-    if (!code && asked->cover == COVER_HIDE)
-        renamed_record(&pool, plan, asked->text);
+    if (!code && asked->cover == COVER_HIDE && renamed_record(&pool, plan, asked->text) < 0)
+        code = errno;
     if (!code)
         report_step("%s is new or was replaced, and is covered", asked->text);
     return code;

@@ -12,7 +12,6 @@
 #include "base/stamp.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "copies/version.h"
 
 enum {
     INDEX_LIMIT = 1 << 30,

@@ -4,7 +4,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from lab import USER, Lab, fails, needs, needs_root
+from lab import USER, Lab, fails, needs, needs_root, wait_for
 from pages import from_the_page
 
 # Leaves every mount behind, and then renames in the workspace through a descriptor.
@@ -240,6 +240,15 @@ class Denied(Surroundings):
         run = self.running(f"{RENAME} config/.env moved; echo; read x", *NESTING)
         self.cannot("cat moved")
         self.ok(self.finish(run))
+
+    def test_a_new_one_is_recorded_or_ends_the_run(self):
+        self.policy("[filesystem]\ndeny = ${workspace}/first\ndeny = ${workspace}/second\n")
+        run = self.running("echo; read x", *NESTING)
+        self.host("echo key >first")
+        wait_for(lambda: list(self.data.glob("state-*/denied/*/*")))
+        self.host("chmod a-w $D/state-*/denied/*; echo key >second")
+        self.assertEqual(run.wait(60), 125)
+        self.assertIn("the run was ended", run.stderr.read())
 
     def test_it_shows_once_the_deny_is_gone(self):
         self.can(f"{RENAME} config/.env moved", *NESTING)
