@@ -17,7 +17,7 @@ from netlab import FAR, NetLab, python, status_of
 PUBLIC = {"network": "public"}
 GET = b"GET http://example.org/hello HTTP/1.1\r\n"
 POST = b"POST http://example.org/ HTTP/1.1\r\n"
-PROBES_A_SHUT_WINDOW = "04:"  # a socket's timer in /proc/net/tcp
+ALL_SENT, WINDOW_IS_SHUT = "05", "04:"  # a state (FIN_WAIT2) and a timer in /proc/net/tcp
 
 
 def setUpModule():
@@ -38,13 +38,16 @@ def setUpModule():
 
 
 def wait_until_held_back(count, sender, helper):
-    """The helper sleeps though so many sockets in the sender's network have more for it than it takes."""
-    def shut_windows():
-        rows = ((sender / "net/tcp").read_text() + (sender / "net/tcp6").read_text()).splitlines()
-        return sum(row.split()[5].startswith(PROBES_A_SHUT_WINDOW) for row in rows)
+    """The helper sleeps, and so many sockets in the sender's network can send it no more.
 
-    wait_for(lambda: shut_windows() == count and status_of(helper)["State"][0] == "S"
-             and shut_windows() == count)
+    The kernel's buffers may grow to hold all that a socket had to send, so that counts too.
+    """
+    def all_rest():
+        lines = ((sender / "net/tcp").read_text() + (sender / "net/tcp6").read_text()).splitlines()
+        return count == sum(row[3] == ALL_SENT or row[5].startswith(WINDOW_IS_SHUT)
+                            for row in map(str.split, lines))
+
+    wait_for(lambda: all_rest() and status_of(helper)["State"][0] == "S" and all_rest())
 
 
 class HttpLab(NetLab):
