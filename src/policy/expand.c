@@ -275,7 +275,7 @@ static int resolve(struct pool *pool, struct setting *setting, const struct vari
     setting->pattern = NULL;
     if (!*raw)
         return fail(err, "the value is empty; give one, or remove the line");
-    if (!setting->literal && strpbrk(raw, key->flags & KEY_GLOBS ? "~$*?[\{" : "~$")) {
+    if (!setting->literal && strpbrk(raw, key->flags & KEY_GLOBS ? "~$*?[\\{" : "~$")) {
         AUTO_POOL struct pool scratch = {0};
         const struct caller *caller = variables->caller;
         char room[256];

@@ -43,6 +43,14 @@ class Patterns(Lab):
         self.policy("[filesystem]\nread = ${data_root}/repos/b# theirs\n")
         self.refused(naming="put a space before")
 
+    def test_a_path_with_no_variable_is_a_pattern_too(self):
+        for pattern in ("a\\ b", "a?b", "a*", "a[ ]b", "{a b,c}"):
+            with self.subTest(pattern):
+                self.make("a b", "shown")
+                self.assertEqual(self.readable(f'deny = "{self.ws}/{pattern}"'), ["shown"])
+        self.policy(f"[filesystem]\ndeny = {self.ws}/a\\\n")
+        self.refused(naming="cannot be continued")
+
     def test_braces_in_a_variable_are_no_pattern(self):
         self.make("{a,b}/key", "a/key")
         self.policy("[filesystem]\ndeny = ${workspace}/${env:NAME}/k*\n")
