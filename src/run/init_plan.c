@@ -100,8 +100,12 @@ void init_send_unprepared(struct pool *pool, struct init_process *init, const st
         return;
     struct plan copy = copy_for(pool, init, plan);
     struct mount *rows = copy.layout.mounts.items;
+    /* A mirror makes the places that the host lacks, and would hide what preparing then makes. */
     vec_each (row, &copy.layout.mounts)
-        row->deferred = !row->early && (rows[row->parent].deferred || !can_build_early(row, true));
+        if (row->kind != MOUNT_TEXT && row->rule->at.presence != PATH_FOUND)
+            rows[row->parent].deferred |= rows[row->parent].kind == MOUNT_MIRROR;
+    vec_each (row, &copy.layout.mounts)
+        row->deferred |= !row->early && (rows[row->parent].deferred || !can_build_early(row, true));
     if (send_ahead(init, &copy))
         init->unprepared = copy.layout;
 }

@@ -24,6 +24,13 @@ class NewFiles(Lab):
         self.policy("[file /etc/made/file]\nline = ${inside:UNSET}\n")
         self.assertEqual(self.can("wc -c </etc/made/file"), "0")
 
+    def test_a_folder_in_which_the_run_makes_its_data_root_keeps_its_files(self):
+        self.host("mkdir -p $L/top/a; touch $L/top/a/keep")
+        self.policy(f"[filesystem]\nread = {self.root}/top\n[file {self.root}/top/new]\nline = made\n")
+        for _ in range(10):  # init and the launcher work side by side here
+            self.host("rm -rf $L/top/a/data")
+            self.assertEqual(self.can("ls $L/top/a", "--data-root", self.root / "top/a/data"), "data\nkeep")
+
     def test_other_rules_hold_beside_it(self):
         self.add("/etc/made/file", "[filesystem]\ndeny = /etc/group\ndeny = /etc/skel\n")
         self.assertEqual(self.can("grep -c ^tester /etc/passwd; ls -A /etc/skel"), "1")
