@@ -49,9 +49,9 @@ uninstall-hook:
 # Policies and manuals
 
 built_in_policies = \
-	policy/05-system.ini policy/10-base.ini policy/10-watch.ini policy/15-logins.ini policy/20-git.ini \
-	policy/15-scrubbing.ini policy/15-authorities.ini policy/15-secrets.ini policy/15-suggestions.ini \
-	policy/15-toolchains.ini policy/20-tools.names.ini \
+	policy/05-system.ini policy/10-base.ini policy/10-watch.ini policy/15-authorities.ini \
+	policy/15-logins.ini policy/15-scrubbing.ini policy/15-secrets.ini policy/15-suggestions.ini \
+	policy/15-toolchains.ini policy/20-git.ini policy/20-tools.names.ini \
 	policy/20-hosts.ini policy/20-tools.ini policy/20-tools.registries.ini \
 	policy/20-tools.toolchains.ini policy/30-caches.ini \
 	policy/20-tools.variables.ini policy/30-caches.content.ini \

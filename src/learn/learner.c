@@ -192,11 +192,19 @@ static int finish(struct launch *l)
     else if (status == LOGGED_ALL)
         report_note("some files were hidden or read-only; see crewrt log --suggest %s", plan->run);
     else
-        report_note("no file that the command asked for was hidden or read-only");
+        report_note("the command lacked no file that it could have used outside");
+    return 0;
+}
+
+static int parse_names(struct pool *pool, struct setting *setting, struct error *err)
+{
+    if (same(key_table[setting->key].section, "suggest") && strchr(setting->text, '/'))
+        return fail(err, "write patterns for the name of one file or folder, with no /");
     return 0;
 }
 
 const struct feature learn_feature = {
+    .parse = parse_names,
     .plan[PLAN_DECIDE] = observe_calls,
     .run_part = PART(pid_t, 0),
     .run = {[RUN_MESSAGE] = start, [RUN_CONCLUDE] = finish},

@@ -72,11 +72,6 @@ class RepoLab(Lab):
             if mv $p $p.moved || rm -d $p; then echo $p; fi; done""", *options, **more), "")
         self.assertEqual(self.host(each + "test -e $p; grep -ls inside $f || :; done", **more), "")
 
-    def quietly(self, script, *options, **more):
-        result = self.sandbox(script, *options, **more)
-        self.assertEqual(result.stderr, "")
-        return self.ok(result)
-
 
 class WithNewGit:
     """Put before a RepoLab, it makes the tests use a current git, inside and outside."""

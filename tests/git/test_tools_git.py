@@ -8,11 +8,6 @@ class GitLab(Lab):
         super().setUp()
         self.git_repo(self.ws)
 
-    def quietly(self, script, *options):
-        result = self.sandbox(script, *options)
-        self.assertEqual(result.stderr, "")
-        return self.ok(result)
-
     def same_inside(self, script, expected):
         self.assertEqual(self.host(script), expected)
         self.assertEqual(self.quietly(script), expected)

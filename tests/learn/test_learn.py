@@ -109,6 +109,7 @@ class Learn(Lab):
         self.policy("[suggest]\nsecret = .other .badge*\nsecret-settings = vault\nagent-folder = .bot\n"
                     "agent-secret = chat?\n")
         self.assertEqual(self.learn(script), ["read = ~/.bot/script"])
+        self.refused("-o", "suggest.secret=~/notes", naming="with no /")
 
     def test_names_that_the_command_chose_stay_text(self):
         good = ("a b", "c #d", "e;f", "$home", "é", "g'h", "i ", 'l" #')
