@@ -97,6 +97,11 @@ text[-len(armed) - 1:-1] = armed'""", "core.fsmonitor")
         self.can(COMMONDIR + "; chmod 0 .git")
         self.assertEqual(self.quarantined(), ["commondir"])
 
+    def test_nor_does_closing_it_while_the_file_is_being_moved(self):
+        self.can("echo x >.git/commondir; while test -e .git/commondir; do :; done; chmod 0 .git",
+                 "--timeout", "60")
+        self.assertEqual(self.quarantined(), ["commondir"])
+
     def test_it_is_at_once_and_out_of_reach(self):
         run = self.running("echo x >.git/commondir;" + until("test ! -e .git/commondir") + NESTED
                            + f"{ARM} >>s/.git/config; echo; read x; test -z \"$(find $D -name commondir)\"")
