@@ -209,8 +209,10 @@ void merge_pulled(struct originals *from, const entries *all, const struct entry
         if (!clashes)
             vec_push(&pool, &merged, result);
     }
+    if (!merged.count)
+        return;
     merged.count = count_standing(from, merged.items, merged.count);
-    if (merged.count && !entries_equal(from, vec_last(&merged), pulled))
+    if (!entries_equal(from, vec_last(&merged), pulled))
         *pulled = *vec_last(&merged);
 }
 

@@ -100,7 +100,8 @@ static int on_started(struct launch *l)
     struct run_registration *r = registration_of(l);
     if (l->event && plan->facts->purpose != PURPOSE_PROBE) {
         /* The log is made now, though it may stay empty, so that a runner can follow it. */
-        AUTO_FD int log = log_create(l->pool, &r->record, &(struct error){0});
+        int log = log_create(l->pool, &r->record, &(struct error){0});
+        fd_close(&log);
         const char *path =
             log_path(l->pool, l->state.path, r->record.repo, plan->run, r->record.agent);
         json_object_set_new(l->event, "home", json_text(plan->home_source));

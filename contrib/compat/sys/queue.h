@@ -13,6 +13,7 @@
         struct type *next, **back; \
     }
 #define LIST_FIRST(list) ((list)->first)
+#define LIST_EMPTY(list) (!(list)->first)
 #define LIST_NEXT(item, link) ((item)->link.next)
 
 #define LIST_INSERT_HEAD(list, item, link)                 \
@@ -37,7 +38,11 @@
     }
 #define TAILQ_ENTRY LIST_ENTRY
 #define TAILQ_FIRST LIST_FIRST
-#define TAILQ_INIT(queue) (*((queue)->end = &(queue)->first) = NULL)
+#define TAILQ_NEXT LIST_NEXT
+#define TAILQ_HEAD_INITIALIZER(queue) \
+    {                                 \
+        NULL, &(queue).first          \
+    }
 
 #define TAILQ_INSERT_TAIL(queue, item, link) \
     do {                                     \
