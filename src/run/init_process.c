@@ -2,7 +2,10 @@
 #include "run/init_process.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <sched.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -10,6 +13,25 @@
 
 #include "base/fd.h"
 #include "sandbox/init.h"
+
+/* The scheduler often queues a new child behind its parent, and init would then start only when
+ * planning is half done. So init is moved once, and is at once free to go anywhere again: a pinned
+ * one would wait for a busy CPU. It gets no limit of its own unless the caller has one, so that it
+ * follows a cpuset that grows. */
+static int move_to_another_cpu(pid_t pid)
+{
+    cpu_set_t allowed, set;
+    if (sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
+        return 0;
+    set = allowed;
+    CPU_CLR((size_t)sched_getcpu(), &set);
+    if (sched_setaffinity(pid, sizeof(set), &set) < 0)
+        return 0;
+    memset(&set, UCHAR_MAX, sizeof(set));
+    bool is_restored = sched_setaffinity(pid, sizeof(set), &set) == 0 &&
+                       sched_getaffinity(pid, sizeof(set), &set) == 0 && CPU_EQUAL(&set, &allowed);
+    return is_restored ? 0 : sched_setaffinity(pid, sizeof(allowed), &allowed);
+}
 
 int init_spawn(const struct caller *caller, bool own_network, struct init_process *out)
 {
@@ -22,7 +44,8 @@ int init_spawn(const struct caller *caller, bool own_network, struct init_proces
     init.channel = pair[0];
     init.pid = init_clone(&(struct init_start){caller, theirs, init.plan_file, own_network});
     /* Init calls setpgid too, since either process may run first. */
-    if (init.pid < 0 || setpgid(init.pid, init.pid) < 0)
+    if (init.pid < 0 || setpgid(init.pid, init.pid) < 0 || move_to_another_cpu(init.pid) < 0 ||
+        init_tell(&init, MESSAGE_MOVED, 0, -1) < 0)
         return -1;
     *out = init;
     init = NO_INIT; /* NOLINT(clang-analyzer-deadcode.DeadStores): the cleanup reads it */

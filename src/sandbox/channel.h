@@ -15,6 +15,7 @@ enum message_kind {
     MESSAGE_EXITED = 17,    /* `value` is the wait status, and `detail` whether time ran out */
 
     /* From the launcher to init. */
+    MESSAGE_MOVED,   /* init has the caller's CPUs again, so its children may inherit them */
     MESSAGE_AHEAD,   /* a file with a plan whose rows can be built ahead; see run/init_plan.c */
     MESSAGE_PLAN,    /* the plan is written */
     MESSAGE_START,   /* the launcher is ready for the command */

@@ -92,8 +92,17 @@ static int open_notifier(struct init *init)
     return 0;
 }
 
+static enum message_kind receive(struct init *init, int *fd)
+{
+    struct channel_message message;
+    if (!channel_receive(init->start.channel, &message, fd))
+        _exit(EXIT_REFUSED);
+    return message.kind;
+}
+
 static int fork_command(struct init *init)
 {
+    (void)receive(init, NULL); /* MESSAGE_MOVED */
     init->start.sysctl = open("/proc/sys", O_PATH | O_CLOEXEC);
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0 ||
@@ -114,14 +123,6 @@ static int fork_command(struct init *init)
 static int fail_command(struct init *init)
 {
     return fail(&init->err, "the command's process died while it was being set up");
-}
-
-static enum message_kind receive(struct init *init, int *fd)
-{
-    struct channel_message message;
-    if (!channel_receive(init->start.channel, &message, fd))
-        _exit(EXIT_REFUSED);
-    return message.kind;
 }
 
 static int read_plan(struct init *init, int file)
