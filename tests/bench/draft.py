@@ -91,9 +91,9 @@ def first_runs(checkout, rounds):
 
 
 def diffs(checkout, rounds):
-    edit = "echo more >>0/0/0.c; touch new"
-    checkout.run("--draft", "d0", "sh", "-ec", edit)
-    checkout.call("sh", "-ec", edit + "; git status")
+    """Each side has two changes of its own, since one that the checkout has too is not counted."""
+    checkout.run("--draft", "d0", "sh", "-ec", "echo more >>0/0/0.c; touch new")
+    checkout.call("sh", "-ec", "echo more >>0/0/1.c; touch other; git status")
     assert len(checkout.crewrt("draft diff", "d0").splitlines()) == 2
     return medians((seconds(checkout.crewrt, "draft diff", "d0"), seconds(checkout.call, "git", "status"))
                    for _ in range(rounds))
