@@ -72,7 +72,7 @@ def measure(args, root):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("crewrt", type=os.path.abspath)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=30)
     parser.add_argument("--megabytes", type=int, default=1024)
     missed = False
     with tempfile.TemporaryDirectory(prefix="crewrt-bench-") as root:
