@@ -53,14 +53,17 @@ bool entries_equal(struct originals *from, const struct entry *a, const struct e
     return a->state.mode == b->state.mode && originals_equal(from, a, b);
 }
 
-/* Where both sides have changed the mode, only the executable bit can clash. A clash gives 0. */
+/* Where both sides have changed the mode, only the executable bit can clash, which gives 0. Every
+ * bit that our side changed stays, so that a file which it closed to others is not opened again. */
 static uint32_t merge_modes(uint32_t base, uint32_t ours, uint32_t theirs)
 {
     if (ours == base || theirs == base)
         return ours == base ? theirs : ours;
     if (!((ours ^ theirs) & S_IXUSR))
         return ours;
-    return !base ? 0 : (theirs ^ base) & S_IXUSR ? theirs : ours;
+    if (!base)
+        return 0;
+    return (theirs ^ base) & S_IXUSR ? base ^ ((ours ^ base) | (theirs ^ base)) : ours;
 }
 
 static void hold_bytes(struct entry *entry, buffer bytes)

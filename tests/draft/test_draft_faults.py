@@ -2,6 +2,7 @@
 import os
 import random
 import signal
+import stat
 import subprocess
 import time
 
@@ -24,10 +25,14 @@ def as_applied(image):
 
 class Property(DraftLab):
     def merged(self, was, mine, theirs):
-        """Where both sides changed a file, one changed its mode and the other its bytes."""
+        """Where both sides changed a file, only one changed its bytes. To git, a new file was empty."""
         self.assertEqual([item and item[0] for item in (mine, theirs)], ["file"] * 2)
-        self.assertTrue(mine[2] == theirs[2] or was[2] in (mine[2], theirs[2]), "a change was lost")
-        return tuple(b if was and a == was[i] else a for i, (a, b) in enumerate(zip(mine, theirs)))
+        old, mode = was[2] if was else b"", mine[1]
+        self.assertTrue(mine[2] == theirs[2] or old in (mine[2], theirs[2]), "a change was lost")
+        # The draft's changes to the mode count if the user made none, or if they decide who may run it.
+        if was and (mode == was[1] or (mode ^ theirs[1]) & (was[1] ^ theirs[1]) & stat.S_IXUSR):
+            mode = was[1] ^ ((mode ^ was[1]) | (theirs[1] ^ was[1]))
+        return "file", mode, theirs[2] if mine[2] == old else mine[2]
 
     def check(self, seed):
         self.host(f"{SCRAMBLE} base{seed} 12 $L/out")

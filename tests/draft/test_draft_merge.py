@@ -25,6 +25,21 @@ class Apply(MergeLab):
         self.assertEqual((self.ws / "list").read_bytes().split(b"\r\n")[::39], [b"draft1", b"user40"])
         self.assertEqual(self.host("grep '[a-z]' file").split(), ["draftmine", "unsaved", "user9"])
 
+    def test_a_file_that_the_user_closed_stays_closed_when_the_draft_makes_it_executable(self):
+        self.host("touch gains loses both; chmod 644 gains both; chmod 755 loses")
+        self.can("chmod 755 gains both; chmod 644 loses", *D)
+        self.host("chmod 600 gains; chmod 700 loses both")
+        self.apply()
+        self.assertEqual(self.host("stat -c %a gains loses both").split(), ["711", "600", "700"])
+        self.assertEqual(self.changes(), {})
+
+    def test_an_update_keeps_such_a_mode_of_the_drafts_too(self):
+        self.host("chmod 644 list")
+        self.can("chmod 600 list", *D)
+        self.host("chmod 755 list")
+        self.update()
+        self.assertEqual(self.can("stat -c %a list", *D, "-q"), "711")
+
     def test_applies_take_turns(self):
         names = [str(number) for number in range(4, 40, 6)]
         for name in names:
