@@ -144,12 +144,22 @@ static int note_deleted(const struct folder_entry *e)
     return record_start_base(e, false) < 0 ? -1 : tell_other_runs(e);
 }
 
+/* An entry that another run only touched was replaced, but with the same content. */
+static bool changed_since_start(const struct folder_entry *e)
+{
+    const struct layer_merge *k = e->context;
+    AUTO_VERSION struct version seen = NO_VERSION, now = NO_VERSION;
+    return was_replaced(e) &&
+           (!version_load(k->seen.bases, entry_base(e), &seen) ||
+            store_open_copy(&e->folder->store, e->path, &now) < 0 || !version_same(&seen, &now));
+}
+
 /* The run removed a folder. What other runs have put there since stays. */
 static int clear_kept(const struct folder_entry *e)
 {
     if (e->at->leaving)
         (void)unlinkat(e->at->dir, e->at->name, AT_REMOVEDIR);
-    if (S_ISDIR(e->at->stat.stx_mode) || was_replaced(e))
+    if (S_ISDIR(e->at->stat.stx_mode) || changed_since_start(e))
         return 0;
     return tell_other_runs(e) < 0 ? -1 : unlinkat(e->at->dir, e->at->name, 0);
 }

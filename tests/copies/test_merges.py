@@ -195,6 +195,13 @@ class AtOnce(Merging):
         self.ok(self.finish(run))
         self.assertEqual(self.next_run("ls ~/kit/sub"), ("new\n", []))
 
+    def test_deleting_a_folder_takes_what_another_run_only_touched(self):
+        self.host("mkdir ~/kit/sub ~/kit/alone; cd ~/kit; echo 1 | tee sub/touched sub/edited alone/f")
+        run = self.running("cd ~/kit; rm -r sub alone; echo; read x")
+        self.can("cd ~/kit; touch sub/touched alone/f; echo 2 >sub/edited")
+        self.assertEqual(self.finish(run).stderr, "")
+        self.assertEqual(self.next_run("cd ~/kit; ls; grep -r ."), ("sub\nsub/edited:2\n", []))
+
 
 class Faults(Merging):
     @needs("strace")
