@@ -1,6 +1,6 @@
 # The tests, the benchmarks and the linters. `make check` runs the short form of every test.
 #
-#     make proof             100,000 random paths, every fault, and the full load
+#     make proof             100,000 random paths, 1,000 merges, every fault, and the full load
 #     make soak              500 short jobs of a runner's, under max-size
 #     make fuzz              each libFuzzer target for FUZZ_SECONDS, under ASan and UBSan; needs clang
 #     make check-old-kernel  the core tests on Debian 12's kernel, under qemu; see tests/old-kernel
@@ -98,6 +98,8 @@ EXTRA_DIST += tests/fuzz/pattern.corpus tests/fuzz/scrub.corpus
 proof: all
 	CREWRT_CASES=100000 $(PY_LOG_COMPILER) test_property.py
 	CREWRT_CASES=100000 $(PY_LOG_COMPILER) test_git_host.py
+	CREWRT_CASES=400 $(PY_LOG_COMPILER) test_merges.py
+	CREWRT_CASES=600 $(PY_LOG_COMPILER) test_draft_merge.py
 	CREWRT_FULL=1 $(PY_LOG_COMPILER) test_faults.py
 	CREWRT_FULL=1 $(PY_LOG_COMPILER) test_load.py
 	CREWRT_FULL=1 $(PY_LOG_COMPILER) test_draft_faults.py
